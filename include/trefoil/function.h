@@ -1,0 +1,76 @@
+#pragma once
+
+#include <trefoil/operator.h>
+
+namespace trefoil {
+
+namespace detail {
+
+struct FunctionState;
+
+class FunctionBase {
+ public:
+  FunctionBase();
+  FunctionBase(FunctionBase&& other) noexcept;
+  FunctionBase& operator=(FunctionBase&& other) noexcept;
+  ~FunctionBase();
+
+  /// The first run packs the inputs marked constant; after it, runs allocate nothing. On OpenCL this only enqueues.
+  Status run();
+
+  /// The first output. In place, it is a view over the first input that carries the result's descriptor.
+  const Tensor& output() const;
+  /// The name given to the layer, or else its operator's. Like `kernel`, empty before `configure`.
+  const char* name() const;
+  /// The kernel that `configure` chose.
+  const char* kernel() const;
+
+ protected:
+  Status configure(const Binding& binding, const void* op, const Context* context, const List<const Tensor>& inputs,
+                   const List<Tensor>& outputs);
+
+ private:
+  std::unique_ptr<FunctionState> state_;
+};
+
+}  // namespace detail
+
+/// An operator tied to its tensors, which owns its workspace and packed weights. Movable, not copyable, and for one
+/// thread at a time. Tensors need their memory only by the first run.
+///
+/// Arguments are the inputs that ops.h lists, the output, then an `Op` or its fields in order. A null output, or the
+/// input, means in place. `configure` completes an output that has no shape, and changes nothing if it fails.
+template <class Op, Backend kBackend, class Signature = typename Op::Signature>
+class Function;
+
+template <class Op, Backend kBackend, class Outputs, class... Inputs>
+class Function<Op, kBackend, detail::Signature<Outputs, Inputs...>> : public detail::FunctionBase {
+ public:
+  template <class First = Op, class... Rest>
+  static Status validate(typename Inputs::template Of<const TensorInfo>... inputs,
+                         typename Outputs::template Of<const TensorInfo> outputs, const First& first = {},
+                         const Rest&... rest) {
+    return experimental::Operator<Op, kBackend>::validate(inputs..., outputs, first, rest...);
+  }
+
+  /// On the context of the first input.
+  template <class First = Op, class... Rest>
+  Status configure(typename Inputs::template Of<const Tensor>... inputs, typename Outputs::template Of<Tensor> outputs,
+                   const First& first = {}, const Rest&... rest) {
+    return configure_on(nullptr, detail::List<const Tensor>(inputs...), outputs, Op{first, rest...});
+  }
+
+  template <class First = Op, class... Rest>
+  Status configure(const Context& context, typename Inputs::template Of<const Tensor>... inputs,
+                   typename Outputs::template Of<Tensor> outputs, const First& first = {}, const Rest&... rest) {
+    return configure_on(&context, detail::List<const Tensor>(inputs...), outputs, Op{first, rest...});
+  }
+
+ private:
+  Status configure_on(const Context* context, const detail::List<const Tensor>& inputs,
+                      const detail::List<Tensor>& outputs, const Op& op) {
+    return FunctionBase::configure(detail::binding<Op, kBackend>(), &op, context, inputs, outputs);
+  }
+};
+
+}  // namespace trefoil

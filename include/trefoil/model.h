@@ -1,0 +1,45 @@
+#pragma once
+
+#include <trefoil/status.h>
+#include <trefoil/tensor_info.h>
+
+#include <memory>
+#include <string>
+
+namespace trefoil {
+
+namespace detail {
+class ModelSource;
+struct Access;
+}  // namespace detail
+
+/// A verified .tflite file. A shared handle to something that never changes: any number of threads and networks
+/// may use it, and they keep it alive.
+class Model {
+ public:
+  struct Port {
+    std::string name;
+    TensorInfo info;  ///< as the file declares it
+  };
+
+  /// Maps the file, which must not be rewritten while the model lives.
+  static Result<Model> load(const std::string& path);
+  /// Copies the bytes.
+  static Result<Model> from_memory(const void* data, std::size_t bytes);
+
+  // There is no move, so that no Model is ever empty.
+  Model(const Model&) = default;
+  Model& operator=(const Model&) = default;
+  ~Model() = default;
+
+  Span<const Port> inputs() const;
+  Span<const Port> outputs() const;
+
+ private:
+  friend struct detail::Access;
+  explicit Model(std::shared_ptr<const detail::ModelSource> source) : source_(std::move(source)) {}
+
+  std::shared_ptr<const detail::ModelSource> source_;
+};
+
+}  // namespace trefoil

@@ -1,0 +1,77 @@
+#pragma once
+
+#include <trefoil/context.h>
+#include <trefoil/model.h>
+#include <trefoil/ops.h>
+#include <trefoil/tensor.h>
+
+#include <functional>
+#include <map>
+#include <memory>
+#include <string>
+#include <vector>
+
+namespace trefoil {
+
+struct NetworkOptions {
+  /// A shape for each of the model's inputs, or none to keep the file's.
+  std::vector<Shape> input_shapes;
+  /// Names of tensors inside the model to keep. They become outputs, after the model's own.
+  std::vector<std::string> taps;
+  /// By the name in the file. Called with a node's option bytes, once per node in each `validate`, `configure` and
+  /// `resize`; every Lambda that it returns is freed once.
+  std::map<std::string, std::function<op::Lambda(Span<const std::byte> options)>> custom_operators;
+};
+
+namespace detail {
+struct NetworkState;
+}
+
+/// A whole model, rewritten for one context and planned into one arena. Movable, not copyable, and for one thread
+/// at a time, `cancel` apart. It keeps its model and context alive.
+class Network {
+ public:
+  /// What runs, after fusion. `backend` differs from the context's for a Lambda, which runs on the host.
+  struct Node {
+    std::string name;
+    std::string op;
+    Backend backend;
+    std::string kernel;
+  };
+
+  Network();
+  Network(Network&& other) noexcept;
+  Network& operator=(Network&& other) noexcept;
+  ~Network();
+
+  /// Lists every node that cannot run, not just the first. The answer holds for all backends.
+  static Status validate(const Model& model, const NetworkOptions& options = {});
+  /// A failure leaves the network as it was.
+  Status configure(const Context& context, const Model& model, const NetworkOptions& options = {});
+  /// Plans for other input shapes and keeps the packed weights. Inputs and outputs are new tensors afterwards.
+  /// A failure leaves the network as it was.
+  Status resize(const std::vector<Shape>& input_shapes);
+
+  /// Allocates nothing and leaves the inputs as they are. On OpenCL it only enqueues; reading an output waits.
+  Status run();
+  /// Runs one node at a time, and gives the milliseconds that each of `nodes()` took.
+  Result<std::vector<double>> profile();
+  /// From any thread, while `run` is in progress: makes it return Cancelled before its next node.
+  void cancel();
+
+  std::size_t input_count() const;
+  std::size_t output_count() const;
+  /// Views of the arena, valid until the next `configure` or `resize`. Past the count, a tensor on which calls fail.
+  Tensor& input(std::size_t index);
+  Tensor& output(std::size_t index);
+
+  Span<const Node> nodes() const;
+  /// Memory for inputs, outputs, intermediate tensors and temporary workspace.
+  std::size_t arena_bytes() const;
+
+ private:
+  std::unique_ptr<detail::NetworkState> state_;
+  Tensor missing_;
+};
+
+}  // namespace trefoil

@@ -1,0 +1,121 @@
+#pragma once
+
+#include <trefoil/context.h>
+#include <trefoil/ops.h>
+#include <trefoil/tensor.h>
+
+#include <memory>
+#include <vector>
+
+namespace trefoil {
+
+namespace experimental {
+
+struct WorkspaceSize {
+  std::size_t temporary = 0;   ///< needed during one run; concurrent runs each need their own
+  std::size_t persistent = 0;  ///< filled by `prepare`, and only read by runs
+};
+
+/// Dense tensors of any type with at least the bytes of WorkspaceSize. Either may be null where that is 0.
+struct Workspace {
+  Tensor* temporary = nullptr;
+  Tensor* persistent = nullptr;
+};
+
+}  // namespace experimental
+
+// Nothing in `detail` is for users, and any of it may change.
+namespace detail {
+
+/// One pointer, a braced list of them, or a container of them.
+template <class T>
+class List {
+ public:
+  List(T* one) : items_{one} {}
+  List(std::initializer_list<T*> items) : items_(items) {}
+  template <class Container, class = decltype(std::declval<const Container&>().begin())>
+  List(const Container& items) : items_(items.begin(), items.end()) {}
+  template <class... More>
+  List(T* first, T* second, More*... more) : items_{first, second, more...} {}
+
+  operator Span<T* const>() const { return items_; }
+
+ private:
+  std::vector<T*> items_;
+};
+
+struct One {
+  template <class T>
+  using Of = T*;
+};
+struct Many {
+  template <class T>
+  using Of = const List<T>&;
+};
+
+/// An operator's one definition joined to a backend's kernels. Naming one is what links those kernels in.
+struct Binding;
+template <class Op, Backend kBackend>
+const Binding& binding();
+
+Status validate(const Binding& binding, const void* op, const List<const TensorInfo>& inputs,
+                const List<const TensorInfo>& outputs);
+
+struct ConfiguredOperator;
+
+class OperatorBase {
+ public:
+  experimental::WorkspaceSize workspace() const;
+  /// Packs the inputs marked constant into the persistent workspace. Only those inputs need be given.
+  Status prepare(Span<const Tensor* const> inputs, const experimental::Workspace& workspace) const;
+  /// The tensors must be described as at `configure`. On OpenCL this only enqueues.
+  Status run(Span<const Tensor* const> inputs, Span<Tensor* const> outputs,
+             const experimental::Workspace& workspace) const;
+
+  /// The name given to the layer, or else its operator's. Like `kernel`, empty before `configure`.
+  const char* name() const;
+  /// The kernel that `configure` chose.
+  const char* kernel() const;
+
+ protected:
+  Status configure(const Binding& binding, const void* op, const Context& context, const List<const TensorInfo>& inputs,
+                   const List<TensorInfo>& outputs);
+
+ private:
+  std::shared_ptr<const ConfiguredOperator> configured_;
+};
+
+}  // namespace detail
+
+namespace experimental {
+
+/// An operator on descriptors alone: it owns no tensor memory and never changes after `configure`, so that many
+/// threads may run it at once on different tensors. Copies share the configured operator.
+///
+/// Arguments are the inputs that ops.h lists, the output, then an `Op` or its fields in order. A null output, or the
+/// input, means in place. `configure` completes an output that has no shape, and changes nothing if it fails.
+template <class Op, Backend kBackend, class Signature = typename Op::Signature>
+class Operator;
+
+template <class Op, Backend kBackend, class Outputs, class... Inputs>
+class Operator<Op, kBackend, detail::Signature<Outputs, Inputs...>> : public detail::OperatorBase {
+ public:
+  template <class First = Op, class... Rest>
+  static Status validate(typename Inputs::template Of<const TensorInfo>... inputs,
+                         typename Outputs::template Of<const TensorInfo> outputs, const First& first = {},
+                         const Rest&... rest) {
+    const Op op{first, rest...};
+    return detail::validate(detail::binding<Op, kBackend>(), &op, detail::List<const TensorInfo>(inputs...), outputs);
+  }
+
+  template <class First = Op, class... Rest>
+  Status configure(const Context& context, typename Inputs::template Of<const TensorInfo>... inputs,
+                   typename Outputs::template Of<TensorInfo> outputs, const First& first = {}, const Rest&... rest) {
+    const Op op{first, rest...};
+    return OperatorBase::configure(detail::binding<Op, kBackend>(), &op, context,
+                                   detail::List<const TensorInfo>(inputs...), outputs);
+  }
+};
+
+}  // namespace experimental
+}  // namespace trefoil

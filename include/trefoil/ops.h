@@ -1,0 +1,257 @@
+// What each operator computes, and its parameters. These are plain values, which `configure` copies.
+// Unless it says otherwise, an operator takes F32, F16, QASYMM8, QASYMM8_SIGNED or QSYMM16 and gives the same type.
+#pragma once
+
+#include <trefoil/status.h>
+#include <trefoil/tensor_info.h>
+
+#include <limits>
+#include <optional>
+
+namespace trefoil {
+
+struct Size2D {
+  std::int32_t height = 1;
+  std::int32_t width = 1;
+};
+
+struct Padding2D {
+  std::int32_t top = 0;
+  std::int32_t bottom = 0;
+  std::int32_t left = 0;
+  std::int32_t right = 0;
+  bool is_same = false;
+
+  /// Just enough for ceil(input / stride) outputs, with the odd pixel last.
+  static constexpr Padding2D same() { return {0, 0, 0, 0, true}; }
+};
+
+namespace detail {
+// The tensor arguments of an operator: its outputs, then each of its inputs.
+struct One;
+struct Many;
+template <class Outputs, class... Inputs>
+struct Signature;
+using Unary = Signature<One, One>;
+using Binary = Signature<One, One, One>;
+using Ternary = Signature<One, One, One, One>;
+}  // namespace detail
+
+/// (input) -> output. Also the activation that other operators apply to their result, where it must be a clamp.
+struct Activation {
+  using Signature = detail::Unary;
+  enum class Kind : std::uint8_t { Clamp, LeakyRelu, Logistic, Tanh, HardSwish };
+
+  Kind kind = Kind::Clamp;
+  float lower = -std::numeric_limits<float>::infinity();  ///< for Clamp
+  float upper = std::numeric_limits<float>::infinity();   ///< for Clamp
+  float slope = 1;                                        ///< for LeakyRelu
+
+  static constexpr Activation clamp(float lower, float upper) { return {Kind::Clamp, lower, upper}; }
+  static constexpr Activation relu() { return {Kind::Clamp, 0}; }
+  static constexpr Activation relu6() { return clamp(0, 6); }
+  static constexpr Activation logistic() { return {Kind::Logistic}; }
+  static constexpr Activation tanh() { return {Kind::Tanh}; }
+  static constexpr Activation hard_swish() { return {Kind::HardSwish}; }
+  static constexpr Activation leaky_relu(float slope) {
+    Activation activation{Kind::LeakyRelu};
+    activation.slope = slope;
+    return activation;
+  }
+};
+
+/// A dense tensor in host memory, lent to a Lambda for the length of one call.
+template <class Data>
+struct LambdaTensor {
+  const TensorInfo* info = nullptr;
+  Data* data = nullptr;
+};
+using LambdaInputs = Span<const LambdaTensor<const void>>;
+using LambdaOutputs = Span<const LambdaTensor<void>>;
+
+namespace op {
+
+// ---- Element-wise. Inputs broadcast against each other as in NumPy. ----
+
+/// (input, alpha) -> input > 0 ? input : alpha * input
+struct PRelu {
+  using Signature = detail::Binary;
+};
+
+/// (a, b) -> activation(a + b). Like Subtract and Multiply it also takes S32, which wraps.
+struct Add {
+  using Signature = detail::Binary;
+  Activation activation{};
+};
+
+struct Subtract {
+  using Signature = detail::Binary;
+  Activation activation{};
+};
+
+struct Multiply {
+  using Signature = detail::Binary;
+  Activation activation{};
+};
+
+/// (a, b, alpha or null) -> activation(a + b) in one pass, rounded once. `alpha` asks for PReLU with those slopes.
+struct Add2D {
+  using Signature = detail::Ternary;
+  std::optional<int> output_exponent{};  ///< gives the output the scale 2^exponent
+  Activation activation{};               ///< a clamp or leaky ReLU
+  const char* name = nullptr;            ///< copied; the layer's `name()`, and the start of its errors
+};
+
+// ---- Convolution and matrices. Images are NHWC. ----
+// The bias may be null. Quantised weights have the input's type, or with a signed input are QASYMM8_SIGNED or
+// QSYMM8_PER_CHANNEL. Their bias is S32, or for QSYMM16 also S64, at the scale input scale * weight scale.
+
+/// (input, weights {out, height, width, in / groups}, bias) -> output. The shapes give the number of groups.
+struct Convolution {
+  using Signature = detail::Ternary;
+  Size2D stride{};
+  Padding2D padding{};
+  Size2D dilation{};
+  Activation activation{};
+};
+
+/// (input, weights {1, height, width, in * multiplier}, bias) -> output
+struct DepthwiseConvolution {
+  using Signature = detail::Ternary;
+  Size2D stride{};
+  Padding2D padding{};
+  Size2D dilation{};
+  Activation activation{};
+};
+
+/// (input, weights {out, height, width, in}, bias) -> the transposed convolution. Padding is cropped from the output.
+struct Deconvolution {
+  using Signature = detail::Ternary;
+  Size2D stride{};
+  Padding2D padding{};
+  std::optional<Size2D> output_size{};  ///< where several sizes would convolve to the input's
+  Activation activation{};
+};
+
+/// (input, weights {out, in}, bias) -> {rows, out}, the input being read as rows of `in` elements.
+struct FullyConnected {
+  using Signature = detail::Ternary;
+  Activation activation{};
+  bool keep_dims = false;  ///< keeps the input's leading axes instead of flattening them
+};
+
+/// (a, b) -> a @ b over the last two axes; the others broadcast.
+struct MatMul {
+  using Signature = detail::Binary;
+  bool transpose_a = false;
+  bool transpose_b = false;
+};
+
+// ---- Windows and reductions ----
+
+/// (image) -> image with the same quantisation. Padding takes no part in the maximum or the average.
+struct Pooling {
+  using Signature = detail::Unary;
+  enum class Kind : std::uint8_t { Max, Average };
+  Kind kind = Kind::Max;
+  Size2D window{};
+  Size2D stride{};
+  Padding2D padding{};
+  Activation activation{};
+};
+
+struct ReduceMean {
+  using Signature = detail::Unary;
+  Dims axes{};
+  bool keep_dims = false;
+};
+
+/// Over the last axis.
+struct Softmax {
+  using Signature = detail::Unary;
+  float beta = 1;
+};
+
+/// (image) -> image of another size with the same quantisation.
+struct Scale {
+  using Signature = detail::Unary;
+  enum class Interpolation : std::uint8_t { Nearest, Bilinear };
+  enum class Sampling : std::uint8_t { TopLeft, HalfPixel, AlignCorners };
+  Size2D size{};
+  Interpolation interpolation = Interpolation::Bilinear;
+  Sampling sampling = Sampling::HalfPixel;
+};
+
+// ---- Movement, in any type but QSYMM8_PER_CHANNEL. Negative axes count from the end. ----
+
+/// (inputs...) -> output. Inputs quantised otherwise than the output are requantised.
+struct Concatenate {
+  using Signature = detail::Signature<detail::One, detail::Many>;
+  int axis = 0;
+};
+
+struct ExpandDims {
+  using Signature = detail::Unary;
+  int axis = 0;
+};
+
+struct Reshape {
+  using Signature = detail::Unary;
+  Shape shape{};  ///< one extent may be -1
+};
+
+/// Output axis i is input axis `order[i]`.
+struct Permute {
+  using Signature = detail::Unary;
+  Dims order{};
+};
+
+/// input[begin:end:step] on each leading axis, as in NumPy. With no steps, each is 1.
+struct StridedSlice {
+  using Signature = detail::Unary;
+  Dims begin{};
+  Dims end{};
+  Dims step{};
+};
+
+struct Pad {
+  using Signature = detail::Unary;
+  Dims before{};
+  Dims after{};
+  double value = 0;  ///< a real number, quantised like the tensor
+};
+
+// ---- Types ----
+
+/// (float or quantised) -> the output's quantised type and scale.
+struct Quantize {
+  using Signature = detail::Unary;
+};
+
+/// (quantised) -> F32, or F16 if the output says so.
+struct Dequantize {
+  using Signature = detail::Unary;
+};
+
+/// Between F32 and F16.
+struct Cast {
+  using Signature = detail::Unary;
+  DataType to = DataType::F32;
+};
+
+// ---- The user's own ----
+
+/// (inputs...) -> outputs..., at most 16 of each, computed on the host by callbacks that must not throw.
+struct Lambda {
+  using Signature = detail::Signature<detail::Many, detail::Many>;
+  /// Without it, each input is copied to the output in the same position.
+  Status (*run)(LambdaInputs inputs, LambdaOutputs outputs, void* parameters) = nullptr;
+  /// Describes the outputs, and may be called several times. Without it, one with no shape is like the first input.
+  Status (*build)(Span<const TensorInfo* const> inputs, Span<TensorInfo> outputs, void* parameters) = nullptr;
+  /// Runs exactly once for each `configure`: at once if that fails, else when the layer goes. Never from `validate`.
+  void (*free)(void* parameters) = nullptr;
+  void* parameters = nullptr;
+};
+
+}  // namespace op
+}  // namespace trefoil

@@ -1,0 +1,46 @@
+#pragma once
+
+#include <cstdint>
+#include <initializer_list>
+
+namespace trefoil {
+
+inline constexpr int kMaxRank = 6;
+
+/// One integer per axis, outermost first: extents, strides, axis numbers or offsets.
+class Dims {
+ public:
+  constexpr Dims() = default;
+  constexpr Dims(std::initializer_list<std::int32_t> values) {
+    for (const std::int32_t value : values) push_back(value);
+  }
+
+  /// Values past kMaxRank are dropped and set `overflowed()`, which every `validate` refuses.
+  constexpr void push_back(std::int32_t value) {
+    if (rank_ < kMaxRank) {
+      values_[rank_++] = value;
+    } else {
+      overflowed_ = true;
+    }
+  }
+  constexpr bool overflowed() const { return overflowed_; }
+
+  constexpr int rank() const { return rank_; }
+  constexpr std::int32_t operator[](int axis) const { return values_[axis]; }
+  constexpr std::int32_t& operator[](int axis) { return values_[axis]; }
+  constexpr const std::int32_t* begin() const { return values_; }
+  constexpr const std::int32_t* end() const { return values_ + rank_; }
+
+  bool operator==(const Dims& other) const;
+  bool operator!=(const Dims& other) const { return !(*this == other); }
+
+ private:
+  std::int32_t values_[kMaxRank] = {};
+  std::uint8_t rank_ = 0;
+  bool overflowed_ = false;
+};
+
+/// Extents as in NumPy: rank 0 is a scalar, and an extent may be 0. Images are {batch, height, width, channels}.
+using Shape = Dims;
+
+}  // namespace trefoil

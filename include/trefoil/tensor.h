@@ -1,0 +1,63 @@
+#pragma once
+
+#include <trefoil/context.h>
+#include <trefoil/status.h>
+#include <trefoil/tensor_info.h>
+
+#include <cstddef>
+#include <memory>
+
+struct _cl_mem;  // NOLINT(bugprone-reserved-identifier): what OpenCL's cl_mem points to
+
+namespace trefoil {
+
+namespace detail {
+struct TensorState;
+}
+
+/// A tensor's memory as the host sees it, from its first element on. Destroy it before running anything on the tensor.
+using Mapping = std::shared_ptr<void>;
+
+/// A descriptor and, once allocated or imported, memory on one context. Movable, not copyable.
+/// Threads may share a tensor while all of them only read it.
+class Tensor {
+ public:
+  /// Belongs to no context, so every call on it fails. A tensor that was moved from is the same.
+  Tensor() = default;
+  explicit Tensor(const Context& context, const TensorInfo& info = {});
+  Tensor(Tensor&&) noexcept = default;
+  Tensor& operator=(Tensor&&) noexcept = default;
+  Tensor(const Tensor&) = delete;
+  Tensor& operator=(const Tensor&) = delete;
+  ~Tensor() = default;
+
+  const TensorInfo& info() const;
+  bool has_memory() const;
+
+  /// Gives the tensor uninitialised memory of its own, unless it has memory already.
+  Status allocate();
+  /// Uses the caller's memory, which must be aligned to one element and outlive the tensor and its views. Import
+  /// again between runs to swap buffers. On OpenCL, reach imported host memory only through `map`, `read` and `write`.
+  Status import_memory(void* data, std::size_t bytes);
+  /// Uses, and retains, a `cl_mem` that belongs to this tensor's OpenCL context.
+  Status import_buffer(_cl_mem* buffer);
+  /// The `cl_mem` under this tensor, not retained. Null on other backends or before there is memory.
+  _cl_mem* buffer() const;
+
+  /// Another description of this tensor's memory from `byte_offset` on, which it shares and keeps alive.
+  /// The memory may be allocated later.
+  Result<Tensor> view(const TensorInfo& info, std::size_t byte_offset = 0) const;
+
+  /// These three wait for enqueued work. `bytes` must be `info().byte_size()`; the caller's side is always dense.
+  Status read(void* destination, std::size_t bytes) const;
+  Status write(const void* source, std::size_t bytes);
+  Result<Mapping> map();
+
+ private:
+  friend struct detail::Access;
+  std::shared_ptr<detail::TensorState> state_;
+};
+
+using CLTensor = Tensor;
+
+}  // namespace trefoil

@@ -1,0 +1,101 @@
+#pragma once
+
+#include <trefoil/shape.h>
+#include <trefoil/span.h>
+
+#include <cstddef>
+#include <cstdint>
+#ifndef TREFOIL_FREESTANDING
+#include <memory>
+#endif
+
+namespace trefoil {
+
+enum class DataType : std::uint8_t {
+  Unknown,
+  F32,
+  F16,
+  BF16,
+  QASYMM8,             ///< uint8; real = scale * (stored - zero point)
+  QASYMM8_SIGNED,      ///< int8; likewise
+  QSYMM8_PER_CHANNEL,  ///< int8 weights with a scale per output channel and zero point 0
+  QSYMM16,             ///< int16 with zero point 0
+  U8,
+  S8,
+  S16,
+  S32,
+  S64,
+  Bool,
+};
+
+std::size_t element_size(DataType type);
+const char* to_string(DataType type);
+
+/// How stored integers map to real numbers. The default says nothing, as for floats.
+class QuantizationInfo {
+ public:
+  QuantizationInfo() = default;
+  QuantizationInfo(float scale, std::int32_t zero_point = 0) : scale_(scale), zero_point_(zero_point) {}
+
+  /// real = stored * 2^exponent
+  static QuantizationInfo power_of_two(int exponent);
+  /// One scale per output channel. A host copies them; firmware borrows them.
+  static QuantizationInfo per_channel(Span<const float> scales);
+
+  bool empty() const { return scale_ == 0 && zero_point_ == 0 && channel_scales_.empty(); }
+  float scale() const { return scale_; }
+  std::int32_t zero_point() const { return zero_point_; }
+  Span<const float> channel_scales() const { return channel_scales_; }
+
+  bool operator==(const QuantizationInfo& other) const;
+  bool operator!=(const QuantizationInfo& other) const { return !(*this == other); }
+
+ private:
+  float scale_ = 0;
+  std::int32_t zero_point_ = 0;
+  Span<const float> channel_scales_;
+#ifndef TREFOIL_FREESTANDING
+  std::shared_ptr<const void> scales_owner_;
+#endif
+};
+
+/// Describes a tensor and holds no elements. A plain value. A tensor spans at most 2^31 - 1 bytes.
+class TensorInfo {
+ public:
+  /// An output for `configure` to describe.
+  TensorInfo() = default;
+  /// An output whose shape `configure` fills in. A quantised result needs this, as its scale is never guessed.
+  explicit TensorInfo(DataType type, QuantizationInfo quantization = {});
+  TensorInfo(const Shape& shape, DataType type, QuantizationInfo quantization = {});
+
+  /// Promises that the elements never change after the first run, so that weights are packed only once.
+  TensorInfo as_constant(bool constant = true) const;
+  /// For a view or imported memory: the distance in elements between neighbours along each axis.
+  TensorInfo with_strides(const Dims& strides) const;
+
+  bool has_shape() const { return has_shape_; }
+  const Shape& shape() const { return shape_; }
+  DataType data_type() const { return type_; }
+  const QuantizationInfo& quantization() const { return quantization_; }
+  bool is_constant() const { return constant_; }
+  Dims strides() const;
+  bool is_dense() const;
+
+  std::size_t element_count() const;
+  /// The size of the elements laid end to end, which is what `Tensor::read` and `write` move.
+  std::size_t byte_size() const { return element_count() * element_size(type_); }
+
+  /// Compares shape, type, quantisation and strides.
+  bool operator==(const TensorInfo& other) const;
+  bool operator!=(const TensorInfo& other) const { return !(*this == other); }
+
+ private:
+  Shape shape_;
+  Dims strides_;
+  QuantizationInfo quantization_;
+  DataType type_ = DataType::Unknown;
+  bool has_shape_ = false;
+  bool constant_ = false;
+};
+
+}  // namespace trefoil

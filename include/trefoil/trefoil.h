@@ -1,0 +1,8 @@
+// All of Trefoil. The library throws nothing, prints nothing and has no mutable globals.
+#pragma once
+
+#include <trefoil/context.h>
+#include <trefoil/layers.h>
+#include <trefoil/model.h>
+#include <trefoil/network.h>
+#include <trefoil/tensor.h>

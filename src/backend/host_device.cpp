@@ -1,0 +1,41 @@
+#include "backend/host_device.h"
+
+#include <algorithm>
+#include <cstdlib>
+#include <cstring>
+
+#include "core/error.h"
+
+namespace trefoil {
+
+Result<Memory> HostDevice::allocate_host(std::size_t bytes) {
+  void* data = nullptr;
+  if (posix_memalign(&data, kAlignment, std::max<std::size_t>(bytes, 1)) != 0) {
+    return failure(StatusCode::OutOfMemory, "out of memory", "could not allocate ", bytes, " bytes");
+  }
+  return Memory{{data, std::free}, bytes};
+}
+
+Result<Memory> HostDevice::import_memory(void* data, std::size_t bytes) {
+  return Memory{{std::shared_ptr<void>(), data}, bytes};
+}
+
+Result<Memory> HostDevice::import_buffer(_cl_mem* /*buffer*/) {
+  return invalid("only an OpenCL tensor can import a cl_mem");
+}
+
+Result<Memory> HostDevice::constant(const void* data, std::size_t bytes) {
+  return import_memory(const_cast<void*>(data), bytes);
+}
+
+Status HostDevice::read(Address from, void* to, std::size_t bytes) {
+  std::memmove(to, from.as(), bytes);
+  return {};
+}
+
+Status HostDevice::write(Address to, const void* from, std::size_t bytes) {
+  std::memmove(to.as(), from, bytes);
+  return {};
+}
+
+}  // namespace trefoil

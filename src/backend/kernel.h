@@ -1,0 +1,76 @@
+#pragma once
+
+#include <trefoil/operator.h>
+
+#include <cstdint>
+#include <memory>
+#include <string>
+
+#include "backend/device.h"
+#include "core/types.h"
+
+namespace trefoil {
+
+using experimental::WorkspaceSize;
+
+/// Where a kernel's tensors and workspace are for one call. Tensors are aligned only to their element.
+class Arguments {
+ public:
+  /// A null base for an input that was left out.
+  virtual Address input(std::size_t index) const = 0;
+  virtual Address output(std::size_t index) const = 0;
+
+  Address temporary;
+  Address persistent;
+
+ protected:
+  ~Arguments() = default;
+};
+
+/// A plan made ready for one device. It never changes, so many threads may run it, and running allocates nothing.
+/// Its output is never empty. Binary and map kernels allow the output to be exactly one of their inputs.
+class Kernel {
+ public:
+  explicit Kernel(std::string name) : name_(std::move(name)) {}
+  Kernel(const Kernel&) = delete;
+  Kernel& operator=(const Kernel&) = delete;
+  virtual ~Kernel() = default;
+
+  /// The name of its table row.
+  const std::string& name() const { return name_; }
+
+  virtual WorkspaceSize workspace() const { return {}; }
+  /// Whether `prepare` takes all that is needed from an input, so that `run` never reads it.
+  virtual bool packs(std::size_t /*input*/) const { return false; }
+  /// Fills the persistent workspace from constant inputs, with no temporary one. What it writes may depend on the
+  /// row, the weights and the quantisation, but not on the image's size or padding: a resized network keeps it.
+  virtual Status prepare(const Arguments& /*arguments*/) const { return {}; }
+  virtual Status run(const Arguments& arguments) const = 0;
+
+ private:
+  std::string name_;
+};
+
+using KernelPointer = std::unique_ptr<const Kernel>;
+
+template <class Concrete, class... Parameters>
+Result<KernelPointer> new_kernel(Parameters&&... parameters) {
+  return KernelPointer(std::make_unique<Concrete>(std::forward<Parameters>(parameters)...));
+}
+
+/// Hands out aligned pieces of a workspace whose size is not yet known.
+class WorkspaceLayout {
+ public:
+  /// Returns the piece's offset.
+  std::size_t add(std::size_t bytes) {
+    const std::size_t offset = size_;
+    size_ += round_up(bytes, kAlignment);
+    return offset;
+  }
+  std::size_t size() const { return size_; }
+
+ private:
+  std::size_t size_ = 0;
+};
+
+}  // namespace trefoil

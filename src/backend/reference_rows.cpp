@@ -1,0 +1,91 @@
+#include "backend/reference_rows.h"
+
+#include <limits>
+
+#include "backend/tables.h"
+
+namespace trefoil {
+namespace {
+
+void* input(const Arguments& arguments, std::size_t index) { return arguments.input(index).as(); }
+void* output(const Arguments& arguments) { return arguments.output(0).as(); }
+
+// Each returns the call to make at run time, holding the plan and its table.
+auto call_for(const ConvolutionPlan& plan) {
+  return [plan, table = make_table(plan)](const Arguments& at) {
+    reference::convolution(plan, table.data(), input(at, 0), input(at, 1), input(at, 2), output(at));
+  };
+}
+
+auto call_for(const MatMulPlan& plan) {
+  return [plan, table = make_table(plan.product)](const Arguments& at) {
+    reference::matmul(plan, table.data(), input(at, 0), input(at, 1), output(at));
+  };
+}
+
+auto call_for(const BinaryPlan& plan) {
+  return [plan](const Arguments& at) { reference::binary(plan, input(at, 0), input(at, 1), input(at, 2), output(at)); };
+}
+
+auto call_for(const MapPlan& plan) {
+  return [plan, table = make_table(plan)](const Arguments& at) {
+    reference::map(plan, table.data(), input(at, plan.source), output(at));
+  };
+}
+
+auto call_for(const PoolPlan& plan) {
+  return [plan](const Arguments& at) { reference::pool(plan, input(at, 0), output(at)); };
+}
+
+auto call_for(const MeanPlan& plan) {
+  return [plan](const Arguments& at) { reference::mean(plan, input(at, 0), output(at)); };
+}
+
+auto call_for(const SoftmaxPlan& plan) {
+  return [plan, table = make_table(plan)](const Arguments& at) {
+    reference::softmax(plan, table.data(), input(at, 0), output(at));
+  };
+}
+
+auto call_for(const ResizePlan& plan) {
+  return [plan, table = make_table(plan)](const Arguments& at) {
+    reference::resize(plan, table.data(), input(at, 0), output(at));
+  };
+}
+
+template <class Call>
+class ReferenceKernel final : public Kernel {
+ public:
+  ReferenceKernel(const std::string& name, Call call) : Kernel(name), call_(std::move(call)) {}
+
+  Status run(const Arguments& arguments) const override {
+    call_(arguments);
+    return {};
+  }
+
+ private:
+  Call call_;
+};
+
+}  // namespace
+
+template <class Plan>
+KernelRow<Plan> reference_row() {
+  constexpr bool kTakesHalf = std::is_same_v<Plan, BinaryPlan> || std::is_same_v<Plan, MapPlan>;
+  return {"reference", [](const Plan& plan) { return kTakesHalf || data_type(plan) != DataType::F16; },
+          [](const Plan& /*plan*/) { return std::numeric_limits<double>::max(); },
+          [](const Plan& plan, const std::string& name) {
+            return new_kernel<ReferenceKernel<decltype(call_for(plan))>>(name, call_for(plan));
+          }};
+}
+
+template KernelRow<ConvolutionPlan> reference_row();
+template KernelRow<MatMulPlan> reference_row();
+template KernelRow<BinaryPlan> reference_row();
+template KernelRow<MapPlan> reference_row();
+template KernelRow<PoolPlan> reference_row();
+template KernelRow<MeanPlan> reference_row();
+template KernelRow<SoftmaxPlan> reference_row();
+template KernelRow<ResizePlan> reference_row();
+
+}  // namespace trefoil

@@ -1,0 +1,45 @@
+// From a DataType to code written for its C++ type. Each calls visit(T{}).
+#pragma once
+
+#include <trefoil/tensor_info.h>
+
+#include "core/half.h"
+
+namespace trefoil {
+
+template <class Visit>
+auto with_quantized_type(DataType type, Visit visit) {
+  if (type == DataType::QASYMM8) return visit(std::uint8_t{});
+  if (type == DataType::QSYMM16) return visit(std::int16_t{});
+  return visit(std::int8_t{});
+}
+
+template <class Visit>
+auto with_float_type(DataType type, Visit visit) {
+  if (type == DataType::F16) return visit(Half{});
+  return visit(float{});
+}
+
+/// F32 or a quantised type.
+template <class Visit>
+auto with_compute_type(DataType type, Visit visit) {
+  if (type == DataType::F32) return visit(float{});
+  return with_quantized_type(type, visit);
+}
+
+/// An unsigned integer as large as the type, for moving its elements.
+template <class Visit>
+auto with_bits_of(DataType type, Visit visit) {
+  switch (element_size(type)) {
+    case 1:
+      return visit(std::uint8_t{});
+    case 2:
+      return visit(std::uint16_t{});
+    case 4:
+      return visit(std::uint32_t{});
+    default:
+      return visit(std::uint64_t{});
+  }
+}
+
+}  // namespace trefoil

@@ -1,0 +1,20 @@
+#pragma once
+
+#include <trefoil/network.h>
+
+#include <string>
+#include <vector>
+
+namespace trefoil {
+
+/// Whether one node of the file can run.
+struct Verdict {
+  std::string name;  ///< of its first output
+  std::string op;    ///< as the format calls it
+  Status status;
+};
+
+/// One verdict per node, in the file's order. Fails only if the options do not fit the model.
+Result<std::vector<Verdict>> judge_nodes(const Model& model, const NetworkOptions& options);
+
+}  // namespace trefoil

@@ -1,0 +1,70 @@
+#include <algorithm>
+
+#include "ops/checks.h"
+#include "ops/window.h"
+
+namespace trefoil::ops {
+namespace {
+
+Window window_of(const op::Pooling& op) { return {op.window, op.stride, {}, op.padding}; }
+
+bool always_meets_image(const WindowAxis& axis) {
+  return axis.output == 0 ||
+         (axis.input > 0 && axis.source(0, axis.size - 1) >= 0 && axis.source(axis.output - 1, 0) < axis.input);
+}
+
+}  // namespace
+
+Status infer(const op::Pooling& op, Inputs inputs, TensorInfo& output) {
+  TREFOIL_TRY(check_image("input", inputs[0]));
+  TREFOIL_TRY(check_clamp(op.activation));
+  if (op.kind > op::Pooling::Kind::Average) return invalid("unknown kind of pooling");
+  const Shape& image = inputs[0]->shape();
+  const Window window = window_of(op);
+  TREFOIL_TRY(window.check(image));
+  const WindowAxis y = window.y(image);
+  const WindowAxis x = window.x(image);
+  if (!always_meets_image(y) || !always_meets_image(x)) {
+    return invalid("some windows would hold only padding", "it must be smaller than the ", y.size, "x", x.size,
+                   " window");
+  }
+  if (op.kind == op::Pooling::Kind::Average && is_quantized(inputs[0]->data_type())) {
+    const std::int32_t pixels = std::min(y.size, y.input) * std::min(x.size, x.input);
+    const std::int32_t limit = INT32_MAX / (stored_range(inputs[0]->data_type()).max + 2);
+    if (pixels > limit) {
+      return unsupported("the window's sum would overflow", "it has ", pixels, " pixels; the limit is ", limit,
+                         ". ReduceMean has none");
+    }
+  }
+  return settle_output_like(output, {image[0], y.output, x.output, image[3]}, *inputs[0]);
+}
+
+PoolPlan lower(const op::Pooling& op, Inputs inputs, const TensorInfo& output) {
+  const Shape& image = inputs[0]->shape();
+  const Window window = window_of(op);
+  OutputStage stage = output_stage(output, op.activation);
+  stage.zero_point = 0;
+  return {op.kind, output.data_type(), image[0], window.y(image), window.x(image), image[3], stage};
+}
+
+Status infer(const op::Scale& op, Inputs inputs, TensorInfo& output) {
+  TREFOIL_TRY(check_image("input", inputs[0]));
+  if (op.interpolation > op::Scale::Interpolation::Bilinear || op.sampling > op::Scale::Sampling::AlignCorners) {
+    return invalid("unknown interpolation or sampling");
+  }
+  const Shape& image = inputs[0]->shape();
+  if (std::min({op.size.height, op.size.width, image[1], image[2]}) < 1) {
+    return invalid("images need at least one pixel", "input is ", image, " and size is ", op.size.height, "x",
+                   op.size.width);
+  }
+  return settle_output_like(output, {image[0], op.size.height, op.size.width, image[3]}, *inputs[0]);
+}
+
+ResizePlan lower(const op::Scale& op, Inputs inputs, const TensorInfo& output) {
+  const Shape& image = inputs[0]->shape();
+  const ResizePlan::Axis y{image[1], op.size.height};
+  const ResizePlan::Axis x{image[2], op.size.width};
+  return {op.interpolation, op.sampling, output.data_type(), image[0], y, x, image[3]};
+}
+
+}  // namespace trefoil::ops

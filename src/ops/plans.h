@@ -1,0 +1,188 @@
+// The primitives. Every operator lowers onto these, and they are all that a backend implements.
+// A plan is complete and already validated. Its tensors are dense, and offsets and strides count elements.
+// The kernels in src/reference say exactly what each one computes.
+#pragma once
+
+#include <trefoil/ops.h>
+
+#include "core/fixed_point.h"
+#include "core/loop.h"
+
+namespace trefoil {
+
+/// How the elements of one tensor stand for real numbers.
+struct Encoding {
+  DataType type = DataType::Unknown;
+  float scale = 0;
+  std::int32_t zero_point = 0;
+};
+
+/// One spatial axis of a sliding window.
+struct WindowAxis {
+  std::int32_t input = 1;
+  std::int32_t output = 1;
+  std::int32_t size = 1;
+  std::int32_t stride = 1;
+  std::int32_t dilation = 1;
+  std::int32_t padding = 0;  ///< before the first pixel
+
+  /// The input pixel under a tap, which is padding unless `contains` it.
+  constexpr std::int32_t source(std::int32_t position, std::int32_t tap) const {
+    return position * stride + tap * dilation - padding;
+  }
+  /// For a transposed convolution: the input pixel that reaches `position` through a tap, or a negative number.
+  constexpr std::int32_t transposed_source(std::int32_t position, std::int32_t tap) const {
+    const std::int32_t spread = position + padding - tap;
+    return spread % stride == 0 ? spread / stride : -1;
+  }
+  constexpr bool contains(std::int32_t pixel) const { return pixel >= 0 && pixel < input; }
+};
+
+/// Ordinary, grouped, depthwise and transposed convolution, and dense layers as a 1x1 window over a row of pixels.
+/// Inputs: image, weights, bias.
+struct ConvolutionPlan {
+  struct WeightStrides {
+    std::int32_t output = 0;  ///< between output channels, counted over all groups
+    std::int32_t tap = 0;     ///< between taps, counted row by row
+    std::int32_t input = 0;   ///< between the input channels of a group
+  };
+
+  std::int32_t batch = 1;
+  WindowAxis y;
+  WindowAxis x;
+  bool transposed = false;
+  std::int32_t groups = 1;
+  std::int32_t group_inputs = 0;
+  std::int32_t group_outputs = 0;
+  WeightStrides weight_strides;
+
+  Encoding input;
+  DataType weight_type = DataType::Unknown;
+  QuantizationInfo weight_quantization;
+  DataType bias_type = DataType::Unknown;  ///< Unknown when there is no bias
+  float output_scale = 0;
+  bool float_scale_product = false;  ///< TFLite rounds input scale * weight scale to float for some operators
+  OutputStage stage;
+  bool constant_weights = false;  ///< and bias
+
+  std::int32_t input_channels() const { return groups * group_inputs; }
+  std::int32_t output_channels() const { return groups * group_outputs; }
+  std::int32_t taps() const { return y.size * x.size; }
+  /// Whether sums are finished by rescale_wide.
+  bool wide_sums() const { return input.type == DataType::QSYMM16 && bias_type != DataType::S32; }
+  Multiplier multiplier(std::int32_t output_channel) const;
+};
+
+/// A dense layer without bias for each pair of matrices. Inputs: a, b.
+struct MatMulPlan {
+  Loop batches;             ///< over a and b; the output follows densely
+  ConvolutionPlan product;  ///< of one pair, with b as the weights
+  bool transpose_a = false;
+};
+
+/// Element-wise arithmetic with broadcasting. Inputs: a, b and, with Negatives::Slopes, the slopes.
+struct BinaryPlan {
+  enum class Kind : std::uint8_t { Add, Subtract, Multiply, PRelu };
+  /// What happens to a negative result of Add.
+  enum class Negatives : std::uint8_t { Keep, Leak, Slopes };
+
+  Kind kind = Kind::Add;
+  Negatives negatives = Negatives::Keep;
+  Loop loop;  ///< over the inputs; the output follows densely
+  DataType type = DataType::Unknown;
+  float leak = 1;
+  OutputStage stage;
+
+  std::int32_t zero_points[3] = {};
+  std::int32_t headroom = 0;     ///< Add and Subtract shift their inputs left by this
+  Multiplier input_factors[2];   ///< and then bring them to one scale
+  Multiplier factor;             ///< to the output's scale
+  Multiplier negative_factor;    ///< instead of it, for negatives that met a slope
+  std::int32_t slope_shift = 0;  ///< makes a stored slope fill an int32
+};
+
+/// A function of one element, between two strided layouts. It is also every kind of copy.
+struct MapPlan {
+  enum class Method : std::uint8_t {
+    Copy,         ///< any type
+    Fill,         ///< any type; reads no input
+    Real,         ///< F32 or F16 to either, through `function`
+    Quantize,     ///< F32 or F16 to quantised
+    Dequantize,   ///< quantised to F32 or F16
+    Lookup,       ///< 8 bits to quantised, through a table of 256
+    Rescale,      ///< QSYMM16 to quantised, by `factor` or `negative_factor`
+    HardSwish,    ///< QSYMM16; `negative_factor` makes the gate
+    Interpolate,  ///< QSYMM16, through a table with entries 2^table_shift apart around zero
+  };
+
+  Method method = Method::Copy;
+  Loop loop;                ///< over the input and the output
+  std::int32_t source = 0;  ///< which of the operator's inputs
+  std::int32_t input_offset = 0;
+  std::int32_t output_offset = 0;
+  Encoding input;
+  Encoding output;
+
+  Activation::Kind function = Activation::Kind::Clamp;
+  float slope = 1;
+  OutputStage stage;
+  Multiplier factor;
+  Multiplier negative_factor;
+  std::int32_t table_shift = 0;
+  std::uint64_t fill = 0;  ///< an element, in the low bytes
+};
+
+/// Receives the maps of an operator that takes several. They write different parts of the output.
+class MapSink {
+ public:
+  virtual void add(const MapPlan& plan) = 0;
+
+ protected:
+  ~MapSink() = default;
+};
+
+/// Every window holds at least one pixel of the image.
+struct PoolPlan {
+  op::Pooling::Kind kind = op::Pooling::Kind::Max;
+  DataType type = DataType::Unknown;
+  std::int32_t batch = 1;
+  WindowAxis y;
+  WindowAxis x;
+  std::int32_t channels = 0;
+  OutputStage stage;  ///< its zero point is 0: pooling works on stored values
+};
+
+struct MeanPlan {
+  Loop kept;     ///< over the input; the output follows densely
+  Loop reduced;  ///< over the input; never empty
+  Encoding input;
+  std::int32_t sum_shift = 0;  ///< brings the 64-bit sum into 32 bits
+  Multiplier factor;
+  OutputStage stage;
+};
+
+struct SoftmaxPlan {
+  std::int32_t rows = 0;
+  std::int32_t length = 0;
+  Encoding input;
+  float beta = 1;
+  Multiplier factor;  ///< from a probability with 30 fraction bits
+  OutputStage stage;
+};
+
+struct ResizePlan {
+  struct Axis {
+    std::int32_t input = 1;
+    std::int32_t output = 1;
+  };
+
+  op::Scale::Interpolation interpolation = op::Scale::Interpolation::Nearest;
+  op::Scale::Sampling sampling = op::Scale::Sampling::TopLeft;
+  DataType type = DataType::Unknown;
+  std::int32_t batch = 1;
+  Axis y;
+  Axis x;
+  std::int32_t channels = 0;
+};
+
+}  // namespace trefoil

@@ -1,0 +1,66 @@
+#include "ops/weights.h"
+
+#include "ops/checks.h"
+
+namespace trefoil {
+
+Multiplier ConvolutionPlan::multiplier(std::int32_t output_channel) const {
+  const Span<const float> scales = weight_quantization.channel_scales();
+  const float weight_scale = scales.empty() ? weight_quantization.scale() : scales[output_channel];
+  const float narrow_product = input.scale * weight_scale;
+  const double product = float_scale_product ? narrow_product : static_cast<double>(input.scale) * weight_scale;
+  return Multiplier::from(product / output_scale);
+}
+
+namespace ops {
+namespace {
+
+Status check_weight_type(DataType input, const TensorInfo& weights, std::int32_t channels) {
+  if (input != DataType::QASYMM8_SIGNED && input != DataType::QSYMM16) return check_type("weights", weights, input);
+  if (weights.data_type() == DataType::QSYMM8_PER_CHANNEL) {
+    if (weights.quantization().channel_scales().size() == static_cast<std::size_t>(channels)) return {};
+    return invalid("one scale per output channel is needed", "weights have ", weights.quantization(), " for ", channels,
+                   " channels");
+  }
+  if (weights.data_type() != DataType::QASYMM8_SIGNED) {
+    return invalid("wrong data type", "weights are ", weights.data_type(), "; with a ", input,
+                   " input, accepted: QASYMM8_SIGNED, QSYMM8_PER_CHANNEL");
+  }
+  if (input == DataType::QSYMM16 && weights.quantization().zero_point() != 0) {
+    return invalid("a QSYMM16 input needs weights with zero point 0", "got ", weights.quantization().zero_point());
+  }
+  return {};
+}
+
+}  // namespace
+
+Status check_weights(const TensorInfo& input, const TensorInfo& weights, const TensorInfo* bias,
+                     std::int32_t channels) {
+  const DataType type = input.data_type();
+  if (weights.element_count() == 0) return invalid("the weights are empty", "their shape is ", weights.shape());
+  TREFOIL_TRY(check_weight_type(type, weights, channels));
+  if (bias == nullptr) return {};
+  TREFOIL_TRY(check_descriptor("bias", *bias));
+  if (product(bias->shape()) != channels || last_extent(bias->shape()) != channels) {
+    return invalid("wrong shape", "bias is ", bias->shape(), "; expected ", Shape{channels});
+  }
+  if (type == DataType::QSYMM16 && bias->data_type() == DataType::S64) return {};
+  return check_type("bias", *bias, is_float(type) ? type : DataType::S32);
+}
+
+ConvolutionPlan weighted_plan(const TensorInfo& input, const TensorInfo& weights, const TensorInfo* bias,
+                              const TensorInfo& output, const Activation& activation) {
+  ConvolutionPlan plan;
+  plan.input = encoding(input);
+  plan.weight_type = weights.data_type();
+  plan.weight_quantization = weights.quantization();
+  plan.bias_type = bias != nullptr ? bias->data_type() : DataType::Unknown;
+  plan.output_scale = output.quantization().scale();
+  plan.float_scale_product = input.data_type() == DataType::QASYMM8;
+  plan.stage = output_stage(output, activation);
+  plan.constant_weights = weights.is_constant() && (bias == nullptr || bias->is_constant());
+  return plan;
+}
+
+}  // namespace ops
+}  // namespace trefoil

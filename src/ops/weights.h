@@ -1,0 +1,16 @@
+// The rules for weights and biases, which convolutions and matrix products share.
+#pragma once
+
+#include "ops/ops.h"
+
+namespace trefoil::ops {
+
+/// Checks types, scales and the bias, for `channels` output channels. The input and weights are known to be well
+/// formed.
+Status check_weights(const TensorInfo& input, const TensorInfo& weights, const TensorInfo* bias, std::int32_t channels);
+
+/// A plan with its types and scales set, and its geometry still to come.
+ConvolutionPlan weighted_plan(const TensorInfo& input, const TensorInfo& weights, const TensorInfo* bias,
+                              const TensorInfo& output, const Activation& activation);
+
+}  // namespace trefoil::ops

@@ -1,0 +1,50 @@
+// Plain kernels: the specification of each primitive, and what a microcontroller runs.
+// They use no heap, and no floating point on integer tensors. What needs either is put in a table beforehand,
+// in the caller's memory, and every backend uses those same tables.
+// Only binary and map take F16; for the others the caller converts it to F32.
+#pragma once
+
+#include "ops/plans.h"
+
+namespace trefoil::reference {
+
+/// `multipliers` holds plan.multiplier(c) for each output channel, and is not read for floats. `bias` may be null.
+void convolution(const ConvolutionPlan& plan, const Multiplier* multipliers, const void* input, const void* weights,
+                 const void* bias, void* output);
+void matmul(const MatMulPlan& plan, const Multiplier* multipliers, const void* a, const void* b, void* output);
+
+void binary(const BinaryPlan& plan, const void* a, const void* b, const void* slopes, void* output);
+/// One quantised result from stored values.
+std::int32_t binary_element(const BinaryPlan& plan, std::int32_t a, std::int32_t b, std::int32_t slope);
+
+/// Lookup has 256 entries, indexed by the input's byte. Interpolate has 1025, the middle one for 0. Others have none.
+std::size_t map_table_size(const MapPlan& plan);
+void fill_map_table(const MapPlan& plan, std::int16_t* table);
+void map(const MapPlan& plan, const std::int16_t* table, const void* input, void* output);
+
+void pool(const PoolPlan& plan, const void* input, void* output);
+void mean(const MeanPlan& plan, const void* input, void* output);
+
+/// exp(-beta * scale * d) with 30 fraction bits: for d below 256, then for 256 times each such d.
+inline constexpr std::size_t kSoftmaxTableSize = 512;
+void fill_softmax_table(const SoftmaxPlan& plan, std::int32_t* table);
+/// The factor from a row's exponentials to its outputs, given their sum. Its mantissa need not be normalised.
+Multiplier softmax_row_factor(const SoftmaxPlan& plan, std::uint64_t sum);
+void softmax(const SoftmaxPlan& plan, const std::int32_t* table, const void* input, void* output);
+
+/// Where an output row or column comes from: `low`, moved towards `high` by a fraction. Nearest uses only `low`.
+struct ResizeSample {
+  std::int32_t low;
+  std::int32_t high;
+  float fraction;
+  std::int32_t fixed_fraction;
+};
+inline constexpr int kResizeFractionBits = 14;
+/// Writes plan.y.output samples, then plan.x.output.
+void fill_resize_samples(const ResizePlan& plan, ResizeSample* samples);
+void resize(const ResizePlan& plan, const ResizeSample* samples, const void* input, void* output);
+
+/// Calls the user's `run`, or copies if there is none.
+Status lambda(const op::Lambda& op, LambdaInputs inputs, LambdaOutputs outputs);
+
+}  // namespace trefoil::reference

@@ -1,0 +1,112 @@
+#include <algorithm>
+#include <cmath>
+
+#include "core/dispatch.h"
+#include "reference/reference.h"
+
+namespace trefoil::reference {
+namespace {
+
+using Interpolation = op::Scale::Interpolation;
+using Sampling = op::Scale::Sampling;
+
+// Input pixels per output pixel, as a ratio.
+ResizePlan::Axis pitch(Sampling sampling, ResizePlan::Axis axis) {
+  if (sampling == Sampling::AlignCorners && axis.output > 1) return {axis.input - 1, axis.output - 1};
+  return axis;
+}
+
+float float_position(Sampling sampling, ResizePlan::Axis ratio, std::int32_t index) {
+  const float centre = static_cast<float>(index) + (sampling == Sampling::HalfPixel ? 0.5F : 0);
+  return centre * (static_cast<float>(ratio.input) / static_cast<float>(ratio.output));
+}
+
+// TFLite rounds the pitch of signed types to 10 bits. The drift that this causes is far more than one step on a
+// large image, so it has to be shared.
+double coarse_position(Sampling sampling, ResizePlan::Axis ratio, std::int32_t index) {
+  const std::int64_t step = (1024LL * ratio.input + ratio.output / 2) / ratio.output;
+  const std::int64_t position = index * step + (sampling == Sampling::HalfPixel ? step / 2 - 512 : 0);
+  return static_cast<double>(position) / 1024;
+}
+
+double position_of(const ResizePlan& plan, ResizePlan::Axis axis, std::int32_t index) {
+  const ResizePlan::Axis ratio = pitch(plan.sampling, axis);
+  const float position = float_position(plan.sampling, ratio, index);
+  if (plan.interpolation == Interpolation::Nearest) {
+    return plan.sampling == Sampling::AlignCorners ? std::round(position) : std::floor(position);
+  }
+  if (plan.type == DataType::QASYMM8_SIGNED || plan.type == DataType::QSYMM16) {
+    return coarse_position(plan.sampling, ratio, index);
+  }
+  return plan.sampling == Sampling::HalfPixel ? position - 0.5F : position;
+}
+
+float blend(float low, float high, const ResizeSample& sample) {
+  return low * (1 - sample.fraction) + high * sample.fraction;
+}
+
+std::int32_t blend(std::int32_t low, std::int32_t high, const ResizeSample& sample) {
+  return low + (((high - low) * sample.fixed_fraction + (1 << (kResizeFractionBits - 1))) >> kResizeFractionBits);
+}
+
+// 8-bit values are blended with 8 more bits, so that only the last step rounds visibly.
+float widen(float value) { return value; }
+template <class T>
+std::int32_t widen(T value) {
+  return sizeof(T) == 1 ? value * 256 : value;
+}
+
+template <class T, class Wide>
+T narrow(Wide value) {
+  if constexpr (sizeof(T) == 1) value = (value + 128) >> 8;
+  return static_cast<T>(value);
+}
+
+template <class T>
+void resize_pixel(const ResizePlan& plan, const T* image, const ResizeSample& y, const ResizeSample& x, T* output) {
+  const auto pixel = [&](std::int32_t row, std::int32_t column) {
+    return image + (row * plan.x.input + column) * plan.channels;
+  };
+  for (std::int32_t c = 0; c < plan.channels; ++c) {
+    const auto along = [&](std::int32_t row) {
+      return blend(widen(pixel(row, x.low)[c]), widen(pixel(row, x.high)[c]), x);
+    };
+    output[c] = plan.interpolation == Interpolation::Nearest ? pixel(y.low, x.low)[c]
+                                                             : narrow<T>(blend(along(y.low), along(y.high), y));
+  }
+}
+
+template <class T>
+void resize_images(const ResizePlan& plan, const ResizeSample* samples, const T* input, T* output) {
+  for (std::int32_t n = 0; n < plan.batch; ++n) {
+    const T* image = input + n * plan.y.input * plan.x.input * plan.channels;
+    for (std::int32_t y = 0; y < plan.y.output; ++y) {
+      for (std::int32_t x = 0; x < plan.x.output; ++x, output += plan.channels) {
+        resize_pixel(plan, image, samples[y], samples[plan.y.output + x], output);
+      }
+    }
+  }
+}
+
+}  // namespace
+
+void fill_resize_samples(const ResizePlan& plan, ResizeSample* samples) {
+  for (const ResizePlan::Axis axis : {plan.y, plan.x}) {
+    for (std::int32_t index = 0; index < axis.output; ++index) {
+      const double position = std::clamp<double>(position_of(plan, axis, index), 0, axis.input - 1);
+      const double fraction = position - std::floor(position);
+      *samples++ = {static_cast<std::int32_t>(position), static_cast<std::int32_t>(std::ceil(position)),
+                    static_cast<float>(fraction),
+                    static_cast<std::int32_t>(std::round(std::ldexp(fraction, kResizeFractionBits)))};
+    }
+  }
+}
+
+void resize(const ResizePlan& plan, const ResizeSample* samples, const void* input, void* output) {
+  with_compute_type(plan.type, [&](auto element) {
+    using T = decltype(element);
+    resize_images(plan, samples, static_cast<const T*>(input), static_cast<T*>(output));
+  });
+}
+
+}  // namespace trefoil::reference
