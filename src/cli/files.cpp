@@ -1,0 +1,77 @@
+#include "cli/files.h"
+
+#include <unistd.h>
+
+#include <cerrno>
+#include <cstdio>
+#include <filesystem>
+#include <memory>
+#include <system_error>
+
+#include "core/error.h"
+
+namespace trefoil::cli {
+namespace {
+
+namespace fs = std::filesystem;
+
+struct Close {
+  void operator()(std::FILE* file) const { std::fclose(file); }
+};
+using File = std::unique_ptr<std::FILE, Close>;
+
+std::error_code last_error() { return {errno, std::generic_category()}; }
+
+Status cannot(const char* action, const fs::path& path, std::error_code error) {
+  return {StatusCode::BadFile, join({"cannot ", action, " '", path.string(), "': ", error.message()})};
+}
+
+std::error_code write_file(const fs::path& path, const std::string& contents) {
+  File file(std::fopen(path.c_str(), "wb"));
+  if (!file || std::fwrite(contents.data(), 1, contents.size(), file.get()) != contents.size()) return last_error();
+  return std::fclose(file.release()) == 0 ? std::error_code() : last_error();
+}
+
+/// The process id keeps two commands that share a folder out of each other's drafts.
+fs::path draft_path(const fs::path& folder, const NamedContents& file) {
+  return folder / join({".", file.name, ".", getpid()});
+}
+
+Status write_through_drafts(const fs::path& folder, const std::vector<NamedContents>& files) {
+  for (const NamedContents& file : files) {
+    if (const std::error_code error = write_file(draft_path(folder, file), file.contents)) {
+      return cannot("write", folder / file.name, error);
+    }
+  }
+  for (const NamedContents& file : files) {
+    std::error_code error;
+    fs::rename(draft_path(folder, file), folder / file.name, error);
+    if (error) return cannot("write", folder / file.name, error);
+  }
+  return {};
+}
+
+}  // namespace
+
+Result<std::string> read_file(const std::string& path) {
+  const File file(std::fopen(path.c_str(), "rb"));
+  if (!file) return cannot("read", path, last_error());
+  std::string contents;
+  char block[BUFSIZ];
+  while (const std::size_t count = std::fread(block, 1, sizeof block, file.get())) contents.append(block, count);
+  if (std::ferror(file.get()) != 0) return cannot("read", path, last_error());
+  return contents;
+}
+
+Status write_files(const std::string& folder, const std::vector<NamedContents>& files) {
+  std::error_code error;
+  fs::create_directories(folder, error);
+  if (error) return cannot("create the folder", folder, error);
+  Status status = write_through_drafts(folder, files);
+  if (!status.ok()) {
+    for (const NamedContents& file : files) fs::remove(draft_path(folder, file), error);
+  }
+  return status;
+}
+
+}  // namespace trefoil::cli

@@ -1,0 +1,134 @@
+#include <algorithm>
+
+#include "cli/commands.h"
+#include "cli/elements.h"
+#include "cli/files.h"
+#include "cli/labels.h"
+#include "cli/terminal.h"
+#include "formats/npy.h"
+
+namespace trefoil::cli {
+namespace {
+
+using Arrays = std::vector<npy::Array>;
+
+constexpr std::size_t kPreviewElements = 8;
+
+Result<npy::Array> decode_input(std::string_view file, const TensorInfo& declared, const Normalization& normalization) {
+  if (has_image_signature(file)) {
+    TREFOIL_LET(elements, decode_image(file, declared, normalization));
+    return npy::Array{declared.shape(), declared.data_type(), std::move(elements)};
+  }
+  if (!npy::has_signature(file)) return failure(StatusCode::BadFile, "not a .npy, PNG, JPEG or BMP file");
+  TREFOIL_LET(array, npy::decode(file, declared.data_type()));
+  if (array.shape.rank() != declared.shape().rank()) {
+    return invalid("wrong shape", "the file holds ", array.shape, " and the model declares ", declared.shape());
+  }
+  return std::move(array);
+}
+
+Result<Arrays> read_inputs(const RunArguments& arguments, Span<const Model::Port> ports) {
+  if (arguments.inputs.size() != ports.size()) {
+    std::string list;
+    for (const Model::Port& port : ports) list += join({"\n  '", printable(port.name), "': ", port.info});
+    return invalid("one --input is needed for each of the model's inputs", "got ", arguments.inputs.size(), " for ",
+                   ports.size(), list);
+  }
+  Arrays inputs;
+  bool has_image = false;
+  for (std::size_t i = 0; i < ports.size(); ++i) {
+    TREFOIL_LET(file, read_file(arguments.inputs[i]));
+    Result<npy::Array> input = decode_input(file, ports[i].info, arguments.normalization);
+    TREFOIL_TRY(within(join({arguments.inputs[i], ", for input '", printable(ports[i].name), "'"}), input.status()));
+    inputs.push_back(std::move(*input));
+    has_image |= has_image_signature(file);
+  }
+  if (!has_image && !arguments.normalization.empty()) return invalid("--mean and --scale apply only to images");
+  return inputs;
+}
+
+/// A wrong shape surfaces at some node deep in the model, so a failure first names the files that changed a shape.
+Result<ReadyNetwork> configure_for_inputs(const RunArguments& arguments, const Model& model, const Arrays& inputs) {
+  NetworkOptions options;
+  options.taps = arguments.taps;
+  std::string changes;
+  for (std::size_t i = 0; i < inputs.size(); ++i) {
+    const Shape& declared = model.inputs()[i].info.shape();
+    options.input_shapes.push_back(inputs[i].shape);
+    if (inputs[i].shape == declared) continue;
+    changes +=
+        join({arguments.inputs[i], " has the shape ", inputs[i].shape, " and the model declares ", declared, "\n"});
+  }
+  Result<ReadyNetwork> ready = configure_for(arguments.target, model, options);
+  if (ready.ok()) return ready;
+  return Status(ready.status().code(), changes + ready.status().message());
+}
+
+Result<std::size_t> find_scores(Network& network, const Labels& labels) {
+  std::string shapes;
+  for (std::size_t i = 0; i < network.output_count(); ++i) {
+    if (holds_scores_for(labels, network.output(i).info())) return i;
+    shapes += join({i > 0 ? ", " : "", network.output(i).info().shape()});
+  }
+  return invalid("no output has one score per label", labels.size(), " labels for ", shapes);
+}
+
+Result<Arrays> evaluate(Network& network, const Arrays& inputs) {
+  for (std::size_t i = 0; i < inputs.size(); ++i) {
+    TREFOIL_TRY(network.input(i).write(inputs[i].elements.data(), inputs[i].elements.size()));
+  }
+  TREFOIL_TRY(network.run());
+  Arrays outputs;
+  for (std::size_t i = 0; i < network.output_count(); ++i) {
+    const TensorInfo& info = network.output(i).info();
+    std::vector<std::byte> elements(info.byte_size());
+    TREFOIL_TRY(network.output(i).read(elements.data(), elements.size()));
+    outputs.push_back({info.shape(), info.data_type(), std::move(elements)});
+  }
+  return outputs;
+}
+
+Status write_outputs(const std::string& folder, const Arrays& outputs) {
+  std::vector<NamedContents> files;
+  for (const npy::Array& output : outputs) {
+    TREFOIL_LET(contents, npy::encode(output));
+    files.push_back({join({files.size(), ".npy"}), std::move(contents)});
+  }
+  return write_files(folder, files);
+}
+
+void print_preview(std::size_t index, const std::string& name, const TensorInfo& info, Span<const std::byte> elements) {
+  std::string values;
+  for (std::size_t i = 0; i < std::min(info.element_count(), kPreviewElements); ++i) {
+    values += join({" ", stored_value(elements, info.data_type(), i)});
+  }
+  print({"output ", index, " '", name, "': ", info});
+  print({" ", values, info.element_count() > kPreviewElements ? " ..." : ""});
+}
+
+}  // namespace
+
+Status run(const RunArguments& arguments) {
+  TREFOIL_LET(model, Model::load(arguments.model));
+  TREFOIL_LET(inputs, read_inputs(arguments, model.inputs()));
+  TREFOIL_LET(labels, arguments.labels ? read_labels(*arguments.labels) : Labels());
+  TREFOIL_LET(ready, configure_for_inputs(arguments, model, inputs));
+  Network& network = ready.network;
+  TREFOIL_LET(scores, arguments.labels ? find_scores(network, labels) : std::size_t{0});
+
+  TREFOIL_LET(outputs, evaluate(network, inputs));
+  if (arguments.output_dir) TREFOIL_TRY(write_outputs(*arguments.output_dir, outputs));
+
+  if (arguments.labels) {
+    print_top_classes(labels, network.output(scores).info(), outputs[scores].elements);
+    return {};
+  }
+  const Span<const Model::Port> ports = model.outputs();
+  for (std::size_t i = 0; i < outputs.size(); ++i) {
+    const std::string& name = i < ports.size() ? ports[i].name : arguments.taps[i - ports.size()];
+    print_preview(i, name, network.output(i).info(), outputs[i].elements);
+  }
+  return {};
+}
+
+}  // namespace trefoil::cli

@@ -1,0 +1,70 @@
+#include "cli/terminal.h"
+
+#include <algorithm>
+#include <cstdio>
+#include <nlohmann/json.hpp>
+#include <sstream>
+
+namespace trefoil::cli {
+namespace {
+
+std::string valid_utf8(std::string_view text) {
+  using nlohmann::json;
+  return json::parse(json(text).dump(-1, ' ', false, json::error_handler_t::replace)).get<std::string>();
+}
+
+/// The bytes of the control character that starts `text`, or 0. Terminals also obey U+0080 to U+009F.
+std::size_t control_length(std::string_view text) {
+  const auto first = static_cast<unsigned char>(text[0]);
+  if (first < 0x20 || first == 0x7F) return 1;
+  return first == 0xC2 && static_cast<unsigned char>(text[1]) < 0xA0 ? 2 : 0;
+}
+
+}  // namespace
+
+std::string printable(std::string_view text) {
+  std::string result = valid_utf8(text);
+  for (std::size_t i = 0; i < result.size(); ++i) {
+    if (const std::size_t length = control_length(std::string_view(result).substr(i)))
+      result.replace(i, length, "\uFFFD");
+  }
+  return result;
+}
+
+std::string with_decimals(double number, int decimals) {
+  char digits[64];
+  std::snprintf(digits, sizeof digits, "%.*f", decimals, number);
+  return digits;
+}
+
+void print(std::initializer_list<Text> parts) { std::puts(printable(join(parts)).c_str()); }
+
+void print_table(const Table& table) {
+  constexpr std::size_t kGap = 2;
+  std::vector<std::size_t> widths;
+  for (const auto& row : table) {
+    widths.resize(std::max(widths.size(), row.size()));
+    for (std::size_t i = 0; i + 1 < row.size(); ++i) widths[i] = std::max(widths[i], row[i].size() + kGap);
+  }
+  for (const auto& row : table) {
+    std::string line;
+    for (std::size_t i = 0; i < row.size(); ++i) {
+      line += row[i];
+      if (i + 1 < row.size()) line.append(widths[i] - row[i].size(), ' ');
+    }
+    print({line});
+  }
+}
+
+Status flush_results() {
+  if (std::fflush(stdout) == 0 && std::ferror(stdout) == 0) return {};
+  return failure(StatusCode::BadFile, "cannot write to standard output");
+}
+
+void diagnose(std::initializer_list<Text> parts) {
+  std::fflush(stdout);  // keeps the order when both streams go to one place
+  std::istringstream lines("trefoil: " + join(parts));
+  for (std::string line; std::getline(lines, line);) std::fprintf(stderr, "%s\n", printable(line).c_str());
+}
+
+}  // namespace trefoil::cli
