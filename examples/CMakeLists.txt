@@ -1,0 +1,13 @@
+enable_testing()
+
+# Builds an example against the public API alone, and tests that it prints what its comments say.
+function(trefoil_add_example name expected_output)
+  add_executable(${name} ${name}.cpp)
+  target_link_libraries(${name} PRIVATE trefoil::trefoil)
+  add_test(NAME example_${name} COMMAND ${name} ${ARGN})
+  set_tests_properties(example_${name} PROPERTIES PASS_REGULAR_EXPRESSION "${expected_output}")
+endfunction()
+
+trefoil_add_example(operator_level "^6 -2\n60 -20\n$")
+trefoil_add_example(function_level "^0 8 0 -2 on [^\n]+\n$")
+trefoil_add_example(network_level "^class 1 " ${CMAKE_CURRENT_SOURCE_DIR}/fashion_mnist/fashion_f32.tflite)
