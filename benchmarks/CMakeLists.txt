@@ -1,0 +1,18 @@
+find_package(benchmark REQUIRED)
+
+# The standard layers and their random input are the command's, which need not be built.
+set(from_command elements.cpp random_data.cpp standard_layers.cpp)
+list(TRANSFORM from_command PREPEND ${PROJECT_SOURCE_DIR}/src/cli/)
+add_library(trefoil_benchmark_support STATIC support.cpp ${from_command})
+target_link_libraries(trefoil_benchmark_support PUBLIC trefoil_internal benchmark::benchmark)
+target_compile_definitions(trefoil_benchmark_support PUBLIC TREFOIL_SOURCE_DIR="${PROJECT_SOURCE_DIR}")
+
+enable_testing()
+foreach(subject layers kernels models)
+  add_executable(${subject}_benchmark ${subject}.cpp)
+  target_link_libraries(${subject}_benchmark PRIVATE trefoil_benchmark_support)
+  # One iteration of each case on the CPU shows that the program still works. No time is judged.
+  add_test(NAME ${subject}_benchmark COMMAND ${subject}_benchmark --benchmark_filter=/cpu --benchmark_min_time=0)
+  set_tests_properties(${subject}_benchmark PROPERTIES
+    PASS_REGULAR_EXPRESSION "/cpu" FAIL_REGULAR_EXPRESSION "ERROR OCCURRED")
+endforeach()

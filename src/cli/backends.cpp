@@ -45,10 +45,6 @@ Result<ReadyNetwork> configure_fastest(const std::vector<Context>& candidates, c
 
 }  // namespace
 
-const char* name_of(Backend backend) {
-  return backend == Backend::Reference ? "reference" : backend == Backend::Cpu ? "cpu" : "opencl";
-}
-
 Result<Context> open_context(Backend backend, int threads) {
   ContextOptions options;
   options.threads = threads;

@@ -11,7 +11,9 @@ namespace trefoil::cli {
 inline constexpr Backend kBackends[] = {Backend::Reference, Backend::Cpu, Backend::OpenCL};
 
 /// As --backend spells it.
-const char* name_of(Backend backend);
+constexpr const char* name_of(Backend backend) {
+  return backend == Backend::Reference ? "reference" : backend == Backend::Cpu ? "cpu" : "opencl";
+}
 
 struct Target {
   std::optional<Backend> backend;  ///< if one was named
