@@ -1,0 +1,108 @@
+import re
+from pathlib import Path
+
+import numpy as np
+import pytest
+from PIL import Image
+from tiny_models import identity_model
+
+SHAPE = (1, 5, 7, 3)
+PIXELS = np.random.default_rng(0).integers(0, 256, SHAPE[1:], np.uint8)
+PICTURE = Image.fromarray(PIXELS)
+
+
+def fed(trefoil, image, shape, *options, name="x.png", dtype="uint8", quantization=None):
+    image.save(name)
+    return trefoil.outputs(identity_model(shape, dtype, quantization), "--input", name, *options)[0]
+
+
+@pytest.mark.parametrize(
+    ("dtype", "quantization", "expected"),
+    [
+        ("uint8", (1 / 128, 127), PIXELS),
+        ("int8", (1 / 128, 0), PIXELS.astype(int) - 128),
+        ("float32", None, PIXELS / 255),
+        ("int16", (1 / 25500, 0), PIXELS.astype(int) * 100),
+    ],
+)
+def test_the_default_for_each_type(trefoil, dtype, quantization, expected):
+    got = fed(trefoil, PICTURE, SHAPE, dtype=dtype, quantization=quantization)
+    np.testing.assert_allclose(got[0], expected, rtol=1e-6)
+
+
+@pytest.mark.parametrize(
+    ("mode", "name"),
+    [(mode, name) for mode in ["1", "L", "P", "RGB", "RGBA"] for name in ["x.png", "x.bmp"]] + [("LA", "x.png")],
+)
+def test_lossless_formats(trefoil, mode, name):
+    image = PICTURE.convert(mode)
+    np.testing.assert_array_equal(fed(trefoil, image, SHAPE, name=name)[0], image.convert("RGB"))
+
+
+@pytest.mark.parametrize("mode", ["L", "RGB", "CMYK"])
+def test_jpeg(trefoil, mode):
+    got = fed(trefoil, Image.new("RGB", (7, 5), (200, 90, 30)).convert(mode), SHAPE, name="x.jpg")
+    np.testing.assert_allclose(got[0], Image.open("x.jpg").convert("RGB"), atol=2)
+
+
+def test_sixteen_bits_keep_their_precision(trefoil):
+    levels = np.uint16([[0, 1, 1000, 65535]])
+    got = fed(trefoil, Image.fromarray(levels), (1, 1, 4, 1), dtype="float32")
+    np.testing.assert_allclose(got.ravel(), levels.ravel() / 65535, rtol=1e-6)
+
+
+@pytest.mark.parametrize("shape", [(1, 5, 7, 1), (1, 5, 7)])
+def test_colour_becomes_grey(trefoil, shape):
+    np.testing.assert_allclose(fed(trefoil, PICTURE, shape).reshape(5, 7), PICTURE.convert("L"), atol=1)
+
+
+def test_channels_first(trefoil):
+    np.testing.assert_array_equal(fed(trefoil, PICTURE, (1, 3, 5, 7))[0], PIXELS.transpose(2, 0, 1))
+
+
+def test_shrinking_averages_what_it_drops(trefoil):
+    stripes = np.tile(np.uint8([255, 0, 0]), (45, 21))
+    got = fed(trefoil, Image.fromarray(stripes), (1, 5, 7, 1))
+    np.testing.assert_allclose(got[:, :, 1:-1], 85, atol=1)
+
+
+def test_enlarging_is_bilinear(trefoil):
+    expected = PICTURE.resize((21, 10), Image.Resampling.BILINEAR)
+    np.testing.assert_allclose(fed(trefoil, PICTURE, (1, 10, 21, 3))[0], expected, atol=1)
+
+
+def test_mean_and_scale_give_real_values(trefoil):
+    got = fed(trefoil, PICTURE, SHAPE, "--mean", "-10,20,30", "--scale", "0.5", dtype="float32")
+    np.testing.assert_array_equal(got[0], (PIXELS - [-10, 20, 30]) / 2)
+
+
+def test_real_values_are_quantised_and_saturate(trefoil):
+    got = fed(trefoil, PICTURE, SHAPE, "--mean", "100", "--scale", "1", dtype="int8", quantization=(0.5, 3))
+    np.testing.assert_array_equal(got[0], np.clip((PIXELS.astype(int) - 100) * 2 + 3, -128, 127))
+
+
+@pytest.mark.parametrize(
+    ("shape", "options", "cause"),
+    [
+        (SHAPE, ["--mean", "1,2"], "--mean: 2 values"),
+        (SHAPE, ["--scale", "nan"], "--scale: every value must be finite"),
+        ((1, 640), [], "not one image"),
+    ],
+)
+def test_an_image_that_does_not_fit_is_refused(trefoil, shape, options, cause):
+    PICTURE.save("x.png")
+    assert cause in trefoil.refusal(identity_model(shape), "--input", "x.png", *options)
+
+
+def test_mean_is_not_ignored_for_arrays(trefoil):
+    np.save("x.npy", np.float32([1]))
+    assert "only to images" in trefoil.refusal(identity_model([1]), "--input", "x.npy", "--mean", "1")
+
+
+@pytest.mark.parametrize("name", ["x.png", "x.bmp", "x.jpg"])
+@pytest.mark.parametrize("share", [0.02, 0.9])
+def test_a_truncated_image_is_refused(trefoil, name, share):
+    PICTURE.resize((70, 50)).save(name)
+    contents = Path(name).read_bytes()
+    Path(name).write_bytes(contents[: int(len(contents) * share)])
+    assert re.search("truncated image|Corrupt PNG", trefoil.refusal(identity_model(SHAPE), "--input", name))
