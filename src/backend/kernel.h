@@ -2,6 +2,7 @@
 
 #include <trefoil/operator.h>
 
+#include <array>
 #include <cstdint>
 #include <memory>
 #include <string>
@@ -25,6 +26,19 @@ class Arguments {
 
  protected:
   ~Arguments() = default;
+};
+
+/// For one kernel to call another on memory of its choosing.
+class DirectArguments final : public Arguments {
+ public:
+  DirectArguments(const std::array<Address, 3>& inputs, Address output) : inputs_(inputs), output_(output) {}
+
+  Address input(std::size_t index) const override { return index < inputs_.size() ? inputs_[index] : Address{}; }
+  Address output(std::size_t /*index*/) const override { return output_; }
+
+ private:
+  std::array<Address, 3> inputs_;
+  Address output_;
 };
 
 /// A plan made ready for one device. It never changes, so many threads may run it, and running allocates nothing.

@@ -1,0 +1,158 @@
+#include "formats/tflite.h"
+
+#include <cstring>
+
+#include "backend/host_device.h"
+#include "core/error.h"
+#include "formats/tflite_node.h"
+#include "formats/tflite_schema.h"
+
+namespace trefoil::tflite {
+namespace {
+
+graph::Contents contents_of(const File& file, const FileTensor& tensor) {
+  const Memory stored{{file.memory.base, const_cast<std::byte*>(tensor.data.data())}, tensor.info.byte_size()};
+  return [stored, alignment = element_size(tensor.info.data_type())]() -> Result<Memory> {
+    if (stored.bytes > 0 && reinterpret_cast<std::uintptr_t>(stored.base.get()) % alignment == 0) return stored;
+    TREFOIL_LET(copy, HostDevice::allocate_host(stored.bytes));
+    if (stored.bytes > 0) std::memcpy(copy.base.get(), stored.base.get(), stored.bytes);
+    return copy;
+  };
+}
+
+class Importer {
+ public:
+  Importer(const File& file, const NetworkOptions& options)
+      : file_(file), options_(options), buffer_(file.bytes()), is_written_(file.tensors.size()) {}
+
+  Result<ImportedGraph> import(const std::vector<TensorInfo>& inputs) && {
+    for (const FileTensor& tensor : file_.tensors) declare(tensor);
+    for (std::size_t i = 0; i < inputs.size(); ++i) TREFOIL_TRY(add_input(file_.inputs[i], inputs[i]));
+    std::vector<Verdict> verdicts;
+    for (const FileNode& node : file_.nodes) {
+      const std::string name = node.outputs.empty() ? "" : file_.tensors[node.outputs[0]].name;
+      const Status status = import_node(node);
+      if (!status.ok()) assume_outputs(node);
+      verdicts.push_back({name, operator_name(node), status});
+    }
+    if (buffer_.damaged()) return failure(StatusCode::BadFile, "the model is damaged: a node's options are unreadable");
+    for (const ValueId id : file_.outputs) {
+      if (!is_written_[id]) TREFOIL_TRY(never_written(id));
+    }
+    graph_.inputs = file_.inputs;
+    graph_.outputs = file_.outputs;
+    return ImportedGraph{std::move(graph_), std::move(verdicts)};
+  }
+
+ private:
+  // Shapes are inferred, as the file's hold only for its own input shapes.
+  void declare(const FileTensor& tensor) {
+    const bool is_constant = tensor.problem.ok() && !tensor.data.empty();
+    const ValueId id =
+        is_constant ? graph_.add_value({tensor.name, tensor.info, contents_of(file_, tensor)})
+                    : graph_.add_value({tensor.name, TensorInfo(tensor.info.data_type(), tensor.info.quantization())});
+    is_written_[id] = is_constant;
+  }
+
+  Status add_input(ValueId id, const TensorInfo& info) {
+    const FileTensor& tensor = file_.tensors[id];
+    TREFOIL_TRY(tensor.problem);
+    TREFOIL_TRY(check_descriptor(join({"input '", tensor.name, "'"}).c_str(), info));
+    graph_.values[id] = {tensor.name, info};
+    is_written_[id] = true;
+    return {};
+  }
+
+  // The readers of a bad node still get their verdicts, from the shapes that the file declares.
+  void assume_outputs(const FileNode& node) {
+    for (const ValueId id : node.outputs) {
+      graph_.values[id] = {file_.tensors[id].name, file_.tensors[id].info};
+      is_written_[id] = true;
+    }
+  }
+
+  Status never_written(ValueId id) const {
+    TREFOIL_TRY(file_.tensors[id].problem);
+    return failure(StatusCode::BadFile, "a tensor is used before anything writes it", "'", file_.tensors[id].name, "'");
+  }
+
+  Status check_input(ValueId id) {
+    const FileTensor& tensor = file_.tensors[id];
+    TREFOIL_TRY(tensor.problem);
+    if (is_written_[id]) return {};
+    // An empty constant, such as a scalar's shape, has no data to show that it is one.
+    if (tensor.info.element_count() > 0) return never_written(id);
+    graph_.values[id] = {tensor.name, tensor.info.as_constant(), contents_of(file_, tensor)};
+    is_written_[id] = true;
+    return {};
+  }
+
+  Status check_tensors(const FileNode& node) {
+    for (const ValueId id : node.inputs) {
+      if (id != graph::kNoValue) TREFOIL_TRY(check_input(id));
+    }
+    for (const ValueId id : node.outputs) {
+      TREFOIL_TRY(file_.tensors[id].problem);
+      if (is_written_[id]) {
+        return failure(StatusCode::BadFile, "a tensor is written twice", "'", file_.tensors[id].name, "'");
+      }
+      is_written_[id] = true;
+    }
+    return {};
+  }
+
+  Status import_custom(const FileNode& node) {
+    const auto found = options_.custom_operators.find(node.custom_name);
+    if (found == options_.custom_operators.end() || !found->second) {
+      return unsupported("unknown custom operator; an app can supply it in NetworkOptions::custom_operators");
+    }
+    TREFOIL_TRY(check_tensors(node));
+    const op::Lambda lambda = found->second(node.custom_options);
+    return graph_.add_node({graph::Operation(lambda), node.inputs, node.outputs});
+  }
+
+  Status import_node(const FileNode& node) {
+    if (node.code == schema::kCustomOperator) return import_custom(node);
+    const Builtin* builtin = find_builtin(operator_name(node));
+    if (builtin == nullptr) return unsupported("unsupported operator");
+    TREFOIL_TRY(check_tensors(node));
+    const bool has_options = node.options_kind == builtin->options_kind;
+    NodeImport import(file_, node, buffer_.table_at(has_options ? node.options_position : 0), graph_);
+    for (std::size_t i = 0; i < builtin->required_inputs; ++i) {
+      if (import.input(i) == graph::kNoValue) return invalid("an input is missing", "number ", i);
+    }
+    if (node.outputs.size() != 1) return invalid("one output is needed", "got ", node.outputs.size());
+    return builtin->import(import);
+  }
+
+  const File& file_;
+  const NetworkOptions& options_;
+  FlatBuffer buffer_;
+  graph::Graph graph_;
+  std::vector<bool> is_written_;
+};
+
+class Source final : public ModelSource {
+ public:
+  explicit Source(File file) : file_(std::move(file)) {
+    for (const ValueId id : file_.inputs) inputs.push_back({file_.tensors[id].name, file_.tensors[id].info});
+    for (const ValueId id : file_.outputs) outputs.push_back({file_.tensors[id].name, file_.tensors[id].info});
+  }
+
+  Result<ImportedGraph> import(const std::vector<TensorInfo>& input_infos,
+                               const NetworkOptions& options) const override {
+    return Importer(file_, options).import(input_infos);
+  }
+
+ private:
+  File file_;
+};
+
+}  // namespace
+
+Result<std::shared_ptr<const ModelSource>> open(const Memory& bytes) {
+  TREFOIL_LET(file, File::parse(bytes));
+  return std::shared_ptr<const ModelSource>(std::make_shared<Source>(std::move(file)));
+}
+
+}  // namespace trefoil::tflite

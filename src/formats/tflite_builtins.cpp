@@ -1,0 +1,309 @@
+// How each TFLite operator is said in Trefoil's.
+#include <algorithm>
+
+#include "formats/tflite_node.h"
+#include "formats/tflite_schema.h"
+#include "ops/checks.h"
+
+namespace trefoil::tflite {
+namespace {
+
+bool flag(const NodeImport& node, schema::Byte field) { return node.options().get(field) != 0; }
+
+Size2D size(const NodeImport& node, schema::Int height, schema::Int width) {
+  return {node.options().get(height), node.options().get(width)};
+}
+
+Size2D stride(const NodeImport& node) { return size(node, schema::window::kStrideY, schema::window::kStrideX); }
+
+Padding2D padding(const NodeImport& node) {
+  return flag(node, schema::window::kIsValidPadding) ? Padding2D{} : Padding2D::same();
+}
+
+Result<Activation> fused_activation(const NodeImport& node, schema::Byte field) {
+  constexpr Activation kByCode[] = {{}, Activation::relu(), Activation::clamp(-1, 1), Activation::relu6()};
+  const std::size_t code = node.options().get(field);
+  if (code < std::size(kByCode)) return kByCode[code];
+  return unsupported("unsupported fused activation", "code ", code, "; accepted: NONE, RELU, RELU_N1_TO_1, RELU6");
+}
+
+template <class Op>
+Status finish_weighted(NodeImport& node, const Op& op, int channel_axis, std::size_t input = 0, std::size_t bias = 2) {
+  TREFOIL_LET(weights, node.weights(1, node.input(input), channel_axis));
+  TREFOIL_LET(offsets, node.weights(bias, node.input(input), 0));
+  return node.finish(op, {node.input(input), weights, offsets});
+}
+
+Status convolution(NodeImport& node) {
+  using namespace schema::conv;
+  TREFOIL_LET(activation, fused_activation(node, kActivation));
+  return finish_weighted(
+      node, op::Convolution{stride(node), padding(node), size(node, kDilationY, kDilationX), activation}, 0);
+}
+
+Status depthwise(NodeImport& node) {
+  using namespace schema::depthwise;
+  TREFOIL_LET(activation, fused_activation(node, kActivation));
+  return finish_weighted(
+      node, op::DepthwiseConvolution{stride(node), padding(node), size(node, kDilationY, kDilationX), activation}, 3);
+}
+
+Status deconvolution(NodeImport& node) {
+  TREFOIL_LET(activation, fused_activation(node, schema::conv::kActivation));
+  TREFOIL_LET(shape, node.dims(0, "the output shape"));
+  if (shape.rank() != 4) return invalid("the output shape needs 4 extents", "got ", shape);
+  const op::Deconvolution op{stride(node), padding(node), Size2D{shape[1], shape[2]}, activation};
+  return finish_weighted(node, op, 0, /*input=*/2, /*bias=*/3);
+}
+
+Status fully_connected(NodeImport& node) {
+  if (flag(node, schema::dense::kIsShuffled)) return unsupported("shuffled weights are not supported");
+  TREFOIL_LET(activation, fused_activation(node, schema::dense::kActivation));
+  return finish_weighted(node, op::FullyConnected{activation, flag(node, schema::dense::kKeepDims)}, 0);
+}
+
+Status matmul(NodeImport& node) {
+  const op::MatMul op{flag(node, schema::matmul::kTransposeA), flag(node, schema::matmul::kTransposeB)};
+  const int columns = node.info(node.input(1)).shape().rank() - (op.transpose_b ? 2 : 1);
+  TREFOIL_LET(b, node.weights(1, node.input(0), columns));
+  return node.finish(op, {node.input(0), b});
+}
+
+template <op::Pooling::Kind kKind>
+Status pool(NodeImport& node) {
+  using namespace schema::pool;
+  TREFOIL_LET(activation, fused_activation(node, kActivation));
+  return node.finish(op::Pooling{kKind, size(node, kHeight, kWidth), stride(node), padding(node), activation},
+                     {node.input(0)});
+}
+
+template <class Op>
+Status arithmetic(NodeImport& node) {
+  TREFOIL_LET(activation, fused_activation(node, schema::kArithmeticActivation));
+  return node.finish(Op{activation}, {node.input(0), node.input(1)});
+}
+
+Status prelu(NodeImport& node) { return node.finish(op::PRelu{}, {node.input(0), node.input(1)}); }
+
+template <class Op>
+Status unary(NodeImport& node, const Op& op) {
+  return node.finish(op, {node.input(0)});
+}
+
+Status dequantize(NodeImport& node) {
+  const DataType type = node.info(node.input(0)).data_type();
+  if (type == DataType::F16) return unary(node, op::Cast{DataType::F32});
+  if (type != DataType::QSYMM8_PER_CHANNEL) return unary(node, op::Dequantize{});
+  TREFOIL_LET(values, node.dequantized(node.input(0)));
+  return node.finish(op::Reshape{node.info(values).shape()}, {values});
+}
+
+Status mean(NodeImport& node) {
+  TREFOIL_LET(axes, node.dims(1, "the axes"));
+  return unary(node, op::ReduceMean{axes, flag(node, schema::kMeanKeepDims)});
+}
+
+Status resize(NodeImport& node, op::Scale::Interpolation interpolation, schema::Byte corners, schema::Byte half) {
+  using Sampling = op::Scale::Sampling;
+  TREFOIL_LET(target, node.dims(1, "the size"));
+  if (target.rank() != 2) return invalid("the size needs a height and a width", "got ", target);
+  if (flag(node, corners) && flag(node, half)) return unsupported("align_corners and half_pixel_centers are both set");
+  const Sampling sampling = flag(node, corners) ? Sampling::AlignCorners
+                            : flag(node, half)  ? Sampling::HalfPixel
+                                                : Sampling::TopLeft;
+  return unary(node, op::Scale{{target[0], target[1]}, interpolation, sampling});
+}
+
+Status bilinear(NodeImport& node) {
+  return resize(node, op::Scale::Interpolation::Bilinear, schema::bilinear::kAlignCorners,
+                schema::bilinear::kHalfPixel);
+}
+
+Status nearest(NodeImport& node) {
+  return resize(node, op::Scale::Interpolation::Nearest, schema::nearest::kAlignCorners, schema::nearest::kHalfPixel);
+}
+
+Status concatenation(NodeImport& node) {
+  const op::Concatenate op{node.options().get(schema::concatenation::kAxis)};
+  if (!flag(node, schema::concatenation::kActivation)) return node.finish(op, node.inputs());
+  TREFOIL_LET(activation, fused_activation(node, schema::concatenation::kActivation));
+  TREFOIL_LET(joined, node.step(op, node.inputs(), node.info(node.output())));
+  return node.finish(activation, {joined});
+}
+
+Status pack(NodeImport& node) {
+  const int axis = node.options().get(schema::kPackAxis);
+  std::vector<ValueId> layers;
+  for (const ValueId input : node.inputs()) {
+    if (input == graph::kNoValue) return invalid("an input is missing");
+    TREFOIL_LET(layer, node.step(op::ExpandDims{axis}, {input}, node.info(input)));
+    layers.push_back(layer);
+  }
+  return node.finish(op::Concatenate{axis}, layers);
+}
+
+Status reshape(NodeImport& node) {
+  if (node.input(1) != graph::kNoValue && node.info(node.input(1)).shape().rank() == 1) {
+    TREFOIL_LET(shape, node.dims(1, "the new shape"));
+    return unary(node, op::Reshape{shape});
+  }
+  Shape shape;
+  for (const std::int32_t extent : node.options().numbers<std::int32_t>(schema::kReshapeShape)) shape.push_back(extent);
+  // Old converters write a scalar's shape as [0].
+  const bool is_scalar = shape == Shape{0} && node.info(node.input(0)).element_count() == 1;
+  return unary(node, op::Reshape{is_scalar ? Shape{} : shape});
+}
+
+Status squeeze(NodeImport& node) {
+  const Shape input = node.info(node.input(0)).shape();
+  const std::vector<std::int32_t> axes = node.options().numbers<std::int32_t>(schema::kSqueezeAxes);
+  unsigned dropped = 0;
+  for (const int axis : axes) {
+    TREFOIL_TRY(ops::check_axis(axis, input.rank()));
+    const int index = ops::wrap_axis(axis, input.rank());
+    if (input[index] != 1) return invalid("only an axis of 1 can be squeezed", "got axis ", axis, " of ", input);
+    dropped |= 1U << index;
+  }
+  Shape shape;
+  for (int axis = 0; axis < input.rank(); ++axis) {
+    if (axes.empty() ? input[axis] != 1 : (dropped >> axis & 1) == 0) shape.push_back(input[axis]);
+  }
+  return unary(node, op::Reshape{shape});
+}
+
+Status expand_dims(NodeImport& node) {
+  TREFOIL_LET(axis, node.dims(1, "the axis"));
+  if (axis.rank() != 1) return invalid("one axis is needed", "got ", axis);
+  return unary(node, op::ExpandDims{axis[0]});
+}
+
+Status transpose(NodeImport& node) {
+  TREFOIL_LET(order, node.dims(1, "the order"));
+  return unary(node, op::Permute{order});
+}
+
+Status pad(NodeImport& node) {
+  TREFOIL_LET(amounts, node.integers(1, "the padding"));
+  TREFOIL_LET(value, node.input(2) != graph::kNoValue ? node.real(2, "the padding value") : 0.0);
+  op::Pad op{{}, {}, value};
+  for (std::size_t i = 0; i < amounts.size(); ++i) (i % 2 == 0 ? op.before : op.after).push_back(amounts[i]);
+  return unary(node, op);
+}
+
+Status slice(NodeImport& node) {
+  TREFOIL_LET(begin, node.dims(1, "the begin"));
+  TREFOIL_LET(lengths, node.dims(2, "the size"));
+  const Shape input = node.info(node.input(0)).shape();
+  bool fits = begin.rank() == input.rank() && lengths.rank() == input.rank();
+  Dims end;
+  for (int axis = 0; fits && axis < input.rank(); ++axis) {
+    end.push_back(lengths[axis] == -1 ? input[axis] : saturate(std::int64_t{begin[axis]} + lengths[axis]));
+    fits = begin[axis] >= 0 && begin[axis] <= end[axis] && end[axis] <= input[axis];
+  }
+  if (!fits) return invalid("the slice leaves the tensor", "begin ", begin, " and size ", lengths, " for ", input);
+  return unary(node, op::StridedSlice{begin, end});
+}
+
+// Each entry is one index of a NumPy subscript: a range, a single position, a new axis or an ellipsis.
+Status strided_slice(NodeImport& node) {
+  using namespace schema::strided_slice;
+  TREFOIL_LET(begin, node.dims(1, "the begin"));
+  TREFOIL_LET(end, node.dims(2, "the end"));
+  TREFOIL_LET(steps, node.dims(3, "the strides"));
+  if (end.rank() != begin.rank() || steps.rank() != begin.rank()) {
+    return invalid("begin, end and strides differ in length", begin, ", ", end, " and ", steps);
+  }
+  const TensorInfo input = node.info(node.input(0));
+  const auto is = [&](schema::Index mask, int entry) { return (node.options().get(mask) >> entry & 1) != 0; };
+  int unnamed_axes = input.shape().rank();
+  for (int entry = 0; entry < begin.rank(); ++entry)
+    unnamed_axes -= is(kEllipsis, entry) || is(kNewAxis, entry) ? 0 : 1;
+
+  op::StridedSlice op;
+  const auto add_range = [&](std::int32_t first, std::int32_t last, std::int32_t step) {
+    op.begin.push_back(first);
+    op.end.push_back(last);
+    op.step.push_back(step);
+  };
+  std::vector<int> result_axes;  // -1 for a new one
+  const auto add_unnamed = [&] {
+    for (; unnamed_axes > 0; --unnamed_axes) {
+      result_axes.push_back(op.begin.rank());
+      add_range(0, INT32_MAX, 1);
+    }
+  };
+  for (int entry = 0; entry < begin.rank(); ++entry) {
+    const bool forwards = steps[entry] > 0;
+    const std::int32_t first = is(kOpenBegin, entry) ? (forwards ? 0 : -1) : begin[entry];
+    const std::int32_t last = saturate(std::int64_t{end[entry]} + (flag(node, kEndIsLength) ? begin[entry] : 0));
+    if (is(kEllipsis, entry)) {
+      add_unnamed();
+    } else if (is(kNewAxis, entry)) {
+      result_axes.push_back(-1);
+    } else if (is(kDropAxis, entry)) {
+      add_range(first, first == -1 ? INT32_MAX : saturate(first + 1LL), 1);
+    } else {
+      result_axes.push_back(op.begin.rank());
+      add_range(first, is(kOpenEnd, entry) ? (forwards ? INT32_MAX : INT32_MIN) : last, steps[entry]);
+    }
+  }
+  add_unnamed();
+
+  TREFOIL_LET(sliced, node.step(op, {node.input(0)}, input));
+  const Shape extents = node.info(sliced).shape();
+  Shape shape;
+  for (const int axis : result_axes) shape.push_back(axis < 0 ? 1 : extents[axis]);
+  return node.finish(op::Reshape{shape}, {sliced});
+}
+
+constexpr Builtin kBuiltins[] = {
+    {"ADD", arithmetic<op::Add>, 2, 11},
+    {"AVERAGE_POOL_2D", pool<op::Pooling::Kind::Average>, 1, 5},
+    {"BATCH_MATMUL", matmul, 2, 101},
+    {"CONCATENATION", concatenation, 1, 10},
+    {"CONV_2D", convolution, 2, 1},
+    {"DEPTHWISE_CONV_2D", depthwise, 2, 2},
+    {"DEQUANTIZE", dequantize, 1},
+    {"EXPAND_DIMS", expand_dims, 2},
+    {"FULLY_CONNECTED", fully_connected, 2, 8},
+    {"HARD_SWISH", [](NodeImport& node) { return unary(node, Activation::hard_swish()); }, 1},
+    {"LEAKY_RELU",
+     [](NodeImport& node) { return unary(node, Activation::leaky_relu(node.options().get(schema::kLeakySlope))); }, 1,
+     75},
+    {"LOGISTIC", [](NodeImport& node) { return unary(node, Activation::logistic()); }, 1},
+    {"MAX_POOL_2D", pool<op::Pooling::Kind::Max>, 1, 5},
+    {"MEAN", mean, 2, 27},
+    {"MUL", arithmetic<op::Multiply>, 2, 21},
+    {"PACK", pack, 1, 59},
+    {"PAD", pad, 2},
+    {"PADV2", pad, 2},
+    {"PRELU", prelu, 2},
+    {"QUANTIZE", [](NodeImport& node) { return unary(node, op::Quantize{}); }, 1},
+    {"RELU", [](NodeImport& node) { return unary(node, Activation::relu()); }, 1},
+    {"RELU6", [](NodeImport& node) { return unary(node, Activation::relu6()); }, 1},
+    {"RELU_0_TO_1", [](NodeImport& node) { return unary(node, Activation::clamp(0, 1)); }, 1},
+    {"RELU_N1_TO_1", [](NodeImport& node) { return unary(node, Activation::clamp(-1, 1)); }, 1},
+    {"RESHAPE", reshape, 1, 17},
+    {"RESIZE_BILINEAR", bilinear, 2, 15},
+    {"RESIZE_NEAREST_NEIGHBOR", nearest, 2, 74},
+    {"SHAPE", [](NodeImport& node) { return node.finish_with_shape(node.info(node.input(0)).shape()); }, 1},
+    {"SLICE", slice, 3},
+    {"SOFTMAX", [](NodeImport& node) { return unary(node, op::Softmax{node.options().get(schema::kSoftmaxBeta)}); }, 1,
+     9},
+    {"SQUEEZE", squeeze, 1, 30},
+    {"STRIDED_SLICE", strided_slice, 4, 32},
+    {"SUB", arithmetic<op::Subtract>, 2, 28},
+    {"TANH", [](NodeImport& node) { return unary(node, Activation::tanh()); }, 1},
+    {"TRANSPOSE", transpose, 2},
+    {"TRANSPOSE_CONV", deconvolution, 3, 49},
+};
+
+}  // namespace
+
+const Builtin* find_builtin(const std::string& name) {
+  const auto* found = std::find_if(std::begin(kBuiltins), std::end(kBuiltins),
+                                   [&](const Builtin& builtin) { return name == builtin.name; });
+  return found != std::end(kBuiltins) ? found : nullptr;
+}
+
+}  // namespace trefoil::tflite

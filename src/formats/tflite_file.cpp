@@ -1,0 +1,189 @@
+#include "formats/tflite_file.h"
+
+#include <algorithm>
+#include <cstring>
+
+#include "core/error.h"
+#include "core/types.h"
+#include "formats/tflite_schema.h"
+
+namespace trefoil::tflite {
+namespace {
+
+using Table = FlatBuffer::Table;
+using Bytes = Span<const std::byte>;
+
+template <class... Details>
+Status damaged(const Details&... details) {
+  return failure(StatusCode::BadFile, "the model is truncated or damaged", details...);
+}
+
+struct StoredType {
+  const char* name;
+  DataType plain = DataType::Unknown;
+  DataType scaled = plain;
+};
+
+// By type code.
+constexpr StoredType kTypes[] = {
+    {"FLOAT32", DataType::F32},
+    {"FLOAT16", DataType::F16},
+    {"INT32", DataType::S32},
+    {"UINT8", DataType::U8, DataType::QASYMM8},
+    {"INT64", DataType::S64},
+    {"STRING"},
+    {"BOOL", DataType::Bool},
+    {"INT16", DataType::S16, DataType::QSYMM16},
+    {"COMPLEX64"},
+    {"INT8", DataType::S8, DataType::QASYMM8_SIGNED},
+    {"FLOAT64"},
+    {"COMPLEX128"},
+    {"UINT64"},
+    {"RESOURCE"},
+    {"VARIANT"},
+    {"UINT32"},
+    {"UINT16"},
+    {"INT4"},
+    {"BFLOAT16", DataType::BF16},
+};
+
+// Large files keep their weights after the FlatBuffer. An offset of 0 or 1 means that this one does not.
+Result<Bytes> inside_or_after(Bytes file, Bytes inside, std::uint64_t offset, std::uint64_t size) {
+  if (offset <= 1) return inside;
+  if (offset > file.size() || size > file.size() - offset) {
+    return damaged(size, " bytes at offset ", offset, " lie outside its ", file.size());
+  }
+  return Bytes(file.data() + offset, static_cast<std::size_t>(size));
+}
+
+// Scales on types that Trefoil treats as plain, such as those of a bias, say nothing new and are dropped.
+Status read_descriptor(const Table& stored, FileTensor& tensor) {
+  Shape shape;
+  for (const std::int32_t extent : stored.numbers<std::int32_t>(schema::tensor::kShape)) shape.push_back(extent);
+  const std::size_t code = stored.get(schema::tensor::kType);
+  if (code >= std::size(kTypes)) return unsupported("unsupported data type", "code ", code);
+  const StoredType& type = kTypes[code];
+  if (type.plain == DataType::Unknown) return unsupported("unsupported data type", type.name);
+
+  const Table quantization = stored.table(schema::tensor::kQuantization);
+  const std::vector<float> scales = quantization.numbers<float>(schema::quantization::kScales);
+  const std::vector<std::int64_t> zeros = quantization.numbers<std::int64_t>(schema::quantization::kZeroPoints);
+  tensor.info = TensorInfo(shape, type.plain);
+  if (quantization.get(schema::quantization::kDetailsKind) != 0) {
+    return unsupported("block-wise and custom quantisation are not supported");
+  }
+  if (scales.empty() || type.scaled == type.plain) return {};
+  if (scales.size() == 1) {
+    const auto zero_point =
+        static_cast<std::int32_t>(zeros.empty() ? 0 : std::clamp<std::int64_t>(zeros[0], INT32_MIN, INT32_MAX));
+    tensor.info = TensorInfo(shape, type.scaled, {scales[0], zero_point});
+    return {};
+  }
+
+  tensor.channel_axis = quantization.get(schema::quantization::kAxis);
+  if (type.plain != DataType::S8 || std::any_of(zeros.begin(), zeros.end(), [](auto zero) { return zero != 0; })) {
+    return unsupported("per-channel scales are supported only for INT8 with zero point 0");
+  }
+  if (tensor.channel_axis < 0 || tensor.channel_axis >= shape.rank() ||
+      static_cast<std::size_t>(shape[tensor.channel_axis]) != scales.size()) {
+    return invalid("the scales do not fit the shape", scales.size(), " along axis ", tensor.channel_axis, " of ",
+                   shape);
+  }
+  tensor.info = TensorInfo(shape, DataType::QSYMM8_PER_CHANNEL, QuantizationInfo::per_channel(scales));
+  return {};
+}
+
+Status read_tensor(const Table& stored, FileTensor& tensor) {
+  TREFOIL_TRY(read_descriptor(stored, tensor));
+  if (stored.get(schema::tensor::kIsVariable) != 0) return unsupported("variable tensors are not supported");
+  if (stored.table(schema::tensor::kSparsity).exists()) return unsupported("sparse tensors are not supported");
+  if (stored.get(schema::tensor::kExternalBuffer) != 0) return unsupported("external buffers are not supported");
+  TREFOIL_TRY(check_descriptor("it", tensor.info));
+  if (!tensor.data.empty() && tensor.data.size() < tensor.info.byte_size()) {
+    return damaged(tensor.info, " needs ", tensor.info.byte_size(), " bytes and has ", tensor.data.size());
+  }
+  return {};
+}
+
+Status read_tensors(const Table& model, const Table& subgraph, File& file) {
+  const std::vector<Table> buffers = model.tables(schema::model::kBuffers);
+  for (const Table& stored : subgraph.tables(schema::subgraph::kTensors)) {
+    FileTensor& tensor = file.tensors.emplace_back();
+    tensor.name = stored.text(schema::tensor::kName);
+    if (const std::size_t index = stored.get(schema::tensor::kBuffer); index != 0) {
+      if (index >= buffers.size()) return damaged("a tensor uses buffer ", index, " of ", buffers.size());
+      const Table& buffer = buffers[index];
+      TREFOIL_LET(data, inside_or_after(file.bytes(), buffer.bytes(schema::buffer::kData),
+                                        buffer.get(schema::buffer::kFileOffset), buffer.get(schema::buffer::kSize)));
+      tensor.data = data;
+    }
+    if (const Status problem = read_tensor(stored, tensor); !problem.ok()) {
+      tensor.problem = within(join({"tensor '", tensor.name, "'"}), problem);
+    }
+  }
+  return {};
+}
+
+Status check_indices(const File& file, const std::vector<std::int32_t>& indices, std::int32_t least) {
+  for (const std::int32_t index : indices) {
+    if (index < least || index >= static_cast<std::int64_t>(file.tensors.size())) {
+      return damaged("it refers to tensor ", index, " of ", file.tensors.size());
+    }
+  }
+  return {};
+}
+
+Status read_nodes(const Table& model, const Table& subgraph, File& file) {
+  const std::vector<Table> codes = model.tables(schema::model::kOperatorCodes);
+  for (const Table& stored : subgraph.tables(schema::subgraph::kOperators)) {
+    const std::size_t index = stored.get(schema::node::kCodeIndex);
+    if (index >= codes.size()) return damaged("a node uses operator code ", index, " of ", codes.size());
+    FileNode& node = file.nodes.emplace_back();
+    node.code = std::max<std::int32_t>(codes[index].get(schema::operator_code::kShortCode),
+                                       codes[index].get(schema::operator_code::kCode));
+    node.custom_name = codes[index].text(schema::operator_code::kCustomName);
+    node.inputs = stored.numbers<std::int32_t>(schema::node::kInputs);
+    node.outputs = stored.numbers<std::int32_t>(schema::node::kOutputs);
+    node.options_kind = stored.get(schema::node::kOptionsKind);
+    node.options_position = stored.table(schema::node::kOptions).position();
+    TREFOIL_LET(custom, inside_or_after(file.bytes(), stored.bytes(schema::node::kCustomOptions),
+                                        stored.get(schema::node::kCustomOptionsOffset),
+                                        stored.get(schema::node::kCustomOptionsSize)));
+    node.custom_options = custom;
+    TREFOIL_TRY(check_indices(file, node.inputs, -1));
+    TREFOIL_TRY(check_indices(file, node.outputs, 0));
+  }
+  return {};
+}
+
+Status read_model(const Table& model, File& file) {
+  const std::vector<Table> subgraphs = model.tables(schema::model::kSubgraphs);
+  if (subgraphs.empty()) return damaged("it has no graph");
+  if (const std::uint32_t version = model.get(schema::model::kVersion); version != 3) {
+    return unsupported("unsupported .tflite version", "got ", version, "; accepted: 3");
+  }
+  TREFOIL_TRY(read_tensors(model, subgraphs[0], file));
+  TREFOIL_TRY(read_nodes(model, subgraphs[0], file));
+  file.inputs = subgraphs[0].numbers<std::int32_t>(schema::subgraph::kInputs);
+  file.outputs = subgraphs[0].numbers<std::int32_t>(schema::subgraph::kOutputs);
+  TREFOIL_TRY(check_indices(file, file.inputs, 0));
+  return check_indices(file, file.outputs, 0);
+}
+
+}  // namespace
+
+Result<File> File::parse(const Memory& memory) {
+  File file;
+  file.memory = memory;
+  if (memory.bytes < 8) return damaged("it has only ", memory.bytes, " bytes");
+  if (std::memcmp(file.bytes().data() + 4, "TFL3", 4) != 0) {
+    return failure(StatusCode::BadFile, "not a .tflite model", "bytes 4 to 7 are not TFL3");
+  }
+  FlatBuffer buffer(file.bytes());
+  const Status status = read_model(buffer.root(), file);
+  if (buffer.damaged()) return damaged("its ", memory.bytes, " bytes fail the FlatBuffers verifier");
+  TREFOIL_TRY(status);
+  return file;
+}
+
+}  // namespace trefoil::tflite

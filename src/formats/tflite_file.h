@@ -1,0 +1,48 @@
+// A .tflite file's main graph, verified and with every index in range, but not yet interpreted.
+#pragma once
+
+#include <trefoil/status.h>
+#include <trefoil/tensor_info.h>
+
+#include <string>
+#include <vector>
+
+#include "backend/device.h"
+
+namespace trefoil::tflite {
+
+struct FileTensor {
+  std::string name;
+  TensorInfo info;
+  Span<const std::byte> data;  ///< empty unless it is a constant
+  int channel_axis = 0;        ///< of per-channel scales
+  /// Why Trefoil cannot use it. That matters only to the nodes that try to.
+  Status problem;
+};
+
+struct FileNode {
+  int code = 0;
+  std::string custom_name;
+  std::vector<std::int32_t> inputs;  ///< -1 where one is left out
+  std::vector<std::int32_t> outputs;
+  int options_kind = 0;
+  std::size_t options_position = 0;
+  Span<const std::byte> custom_options;
+};
+
+struct File {
+  static Result<File> parse(const Memory& memory);
+
+  Span<const std::byte> bytes() const { return {memory.address().as(), memory.bytes}; }
+
+  Memory memory;
+  std::vector<FileTensor> tensors;
+  std::vector<FileNode> nodes;
+  std::vector<std::int32_t> inputs;
+  std::vector<std::int32_t> outputs;
+};
+
+/// The name that TFLite gives the node's operator.
+std::string operator_name(const FileNode& node);
+
+}  // namespace trefoil::tflite

@@ -1,0 +1,125 @@
+#include "formats/tflite_node.h"
+
+#include <algorithm>
+
+#include "backend/host_device.h"
+#include "core/dispatch.h"
+#include "core/error.h"
+
+namespace trefoil::tflite {
+namespace {
+
+Result<Memory> scale_channels(const graph::Value& stored, int axis) {
+  const Shape& shape = stored.info.shape();
+  TREFOIL_LET(from, stored.contents());
+  TREFOIL_LET(to, HostDevice::allocate_host(stored.info.element_count() * sizeof(float)));
+  const std::int8_t* input = from.address().as<std::int8_t>();
+  auto* output = to.address().as<float>();
+  const std::int32_t inner = product(shape, axis + 1, shape.rank());
+  for (std::int32_t outer = product(shape, 0, axis); outer > 0; --outer) {
+    for (const float scale : stored.info.quantization().channel_scales()) {
+      for (std::int32_t i = 0; i < inner; ++i) *output++ = scale * static_cast<float>(*input++);
+    }
+  }
+  return to;
+}
+
+}  // namespace
+
+Result<Memory> NodeImport::constant(std::size_t index, const char* meaning) const {
+  const graph::Value& value = graph_.values[input(index)];
+  if (value.contents) return value.contents();
+  return unsupported("a parameter is not constant", meaning, " comes from '", value.name,
+                     "', which is known only at run time");
+}
+
+Result<std::vector<std::int32_t>> NodeImport::integers(std::size_t index, const char* meaning) const {
+  const TensorInfo stored = info(input(index));
+  const bool is_long = stored.data_type() == DataType::S64;
+  if (!is_long && stored.data_type() != DataType::S32) {
+    return invalid("wrong data type", meaning, " is ", stored, "; accepted: S32, S64");
+  }
+  TREFOIL_LET(memory, constant(index, meaning));
+  std::vector<std::int32_t> values(stored.element_count());
+  for (std::size_t i = 0; i < values.size(); ++i) {
+    values[i] = is_long ? saturate(memory.address().as<std::int64_t>()[i]) : memory.address().as<std::int32_t>()[i];
+  }
+  return values;
+}
+
+Result<Dims> NodeImport::dims(std::size_t index, const char* meaning) const {
+  TREFOIL_LET(values, integers(index, meaning));
+  Dims dims;
+  for (const std::int32_t value : values) dims.push_back(value);
+  if (dims.overflowed()) return unsupported("too many axes", meaning, " is ", dims, "; the limit is ", kMaxRank);
+  return dims;
+}
+
+Result<double> NodeImport::real(std::size_t index, const char* meaning) const {
+  const TensorInfo stored = info(input(index));
+  if (stored.element_count() != 1) return invalid("wrong shape", meaning, " is ", stored, "; expected one element");
+  if (!is_quantized(stored.data_type()) && stored.data_type() != DataType::F32) {
+    TREFOIL_LET(values, integers(index, meaning));
+    return values[0];
+  }
+  TREFOIL_LET(memory, constant(index, meaning));
+  if (stored.data_type() == DataType::F32) return *memory.address().as<float>();
+  const int level = with_quantized_type(stored.data_type(),
+                                        [&](auto element) -> int { return *memory.address().as<decltype(element)>(); });
+  return double{stored.quantization().scale()} * (level - stored.quantization().zero_point());
+}
+
+Result<ValueId> NodeImport::dequantized(ValueId id) {
+  const graph::Value stored = graph_.values[id];
+  if (stored.info.data_type() != DataType::QSYMM8_PER_CHANNEL || !stored.contents) {
+    const TensorInfo wide(DataType::F32);
+    return is_float(stored.info.data_type()) ? step(op::Cast{}, {id}, wide) : step(op::Dequantize{}, {id}, wide);
+  }
+  const TensorInfo info(stored.info.shape(), DataType::F32);
+  TREFOIL_TRY(check_descriptor("the dequantised weights", info));
+  const int axis = file_.tensors[id].channel_axis;
+  return graph_.add_value({"", info, [stored, axis] { return scale_channels(stored, axis); }});
+}
+
+Result<ValueId> NodeImport::weights(std::size_t index, ValueId activations, int channel_axis) {
+  const ValueId id = input(index);
+  if (id == graph::kNoValue) return id;
+  const DataType type = info(id).data_type();
+  const bool is_per_channel = type == DataType::QSYMM8_PER_CHANNEL;
+  if (info(activations).data_type() == DataType::F32 &&
+      (is_per_channel || is_quantized(type) || type == DataType::F16)) {
+    return dequantized(id);
+  }
+  if (is_per_channel && file_.tensors[id].channel_axis != channel_axis) {
+    return unsupported("the weights are scaled along the wrong axis", "got ", file_.tensors[id].channel_axis,
+                       "; the output channels are axis ", channel_axis);
+  }
+  return id;
+}
+
+Status NodeImport::finish_with_shape(const Shape& shape) {
+  graph::Value& value = graph_.values[output()];
+  const DataType type = value.info.data_type();
+  if (type != DataType::S32 && type != DataType::S64) {
+    return invalid("wrong data type", "output is ", type, "; accepted: S32, S64");
+  }
+  value.info = TensorInfo({shape.rank()}, type).as_constant();
+  TREFOIL_LET(memory, HostDevice::allocate_host(value.info.byte_size()));
+  if (type == DataType::S32) {
+    std::copy(shape.begin(), shape.end(), memory.address().as<std::int32_t>());
+  } else {
+    std::copy(shape.begin(), shape.end(), memory.address().as<std::int64_t>());
+  }
+  value.contents = [memory]() -> Result<Memory> { return memory; };
+  value.depends_on_shapes = true;
+  return {};
+}
+
+Result<ValueId> NodeImport::add_step(graph::Operation operation, std::vector<ValueId> inputs, const TensorInfo& like) {
+  const ValueId result =
+      graph_.add_value({graph_.values[output()].name + " (part)", TensorInfo(like.data_type(), like.quantization())});
+  TREFOIL_TRY(graph_.add_node({std::move(operation), std::move(inputs), {result}}));
+  return result;
+}
+
+}  // namespace trefoil::tflite

@@ -1,0 +1,71 @@
+#pragma once
+
+#include "formats/flat_table.h"
+#include "formats/tflite_file.h"
+#include "graph/graph.h"
+
+namespace trefoil::tflite {
+
+using graph::ValueId;
+
+/// One node of the file on its way into a graph, in which each tensor of the file has its own index as ValueId.
+class NodeImport {
+ public:
+  NodeImport(const File& file, const FileNode& node, FlatBuffer::Table options, graph::Graph& graph)
+      : file_(file), node_(node), options_(options), graph_(graph) {}
+
+  const FlatBuffer::Table& options() const { return options_; }
+  const std::vector<ValueId>& inputs() const { return node_.inputs; }
+  /// kNoValue if it was left out.
+  ValueId input(std::size_t index) const { return index < inputs().size() ? inputs()[index] : graph::kNoValue; }
+  ValueId output() const { return node_.outputs[0]; }
+  TensorInfo info(ValueId id) const { return graph_.values[id].info; }
+
+  /// The elements of an input that holds parameters, and so has to be constant.
+  Result<std::vector<std::int32_t>> integers(std::size_t index, const char* meaning) const;
+  Result<Dims> dims(std::size_t index, const char* meaning) const;
+  /// The real number that a constant scalar stands for.
+  Result<double> real(std::size_t index, const char* meaning) const;
+
+  /// Input `index` as weights for `activations`: in float if those are, however it is stored.
+  Result<ValueId> weights(std::size_t index, ValueId activations, int channel_axis);
+  /// The same for any input whose scales are per channel.
+  Result<ValueId> dequantized(ValueId id);
+
+  /// Adds the operator that writes this node's output.
+  template <class Op>
+  Status finish(const Op& op, std::vector<ValueId> inputs) {
+    return graph_.add_node({graph::Operation(op), std::move(inputs), node_.outputs});
+  }
+  /// Makes this node's output a constant.
+  Status finish_with_shape(const Shape& shape);
+
+  /// Adds an operator on the way to the output. Its result has the type and quantisation of `like`.
+  template <class Op>
+  Result<ValueId> step(const Op& op, std::vector<ValueId> inputs, const TensorInfo& like) {
+    return add_step(graph::Operation(op), std::move(inputs), like);
+  }
+
+ private:
+  Result<ValueId> add_step(graph::Operation operation, std::vector<ValueId> inputs, const TensorInfo& like);
+  Result<Memory> constant(std::size_t index, const char* meaning) const;
+
+  const File& file_;
+  const FileNode& node_;
+  FlatBuffer::Table options_;
+  graph::Graph& graph_;
+};
+
+struct Builtin {
+  const char* name;
+  Status (*import)(NodeImport& node);
+  /// How many leading inputs must be present.
+  std::size_t required_inputs;
+  /// The number by which the file marks this operator's kind of options table. 0 if none is read.
+  int options_kind = 0;
+};
+
+/// Null if Trefoil does not have the operator.
+const Builtin* find_builtin(const std::string& name);
+
+}  // namespace trefoil::tflite

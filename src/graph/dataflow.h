@@ -1,0 +1,28 @@
+#pragma once
+
+#include "graph/graph.h"
+
+namespace trefoil::graph {
+
+/// Who writes and reads each value. Valid until the graph's list of nodes changes.
+class Dataflow {
+ public:
+  explicit Dataflow(Graph& graph);
+
+  /// Null for inputs and constants.
+  Node* producer(ValueId id) const { return producers_[id]; }
+  /// The producer of a value that is read just once and is no output, so that fusion may do away with it. Else null.
+  Node* private_producer(ValueId id) const { return readers_[id] == 1 ? producers_[id] : nullptr; }
+
+  /// Has `survivor` write what `absorbed` wrote. That node is left for remove_unused.
+  void take_over_output(Node& survivor, Node& absorbed);
+
+ private:
+  std::vector<Node*> producers_;
+  std::vector<int> readers_;
+};
+
+/// Drops nodes that no output needs.
+void remove_unused(Graph& graph);
+
+}  // namespace trefoil::graph

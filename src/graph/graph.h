@@ -1,0 +1,89 @@
+// A model as operators on values whose shapes are all known.
+#pragma once
+
+#include <functional>
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "runtime/binding.h"
+
+namespace trefoil::graph {
+
+using ValueId = int;
+inline constexpr ValueId kNoValue = -1;
+
+/// Any operator with its parameters.
+class Operation {
+ public:
+  template <class Op>
+  explicit Operation(const Op& op)
+      : host_(&detail::binding<Op, Backend::Cpu>()),
+        opencl_(&detail::binding<Op, Backend::OpenCL>()),
+        parameters_(std::make_shared<Op>(op)),
+        owned_(host_->adopt(&op)) {}
+
+  const Binding& binding(Backend backend = Backend::Cpu) const {
+    return backend == Backend::OpenCL ? *opencl_ : *host_;
+  }
+  const void* parameters() const { return parameters_.get(); }
+
+  /// Null if it is another operator.
+  template <class Op>
+  Op* as() const {
+    return host_ == &detail::binding<Op, Backend::Cpu>() ? static_cast<Op*>(parameters_.get()) : nullptr;
+  }
+
+ private:
+  const Binding* host_;
+  const Binding* opencl_;
+  std::shared_ptr<void> parameters_;
+  std::shared_ptr<void> owned_;
+};
+
+/// Gives a constant's bytes. They are computed only when asked for and not kept, so that weights which are
+/// converted and then packed never all exist three times over.
+using Contents = std::function<Result<Memory>()>;
+
+struct Value {
+  std::string name;
+  TensorInfo info;
+  Contents contents{};  ///< only for constants
+  /// A constant computed from a shape, which a resized network must compute again.
+  bool depends_on_shapes = false;
+  /// A constant computed by an operator.
+  bool is_folded = false;
+};
+
+struct Node {
+  Operation operation;
+  std::vector<ValueId> inputs;
+  std::vector<ValueId> outputs;
+};
+
+struct Graph {
+  ValueId add_value(Value value);
+
+  /// Completes the outputs' descriptors. A node whose inputs are all constant makes its output a constant instead
+  /// of joining the graph.
+  Status add_node(Node node);
+
+  std::vector<const TensorInfo*> input_infos(const Node& node) const;
+  std::vector<TensorInfo> output_infos(const Node& node) const;
+
+  std::vector<Value> values;
+  std::vector<Node> nodes;  ///< each after those that it reads
+  std::vector<ValueId> inputs;
+  std::vector<ValueId> outputs;
+};
+
+/// Arguments that were looked up beforehand.
+struct FixedArguments final : Arguments {
+  Address input(std::size_t index) const override { return index < inputs.size() ? inputs[index] : Address{}; }
+  Address output(std::size_t index) const override { return outputs[index]; }
+
+  std::vector<Address> inputs;
+  std::vector<Address> outputs;
+};
+
+}  // namespace trefoil::graph

@@ -1,0 +1,109 @@
+#include <trefoil/network.h>
+
+#include <atomic>
+#include <chrono>
+
+#include "core/error.h"
+#include "graph/model_source.h"
+#include "graph/program.h"
+#include "graph/rewrite.h"
+#include "runtime/configured_operator.h"
+#include "runtime/tensor_state.h"
+
+namespace trefoil {
+
+struct detail::NetworkState {
+  NetworkState(const Context& context, const Model& model) : context(context), model(model) {}
+
+  Status plan(const NetworkOptions& wanted) {
+    TREFOIL_LET(graph, import_graph(model, wanted));
+    graph::simplify(graph);
+    TREFOIL_LET(compiled, graph::Program::compile(context, graph, weights));
+    program = std::move(compiled);
+    options = wanted;
+    return {};
+  }
+
+  Status run_step(std::size_t index) const {
+    const graph::Program::Step& step = program.steps[index];
+    return step.kernel ? within(program.nodes[index].name, step.kernel->run(step.arguments)) : Status();
+  }
+
+  Context context;
+  Model model;
+  NetworkOptions options;
+  graph::WeightCache weights;
+  graph::Program program;
+  std::atomic<bool> cancelled{false};
+};
+
+Network::Network() = default;
+Network::Network(Network&& other) noexcept = default;
+Network& Network::operator=(Network&& other) noexcept = default;
+Network::~Network() = default;
+
+Status Network::validate(const Model& model, const NetworkOptions& options) {
+  return import_graph(model, options).status();
+}
+
+Status Network::configure(const Context& context, const Model& model, const NetworkOptions& options) {
+  auto state = std::make_unique<detail::NetworkState>(context, model);
+  TREFOIL_TRY(state->plan(options));
+  state_ = std::move(state);
+  return {};
+}
+
+Status Network::resize(const std::vector<Shape>& input_shapes) {
+  if (!state_) return not_configured();
+  NetworkOptions options = state_->options;
+  options.input_shapes = input_shapes;
+  return state_->plan(options);
+}
+
+Status Network::run() {
+  // Some drivers start nothing until they are flushed, and would sit idle while the rest is enqueued.
+  constexpr std::size_t kStepsPerFlush = 24;
+  if (!state_) return not_configured();
+  Device& device = *Access::device(state_->context);
+  state_->cancelled.store(false, std::memory_order_relaxed);
+  for (std::size_t i = 0; i < state_->program.steps.size(); ++i) {
+    if (state_->cancelled.load(std::memory_order_relaxed))
+      return failure(StatusCode::Cancelled, "the run was cancelled");
+    TREFOIL_TRY(state_->run_step(i));
+    if (i % kStepsPerFlush == kStepsPerFlush - 1) TREFOIL_TRY(device.flush());
+  }
+  return device.flush();
+}
+
+Result<std::vector<double>> Network::profile() {
+  using Clock = std::chrono::steady_clock;
+  if (!state_) return not_configured();
+  std::vector<double> milliseconds(state_->program.steps.size());
+  TREFOIL_TRY(state_->context.finish());
+  for (std::size_t i = 0; i < milliseconds.size(); ++i) {
+    const Clock::time_point start = Clock::now();
+    TREFOIL_TRY(state_->run_step(i));
+    TREFOIL_TRY(state_->context.finish());
+    milliseconds[i] = std::chrono::duration<double, std::milli>(Clock::now() - start).count();
+  }
+  return milliseconds;
+}
+
+void Network::cancel() {
+  if (state_) state_->cancelled.store(true, std::memory_order_relaxed);
+}
+
+std::size_t Network::input_count() const { return state_ ? state_->program.inputs.size() : 0; }
+std::size_t Network::output_count() const { return state_ ? state_->program.outputs.size() : 0; }
+Tensor& Network::input(std::size_t index) { return index < input_count() ? state_->program.inputs[index] : missing_; }
+Tensor& Network::output(std::size_t index) {
+  return index < output_count() ? state_->program.outputs[index] : missing_;
+}
+
+Span<const Network::Node> Network::nodes() const {
+  return state_ ? Span<const Node>(state_->program.nodes) : Span<const Node>();
+}
+
+std::size_t Network::arena_bytes() const { return state_ ? state_->program.arena.info().byte_size() : 0; }
+
+}  // namespace trefoil

@@ -1,0 +1,130 @@
+// Joins each operator's definition to the kernel tables.
+#include "runtime/binding.h"
+
+#include <type_traits>
+
+#include "backend/reference_rows.h"
+#include "cpu/cpu.h"
+#include "opencl/opencl.h"
+#include "runtime/compound_kernels.h"
+
+namespace trefoil {
+namespace {
+
+template <Backend kBackend, class Plan>
+Result<KernelPointer> make_primitive(Device& device, const Plan& plan) {
+  if constexpr (kBackend == Backend::OpenCL) {
+    return make_cheapest(opencl::kernel_table<Plan>(device), plan);
+  } else if (device.backend() == Backend::Cpu) {
+    return make_cheapest(cpu::kernel_table<Plan>(device), plan);
+  } else {
+    return make_cheapest({reference_row<Plan>()}, plan);
+  }
+}
+
+struct MapList final : MapSink {
+  void add(const MapPlan& plan) override { plans.push_back(plan); }
+  std::vector<MapPlan> plans;
+};
+
+template <class Op>
+const Op& cast(const void* op) {
+  return *static_cast<const Op*>(op);
+}
+
+template <class Op>
+Status infer(const void* op, Inputs inputs, Span<TensorInfo> outputs) {
+  if constexpr (std::is_same_v<Op, op::Lambda>) {
+    return ops::infer(cast<Op>(op), inputs, outputs);
+  } else {
+    return ops::infer(cast<Op>(op), inputs, outputs[0]);
+  }
+}
+
+template <class Op, Backend kBackend>
+Result<KernelPointer> make(const void* op, Device& device, Inputs inputs, Outputs outputs) {
+  if constexpr (std::is_same_v<Op, op::Lambda>) {
+    return lambda_kernel(cast<Op>(op), device, inputs, outputs);
+  } else if (outputs[0].element_count() == 0) {
+    return sequence_kernel({});
+  } else if constexpr (std::is_same_v<Op, op::Concatenate> || std::is_same_v<Op, op::Pad>) {
+    MapList maps;
+    ops::lower(cast<Op>(op), inputs, outputs[0], maps);
+    std::vector<KernelPointer> steps;
+    for (const MapPlan& plan : maps.plans) {
+      TREFOIL_LET(step, make_primitive<kBackend>(device, plan));
+      steps.push_back(std::move(step));
+    }
+    return sequence_kernel(std::move(steps));
+  } else {
+    return make_primitive<kBackend>(device, ops::lower(cast<Op>(op), inputs, outputs[0]));
+  }
+}
+
+template <class Op>
+const char* label([[maybe_unused]] const void* op) {
+  if constexpr (std::is_same_v<Op, op::Add2D>) return cast<Op>(op).name;
+  return nullptr;
+}
+
+template <class Op>
+std::shared_ptr<void> adopt([[maybe_unused]] const void* op) {
+  if constexpr (std::is_same_v<Op, op::Lambda>) {
+    if (cast<Op>(op).free != nullptr) return {cast<Op>(op).parameters, cast<Op>(op).free};
+  }
+  return nullptr;
+}
+
+template <class Op, Backend kBackend>
+constexpr Binding bind(const char* name, Sharing sharing) {
+  return {name,      kBackend, sharing, infer<Op>, make<Op, kBackend>, make_primitive<kBackend, MapPlan>,
+          label<Op>, adopt<Op>};
+}
+
+}  // namespace
+
+bool may_share(const Binding& binding, const TensorInfo& input, const TensorInfo& output) {
+  if (binding.sharing == Sharing::Never) return false;
+  return input.element_count() == output.element_count() && input.byte_size() == output.byte_size();
+}
+
+namespace detail {
+using namespace op;
+
+#define TREFOIL_BIND_ON(Op, backend, sharing)                            \
+  template <>                                                            \
+  const Binding& binding<Op, backend>() {                                \
+    static constexpr Binding kBinding = bind<Op, backend>(#Op, sharing); \
+    return kBinding;                                                     \
+  }
+#define TREFOIL_BIND(Op, sharing) \
+  TREFOIL_BIND_ON(Op, Backend::Cpu, sharing) TREFOIL_BIND_ON(Op, Backend::OpenCL, sharing)
+
+TREFOIL_BIND(Activation, Sharing::Elementwise)
+TREFOIL_BIND(Add, Sharing::Elementwise)
+TREFOIL_BIND(Add2D, Sharing::Elementwise)
+TREFOIL_BIND(Cast, Sharing::Elementwise)
+TREFOIL_BIND(Concatenate, Sharing::Never)
+TREFOIL_BIND(Convolution, Sharing::Never)
+TREFOIL_BIND(Deconvolution, Sharing::Never)
+TREFOIL_BIND(DepthwiseConvolution, Sharing::Never)
+TREFOIL_BIND(Dequantize, Sharing::Elementwise)
+TREFOIL_BIND(ExpandDims, Sharing::SameBytes)
+TREFOIL_BIND(FullyConnected, Sharing::Never)
+TREFOIL_BIND(Lambda, Sharing::Never)
+TREFOIL_BIND(MatMul, Sharing::Never)
+TREFOIL_BIND(Multiply, Sharing::Elementwise)
+TREFOIL_BIND(Pad, Sharing::Never)
+TREFOIL_BIND(Permute, Sharing::Never)
+TREFOIL_BIND(Pooling, Sharing::Never)
+TREFOIL_BIND(PRelu, Sharing::Elementwise)
+TREFOIL_BIND(Quantize, Sharing::Elementwise)
+TREFOIL_BIND(ReduceMean, Sharing::Never)
+TREFOIL_BIND(Reshape, Sharing::SameBytes)
+TREFOIL_BIND(Scale, Sharing::Never)
+TREFOIL_BIND(Softmax, Sharing::Never)
+TREFOIL_BIND(StridedSlice, Sharing::Never)
+TREFOIL_BIND(Subtract, Sharing::Elementwise)
+
+}  // namespace detail
+}  // namespace trefoil

@@ -1,0 +1,42 @@
+#pragma once
+
+#include <trefoil/operator.h>
+
+#include "backend/kernel.h"
+#include "ops/ops.h"
+
+namespace trefoil {
+
+using ops::Inputs;
+using Outputs = Span<const TensorInfo>;
+
+/// How an operator's output may lie over an input.
+enum class Sharing {
+  Never,
+  Elementwise,  ///< over one of the same shape and element size
+  SameBytes,    ///< the output is the first input's bytes under another shape
+};
+
+/// An operator with its parameter type erased.
+struct detail::Binding {
+  const char* name;
+  Backend backend;  ///< Cpu stands for Reference too
+  Sharing sharing;
+
+  Status (*infer)(const void* op, Inputs inputs, Span<TensorInfo> outputs);
+  /// For dense tensors.
+  Result<KernelPointer> (*make)(const void* op, Device& device, Inputs inputs, Outputs outputs);
+  /// For a copy that changes layout or type, on the same backend.
+  Result<KernelPointer> (*make_map)(Device& device, const MapPlan& plan);
+  /// The name that the user gave the layer, or null.
+  const char* (*label)(const void* op);
+  /// Takes over what the parameters own, and releases it with the result.
+  std::shared_ptr<void> (*adopt)(const void* op);
+};
+
+using detail::Binding;
+
+/// Whether kernels may write `output` exactly over `input`.
+bool may_share(const Binding& binding, const TensorInfo& input, const TensorInfo& output);
+
+}  // namespace trefoil

@@ -1,0 +1,123 @@
+#include <trefoil/function.h>
+
+#include "core/error.h"
+#include "runtime/configured_operator.h"
+#include "runtime/tensor_state.h"
+
+namespace trefoil::detail {
+
+struct FunctionState {
+  std::shared_ptr<const ConfiguredOperator> op;
+  /// Our own handles, so that the caller may move its tensors.
+  std::vector<Tensor> tensors;
+  std::vector<const Tensor*> inputs;
+  std::vector<Tensor*> outputs;
+  Memory temporary;
+  Memory persistent;
+  bool prepared = false;
+};
+
+namespace {
+
+using InputTensors = Span<const Tensor* const>;
+
+std::vector<const TensorInfo*> infos_of(InputTensors tensors) {
+  std::vector<const TensorInfo*> infos;
+  for (const Tensor* tensor : tensors) infos.push_back(tensor != nullptr ? &tensor->info() : nullptr);
+  return infos;
+}
+
+Status check_owners(const char* role, InputTensors tensors, const Device& device) {
+  for (std::size_t i = 0; i < tensors.size(); ++i) {
+    if (tensors[i] != nullptr) TREFOIL_TRY(check_owner(role, i, tensors[i], device));
+  }
+  return {};
+}
+
+// Whether views put an output over an input other than as the operator's kernels allow.
+bool views_collide(const Binding& binding, InputTensors inputs, InputTensors outputs) {
+  for (const Tensor* output : outputs) {
+    for (const Tensor* input : inputs) {
+      if (input == nullptr || (output == nullptr && input == inputs[0])) continue;
+      const TensorState& from = *Access::state(*input);
+      const TensorState& to = *Access::state(output != nullptr ? *output : *inputs[0]);
+      const bool apart = from.storage != to.storage || from.offset + span_bytes(from.info) <= to.offset ||
+                         to.offset + span_bytes(to.info) <= from.offset;
+      if (!apart && (from.offset != to.offset || !may_share(binding, from.info, to.info))) return true;
+    }
+  }
+  return false;
+}
+
+Result<Memory> allocate_workspace(Device& device, std::size_t bytes) {
+  return bytes > 0 ? device.allocate(bytes) : Memory{};
+}
+
+Status attach_tensors(FunctionState& state, InputTensors inputs, Span<Tensor* const> outputs) {
+  state.tensors.reserve(inputs.size() + outputs.size());  // The lists point into it.
+  const auto keep = [&](Tensor tensor) { return &state.tensors.emplace_back(std::move(tensor)); };
+  for (const Tensor* input : inputs) state.inputs.push_back(input != nullptr ? keep(Access::share(*input)) : nullptr);
+  for (std::size_t i = 0; i < outputs.size(); ++i) {
+    const TensorInfo& result = state.op->outputs[i];
+    if (outputs[i] == nullptr) {
+      TREFOIL_LET(view, inputs[0]->view(result));
+      state.outputs.push_back(keep(std::move(view)));
+    } else {
+      if (!outputs[i]->info().has_shape()) Access::state(*outputs[i])->info = result;
+      state.outputs.push_back(keep(Access::share(*outputs[i])));
+    }
+  }
+  return {};
+}
+
+}  // namespace
+
+FunctionBase::FunctionBase() = default;
+FunctionBase::FunctionBase(FunctionBase&& other) noexcept = default;
+FunctionBase& FunctionBase::operator=(FunctionBase&& other) noexcept = default;
+FunctionBase::~FunctionBase() = default;
+
+Status FunctionBase::configure(const Binding& binding, const void* op, const Context* context,
+                               const List<const Tensor>& input_list, const List<Tensor>& output_list) {
+  std::shared_ptr<void> owned = binding.adopt(op);
+  const InputTensors inputs = input_list;
+  const Span<Tensor* const> outputs = output_list;
+  const std::vector<const TensorInfo*> input_infos = infos_of(inputs);
+  const std::vector<const TensorInfo*> output_infos = infos_of(outputs);
+  // Passing this also shows that the first input exists and has a context.
+  TREFOIL_TRY(ConfiguredOperator::describe(binding, op, input_infos, output_infos).status());
+  const std::shared_ptr<Device>& device =
+      context != nullptr ? Access::device(*context) : Access::state(*inputs[0])->storage->device;
+  TREFOIL_TRY(within(binding.name, check_owners("input", inputs, *device)));
+  TREFOIL_TRY(within(binding.name, check_owners("output", outputs, *device)));
+
+  TREFOIL_LET(made, ConfiguredOperator::create(binding, op, std::move(owned), device, input_infos, output_infos,
+                                               views_collide(binding, inputs, outputs)));
+  TREFOIL_LET(temporary, allocate_workspace(*device, made->kernel->workspace().temporary));
+  TREFOIL_LET(persistent, allocate_workspace(*device, made->kernel->workspace().persistent));
+  auto state = std::make_unique<FunctionState>();
+  state->op = made;
+  state->temporary = temporary;
+  state->persistent = persistent;
+  TREFOIL_TRY(attach_tensors(*state, inputs, outputs));
+  state_ = std::move(state);
+  return {};
+}
+
+Status FunctionBase::run() {
+  if (!state_) return not_configured();
+  FunctionState& state = *state_;
+  if (!state.prepared) TREFOIL_TRY(state.op->prepare(state.inputs, state.persistent.address()));
+  state.prepared = true;
+  return state.op->run(state.inputs, state.outputs, state.temporary.address(), state.persistent.address());
+}
+
+const Tensor& FunctionBase::output() const {
+  static const Tensor kNothing;
+  return state_ ? *state_->outputs[0] : kNothing;
+}
+
+const char* FunctionBase::name() const { return state_ ? state_->op->name.c_str() : ""; }
+const char* FunctionBase::kernel() const { return state_ ? state_->op->kernel->name().c_str() : ""; }
+
+}  // namespace trefoil::detail

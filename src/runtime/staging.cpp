@@ -1,0 +1,145 @@
+#include "runtime/staging.h"
+
+#include <algorithm>
+#include <vector>
+
+#include "core/error.h"
+
+namespace trefoil {
+namespace {
+
+// One tensor's detour through the workspace, if it has a `copy`.
+struct Stage {
+  KernelPointer copy;
+  std::size_t offset = 0;
+  bool is_constant = false;
+
+  Address address(const Arguments& outer) const { return (is_constant ? outer.persistent : outer.temporary) + offset; }
+};
+
+class StagedArguments final : public Arguments {
+ public:
+  StagedArguments(const Arguments& outer, const std::vector<Stage>& inputs, const std::vector<Stage>& outputs)
+      : Arguments(outer), outer_(outer), inputs_(inputs), outputs_(outputs) {}
+
+  Address input(std::size_t index) const override {
+    return index < inputs_.size() && inputs_[index].copy ? inputs_[index].address(outer_) : outer_.input(index);
+  }
+  Address output(std::size_t index) const override {
+    return outputs_[index].copy ? outputs_[index].address(outer_) : outer_.output(index);
+  }
+
+ private:
+  const Arguments& outer_;
+  const std::vector<Stage>& inputs_;
+  const std::vector<Stage>& outputs_;
+};
+
+class StagedKernel final : public Kernel {
+ public:
+  StagedKernel(const std::string& name, KernelPointer inner, WorkspaceSize workspace, std::vector<Stage> inputs,
+               std::vector<Stage> outputs)
+      : Kernel(name),
+        inner_(std::move(inner)),
+        workspace_(workspace),
+        inputs_(std::move(inputs)),
+        outputs_(std::move(outputs)) {}
+
+  WorkspaceSize workspace() const override { return workspace_; }
+  bool packs(std::size_t input) const override { return inputs_[input].is_constant || inner_->packs(input); }
+
+  Status prepare(const Arguments& arguments) const override {
+    TREFOIL_TRY(copy_inputs(arguments, /*constants=*/true));
+    return inner_->prepare(StagedArguments(arguments, inputs_, outputs_));
+  }
+
+  Status run(const Arguments& arguments) const override {
+    TREFOIL_TRY(copy_inputs(arguments, /*constants=*/false));
+    TREFOIL_TRY(inner_->run(StagedArguments(arguments, inputs_, outputs_)));
+    for (std::size_t i = 0; i < outputs_.size(); ++i) {
+      const Stage& stage = outputs_[i];
+      if (stage.copy) TREFOIL_TRY(stage.copy->run(DirectArguments({stage.address(arguments)}, arguments.output(i))));
+    }
+    return {};
+  }
+
+ private:
+  Status copy_inputs(const Arguments& arguments, bool constants) const {
+    for (std::size_t i = 0; i < inputs_.size(); ++i) {
+      const Stage& stage = inputs_[i];
+      if (!stage.copy || stage.is_constant != constants) continue;
+      TREFOIL_TRY(stage.copy->run(DirectArguments({arguments.input(i)}, stage.address(arguments))));
+    }
+    return {};
+  }
+
+  KernelPointer inner_;
+  WorkspaceSize workspace_;
+  std::vector<Stage> inputs_;
+  std::vector<Stage> outputs_;
+};
+
+struct Staging {
+  const Binding& binding;
+  Device& device;
+  bool isolate_outputs;
+  bool widen_half;
+
+  TensorInfo inner_view(const TensorInfo& info) const {
+    if (!widen_half || info.data_type() != DataType::F16) return info.with_strides({});
+    return TensorInfo(info.shape(), DataType::F32).as_constant(info.is_constant());
+  }
+
+  Result<Stage> stage(const TensorInfo& from, const TensorInfo& to, bool is_constant, WorkspaceLayout& layout) const {
+    if (from.element_count() == 0) return Stage{};
+    TREFOIL_LET(copy, binding.make_map(device, ops::conversion(from, to)));
+    return Stage{std::move(copy), layout.add(std::max(from.byte_size(), to.byte_size())), is_constant};
+  }
+
+  Result<KernelPointer> make(const void* op, Inputs inputs, Outputs outputs) const {
+    std::vector<TensorInfo> inner_inputs(inputs.size());
+    std::vector<const TensorInfo*> pointers(inputs.size());
+    std::vector<TensorInfo> inner_outputs;
+    for (std::size_t i = 0; i < inputs.size(); ++i) {
+      if (inputs[i] != nullptr) pointers[i] = &(inner_inputs[i] = inner_view(*inputs[i]));
+    }
+    for (const TensorInfo& output : outputs) inner_outputs.push_back(inner_view(output));
+    TREFOIL_LET(inner, binding.make(op, device, pointers, inner_outputs));
+
+    WorkspaceLayout temporary;
+    WorkspaceLayout persistent;
+    temporary.add(inner->workspace().temporary);
+    persistent.add(inner->workspace().persistent);
+    std::vector<Stage> input_stages(inputs.size());
+    std::vector<Stage> output_stages(outputs.size());
+    bool is_staged = false;
+    for (std::size_t i = 0; i < inputs.size(); ++i) {
+      if (inputs[i] == nullptr || *inputs[i] == inner_inputs[i]) continue;
+      const bool is_constant = inputs[i]->is_constant();
+      TREFOIL_LET(made, stage(*inputs[i], inner_inputs[i], is_constant, is_constant ? persistent : temporary));
+      input_stages[i] = std::move(made);
+      is_staged = true;
+    }
+    for (std::size_t i = 0; i < outputs.size(); ++i) {
+      if (!isolate_outputs && outputs[i] == inner_outputs[i]) continue;
+      TREFOIL_LET(made, stage(inner_outputs[i], outputs[i], false, temporary));
+      output_stages[i] = std::move(made);
+      is_staged = true;
+    }
+    if (!is_staged) return std::move(inner);
+    const std::string name = inner->name() + (widen_half ? " (f16 as f32)" : " (staged)");
+    return new_kernel<StagedKernel>(name, std::move(inner), WorkspaceSize{temporary.size(), persistent.size()},
+                                    std::move(input_stages), std::move(output_stages));
+  }
+};
+
+}  // namespace
+
+Result<KernelPointer> make_kernel(const Binding& binding, const void* op, Device& device, Inputs inputs,
+                                  Outputs outputs, bool isolate_outputs) {
+  Result<KernelPointer> kernel = Staging{binding, device, isolate_outputs, false}.make(op, inputs, outputs);
+  if (kernel.status().code() != StatusCode::Unsupported) return kernel;
+  return Staging{binding, device, isolate_outputs, true}.make(op, inputs, outputs);
+}
+
+}  // namespace trefoil

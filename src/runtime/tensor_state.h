@@ -1,0 +1,38 @@
+#pragma once
+
+#include <trefoil/tensor.h>
+
+#include "backend/device.h"
+#include "runtime/access.h"
+
+namespace trefoil {
+namespace detail {
+
+/// What a tensor and its views share.
+struct Storage {
+  std::shared_ptr<Device> device;
+  Memory memory;
+};
+
+struct TensorState {
+  std::shared_ptr<Storage> storage;
+  TensorInfo info;
+  std::size_t offset = 0;
+  bool is_view = false;
+  /// The operator whose packed weights this tensor holds, when it serves as a persistent workspace.
+  std::weak_ptr<const void> prepared_for;
+};
+
+}  // namespace detail
+
+using detail::Access;
+
+/// Only for a tensor that has memory.
+Address address_of(const Tensor& tensor);
+
+/// Whether a tensor is there and belongs to `device`. `role` and `index` name it in the message.
+Status check_owner(const char* role, std::size_t index, const Tensor* tensor, const Device& device);
+/// Also whether it has memory that kernels can use.
+Status check_usable(const char* role, std::size_t index, const Tensor* tensor, const Device& device);
+
+}  // namespace trefoil
