@@ -1,0 +1,12 @@
+# Each file directly in cl_kernels/ is a program, and is built into the library as a string.
+file(GLOB_RECURSE cl_sources CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/cl_kernels/*.cl)
+set(embedded ${PROJECT_BINARY_DIR}/opencl_sources.cpp)
+set(embed_script ${CMAKE_CURRENT_LIST_DIR}/embed_opencl.cmake)
+
+add_custom_command(
+  OUTPUT ${embedded}
+  COMMAND ${CMAKE_COMMAND} -DFOLDER=${PROJECT_SOURCE_DIR}/cl_kernels -DOUTPUT=${embedded} -P ${embed_script}
+  DEPENDS ${cl_sources} ${embed_script}
+  COMMENT "Embedding the OpenCL kernels"
+  VERBATIM)
+target_sources(trefoil PRIVATE ${embedded})

@@ -1,0 +1,84 @@
+// A function of one element, between two strided layouts. The two types settle the method, except from QSYMM16.
+#include "common/fixed_point.cl"
+#include "common/lanes.cl"
+#include "common/loop.cl"
+#include "common/quantize.cl"
+
+enum Method { COPY, FILL, REAL, QUANTIZE, DEQUANTIZE, LOOKUP, RESCALE, INTEGER_HARD_SWISH, INTERPOLATE };
+enum Function { CLAMP, LEAKY_RELU, LOGISTIC, TANH, HARD_SWISH };
+
+typedef struct {
+  int method;
+  int function;
+  float slope;
+  float input_scale;
+  int input_zero_point;
+  float output_scale;
+  Multiplier factor;
+  Multiplier negative_factor;
+  int table_shift;
+  OutputStage stage;
+} Map;
+
+#if REAL_INPUT && REAL_OUTPUT
+
+static float4 apply(Map plan, global const short* table, float4 x) {
+  if (plan.function == CLAMP) return finish_reals(x, plan.stage);
+  if (plan.function == LEAKY_RELU) return x > 0 ? x : x * plan.slope;
+  if (plan.function == LOGISTIC) return 1 / (1 + exp(-x));
+  if (plan.function == TANH) return tanh(x);
+  return x * (fmin(fmax(x + 3, 0.0F), 6.0F) / 6);
+}
+
+#elif REAL_INPUT
+
+static int4 apply(Map plan, global const short* table, float4 x) {
+  return finish_integers(steps_of(x, plan.output_scale), plan.stage);
+}
+
+#elif REAL_OUTPUT
+
+static float4 apply(Map plan, global const short* table, int4 x) {
+  return plan.input_scale * convert_float4(x - plan.input_zero_point);
+}
+
+#elif INPUT == QSYMM16
+
+#define INTERVALS 512  // on each side of zero
+
+// The gate, x / 6 + 1/2 within 0 and 1, has 15 fraction bits.
+static int4 hard_swish(Map plan, int4 x) {
+  const int4 gate = clamp(rescale(x, in_all_lanes(plan.negative_factor)), -(1 << 14), 1 << 14) + (1 << 14);
+  return rescale(x * gate, in_all_lanes(plan.factor));
+}
+
+static int4 interpolated(global const short* table, int shift, int4 x) {
+  const int interval = 1 << shift;
+  const int4 position = clamp(x + INTERVALS * interval, 0, 2 * INTERVALS * interval - 1);
+  const int4 low = GATHER(int4, table, position >> shift);
+  const int4 high = GATHER(int4, table + 1, position >> shift);
+  return low + (((high - low) * (position & (interval - 1)) + interval / 2) >> shift);
+}
+
+static int4 apply(Map plan, global const short* table, int4 x) {
+  if (plan.method == INTERPOLATE) return interpolated(table, plan.table_shift, x);
+  if (plan.method == INTEGER_HARD_SWISH) return finish_integers(hard_swish(plan, x), plan.stage);
+  return finish_integers(rescale(x, by_sign(x, plan.factor, plan.negative_factor)), plan.stage);
+}
+
+#else
+
+static int4 apply(Map plan, global const short* table, int4 x) { return GATHER(int4, table, x & 0xFF); }
+
+#endif
+
+kernel void map(uint items, Nest nest, int input_start, int output_start, Map plan, global const short* table,
+                TENSOR(input), TENSOR(output)) {
+  const uint item = get_global_id(0);
+  if (item >= items) return;
+  const Lanes lanes = lanes_of(item, nest.levels[0].extent);
+  const int3 strides = strides_of(nest.levels[0]);
+  const int3 at = offsets_at(nest, 1, lanes.row) + lanes.first * strides;
+  const Value4 x = load4(ELEMENTS(Input, input) + input_start + at.x, strides.x, lanes.left);
+  store4(apply(plan, table, x), ELEMENTS(Output, output) + output_start + at.y, strides.y, lanes.left);
+}

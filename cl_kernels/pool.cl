@@ -1,0 +1,40 @@
+// The maximum or the average of the pixels of a window that lie inside the image.
+#include "common/fixed_point.cl"
+#include "common/lanes.cl"
+#include "common/pixel.cl"
+
+#if REAL_INPUT
+static float4 average(float4 sums, int count) { return sums / (float)count; }
+#define finish finish_reals
+#else
+static int4 average(int4 sums, int count) { return (sums < 0 ? sums - count / 2 : sums + count / 2) / count; }
+#define finish finish_integers
+#endif
+
+// {first, past the last}
+static int2 extent_of(WindowAxis axis, int position) {
+  return (int2)(max(source(axis, position, 0), 0), min(source(axis, position, axis.size), axis.input));
+}
+
+// Each item computes four channels of one pixel.
+kernel void pool(uint items, int is_max, WindowAxis y, WindowAxis x, int channels, OutputStage stage, TENSOR(input),
+                 TENSOR(output)) {
+  const uint item = get_global_id(0);
+  if (item >= items) return;
+  const Lanes lanes = lanes_of(item, channels);
+  const Pixel pixel = pixel_at(lanes.row, y.output, x.output);
+  const int2 rows = extent_of(y, pixel.y);
+  const int2 columns = extent_of(x, pixel.x);
+  global const Input* image = ELEMENTS(Input, input) + pixel.image * y.input * x.input * channels + lanes.first;
+
+  Value4 result = 0;
+  if (is_max) result = load4(image + (rows.x * x.input + columns.x) * channels, 1, lanes.left);
+  for (int row = rows.x; row < rows.y; ++row) {
+    for (int column = columns.x; column < columns.y; ++column) {
+      const Value4 values = load4(image + (row * x.input + column) * channels, 1, lanes.left);
+      result = is_max ? (result < values ? values : result) : result + values;
+    }
+  }
+  if (!is_max) result = average(result, (rows.y - rows.x) * (columns.y - columns.x));
+  store4(finish(result, stage), ELEMENTS(Output, output) + lanes.row * channels + lanes.first, 1, lanes.left);
+}

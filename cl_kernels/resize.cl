@@ -1,0 +1,58 @@
+// Nearest and bilinear resizing, from the positions that the host worked out for each row and column.
+#include "common/lanes.cl"
+#include "common/pixel.cl"
+
+#define FRACTION_BITS 14
+
+typedef struct {
+  int low;
+  int high;
+  float fraction;
+  int fixed_fraction;
+} Sample;
+
+#if REAL_INPUT
+
+static float4 blend(float4 low, float4 high, Sample sample) {
+  return low * (1 - sample.fraction) + high * sample.fraction;
+}
+static float4 with_spare_bits(float4 values) { return values; }
+static float4 without_spare_bits(float4 values) { return values; }
+
+#else
+
+static int4 blend(int4 low, int4 high, Sample sample) {
+  return low + (((high - low) * sample.fixed_fraction + (1 << (FRACTION_BITS - 1))) >> FRACTION_BITS);
+}
+// 8-bit values are blended with 8 more bits, so that only the last step rounds visibly.
+static int4 with_spare_bits(int4 values) { return sizeof(Input) == 1 ? values * 256 : values; }
+static int4 without_spare_bits(int4 values) { return sizeof(Input) == 1 ? (values + 128) >> 8 : values; }
+
+#endif
+
+static Value4 blend_along(global const Input* row, Sample x, int channels, int left) {
+  return blend(with_spare_bits(load4(row + x.low * channels, 1, left)),
+               with_spare_bits(load4(row + x.high * channels, 1, left)), x);
+}
+
+// Each item computes four channels of one pixel. Sizes are {height, width}.
+kernel void resize(uint items, int is_nearest, int2 input_size, int2 output_size, int channels,
+                   global const Sample* samples, TENSOR(input), TENSOR(output)) {
+  const uint item = get_global_id(0);
+  if (item >= items) return;
+  const Lanes lanes = lanes_of(item, channels);
+  const Pixel pixel = pixel_at(lanes.row, output_size.s0, output_size.s1);
+  const Sample y = samples[pixel.y];
+  const Sample x = samples[output_size.s0 + pixel.x];
+  const int row_length = input_size.s1 * channels;
+  global const Input* image = ELEMENTS(Input, input) + pixel.image * input_size.s0 * row_length + lanes.first;
+
+  Value4 result;
+  if (is_nearest) {
+    result = load4(image + y.low * row_length + x.low * channels, 1, lanes.left);
+  } else {
+    result = without_spare_bits(blend(blend_along(image + y.low * row_length, x, channels, lanes.left),
+                                      blend_along(image + y.high * row_length, x, channels, lanes.left), y));
+  }
+  store4(result, ELEMENTS(Output, output) + lanes.row * channels + lanes.first, 1, lanes.left);
+}

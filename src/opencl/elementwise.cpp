@@ -1,0 +1,109 @@
+// Binary arithmetic, maps, copies and fills. The structs have twins in the programs that take them.
+#include "backend/tables.h"
+#include "opencl/kernels.h"
+#include "opencl/launch.h"
+
+namespace trefoil::opencl {
+namespace {
+
+constexpr std::int32_t kBytesPerMove = sizeof(cl_uchar16);
+
+struct Binary {
+  explicit Binary(const BinaryPlan& plan)
+      : kind(static_cast<cl_int>(plan.kind)),
+        negatives(static_cast<cl_int>(plan.negatives)),
+        leak(plan.leak),
+        zero_points{plan.zero_points[0], plan.zero_points[1], plan.zero_points[2]},
+        headroom(plan.headroom),
+        input_factors{plan.input_factors[0], plan.input_factors[1]},
+        factor(plan.factor),
+        negative_factor(plan.negative_factor),
+        slope_shift(plan.slope_shift),
+        stage(plan.stage) {}
+
+  cl_int kind;
+  cl_int negatives;
+  cl_float leak;
+  cl_int zero_points[3];
+  cl_int headroom;
+  Multiplier input_factors[2];
+  Multiplier factor;
+  Multiplier negative_factor;
+  cl_int slope_shift;
+  OutputStage stage;
+};
+
+struct Map {
+  explicit Map(const MapPlan& plan)
+      : method(static_cast<cl_int>(plan.method)),
+        function(static_cast<cl_int>(plan.function)),
+        slope(plan.slope),
+        input_scale(plan.input.scale),
+        input_zero_point(plan.input.zero_point),
+        output_scale(plan.output.scale),
+        factor(plan.factor),
+        negative_factor(plan.negative_factor),
+        table_shift(plan.table_shift),
+        stage(plan.stage) {}
+
+  cl_int method;
+  cl_int function;
+  cl_float slope;
+  cl_float input_scale;
+  cl_int input_zero_point;
+  cl_float output_scale;
+  Multiplier factor;
+  Multiplier negative_factor;
+  cl_int table_shift;
+  OutputStage stage;
+};
+
+std::int32_t items_for(const Loop& loop) { return lane_items(loop.rows(), loop.inner().extent); }
+
+// The unbroken runs of bytes that a copy or a fill consists of: whole rows where it can, else single elements.
+struct Runs {
+  Runs(const Loop& elements, std::int32_t element_bytes) : bytes(element_bytes) {
+    int rank = elements.rank();
+    if (elements.inner().strides[0] == 1 && elements.inner().strides[1] == 1) bytes *= elements.axis(--rank).extent;
+    for (int level = 0; level < rank; ++level) {
+      const Loop::Axis& axis = elements.axis(level);
+      loop.append(axis.extent, {axis.strides[0] * element_bytes, axis.strides[1] * element_bytes});
+    }
+  }
+
+  Loop loop;
+  std::int32_t bytes;
+};
+
+cl_uchar16 repeated(std::uint64_t element, std::int32_t element_bytes) {
+  cl_uchar16 pattern{};
+  for (int i = 0; i < kBytesPerMove; ++i) pattern.s[i] = static_cast<cl_uchar>(element >> (i % element_bytes * 8));
+  return pattern;
+}
+
+}  // namespace
+
+Result<KernelPointer> make_binary(OpenCLDevice& device, const BinaryPlan& plan, const std::string& name) {
+  TREFOIL_LET(launch, Launch::make(device, typed(sources::binary, plan.type), "binary", items_for(plan.loop),
+                                   Nest(plan.loop), Binary(plan)));
+  return single_launch(name, std::move(launch), 0, 1, 2);
+}
+
+Result<KernelPointer> make_move(OpenCLDevice& device, const MapPlan& plan, const std::string& name) {
+  const auto size = static_cast<std::int32_t>(element_size(plan.output.type));
+  const Runs runs(plan.loop, size);
+  const std::int32_t items = runs.loop.count() * divide_up(runs.bytes, kBytesPerMove);
+  TREFOIL_LET(launch, Launch::make(device, {&sources::move}, "move", items, Nest(runs.loop), runs.bytes,
+                                   plan.input_offset * size, plan.output_offset * size,
+                                   cl_int{plan.method == MapPlan::Method::Fill}, repeated(plan.fill, size)));
+  return single_launch(name, std::move(launch), plan.source);
+}
+
+Result<KernelPointer> make_map(OpenCLDevice& device, const MapPlan& plan, const std::string& name) {
+  TREFOIL_LET(launch,
+              Launch::make(device, typed(sources::map, plan.input.type, plan.output.type), "map", items_for(plan.loop),
+                           Nest(plan.loop), plan.input_offset, plan.output_offset, Map(plan), make_table(plan)));
+  return single_launch(name, std::move(launch), plan.source);
+}
+
+}  // namespace trefoil::opencl

@@ -1,0 +1,30 @@
+// What the rows make. Each compiles all that it needs, and none waits on the queue.
+#pragma once
+
+#include <string>
+
+#include "backend/kernel.h"
+#include "opencl/opencl_device.h"
+#include "ops/plans.h"
+
+namespace trefoil::opencl {
+
+// products.cpp
+Result<KernelPointer> make_convolution(OpenCLDevice& device, const ConvolutionPlan& plan, const std::string& name);
+Result<KernelPointer> make_depthwise(OpenCLDevice& device, const ConvolutionPlan& plan, const std::string& name);
+Result<KernelPointer> make_matmul(OpenCLDevice& device, const MatMulPlan& plan, const std::string& name);
+
+// elementwise.cpp
+Result<KernelPointer> make_binary(OpenCLDevice& device, const BinaryPlan& plan, const std::string& name);
+Result<KernelPointer> make_move(OpenCLDevice& device, const MapPlan& plan, const std::string& name);
+Result<KernelPointer> make_map(OpenCLDevice& device, const MapPlan& plan, const std::string& name);
+
+// image.cpp
+Result<KernelPointer> make_pool(OpenCLDevice& device, const PoolPlan& plan, const std::string& name);
+Result<KernelPointer> make_resize(OpenCLDevice& device, const ResizePlan& plan, const std::string& name);
+
+// reduction.cpp
+Result<KernelPointer> make_mean(OpenCLDevice& device, const MeanPlan& plan, const std::string& name);
+Result<KernelPointer> make_softmax(OpenCLDevice& device, const SoftmaxPlan& plan, const std::string& name);
+
+}  // namespace trefoil::opencl

@@ -1,0 +1,104 @@
+// Every kernel in cl_kernels/ runs over one dimension, and takes its arguments in one order: the number of work-items,
+// the constants of its layer, and then its tensors.
+#pragma once
+
+#include <tuple>
+#include <type_traits>
+#include <vector>
+
+#include "backend/kernel.h"
+#include "core/error.h"
+#include "opencl/opencl_device.h"
+#include "ops/plans.h"
+
+namespace trefoil::opencl {
+
+/// The elements of a row that one work-item computes.
+inline constexpr std::int32_t kLanes = 4;
+
+/// The work-items for rows that are cut into lanes.
+inline std::int32_t lane_items(std::int32_t rows, std::int32_t row_length) {
+  return rows * divide_up(row_length, kLanes);
+}
+
+/// The program for tensors of these types. Nothing else is built in, so layers of all shapes share it.
+Program typed(const Source& source, DataType input, DataType output);
+inline Program typed(const Source& source, DataType type) { return typed(source, type, type); }
+
+/// A Loop as cl_kernels/common/loop.cl takes it, with the innermost level first.
+struct Nest {
+  explicit Nest(const Loop& loop);
+
+  std::int32_t rank;
+  Loop::Axis levels[kMaxRank];
+};
+
+// Kernels take these as they are, through twins that have the same fields.
+static_assert(sizeof(Loop::Axis) == 16 && sizeof(Multiplier) == 8 && sizeof(OutputStage) == 20 &&
+              sizeof(WindowAxis) == 24);
+
+/// A compiled kernel that has its constants, and lacks only tensors.
+class Launch {
+ public:
+  /// A std::vector among the constants is a table, and gets a buffer. The others are passed by value.
+  template <class... Constants>
+  static Result<Launch> make(OpenCLDevice& device, const Program& program, const char* entry, std::int32_t items,
+                             const Constants&... constants) {
+    TREFOIL_LET(kernel, device.create_kernel(program, entry));
+    Launch launch(device, std::move(kernel), items);
+    Status status = launch.pass(static_cast<cl_uint>(items));
+    ((status = status.ok() ? launch.pass(constants) : status), ...);
+    TREFOIL_TRY(within(entry, status));
+    return launch;
+  }
+
+  Status enqueue(std::initializer_list<Address> tensors) const {
+    return device_->enqueue(kernel_.get(), constant_count_, tensors, global_size_, local_size_);
+  }
+
+ private:
+  Launch(OpenCLDevice& device, Owned<cl_kernel> kernel, std::int32_t items);
+
+  template <class T>
+  Status pass(const T& value) {
+    static_assert(std::is_trivially_copyable_v<T> && sizeof(T) % 4 == 0, "kernels take no bool and no small enum");
+    return pass_bytes(&value, sizeof value);
+  }
+  template <class T>
+  Status pass(const std::vector<T>& table) {
+    return pass_table(table.data(), table.size() * sizeof(T));
+  }
+  Status pass_bytes(const void* value, std::size_t bytes);
+  Status pass_table(const void* entries, std::size_t bytes);
+
+  OpenCLDevice* device_;
+  Owned<cl_kernel> kernel_;
+  std::size_t local_size_;
+  std::size_t global_size_;
+  cl_uint constant_count_ = 0;
+  std::vector<Memory> tables_;
+};
+
+/// A Kernel that is one launch, on the listed inputs and then the output.
+template <class... Index>
+Result<KernelPointer> single_launch(const std::string& name, Launch launch, Index... inputs) {
+  class SingleLaunch final : public Kernel {
+   public:
+    SingleLaunch(const std::string& name, Launch launch, Index... inputs)
+        : Kernel(name), launch_(std::move(launch)), inputs_(inputs...) {}
+
+    Status run(const Arguments& arguments) const override {
+      const auto enqueue = [&](Index... index) {
+        return launch_.enqueue({arguments.input(index)..., arguments.output(0)});
+      };
+      return std::apply(enqueue, inputs_);
+    }
+
+   private:
+    Launch launch_;
+    std::tuple<Index...> inputs_;
+  };
+  return new_kernel<SingleLaunch>(name, std::move(launch), inputs...);
+}
+
+}  // namespace trefoil::opencl

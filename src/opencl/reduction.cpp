@@ -1,0 +1,64 @@
+// Mean and softmax.
+#include <algorithm>
+#include <cmath>
+
+#include "backend/tables.h"
+#include "opencl/kernels.h"
+#include "opencl/launch.h"
+
+namespace trefoil::opencl {
+namespace {
+
+// The square root gives both steps equal loops. It is below 2^16, so a slice of int16 sums to less than 2^31.
+std::int32_t slice_length(std::int32_t count) {
+  constexpr std::int32_t kShortest = 64;
+  return std::max(static_cast<std::int32_t>(std::sqrt(count)), kShortest);
+}
+
+class SlicedMean final : public Kernel {
+ public:
+  SlicedMean(const std::string& name, Launch sum_slices, Launch join_slices, std::size_t sum_count)
+      : Kernel(name), sum_slices_(std::move(sum_slices)), join_slices_(std::move(join_slices)), sum_count_(sum_count) {}
+
+  WorkspaceSize workspace() const override { return {sum_count_ * sizeof(cl_int), 0}; }
+
+  Status run(const Arguments& arguments) const override {
+    TREFOIL_TRY(sum_slices_.enqueue({arguments.input(0), arguments.temporary}));
+    return join_slices_.enqueue({arguments.temporary, arguments.output(0)});
+  }
+
+ private:
+  Launch sum_slices_;
+  Launch join_slices_;
+  std::size_t sum_count_;
+};
+
+// Has a twin in softmax.cl.
+struct Softmax {
+  cl_float beta;
+  Multiplier factor;
+  OutputStage stage;
+};
+
+}  // namespace
+
+Result<KernelPointer> make_mean(OpenCLDevice& device, const MeanPlan& plan, const std::string& name) {
+  const Program program = typed(sources::mean, plan.input.type);
+  const std::int32_t outputs = plan.kept.count();
+  const std::int32_t count = plan.reduced.count();
+  const std::int32_t length = slice_length(count);
+  const std::int32_t slices = divide_up(count, length);
+  TREFOIL_LET(sum_slices, Launch::make(device, program, "sum_slices", slices * outputs, Nest(plan.kept), outputs,
+                                       Nest(plan.reduced), count, length, plan.input.zero_point));
+  TREFOIL_LET(join_slices, Launch::make(device, program, "join_slices", outputs, slices, count, plan.sum_shift,
+                                        plan.factor, plan.stage));
+  return new_kernel<SlicedMean>(name, std::move(sum_slices), std::move(join_slices), slices * outputs);
+}
+
+Result<KernelPointer> make_softmax(OpenCLDevice& device, const SoftmaxPlan& plan, const std::string& name) {
+  TREFOIL_LET(launch, Launch::make(device, typed(sources::softmax, plan.input.type), "softmax", plan.rows, plan.length,
+                                   Softmax{plan.beta, plan.factor, plan.stage}, make_table(plan)));
+  return single_launch(name, std::move(launch), 0);
+}
+
+}  // namespace trefoil::opencl

@@ -1,0 +1,24 @@
+// The programs in cl_kernels/, which the build embeds.
+#pragma once
+
+namespace trefoil::opencl {
+
+struct Source {
+  const char* file;
+  const char* text;
+};
+
+namespace sources {
+extern const Source binary;
+extern const Source convolution;
+extern const Source depthwise;
+extern const Source map;
+extern const Source matmul;
+extern const Source mean;
+extern const Source move;
+extern const Source pool;
+extern const Source resize;
+extern const Source softmax;
+}  // namespace sources
+
+}  // namespace trefoil::opencl
