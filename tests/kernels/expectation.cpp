@@ -1,0 +1,158 @@
+#include "kernels/expectation.h"
+
+#include <cstring>
+
+#include "backend/host_device.h"
+#include "backend/reference_rows.h"
+#include "kernels/execute.h"
+
+namespace trefoil::test {
+namespace {
+
+constexpr double kFloatStep = 0x1p-23;
+constexpr double kHalfStep = 0x1p-10;
+constexpr double kLeastHalf = 0x1p-24;
+
+template <class Plan>
+Result<Operand> run_reference(const Plan& plan, const Layer& layer) {
+  HostDevice host;
+  const KernelRow<Plan> row = reference_row<Plan>();
+  TREFOIL_LET(kernel, row.make(plan, row.name));
+  return execute(host, *kernel, layer, Placement::AtEnd);
+}
+
+void widen(DataType& type) { type = type == DataType::F16 ? DataType::F32 : type; }
+
+void widen(ConvolutionPlan& plan) {
+  widen(plan.input.type);
+  widen(plan.weight_type);
+  widen(plan.bias_type);
+}
+void widen(MatMulPlan& plan) { widen(plan.product); }
+void widen(PoolPlan& plan) { widen(plan.type); }
+void widen(ResizePlan& plan) { widen(plan.type); }
+void widen(MeanPlan& plan) { widen(plan.input.type); }
+void widen(SoftmaxPlan& plan) { widen(plan.input.type); }
+// The reference takes these two as they are.
+void widen(BinaryPlan& /*plan*/) {}
+void widen(MapPlan& /*plan*/) {}
+
+template <class Plan>
+Case<Plan> as_the_reference_takes_it(Case<Plan> subject) {
+  if (reference_row<Plan>().accepts(subject.plan)) return subject;
+  widen(subject.plan);
+  for (Operand& input : subject.layer.inputs) input = widened(input);
+  subject.layer.output = TensorInfo(subject.layer.output.shape(), DataType::F32);
+  return subject;
+}
+
+// The order of a sum moves its result by a few steps of the sum of its terms' magnitudes, which the same plan gives.
+template <class Plan>
+Status allow_any_order(const Plan& plan, Layer layer, double steps, Expectation& expectation) {
+  for (Operand& input : layer.inputs) input = magnitudes(std::move(input));
+  TREFOIL_LET(sizes, run_reference(plan, layer));
+  expectation.sizes = std::move(sizes);
+  expectation.relative = steps * kFloatStep;
+  return {};
+}
+
+template <class Plan>
+Plan unclamped(Plan plan) {
+  plan.stage.lower = Activation{}.lower;
+  plan.stage.upper = Activation{}.upper;
+  return plan;
+}
+
+// Rounding errors add up as in a random walk.
+double steps_for(std::int32_t terms) { return 4 + std::sqrt(terms); }
+
+Status set_tolerance(const ConvolutionPlan& plan, const Layer& layer, Expectation& expectation) {
+  return allow_any_order(unclamped(plan), layer, steps_for(plan.taps() * plan.group_inputs), expectation);
+}
+
+Status set_tolerance(const MatMulPlan& plan, const Layer& layer, Expectation& expectation) {
+  return allow_any_order(plan, layer, steps_for(plan.product.group_inputs), expectation);
+}
+
+Status set_tolerance(const PoolPlan& plan, const Layer& layer, Expectation& expectation) {
+  if (plan.kind == op::Pooling::Kind::Max) return {};
+  return allow_any_order(unclamped(plan), layer, steps_for(plan.y.size * plan.x.size), expectation);
+}
+
+Status set_tolerance(const ResizePlan& plan, const Layer& layer, Expectation& expectation) {
+  if (plan.interpolation == op::Scale::Interpolation::Nearest) return {};
+  return allow_any_order(plan, layer, steps_for(4), expectation);
+}
+
+Status set_tolerance(const MeanPlan& plan, const Layer& layer, Expectation& expectation) {
+  return allow_any_order(plan, layer, steps_for(plan.reduced.count()), expectation);
+}
+
+// Beyond its sum's error, an exponential may be a few steps off, and one far too small to count may be 0.
+Status set_tolerance(const SoftmaxPlan& plan, const Layer& /*layer*/, Expectation& expectation) {
+  expectation.relative = (8 + steps_for(plan.length)) * kFloatStep;
+  expectation.absolute = 1e-10;
+  return {};
+}
+
+Status set_tolerance(const BinaryPlan& /*plan*/, const Layer& /*layer*/, Expectation& /*expectation*/) { return {}; }
+
+// Curves are held to steps of 1 near zero, where they are computed as a difference of numbers of that size.
+Status set_tolerance(const MapPlan& plan, const Layer& /*layer*/, Expectation& expectation) {
+  if (plan.function == Activation::Kind::Clamp || plan.function == Activation::Kind::LeakyRelu) return {};
+  expectation.relative = 6 * kFloatStep;
+  expectation.absolute = 2 * kFloatStep;
+  return {};
+}
+
+bool matches(const Expectation& expectation, const Operand& actual, std::size_t index) {
+  if (!is_float(actual.info.data_type())) {
+    const std::size_t size = element_size(actual.info.data_type());
+    return std::memcmp(&actual.bytes[index * size], &expectation.values.bytes[index * size], size) == 0;
+  }
+  const double got = actual.get(index);
+  const double wanted = expectation.values.get(index);
+  if (!std::isfinite(wanted)) return got == wanted || (std::isnan(got) && std::isnan(wanted));
+  // A clamp may have moved the result further from zero than any of its terms.
+  const double size = std::fmax(std::fabs(wanted), expectation.sizes.is_given() ? expectation.sizes.get(index) : 0);
+  return std::fabs(got - wanted) <= expectation.relative * size + expectation.absolute;
+}
+
+}  // namespace
+
+Status Expectation::check(const Operand& actual) const {
+  if (actual.bytes == values.bytes) return {};
+  std::size_t first = 0;
+  std::size_t count = 0;
+  for (std::size_t i = 0; i < actual.size(); ++i) {
+    if (!matches(*this, actual, i) && count++ == 0) first = i;
+  }
+  if (count == 0) return {};
+  return invalid("it differs from the reference", "element ", first, " is ", actual.get(first), " instead of ",
+                 values.get(first), "; ", count, " of ", actual.size(), " are off");
+}
+
+template <class Plan>
+Result<Expectation> expect(const Case<Plan>& subject) {
+  const auto [plan, layer] = as_the_reference_takes_it(subject);
+  TREFOIL_LET(values, run_reference(plan, layer));
+  Expectation expectation{std::move(values)};
+  if (is_float(layer.output.data_type())) TREFOIL_TRY(set_tolerance(plan, layer, expectation));
+  const bool is_exact_in_half = expectation.relative == 0 && layer.output.data_type() == DataType::F16;
+  if (subject.layer.output.data_type() == DataType::F16 && !is_exact_in_half) {
+    expectation.relative += kHalfStep;
+    expectation.absolute += kLeastHalf;
+  }
+  return expectation;
+}
+
+template Result<Expectation> expect(const Case<ConvolutionPlan>&);
+template Result<Expectation> expect(const Case<MatMulPlan>&);
+template Result<Expectation> expect(const Case<BinaryPlan>&);
+template Result<Expectation> expect(const Case<MapPlan>&);
+template Result<Expectation> expect(const Case<PoolPlan>&);
+template Result<Expectation> expect(const Case<MeanPlan>&);
+template Result<Expectation> expect(const Case<SoftmaxPlan>&);
+template Result<Expectation> expect(const Case<ResizePlan>&);
+
+}  // namespace trefoil::test

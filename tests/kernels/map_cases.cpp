@@ -1,0 +1,172 @@
+// Activations, conversions and everything that only moves elements.
+#include <utility>
+
+#include "core/types.h"
+#include "kernels/case.h"
+#include "kernels/draws.h"
+
+namespace trefoil::test {
+namespace {
+
+Shape draw_map_shape(Random& random, int least_rank) {
+  return random.one_in(30) ? Shape{1, 30, random.between(20, 30), 131} : draw_shape(random, least_rank);
+}
+
+Dims draw_order(Random& random, int rank) {
+  Dims order;
+  for (int axis = 0; axis < rank; ++axis) {
+    order.push_back(axis);
+    std::swap(order[axis], order[random.between(0, axis)]);
+  }
+  return order;
+}
+
+// Gaps after some axes, as in a view, and sometimes the axes in another order, as in NCHW.
+Dims draw_strides(Random& random, const Shape& shape) {
+  const bool is_shuffled = random.one_in(3);
+  const Dims order = draw_order(random, shape.rank());
+  Dims strides = shape;
+  std::int32_t step = random.pick({1, 1, 1, 2});
+  for (int level = shape.rank() - 1; level >= 0; --level) {
+    const int axis = is_shuffled ? order[level] : level;
+    strides[axis] = step;
+    step = step * shape[axis] + random.pick({0, 0, 1, 5});
+  }
+  return strides;
+}
+
+TensorInfo maybe_strided(Random& random, const TensorInfo& info) {
+  return random.one_in(3) ? info.with_strides(draw_strides(random, info.shape())) : info;
+}
+
+// Values within two floats of halfway between steps, where a division that is slightly off shows.
+void move_next_to_ties(Random& random, const TensorInfo& output, Operand& input) {
+  const IntegerRange range = stored_range(output.data_type());
+  for (std::size_t i = 0; i < input.size(); ++i) {
+    const double steps = random.between(range.min - 1, range.max) - output.quantization().zero_point() + 0.5;
+    const double nudge = 1 + random.between(-2, 2) * 0x1p-24;
+    input.set(i, steps * output.quantization().scale() * nudge);
+  }
+}
+
+void add_conversion(Random& random, DataType type, Cases<MapPlan>& cases) {
+  const Shape shape = draw_map_shape(random, 0);
+  const TensorInfo dense = draw_operand(random, shape, type).info;
+  Operand input = draw_operand(random, maybe_strided(random, dense));
+  const DataType to =
+      is_float(type) || is_quantized(type)
+          ? random.pick({DataType::F32, DataType::F16, DataType::QASYMM8, DataType::QASYMM8_SIGNED, DataType::QSYMM16})
+          : type;
+  const QuantizationInfo quantization = draw_output(random, to, typical_value(input)).quantization();
+  const TensorInfo output = maybe_strided(random, TensorInfo(shape, to, quantization));
+  if (is_float(type) && is_quantized(to) && random.one_in(2)) move_next_to_ties(random, output, input);
+  if (random.one_in(3)) sprinkle_special_values(random, input);
+
+  Layer layer{"conversion", {input}, output};
+  const bool same_places = element_size(type) == element_size(to) && input.info.strides() == output.strides();
+  if (same_places && random.one_in(3)) layer.in_place = 0;
+  cases.push_back({ops::conversion(input.info, output), std::move(layer)});
+}
+
+void add_activation(Random& random, DataType type, Cases<MapPlan>& cases) {
+  Operand input = draw_operand(random, draw_map_shape(random, 0), type);
+  TensorInfo output = draw_output(random, type, typical_value(input));
+  const Activation op = random.pick({draw_clamp(random, output), Activation::leaky_relu(random.real(-1, 2)),
+                                     Activation::logistic(), Activation::tanh(), Activation::hard_swish()});
+  if (op.kind == Activation::Kind::Logistic || op.kind == Activation::Kind::Tanh) {
+    output = draw_output(random, type, 0.5);
+  }
+  if (random.one_in(4)) sprinkle_special_values(random, input);
+  Layer layer{describe(op), {std::move(input)}, output};
+  if (random.one_in(3)) layer.in_place = 0;
+  add_case(op, std::move(layer), cases);
+}
+
+void add_permute(Random& random, DataType type, Cases<MapPlan>& cases) {
+  const Shape shape = draw_map_shape(random, 2);
+  const op::Permute op{draw_order(random, shape.rank())};
+  add_case(op, {join({"permute to ", op.order}), {draw_operand(random, shape, type)}, {}}, cases);
+}
+
+void add_slice(Random& random, DataType type, Cases<MapPlan>& cases) {
+  const Shape shape = draw_map_shape(random, 1);
+  op::StridedSlice op;
+  for (const std::int32_t extent : shape) {
+    const std::int32_t low = random.one_in(2) ? 0 : random.between(0, extent - 1);
+    const std::int32_t high = random.one_in(2) ? extent - 1 : random.between(low, extent - 1);
+    const std::int32_t step = random.pick({1, 1, 1, 1, 2, 3, -1, -2});
+    op.begin.push_back(step > 0 ? low : high);
+    op.end.push_back(step > 0 ? high + 1 : low - 1 - extent);
+    op.step.push_back(step);
+  }
+  const std::string description = join({"slice from ", op.begin, " to ", op.end, " by ", op.step});
+  add_case(op, {description, {draw_operand(random, shape, type)}, {}}, cases);
+}
+
+// Each map of an operator is a case of its own, which shows that it writes only its part of the output.
+template <class Op>
+void add_each_map(const Op& op, Layer layer, Cases<MapPlan>& cases) {
+  struct Collector final : MapSink {
+    void add(const MapPlan& plan) override { plans.push_back(plan); }
+    std::vector<MapPlan> plans;
+  };
+  if (!infer(op, layer)) return;
+  Collector maps;
+  ops::lower(op, layer.descriptors(), layer.output, maps);
+  for (const MapPlan& plan : maps.plans) {
+    cases.push_back({plan, layer});
+    cases.back().layer.description += join({", the map at ", plan.output_offset});
+  }
+}
+
+void add_concatenate(Random& random, DataType type, Cases<MapPlan>& cases) {
+  Shape shape = draw_shape(random, 1);
+  const int last = shape.rank() - 1;
+  const op::Concatenate op{random.one_in(2) ? last : random.between(0, last)};
+  const QuantizationInfo shared = draw_quantization(random, type);
+  Layer layer{join({"concatenate along ", op.axis}), {}, TensorInfo(type, shared)};
+  for (int count = random.between(2, 3); count > 0; --count) {
+    shape[op.axis] = op.axis == last ? draw_channels(random) : random.between(1, 4);
+    const QuantizationInfo quantization = random.one_in(2) ? shared : draw_quantization(random, type);
+    layer.inputs.push_back(draw_operand(random, TensorInfo(shape, type, quantization)));
+  }
+  add_each_map(op, std::move(layer), cases);
+}
+
+void add_pad(Random& random, DataType type, Cases<MapPlan>& cases) {
+  const Shape shape = draw_shape(random, 1);
+  op::Pad op;
+  for (int axis = 0; axis < shape.rank(); ++axis) {
+    const std::int32_t most = axis + 1 == shape.rank() ? 20 : 2;
+    op.before.push_back(random.one_in(3) ? random.between(1, most) : 0);
+    op.after.push_back(random.one_in(3) ? random.between(1, most) : 0);
+  }
+  op.value = random.pick({0, 1, -3, 70'001});
+  const std::string description = join({"pad by ", op.before, " and ", op.after, " with ", op.value});
+  add_each_map(op, {description, {draw_operand(random, shape, type)}, {}}, cases);
+}
+
+}  // namespace
+
+void draw(Random& random, DataType type, Cases<MapPlan>& cases) {
+  const bool is_numeric = is_float(type) || is_quantized(type);
+  switch (random.between(0, is_numeric ? 11 : 4)) {
+    case 0:
+      return add_permute(random, type, cases);
+    case 1:
+      return add_slice(random, type, cases);
+    case 2:
+      return add_concatenate(random, type, cases);
+    case 3:
+      return add_pad(random, type, cases);
+    case 4:
+    case 5:
+    case 6:
+    case 7:
+      return add_conversion(random, type, cases);
+    default:
+      return add_activation(random, type, cases);
+  }
+}
+
+}  // namespace trefoil::test

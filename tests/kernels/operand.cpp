@@ -1,0 +1,56 @@
+#include "kernels/operand.h"
+
+#include <cmath>
+#include <cstring>
+
+#include "core/dispatch.h"
+#include "core/types.h"
+
+namespace trefoil::test {
+namespace {
+
+constexpr std::byte kMarker{0x5A};
+
+template <class Visit>
+auto with_stored_type(DataType type, Visit visit) {
+  if (is_float(type)) return with_float_type(type, visit);
+  if (type == DataType::S64) return visit(std::int64_t{});
+  if (type == DataType::S32) return visit(std::int32_t{});
+  return with_quantized_type(type, visit);
+}
+
+template <class T>
+using Number = std::conditional_t<std::is_same_v<T, Half>, float, T>;
+
+}  // namespace
+
+Operand::Operand(const TensorInfo& info) : info(info), bytes(span_bytes(info), kMarker) {}
+
+double Operand::get(std::size_t index) const {
+  return with_stored_type(info.data_type(), [&](auto element) {
+    std::memcpy(&element, &bytes[index * sizeof element], sizeof element);
+    return static_cast<double>(static_cast<Number<decltype(element)>>(element));
+  });
+}
+
+void Operand::set(std::size_t index, double value) {
+  with_stored_type(info.data_type(), [&](auto element) {
+    using T = decltype(element);
+    element = static_cast<T>(static_cast<Number<T>>(value));
+    std::memcpy(&bytes[index * sizeof element], &element, sizeof element);
+  });
+}
+
+Operand widened(const Operand& operand) {
+  if (operand.info.data_type() != DataType::F16) return operand;
+  Operand wide(TensorInfo(operand.info.shape(), DataType::F32).as_constant(operand.info.is_constant()));
+  for (std::size_t i = 0; i < wide.size(); ++i) wide.set(i, operand.get(i));
+  return wide;
+}
+
+Operand magnitudes(Operand operand) {
+  for (std::size_t i = 0; i < operand.size(); ++i) operand.set(i, std::fabs(operand.get(i)));
+  return operand;
+}
+
+}  // namespace trefoil::test
