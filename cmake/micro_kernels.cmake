@@ -1,0 +1,19 @@
+# The micro-kernels of this architecture. A file's name ends in the extension that it needs, and only that file is
+# compiled for it; src/cpu/processor.cpp decides at run time which may be called.
+function(trefoil_add_micro_kernels pattern)
+  file(GLOB files CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/${pattern})
+  target_sources(trefoil PRIVATE ${files})
+  set_source_files_properties(${files} PROPERTIES COMPILE_OPTIONS "-O2;${ARGN}")
+endfunction()
+
+target_sources(trefoil PRIVATE ${PROJECT_SOURCE_DIR}/src/microkernels/wide.cpp)
+if(CMAKE_SYSTEM_PROCESSOR MATCHES "^(x86_64|AMD64)$")
+  trefoil_add_micro_kernels(src/cpu/x86/*_avx2.cpp -mavx2 -mfma -mf16c)
+elseif(CMAKE_SYSTEM_PROCESSOR MATCHES "^(aarch64|arm64)$")
+  trefoil_add_micro_kernels(neon/*_neon.cpp)
+  trefoil_add_micro_kernels(neon/*_dot.cpp -march=armv8.2-a+dotprod)
+endif()
+
+# Packing weights and filling pointer tables are plain loops, left to the compiler to vectorise.
+file(GLOB drivers CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/src/cpu/*.cpp)
+set_source_files_properties(${drivers} PROPERTIES COMPILE_OPTIONS $<$<CONFIG:Release,RelWithDebInfo>:-O3>)

@@ -23,8 +23,8 @@ std::vector<std::int32_t> make_table(const SoftmaxPlan& plan) {
   return table;
 }
 
-std::vector<reference::ResizeSample> make_table(const ResizePlan& plan) {
-  std::vector<reference::ResizeSample> table(static_cast<std::size_t>(plan.y.output) + plan.x.output);
+std::vector<ResizeSample> make_table(const ResizePlan& plan) {
+  std::vector<ResizeSample> table(static_cast<std::size_t>(plan.y.output) + plan.x.output);
   reference::fill_resize_samples(plan, table.data());
   return table;
 }

@@ -10,6 +10,6 @@ namespace trefoil {
 std::vector<Multiplier> make_table(const ConvolutionPlan& plan);
 std::vector<std::int16_t> make_table(const MapPlan& plan);
 std::vector<std::int32_t> make_table(const SoftmaxPlan& plan);
-std::vector<reference::ResizeSample> make_table(const ResizePlan& plan);
+std::vector<ResizeSample> make_table(const ResizePlan& plan);
 
 }  // namespace trefoil

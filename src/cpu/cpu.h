@@ -10,7 +10,25 @@ namespace trefoil::cpu {
 Result<std::shared_ptr<Device>> open_device(const ContextOptions& options);
 
 /// The rows for one primitive that this processor can run. `device` came from open_device.
+/// The reference is always among them, and is chosen only on a processor that has no vector kernels.
 template <class Plan>
 KernelTable<Plan> kernel_table(Device& device);
+
+template <>
+KernelTable<ConvolutionPlan> kernel_table(Device& device);
+template <>
+KernelTable<MatMulPlan> kernel_table(Device& device);
+template <>
+KernelTable<BinaryPlan> kernel_table(Device& device);
+template <>
+KernelTable<MapPlan> kernel_table(Device& device);
+template <>
+KernelTable<PoolPlan> kernel_table(Device& device);
+template <>
+KernelTable<MeanPlan> kernel_table(Device& device);
+template <>
+KernelTable<SoftmaxPlan> kernel_table(Device& device);
+template <>
+KernelTable<ResizePlan> kernel_table(Device& device);
 
 }  // namespace trefoil::cpu

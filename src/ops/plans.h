@@ -39,7 +39,7 @@ struct WindowAxis {
 };
 
 /// Ordinary, grouped, depthwise and transposed convolution, and dense layers as a 1x1 window over a row of pixels.
-/// Inputs: image, weights, bias.
+/// Inputs: image, weights, bias, addend, slopes.
 struct ConvolutionPlan {
   struct WeightStrides {
     std::int32_t output = 0;  ///< between output channels, counted over all groups
@@ -63,7 +63,11 @@ struct ConvolutionPlan {
   float output_scale = 0;
   bool float_scale_product = false;  ///< TFLite rounds input scale * weight scale to float for some operators
   OutputStage stage;
-  bool constant_weights = false;  ///< and bias
+  bool constant_weights = false;  ///< and bias and slopes
+
+  /// For floats, before the clamp: an image added to the first channels, then PReLU with a slope per channel.
+  std::int32_t addend_channels = 0;
+  bool has_slopes = false;
 
   std::int32_t input_channels() const { return groups * group_inputs; }
   std::int32_t output_channels() const { return groups * group_outputs; }

@@ -4,6 +4,7 @@
 // Only binary and map take F16; for the others the caller converts it to F32.
 #pragma once
 
+#include "core/resize_sample.h"
 #include "ops/plans.h"
 
 namespace trefoil::reference {
@@ -32,14 +33,6 @@ void fill_softmax_table(const SoftmaxPlan& plan, std::int32_t* table);
 Multiplier softmax_row_factor(const SoftmaxPlan& plan, std::uint64_t sum);
 void softmax(const SoftmaxPlan& plan, const std::int32_t* table, const void* input, void* output);
 
-/// Where an output row or column comes from: `low`, moved towards `high` by a fraction. Nearest uses only `low`.
-struct ResizeSample {
-  std::int32_t low;
-  std::int32_t high;
-  float fraction;
-  std::int32_t fixed_fraction;
-};
-inline constexpr int kResizeFractionBits = 14;
 /// Writes plan.y.output samples, then plan.x.output.
 void fill_resize_samples(const ResizePlan& plan, ResizeSample* samples);
 void resize(const ResizePlan& plan, const ResizeSample* samples, const void* input, void* output);

@@ -4,20 +4,31 @@
 #include "kernels/draws.h"
 
 namespace trefoil::test {
+namespace {
+
+// Two sums of values from one end of the range, long enough to leave 32 bits if they are int16.
+void add_long_mean(Random& random, DataType type, Cases<MeanPlan>& cases) {
+  const int axis = random.between(0, 1);
+  Shape shape{2, 2};
+  shape[axis] = random.between(70'000, 80'000);
+  Operand input(TensorInfo(shape, type, draw_quantization(random, type)));
+  const IntegerRange range = stored_range(type);
+  const std::int32_t least = random.pick({range.min, range.max - 100});
+  for (std::size_t i = 0; i < input.size(); ++i) input.set(i, least + random.between(0, 100));
+  const TensorInfo output(type, input.info.quantization());
+  add_case(op::ReduceMean{{axis}}, {join({"mean over axis ", axis}), {std::move(input)}, output}, cases);
+}
+
+}  // namespace
 
 void draw(Random& random, DataType type, Cases<MeanPlan>& cases) {
+  if (is_quantized(type) && random.one_in(12)) return add_long_mean(random, type, cases);
   Shape shape;
   op::ReduceMean op;
   if (random.one_in(3)) {
     const Size2D image = draw_image_size(random, 400);
     shape = {random.between(1, 2), image.height, image.width, draw_channels(random)};
     op.axes = {1, 2};
-  } else if (is_quantized(type) && random.one_in(6)) {
-    // Long enough for a sum of int16 to leave 32 bits.
-    const bool along_rows = random.one_in(2);
-    const std::int32_t length = random.between(66'000, 80'000);
-    shape = along_rows ? Shape{2, length} : Shape{length, 2};
-    op.axes = {along_rows ? 1 : 0};
   } else {
     shape = draw_shape(random, 1);
     for (int axis = 0; axis < shape.rank(); ++axis) {

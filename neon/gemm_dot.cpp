@@ -1,0 +1,34 @@
+#include "microkernels/families.h"
+#include "microkernels/gemm.h"
+#include "vector.h"
+
+namespace trefoil::simd {
+namespace {
+
+struct DotProduct : Stepwise<DotProduct> {
+  using V = Neon;
+  using Sum = V::Octet;
+  using Operand = std::int8_t;
+  using Weight = std::int8_t;
+  static constexpr size_t kWidth = 8, kGroup = 4;
+  static constexpr int kPhases = 2;
+
+  TREFOIL_INLINE static int8x8_t load_row(const Byte* from) { return read<int8x8_t>(from); }
+  TREFOIL_INLINE static Sum load_weights(const Byte* from) { return V::load_octet(from); }
+  template <int kPhase>
+  TREFOIL_INLINE static void multiply_add(Sum& sum, int8x8_t row, Sum weights) {
+    sum.low = vdotq_lane_s32(sum.low, vreinterpretq_s8_s32(weights.low), row, kPhase);
+    sum.high = vdotq_lane_s32(sum.high, vreinterpretq_s8_s32(weights.high), row, kPhase);
+  }
+};
+
+constexpr GemmKernel kKernels[] = {
+    gemm_kernel<QuantizedTile<DotProduct, 8, 1>>("neon_dot_i8_gemm_8x8", 32),
+    gemm_kernel<QuantizedTile<DotProduct, 1, 4>>("neon_dot_i8_gemm_1x32", 20),
+};
+
+}  // namespace
+
+constexpr Family kNeonDotGemm{all_of(kKernels)};
+
+}  // namespace trefoil::simd

@@ -1,0 +1,274 @@
+// The small vector type that kernels in src/microkernels are written over, in NEON. Ordinary arithmetic, comparisons
+// and selection use the compiler's vector operators; here is what those cannot say.
+#pragma once
+
+#include <arm_neon.h>
+
+#include "microkernels/basics.h"
+
+namespace trefoil::simd {
+namespace {
+
+struct Neon {
+  static constexpr size_t kLanes = 4;
+  using Ints = int32x4_t;
+  using Bytes = uint8x16_t;
+
+  // ---- Floats ----
+
+  /// A Real: an element type and the vector that it is computed in.
+  struct Floats {
+    using Element = float;
+    using Vector = float32x4_t;
+    static constexpr size_t kLanes = 4;
+
+    TREFOIL_INLINE static Vector load(const void* from) { return vld1q_f32(static_cast<const float*>(from)); }
+    TREFOIL_INLINE static void store(void* to, Vector value) { vst1q_f32(static_cast<float*>(to), value); }
+    TREFOIL_INLINE static Vector splat(float value) { return vdupq_n_f32(value); }
+    TREFOIL_INLINE static Vector multiply_add(Vector sum, Vector a, Vector b) { return vfmaq_f32(sum, a, b); }
+    /// NaN in `b` comes through, and so does NaN in the `x` of the next two.
+    TREFOIL_INLINE static Vector max(Vector a, Vector b) { return vmaxq_f32(a, b); }
+    TREFOIL_INLINE static Vector clamp(Vector x, Vector lower, Vector upper) {
+      return vminq_f32(vmaxq_f32(x, lower), upper);
+    }
+    TREFOIL_INLINE static Vector prelu(Vector x, Vector slope) { return x > 0 ? x : x * slope; }
+  };
+
+  struct StoredHalves : Floats {
+    using Element = Half;
+    TREFOIL_INLINE static Vector load(const void* from) {
+      return vcvt_f32_f16(vreinterpret_f16_u16(vld1_u16(static_cast<const std::uint16_t*>(from))));
+    }
+    TREFOIL_INLINE static void store(void* to, Vector value) {
+      vst1_u16(static_cast<std::uint16_t*>(to), vreinterpret_u16_f16(vcvt_f16_f32(value)));
+    }
+  };
+
+  // ---- Integers to and from int32 lanes ----
+
+  template <class T>
+  TREFOIL_INLINE static int16x8_t widen(uint8x8_t bytes) {
+    return std::is_signed_v<T> ? vmovl_s8(vreinterpret_s8_u8(bytes)) : vreinterpretq_s16_u16(vmovl_u8(bytes));
+  }
+  TREFOIL_INLINE static uint8x8_t load_8_bytes(const void* from) { return vld1_u8(static_cast<const uint8_t*>(from)); }
+
+  template <class T>
+  TREFOIL_INLINE static Ints load(const void* from) {
+    if constexpr (sizeof(T) == 2) return vmovl_s16(vld1_s16(static_cast<const std::int16_t*>(from)));
+    return vmovl_s16(vget_low_s16(widen<T>(vreinterpret_u8_u32(vdup_n_u32(read<std::uint32_t>(from))))));
+  }
+
+  /// For values within T's range.
+  template <class T>
+  TREFOIL_INLINE static void store(void* to, Ints value) {
+    const int16x4_t shorts = vmovn_s32(value);
+    if constexpr (sizeof(T) == 2) return write(to, shorts);
+    write(to, vget_lane_u32(vreinterpret_u32_s8(vmovn_s16(vcombine_s16(shorts, shorts))), 0));
+  }
+
+  /// Four vectors, less the zero point.
+  template <class T>
+  TREFOIL_INLINE static void load_block(const Byte* from, std::int32_t zero_point, Ints (&block)[4]) {
+    TREFOIL_UNROLL
+    for (size_t i = 0; i < 2; ++i) {
+      int16x8_t shorts;
+      if constexpr (sizeof(T) == 2) {
+        shorts = read<int16x8_t>(from + 16 * i);
+      } else if constexpr (std::is_signed_v<T>) {
+        shorts = vsubl_s8(read<int8x8_t>(from + 8 * i), vdup_n_s8(static_cast<T>(zero_point)));
+      } else {
+        shorts = vreinterpretq_s16_u16(vsubl_u8(read<uint8x8_t>(from + 8 * i), vdup_n_u8(static_cast<T>(zero_point))));
+      }
+      block[2 * i] = vmovl_s16(vget_low_s16(shorts));
+      block[2 * i + 1] = vmovl_s16(vget_high_s16(shorts));
+    }
+  }
+
+  /// Four vectors, through the output stage.
+  template <class T>
+  TREFOIL_INLINE static void store_block(Byte* to, const Ints (&block)[4], const OutputStage& stage) {
+    using Stored = typename VectorOf<T, 16>::Type;
+    const auto put = [&](Byte* at, auto value) {
+      const Stored least = Stored{} + static_cast<T>(stage.min);
+      const Stored most = Stored{} + static_cast<T>(stage.max);
+      write(at, lesser(greater(reinterpret_cast<Stored>(value), least), most));
+    };
+    int16x8_t low = vcombine_s16(vqmovn_s32(block[0]), vqmovn_s32(block[1]));
+    int16x8_t high = vcombine_s16(vqmovn_s32(block[2]), vqmovn_s32(block[3]));
+    if constexpr (sizeof(T) == 2) {
+      put(to, low);
+      put(to + 16, high);
+    } else {
+      const int16x8_t zero_point = vdupq_n_s16(static_cast<std::int16_t>(stage.zero_point));
+      low = vqaddq_s16(low, zero_point);
+      high = vqaddq_s16(high, zero_point);
+      if constexpr (std::is_signed_v<T>) {
+        put(to, vcombine_s8(vqmovn_s16(low), vqmovn_s16(high)));
+      } else {
+        put(to, vcombine_u8(vqmovun_s16(low), vqmovun_s16(high)));
+      }
+    }
+  }
+
+  /// Signed bytes as int16.
+  TREFOIL_INLINE static void store_widened(Byte* to, Bytes bytes) {
+    write(to, widen<std::int8_t>(vget_low_u8(bytes)));
+    write(to + 16, widen<std::int8_t>(vget_high_u8(bytes)));
+  }
+
+  // ---- Fixed point ----
+
+  TREFOIL_INLINE static Ints shift_left(Ints x, int count) { return vshlq_s32(x, vdupq_n_s32(count)); }
+  TREFOIL_INLINE static Ints saturating_add(Ints a, Ints b) { return vqaddq_s32(a, b); }
+  TREFOIL_INLINE static Ints high_product(Ints a, Ints b) { return vqrdmulhq_s32(a, b); }
+
+  /// R(x) for one factor. Only General takes factors of 1 or more, and Rectified takes no negative x.
+  template <Rounding kRounding>
+  class Factor {
+   public:
+    explicit Factor(Multiplier factor)
+        : mantissa_(vdupq_n_s32(factor.mantissa)), exponent_(vdupq_n_s32(factor.exponent)) {}
+    TREFOIL_INLINE Factor(Ints mantissa, Ints exponent) : mantissa_(mantissa), exponent_(exponent) {}
+
+    TREFOIL_INLINE Ints operator()(Ints x) const {
+      Ints right = exponent_;
+      if constexpr (kRounding == Rounding::General) {
+        x = vqshlq_s32(x, vmaxq_s32(exponent_, Ints{}));
+        right = vminq_s32(exponent_, Ints{});
+      }
+      x = vqrdmulhq_s32(x, mantissa_);
+      // SRSHL rounds ties up. Taking one off negatives, if there is a shift at all, sends them away from zero.
+      if constexpr (kRounding != Rounding::Rectified) x = vsraq_n_s32(x, x & right, 31);
+      return vrshlq_s32(x, right);
+    }
+
+   private:
+    Ints mantissa_;
+    Ints exponent_;
+  };
+
+  /// Maps bytes through a table of 256.
+  class ByteTable {
+   public:
+    explicit ByteTable(const Byte* table) { std::memcpy(parts_, table, sizeof parts_); }
+
+#ifdef __aarch64__
+    TREFOIL_INLINE Bytes operator()(Bytes index) const {
+      Bytes result = vqtbl4q_u8(parts_[0], index);
+      TREFOIL_UNROLL
+      for (int i = 1; i < 4; ++i) result |= vqtbl4q_u8(parts_[i], index - static_cast<std::uint8_t>(64 * i));
+      return result;
+    }
+
+   private:
+    uint8x16x4_t parts_[4];
+#else
+    TREFOIL_INLINE Bytes operator()(Bytes index) const {
+      Bytes result{};
+      for (const uint8x8x4_t& part : parts_) {
+        result |= vcombine_u8(vtbl4_u8(part, vget_low_u8(index)), vtbl4_u8(part, vget_high_u8(index)));
+        index -= 32;
+      }
+      return result;
+    }
+
+   private:
+    uint8x8x4_t parts_[8];
+#endif
+  };
+
+  // ---- The sums of eight channels, and their way to bytes ----
+
+  struct Octet {
+    Ints low;
+    Ints high;
+  };
+
+  TREFOIL_INLINE static Octet load_octet(const void* from) {
+    const auto* sums = static_cast<const std::int32_t*>(from);
+    return {vld1q_s32(sums), vld1q_s32(sums + 4)};
+  }
+  TREFOIL_INLINE static void store_octet(void* to, Octet sums) {
+    vst1q_s32(static_cast<std::int32_t*>(to), sums.low);
+    vst1q_s32(static_cast<std::int32_t*>(to) + 4, sums.high);
+  }
+  TREFOIL_INLINE static Octet add(Octet sums, std::int32_t offset) {
+    const auto wrapping = [&](Ints x) {
+      return vreinterpretq_s32_u32(vreinterpretq_u32_s32(x) + static_cast<std::uint32_t>(offset));
+    };
+    return {wrapping(sums.low), wrapping(sums.high)};
+  }
+
+  struct Requantizer {
+    Octet mantissa;
+    Octet exponent;
+
+    static constexpr RequantizerFormat format() { return {sizeof(Requantizer), pack, true}; }
+
+    static void pack(const Multiplier* factors, Byte* packed) {
+      for (size_t c = 0; c < 8; ++c) {
+        write(packed + c * 4, factors[c].mantissa);
+        write(packed + sizeof(Octet) + c * 4, factors[c].exponent);
+      }
+    }
+
+    template <Rounding kRounding>
+    TREFOIL_INLINE int16x8_t apply(Octet sums) const {
+      if constexpr (kRounding == Rounding::General) {
+        return vcombine_s16(vqmovn_s32(Factor<kRounding>(mantissa.low, exponent.low)(sums.low)),
+                            vqmovn_s32(Factor<kRounding>(mantissa.high, exponent.high)(sums.high)));
+      }
+      const auto scale = [](Ints x, Ints multiplier, Ints shift) {
+        x = vqrdmulhq_s32(x, multiplier);
+        if constexpr (kRounding == Rounding::Signed) x = vsraq_n_s32(x, x, 31);
+        return vreinterpretq_s16_s32(vrshlq_s32(x, shift));
+      };
+      // The results are known to fit, so one unzip does for two saturating narrows.
+      return vuzpq_s16(scale(sums.low, mantissa.low, exponent.low), scale(sums.high, mantissa.high, exponent.high))
+          .val[0];
+    }
+  };
+
+  /// The output stage, for both kinds of byte: it works on unsigned ones and flips the top bit of signed ones last.
+  class Narrower {
+   public:
+    TREFOIL_INLINE explicit Narrower(const Epilogue& epilogue) {
+      const std::int32_t flip = epilogue.is_signed ? 128 : 0;
+      zero_point_ = vdupq_n_s16(static_cast<std::int16_t>(epilogue.stage.zero_point + flip));
+      min_ = vdupq_n_u8(static_cast<std::uint8_t>(epilogue.stage.min + flip));
+      max_ = vdupq_n_u8(static_cast<std::uint8_t>(epilogue.stage.max + flip));
+      flip_ = vdupq_n_u8(static_cast<std::uint8_t>(flip));
+    }
+
+    template <Rounding kRounding>
+    TREFOIL_INLINE void store(int16x8_t first, int16x8_t second, Byte* first_to, Byte* second_to) const {
+      Bytes bytes = vcombine_u8(narrow<kRounding>(first), narrow<kRounding>(second));
+      if constexpr (kRounding != Rounding::Rectified) bytes = vminq_u8(vmaxq_u8(bytes, min_), max_);
+      const uint64x2_t halves = vreinterpretq_u64_u8(bytes ^ flip_);
+      write(first_to, vget_low_u64(halves));
+      write(second_to, vget_high_u64(halves));
+    }
+
+    template <Rounding kRounding>
+    TREFOIL_INLINE void store(int16x8_t only, Byte* to) const {
+      uint8x8_t bytes = narrow<kRounding>(only);
+      if constexpr (kRounding != Rounding::Rectified)
+        bytes = vmin_u8(vmax_u8(bytes, vget_low_u8(min_)), vget_low_u8(max_));
+      write(to, bytes ^ vget_low_u8(flip_));
+    }
+
+   private:
+    template <Rounding kRounding>
+    TREFOIL_INLINE uint8x8_t narrow(int16x8_t shorts) const {
+      return vqmovun_s16(kRounding == Rounding::Rectified ? shorts : vqaddq_s16(shorts, zero_point_));
+    }
+
+    int16x8_t zero_point_;
+    Bytes min_;
+    Bytes max_;
+    Bytes flip_;
+  };
+};
+
+}  // namespace
+}  // namespace trefoil::simd

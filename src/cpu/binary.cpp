@@ -1,0 +1,143 @@
+#include <numeric>
+
+#include "backend/reference_rows.h"
+#include "cpu/cpu.h"
+#include "cpu/cpu_device.h"
+#include "cpu/spans.h"
+
+namespace trefoil::cpu {
+namespace {
+
+using simd::Function;
+
+// In the order of Function.
+constexpr const char* kNames[] = {"add", "add_leaky", "add_prelu", "subtract", "multiply", "prelu"};
+
+Function function_of(const BinaryPlan& plan) {
+  if (plan.negatives == BinaryPlan::Negatives::Leak) return Function::AddLeaky;
+  if (plan.negatives == BinaryPlan::Negatives::Slopes) return Function::AddPRelu;
+  constexpr Function kByKind[] = {Function::Add, Function::Subtract, Function::Multiply, Function::PRelu};
+  return kByKind[static_cast<int>(plan.kind)];
+}
+
+// Micro-kernels take only flat arrays. A broadcast operand is spelled out in a buffer, a chunk of short rows at a
+// time, and only once if every chunk would get the same: three channels of PReLU run as fast as three hundred.
+class BinaryKernel final : public Kernel {
+ public:
+  BinaryKernel(const std::string& name, const CpuDevice& device, const simd::ElementKernel& kernel,
+               const BinaryPlan& plan)
+      : Kernel(name),
+        device_(device),
+        kernel_(kernel),
+        loop_(plan.loop),
+        size_(element_size(plan.type)),
+        operands_(kernel.function == Function::AddPRelu ? 3 : 2) {
+    parameters_ = {plan.stage,       {plan.zero_points[0], plan.zero_points[1], plan.zero_points[2]},
+                   plan.headroom,    {plan.input_factors[0], plan.input_factors[1]},
+                   plan.factor,      plan.negative_factor,
+                   plan.slope_shift, 0,
+                   plan.leak,        nullptr};
+    const std::int32_t row = loop_.inner().extent;
+    const auto capacity = static_cast<std::int32_t>(kBufferBytes / size_);
+    has_short_rows_ = loop_.rank() > 1 && row <= capacity / 4;
+    chunk_ = capacity;
+    if (has_short_rows_) {
+      const std::int32_t whole_blocks = std::lcm(row, kBlock);
+      chunk_ -= capacity % (whole_blocks <= capacity ? whole_blocks : row);
+    }
+    for (size_t i = 0; i < operands_; ++i) accesses_[i] = access_of(i);
+  }
+
+  Status run(const Arguments& arguments) const override {
+    const std::int32_t count = loop_.count();
+    const double cycles = chunk_ * (is_quantized(kernel_.input) ? 1 : 0.25);
+    device_.for_ranges(divide_up(count, chunk_), cycles, [&](size_t first, size_t last, size_t /*worker*/) {
+      run_range(arguments, static_cast<std::int32_t>(first * chunk_),
+                static_cast<std::int32_t>(std::min<size_t>(last * chunk_, count)));
+    });
+    return {};
+  }
+
+ private:
+  static constexpr size_t kBufferBytes = 4096;
+  static constexpr std::int32_t kBlock = 32;
+
+  enum class Access { Direct, SameEachChunk, NewEachChunk };
+
+  Access access_of(size_t operand) const {
+    const bool runs_along_row = loop_.inner().strides[operand] != 0;
+    bool is_whole = runs_along_row;
+    bool ignores_row = true;
+    for (int level = 0; level + 1 < loop_.rank(); ++level) {
+      (loop_.axis(level).strides[operand] == 0 ? is_whole : ignores_row) = false;
+    }
+    if (has_short_rows_ ? is_whole : runs_along_row) return Access::Direct;
+    return ignores_row ? Access::SameEachChunk : Access::NewEachChunk;
+  }
+
+  void spell_out(const std::byte* input, size_t operand, std::int32_t first, std::int32_t count, std::byte* to) const {
+    for_each_span(loop_, first, first + count, [&](const Loop::Offsets& at, std::int32_t length) {
+      copy_elements(size_, input + at[operand] * size_, loop_.inner().strides[operand], to, 1, length);
+      to += length * size_;
+    });
+  }
+
+  void run_range(const Arguments& arguments, std::int32_t first, std::int32_t last) const {
+    alignas(kAlignment) std::byte buffers[3][kBufferBytes];
+    const std::byte* inputs[3] = {};
+    bool needs_buffers = false;
+    for (size_t i = 0; i < operands_; ++i) {
+      inputs[i] = arguments.input(i).as();
+      needs_buffers = needs_buffers || accesses_[i] != Access::Direct;
+      if (accesses_[i] == Access::SameEachChunk)
+        spell_out(inputs[i], i, first, std::min(chunk_, last - first), buffers[i]);
+    }
+    std::byte* output = arguments.output(0).as();
+    const std::int32_t row = loop_.inner().extent;
+    while (first < last) {
+      std::int32_t count = std::min(last - first, needs_buffers ? chunk_ : INT32_MAX);
+      if (!has_short_rows_) count = std::min(count, row - first % row);
+      const Loop::Offsets at = loop_.offsets(first);
+      const std::byte* operands[3] = {};
+      for (size_t i = 0; i < operands_; ++i) {
+        if (accesses_[i] == Access::NewEachChunk) spell_out(inputs[i], i, first, count, buffers[i]);
+        operands[i] = accesses_[i] == Access::Direct ? inputs[i] + at[i] * size_ : buffers[i];
+      }
+      kernel_.run(parameters_, operands, output + first * size_, count);
+      first += count;
+    }
+  }
+
+  const CpuDevice& device_;
+  const simd::ElementKernel& kernel_;
+  simd::ElementParameters parameters_{};
+  Loop loop_;
+  size_t size_;
+  size_t operands_;
+  bool has_short_rows_;
+  std::int32_t chunk_;
+  Access accesses_[3] = {};
+};
+
+}  // namespace
+
+template <>
+KernelTable<BinaryPlan> kernel_table(Device& device) {
+  const CpuDevice& cpu = CpuDevice::of(device);
+  KernelTable<BinaryPlan> table{reference_row<BinaryPlan>()};
+  for (const simd::ElementKernel* kernel : cpu.processor().kernels(&simd::Family::elements)) {
+    if (kernel->function > Function::PRelu) continue;
+    table.push_back(
+        {join({kernel->name, "_", short_name(kernel->input), "_", kNames[static_cast<int>(kernel->function)]}),
+         [kernel](const BinaryPlan& plan) {
+           return plan.type == kernel->input && function_of(plan) == kernel->function;
+         },
+         no_cost<BinaryPlan>,
+         [kernel, &cpu](const BinaryPlan& plan, const std::string& name) {
+           return new_kernel<BinaryKernel>(name, cpu, *kernel, plan);
+         }});
+  }
+  return table;
+}
+
+}  // namespace trefoil::cpu

@@ -1,0 +1,11 @@
+// The ways to run a convolution. Each adds its rows, whose costs are rough cycles.
+#pragma once
+
+#include "cpu/cpu_device.h"
+
+namespace trefoil::cpu {
+
+void add_gemm_rows(KernelTable<ConvolutionPlan>& table, const CpuDevice& device);
+void add_depthwise_rows(KernelTable<ConvolutionPlan>& table, const CpuDevice& device);
+
+}  // namespace trefoil::cpu

@@ -1,0 +1,56 @@
+#include "cpu/cpu_device.h"
+
+#include "cpu/cpu.h"
+#include "cpu/thread_pool.h"
+
+namespace trefoil::cpu {
+
+CpuDevice::CpuDevice(Processor processor, std::shared_ptr<Scheduler> scheduler)
+    : HostDevice(
+          join({processor.features, "; ", scheduler->workers(), scheduler->workers() == 1 ? " thread" : " threads"})),
+      processor_(std::move(processor)),
+      scheduler_(std::move(scheduler)),
+      workers_(scheduler_->workers()) {}
+
+const simd::TypeKernels* CpuDevice::type_kernels(DataType type) const {
+  for (const simd::TypeKernels* kernels : processor_.kernels(&simd::Family::types)) {
+    if (kernels->type == type) return kernels;
+  }
+  return nullptr;
+}
+
+size_t CpuDevice::items_for(double cycles) const {
+  constexpr double kLeastCyclesPerItem = 4000;
+  constexpr double kMostItemsPerWorker = 16;
+  if (workers_ == 1) return 1;
+  const double each = std::min(cycles / kLeastCyclesPerItem / static_cast<double>(workers_), kMostItemsPerWorker);
+  return each >= 1 ? static_cast<size_t>(each) * workers_
+                   : std::max<size_t>(static_cast<size_t>(cycles / kLeastCyclesPerItem), 1);
+}
+
+const char* short_name(DataType type) {
+  switch (type) {
+    case DataType::F32:
+      return "f32";
+    case DataType::F16:
+      return "f16";
+    case DataType::QASYMM8:
+      return "u8";
+    case DataType::QASYMM8_SIGNED:
+      return "s8";
+    case DataType::QSYMM16:
+      return "i16";
+    case DataType::S32:
+      return "s32";
+    default:
+      return "byte";
+  }
+}
+
+Result<std::shared_ptr<Device>> open_device(const ContextOptions& options) {
+  TREFOIL_LET(scheduler, options.scheduler ? options.scheduler : make_thread_pool(options.threads));
+  if (scheduler->workers() < 1) return invalid("a scheduler needs at least one worker", "got ", scheduler->workers());
+  return std::shared_ptr<Device>(std::make_shared<CpuDevice>(Processor::detect(), scheduler));
+}
+
+}  // namespace trefoil::cpu

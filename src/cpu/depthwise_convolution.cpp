@@ -1,0 +1,240 @@
+// Convolutions in which each output channel sees one input channel.
+#include <cstring>
+
+#include "cpu/convolution.h"
+#include "cpu/spans.h"
+#include "cpu/weighted_kernel.h"
+
+namespace trefoil::cpu {
+namespace {
+
+class DepthwiseConvolution final : public WeightedKernel {
+ public:
+  DepthwiseConvolution(const std::string& name, const CpuDevice& device, const simd::DepthwiseKernel& kernel,
+                       const ConvolutionPlan& plan)
+      : WeightedKernel(name, device, plan),
+        kernel_(kernel),
+        channels_(std::max<size_t>(plan.output_channels(), kernel.block)),
+        pixel_bytes_(channels_ * size_),
+        spreads_input_(channels_ != static_cast<size_t>(plan.input_channels())),
+        trims_output_(channels_ != static_cast<size_t>(plan.output_channels())),
+        interleave_{kernel.size > 0 ? plan.y.dilation : 1, kernel.size > 0 ? plan.x.dilation : 1},
+        input_rows_((kernel.rows - 1) * plan.y.stride + plan.y.size),
+        bands_(interleave_.height * divide_up<size_t>(divide_up(plan.y.output, interleave_.height), kernel.rows)),
+        tap_bytes_(kernel.block * kernel.group * kernel.weight_size),
+        block_bytes_(round_up(header_bytes(kernel.block, kernel.requantizer) +
+                                  (plan.y.size + kernel.group - 1) * plan.x.size * tap_bytes_,
+                              size_t{32})),
+        padding_(std::max(plan.x.input, 1) * pixel_bytes_, static_cast<std::byte>(plan.input.zero_point)) {
+    packed_bytes_ = divide_up(channels_, kernel.block) * block_bytes_;
+    pointers_ = {layout_, device, (input_rows_ + kernel.rows) * sizeof(void*)};
+    discarded_ = {layout_, device, plan.x.output * pixel_bytes_};
+    spread_ = layout_.add(spreads_input_ ? pixels(plan.y.input, plan.x.input) * pixel_bytes_ : 0);
+    untrimmed_ = layout_.add(trims_output_ ? pixels(plan.y.output, plan.x.output) * pixel_bytes_ : 0);
+
+    // Each block of channels walks the band again, and should find it still in L1.
+    constexpr size_t kStretchBytes = 24 << 10;
+    constexpr size_t kLeastStretch = 24;
+    const size_t width = divide_up(plan.x.output, interleave_.width);
+    const size_t fitting = kStretchBytes / (pixel_bytes_ * (input_rows_ * plan.x.stride + kernel.rows));
+    stretch_ = divide_up(width, divide_up(width, std::max(fitting, kLeastStretch)));
+  }
+
+ private:
+  size_t pixels(size_t height, size_t width) const { return plan_.batch * height * width; }
+
+  // ---- Packing ----
+
+  // Integer weights lose their zero point here. Every row is stored in each place that it can have in a group.
+  void pack_channel(const std::byte* filter, std::byte* taps) const {
+    const size_t stored_size = element_size(plan_.weight_type);
+    for (size_t y = 0; y < static_cast<size_t>(plan_.y.size); ++y) {
+      for (size_t x = 0; x < static_cast<size_t>(plan_.x.size); ++x) {
+        const std::byte* weight = filter + (y * plan_.x.size + x) * plan_.weight_strides.tap * stored_size;
+        const int level =
+            plan_.weight_type == DataType::QASYMM8 ? static_cast<int>(*weight) : static_cast<std::int8_t>(*weight);
+        const auto centred = static_cast<std::int16_t>(level - plan_.weight_quantization.zero_point());
+        const void* value = stored_size == 1 ? static_cast<const void*>(&centred) : weight;
+        for (size_t place = 0; place < kernel_.group; ++place) {
+          const size_t tap = (y + kernel_.group - 1 - place) * plan_.x.size + x;
+          copy_elements(kernel_.weight_size, static_cast<const std::byte*>(value), 0,
+                        taps + tap * tap_bytes_ + place * kernel_.weight_size, 0, 1);
+        }
+      }
+    }
+  }
+
+  void pack(const Weights& weights, std::byte* packed) const override {
+    const size_t header = header_bytes(kernel_.block, kernel_.requantizer);
+    const size_t count = std::min<size_t>(kernel_.block, plan_.output_channels());
+    std::memset(packed, 0, packed_bytes_);
+    for (size_t next = 0; next < channels_; next += kernel_.block, packed += block_bytes_) {
+      const size_t first = std::min(next, channels_ - kernel_.block);
+      ChannelSums sums[kMostHeaderChannels];
+      for (size_t c = 0; c < count; ++c) {
+        const std::byte* filter =
+            weights.filter + (first + c) * plan_.weight_strides.output * element_size(plan_.weight_type);
+        pack_channel(filter, packed + header + c * kernel_.group * kernel_.weight_size);
+        if (size_ == 1) add_up(filter, plan_.weight_strides.tap, plan_.taps(), sums[c]);
+      }
+      pack_header(weights, first, count, kernel_.block, kernel_.requantizer, sums, plan_.input.zero_point, packed);
+    }
+  }
+
+  // ---- Running ----
+
+  // Repeats each channel for a depth multiplier, and adds channels to fill a block.
+  void spread(const std::byte* input, std::byte* to) const {
+    const size_t multiplier = plan_.group_outputs;
+    const size_t groups = plan_.groups;
+    const auto cycles = static_cast<double>(channels_);
+    device_.for_ranges(pixels(plan_.y.input, plan_.x.input), cycles, [&](size_t first, size_t last, size_t /*worker*/) {
+      if (trims_output_) std::memset(to + first * pixel_bytes_, 0, (last - first) * pixel_bytes_);
+      for (size_t channel = 0; channel < groups * multiplier; ++channel) {
+        copy_elements(size_, input + (first * groups + channel / multiplier) * size_, plan_.groups,
+                      to + first * pixel_bytes_ + channel * size_, static_cast<std::ptrdiff_t>(channels_),
+                      last - first);
+      }
+    });
+  }
+
+  void trim(const std::byte* from, std::byte* output) const {
+    for (std::int32_t channel = 0; channel < plan_.output_channels(); ++channel) {
+      copy_elements(size_, from + channel * size_, static_cast<std::ptrdiff_t>(channels_), output + channel * size_,
+                    plan_.output_channels(), pixels(plan_.y.output, plan_.x.output));
+    }
+  }
+
+  struct Band {
+    const std::byte* input;  ///< its image
+    std::byte* output;
+    std::int32_t first_row;
+    size_t worker;
+  };
+
+  /// Output columns `first`, `first + interleave` and so on.
+  void run_stretch(const Arguments& arguments, const Band& band, std::int32_t first, simd::DepthwiseTask& task) const {
+    const std::int32_t step = interleave_.width;
+    const std::int32_t start = plan_.x.source(first, 0);
+    const std::int32_t leading = std::max(divide_up(-start, step), 0);
+    const std::int32_t column = start + leading * step;
+    task.leading_padding = leading;
+    task.input_columns = std::max(divide_up(plan_.x.input - column, step), 0);
+    task.output_columns = std::min<size_t>(divide_up(plan_.x.output - first, step), stretch_);
+
+    const auto** inputs = pointers_.of<const std::byte*>(arguments, band.worker);
+    auto** outputs = pointers_.of<std::byte*>(arguments, band.worker) + input_rows_;
+    for (size_t r = 0; r < input_rows_; ++r) {
+      const std::int32_t y = plan_.y.source(band.first_row, static_cast<std::int32_t>(r));
+      inputs[r] = plan_.y.contains(y) && task.input_columns > 0
+                      ? band.input + (y * plan_.x.input + column) * pixel_bytes_
+                      : padding_.data();
+    }
+    for (size_t r = 0; r < kernel_.rows; ++r) {
+      const size_t y = band.first_row + r * interleave_.height;
+      outputs[r] = y < static_cast<size_t>(plan_.y.output) ? band.output + (y * plan_.x.output + first) * pixel_bytes_
+                                                           : discarded_.of(arguments, band.worker);
+    }
+    task.inputs = inputs;
+    task.outputs = outputs;
+    kernel_.run(task);
+  }
+
+  void run_band(const Arguments& arguments, const std::byte* packed, const Band& band) const {
+    simd::DepthwiseTask task{};
+    task.input_stride = task.output_stride = interleave_.width * pixel_bytes_;
+    task.padding = padding_.data();
+    task.channels = channels_;
+    task.weights = packed;
+    task.block_bytes = block_bytes_;
+    task.epilogue = epilogue_;
+    task.height = plan_.y.size;
+    task.width = plan_.x.size;
+    task.stride = plan_.x.stride;
+    task.dilation = plan_.x.dilation;
+    const auto width = static_cast<size_t>(plan_.x.output);
+    for (size_t start = 0; start < width; start += stretch_ * interleave_.width) {
+      for (size_t first = start; first < std::min(start + interleave_.width, width); ++first) {
+        run_stretch(arguments, band, static_cast<std::int32_t>(first), task);
+      }
+    }
+  }
+
+  void compute(const Arguments& arguments, const std::byte* packed) const override {
+    std::byte* input = (spreads_input_ ? arguments.temporary + spread_ : arguments.input(0)).as();
+    std::byte* output = (trims_output_ ? arguments.temporary + untrimmed_ : arguments.output(0)).as();
+    if (spreads_input_) spread(arguments.input(0).as(), input);
+    const double cycles =
+        static_cast<double>(kernel_.rows * channels_) * plan_.x.output * plan_.taps() / kernel_.macs_per_cycle;
+    device_.for_ranges(plan_.batch * bands_, cycles, [&](size_t first, size_t last, size_t worker) {
+      for (size_t item = first; item < last; ++item) {
+        const size_t image = item / bands_;
+        const size_t band = item % bands_;
+        const size_t row = band % interleave_.height + band / interleave_.height * interleave_.height * kernel_.rows;
+        if (row >= static_cast<size_t>(plan_.y.output)) continue;
+        run_band(
+            arguments, packed,
+            {input + image * plan_.y.input * plan_.x.input * pixel_bytes_,
+             output + image * plan_.y.output * plan_.x.output * pixel_bytes_, static_cast<std::int32_t>(row), worker});
+      }
+    });
+    if (trims_output_) trim(output, arguments.output(0).as());
+  }
+
+  const simd::DepthwiseKernel& kernel_;
+  size_t channels_;  ///< as the micro-kernel sees them
+  size_t pixel_bytes_;
+  bool spreads_input_;
+  bool trims_output_;
+  /// At stride 1, every d-th pixel of a convolution dilated by d is an undilated one on every d-th input pixel.
+  Size2D interleave_;
+  size_t input_rows_;  ///< under a band
+  size_t bands_;       ///< per image
+  size_t stretch_;     ///< output columns per call
+  size_t tap_bytes_;
+  size_t block_bytes_;
+  std::vector<std::byte> padding_;  ///< a whole row
+
+  Scratch pointers_;
+  Scratch discarded_;  ///< for the rows of a band that lie below the image
+  size_t spread_;
+  size_t untrimmed_;
+};
+
+bool suits(const simd::DepthwiseKernel& kernel, const WindowAxis& axis) {
+  return kernel.size == 0 ||
+         (static_cast<size_t>(axis.size) == kernel.size && static_cast<size_t>(axis.stride) == kernel.stride &&
+          (axis.dilation == 1 || axis.stride == 1));
+}
+
+bool accepts(const simd::DepthwiseKernel& kernel, const ConvolutionPlan& plan) {
+  // These micro-kernels have no second, wider sum to spill into.
+  constexpr std::int32_t kMostTapsIn16Bits = 256;
+  const bool sums_fit = element_size(plan.input.type) != 2 || plan.taps() <= kMostTapsIn16Bits;
+  const bool weights_fit = kernel.weight_size > 1 || plan.weight_quantization.zero_point() == 0;
+  return plan.input.type == kernel.type && plan.group_inputs == 1 && !plan.transposed && plan.addend_channels == 0 &&
+         !plan.has_slopes && sums_fit && weights_fit && suits(kernel, plan.y) && suits(kernel, plan.x);
+}
+
+double cost_of(const simd::DepthwiseKernel& kernel, const ConvolutionPlan& plan) {
+  const auto channels = static_cast<double>(round_up<size_t>(plan.output_channels(), kernel.block));
+  const auto rows = static_cast<double>(round_up<size_t>(plan.y.output, kernel.rows));
+  const bool spreads = plan.group_outputs > 1 || static_cast<size_t>(plan.groups) < kernel.block;
+  const double spreading = spreads ? 1.0 * plan.y.stride * plan.x.stride : 0;
+  return plan.batch * rows * plan.x.output * channels *
+         (static_cast<float>(plan.taps()) / kernel.macs_per_cycle + spreading);
+}
+
+}  // namespace
+
+void add_depthwise_rows(KernelTable<ConvolutionPlan>& table, const CpuDevice& device) {
+  for (const simd::DepthwiseKernel* kernel : device.processor().kernels(&simd::Family::depthwise)) {
+    table.push_back({kernel->name, [kernel](const ConvolutionPlan& plan) { return accepts(*kernel, plan); },
+                     [kernel](const ConvolutionPlan& plan) { return cost_of(*kernel, plan); },
+                     [kernel, &device](const ConvolutionPlan& plan, const std::string& name) {
+                       return new_kernel<DepthwiseConvolution>(name, device, *kernel, plan);
+                     }});
+  }
+}
+
+}  // namespace trefoil::cpu

@@ -1,0 +1,395 @@
+// Any convolution as a matrix product: output pixels by output channels, over the depth of a window.
+#include <cstring>
+
+#include "cpu/convolution.h"
+#include "cpu/panels.h"
+#include "cpu/patches.h"
+#include "cpu/phases.h"
+#include "cpu/weighted_kernel.h"
+
+namespace trefoil::cpu {
+namespace {
+
+/// How the rows of the left matrix reach the micro-kernel.
+enum class Feed {
+  Pixels,    ///< a 1x1 window on every pixel: they are the image
+  Pointers,  ///< through a pointer per tap
+  Gathered,  ///< copied together
+};
+
+/// Micro-kernels take signed bytes, and some take them widened.
+const simd::OperandKernel* converter_for(const CpuDevice& device, const simd::GemmKernel& kernel, DataType type) {
+  for (const simd::OperandKernel* converter : device.processor().kernels(&simd::Family::operands)) {
+    if (converter->input == type && converter->operand_size == kernel.operand_size) return converter;
+  }
+  return nullptr;
+}
+
+// A micro-kernel reads whole steps. It may read on into the next pixel of a converted image, where there is slack at
+// the end and no NaN to survive the zero weights.
+bool must_gather(const ConvolutionPlan& plan, const simd::GemmKernel& kernel) {
+  constexpr std::int32_t kLeastDepthPerTap = 8;
+  const bool is_converted =
+      plan.input.type == DataType::QASYMM8 || kernel.operand_size != element_size(plan.input.type);
+  if (plan.taps() > 1 && plan.group_inputs < kLeastDepthPerTap) return true;
+  return plan.group_inputs % kernel.step != 0 && !is_converted;
+}
+
+bool is_identity(const WindowAxis& axis) {
+  return axis.size == 1 && axis.stride == 1 && axis.padding == 0 && axis.input == axis.output;
+}
+
+template <class Pointer>
+void fill_table(Pointer* table, size_t count, Pointer first, size_t stride) {
+  for (size_t i = 0; i < count; ++i) table[i] = first + i * stride;
+}
+
+class GemmConvolution final : public WeightedKernel {
+ public:
+  GemmConvolution(const std::string& name, const CpuDevice& device, const simd::GemmKernel& kernel,
+                  const ConvolutionPlan& plan)
+      : WeightedKernel(name, device, plan),
+        kernel_(kernel),
+        converter_(converter_for(device, kernel, plan.input.type)),
+        operand_size_(kernel.operand_size),
+        weight_size_(element_size(plan.weight_type)),
+        panels_(divide_up<size_t>(plan.group_outputs, kernel.columns)) {
+    const std::int32_t centre = plan.input.type == DataType::QASYMM8 ? 128 : 0;
+    input_zero_point_ = plan.input.zero_point - centre;
+    weight_zero_point_ = size_ == 1 ? plan.weight_quantization.zero_point() - centre : 0;
+    summer_ = device.type_kernels(operand_size_ == 1 ? DataType::QASYMM8_SIGNED : DataType::QSYMM16);
+    feed_ = must_gather(plan, kernel)                                        ? Feed::Gathered
+            : is_identity(plan.y) && is_identity(plan.x) && plan.groups == 1 ? Feed::Pixels
+                                                                             : Feed::Pointers;
+    make_padding();
+    for (const AxisPhase& y : phases_of(plan.y, plan.transposed)) {
+      for (const AxisPhase& x : phases_of(plan.x, plan.transposed)) add_phase(y, x);
+    }
+    lay_out_workspace();
+  }
+
+ private:
+  struct Phase {
+    AxisPhase y;
+    AxisPhase x;
+    size_t taps;   ///< as the micro-kernel sees them: 1 if gathered
+    size_t depth;  ///< of each, before it is rounded up to whole steps
+    size_t steps;
+    size_t panel_bytes;
+    size_t packed_offset;
+    size_t rows;
+    size_t block_rows;
+    size_t block_panels;
+  };
+
+  void make_padding() {
+    padding_.resize(round_up<size_t>(plan_.group_inputs, kernel_.step) * operand_size_);
+    const auto value = static_cast<std::int16_t>(input_zero_point_);
+    for (size_t at = 0; at < padding_.size() && value != 0; at += operand_size_) {
+      std::memcpy(&padding_[at], &value, operand_size_);
+    }
+  }
+
+  void add_phase(const AxisPhase& y, const AxisPhase& x) {
+    Phase phase{
+        y, x, static_cast<size_t>(y.window.size) * x.window.size, static_cast<size_t>(plan_.group_inputs), 0, 0, 0, 0,
+        0, 0};
+    if (feed_ == Feed::Gathered) phase.depth *= std::exchange(phase.taps, 1);
+    phase.steps = divide_up(phase.depth, kernel_.step);
+    phase.panel_bytes = round_up(header_bytes(kernel_.columns, kernel_.requantizer) +
+                                     phase.taps * phase.steps * kernel_.step * kernel_.columns * weight_size_,
+                                 kAlignment);
+    phase.packed_offset = packed_bytes_;
+    packed_bytes_ += plan_.groups * panels_ * phase.panel_bytes;
+    phase.rows = static_cast<size_t>(plan_.batch) * y.window.output * x.window.output;
+    choose_blocks(phase);
+    phases_.push_back(phase);
+  }
+
+  double cycles_of(const Phase& phase, size_t rows, size_t panels) const {
+    const size_t depth = phase.taps * phase.steps * kernel_.step;
+    return static_cast<double>(rows) * static_cast<double>(panels * kernel_.columns) *
+           (static_cast<double>(depth) / kernel_.macs_per_cycle + 0.25);
+  }
+
+  // Each panel of weights sweeps a block of rows. While all panels stay in L1 or L2 anyway, a block's inputs and
+  // outputs should fit in L1; otherwise it should be tall, to share the cost of fetching each panel.
+  void choose_blocks(Phase& phase) const {
+    constexpr size_t kSmallBlockBytes = 16 << 10;
+    constexpr size_t kLargeBlockBytes = 128 << 10;
+    constexpr size_t kMostRows = 128;
+    const size_t row_bytes = phase.taps * phase.steps * kernel_.step * operand_size_;
+    const bool has_few_weights = panels_ * phase.panel_bytes <= kLargeBlockBytes;
+    const size_t wanted =
+        has_few_weights ? kSmallBlockBytes / (row_bytes + plan_.group_outputs * size_) : kLargeBlockBytes / row_bytes;
+    const size_t tiles = std::max<size_t>(divide_up(phase.rows, kernel_.rows), 1);
+    size_t blocks = divide_up(tiles, std::max<size_t>(std::min(wanted, kMostRows) / kernel_.rows, 1));
+
+    // Threads share out whichever matrix is the larger, so that each reads only the smaller one whole.
+    const size_t items = divide_up<size_t>(device_.items_for(cycles_of(phase, phase.rows, panels_)), plan_.groups);
+    if (phase.rows >= static_cast<size_t>(plan_.group_outputs) || panels_ < items / 4) {
+      blocks = std::max(blocks, std::min(items, tiles));
+    }
+    phase.block_rows = divide_up(tiles, blocks) * kernel_.rows;
+    phase.block_panels = divide_up(panels_, divide_up(items, blocks));
+  }
+
+  size_t staged_stride(const Phase& phase) const {
+    const size_t bytes = phase.steps * kernel_.step * operand_size_;
+    return feed_ == Feed::Pixels ? phase.depth * operand_size_ : round_up(bytes + Patches::kOverrun, Patches::kOverrun);
+  }
+
+  size_t input_elements() const {
+    return static_cast<size_t>(plan_.batch) * plan_.y.input * plan_.x.input * plan_.input_channels();
+  }
+
+  void lay_out_workspace() {
+    size_t rows = 0;
+    size_t pointers = 0;
+    size_t staged = 0;
+    for (const Phase& phase : phases_) {
+      rows = std::max(rows, phase.block_rows);
+      pointers = std::max(pointers, phase.block_rows * phase.taps);
+      staged = std::max(staged, phase.block_rows * staged_stride(phase));
+    }
+    const bool converts_blocks = converter_ != nullptr && feed_ == Feed::Pixels;
+    inputs_ = {layout_, device_, pointers * sizeof(void*)};
+    outputs_ = {layout_, device_, rows * sizeof(void*)};
+    addends_ = {layout_, device_, plan_.addend_channels > 0 ? rows * sizeof(void*) : 0};
+    row_offsets_ = {layout_, device_, weight_zero_point_ != 0 ? rows * sizeof(std::int32_t) : 0};
+    staged_ = {layout_, device_, feed_ == Feed::Gathered || converts_blocks ? staged + kAlignment : 0};
+    converted_ =
+        layout_.add(converter_ != nullptr && !converts_blocks ? input_elements() * operand_size_ + kAlignment : 0);
+  }
+
+  // ---- Packing ----
+
+  ChannelSums pack_channel(const Phase& phase, const std::byte* filter, const PanelWriter& writer) const {
+    const size_t count = plan_.group_inputs;
+    const size_t stride = plan_.weight_strides.input;
+    const size_t tap_depth = feed_ == Feed::Gathered ? count : phase.steps * kernel_.step;
+    ChannelSums sums;
+    size_t depth = 0;
+    for (std::int32_t i = 0; i < phase.y.window.size; ++i) {
+      for (std::int32_t j = 0; j < phase.x.window.size; ++j, depth += tap_depth) {
+        const std::int32_t tap_y = phase.y.first_tap + i * phase.y.tap_step;
+        const std::int32_t tap_x = phase.x.first_tap + j * phase.x.tap_step;
+        if (tap_y >= plan_.y.size || tap_x >= plan_.x.size) {
+          sums.plain -= static_cast<std::int64_t>(count) * weight_zero_point_;
+          continue;
+        }
+        const std::byte* weights = filter + weight_size_ * (tap_y * plan_.x.size + tap_x) * plan_.weight_strides.tap;
+        writer.write(depth, weights, stride, count);
+        if (size_ == 1) add_up(weights, stride, count, sums);
+      }
+    }
+    return sums;
+  }
+
+  void pack(const Weights& weights, std::byte* packed) const override {
+    const size_t header = header_bytes(kernel_.columns, kernel_.requantizer);
+    for (const Phase& phase : phases_) {
+      const auto cycles = static_cast<double>(phase.panel_bytes);
+      device_.for_ranges(plan_.groups * panels_, cycles, [&](size_t first, size_t last, size_t /*worker*/) {
+        for (size_t index = first; index < last; ++index) {
+          std::byte* panel = packed + phase.packed_offset + index * phase.panel_bytes;
+          const size_t column = index % panels_ * kernel_.columns;
+          const size_t channel = index / panels_ * plan_.group_outputs + column;
+          const size_t count = std::min(kernel_.columns, plan_.group_outputs - column);
+          std::memset(panel + header, 0, phase.panel_bytes - header);
+          ChannelSums sums[kMostHeaderChannels];
+          for (size_t c = 0; c < count; ++c) {
+            sums[c] = pack_channel(phase, weights.filter + (channel + c) * plan_.weight_strides.output * weight_size_,
+                                   PanelWriter(kernel_, plan_.weight_type, panel + header, c));
+          }
+          pack_header(weights, channel, count, kernel_.columns, kernel_.requantizer, sums, input_zero_point_, panel);
+        }
+      });
+    }
+  }
+
+  // ---- Running ----
+
+  struct Block {
+    const Phase& phase;
+    size_t group;
+    size_t first_row;
+    size_t rows;
+    size_t worker;
+  };
+
+  void convert(const std::byte* from, std::byte* to, size_t count) const { converter_->run({}, &from, to, count); }
+
+  void point_at_rows(const std::byte** table, size_t rows, const std::byte* first, size_t stride) const {
+    fill_table(table, rows, first, stride);
+    std::fill(table + rows, table + round_up(rows, kernel_.rows), table[rows - 1]);
+  }
+
+  void feed_block(const Arguments& arguments, const std::byte* image, const Block& block,
+                  const std::byte** table) const {
+    const Phase& phase = block.phase;
+    std::byte* staged = staged_.of(arguments, block.worker);
+    const size_t stride = staged_stride(phase);
+    if (feed_ == Feed::Pixels) {
+      const std::byte* pixels = image + block.first_row * phase.depth * size_;
+      if (converter_ != nullptr) convert(pixels, staged, block.rows * phase.depth);
+      return point_at_rows(table, block.rows, converter_ != nullptr ? staged : pixels, stride);
+    }
+    const size_t depth = plan_.group_inputs * operand_size_;
+    const Patches patches{phase.y.window,
+                          phase.x.window,
+                          image + block.group * depth,
+                          image + input_elements() * operand_size_,
+                          plan_.groups * depth,
+                          depth,
+                          padding_.data()};
+    if (feed_ == Feed::Pointers) return patches.point_at(block.first_row, block.rows, kernel_.rows, table);
+
+    patches.gather(block.first_row, block.rows, staged, stride);
+    if (is_float(plan_.input.type) && phase.depth % kernel_.step != 0) {
+      std::byte* excess = staged + phase.depth * operand_size_;
+      for (size_t row = 0; row < block.rows; ++row) std::memset(excess + row * stride, 0, Patches::kOverrun);
+    }
+    point_at_rows(table, block.rows, staged, stride);
+  }
+
+  // The weights keep their zero point, so its product with each row is taken off the row's sums.
+  void sum_rows(const Block& block, const std::byte* const* table, std::int32_t* offsets) const {
+    const Phase& phase = block.phase;
+    std::fill_n(offsets, round_up(block.rows, kernel_.rows), 0);
+    for (size_t first = 0; first < block.rows; first += kernel_.rows) {
+      for (size_t tap = 0; tap < phase.taps; ++tap) {
+        for (size_t row = first; row < first + kernel_.rows; ++row) {
+          std::int32_t sum = 0;
+          summer_->sum_row(*table++, phase.depth, &sum);
+          offsets[row] = static_cast<std::int32_t>(offsets[row] - std::int64_t{sum} * weight_zero_point_);
+        }
+      }
+    }
+  }
+
+  /// Where each row of the block is in an image of the output's size.
+  template <class Pointer>
+  void point_at_pixels(const Block& block, Pointer image, size_t pixel_bytes, Pointer* table) const {
+    const AxisPhase& y = block.phase.y;
+    const AxisPhase& x = block.phase.x;
+    Pointer* next = table;
+    if (plan_.transposed) {
+      for_each_output_run(y.window, x.window, block.first_row, block.rows,
+                          [&](size_t n, size_t row, size_t begin, size_t end) {
+                            const size_t line = n * plan_.y.output + y.first_output + row * y.output_step;
+                            const size_t pixel = line * plan_.x.output + x.first_output + begin * x.output_step;
+                            fill_table(next, end - begin, image + pixel * pixel_bytes, x.output_step * pixel_bytes);
+                            next += end - begin;
+                          });
+    } else {
+      fill_table(table, block.rows, image + block.first_row * pixel_bytes, pixel_bytes);
+    }
+    std::fill(table + block.rows, table + round_up(block.rows, kernel_.rows), table[block.rows - 1]);
+  }
+
+  void run_block(const Arguments& arguments, const std::byte* image, const std::byte* packed, const Block& block,
+                 size_t first_panel, size_t last_panel) const {
+    const Phase& phase = block.phase;
+    const auto** inputs = inputs_.of<const std::byte*>(arguments, block.worker);
+    auto** outputs = outputs_.of<std::byte*>(arguments, block.worker);
+    const auto** addends = addends_.of<const std::byte*>(arguments, block.worker);
+    auto* row_offsets = weight_zero_point_ != 0 ? row_offsets_.of<std::int32_t>(arguments, block.worker) : nullptr;
+    const size_t column = first_panel * kernel_.columns;
+    const size_t columns = std::min<size_t>(last_panel * kernel_.columns, plan_.group_outputs) - column;
+    const size_t channel = block.group * plan_.group_outputs + column;
+    const size_t addend_columns = std::max<size_t>(plan_.addend_channels, channel) - channel;
+
+    feed_block(arguments, image, block, inputs);
+    point_at_pixels(block, arguments.output(0).as() + channel * size_, plan_.output_channels() * size_, outputs);
+    if (addend_columns > 0) {
+      point_at_pixels<const std::byte*>(block, arguments.input(3).as() + channel * size_, plan_.addend_channels * size_,
+                                        addends);
+    }
+    if (row_offsets != nullptr) sum_rows(block, inputs, row_offsets);
+    kernel_.run({inputs, outputs, block.rows, phase.taps, phase.steps,
+                 packed + phase.packed_offset + (block.group * panels_ + first_panel) * phase.panel_bytes,
+                 phase.panel_bytes, columns, row_offsets, addends, std::min(addend_columns, columns), epilogue_});
+  }
+
+  void run_phase(const Arguments& arguments, const std::byte* image, const std::byte* packed,
+                 const Phase& phase) const {
+    const size_t row_blocks = divide_up(phase.rows, phase.block_rows);
+    const size_t column_blocks = divide_up(panels_, phase.block_panels);
+    const double cycles = cycles_of(phase, phase.block_rows, phase.block_panels);
+    device_.for_ranges(
+        plan_.groups * column_blocks * row_blocks, cycles, [&](size_t first, size_t last, size_t worker) {
+          for (size_t item = first; item < last; ++item) {
+            const size_t row = item % row_blocks * phase.block_rows;
+            const size_t panel = item / row_blocks % column_blocks * phase.block_panels;
+            const Block block{phase, item / row_blocks / column_blocks, row,
+                              std::min(phase.block_rows, phase.rows - row), worker};
+            run_block(arguments, image, packed, block, panel, std::min(panel + phase.block_panels, panels_));
+          }
+        });
+  }
+
+  void compute(const Arguments& arguments, const std::byte* packed) const override {
+    const std::byte* image = arguments.input(0).as();
+    // Windows overlap, so the image is converted once for all of them.
+    if (converter_ != nullptr && feed_ != Feed::Pixels) {
+      std::byte* converted = (arguments.temporary + converted_).as();
+      device_.for_ranges(input_elements(), 0.1, [&](size_t first, size_t last, size_t /*worker*/) {
+        convert(image + first, converted + first * operand_size_, last - first);
+      });
+      image = converted;
+    }
+    for (const Phase& phase : phases_) run_phase(arguments, image, packed, phase);
+  }
+
+  const simd::GemmKernel& kernel_;
+  const simd::OperandKernel* converter_;
+  const simd::TypeKernels* summer_;
+  size_t operand_size_;
+  size_t weight_size_;
+  size_t panels_;  ///< per group
+  Feed feed_;
+  /// Both as signed bytes.
+  std::int32_t input_zero_point_;
+  std::int32_t weight_zero_point_;
+  std::vector<std::byte> padding_;
+  std::vector<Phase> phases_;
+
+  Scratch inputs_;
+  Scratch outputs_;
+  Scratch addends_;
+  Scratch row_offsets_;
+  Scratch staged_;
+  size_t converted_ = 0;
+};
+
+double cost_of(const CpuDevice& device, const simd::GemmKernel& kernel, const ConvolutionPlan& plan) {
+  const double phases = plan.transposed ? 1.0 * plan.y.stride * plan.x.stride : 1;
+  const size_t pixels = static_cast<size_t>(plan.batch) * plan.y.output * plan.x.output;
+  const auto rows = static_cast<double>(round_up(pixels, std::max<size_t>(kernel.rows / 2, 1)));
+  const auto columns = static_cast<double>(round_up<size_t>(plan.group_outputs, kernel.columns));
+  const auto depth =
+      static_cast<double>(round_up(static_cast<size_t>(plan.taps()) * plan.group_inputs, kernel.step)) / phases;
+  const double ragged_edge = plan.group_outputs % kernel.columns != 0 ? 10 : 0;
+  const bool is_made_for_these_cores = (kernel.cores == simd::Cores::InOrder) == device.processor().is_in_order;
+  return plan.groups * rows * (columns * (depth / kernel.macs_per_cycle + 0.25) + ragged_edge + plan.taps()) *
+         (is_made_for_these_cores ? 1 : 1.2);
+}
+
+}  // namespace
+
+void add_gemm_rows(KernelTable<ConvolutionPlan>& table, const CpuDevice& device) {
+  for (const simd::GemmKernel* kernel : device.processor().kernels(&simd::Family::gemm)) {
+    table.push_back({kernel->name,
+                     [kernel](const ConvolutionPlan& plan) {
+                       return kernel->type ==
+                              (plan.input.type == DataType::QASYMM8 ? DataType::QASYMM8_SIGNED : plan.input.type);
+                     },
+                     [kernel, &device](const ConvolutionPlan& plan) { return cost_of(device, *kernel, plan); },
+                     [kernel, &device](const ConvolutionPlan& plan, const std::string& name) {
+                       return new_kernel<GemmConvolution>(name, device, *kernel, plan);
+                     }});
+  }
+}
+
+}  // namespace trefoil::cpu

@@ -1,0 +1,167 @@
+#include <cstring>
+
+#include "backend/reference_rows.h"
+#include "backend/tables.h"
+#include "cpu/cpu.h"
+#include "cpu/cpu_device.h"
+#include "cpu/spans.h"
+
+namespace trefoil::cpu {
+namespace {
+
+using Method = MapPlan::Method;
+using simd::Function;
+
+// In the order of Function, from Clamp on.
+constexpr const char* kNames[] = {"clamp",      "leaky_relu", "logistic",    "tanh",   "hard_swish", "quantize",
+                                  "dequantize", "rescale",    "interpolate", "lookup", "offset"};
+
+bool only_moves(const MapPlan& plan) { return plan.method == Method::Copy || plan.method == Method::Fill; }
+
+bool maps_bytes(const MapPlan& plan) { return plan.method == Method::Lookup && element_size(plan.output.type) == 1; }
+
+// As between uint8 and int8 of one scale, which many models start and end with.
+bool is_offset(const MapPlan& plan) {
+  const std::vector<std::int16_t> table = make_table(plan);
+  for (int i = 0; i < 256; ++i) {
+    if (static_cast<std::uint8_t>(table[i] - table[0]) != i) return false;
+  }
+  return true;
+}
+
+Function function_of(const MapPlan& plan) {
+  constexpr Function kByActivation[] = {Function::Clamp, Function::LeakyRelu, Function::Logistic, Function::Tanh,
+                                        Function::HardSwish};
+  switch (plan.method) {
+    case Method::Real:
+    case Method::HardSwish:
+      return kByActivation[static_cast<int>(plan.function)];
+    case Method::Quantize:
+      return Function::Quantize;
+    case Method::Dequantize:
+      return Function::Dequantize;
+    case Method::Interpolate:
+      return Function::Interpolate;
+    default:
+      return Function::Rescale;
+  }
+}
+
+bool computes(const simd::ElementKernel& kernel, const MapPlan& plan) {
+  if (kernel.function == Function::Lookup) return maps_bytes(plan);
+  if (kernel.function == Function::Offset) return maps_bytes(plan) && is_offset(plan);
+  return !only_moves(plan) && kernel.function == function_of(plan) && kernel.input == plan.input.type &&
+         kernel.output == plan.output.type;
+}
+
+class MapKernel final : public Kernel {
+ public:
+  /// `kernel` is null for a copy or a fill.
+  MapKernel(const std::string& name, const CpuDevice& device, const simd::ElementKernel* kernel, const MapPlan& plan)
+      : Kernel(name),
+        device_(device),
+        kernel_(kernel),
+        plan_(plan),
+        input_size_(static_cast<std::ptrdiff_t>(element_size(plan.input.type))),
+        output_size_(static_cast<std::ptrdiff_t>(element_size(plan.output.type))) {
+    parameters_.stage = plan.stage;
+    parameters_.zero_points[0] = plan.input.zero_point;
+    parameters_.factor = plan.factor;
+    parameters_.negative_factor = plan.negative_factor;
+    parameters_.shift = plan.table_shift;
+    parameters_.scale = plan.method == Method::Quantize ? plan.output.scale : plan.input.scale;
+    parameters_.slope = plan.slope;
+
+    const std::vector<std::int16_t> table = make_table(plan);
+    if (maps_bytes(plan)) {
+      bytes_.assign(table.begin(), table.end());
+      parameters_.table = bytes_.data();
+      parameters_.zero_points[0] = table[0];
+    } else if (plan.method == Method::Interpolate) {
+      for (size_t i = 0; i + 1 < table.size(); ++i) pairs_.push_back(table[i + 1] * 65536 + (table[i] & 0xFFFF));
+      parameters_.table = pairs_.data();
+    }
+  }
+
+  Status run(const Arguments& arguments) const override {
+    constexpr std::int32_t kUnit = 256;
+    const std::int32_t count = plan_.loop.count();
+    const std::byte* input = arguments.input(plan_.source).as();
+    std::byte* output = arguments.output(0).as();
+    const bool is_contiguous = plan_.loop.inner().strides[0] == 1 && plan_.loop.inner().strides[1] == 1;
+    const double cycles = kUnit * (kernel_ == nullptr && is_contiguous ? static_cast<double>(output_size_) / 16 : 0.5);
+    device_.for_ranges(divide_up(count, kUnit), cycles, [&](size_t first, size_t last, size_t /*worker*/) {
+      const auto end = static_cast<std::int32_t>(std::min<size_t>(last * kUnit, count));
+      for_each_span(plan_.loop, static_cast<std::int32_t>(first * kUnit), end,
+                    [&](const Loop::Offsets& at, size_t length) {
+                      std::byte* to = output + (plan_.output_offset + at[1]) * output_size_;
+                      if (plan_.method == Method::Fill) return fill(to, length);
+                      run_span(input + (plan_.input_offset + at[0]) * input_size_, to, length);
+                    });
+    });
+    return {};
+  }
+
+ private:
+  void fill(std::byte* to, size_t count) const {
+    copy_elements(output_size_, reinterpret_cast<const std::byte*>(&plan_.fill), 0, to, plan_.loop.inner().strides[1],
+                  count);
+  }
+
+  void run_span(const std::byte* from, std::byte* to, size_t count) const {
+    const std::ptrdiff_t from_stride = plan_.loop.inner().strides[0];
+    const std::ptrdiff_t to_stride = plan_.loop.inner().strides[1];
+    if (kernel_ == nullptr) return copy_elements(input_size_, from, from_stride, to, to_stride, count);
+    if (from_stride == 1 && to_stride == 1) return kernel_->run(parameters_, &from, to, count);
+
+    constexpr size_t kPiece = 256;
+    alignas(kAlignment) std::byte gathered[kPiece * sizeof(float)];
+    alignas(kAlignment) std::byte results[kPiece * sizeof(float)];
+    const std::byte* const source = gathered;
+    for (size_t at = 0; at < count; at += kPiece) {
+      const size_t length = std::min(kPiece, count - at);
+      const auto position = static_cast<std::ptrdiff_t>(at);
+      copy_elements(input_size_, from + position * from_stride * input_size_, from_stride, gathered, 1, length);
+      kernel_->run(parameters_, &source, results, length);
+      copy_elements(output_size_, results, 1, to + position * to_stride * output_size_, to_stride, length);
+    }
+  }
+
+  const CpuDevice& device_;
+  const simd::ElementKernel* kernel_;
+  MapPlan plan_;
+  std::ptrdiff_t input_size_;
+  std::ptrdiff_t output_size_;
+  simd::ElementParameters parameters_{};
+  std::vector<std::uint8_t> bytes_;
+  std::vector<std::int32_t> pairs_;
+};
+
+std::string name_of(const simd::ElementKernel& kernel) {
+  const bool converts = kernel.input != kernel.output;
+  const char* function = kNames[static_cast<int>(kernel.function) - static_cast<int>(Function::Clamp)];
+  return join({kernel.name, "_", short_name(kernel.input), converts ? "_to_" : "",
+               converts ? short_name(kernel.output) : "", "_",
+               converts && kernel.function == Function::Clamp ? "cast" : function});
+}
+
+}  // namespace
+
+template <>
+KernelTable<MapPlan> kernel_table(Device& device) {
+  const CpuDevice& cpu = CpuDevice::of(device);
+  const auto maker = [&cpu](const simd::ElementKernel* kernel) {
+    return [kernel, &cpu](const MapPlan& plan, const std::string& name) {
+      return new_kernel<MapKernel>(name, cpu, kernel, plan);
+    };
+  };
+  KernelTable<MapPlan> table{reference_row<MapPlan>(), {"copy", only_moves, no_cost<MapPlan>, maker(nullptr)}};
+  for (const simd::ElementKernel* kernel : cpu.processor().kernels(&simd::Family::elements)) {
+    if (kernel->function < Function::Clamp) continue;
+    table.push_back({name_of(*kernel), [kernel](const MapPlan& plan) { return computes(*kernel, plan); },
+                     no_cost<MapPlan>, maker(kernel)});
+  }
+  return table;
+}
+
+}  // namespace trefoil::cpu

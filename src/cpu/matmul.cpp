@@ -1,0 +1,102 @@
+#include "backend/reference_rows.h"
+#include "cpu/convolution.h"
+#include "cpu/cpu.h"
+#include "cpu/spans.h"
+
+namespace trefoil::cpu {
+namespace {
+
+// Against one b, a stack of matrices is just a taller matrix.
+MatMulPlan merge_rows(MatMulPlan plan) {
+  if (plan.transpose_a || plan.batches.rank() > 1 || plan.batches.inner().strides[1] != 0) return plan;
+  plan.product.x.input = plan.product.x.output *= plan.batches.count();
+  plan.batches = {};
+  return plan;
+}
+
+/// A dense layer for each pair of matrices.
+class MatMulKernel final : public Kernel {
+ public:
+  MatMulKernel(const std::string& name, const MatMulPlan& plan, KernelPointer product)
+      : Kernel(name),
+        plan_(plan),
+        product_(std::move(product)),
+        size_(element_size(data_type(plan))),
+        rows_(plan.product.x.output),
+        depth_(plan.product.group_inputs),
+        b_elements_(depth_ * plan.product.group_outputs),
+        b_count_(plan.batches.offsets(plan.batches.count() - 1)[1] / b_elements_ + 1),
+        packed_bytes_(round_up(product_->workspace().persistent, kAlignment)) {
+    layout_.add(product_->workspace().temporary);
+    transposed_ = layout_.add(plan.transpose_a ? rows_ * depth_ * size_ : 0);
+  }
+
+  WorkspaceSize workspace() const override { return {layout_.size(), b_count_ * packed_bytes_}; }
+  bool packs(size_t input) const override { return product_->packs(input); }
+
+  Status prepare(const Arguments& arguments) const override {
+    for (size_t b = 0; b < b_count_; ++b) TREFOIL_TRY(product_->prepare(for_pair(arguments, {}, b, {})));
+    return {};
+  }
+
+  Status run(const Arguments& arguments) const override {
+    for (std::int32_t batch = 0; batch < plan_.batches.count(); ++batch) {
+      const Loop::Offsets at = plan_.batches.offsets(batch);
+      Address a = arguments.input(0) + at[0] * size_;
+      if (plan_.transpose_a) a = transpose(a, arguments.temporary + transposed_);
+      const Address output = arguments.output(0) + batch * rows_ * plan_.product.group_outputs * size_;
+      TREFOIL_TRY(product_->run(for_pair(arguments, a, at[1] / b_elements_, output)));
+    }
+    return {};
+  }
+
+ private:
+  DirectArguments for_pair(const Arguments& outer, Address a, size_t b, Address output) const {
+    const Address weights = outer.input(1);
+    const size_t offset = weights.base != nullptr ? b * b_elements_ * element_size(plan_.product.weight_type) : 0;
+    DirectArguments arguments({a, weights + offset}, output);
+    arguments.temporary = outer.temporary;
+    arguments.persistent = outer.persistent + b * packed_bytes_;
+    return arguments;
+  }
+
+  Address transpose(Address from, Address to) const {
+    for (size_t row = 0; row < rows_; ++row) {
+      copy_elements(size_, from.as() + row * size_, static_cast<std::ptrdiff_t>(rows_), to.as() + row * depth_ * size_,
+                    1, depth_);
+    }
+    return to;
+  }
+
+  MatMulPlan plan_;
+  KernelPointer product_;
+  size_t size_;
+  size_t rows_;
+  size_t depth_;
+  size_t b_elements_;
+  size_t b_count_;
+  size_t packed_bytes_;
+  WorkspaceLayout layout_;
+  size_t transposed_;
+};
+
+}  // namespace
+
+template <>
+KernelTable<MatMulPlan> kernel_table(Device& device) {
+  KernelTable<ConvolutionPlan> products;
+  add_gemm_rows(products, CpuDevice::of(device));
+  KernelTable<MatMulPlan> table{reference_row<MatMulPlan>()};
+  for (const KernelRow<ConvolutionPlan>& row : products) {
+    table.push_back({row.name, [row](const MatMulPlan& plan) { return row.accepts(merge_rows(plan).product); },
+                     [row](const MatMulPlan& plan) { return row.cost(merge_rows(plan).product); },
+                     [row](const MatMulPlan& plan, const std::string& name) -> Result<KernelPointer> {
+                       const MatMulPlan merged = merge_rows(plan);
+                       TREFOIL_LET(product, row.make(merged.product, name));
+                       return new_kernel<MatMulKernel>(name, merged, std::move(product));
+                     }});
+  }
+  return table;
+}
+
+}  // namespace trefoil::cpu

@@ -1,0 +1,94 @@
+#include "backend/reference_rows.h"
+#include "core/dispatch.h"
+#include "cpu/cpu.h"
+#include "cpu/cpu_device.h"
+
+namespace trefoil::cpu {
+namespace {
+
+// The axis that is contiguous is either kept, and then vectors hold neighbouring outputs, or reduced.
+class MeanKernel final : public Kernel {
+ public:
+  MeanKernel(const std::string& name, const CpuDevice& device, const simd::TypeKernels& kernels, const MeanPlan& plan)
+      : Kernel(name),
+        device_(device),
+        kernels_(kernels),
+        plan_(plan),
+        size_(element_size(plan.input.type)),
+        sums_columns_(plan.kept.inner().strides[0] == 1) {}
+
+  Status run(const Arguments& arguments) const override {
+    const size_t row = plan_.kept.inner().extent;
+    const size_t width = sums_columns_ ? kColumns : 1;
+    const size_t parts = divide_up(row, width);
+    const double cycles = plan_.reduced.count() * static_cast<double>(std::min(width, row)) / 8;
+    device_.for_ranges(plan_.kept.rows() * parts, cycles, [&](size_t first, size_t last, size_t /*worker*/) {
+      for (size_t item = first; item < last; ++item) {
+        const size_t column = item % parts * width;
+        const auto index = static_cast<std::int32_t>(item / parts * row + column);
+        const std::byte* input = arguments.input(0).as() + plan_.kept.offsets(index)[0] * size_;
+        const Address output = arguments.output(0) + index * size_;
+        const size_t count = std::min(width, row - column);
+        if (is_float(plan_.input.type)) {
+          with_float_type(plan_.input.type, [&](auto type) { average(input, count, output.as<decltype(type)>()); });
+        } else {
+          with_quantized_type(plan_.input.type, [&](auto type) { average(input, count, output.as<decltype(type)>()); });
+        }
+      }
+    });
+    return {};
+  }
+
+ private:
+  static constexpr size_t kColumns = 128;
+  /// Few enough to neither overflow an int32 nor blur a float.
+  static constexpr size_t kTermsAtOnce = 1024;
+
+  template <class T>
+  void average(const std::byte* input, size_t count, T* output) const {
+    constexpr bool kIsInteger = std::is_integral_v<T>;
+    std::conditional_t<kIsInteger, std::int32_t, float> parts[kColumns];
+    std::conditional_t<kIsInteger, std::int64_t, double> totals[kColumns];
+    std::fill_n(totals, count, 0);
+    const size_t length = plan_.reduced.inner().extent;
+    const size_t stride = plan_.reduced.inner().strides[0] * size_;
+    for (std::int32_t row = 0; row < plan_.reduced.rows(); ++row) {
+      const std::byte* start = input + plan_.reduced.row_offsets(row)[0] * size_;
+      for (size_t at = 0; at < length; at += kTermsAtOnce) {
+        const size_t terms = std::min(kTermsAtOnce, length - at);
+        if (sums_columns_) {
+          kernels_.sum_columns(start + at * stride, terms, stride, count, parts);
+        } else {
+          kernels_.sum_row(start + at * stride, terms, parts);
+        }
+        for (size_t i = 0; i < count; ++i) totals[i] += parts[i];
+      }
+    }
+    const std::int64_t terms = plan_.reduced.count();
+    for (size_t i = 0; i < count; ++i) {
+      if constexpr (kIsInteger) {
+        const auto sum = static_cast<std::int32_t>((totals[i] - terms * plan_.input.zero_point) >> plan_.sum_shift);
+        output[i] = static_cast<T>(plan_.stage.finish(rescale(sum, plan_.factor)));
+      } else {
+        output[i] = T(static_cast<float>(totals[i] / static_cast<double>(terms)));
+      }
+    }
+  }
+
+  const CpuDevice& device_;
+  const simd::TypeKernels& kernels_;
+  MeanPlan plan_;
+  size_t size_;
+  bool sums_columns_;
+};
+
+}  // namespace
+
+template <>
+KernelTable<MeanPlan> kernel_table(Device& device) {
+  KernelTable<MeanPlan> table{reference_row<MeanPlan>()};
+  add_row_per_type<MeanKernel>(table, CpuDevice::of(device), "mean");
+  return table;
+}
+
+}  // namespace trefoil::cpu

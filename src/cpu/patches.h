@@ -1,0 +1,50 @@
+// The left matrix of a convolution: one row per output pixel, holding the input under its window.
+#pragma once
+
+#include <cstddef>
+#include <vector>
+
+#include "ops/plans.h"
+
+namespace trefoil::cpu {
+
+/// An image as a micro-kernel's operands, seen through a window. Sizes count bytes.
+struct Patches {
+  WindowAxis y;
+  WindowAxis x;
+  const std::byte* image;  ///< at the first channel of the group
+  const std::byte* image_end;
+  std::size_t pixel_stride;
+  std::size_t depth;  ///< what the group has of each pixel
+  const std::byte* padding;
+
+  /// How far `gather` may write past a patch.
+  static constexpr std::size_t kOverrun = 16;
+
+  /// Fills a table of [tile][tap][row of the tile] for `count` output pixels, and repeats the last to fill its tile.
+  void point_at(std::size_t first, std::size_t count, std::size_t tile_rows, const std::byte** table) const;
+
+  /// Copies each patch into one row, for layers with too few channels to give a tap a loop of its own.
+  void gather(std::size_t first, std::size_t count, std::byte* rows, std::size_t row_stride) const;
+};
+
+/// Calls visit(image, y, first_x, last_x) for each part of an output row among `count` pixels from `first` on.
+template <class Visit>
+void for_each_output_run(const WindowAxis& y, const WindowAxis& x, std::size_t first, std::size_t count, Visit visit) {
+  auto column = static_cast<std::int32_t>(first % x.output);
+  auto row = static_cast<std::int32_t>(first / x.output % y.output);
+  std::size_t image = first / x.output / y.output;
+  while (count > 0) {
+    const std::size_t room = x.output - column;
+    const std::size_t length = count < room ? count : room;
+    visit(image, row, column, column + static_cast<std::int32_t>(length));
+    count -= length;
+    column = 0;
+    if (++row == y.output) {
+      row = 0;
+      ++image;
+    }
+  }
+}
+
+}  // namespace trefoil::cpu

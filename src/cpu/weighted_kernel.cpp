@@ -1,0 +1,121 @@
+#include "cpu/weighted_kernel.h"
+
+#include <cmath>
+#include <cstring>
+
+namespace trefoil::cpu {
+namespace {
+
+Weights weights_of(const Arguments& arguments) {
+  return {arguments.input(1).as(), arguments.input(2).as(), arguments.input(4).as()};
+}
+
+simd::Epilogue epilogue_of(const ConvolutionPlan& plan) {
+  const bool is_unbounded = plan.stage.lower == Activation{}.lower && plan.stage.upper == Activation{}.upper;
+  return {plan.stage, plan.input.type == DataType::QASYMM8_SIGNED, plan.has_slopes, !is_unbounded};
+}
+
+std::int64_t integer_bias(const ConvolutionPlan& plan, const std::byte* bias, size_t channel) {
+  if (plan.bias_type == DataType::S64) return reinterpret_cast<const std::int64_t*>(bias)[channel];
+  return plan.bias_type == DataType::S32 ? reinterpret_cast<const std::int32_t*>(bias)[channel] : 0;
+}
+
+bool fits_16_bits(std::int64_t largest_sum, Multiplier factor) {
+  return largest_sum <= INT32_MAX && rescale(static_cast<std::int32_t>(largest_sum), factor) < INT16_MAX;
+}
+
+}  // namespace
+
+WeightedKernel::WeightedKernel(const std::string& name, const CpuDevice& device, const ConvolutionPlan& plan)
+    : Kernel(name), device_(device), plan_(plan), size_(element_size(plan.input.type)), epilogue_(epilogue_of(plan)) {}
+
+WorkspaceSize WeightedKernel::workspace() const {
+  if (plan_.constant_weights) return {layout_.size(), packed_bytes_};
+  return {layout_.size() + packed_bytes_, 0};
+}
+
+bool WeightedKernel::packs(size_t input) const {
+  return plan_.constant_weights && (input == 1 || input == 2 || input == 4);
+}
+
+Status WeightedKernel::prepare(const Arguments& arguments) const {
+  if (plan_.constant_weights) pack(weights_of(arguments), arguments.persistent.as());
+  return {};
+}
+
+Status WeightedKernel::run(const Arguments& arguments) const {
+  std::byte* packed = (plan_.constant_weights ? arguments.persistent : arguments.temporary + layout_.size()).as();
+  if (!plan_.constant_weights) pack(weights_of(arguments), packed);
+  compute(arguments, packed);
+  return {};
+}
+
+void WeightedKernel::add_up(const std::byte* weights, size_t stride, size_t count, ChannelSums& sums) const {
+  // As unsigned bytes in pieces that fit 32 bits, which is the form that compilers vectorise.
+  constexpr size_t kPiece = 1 << 20;
+  const std::uint8_t flip = plan_.weight_type == DataType::QASYMM8 ? 0 : 128;
+  const auto zero_point = static_cast<std::uint8_t>(plan_.weight_quantization.zero_point() + flip);
+  const auto* bytes = reinterpret_cast<const std::uint8_t*>(weights);
+  for (size_t first = 0; first < count; first += kPiece) {
+    const size_t last = std::min(first + kPiece, count);
+    std::int32_t plain = 0;
+    std::int32_t absolute = 0;
+    for (size_t i = first; i < last; ++i) {
+      const std::uint8_t weight = bytes[i * stride] ^ flip;
+      plain += weight;
+      absolute += std::abs(weight - zero_point);
+    }
+    sums.plain += plain - static_cast<std::int64_t>(last - first) * zero_point;
+    sums.absolute += absolute;
+  }
+}
+
+size_t WeightedKernel::header_bytes(size_t width, const simd::RequantizerFormat& format) const {
+  if (is_float(plan_.input.type)) return 2 * width * size_;
+  if (size_ == 2) return width * sizeof(simd::WideChannel);
+  return width * sizeof(std::int32_t) + width / 8 * format.bytes + simd::kRoundingBytes;
+}
+
+void WeightedKernel::pack_header(const Weights& weights, size_t first, size_t count, size_t width,
+                                 const simd::RequantizerFormat& format, const ChannelSums* sums,
+                                 std::int32_t input_zero_point, std::byte* header) const {
+  std::memset(header, 0, header_bytes(width, format));
+  const auto factor_of = [&](size_t c) { return plan_.multiplier(static_cast<std::int32_t>(first + c)); };
+  if (is_float(plan_.input.type)) {
+    if (plan_.bias_type != DataType::Unknown) std::memcpy(header, weights.bias + first * size_, count * size_);
+    if (plan_.has_slopes) std::memcpy(header + width * size_, weights.slopes + first * size_, count * size_);
+    return;
+  }
+  if (size_ == 2) {
+    auto* channels = reinterpret_cast<simd::WideChannel*>(header);
+    for (size_t c = 0; c < count; ++c) {
+      channels[c] = {integer_bias(plan_, weights.bias, first + c), factor_of(c), plan_.wide_sums()};
+    }
+    return;
+  }
+
+  // Zero is a factor below 1/2 like any other, once it has a shift.
+  constexpr Multiplier kZero{0, -1};
+  Multiplier factors[kMostHeaderChannels];
+  std::fill_n(factors, width, kZero);
+  bool is_plain = true;
+  for (size_t c = 0; c < count; ++c) {
+    const std::int64_t bias = integer_bias(plan_, weights.bias, first + c);
+    reinterpret_cast<std::uint32_t*>(header)[c] = static_cast<std::uint32_t>(bias - input_zero_point * sums[c].plain);
+    if (const Multiplier factor = factor_of(c); factor.mantissa != 0) factors[c] = factor;
+    is_plain = is_plain && factors[c].exponent < 0 &&
+               (!format.needs_bounded_results || fits_16_bits(std::abs(bias) + 255 * sums[c].absolute, factors[c]));
+  }
+  std::byte* next = header + width * sizeof(std::int32_t);
+  for (size_t c = 0; c < width; c += 8, next += format.bytes) format.pack(factors + c, next);
+
+  const IntegerRange range = stored_range(plan_.input.type);
+  const OutputStage& stage = plan_.stage;
+  const bool is_rectified = stage.zero_point == range.min && stage.min == range.min && stage.max == range.max;
+  const simd::Rounding rounding = !is_plain      ? simd::Rounding::General
+                                  : is_rectified ? simd::Rounding::Rectified
+                                                 : simd::Rounding::Signed;
+  std::memcpy(next, &rounding, sizeof rounding);
+}
+
+}  // namespace trefoil::cpu

@@ -1,0 +1,58 @@
+#include "cpu/x86/vector.h"
+#include "microkernels/families.h"
+#include "microkernels/gemm.h"
+
+namespace trefoil::simd {
+namespace {
+
+struct FloatProduct : Stepwise<FloatProduct> {
+  using Real = Avx2::Floats;
+  using Sum = Real::Vector;
+  using Operand = float;
+  using Weight = float;
+  static constexpr size_t kWidth = 8, kGroup = 1;
+  static constexpr int kPhases = 1;
+
+  TREFOIL_INLINE static Sum load_row(const Byte* from) { return Real::splat(read<float>(from)); }
+  TREFOIL_INLINE static Sum load_weights(const Byte* from) { return Real::load(from); }
+  template <int kPhase>
+  TREFOIL_INLINE static void multiply_add(Sum& sum, Sum row, Sum weights) {
+    sum = Real::multiply_add(sum, row, weights);
+  }
+};
+
+// VPMADDUBSW would take bytes as they are, but it saturates. Rows are therefore widened beforehand, once for all
+// their uses, and weights as they are loaded.
+struct PairProduct : Stepwise<PairProduct> {
+  using V = Avx2;
+  using Sum = V::Octet;
+  using Operand = std::int16_t;
+  using Weight = std::int8_t;
+  static constexpr size_t kWidth = 8, kGroup = 2;
+  static constexpr int kPhases = 1;
+
+  TREFOIL_INLINE static __m256i load_row(const Byte* from) { return _mm256_set1_epi32(read<std::int32_t>(from)); }
+  TREFOIL_INLINE static __m256i load_weights(const Byte* from) { return _mm256_cvtepi8_epi16(V::load_16_bytes(from)); }
+  template <int kPhase>
+  TREFOIL_INLINE static void multiply_add(Sum& sum, __m256i row, __m256i weights) {
+    V::multiply_add_pairs(sum, row, weights);
+  }
+};
+
+constexpr GemmKernel kKernels[] = {
+    gemm_kernel<RealTile<FloatProduct, 6, 2>>("avx2_f32_gemm_6x16", 16),
+    gemm_kernel<RealTile<FloatProduct, 4, 3>>("avx2_f32_gemm_4x24", 15.5),
+    gemm_kernel<RealTile<FloatProduct, 8, 1>>("avx2_f32_gemm_8x8", 12),
+    gemm_kernel<RealTile<FloatProduct, 1, 4>>("avx2_f32_gemm_1x32", 7),
+    gemm_kernel<QuantizedTile<PairProduct, 6, 2>>("avx2_i8_gemm_6x16", 28),
+    gemm_kernel<QuantizedTile<PairProduct, 8, 1>>("avx2_i8_gemm_8x8", 24),
+    gemm_kernel<QuantizedTile<PairProduct, 1, 4>>("avx2_i8_gemm_1x32", 14),
+    gemm_kernel<WideTile<PairProduct, 6, 2>>("avx2_i16_gemm_6x16", 28),
+    gemm_kernel<WideTile<PairProduct, 1, 4>>("avx2_i16_gemm_1x32", 14),
+};
+
+}  // namespace
+
+constexpr Family kAvx2Gemm{all_of(kKernels)};
+
+}  // namespace trefoil::simd

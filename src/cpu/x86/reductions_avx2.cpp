@@ -1,0 +1,14 @@
+#include "cpu/x86/vector.h"
+#include "microkernels/families.h"
+#include "microkernels/type_kernels.h"
+
+namespace trefoil::simd {
+namespace {
+
+constexpr auto kTypes = all_type_kernels<Avx2>("avx2");
+
+}  // namespace
+
+constexpr Family kAvx2Reductions{{}, {}, {}, all_of(kTypes.rows)};
+
+}  // namespace trefoil::simd

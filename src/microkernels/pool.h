@@ -1,0 +1,125 @@
+#pragma once
+
+#include "microkernels/widened.h"
+
+namespace trefoil::simd {
+namespace {
+
+/// `Comparable` is a Real or a Packed.
+template <class Comparable>
+class Maximum {
+ public:
+  using Lanes = Comparable;
+  using Vector = typename Lanes::Vector;
+
+  explicit Maximum(const PoolTask& task) {
+    if constexpr (kIsReal<typename Lanes::Element>) {
+      lower_ = Lanes::splat(task.stage.lower);
+      upper_ = Lanes::splat(task.stage.upper);
+    } else {
+      lower_ = Lanes::splat(task.stage.min);
+      upper_ = Lanes::splat(task.stage.max);
+    }
+  }
+
+  TREFOIL_INLINE Vector start() const { return lower_; }
+  TREFOIL_INLINE static Vector combine(Vector a, Vector b) { return Lanes::max(b, a); }
+  TREFOIL_INLINE Vector finish(Vector value) const { return Lanes::clamp(value, lower_, upper_); }
+
+ private:
+  Vector lower_;
+  Vector upper_;
+};
+
+template <class V, class T>
+class Average {
+ public:
+  using Lanes = Widened<V, T>;
+  using Vector = typename Lanes::Vector;
+
+  explicit Average(const PoolTask& task)
+      : count_(static_cast<std::int32_t>(task.height * task.width)),
+        reciprocal_(1 / static_cast<float>(count_)),
+        stage_(task.stage) {}
+
+  TREFOIL_INLINE Vector start() const { return Vector{}; }
+  TREFOIL_INLINE static Vector combine(Vector a, Vector b) { return a + b; }
+  TREFOIL_INLINE Vector finish(Vector sum) const {
+    using Real = typename V::Floats;
+    if constexpr (kIsReal<T>) {
+      return Real::clamp(sum * reciprocal_, Real::splat(stage_.lower), Real::splat(stage_.upper));
+    } else {
+      // There is no integer division. The quotient is below 2^16, so in float it is off by one at most.
+      const Vector dividend = (sum < 0 ? -sum : sum) + count_ / 2;
+      const auto estimate = __builtin_convertvector(dividend, typename Real::Vector) * reciprocal_;
+      Vector quotient = __builtin_convertvector(estimate, Vector);
+      const Vector remainder = dividend - quotient * count_;
+      quotient = remainder < 0 ? quotient - 1 : remainder >= count_ ? quotient + 1 : quotient;
+      return lesser(greater(sum < 0 ? -quotient : quotient, Vector{} + stage_.min), Vector{} + stage_.max);
+    }
+  }
+
+ private:
+  std::int32_t count_;
+  float reciprocal_;
+  OutputStage stage_;
+};
+
+/// kVectors of channels along the whole row. With none, the few channels that there are. A kSize above 0 is that of
+/// a square window.
+template <class Reduction, size_t kVectors, size_t kSize>
+[[gnu::noinline, gnu::flatten]] void pool_channels(const PoolTask& shared_task, size_t channel) {
+  using Lanes = typename Reduction::Lanes;
+  constexpr size_t kBytes = Lanes::kLanes * sizeof(typename Lanes::Element);
+  constexpr size_t kCount = greater<size_t>(kVectors, 1);
+  const PoolTask task = shared_task;
+  const Reduction reduction(task);
+  const Byte* window = task.input + channel * sizeof(typename Lanes::Element);
+  Byte* output = task.output + channel * sizeof(typename Lanes::Element);
+  const auto load = [&](size_t y, size_t x, size_t v) {
+    const Byte* from = window + y * task.row_stride + x * task.pixel_stride + v * kBytes;
+    return kVectors > 0 ? Lanes::load(from) : load_some<Lanes>(from, task.channels);
+  };
+  for (size_t pixel = 0; pixel < task.pixels; ++pixel, window += task.input_step, output += task.pixel_stride) {
+    typename Lanes::Vector results[kCount];
+    const auto add_tap = [&](size_t y, size_t x) {
+      TREFOIL_UNROLL
+      for (size_t v = 0; v < kCount; ++v) results[v] = Reduction::combine(results[v], load(y, x, v));
+    };
+    TREFOIL_UNROLL
+    for (size_t v = 0; v < kCount; ++v) results[v] = kSize > 0 ? load(0, 0, v) : reduction.start();
+    if constexpr (kSize > 0) {
+      TREFOIL_UNROLL
+      for (size_t tap = 1; tap < kSize * kSize; ++tap) add_tap(tap / kSize, tap % kSize);
+    } else {
+      for (size_t y = 0; y < task.height; ++y) {
+        for (size_t x = 0; x < task.width; ++x) add_tap(y, x);
+      }
+    }
+    TREFOIL_UNROLL
+    for (size_t v = 0; v < kVectors; ++v) Lanes::store(output + v * kBytes, reduction.finish(results[v]));
+    if constexpr (kVectors == 0) store_some<Lanes>(output, reduction.finish(results[0]), task.channels);
+  }
+}
+
+template <class Reduction, size_t kSize>
+void pool_blocks(const PoolTask& task) {
+  constexpr size_t kLanes = Reduction::Lanes::kLanes;
+  size_t channel = 0;
+  for (; channel + 4 * kLanes <= task.channels; channel += 4 * kLanes)
+    pool_channels<Reduction, 4, kSize>(task, channel);
+  for (; channel < task.channels; channel += kLanes) {
+    pool_channels<Reduction, 1, kSize>(task, block_start(channel, kLanes, task.channels));
+  }
+}
+
+template <class Reduction>
+void pool(const PoolTask& task) {
+  if (task.channels < Reduction::Lanes::kLanes) return pool_channels<Reduction, 0, 0>(task, 0);
+  if (task.height == 2 && task.width == 2) return pool_blocks<Reduction, 2>(task);
+  if (task.height == 3 && task.width == 3) return pool_blocks<Reduction, 3>(task);
+  pool_blocks<Reduction, 0>(task);
+}
+
+}  // namespace
+}  // namespace trefoil::simd

@@ -1,0 +1,255 @@
+// What micro-kernels take and how they describe themselves. They never allocate or schedule, and touch no byte
+// outside the ranges given. Strides count bytes.
+#pragma once
+
+#include <trefoil/span.h>
+#include <trefoil/tensor_info.h>
+
+#include <cstddef>
+#include <cstdint>
+
+#include "core/fixed_point.h"
+#include "core/resize_sample.h"
+
+namespace trefoil::simd {
+
+// ---- What follows a sum of products ----
+
+/// How much of R(x, factor) a group of channels needs.
+enum class Rounding : std::int32_t {
+  Rectified,  ///< factors below 1/2, and the clamp is the type's whole range with its lower end at the zero point
+  Signed,     ///< factors below 1/2
+  General,
+};
+
+/// The factors of eight channels, in the form that one instruction set wants them.
+struct RequantizerFormat {
+  std::size_t bytes = 0;
+  void (*pack)(const Multiplier* factors, std::byte* packed) = nullptr;
+  /// Whether all but Rounding::General assume that results fit 16 bits before they are clamped.
+  bool needs_bounded_results = false;
+};
+
+/// One output channel of int16 x int8.
+struct WideChannel {
+  std::int64_t bias;
+  Multiplier factor;
+  bool is_wide;  ///< rescale_wide, not rescale
+};
+
+void finish_wide(const std::int64_t* sums, const WideChannel* channels, std::size_t count, const OutputStage& stage,
+                 std::byte* output);
+
+/// Each group of output channels has a header ahead of its weights:
+///   floats   biases, then PReLU slopes
+///   8 bits   int32 biases, then a requantizer per eight channels, then a Rounding padded to kRoundingBytes
+///   16 bits  WideChannels
+inline constexpr std::size_t kRoundingBytes = 32;
+
+struct Epilogue {
+  OutputStage stage;
+  bool is_signed = true;    ///< for 8 bits
+  bool has_slopes = false;  ///< for floats
+  bool has_bounds = true;   ///< for floats
+};
+
+// ---- GEMM ----
+
+/// Rows of the left matrix come through pointers, one per tap of a convolution, so that nothing is copied.
+struct GemmTask {
+  /// [tile][tap][row of the tile]. The last tile is filled up by repeating a row, in the other tables too.
+  const std::byte* const* inputs;
+  std::byte* const* outputs;  ///< [row]
+  std::size_t rows;
+  std::size_t taps;
+  std::size_t steps;  ///< per tap
+
+  /// Panels of `columns` channels: a header, then [tap][depth / group][channel][group].
+  const std::byte* weights;
+  std::size_t panel_bytes;
+  std::size_t columns;
+
+  const std::int32_t* row_offsets;  ///< [row], or null; added to 8-bit sums
+  const std::byte* const* addends;  ///< [row]; added to float sums
+  std::size_t addend_columns;       ///< from the first on; 0 for none
+  Epilogue epilogue;
+};
+
+enum class Cores : std::uint8_t { Any, InOrder };
+
+struct GemmKernel {
+  const char* name;
+  /// QASYMM8_SIGNED stands for QASYMM8 too.
+  DataType type;
+  std::size_t rows;
+  std::size_t columns;
+  std::size_t group;         ///< consecutive depths that lie together for each channel
+  std::size_t step;          ///< depths consumed at once
+  std::size_t operand_size;  ///< of an element on the left: 2 where 8-bit inputs are widened first
+  float macs_per_cycle;      ///< roughly, to rank kernels
+  RequantizerFormat requantizer;
+  void (*run)(const GemmTask& task);
+  Cores cores = Cores::Any;
+};
+
+// ---- Depthwise convolution ----
+
+/// A band of output rows, for all channels. The window slides along it, so each input is loaded once.
+struct DepthwiseTask {
+  /// Each input row under the band, at its first column that is inside the image.
+  const std::byte* const* inputs;
+  std::byte* const* outputs;
+  std::size_t input_stride;  ///< between columns
+  std::size_t output_stride;
+  std::size_t leading_padding;  ///< columns
+  std::size_t input_columns;    ///< the rest is padding too
+  std::size_t output_columns;
+  const std::byte* padding;  ///< one pixel of it
+
+  /// At least one block. The last block ends at the last channel, and so may overlap the one before.
+  std::size_t channels;
+  /// Per block: a header, then [first row][column][channel][group] for each first row from 1 - group to height - 1.
+  const std::byte* weights;
+  std::size_t block_bytes;
+  Epilogue epilogue;
+
+  /// Only for kernels of any size.
+  std::size_t height;
+  std::size_t width;
+  std::size_t stride;
+  std::size_t dilation;
+};
+
+struct DepthwiseKernel {
+  const char* name;
+  DataType type;
+  std::size_t size;  ///< of a square window; 0 for any window and stride
+  std::size_t stride;
+  std::size_t rows;   ///< in a band
+  std::size_t block;  ///< channels
+  std::size_t group;  ///< input rows that one multiply-accumulate consumes
+  std::size_t weight_size;
+  float macs_per_cycle;
+  RequantizerFormat requantizer;
+  void (*run)(const DepthwiseTask& task);
+};
+
+// ---- Memory-bound kernels ----
+
+/// Their fields mean what those of BinaryPlan and MapPlan do.
+struct ElementParameters {
+  OutputStage stage;
+  std::int32_t zero_points[3];
+  std::int32_t headroom;
+  Multiplier input_factors[2];
+  Multiplier factor;
+  Multiplier negative_factor;
+  std::int32_t shift;  ///< of slopes or of a table
+  float scale;
+  float slope;
+  const void* table;
+};
+
+enum class Function : std::uint8_t {
+  // Of two or three inputs.
+  Add,
+  AddLeaky,
+  AddPRelu,
+  Subtract,
+  Multiply,
+  PRelu,
+  // Of one.
+  Clamp,
+  LeakyRelu,
+  Logistic,
+  Tanh,
+  HardSwish,
+  Quantize,
+  Dequantize,
+  Rescale,
+  Interpolate,  ///< through int32 entries, each holding one of the plan's and, above it, the next
+  Lookup,       ///< bytes to bytes
+  Offset,       ///< bytes to bytes, adding zero_points[0] modulo 256
+};
+
+/// On `count` contiguous elements of each operand. The output may be one of the inputs.
+struct ElementKernel {
+  const char* name;
+  Function function;
+  DataType input;
+  DataType output;
+  void (*run)(const ElementParameters& parameters, const std::byte* const* inputs, std::byte* output,
+              std::size_t count);
+};
+
+/// Windows of one size, all inside the image, along a row.
+struct PoolTask {
+  const std::byte* input;
+  std::byte* output;
+  std::size_t pixels;
+  std::size_t input_step;  ///< between windows
+  std::size_t height;
+  std::size_t width;
+  std::size_t row_stride;
+  std::size_t pixel_stride;  ///< of the input and the output
+  std::size_t channels;
+  OutputStage stage;
+};
+
+struct ExponentialSum {
+  float real;
+  std::uint64_t fixed;
+};
+
+/// What reductions and resizing need of one type. `wide` elements are float or int32.
+struct TypeKernels {
+  const char* name;
+  DataType type;
+
+  void (*max_pool)(const PoolTask& task);
+  void (*average_pool)(const PoolTask& task);
+
+  /// One wide sum of `count` elements.
+  void (*sum_row)(const std::byte* input, std::size_t count, void* wide);
+  /// `count` wide sums, each down `rows` rows.
+  void (*sum_columns)(const std::byte* input, std::size_t rows, std::size_t stride, std::size_t count, void* wide);
+
+  /// Writes a wide exponential for each element, with room for a further kWideSlack. Returns their sum.
+  ExponentialSum (*exponentials)(const std::byte* input, std::size_t count, float beta, const std::int32_t* table,
+                                 void* wide);
+  /// Multiplies by `scale` if they are floats, else by `factor`.
+  void (*normalize)(const ElementParameters& parameters, const std::byte* const* wide, std::byte* output,
+                    std::size_t count);
+
+  /// Interpolates one image row along its width. Both wide buffers have room for a further kWideSlack.
+  void (*blend_columns)(const std::byte* input, std::size_t input_width, std::size_t channels,
+                        const ResizeSample* samples, std::size_t width, void* wide_input, void* wide_output);
+  void (*blend_rows)(const void* low, const void* high, const ResizeSample& sample, std::byte* output,
+                     std::size_t count);
+};
+
+inline constexpr std::size_t kWideSlack = 32;
+
+/// Turns `count` bytes of either signedness into the left operands of a GEMM, centred on zero.
+struct OperandKernel {
+  DataType input;
+  std::size_t operand_size;
+  void (*run)(const ElementParameters& parameters, const std::byte* const* inputs, std::byte* output,
+              std::size_t count);
+};
+
+/// The kernels of one source file.
+struct Family {
+  Span<const GemmKernel> gemm{};
+  Span<const DepthwiseKernel> depthwise{};
+  Span<const ElementKernel> elements{};
+  Span<const TypeKernels> types{};
+  Span<const OperandKernel> operands{};
+};
+
+template <class T, std::size_t kCount>
+constexpr Span<const T> all_of(const T (&rows)[kCount]) {
+  return {rows, kCount};
+}
+
+}  // namespace trefoil::simd
