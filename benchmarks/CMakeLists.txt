@@ -1,10 +1,23 @@
-find_package(benchmark REQUIRED)
-
 # The standard layers and their random input are the command's, which need not be built.
 set(from_command elements.cpp random_data.cpp standard_layers.cpp)
 list(TRANSFORM from_command PREPEND ${PROJECT_SOURCE_DIR}/src/cli/)
-add_library(trefoil_benchmark_support STATIC support.cpp ${from_command})
-target_link_libraries(trefoil_benchmark_support PUBLIC trefoil_internal benchmark::benchmark)
+add_library(trefoil_benchmark_workloads STATIC ${from_command})
+target_link_libraries(trefoil_benchmark_workloads PUBLIC trefoil_internal)
+
+# Trefoil's side of `compare`.
+foreach(program layer_regions)
+  add_executable(${program} ${program}.cpp)
+  target_link_libraries(${program} PRIVATE trefoil_benchmark_workloads)
+endforeach()
+
+# Cross toolchains come without Google Benchmark.
+if(CMAKE_CROSSCOMPILING)
+  return()
+endif()
+find_package(benchmark REQUIRED)
+
+add_library(trefoil_benchmark_support STATIC support.cpp)
+target_link_libraries(trefoil_benchmark_support PUBLIC trefoil_benchmark_workloads benchmark::benchmark)
 target_compile_definitions(trefoil_benchmark_support PUBLIC TREFOIL_SOURCE_DIR="${PROJECT_SOURCE_DIR}")
 
 enable_testing()

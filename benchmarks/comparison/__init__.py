@@ -1,0 +1,1 @@
+"""The parts of `compare`: a module for each of its sections, and what those share."""
