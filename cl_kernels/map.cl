@@ -27,7 +27,7 @@ static float4 apply(Map plan, global const short* table, float4 x) {
   if (plan.function == LEAKY_RELU) return x > 0 ? x : x * plan.slope;
   if (plan.function == LOGISTIC) return 1 / (1 + exp(-x));
   if (plan.function == TANH) return tanh(x);
-  return x * (fmin(fmax(x + 3, 0.0F), 6.0F) / 6);
+  return x * (clamp(x + 3, (float4)0, (float4)6) / 6);
 }
 
 #elif REAL_INPUT
@@ -48,13 +48,14 @@ static float4 apply(Map plan, global const short* table, int4 x) {
 
 // The gate, x / 6 + 1/2 within 0 and 1, has 15 fraction bits.
 static int4 hard_swish(Map plan, int4 x) {
-  const int4 gate = clamp(rescale(x, in_all_lanes(plan.negative_factor)), -(1 << 14), 1 << 14) + (1 << 14);
+  const int4 one_half = 1 << 14;
+  const int4 gate = clamp(rescale(x, in_all_lanes(plan.negative_factor)), -one_half, one_half) + one_half;
   return rescale(x * gate, in_all_lanes(plan.factor));
 }
 
 static int4 interpolated(global const short* table, int shift, int4 x) {
   const int interval = 1 << shift;
-  const int4 position = clamp(x + INTERVALS * interval, 0, 2 * INTERVALS * interval - 1);
+  const int4 position = clamp(x + INTERVALS * interval, (int4)0, (int4)(2 * INTERVALS * interval - 1));
   const int4 low = GATHER(int4, table, position >> shift);
   const int4 high = GATHER(int4, table + 1, position >> shift);
   return low + (((high - low) * (position & (interval - 1)) + interval / 2) >> shift);

@@ -36,12 +36,12 @@ static int4 saturating_shift_left(int4 values, int4 shift) {
 }
 
 static int4 rescale(int4 values, Multiplier4 factor) {
-  const int4 raised = saturating_shift_left(values, max(factor.exponent, 0));
-  return rounding_shift(doubling_high_product(raised, factor.mantissa), max(-factor.exponent, 0));
+  const int4 raised = saturating_shift_left(values, max(factor.exponent, (int4)0));
+  return rounding_shift(doubling_high_product(raised, factor.mantissa), max(-factor.exponent, (int4)0));
 }
 
 static int4 finish_integers(int4 values, OutputStage stage) {
-  return clamp(values, stage.min - stage.zero_point, stage.max - stage.zero_point) + stage.zero_point;
+  return clamp(values, (int4)(stage.min - stage.zero_point), (int4)(stage.max - stage.zero_point)) + stage.zero_point;
 }
 
 // Unlike the built-in clamp, this keeps NaN.

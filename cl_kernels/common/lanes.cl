@@ -80,7 +80,7 @@ static Lanes lanes_of(int item, int row_length) {
   return (Lanes){row, first, row_length - first};
 }
 
-static int4 lane_numbers(int left) { return min((int4)(0, 1, 2, 3), left - 1); }
+static int4 lane_numbers(int left) { return min((int4)(0, 1, 2, 3), (int4)(left - 1)); }
 
 #define GATHER(Vector, from, index) \
   ((Vector)((from)[(index).x], (from)[(index).y], (from)[(index).z], (from)[(index).w]))

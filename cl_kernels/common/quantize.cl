@@ -13,7 +13,7 @@ static Unpacked4 unpack(uint4 magnitude) {
   const int4 biased = as_int4(magnitude >> 23);
   const uint4 significand = biased == 0 ? magnitude : (magnitude & 0x7FFFFF) | 0x800000;
   const uint4 missing_bits = clz(significand) - 8;
-  return (Unpacked4){significand << missing_bits, max(biased, 1) - as_int4(missing_bits)};
+  return (Unpacked4){significand << missing_bits, max(biased, (int4)1) - as_int4(missing_bits)};
 }
 
 // NaN gives 0, and what no type can hold gives 2^20.
@@ -36,9 +36,10 @@ static int4 steps_of(float4 values, float scale) {
   // A quotient of two floats is never halfway between two floats, so its extra bit alone decides the rounding.
   const int4 nearest = as_int4((quotient + 1) >> 1);
 
-  const int4 shift = 23 - clamp(exponent, -3, BEYOND_ANY_TYPE_LOG2);
-  int4 steps = min(((nearest >> (shift - 1)) + 1) >> 1, 1 << BEYOND_ANY_TYPE_LOG2);
-  steps = magnitude == 0x7F800000 ? (int4)(1 << BEYOND_ANY_TYPE_LOG2) : steps;
+  const int4 shift = 23 - clamp(exponent, (int4)(-3), (int4)BEYOND_ANY_TYPE_LOG2);
+  const int4 limit = 1 << BEYOND_ANY_TYPE_LOG2;
+  int4 steps = min(((nearest >> (shift - 1)) + 1) >> 1, limit);
+  steps = magnitude == 0x7F800000 ? limit : steps;
   steps = magnitude == 0 || magnitude > 0x7F800000 ? (int4)0 : steps;
   return as_int4(values) < 0 ? -steps : steps;
 }

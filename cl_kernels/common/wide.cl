@@ -28,13 +28,13 @@ static int4 wide_saturate(Wide4 values) {
 
 // The mantissa is never negative here.
 static int4 rescale_wide(Wide4 sums, Multiplier4 factor) {
-  const int4 high = clamp(sums.high, -0x8000, 0x7FFF);
+  const int4 high = clamp(sums.high, (int4)(-0x8000), (int4)0x7FFF);
   const uint4 low = high == sums.high ? sums.low : ~as_uint4(high >> 31);
-  const uint4 mantissa = min((as_uint4(factor.mantissa) + 0x8000) >> 16, 0x7FFFU);
+  const uint4 mantissa = min((as_uint4(factor.mantissa) + 0x8000) >> 16, (uint4)0x7FFF);
   const Wide4 scaled = {low * mantissa, high * as_int4(mantissa) + as_int4(mul_hi(low, mantissa))};
 
   // Rounding adds the last of the bits that are shifted out.
-  const int4 shift = max(15 - factor.exponent, 0);
-  const int4 last_bit = as_int4(wide_shift(scaled, max(shift - 1, 0)).low) & 1 & (shift > 0);
+  const int4 shift = max(15 - factor.exponent, (int4)0);
+  const int4 last_bit = as_int4(wide_shift(scaled, max(shift - 1, (int4)0)).low) & 1 & (shift > 0);
   return wide_saturate(wide_add(wide_shift(scaled, shift), wide_from(last_bit)));
 }
