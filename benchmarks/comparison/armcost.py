@@ -6,6 +6,8 @@ from dataclasses import dataclass
 
 from .workspace import TOOLS, Command, output_of
 
+SOURCES = [TOOLS / "armcost" / name for name in ("armcost", "inorder.py", "plugin.c")]
+
 
 @dataclass(frozen=True)
 class Region:
@@ -15,7 +17,7 @@ class Region:
     mix: dict[str, int]  # executions by mnemonic
 
 
-def measure(core: str, command: Command, settings: Command | None = None) -> list[Region]:
+def measure(core: str, command: Command, settings: Command | None = None, stdin: str = "") -> list[Region]:
     armcost: Command = [sys.executable, TOOLS / "armcost/armcost", "--core", core, "--json", "--top", "0"]
-    report = json.loads(output_of([*armcost, *(settings or []), "--", *command]))
+    report = json.loads(output_of([*armcost, *(settings or []), "--", *command], stdin))
     return [Region(r["label"], r["instructions"], r["modelled_cycles"], r["mix"]) for r in report["regions"]]

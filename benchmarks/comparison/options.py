@@ -17,6 +17,9 @@ class Options:
     only: re.Pattern[str]
     cores: list[str] | None
     types: list[str]
+    models: list[str] | None
+    threads: list[int] | None
+    rounds: int
     jobs: int
 
 
@@ -27,15 +30,24 @@ def regular_expression(text: str) -> re.Pattern[str]:
         raise argparse.ArgumentTypeError(str(error)) from error
 
 
+def positive(text: str) -> int:
+    if int(text) < 1:
+        raise ValueError(text)
+    return int(text)
+
+
 def parse_options(description: str, sections: list[str]) -> tuple[list[str], Options]:
     """The sections to run, and their settings."""
     parser = argparse.ArgumentParser(description=description)
     add = parser.add_argument
     add("sections", nargs="*", metavar="SECTION", help=f"any of {', '.join(sections)} (default: all)")
-    add("--only", type=regular_expression, default="", metavar="REGEX", help="searched for in LAYER/TYPE")
+    add("--only", type=regular_expression, default="", metavar="REGEX", help="searched for in LAYER/TYPE or MODEL")
     add("--core", nargs="+", choices=CORES, help="modelled cores")
     add("--type", nargs="+", choices=TYPES, default=TYPES, help="types of the layers")
-    add("--jobs", type=int, default=2, metavar="N", help="emulators at once (default: %(default)s)")
+    add("--model", nargs="+", help=".tflite files, or the beginnings of names in ../shared/cases/models")
+    add("--threads", nargs="+", type=positive, metavar="N", help="(default: 1 and 2 for host, otherwise 1)")
+    add("--rounds", type=positive, default=15, metavar="N", help="of interleaved timing (default: %(default)s)")
+    add("--jobs", type=positive, default=2, metavar="N", help="emulators at once (default: %(default)s)")
     add("--build-dir", type=Path, default=ROOT / "build", metavar="DIR", help="holds a folder for each preset")
     add("--no-build", action="store_true", help="use Trefoil's programs as they are")
     args = parser.parse_args()
@@ -46,5 +58,8 @@ def parse_options(description: str, sections: list[str]) -> tuple[list[str], Opt
         only=args.only,
         cores=args.core,
         types=args.type,
+        models=args.model,
+        threads=args.threads,
+        rounds=args.rounds,
         jobs=args.jobs,
     )

@@ -21,9 +21,9 @@ def progress(message: str) -> None:
     print(f"compare: {message}", file=sys.stderr, flush=True)
 
 
-def output_of(command: Command) -> str:
+def output_of(command: Command, stdin: str = "") -> str:
     """Runs a command to its end, and passes on its diagnostics."""
-    done = subprocess.run(command, stdout=subprocess.PIPE, text=True, check=False)
+    done = subprocess.run(command, input=stdin, stdout=subprocess.PIPE, text=True, check=False)
     if done.returncode != 0:
         raise MeasurementError(f"{shlex.join(map(str, command))} ended with {done.returncode}\n{done.stdout[-4000:]}")
     return done.stdout
@@ -33,6 +33,10 @@ def output_of(command: Command) -> str:
 class Workspace:
     folder: Path
     builds: bool
+
+    @property
+    def peers(self) -> Path:
+        return (self.folder / "peers").resolve()
 
     def program(self, preset: str, name: str) -> Path:
         tree = (self.folder / preset).resolve()
