@@ -16,7 +16,8 @@ struct WorkspaceSize {
   std::size_t persistent = 0;  ///< filled by `prepare`, and only read by runs
 };
 
-/// Dense tensors of any type with at least the bytes of WorkspaceSize. Either may be null where that is 0.
+/// Two separate dense tensors of any type, with at least the bytes of WorkspaceSize. Either may be null where that is
+/// 0.
 struct Workspace {
   Tensor* temporary = nullptr;
   Tensor* persistent = nullptr;
@@ -70,7 +71,7 @@ class OperatorBase {
   Status prepare(Span<const Tensor* const> inputs, const experimental::Workspace& workspace) const;
   /// The tensors must be described as at `configure`. On OpenCL this only enqueues.
   Status run(Span<const Tensor* const> inputs, Span<Tensor* const> outputs,
-             const experimental::Workspace& workspace) const;
+             const experimental::Workspace& workspace = {}) const;
 
   /// The name given to the layer, or else its operator's. Like `kernel`, empty before `configure`.
   const char* name() const;

@@ -14,6 +14,8 @@ class Span {
   constexpr Span() = default;
   constexpr Span(T* data, std::size_t size) : data_(data), size_(size) {}
   constexpr Span(std::initializer_list<std::remove_const_t<T>> list) : Span(list.begin(), list.size()) {}
+  template <std::size_t kSize>
+  constexpr Span(T (&array)[kSize]) : Span(array, kSize) {}
   template <class Container,
             class = std::enable_if_t<std::is_convertible_v<decltype(std::declval<Container&>().data()), T*>>>
   constexpr Span(Container&& container)  // NOLINT(bugprone-forwarding-reference-overload): copies equally well

@@ -5,12 +5,13 @@
 
 namespace trefoil {
 
-/// The real factor mantissa * 2^(exponent - 31), with |mantissa| in [2^30, 2^31) or 0, and exponent in [-31, 31].
+/// The real factor mantissa * 2^(exponent - 31), with the exponent in [-31, 31].
 struct Multiplier {
   std::int32_t mantissa = 0;
   std::int32_t exponent = 0;
 
-  /// Factors too small to move any int32 become 0, and those that saturate every int32 are capped.
+  /// Gives a |mantissa| in [2^30, 2^31). Factors too small to move any int32 become 0, and those that saturate every
+  /// int32 are capped.
   static Multiplier from(double factor);
 };
 

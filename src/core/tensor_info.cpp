@@ -31,8 +31,10 @@ QuantizationInfo QuantizationInfo::per_channel(Span<const float> scales) {
 bool QuantizationInfo::operator==(const QuantizationInfo& other) const {
   const Span<const float> ours = channel_scales_;
   const Span<const float> theirs = other.channel_scales_;
-  return scale_ == other.scale_ && zero_point_ == other.zero_point_ && ours.size() == theirs.size() &&
-         (ours.data() == theirs.data() || std::equal(ours.begin(), ours.end(), theirs.begin()));
+  // A bias may carry any scale, since it is never read, and must still equal itself.
+  const auto same = [](float a, float b) { return a == b || (std::isnan(a) && std::isnan(b)); };
+  return same(scale_, other.scale_) && zero_point_ == other.zero_point_ && ours.size() == theirs.size() &&
+         (ours.data() == theirs.data() || std::equal(ours.begin(), ours.end(), theirs.begin(), same));
 }
 
 TensorInfo::TensorInfo(DataType type, QuantizationInfo quantization)

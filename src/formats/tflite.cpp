@@ -1,5 +1,6 @@
 #include "formats/tflite.h"
 
+#include <algorithm>
 #include <cstring>
 
 #include "backend/host_device.h"
@@ -23,7 +24,11 @@ graph::Contents contents_of(const File& file, const FileTensor& tensor) {
 class Importer {
  public:
   Importer(const File& file, const NetworkOptions& options)
-      : file_(file), options_(options), buffer_(file.bytes()), is_written_(file.tensors.size()) {}
+      : file_(file),
+        options_(options),
+        buffer_(file.bytes()),
+        is_written_(file.tensors.size()),
+        is_assumed_(file.tensors.size()) {}
 
   Result<ImportedGraph> import(const std::vector<TensorInfo>& inputs) && {
     for (const FileTensor& tensor : file_.tensors) declare(tensor);
@@ -31,9 +36,7 @@ class Importer {
     std::vector<Verdict> verdicts;
     for (const FileNode& node : file_.nodes) {
       const std::string name = node.outputs.empty() ? "" : file_.tensors[node.outputs[0]].name;
-      const Status status = import_node(node);
-      if (!status.ok()) assume_outputs(node);
-      verdicts.push_back({name, operator_name(node), status});
+      verdicts.push_back({name, operator_name(node), judge(node)});
     }
     if (buffer_.damaged()) return failure(StatusCode::BadFile, "the model is damaged: a node's options are unreadable");
     for (const ValueId id : file_.outputs) {
@@ -61,6 +64,18 @@ class Importer {
     graph_.values[id] = {tensor.name, info};
     is_written_[id] = true;
     return {};
+  }
+
+  Status judge(const FileNode& node) {
+    const bool reads_assumed = std::any_of(node.inputs.begin(), node.inputs.end(),
+                                           [&](ValueId id) { return id != graph::kNoValue && is_assumed_[id]; });
+    Status status = import_node(node);
+    for (const ValueId id : node.outputs) is_assumed_[id] = reads_assumed || !status.ok();
+    if (status.ok()) return status;
+    assume_outputs(node);
+    const bool is_unknown = node.code == schema::kCustomOperator || find_builtin(operator_name(node)) == nullptr;
+    if (!reads_assumed || is_unknown) return status;
+    return {status.code(), join({status.message(), " (perhaps only because an earlier node cannot run)"})};
   }
 
   // The readers of a bad node still get their verdicts, from the shapes that the file declares.
@@ -122,7 +137,19 @@ class Importer {
       if (import.input(i) == graph::kNoValue) return invalid("an input is missing", "number ", i);
     }
     if (node.outputs.size() != 1) return invalid("one output is needed", "got ", node.outputs.size());
-    return builtin->import(import);
+    TREFOIL_TRY(builtin->import(import));
+    inherit_dependence_on_shapes(node);
+    return {};
+  }
+
+  // Folding sees an operator's tensors, but not the inputs that became its parameters, such as a slice's size.
+  void inherit_dependence_on_shapes(const FileNode& node) {
+    graph::Value& output = graph_.values[node.outputs[0]];
+    for (const ValueId id : node.inputs) {
+      if (output.contents && id != graph::kNoValue && graph_.values[id].depends_on_shapes) {
+        output.depends_on_shapes = true;
+      }
+    }
   }
 
   const File& file_;
@@ -130,6 +157,7 @@ class Importer {
   FlatBuffer buffer_;
   graph::Graph graph_;
   std::vector<bool> is_written_;
+  std::vector<bool> is_assumed_;  ///< whether a bad node comes before it
 };
 
 class Source final : public ModelSource {

@@ -216,8 +216,9 @@ Status strided_slice(NodeImport& node) {
   const TensorInfo input = node.info(node.input(0));
   const auto is = [&](schema::Index mask, int entry) { return (node.options().get(mask) >> entry & 1) != 0; };
   int unnamed_axes = input.shape().rank();
-  for (int entry = 0; entry < begin.rank(); ++entry)
+  for (int entry = 0; entry < begin.rank(); ++entry) {
     unnamed_axes -= is(kEllipsis, entry) || is(kNewAxis, entry) ? 0 : 1;
+  }
 
   op::StridedSlice op;
   const auto add_range = [&](std::int32_t first, std::int32_t last, std::int32_t step) {

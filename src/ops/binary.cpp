@@ -90,9 +90,9 @@ Status apply_exponent(int exponent, DataType type, TensorInfo& output) {
   }
   const QuantizationInfo wanted = QuantizationInfo::power_of_two(exponent);
   if (output.has_shape()) {
-    if (output.quantization() == wanted) return {};
-    return invalid("the output's scale is not 2^output_exponent", "it has ", output.quantization(), "; expected ",
-                   wanted, ". To work in place with a new exponent, pass a null output");
+    if (output.quantization().scale() == wanted.scale()) return {};
+    return invalid("the output's scale is not 2^output_exponent", "it has ", output.quantization(), "; expected scale ",
+                   wanted.scale(), ". To work in place with a new exponent, pass a null output");
   }
   // Unsigned values need their zero point to stand for negative sums.
   const std::int32_t zero_point = type == DataType::QASYMM8 ? output.quantization().zero_point() : 0;

@@ -10,6 +10,13 @@ bool is_reduced(const op::ReduceMean& op, int axis, int rank) {
   return std::any_of(op.axes.begin(), op.axes.end(), [&](int listed) { return wrap_axis(listed, rank) == axis; });
 }
 
+// As TFLite does it, which leaves the mantissa as small as 2^29. Normalising it would move where R rounds.
+Multiplier divided(Multiplier factor, std::int32_t count) {
+  int shift = 0;
+  while (count >> (shift + 1) > 0 && factor.exponent - shift > -31) ++shift;
+  return {static_cast<std::int32_t>((std::int64_t{factor.mantissa} << shift) / count), factor.exponent - shift};
+}
+
 }  // namespace
 
 Status infer(const op::ReduceMean& op, Inputs inputs, TensorInfo& output) {
@@ -43,8 +50,8 @@ MeanPlan lower(const op::ReduceMean& op, Inputs inputs, const TensorInfo& output
     const IntegerRange range = stored_range(plan.input.type);
     const std::int64_t largest_sum = std::int64_t{plan.reduced.count()} * (range.max - range.min);
     while (largest_sum >> plan.sum_shift > INT32_MAX) ++plan.sum_shift;
-    plan.factor = Multiplier::from(std::ldexp(double{plan.input.scale}, plan.sum_shift) /
-                                   output.quantization().scale() / plan.reduced.count());
+    const double ratio = std::ldexp(double{plan.input.scale}, plan.sum_shift) / output.quantization().scale();
+    plan.factor = divided(Multiplier::from(ratio), plan.reduced.count());
   }
   return plan;
 }

@@ -42,8 +42,9 @@ void pool_images(const PoolPlan& plan, const T* input, T* output) {
     const T* image = input + n * plan.y.input * plan.x.input * plan.channels;
     for (std::int32_t y = 0; y < plan.y.output; ++y) {
       for (std::int32_t x = 0; x < plan.x.output; ++x) {
-        for (std::int32_t c = 0; c < plan.channels; ++c)
+        for (std::int32_t c = 0; c < plan.channels; ++c) {
           *output++ = pool_window(plan, image + c, {plan.y, y}, {plan.x, x});
+        }
       }
     }
   }

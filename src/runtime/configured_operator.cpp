@@ -7,11 +7,6 @@
 namespace trefoil {
 namespace {
 
-const char* name_of(const Binding& binding, const void* op) {
-  const char* label = binding.label(op);
-  return label != nullptr ? label : binding.name;
-}
-
 Status fit_in_place(const Binding& binding, const TensorInfo& input, TensorInfo& result) {
   const bool only_reshapes = binding.sharing == Sharing::SameBytes && input.is_dense();
   if (only_reshapes) return {};
@@ -90,18 +85,13 @@ Status check_inputs(const ConfiguredOperator& op, const TensorArguments& argumen
 Status check_overlap(const ConfiguredOperator& op, const TensorArguments& arguments, std::size_t o) {
   const TensorInfo& output = op.outputs[o];
   if (op.outputs_are_isolated || !output.is_dense()) return {};
-  const auto position = [&](Address address) {
-    return address.offset + (op.device->is_host() ? reinterpret_cast<std::uintptr_t>(address.base) : 0);
-  };
   const Address to = arguments.output(o);
   for (std::size_t i = 0; i < op.inputs.size(); ++i) {
     const std::optional<TensorInfo>& input = op.inputs[i];
     if (!input || !input->is_dense() || op.kernel->packs(i)) continue;
     const Address from = arguments.input(i);
-    const bool apart = (!op.device->is_host() && from.base != to.base) || input->byte_size() == 0 ||
-                       position(from) + input->byte_size() <= position(to) ||
-                       position(to) + output.byte_size() <= position(from);
-    if (apart || (position(from) == position(to) && may_share(*op.binding, *input, output))) continue;
+    if (!overlap(*op.device, from, input->byte_size(), to, output.byte_size())) continue;
+    if (position(*op.device, from) == position(*op.device, to) && may_share(*op.binding, *input, output)) continue;
     return invalid("overlapping tensors", "output ", o, " shares memory with input ", i,
                    "; to work in place, configure with a null output");
   }
@@ -124,12 +114,17 @@ Status check_run(const ConfiguredOperator& op, const TensorArguments& arguments)
 
 }  // namespace
 
+const char* layer_name(const Binding& binding, const void* op) {
+  const char* label = binding.label(op);
+  return label != nullptr ? label : binding.name;
+}
+
 Status not_configured() { return failure(StatusCode::NotReady, "not configured: call configure first"); }
 
 Result<std::vector<TensorInfo>> ConfiguredOperator::describe(const Binding& binding, const void* op, Inputs inputs,
                                                              Inputs outputs) {
   std::vector<TensorInfo> results;
-  TREFOIL_TRY(within(name_of(binding, op), infer_outputs(binding, op, inputs, outputs, results)));
+  TREFOIL_TRY(within(layer_name(binding, op), infer_outputs(binding, op, inputs, outputs, results)));
   return results;
 }
 
@@ -140,7 +135,7 @@ Result<std::shared_ptr<const ConfiguredOperator>> ConfiguredOperator::create(con
                                                                              bool overlaps) {
   auto made = std::make_shared<ConfiguredOperator>();
   made->binding = &binding;
-  made->name = name_of(binding, op);
+  made->name = layer_name(binding, op);
   made->device = device;
   made->owned = std::move(owned);
   TREFOIL_TRY(within(made->name, check_backend(binding, *device)));

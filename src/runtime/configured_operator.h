@@ -38,6 +38,9 @@ struct detail::ConfiguredOperator {
 
 using detail::ConfiguredOperator;
 
+/// The name that the user gave the layer, or else its operator's.
+const char* layer_name(const Binding& binding, const void* op);
+
 Status not_configured();
 
 }  // namespace trefoil

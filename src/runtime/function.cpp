@@ -78,28 +78,28 @@ FunctionBase& FunctionBase::operator=(FunctionBase&& other) noexcept = default;
 FunctionBase::~FunctionBase() = default;
 
 Status FunctionBase::configure(const Binding& binding, const void* op, const Context* context,
-                               const List<const Tensor>& input_list, const List<Tensor>& output_list) {
+                               const List<const Tensor>& inputs, const List<Tensor>& outputs) {
   std::shared_ptr<void> owned = binding.adopt(op);
-  const InputTensors inputs = input_list;
-  const Span<Tensor* const> outputs = output_list;
-  const std::vector<const TensorInfo*> input_infos = infos_of(inputs);
-  const std::vector<const TensorInfo*> output_infos = infos_of(outputs);
+  const InputTensors sources = inputs;
+  const Span<Tensor* const> targets = outputs;
+  const std::vector<const TensorInfo*> input_infos = infos_of(sources);
+  const std::vector<const TensorInfo*> output_infos = infos_of(targets);
   // Passing this also shows that the first input exists and has a context.
   TREFOIL_TRY(ConfiguredOperator::describe(binding, op, input_infos, output_infos).status());
   const std::shared_ptr<Device>& device =
-      context != nullptr ? Access::device(*context) : Access::state(*inputs[0])->storage->device;
-  TREFOIL_TRY(within(binding.name, check_owners("input", inputs, *device)));
-  TREFOIL_TRY(within(binding.name, check_owners("output", outputs, *device)));
+      context != nullptr ? Access::device(*context) : Access::state(*sources[0])->storage->device;
+  TREFOIL_TRY(within(layer_name(binding, op), check_owners("input", sources, *device)));
+  TREFOIL_TRY(within(layer_name(binding, op), check_owners("output", targets, *device)));
 
   TREFOIL_LET(made, ConfiguredOperator::create(binding, op, std::move(owned), device, input_infos, output_infos,
-                                               views_collide(binding, inputs, outputs)));
+                                               views_collide(binding, sources, targets)));
   TREFOIL_LET(temporary, allocate_workspace(*device, made->kernel->workspace().temporary));
   TREFOIL_LET(persistent, allocate_workspace(*device, made->kernel->workspace().persistent));
   auto state = std::make_unique<FunctionState>();
   state->op = made;
   state->temporary = temporary;
   state->persistent = persistent;
-  TREFOIL_TRY(attach_tensors(*state, inputs, outputs));
+  TREFOIL_TRY(attach_tensors(*state, sources, targets));
   state_ = std::move(state);
   return {};
 }
@@ -108,8 +108,10 @@ Status FunctionBase::run() {
   if (!state_) return not_configured();
   FunctionState& state = *state_;
   if (!state.prepared) TREFOIL_TRY(state.op->prepare(state.inputs, state.persistent.address()));
+  TREFOIL_TRY(state.op->run(state.inputs, state.outputs, state.temporary.address(), state.persistent.address()));
+  // Not sooner: after a refused run, the caller may still be filling in the weights.
   state.prepared = true;
-  return state.op->run(state.inputs, state.outputs, state.temporary.address(), state.persistent.address());
+  return {};
 }
 
 const Tensor& FunctionBase::output() const {

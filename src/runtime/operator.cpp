@@ -19,8 +19,8 @@ Result<Address> workspace_address(const ConfiguredOperator& op, const char* kind
   }
   TREFOIL_TRY(within(op.name, check_usable("workspace", 0, tensor, *op.device)));
   const Address address = address_of(*tensor);
-  const std::size_t position = op.device->is_host() ? reinterpret_cast<std::uintptr_t>(address.as()) : address.offset;
-  return address + (round_up(position, kAlignment) - position);
+  const std::size_t start = position(*op.device, address);
+  return address + (round_up(start, kAlignment) - start);
 }
 
 }  // namespace
@@ -66,6 +66,10 @@ Status OperatorBase::run(Span<const Tensor* const> inputs, Span<Tensor* const> o
   TREFOIL_LET(persistent, workspace_address(*configured_, "persistent", workspace.persistent, size.persistent));
   if (size.persistent > 0 && Access::state(*workspace.persistent)->prepared_for.lock() != configured_) {
     return within(name(), failure(StatusCode::NotReady, "not prepared: call prepare with this persistent workspace"));
+  }
+  const WorkspaceSize used = configured_->kernel->workspace();
+  if (overlap(*configured_->device, temporary, used.temporary, persistent, used.persistent)) {
+    return within(name(), invalid("the temporary workspace shares memory with the persistent one"));
   }
   return configured_->run(inputs, outputs, temporary, persistent);
 }

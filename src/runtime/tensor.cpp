@@ -1,5 +1,7 @@
 #include <trefoil/tensor.h>
 
+#include <algorithm>
+
 #include "core/error.h"
 #include "core/types.h"
 #include "ops/ops.h"
@@ -62,7 +64,9 @@ Result<Mapping> map_tensor(const Tensor& tensor, bool writable) {
   if (bytes == 0) return Mapping();
   TREFOIL_LET(mapped, storage.device->map(address, bytes, writable));
   // A destructor cannot report, and a queue that fails here fails the next call on it too.
-  return Mapping(mapped, [storage, address](void* data) { static_cast<void>(storage.device->unmap(address, data)); });
+  Mapping mapping(mapped, [storage, address](void* data) { static_cast<void>(storage.device->unmap(address, data)); });
+  if (is_aligned(mapped, tensor.info().data_type())) return mapping;
+  return invalid("misaligned view", "the memory under it is not aligned to its ", tensor.info().data_type());
 }
 
 TensorInfo dense(const TensorInfo& info) { return info.with_strides({}); }
@@ -72,6 +76,17 @@ TensorInfo dense(const TensorInfo& info) { return info.with_strides({}); }
 Address address_of(const Tensor& tensor) {
   const TensorState& state = *Access::state(tensor);
   return state.storage->memory.address() + state.offset;
+}
+
+std::size_t position(const Device& device, Address address) {
+  return address.offset + (device.is_host() ? reinterpret_cast<std::uintptr_t>(address.base) : 0);
+}
+
+bool overlap(const Device& device, Address a, std::size_t a_bytes, Address b, std::size_t b_bytes) {
+  if (!device.is_host() && a.base != b.base) return false;
+  const std::size_t a_start = position(device, a);
+  const std::size_t b_start = position(device, b);
+  return std::max(a_start, b_start) < std::min(a_start + a_bytes, b_start + b_bytes);
 }
 
 Status check_owner(const char* role, std::size_t index, const Tensor* tensor, const Device& device) {

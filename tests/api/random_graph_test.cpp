@@ -1,0 +1,73 @@
+// Fusion, shared memory and threads must not change a result. A tapped tensor can be neither fused away nor
+// overwritten, so the reference backend with every tensor tapped runs the file's nodes exactly as written.
+#include "api/random_graph.h"
+
+#include <algorithm>
+#include <cmath>
+
+#include "support/backend_test.h"
+
+namespace trefoil::test {
+namespace {
+
+std::string describe(const Network& network) {
+  std::string text;
+  for (const Network::Node& node : network.nodes()) text += "\n  " + node.name + " " + node.op + " " + node.kernel;
+  return text;
+}
+
+testing::AssertionResult agree(const Tensor& got_tensor, const Tensor& expected_tensor) {
+  if (got_tensor.info() != expected_tensor.info()) return testing::AssertionFailure() << "the descriptors differ";
+  const Values got = load(got_tensor);
+  const Values expected = load(expected_tensor);
+  double peak = 1;
+  for (const double value : expected) peak = std::max(peak, std::fabs(value));
+  // Floats may be summed in another order, which costs a few units in the last place at each layer.
+  const double tolerance = got_tensor.info().data_type() == DataType::F32 ? 1e-5 * peak : 0;
+  for (std::size_t i = 0; i < got.size(); ++i) {
+    if (std::fabs(got[i] - expected[i]) <= tolerance) continue;
+    return testing::AssertionFailure() << "element " << i << " is " << got[i] << "; expected " << expected[i];
+  }
+  return testing::AssertionSuccess();
+}
+
+void expect_as_written(const std::vector<Context>& contexts, DataType type, std::uint32_t graphs) {
+  for (std::uint32_t seed = 0; seed < graphs; ++seed) {
+    SCOPED_TRACE("seed " + std::to_string(seed));
+    const RandomGraph graph = random_graph(type, seed);
+    NetworkOptions all_tapped;
+    all_tapped.taps = graph.computed;
+    Network plain;
+    ASSERT_OK(plain.configure(*Context::create_reference(), graph.model, all_tapped));
+    ASSERT_EQ(plain.nodes().size(), graph.computed.size()) << describe(plain);
+    store(plain.input(0), graph.input);
+    ASSERT_OK(plain.run());
+
+    for (const Context& context : contexts) {
+      Network network;
+      ASSERT_OK(network.configure(context, graph.model));
+      store(network.input(0), graph.input);
+      // The second run meets whatever the first left in the arena.
+      for (int run = 0; run < 2; ++run) {
+        ASSERT_OK(network.run());
+        for (std::size_t i = 0; i < network.output_count(); ++i) {
+          ASSERT_TRUE(agree(network.output(i), plain.output(i)))
+              << "output " << i << " of run " << run << " on " << context.description() << describe(network);
+        }
+      }
+    }
+  }
+}
+
+TEST(RandomGraphs, FloatOnTheCpu) { expect_as_written({cpu_context(1), cpu_context(3)}, DataType::F32, 150); }
+
+TEST(RandomGraphs, Int8OnTheCpu) { expect_as_written({cpu_context(1), cpu_context(3)}, DataType::QASYMM8_SIGNED, 150); }
+
+ON_EACH_BACKEND(FewRandomGraphs);
+
+TEST_P(FewRandomGraphs, Float) { expect_as_written({context()}, DataType::F32, 2); }
+
+TEST_P(FewRandomGraphs, Int8) { expect_as_written({context()}, DataType::QASYMM8_SIGNED, 2); }
+
+}  // namespace
+}  // namespace trefoil::test
