@@ -12,9 +12,6 @@
 namespace trefoil::benchmarks {
 namespace {
 
-constexpr cli::StandardType kTypes[] = {
-    {"f32", DataType::F32}, {"int8", DataType::QASYMM8_SIGNED}, {"f16", DataType::F16}};
-
 Status run_layer(const Context& context, const cli::StandardLayer& layer, const std::string& name) {
   TREFOIL_LET(ready, cli::configure_layer(context, layer));
   TREFOIL_TRY(ready.function.run());
@@ -26,7 +23,7 @@ Status run_layers(const regex_t& pattern) {
   options.threads = 1;
   TREFOIL_LET(context, Context::create_cpu(options));
   bool has_matched = false;
-  for (const cli::StandardType& type : kTypes) {
+  for (const cli::StandardType& type : cli::kStandardTypes) {
     for (const cli::StandardLayer& layer : cli::standard_layers(type.type)) {
       const std::string name = join({layer.name, "/", type.name});
       if (regexec(&pattern, name.c_str(), 0, nullptr, 0) != 0) continue;

@@ -11,7 +11,10 @@ if(CMAKE_SYSTEM_PROCESSOR MATCHES "^(x86_64|AMD64)$")
   trefoil_add_micro_kernels(src/cpu/x86/*_avx2.cpp -mavx2 -mfma -mf16c)
 elseif(CMAKE_SYSTEM_PROCESSOR MATCHES "^(aarch64|arm64)$")
   trefoil_add_micro_kernels(neon/*_neon.cpp)
+  trefoil_add_micro_kernels(neon/*_a64.cpp)
   trefoil_add_micro_kernels(neon/*_dot.cpp -march=armv8.2-a+dotprod)
+  trefoil_add_micro_kernels(neon/*_fp16.cpp -march=armv8.2-a+fp16)
+  trefoil_add_micro_kernels(neon/*_i8mm.cpp -march=armv8.2-a+i8mm)
 endif()
 
 # Packing weights and filling pointer tables are plain loops, left to the compiler to vectorise.

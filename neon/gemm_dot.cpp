@@ -1,6 +1,5 @@
+#include "in_order.h"
 #include "microkernels/families.h"
-#include "microkernels/gemm.h"
-#include "vector.h"
 
 namespace trefoil::simd {
 namespace {
@@ -22,7 +21,17 @@ struct DotProduct : Stepwise<DotProduct> {
   }
 };
 
+struct PacedDotProduct : Paced<PacedDotProduct, DotProduct> {
+  template <int kPhase, int kHalf>
+  TREFOIL_INLINE static void issue(Sum (&sums)[1], int32x4_t row, int32x4_t weights) {
+    asm volatile("sdot %0.4s, %1.16b, %2.4b[%3]"
+                 : "+w"(kHalf == 0 ? sums[0].low : sums[0].high)
+                 : "w"(weights), "w"(row), "i"(kPhase));
+  }
+};
+
 constexpr GemmKernel kKernels[] = {
+    gemm_kernel<QuantizedTile<PacedDotProduct, 8, 1>>("neon_dot_i8_gemm_8x8_in_order", 32, Cores::InOrder),
     gemm_kernel<QuantizedTile<DotProduct, 8, 1>>("neon_dot_i8_gemm_8x8", 32),
     gemm_kernel<QuantizedTile<DotProduct, 1, 4>>("neon_dot_i8_gemm_1x32", 20),
 };

@@ -21,6 +21,9 @@ struct NetworkOptions {
   /// By the name in the file. Called with a node's option bytes, once per node in each `validate`, `configure` and
   /// `resize`; every Lambda that it returns is freed once.
   std::map<std::string, std::function<op::Lambda(Span<const std::byte> options)>> custom_operators;
+  /// Runs the F32 parts of the model in F16, with inputs and outputs still F32. Values must stay within 65504.
+  /// It is faster only on cores with half arithmetic; elsewhere halves are stored, and computed as floats.
+  bool half_precision = false;
 };
 
 namespace detail {

@@ -13,7 +13,8 @@ void* output(const Arguments& arguments) { return arguments.output(0).as(); }
 // Each returns the call to make at run time, holding the plan and its table.
 auto call_for(const ConvolutionPlan& plan) {
   return [plan, table = make_table(plan)](const Arguments& at) {
-    reference::convolution(plan, table.data(), input(at, 0), input(at, 1), input(at, 2), output(at));
+    reference::convolution(plan, input(at, 0), input(at, 1),
+                           {table.data(), input(at, 2), at.input(3).as<float>(), at.input(4).as<float>()}, output(at));
   };
 }
 

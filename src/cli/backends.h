@@ -19,6 +19,13 @@ struct Target {
   std::optional<Backend> backend;  ///< if one was named
   bool is_automatic = false;
   int threads = 0;
+  bool half_precision = false;
+
+  NetworkOptions network_options() const {
+    NetworkOptions options;
+    options.half_precision = half_precision;
+    return options;
+  }
 };
 
 Result<Context> open_context(Backend backend, int threads);

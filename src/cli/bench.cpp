@@ -52,7 +52,7 @@ Json describe_nodes(const Network& network, const std::vector<std::vector<double
 Result<Json> measure_model(const BenchArguments& arguments) {
   const Stopwatch loading;
   TREFOIL_LET(model, Model::load(*arguments.model));
-  TREFOIL_LET(ready, configure_for(arguments.target, model, {}));
+  TREFOIL_LET(ready, configure_for(arguments.target, model, arguments.target.network_options()));
   const double load_ms = loading.elapsed_ms();
 
   Network& network = ready.network;

@@ -37,7 +37,7 @@ Status check(const CheckArguments& arguments) {
   // Choosing between candidates would take a run, so `auto` checks all of them.
   TREFOIL_LET(candidates, open_candidates(arguments.target));
   for (const Context& context : candidates) {
-    TREFOIL_LET(ready, configure_on(context, model, {}));
+    TREFOIL_LET(ready, configure_on(context, model, arguments.target.network_options()));
     print({"ready on ", name_of(context.backend()), ": ", ready.network.nodes().size(), " nodes after fusion, ",
            ready.network.arena_bytes(), " bytes of arena"});
   }

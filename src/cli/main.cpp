@@ -23,6 +23,7 @@ void add_backend(CLI::App& command, Target& target) {
   };
   command.add_option_function<std::string>("--backend", choose, "Where to run (default cpu); auto takes the faster")
       ->check(CLI::IsMember({"reference", "cpu", "opencl", "auto"}));
+  command.add_flag("--fp16", target.half_precision, "Run the float parts of the model in half precision");
 }
 
 void add_threads(CLI::App& command, Target& target) {
@@ -73,6 +74,7 @@ const CLI::App& add_bench(CLI::App& app, BenchArguments& arguments) {
       ->capture_default_str()
       ->check(CLI::Range(0, kMaxRuns));
   command.add_option("--runs", arguments.runs, "Timed runs")->capture_default_str()->check(CLI::Range(1, kMaxRuns));
+  command.get_option("--fp16")->needs("MODEL");
   command.add_flag("--profile", arguments.profile, "Time each node")->needs("MODEL");
   command.add_flag("--json", arguments.json, "Print one JSON object");
   return command;

@@ -49,7 +49,7 @@ Result<Arrays> read_inputs(const RunArguments& arguments, Span<const Model::Port
 
 /// A wrong shape surfaces at some node deep in the model, so a failure first names the files that changed a shape.
 Result<ReadyNetwork> configure_for_inputs(const RunArguments& arguments, const Model& model, const Arrays& inputs) {
-  NetworkOptions options;
+  NetworkOptions options = arguments.target.network_options();
   options.taps = arguments.taps;
   std::string changes;
   for (std::size_t i = 0; i < inputs.size(); ++i) {

@@ -26,7 +26,8 @@ struct StandardType {
   const char* name;
   DataType type;
 };
-inline constexpr StandardType kStandardTypes[] = {{"f32", DataType::F32}, {"int8", DataType::QASYMM8_SIGNED}};
+inline constexpr StandardType kStandardTypes[] = {
+    {"f32", DataType::F32}, {"f16", DataType::F16}, {"int8", DataType::QASYMM8_SIGNED}};
 
 /// `type` is a float type or QASYMM8_SIGNED.
 std::vector<StandardLayer> standard_layers(DataType type);

@@ -10,6 +10,7 @@ KernelTable<ConvolutionPlan> kernel_table(Device& device) {
   KernelTable<ConvolutionPlan> table{reference_row<ConvolutionPlan>()};
   add_gemm_rows(table, CpuDevice::of(device));
   add_depthwise_rows(table, CpuDevice::of(device));
+  add_winograd_rows(table, CpuDevice::of(device));
   return table;
 }
 

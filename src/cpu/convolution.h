@@ -7,5 +7,8 @@ namespace trefoil::cpu {
 
 void add_gemm_rows(KernelTable<ConvolutionPlan>& table, const CpuDevice& device);
 void add_depthwise_rows(KernelTable<ConvolutionPlan>& table, const CpuDevice& device);
+void add_winograd_rows(KernelTable<ConvolutionPlan>& table, const CpuDevice& device);
+
+double gemm_cycles(const CpuDevice& device, const simd::GemmKernel& kernel, size_t rows, size_t columns, size_t depth);
 
 }  // namespace trefoil::cpu

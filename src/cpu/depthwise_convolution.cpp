@@ -212,8 +212,8 @@ bool accepts(const simd::DepthwiseKernel& kernel, const ConvolutionPlan& plan) {
   constexpr std::int32_t kMostTapsIn16Bits = 256;
   const bool sums_fit = element_size(plan.input.type) != 2 || plan.taps() <= kMostTapsIn16Bits;
   const bool weights_fit = kernel.weight_size > 1 || plan.weight_quantization.zero_point() == 0;
-  return plan.input.type == kernel.type && plan.group_inputs == 1 && !plan.transposed && plan.addend_channels == 0 &&
-         !plan.has_slopes && sums_fit && weights_fit && suits(kernel, plan.y) && suits(kernel, plan.x);
+  return plan.input.type == kernel.type && plan.group_inputs == 1 && !plan.transposed && !plan.is_fused() && sums_fit &&
+         weights_fit && suits(kernel, plan.y) && suits(kernel, plan.x);
 }
 
 double cost_of(const simd::DepthwiseKernel& kernel, const ConvolutionPlan& plan) {

@@ -65,6 +65,7 @@ class GemmConvolution final : public WeightedKernel {
     for (const AxisPhase& y : phases_of(plan.y, plan.transposed)) {
       for (const AxisPhase& x : phases_of(plan.x, plan.transposed)) add_phase(y, x);
     }
+    packed_bytes_ += simd::kPanelSlack;
     lay_out_workspace();
   }
 
@@ -203,6 +204,7 @@ class GemmConvolution final : public WeightedKernel {
                                    PanelWriter(kernel_, plan_.weight_type, panel + header, c));
           }
           pack_header(weights, channel, count, kernel_.columns, kernel_.requantizer, sums, input_zero_point_, panel);
+          if (kernel_.inspect != nullptr) kernel_.inspect(panel + header, phase.panel_bytes - header);
         }
       });
     }
@@ -363,28 +365,41 @@ class GemmConvolution final : public WeightedKernel {
   size_t converted_ = 0;
 };
 
+bool accepts(const simd::GemmKernel& kernel, const ConvolutionPlan& plan) {
+  // Half kernels add up partial sums in half, which is sound for a few dozen of them. Deeper layers run in float.
+  constexpr std::int32_t kMostHalfDepth = 64 * 256;
+  if (plan.input.type == DataType::F16 && plan.taps() * plan.group_inputs > kMostHalfDepth) return false;
+  return kernel.type == (plan.input.type == DataType::QASYMM8 ? DataType::QASYMM8_SIGNED : plan.input.type);
+}
+
 double cost_of(const CpuDevice& device, const simd::GemmKernel& kernel, const ConvolutionPlan& plan) {
-  const double phases = plan.transposed ? 1.0 * plan.y.stride * plan.x.stride : 1;
   const size_t pixels = static_cast<size_t>(plan.batch) * plan.y.output * plan.x.output;
-  const auto rows = static_cast<double>(round_up(pixels, std::max<size_t>(kernel.rows / 2, 1)));
-  const auto columns = static_cast<double>(round_up<size_t>(plan.group_outputs, kernel.columns));
-  const auto depth =
-      static_cast<double>(round_up(static_cast<size_t>(plan.taps()) * plan.group_inputs, kernel.step)) / phases;
-  const double ragged_edge = plan.group_outputs % kernel.columns != 0 ? 10 : 0;
-  const bool is_made_for_these_cores = (kernel.cores == simd::Cores::InOrder) == device.processor().is_in_order;
-  return plan.groups * rows * (columns * (depth / kernel.macs_per_cycle + 0.25) + ragged_edge + plan.taps()) *
-         (is_made_for_these_cores ? 1 : 1.2);
+  const size_t taps = plan.transposed ? static_cast<size_t>(divide_up(plan.y.size, plan.y.stride)) *
+                                            divide_up(plan.x.size, plan.x.stride)
+                                      : plan.taps();
+  const size_t inputs = plan.group_inputs;
+  const bool is_gathered = must_gather(plan, kernel);
+  const size_t depth = is_gathered ? taps * inputs : taps * round_up(inputs, kernel.step);
+  const size_t feeding = is_gathered ? 4 + depth * kernel.operand_size / 8 : taps;
+  return plan.groups * (gemm_cycles(device, kernel, pixels, plan.group_outputs, depth) +
+                        static_cast<double>(pixels) * static_cast<double>(feeding));
 }
 
 }  // namespace
 
+double gemm_cycles(const CpuDevice& device, const simd::GemmKernel& kernel, size_t rows, size_t columns, size_t depth) {
+  // The deeper a group, the more partial sums there are to add up at the end.
+  const double finishing = kernel.group > 8 ? 1.5 : kernel.group > 4 ? 0.4 : 0.25;
+  const double each = static_cast<double>(round_up(depth, kernel.step)) / kernel.macs_per_cycle + finishing;
+  const double ragged_edge = columns % kernel.columns != 0 ? 10 : 0;
+  const bool suits_cores = (kernel.cores == simd::Cores::InOrder) == device.processor().is_in_order;
+  return static_cast<double>(round_up(rows, std::max<size_t>(kernel.rows / 2, 1))) *
+         (static_cast<double>(round_up(columns, kernel.columns)) * each + ragged_edge) * (suits_cores ? 1 : 1.2);
+}
+
 void add_gemm_rows(KernelTable<ConvolutionPlan>& table, const CpuDevice& device) {
   for (const simd::GemmKernel* kernel : device.processor().kernels(&simd::Family::gemm)) {
-    table.push_back({kernel->name,
-                     [kernel](const ConvolutionPlan& plan) {
-                       return kernel->type ==
-                              (plan.input.type == DataType::QASYMM8 ? DataType::QASYMM8_SIGNED : plan.input.type);
-                     },
+    table.push_back({kernel->name, [kernel](const ConvolutionPlan& plan) { return accepts(*kernel, plan); },
                      [kernel, &device](const ConvolutionPlan& plan) { return cost_of(device, *kernel, plan); },
                      [kernel, &device](const ConvolutionPlan& plan, const std::string& name) {
                        return new_kernel<GemmConvolution>(name, device, *kernel, plan);

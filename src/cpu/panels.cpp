@@ -1,5 +1,6 @@
 #include "cpu/panels.h"
 
+#include <algorithm>
 #include <cstring>
 
 namespace trefoil::cpu {
@@ -37,8 +38,11 @@ PanelWriter::PanelWriter(const simd::GemmKernel& kernel, DataType weight_type, s
 void PanelWriter::write(size_t depth, const std::byte* weights, size_t stride, size_t count) const {
   size_t done = 0;
   if ((stride == 1 || group_ == 1) && depth % group_ == 0) {
-    unit_copier(group_ * size_)(weights, stride * group_ * size_, start_ + depth / group_ * group_stride_,
-                                group_stride_, count / group_, flip_);
+    const size_t unit = std::min(group_ * size_, sizeof flip_);
+    for (size_t at = 0; at < group_ * size_; at += unit) {
+      unit_copier(unit)(weights + at, stride * group_ * size_, start_ + depth / group_ * group_stride_ + at,
+                        group_stride_, count / group_, flip_);
+    }
     done = count - count % group_;
   }
   // The rest, one place in the groups at a time.

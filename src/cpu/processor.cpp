@@ -2,8 +2,12 @@
 
 #include "microkernels/families.h"
 
-#if defined(__aarch64__)
+#if defined(__aarch64__) || defined(__arm__)
 #include <sys/auxv.h>
+
+#include <algorithm>
+#include <cstdio>
+#include <cstdlib>
 #endif
 
 namespace trefoil::cpu {
@@ -13,20 +17,82 @@ namespace trefoil::cpu {
 Processor Processor::detect() {
   // Every processor with these two has F16C as well.
   if (!__builtin_cpu_supports("avx2") || !__builtin_cpu_supports("fma")) return {"x86-64 without AVX2", {}};
-  return {"x86-64 with AVX2", {&simd::kAvx2Gemm, &simd::kAvx2Depthwise, &simd::kAvx2Elements, &simd::kAvx2Reductions}};
+  return {
+      "x86-64 with AVX2",
+      {&simd::kAvx2Gemm, &simd::kAvx2Depthwise, &simd::kAvx2Elements, &simd::kAvx2Reductions, &simd::kAvx2Winograd}};
 }
 
-#elif defined(__aarch64__)
+#elif defined(__aarch64__) || defined(__arm__)
+
+namespace {
+
+Processor with_neon(const char* architecture) {
+  return {
+      std::string(architecture) + " with NEON",
+      {&simd::kNeonGemm, &simd::kNeonDepthwise, &simd::kNeonElements, &simd::kNeonReductions, &simd::kNeonWinograd}};
+}
+
+bool has(unsigned long word, unsigned long bits) { return (getauxval(word) & bits) == bits; }
+
+}  // namespace
+
+#if defined(__aarch64__)
+
+namespace {
+
+/// The implementer and part number of each core, from its MIDR_EL1.
+std::vector<unsigned> core_models() {
+  std::vector<unsigned> models;
+  for (;;) {
+    const std::string path =
+        "/sys/devices/system/cpu/cpu" + std::to_string(models.size()) + "/regs/identification/midr_el1";
+    std::FILE* file = std::fopen(path.c_str(), "re");
+    if (file == nullptr) return models;
+    char text[32] = {};
+    const unsigned long midr = std::fgets(text, sizeof text, file) != nullptr ? std::strtoul(text, nullptr, 16) : 0;
+    std::fclose(file);
+    models.push_back((midr >> 24 & 0xFF) << 12 | (midr >> 4 & 0xFFF));
+  }
+}
+
+bool is_in_order_model(unsigned model) {
+  // Cortex-A53, A35 and A55, and Qualcomm's Kryo Silver versions of them.
+  constexpr unsigned kModels[] = {0x41D03, 0x41D04, 0x41D05, 0x51801, 0x51803, 0x51805};
+  return std::find(std::begin(kModels), std::end(kModels), model) != std::end(kModels);
+}
+
+// Exynos 9810 reports the extensions of its little cores, which its Mongoose 3 cores lack.
+bool lacks_what_is_reported(unsigned model) { return model == 0x53002; }
+
+}  // namespace
 
 Processor Processor::detect() {
-  Processor processor{"AArch64 with NEON",
-                      {&simd::kNeonGemm, &simd::kNeonDepthwise, &simd::kNeonElements, &simd::kNeonReductions}};
-  if ((getauxval(AT_HWCAP) & HWCAP_ASIMDDP) != 0) {
-    processor.features += ", dot product";
-    processor.families.insert(processor.families.end(), {&simd::kNeonDotGemm, &simd::kNeonDotDepthwise});
-  }
+  constexpr unsigned long kHalves = 3 << 9, kDotProduct = 1 << 20, kMatrixProduct = 1 << 13;
+  const std::vector<unsigned> models = core_models();
+  Processor processor = with_neon("AArch64");
+  processor.families.push_back(&simd::kNeonInOrderGemm);
+  processor.is_in_order = !models.empty() && std::all_of(models.begin(), models.end(), is_in_order_model);
+  if (std::any_of(models.begin(), models.end(), lacks_what_is_reported)) return processor;
+
+  // In front, since the earlier row wins a tie.
+  const auto add = [&](const char* name, std::initializer_list<const simd::Family*> families) {
+    processor.features += name;
+    processor.families.insert(processor.families.begin(), families);
+  };
+  if (has(AT_HWCAP, kHalves)) add(", fp16", {&simd::kNeonHalves});
+  if (has(AT_HWCAP, kDotProduct)) add(", dot product", {&simd::kNeonDotGemm, &simd::kNeonDotDepthwise});
+  if (has(AT_HWCAP2, kMatrixProduct)) add(", i8mm", {&simd::kNeonMatrixGemm});
   return processor;
 }
+
+#else
+
+Processor Processor::detect() {
+  constexpr unsigned long kNeon = 1 << 12, kFusedMultiplyAdd = 1 << 16;
+  return has(AT_HWCAP, kNeon | kFusedMultiplyAdd) ? with_neon("ARMv7") : Processor{"ARMv7 without NEON and VFPv4", {}};
+}
+
+#endif
 
 #else
 

@@ -4,6 +4,8 @@
 #include <chrono>
 
 #include "core/error.h"
+#include "graph/epilogues.h"
+#include "graph/half_precision.h"
 #include "graph/model_source.h"
 #include "graph/program.h"
 #include "graph/rewrite.h"
@@ -18,6 +20,8 @@ struct detail::NetworkState {
   Status plan(const NetworkOptions& wanted) {
     TREFOIL_LET(graph, import_graph(model, wanted));
     graph::simplify(graph);
+    if (wanted.half_precision) TREFOIL_TRY(graph::use_half_precision(graph));
+    if (context.backend() == Backend::Cpu) graph::fuse_epilogues(graph);
     TREFOIL_LET(compiled, graph::Program::compile(context, graph, weights));
     program = std::move(compiled);
     options = wanted;

@@ -13,9 +13,12 @@
 namespace trefoil::simd {
 namespace {
 
-/// Gives a product its loop over the depth. A product that schedules the loop itself hides `accumulate`.
+/// Gives a product its loop over the depth. A product that schedules the loop itself hides `accumulate`. One that sums
+/// in a layout of its own sets kHasOwnSums, and has `accumulate_taps` convert once for the whole depth.
 template <class Product>
 struct Stepwise {
+  static constexpr bool kHasOwnSums = false;
+
   template <size_t kRows, size_t kVectors, class Sum>
   TREFOIL_INLINE static void accumulate(Sum (&sums)[kRows][kVectors], const Byte* const* inputs, size_t first_step,
                                         size_t last_step, const Byte*& weights) {
@@ -72,11 +75,19 @@ struct TileShape {
   template <size_t kUsedRows>
   TREFOIL_INLINE static void accumulate(Sum (&sums)[kUsedRows][kVectors], const GemmTask& task,
                                         const Byte* const* inputs, const Byte* weights) {
-    const Byte* const* const end = inputs + task.taps * kRows;
-    do {
-      Product::accumulate(sums, inputs, 0, task.steps, weights);
-      inputs += kRows;
-    } while (inputs != end);
+    const auto for_each_tap = [&](auto add_tap) __attribute__((always_inline)) {
+      const Byte* const* const end = inputs + task.taps * kRows;
+      do {
+        add_tap(inputs);
+        inputs += kRows;
+      } while (inputs != end);
+    };
+    if constexpr (Product::kHasOwnSums) {
+      Product::accumulate_taps(sums, task.steps, weights, for_each_tap);
+    } else {
+      for_each_tap([&](const Byte* const* rows)
+                       __attribute__((always_inline)) { Product::accumulate(sums, rows, 0, task.steps, weights); });
+    }
   }
 
   /// For sums that are too narrow for a whole depth: calls flush() whenever kDepth more would not fit.
@@ -153,25 +164,23 @@ struct RealTile : TileShape<Product, kRows, kVectors> {
   }
 
  private:
-  // A half has 11 bits, and stops growing once its terms are 2^-11 of it. Long sums are therefore gathered in float.
+  // A half has 11 bits, and stops growing once its terms are 2^-11 of it. Long sums are therefore made in parts.
   template <size_t kUsedRows>
   TREFOIL_INLINE static void accumulate_halves(Sum (&sums)[kUsedRows][kVectors], const GemmTask& task,
                                                const Byte* const* inputs, const Byte* weights) {
     constexpr size_t kDepth = 256;
     if (task.taps * task.steps * Shape::kStep <= kDepth) return Shape::accumulate(sums, task, inputs, weights);
-    typename Real::Total totals[kUsedRows][kVectors];
-    bool has_totals = false;
+    Sum totals[kUsedRows][kVectors] = {};
     Shape::template accumulate_in_parts<kDepth>(
         sums, task, inputs, weights, [&]() __attribute__((always_inline)) {
-          if (has_totals) {
-            update_each(sums, [&](Sum& sum, size_t r, size_t v) { totals[r][v] = Real::add(totals[r][v], sum); });
-          } else {
-            update_each(sums, [&](Sum& sum, size_t r, size_t v) { totals[r][v] = Real::widen(sum); });
-          }
-          update_each(sums, [](Sum& sum, size_t /*r*/, size_t /*v*/) { sum = Sum{}; });
-          has_totals = true;
+          update_each(sums, [&](Sum& sum, size_t r, size_t v) {
+            totals[r][v] += sum;
+            sum = Sum{};
+          });
+          // In memory, or the totals would compete with the sums for registers.
+          asm("" : "+m"(totals));
         });
-    update_each(sums, [&](Sum& sum, size_t r, size_t v) { sum = Real::narrow(Real::add(totals[r][v], sum)); });
+    update_each(sums, [&](Sum& sum, size_t r, size_t v) { sum += totals[r][v]; });
   }
 };
 
@@ -319,12 +328,22 @@ void gemm(const GemmTask& task) {
 }
 
 template <class Tile>
-constexpr GemmKernel gemm_kernel(const char* name, float macs_per_cycle, Cores cores = Cores::Any) {
+constexpr GemmKernel gemm_kernel(const char* name, float macs_per_cycle, Cores cores = Cores::Any,
+                                 void (*inspect)(Byte*, size_t) = nullptr) {
   using Product = typename Tile::Product;
   static_assert(Tile::kColumns * sizeof(typename Tile::Output) <= 256, "copy_few");
-  return {name,        kTypeOf<typename Tile::Output>,    Tile::kRows,    Tile::kColumns,     Product::kGroup,
-          Tile::kStep, sizeof(typename Product::Operand), macs_per_cycle, Tile::kRequantizer, gemm<Tile>,
-          cores};
+  return {name,
+          kTypeOf<typename Tile::Output>,
+          Tile::kRows,
+          Tile::kColumns,
+          Product::kGroup,
+          Tile::kStep,
+          sizeof(typename Product::Operand),
+          macs_per_cycle,
+          Tile::kRequantizer,
+          gemm<Tile>,
+          cores,
+          inspect};
 }
 
 }  // namespace

@@ -90,6 +90,34 @@ struct GemmKernel {
   RequantizerFormat requantizer;
   void (*run)(const GemmTask& task);
   Cores cores = Cores::Any;
+  /// Optional. Sees a packed panel's weights, and may leave itself a note in the byte before them.
+  void (*inspect)(std::byte* weights, std::size_t bytes) = nullptr;
+};
+
+/// How far past the last panel a kernel may load ahead.
+inline constexpr std::size_t kPanelSlack = 64;
+
+// ---- Winograd's F(4x4, 3x3), in F32 ----
+
+/// The points are 0, these two with either sign, and infinity. They round less than the usual 1 and 2 do.
+inline constexpr double kWinogradInnerPoint = 0.70710678118654752;
+inline constexpr double kWinogradOuterPoint = 1.41421356237309505;
+
+struct WinogradOutputTask {
+  const std::byte* points;  ///< 36 of them
+  std::size_t stride;
+  std::byte* const* outputs;        ///< 16 pixels
+  const std::byte* const* addends;  ///< as many, or null
+  std::size_t channels;
+  const std::byte* bias;
+  const std::byte* slopes;
+  Epilogue epilogue;
+};
+
+struct WinogradKernels {
+  std::size_t lanes;  ///< the fewest channels that they take
+  void (*input)(const std::byte* const* pixels, std::size_t channels, std::byte* points, std::size_t stride);
+  void (*output)(const WinogradOutputTask& task);
 };
 
 // ---- Depthwise convolution ----
@@ -245,6 +273,7 @@ struct Family {
   Span<const ElementKernel> elements{};
   Span<const TypeKernels> types{};
   Span<const OperandKernel> operands{};
+  Span<const WinogradKernels> winograd{};
 };
 
 template <class T, std::size_t kCount>

@@ -9,9 +9,11 @@ bool is_not_half(const Plan& plan) {
   return data_type(plan) != DataType::F16;
 }
 
+bool is_plain_convolution(const ConvolutionPlan& plan) { return is_not_half(plan) && !plan.is_fused(); }
+
 // That kernel reads the weights where they lie, so it needs their output channels innermost.
 bool is_depthwise(const ConvolutionPlan& plan) {
-  return is_not_half(plan) && plan.group_inputs == 1 && plan.weight_strides.output == 1 && !plan.transposed;
+  return is_plain_convolution(plan) && plan.group_inputs == 1 && plan.weight_strides.output == 1 && !plan.transposed;
 }
 
 bool is_any(const BinaryPlan& /*plan*/) { return true; }
@@ -35,7 +37,8 @@ std::vector<Row<Plan>> rows();
 
 template <>
 std::vector<Row<ConvolutionPlan>> rows() {
-  return {{"cl_depthwise_4x4", is_depthwise, make_depthwise}, {"cl_convolution_4x4", is_not_half, make_convolution}};
+  return {{"cl_depthwise_4x4", is_depthwise, make_depthwise},
+          {"cl_convolution_4x4", is_plain_convolution, make_convolution}};
 }
 
 template <>

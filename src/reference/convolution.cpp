@@ -28,13 +28,17 @@ class Sum {
     }
   }
 
-  T finish(const void* bias, const Multiplier* multipliers, std::int32_t channel) {
+  T finish(const ConvolutionExtras& extras, std::int32_t pixel, std::int32_t channel) {
+    const void* bias = extras.bias;
     if constexpr (std::is_same_v<T, float>) {
-      return plan_.stage.finish(total_ + (bias != nullptr ? static_cast<const float*>(bias)[channel] : 0));
+      if (plan_.bias_type != DataType::Unknown) total_ += static_cast<const float*>(bias)[channel];
+      if (channel < plan_.addend_channels) total_ += extras.addend[pixel * plan_.addend_channels + channel];
+      if (plan_.has_slopes && total_ < 0) total_ *= extras.slopes[channel];
+      return plan_.stage.finish(total_);
     } else {
       if (plan_.bias_type == DataType::S32) total_ += static_cast<const std::int32_t*>(bias)[channel];
       if (plan_.bias_type == DataType::S64) total_ += static_cast<const std::int64_t*>(bias)[channel];
-      const Multiplier factor = multipliers[channel];
+      const Multiplier factor = extras.multipliers[channel];
       return static_cast<T>(plan_.stage.finish(plan_.wide_sums()
                                                    ? rescale_wide(static_cast<std::int64_t>(total_), factor)
                                                    : rescale(static_cast<std::int32_t>(total_), factor)));
@@ -66,16 +70,17 @@ Sum<T> window_sum(const ConvolutionPlan& plan, const T* image, const Weight<T>* 
 }
 
 template <class T>
-void convolve(const ConvolutionPlan& plan, const Multiplier* multipliers, const T* input, const Weight<T>* weights,
-              const void* bias, T* output) {
+void convolve(const ConvolutionPlan& plan, const T* input, const Weight<T>* weights, const ConvolutionExtras& extras,
+              T* output) {
+  std::int32_t pixel = 0;
   for (std::int32_t n = 0; n < plan.batch; ++n) {
     const T* image = input + n * plan.y.input * plan.x.input * plan.input_channels();
     for (std::int32_t y = 0; y < plan.y.output; ++y) {
-      for (std::int32_t x = 0; x < plan.x.output; ++x) {
+      for (std::int32_t x = 0; x < plan.x.output; ++x, ++pixel) {
         for (std::int32_t channel = 0; channel < plan.output_channels(); ++channel) {
           const T* group = image + channel / plan.group_outputs * plan.group_inputs;
           *output++ = window_sum(plan, group, weights + channel * plan.weight_strides.output, y, x)
-                          .finish(bias, multipliers, channel);
+                          .finish(extras, pixel, channel);
         }
       }
     }
@@ -93,7 +98,7 @@ void multiply(const MatMulPlan& plan, const Multiplier* multipliers, const T* a,
         Sum<T> sum(product);
         sum.add(a + at[0] + row * row_stride, plan.transpose_a ? rows : 1,
                 b + at[1] + column * product.weight_strides.output);
-        *output++ = sum.finish(nullptr, multipliers, column);
+        *output++ = sum.finish({multipliers}, 0, column);
       }
     }
   });
@@ -101,11 +106,11 @@ void multiply(const MatMulPlan& plan, const Multiplier* multipliers, const T* a,
 
 }  // namespace
 
-void convolution(const ConvolutionPlan& plan, const Multiplier* multipliers, const void* input, const void* weights,
-                 const void* bias, void* output) {
+void convolution(const ConvolutionPlan& plan, const void* input, const void* weights, const ConvolutionExtras& extras,
+                 void* output) {
   with_compute_type(plan.input.type, [&](auto element) {
     using T = decltype(element);
-    convolve(plan, multipliers, static_cast<const T*>(input), static_cast<const Weight<T>*>(weights), bias,
+    convolve(plan, static_cast<const T*>(input), static_cast<const Weight<T>*>(weights), extras,
              static_cast<T*>(output));
   });
 }

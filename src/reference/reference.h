@@ -9,9 +9,15 @@
 
 namespace trefoil::reference {
 
-/// `multipliers` holds plan.multiplier(c) for each output channel, and is not read for floats. `bias` may be null.
-void convolution(const ConvolutionPlan& plan, const Multiplier* multipliers, const void* input, const void* weights,
-                 const void* bias, void* output);
+/// Each is null unless the plan has it.
+struct ConvolutionExtras {
+  const Multiplier* multipliers = nullptr;  ///< plan.multiplier(c) for each output channel, if it is quantised
+  const void* bias = nullptr;
+  const float* addend = nullptr;
+  const float* slopes = nullptr;
+};
+void convolution(const ConvolutionPlan& plan, const void* input, const void* weights, const ConvolutionExtras& extras,
+                 void* output);
 void matmul(const MatMulPlan& plan, const Multiplier* multipliers, const void* a, const void* b, void* output);
 
 void binary(const BinaryPlan& plan, const void* a, const void* b, const void* slopes, void* output);

@@ -6,6 +6,7 @@
 #include "backend/reference_rows.h"
 #include "cpu/cpu.h"
 #include "opencl/opencl.h"
+#include "ops/fused_convolution.h"
 #include "runtime/compound_kernels.h"
 
 namespace trefoil {
@@ -90,6 +91,7 @@ bool may_share(const Binding& binding, const TensorInfo& input, const TensorInfo
 
 namespace detail {
 using namespace op;
+using ops::FusedConvolution;
 
 #define TREFOIL_BIND_ON(Op, backend, sharing)                            \
   template <>                                                            \
@@ -111,6 +113,7 @@ TREFOIL_BIND(DepthwiseConvolution, Sharing::Never)
 TREFOIL_BIND(Dequantize, Sharing::Elementwise)
 TREFOIL_BIND(ExpandDims, Sharing::SameBytes)
 TREFOIL_BIND(FullyConnected, Sharing::Never)
+TREFOIL_BIND(FusedConvolution, Sharing::Never)
 TREFOIL_BIND(Lambda, Sharing::Never)
 TREFOIL_BIND(MatMul, Sharing::Never)
 TREFOIL_BIND(Multiply, Sharing::Elementwise)

@@ -27,6 +27,15 @@ def test_int8_results_are_the_reference_bytes(trefoil, backend):
     np.testing.assert_equal(got, expected)
 
 
+def test_half_precision_is_close_to_float_and_not_the_same(trefoil, backend):
+    arguments = [FLOAT_MODEL, "--input", SNEAKER, "--backend", backend]
+    [single], [half] = trefoil.outputs(*arguments), trefoil.outputs(*arguments, "--fp16")
+    assert half.dtype == np.float32
+    np.testing.assert_allclose(half, single, atol=5e-3)
+    np.testing.assert_array_equal(half, half.astype(np.float16))
+    assert not np.array_equal(half, single)
+
+
 @pytest.mark.usefixtures("opencl")
 def test_auto_says_what_it_chose(trefoil):
     done = trefoil("bench", INT8_MODEL, "--backend", "auto", "--json")

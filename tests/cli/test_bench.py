@@ -32,8 +32,8 @@ def test_json_survives_any_name(trefoil):
     assert json.loads(trefoil("bench", model, "--json", *ONCE).stdout)["nodes"][0]["name"] == '"\\\n\ufffdé'
 
 
-def test_the_suite_has_twelve_layers_in_two_types(trefoil):
+def test_the_suite_has_twelve_layers_in_three_types(trefoil):
     layers = json.loads(trefoil("bench", "--backend", "cpu", "--json", *ONCE).stdout)["layers"]
-    assert len({(layer["name"], layer["type"]) for layer in layers}) == len(layers) == 24
+    assert len({(layer["name"], layer["type"]) for layer in layers}) == len(layers) == 36
     assert {"conv3x3s2_224x224x3_32", "dw5x5s1_14x14x480", "softmax_1000"} < {layer["name"] for layer in layers}
     assert {layer["backend"] for layer in layers} == {"cpu"}

@@ -10,6 +10,7 @@
 #include "core/error.h"
 #include "kernels/operand.h"
 #include "kernels/random.h"
+#include "ops/fused_convolution.h"
 #include "ops/ops.h"
 
 namespace trefoil::test {

@@ -1,5 +1,6 @@
 #include "kernels/expectation.h"
 
+#include <algorithm>
 #include <cstring>
 
 #include "backend/host_device.h"
@@ -65,12 +66,16 @@ Plan unclamped(Plan plan) {
 
 // Rounding errors add up as in a random walk.
 double steps_for(std::int32_t terms) { return 4 + std::sqrt(terms); }
+// Each addition is off by half a step at most, and no sum in half has more than 256 terms.
+double half_steps_for(std::int32_t terms) { return 1 + std::sqrt(std::min(terms, 256)) / 4; }
 
 Status set_tolerance(const ConvolutionPlan& plan, const Layer& layer, Expectation& expectation) {
+  expectation.half_steps = half_steps_for(plan.taps() * plan.group_inputs);
   return allow_any_order(unclamped(plan), layer, steps_for(plan.taps() * plan.group_inputs), expectation);
 }
 
 Status set_tolerance(const MatMulPlan& plan, const Layer& layer, Expectation& expectation) {
+  expectation.half_steps = half_steps_for(plan.product.group_inputs);
   return allow_any_order(plan, layer, steps_for(plan.product.group_inputs), expectation);
 }
 
@@ -92,6 +97,8 @@ Status set_tolerance(const MeanPlan& plan, const Layer& layer, Expectation& expe
 Status set_tolerance(const SoftmaxPlan& plan, const Layer& /*layer*/, Expectation& expectation) {
   expectation.relative = (8 + steps_for(plan.length)) * kFloatStep;
   expectation.absolute = 1e-10;
+  // The exponent is rounded twice, and is up to 10 for a normal half.
+  expectation.half_steps = 12;
   return {};
 }
 
@@ -130,6 +137,19 @@ Status Expectation::check(const Operand& actual) const {
   if (count == 0) return {};
   return invalid("it differs from the reference", "element ", first, " is ", actual.get(first), " instead of ",
                  values.get(first), "; ", count, " of ", actual.size(), " are off");
+}
+
+Expectation Expectation::of_row(const std::string& name) const {
+  Expectation own = *this;
+  if (name.find("fp16") != std::string::npos) own.relative += half_steps * kHalfStep;
+  if (name.find("winograd") != std::string::npos) {
+    // The pixels of a tile are mixed and separated again, so each has the errors of its largest neighbour.
+    double largest = 0;
+    for (std::size_t i = 0; i < sizes.size(); ++i) largest = std::fmax(largest, sizes.get(i));
+    own.absolute += relative * largest;
+    own.relative = 0;
+  }
+  return own;
 }
 
 template <class Plan>

@@ -8,11 +8,14 @@ namespace trefoil::test {
 struct Expectation {
   /// Names the first element that is off, and counts them all.
   Status check(const Operand& actual) const;
+  /// Two kinds of row do more than reorder a float sum: Winograd's, and those that compute in half.
+  Expectation of_row(const std::string& name) const;
 
   Operand values;
   Operand sizes{};      ///< for each element, the sum of the magnitudes of its terms; else its own magnitude serves
   double relative = 0;  ///< to the size
   double absolute = 0;
+  double half_steps = 0;  ///< what computing in half may add to `relative`
 };
 
 /// A plan in F16 that the reference does not take is computed as F32, from the same values.

@@ -57,7 +57,12 @@ void add_conversion(Random& random, DataType type, Cases<MapPlan>& cases) {
       is_float(type) || is_quantized(type)
           ? random.pick({DataType::F32, DataType::F16, DataType::QASYMM8, DataType::QASYMM8_SIGNED, DataType::QSYMM16})
           : type;
-  const QuantizationInfo quantization = draw_output(random, to, typical_value(input)).quantization();
+  QuantizationInfo quantization = draw_output(random, to, typical_value(input)).quantization();
+  if (element_size(type) == 1 && element_size(to) == 1 && to != type && random.one_in(2)) {
+    // Only the signedness changes, as at the edges of a model.
+    const QuantizationInfo& from = dense.quantization();
+    quantization = {from.scale(), from.zero_point() + (to == DataType::QASYMM8 ? 128 : -128)};
+  }
   const TensorInfo output = maybe_strided(random, TensorInfo(shape, to, quantization));
   if (is_float(type) && is_quantized(to) && random.one_in(2)) move_next_to_ties(random, output, input);
   if (random.one_in(3)) sprinkle_special_values(random, input);

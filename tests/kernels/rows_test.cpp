@@ -35,6 +35,7 @@ class Trial {
         runs_(table_.size()),
         failures_(table_.size()) {}
 
+  bool is_on_host() const { return device_->is_host(); }
   bool accepts(const Plan& plan) const {
     return std::any_of(table_.begin(), table_.end(), [&](const auto& row) { return row.accepts(plan); });
   }
@@ -72,7 +73,7 @@ class Trial {
                    Placement placement) const {
     TREFOIL_LET(kernel, row.make(subject.plan, row.name));
     TREFOIL_LET(output, execute(*device_, *kernel, subject.layer, placement));
-    return expectation.check(output);
+    return expectation.of_row(row.name).check(output);
   }
 
   Device* device_;
@@ -85,6 +86,10 @@ class Trial {
 template <class Plan>
 void check_case(const Case<Plan>& subject, std::vector<Trial<Plan>>& trials) {
   if (!trials[0].accepts(subject.plan)) {
+    // Only networks on the CPU are fused.
+    if constexpr (std::is_same_v<Plan, ConvolutionPlan>) {
+      if (subject.plan.is_fused() && !trials[0].is_on_host()) return;
+    }
     constexpr bool kMustTakeHalf = std::is_same_v<Plan, BinaryPlan> || std::is_same_v<Plan, MapPlan>;
     EXPECT_TRUE(data_type(subject.plan) == DataType::F16 && !kMustTakeHalf)
         << "no row accepts " << describe(subject.layer);

@@ -72,6 +72,20 @@ Geometry draw_geometry(Random& random) {
   return geometry;
 }
 
+void add_fused(Random& random, const op::Convolution& op, Layer layer, Cases<ConvolutionPlan>& cases) {
+  if (!infer(op, layer)) return;
+  const DataType type = layer.output.data_type();
+  Shape addend = layer.output.shape();
+  const std::int32_t channels = addend[3];
+  if (random.one_in(2)) addend[3] = random.between(1, channels);
+  layer.inputs.push_back(random.one_in(3) ? Operand() : draw_operand(random, addend, type));
+  // No slope is above 1, which would magnify the sum's rounding.
+  Operand slopes(TensorInfo({channels}, type).as_constant());
+  for (std::size_t i = 0; i < slopes.size(); ++i) slopes.set(i, random.real(-1, 1));
+  layer.inputs.push_back(random.one_in(3) ? Operand() : slopes);
+  add_case(ops::FusedConvolution{op}, std::move(layer), cases);
+}
+
 template <class Op>
 void add_sliding(Random& random, DataType type, const Geometry& geometry, std::int32_t inputs, const Shape& weights,
                  Cases<ConvolutionPlan>& cases) {
@@ -92,6 +106,9 @@ void add_sliding(Random& random, DataType type, const Geometry& geometry, std::i
   layer.description =
       join({kIsDepthwise ? "depthwise " : "", "convolution, stride ", describe(op.stride), ", dilation ",
             describe(op.dilation), ", padding ", describe(op.padding), ", ", describe(op.activation)});
+  if constexpr (!kIsDepthwise) {
+    if (is_float(type) && random.one_in(3)) return add_fused(random, op, std::move(layer), cases);
+  }
   add_case(op, std::move(layer), cases);
 }
 

@@ -1,0 +1,14 @@
+#include "microkernels/families.h"
+#include "microkernels/winograd.h"
+#include "vector.h"
+
+namespace trefoil::simd {
+namespace {
+
+constexpr WinogradKernels kKernels[] = {Winograd<Neon::Floats>::kernels()};
+
+}  // namespace
+
+constexpr Family kNeonWinograd{{}, {}, {}, {}, {}, all_of(kKernels)};
+
+}  // namespace trefoil::simd

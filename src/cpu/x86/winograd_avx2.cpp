@@ -1,0 +1,14 @@
+#include "cpu/x86/vector.h"
+#include "microkernels/families.h"
+#include "microkernels/winograd.h"
+
+namespace trefoil::simd {
+namespace {
+
+constexpr WinogradKernels kKernels[] = {Winograd<Avx2::Floats>::kernels()};
+
+}  // namespace
+
+constexpr Family kAvx2Winograd{{}, {}, {}, {}, {}, all_of(kKernels)};
+
+}  // namespace trefoil::simd

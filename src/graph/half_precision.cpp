@@ -1,0 +1,71 @@
+#include "graph/half_precision.h"
+
+#include <utility>
+
+#include "core/error.h"
+
+namespace trefoil::graph {
+namespace {
+
+// Each F32 value may get an F16 twin. A cast is added the first time that the form which was not computed is wanted.
+class Narrowing {
+ public:
+  explicit Narrowing(Graph& graph)
+      : graph_(graph), twins_(graph.values.size(), kNoValue), is_stale_(graph.values.size()) {}
+
+  Status run() {
+    for (Node& node : std::exchange(graph_.nodes, {})) {
+      TREFOIL_TRY(is_narrowable(node) ? narrow(node) : refresh(node.inputs));
+      graph_.nodes.push_back(std::move(node));
+    }
+    return refresh(graph_.outputs);
+  }
+
+ private:
+  bool is_f32(ValueId id) const { return id != kNoValue && graph_.values[id].info.data_type() == DataType::F32; }
+
+  bool is_narrowable(const Node& node) const {
+    return is_f32(node.inputs[0]) && is_f32(node.outputs[0]) && node.operation.as<op::Lambda>() == nullptr &&
+           node.operation.as<op::Cast>() == nullptr;
+  }
+
+  void add_twin(ValueId id) {
+    const Value& value = graph_.values[id];
+    twins_[id] = graph_.add_value({value.name, TensorInfo(value.info.shape(), DataType::F16)});
+  }
+
+  Status narrow(Node& node) {
+    for (ValueId& id : node.inputs) {
+      if (!is_f32(id)) continue;
+      if (twins_[id] == kNoValue) {
+        add_twin(id);
+        TREFOIL_TRY(graph_.add_node({Operation(op::Cast{DataType::F16}), {id}, {twins_[id]}}));
+      }
+      id = twins_[id];
+    }
+    ValueId& output = node.outputs[0];
+    add_twin(output);
+    is_stale_[output] = true;
+    output = twins_[output];
+    return {};
+  }
+
+  Status refresh(const std::vector<ValueId>& ids) {
+    for (const ValueId id : ids) {
+      if (id == kNoValue || !is_stale_[id]) continue;
+      is_stale_[id] = false;
+      TREFOIL_TRY(graph_.add_node({Operation(op::Cast{DataType::F32}), {twins_[id]}, {id}}));
+    }
+    return {};
+  }
+
+  Graph& graph_;
+  std::vector<ValueId> twins_;
+  std::vector<bool> is_stale_;  ///< only the twin has been computed
+};
+
+}  // namespace
+
+Status use_half_precision(Graph& graph) { return Narrowing(graph).run(); }
+
+}  // namespace trefoil::graph
