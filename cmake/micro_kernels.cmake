@@ -15,6 +15,11 @@ elseif(CMAKE_SYSTEM_PROCESSOR MATCHES "^(aarch64|arm64)$")
   trefoil_add_micro_kernels(neon/*_dot.cpp -march=armv8.2-a+dotprod)
   trefoil_add_micro_kernels(neon/*_fp16.cpp -march=armv8.2-a+fp16)
   trefoil_add_micro_kernels(neon/*_i8mm.cpp -march=armv8.2-a+i8mm)
+elseif(CMAKE_SYSTEM_PROCESSOR MATCHES "^arm")
+  # ARMv7's NEON flushes subnormals to zero, so GCC uses it for float operators only when allowed to be unsafe. The
+  # liberties that come with that flag are taken back.
+  set(gcc_only -mfp16-format=ieee -funsafe-math-optimizations -fno-associative-math -fno-reciprocal-math -fsigned-zeros)
+  trefoil_add_micro_kernels(neon/*_neon.cpp -mfpu=neon-vfpv4 "$<$<CXX_COMPILER_ID:GNU>:${gcc_only}>")
 endif()
 
 # Packing weights and filling pointer tables are plain loops, left to the compiler to vectorise.

@@ -1,6 +1,6 @@
 #include "microkernels/depthwise.h"
 #include "microkernels/families.h"
-#include "vector.h"
+#include "multiplies.h"
 
 namespace trefoil::simd {
 namespace {
@@ -27,14 +27,13 @@ struct DotColumn {
   }
   TREFOIL_INLINE static Sum load_weights(const Byte* from) { return V::load_octet(from); }
   TREFOIL_INLINE static void multiply_add(Sum& sum, Sum column, Sum weights) {
-    sum.low = vdotq_s32(sum.low, vreinterpretq_s8_s32(column.low), vreinterpretq_s8_s32(weights.low));
-    sum.high = vdotq_s32(sum.high, vreinterpretq_s8_s32(column.high), vreinterpretq_s8_s32(weights.high));
+    sum = {sdot(sum.low, column.low, weights.low), sdot(sum.high, column.high, weights.high)};
   }
 };
 
 constexpr DepthwiseKernel kKernels[] = {
     depthwise_kernel<SlidingWalk<DotColumn, 3, 1, 2, true>>("neon_dot_s8_depthwise_3x3s1", 8),
-    depthwise_kernel<SlidingWalk<DotColumn, 3, 2, 1, true>>("neon_dot_s8_depthwise_3x3s2", 5),
+    depthwise_kernel<SlidingWalk<DotColumn, 3, 2, 2, true>>("neon_dot_s8_depthwise_3x3s2", 6),
     depthwise_kernel<SlidingWalk<DotColumn, 5, 1, 2, false>>("neon_dot_s8_depthwise_5x5s1", 8),
     depthwise_kernel<SlidingWalk<DotColumn, 5, 2, 2, false>>("neon_dot_s8_depthwise_5x5s2", 8),
     depthwise_kernel<GeneralWalk<DotColumn>>("neon_dot_s8_depthwise", 2.5),

@@ -1,6 +1,6 @@
 #include "microkernels/depthwise.h"
 #include "microkernels/families.h"
-#include "vector.h"
+#include "multiplies.h"
 
 namespace trefoil::simd {
 namespace {
@@ -21,28 +21,35 @@ struct ShortColumn {
     return vld1q_s16(reinterpret_cast<const Weight*>(from));
   }
   TREFOIL_INLINE static void multiply_add(Sum& sum, int16x8_t column, int16x8_t weights) {
-    sum.low = vmlal_s16(sum.low, vget_low_s16(column), vget_low_s16(weights));
-    sum.high = vmlal_s16(sum.high, vget_high_s16(column), vget_high_s16(weights));
+    sum = {smlal(sum.low, column, weights), smlal2(sum.high, column, weights)};
   }
 };
 
-using F32 = RealColumn<Neon::Floats>;
+struct F32 : RealColumn<Neon> {
+  TREFOIL_INLINE static void multiply_add(Sum& sum, Sum column, Sum weights) { sum = fmla(sum, column, weights); }
+};
+
 using S8 = ShortColumn<std::int8_t>;
 using U8 = ShortColumn<std::uint8_t>;
 
+// ARMv7 has half as many registers, which leaves room for half the rows and no weights.
+constexpr bool kIsRoomy = Neon::kRegisters == 32;
+template <class Product, size_t kSize, size_t kStride, size_t kRows, bool kHolds>
+using Sliding = SlidingWalk<Product, kSize, kStride, kIsRoomy ? kRows : (kRows + 1) / 2, kIsRoomy && kHolds>;
+
 constexpr DepthwiseKernel kKernels[] = {
-    depthwise_kernel<SlidingWalk<F32, 3, 1, 4, true>>("neon_f32_depthwise_3x3s1", 6),
-    depthwise_kernel<SlidingWalk<F32, 3, 2, 4, true>>("neon_f32_depthwise_3x3s2", 6),
-    depthwise_kernel<SlidingWalk<F32, 5, 1, 2, false>>("neon_f32_depthwise_5x5s1", 6),
-    depthwise_kernel<SlidingWalk<F32, 5, 2, 2, false>>("neon_f32_depthwise_5x5s2", 6),
+    depthwise_kernel<Sliding<F32, 3, 1, 4, true>>("neon_f32_depthwise_3x3s1", 6),
+    depthwise_kernel<Sliding<F32, 3, 2, 4, true>>("neon_f32_depthwise_3x3s2", 6),
+    depthwise_kernel<Sliding<F32, 5, 1, 3, false>>("neon_f32_depthwise_5x5s1", 6),
+    depthwise_kernel<Sliding<F32, 5, 2, 4, false>>("neon_f32_depthwise_5x5s2", 6),
     depthwise_kernel<GeneralWalk<F32>>("neon_f32_depthwise", 2),
-    depthwise_kernel<SlidingWalk<S8, 3, 1, 2, true>>("neon_s8_depthwise_3x3s1", 3),
-    depthwise_kernel<SlidingWalk<S8, 3, 2, 2, true>>("neon_s8_depthwise_3x3s2", 3),
-    depthwise_kernel<SlidingWalk<S8, 5, 1, 2, false>>("neon_s8_depthwise_5x5s1", 3),
-    depthwise_kernel<SlidingWalk<S8, 5, 2, 2, false>>("neon_s8_depthwise_5x5s2", 3),
+    depthwise_kernel<Sliding<S8, 3, 1, 2, true>>("neon_s8_depthwise_3x3s1", 3),
+    depthwise_kernel<Sliding<S8, 3, 2, 2, true>>("neon_s8_depthwise_3x3s2", 3),
+    depthwise_kernel<Sliding<S8, 5, 1, 2, false>>("neon_s8_depthwise_5x5s1", 3),
+    depthwise_kernel<Sliding<S8, 5, 2, 2, false>>("neon_s8_depthwise_5x5s2", 3),
     depthwise_kernel<GeneralWalk<S8>>("neon_s8_depthwise", 1.5),
-    depthwise_kernel<SlidingWalk<U8, 3, 1, 2, true>>("neon_u8_depthwise_3x3s1", 3),
-    depthwise_kernel<SlidingWalk<U8, 3, 2, 2, true>>("neon_u8_depthwise_3x3s2", 3),
+    depthwise_kernel<Sliding<U8, 3, 1, 2, true>>("neon_u8_depthwise_3x3s1", 3),
+    depthwise_kernel<Sliding<U8, 3, 2, 2, true>>("neon_u8_depthwise_3x3s2", 3),
     depthwise_kernel<GeneralWalk<U8>>("neon_u8_depthwise", 1.5),
     depthwise_kernel<GeneralWalk<ShortColumn<std::int16_t>>>("neon_i16_depthwise", 1.5),
 };

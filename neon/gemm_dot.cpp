@@ -16,24 +16,23 @@ struct DotProduct : Stepwise<DotProduct> {
   TREFOIL_INLINE static Sum load_weights(const Byte* from) { return V::load_octet(from); }
   template <int kPhase>
   TREFOIL_INLINE static void multiply_add(Sum& sum, int8x8_t row, Sum weights) {
-    sum.low = vdotq_lane_s32(sum.low, vreinterpretq_s8_s32(weights.low), row, kPhase);
-    sum.high = vdotq_lane_s32(sum.high, vreinterpretq_s8_s32(weights.high), row, kPhase);
+    sum = {sdot<kPhase>(sum.low, weights.low, row), sdot<kPhase>(sum.high, weights.high, row)};
   }
 };
 
 struct PacedDotProduct : Paced<PacedDotProduct, DotProduct> {
-  template <int kPhase, int kHalf>
-  TREFOIL_INLINE static void issue(Sum (&sums)[1], int32x4_t row, int32x4_t weights) {
+  template <int kLane, int kHalf>
+  TREFOIL_INLINE static void issue(Sum (&sums)[1], int32x4_t rows, int32x4_t weights) {
     asm volatile("sdot %0.4s, %1.16b, %2.4b[%3]"
                  : "+w"(kHalf == 0 ? sums[0].low : sums[0].high)
-                 : "w"(weights), "w"(row), "i"(kPhase));
+                 : "w"(weights), "w"(rows), "i"(kLane));
   }
 };
 
 constexpr GemmKernel kKernels[] = {
     gemm_kernel<QuantizedTile<PacedDotProduct, 8, 1>>("neon_dot_i8_gemm_8x8_in_order", 32, Cores::InOrder),
     gemm_kernel<QuantizedTile<DotProduct, 8, 1>>("neon_dot_i8_gemm_8x8", 32),
-    gemm_kernel<QuantizedTile<DotProduct, 1, 4>>("neon_dot_i8_gemm_1x32", 20),
+    gemm_kernel<QuantizedTile<DotProduct, 1, 4>>("neon_dot_i8_gemm_1x32", 22),
 };
 
 }  // namespace

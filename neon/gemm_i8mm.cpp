@@ -6,7 +6,7 @@ namespace trefoil::simd {
 namespace {
 
 /// SMMLA multiplies two rows by two channels over eight depths, so its sums are 2x2 blocks.
-struct MatrixProduct {
+struct MatrixProduct : ProductDefaults {
   using V = Neon;
   using Sum = V::Octet;
   using Operand = std::int8_t;

@@ -7,16 +7,16 @@ namespace trefoil::simd {
 namespace {
 
 struct PacedFloatProduct : Paced<PacedFloatProduct, FloatProduct> {
-  template <int kPhase, int kHalf>
-  TREFOIL_INLINE static void issue(Sum (&sums)[2], int32x4_t row, int32x4_t weights) {
-    asm volatile("fmla %0.4s, %1.4s, %2.s[%3]" : "+w"(sums[kHalf]) : "w"(weights), "w"(row), "i"(kPhase));
+  template <int kLane, int kHalf>
+  TREFOIL_INLINE static void issue(Sum (&sums)[2], int32x4_t rows, int32x4_t weights) {
+    asm volatile("fmla %0.4s, %1.4s, %2.s[%3]" : "+w"(sums[kHalf]) : "w"(weights), "w"(rows), "i"(kLane));
   }
 };
 
 /// Multiplies bytes as they are and adds two products in 16 bits before widening: three instructions for sixteen
 /// products, where widening first takes four. Only -128 * -128 twice over does not fit, so panels with such a pair of
 /// weights, which converters never make, are marked and widen each product.
-struct PairedProduct {
+struct PairedProduct : ProductDefaults {
   using V = Neon;
   using Sum = V::Octet;
   using Operand = std::int8_t;
@@ -36,22 +36,28 @@ struct PairedProduct {
   template <size_t kRows, class ForEachTap>
   TREFOIL_INLINE static void accumulate_taps(Sum (&sums)[kRows][1], size_t steps, const Byte* weights,
                                              ForEachTap for_each_tap) {
-    int32x4_t parts[kRows][kWidth] = {};
+    int32x4_t parts[kRows][kWidth];
+    update_each(parts, [](int32x4_t& part, size_t /*r*/, size_t /*c*/) { part = int32x4_t{}; });
     if (read<bool>(weights - 1)) {
-      for_each_tap([&](const Byte* const* rows) { add_singly(parts, rows, steps, weights); });
+      for_each_tap([&](const Byte* const* rows)
+                       __attribute__((always_inline)) { add_singly(parts, rows, steps, weights); });
     } else {
-      for_each_tap([&](const Byte* const* rows) { add_in_pairs(parts, rows, steps, weights); });
+      for_each_tap([&](const Byte* const* rows)
+                       __attribute__((always_inline)) { add_in_pairs(parts, rows, steps, weights); });
     }
-    const auto total = [](int32x4_t sum, const int32x4_t* four) {
-      const int32x4_t part = vpaddq_s32(vpaddq_s32(four[0], four[1]), vpaddq_s32(four[2], four[3]));
-      return vreinterpretq_s32_u32(vreinterpretq_u32_s32(sum) + vreinterpretq_u32_s32(part));
-    };
     TREFOIL_UNROLL
-    for (size_t r = 0; r < kRows; ++r)
-      sums[r][0] = {total(sums[r][0].low, parts[r]), total(sums[r][0].high, parts[r] + 4)};
+    for (size_t r = 0; r < kRows; ++r) {
+      sums[r][0] = {total(sums[r][0].low, parts[r][0], parts[r][1], parts[r][2], parts[r][3]),
+                    total(sums[r][0].high, parts[r][4], parts[r][5], parts[r][6], parts[r][7])};
+    }
   }
 
  private:
+  TREFOIL_INLINE static int32x4_t total(int32x4_t sum, int32x4_t a, int32x4_t b, int32x4_t c, int32x4_t d) {
+    const int32x4_t part = vpaddq_s32(vpaddq_s32(a, b), vpaddq_s32(c, d));
+    return vreinterpretq_s32_u32(vreinterpretq_u32_s32(sum) + vreinterpretq_u32_s32(part));
+  }
+
   template <size_t kRows>
   TREFOIL_INLINE static void add_singly(int32x4_t (&parts)[kRows][kWidth], const Byte* const* rows, size_t steps,
                                         const Byte*& weights) {
@@ -69,7 +75,7 @@ struct PairedProduct {
   template <int kPair, size_t kRows>
   TREFOIL_INLINE static void add_two_channels(int32x4_t (&parts)[kRows][kWidth], int8x16_t (&left)[kRows],
                                               int8x16_t (&right)[2][2], const Byte* weights) {
-    constexpr int kNext = 32 * (kPair + 1);
+    constexpr size_t kNext = 32 * (kPair + 1);
     int8x16_t(&now)[2] = right[kPair % 2];
     int8x16_t(&next)[2] = right[1 - kPair % 2];
     SplitLoad loads[2];
@@ -77,16 +83,16 @@ struct PairedProduct {
     TREFOIL_UNROLL
     for (size_t i = 0; i < 2 * kRows; ++i) {
       asm volatile("smull %0.8h, %1.8b, %2.8b" : "=w"(products[i]) : "w"(left[i / 2]), "w"(now[i % 2]));
-      if (i == 0) loads[0].template fetch_high<kNext>(weights);
-      if (i == 1) loads[1].template fetch_high<kNext + 16>(weights);
+      if (i == 0) loads[0].fetch_high(weights, kNext + 8);
+      if (i == 1) loads[1].fetch_high(weights, kNext + 24);
     }
-    SplitLoad::low<kNext>(next[0], weights);
+    SplitLoad::low(next[0], weights, kNext);
     loads[0].insert_high(next[0]);
     TREFOIL_UNROLL
     for (size_t i = 0; i < 2 * kRows; ++i) {
       asm volatile("smlal2 %0.8h, %1.16b, %2.16b" : "+w"(products[i]) : "w"(left[i / 2]), "w"(now[i % 2]));
     }
-    SplitLoad::low<kNext + 16>(next[1], weights);
+    SplitLoad::low(next[1], weights, kNext + 16);
     loads[1].insert_high(next[1]);
     TREFOIL_UNROLL
     for (size_t i = 0; i < 2 * kRows; ++i) {
@@ -118,7 +124,7 @@ struct PairedProduct {
 
 constexpr GemmKernel kKernels[] = {
     gemm_kernel<RealTile<PacedFloatProduct, 8, 2>>("neon_f32_gemm_8x8_in_order", 8, Cores::InOrder),
-    gemm_kernel<QuantizedTile<PairedProduct, 2, 1>>("neon_i8_gemm_2x8_in_order", 4.6F, Cores::InOrder,
+    gemm_kernel<QuantizedTile<PairedProduct, 2, 1>>("neon_i8_gemm_2x8_in_order", 4.4F, Cores::InOrder,
                                                     PairedProduct::inspect),
 };
 

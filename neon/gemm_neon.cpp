@@ -4,6 +4,7 @@
 namespace trefoil::simd {
 namespace {
 
+#ifdef __aarch64__
 constexpr GemmKernel kKernels[] = {
     gemm_kernel<RealTile<FloatProduct, 8, 2>>("neon_f32_gemm_8x8", 8),
     gemm_kernel<RealTile<FloatProduct, 1, 8>>("neon_f32_gemm_1x32", 5),
@@ -12,6 +13,17 @@ constexpr GemmKernel kKernels[] = {
     gemm_kernel<WideTile<ShortProduct, 8, 1>>("neon_i16_gemm_8x8", 4),
     gemm_kernel<WideTile<ShortProduct, 1, 4>>("neon_i16_gemm_1x32", 2.5),
 };
+#else
+// ARMv7 has half as many registers.
+constexpr GemmKernel kKernels[] = {
+    gemm_kernel<RealTile<FloatProduct, 4, 2>>("neon_f32_gemm_4x8", 8),
+    gemm_kernel<RealTile<FloatProduct, 1, 4>>("neon_f32_gemm_1x16", 5),
+    gemm_kernel<QuantizedTile<ShortProduct, 4, 1>>("neon_i8_gemm_4x8", 4),
+    gemm_kernel<QuantizedTile<ShortProduct, 1, 2>>("neon_i8_gemm_1x16", 2.5),
+    gemm_kernel<WideTile<ShortProduct, 4, 1>>("neon_i16_gemm_4x8", 4),
+    gemm_kernel<WideTile<ShortProduct, 1, 2>>("neon_i16_gemm_1x16", 2.5),
+};
+#endif
 
 }  // namespace
 

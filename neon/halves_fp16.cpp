@@ -36,17 +36,16 @@ struct HalfProduct : Stepwise<HalfProduct> {
     return vld1_f16(reinterpret_cast<const float16_t*>(from));
   }
   TREFOIL_INLINE static Sum load_weights(const Byte* from) { return Real::load(from); }
-  // The intrinsic compiles to a separate DUP.
   template <int kPhase>
   TREFOIL_INLINE static void multiply_add(Sum& sum, float16x4_t row, Sum weights) {
-    asm("fmla %0.8h, %1.8h, %2.h[%3]" : "+w"(sum) : "w"(weights), "x"(row), "i"(kPhase));
+    sum = fmla<kPhase>(sum, weights, row);
   }
 };
 
 struct PacedHalfProduct : Paced<PacedHalfProduct, HalfProduct> {
-  template <int kPhase, int kHalf>
-  TREFOIL_INLINE static void issue(Sum (&sums)[2], int32x4_t row, int32x4_t weights) {
-    asm volatile("fmla %0.8h, %1.8h, %2.h[%3]" : "+w"(sums[kHalf]) : "w"(weights), "x"(row), "i"(kPhase));
+  template <int kLane, int kHalf>
+  TREFOIL_INLINE static void issue(Sum (&sums)[2], int32x4_t rows, int32x4_t weights) {
+    asm volatile("fmla %0.8h, %1.8h, %2.h[%3]" : "+w"(sums[kHalf]) : "w"(weights), "x"(rows), "i"(kLane));
   }
 };
 
@@ -65,12 +64,12 @@ constexpr float kExponentialScale = 4096;
     const Vector shifted = power + rounder;
     const Vector r = power - (shifted - rounder);
     const Vector scale = vreinterpretq_f16_u16(vreinterpretq_u16_f16(shifted) << 10);
-    const Vector series = Halves::multiply_add(Halves::splat(0.2426F), r, Halves::splat(0.0555F));
-    return Halves::multiply_add(scale, scale * r, Halves::multiply_add(Halves::splat(0.6934F), r, series));
+    // A minimax fit to 2^r for |r| <= 1/2, within two steps of a half.
+    return Halves::multiply_add(scale, scale * r, r * Halves::splat(0.2399F) + Halves::splat(0.7029F));
   };
   auto* output = static_cast<float16_t*>(wide);
   float32x4_t total{};
-  const auto add = [&](Vector x) { total += vcvt_f32_f16(vget_low_f16(x)) + vcvt_high_f32_f16(x); };
+  const auto add = [&](Vector x) { total += vcvt_f32_f16(vget_low_f16(vpaddq_f16(x, x))); };
   size_t at = 0;
   for (; at + 32 <= count; at += 32) {
     Vector values[4];
@@ -118,12 +117,15 @@ constexpr GemmKernel kGemm[] = {
     gemm_kernel<RealTile<PacedHalfProduct, 8, 2>>("neon_fp16_f16_gemm_8x16_in_order", 16, Cores::InOrder),
 };
 
-using Column = RealColumn<Halves>;
+struct Column : RealColumn<Neon, Halves> {
+  TREFOIL_INLINE static void multiply_add(Sum& sum, Sum column, Sum weights) { sum = fmla(sum, column, weights); }
+};
+
 constexpr DepthwiseKernel kDepthwise[] = {
     depthwise_kernel<SlidingWalk<Column, 3, 1, 4, true>>("neon_fp16_f16_depthwise_3x3s1", 12),
     depthwise_kernel<SlidingWalk<Column, 3, 2, 4, true>>("neon_fp16_f16_depthwise_3x3s2", 12),
-    depthwise_kernel<SlidingWalk<Column, 5, 1, 2, false>>("neon_fp16_f16_depthwise_5x5s1", 12),
-    depthwise_kernel<SlidingWalk<Column, 5, 2, 2, false>>("neon_fp16_f16_depthwise_5x5s2", 12),
+    depthwise_kernel<SlidingWalk<Column, 5, 1, 3, false>>("neon_fp16_f16_depthwise_5x5s1", 12),
+    depthwise_kernel<SlidingWalk<Column, 5, 2, 4, false>>("neon_fp16_f16_depthwise_5x5s2", 12),
     depthwise_kernel<GeneralWalk<Column>>("neon_fp16_f16_depthwise", 4),
 };
 

@@ -13,6 +13,14 @@ struct Neon {
   static constexpr size_t kLanes = 4;
   using Ints = int32x4_t;
   using Bytes = uint8x16_t;
+  static constexpr size_t kRegisters = sizeof(void*) == 8 ? 32 : 16;
+
+  /// Has a value loaded here, and not just before its use, where an in-order core would wait for it.
+  template <class Vector>
+  TREFOIL_INLINE static Vector settled(Vector value) {
+    asm volatile("" : "+w"(value));
+    return value;
+  }
 
   // ---- Floats ----
 
@@ -87,14 +95,18 @@ struct Neon {
   /// Four vectors, through the output stage.
   template <class T>
   TREFOIL_INLINE static void store_block(Byte* to, const Ints (&block)[4], const OutputStage& stage) {
+    store_shorts<T>(to, vcombine_s16(vqmovn_s32(block[0]), vqmovn_s32(block[1])),
+                    vcombine_s16(vqmovn_s32(block[2]), vqmovn_s32(block[3])), stage);
+  }
+
+  template <class T>
+  TREFOIL_INLINE static void store_shorts(Byte* to, int16x8_t low, int16x8_t high, const OutputStage& stage) {
     using Stored = typename VectorOf<T, 16>::Type;
     const auto put = [&](Byte* at, auto value) {
       const Stored least = Stored{} + static_cast<T>(stage.min);
       const Stored most = Stored{} + static_cast<T>(stage.max);
       write(at, lesser(greater(reinterpret_cast<Stored>(value), least), most));
     };
-    int16x8_t low = vcombine_s16(vqmovn_s32(block[0]), vqmovn_s32(block[1]));
-    int16x8_t high = vcombine_s16(vqmovn_s32(block[2]), vqmovn_s32(block[3]));
     if constexpr (sizeof(T) == 2) {
       put(to, low);
       put(to + 16, high);
@@ -122,6 +134,19 @@ struct Neon {
   TREFOIL_INLINE static Ints saturating_add(Ints a, Ints b) { return vqaddq_s32(a, b); }
   TREFOIL_INLINE static Ints high_product(Ints a, Ints b) { return vqrdmulhq_s32(a, b); }
 
+  /// R(x) for a positive factor below 1/2. Rectified takes no negative x.
+  template <Rounding kRounding>
+  TREFOIL_INLINE static Ints shrink(Ints x, Ints mantissa, Ints exponent) {
+    const Ints product = vqrdmulhq_s32(x, mantissa);
+    // SRSHL rounds ties up. Taking one off negatives sends them away from zero.
+    return vrshlq_s32(kRounding == Rounding::Rectified ? product : vsraq_n_s32(product, x, 31), exponent);
+  }
+
+  /// For values that are known to fit, where one unzip does for two saturating narrows.
+  TREFOIL_INLINE static int16x8_t narrow(Ints low, Ints high) {
+    return vuzpq_s16(vreinterpretq_s16_s32(low), vreinterpretq_s16_s32(high)).val[0];
+  }
+
   /// R(x) for one factor. Only General takes factors of 1 or more, and Rectified takes no negative x.
   template <Rounding kRounding>
   class Factor {
@@ -137,7 +162,7 @@ struct Neon {
         right = vminq_s32(exponent_, Ints{});
       }
       x = vqrdmulhq_s32(x, mantissa_);
-      // SRSHL rounds ties up. Taking one off negatives, if there is a shift at all, sends them away from zero.
+      // As in `shrink`, if there is a shift at all.
       if constexpr (kRounding != Rounding::Rectified) x = vsraq_n_s32(x, x & right, 31);
       return vrshlq_s32(x, right);
     }
@@ -184,6 +209,7 @@ struct Neon {
     Ints high;
   };
 
+  TREFOIL_INLINE static Octet settled(Octet octet) { return {settled(octet.low), settled(octet.high)}; }
   TREFOIL_INLINE static Octet load_octet(const void* from) {
     const auto* sums = static_cast<const std::int32_t*>(from);
     return {vld1q_s32(sums), vld1q_s32(sums + 4)};
@@ -205,6 +231,10 @@ struct Neon {
 
     static constexpr RequantizerFormat format() { return {sizeof(Requantizer), pack, true}; }
 
+    TREFOIL_INLINE static Requantizer load(const Byte* packed) {
+      return {load_octet(packed), load_octet(packed + sizeof(Octet))};
+    }
+
     static void pack(const Multiplier* factors, Byte* packed) {
       for (size_t c = 0; c < 8; ++c) {
         write(packed + c * 4, factors[c].mantissa);
@@ -218,55 +248,43 @@ struct Neon {
         return vcombine_s16(vqmovn_s32(Factor<kRounding>(mantissa.low, exponent.low)(sums.low)),
                             vqmovn_s32(Factor<kRounding>(mantissa.high, exponent.high)(sums.high)));
       }
-      const auto scale = [](Ints x, Ints multiplier, Ints shift) {
-        x = vqrdmulhq_s32(x, multiplier);
-        if constexpr (kRounding == Rounding::Signed) x = vsraq_n_s32(x, x, 31);
-        return vreinterpretq_s16_s32(vrshlq_s32(x, shift));
-      };
-      // The results are known to fit, so one unzip does for two saturating narrows.
-      return vuzpq_s16(scale(sums.low, mantissa.low, exponent.low), scale(sums.high, mantissa.high, exponent.high))
-          .val[0];
+      return narrow(shrink<kRounding>(sums.low, mantissa.low, exponent.low),
+                    shrink<kRounding>(sums.high, mantissa.high, exponent.high));
     }
   };
 
-  /// The output stage, for both kinds of byte: it works on unsigned ones and flips the top bit of signed ones last.
+  /// The output stage. To serve both kinds of byte it works on unsigned ones, and flips the top bit of signed ones
+  /// last.
+  template <Rounding kRounding>
   class Narrower {
    public:
     TREFOIL_INLINE explicit Narrower(const Epilogue& epilogue) {
-      const std::int32_t flip = epilogue.is_signed ? 128 : 0;
+      const std::int32_t flip = epilogue.is_signed && kRounding != Rounding::Unclamped ? 128 : 0;
       zero_point_ = vdupq_n_s16(static_cast<std::int16_t>(epilogue.stage.zero_point + flip));
-      min_ = vdupq_n_u8(static_cast<std::uint8_t>(epilogue.stage.min + flip));
-      max_ = vdupq_n_u8(static_cast<std::uint8_t>(epilogue.stage.max + flip));
-      flip_ = vdupq_n_u8(static_cast<std::uint8_t>(flip));
+      min_ = vdup_n_u8(static_cast<std::uint8_t>(epilogue.stage.min + flip));
+      max_ = vdup_n_u8(static_cast<std::uint8_t>(epilogue.stage.max + flip));
+      flip_ = vdup_n_u8(static_cast<std::uint8_t>(flip));
     }
 
-    template <Rounding kRounding>
     TREFOIL_INLINE void store(int16x8_t first, int16x8_t second, Byte* first_to, Byte* second_to) const {
-      Bytes bytes = vcombine_u8(narrow<kRounding>(first), narrow<kRounding>(second));
-      if constexpr (kRounding != Rounding::Rectified) bytes = vminq_u8(vmaxq_u8(bytes, min_), max_);
-      const uint64x2_t halves = vreinterpretq_u64_u8(bytes ^ flip_);
-      write(first_to, vget_low_u64(halves));
-      write(second_to, vget_high_u64(halves));
+      const uint8x8_t bytes[] = {narrow(first), narrow(second)};
+      write(first_to, bytes[0]);
+      write(second_to, bytes[1]);
     }
-
-    template <Rounding kRounding>
-    TREFOIL_INLINE void store(int16x8_t only, Byte* to) const {
-      uint8x8_t bytes = narrow<kRounding>(only);
-      if constexpr (kRounding != Rounding::Rectified)
-        bytes = vmin_u8(vmax_u8(bytes, vget_low_u8(min_)), vget_low_u8(max_));
-      write(to, bytes ^ vget_low_u8(flip_));
-    }
+    TREFOIL_INLINE void store(int16x8_t only, Byte* to) const { write(to, narrow(only)); }
 
    private:
-    template <Rounding kRounding>
     TREFOIL_INLINE uint8x8_t narrow(int16x8_t shorts) const {
-      return vqmovun_s16(kRounding == Rounding::Rectified ? shorts : vqaddq_s16(shorts, zero_point_));
+      if constexpr (kRounding == Rounding::Rectified) return vqmovun_s16(shorts) ^ flip_;
+      shorts = vqaddq_s16(shorts, zero_point_);
+      if constexpr (kRounding == Rounding::Unclamped) return vreinterpret_u8_s8(vqmovn_s16(shorts));
+      return vmin_u8(vmax_u8(vqmovun_s16(shorts), min_), max_) ^ flip_;
     }
 
     int16x8_t zero_point_;
-    Bytes min_;
-    Bytes max_;
-    Bytes flip_;
+    uint8x8_t min_;
+    uint8x8_t max_;
+    uint8x8_t flip_;
   };
 };
 

@@ -50,6 +50,8 @@ configure() {
     libgtest-dev libstb-dev nlohmann-json3-dev opencl-c-headers
   if [[ $1 == aarch64 ]]; then
     need_packages g++-aarch64-linux-gnu qemu-user
+  elif [[ $1 == armv7 ]]; then
+    need_packages g++-arm-linux-gnueabihf qemu-user
   else
     # PoCL runs OpenCL on the CPU, so that there is a device even without a GPU.
     need_packages ocl-icd-libopencl1 pocl-opencl-icd

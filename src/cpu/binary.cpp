@@ -1,3 +1,4 @@
+#include <cstring>
 #include <numeric>
 
 #include "backend/reference_rows.h"
@@ -20,6 +21,14 @@ Function function_of(const BinaryPlan& plan) {
   return kByKind[static_cast<int>(plan.kind)];
 }
 
+simd::ElementParameters parameters_of(const BinaryPlan& plan) {
+  return {plan.stage,       {plan.zero_points[0], plan.zero_points[1], plan.zero_points[2]},
+          plan.headroom,    {plan.input_factors[0], plan.input_factors[1]},
+          plan.factor,      plan.negative_factor,
+          plan.slope_shift, 0,
+          plan.leak,        nullptr};
+}
+
 // Micro-kernels take only flat arrays. A broadcast operand is spelled out in a buffer, a chunk of short rows at a
 // time, and only once if every chunk would get the same: three channels of PReLU run as fast as three hundred.
 class BinaryKernel final : public Kernel {
@@ -29,14 +38,10 @@ class BinaryKernel final : public Kernel {
       : Kernel(name),
         device_(device),
         kernel_(kernel),
+        parameters_(parameters_of(plan)),
         loop_(plan.loop),
         size_(element_size(plan.type)),
         operands_(kernel.function == Function::AddPRelu ? 3 : 2) {
-    parameters_ = {plan.stage,       {plan.zero_points[0], plan.zero_points[1], plan.zero_points[2]},
-                   plan.headroom,    {plan.input_factors[0], plan.input_factors[1]},
-                   plan.factor,      plan.negative_factor,
-                   plan.slope_shift, 0,
-                   plan.leak,        nullptr};
     const std::int32_t row = loop_.inner().extent;
     const auto capacity = static_cast<std::int32_t>(kBufferBytes / size_);
     has_short_rows_ = loop_.rank() > 1 && row <= capacity / 4;
@@ -59,7 +64,7 @@ class BinaryKernel final : public Kernel {
   }
 
  private:
-  static constexpr size_t kBufferBytes = 4096;
+  static constexpr size_t kBufferBytes = 8192;
   static constexpr std::int32_t kBlock = 32;
 
   enum class Access { Direct, SameEachChunk, NewEachChunk };
@@ -82,6 +87,13 @@ class BinaryKernel final : public Kernel {
     });
   }
 
+  /// For an operand that is the same in every row.
+  void repeat(const std::byte* input, size_t operand, std::int32_t count, std::byte* to) const {
+    std::int32_t done = std::min(loop_.inner().extent, count);
+    spell_out(input, operand, 0, done, to);
+    for (; done < count; done *= 2) std::memcpy(to + done * size_, to, std::min(done, count - done) * size_);
+  }
+
   void run_range(const Arguments& arguments, std::int32_t first, std::int32_t last) const {
     alignas(kAlignment) std::byte buffers[3][kBufferBytes];
     const std::byte* inputs[3] = {};
@@ -89,15 +101,15 @@ class BinaryKernel final : public Kernel {
     for (size_t i = 0; i < operands_; ++i) {
       inputs[i] = arguments.input(i).as();
       needs_buffers = needs_buffers || accesses_[i] != Access::Direct;
-      if (accesses_[i] == Access::SameEachChunk)
-        spell_out(inputs[i], i, first, std::min(chunk_, last - first), buffers[i]);
+      if (accesses_[i] == Access::SameEachChunk) repeat(inputs[i], i, std::min(chunk_, last - first), buffers[i]);
     }
     std::byte* output = arguments.output(0).as();
     const std::int32_t row = loop_.inner().extent;
     while (first < last) {
       std::int32_t count = std::min(last - first, needs_buffers ? chunk_ : INT32_MAX);
       if (!has_short_rows_) count = std::min(count, row - first % row);
-      const Loop::Offsets at = loop_.offsets(first);
+      // With short rows, an operand is either whole or in a buffer.
+      const Loop::Offsets at = has_short_rows_ ? Loop::Offsets{first, first, first} : loop_.offsets(first);
       const std::byte* operands[3] = {};
       for (size_t i = 0; i < operands_; ++i) {
         if (accesses_[i] == Access::NewEachChunk) spell_out(inputs[i], i, first, count, buffers[i]);
@@ -110,7 +122,7 @@ class BinaryKernel final : public Kernel {
 
   const CpuDevice& device_;
   const simd::ElementKernel& kernel_;
-  simd::ElementParameters parameters_{};
+  simd::ElementParameters parameters_;
   Loop loop_;
   size_t size_;
   size_t operands_;
@@ -130,7 +142,8 @@ KernelTable<BinaryPlan> kernel_table(Device& device) {
     table.push_back(
         {join({kernel->name, "_", short_name(kernel->input), "_", kNames[static_cast<int>(kernel->function)]}),
          [kernel](const BinaryPlan& plan) {
-           return plan.type == kernel->input && function_of(plan) == kernel->function;
+           return plan.type == kernel->input && function_of(plan) == kernel->function &&
+                  (kernel->suits == nullptr || kernel->suits(parameters_of(plan)));
          },
          no_cost<BinaryPlan>,
          [kernel, &cpu](const BinaryPlan& plan, const std::string& name) {

@@ -34,7 +34,7 @@ class DepthwiseConvolution final : public WeightedKernel {
 
     // Each block of channels walks the band again, and should find it still in L1.
     constexpr size_t kStretchBytes = 24 << 10;
-    constexpr size_t kLeastStretch = 24;
+    constexpr size_t kLeastStretch = 32;
     const size_t width = divide_up(plan.x.output, interleave_.width);
     const size_t fitting = kStretchBytes / (pixel_bytes_ * (input_rows_ * plan.x.stride + kernel.rows));
     stretch_ = divide_up(width, divide_up(width, std::max(fitting, kLeastStretch)));

@@ -41,6 +41,7 @@ bool is_identity(const WindowAxis& axis) {
 
 template <class Pointer>
 void fill_table(Pointer* table, size_t count, Pointer first, size_t stride) {
+#pragma GCC unroll 4
   for (size_t i = 0; i < count; ++i) table[i] = first + i * stride;
 }
 
@@ -84,7 +85,8 @@ class GemmConvolution final : public WeightedKernel {
   };
 
   void make_padding() {
-    padding_.resize(round_up<size_t>(plan_.group_inputs, kernel_.step) * operand_size_);
+    const size_t row = feed_ == Feed::Gathered ? static_cast<size_t>(plan_.x.input) * plan_.group_inputs : 0;
+    padding_.resize((row + round_up<size_t>(plan_.group_inputs, kernel_.step)) * operand_size_ + Patches::kOverrun);
     const auto value = static_cast<std::int16_t>(input_zero_point_);
     for (size_t at = 0; at < padding_.size() && value != 0; at += operand_size_) {
       std::memcpy(&padding_[at], &value, operand_size_);
@@ -248,10 +250,6 @@ class GemmConvolution final : public WeightedKernel {
     if (feed_ == Feed::Pointers) return patches.point_at(block.first_row, block.rows, kernel_.rows, table);
 
     patches.gather(block.first_row, block.rows, staged, stride);
-    if (is_float(plan_.input.type) && phase.depth % kernel_.step != 0) {
-      std::byte* excess = staged + phase.depth * operand_size_;
-      for (size_t row = 0; row < block.rows; ++row) std::memset(excess + row * stride, 0, Patches::kOverrun);
-    }
     point_at_rows(table, block.rows, staged, stride);
   }
 
@@ -393,7 +391,10 @@ double gemm_cycles(const CpuDevice& device, const simd::GemmKernel& kernel, size
   const double each = static_cast<double>(round_up(depth, kernel.step)) / kernel.macs_per_cycle + finishing;
   const double ragged_edge = columns % kernel.columns != 0 ? 10 : 0;
   const bool suits_cores = (kernel.cores == simd::Cores::InOrder) == device.processor().is_in_order;
-  return static_cast<double>(round_up(rows, std::max<size_t>(kernel.rows / 2, 1))) *
+  // A half tile loads as many weights as a whole one.
+  const size_t rest = rows % kernel.rows;
+  const double last_tile = rest == 0 ? 0 : rest <= kernel.rows / 2 ? 0.7 : 1;
+  return (static_cast<double>(rows - rest) + last_tile * static_cast<double>(kernel.rows)) *
          (static_cast<double>(round_up(columns, kernel.columns)) * each + ragged_edge) * (suits_cores ? 1 : 1.2);
 }
 

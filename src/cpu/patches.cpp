@@ -1,6 +1,7 @@
 #include "cpu/patches.h"
 
 #include <cstring>
+#include <iterator>
 
 #include "cpu/windows.h"
 
@@ -19,52 +20,82 @@ const std::byte* input_pixel(const Patches& patches, const std::byte* row, std::
   return row != nullptr && patches.x.contains(x) ? row + x * patches.pixel_stride : patches.padding;
 }
 
-// Copies whole vectors, and so a little too much; the next row of the window is then written over that.
-template <size_t kFixedVectors>
-void copy_segments(const std::byte* from, size_t from_stride, std::byte* to, size_t to_stride, size_t count,
-                   size_t vectors) {
-  constexpr size_t kVector = Patches::kOverrun;
-#pragma GCC unroll 4
-  for (; count > 0; --count, from += from_stride, to += to_stride) {
-    for (size_t v = 0; v < (kFixedVectors > 0 ? kFixedVectors : vectors); ++v) {
-      std::memcpy(to + v * kVector, from + v * kVector, kVector);
+constexpr size_t kVector = Patches::kOverrun;
+using Vector [[gnu::vector_size(kVector), gnu::aligned(1), gnu::may_alias]] = std::uint8_t;
+constexpr size_t kWord = kVector / 2;
+constexpr std::int32_t kMostQuickRows = 11;
+
+/// Patches side by side that meet no padding to their left or right, so that each of their rows is one segment.
+struct Segments {
+  const std::byte* rows[kMostQuickRows];  ///< of the first patch
+  size_t height;
+  size_t bytes;
+  size_t step;
+};
+
+// Copies whole words of half a vector, and so a little too much; the next segment, or the zeros, are then written over
+// that. A template argument of 0 stands for any number.
+template <size_t kHeight, size_t kWords>
+void copy_segments(const Segments& shared, size_t count, std::byte* to, size_t to_stride) {
+  const Segments segments = shared;
+  const size_t height = kHeight > 0 ? kHeight : segments.height;
+  const size_t words = kWords > 0 ? kWords : divide_up(segments.bytes, kWord);
+  for (size_t at = 0; count > 0; --count, at += segments.step, to += to_stride) {
+    for (size_t y = 0; y < height; ++y) {
+      const std::byte* from = segments.rows[y] + at;
+      std::byte* segment = to + y * segments.bytes;
+      for (size_t v = 0; v < words / 2; ++v) {
+        reinterpret_cast<Vector*>(segment)[v] = reinterpret_cast<const Vector*>(from)[v];
+      }
+      if (words % 2 == 1) std::memcpy(segment + (words - 1) * kWord, from + (words - 1) * kWord, kWord);
     }
+    *reinterpret_cast<Vector*>(to + height * segments.bytes) = Vector{};
   }
 }
 
-// One row of the window, for the output pixels from `first` to `last`.
-void gather_window_row(const Patches& patches, const Interior& interior, const std::byte* row, std::int32_t first,
-                       std::int32_t last, std::byte* to, size_t row_stride) {
+// Unrolled for windows of three rows, on up to four channels of any type.
+auto segment_copier(size_t height, size_t words) {
+  constexpr decltype(&copy_segments<0, 0>) kByWords[] = {copy_segments<3, 1>, copy_segments<3, 2>, copy_segments<3, 3>,
+                                                         copy_segments<3, 4>, copy_segments<3, 5>, copy_segments<3, 6>};
+  return height == 3 && words - 1 < std::size(kByWords) ? kByWords[words - 1] : copy_segments<0, 0>;
+}
+
+void copy_taps(const Patches& patches, size_t image, std::int32_t output_y, std::int32_t output_x, std::byte* to) {
   const WindowAxis& x = patches.x;
-  const size_t vectors = divide_up(x.size * patches.depth, Patches::kOverrun);
-  const std::int32_t fast_first = std::clamp(interior.first, first, last);
-  std::int32_t fast_last = fast_first;
-  if (row != nullptr && x.dilation == 1 && patches.depth == patches.pixel_stride) {
-    const auto start = [&](std::int32_t position) { return row + x.source(position, 0) * patches.pixel_stride; };
-    fast_last = std::clamp(interior.last, fast_first, last);
-    while (fast_last > fast_first &&
-           static_cast<size_t>(patches.image_end - start(fast_last - 1)) < vectors * Patches::kOverrun) {
-      --fast_last;
-    }
-    if (fast_last > fast_first) {
-      const auto copy = vectors == 1   ? copy_segments<1>
-                        : vectors == 2 ? copy_segments<2>
-                        : vectors == 3 ? copy_segments<3>
-                                       : copy_segments<0>;
-      copy(start(fast_first), x.stride * patches.pixel_stride, to + (fast_first - first) * row_stride, row_stride,
-           fast_last - fast_first, vectors);
+  const bool is_contiguous = x.dilation == 1 && patches.depth == patches.pixel_stride;
+  for (std::int32_t tap_y = 0; tap_y < patches.y.size; ++tap_y) {
+    const std::byte* row = input_row(patches, image, patches.y.source(output_y, tap_y));
+    for (std::int32_t tap = 0; tap < x.size;) {
+      const std::int32_t column = x.source(output_x, tap);
+      const std::int32_t taps = is_contiguous && x.contains(column) ? std::min(x.size - tap, x.input - column) : 1;
+      std::memcpy(to, input_pixel(patches, row, column), taps * patches.depth);
+      tap += taps;
+      to += taps * patches.depth;
     }
   }
-  const auto copy_taps = [&](std::int32_t begin, std::int32_t end) {
-    for (std::int32_t position = begin; position < end; ++position) {
-      for (std::int32_t tap = 0; tap < x.size; ++tap) {
-        std::memcpy(to + (position - first) * row_stride + tap * patches.depth,
-                    input_pixel(patches, row, x.source(position, tap)), patches.depth);
-      }
+  std::memset(to, 0, kVector);
+}
+
+// Copies as many patches from `first` to `last` as it can without reading past the image, and returns where it stopped.
+std::int32_t copy_interior(const Patches& patches, size_t image, std::int32_t output_y, std::int32_t first,
+                           std::int32_t last, std::byte* to, size_t to_stride) {
+  const WindowAxis& x = patches.x;
+  if (first >= last || x.dilation > 1 || patches.depth != patches.pixel_stride || patches.y.size > kMostQuickRows) {
+    return first;
+  }
+  Segments segments{{}, static_cast<size_t>(patches.y.size), x.size * patches.depth, x.stride * patches.depth};
+  const size_t words = divide_up(segments.bytes, kWord);
+  for (std::int32_t tap = 0; tap < patches.y.size; ++tap) {
+    const std::byte* row = input_row(patches, image, patches.y.source(output_y, tap));
+    const std::byte* start = (row != nullptr ? row : patches.padding) + x.source(first, 0) * patches.depth;
+    segments.rows[tap] = start;
+    while (row != nullptr && last > first &&
+           static_cast<size_t>(patches.image_end - start) < (last - first - 1) * segments.step + words * kWord) {
+      --last;
     }
-  };
-  copy_taps(first, fast_first);
-  copy_taps(fast_last, last);
+  }
+  segment_copier(segments.height, words)(segments, last - first, to, to_stride);
+  return last;
 }
 
 }  // namespace
@@ -108,10 +139,12 @@ void Patches::point_at(size_t first, size_t count, size_t tile_rows, const std::
 void Patches::gather(size_t first, size_t count, std::byte* rows, size_t row_stride) const {
   const Interior interior(x);
   for_each_output_run(y, x, first, count, [&](size_t n, std::int32_t output_y, std::int32_t begin, std::int32_t end) {
-    for (std::int32_t tap_y = 0; tap_y < y.size; ++tap_y) {
-      gather_window_row(*this, interior, input_row(*this, n, y.source(output_y, tap_y)), begin, end,
-                        rows + depth * tap_y * x.size, row_stride);
-    }
+    const auto place = [&](std::int32_t position) { return rows + (position - begin) * row_stride; };
+    std::int32_t position = begin;
+    for (; position < std::min(interior.first, end); ++position)
+      copy_taps(*this, n, output_y, position, place(position));
+    position = copy_interior(*this, n, output_y, position, std::min(interior.last, end), place(position), row_stride);
+    for (; position < end; ++position) copy_taps(*this, n, output_y, position, place(position));
     rows += (end - begin) * row_stride;
   });
 }

@@ -15,10 +15,10 @@ struct Patches {
   const std::byte* image;  ///< at the first channel of the group
   const std::byte* image_end;
   std::size_t pixel_stride;
-  std::size_t depth;  ///< what the group has of each pixel
-  const std::byte* padding;
+  std::size_t depth;         ///< what the group has of each pixel
+  const std::byte* padding;  ///< a pixel of it, and for `gather` a row and kOverrun
 
-  /// How far `gather` may write past a patch.
+  /// How many zeros `gather` writes after a patch.
   static constexpr std::size_t kOverrun = 16;
 
   /// Fills a table of [tile][tap][row of the tile] for `count` output pixels, and repeats the last to fill its tile.

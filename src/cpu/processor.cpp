@@ -27,9 +27,9 @@ Processor Processor::detect() {
 namespace {
 
 Processor with_neon(const char* architecture) {
-  return {
-      std::string(architecture) + " with NEON",
-      {&simd::kNeonGemm, &simd::kNeonDepthwise, &simd::kNeonElements, &simd::kNeonReductions, &simd::kNeonWinograd}};
+  return {std::string(architecture) + " with NEON",
+          {&simd::kNeonGemm, &simd::kNeonDepthwise, &simd::kNeonBytes, &simd::kNeonElements, &simd::kNeonReductions,
+           &simd::kNeonWinograd}};
 }
 
 bool has(unsigned long word, unsigned long bits) { return (getauxval(word) & bits) == bits; }

@@ -20,8 +20,21 @@ std::int64_t integer_bias(const ConvolutionPlan& plan, const std::byte* bias, si
   return plan.bias_type == DataType::S32 ? reinterpret_cast<const std::int32_t*>(bias)[channel] : 0;
 }
 
-bool fits_16_bits(std::int64_t largest_sum, Multiplier factor) {
-  return largest_sum <= INT32_MAX && rescale(static_cast<std::int32_t>(largest_sum), factor) < INT16_MAX;
+// A sum is at its extremes when the positive weights meet one end of the input's range, and the negative ones the
+// other.
+bool fits_16_bits(const Encoding& input, std::int64_t bias, std::int64_t plain, std::int64_t absolute,
+                  Multiplier factor) {
+  const IntegerRange range = stored_range(input.type);
+  const std::int64_t twice_middle = 2 * bias + plain * (range.min + range.max - 2 * input.zero_point);
+  const std::int64_t largest = (std::abs(twice_middle) + absolute * (range.max - range.min)) / 2;
+  return largest <= INT32_MAX && rescale(static_cast<std::int32_t>(largest), factor) < INT16_MAX;
+}
+
+simd::Rounding cheapest_rounding(const ConvolutionPlan& plan) {
+  const IntegerRange range = stored_range(plan.input.type);
+  if (plan.stage.min != range.min || plan.stage.max != range.max) return simd::Rounding::Signed;
+  if (plan.stage.zero_point == range.min) return simd::Rounding::Rectified;
+  return plan.input.type == DataType::QASYMM8_SIGNED ? simd::Rounding::Unclamped : simd::Rounding::Signed;
 }
 
 }  // namespace
@@ -103,18 +116,14 @@ void WeightedKernel::pack_header(const Weights& weights, size_t first, size_t co
     const std::int64_t bias = integer_bias(plan_, weights.bias, first + c);
     reinterpret_cast<std::uint32_t*>(header)[c] = static_cast<std::uint32_t>(bias - input_zero_point * sums[c].plain);
     if (const Multiplier factor = factor_of(c); factor.mantissa != 0) factors[c] = factor;
-    is_plain = is_plain && factors[c].exponent < 0 &&
-               (!format.needs_bounded_results || fits_16_bits(std::abs(bias) + 255 * sums[c].absolute, factors[c]));
+    is_plain =
+        is_plain && factors[c].exponent < 0 &&
+        (!format.needs_bounded_results || fits_16_bits(plan_.input, bias, sums[c].plain, sums[c].absolute, factors[c]));
   }
   std::byte* next = header + width * sizeof(std::int32_t);
   for (size_t c = 0; c < width; c += 8, next += format.bytes) format.pack(factors + c, next);
 
-  const IntegerRange range = stored_range(plan_.input.type);
-  const OutputStage& stage = plan_.stage;
-  const bool is_rectified = stage.zero_point == range.min && stage.min == range.min && stage.max == range.max;
-  const simd::Rounding rounding = !is_plain      ? simd::Rounding::General
-                                  : is_rectified ? simd::Rounding::Rectified
-                                                 : simd::Rounding::Signed;
+  const simd::Rounding rounding = is_plain ? cheapest_rounding(plan_) : simd::Rounding::General;
   std::memcpy(next, &rounding, sizeof rounding);
 }
 

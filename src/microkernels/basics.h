@@ -59,6 +59,13 @@ TREFOIL_INLINE void copy_few(void* to, const void* from, size_t bytes) {
   }
 }
 
+/// Hides that a pointer is one already loaded through, where loading again is cheaper than keeping or copying a vector.
+template <class T>
+TREFOIL_INLINE T* disguised(T* pointer) {
+  asm volatile("" : "+r"(pointer));
+  return pointer;
+}
+
 /// The start of the next block of channels, when the last is pulled back to end with them.
 TREFOIL_INLINE size_t block_start(size_t next, size_t block, size_t channels) { return lesser(next, channels - block); }
 
@@ -80,6 +87,8 @@ template <class Visit>
 TREFOIL_INLINE void with_rounding(Rounding rounding, Visit visit) {
   if (rounding == Rounding::Rectified) {
     visit(RoundingConstant<Rounding::Rectified>{});
+  } else if (rounding == Rounding::Unclamped) {
+    visit(RoundingConstant<Rounding::Unclamped>{});
   } else if (rounding == Rounding::Signed) {
     visit(RoundingConstant<Rounding::Signed>{});
   } else {

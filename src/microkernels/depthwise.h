@@ -1,8 +1,7 @@
 // Depthwise micro-kernels, from three parts:
 //
-//   a product   loads kGroup rows of one column, interleaved by channel, and multiplies them into a sum at once. That
-//   is
-//               what puts 8-bit depthwise work on the dot-product and multiply-pairs instructions;
+//   a product   loads kGroup rows of one column, interleaved by channel, and multiplies them into a sum at once,
+//               which is what puts 8-bit depthwise work on the dot-product and multiply-pairs instructions;
 //   a finisher  starts and stores the sums of one block of channels;
 //   a walk      slides the window along a band of rows.
 #pragma once
@@ -12,8 +11,9 @@
 namespace trefoil::simd {
 namespace {
 
-template <class RealType>
+template <class VectorType, class RealType = typename VectorType::Floats>
 struct RealColumn {
+  using V = VectorType;
   using Real = RealType;
   using Element = typename Real::Element;
   using Weight = Element;
@@ -35,11 +35,9 @@ class RealFinisher {
   static constexpr size_t kHeaderBytes = 2 * sizeof(Sum);
 
   TREFOIL_INLINE RealFinisher(const Byte* header, const Epilogue& epilogue)
-      : bias_(Real::load(header)),
-        lower_(Real::splat(epilogue.stage.lower)),
-        upper_(Real::splat(epilogue.stage.upper)) {}
+      : header_(header), lower_(Real::splat(epilogue.stage.lower)), upper_(Real::splat(epilogue.stage.upper)) {}
 
-  TREFOIL_INLINE Sum start() const { return bias_; }
+  TREFOIL_INLINE Sum start() { return Real::load(header_ = disguised(header_)); }
   TREFOIL_INLINE void store(Sum sum, Byte* to) const {
     Real::store(to, kBounded ? Real::clamp(sum, lower_, upper_) : sum);
   }
@@ -49,12 +47,12 @@ class RealFinisher {
   }
 
  private:
-  Sum bias_;
+  const Byte* header_;
   Sum lower_;
   Sum upper_;
 };
 
-template <class V, Rounding kRounding>
+template <class V, Rounding kRounding, bool kHoldsFactors>
 class QuantizedFinisher {
  public:
   using Sum = typename V::Octet;
@@ -63,23 +61,27 @@ class QuantizedFinisher {
   static constexpr size_t kHeaderBytes = kRoundingOffset + kRoundingBytes;
 
   TREFOIL_INLINE QuantizedFinisher(const Byte* header, const Epilogue& epilogue)
-      : bias_(V::load_octet(header)),
-        requantizer_(*reinterpret_cast<const Requantizer*>(header + sizeof(Sum))),
-        narrower_(epilogue) {}
+      : header_(header), requantizer_(Requantizer::load(header + sizeof(Sum))), narrower_(epilogue) {}
 
-  TREFOIL_INLINE Sum start() const { return bias_; }
-  TREFOIL_INLINE void store(Sum sum, Byte* to) const {
-    narrower_.template store<kRounding>(requantizer_.template apply<kRounding>(sum), to);
+  TREFOIL_INLINE Sum start() { return V::load_octet(header_ = disguised(header_)); }
+  TREFOIL_INLINE void store(Sum sum, Byte* to) {
+    reload();
+    narrower_.store(requantizer_.template apply<kRounding>(sum), to);
   }
-  TREFOIL_INLINE void store(Sum first, Sum second, Byte* first_to, Byte* second_to) const {
-    narrower_.template store<kRounding>(requantizer_.template apply<kRounding>(first),
-                                        requantizer_.template apply<kRounding>(second), first_to, second_to);
+  TREFOIL_INLINE void store(Sum first, Sum second, Byte* first_to, Byte* second_to) {
+    reload();
+    narrower_.store(requantizer_.template apply<kRounding>(first), requantizer_.template apply<kRounding>(second),
+                    first_to, second_to);
   }
 
  private:
-  Sum bias_;
+  TREFOIL_INLINE void reload() {
+    if constexpr (!kHoldsFactors) requantizer_ = Requantizer::load(header_ + sizeof(Sum));
+  }
+
+  const Byte* header_;
   Requantizer requantizer_;
-  typename V::Narrower narrower_;
+  typename V::template Narrower<kRounding> narrower_;
 };
 
 template <class V>
@@ -109,34 +111,55 @@ template <class Product>
 constexpr size_t kTapBytes = Product::kBlock* Product::kGroup * sizeof(typename Product::Weight);
 
 /// A square window of known size. Each input column is added into every output that it belongs to, so the state is
-/// just the outputs that have begun. kHoldsWeights says that they fit in registers beside those.
-template <class ProductType, size_t kWindow, size_t kWindowStride, size_t kBandRows, bool kHoldsWeights>
+/// just the outputs that have begun. kHolds says that the weights and factors fit in registers beside those.
+template <class ProductType, size_t kWindow, size_t kWindowStride, size_t kBandRows, bool kHolds>
 struct SlidingWalk {
   using Product = ProductType;
   static constexpr size_t kSize = kWindow;
   static constexpr size_t kStride = kWindowStride;
   static constexpr size_t kRows = kBandRows;
+  static constexpr bool kHoldsWeights = kHolds;
 
   template <class Finisher>
   [[gnu::noinline, gnu::flatten]] static void run(const DepthwiseTask& task, const Byte* block, size_t offset) {
     Slider<Finisher> slider(task, block, offset);
     TREFOIL_UNROLL
-    for (size_t x = 0; x + kStride < kSize; ++x) slider.template add_column<true>(x);
-    // Unrolled so that each sum is back in its first register when the loop repeats.
-    for (size_t left = task.output_columns; left > 0; --left) {
-      for (; left > kBegun && slider.has_columns(kBegun * kStride); left -= kBegun) {
+    for (size_t x = 0; x + kStride < kSize; ++x) slider.add_column(x, kBegun, true);
+    size_t left = task.output_columns;
+    while (left >= kBegun) {
+      // Unrolled so that each sum is back in its first register when the loop repeats.
+      for (; left >= 2 * kBegun - 1 && slider.has_columns(kBegun * kStride); left -= kBegun) {
         TREFOIL_UNROLL
-        for (size_t i = 0; i < kBegun; ++i) slider.template emit<false>();
+        for (size_t i = 0; i < kBegun; ++i) slider.emit(kBegun, false);
       }
-      slider.template emit<true>();
+      if (left < kBegun) break;
+      slider.emit(kBegun, true);
+      --left;
+    }
+    // Outputs beyond the row's end are not begun.
+    TREFOIL_UNROLL
+    for (size_t wanted = kBegun - 1; wanted > 0; --wanted) {
+      slider.emit(wanted, true);
+      if (--left == 0) return;
     }
   }
 
  private:
+  using V = typename Product::V;
   static constexpr size_t kGroup = Product::kGroup;
   static constexpr size_t kInputRows = (kRows - 1) * kStride + kSize;
   static constexpr size_t kBegun = (kSize - 1) / kStride + 1;
-  static constexpr size_t kTaps = (kSize + kGroup - 1) * kSize;
+  /// A tap row is a group of input rows at some place in a window, which it may overhang at either end.
+  static constexpr size_t kTapRows = kSize + kGroup - 1;
+  /// Whether each output row gets a group that begins with its window. Otherwise groups lie end to end.
+  static constexpr bool kHasOwnGroups = kGroup >= kSize && kStride > 1;
+
+  /// The first input row of the group that meets an output row's window at a tap row, or else kInputRows.
+  static constexpr size_t group_at(size_t tap_row, size_t r) {
+    if (tap_row + r * kStride + 1 < kGroup || tap_row >= kTapRows) return kInputRows;
+    const size_t top = tap_row + r * kStride + 1 - kGroup;
+    return (kHasOwnGroups ? top == r * kStride : top % kGroup == 0) ? top : kInputRows;
+  }
 
   template <class Finisher>
   class Slider {
@@ -157,39 +180,34 @@ struct SlidingWalk {
       for (size_t r = 0; r < kRows; ++r) {
         outputs_[r] = task.outputs[r];
         TREFOIL_UNROLL
-        for (size_t i = 0; i < kBegun; ++i) sums_[r][i] = finisher_.start();
+        for (size_t i = 0; i + 1 < kBegun; ++i) sums_[r][i] = finisher_.start();
       }
-      if constexpr (kHoldsWeights) {
+      TREFOIL_UNROLL
+      for (size_t tap_row = 0; tap_row < kTapRows && kHolds; ++tap_row) {
         TREFOIL_UNROLL
-        for (size_t tap = 0; tap < kTaps; ++tap)
-          held_[tap] = Product::load_weights(weights_ + tap * kTapBytes<Product>);
+        for (size_t x = 0; x < kSize; ++x) held_[tap_row][x] = load_weights(tap_row, x);
       }
     }
 
     // In the leading padding column_ has wrapped around, so one comparison covers both sides.
     TREFOIL_INLINE bool has_columns(size_t count) const { return column_ < columns_ && count <= columns_ - column_; }
 
-    /// `x` is the column's place in the window of the oldest output.
-    template <bool kMayBePadding>
-    TREFOIL_INLINE void add_column(size_t x) {
-      const bool is_inside = !kMayBePadding || column_ < columns_;
-      TREFOIL_UNROLL
-      for (size_t top = 0; top < kInputRows; top += kGroup) {
-        const Byte* rows[kGroup];
-        TREFOIL_UNROLL
-        for (size_t i = 0; i < kGroup; ++i) {
-          rows[i] = is_inside ? inputs_[lesser(top + i, kInputRows - 1)] + input_offset_ : padding_;
-        }
-        add_group(Product::load(rows), top, x);
+    /// `x` is the column's place in the window of the oldest output, and `wanted` how many outputs from that one on
+    /// will be stored.
+    TREFOIL_INLINE void add_column(size_t x, size_t wanted, bool may_be_padding) {
+      const bool is_inside = !may_be_padding || column_ < columns_;
+      if (is_inside || std::is_integral_v<typename Product::Element>) {
+        multiply(x, wanted, is_inside);
+      } else {
+        begin_output(x, wanted);
       }
       ++column_;
       input_offset_ += input_stride_;
     }
 
-    template <bool kMayBePadding>
-    TREFOIL_INLINE void emit() {
+    TREFOIL_INLINE void emit(size_t wanted, bool may_be_padding) {
       TREFOIL_UNROLL
-      for (size_t x = kSize - kStride; x < kSize; ++x) add_column<kMayBePadding>(x);
+      for (size_t x = kSize - kStride; x < kSize; ++x) add_column(x, wanted, may_be_padding);
       TREFOIL_UNROLL
       for (size_t r = 0; r + 1 < kRows; r += 2) {
         finisher_.store(sums_[r][0], sums_[r + 1][0], outputs_[r] + output_offset_, outputs_[r + 1] + output_offset_);
@@ -199,35 +217,102 @@ struct SlidingWalk {
       TREFOIL_UNROLL
       for (size_t r = 0; r < kRows; ++r) {
         TREFOIL_UNROLL
-        for (size_t i = 0; i + 1 < kBegun; ++i) sums_[r][i] = sums_[r][i + 1];
-        sums_[r][kBegun - 1] = finisher_.start();
+        for (size_t i = 0; i + 1 < wanted; ++i) sums_[r][i] = sums_[r][i + 1];
       }
     }
 
    private:
     using Weights = decltype(Product::load_weights(nullptr));
 
-    template <class Column>
-    TREFOIL_INLINE void add_group(const Column& column, size_t top, size_t x) {
-      TREFOIL_UNROLL
+    static constexpr bool is_used(size_t tap_row) {
       for (size_t r = 0; r < kRows; ++r) {
-        if (top + kGroup <= r * kStride || top >= r * kStride + kSize) continue;
+        if (group_at(tap_row, r) < kInputRows) return true;
+      }
+      return false;
+    }
+
+    /// The first tap row that needs a group, or else kTapRows.
+    static constexpr size_t first_use(size_t top) {
+      for (size_t tap_row = 0; tap_row < kTapRows; ++tap_row) {
+        for (size_t r = 0; r < kRows; ++r) {
+          if (group_at(tap_row, r) == top) return tap_row;
+        }
+      }
+      return kTapRows;
+    }
+
+    struct Schedule {
+      bool is_used[kTapRows];
+      size_t first_use[kInputRows];
+      size_t first_tap_row;
+    };
+    static constexpr Schedule schedule() {
+      Schedule result{};
+      for (size_t tap_row = 0; tap_row < kTapRows; ++tap_row) result.is_used[tap_row] = is_used(tap_row);
+      for (size_t top = 0; top < kInputRows; ++top) result.first_use[top] = first_use(top);
+      while (!result.is_used[result.first_tap_row]) ++result.first_tap_row;
+      return result;
+    }
+    static constexpr Schedule kSchedule = schedule();
+
+    TREFOIL_INLINE Weights load_weights(size_t tap_row, size_t x) const {
+      return Product::load_weights(weights_ + (tap_row * kSize + x) * kTapBytes<Product>);
+    }
+
+    TREFOIL_INLINE void begin_output(size_t x, size_t wanted) {
+      if (x != (kBegun - 1) * kStride || wanted < kBegun) return;
+      TREFOIL_UNROLL
+      for (size_t r = 0; r < kRows; ++r) sums_[r][kBegun - 1] = V::settled(finisher_.start());
+    }
+
+    TREFOIL_INLINE Weights weights_at(size_t tap_row, size_t x) const {
+      return kHolds ? held_[tap_row][x] : V::settled(load_weights(tap_row, x));
+    }
+
+    TREFOIL_INLINE auto load_group(size_t top, bool is_inside) const {
+      const Byte* rows[kGroup];
+      TREFOIL_UNROLL
+      for (size_t i = 0; i < kGroup; ++i) {
+        rows[i] = is_inside ? inputs_[lesser(top + i, kInputRows - 1)] + input_offset_ : padding_;
+      }
+      return Product::load(rows);
+    }
+
+    // Tap row by tap row, so that a weight is loaded once for all output rows, and a group only when it is first
+    // needed.
+    TREFOIL_INLINE void multiply(size_t x, size_t wanted, bool is_inside) {
+      const size_t outputs = lesser(wanted, x / kStride + 1);
+      if constexpr (!kHolds) weights_ = disguised(weights_);
+      decltype(load_group(0, true)) groups[kInputRows];
+      TREFOIL_UNROLL
+      for (size_t tap_row = 0; tap_row < kTapRows; ++tap_row) {
+        if (!kSchedule.is_used[tap_row]) continue;
         TREFOIL_UNROLL
-        for (size_t i = 0; i < kBegun; ++i) {
-          if (i * kStride > x) continue;
-          const size_t tap = (top + kGroup - 1 - r * kStride) * kSize + x - i * kStride;
-          if constexpr (kHoldsWeights) {
-            Product::multiply_add(sums_[r][i], column, held_[tap]);
-          } else {
-            Product::multiply_add(sums_[r][i], column, Product::load_weights(weights_ + tap * kTapBytes<Product>));
+        for (size_t top = 0; top < kInputRows; ++top) {
+          if (kSchedule.first_use[top] == tap_row) groups[top] = load_group(top, is_inside);
+        }
+        Weights weights = weights_at(tap_row, x);
+        TREFOIL_UNROLL
+        for (size_t top = 0; top < kInputRows; ++top) {
+          if (kSchedule.first_use[top] == tap_row) groups[top] = V::settled(groups[top]);
+        }
+        if (tap_row == kSchedule.first_tap_row) begin_output(x, wanted);
+        TREFOIL_UNROLL
+        for (size_t i = 0; i < outputs; ++i) {
+          const Weights next = i + 1 < outputs ? weights_at(tap_row, x - (i + 1) * kStride) : weights;
+          TREFOIL_UNROLL
+          for (size_t r = 0; r < kRows; ++r) {
+            if (group_at(tap_row, r) == kInputRows) continue;
+            Product::multiply_add(sums_[r][i], groups[group_at(tap_row, r)], weights);
           }
+          weights = next;
         }
       }
     }
 
     Finisher finisher_;
     typename Product::Sum sums_[kRows][kBegun];
-    Weights held_[kHoldsWeights ? kTaps : 1];
+    Weights held_[kTapRows][kSize];
     const Byte* weights_;
     const Byte* inputs_[kInputRows];
     Byte* outputs_[kRows];
@@ -248,11 +333,12 @@ struct GeneralWalk {
   static constexpr size_t kSize = 0;
   static constexpr size_t kStride = 0;
   static constexpr size_t kRows = 1;
+  static constexpr bool kHoldsWeights = false;
 
   template <class Finisher>
   [[gnu::noinline]] static void run(const DepthwiseTask& task, const Byte* block, size_t offset) {
     constexpr size_t kPixels = 4;
-    const Finisher finisher(block, task.epilogue);
+    Finisher finisher(block, task.epilogue);
     for (size_t first = 0; first < task.output_columns; first += kPixels) {
       typename Product::Sum sums[kPixels];
       TREFOIL_UNROLL
@@ -306,9 +392,10 @@ void depthwise(const DepthwiseTask& task) {
       Walk::template run<WideFinisher<typename Product::V>>(task, block, offset);
     } else {
       using V = typename Product::V;
-      with_rounding(read<Rounding>(block + QuantizedFinisher<V, Rounding::General>::kRoundingOffset),
+      with_rounding(read<Rounding>(block + QuantizedFinisher<V, Rounding::General, false>::kRoundingOffset),
                     [&](auto constant) {
-                      Walk::template run<QuantizedFinisher<V, decltype(constant)::kValue>>(task, block, offset);
+                      Walk::template run<QuantizedFinisher<V, decltype(constant)::kValue, Walk::kHoldsWeights>>(
+                          task, block, offset);
                     });
     }
   }

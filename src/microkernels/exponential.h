@@ -22,11 +22,10 @@ struct Exponential {
     // ln 2 in two parts, the first short enough for its product to be exact.
     Vector r = Real::multiply_add(x, n, Real::splat(-0.693359375F));
     r = Real::multiply_add(r, n, Real::splat(2.12194440e-4F));
-    // Taylor's series to the sixth power, for |r| <= ln 2 / 2.
-    Vector series = Real::multiply_add(Real::splat(1.0F / 120), r, Real::splat(1.0F / 720));
-    series = Real::multiply_add(Real::splat(1.0F / 24), r, series);
-    series = Real::multiply_add(Real::splat(1.0F / 6), r, series);
-    series = Real::multiply_add(Real::splat(0.5F), r, series);
+    // A minimax fit for |r| <= ln 2 / 2, within 1.1e-7.
+    Vector series = Real::multiply_add(Real::splat(0.0418901707F), r, Real::splat(0.00831253462F));
+    series = Real::multiply_add(Real::splat(0.166671146F), r, series);
+    series = Real::multiply_add(Real::splat(0.499992314F), r, series);
     excess = Real::multiply_add(r, r * r, series);
   }
 

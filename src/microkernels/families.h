@@ -7,7 +7,8 @@ namespace trefoil::simd {
 
 extern const Family kAvx2Gemm, kAvx2Depthwise, kAvx2Elements, kAvx2Reductions, kAvx2Winograd;
 
-extern const Family kNeonGemm, kNeonDepthwise, kNeonElements, kNeonReductions, kNeonWinograd, kNeonInOrderGemm;
+extern const Family kNeonGemm, kNeonDepthwise, kNeonBytes, kNeonElements, kNeonReductions, kNeonWinograd,
+    kNeonInOrderGemm;
 extern const Family kNeonDotGemm, kNeonDotDepthwise;
 extern const Family kNeonMatrixGemm;
 extern const Family kNeonHalves;

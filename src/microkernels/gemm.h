@@ -5,7 +5,7 @@
 //   gemm()     walks the tiles.
 //
 // A product has Sum, kWidth channels in it, Operand and Weight element types, and kPhases multiplies of kGroup depths
-// for each load of a row. Instruction sets supply only products and their vector type.
+// for each step of its `accumulate`. Instruction sets supply only products and their vector type.
 #pragma once
 
 #include "microkernels/basics.h"
@@ -13,54 +13,30 @@
 namespace trefoil::simd {
 namespace {
 
-/// Gives a product its loop over the depth. A product that schedules the loop itself hides `accumulate`. One that sums
-/// in a layout of its own sets kHasOwnSums, and has `accumulate_taps` convert once for the whole depth.
-template <class Product>
-struct Stepwise {
+struct ProductDefaults {
+  /// Whether it sums in a layout of its own. It then has `accumulate_taps`, which converts once for the whole depth.
   static constexpr bool kHasOwnSums = false;
-
-  template <size_t kRows, size_t kVectors, class Sum>
-  TREFOIL_INLINE static void accumulate(Sum (&sums)[kRows][kVectors], const Byte* const* inputs, size_t first_step,
-                                        size_t last_step, const Byte*& weights) {
-    constexpr size_t kStepBytes = Product::kPhases * Product::kGroup * sizeof(typename Product::Operand);
-    const Byte* rows[kRows];
-    TREFOIL_UNROLL
-    for (size_t r = 0; r < kRows; ++r) rows[r] = inputs[r];
-    size_t offset = first_step * kStepBytes;
-    do {
-      decltype(Product::load_row(nullptr)) left[kRows];
-      multiply<0>(sums, left, rows, offset, weights);
-      offset += kStepBytes;
-    } while (offset != last_step * kStepBytes);
-  }
-
- private:
-  template <int kPhase, size_t kRows, size_t kVectors, class Sum, class Left>
-  TREFOIL_INLINE static void multiply(Sum (&sums)[kRows][kVectors], Left (&left)[kRows], const Byte* (&rows)[kRows],
-                                      size_t offset, const Byte*& weights) {
-    constexpr size_t kVectorBytes = Product::kWidth * Product::kGroup * sizeof(typename Product::Weight);
-    decltype(Product::load_weights(nullptr)) right[kVectors];
-    TREFOIL_UNROLL
-    for (size_t v = 0; v < kVectors; ++v) right[v] = Product::load_weights(weights + v * kVectorBytes);
-    weights += kVectors * kVectorBytes;
-    TREFOIL_UNROLL
-    for (size_t r = 0; r < kRows; ++r) {
-      if constexpr (kPhase == 0) left[r] = Product::load_row(rows[r] + offset);
-      TREFOIL_UNROLL
-      for (size_t v = 0; v < kVectors; ++v) Product::template multiply_add<kPhase>(sums[r][v], left[r], right[v]);
-    }
-    if constexpr (kPhase + 1 < Product::kPhases) multiply<kPhase + 1>(sums, left, rows, offset, weights);
-  }
+  /// Whether to load the bias again for each row, because a copy would take a turn from the multiplies.
+  static constexpr bool kLoadsEachBias = false;
 };
 
-/// One tile's share of the task's tables. Column offsets are in bytes.
+template <class Sum, size_t kRows, size_t kVectors, class Update>
+TREFOIL_INLINE void update_each(Sum (&sums)[kRows][kVectors], Update update) {
+  TREFOIL_UNROLL
+  for (size_t r = 0; r < kRows; ++r) {
+    TREFOIL_UNROLL
+    for (size_t v = 0; v < kVectors; ++v) update(sums[r][v], r, v);
+  }
+}
+
+/// A tile's place in the tables.
 struct TilePlace {
-  const Byte* const* inputs;
+  const Byte* const* inputs;  ///< its own; the other tables are indexed from `row` on
   Byte* const* outputs;
-  size_t output_offset;
   const Byte* const* addends;  ///< null for none
-  size_t addend_offset;
   const std::int32_t* row_offsets;
+  size_t row;
+  size_t offset;  ///< bytes from an output or addend pointer to the first column
 };
 
 template <class ProductType, size_t kTileRows, size_t kTileVectors>
@@ -71,6 +47,14 @@ struct TileShape {
   static constexpr size_t kVectors = kTileVectors;
   static constexpr size_t kColumns = kVectors * Product::kWidth;
   static constexpr size_t kStep = Product::kPhases * Product::kGroup;
+
+  template <size_t kUsedRows, class Load>
+  TREFOIL_INLINE static void start(Sum (&sums)[kUsedRows][kVectors], const Byte* biases, Load load) {
+    update_each(sums, [&](Sum& sum, size_t /*r*/, size_t v) {
+      if (Product::kLoadsEachBias && v == 0) biases = disguised(biases);
+      sum = load(biases + v * sizeof(Sum));
+    });
+  }
 
   template <size_t kUsedRows>
   TREFOIL_INLINE static void accumulate(Sum (&sums)[kUsedRows][kVectors], const GemmTask& task,
@@ -110,15 +94,6 @@ struct TileShape {
   }
 };
 
-template <class Sum, size_t kRows, size_t kVectors, class Update>
-TREFOIL_INLINE void update_each(Sum (&sums)[kRows][kVectors], Update update) {
-  TREFOIL_UNROLL
-  for (size_t r = 0; r < kRows; ++r) {
-    TREFOIL_UNROLL
-    for (size_t v = 0; v < kVectors; ++v) update(sums[r][v], r, v);
-  }
-}
-
 /// F32 or F16, with an addend, PReLU and a clamp on the way out. The product names its arithmetic as Real.
 template <class Product, size_t kRows, size_t kVectors>
 struct RealTile : TileShape<Product, kRows, kVectors> {
@@ -133,7 +108,7 @@ struct RealTile : TileShape<Product, kRows, kVectors> {
   TREFOIL_INLINE static void run(const GemmTask& task, const Byte* panel, const TilePlace& place) {
     const Byte* slopes = panel + kVectors * kVectorBytes;
     Sum sums[kUsedRows][kVectors];
-    update_each(sums, [&](Sum& sum, size_t /*r*/, size_t v) { sum = Real::load(panel + v * kVectorBytes); });
+    Shape::start(sums, panel, [](const Byte* bias) { return Real::load(bias); });
     if constexpr (sizeof(Output) == 2) {
       accumulate_halves(sums, task, place.inputs, slopes + kVectors * kVectorBytes);
     } else {
@@ -142,7 +117,7 @@ struct RealTile : TileShape<Product, kRows, kVectors> {
 
     if (place.addends != nullptr) {
       update_each(sums, [&](Sum& sum, size_t r, size_t v) {
-        sum += Real::load(place.addends[r] + place.addend_offset + v * kVectorBytes);
+        sum += Real::load(place.addends[place.row + r] + place.offset + v * kVectorBytes);
       });
     }
     if (task.epilogue.has_slopes) {
@@ -157,7 +132,7 @@ struct RealTile : TileShape<Product, kRows, kVectors> {
     }
     TREFOIL_UNROLL
     for (size_t r = 0; r < kUsedRows; ++r) {
-      Byte* output = place.outputs[r] + place.output_offset;
+      Byte* output = place.outputs[place.row + r] + place.offset;
       TREFOIL_UNROLL
       for (size_t v = 0; v < kVectors; ++v) Real::store(output + v * kVectorBytes, sums[r][v]);
     }
@@ -196,35 +171,36 @@ struct QuantizedTile : TileShape<Product, kRows, kVectors> {
 
   template <size_t kUsedRows>
   TREFOIL_INLINE static void run(const GemmTask& task, const Byte* panel, const TilePlace& place) {
-    const auto* requantizers = reinterpret_cast<const Requantizer*>(panel + kVectors * sizeof(Sum));
-    const auto* rounding = reinterpret_cast<const Byte*>(requantizers + kVectors);
+    const Byte* requantizers = panel + kVectors * sizeof(Sum);
+    const Byte* rounding = requantizers + kVectors * sizeof(Requantizer);
     Sum sums[kUsedRows][kVectors];
-    update_each(sums, [&](Sum& sum, size_t /*r*/, size_t v) { sum = V::load_octet(panel + v * sizeof(Sum)); });
+    Shape::start(sums, panel, [](const Byte* bias) { return V::load_octet(bias); });
     Shape::accumulate(sums, task, place.inputs, rounding + kRoundingBytes);
     if (place.row_offsets != nullptr) {
-      update_each(sums, [&](Sum& sum, size_t r, size_t /*v*/) { sum = V::add(sum, place.row_offsets[r]); });
+      update_each(sums, [&](Sum& sum, size_t r, size_t /*v*/) { sum = V::add(sum, place.row_offsets[place.row + r]); });
     }
 
     with_rounding(
         read<Rounding>(rounding), [&](auto constant) __attribute__((always_inline)) {
           constexpr Rounding kRounding = decltype(constant)::kValue;
           constexpr size_t kOctets = kUsedRows * kVectors;
-          const typename V::Narrower narrower(task.epilogue);
+          const typename V::template Narrower<kRounding> narrower(task.epilogue);
           // Copies, since the stores could otherwise be changing them.
           Requantizer factors[kVectors];
           Byte* outputs[kUsedRows];
           TREFOIL_UNROLL
-          for (size_t v = 0; v < kVectors; ++v) factors[v] = requantizers[v];
+          for (size_t v = 0; v < kVectors; ++v) factors[v] = Requantizer::load(requantizers + v * sizeof(Requantizer));
+          // Disguised, so that the loads stay here where they can issue beside arithmetic.
+          Byte* const* table = disguised(place.outputs + place.row);
           TREFOIL_UNROLL
-          for (size_t r = 0; r < kUsedRows; ++r) outputs[r] = place.outputs[r];
+          for (size_t r = 0; r < kUsedRows; ++r) outputs[r] = table[r];
           TREFOIL_UNROLL
           for (size_t i = 0; i < kOctets; i += 2) {
             const size_t j = lesser(i + 1, kOctets - 1);
-            narrower.template store<kRounding>(
-                factors[i % kVectors].template apply<kRounding>(sums[i / kVectors][i % kVectors]),
-                factors[j % kVectors].template apply<kRounding>(sums[j / kVectors][j % kVectors]),
-                outputs[i / kVectors] + place.output_offset + i % kVectors * 8,
-                outputs[j / kVectors] + place.output_offset + j % kVectors * 8);
+            narrower.store(factors[i % kVectors].template apply<kRounding>(sums[i / kVectors][i % kVectors]),
+                           factors[j % kVectors].template apply<kRounding>(sums[j / kVectors][j % kVectors]),
+                           outputs[i / kVectors] + place.offset + i % kVectors * 8,
+                           outputs[j / kVectors] + place.offset + j % kVectors * 8);
           }
         });
   }
@@ -258,27 +234,30 @@ struct WideTile : TileShape<Product, kRows, kVectors> {
                                                 flush);
     flush();
     for (size_t r = 0; r < kUsedRows; ++r) {
-      finish_wide(totals[r], channels, Shape::kColumns, task.epilogue.stage, place.outputs[r] + place.output_offset);
+      finish_wide(totals[r], channels, Shape::kColumns, task.epilogue.stage,
+                  place.outputs[place.row + r] + place.offset);
     }
   }
 };
 
-/// Whole tiles of one panel, and a half tile at the end if that is enough.
+/// Whole panels: of each, whole tiles, and a half tile at the end if that is enough.
 template <class Tile>
-[[gnu::noinline, gnu::flatten]] void run_tiles(const GemmTask& shared_task, const Byte* panel, const TilePlace& first,
-                                               size_t rows) {
+[[gnu::noinline, gnu::flatten]] void run_tiles(const GemmTask& shared_task, const Byte* panel, size_t panels,
+                                               const TilePlace& first, size_t all_rows) {
   constexpr size_t kHalf = Tile::kRows / 2;
   const GemmTask task = shared_task;
-  TilePlace place = first;
-  for (; rows > kHalf; rows -= lesser(rows, Tile::kRows)) {
-    Tile::template run<Tile::kRows>(task, panel, place);
-    place.inputs += task.taps * Tile::kRows;
-    place.outputs += Tile::kRows;
-    if (place.addends != nullptr) place.addends += Tile::kRows;
-    if (place.row_offsets != nullptr) place.row_offsets += Tile::kRows;
-  }
-  if constexpr (kHalf > 0) {
-    if (rows > 0) Tile::template run<kHalf>(task, panel, place);
+  for (size_t i = 0; i < panels; ++i, panel += task.panel_bytes) {
+    TilePlace place = first;
+    place.offset += i * Tile::kColumns * sizeof(typename Tile::Output);
+    auto rows = static_cast<std::ptrdiff_t>(all_rows);
+    for (; rows > std::ptrdiff_t{kHalf}; rows -= Tile::kRows) {
+      Tile::template run<Tile::kRows>(task, panel, place);
+      place.inputs += task.taps * Tile::kRows;
+      place.row += Tile::kRows;
+    }
+    if constexpr (kHalf > 0) {
+      if (rows > 0) Tile::template run<kHalf>(task, panel, place);
+    }
   }
 }
 
@@ -301,9 +280,9 @@ void run_partial_panel(const GemmTask& task, const Byte* panel, size_t column) {
     for (size_t r = 0; r < rows && addend_columns > 0; ++r) {
       std::memcpy(addends[r], task.addends[row + r] + column * kSize, addend_columns * kSize);
     }
-    run_tiles<Tile>(task, panel,
-                    {task.inputs + row * task.taps, result_rows, 0, addend_columns > 0 ? addend_rows : nullptr, 0,
-                     task.row_offsets != nullptr ? task.row_offsets + row : nullptr},
+    run_tiles<Tile>(task, panel, 1,
+                    {task.inputs + row * task.taps, result_rows, addend_columns > 0 ? addend_rows : nullptr,
+                     task.row_offsets != nullptr ? task.row_offsets + row : nullptr, 0, 0},
                     rows);
     for (size_t r = 0; r < rows; ++r) copy_few(task.outputs[row + r] + column * kSize, results[r], columns * kSize);
   }
@@ -311,19 +290,19 @@ void run_partial_panel(const GemmTask& task, const Byte* panel, size_t column) {
 
 template <class Tile>
 void gemm(const GemmTask& task) {
-  const Byte* panel = task.weights;
-  for (size_t column = 0; column < task.columns; column += Tile::kColumns, panel += task.panel_bytes) {
-    const size_t end = column + Tile::kColumns;
+  for (size_t column = 0; column < task.columns;) {
+    const Byte* panel = task.weights + column / Tile::kColumns * task.panel_bytes;
     const bool has_addend = column < task.addend_columns;
-    if (end > task.columns || (has_addend && end > task.addend_columns)) {
+    const size_t panels = ((has_addend ? task.addend_columns : task.columns) - column) / Tile::kColumns;
+    if (panels == 0) {
       run_partial_panel<Tile>(task, panel, column);
     } else {
-      const size_t offset = column * sizeof(typename Tile::Output);
-      run_tiles<Tile>(
-          task, panel,
-          {task.inputs, task.outputs, offset, has_addend ? task.addends : nullptr, offset, task.row_offsets},
-          task.rows);
+      run_tiles<Tile>(task, panel, panels,
+                      {task.inputs, task.outputs, has_addend ? task.addends : nullptr, task.row_offsets, 0,
+                       column * sizeof(typename Tile::Output)},
+                      task.rows);
     }
+    column += greater<size_t>(panels, 1) * Tile::kColumns;
   }
 }
 

@@ -63,16 +63,23 @@ class IntegerLanes {
 };
 
 /// Calls whole(inputs, output, count) with a count that is a multiple of kBlock. What is left over takes the same
-/// path, through buffers, so that a tail can never round differently from the body.
+/// path, so that a tail can never round differently from the body: as one more block that ends with the arrays, or
+/// through buffers if they are too short or in place.
 template <size_t kBlock, size_t kInputs, size_t kInputSize, size_t kOutputSize, class Whole>
 TREFOIL_INLINE void in_blocks(const Byte* const* inputs, Byte* output, size_t count, Whole whole) {
   const size_t rest = count % kBlock;
   const size_t body = count - rest;
   if (body > 0) whole(inputs, output, body);
   if (rest == 0) return;
+  const Byte* pointers[kInputs];
+  bool may_repeat = body > 0;
+  for (size_t i = 0; i < kInputs && may_repeat; ++i) {
+    pointers[i] = inputs[i] + (count - kBlock) * kInputSize;
+    may_repeat = inputs[i] != output;
+  }
+  if (may_repeat) return whole(pointers, output + (count - kBlock) * kOutputSize, kBlock);
   alignas(32) Byte buffers[kInputs][kBlock * kInputSize] = {};
   alignas(32) Byte result[kBlock * kOutputSize];
-  const Byte* pointers[kInputs];
   for (size_t i = 0; i < kInputs; ++i) {
     std::memcpy(buffers[i], inputs[i] + body * kInputSize, rest * kInputSize);
     pointers[i] = buffers[i];

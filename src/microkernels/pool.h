@@ -66,10 +66,11 @@ class Average {
 };
 
 /// kVectors of channels along the whole row. With none, the few channels that there are. A kSize above 0 is that of
-/// a square window.
-template <class Reduction, size_t kVectors, size_t kSize>
+/// a square window, and kShared of its columns are also the first ones of the next.
+template <class Reduction, size_t kVectors, size_t kSize, size_t kShared>
 [[gnu::noinline, gnu::flatten]] void pool_channels(const PoolTask& shared_task, size_t channel) {
   using Lanes = typename Reduction::Lanes;
+  using Vector = typename Lanes::Vector;
   constexpr size_t kBytes = Lanes::kLanes * sizeof(typename Lanes::Element);
   constexpr size_t kCount = greater<size_t>(kVectors, 1);
   const PoolTask task = shared_task;
@@ -80,20 +81,27 @@ template <class Reduction, size_t kVectors, size_t kSize>
     const Byte* from = window + y * task.row_stride + x * task.pixel_stride + v * kBytes;
     return kVectors > 0 ? Lanes::load(from) : load_some<Lanes>(from, task.channels);
   };
-  for (size_t pixel = 0; pixel < task.pixels; ++pixel, window += task.input_step, output += task.pixel_stride) {
-    typename Lanes::Vector results[kCount];
-    const auto add_tap = [&](size_t y, size_t x) {
-      TREFOIL_UNROLL
-      for (size_t v = 0; v < kCount; ++v) results[v] = Reduction::combine(results[v], load(y, x, v));
-    };
+  const auto column = [&](size_t x, size_t v) {
+    Vector result = load(0, x, v);
     TREFOIL_UNROLL
-    for (size_t v = 0; v < kCount; ++v) results[v] = kSize > 0 ? load(0, 0, v) : reduction.start();
-    if constexpr (kSize > 0) {
+    for (size_t y = 1; y < kSize; ++y) result = Reduction::combine(result, load(y, x, v));
+    return result;
+  };
+  Vector results[kCount];
+  Vector shared[kCount];
+  TREFOIL_UNROLL
+  for (size_t v = 0; v < kCount * kShared; ++v) shared[v] = column(0, v);
+  for (size_t pixel = 0; pixel < task.pixels; ++pixel, window += task.input_step, output += task.pixel_stride) {
+    TREFOIL_UNROLL
+    for (size_t v = 0; v < kCount; ++v) {
+      results[v] = kShared > 0 ? shared[v] : kSize > 0 ? column(0, v) : reduction.start();
       TREFOIL_UNROLL
-      for (size_t tap = 1; tap < kSize * kSize; ++tap) add_tap(tap / kSize, tap % kSize);
-    } else {
-      for (size_t y = 0; y < task.height; ++y) {
-        for (size_t x = 0; x < task.width; ++x) add_tap(y, x);
+      for (size_t x = 1; x < kSize; ++x) results[v] = Reduction::combine(results[v], shared[v] = column(x, v));
+    }
+    for (size_t y = 0; y < task.height && kSize == 0; ++y) {
+      for (size_t x = 0; x < task.width; ++x) {
+        TREFOIL_UNROLL
+        for (size_t v = 0; v < kCount; ++v) results[v] = Reduction::combine(results[v], load(y, x, v));
       }
     }
     TREFOIL_UNROLL
@@ -102,23 +110,26 @@ template <class Reduction, size_t kVectors, size_t kSize>
   }
 }
 
-template <class Reduction, size_t kSize>
+template <class Reduction, size_t kSize, size_t kShared = 0>
 void pool_blocks(const PoolTask& task) {
+  static_assert(kShared <= 1);
   constexpr size_t kLanes = Reduction::Lanes::kLanes;
   size_t channel = 0;
-  for (; channel + 4 * kLanes <= task.channels; channel += 4 * kLanes)
-    pool_channels<Reduction, 4, kSize>(task, channel);
+  for (; channel + 4 * kLanes <= task.channels; channel += 4 * kLanes) {
+    pool_channels<Reduction, 4, kSize, kShared>(task, channel);
+  }
   for (; channel < task.channels; channel += kLanes) {
-    pool_channels<Reduction, 1, kSize>(task, block_start(channel, kLanes, task.channels));
+    pool_channels<Reduction, 1, kSize, kShared>(task, block_start(channel, kLanes, task.channels));
   }
 }
 
 template <class Reduction>
 void pool(const PoolTask& task) {
-  if (task.channels < Reduction::Lanes::kLanes) return pool_channels<Reduction, 0, 0>(task, 0);
+  if (task.channels < Reduction::Lanes::kLanes) return pool_channels<Reduction, 0, 0, 0>(task, 0);
   if (task.height == 2 && task.width == 2) return pool_blocks<Reduction, 2>(task);
-  if (task.height == 3 && task.width == 3) return pool_blocks<Reduction, 3>(task);
-  pool_blocks<Reduction, 0>(task);
+  if (task.height != 3 || task.width != 3) return pool_blocks<Reduction, 0>(task);
+  if (task.input_step == 2 * task.pixel_stride) return pool_blocks<Reduction, 3, 1>(task);
+  pool_blocks<Reduction, 3>(task);
 }
 
 }  // namespace

@@ -18,6 +18,7 @@ namespace trefoil::simd {
 /// How much of R(x, factor) a group of channels needs.
 enum class Rounding : std::int32_t {
   Rectified,  ///< factors below 1/2, and the clamp is the type's whole range with its lower end at the zero point
+  Unclamped,  ///< factors below 1/2, and the clamp is the whole range of int8
   Signed,     ///< factors below 1/2
   General,
 };
@@ -208,6 +209,7 @@ struct ElementKernel {
   DataType output;
   void (*run)(const ElementParameters& parameters, const std::byte* const* inputs, std::byte* output,
               std::size_t count);
+  bool (*suits)(const ElementParameters& parameters) = nullptr;  ///< null for all
 };
 
 /// Windows of one size, all inside the image, along a row.

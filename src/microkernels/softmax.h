@@ -33,13 +33,12 @@ TREFOIL_INLINE auto largest(const Byte* input, size_t count) {
   return result;
 }
 
-template <class V, class T>
-[[gnu::flatten]] ExponentialSum real_exponentials(const Byte* input, size_t count, float beta,
-                                                  const std::int32_t* /*table*/, void* wide) {
+template <class V, class T, bool kHasBeta>
+[[gnu::flatten]] ExponentialSum sum_exponentials(const Byte* input, size_t count, float beta, void* wide) {
   using Lanes = Widened<V, T>;
   using Vector = typename Lanes::Vector;
   const float top = largest<typename Lanes::Real>(input, count);
-  const auto exponential = [&](Vector x) { return Exponential<V>((x - top) * beta).value(); };
+  const auto exponential = [&](Vector x) { return Exponential<V>(kHasBeta ? (x - top) * beta : x - top).value(); };
   auto* output = static_cast<float*>(wide);
   Vector sums[4] = {};
   size_t at = 0;
@@ -62,6 +61,12 @@ template <class V, class T>
   for (; at < count; ++at) total += output[at];
   for (size_t lane = 0; lane < V::kLanes; ++lane) total += sum[lane];
   return {total, 0};
+}
+
+template <class V, class T>
+ExponentialSum real_exponentials(const Byte* input, size_t count, float beta, const std::int32_t* /*table*/,
+                                 void* wide) {
+  return (beta == 1 ? sum_exponentials<V, T, false> : sum_exponentials<V, T, true>)(input, count, beta, wide);
 }
 
 // Neither instruction set gathers faster than scalar loads do.

@@ -30,7 +30,7 @@ struct PairColumn {
   }
 };
 
-using F32 = RealColumn<Avx2::Floats>;
+using F32 = RealColumn<Avx2>;
 using S8 = PairColumn<std::int8_t>;
 using U8 = PairColumn<std::uint8_t>;
 

@@ -1,21 +1,18 @@
-#include "cpu/x86/vector.h"
+#include "cpu/x86/products.h"
 #include "microkernels/families.h"
-#include "microkernels/gemm.h"
 
 namespace trefoil::simd {
 namespace {
 
-struct FloatProduct : Stepwise<FloatProduct> {
+struct FloatProduct : Broadcasting<FloatProduct> {
   using Real = Avx2::Floats;
   using Sum = Real::Vector;
   using Operand = float;
   using Weight = float;
   static constexpr size_t kWidth = 8, kGroup = 1;
-  static constexpr int kPhases = 1;
 
   TREFOIL_INLINE static Sum load_row(const Byte* from) { return Real::splat(read<float>(from)); }
   TREFOIL_INLINE static Sum load_weights(const Byte* from) { return Real::load(from); }
-  template <int kPhase>
   TREFOIL_INLINE static void multiply_add(Sum& sum, Sum row, Sum weights) {
     sum = Real::multiply_add(sum, row, weights);
   }
@@ -23,17 +20,15 @@ struct FloatProduct : Stepwise<FloatProduct> {
 
 // VPMADDUBSW would take bytes as they are, but it saturates. Rows are therefore widened beforehand, once for all
 // their uses, and weights as they are loaded.
-struct PairProduct : Stepwise<PairProduct> {
+struct PairProduct : Broadcasting<PairProduct> {
   using V = Avx2;
   using Sum = V::Octet;
   using Operand = std::int16_t;
   using Weight = std::int8_t;
   static constexpr size_t kWidth = 8, kGroup = 2;
-  static constexpr int kPhases = 1;
 
   TREFOIL_INLINE static __m256i load_row(const Byte* from) { return _mm256_set1_epi32(read<std::int32_t>(from)); }
   TREFOIL_INLINE static __m256i load_weights(const Byte* from) { return _mm256_cvtepi8_epi16(V::load_16_bytes(from)); }
-  template <int kPhase>
   TREFOIL_INLINE static void multiply_add(Sum& sum, __m256i row, __m256i weights) {
     V::multiply_add_pairs(sum, row, weights);
   }

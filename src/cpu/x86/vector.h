@@ -14,6 +14,12 @@ struct Avx2 {
   using Bytes = VectorOf<std::uint8_t, 32>::Type;
   using Octet = Ints;
 
+  /// These cores do not wait for loads, and can make them part of a multiply.
+  template <class Vector>
+  TREFOIL_INLINE static Vector settled(Vector value) {
+    return value;
+  }
+
   TREFOIL_INLINE static Ints ints(__m256i value) { return reinterpret_cast<Ints>(value); }
   template <class Vector>
   TREFOIL_INLINE static __m256i raw(Vector value) {
@@ -194,6 +200,11 @@ struct Avx2 {
 
     static constexpr RequantizerFormat format() { return {sizeof(Requantizer), pack, false}; }
 
+    TREFOIL_INLINE static Requantizer load(const Byte* packed) {
+      const auto part = [&](size_t i) { return read<__m256i>(packed + 32 * i); };
+      return {ints(part(0)), part(1), part(2), part(3), ints(part(4)), ints(part(5))};
+    }
+
     static void pack(const Multiplier* factors, Byte* packed) {
       Requantizer self{};
       for (size_t lane = 0; lane < 8; ++lane) {
@@ -216,7 +227,7 @@ struct Avx2 {
       const __m256i odd_sums = odd_lanes(sums);
       __m256i even = _mm256_add_epi64(_mm256_mul_epi32(raw(sums), raw(mantissa)), even_rounder);
       __m256i odd = _mm256_add_epi64(_mm256_mul_epi32(odd_sums, odd_mantissa), odd_rounder);
-      if constexpr (kRounding == Rounding::Signed) {
+      if constexpr (kRounding != Rounding::Rectified) {
         const __m256i sign = _mm256_set1_epi64x(1LL << 31);
         even = _mm256_sub_epi64(even, raw(sums) & sign);
         odd = _mm256_sub_epi64(odd, odd_sums & sign);
@@ -226,6 +237,7 @@ struct Avx2 {
     }
   };
 
+  template <Rounding kRounding>
   class Narrower {
    public:
     TREFOIL_INLINE explicit Narrower(const Epilogue& epilogue) {
@@ -236,24 +248,21 @@ struct Avx2 {
       flip_ = _mm_set1_epi8(static_cast<char>(flip));
     }
 
-    template <Rounding kRounding>
     TREFOIL_INLINE void store(__m256i first, __m256i second, Byte* first_to, Byte* second_to) const {
-      const __m128i bytes = narrow<kRounding>(first, second);
+      const __m128i bytes = narrow(first, second);
       _mm_storel_epi64(reinterpret_cast<__m128i_u*>(first_to), bytes);
       _mm_storeh_pi(reinterpret_cast<__m64*>(second_to), _mm_castsi128_ps(bytes));
     }
-    template <Rounding kRounding>
     TREFOIL_INLINE void store(__m256i only, Byte* to) const {
-      _mm_storel_epi64(reinterpret_cast<__m128i_u*>(to), narrow<kRounding>(only, only));
+      _mm_storel_epi64(reinterpret_cast<__m128i_u*>(to), narrow(only, only));
     }
 
    private:
-    template <Rounding kRounding>
     TREFOIL_INLINE __m128i narrow(__m256i first, __m256i second) const {
       __m256i shorts = _mm256_packs_epi32(first, second);
       if constexpr (kRounding != Rounding::Rectified) shorts = _mm256_adds_epi16(shorts, zero_point_);
       __m128i bytes = _mm_packus_epi16(_mm256_castsi256_si128(shorts), _mm256_extracti128_si256(shorts, 1));
-      if constexpr (kRounding != Rounding::Rectified) bytes = _mm_min_epu8(_mm_max_epu8(bytes, min_), max_);
+      if constexpr (kRounding >= Rounding::Signed) bytes = _mm_min_epu8(_mm_max_epu8(bytes, min_), max_);
       return _mm_shuffle_epi8(bytes, _mm_setr_epi8(0, 2, 1, 3, 8, 10, 9, 11, 4, 6, 5, 7, 12, 14, 13, 15)) ^ flip_;
     }
 
