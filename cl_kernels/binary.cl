@@ -2,6 +2,7 @@
 #include "common/fixed_point.cl"
 #include "common/lanes.cl"
 #include "common/loop.cl"
+#include "common/wide.cl"
 
 enum Kind { ADD, SUBTRACT, MULTIPLY, PRELU };
 enum Negatives { KEEP, LEAK, SLOPES };
@@ -15,7 +16,8 @@ typedef struct {
   Multiplier input_factors[2];
   Multiplier factor;
   Multiplier negative_factor;
-  int slope_shift;
+  WeightedSum sum;
+  WeightedSum negative_sum;
   OutputStage stage;
 } Binary;
 
@@ -39,14 +41,30 @@ static int4 combine(Binary plan, int4 a, int4 b, int4 slopes) {
 
 #else
 
-static int4 scaled_sum(Binary plan, int4 a, int4 b, int4 slopes) {
+static int4 scaled_sum(Binary plan, int4 a, int4 b) {
   const int4 x = rescale(a * (1 << plan.headroom), in_all_lanes(plan.input_factors[0]));
   const int4 y = rescale(b * (1 << plan.headroom), in_all_lanes(plan.input_factors[1]));
-  const int4 sums = plan.kind == ADD ? add_sat(x, y) : sub_sat(x, y);
-  int4 sloped = sums;
-  if (plan.negatives == SLOPES)
-    sloped = sums >= 0 ? sums : doubling_high_product(sums, slopes * (1 << plan.slope_shift));
-  return rescale(sloped, by_sign(sums, plan.factor, plan.negatives == KEEP ? plan.factor : plan.negative_factor));
+  return rescale(plan.kind == ADD ? add_sat(x, y) : sub_sat(x, y), in_all_lanes(plan.factor));
+}
+
+static Wide4 weighted(int4 values, int lift, int weight) {
+  const int4 lifted = values * (1 << lift);
+  return (Wide4){as_uint4(lifted) * as_uint(weight), mul_hi(lifted, (int4)weight)};
+}
+
+static Wide4 total_of(WeightedSum sum, int4 a, int4 b) {
+  return wide_add(weighted(a, sum.lifts[0], sum.weights[0]), weighted(b, sum.lifts[1], sum.weights[1]));
+}
+
+static int4 rounded(WeightedSum sum, Wide4 total) {
+  const int4 halves = wide_saturate(wide_shift(wide_add(total, wide_from(total.high >> 31)), (int4)(sum.shift - 1)));
+  return halves - (halves >> 1);
+}
+
+static int4 sloped_sum(Binary plan, int4 a, int4 b, int4 slopes) {
+  const Wide4 total = total_of(plan.sum, a, b);
+  const Wide4 sloped = total_of(plan.negative_sum, a * slopes, b * slopes);
+  return total.high < 0 ? rounded(plan.negative_sum, sloped) : rounded(plan.sum, total);
 }
 
 static int4 scaled_product(Binary plan, int4 a, int4 b) {
@@ -58,9 +76,12 @@ static int4 scaled_product(Binary plan, int4 a, int4 b) {
 static int4 combine(Binary plan, int4 a, int4 b, int4 slopes) {
   a -= plan.zero_points[0];
   b -= plan.zero_points[1];
+  if (plan.negatives != KEEP) {
+    slopes = plan.negatives == SLOPES ? slopes - plan.zero_points[2] : (int4)1;
+    return finish_integers(sloped_sum(plan, a, b, slopes), plan.stage);
+  }
   const bool is_sum = plan.kind == ADD || plan.kind == SUBTRACT;
-  return finish_integers(is_sum ? scaled_sum(plan, a, b, slopes - plan.zero_points[2]) : scaled_product(plan, a, b),
-                         plan.stage);
+  return finish_integers(is_sum ? scaled_sum(plan, a, b) : scaled_product(plan, a, b), plan.stage);
 }
 
 #endif

@@ -6,6 +6,12 @@ typedef struct {
 } Multiplier;
 
 typedef struct {
+  int lifts[2];
+  int weights[2];
+  int shift;
+} WeightedSum;
+
+typedef struct {
   float lower;
   float upper;
   int zero_point;

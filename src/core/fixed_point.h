@@ -53,6 +53,21 @@ constexpr std::int32_t rounding_divide(std::int32_t sum, std::int32_t count) {
   return (sum < 0 ? sum - count / 2 : sum + count / 2) / count;
 }
 
+/// a * one real factor + b * another, held in 64 bits so that it is rounded only once.
+struct WeightedSum {
+  std::int32_t lifts[2] = {};    ///< each input is shifted left by this, and must then be within +-2^30
+  std::int32_t weights[2] = {};  ///< within +-2^30
+  std::int32_t shift = 2;        ///< the total's fractional bits, 2 to 62
+
+  constexpr std::int64_t total(std::int32_t a, std::int32_t b) const {
+    return a * (std::int64_t{1} << lifts[0]) * weights[0] + b * (std::int64_t{1} << lifts[1]) * weights[1];
+  }
+  /// Ties go away from zero.
+  constexpr std::int32_t rounded(std::int64_t total) const {
+    return saturate((total + (std::int64_t{1} << (shift - 1)) - (total < 0 ? 1 : 0)) >> shift);
+  }
+};
+
 /// The last step of every operator: the activation's bounds, and for integers the zero point.
 struct OutputStage {
   float lower = 0;

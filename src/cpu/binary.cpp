@@ -22,11 +22,18 @@ Function function_of(const BinaryPlan& plan) {
 }
 
 simd::ElementParameters parameters_of(const BinaryPlan& plan) {
-  return {plan.stage,       {plan.zero_points[0], plan.zero_points[1], plan.zero_points[2]},
-          plan.headroom,    {plan.input_factors[0], plan.input_factors[1]},
-          plan.factor,      plan.negative_factor,
-          plan.slope_shift, 0,
-          plan.leak,        nullptr};
+  return {plan.stage,
+          {plan.zero_points[0], plan.zero_points[1], plan.zero_points[2]},
+          plan.headroom,
+          {plan.input_factors[0], plan.input_factors[1]},
+          plan.factor,
+          plan.negative_factor,
+          0,
+          0,
+          plan.leak,
+          nullptr,
+          plan.sum,
+          plan.negative_sum};
 }
 
 // Micro-kernels take only flat arrays. A broadcast operand is spelled out in a buffer, a chunk of short rows at a

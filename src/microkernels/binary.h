@@ -51,17 +51,16 @@ template <class V, Function kFunction, Rounding kRounding>
 class QuantizedBinary {
  public:
   using Ints = typename V::Ints;
-  static constexpr size_t kInputs = kFunction == Function::AddPRelu ? 3 : 2;
+  static constexpr size_t kInputs = 2;
 
   explicit QuantizedBinary(const ElementParameters& p)
       : a_factor_(p.input_factors[0]),
         b_factor_(p.input_factors[1]),
         factor_(p.factor),
         negative_factor_(p.negative_factor),
-        headroom_(p.headroom),
-        slope_shift_(p.shift) {}
+        headroom_(p.headroom) {}
 
-  TREFOIL_INLINE Ints operator()(Ints a, Ints b, Ints slope) const {
+  TREFOIL_INLINE Ints operator()(Ints a, Ints b, Ints /*slope*/) const {
     if constexpr (kFunction == Function::Multiply) {
       return factor_(a * b);
     } else if constexpr (kFunction == Function::PRelu) {
@@ -69,14 +68,8 @@ class QuantizedBinary {
     } else {
       a = a_factor_(V::shift_left(a, headroom_));
       b = b_factor_(V::shift_left(b, headroom_));
-      if constexpr (kFunction == Function::Add || kFunction == Function::Subtract) {
-        return factor_(kRounding == Rounding::General ? V::saturating_add(a, kFunction == Function::Add ? b : -b)
-                                                      : arithmetic<kFunction>(a, b));
-      }
-      const Ints sum = V::saturating_add(a, b);
-      const Ints sloped =
-          kFunction == Function::AddLeaky ? sum : V::high_product(sum, V::shift_left(slope, slope_shift_));
-      return sum < 0 ? negative_factor_(sloped) : factor_(sum);
+      return factor_(kRounding == Rounding::General ? V::saturating_add(a, kFunction == Function::Add ? b : -b)
+                                                    : arithmetic<kFunction>(a, b));
     }
   }
 
@@ -86,7 +79,77 @@ class QuantizedBinary {
   typename V::template Factor<kRounding> factor_;
   typename V::template Factor<kRounding> negative_factor_;
   int headroom_;
-  int slope_shift_;
+};
+
+/// A WeightedSum in 32-bit lanes.
+template <class V>
+class WeightedLanes {
+ public:
+  using Ints = typename V::Ints;
+  /// high * 2^31 + low, where low is not negative.
+  struct Total {
+    Ints high;
+    Ints low;
+  };
+
+  explicit WeightedLanes(const WeightedSum& sum)
+      : lifts_{sum.lifts[0], sum.lifts[1]},
+        weights_{Ints{} + sum.weights[0], Ints{} + sum.weights[1]},
+        high_left_(greater(32 - sum.shift, 0)),
+        high_right_(greater(sum.shift - 32, 0)),
+        low_right_(lesser(sum.shift - 1, 31)),
+        most_high_(Ints{} + (INT32_MAX >> high_left_)) {}
+
+  TREFOIL_INLINE Total total(Ints a, Ints b) const {
+    a = V::shift_left(a, lifts_[0]);
+    b = V::shift_left(b, lifts_[1]);
+    const Ints high = V::high_product(a, weights_[0]) + V::high_product(b, weights_[1]);
+    // What rounding took from the two high products fits in an int32, so products that wrap recover it.
+    const Unsigned rest = bits(a) * bits(weights_[0]) + bits(b) * bits(weights_[1]) - (bits(high) << 31);
+    return carried(high, reinterpret_cast<Ints>(rest));
+  }
+
+  TREFOIL_INLINE Ints rounded_ties_up(Total total) const {
+    const Ints high = lesser(greater(total.high, ~most_high_), most_high_);
+    const Ints halves = (V::shift_left(high, high_left_) | total.low >> low_right_) >> high_right_;
+    return halves - (halves >> 1);
+  }
+  TREFOIL_INLINE Ints rounded(Total total) const {
+    return rounded_ties_up(carried(total.high, total.low + (total.high >> 31)));
+  }
+
+ private:
+  using Unsigned = typename VectorOf<std::uint32_t, sizeof(Ints)>::Type;
+
+  TREFOIL_INLINE static Unsigned bits(Ints x) { return reinterpret_cast<Unsigned>(x); }
+  TREFOIL_INLINE static Total carried(Ints high, Ints rest) { return {high + (rest >> 31), rest & INT32_MAX}; }
+
+  int lifts_[2];
+  Ints weights_[2];
+  int high_left_;
+  int high_right_;
+  int low_right_;
+  Ints most_high_;
+};
+
+template <class V, Function kFunction>
+class SlopedSum {
+ public:
+  using Ints = typename V::Ints;
+  static constexpr size_t kInputs = kFunction == Function::AddPRelu ? 3 : 2;
+
+  explicit SlopedSum(const ElementParameters& p) : sum_(p.sum), negative_sum_(p.negative_sum) {}
+
+  TREFOIL_INLINE Ints operator()(Ints a, Ints b, Ints slope) const {
+    const auto total = sum_.total(a, b);
+    const auto sloped =
+        kFunction == Function::AddPRelu ? negative_sum_.total(a * slope, b * slope) : negative_sum_.total(a, b);
+    return total.high < 0 ? negative_sum_.rounded(sloped) : sum_.rounded_ties_up(total);
+  }
+
+ private:
+  WeightedLanes<V> sum_;
+  WeightedLanes<V> negative_sum_;
 };
 
 template <class Real, Function kFunction>
@@ -109,7 +172,11 @@ void quantized_binary(const ElementParameters& p, const Byte* const* inputs, Byt
       return apply<Lanes, Lanes, QuantizedBinary<V, kFunction, Rounding::Signed>>(p, inputs, output, count);
     }
   }
-  apply<Lanes, Lanes, QuantizedBinary<V, kFunction, Rounding::General>>(p, inputs, output, count);
+  if constexpr (kFunction == Function::AddLeaky || kFunction == Function::AddPRelu) {
+    apply<Lanes, Lanes, SlopedSum<V, kFunction>>(p, inputs, output, count);
+  } else {
+    apply<Lanes, Lanes, QuantizedBinary<V, kFunction, Rounding::General>>(p, inputs, output, count);
+  }
 }
 
 template <class Real, Function... kFunctions>

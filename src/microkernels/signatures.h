@@ -173,10 +173,12 @@ struct ElementParameters {
   Multiplier input_factors[2];
   Multiplier factor;
   Multiplier negative_factor;
-  std::int32_t shift;  ///< of slopes or of a table
+  std::int32_t shift;  ///< of a table
   float scale;
   float slope;
   const void* table;
+  WeightedSum sum;
+  WeightedSum negative_sum;
 };
 
 enum class Function : std::uint8_t {

@@ -18,7 +18,8 @@ struct Binary {
         input_factors{plan.input_factors[0], plan.input_factors[1]},
         factor(plan.factor),
         negative_factor(plan.negative_factor),
-        slope_shift(plan.slope_shift),
+        sum(plan.sum),
+        negative_sum(plan.negative_sum),
         stage(plan.stage) {}
 
   cl_int kind;
@@ -29,7 +30,8 @@ struct Binary {
   Multiplier input_factors[2];
   Multiplier factor;
   Multiplier negative_factor;
-  cl_int slope_shift;
+  WeightedSum sum;
+  WeightedSum negative_sum;
   OutputStage stage;
 };
 

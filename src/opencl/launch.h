@@ -34,8 +34,8 @@ struct Nest {
 };
 
 // Kernels take these as they are, through twins that have the same fields.
-static_assert(sizeof(Loop::Axis) == 16 && sizeof(Multiplier) == 8 && sizeof(OutputStage) == 20 &&
-              sizeof(WindowAxis) == 24);
+static_assert(sizeof(Loop::Axis) == 16 && sizeof(Multiplier) == 8 && sizeof(WeightedSum) == 20 &&
+              sizeof(OutputStage) == 20 && sizeof(WindowAxis) == 24);
 
 /// A compiled kernel that has its constants, and lacks only tensors.
 class Launch {

@@ -57,47 +57,65 @@ float scale(const TensorInfo* info) { return info->quantization().scale(); }
 
 int headroom(DataType type) { return type == DataType::QSYMM16 ? 15 : 20; }
 
-// The real value of one step of the sum, as TFLite chooses it.
-double usual_sum_step(Inputs inputs) {
-  return std::ldexp(2.0 * std::max(scale(inputs[0]), scale(inputs[1])), -headroom(inputs[0]->data_type()));
-}
-
-// Finer than usual where that would drop bits of one input which the output could show. The other input then
-// saturates, but only 2^22 output steps away from zero.
-double lossless_sum_step(Inputs inputs, const TensorInfo& output) {
-  const double finest_input = std::min(scale(inputs[0]), scale(inputs[1]));
-  return std::min(usual_sum_step(inputs), std::max(finest_input, std::ldexp(double{scale(&output)}, -8)));
-}
-
-void set_sum_step(BinaryPlan& plan, double step, Inputs inputs, const TensorInfo& output) {
-  plan.headroom = headroom(plan.type);
-  for (std::size_t i = 0; i < 2; ++i) {
-    plan.input_factors[i] = Multiplier::from(scale(inputs[i]) / std::ldexp(step, plan.headroom));
-  }
-  plan.factor = Multiplier::from(step / scale(&output));
-}
-
 BinaryPlan sum_plan(Kind kind, const Activation& activation, Inputs inputs, const TensorInfo& output) {
   BinaryPlan plan = broadcast_plan(kind, activation, inputs, output);
-  if (is_quantized(plan.type)) set_sum_step(plan, usual_sum_step(inputs), inputs, output);
+  if (!is_quantized(plan.type)) return plan;
+  // TFLite's choice of the scale at which to add.
+  const double common = 2.0 * std::max(scale(inputs[0]), scale(inputs[1]));
+  plan.headroom = headroom(plan.type);
+  for (std::size_t i = 0; i < 2; ++i) plan.input_factors[i] = Multiplier::from(scale(inputs[i]) / common);
+  plan.factor = Multiplier::from(std::ldexp(common, -plan.headroom) / scale(&output));
   return plan;
 }
 
-Status apply_exponent(int exponent, DataType type, TensorInfo& output) {
+// With power-of-two scales, sum_plan rounds only once if both inputs fit its headroom with a bit to spare.
+bool fits_headroom(Inputs inputs) {
+  const double a = scale(inputs[0]);
+  const double b = scale(inputs[1]);
+  return std::max(a, b) <= std::ldexp(std::min(a, b), headroom(inputs[0]->data_type()) - 2);
+}
+
+int binary_exponent(double value) {
+  int exponent = 0;
+  std::frexp(value, &exponent);
+  return exponent;
+}
+
+// slope * (a + b) in output steps. Lifting the coarser input, by up to `room` bits, leaves more to the other's weight.
+WeightedSum weighted_sum(double slope, int room, Inputs inputs, const TensorInfo& output) {
+  const double unit = std::fabs(slope) / scale(&output);
+  double factors[2] = {scale(inputs[0]) * unit, scale(inputs[1]) * unit};
+  const double finer = std::min(factors[0], factors[1]);
+  WeightedSum sum;
+  for (std::size_t i = 0; i < 2; ++i) {
+    // From here on one step of this input saturates the output, whatever the other is.
+    factors[i] = std::min(factors[i], 0x1p16 * std::max(finer, 2.0));
+    sum.lifts[i] = std::min(binary_exponent(factors[i]) - binary_exponent(finer), room);
+    factors[i] = std::ldexp(factors[i], -sum.lifts[i]);
+  }
+  const int shift = 30 - binary_exponent(std::max(factors[0], factors[1]));
+  for (std::size_t i = 0; i < 2; ++i) {
+    sum.weights[i] = static_cast<std::int32_t>(std::llround(std::copysign(std::ldexp(factors[i], shift), slope)));
+  }
+  // Above 62 every result is zero anyway. Below 2 is a limit that ops.h states.
+  sum.shift = std::clamp(shift, 2, 62);
+  return sum;
+}
+
+Status apply_exponent(int exponent, const TensorInfo& a, TensorInfo& output) {
+  const DataType type = a.data_type();
   if (!is_quantized(type)) return invalid("an output exponent needs quantised inputs", "a is ", type);
   if (exponent < -126 || exponent > 127) {
     return invalid("output exponent out of range", "got ", exponent, "; accepted: -126 to 127");
   }
-  const QuantizationInfo wanted = QuantizationInfo::power_of_two(exponent);
-  if (output.has_shape()) {
-    if (output.quantization().scale() == wanted.scale()) return {};
-    return invalid("the output's scale is not 2^output_exponent", "it has ", output.quantization(), "; expected scale ",
-                   wanted.scale(), ". To work in place with a new exponent, pass a null output");
+  const float wanted = QuantizationInfo::power_of_two(exponent).scale();
+  if (!output.has_shape() && output.quantization().empty()) {
+    // Unsigned values need a zero point to stand for negative sums.
+    output = TensorInfo(output.data_type(), {wanted, type == DataType::QASYMM8 ? a.quantization().zero_point() : 0});
   }
-  // Unsigned values need their zero point to stand for negative sums.
-  const std::int32_t zero_point = type == DataType::QASYMM8 ? output.quantization().zero_point() : 0;
-  output = TensorInfo(output.data_type(), {wanted.scale(), zero_point});
-  return {};
+  if (output.quantization().scale() == wanted) return {};
+  return invalid("the output's scale is not 2^output_exponent", "it has ", output.quantization(), "; expected scale ",
+                 wanted, ". To work in place with a new exponent, pass a null output");
 }
 
 }  // namespace
@@ -160,25 +178,28 @@ Status infer(const op::Add2D& op, Inputs inputs, TensorInfo& output) {
     TREFOIL_TRY(join_operand("alpha", inputs[2], "the sum", type, shape));
     if (shape != sum) return invalid("alpha is larger than the sum", inputs[2]->shape(), " against ", sum);
   }
-  if (op.output_exponent) TREFOIL_TRY(apply_exponent(*op.output_exponent, type, output));
+  if (op.output_exponent) TREFOIL_TRY(apply_exponent(*op.output_exponent, *inputs[0], output));
   return settle_output(output, shape, type);
 }
 
 BinaryPlan lower(const op::Add2D& op, Inputs inputs, const TensorInfo& output) {
-  BinaryPlan plan = broadcast_plan(Kind::Add, op.activation, inputs, output);
-  if (inputs[2] != nullptr) {
-    plan.negatives = BinaryPlan::Negatives::Slopes;
-  } else if (op.activation.kind == Activation::Kind::LeakyRelu) {
-    plan.negatives = BinaryPlan::Negatives::Leak;
-    plan.leak = op.activation.slope;
+  const bool quantized = is_quantized(output.data_type());
+  const bool has_slopes = inputs[2] != nullptr;
+  const bool leaks = op.activation.kind == Activation::Kind::LeakyRelu;
+  if (!has_slopes && !leaks && (!quantized || fits_headroom(inputs))) {
+    return sum_plan(Kind::Add, op.activation, inputs, output);
   }
-  if (!is_quantized(plan.type)) return plan;
+  // A clamp comes here too, as a leak of 1, when its scales are far apart.
+  BinaryPlan plan = broadcast_plan(Kind::Add, op.activation, inputs, output);
+  plan.negatives = has_slopes ? BinaryPlan::Negatives::Slopes : BinaryPlan::Negatives::Leak;
+  if (leaks) plan.leak = op.activation.slope;
+  if (!quantized) return plan;
 
-  const double step = lossless_sum_step(inputs, output);
-  set_sum_step(plan, step, inputs, output);
-  plan.slope_shift = plan.type == DataType::QSYMM16 ? 15 : 22;
-  const double slope = inputs[2] != nullptr ? std::ldexp(double{scale(inputs[2])}, 31 - plan.slope_shift) : plan.leak;
-  plan.negative_factor = Multiplier::from(slope * step / scale(&output));
+  // The bits above an int16, unless a stored slope takes them.
+  constexpr int kRoom = 15;
+  plan.sum = weighted_sum(1, kRoom, inputs, output);
+  plan.negative_sum =
+      has_slopes ? weighted_sum(scale(inputs[2]), 0, inputs, output) : weighted_sum(plan.leak, kRoom, inputs, output);
   return plan;
 }
 

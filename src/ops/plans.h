@@ -99,11 +99,12 @@ struct BinaryPlan {
   OutputStage stage;
 
   std::int32_t zero_points[3] = {};
-  std::int32_t headroom = 0;     ///< Add and Subtract shift their inputs left by this
-  Multiplier input_factors[2];   ///< and then bring them to one scale
-  Multiplier factor;             ///< to the output's scale
-  Multiplier negative_factor;    ///< instead of it, for negatives that met a slope
-  std::int32_t slope_shift = 0;  ///< makes a stored slope fill an int32
+  std::int32_t headroom = 0;    ///< Add and Subtract shift their inputs left by this
+  Multiplier input_factors[2];  ///< and then bring them to one scale
+  Multiplier factor;            ///< to the output's scale
+  Multiplier negative_factor;   ///< instead of it, for PReLU's negatives
+  WeightedSum sum;              ///< takes the place of those four unless negatives are kept
+  WeightedSum negative_sum;     ///< where `sum` is negative, of the inputs times any stored slope
 };
 
 /// A function of one element, between two strided layouts. It is also every kind of copy.

@@ -21,13 +21,17 @@ float real_element(const BinaryPlan& plan, float a, float b, float slope) {
   return value * (plan.negatives == Negatives::Leak ? plan.leak : slope);
 }
 
-std::int32_t scaled_sum(const BinaryPlan& plan, std::int32_t a, std::int32_t b, std::int32_t slope) {
+std::int32_t scaled_sum(const BinaryPlan& plan, std::int32_t a, std::int32_t b) {
   const std::int32_t unit = 1 << plan.headroom;
   const std::int32_t sum = saturate(arithmetic<std::int64_t>(plan.kind, rescale(a * unit, plan.input_factors[0]),
                                                              rescale(b * unit, plan.input_factors[1])));
-  if (plan.negatives == Negatives::Keep || sum >= 0) return rescale(sum, plan.factor);
-  if (plan.negatives == Negatives::Leak) return rescale(sum, plan.negative_factor);
-  return rescale(doubling_high_product(sum, slope * (1 << plan.slope_shift)), plan.negative_factor);
+  return rescale(sum, plan.factor);
+}
+
+std::int32_t sloped_sum(const BinaryPlan& plan, std::int32_t a, std::int32_t b, std::int32_t slope) {
+  const std::int64_t total = plan.sum.total(a, b);
+  if (total >= 0) return plan.sum.rounded(total);
+  return plan.negative_sum.rounded(plan.negative_sum.total(a * slope, b * slope));
 }
 
 template <class T, class Element>
@@ -50,7 +54,9 @@ std::int32_t binary_element(const BinaryPlan& plan, std::int32_t a, std::int32_t
     case Kind::PRelu:
       return plan.stage.finish(a >= 0 ? rescale(a, plan.factor) : rescale(a * b, plan.negative_factor));
     default:
-      return plan.stage.finish(scaled_sum(plan, a, b, slope - plan.zero_points[2]));
+      if (plan.negatives == Negatives::Keep) return plan.stage.finish(scaled_sum(plan, a, b));
+      return plan.stage.finish(
+          sloped_sum(plan, a, b, plan.negatives == Negatives::Leak ? 1 : slope - plan.zero_points[2]));
   }
 }
 

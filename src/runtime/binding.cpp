@@ -69,6 +69,12 @@ const char* label([[maybe_unused]] const void* op) {
 }
 
 template <class Op>
+bool sets_scale([[maybe_unused]] const void* op) {
+  if constexpr (std::is_same_v<Op, op::Add2D>) return cast<Op>(op).output_exponent.has_value();
+  return false;
+}
+
+template <class Op>
 std::shared_ptr<void> adopt([[maybe_unused]] const void* op) {
   if constexpr (std::is_same_v<Op, op::Lambda>) {
     if (cast<Op>(op).free != nullptr) return {cast<Op>(op).parameters, cast<Op>(op).free};
@@ -78,8 +84,8 @@ std::shared_ptr<void> adopt([[maybe_unused]] const void* op) {
 
 template <class Op, Backend kBackend>
 constexpr Binding bind(const char* name, Sharing sharing) {
-  return {name,      kBackend, sharing, infer<Op>, make<Op, kBackend>, make_primitive<kBackend, MapPlan>,
-          label<Op>, adopt<Op>};
+  return {name,      kBackend,       sharing,  infer<Op>, make<Op, kBackend>, make_primitive<kBackend, MapPlan>,
+          label<Op>, sets_scale<Op>, adopt<Op>};
 }
 
 }  // namespace

@@ -24,7 +24,7 @@ Status infer_outputs(const Binding& binding, const void* op, Inputs inputs, Inpu
     if (output == nullptr && !results.empty()) return invalid("only the first output may be null");
     results.push_back(output != nullptr ? *output : TensorInfo());
   }
-  if (in_place && !inputs.empty() && inputs[0] != nullptr) {
+  if (in_place && !inputs.empty() && inputs[0] != nullptr && !binding.sets_scale(op)) {
     results[0] = TensorInfo(inputs[0]->data_type(), inputs[0]->quantization());
   }
   TREFOIL_TRY(binding.infer(op, inputs, results));

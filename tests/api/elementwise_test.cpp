@@ -1,6 +1,7 @@
 // PRelu and Add2D, two of the operators that define the library.
 #include <algorithm>
 #include <cmath>
+#include <random>
 
 #include "support/backend_test.h"
 
@@ -137,6 +138,95 @@ TEST_P(Add2D, ActivatesBeforeSaturating) {
   Tensor y(context());
   ASSERT_OK(configure<op::Add2D>(&a, &a, nullptr, &y, 0, Activation::leaky_relu(0.25F)));
   EXPECT_EQ(run_into(y), Values{-50});
+}
+
+TEST_P(Add2D, RoundsOnlyAfterTheSlope) {
+  const auto int16 = [&](const Values& values, int exponent) {
+    return tensor(fixed({static_cast<std::int32_t>(values.size())}, DataType::QSYMM16, exponent), values);
+  };
+  const auto sum = [&](const Tensor& a, const Tensor& b, const Tensor* alpha, const op::Add2D& op) {
+    Tensor y(context());
+    EXPECT_OK(configure<op::Add2D>(&a, &b, alpha, &y, op));
+    return run_into(y);
+  };
+  const Tensor tiny = int16({1}, -15), negative = int16({-3}, -13);
+  EXPECT_EQ(sum(int16({-31, -1}, 0), int16({0}, 0), &tiny, {-15}), Values({-31, -1}));
+  EXPECT_EQ(sum(int16({5}, -5), int16({-975}, -11), &negative, {-12}), Values{0});
+  EXPECT_EQ(sum(int16({-20000}, 0), int16({0}, -20), nullptr, {-10, Activation::leaky_relu(0x1p-10F)}), Values{-20000});
+  EXPECT_EQ(sum(int16({0, 1}, 0), int16({32767, -32768}, -16), nullptr, {0}), Values({0, 1}));
+  EXPECT_EQ(sum(int16({0, 1, -1}, 0), int16({-7}, -60), nullptr, {-60}), Values({-7, 32767, -32768}));
+}
+
+// (a * 2^a_exponent + b * 2^b_exponent) * slope, rounded. In double the sum is exact, and fma gives what the product
+// loses, which matters only if that made it a tie.
+double exactly_rounded(double a, int a_exponent, double b, int b_exponent, double slope) {
+  const double sum = std::ldexp(a, a_exponent) + std::ldexp(b, b_exponent);
+  if (sum >= 0) return std::round(sum);
+  const double product = sum * slope;
+  const bool is_false_tie =
+      std::fabs(product - std::trunc(product)) == 0.5 && std::fma(sum, slope, -product) * product < 0;
+  return is_false_tie ? std::trunc(product) : std::round(product);
+}
+
+TEST_P(Add2D, IsExactWithinItsStatedLimits) {
+  constexpr int kCount = 300;
+  std::mt19937 random(1);
+  const auto between = [&](int least, int most) { return least + static_cast<int>(random() % (most - least + 1)); };
+  for (int round = 0; round < 900; ++round) {
+    const DataType type = kAdd2DTypes[round % 2];
+    const int bits = type == DataType::QSYMM16 ? 15 : 7;
+    const auto draw = [&] {
+      Values values(kCount);
+      for (double& value : values) {
+        const int size = 1 << between(0, bits);
+        value = between(0, 3) == 0 ? (between(0, 1) == 0 ? -size : size - 1) : between(-size, size - 1);
+      }
+      return values;
+    };
+    const bool has_alpha = round % 3 == 0, leaks = round % 3 == 1;
+    const int coarse = between(-18, 27), fine = coarse - between(0, leaks ? 21 : 29), alpha_exponent = between(-30, 0);
+    const auto [a_exponent, b_exponent] = between(0, 1) == 0 ? std::pair(coarse, fine) : std::pair(fine, coarse);
+    const float leak =
+        std::ldexp(static_cast<float>(between(-(1 << 24), 1 << 24) >> between(0, 24)), between(-40, -10));
+    const Values left = draw(), right = draw(), slopes = draw();
+    const Tensor a = tensor(fixed({kCount}, type, a_exponent), left),
+                 b = tensor(fixed({kCount}, type, b_exponent), right);
+    const Tensor alpha = tensor(fixed({kCount}, type, alpha_exponent), slopes);
+    Tensor y(context());
+    ASSERT_OK(configure<op::Add2D>(&a, &b, has_alpha ? &alpha : nullptr, &y, 0,
+                                   leaks ? Activation::leaky_relu(leak) : Activation{}));
+    const Values result = run_into(y);
+    for (int i = 0; i < kCount; ++i) {
+      const double slope = has_alpha ? std::ldexp(slopes[i], alpha_exponent) : leaks ? leak : 1;
+      const double exact = exactly_rounded(left[i], a_exponent, right[i], b_exponent, slope);
+      ASSERT_EQ(result[i], std::clamp<double>(exact, -(1 << bits), (1 << bits) - 1))
+          << left[i] << " at " << a_exponent << " + " << right[i] << " at " << b_exponent << ", slope " << slope;
+    }
+  }
+}
+
+TEST_P(Add2D, ClampsWhereTheScalesAreFarApart) {
+  const Tensor a = tensor(fixed({3}, DataType::QSYMM16, 0), {-2, 3, 9});
+  const Tensor b = tensor(fixed({1}, DataType::QSYMM16, -20), {1});
+  Tensor y(context());
+  ASSERT_OK(configure<op::Add2D>(&a, &b, nullptr, &y, -1, Activation::relu6()));
+  EXPECT_EQ(run_into(y), Values({0, 6, 12}));
+}
+
+TEST_P(Add2D, AnUnsignedOutputTakesTheFirstZeroPoint) {
+  const Tensor a = tensor({{2}, DataType::QASYMM8, {1, 128}}, {131, 120});
+  Tensor y(context());
+  ASSERT_OK(configure<op::Add2D>(&a, &a, nullptr, &y, -1));
+  EXPECT_EQ(y.info().quantization(), QuantizationInfo(0.5F, 128));
+  EXPECT_EQ(run_into(y), Values({140, 96}));
+}
+
+TEST_P(Add2D, NeverChangesADeclaredQuantisation) {
+  const Tensor a(context(), int8({2}));
+  Tensor y(context(), TensorInfo(DataType::QASYMM8_SIGNED, {1, 5}));
+  EXPECT_REFUSED(configure<op::Add2D>(&a, &a, nullptr, &y, -2), "output_exponent", "scale 1", "0.25");
+  ASSERT_OK(configure<op::Add2D>(&a, &a, nullptr, &y, 0));
+  EXPECT_EQ(y.info(), int8({2}, 1, 5));
 }
 
 TEST_P(Add2D, InPlaceItsOutputCarriesTheExponent) {
