@@ -15,14 +15,15 @@ class FunctionBase {
   FunctionBase& operator=(FunctionBase&& other) noexcept;
   ~FunctionBase();
 
-  /// The first run packs the inputs marked constant; after it, runs allocate nothing. On OpenCL this only enqueues.
+  /// The first run packs the inputs marked constant; after it, runs allocate nothing.
+  /// On OpenCL this only enqueues, except for a Lambda, which waits for the queue and runs on this thread.
   Status run();
 
   /// The first output. In place, it is a view over the first input that carries the result's descriptor.
   const Tensor& output() const;
   /// The name given to the layer, or else its operator's. Like `kernel`, empty before `configure`.
   const char* name() const;
-  /// The kernel that `configure` chose.
+  /// The kernel that `configure` chose. Both strings last until the function is configured again or destroyed.
   const char* kernel() const;
 
  protected:
@@ -36,15 +37,19 @@ class FunctionBase {
 }  // namespace detail
 
 /// An operator tied to its tensors, which owns its workspace and packed weights. Movable, not copyable, and for one
-/// thread at a time. Tensors need their memory only by the first run.
+/// thread at a time. Tensors need their memory only by the first run. It keeps them and their context alive, so they
+/// may be moved or destroyed; assigning to one does not change what it runs on. Imported memory must outlive it.
 ///
-/// Arguments are the inputs that ops.h lists, the output, then an `Op` or its fields in order. A null output, or the
-/// input, means in place. `configure` completes an output that has no shape, and changes nothing if it fails.
+/// Arguments are the inputs that ops.h lists, the output, then an `Op` or its fields in order. A null output means in
+/// place, as does the input itself if it is described like the result; a constant input refuses both.
+/// `configure` completes an output that has no shape, and changes nothing if it fails.
 template <class Op, Backend kBackend, class Signature = typename Op::Signature>
 class Function;
 
 template <class Op, Backend kBackend, class Outputs, class... Inputs>
 class Function<Op, kBackend, detail::Signature<Outputs, Inputs...>> : public detail::FunctionBase {
+  static_assert(kBackend != Backend::Reference, "use Backend::Cpu, or the NE layer, with a Reference context");
+
  public:
   template <class First = Op, class... Rest>
   static Status validate(typename Inputs::template Of<const TensorInfo>... inputs,

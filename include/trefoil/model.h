@@ -32,6 +32,7 @@ class Model {
   Model& operator=(const Model&) = default;
   ~Model() = default;
 
+  /// Both last as long as the model, through any of its handles.
   Span<const Port> inputs() const;
   Span<const Port> outputs() const;
 

@@ -13,13 +13,17 @@
 
 namespace trefoil {
 
+/// `configure` keeps a copy for `resize`, so what the custom operators refer to must outlive the network.
 struct NetworkOptions {
   /// A shape for each of the model's inputs, or none to keep the file's.
   std::vector<Shape> input_shapes;
   /// Names of tensors inside the model to keep. They become outputs, after the model's own.
   std::vector<std::string> taps;
   /// By the name in the file. Called with a node's option bytes, once per node in each `validate`, `configure` and
-  /// `resize`; every Lambda that it returns is freed once.
+  /// `resize`; every Lambda that it returns is freed once. The bytes are the model's, and last at least until then.
+  ///
+  /// Without `build`, outputs have the shapes that the file declares. Once the node's inputs have other shapes, an
+  /// output that was declared in the shape of its input follows it, and any other is refused: that needs `build`.
   std::map<std::string, std::function<op::Lambda(Span<const std::byte> options)>> custom_operators;
   /// Runs the F32 parts of the model in F16, with inputs and outputs still F32. Values must stay within 65504.
   /// It is faster only on cores with half arithmetic; elsewhere halves are stored, and computed as floats.
@@ -55,19 +59,23 @@ class Network {
   /// A failure leaves the network as it was.
   Status resize(const std::vector<Shape>& input_shapes);
 
-  /// Allocates nothing and leaves the inputs as they are. On OpenCL it only enqueues; reading an output waits.
+  /// Allocates nothing and leaves the inputs as they are. On OpenCL it only enqueues, and reading an output waits;
+  /// but a custom operator waits for the nodes before it, and runs on this thread.
   Status run();
   /// Runs one node at a time, and gives the milliseconds that each of `nodes()` took.
   Result<std::vector<double>> profile();
-  /// From any thread, while `run` is in progress: makes it return Cancelled before its next node.
+  /// From any thread, while `run` is in progress: makes it return Cancelled before its next node. It has no effect
+  /// on a later run, or on `profile`. On OpenCL it stops only the enqueueing: the nodes already enqueued still run.
   void cancel();
 
   std::size_t input_count() const;
   std::size_t output_count() const;
   /// Views of the arena, valid until the next `configure` or `resize`. Past the count, a tensor on which calls fail.
+  /// Use `write`, `read` or `map`. They cannot import memory, and `run` refuses if one was assigned to or moved from.
   Tensor& input(std::size_t index);
   Tensor& output(std::size_t index);
 
+  /// Valid until the next `configure` or `resize`, or the end of the network.
   Span<const Node> nodes() const;
   /// Memory for inputs, outputs, intermediate tensors and temporary workspace.
   std::size_t arena_bytes() const;

@@ -69,13 +69,14 @@ class OperatorBase {
   experimental::WorkspaceSize workspace() const;
   /// Packs the inputs marked constant into the persistent workspace. Only those inputs need be given.
   Status prepare(Span<const Tensor* const> inputs, const experimental::Workspace& workspace) const;
-  /// The tensors must be described as at `configure`. On OpenCL this only enqueues.
+  /// The tensors must be described as at `configure`.
+  /// On OpenCL this only enqueues, except for a Lambda, which waits for the queue and runs on this thread.
   Status run(Span<const Tensor* const> inputs, Span<Tensor* const> outputs,
              const experimental::Workspace& workspace = {}) const;
 
   /// The name given to the layer, or else its operator's. Like `kernel`, empty before `configure`.
   const char* name() const;
-  /// The kernel that `configure` chose.
+  /// The kernel that `configure` chose. Both strings last until the operator is configured again or destroyed.
   const char* kernel() const;
 
  protected:
@@ -93,13 +94,16 @@ namespace experimental {
 /// An operator on descriptors alone: it owns no tensor memory and never changes after `configure`, so that many
 /// threads may run it at once on different tensors. Copies share the configured operator.
 ///
-/// Arguments are the inputs that ops.h lists, the output, then an `Op` or its fields in order. A null output, or the
-/// input, means in place. `configure` completes an output that has no shape, and changes nothing if it fails.
+/// Arguments are the inputs that ops.h lists, the output, then an `Op` or its fields in order. A null output means in
+/// place, as does the input itself if it is described like the result; a constant input refuses both.
+/// `configure` completes an output that has no shape, and changes nothing if it fails.
 template <class Op, Backend kBackend, class Signature = typename Op::Signature>
 class Operator;
 
 template <class Op, Backend kBackend, class Outputs, class... Inputs>
 class Operator<Op, kBackend, detail::Signature<Outputs, Inputs...>> : public detail::OperatorBase {
+  static_assert(kBackend != Backend::Reference, "use Backend::Cpu, or the NE layer, with a Reference context");
+
  public:
   template <class First = Op, class... Rest>
   static Status validate(typename Inputs::template Of<const TensorInfo>... inputs,

@@ -94,12 +94,18 @@ struct Multiply {
   Activation activation{};
 };
 
-/// (a, b, alpha or null) -> activation(a + b) in one pass, rounded once. `alpha` asks for PReLU with those slopes.
+/// (a, b, alpha or null) -> activation(a + b) in one pass. `alpha` asks for PReLU with those slopes.
+///
+/// With power-of-two scales the result is the exact real value, rounded once, ties away from zero, and saturated. That
+/// holds while the exponents of a and b differ by at most 29 (21 with leaky ReLU), and each plus alpha's exceeds the
+/// output's by at most 27. Other scales may round a near tie the other way. All backends agree in every case.
 struct Add2D {
   using Signature = detail::Ternary;
-  std::optional<int> output_exponent{};  ///< gives the output the scale 2^exponent
-  Activation activation{};               ///< a clamp or leaky ReLU
-  const char* name = nullptr;            ///< copied; the layer's `name()`, and the start of its errors
+  /// Gives the scale 2^exponent to an output that is null or has no quantisation, and refuses one with another scale.
+  /// The zero point is then 0, or for QASYMM8 that of `a`.
+  std::optional<int> output_exponent{};
+  Activation activation{};     ///< a clamp or leaky ReLU
+  const char* name = nullptr;  ///< copied; the layer's `name()`, and the start of its errors
 };
 
 // ---- Convolution and matrices. Images are NHWC. ----
@@ -190,6 +196,7 @@ struct Concatenate {
   int axis = 0;
 };
 
+/// Like Reshape it changes the shape, so to work in place it needs a null output rather than the input.
 struct ExpandDims {
   using Signature = detail::Unary;
   int axis = 0;
@@ -242,13 +249,18 @@ struct Cast {
 // ---- The user's own ----
 
 /// (inputs...) -> outputs..., at most 16 of each, computed on the host by callbacks that must not throw.
+/// No two outputs may share memory.
 struct Lambda {
   using Signature = detail::Signature<detail::Many, detail::Many>;
+  /// Called by the thread that runs the layer or network; on OpenCL, after waiting for the work enqueued before it.
+  /// Threads that run one operator at once call it at once, with the same `parameters`.
   /// Without it, each input is copied to the output in the same position.
   Status (*run)(LambdaInputs inputs, LambdaOutputs outputs, void* parameters) = nullptr;
-  /// Describes the outputs, and may be called several times. Without it, one with no shape is like the first input.
+  /// Describes the outputs, and may be called several times. Without it, one with no shape is like the first input,
+  /// or if there is no `run` either, like the input in the same position.
   Status (*build)(Span<const TensorInfo* const> inputs, Span<TensorInfo> outputs, void* parameters) = nullptr;
-  /// Runs exactly once for each `configure`: at once if that fails, else when the layer goes. Never from `validate`.
+  /// Runs exactly once for each `configure`: at once if that fails, else when the layer goes. A layer's `validate`
+  /// never calls it. `Network::validate` does, as it makes Lambdas of its own from `NetworkOptions::custom_operators`.
   void (*free)(void* parameters) = nullptr;
   void* parameters = nullptr;
 };

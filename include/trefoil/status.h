@@ -1,3 +1,5 @@
+// TREFOIL_FREESTANDING selects the build for firmware, which has no heap: a Status holds a literal, and descriptors
+// borrow their per-channel scales. It changes those types, so define it for the library and all its users or for none.
 #pragma once
 
 #include <optional>
@@ -46,12 +48,17 @@ class [[nodiscard]] Status {
 #endif
 };
 
+namespace detail {
+Status missing_value();
+}
+
 /// A value, or the Status that says why there is none. Dereference it only when `ok()`.
 template <class T>
 class [[nodiscard]] Result {
  public:
   Result(T value) : value_(std::move(value)) {}
-  Result(Status failure) : status_(std::move(failure)) {}
+  /// An ok Status explains nothing, so it becomes InvalidArgument.
+  Result(Status failure) : status_(failure.ok() ? detail::missing_value() : std::move(failure)) {}
 
   bool ok() const { return value_.has_value(); }
   const Status& status() const { return status_; }

@@ -16,6 +16,7 @@ struct TensorState;
 }
 
 /// A tensor's memory as the host sees it, from its first element on. Destroy it before running anything on the tensor.
+/// It may outlive the tensor and the context, as it keeps the memory alive unless that is the caller's.
 using Mapping = std::shared_ptr<void>;
 
 /// A descriptor and, once allocated or imported, memory on one context. Movable, not copyable.

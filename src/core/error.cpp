@@ -1,5 +1,7 @@
 #include "core/error.h"
 
+trefoil::Status trefoil::detail::missing_value() { return invalid("a Result was given neither a value nor a failure"); }
+
 #ifndef TREFOIL_FREESTANDING
 
 #include <cstdio>
