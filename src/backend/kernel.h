@@ -6,6 +6,7 @@
 #include <cstdint>
 #include <memory>
 #include <string>
+#include <vector>
 
 #include "backend/device.h"
 #include "core/types.h"
@@ -39,6 +40,15 @@ class DirectArguments final : public Arguments {
  private:
   std::array<Address, 3> inputs_;
   Address output_;
+};
+
+/// Arguments that were looked up beforehand.
+struct FixedArguments final : Arguments {
+  Address input(std::size_t index) const override { return index < inputs.size() ? inputs[index] : Address{}; }
+  Address output(std::size_t index) const override { return outputs[index]; }
+
+  std::vector<Address> inputs;
+  std::vector<Address> outputs;
 };
 
 /// A plan made ready for one device. It never changes, so many threads may run it, and running allocates nothing.

@@ -77,13 +77,4 @@ struct Graph {
   std::vector<ValueId> outputs;
 };
 
-/// Arguments that were looked up beforehand.
-struct FixedArguments final : Arguments {
-  Address input(std::size_t index) const override { return index < inputs.size() ? inputs[index] : Address{}; }
-  Address output(std::size_t index) const override { return outputs[index]; }
-
-  std::vector<Address> inputs;
-  std::vector<Address> outputs;
-};
-
 }  // namespace trefoil::graph

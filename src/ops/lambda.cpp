@@ -12,8 +12,9 @@ Status infer(const op::Lambda& op, Inputs inputs, Span<TensorInfo> outputs) {
   TensorInfo built[kMaxLambdaTensors];
   for (std::size_t i = 0; i < outputs.size(); ++i) {
     const TensorInfo& given = outputs[i];
-    const TensorInfo& typed = given.data_type() != DataType::Unknown ? given : *inputs[0];
-    built[i] = TensorInfo((given.has_shape() ? given : *inputs[0]).shape(), typed.data_type(), typed.quantization());
+    const TensorInfo& like = *inputs[op.run == nullptr && i < inputs.size() ? i : 0];
+    const TensorInfo& typed = given.data_type() != DataType::Unknown ? given : like;
+    built[i] = TensorInfo((given.has_shape() ? given : like).shape(), typed.data_type(), typed.quantization());
   }
   if (op.build != nullptr) TREFOIL_TRY(op.build(inputs, {built, outputs.size()}, op.parameters));
   for (std::size_t i = 0; i < outputs.size(); ++i) {

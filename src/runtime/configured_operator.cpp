@@ -1,5 +1,7 @@
 #include "runtime/configured_operator.h"
 
+#include <algorithm>
+
 #include "core/error.h"
 #include "runtime/staging.h"
 #include "runtime/tensor_state.h"
@@ -17,6 +19,23 @@ Status fit_in_place(const Binding& binding, const TensorInfo& input, TensorInfo&
   return {};
 }
 
+// The input cannot stand for a result of another shape, as its descriptor is never edited.
+Status advise_null_output(const Binding& binding, const void* op, Inputs inputs, Inputs outputs,
+                          const Status& refusal) {
+  if (binding.sharing != Sharing::SameBytes || outputs[0] != inputs[0]) return refusal;
+  TensorInfo result;
+  if (!binding.infer(op, inputs, {&result, 1}).ok()) return refusal;
+  return {refusal.code(), join({refusal.message(), ". To work in place with a new shape, pass a null output"})};
+}
+
+Status check_constants(Inputs inputs, Inputs outputs) {
+  for (const TensorInfo* output : outputs) {
+    const auto* found = std::find(inputs.begin(), inputs.end(), output != nullptr ? output : inputs[0]);
+    if (found != inputs.end() && (*found)->is_constant()) return over_constant(found - inputs.begin());
+  }
+  return {};
+}
+
 Status infer_outputs(const Binding& binding, const void* op, Inputs inputs, Inputs outputs,
                      std::vector<TensorInfo>& results) {
   const bool in_place = !outputs.empty() && outputs[0] == nullptr;
@@ -27,7 +46,9 @@ Status infer_outputs(const Binding& binding, const void* op, Inputs inputs, Inpu
   if (in_place && !inputs.empty() && inputs[0] != nullptr && !binding.sets_scale(op)) {
     results[0] = TensorInfo(inputs[0]->data_type(), inputs[0]->quantization());
   }
-  TREFOIL_TRY(binding.infer(op, inputs, results));
+  const Status inferred = binding.infer(op, inputs, results);
+  if (!inferred.ok()) return advise_null_output(binding, op, inputs, outputs, inferred);
+  TREFOIL_TRY(check_constants(inputs, outputs));
   if (!in_place) return {};
   TREFOIL_TRY(fit_in_place(binding, *inputs[0], results[0]));
   // Once more, to check the input's strides as an output's.
@@ -98,6 +119,18 @@ Status check_overlap(const ConfiguredOperator& op, const TensorArguments& argume
   return {};
 }
 
+Status check_earlier_outputs(const ConfiguredOperator& op, const TensorArguments& arguments, std::size_t o) {
+  const Address to = arguments.output(o);
+  for (std::size_t earlier = 0; earlier < o; ++earlier) {
+    const Address other = arguments.output(earlier);
+    if (!op.device->is_host() && other.base != to.base) continue;
+    if (elements_overlap(op.outputs[earlier], position(*op.device, other), op.outputs[o], position(*op.device, to))) {
+      return overlapping_outputs(earlier, o);
+    }
+  }
+  return {};
+}
+
 Status check_run(const ConfiguredOperator& op, const TensorArguments& arguments) {
   TREFOIL_TRY(check_inputs(op, arguments, /*preparing=*/false));
   for (std::size_t o = 0; o < op.outputs.size(); ++o) {
@@ -108,6 +141,7 @@ Status check_run(const ConfiguredOperator& op, const TensorArguments& arguments)
       TREFOIL_TRY(check_tensor("output", o, tensor, op.outputs[o], *op.device));
     }
     TREFOIL_TRY(check_overlap(op, arguments, o));
+    TREFOIL_TRY(check_earlier_outputs(op, arguments, o));
   }
   return {};
 }
@@ -120,6 +154,14 @@ const char* layer_name(const Binding& binding, const void* op) {
 }
 
 Status not_configured() { return failure(StatusCode::NotReady, "not configured: call configure first"); }
+
+Status over_constant(std::size_t input) {
+  return invalid("cannot work in place", "input ", input, " is marked constant; give an output with memory of its own");
+}
+
+Status overlapping_outputs(std::size_t first, std::size_t second) {
+  return invalid("overlapping tensors", "output ", second, " shares memory with output ", first);
+}
 
 Result<std::vector<TensorInfo>> ConfiguredOperator::describe(const Binding& binding, const void* op, Inputs inputs,
                                                              Inputs outputs) {

@@ -42,5 +42,7 @@ using detail::ConfiguredOperator;
 const char* layer_name(const Binding& binding, const void* op);
 
 Status not_configured();
+Status over_constant(std::size_t input);
+Status overlapping_outputs(std::size_t first, std::size_t second);
 
 }  // namespace trefoil

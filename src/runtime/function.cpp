@@ -15,6 +15,8 @@ struct FunctionState {
   Memory temporary;
   Memory persistent;
   bool prepared = false;
+  /// Where the tensors were in the last run that passed the checks, if `prepared`.
+  FixedArguments checked;
 };
 
 namespace {
@@ -49,6 +51,30 @@ bool views_collide(const Binding& binding, InputTensors inputs, InputTensors out
   return false;
 }
 
+bool share_elements(const Tensor& a, const TensorInfo& a_info, const Tensor& b, const TensorInfo& b_info) {
+  const TensorState& first = *Access::state(a);
+  const TensorState& second = *Access::state(b);
+  return first.storage == second.storage && elements_overlap(a_info, first.offset, b_info, second.offset);
+}
+
+// What descriptors do not show: views, and one tensor given twice.
+Status check_destinations(InputTensors inputs, InputTensors outputs, Outputs results) {
+  const auto destination = [&](std::size_t o) { return outputs[o] != nullptr ? outputs[o] : inputs[0]; };
+  for (std::size_t o = 0; o < outputs.size(); ++o) {
+    for (std::size_t i = 0; i < inputs.size(); ++i) {
+      if (inputs[i] == nullptr || !inputs[i]->info().is_constant()) continue;
+      if (share_elements(*inputs[i], inputs[i]->info(), *destination(o), results[o])) return over_constant(i);
+    }
+    for (std::size_t earlier = 0; earlier < o; ++earlier) {
+      if (destination(earlier) == destination(o) ||
+          share_elements(*destination(earlier), results[earlier], *destination(o), results[o])) {
+        return overlapping_outputs(earlier, o);
+      }
+    }
+  }
+  return {};
+}
+
 Result<Memory> allocate_workspace(Device& device, std::size_t bytes) {
   return bytes > 0 ? device.allocate(bytes) : Memory{};
 }
@@ -67,7 +93,26 @@ Status attach_tensors(FunctionState& state, InputTensors inputs, Span<Tensor* co
       state.outputs.push_back(keep(Access::share(*outputs[i])));
     }
   }
+  state.checked.inputs.resize(inputs.size());
+  state.checked.outputs.resize(outputs.size());
+  state.checked.temporary = state.temporary.address();
+  state.checked.persistent = state.persistent.address();
   return {};
+}
+
+// Descriptors and offsets never change, so only an import can undo what the checks found.
+bool are_still_at(InputTensors tensors, const std::vector<Address>& addresses) {
+  for (std::size_t i = 0; i < tensors.size(); ++i) {
+    if (tensors[i] != nullptr && Access::state(*tensors[i])->storage->memory.base.get() != addresses[i].base)
+      return false;
+  }
+  return true;
+}
+
+void note_addresses(InputTensors tensors, std::vector<Address>& addresses) {
+  for (std::size_t i = 0; i < tensors.size(); ++i) {
+    if (tensors[i] != nullptr) addresses[i] = address_of(*tensors[i]);
+  }
 }
 
 }  // namespace
@@ -85,11 +130,12 @@ Status FunctionBase::configure(const Binding& binding, const void* op, const Con
   const std::vector<const TensorInfo*> input_infos = infos_of(sources);
   const std::vector<const TensorInfo*> output_infos = infos_of(targets);
   // Passing this also shows that the first input exists and has a context.
-  TREFOIL_TRY(ConfiguredOperator::describe(binding, op, input_infos, output_infos).status());
+  TREFOIL_LET(results, ConfiguredOperator::describe(binding, op, input_infos, output_infos));
   const std::shared_ptr<Device>& device =
       context != nullptr ? Access::device(*context) : Access::state(*sources[0])->storage->device;
   TREFOIL_TRY(within(layer_name(binding, op), check_owners("input", sources, *device)));
   TREFOIL_TRY(within(layer_name(binding, op), check_owners("output", targets, *device)));
+  TREFOIL_TRY(within(layer_name(binding, op), check_destinations(sources, targets, results)));
 
   TREFOIL_LET(made, ConfiguredOperator::create(binding, op, std::move(owned), device, input_infos, output_infos,
                                                views_collide(binding, sources, targets)));
@@ -107,10 +153,17 @@ Status FunctionBase::configure(const Binding& binding, const void* op, const Con
 Status FunctionBase::run() {
   if (!state_) return not_configured();
   FunctionState& state = *state_;
+  if (state.prepared && are_still_at(state.inputs, state.checked.inputs) &&
+      are_still_at(state.outputs, state.checked.outputs)) {
+    const Status status = state.op->kernel->run(state.checked);
+    return status.ok() ? Status() : within(state.op->name, status);
+  }
   if (!state.prepared) TREFOIL_TRY(state.op->prepare(state.inputs, state.persistent.address()));
   TREFOIL_TRY(state.op->run(state.inputs, state.outputs, state.temporary.address(), state.persistent.address()));
   // Not sooner: after a refused run, the caller may still be filling in the weights.
   state.prepared = true;
+  note_addresses(state.inputs, state.checked.inputs);
+  note_addresses(state.outputs, state.checked.outputs);
   return {};
 }
 

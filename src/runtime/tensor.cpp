@@ -20,6 +20,9 @@ Status check_described(const TensorState* state) {
 
 Status check_importable(const TensorState* state) {
   TREFOIL_TRY(check_described(state));
+  if (state->is_view && state->storage->is_arena) {
+    return invalid("a network's tensors live in its arena and cannot import memory; use write, read or map instead");
+  }
   if (state->is_view) return invalid("a view has no memory of its own; allocate or import the tensor under it");
   return {};
 }
@@ -71,6 +74,17 @@ Result<Mapping> map_tensor(const Tensor& tensor, bool writable) {
 
 TensorInfo dense(const TensorInfo& info) { return info.with_strides({}); }
 
+// How many bytes a tensor spans if steps by a multiple of `period` are left out.
+std::size_t span_within(std::size_t period, const TensorInfo& info) {
+  const std::size_t size = element_size(info.data_type());
+  const Dims strides = info.strides();
+  std::size_t bytes = size;
+  for (int axis = 0; axis < strides.rank(); ++axis) {
+    if (strides[axis] * size % period != 0) bytes += strides[axis] * size * (info.shape()[axis] - 1);
+  }
+  return bytes;
+}
+
 }  // namespace
 
 Address address_of(const Tensor& tensor) {
@@ -87,6 +101,17 @@ bool overlap(const Device& device, Address a, std::size_t a_bytes, Address b, st
   const std::size_t a_start = position(device, a);
   const std::size_t b_start = position(device, b);
   return std::max(a_start, b_start) < std::min(a_start + a_bytes, b_start + b_bytes);
+}
+
+bool elements_overlap(const TensorInfo& a, std::size_t a_start, const TensorInfo& b, std::size_t b_start) {
+  if (std::max(a_start, b_start) >= std::min(a_start + span_bytes(a), b_start + span_bytes(b))) return false;
+  const Dims strides = a.strides();
+  return std::none_of(strides.begin(), strides.end(), [&](std::int32_t stride) {
+    const std::size_t period = stride * element_size(a.data_type());
+    if (period == 0) return false;
+    const std::size_t gap = (b_start % period + period - a_start % period) % period;
+    return span_within(period, a) <= gap && gap + span_within(period, b) <= period;
+  });
 }
 
 Status check_owner(const char* role, std::size_t index, const Tensor* tensor, const Device& device) {

@@ -12,6 +12,7 @@ namespace detail {
 struct Storage {
   std::shared_ptr<Device> device;
   Memory memory;
+  bool is_arena = false;  ///< of a network, whose kernels have its addresses built in
 };
 
 struct TensorState {
@@ -34,6 +35,10 @@ Address address_of(const Tensor& tensor);
 std::size_t position(const Device& device, Address address);
 /// Whether two runs of bytes have one in common.
 bool overlap(const Device& device, Address a, std::size_t a_bytes, Address b, std::size_t b_bytes);
+
+/// Whether two tensors that start at these bytes of one memory may have a byte in common. Strided ones that take turns,
+/// as two ranges of an image's channels do, have none.
+bool elements_overlap(const TensorInfo& a, std::size_t a_start, const TensorInfo& b, std::size_t b_start);
 
 /// Whether a tensor is there and belongs to `device`. `role` and `index` name it in the message.
 Status check_owner(const char* role, std::size_t index, const Tensor* tensor, const Device& device);

@@ -62,6 +62,22 @@ TEST_P(Functions, ReadInputsBeforeWritingAViewThatOverlapsThem) {
   EXPECT_EQ(run_into(shifted), counting(40));
 }
 
+TEST_P(Functions, SayHowToChangeAShapeInPlace) {
+  Tensor x(context(), f32({2, 3}));
+  EXPECT_REFUSED(configure<op::ExpandDims>(&x, &x, 0), "wrong shape", "pass a null output");
+  EXPECT_REFUSED(configure<op::Reshape>(&x, &x, Shape{6}), "wrong shape", "pass a null output");
+  EXPECT_OK(configure<op::Reshape>(&x, nullptr, Shape{6}));
+}
+
+TEST_P(Functions, RefuseToOverwriteAConstant) {
+  Tensor x(context(), f32({2})), constant(context(), f32({2}).as_constant()), view = *constant.view(f32({2}));
+  EXPECT_REFUSED(NEArithmeticAddition::validate(&constant.info(), &x.info(), nullptr), "input 0 is marked constant");
+  EXPECT_REFUSED(configure<op::Add>(&constant, &x, nullptr), "in place", "input 0 is marked constant");
+  EXPECT_REFUSED(configure<op::Add>(&x, &constant, &constant), "input 1 is marked constant");
+  EXPECT_REFUSED(configure<op::Add>(&x, &constant, &view), "input 1 is marked constant");
+  EXPECT_OK(configure<op::Add>(&x, &constant, nullptr));
+}
+
 TEST_P(Functions, NeverGuessAScale) {
   const Tensor x(context(), int8({2}));
   Tensor y(context());
@@ -126,6 +142,34 @@ TEST(Function, KeepsItsContextAliveWhenMoved) {
   }
   ASSERT_OK(kept.run());
   EXPECT_EQ(load(kept.output()), Values(100000, 6));
+}
+
+TEST(Function, FollowsAndChecksImportsAfterItHasRun) {
+  float first[2] = {1, 2}, second[3] = {3, 4}, result[2] = {};
+  const Context context = cpu_context(1);
+  Tensor x(context, f32({2})), y(context, f32({2}));
+  const Tensor view = *x.view(f32({2}));
+  NEArithmeticAddition add;
+  ASSERT_OK(add.configure(&view, &view, &y));
+  ASSERT_OK(y.import_memory(result, 8));
+  for (float* memory : {first, first, second, second}) {
+    ASSERT_OK(x.import_memory(memory, 8));
+    ++memory[0];
+    ASSERT_OK(add.run());
+    EXPECT_EQ(load(y), Values({2 * memory[0], 2 * memory[1]}));
+  }
+  ASSERT_OK(y.import_memory(second + 1, 8));
+  EXPECT_REFUSED(add.run(), "shares memory");
+  EXPECT_REFUSED(add.run(), "shares memory");
+  ASSERT_OK(y.import_memory(first, 8));
+  ASSERT_OK(add.run());
+  EXPECT_EQ(first[1], 8);
+}
+
+TEST(Result, WithoutAValueIsNeverOk) {
+  const Result<int> result{Status()};
+  EXPECT_FALSE(result.ok());
+  EXPECT_REFUSED(result.status(), "neither a value nor a failure");
 }
 
 TEST(Function, RefusesImportsThatOverlap) {

@@ -44,7 +44,7 @@ template <class Layer, class... Arguments>
 void expect_none(const Arguments&... arguments) {
   Layer layer;
   ASSERT_OK(layer.configure(arguments...));
-  EXPECT_EQ(allocations_in([&] { return layer.run(); }), 0) << layer.kernel();
+  for (int run = 0; run < 2; ++run) EXPECT_EQ(allocations_in([&] { return layer.run(); }), 0) << layer.kernel();
 }
 
 TEST(Heap, FunctionsRunWithoutItEvenTheFirstTime) {

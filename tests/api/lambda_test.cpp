@@ -78,6 +78,46 @@ TEST_P(Lambda, TakesSeveralInputsAndOutputs) {
   EXPECT_REFUSED(configure<op::Lambda>(std::vector(17, &a), &sum, sum_and_difference), "17 inputs", "1 to 16");
 }
 
+TEST_P(Lambda, WithoutRunDescribesEachOutputLikeItsInput) {
+  const Tensor a = tensor(f32({1}), {5}), b = tensor(int8({2, 2}, 0.5F), {1, 2, 3, 4});
+  Tensor y(context()), z(context());
+  ASSERT_OK(configure<op::Lambda>(std::vector{&a, &b}, std::vector{&y, &z}));
+  EXPECT_EQ(z.info(), b.info());
+  ASSERT_OK(y.allocate());
+  EXPECT_EQ(run_into(z), Values({1, 2, 3, 4}));
+}
+
+TEST_P(Lambda, RefusesOutputsThatOverlap) {
+  const Tensor a = tensor(f32({2}), {1, 2}), b = tensor(f32({2}), {3, 4});
+  Tensor y(context()), whole(context(), f32({5}));
+  const auto copy_into = [&](Tensor* first, Tensor* second) {
+    return configure<op::Lambda>(std::vector{&a, &b}, std::vector{first, second});
+  };
+  EXPECT_REFUSED(copy_into(&y, &y), "output 1 shares memory with output 0");
+  EXPECT_FALSE(y.info().has_shape());
+  Tensor head = *whole.view(f32({2})), shifted = *whole.view(f32({2}), 4);
+  EXPECT_REFUSED(copy_into(&head, &shifted), "output 1 shares memory with output 0");
+
+  const TensorInfo alternate = f32({2}).with_strides({2});
+  Tensor even = *whole.view(alternate), odd = *whole.view(alternate, 4), later_even = *whole.view(alternate, 8);
+  EXPECT_REFUSED(copy_into(&even, &later_even), "output 1 shares memory with output 0");
+  ASSERT_OK(copy_into(&even, &odd));
+  ASSERT_OK(whole.allocate());
+  store(whole, Values(5, 0));
+  EXPECT_EQ(run_into(whole), Values({1, 3, 2, 4, 0}));
+}
+
+TEST(LambdaOperator, RefusesOneTensorAsTwoOutputs) {
+  const Context context = cpu_context(1);
+  TensorInfo from = f32({2}), to = f32({2});
+  Tensor x(context, from), y(context, to);
+  ASSERT_OK(x.allocate());
+  ASSERT_OK(y.allocate());
+  experimental::NELambda copy;
+  ASSERT_OK(copy.configure(context, {&from, &from}, {&to, &to}));
+  EXPECT_REFUSED(copy.run({&x, &x}, {&y, &y}), "output 1 shares memory with output 0");
+}
+
 TEST_P(Lambda, InPlaceStillSeesItsWholeInput) {
   Parameters parameters;
   Tensor x = tensor(f32({3}), {1, 2, 3});
