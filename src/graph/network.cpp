@@ -13,6 +13,25 @@
 #include "runtime/tensor_state.h"
 
 namespace trefoil {
+namespace {
+
+std::vector<Tensor> share_all(const std::vector<Tensor>& tensors) {
+  std::vector<Tensor> handles;
+  for (const Tensor& tensor : tensors) handles.push_back(Access::share(tensor));
+  return handles;
+}
+
+// Kernels have the arena's addresses, and would silently ignore another tensor.
+Status check_handles(const char* role, const std::vector<Tensor>& handles, const std::vector<Tensor>& planned) {
+  for (std::size_t i = 0; i < handles.size(); ++i) {
+    if (Access::state(handles[i]) == Access::state(planned[i])) continue;
+    return invalid("a tensor of the network was replaced", role, " ", i,
+                   " was assigned to or moved from; configure again, and use write, read or map on it instead");
+  }
+  return {};
+}
+
+}  // namespace
 
 struct detail::NetworkState {
   NetworkState(const Context& context, const Model& model) : context(context), model(model) {}
@@ -24,8 +43,15 @@ struct detail::NetworkState {
     if (context.backend() == Backend::Cpu) graph::fuse_epilogues(graph);
     TREFOIL_LET(compiled, graph::Program::compile(context, graph, weights));
     program = std::move(compiled);
+    inputs = share_all(program.inputs);
+    outputs = share_all(program.outputs);
     options = wanted;
     return {};
+  }
+
+  Status check_tensors() const {
+    TREFOIL_TRY(check_handles("input", inputs, program.inputs));
+    return check_handles("output", outputs, program.outputs);
   }
 
   Status run_step(std::size_t index) const {
@@ -38,6 +64,9 @@ struct detail::NetworkState {
   NetworkOptions options;
   graph::WeightCache weights;
   graph::Program program;
+  /// The handles that the caller gets, and so may overwrite.
+  std::vector<Tensor> inputs;
+  std::vector<Tensor> outputs;
   std::atomic<bool> cancelled{false};
 };
 
@@ -68,6 +97,7 @@ Status Network::run() {
   // Some drivers start nothing until they are flushed, and would sit idle while the rest is enqueued.
   constexpr std::size_t kStepsPerFlush = 24;
   if (!state_) return not_configured();
+  TREFOIL_TRY(state_->check_tensors());
   Device& device = *Access::device(state_->context);
   state_->cancelled.store(false, std::memory_order_relaxed);
   for (std::size_t i = 0; i < state_->program.steps.size(); ++i) {
@@ -82,6 +112,7 @@ Status Network::run() {
 Result<std::vector<double>> Network::profile() {
   using Clock = std::chrono::steady_clock;
   if (!state_) return not_configured();
+  TREFOIL_TRY(state_->check_tensors());
   std::vector<double> milliseconds(state_->program.steps.size());
   TREFOIL_TRY(state_->context.finish());
   for (std::size_t i = 0; i < milliseconds.size(); ++i) {
@@ -99,10 +130,8 @@ void Network::cancel() {
 
 std::size_t Network::input_count() const { return state_ ? state_->program.inputs.size() : 0; }
 std::size_t Network::output_count() const { return state_ ? state_->program.outputs.size() : 0; }
-Tensor& Network::input(std::size_t index) { return index < input_count() ? state_->program.inputs[index] : missing_; }
-Tensor& Network::output(std::size_t index) {
-  return index < output_count() ? state_->program.outputs[index] : missing_;
-}
+Tensor& Network::input(std::size_t index) { return index < input_count() ? state_->inputs[index] : missing_; }
+Tensor& Network::output(std::size_t index) { return index < output_count() ? state_->outputs[index] : missing_; }
 
 Span<const Network::Node> Network::nodes() const {
   return state_ ? Span<const Node>(state_->program.nodes) : Span<const Node>();

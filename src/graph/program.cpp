@@ -57,6 +57,7 @@ class Compiler {
                      kMaxTensorBytes);
     }
     program_.arena = Tensor(context_, TensorInfo({static_cast<std::int32_t>(bytes)}, DataType::U8));
+    Access::state(program_.arena)->storage->is_arena = true;
     return program_.arena.allocate();
   }
 
