@@ -62,6 +62,7 @@ class Importer {
     TREFOIL_TRY(tensor.problem);
     TREFOIL_TRY(check_descriptor(join({"input '", tensor.name, "'"}).c_str(), info));
     graph_.values[id] = {tensor.name, info};
+    is_resized_ = is_resized_ || info.shape() != tensor.info.shape();
     is_written_[id] = true;
     return {};
   }
@@ -116,6 +117,32 @@ class Importer {
     return {};
   }
 
+  bool is_as_declared(ValueId id) const {
+    if (id == graph::kNoValue) return true;
+    const FileTensor& tensor = file_.tensors[id];
+    return tensor.has_rank ? graph_.values[id].info.shape() == tensor.info.shape() : !is_resized_;
+  }
+
+  // Callbacks with no `build` were written for the file's shapes, and could overrun an output of any other.
+  Status declare_outputs(const FileNode& node, bool copies) {
+    const bool as_declared =
+        std::all_of(node.inputs.begin(), node.inputs.end(), [&](ValueId id) { return is_as_declared(id); });
+    for (std::size_t i = 0; i < node.outputs.size(); ++i) {
+      const FileTensor& output = file_.tensors[node.outputs[i]];
+      if (!output.has_rank) continue;
+      if (as_declared) {
+        graph_.values[node.outputs[i]].info = output.info.as_constant(false);
+        continue;
+      }
+      // Left with no shape, it will take this input's.
+      const ValueId like = node.inputs[copies && i < node.inputs.size() ? i : 0];
+      if (like == graph::kNoValue || file_.tensors[like].info.shape() == output.info.shape()) continue;
+      return unsupported("a custom operator needs a build callback for other shapes", "the file's shape ",
+                         output.info.shape(), " for output ", i, " holds only for the input shapes that it declares");
+    }
+    return {};
+  }
+
   Status import_custom(const FileNode& node) {
     const auto found = options_.custom_operators.find(node.custom_name);
     if (found == options_.custom_operators.end() || !found->second) {
@@ -123,7 +150,9 @@ class Importer {
     }
     TREFOIL_TRY(check_tensors(node));
     const op::Lambda lambda = found->second(node.custom_options);
-    return graph_.add_node({graph::Operation(lambda), node.inputs, node.outputs});
+    graph::Operation operation(lambda);  // From here on, a refusal frees it.
+    if (lambda.build == nullptr) TREFOIL_TRY(declare_outputs(node, /*copies=*/lambda.run == nullptr));
+    return graph_.add_node({std::move(operation), node.inputs, node.outputs});
   }
 
   Status import_node(const FileNode& node) {
@@ -158,6 +187,7 @@ class Importer {
   graph::Graph graph_;
   std::vector<bool> is_written_;
   std::vector<bool> is_assumed_;  ///< whether a bad node comes before it
+  bool is_resized_ = false;
 };
 
 class Source final : public ModelSource {

@@ -85,6 +85,23 @@ Status arithmetic(NodeImport& node) {
 
 Status prelu(NodeImport& node) { return node.finish(op::PRelu{}, {node.input(0), node.input(1)}); }
 
+// A product with -1, which unlike a difference from 0 gives a zero the right sign.
+Status negate(NodeImport& node) {
+  const TensorInfo input = node.info(node.input(0));
+  const DataType type = input.data_type();
+  TREFOIL_TRY(ops::check_numeric("input", &input));
+  const QuantizationInfo result = node.info(node.output()).quantization();
+  if (is_quantized(type) && result.scale() != input.quantization().scale()) {
+    return unsupported("a quantised negation must keep the scale", "input has ", input.quantization(), " and output ",
+                       result);
+  }
+  TREFOIL_LET(real, node.scalar(-1));
+  const TensorInfo whole_numbers(type, {1, type == DataType::QASYMM8 ? 1 : 0});
+  TREFOIL_LET(factor, is_float(type) ? node.step(op::Cast{type}, {real}, TensorInfo(type))
+                                     : node.step(op::Quantize{}, {real}, whole_numbers));
+  return node.finish(op::Multiply{}, {node.input(0), factor});
+}
+
 template <class Op>
 Status unary(NodeImport& node, const Op& op) {
   return node.finish(op, {node.input(0)});
@@ -275,6 +292,7 @@ constexpr Builtin kBuiltins[] = {
     {"MAX_POOL_2D", pool<op::Pooling::Kind::Max>, 1, 5},
     {"MEAN", mean, 2, 27},
     {"MUL", arithmetic<op::Multiply>, 2, 21},
+    {"NEG", negate, 1},
     {"PACK", pack, 1, 59},
     {"PAD", pad, 2},
     {"PADV2", pad, 2},

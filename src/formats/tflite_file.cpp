@@ -60,6 +60,7 @@ Result<Bytes> inside_or_after(Bytes file, Bytes inside, std::uint64_t offset, st
 Status read_descriptor(const Table& stored, FileTensor& tensor) {
   Shape shape;
   for (const std::int32_t extent : stored.numbers<std::int32_t>(schema::tensor::kShape)) shape.push_back(extent);
+  tensor.has_rank = shape.rank() > 0 || stored.get(schema::tensor::kHasRank) != 0;
   const std::size_t code = stored.get(schema::tensor::kType);
   if (code >= std::size(kTypes)) return unsupported("unsupported data type", "code ", code);
   const StoredType& type = kTypes[code];

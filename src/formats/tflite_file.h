@@ -16,6 +16,7 @@ struct FileTensor {
   TensorInfo info;
   Span<const std::byte> data;  ///< empty unless it is a constant
   int channel_axis = 0;        ///< of per-channel scales
+  bool has_rank = true;        ///< or else its empty shape may stand for one that the converter did not know
   /// Why Trefoil cannot use it. That matters only to the nodes that try to.
   Status problem;
 };

@@ -97,6 +97,12 @@ Result<ValueId> NodeImport::weights(std::size_t index, ValueId activations, int 
   return id;
 }
 
+Result<ValueId> NodeImport::scalar(float value) {
+  TREFOIL_LET(memory, HostDevice::allocate_host(sizeof value));
+  *memory.address().as<float>() = value;
+  return graph_.add_value({"", TensorInfo(Shape{}, DataType::F32), [memory]() -> Result<Memory> { return memory; }});
+}
+
 Status NodeImport::finish_with_shape(const Shape& shape) {
   graph::Value& value = graph_.values[output()];
   const DataType type = value.info.data_type();

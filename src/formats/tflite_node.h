@@ -32,6 +32,9 @@ class NodeImport {
   /// The same for any input whose scales are per channel.
   Result<ValueId> dequantized(ValueId id);
 
+  /// Adds an F32 constant.
+  Result<ValueId> scalar(float value);
+
   /// Adds the operator that writes this node's output.
   template <class Op>
   Status finish(const Op& op, std::vector<ValueId> inputs) {

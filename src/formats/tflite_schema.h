@@ -32,7 +32,7 @@ inline constexpr Reference kTensors{0}, kInputs{1}, kOutputs{2}, kOperators{3};
 
 namespace tensor {
 inline constexpr Reference kShape{0}, kName{3}, kQuantization{4}, kSparsity{6};
-inline constexpr Byte kType{1}, kIsVariable{5};
+inline constexpr Byte kType{1}, kIsVariable{5}, kHasRank{8};
 inline constexpr Index kBuffer{2}, kExternalBuffer{10};
 }  // namespace tensor
 

@@ -1,4 +1,5 @@
 #include <algorithm>
+#include <cmath>
 #include <thread>
 
 #include "formats/tflite.h"
@@ -233,6 +234,78 @@ TEST_P(Networks, RunCustomOperatorsAsLambdasAndFreeEachOnce) {
   EXPECT_EQ(run({0, 1, 2}), Values({110, 112, 114}));
   network = Network();
   EXPECT_EQ(lifetimes.freed, lifetimes.made);
+}
+
+Status count_up(LambdaInputs /*inputs*/, LambdaOutputs outputs, void* /*parameters*/) {
+  for (std::size_t i = 0; i < outputs[0].info->element_count(); ++i) {
+    static_cast<float*>(outputs[0].data)[i] = static_cast<float>(i);
+  }
+  return {};
+}
+
+TEST_P(Networks, KeepTheShapesDeclaredForACustomOperator) {
+  int frees = 0;
+  op::Lambda lambda{count_up, nullptr, [](void* count) { ++*static_cast<int*>(count); }, &frees};
+  options.custom_operators["Count"] = [&](auto) { return lambda; };
+  const int y = builder.custom("Count", {builder.input(f32({2}))}, f32({5, 8}));
+  configure({y});
+  EXPECT_EQ(network.output(0).info(), f32({5, 8}));
+  frees = 0;
+  EXPECT_REFUSED(network.resize({{3}}), "needs a build callback", "[5, 8]");
+  EXPECT_EQ(frees, 1);
+  EXPECT_EQ(run({0, 0}), counting(40));
+
+  lambda.build = [](Span<const TensorInfo* const> inputs, Span<TensorInfo> outputs, void*) {
+    outputs[0] = f32({5, 4 * inputs[0]->shape()[0]});
+    return Status();
+  };
+  ASSERT_OK(network.resize({{3}}));
+  EXPECT_EQ(run({0, 0, 0}), counting(60));
+  network = Network();
+}
+
+// Converters write an empty shape, without `has_rank`, where they know none.
+TEST_P(Networks, DoNotTakeAnUnknownShapeForAScalar) {
+  options.custom_operators["Count"] = [](auto) { return op::Lambda{count_up}; };
+  configure({builder.custom("Count", {builder.input(f32({3}))}, f32({}))});
+  EXPECT_EQ(run({0, 0, 0}), counting(3));
+}
+
+TEST_P(Networks, NegateFloats) {
+  for (const DataType type : {DataType::F32, DataType::F16}) {
+    builder = {};
+    configure({unary(Opcode::Neg, builder.input({{3}, type}))});
+    const Values result = run({-1.5, 2, 0});
+    EXPECT_EQ(result, Values({1.5, -2, 0}));
+    EXPECT_TRUE(std::signbit(result[2]));
+  }
+}
+
+TEST_P(Networks, NegateQuantisedValuesAtOneScale) {
+  const int bytes = builder.input({{3}, DataType::QASYMM8, {0.3F, 100}});
+  configure({builder.node(Opcode::Neg, {bytes}, {{3}, DataType::QASYMM8, {0.3F, 155}})});
+  EXPECT_EQ(run({0, 101, 255}), Values({255, 154, 0}));
+  builder = {};
+  const int x = builder.input(int8({3}, 0.3F));
+  configure({unary(Opcode::Neg, x)});
+  EXPECT_EQ(run({-128, 1, 127}), Values({127, -1, -127}));
+  EXPECT_REFUSED(Network::validate(builder.model({builder.node(Opcode::Neg, {x}, int8({3}))})), "NEG",
+                 "keep the scale");
+}
+
+TEST_P(Networks, RefuseToRunOnceATensorWasReplaced) {
+  const int y = unary(Opcode::Relu, builder.input(f32({2})));
+  configure({y});
+  float mine[2] = {};
+  EXPECT_REFUSED(network.input(0).import_memory(mine, sizeof mine), "arena", "write", "map");
+  network.input(0) = tensor(f32({2}), {1, 2});
+  EXPECT_REFUSED(network.run(), "replaced", "input 0");
+  EXPECT_REFUSED(network.profile().status(), "replaced", "input 0");
+  configure({y});
+  Tensor taken = std::move(network.output(0));
+  EXPECT_REFUSED(network.run(), "replaced", "output 0");
+  network.output(0) = std::move(taken);
+  EXPECT_EQ(run({-1, 2}), Values({0, 2}));
 }
 
 TEST_P(Networks, StopAtTheNextNodeWhenCancelled) {

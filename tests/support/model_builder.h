@@ -31,6 +31,7 @@ enum class Opcode {
   Pad = 34,
   Mean = 40,
   PRelu = 54,
+  Neg = 59,
   PadWithValue = 60,
   Slice = 65,
   ExpandDims = 70,
