@@ -47,7 +47,13 @@ Result<Arrays> read_inputs(const RunArguments& arguments, Span<const Model::Port
   return inputs;
 }
 
-/// A wrong shape surfaces at some node deep in the model, so a failure first names the files that changed a shape.
+bool shapes_are_the_cause(const Model& model, NetworkOptions options, const Status& refusal) {
+  if (refusal.code() != StatusCode::OutOfMemory && Network::validate(model, options).ok()) return false;
+  options.input_shapes.clear();
+  return Network::validate(model, options).ok();
+}
+
+/// A wrong shape surfaces at some node deep in the model, so such a failure first names the files that changed a shape.
 Result<ReadyNetwork> configure_for_inputs(const RunArguments& arguments, const Model& model, const Arrays& inputs) {
   NetworkOptions options = arguments.target.network_options();
   options.taps = arguments.taps;
@@ -60,7 +66,7 @@ Result<ReadyNetwork> configure_for_inputs(const RunArguments& arguments, const M
         join({arguments.inputs[i], " has the shape ", inputs[i].shape, " and the model declares ", declared, "\n"});
   }
   Result<ReadyNetwork> ready = configure_for(arguments.target, model, options);
-  if (ready.ok()) return ready;
+  if (ready.ok() || changes.empty() || !shapes_are_the_cause(model, options, ready.status())) return ready;
   return Status(ready.status().code(), changes + ready.status().message());
 }
 

@@ -48,6 +48,14 @@ def test_a_wrong_shape_is_set_beside_the_declared_one(trefoil, shape):
     assert f"{list(shape)} and the model declares [1, 28, 28, 1]" in message
 
 
+def test_shapes_are_not_blamed_for_other_refusals(trefoil):
+    np.save("x.npy", np.zeros((2, 3), np.float32))
+    assert "declares" not in trefoil.refusal(identity_model([1, 3], custom={0: "Mystery"}), "--input", "x.npy")
+    assert "declares" not in trefoil.refusal(identity_model([1, 3]), "--input", "x.npy", "--tap", "nowhere")
+    trefoil.hide_opencl()
+    assert "declares" not in trefoil.refusal(identity_model([1, 3]), "--input", "x.npy", "--backend", "opencl")
+
+
 def test_the_output_folder_is_created_with_its_parents(trefoil):
     trefoil("run", INT8_MODEL, "--input", SNEAKER, "--output-dir", "a b/c")
     assert [path.name for path in Path("a b/c").iterdir()] == ["0.npy"]
