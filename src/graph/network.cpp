@@ -17,6 +17,7 @@ namespace {
 
 std::vector<Tensor> share_all(const std::vector<Tensor>& tensors) {
   std::vector<Tensor> handles;
+  handles.reserve(tensors.size());
   for (const Tensor& tensor : tensors) handles.push_back(Access::share(tensor));
   return handles;
 }
