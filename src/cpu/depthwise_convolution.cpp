@@ -24,7 +24,7 @@ class DepthwiseConvolution final : public WeightedKernel {
         tap_bytes_(kernel.block * kernel.group * kernel.weight_size),
         block_bytes_(round_up(header_bytes(kernel.block, kernel.requantizer) +
                                   (plan.y.size + kernel.group - 1) * plan.x.size * tap_bytes_,
-                              size_t{32})),
+                              kAlignment)),
         padding_(std::max(plan.x.input, 1) * pixel_bytes_, static_cast<std::byte>(plan.input.zero_point)) {
     packed_bytes_ = divide_up(channels_, kernel.block) * block_bytes_;
     pointers_ = {layout_, device, (input_rows_ + kernel.rows) * sizeof(void*)};
@@ -38,6 +38,11 @@ class DepthwiseConvolution final : public WeightedKernel {
     const size_t width = divide_up(plan.x.output, interleave_.width);
     const size_t fitting = kStretchBytes / (pixel_bytes_ * (input_rows_ * plan.x.stride + kernel.rows));
     stretch_ = divide_up(width, divide_up(width, std::max(fitting, kLeastStretch)));
+
+    // A small image has too few bands to share out evenly. Its channels are split too.
+    const size_t wanted_parts = plan.batch * bands_ < 8 * device.workers() ? device.workers() : 1;
+    part_channels_ = round_up(divide_up(channels_, wanted_parts), kAlignment / size_);
+    parts_ = divide_up(channels_ - kernel.block + 1, part_channels_);
   }
 
  private:
@@ -46,21 +51,21 @@ class DepthwiseConvolution final : public WeightedKernel {
   // ---- Packing ----
 
   // Integer weights lose their zero point here. Every row is stored in each place that it can have in a group.
-  void pack_channel(const std::byte* filter, std::byte* taps) const {
+  template <class Packed>
+  void pack_channel(const std::byte* filter, Packed* taps) const {
     const size_t stored_size = element_size(plan_.weight_type);
-    for (size_t y = 0; y < static_cast<size_t>(plan_.y.size); ++y) {
-      for (size_t x = 0; x < static_cast<size_t>(plan_.x.size); ++x) {
-        const std::byte* weight = filter + (y * plan_.x.size + x) * plan_.weight_strides.tap * stored_size;
-        const int level =
-            plan_.weight_type == DataType::QASYMM8 ? static_cast<int>(*weight) : static_cast<std::int8_t>(*weight);
-        const auto centred = static_cast<std::int16_t>(level - plan_.weight_quantization.zero_point());
-        const void* value = stored_size == 1 ? static_cast<const void*>(&centred) : weight;
-        for (size_t place = 0; place < kernel_.group; ++place) {
-          const size_t tap = (y + kernel_.group - 1 - place) * plan_.x.size + x;
-          copy_elements(kernel_.weight_size, static_cast<const std::byte*>(value), 0,
-                        taps + tap * tap_bytes_ + place * kernel_.weight_size, 0, 1);
-        }
-      }
+    const size_t width = plan_.x.size;
+    const size_t group = kernel_.group;
+    const size_t tap_length = kernel_.block * group;
+    const bool is_unsigned = plan_.weight_type == DataType::QASYMM8;
+    const std::int32_t zero_point = plan_.weight_quantization.zero_point();
+    for (size_t tap = 0; tap < static_cast<size_t>(plan_.taps()); ++tap) {
+      const std::byte* weight = filter + tap * plan_.weight_strides.tap * stored_size;
+      auto value = static_cast<Packed>((is_unsigned ? static_cast<int>(*weight) : static_cast<std::int8_t>(*weight)) -
+                                       zero_point);
+      if (stored_size > 1) std::memcpy(&value, weight, sizeof value);
+      for (size_t place = 0; place < group; ++place)
+        taps[(tap + (group - 1 - place) * width) * tap_length + place] = value;
     }
   }
 
@@ -74,10 +79,14 @@ class DepthwiseConvolution final : public WeightedKernel {
       for (size_t c = 0; c < count; ++c) {
         const std::byte* filter =
             weights.filter + (first + c) * plan_.weight_strides.output * element_size(plan_.weight_type);
-        pack_channel(filter, packed + header + c * kernel_.group * kernel_.weight_size);
+        std::byte* taps = packed + header + c * kernel_.group * kernel_.weight_size;
+        if (kernel_.weight_size == 1) pack_channel(filter, reinterpret_cast<std::uint8_t*>(taps));
+        if (kernel_.weight_size == 2) pack_channel(filter, reinterpret_cast<std::uint16_t*>(taps));
+        if (kernel_.weight_size == 4) pack_channel(filter, reinterpret_cast<std::uint32_t*>(taps));
         if (size_ == 1) add_up(filter, plan_.weight_strides.tap, plan_.taps(), sums[c]);
       }
-      pack_header(weights, first, count, kernel_.block, kernel_.requantizer, sums, plan_.input.zero_point, packed);
+      pack_header(weights, first, count, kernel_.block, kernel_.requantizer, sums,
+                  plan_.input.zero_point + kernel_.input_offset, packed);
     }
   }
 
@@ -106,9 +115,11 @@ class DepthwiseConvolution final : public WeightedKernel {
   }
 
   struct Band {
-    const std::byte* input;  ///< its image
+    const std::byte* input;  ///< its image, at its first channel
     std::byte* output;
     std::int32_t first_row;
+    size_t first_channel;
+    size_t channels;
     size_t worker;
   };
 
@@ -144,8 +155,8 @@ class DepthwiseConvolution final : public WeightedKernel {
     simd::DepthwiseTask task{};
     task.input_stride = task.output_stride = interleave_.width * pixel_bytes_;
     task.padding = padding_.data();
-    task.channels = channels_;
-    task.weights = packed;
+    task.channels = band.channels;
+    task.weights = packed + band.first_channel / kernel_.block * block_bytes_;
     task.block_bytes = block_bytes_;
     task.epilogue = epilogue_;
     task.height = plan_.y.size;
@@ -164,18 +175,20 @@ class DepthwiseConvolution final : public WeightedKernel {
     std::byte* input = (spreads_input_ ? arguments.temporary + spread_ : arguments.input(0)).as();
     std::byte* output = (trims_output_ ? arguments.temporary + untrimmed_ : arguments.output(0)).as();
     if (spreads_input_) spread(arguments.input(0).as(), input);
-    const double cycles =
-        static_cast<double>(kernel_.rows * channels_) * plan_.x.output * plan_.taps() / kernel_.macs_per_cycle;
-    device_.for_ranges(plan_.batch * bands_, cycles, [&](size_t first, size_t last, size_t worker) {
+    const double cycles = static_cast<double>(kernel_.rows * std::min(part_channels_, channels_)) * plan_.x.output *
+                          plan_.taps() / kernel_.macs_per_cycle;
+    device_.for_ranges(plan_.batch * bands_ * parts_, cycles, [&](size_t first, size_t last, size_t worker) {
       for (size_t item = first; item < last; ++item) {
-        const size_t image = item / bands_;
-        const size_t band = item % bands_;
+        const size_t image = item / parts_ / bands_;
+        const size_t band = item / parts_ % bands_;
         const size_t row = band % interleave_.height + band / interleave_.height * interleave_.height * kernel_.rows;
         if (row >= static_cast<size_t>(plan_.y.output)) continue;
-        run_band(
-            arguments, packed,
-            {input + image * plan_.y.input * plan_.x.input * pixel_bytes_,
-             output + image * plan_.y.output * plan_.x.output * pixel_bytes_, static_cast<std::int32_t>(row), worker});
+        const size_t channel = item % parts_ * part_channels_;
+        run_band(arguments, packed,
+                 {input + image * plan_.y.input * plan_.x.input * pixel_bytes_ + channel * size_,
+                  output + image * plan_.y.output * plan_.x.output * pixel_bytes_ + channel * size_,
+                  static_cast<std::int32_t>(row), channel,
+                  item % parts_ + 1 < parts_ ? part_channels_ : channels_ - channel, worker});
       }
     });
     if (trims_output_) trim(output, arguments.output(0).as());
@@ -191,6 +204,8 @@ class DepthwiseConvolution final : public WeightedKernel {
   size_t input_rows_;  ///< under a band
   size_t bands_;       ///< per image
   size_t stretch_;     ///< output columns per call
+  size_t parts_;       ///< of the channels; the last takes the rest, which is at least a block
+  size_t part_channels_;
   size_t tap_bytes_;
   size_t block_bytes_;
   std::vector<std::byte> padding_;  ///< a whole row

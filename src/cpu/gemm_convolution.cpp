@@ -82,6 +82,7 @@ class GemmConvolution final : public WeightedKernel {
     size_t rows;
     size_t block_rows;
     size_t block_panels;
+    bool is_shared_by_rows = false;
   };
 
   void make_padding() {
@@ -128,9 +129,15 @@ class GemmConvolution final : public WeightedKernel {
     const size_t tiles = std::max<size_t>(divide_up(phase.rows, kernel_.rows), 1);
     size_t blocks = divide_up(tiles, std::max<size_t>(std::min(wanted, kMostRows) / kernel_.rows, 1));
 
-    // Threads share out whichever matrix is the larger, so that each reads only the smaller one whole.
+    // Threads share out rows, so that each finds in its own cache what it wrote in the layer before. Only weights far
+    // larger than the images are worth sharing out instead.
     const size_t items = divide_up<size_t>(device_.items_for(cycles_of(phase, phase.rows, panels_)), plan_.groups);
-    if (phase.rows >= static_cast<size_t>(plan_.group_outputs) || panels_ < items / 4) {
+    const size_t image_bytes = phase.rows * (plan_.group_inputs + plan_.group_outputs) * size_;
+    phase.is_shared_by_rows = panels_ * phase.panel_bytes <= 4 * image_bytes;
+    if (phase.is_shared_by_rows) {
+      const size_t wanted_blocks = has_few_weights ? items : device_.workers();
+      blocks = std::min(round_up(std::max(blocks, wanted_blocks), std::min(items, device_.workers())), tiles);
+    } else if (panels_ < items / 4) {
       blocks = std::max(blocks, std::min(items, tiles));
     }
     phase.block_rows = divide_up(tiles, blocks) * kernel_.rows;
@@ -205,7 +212,8 @@ class GemmConvolution final : public WeightedKernel {
             sums[c] = pack_channel(phase, weights.filter + (channel + c) * plan_.weight_strides.output * weight_size_,
                                    PanelWriter(kernel_, plan_.weight_type, panel + header, c));
           }
-          pack_header(weights, channel, count, kernel_.columns, kernel_.requantizer, sums, input_zero_point_, panel);
+          pack_header(weights, channel, count, kernel_.columns, kernel_.requantizer, sums,
+                      input_zero_point_ + kernel_.input_offset, panel);
           if (kernel_.inspect != nullptr) kernel_.inspect(panel + header, phase.panel_bytes - header);
         }
       });
@@ -256,7 +264,8 @@ class GemmConvolution final : public WeightedKernel {
   // The weights keep their zero point, so its product with each row is taken off the row's sums.
   void sum_rows(const Block& block, const std::byte* const* table, std::int32_t* offsets) const {
     const Phase& phase = block.phase;
-    std::fill_n(offsets, round_up(block.rows, kernel_.rows), 0);
+    const auto raised = static_cast<std::int64_t>(phase.taps * phase.depth) * kernel_.input_offset;
+    std::fill_n(offsets, round_up(block.rows, kernel_.rows), static_cast<std::int32_t>(-raised * weight_zero_point_));
     for (size_t first = 0; first < block.rows; first += kernel_.rows) {
       for (size_t tap = 0; tap < phase.taps; ++tap) {
         for (size_t row = first; row < first + kernel_.rows; ++row) {
@@ -320,8 +329,11 @@ class GemmConvolution final : public WeightedKernel {
     device_.for_ranges(
         plan_.groups * column_blocks * row_blocks, cycles, [&](size_t first, size_t last, size_t worker) {
           for (size_t item = first; item < last; ++item) {
-            const size_t row = item % row_blocks * phase.block_rows;
-            const size_t panel = item / row_blocks % column_blocks * phase.block_panels;
+            const size_t place = item % (row_blocks * column_blocks);
+            const size_t row =
+                (phase.is_shared_by_rows ? place / column_blocks : place % row_blocks) * phase.block_rows;
+            const size_t panel =
+                (phase.is_shared_by_rows ? place % column_blocks : place / row_blocks) * phase.block_panels;
             const Block block{phase, item / row_blocks / column_blocks, row,
                               std::min(phase.block_rows, phase.rows - row), worker};
             run_block(arguments, image, packed, block, panel, std::min(panel + phase.block_panels, panels_));

@@ -17,9 +17,15 @@ namespace trefoil::cpu {
 Processor Processor::detect() {
   // Every processor with these two has F16C as well.
   if (!__builtin_cpu_supports("avx2") || !__builtin_cpu_supports("fma")) return {"x86-64 without AVX2", {}};
-  return {
+  Processor processor{
       "x86-64 with AVX2",
       {&simd::kAvx2Gemm, &simd::kAvx2Depthwise, &simd::kAvx2Elements, &simd::kAvx2Reductions, &simd::kAvx2Winograd}};
+  if (__builtin_cpu_supports("avx512vnni") && __builtin_cpu_supports("avx512vl") &&
+      __builtin_cpu_supports("avx512bw")) {
+    processor.features += ", AVX-512 VNNI";
+    processor.families.insert(processor.families.end(), {&simd::kAvx512Gemm, &simd::kAvx512Depthwise});
+  }
+  return processor;
 }
 
 #elif defined(__aarch64__) || defined(__arm__)

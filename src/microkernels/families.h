@@ -6,6 +6,7 @@
 namespace trefoil::simd {
 
 extern const Family kAvx2Gemm, kAvx2Depthwise, kAvx2Elements, kAvx2Reductions, kAvx2Winograd;
+extern const Family kAvx512Gemm, kAvx512Depthwise;
 
 extern const Family kNeonGemm, kNeonDepthwise, kNeonBytes, kNeonElements, kNeonReductions, kNeonWinograd,
     kNeonInOrderGemm;

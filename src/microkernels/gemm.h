@@ -18,6 +18,8 @@ struct ProductDefaults {
   static constexpr bool kHasOwnSums = false;
   /// Whether to load the bias again for each row, because a copy would take a turn from the multiplies.
   static constexpr bool kLoadsEachBias = false;
+  /// Whether a float tile asks for its output's cache lines before it starts, because a store must wait for them.
+  static constexpr bool kPrefetchesOutputs = false;
 };
 
 template <class Sum, size_t kRows, size_t kVectors, class Update>
@@ -109,6 +111,10 @@ struct RealTile : TileShape<Product, kRows, kVectors> {
     const Byte* slopes = panel + kVectors * kVectorBytes;
     Sum sums[kUsedRows][kVectors];
     Shape::start(sums, panel, [](const Byte* bias) { return Real::load(bias); });
+    update_each(sums, [&](Sum& /*sum*/, size_t r, size_t v) {
+      if (!Product::kPrefetchesOutputs || v * kVectorBytes % 64 != 0) return;
+      __builtin_prefetch(place.outputs[place.row + r] + place.offset + v * kVectorBytes, 1);
+    });
     if constexpr (sizeof(Output) == 2) {
       accumulate_halves(sums, task, place.inputs, slopes + kVectors * kVectorBytes);
     } else {

@@ -93,6 +93,7 @@ struct GemmKernel {
   Cores cores = Cores::Any;
   /// Optional. Sees a packed panel's weights, and may leave itself a note in the byte before them.
   void (*inspect)(std::byte* weights, std::size_t bytes) = nullptr;
+  std::int32_t input_offset = 0;  ///< what the kernel adds to each input before it multiplies
 };
 
 /// How far past the last panel a kernel may load ahead.
@@ -161,6 +162,7 @@ struct DepthwiseKernel {
   float macs_per_cycle;
   RequantizerFormat requantizer;
   void (*run)(const DepthwiseTask& task);
+  std::int32_t input_offset = 0;  ///< as in GemmKernel
 };
 
 // ---- Memory-bound kernels ----

@@ -4,19 +4,7 @@
 namespace trefoil::simd {
 namespace {
 
-struct FloatProduct : Broadcasting<FloatProduct> {
-  using Real = Avx2::Floats;
-  using Sum = Real::Vector;
-  using Operand = float;
-  using Weight = float;
-  static constexpr size_t kWidth = 8, kGroup = 1;
-
-  TREFOIL_INLINE static Sum load_row(const Byte* from) { return Real::splat(read<float>(from)); }
-  TREFOIL_INLINE static Sum load_weights(const Byte* from) { return Real::load(from); }
-  TREFOIL_INLINE static void multiply_add(Sum& sum, Sum row, Sum weights) {
-    sum = Real::multiply_add(sum, row, weights);
-  }
-};
+using FloatProduct = RealProduct<Avx2::Floats>;
 
 // VPMADDUBSW would take bytes as they are, but it saturates. Rows are therefore widened beforehand, once for all
 // their uses, and weights as they are loaded.

@@ -1,4 +1,4 @@
-// The loop over the depth that x86's GEMM products share.
+// What x86's GEMM kernels share.
 #pragma once
 
 #include "cpu/x86/vector.h"
@@ -11,6 +11,7 @@ namespace {
 template <class Product>
 struct Broadcasting : ProductDefaults {
   static constexpr int kPhases = 1;
+  static constexpr bool kPrefetchesOutputs = true;
 
   template <size_t kRows, size_t kVectors, class Sum>
   TREFOIL_INLINE static void accumulate(Sum (&sums)[kRows][kVectors], const Byte* const* inputs, size_t first_step,
@@ -21,7 +22,10 @@ struct Broadcasting : ProductDefaults {
     TREFOIL_UNROLL
     for (size_t r = 0; r < kRows; ++r) rows[r] = inputs[r];
     size_t offset = first_step * kStepBytes;
+    // Rows are too short for the hardware to see them as streams. Most often the next tile's lie just after these.
+    const Byte* ahead = rows[kRows - 1] + last_step * kStepBytes;
     do {
+      if constexpr (kRows > 1) __builtin_prefetch(ahead += kRows * kStepBytes);
       decltype(Product::load_weights(nullptr)) right[kVectors];
       TREFOIL_UNROLL
       for (size_t v = 0; v < kVectors; ++v) right[v] = Product::load_weights(weights + v * kVectorBytes);
@@ -34,6 +38,21 @@ struct Broadcasting : ProductDefaults {
       }
       offset += kStepBytes;
     } while (offset != last_step * kStepBytes);
+  }
+};
+
+template <class RealType>
+struct RealProduct : Broadcasting<RealProduct<RealType>> {
+  using Real = RealType;
+  using Sum = typename Real::Vector;
+  using Operand = float;
+  using Weight = float;
+  static constexpr size_t kWidth = Real::kLanes, kGroup = 1;
+
+  TREFOIL_INLINE static Sum load_row(const Byte* from) { return Real::splat(read<float>(from)); }
+  TREFOIL_INLINE static Sum load_weights(const Byte* from) { return Real::load(from); }
+  TREFOIL_INLINE static void multiply_add(Sum& sum, Sum row, Sum weights) {
+    sum = Real::multiply_add(sum, row, weights);
   }
 };
 
