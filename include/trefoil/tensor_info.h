@@ -35,7 +35,7 @@ const char* to_string(DataType type);
 class QuantizationInfo {
  public:
   QuantizationInfo() = default;
-  QuantizationInfo(float scale, std::int32_t zero_point = 0) : scale_(scale), zero_point_(zero_point) {}
+  constexpr QuantizationInfo(float scale, std::int32_t zero_point = 0) : scale_(scale), zero_point_(zero_point) {}
 
   /// real = stored * 2^exponent
   static QuantizationInfo power_of_two(int exponent);

@@ -4,6 +4,7 @@
 #include <trefoil/tensor_info.h>
 
 #include "core/half.h"
+#include "core/types.h"
 
 namespace trefoil {
 
@@ -18,6 +19,11 @@ template <class Visit>
 auto with_float_type(DataType type, Visit visit) {
   if (type == DataType::F16) return visit(Half{});
   return visit(float{});
+}
+
+template <class Visit>
+auto with_numeric_type(DataType type, Visit visit) {
+  return is_float(type) ? with_float_type(type, visit) : with_quantized_type(type, visit);
 }
 
 /// F32 or a quantised type.

@@ -18,10 +18,4 @@ Multiplier Multiplier::from(double factor) {
   return {static_cast<std::int32_t>(factor < 0 ? -mantissa : mantissa), exponent};
 }
 
-std::int32_t quantize(float value, float scale, const OutputStage& stage) {
-  constexpr float kBeyondAnyType = 1 << 20;
-  const float steps = std::isnan(value) ? 0 : std::clamp(value / scale, -kBeyondAnyType, kBeyondAnyType);
-  return stage.finish(static_cast<std::int32_t>(std::round(steps)));
-}
-
 }  // namespace trefoil

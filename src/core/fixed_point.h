@@ -1,6 +1,8 @@
 // The integer arithmetic that every backend must reproduce to the bit.
 #pragma once
 
+#include <algorithm>
+#include <cmath>
 #include <cstdint>
 
 namespace trefoil {
@@ -84,6 +86,10 @@ struct OutputStage {
 };
 
 /// round(value / scale) + zero_point within the stage's bounds, ties away from zero. NaN gives the zero point.
-std::int32_t quantize(float value, float scale, const OutputStage& stage);
+inline std::int32_t quantize(float value, float scale, const OutputStage& stage) {
+  constexpr float kBeyondAnyType = 1 << 20;
+  const float steps = std::isnan(value) ? 0 : std::clamp(value / scale, -kBeyondAnyType, kBeyondAnyType);
+  return stage.finish(static_cast<std::int32_t>(std::round(steps)));
+}
 
 }  // namespace trefoil

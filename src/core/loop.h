@@ -17,7 +17,7 @@ class Loop {
   };
 
   /// Adds an axis inside the others, merged with its neighbour if every operand allows that.
-  void append(std::int32_t extent, const Offsets& strides);
+  constexpr void append(std::int32_t extent, const Offsets& strides);
 
   /// At least 1.
   int rank() const { return rank_; }
@@ -26,9 +26,9 @@ class Loop {
 
   std::int32_t count() const { return rows() * inner().extent; }
   /// How often the innermost axis runs.
-  std::int32_t rows() const;
+  constexpr std::int32_t rows() const;
   /// Where each operand stands at the start of a row.
-  Offsets row_offsets(std::int32_t row) const;
+  constexpr Offsets row_offsets(std::int32_t row) const;
   /// Where each operand stands at one step of the whole nest.
   Offsets offsets(std::int32_t index) const { return unravel(index, rank_); }
 
@@ -47,10 +47,43 @@ class Loop {
   }
 
  private:
-  Offsets unravel(std::int32_t index, int levels) const;
+  constexpr Offsets unravel(std::int32_t index, int levels) const;
 
   Axis axes_[kMaxRank];
   int rank_ = 1;
 };
+
+constexpr void Loop::append(std::int32_t extent, const Offsets& strides) {
+  if (extent == 1) return;
+  Axis& last = axes_[rank_ - 1];
+  bool continues = true;
+  for (std::size_t i = 0; i < strides.size(); ++i) {
+    continues = continues && last.strides[i] == std::int64_t{strides[i]} * extent;
+  }
+  if (continues || last.extent == 1) {
+    last = {last.extent * extent, strides};
+  } else {
+    axes_[rank_++] = {extent, strides};
+  }
+}
+
+constexpr std::int32_t Loop::rows() const {
+  std::int32_t count = 1;
+  for (int level = 0; level + 1 < rank_; ++level) count *= axes_[level].extent;
+  return count;
+}
+
+constexpr Loop::Offsets Loop::row_offsets(std::int32_t row) const { return unravel(row, rank_ - 1); }
+
+constexpr Loop::Offsets Loop::unravel(std::int32_t index, int levels) const {
+  Offsets offsets{};
+  for (int level = levels - 1; level >= 0 && index != 0; --level) {
+    const Axis& axis = axes_[level];
+    const std::int32_t outer = level == 0 ? 0 : index / axis.extent;
+    for (std::size_t i = 0; i < offsets.size(); ++i) offsets[i] += (index - outer * axis.extent) * axis.strides[i];
+    index = outer;
+  }
+  return offsets;
+}
 
 }  // namespace trefoil

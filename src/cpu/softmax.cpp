@@ -1,3 +1,4 @@
+#include "reference/softmax.h"
 #include "backend/reference_rows.h"
 #include "backend/tables.h"
 #include "cpu/cpu.h"
@@ -31,7 +32,7 @@ class SoftmaxKernel final : public Kernel {
         if (is_float(plan_.input.type)) {
           parameters.scale = 1 / sum.real;
         } else {
-          parameters.factor = reference::softmax_row_factor(plan_, sum.fixed);
+          parameters.factor = reference::typed::softmax_row_factor(plan_, sum.fixed);
         }
         kernels_.normalize(parameters, &exponentials, arguments.output(0).as() + row * row_bytes, plan_.length);
       }

@@ -1,124 +1,23 @@
-#include <type_traits>
+#include "reference/convolution.h"
 
 #include "core/dispatch.h"
-#include "reference/reference.h"
 
 namespace trefoil::reference {
-namespace {
-
-template <class T>
-using Weight = std::conditional_t<std::is_same_v<T, std::int16_t>, std::int8_t, T>;
-
-// The sum behind one output element. Sums of 8-bit products wrap at 32 bits, as vector units' do.
-template <class T>
-class Sum {
- public:
-  explicit Sum(const ConvolutionPlan& plan) : plan_(plan) {}
-
-  void add(const T* input, std::int32_t input_stride, const Weight<T>* weights) {
-    const std::int32_t weight_zero_point = plan_.weight_quantization.zero_point();
-    for (std::int32_t i = 0; i < plan_.group_inputs; ++i) {
-      const T value = input[i * input_stride];
-      const Weight<T> weight = weights[i * plan_.weight_strides.input];
-      if constexpr (std::is_same_v<T, float>) {
-        total_ += value * weight;
-      } else {
-        total_ += (value - plan_.input.zero_point) * (weight - weight_zero_point);
-      }
-    }
-  }
-
-  T finish(const ConvolutionExtras& extras, std::int32_t pixel, std::int32_t channel) {
-    const void* bias = extras.bias;
-    if constexpr (std::is_same_v<T, float>) {
-      if (plan_.bias_type != DataType::Unknown) total_ += static_cast<const float*>(bias)[channel];
-      if (channel < plan_.addend_channels) total_ += extras.addend[pixel * plan_.addend_channels + channel];
-      if (plan_.has_slopes && total_ < 0) total_ *= extras.slopes[channel];
-      return plan_.stage.finish(total_);
-    } else {
-      if (plan_.bias_type == DataType::S32) total_ += static_cast<const std::int32_t*>(bias)[channel];
-      if (plan_.bias_type == DataType::S64) total_ += static_cast<const std::int64_t*>(bias)[channel];
-      const Multiplier factor = extras.multipliers[channel];
-      return static_cast<T>(plan_.stage.finish(plan_.wide_sums()
-                                                   ? rescale_wide(static_cast<std::int64_t>(total_), factor)
-                                                   : rescale(static_cast<std::int32_t>(total_), factor)));
-    }
-  }
-
- private:
-  using Integer = std::conditional_t<sizeof(T) == 1, std::uint32_t, std::uint64_t>;
-
-  const ConvolutionPlan& plan_;
-  std::conditional_t<std::is_same_v<T, float>, float, Integer> total_ = 0;
-};
-
-template <class T>
-Sum<T> window_sum(const ConvolutionPlan& plan, const T* image, const Weight<T>* filter, std::int32_t y,
-                  std::int32_t x) {
-  Sum<T> sum(plan);
-  for (std::int32_t tap_y = 0; tap_y < plan.y.size; ++tap_y) {
-    const std::int32_t row = plan.transposed ? plan.y.transposed_source(y, tap_y) : plan.y.source(y, tap_y);
-    if (!plan.y.contains(row)) continue;
-    for (std::int32_t tap_x = 0; tap_x < plan.x.size; ++tap_x) {
-      const std::int32_t column = plan.transposed ? plan.x.transposed_source(x, tap_x) : plan.x.source(x, tap_x);
-      if (!plan.x.contains(column)) continue;
-      sum.add(image + (row * plan.x.input + column) * plan.input_channels(), 1,
-              filter + (tap_y * plan.x.size + tap_x) * plan.weight_strides.tap);
-    }
-  }
-  return sum;
-}
-
-template <class T>
-void convolve(const ConvolutionPlan& plan, const T* input, const Weight<T>* weights, const ConvolutionExtras& extras,
-              T* output) {
-  std::int32_t pixel = 0;
-  for (std::int32_t n = 0; n < plan.batch; ++n) {
-    const T* image = input + n * plan.y.input * plan.x.input * plan.input_channels();
-    for (std::int32_t y = 0; y < plan.y.output; ++y) {
-      for (std::int32_t x = 0; x < plan.x.output; ++x, ++pixel) {
-        for (std::int32_t channel = 0; channel < plan.output_channels(); ++channel) {
-          const T* group = image + channel / plan.group_outputs * plan.group_inputs;
-          *output++ = window_sum(plan, group, weights + channel * plan.weight_strides.output, y, x)
-                          .finish(extras, pixel, channel);
-        }
-      }
-    }
-  }
-}
-
-template <class T>
-void multiply(const MatMulPlan& plan, const Multiplier* multipliers, const T* a, const Weight<T>* b, T* output) {
-  const ConvolutionPlan& product = plan.product;
-  const std::int32_t rows = product.x.output;
-  const std::int32_t row_stride = plan.transpose_a ? 1 : product.group_inputs;
-  plan.batches.for_each([&](std::int32_t /*batch*/, const Loop::Offsets& at) {
-    for (std::int32_t row = 0; row < rows; ++row) {
-      for (std::int32_t column = 0; column < product.group_outputs; ++column) {
-        Sum<T> sum(product);
-        sum.add(a + at[0] + row * row_stride, plan.transpose_a ? rows : 1,
-                b + at[1] + column * product.weight_strides.output);
-        *output++ = sum.finish({multipliers}, 0, column);
-      }
-    }
-  });
-}
-
-}  // namespace
 
 void convolution(const ConvolutionPlan& plan, const void* input, const void* weights, const ConvolutionExtras& extras,
                  void* output) {
   with_compute_type(plan.input.type, [&](auto element) {
     using T = decltype(element);
-    convolve(plan, static_cast<const T*>(input), static_cast<const Weight<T>*>(weights), extras,
-             static_cast<T*>(output));
+    typed::convolution(plan, static_cast<const T*>(input), static_cast<const typed::Weight<T>*>(weights), extras,
+                       static_cast<T*>(output));
   });
 }
 
 void matmul(const MatMulPlan& plan, const Multiplier* multipliers, const void* a, const void* b, void* output) {
   with_compute_type(plan.product.input.type, [&](auto element) {
     using T = decltype(element);
-    multiply(plan, multipliers, static_cast<const T*>(a), static_cast<const Weight<T>*>(b), static_cast<T*>(output));
+    typed::matmul(plan, multipliers, static_cast<const T*>(a), static_cast<const typed::Weight<T>*>(b),
+                  static_cast<T*>(output));
   });
 }
 

@@ -1,31 +1,13 @@
+#include "reference/mean.h"
+
 #include "core/dispatch.h"
-#include "reference/reference.h"
 
 namespace trefoil::reference {
-namespace {
-
-float mean_of(const MeanPlan& plan, const float* first) {
-  float sum = 0;
-  plan.reduced.for_each([&](std::int32_t /*index*/, const Loop::Offsets& at) { sum += first[at[0]]; });
-  return sum / static_cast<float>(plan.reduced.count());
-}
-
-template <class T>
-T mean_of(const MeanPlan& plan, const T* first) {
-  std::int64_t sum = 0;
-  plan.reduced.for_each(
-      [&](std::int32_t /*index*/, const Loop::Offsets& at) { sum += first[at[0]] - plan.input.zero_point; });
-  return static_cast<T>(plan.stage.finish(rescale(static_cast<std::int32_t>(sum >> plan.sum_shift), plan.factor)));
-}
-
-}  // namespace
 
 void mean(const MeanPlan& plan, const void* input, void* output) {
   with_compute_type(plan.input.type, [&](auto element) {
     using T = decltype(element);
-    plan.kept.for_each([&](std::int32_t index, const Loop::Offsets& at) {
-      static_cast<T*>(output)[index] = mean_of(plan, static_cast<const T*>(input) + at[0]);
-    });
+    typed::mean(plan, static_cast<const T*>(input), static_cast<T*>(output));
   });
 }
 

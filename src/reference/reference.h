@@ -1,6 +1,8 @@
 // Plain kernels: the specification of each primitive, and what a microcontroller runs.
 // They use no heap, and no floating point on integer tensors. What needs either is put in a table beforehand,
 // in the caller's memory, and every backend uses those same tables.
+// The functions here choose by type among templates in namespace `typed`, one header for each. Generated firmware calls
+// those directly, so all that they use at run time is defined in headers.
 // Only binary and map take F16; for the others the caller converts it to F32.
 #pragma once
 
@@ -21,8 +23,6 @@ void convolution(const ConvolutionPlan& plan, const void* input, const void* wei
 void matmul(const MatMulPlan& plan, const Multiplier* multipliers, const void* a, const void* b, void* output);
 
 void binary(const BinaryPlan& plan, const void* a, const void* b, const void* slopes, void* output);
-/// One quantised result from stored values.
-std::int32_t binary_element(const BinaryPlan& plan, std::int32_t a, std::int32_t b, std::int32_t slope);
 
 /// Lookup has 256 entries, indexed by the input's byte. Interpolate has 1025, the middle one for 0. Others have none.
 std::size_t map_table_size(const MapPlan& plan);
@@ -35,8 +35,6 @@ void mean(const MeanPlan& plan, const void* input, void* output);
 /// exp(-beta * scale * d) with 30 fraction bits: for d below 256, then for 256 times each such d.
 inline constexpr std::size_t kSoftmaxTableSize = 512;
 void fill_softmax_table(const SoftmaxPlan& plan, std::int32_t* table);
-/// The factor from a row's exponentials to its outputs, given their sum. Its mantissa need not be normalised.
-Multiplier softmax_row_factor(const SoftmaxPlan& plan, std::uint64_t sum);
 void softmax(const SoftmaxPlan& plan, const std::int32_t* table, const void* input, void* output);
 
 /// Writes plan.y.output samples, then plan.x.output.

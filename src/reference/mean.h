@@ -1,0 +1,27 @@
+#pragma once
+
+#include "reference/reference.h"
+
+namespace trefoil::reference::typed {
+
+inline float mean_of(const MeanPlan& plan, const float* first) {
+  float sum = 0;
+  plan.reduced.for_each([&](std::int32_t /*index*/, const Loop::Offsets& at) { sum += first[at[0]]; });
+  return sum / static_cast<float>(plan.reduced.count());
+}
+
+template <class T>
+T mean_of(const MeanPlan& plan, const T* first) {
+  std::int64_t sum = 0;
+  plan.reduced.for_each(
+      [&](std::int32_t /*index*/, const Loop::Offsets& at) { sum += first[at[0]] - plan.input.zero_point; });
+  return static_cast<T>(plan.stage.finish(rescale(static_cast<std::int32_t>(sum >> plan.sum_shift), plan.factor)));
+}
+
+template <class T>
+void mean(const MeanPlan& plan, const T* input, T* output) {
+  plan.kept.for_each(
+      [&](std::int32_t index, const Loop::Offsets& at) { output[index] = mean_of(plan, input + at[0]); });
+}
+
+}  // namespace trefoil::reference::typed

@@ -1,0 +1,54 @@
+#pragma once
+
+#include <algorithm>
+#include <cmath>
+
+#include "reference/reference.h"
+
+namespace trefoil::reference::typed {
+
+/// The factor from a row's exponentials to its outputs, given their sum. Its mantissa need not be normalised.
+inline Multiplier softmax_row_factor(const SoftmaxPlan& plan, std::uint64_t sum) {
+  // The largest element contributes 2^30, so the sum's top 31 bits lie in [2^30, 2^31).
+  std::int32_t dropped = 0;
+  while (sum >> dropped > INT32_MAX) ++dropped;
+  const auto reciprocal = static_cast<std::int32_t>(((std::uint64_t{1} << 61) - 1) / (sum >> dropped));
+  const std::int32_t exponent = plan.factor.exponent - dropped;
+  if (exponent < -31) return {};
+  return {doubling_high_product(reciprocal, plan.factor.mantissa), exponent};
+}
+
+inline void softmax_row(const SoftmaxPlan& plan, const std::int32_t* /*table*/, const float* input, float* output) {
+  const float largest = *std::max_element(input, input + plan.length);
+  float sum = 0;
+  for (std::int32_t i = 0; i < plan.length; ++i) sum += output[i] = std::exp((input[i] - largest) * plan.beta);
+  for (std::int32_t i = 0; i < plan.length; ++i) output[i] /= sum;
+}
+
+template <class T>
+void softmax_row(const SoftmaxPlan& plan, const std::int32_t* table, const T* input, T* output) {
+  const T largest = *std::max_element(input, input + plan.length);
+  const auto exponential = [&](T value) {
+    const std::int32_t below = largest - value;
+    if constexpr (sizeof(T) == 1) {
+      return table[below];
+    } else {
+      return 2 * doubling_high_product(table[below & 0xFF], table[256 + (below >> 8)]);
+    }
+  };
+  std::uint64_t sum = 0;
+  for (std::int32_t i = 0; i < plan.length; ++i) sum += exponential(input[i]);
+  const Multiplier factor = softmax_row_factor(plan, sum);
+  for (std::int32_t i = 0; i < plan.length; ++i) {
+    output[i] = static_cast<T>(plan.stage.finish(rescale(exponential(input[i]), factor)));
+  }
+}
+
+template <class T>
+void softmax(const SoftmaxPlan& plan, const std::int32_t* table, const T* input, T* output) {
+  for (std::int32_t row = 0; row < plan.rows; ++row) {
+    softmax_row(plan, table, input + row * plan.length, output + row * plan.length);
+  }
+}
+
+}  // namespace trefoil::reference::typed
