@@ -19,6 +19,7 @@ include(cmake/library.cmake)
 include(cmake/install.cmake)
 
 if(TREFOIL_BUILD_CLI)
+  add_subdirectory(src/codegen)
   add_subdirectory(src/cli)
 endif()
 if(TREFOIL_BUILD_EXAMPLES)

@@ -9,6 +9,7 @@
 
 #include "cli/backends.h"
 #include "cli/image.h"
+#include "codegen/compile.h"
 
 namespace trefoil::cli {
 
@@ -40,5 +41,13 @@ struct BenchArguments {
   bool json = false;
 };
 Status bench(const BenchArguments& arguments);
+
+struct CompileArguments {
+  std::string model;
+  std::string folder;
+  codegen::Options options;
+  bool json = false;
+};
+Status compile(const CompileArguments& arguments);
 
 }  // namespace trefoil::cli

@@ -34,14 +34,17 @@ std::error_code write_file(const fs::path& path, const std::string& contents) {
 
 /// The process id keeps two commands that share a folder out of each other's drafts.
 fs::path draft_path(const fs::path& folder, const NamedContents& file) {
-  return folder / join({".", file.name, ".", getpid()});
+  const fs::path path = folder / file.name;
+  return path.parent_path() / join({".", path.filename().string(), ".", getpid()});
 }
 
 Status write_through_drafts(const fs::path& folder, const std::vector<NamedContents>& files) {
   for (const NamedContents& file : files) {
-    if (const std::error_code error = write_file(draft_path(folder, file), file.contents)) {
-      return cannot("write", folder / file.name, error);
-    }
+    const fs::path draft = draft_path(folder, file);
+    std::error_code error;
+    fs::create_directories(draft.parent_path(), error);
+    if (!error) error = write_file(draft, file.contents);
+    if (error) return cannot("write", folder / file.name, error);
   }
   for (const NamedContents& file : files) {
     std::error_code error;

@@ -2,6 +2,7 @@
 #include <CLI/CLI.hpp>
 #include <cstdio>
 #include <exception>
+#include <map>
 
 #include "cli/commands.h"
 #include "cli/terminal.h"
@@ -80,18 +81,68 @@ const CLI::App& add_bench(CLI::App& app, BenchArguments& arguments) {
   return command;
 }
 
+void add_target(CLI::App& command, codegen::Options& options) {
+  std::map<std::string, const codegen::Target*> targets;
+  for (const codegen::Target& target : codegen::kTargets) targets[target.name] = &target;
+  const auto choose = [&options, targets](const std::string& name) { options.target = targets.at(name); };
+  command.add_option_function<std::string>("--target", choose, "The core (default generic)")
+      ->check(CLI::IsMember(targets));
+}
+
+void add_shapes(CLI::App& command, std::vector<Shape>& shapes) {
+  const auto keep = [&shapes](const std::vector<std::vector<std::int32_t>>& lists) {
+    for (const std::vector<std::int32_t>& extents : lists) {
+      Shape& shape = shapes.emplace_back();
+      for (const std::int32_t extent : extents) shape.push_back(extent);
+    }
+  };
+  command
+      .add_option_function<std::vector<std::vector<std::int32_t>>>("--shape", keep,
+                                                                   "A shape for each input, instead of the file's")
+      ->type_name("N[,N...]")
+      ->delimiter(',');
+}
+
+const CLI::App& add_compile(CLI::App& app, CompileArguments& arguments) {
+  CLI::App& command = *app.add_subcommand("compile", "Turn a model into C++ for a microcontroller");
+  codegen::Options& options = arguments.options;
+  command.add_option("MODEL", arguments.model, "A .tflite file")->type_name("FILE")->required();
+  command.add_option("-o,--output-dir", arguments.folder, "Where to write the sources")->type_name("DIR")->required();
+  add_target(command, options);
+  command.add_option("--name", options.name, "Begins the names of files and functions")->capture_default_str();
+  command
+      .add_option_function<std::int64_t>(
+          "--max-ram", [&options](std::int64_t bytes) { options.max_ram = std::min<std::int64_t>(bytes, INT32_MAX); },
+          "Overlap tensors and stream rows to fit the arena and state in this")
+      ->type_name("BYTES")
+      ->check(CLI::NonNegativeNumber);
+  add_shapes(command, options.input_shapes);
+  command.add_option("--tap", options.taps, "Also output this tensor from inside the model; repeatable")
+      ->type_name("TENSOR")
+      ->allow_extra_args(false);
+  command.add_flag("--bf16", options.bfloat16, "Store the float parts of the model as bfloat16");
+  command.add_option("--weights-section", options.weights_section, "A linker section for the weights")
+      ->type_name("NAME");
+  command.add_option("--arena-section", options.arena_section, "A linker section for the arena")->type_name("NAME");
+  command.add_flag("--json", arguments.json, "Print one JSON object");
+  return command;
+}
+
 ExitStatus execute(int argc, char** argv) {
-  CLI::App app("Runs neural networks on the CPU and through OpenCL.", "trefoil");
+  CLI::App app("Runs neural networks on the CPU and through OpenCL, and compiles them for microcontrollers.",
+               "trefoil");
   app.set_version_flag("--version", "trefoil " TREFOIL_VERSION);
   app.require_subcommand(0, 1);
 
   CheckArguments check_arguments;
   RunArguments run_arguments;
   BenchArguments bench_arguments;
+  CompileArguments compile_arguments;
   const CLI::App& devices_command = *app.add_subcommand("devices", "List the backends and what they run on");
   const CLI::App& check_command = add_check(app, check_arguments);
   const CLI::App& run_command = add_run(app, run_arguments);
   const CLI::App& bench_command = add_bench(app, bench_arguments);
+  const CLI::App& compile_command = add_compile(app, compile_arguments);
 
   try {
     app.parse(argc, argv);
@@ -112,6 +163,8 @@ ExitStatus execute(int argc, char** argv) {
     status = run(run_arguments);
   } else if (bench_command.parsed()) {
     status = bench(bench_arguments);
+  } else if (compile_command.parsed()) {
+    status = compile(compile_arguments);
   } else {
     std::fputs(app.help().c_str(), stderr);
     return kWrongUsage;

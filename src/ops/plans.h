@@ -69,9 +69,9 @@ struct ConvolutionPlan {
   std::int32_t addend_channels = 0;
   bool has_slopes = false;
 
-  std::int32_t input_channels() const { return groups * group_inputs; }
-  std::int32_t output_channels() const { return groups * group_outputs; }
-  std::int32_t taps() const { return y.size * x.size; }
+  constexpr std::int32_t input_channels() const { return groups * group_inputs; }
+  constexpr std::int32_t output_channels() const { return groups * group_outputs; }
+  constexpr std::int32_t taps() const { return y.size * x.size; }
   bool is_fused() const { return addend_channels > 0 || has_slopes; }
   /// Whether sums are finished by rescale_wide.
   bool wide_sums() const { return input.type == DataType::QSYMM16 && bias_type != DataType::S32; }

@@ -42,6 +42,20 @@ Status infer(const void* op, Inputs inputs, Span<TensorInfo> outputs) {
   }
 }
 
+template <class Op>
+std::vector<Plan> lower([[maybe_unused]] const void* op, [[maybe_unused]] Inputs inputs, Outputs outputs) {
+  if (outputs[0].element_count() == 0) return {};
+  if constexpr (std::is_same_v<Op, op::Lambda>) {
+    return {};
+  } else if constexpr (std::is_same_v<Op, op::Concatenate> || std::is_same_v<Op, op::Pad>) {
+    MapList maps;
+    ops::lower(cast<Op>(op), inputs, outputs[0], maps);
+    return {maps.plans.begin(), maps.plans.end()};
+  } else {
+    return {ops::lower(cast<Op>(op), inputs, outputs[0])};
+  }
+}
+
 template <class Op, Backend kBackend>
 Result<KernelPointer> make(const void* op, Device& device, Inputs inputs, Outputs outputs) {
   if constexpr (std::is_same_v<Op, op::Lambda>) {
@@ -84,8 +98,9 @@ std::shared_ptr<void> adopt([[maybe_unused]] const void* op) {
 
 template <class Op, Backend kBackend>
 constexpr Binding bind(const char* name, Sharing sharing) {
-  return {name,      kBackend,       sharing,  infer<Op>, make<Op, kBackend>, make_primitive<kBackend, MapPlan>,
-          label<Op>, sets_scale<Op>, adopt<Op>};
+  return {
+      name,      kBackend,       sharing,  infer<Op>, lower<Op>, make<Op, kBackend>, make_primitive<kBackend, MapPlan>,
+      label<Op>, sets_scale<Op>, adopt<Op>};
 }
 
 }  // namespace

@@ -2,6 +2,9 @@
 
 #include <trefoil/operator.h>
 
+#include <variant>
+#include <vector>
+
 #include "backend/kernel.h"
 #include "ops/ops.h"
 
@@ -9,6 +12,9 @@ namespace trefoil {
 
 using ops::Inputs;
 using Outputs = Span<const TensorInfo>;
+
+using Plan =
+    std::variant<ConvolutionPlan, MatMulPlan, BinaryPlan, MapPlan, PoolPlan, MeanPlan, SoftmaxPlan, ResizePlan>;
 
 /// How an operator's output may lie over an input.
 enum class Sharing {
@@ -24,7 +30,8 @@ struct detail::Binding {
   Sharing sharing;
 
   Status (*infer)(const void* op, Inputs inputs, Span<TensorInfo> outputs);
-  /// For dense tensors.
+  /// These two are for dense tensors. A Lambda has no plans, and neither has an empty output.
+  std::vector<Plan> (*lower)(const void* op, Inputs inputs, Outputs outputs);
   Result<KernelPointer> (*make)(const void* op, Device& device, Inputs inputs, Outputs outputs);
   /// For a copy that changes layout or type, on the same backend.
   Result<KernelPointer> (*make_map)(Device& device, const MapPlan& plan);

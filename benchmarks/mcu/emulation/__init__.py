@@ -1,0 +1,1 @@
+"""Builds firmware for QEMU's Cortex-M boards, and runs it."""

@@ -1,0 +1,18 @@
+# The compiler for microcontrollers. It is part of the command, not of the library.
+set(root ${PROJECT_SOURCE_DIR})
+file(GLOB headers CONFIGURE_DEPENDS
+  ${root}/include/trefoil/*.h ${root}/src/core/*.h ${root}/src/ops/*.h ${root}/src/reference/*.h
+  ${root}/src/micro/kernels/*.h)
+set(embedded ${CMAKE_CURRENT_BINARY_DIR}/embedded_headers.cpp)
+add_custom_command(
+  OUTPUT ${embedded}
+  COMMAND ${CMAKE_COMMAND} "-DHEADERS=${headers}" -DROOT=${root} -DOUTPUT=${embedded} -P ${root}/cmake/embed_headers.cmake
+  DEPENDS ${headers} ${root}/cmake/embed_headers.cmake
+  COMMENT "Embedding the firmware headers"
+  VERBATIM)
+
+file(GLOB sources CONFIGURE_DEPENDS *.cpp)
+add_library(trefoil_codegen STATIC ${sources} ${embedded})
+target_link_libraries(trefoil_codegen PUBLIC trefoil_internal)
+# It is mostly string handling, which is slow to optimise and quick enough without.
+target_compile_options(trefoil_codegen PRIVATE -O1)

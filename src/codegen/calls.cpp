@@ -1,0 +1,232 @@
+#include "codegen/calls.h"
+
+#include "backend/tables.h"
+#include "codegen/hooks.h"
+#include "codegen/packing.h"
+#include "core/error.h"
+
+namespace trefoil::codegen {
+namespace {
+
+const char* ending_of(const OutputStage& stage, bool has_small_factors) {
+  if (stage.min != INT8_MIN || stage.max != INT8_MAX) return "Ending::Clamped";
+  return stage.zero_point == INT8_MIN && has_small_factors ? "Ending::Rectified" : "Ending::Saturated";
+}
+
+std::string comma_separated(const std::vector<std::string>& items, const char* separator = ", ") {
+  std::string text;
+  for (const std::string& item : items) text += (text.empty() ? "" : separator) + item;
+  return text;
+}
+
+class Writer {
+ public:
+  Writer(const Program& program, std::size_t index, const Target& target, const Surroundings& surroundings,
+         Needs& needs)
+      : program_(program),
+        layer_(program.layers[index]),
+        suffix_(std::to_string(index)),
+        target_(target),
+        surroundings_(surroundings),
+        needs_(needs) {}
+
+  Result<LayerText> write(const std::vector<Plan>& plans) && {
+    for (const ValueId id : layer_.node->inputs) {
+      TREFOIL_LET(memory, id != kNoValue && program_.is_constant(id)
+                              ? program_.graph->values[program_.roots[id]].contents()
+                              : Memory{});
+      contents_.push_back(memory);
+    }
+    if (layer_.method == Method::Hook) write_hook();
+    for (std::size_t i = 0; i < plans.size(); ++i) {
+      part_ = plans.size() > 1 ? join({suffix_, "_", i}) : suffix_;
+      plan_ = "kPlan" + part_;
+      text_.definitions += define(plan_, plans[i]) + "\n";
+      std::visit([&](const auto& plan) { write(plan); }, plans[i]);
+    }
+    return std::move(text_);
+  }
+
+ private:
+  DataType type_of(ValueId id) const { return program_.info(id).data_type(); }
+
+  std::string input(std::size_t index, std::string type = "") {
+    const ValueId id = index < layer_.node->inputs.size() ? layer_.node->inputs[index] : kNoValue;
+    if (id == kNoValue) return "nullptr";
+    if (type.empty()) type = element_type(type_of(id));
+    if (program_.is_in_arena(id)) return surroundings_.pointer(id, type);
+    const std::optional<std::size_t> state = program_.state(id);
+    const std::string array =
+        state ? state_name(*state)
+              : needs_.constants.add(join({"kInput", suffix_, "_", index}), type_of(id), contents_[index].base.get(),
+                                     program_.info(id).element_count());
+    const bool is_of_type = type == c_type(type_of(id)) || array == "nullptr";
+    return is_of_type ? array : join({"reinterpret_cast<const ", type, "*>(", array, ")"});
+  }
+
+  std::string output(std::size_t index = 0, const std::string& type = "") const {
+    const ValueId id = layer_.node->outputs[index];
+    return surroundings_.pointer(id, type.empty() ? element_type(type_of(id)) : type);
+  }
+
+  template <class T>
+  std::string table(DataType type, const std::vector<T>& entries) {
+    return needs_.constants.add("kTable" + part_, type, entries.data(), entries.size());
+  }
+
+  std::string factors(const ConvolutionPlan& plan) {
+    std::vector<std::string> items;
+    for (const Multiplier factor : make_table(plan)) items.push_back(literal(factor));
+    return needs_.constants.add("kFactors" + part_, "Multiplier", items, sizeof(Multiplier));
+  }
+
+  void call(const std::string& function, const std::vector<std::string>& arguments) {
+    constexpr std::size_t kWidth = 116;
+    const bool fits = function.size() + comma_separated(arguments).size() <= kWidth;
+    text_.statements +=
+        join({"  ", function, fits ? "(" : "(\n      ", comma_separated(arguments, fits ? ", " : ",\n      "), ");\n"});
+  }
+
+  /// `types` are the template's arguments.
+  void call_reference(const char* header, const char* function, const std::string& types,
+                      const std::vector<std::string>& arguments) {
+    needs_.headers.insert(join({"reference/", header, ".h"}));
+    text_.kernel = "reference";
+    call(join({"typed::", function, "<", types, ">"}), arguments);
+  }
+
+  void call_tuned(const char* kernel, const std::string& function, const std::vector<std::string>& arguments) {
+    text_.kernel = join({target_.header, "_", kernel});
+    call(function, arguments);
+  }
+
+  void write_tuned(const ConvolutionPlan& plan) {
+    const bool is_depthwise = layer_.method == Method::TunedDepthwise;
+    const std::vector<std::int32_t> words = (is_depthwise ? pack_depthwise : pack_convolution)(
+        target_.layout, plan, contents_[1].address().as<std::int8_t>(), contents_[2].address().as<std::int32_t>());
+    const std::vector<Multiplier> all = make_table(plan);
+    const char* ending =
+        ending_of(plan.stage, std::all_of(all.begin(), all.end(), [](Multiplier each) { return each.exponent <= 0; }));
+    // Only the commonest window is worth the flash that unrolling takes.
+    const int taps = plan.taps() == 9 ? 9 : 0;
+    call_tuned(
+        is_depthwise ? "depthwise" : "convolution",
+        is_depthwise ? join({"depthwise<Isa, ", taps, ", ", ending, ">"}) : join({"convolution<Isa, ", ending, ">"}),
+        {surroundings_.windowed(plan_), input(0),
+         needs_.constants.add("kPacked" + part_, DataType::S32, words.data(), words.size()),
+         surroundings_.pointer(kNoValue, "int32_t"), output()});
+  }
+
+  void write(const ConvolutionPlan& plan) {
+    if (layer_.method != Method::Reference) return write_tuned(plan);
+    call_reference(
+        "convolution", "convolution", element_type(plan.input.type),
+        {surroundings_.windowed(plan_), input(0), input(1), join({"{", factors(plan), ", ", input(2), "}"}), output()});
+  }
+
+  void write(const MatMulPlan& plan) {
+    call_reference("convolution", "matmul", element_type(plan.product.input.type),
+                   {plan_, factors(plan.product), input(0), input(1), output()});
+  }
+
+  void write(const BinaryPlan& plan) {
+    if (layer_.method == Method::TunedAdd) {
+      return call_tuned("add", join({"Isa::add<", ending_of(plan.stage, false), ">"}),
+                        {plan_, input(0), input(1), output()});
+    }
+    const std::string type = plan.type == DataType::S32 ? "uint32_t" : element_type(plan.type);
+    call_reference("binary", "binary", type, {plan_, input(0, type), input(1, type), input(2, type), output(0, type)});
+  }
+
+  void write(const MapPlan& plan) {
+    if (plan.method == MapPlan::Method::Copy || plan.method == MapPlan::Method::Fill) {
+      const std::string bits = join({"uint", 8 * element_size(plan.output.type), "_t"});
+      return call_reference(
+          "map", "move", bits,
+          {plan_, plan.method == MapPlan::Method::Copy ? input(plan.source, bits) : "nullptr", output(0, bits)});
+    }
+    call_reference("map", "map", join({element_type(plan.input.type), ", ", element_type(plan.output.type)}),
+                   {plan_, table(DataType::S16, make_table(plan)), input(plan.source), output()});
+  }
+
+  void write(const PoolPlan& plan) {
+    const std::vector<std::string> arguments{surroundings_.windowed(plan_), input(0), output()};
+    if (layer_.method == Method::Reference) return call_reference("pool", "pool", element_type(plan.type), arguments);
+    call_tuned("pool",
+               join({"pool<Isa, op::Pooling::Kind::", plan.kind == op::Pooling::Kind::Max ? "Max>" : "Average>"}),
+               arguments);
+  }
+
+  void write(const MeanPlan& plan) {
+    call_reference("mean", "mean", element_type(plan.input.type), {plan_, input(0), output()});
+  }
+
+  void write(const SoftmaxPlan& plan) {
+    std::vector<std::int32_t> exponentials = make_table(plan);
+    // Bytes never reach the second half.
+    if (element_size(plan.input.type) == 1) exponentials.resize(exponentials.size() / 2);
+    call_reference("softmax", "softmax", element_type(plan.input.type),
+                   {plan_, table(DataType::S32, exponentials), input(0), output()});
+  }
+
+  void write(const ResizePlan& plan) {
+    std::vector<std::string> items;
+    for (const ResizeSample& sample : make_table(plan)) {
+      items.push_back(
+          join({"{", sample.low, ", ", sample.high, ", ", literal(sample.fraction), ", ", sample.fixed_fraction, "}"}));
+    }
+    call_reference("resize", "resize", element_type(plan.type),
+                   {plan_, needs_.constants.add("kSamples" + part_, "ResizeSample", items, sizeof(ResizeSample)),
+                    input(0), output()});
+  }
+
+  std::string hook_tensor(ValueId id, const std::string& name, const std::string& data) {
+    const TensorInfo& info = program_.info(id);
+    const std::string shape = needs_.constants.add(name, DataType::S32, info.shape().begin(), info.shape().rank());
+    return join({"\n      {", data, ", ", info.byte_size(), ", ", shape, ", ", info.shape().rank(), ", ",
+                 literal(info.quantization().scale()), ", ", info.quantization().zero_point(), "}"});
+  }
+
+  void write_hook() {
+    const graph::Node& node = *layer_.node;
+    const auto& hook = *static_cast<const Hook*>(node.operation.as<op::Lambda>()->parameters);
+    std::vector<std::string> inputs;
+    std::vector<std::string> outputs;
+    for (std::size_t i = 0; i < node.inputs.size(); ++i) {
+      inputs.push_back(hook_tensor(node.inputs[i], join({"kInputShape", suffix_, "_", i}),
+                                   join({"const_cast<void*>(static_cast<const void*>(", input(i), "))"})));
+    }
+    for (std::size_t i = 0; i < node.outputs.size(); ++i) {
+      outputs.push_back(hook_tensor(node.outputs[i], join({"kOutputShape", suffix_, "_", i}), output(i)));
+    }
+    text_.statements += join({"  const trefoil_tensor inputs[] = {", comma_separated(inputs, ","), "};\n",
+                              "  const trefoil_tensor outputs[] = {", comma_separated(outputs, ","), "};\n"});
+    text_.kernel = hook.function;
+    call("return " + hook.function,
+         {"inputs", std::to_string(inputs.size()), "outputs", std::to_string(outputs.size()),
+          needs_.constants.add("kOptions" + suffix_, DataType::U8, hook.options.data(), hook.options.size()),
+          std::to_string(hook.options.size())});
+  }
+
+  const Program& program_;
+  const Layer& layer_;
+  std::string suffix_;
+  const Target& target_;
+  const Surroundings& surroundings_;
+  Needs& needs_;
+  std::vector<Memory> contents_;  ///< of the inputs that are constant
+  std::string part_;              ///< the suffix, and which of the layer's plans
+  std::string plan_;
+  LayerText text_;
+};
+
+}  // namespace
+
+Result<LayerText> write_calls(const Program& program, std::size_t index, const std::vector<Plan>& plans,
+                              const Target& target, const Surroundings& surroundings, Needs& needs) {
+  return Writer(program, index, target, surroundings, needs).write(plans);
+}
+
+std::string state_name(std::size_t index) { return join({"state_", index}); }
+
+}  // namespace trefoil::codegen

@@ -1,0 +1,90 @@
+#include "codegen/compile.h"
+
+#include <algorithm>
+#include <cctype>
+
+#include "codegen/interface.h"
+#include "codegen/model_source.h"
+#include "codegen/runtime_files.h"
+#include "codegen/self_test.h"
+#include "core/error.h"
+#include "graph/half_precision.h"
+#include "graph/model_source.h"
+#include "graph/rewrite.h"
+
+namespace trefoil::codegen {
+namespace {
+
+Status check_options(const Options& options) {
+  const std::string& name = options.name;
+  if (name.empty() || identifier(name) != name || std::isalpha(static_cast<unsigned char>(name[0])) == 0) {
+    return invalid("the name must be a C identifier that starts with a letter", "got '", name, "'");
+  }
+  for (const std::string& section : {options.weights_section, options.arena_section}) {
+    std::string plain = section;
+    std::replace(plain.begin(), plain.end(), '.', '_');
+    if (identifier(plain) != plain)
+      return invalid("a section's name takes letters, digits, '.' and '_'", "got '", section, "'");
+  }
+  return {};
+}
+
+Result<graph::Graph> prepare_graph(const Model& model, const Options& options, std::deque<Hook>& hooks) {
+  NetworkOptions network_options;
+  network_options.input_shapes = options.input_shapes;
+  network_options.taps = options.taps;
+  TREFOIL_TRY(accept_custom_operators(model, options.name, hooks, network_options));
+  TREFOIL_LET(graph, import_graph(model, network_options));
+  graph::simplify(graph);
+  if (options.bfloat16) TREFOIL_TRY(graph::use_half_precision(graph, DataType::BF16));
+  return std::move(graph);
+}
+
+std::vector<Model::Port> ports_of(const graph::Graph& graph, const std::vector<ValueId>& ids) {
+  std::vector<Model::Port> ports;
+  ports.reserve(ids.size());
+  for (const ValueId id : ids) ports.push_back({graph.values[id].name, graph.values[id].info});
+  return ports;
+}
+
+Result<Staging> fit(const Program& program, const Options& options, std::size_t state_bytes) {
+  std::optional<std::int64_t> most_bytes;
+  if (options.max_ram) {
+    most_bytes = static_cast<std::int64_t>(std::min<std::size_t>(*options.max_ram, kMaxTensorBytes)) -
+                 static_cast<std::int64_t>(state_bytes);
+  }
+  Staging staging = make_stages(program, most_bytes);
+  const std::int64_t limit = most_bytes.value_or(kMaxTensorBytes);
+  if (staging.arena_bytes <= limit) return staging;
+  return failure(StatusCode::OutOfMemory, "the model does not fit", "the least RAM that it can reach is ",
+                 staging.arena_bytes + state_bytes, " bytes, and the limit is ", limit + state_bytes);
+}
+
+}  // namespace
+
+Result<Firmware> compile(const Model& model, const Options& options) {
+  TREFOIL_TRY(check_options(options));
+  std::deque<Hook> hooks;
+  TREFOIL_LET(graph, prepare_graph(model, options, hooks));
+  TREFOIL_LET(program, make_layers(graph, *options.target));
+
+  Firmware firmware{{}, ports_of(graph, graph.inputs), ports_of(graph, graph.outputs), {}};
+  for (const auto& state : graph.states) firmware.state_bytes += aligned_bytes(program.info(state.current));
+  TREFOIL_LET(staging, fit(program, options, firmware.state_bytes));
+  firmware.arena_bytes = staging.arena_bytes;
+
+  Needs needs{Constants(options.weights_section), {}};
+  TREFOIL_LET(source, write_source(program, staging, place(program, staging), options, needs, firmware.layers));
+  firmware.files = {{options.name + ".h", write_header(firmware, hooks, options)},
+                    {options.name + ".cpp", std::move(source)},
+                    {options.name + "_weights.inc", banner(options) + needs.constants.text()}};
+  // The host cannot say what a hook should give. The file is still written, to replace any from an earlier model.
+  TREFOIL_LET(self_test, hooks.empty() ? write_self_test(model, graph, options)
+                                       : banner(options) + "// A model with custom operators has no self-test.\n");
+  firmware.files.push_back({options.name + "_self_test.cpp", std::move(self_test)});
+  if (hooks.empty()) needs.headers.insert(std::begin(kSelfTestHeaders), std::end(kSelfTestHeaders));
+  for (File& file : runtime_files(needs.headers)) firmware.files.push_back(std::move(file));
+  return firmware;
+}
+
+}  // namespace trefoil::codegen

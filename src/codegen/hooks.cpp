@@ -1,0 +1,32 @@
+#include "codegen/hooks.h"
+
+#include <set>
+
+#include "codegen/literals.h"
+#include "core/error.h"
+#include "graph/verdicts.h"
+
+namespace trefoil::codegen {
+
+// Names of builtin operators get an entry too, which is never looked up.
+Status accept_custom_operators(const Model& model, const std::string& prefix, std::deque<Hook>& hooks,
+                               NetworkOptions& options) {
+  TREFOIL_LET(verdicts, judge_nodes(model, options));
+  std::set<std::string> functions;
+  for (const Verdict& verdict : verdicts) {
+    if (verdict.status.ok() || options.custom_operators.count(verdict.op) > 0) continue;
+    std::string function = join({prefix, "_hook_", identifier(verdict.op)});
+    while (!functions.insert(function).second) function += "2";
+    options.custom_operators[verdict.op] = [function, &hooks](Span<const std::byte> bytes) {
+      op::Lambda lambda;
+      lambda.run = [](LambdaInputs /*inputs*/, LambdaOutputs /*outputs*/, void* /*parameters*/) {
+        return unsupported("a hook runs only in firmware");
+      };
+      lambda.parameters = &hooks.emplace_back(Hook{function, {bytes.begin(), bytes.end()}});
+      return lambda;
+    };
+  }
+  return {};
+}
+
+}  // namespace trefoil::codegen

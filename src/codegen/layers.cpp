@@ -1,0 +1,176 @@
+#include "codegen/layers.h"
+
+#include <algorithm>
+#include <numeric>
+
+#include "core/error.h"
+#include "micro/kernels/walks.h"
+
+namespace trefoil::codegen {
+namespace {
+
+bool is_half(Multiplier factor) { return factor.mantissa == 1 << 30 && factor.exponent == 0; }
+
+// Its factors are made ready for scalar_add, which wants a shift in each.
+bool tune(BinaryPlan& plan) {
+  const auto suits = [](Multiplier factor) { return factor.exponent < 0 || is_half(factor); };
+  const Loop::Offsets& strides = plan.loop.inner().strides;
+  if (plan.type != DataType::QASYMM8_SIGNED || plan.kind != BinaryPlan::Kind::Add ||
+      plan.negatives != BinaryPlan::Negatives::Keep || plan.loop.rank() > 1 || strides[0] != 1 || strides[1] != 1 ||
+      plan.factor.exponent >= 0 || !suits(plan.input_factors[0]) || !suits(plan.input_factors[1])) {
+    return false;
+  }
+  for (Multiplier& factor : plan.input_factors) {
+    // Multiplying by just under 1 leaves numbers of this size as they are.
+    if (is_half(factor)) factor = {INT32_MAX, -1};
+  }
+  return true;
+}
+
+void choose_method(const Target& target, Layer& layer) {
+  if (layer.plans.size() != 1) return;
+  if (const auto* plan = std::get_if<ConvolutionPlan>(layer.plans.data())) {
+    if (plan->input.type != DataType::QASYMM8_SIGNED || plan->transposed || !plan->constant_weights ||
+        plan->weight_quantization.zero_point() != 0) {
+      return;
+    }
+    const bool is_depthwise = plan->group_inputs == 1 && plan->group_outputs == 1 && plan->groups > 1;
+    layer.method = is_depthwise ? Method::TunedDepthwise : Method::TunedConvolution;
+    layer.scratch_bytes = is_depthwise ? micro::depthwise_scratch_bytes(*plan, target.pointer_bytes)
+                                       : micro::convolution_scratch_bytes(*plan, target.layout);
+  } else if (const auto* pool = std::get_if<PoolPlan>(layer.plans.data())) {
+    if (pool->type == DataType::QASYMM8_SIGNED) layer.method = Method::TunedPool;
+  } else if (auto* sum = std::get_if<BinaryPlan>(layer.plans.data())) {
+    if (tune(*sum)) layer.method = Method::TunedAdd;
+  }
+}
+
+// A kernel may write some pixels before it has read their windows, but never reads for an earlier one afterwards.
+template <class WindowPlan>
+std::int64_t lead_of(const WindowPlan& plan, std::int64_t input_pixel_bytes, std::int64_t output_pixel_bytes,
+                     std::int32_t pixels_at_once) {
+  const std::int64_t image_pixels = std::int64_t{plan.y.input} * plan.x.input;
+  std::int64_t pixel = std::int64_t{plan.batch} * plan.y.output * plan.x.output;
+  std::int64_t needed = plan.batch * image_pixels;
+  std::int64_t lead = 0;
+  while (pixel-- > 0) {
+    const auto x = static_cast<std::int32_t>(pixel % plan.x.output);
+    const auto y = static_cast<std::int32_t>(pixel / plan.x.output % plan.y.output);
+    needed = std::min(needed, pixel / plan.x.output / plan.y.output * image_pixels +
+                                  std::int64_t{std::max(plan.y.source(y, 0), 0)} * plan.x.input +
+                                  std::max(plan.x.source(x, 0), 0));
+    lead = std::max(lead, (pixel + pixels_at_once) * output_pixel_bytes - needed * input_pixel_bytes);
+  }
+  return lead;
+}
+
+bool is_image(const TensorInfo& info) { return info.shape().rank() == 4 && info.shape()[0] == 1; }
+
+void describe_elementwise(const Program& program, Layer& layer) {
+  const TensorInfo& output = program.info(layer.node->outputs[0]);
+  bool has_rows = is_image(output);
+  for (std::size_t i = 0; i < layer.leads.size(); ++i) {
+    const ValueId id = layer.node->inputs[i];
+    if (id == kNoValue) continue;
+    const Shape& shape = program.info(id).shape();
+    if (may_share(layer.node->operation.binding(), program.info(id), output)) layer.leads[i] = 0;
+    const bool is_same_for_each_row = shape.rank() < 3 || shape[shape.rank() - 3] == 1;
+    has_rows = has_rows && (program.is_in_arena(id) ? shape == output.shape() : is_same_for_each_row);
+  }
+  if (has_rows) layer.rows = WindowAxis{output.shape()[1], output.shape()[1]};
+  layer.is_elementwise = true;
+}
+
+template <class WindowPlan>
+void describe_window(const Program& program, const WindowPlan& plan, std::int32_t inputs, std::int32_t outputs,
+                     std::int32_t pixels_at_once, Layer& layer) {
+  const std::vector<ValueId>& operands = layer.node->inputs;
+  const TensorInfo& output = program.info(layer.node->outputs[0]);
+  const auto size = static_cast<std::int64_t>(element_size(output.data_type()));
+  if (std::any_of(operands.begin() + 1, operands.end(), [&](ValueId id) { return program.is_in_arena(id); })) return;
+  layer.leads[0] = lead_of(plan, inputs * size, outputs * size, pixels_at_once);
+  const bool slides = layer.node->operation.as<op::FullyConnected>() == nullptr;
+  if (slides && is_image(output) && program.is_in_arena(operands[0])) layer.rows = plan.y;
+}
+
+void describe_memory(const Program& program, const Target& target, Layer& layer) {
+  layer.leads.resize(layer.node->inputs.size());
+  if (layer.plans.size() != 1) return;
+  if (layer.node->operation.binding().sharing == Sharing::Elementwise) {
+    describe_elementwise(program, layer);
+  } else if (const auto* pool = std::get_if<PoolPlan>(layer.plans.data())) {
+    describe_window(program, *pool, pool->channels, pool->channels, 1, layer);
+  } else if (const auto* plan = std::get_if<ConvolutionPlan>(layer.plans.data());
+             plan != nullptr && !plan->transposed) {
+    describe_window(program, *plan, plan->input_channels(), plan->output_channels(),
+                    layer.method == Method::TunedConvolution ? target.layout.pixels : 1, layer);
+  }
+}
+
+void find_roots(Program& program) {
+  program.roots.resize(program.graph->values.size());
+  std::iota(program.roots.begin(), program.roots.end(), 0);
+  for (const graph::Node& node : program.graph->nodes) {
+    if (node.operation.binding().sharing == Sharing::SameBytes)
+      program.roots[node.outputs[0]] = program.roots[node.inputs[0]];
+  }
+}
+
+void copy_into_arena(graph::Graph& graph, Program& program, ValueId& id) {
+  if (program.is_in_arena(id)) return;
+  const ValueId copy = graph.add_value({graph.values[id].name, graph.values[id].info});
+  // A slice of everything.
+  graph.nodes.push_back({graph::Operation(op::StridedSlice{}), {id}, {copy}});
+  program.roots.push_back(id = copy);
+}
+
+}  // namespace
+
+std::optional<std::size_t> Program::state(ValueId id) const {
+  for (std::size_t i = 0; i < graph->states.size(); ++i) {
+    if (graph->states[i].current == roots[id]) return i;
+  }
+  return std::nullopt;
+}
+
+Result<Program> make_layers(graph::Graph& graph, const Target& target) {
+  Program program{&graph, {}, {}};
+  find_roots(program);
+  for (ValueId& id : graph.outputs) copy_into_arena(graph, program, id);
+  for (auto& state : graph.states) copy_into_arena(graph, program, state.next);
+  for (const graph::Node& node : graph.nodes) {
+    const Binding& binding = node.operation.binding();
+    if (binding.sharing == Sharing::SameBytes) continue;
+    Layer& layer = program.layers.emplace_back();
+    layer.node = &node;
+    layer.plans = binding.lower(node.operation.parameters(), graph.input_infos(node), graph.output_infos(node));
+    if (node.operation.as<op::Lambda>() != nullptr) layer.method = Method::Hook;
+    choose_method(target, layer);
+    describe_memory(program, target, layer);
+  }
+  return program;
+}
+
+std::vector<Plan> row_plans(const Program& program, const Layer& layer) {
+  const graph::Node& node = *layer.node;
+  const auto one_row = [&](ValueId id) {
+    const TensorInfo& info = program.info(id);
+    Shape shape = info.shape();
+    if (program.is_in_arena(id)) shape[1] = 1;
+    return TensorInfo(shape, info.data_type(), info.quantization());
+  };
+  std::vector<TensorInfo> inputs(node.inputs.size());
+  std::vector<const TensorInfo*> pointers(node.inputs.size());
+  for (std::size_t i = 0; i < inputs.size(); ++i) {
+    if (node.inputs[i] != kNoValue) pointers[i] = &(inputs[i] = one_row(node.inputs[i]));
+  }
+  if (layer.method == Method::TunedAdd) {
+    BinaryPlan plan = std::get<BinaryPlan>(layer.plans[0]);
+    plan.loop = {};
+    plan.loop.append(product(inputs[0].shape()), {1, 1, 0});
+    return {plan};
+  }
+  return node.operation.binding().lower(node.operation.parameters(), pointers, {one_row(node.outputs[0])});
+}
+
+}  // namespace trefoil::codegen

@@ -1,0 +1,51 @@
+// A graph as a list of kernel calls, with what the memory planner needs to know about each.
+#pragma once
+
+#include <optional>
+
+#include "codegen/target.h"
+#include "graph/graph.h"
+
+namespace trefoil::codegen {
+
+using graph::kNoValue;
+using graph::ValueId;
+
+enum class Method { Reference, TunedConvolution, TunedDepthwise, TunedPool, TunedAdd, Hook };
+
+struct Layer {
+  const graph::Node* node = nullptr;
+  std::vector<Plan> plans;
+  Method method = Method::Reference;
+  std::int32_t scratch_bytes = 0;
+
+  /// If it can make its output a row at a time: the rows of each computed input that one row needs.
+  std::optional<WindowAxis> rows;
+  /// If its output may lie over an input that dies with it: how many bytes sooner it must start. By input.
+  std::vector<std::optional<std::int64_t>> leads;
+
+  /// Whether each output element needs just the inputs at its own place.
+  bool is_elementwise = false;
+};
+
+struct Program {
+  const graph::Graph* graph = nullptr;
+  std::vector<Layer> layers;
+  /// The value whose bytes each value is: itself, unless it is a reshape.
+  std::vector<ValueId> roots;
+
+  const TensorInfo& info(ValueId id) const { return graph->values[id].info; }
+  bool is_constant(ValueId id) const { return graph->values[roots[id]].contents != nullptr; }
+  /// Its place in the graph's states, if it is one before a run.
+  std::optional<std::size_t> state(ValueId id) const;
+  /// Not constants and states, which have static storage, nor inputs left out.
+  bool is_in_arena(ValueId id) const { return id != kNoValue && !is_constant(id) && !state(id); }
+};
+
+/// Adds copies to `graph`, so that its outputs and next states are all in the arena.
+Result<Program> make_layers(graph::Graph& graph, const Target& target);
+
+/// The plans of an element-wise layer for one row of its output.
+std::vector<Plan> row_plans(const Program& program, const Layer& layer);
+
+}  // namespace trefoil::codegen

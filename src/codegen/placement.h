@@ -1,0 +1,33 @@
+// Gives every buffer its offset. The arena is no larger than the fullest stage needs, so where the free bytes are
+// scattered, tensors are first moved together.
+#pragma once
+
+#include <map>
+
+#include "codegen/stages.h"
+
+namespace trefoil::codegen {
+
+/// By root value. Scratch is kNoValue.
+using Offsets = std::map<ValueId, std::int64_t>;
+
+struct Move {
+  std::int64_t from;
+  std::int64_t to;
+  std::int64_t bytes;
+};
+
+struct PlacedStage {
+  std::vector<Move> moves;  ///< before it runs
+  Offsets offsets;
+};
+
+struct Placement {
+  Offsets at_start;
+  std::vector<PlacedStage> stages;
+  Offsets at_end;
+};
+
+Placement place(const Program& program, const Staging& staging);
+
+}  // namespace trefoil::codegen

@@ -1,0 +1,170 @@
+// Plans as constants in flash.
+#include "codegen/literals.h"
+#include "core/error.h"
+
+namespace trefoil::codegen {
+namespace {
+
+/// The statements that fill in a plan.
+class Fields {
+ public:
+  template <class Value>
+  void set(const std::string& field, const Value& value) {
+    text_ += join({"  plan.", field, " = ", spell(value), ";\n"});
+  }
+  void set(const std::string& field, const Loop& loop) {
+    for (int level = 0; level < loop.rank(); ++level) {
+      const auto& [extent, strides] = loop.axis(level);
+      text_ += join({"  plan.", field, ".append(", extent, ", ", list({strides[0], strides[1], strides[2]}), ");\n"});
+    }
+  }
+  /// `names` are the enumeration's, in order.
+  template <class Enum>
+  void choose(const std::string& field, const char* type, Enum value, std::initializer_list<const char*> names) {
+    text_ += join({"  plan.", field, " = ", type, "::", names.begin()[static_cast<int>(value)], ";\n"});
+  }
+
+  const std::string& text() const { return text_; }
+
+ private:
+  static std::string list(std::initializer_list<Text> items) {
+    std::string text;
+    for (const Text& item : items) text += (text.empty() ? "{" : ", ") + item.value;
+    return text + "}";
+  }
+
+  static std::string spell(bool value) { return value ? "true" : "false"; }
+  static std::string spell(std::int32_t value) { return literals(DataType::S32, &value, 1)[0]; }
+  static std::string spell(std::uint64_t value) { return join({value, "U"}); }
+  static std::string spell(float value) { return literal(value); }
+  static std::string spell(Multiplier factor) { return literal(factor); }
+  static std::string spell(DataType type) { return join({"DataType::", type}); }
+  static std::string spell(const QuantizationInfo& q) { return list({spell(q.scale()), q.zero_point()}); }
+  static std::string spell(const Encoding& e) { return list({spell(e.type), spell(e.scale), e.zero_point}); }
+  static std::string spell(const ResizePlan::Axis& axis) { return list({axis.input, axis.output}); }
+  static std::string spell(const ConvolutionPlan::WeightStrides& s) { return list({s.output, s.tap, s.input}); }
+  static std::string spell(const WindowAxis& axis) {
+    return join({"{/*input*/ ", axis.input, ", /*output*/ ", axis.output, ", /*size*/ ", axis.size, ", /*stride*/ ",
+                 axis.stride, ", /*dilation*/ ", axis.dilation, ", /*padding*/ ", axis.padding, "}"});
+  }
+  static std::string spell(const OutputStage& stage) {
+    return join({"{", spell(stage.lower), ", ", spell(stage.upper), ", /*zero point*/ ", stage.zero_point, ", ",
+                 spell(stage.min), ", ", spell(stage.max), "}"});
+  }
+  static std::string spell(const WeightedSum& sum) {
+    return list({list({sum.lifts[0], sum.lifts[1]}), list({sum.weights[0], sum.weights[1]}), sum.shift});
+  }
+
+  std::string text_;
+};
+
+// Each returns the name of the plan's type.
+const char* fill(Fields& fields, const ConvolutionPlan& plan, const std::string& in = "") {
+  fields.set(in + "batch", plan.batch);
+  fields.set(in + "y", plan.y);
+  fields.set(in + "x", plan.x);
+  if (plan.transposed) fields.set(in + "transposed", true);
+  fields.set(in + "groups", plan.groups);
+  fields.set(in + "group_inputs", plan.group_inputs);
+  fields.set(in + "group_outputs", plan.group_outputs);
+  fields.set(in + "weight_strides", plan.weight_strides);
+  fields.set(in + "input", plan.input);
+  if (plan.weight_quantization.zero_point() != 0) fields.set(in + "weight_quantization", plan.weight_quantization);
+  fields.set(in + "bias_type", plan.bias_type);
+  fields.set(in + "stage", plan.stage);
+  return "ConvolutionPlan";
+}
+
+const char* fill(Fields& fields, const MatMulPlan& plan) {
+  fields.set("batches", plan.batches);
+  fields.set("transpose_a", plan.transpose_a);
+  fill(fields, plan.product, "product.");
+  return "MatMulPlan";
+}
+
+const char* fill(Fields& fields, const BinaryPlan& plan) {
+  fields.choose("kind", "BinaryPlan::Kind", plan.kind, {"Add", "Subtract", "Multiply", "PRelu"});
+  fields.set("loop", plan.loop);
+  fields.set("stage", plan.stage);
+  if (plan.negatives != BinaryPlan::Negatives::Keep) {
+    fields.choose("negatives", "BinaryPlan::Negatives", plan.negatives, {"Keep", "Leak", "Slopes"});
+    fields.set("leak", plan.leak);
+    fields.set("sum", plan.sum);
+    fields.set("negative_sum", plan.negative_sum);
+  }
+  if (!is_quantized(plan.type)) return "BinaryPlan";
+  for (int i = 0; i < 3; ++i) fields.set(join({"zero_points[", i, "]"}), plan.zero_points[i]);
+  fields.set("headroom", plan.headroom);
+  for (int i = 0; i < 2; ++i) fields.set(join({"input_factors[", i, "]"}), plan.input_factors[i]);
+  fields.set("factor", plan.factor);
+  fields.set("negative_factor", plan.negative_factor);
+  return "BinaryPlan";
+}
+
+const char* fill(Fields& fields, const MapPlan& plan) {
+  fields.choose("method", "MapPlan::Method", plan.method,
+                {"Copy", "Fill", "Real", "Quantize", "Dequantize", "Lookup", "Rescale", "HardSwish", "Interpolate"});
+  fields.set("loop", plan.loop);
+  fields.set("input_offset", plan.input_offset);
+  fields.set("output_offset", plan.output_offset);
+  if (plan.method == MapPlan::Method::Fill) fields.set("fill", plan.fill);
+  if (plan.method == MapPlan::Method::Fill || plan.method == MapPlan::Method::Copy) return "MapPlan";
+  fields.set("input", plan.input);
+  fields.set("output", plan.output);
+  fields.choose("function", "Activation::Kind", plan.function, {"Clamp", "LeakyRelu", "Logistic", "Tanh", "HardSwish"});
+  fields.set("slope", plan.slope);
+  fields.set("stage", plan.stage);
+  fields.set("factor", plan.factor);
+  fields.set("negative_factor", plan.negative_factor);
+  fields.set("table_shift", plan.table_shift);
+  return "MapPlan";
+}
+
+const char* fill(Fields& fields, const PoolPlan& plan) {
+  fields.choose("kind", "op::Pooling::Kind", plan.kind, {"Max", "Average"});
+  fields.set("batch", plan.batch);
+  fields.set("y", plan.y);
+  fields.set("x", plan.x);
+  fields.set("channels", plan.channels);
+  fields.set("stage", plan.stage);
+  return "PoolPlan";
+}
+
+const char* fill(Fields& fields, const MeanPlan& plan) {
+  fields.set("kept", plan.kept);
+  fields.set("reduced", plan.reduced);
+  fields.set("input", plan.input);
+  fields.set("sum_shift", plan.sum_shift);
+  fields.set("factor", plan.factor);
+  fields.set("stage", plan.stage);
+  return "MeanPlan";
+}
+
+const char* fill(Fields& fields, const SoftmaxPlan& plan) {
+  fields.set("rows", plan.rows);
+  fields.set("length", plan.length);
+  fields.set("beta", plan.beta);
+  fields.set("factor", plan.factor);
+  fields.set("stage", plan.stage);
+  return "SoftmaxPlan";
+}
+
+const char* fill(Fields& fields, const ResizePlan& plan) {
+  fields.choose("interpolation", "op::Scale::Interpolation", plan.interpolation, {"Nearest", "Bilinear"});
+  fields.set("batch", plan.batch);
+  fields.set("y", plan.y);
+  fields.set("x", plan.x);
+  fields.set("channels", plan.channels);
+  return "ResizePlan";
+}
+
+}  // namespace
+
+std::string define(const std::string& name, const Plan& plan) {
+  Fields fields;
+  const char* type = std::visit([&](const auto& each) { return fill(fields, each); }, plan);
+  return join(
+      {"constexpr ", type, " ", name, " = [] {\n  ", type, " plan;\n", fields.text(), "  return plan;\n}();\n"});
+}
+
+}  // namespace trefoil::codegen
