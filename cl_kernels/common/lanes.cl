@@ -9,15 +9,18 @@
 #define QASYMM8_SIGNED 4
 #define QSYMM16 5
 #define S32 6
+#define BF16 7
 
-#define REAL_INPUT (INPUT == F32 || INPUT == F16)
-#define REAL_OUTPUT (OUTPUT == F32 || OUTPUT == F16)
+#define REAL_INPUT (INPUT == F32 || INPUT == F16 || INPUT == BF16)
+#define REAL_OUTPUT (OUTPUT == F32 || OUTPUT == F16 || OUTPUT == BF16)
 
 // How elements are stored. Half is only ever loaded and stored, which needs no extension.
 #if INPUT == F32
 typedef float Input;
 #elif INPUT == F16
 typedef half Input;
+#elif INPUT == BF16
+typedef ushort Input;
 #elif INPUT == QASYMM8
 typedef uchar Input;
 #elif INPUT == QASYMM8_SIGNED
@@ -33,6 +36,8 @@ typedef float Output;
 #define narrow4 convert_float4
 #elif OUTPUT == F16
 typedef half Output;
+#elif OUTPUT == BF16
+typedef ushort Output;
 #elif OUTPUT == QASYMM8
 typedef uchar Output;
 #define narrow4 convert_uchar4
@@ -88,6 +93,9 @@ static int4 lane_numbers(int left) { return min((int4)(0, 1, 2, 3), (int4)(left 
 #if INPUT == F16
 static Value load(global const Input* from) { return vload_half(0, from); }
 static Value4 load_adjacent(global const Input* from) { return vload_half4(0, from); }
+#elif INPUT == BF16
+static Value load(global const Input* from) { return as_float((uint)*from << 16); }
+static Value4 load_adjacent(global const Input* from) { return as_float4(convert_uint4(vload4(0, from)) << 16); }
 #else
 static Value load(global const Input* from) { return *from; }
 static Value4 load_adjacent(global const Input* from) { return widen4(vload4(0, from)); }
@@ -96,6 +104,14 @@ static Value4 load_adjacent(global const Input* from) { return widen4(vload4(0, 
 #if OUTPUT == F16
 static void store(Result value, global Output* to) { vstore_half_rte(value, 0, to); }
 static void store_adjacent(Result4 values, global Output* to) { vstore_half4_rte(values, 0, to); }
+#elif OUTPUT == BF16
+// To nearest, ties to even, which would carry some NaNs into infinity or zero.
+static ushort4 upper_halves(float4 values) {
+  const uint4 bits = as_uint4(values);
+  return convert_ushort4(select(bits + 0x7FFFU + ((bits >> 16) & 1U), bits | 0x400000U, isnan(values)) >> 16);
+}
+static void store(Result value, global Output* to) { *to = upper_halves((float4)value).x; }
+static void store_adjacent(Result4 values, global Output* to) { vstore4(upper_halves(values), 0, to); }
 #else
 static void store(Result value, global Output* to) { *to = (Output)value; }
 static void store_adjacent(Result4 values, global Output* to) { vstore4(narrow4(values), 0, to); }

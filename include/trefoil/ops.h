@@ -1,5 +1,5 @@
 // What each operator computes, and its parameters. These are plain values, which `configure` copies.
-// Unless it says otherwise, an operator takes F32, F16, QASYMM8, QASYMM8_SIGNED or QSYMM16 and gives the same type.
+// Unless it says otherwise, an operator takes F32, F16, BF16, QASYMM8, QASYMM8_SIGNED or QSYMM16 and keeps the type.
 #pragma once
 
 #include <trefoil/status.h>
@@ -235,12 +235,12 @@ struct Quantize {
   using Signature = detail::Unary;
 };
 
-/// (quantised) -> F32, or F16 if the output says so.
+/// (quantised) -> F32, or F16 or BF16 if the output says so.
 struct Dequantize {
   using Signature = detail::Unary;
 };
 
-/// Between F32 and F16.
+/// Among F32, F16 and BF16, rounding to nearest, ties to even.
 struct Cast {
   using Signature = detail::Unary;
   DataType to = DataType::F32;

@@ -26,7 +26,7 @@ struct KernelRow {
 template <class Plan>
 using KernelTable = std::vector<KernelRow<Plan>>;
 
-/// Unsupported only for F16, which the caller then computes as F32.
+/// Unsupported only for F16 and BF16, which the caller then computes as F32.
 template <class Plan>
 Result<KernelPointer> make_cheapest(const KernelTable<Plan>& table, const Plan& plan) {
   const KernelRow<Plan>* best = nullptr;

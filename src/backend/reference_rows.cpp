@@ -72,8 +72,9 @@ class ReferenceKernel final : public Kernel {
 
 template <class Plan>
 KernelRow<Plan> reference_row() {
-  constexpr bool kTakesHalf = std::is_same_v<Plan, BinaryPlan> || std::is_same_v<Plan, MapPlan>;
-  return {"reference", [](const Plan& plan) { return kTakesHalf || data_type(plan) != DataType::F16; },
+  // The others decline narrow floats, so that those are widened for a faster F32 row.
+  constexpr bool kTakesNarrow = std::is_same_v<Plan, BinaryPlan> || std::is_same_v<Plan, MapPlan>;
+  return {"reference", [](const Plan& plan) { return kTakesNarrow || !is_narrow_float(data_type(plan)); },
           [](const Plan& /*plan*/) { return std::numeric_limits<double>::max(); },
           [](const Plan& plan, const std::string& name) {
             return new_kernel<ReferenceKernel<decltype(call_for(plan))>>(name, call_for(plan));

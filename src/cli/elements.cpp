@@ -5,7 +5,7 @@
 #include <cstring>
 #include <type_traits>
 
-#include "core/half.h"
+#include "core/dispatch.h"
 #include "core/types.h"
 
 namespace trefoil::cli {
@@ -13,8 +13,7 @@ namespace {
 
 template <class Visit>
 auto with_stored_type(DataType type, Visit visit) {
-  if (type == DataType::F32) return visit(float{});
-  if (type == DataType::F16) return visit(Half{});
+  if (is_float(type)) return with_float_type(type, visit);
   if (type == DataType::S64) return visit(std::int64_t{});
   if (type == DataType::S32) return visit(std::int32_t{});
   if (element_size(type) == 2) return visit(std::int16_t{});

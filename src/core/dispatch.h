@@ -3,6 +3,7 @@
 
 #include <trefoil/tensor_info.h>
 
+#include "core/bfloat16.h"
 #include "core/half.h"
 #include "core/types.h"
 
@@ -18,6 +19,7 @@ auto with_quantized_type(DataType type, Visit visit) {
 template <class Visit>
 auto with_float_type(DataType type, Visit visit) {
   if (type == DataType::F16) return visit(Half{});
+  if (type == DataType::BF16) return visit(BFloat16{});
   return visit(float{});
 }
 

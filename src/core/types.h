@@ -11,7 +11,9 @@ namespace trefoil {
 /// Keeps every offset within 32 bits, on microcontrollers and GPUs too.
 inline constexpr std::int64_t kMaxTensorBytes = INT32_MAX;
 
-constexpr bool is_float(DataType type) { return type == DataType::F32 || type == DataType::F16; }
+/// Stored in 16 bits, and computed as float wherever a backend has nothing better.
+constexpr bool is_narrow_float(DataType type) { return type == DataType::F16 || type == DataType::BF16; }
+constexpr bool is_float(DataType type) { return type == DataType::F32 || is_narrow_float(type); }
 
 /// Quantised with one scale, as activations are.
 constexpr bool is_quantized(DataType type) {

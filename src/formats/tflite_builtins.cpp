@@ -109,7 +109,7 @@ Status unary(NodeImport& node, const Op& op) {
 
 Status dequantize(NodeImport& node) {
   const DataType type = node.info(node.input(0)).data_type();
-  if (type == DataType::F16) return unary(node, op::Cast{DataType::F32});
+  if (is_narrow_float(type)) return unary(node, op::Cast{DataType::F32});
   if (type != DataType::QSYMM8_PER_CHANNEL) return unary(node, op::Dequantize{});
   TREFOIL_LET(values, node.dequantized(node.input(0)));
   return node.finish(op::Reshape{node.info(values).shape()}, {values});

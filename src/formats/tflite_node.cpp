@@ -87,7 +87,7 @@ Result<ValueId> NodeImport::weights(std::size_t index, ValueId activations, int 
   const DataType type = info(id).data_type();
   const bool is_per_channel = type == DataType::QSYMM8_PER_CHANNEL;
   if (info(activations).data_type() == DataType::F32 &&
-      (is_per_channel || is_quantized(type) || type == DataType::F16)) {
+      (is_per_channel || is_quantized(type) || is_narrow_float(type))) {
     return dequantized(id);
   }
   if (is_per_channel && file_.tensors[id].channel_axis != channel_axis) {

@@ -7,11 +7,11 @@
 namespace trefoil::graph {
 namespace {
 
-// Each F32 value may get an F16 twin. A cast is added the first time that the form which was not computed is wanted.
+// Each F32 value may get a narrow twin. A cast is added the first time that the form which was not computed is wanted.
 class Narrowing {
  public:
-  explicit Narrowing(Graph& graph)
-      : graph_(graph), twins_(graph.values.size(), kNoValue), is_stale_(graph.values.size()) {}
+  Narrowing(Graph& graph, DataType type)
+      : graph_(graph), type_(type), twins_(graph.values.size(), kNoValue), is_stale_(graph.values.size()) {}
 
   Status run() {
     for (Node& node : std::exchange(graph_.nodes, {})) {
@@ -31,7 +31,7 @@ class Narrowing {
 
   void add_twin(ValueId id) {
     const Value& value = graph_.values[id];
-    twins_[id] = graph_.add_value({value.name, TensorInfo(value.info.shape(), DataType::F16)});
+    twins_[id] = graph_.add_value({value.name, TensorInfo(value.info.shape(), type_)});
   }
 
   Status narrow(Node& node) {
@@ -39,7 +39,7 @@ class Narrowing {
       if (!is_f32(id)) continue;
       if (twins_[id] == kNoValue) {
         add_twin(id);
-        TREFOIL_TRY(graph_.add_node({Operation(op::Cast{DataType::F16}), {id}, {twins_[id]}}));
+        TREFOIL_TRY(graph_.add_node({Operation(op::Cast{type_}), {id}, {twins_[id]}}));
       }
       id = twins_[id];
     }
@@ -60,12 +60,13 @@ class Narrowing {
   }
 
   Graph& graph_;
+  DataType type_;
   std::vector<ValueId> twins_;
   std::vector<bool> is_stale_;  ///< only the twin has been computed
 };
 
 }  // namespace
 
-Status use_half_precision(Graph& graph) { return Narrowing(graph).run(); }
+Status use_half_precision(Graph& graph, DataType type) { return Narrowing(graph, type).run(); }
 
 }  // namespace trefoil::graph

@@ -4,7 +4,7 @@
 
 namespace trefoil::graph {
 
-/// Makes F32 nodes work in F16. Inputs, outputs and what a Lambda or a change of type sees stay F32.
-Status use_half_precision(Graph& graph);
+/// Makes F32 nodes work in `type`, F16 or BF16. Inputs, outputs and what a Lambda or a change of type sees stay F32.
+Status use_half_precision(Graph& graph, DataType type);
 
 }  // namespace trefoil::graph

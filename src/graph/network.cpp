@@ -40,7 +40,7 @@ struct detail::NetworkState {
   Status plan(const NetworkOptions& wanted) {
     TREFOIL_LET(graph, import_graph(model, wanted));
     graph::simplify(graph);
-    if (wanted.half_precision) TREFOIL_TRY(graph::use_half_precision(graph));
+    if (wanted.half_precision) TREFOIL_TRY(graph::use_half_precision(graph, DataType::F16));
     if (context.backend() == Backend::Cpu) graph::fuse_epilogues(graph);
     TREFOIL_LET(compiled, graph::Program::compile(context, graph, weights));
     program = std::move(compiled);

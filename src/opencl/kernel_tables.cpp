@@ -5,11 +5,11 @@ namespace trefoil::opencl {
 namespace {
 
 template <class Plan>
-bool is_not_half(const Plan& plan) {
-  return data_type(plan) != DataType::F16;
+bool is_not_narrow(const Plan& plan) {
+  return !is_narrow_float(data_type(plan));
 }
 
-bool is_plain_convolution(const ConvolutionPlan& plan) { return is_not_half(plan) && !plan.is_fused(); }
+bool is_plain_convolution(const ConvolutionPlan& plan) { return is_not_narrow(plan) && !plan.is_fused(); }
 
 // That kernel reads the weights where they lie, so it needs their output channels innermost.
 bool is_depthwise(const ConvolutionPlan& plan) {
@@ -43,7 +43,7 @@ std::vector<Row<ConvolutionPlan>> rows() {
 
 template <>
 std::vector<Row<MatMulPlan>> rows() {
-  return {{"cl_matmul_4x4", is_not_half, make_matmul}};
+  return {{"cl_matmul_4x4", is_not_narrow, make_matmul}};
 }
 
 template <>
@@ -58,22 +58,22 @@ std::vector<Row<MapPlan>> rows() {
 
 template <>
 std::vector<Row<PoolPlan>> rows() {
-  return {{"cl_pool", is_not_half, make_pool}};
+  return {{"cl_pool", is_not_narrow, make_pool}};
 }
 
 template <>
 std::vector<Row<MeanPlan>> rows() {
-  return {{"cl_mean", is_not_half, make_mean}};
+  return {{"cl_mean", is_not_narrow, make_mean}};
 }
 
 template <>
 std::vector<Row<SoftmaxPlan>> rows() {
-  return {{"cl_softmax", is_not_half, make_softmax}};
+  return {{"cl_softmax", is_not_narrow, make_softmax}};
 }
 
 template <>
 std::vector<Row<ResizePlan>> rows() {
-  return {{"cl_resize", is_not_half, make_resize}};
+  return {{"cl_resize", is_not_narrow, make_resize}};
 }
 
 }  // namespace

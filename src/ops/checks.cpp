@@ -32,7 +32,7 @@ Status check_numeric(const char* name, const TensorInfo* info) {
   TREFOIL_TRY(check_input(name, info));
   if (is_float(info->data_type()) || is_quantized(info->data_type())) return {};
   return unsupported("unsupported data type", name, " is ", info->data_type(),
-                     "; accepted: F32, F16, QASYMM8, QASYMM8_SIGNED, QSYMM16");
+                     "; accepted: F32, F16, BF16, QASYMM8, QASYMM8_SIGNED, QSYMM16");
 }
 
 Status check_image(const char* name, const TensorInfo* info) {

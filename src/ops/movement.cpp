@@ -3,6 +3,7 @@
 #include <cmath>
 #include <cstring>
 
+#include "core/bfloat16.h"
 #include "core/half.h"
 #include "ops/checks.h"
 
@@ -49,7 +50,7 @@ std::uint64_t element_bits(double value, const TensorInfo& info) {
     case DataType::F16:
       return Half(narrow).bits;
     case DataType::BF16:
-      return (bits + 0x7FFF + ((bits >> 16) & 1)) >> 16;
+      return BFloat16(narrow).bits;
     default:
       return is_quantized(info.data_type()) ? quantize(narrow, info.quantization().scale(), output_stage(info))
                                             : static_cast<std::int64_t>(value);
@@ -57,7 +58,7 @@ std::uint64_t element_bits(double value, const TensorInfo& info) {
 }
 
 Status check_pad_value(double value, DataType type) {
-  if (is_float(type) || is_quantized(type) || type == DataType::BF16) return {};
+  if (is_float(type) || is_quantized(type)) return {};
   const IntegerRange range = stored_range(type);
   if (value >= range.min && value <= range.max && value == std::floor(value)) return {};
   return invalid("the padding value does not fit the type", "got ", value, "; accepted: whole numbers from ", range.min,

@@ -112,9 +112,9 @@ struct MapPlan {
   enum class Method : std::uint8_t {
     Copy,         ///< any type
     Fill,         ///< any type; reads no input
-    Real,         ///< F32 or F16 to either, through `function`
-    Quantize,     ///< F32 or F16 to quantised
-    Dequantize,   ///< quantised to F32 or F16
+    Real,         ///< float to float, through `function`
+    Quantize,     ///< float to quantised
+    Dequantize,   ///< quantised to float
     Lookup,       ///< 8 bits to quantised, through a table of 256
     Rescale,      ///< QSYMM16 to quantised, by `factor` or `negative_factor`
     HardSwish,    ///< QSYMM16; `negative_factor` makes the gate

@@ -32,7 +32,7 @@ int table_shift(Activation::Kind kind, float scale) {
 
 Status check_float(const char* name, DataType type) {
   if (is_float(type)) return {};
-  return unsupported("unsupported data type", name, " is ", type, "; accepted: F32, F16");
+  return unsupported("unsupported data type", name, " is ", type, "; accepted: F32, F16, BF16");
 }
 
 Status check_quantized(const char* name, DataType type) {
@@ -98,7 +98,7 @@ MapPlan lower(const op::Quantize& /*op*/, Inputs inputs, const TensorInfo& outpu
 Status infer(const op::Dequantize& /*op*/, Inputs inputs, TensorInfo& output) {
   TREFOIL_TRY(check_input("input", inputs[0]));
   TREFOIL_TRY(check_quantized("input", inputs[0]->data_type()));
-  return settle_output(output, inputs[0]->shape(), output.data_type() == DataType::F16 ? DataType::F16 : DataType::F32);
+  return settle_output(output, inputs[0]->shape(), is_float(output.data_type()) ? output.data_type() : DataType::F32);
 }
 
 MapPlan lower(const op::Dequantize& /*op*/, Inputs inputs, const TensorInfo& output) {

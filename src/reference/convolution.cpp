@@ -6,7 +6,7 @@ namespace trefoil::reference {
 
 void convolution(const ConvolutionPlan& plan, const void* input, const void* weights, const ConvolutionExtras& extras,
                  void* output) {
-  with_compute_type(plan.input.type, [&](auto element) {
+  with_numeric_type(plan.input.type, [&](auto element) {
     using T = decltype(element);
     typed::convolution(plan, static_cast<const T*>(input), static_cast<const typed::Weight<T>*>(weights), extras,
                        static_cast<T*>(output));
@@ -14,7 +14,7 @@ void convolution(const ConvolutionPlan& plan, const void* input, const void* wei
 }
 
 void matmul(const MatMulPlan& plan, const Multiplier* multipliers, const void* a, const void* b, void* output) {
-  with_compute_type(plan.product.input.type, [&](auto element) {
+  with_numeric_type(plan.product.input.type, [&](auto element) {
     using T = decltype(element);
     typed::matmul(plan, multipliers, static_cast<const T*>(a), static_cast<const typed::Weight<T>*>(b),
                   static_cast<T*>(output));

@@ -20,8 +20,8 @@ class Sum {
     for (std::int32_t i = 0; i < plan_.group_inputs; ++i) {
       const T value = input[i * input_stride];
       const Weight<T> weight = weights[i * plan_.weight_strides.input];
-      if constexpr (std::is_same_v<T, float>) {
-        total_ += value * weight;
+      if constexpr (!std::is_integral_v<T>) {
+        total_ += static_cast<float>(value) * static_cast<float>(weight);
       } else {
         total_ += (value - plan_.input.zero_point) * (weight - weight_zero_point);
       }
@@ -30,11 +30,11 @@ class Sum {
 
   T finish(const ConvolutionExtras& extras, std::int32_t pixel, std::int32_t channel) {
     const void* bias = extras.bias;
-    if constexpr (std::is_same_v<T, float>) {
-      if (plan_.bias_type != DataType::Unknown) total_ += static_cast<const float*>(bias)[channel];
+    if constexpr (!std::is_integral_v<T>) {
+      if (plan_.bias_type != DataType::Unknown) total_ += static_cast<float>(static_cast<const T*>(bias)[channel]);
       if (channel < plan_.addend_channels) total_ += extras.addend[pixel * plan_.addend_channels + channel];
       if (plan_.has_slopes && total_ < 0) total_ *= extras.slopes[channel];
-      return plan_.stage.finish(total_);
+      return static_cast<T>(plan_.stage.finish(total_));
     } else {
       if (plan_.bias_type == DataType::S32) total_ += static_cast<const std::int32_t*>(bias)[channel];
       if (plan_.bias_type == DataType::S64) total_ += static_cast<const std::int64_t*>(bias)[channel];
@@ -49,7 +49,7 @@ class Sum {
   using Integer = std::conditional_t<sizeof(T) == 1, std::uint32_t, std::uint64_t>;
 
   const ConvolutionPlan& plan_;
-  std::conditional_t<std::is_same_v<T, float>, float, Integer> total_ = 0;
+  std::conditional_t<std::is_integral_v<T>, Integer, float> total_ = 0;
 };
 
 template <class T>

@@ -1,17 +1,21 @@
 #pragma once
 
+#include <type_traits>
+
 #include "reference/reference.h"
 
 namespace trefoil::reference::typed {
 
-inline float mean_of(const MeanPlan& plan, const float* first) {
+template <class T>
+T real_mean(const MeanPlan& plan, const T* first) {
   float sum = 0;
-  plan.reduced.for_each([&](std::int32_t /*index*/, const Loop::Offsets& at) { sum += first[at[0]]; });
-  return sum / static_cast<float>(plan.reduced.count());
+  plan.reduced.for_each(
+      [&](std::int32_t /*index*/, const Loop::Offsets& at) { sum += static_cast<float>(first[at[0]]); });
+  return static_cast<T>(sum / static_cast<float>(plan.reduced.count()));
 }
 
 template <class T>
-T mean_of(const MeanPlan& plan, const T* first) {
+T quantized_mean(const MeanPlan& plan, const T* first) {
   std::int64_t sum = 0;
   plan.reduced.for_each(
       [&](std::int32_t /*index*/, const Loop::Offsets& at) { sum += first[at[0]] - plan.input.zero_point; });
@@ -20,8 +24,13 @@ T mean_of(const MeanPlan& plan, const T* first) {
 
 template <class T>
 void mean(const MeanPlan& plan, const T* input, T* output) {
-  plan.kept.for_each(
-      [&](std::int32_t index, const Loop::Offsets& at) { output[index] = mean_of(plan, input + at[0]); });
+  plan.kept.for_each([&](std::int32_t index, const Loop::Offsets& at) {
+    if constexpr (std::is_integral_v<T>) {
+      output[index] = quantized_mean(plan, input + at[0]);
+    } else {
+      output[index] = real_mean(plan, input + at[0]);
+    }
+  });
 }
 
 }  // namespace trefoil::reference::typed

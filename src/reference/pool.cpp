@@ -5,7 +5,7 @@
 namespace trefoil::reference {
 
 void pool(const PoolPlan& plan, const void* input, void* output) {
-  with_compute_type(plan.type, [&](auto element) {
+  with_numeric_type(plan.type, [&](auto element) {
     using T = decltype(element);
     typed::pool(plan, static_cast<const T*>(input), static_cast<T*>(output));
   });

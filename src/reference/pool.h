@@ -19,18 +19,20 @@ struct Extent {
 
 template <class T>
 T pool_window(const PoolPlan& plan, const T* channel, Extent rows, Extent columns) {
-  using Wide = std::conditional_t<std::is_same_v<T, float>, float, std::int32_t>;
-  const auto pixel = [&](std::int32_t y, std::int32_t x) { return channel[(y * plan.x.input + x) * plan.channels]; };
+  using Wide = std::conditional_t<std::is_integral_v<T>, std::int32_t, float>;
+  const auto pixel = [&](std::int32_t y, std::int32_t x) {
+    return static_cast<Wide>(channel[(y * plan.x.input + x) * plan.channels]);
+  };
   const bool is_max = plan.kind == op::Pooling::Kind::Max;
   Wide result = is_max ? pixel(rows.first, columns.first) : 0;
   for (std::int32_t y = rows.first; y < rows.last; ++y) {
     for (std::int32_t x = columns.first; x < columns.last; ++x) {
-      result = is_max ? std::max<Wide>(result, pixel(y, x)) : result + pixel(y, x);
+      result = is_max ? std::max(result, pixel(y, x)) : result + pixel(y, x);
     }
   }
   const std::int32_t divisor = is_max ? 1 : (rows.last - rows.first) * (columns.last - columns.first);
-  if constexpr (std::is_same_v<T, float>) {
-    return plan.stage.finish(result / static_cast<float>(divisor));
+  if constexpr (!std::is_integral_v<T>) {
+    return static_cast<T>(plan.stage.finish(result / static_cast<float>(divisor)));
   } else {
     return static_cast<T>(plan.stage.finish(rounding_divide(result, divisor)));
   }

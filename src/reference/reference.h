@@ -3,7 +3,7 @@
 // in the caller's memory, and every backend uses those same tables.
 // The functions here choose by type among templates in namespace `typed`, one header for each. Generated firmware calls
 // those directly, so all that they use at run time is defined in headers.
-// Only binary and map take F16; for the others the caller converts it to F32.
+// Half and BFloat16 elements are computed as float, and rounded once, when a result is stored.
 #pragma once
 
 #include "core/resize_sample.h"

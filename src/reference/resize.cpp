@@ -57,7 +57,7 @@ void fill_resize_samples(const ResizePlan& plan, ResizeSample* samples) {
 }
 
 void resize(const ResizePlan& plan, const ResizeSample* samples, const void* input, void* output) {
-  with_compute_type(plan.type, [&](auto element) {
+  with_numeric_type(plan.type, [&](auto element) {
     using T = decltype(element);
     typed::resize(plan, samples, static_cast<const T*>(input), static_cast<T*>(output));
   });

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <type_traits>
+
 #include "reference/reference.h"
 
 namespace trefoil::reference::typed {
@@ -13,10 +15,13 @@ inline std::int32_t blend(std::int32_t low, std::int32_t high, const ResizeSampl
 }
 
 // 8-bit values are blended with 8 more bits, so that only the last step rounds visibly.
-inline float widen(float value) { return value; }
 template <class T>
-std::int32_t widen(T value) {
-  return sizeof(T) == 1 ? value * 256 : value;
+auto widen(T value) {
+  if constexpr (std::is_integral_v<T>) {
+    return std::int32_t{sizeof(T) == 1 ? value * 256 : value};
+  } else {
+    return static_cast<float>(value);
+  }
 }
 
 template <class T, class Wide>

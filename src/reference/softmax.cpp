@@ -14,7 +14,7 @@ void fill_softmax_table(const SoftmaxPlan& plan, std::int32_t* table) {
 }
 
 void softmax(const SoftmaxPlan& plan, const std::int32_t* table, const void* input, void* output) {
-  with_compute_type(plan.input.type, [&](auto element) {
+  with_numeric_type(plan.input.type, [&](auto element) {
     using T = decltype(element);
     typed::softmax(plan, table, static_cast<const T*>(input), static_cast<T*>(output));
   });

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <type_traits>
 
 #include "reference/reference.h"
 
@@ -18,15 +19,26 @@ inline Multiplier softmax_row_factor(const SoftmaxPlan& plan, std::uint64_t sum)
   return {doubling_high_product(reciprocal, plan.factor.mantissa), exponent};
 }
 
-inline void softmax_row(const SoftmaxPlan& plan, const std::int32_t* /*table*/, const float* input, float* output) {
-  const float largest = *std::max_element(input, input + plan.length);
+template <class T>
+void real_softmax_row(const SoftmaxPlan& plan, const T* input, T* output) {
+  auto largest = static_cast<float>(input[0]);
+  for (std::int32_t i = 1; i < plan.length; ++i) largest = std::max(largest, static_cast<float>(input[i]));
+  const auto exponential = [&](std::int32_t i) {
+    return std::exp((static_cast<float>(input[i]) - largest) * plan.beta);
+  };
   float sum = 0;
-  for (std::int32_t i = 0; i < plan.length; ++i) sum += output[i] = std::exp((input[i] - largest) * plan.beta);
-  for (std::int32_t i = 0; i < plan.length; ++i) output[i] /= sum;
+  if constexpr (std::is_same_v<T, float>) {
+    for (std::int32_t i = 0; i < plan.length; ++i) sum += output[i] = exponential(i);
+    for (std::int32_t i = 0; i < plan.length; ++i) output[i] /= sum;
+  } else {
+    // Keeping the exponentials in a narrow output would round them twice.
+    for (std::int32_t i = 0; i < plan.length; ++i) sum += exponential(i);
+    for (std::int32_t i = 0; i < plan.length; ++i) output[i] = static_cast<T>(exponential(i) / sum);
+  }
 }
 
 template <class T>
-void softmax_row(const SoftmaxPlan& plan, const std::int32_t* table, const T* input, T* output) {
+void quantized_softmax_row(const SoftmaxPlan& plan, const std::int32_t* table, const T* input, T* output) {
   const T largest = *std::max_element(input, input + plan.length);
   const auto exponential = [&](T value) {
     const std::int32_t below = largest - value;
@@ -47,7 +59,11 @@ void softmax_row(const SoftmaxPlan& plan, const std::int32_t* table, const T* in
 template <class T>
 void softmax(const SoftmaxPlan& plan, const std::int32_t* table, const T* input, T* output) {
   for (std::int32_t row = 0; row < plan.rows; ++row) {
-    softmax_row(plan, table, input + row * plan.length, output + row * plan.length);
+    if constexpr (std::is_integral_v<T>) {
+      quantized_softmax_row(plan, table, input + row * plan.length, output + row * plan.length);
+    } else {
+      real_softmax_row(plan, input + row * plan.length, output + row * plan.length);
+    }
   }
 }
 

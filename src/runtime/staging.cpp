@@ -83,10 +83,10 @@ struct Staging {
   const Binding& binding;
   Device& device;
   bool isolate_outputs;
-  bool widen_half;
+  bool widen_floats;
 
   TensorInfo inner_view(const TensorInfo& info) const {
-    if (!widen_half || info.data_type() != DataType::F16) return info.with_strides({});
+    if (!widen_floats || !is_narrow_float(info.data_type())) return info.with_strides({});
     return TensorInfo(info.shape(), DataType::F32).as_constant(info.is_constant());
   }
 
@@ -127,7 +127,8 @@ struct Staging {
       is_staged = true;
     }
     if (!is_staged) return std::move(inner);
-    const std::string name = inner->name() + (widen_half ? " (f16 as f32)" : " (staged)");
+    const char* widened = outputs[0].data_type() == DataType::BF16 ? " (bf16 as f32)" : " (f16 as f32)";
+    const std::string name = inner->name() + (widen_floats ? widened : " (staged)");
     return new_kernel<StagedKernel>(name, std::move(inner), WorkspaceSize{temporary.size(), persistent.size()},
                                     std::move(input_stages), std::move(output_stages));
   }

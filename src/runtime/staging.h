@@ -6,8 +6,8 @@ namespace trefoil {
 
 /// The kernel for an operator whose descriptors have been inferred.
 ///
-/// Backends see only dense tensors that do not overlap, and need not have an F16 kernel for everything. What does
-/// not fit is copied through the workspace: strided tensors, F16 as F32, and with `isolate_outputs` the outputs.
+/// Backends see only dense tensors that do not overlap, and need not have F16 and BF16 kernels for everything. What
+/// does not fit is copied through the workspace: strided tensors, those as F32, and with `isolate_outputs` the outputs.
 Result<KernelPointer> make_kernel(const Binding& binding, const void* op, Device& device, Inputs inputs,
                                   Outputs outputs, bool isolate_outputs);
 

@@ -16,7 +16,8 @@ class Draws : public Random {
  public:
   explicit Draws(std::uint32_t seed)
       : Random(seed),
-        type_(pick({DataType::F32, DataType::F16, DataType::QASYMM8, DataType::QASYMM8_SIGNED, DataType::QSYMM16})) {}
+        type_(pick({DataType::F32, DataType::F16, DataType::BF16, DataType::QASYMM8, DataType::QASYMM8_SIGNED,
+                    DataType::QSYMM16})) {}
 
   bool is_spoilt() { return one_in(40); }
   std::int32_t spoil(std::int32_t value) {
@@ -59,7 +60,7 @@ class Draws : public Random {
   }
 
  private:
-  bool is_float() const { return type_ == DataType::F32 || type_ == DataType::F16; }
+  bool is_float() const { return type_ == DataType::F32 || type_ == DataType::F16 || type_ == DataType::BF16; }
   QuantizationInfo quantization() {
     if (is_float() && !is_spoilt()) return {};
     return {scale(), spoil(type_ == DataType::QSYMM16 ? 0 : between(0, 100))};

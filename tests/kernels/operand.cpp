@@ -20,7 +20,7 @@ auto with_stored_type(DataType type, Visit visit) {
 }
 
 template <class T>
-using Number = std::conditional_t<std::is_same_v<T, Half>, float, T>;
+using Number = std::conditional_t<std::is_arithmetic_v<T>, T, float>;
 
 }  // namespace
 

@@ -3,25 +3,12 @@
 #include <cstring>
 #include <numeric>
 
+#include "core/bfloat16.h"
 #include "core/half.h"
 #include "support/status_matchers.h"
 
 namespace trefoil::test {
 namespace {
-
-// The upper half of a float.
-struct BrainFloat {
-  BrainFloat() = default;
-  explicit BrainFloat(float value) { std::memcpy(&bits, reinterpret_cast<const char*>(&value) + 2, sizeof bits); }
-  explicit operator float() const {
-    const std::uint16_t halves[] = {0, bits};
-    float value = 0;
-    std::memcpy(&value, halves, sizeof value);
-    return value;
-  }
-
-  std::uint16_t bits;
-};
 
 // Calls visit(element, an arithmetic type that converts to and from it).
 template <class Visit>
@@ -32,7 +19,7 @@ void with_element(DataType type, Visit visit) {
     case DataType::F16:
       return visit(Half{}, float{});
     case DataType::BF16:
-      return visit(BrainFloat{}, float{});
+      return visit(BFloat16{}, float{});
     case DataType::QASYMM8:
     case DataType::U8:
     case DataType::Bool:
