@@ -16,6 +16,7 @@ add_compile_options(-Wall -Wextra $<$<BOOL:${TREFOIL_WERROR}>:-Werror> $<$<CXX_C
 
 include(cmake/dependencies.cmake)
 include(cmake/library.cmake)
+include(cmake/trefoil_micro.cmake)
 include(cmake/install.cmake)
 
 if(TREFOIL_BUILD_CLI)

@@ -11,3 +11,8 @@ endfunction()
 trefoil_add_example(operator_level "^6 -2\n60 -20\n$")
 trefoil_add_example(function_level "^0 8 0 -2 on [^\n]+\n$")
 trefoil_add_example(network_level "^class 1 " ${CMAKE_CURRENT_SOURCE_DIR}/fashion_mnist/fashion_f32.tflite)
+
+# Firmware prints nothing, so its exit status is the test.
+add_executable(by_hand firmware/by_hand.cpp)
+target_link_libraries(by_hand PRIVATE trefoil::micro)
+add_test(NAME example_by_hand COMMAND by_hand)

@@ -1,0 +1,26 @@
+# The library for firmware. It needs nothing else of this build, so a project can use it with:
+#
+#   include(path/to/trefoil/cmake/trefoil_micro.cmake)
+#   target_link_libraries(firmware PRIVATE trefoil::micro)
+#
+# Its Status and TensorInfo differ from the host library's, so one program cannot link both.
+include_guard(GLOBAL)
+
+function(trefoil_add_micro_library root)
+  set(layers core ops reference micro)
+  list(TRANSFORM layers REPLACE ".+" "${root}/src/\\0/*.cpp")
+  file(GLOB sources CONFIGURE_DEPENDS ${layers})
+
+  add_library(trefoil_micro STATIC EXCLUDE_FROM_ALL ${sources})
+  add_library(trefoil::micro ALIAS trefoil_micro)
+  target_compile_features(trefoil_micro PUBLIC cxx_std_17)
+  target_compile_definitions(trefoil_micro PUBLIC TREFOIL_FREESTANDING)
+  target_include_directories(trefoil_micro PUBLIC ${root}/include PRIVATE ${root}/src)
+  # Tables and multipliers must not depend on whether a target fuses float operations.
+  target_compile_options(trefoil_micro PRIVATE -ffp-contract=off -fno-exceptions -fno-rtti
+    -ffunction-sections -fdata-sections $<$<CXX_COMPILER_ID:GNU>:-Wno-psabi>)
+  # This is what drops the operators that a program does not name.
+  target_link_options(trefoil_micro INTERFACE $<IF:$<PLATFORM_ID:Darwin>,LINKER:-dead_strip,LINKER:--gc-sections>)
+endfunction()
+
+trefoil_add_micro_library(${CMAKE_CURRENT_LIST_DIR}/..)

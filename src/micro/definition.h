@@ -1,0 +1,26 @@
+#pragma once
+
+#include <trefoil/micro.h>
+
+#include "micro/steps.h"
+#include "ops/ops.h"
+
+namespace trefoil::micro::detail {
+
+/// How an operator's output may lie over an input.
+enum class Sharing : std::uint8_t {
+  Never,
+  Elementwise,  ///< over one with as many elements of the same size
+  View,         ///< it is the first input's bytes, and there is nothing to run
+};
+
+struct Definition {
+  Sharing sharing;
+  const char* (*name)(const void* op);
+  Status (*infer)(const void* op, ops::Inputs inputs, Span<TensorInfo> outputs);
+  /// Lays out all that `run` needs besides tensors. Being the layer's own, that is also the place for any state.
+  void (*prepare)(const void* op, ops::Inputs inputs, ops::Inputs outputs, Preparation& preparation);
+  Status (*run)(const void* op, const void* steps, InputTensors inputs, OutputTensors outputs);
+};
+
+}  // namespace trefoil::micro::detail

@@ -1,0 +1,102 @@
+#include "micro/steps.h"
+
+#include "reference/reference.h"
+
+namespace trefoil::micro::detail {
+namespace {
+
+const void* data(InputTensors inputs, std::size_t index) {
+  return index < inputs.size() && inputs[index] != nullptr ? inputs[index]->data() : nullptr;
+}
+
+template <class Entry, class Plan>
+const Entry* table(const Step<Plan>& step) {
+  return static_cast<const Entry*>(step.table);
+}
+
+// Afterwards the plan drops its per-channel scales, which on a host it would keep alive for ever.
+const Multiplier* take_multipliers(ConvolutionPlan& plan, Preparation& preparation) {
+  auto* multipliers = preparation.take<Multiplier>(is_quantized(plan.input.type) ? plan.output_channels() : 0);
+  if (multipliers != nullptr) {
+    for (std::int32_t c = 0; c < plan.output_channels(); ++c) multipliers[c] = plan.multiplier(c);
+  }
+  plan.weight_quantization = {plan.weight_quantization.scale(), plan.weight_quantization.zero_point()};
+  return multipliers;
+}
+
+std::uint64_t macs(const ConvolutionPlan& plan) {
+  // A transposed convolution applies its window once for each input pixel.
+  const std::uint64_t pixels = plan.transposed ? plan.y.input * plan.x.input : plan.y.output * plan.x.output;
+  return pixels * plan.batch * plan.taps() * plan.group_inputs * plan.output_channels();
+}
+
+}  // namespace
+
+void add_step(ConvolutionPlan plan, Preparation& preparation) {
+  const Multiplier* multipliers = take_multipliers(plan, preparation);
+  preparation.add(plan, multipliers, macs(plan));
+}
+
+void run_step(const Step<ConvolutionPlan>& step, InputTensors inputs, OutputTensors outputs) {
+  reference::convolution(step.plan, data(inputs, 0), data(inputs, 1), {table<Multiplier>(step), data(inputs, 2)},
+                         outputs[0]->data());
+}
+
+void add_step(MatMulPlan plan, Preparation& preparation) {
+  const Multiplier* multipliers = take_multipliers(plan.product, preparation);
+  preparation.add(plan, multipliers, macs(plan.product) * plan.batches.count());
+}
+
+void run_step(const Step<MatMulPlan>& step, InputTensors inputs, OutputTensors outputs) {
+  reference::matmul(step.plan, table<Multiplier>(step), data(inputs, 0), data(inputs, 1), outputs[0]->data());
+}
+
+void add_step(const BinaryPlan& plan, Preparation& preparation) { preparation.add(plan, nullptr); }
+
+void run_step(const Step<BinaryPlan>& step, InputTensors inputs, OutputTensors outputs) {
+  reference::binary(step.plan, data(inputs, 0), data(inputs, 1), data(inputs, 2), outputs[0]->data());
+}
+
+void add_step(const MapPlan& plan, Preparation& preparation) {
+  auto* entries = preparation.take<std::int16_t>(reference::map_table_size(plan));
+  if (entries != nullptr) reference::fill_map_table(plan, entries);
+  preparation.add(plan, entries);
+}
+
+void run_step(const Step<MapPlan>& step, InputTensors inputs, OutputTensors outputs) {
+  reference::map(step.plan, table<std::int16_t>(step), data(inputs, step.plan.source), outputs[0]->data());
+}
+
+void add_step(const PoolPlan& plan, Preparation& preparation) { preparation.add(plan, nullptr); }
+
+void run_step(const Step<PoolPlan>& step, InputTensors inputs, OutputTensors outputs) {
+  reference::pool(step.plan, data(inputs, 0), outputs[0]->data());
+}
+
+void add_step(const MeanPlan& plan, Preparation& preparation) { preparation.add(plan, nullptr); }
+
+void run_step(const Step<MeanPlan>& step, InputTensors inputs, OutputTensors outputs) {
+  reference::mean(step.plan, data(inputs, 0), outputs[0]->data());
+}
+
+void add_step(const SoftmaxPlan& plan, Preparation& preparation) {
+  auto* entries = preparation.take<std::int32_t>(is_quantized(plan.input.type) ? reference::kSoftmaxTableSize : 0);
+  if (entries != nullptr) reference::fill_softmax_table(plan, entries);
+  preparation.add(plan, entries);
+}
+
+void run_step(const Step<SoftmaxPlan>& step, InputTensors inputs, OutputTensors outputs) {
+  reference::softmax(step.plan, table<std::int32_t>(step), data(inputs, 0), outputs[0]->data());
+}
+
+void add_step(const ResizePlan& plan, Preparation& preparation) {
+  auto* samples = preparation.take<ResizeSample>(static_cast<std::uint64_t>(plan.y.output) + plan.x.output);
+  if (samples != nullptr) reference::fill_resize_samples(plan, samples);
+  preparation.add(plan, samples);
+}
+
+void run_step(const Step<ResizePlan>& step, InputTensors inputs, OutputTensors outputs) {
+  reference::resize(step.plan, table<ResizeSample>(step), data(inputs, 0), outputs[0]->data());
+}
+
+}  // namespace trefoil::micro::detail
