@@ -17,6 +17,8 @@ add_compile_options(-Wall -Wextra $<$<BOOL:${TREFOIL_WERROR}>:-Werror> $<$<CXX_C
 include(cmake/dependencies.cmake)
 include(cmake/library.cmake)
 include(cmake/trefoil_micro.cmake)
+# Tools see these sources once, as part of the host library.
+set_target_properties(trefoil_micro PROPERTIES EXPORT_COMPILE_COMMANDS OFF)
 include(cmake/install.cmake)
 
 if(TREFOIL_BUILD_CLI)
