@@ -16,7 +16,7 @@ class FunctionBase {
   ~FunctionBase();
 
   /// The first run packs the inputs marked constant; after it, runs allocate nothing.
-  /// On OpenCL this only enqueues, except for a Lambda, which waits for the queue and runs on this thread.
+  /// On OpenCL this only enqueues, but a Lambda or a recurrent layer waits for the queue and runs on this thread.
   Status run();
 
   /// The first output. In place, it is a view over the first input that carries the result's descriptor.

@@ -38,7 +38,7 @@ struct NetworkState;
 /// at a time, `cancel` apart. It keeps its model and context alive.
 class Network {
  public:
-  /// What runs, after fusion. `backend` differs from the context's for a Lambda, which runs on the host.
+  /// What runs, after fusion. `backend` differs from the context's for what runs on the host, such as a Lambda.
   struct Node {
     std::string name;
     std::string op;
@@ -60,8 +60,11 @@ class Network {
   Status resize(const std::vector<Shape>& input_shapes);
 
   /// Allocates nothing and leaves the inputs as they are. On OpenCL it only enqueues, and reading an output waits;
-  /// but a custom operator waits for the nodes before it, and runs on this thread.
+  /// but a node that runs on the host, such as a custom or recurrent one, waits for those before it.
+  /// A stateful model's state advances with each run that is not cancelled, and with each `profile`.
   Status run();
+  /// Makes the next run start from the model's initial state, as the first after `configure` or `resize` does.
+  Status reset();
   /// Runs one node at a time, and gives the milliseconds that each of `nodes()` took.
   Result<std::vector<double>> profile();
   /// From any thread, while `run` is in progress: makes it return Cancelled before its next node. It has no effect

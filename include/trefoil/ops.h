@@ -153,6 +153,50 @@ struct MatMul {
   bool transpose_b = false;
 };
 
+// ---- Recurrent, in floats or QASYMM8_SIGNED ----
+// State is a tensor like any other. To carry it from run to run, give one tensor as both the state and the next state.
+//
+// RNN, GRU and LSTM take an input {batch, steps, in}, or {batch, in} for one step, and a state {batch, units}. Their
+// output is the state after each step, quantised like it. Weights {gates * units, in}, recurrent weights
+// {gates * units, units} and the bias {gates * units}, which may be null, hold one gate after another. Quantised
+// weights have zero point 0, and one scale or else per-channel scales that differ only between gates. Their bias is
+// S32, at the scale input scale * weight scale. The sums that enter quantised gates saturate at -8 and 8.
+
+/// (input, weights, recurrent weights, bias, state) -> {output, next state}, with h' = activation(W x + R h + b).
+struct RNN {
+  using Signature = detail::Signature<detail::Many, detail::One, detail::One, detail::One, detail::One, detail::One>;
+  Activation activation = Activation::tanh();  ///< or for floats a clamp
+  bool time_major = false;                     ///< input and output are {steps, batch, ...}
+};
+
+/// (input, weights, recurrent weights, bias, state) -> {output, next state}. The gates are update z, reset r and
+/// candidate n = tanh(W x + b + r (R h + b')), and h' = z h + (1 - z) n, as in Keras with `reset_after`.
+/// The bias is {2, 3 * units}: b, then b', whose scale is state scale * recurrent weight scale.
+struct GRU {
+  using Signature = RNN::Signature;
+  bool time_major = false;
+};
+
+/// (input, weights, recurrent weights, bias, state, cell) -> {output, next state, next cell}. The gates are input,
+/// forget, candidate and output. A quantised cell is QSYMM16 with a power-of-two scale from 2^-15 to 2^-9.
+struct LSTM {
+  using Signature =
+      detail::Signature<detail::Many, detail::One, detail::One, detail::One, detail::One, detail::One, detail::One>;
+  bool time_major = false;
+  float cell_clip = 0;         ///< the largest magnitude of the cell, or 0 for any
+  bool coupled_gates = false;  ///< the weights have no input gate, and 1 - forget takes its place
+};
+
+/// (input {batch, in}, feature weights {filters, in}, time weights {filters, memory}, bias,
+/// state {batch, filters * memory}) -> {output {batch, filters / rank}, next state}.
+/// Each filter remembers its last features, oldest first, and each output sums `rank` filters over time.
+/// Quantised, the time weights and state are QSYMM16, and the bias is S32 at the product of their scales.
+struct SVDF {
+  using Signature = RNN::Signature;
+  std::int32_t rank = 1;
+  Activation activation{};
+};
+
 // ---- Windows and reductions ----
 
 /// (image) -> image with the same quantisation. Padding takes no part in the maximum or the average.

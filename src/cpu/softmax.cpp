@@ -55,6 +55,12 @@ template <>
 KernelTable<SoftmaxPlan> kernel_table(Device& device) {
   KernelTable<SoftmaxPlan> table{reference_row<SoftmaxPlan>()};
   add_row_per_type<SoftmaxKernel>(table, CpuDevice::of(device), "softmax");
+  // The vector kernels store 16 bits without a zero point, which only ops::WideSoftmax has.
+  for (auto row = table.begin() + 1; row != table.end(); ++row) {
+    row->accepts = [accepts = row->accepts](const SoftmaxPlan& plan) {
+      return accepts(plan) && (plan.input.type != DataType::QSYMM16 || plan.stage.zero_point == 0);
+    };
+  }
   return table;
 }
 

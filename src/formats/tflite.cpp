@@ -1,9 +1,7 @@
 #include "formats/tflite.h"
 
 #include <algorithm>
-#include <cstring>
 
-#include "backend/host_device.h"
 #include "core/error.h"
 #include "formats/tflite_node.h"
 #include "formats/tflite_schema.h"
@@ -11,22 +9,13 @@
 namespace trefoil::tflite {
 namespace {
 
-graph::Contents contents_of(const File& file, const FileTensor& tensor) {
-  const Memory stored{{file.memory.base, const_cast<std::byte*>(tensor.data.data())}, tensor.info.byte_size()};
-  return [stored, alignment = element_size(tensor.info.data_type())]() -> Result<Memory> {
-    if (stored.bytes > 0 && reinterpret_cast<std::uintptr_t>(stored.base.get()) % alignment == 0) return stored;
-    TREFOIL_LET(copy, HostDevice::allocate_host(stored.bytes));
-    if (stored.bytes > 0) std::memcpy(copy.base.get(), stored.base.get(), stored.bytes);
-    return copy;
-  };
-}
-
 class Importer {
  public:
   Importer(const File& file, const NetworkOptions& options)
       : file_(file),
         options_(options),
         buffer_(file.bytes()),
+        variables_(file, buffer_, graph_),
         is_written_(file.tensors.size()),
         is_assumed_(file.tensors.size()) {}
 
@@ -103,12 +92,15 @@ class Importer {
     return {};
   }
 
-  Status check_tensors(const FileNode& node) {
-    for (const ValueId id : node.inputs) {
-      if (id != graph::kNoValue) TREFOIL_TRY(check_input(id));
+  // `builtin` is null for a custom operator.
+  Status check_tensors(const FileNode& node, const Builtin* builtin = nullptr) {
+    for (std::size_t i = 0; i < node.inputs.size(); ++i) {
+      const bool is_variable = builtin != nullptr && builtin->takes_variable(i);
+      if (node.inputs[i] != graph::kNoValue && !is_variable) TREFOIL_TRY(check_input(node.inputs[i]));
     }
+    const bool makes_handle = builtin != nullptr && operator_name(node) == "VAR_HANDLE";
     for (const ValueId id : node.outputs) {
-      TREFOIL_TRY(file_.tensors[id].problem);
+      if (!makes_handle) TREFOIL_TRY(file_.tensors[id].problem);
       if (is_written_[id]) {
         return failure(StatusCode::BadFile, "a tensor is written twice", "'", file_.tensors[id].name, "'");
       }
@@ -155,25 +147,43 @@ class Importer {
     return graph_.add_node({std::move(operation), node.inputs, node.outputs});
   }
 
+  // Other operators would take such a tensor for plain integers, and pad or join it wrongly.
+  Status check_zero_points(const FileNode& node) const {
+    const std::string name = operator_name(node);
+    if (name == "QUANTIZE" || name == "RESHAPE" || name == "SOFTMAX") return {};
+    for (const std::vector<ValueId>* ids : {&node.inputs, &node.outputs}) {
+      for (const ValueId id : *ids) {
+        if (id == graph::kNoValue) continue;
+        const FileTensor& tensor = file_.tensors[id];
+        if (tensor.info.data_type() != DataType::S16 || tensor.info.quantization().empty()) continue;
+        return unsupported("only QUANTIZE, RESHAPE and SOFTMAX take int16 with a zero point", "'", tensor.name,
+                           "' has ", tensor.info.quantization());
+      }
+    }
+    return {};
+  }
+
   Status import_node(const FileNode& node) {
     if (node.code == schema::kCustomOperator) return import_custom(node);
     const Builtin* builtin = find_builtin(operator_name(node));
     if (builtin == nullptr) return unsupported("unsupported operator");
-    TREFOIL_TRY(check_tensors(node));
+    TREFOIL_TRY(check_tensors(node, builtin));
+    TREFOIL_TRY(check_zero_points(node));
     const bool has_options = node.options_kind == builtin->options_kind;
-    NodeImport import(file_, node, buffer_.table_at(has_options ? node.options_position : 0), graph_);
+    NodeImport import(file_, node, buffer_.table_at(has_options ? node.options_position : 0), graph_, variables_);
     for (std::size_t i = 0; i < builtin->required_inputs; ++i) {
       if (import.input(i) == graph::kNoValue) return invalid("an input is missing", "number ", i);
     }
-    if (node.outputs.size() != 1) return invalid("one output is needed", "got ", node.outputs.size());
+    if (builtin->outputs != Builtin::kAnyNumber && node.outputs.size() != builtin->outputs) {
+      return invalid(builtin->outputs == 1 ? "one output is needed" : "it has no outputs", "got ", node.outputs.size());
+    }
     TREFOIL_TRY(builtin->import(import));
-    inherit_dependence_on_shapes(node);
+    for (const ValueId id : node.outputs) inherit_dependence_on_shapes(node, graph_.values[id]);
     return {};
   }
 
   // Folding sees an operator's tensors, but not the inputs that became its parameters, such as a slice's size.
-  void inherit_dependence_on_shapes(const FileNode& node) {
-    graph::Value& output = graph_.values[node.outputs[0]];
+  void inherit_dependence_on_shapes(const FileNode& node, graph::Value& output) {
     for (const ValueId id : node.inputs) {
       if (output.contents && id != graph::kNoValue && graph_.values[id].depends_on_shapes) {
         output.depends_on_shapes = true;
@@ -185,6 +195,7 @@ class Importer {
   const NetworkOptions& options_;
   FlatBuffer buffer_;
   graph::Graph graph_;
+  Variables variables_;
   std::vector<bool> is_written_;
   std::vector<bool> is_assumed_;  ///< whether a bad node comes before it
   bool is_resized_ = false;

@@ -1,9 +1,11 @@
 // How each TFLite operator is said in Trefoil's.
 #include <algorithm>
+#include <numeric>
 
 #include "formats/tflite_node.h"
 #include "formats/tflite_schema.h"
 #include "ops/checks.h"
+#include "ops/scaled_integers.h"
 
 namespace trefoil::tflite {
 namespace {
@@ -20,13 +22,6 @@ Padding2D padding(const NodeImport& node) {
   return flag(node, schema::window::kIsValidPadding) ? Padding2D{} : Padding2D::same();
 }
 
-Result<Activation> fused_activation(const NodeImport& node, schema::Byte field) {
-  constexpr Activation kByCode[] = {{}, Activation::relu(), Activation::clamp(-1, 1), Activation::relu6()};
-  const std::size_t code = node.options().get(field);
-  if (code < std::size(kByCode)) return kByCode[code];
-  return unsupported("unsupported fused activation", "code ", code, "; accepted: NONE, RELU, RELU_N1_TO_1, RELU6");
-}
-
 template <class Op>
 Status finish_weighted(NodeImport& node, const Op& op, int channel_axis, std::size_t input = 0, std::size_t bias = 2) {
   TREFOIL_LET(weights, node.weights(1, node.input(input), channel_axis));
@@ -36,20 +31,20 @@ Status finish_weighted(NodeImport& node, const Op& op, int channel_axis, std::si
 
 Status convolution(NodeImport& node) {
   using namespace schema::conv;
-  TREFOIL_LET(activation, fused_activation(node, kActivation));
+  TREFOIL_LET(activation, node.activation(kActivation));
   return finish_weighted(
       node, op::Convolution{stride(node), padding(node), size(node, kDilationY, kDilationX), activation}, 0);
 }
 
 Status depthwise(NodeImport& node) {
   using namespace schema::depthwise;
-  TREFOIL_LET(activation, fused_activation(node, kActivation));
+  TREFOIL_LET(activation, node.activation(kActivation));
   return finish_weighted(
       node, op::DepthwiseConvolution{stride(node), padding(node), size(node, kDilationY, kDilationX), activation}, 3);
 }
 
 Status deconvolution(NodeImport& node) {
-  TREFOIL_LET(activation, fused_activation(node, schema::conv::kActivation));
+  TREFOIL_LET(activation, node.activation(schema::conv::kActivation));
   TREFOIL_LET(shape, node.dims(0, "the output shape"));
   if (shape.rank() != 4) return invalid("the output shape needs 4 extents", "got ", shape);
   const op::Deconvolution op{stride(node), padding(node), Size2D{shape[1], shape[2]}, activation};
@@ -58,7 +53,7 @@ Status deconvolution(NodeImport& node) {
 
 Status fully_connected(NodeImport& node) {
   if (flag(node, schema::dense::kIsShuffled)) return unsupported("shuffled weights are not supported");
-  TREFOIL_LET(activation, fused_activation(node, schema::dense::kActivation));
+  TREFOIL_LET(activation, node.activation(schema::dense::kActivation));
   return finish_weighted(node, op::FullyConnected{activation, flag(node, schema::dense::kKeepDims)}, 0);
 }
 
@@ -72,14 +67,14 @@ Status matmul(NodeImport& node) {
 template <op::Pooling::Kind kKind>
 Status pool(NodeImport& node) {
   using namespace schema::pool;
-  TREFOIL_LET(activation, fused_activation(node, kActivation));
+  TREFOIL_LET(activation, node.activation(kActivation));
   return node.finish(op::Pooling{kKind, size(node, kHeight, kWidth), stride(node), padding(node), activation},
                      {node.input(0)});
 }
 
 template <class Op>
 Status arithmetic(NodeImport& node) {
-  TREFOIL_LET(activation, fused_activation(node, schema::kArithmeticActivation));
+  TREFOIL_LET(activation, node.activation(schema::kArithmeticActivation));
   return node.finish(Op{activation}, {node.input(0), node.input(1)});
 }
 
@@ -115,6 +110,24 @@ Status dequantize(NodeImport& node) {
   return node.finish(op::Reshape{node.info(values).shape()}, {values});
 }
 
+Status quantize(NodeImport& node) {
+  const DataType to = node.info(node.output()).data_type();
+  const bool is_plain =
+      node.info(node.input(0)).data_type() == DataType::S16 || to == DataType::S16 || to == DataType::S32;
+  return is_plain ? unary(node, ops::Requantize{}) : unary(node, op::Quantize{});
+}
+
+Status softmax(NodeImport& node) {
+  const op::Softmax op{node.options().get(schema::kSoftmaxBeta)};
+  if (node.info(node.output()).data_type() != DataType::S16) return unary(node, op);
+  const TensorInfo input = node.info(node.input(0));
+  if (!is_quantized(input.data_type())) return invalid("wrong data type", "input is ", input, ", but output is int16");
+  // With its scale kept, widening the input is exact.
+  TREFOIL_LET(wide,
+              node.step(op::Quantize{}, {node.input(0)}, TensorInfo(DataType::QSYMM16, input.quantization().scale())));
+  return node.finish(ops::WideSoftmax{op}, {wide});
+}
+
 Status mean(NodeImport& node) {
   TREFOIL_LET(axes, node.dims(1, "the axes"));
   return unary(node, op::ReduceMean{axes, flag(node, schema::kMeanKeepDims)});
@@ -143,7 +156,7 @@ Status nearest(NodeImport& node) {
 Status concatenation(NodeImport& node) {
   const op::Concatenate op{node.options().get(schema::concatenation::kAxis)};
   if (!flag(node, schema::concatenation::kActivation)) return node.finish(op, node.inputs());
-  TREFOIL_LET(activation, fused_activation(node, schema::concatenation::kActivation));
+  TREFOIL_LET(activation, node.activation(schema::concatenation::kActivation));
   TREFOIL_LET(joined, node.step(op, node.inputs(), node.info(node.output())));
   return node.finish(activation, {joined});
 }
@@ -219,6 +232,41 @@ Status slice(NodeImport& node) {
   }
   if (!fits) return invalid("the slice leaves the tensor", "begin ", begin, " and size ", lengths, " for ", input);
   return unary(node, op::StridedSlice{begin, end});
+}
+
+// With no lengths the parts are equal. One length may be -1, for what the others leave.
+Status split_into(NodeImport& node, ValueId input, std::size_t axis_input, std::vector<std::int32_t> lengths) {
+  TREFOIL_LET(axes, node.dims(axis_input, "the axis"));
+  if (axes.rank() != 1) return invalid("one axis is needed", "got ", axes);
+  const Shape shape = node.info(input).shape();
+  TREFOIL_TRY(ops::check_axis(axes[0], shape.rank()));
+  const int axis = ops::wrap_axis(axes[0], shape.rank());
+  const std::size_t parts = node.stored().outputs.size();
+  if (parts == 0) return invalid("an output is needed");
+  if (lengths.empty()) lengths.assign(parts, shape[axis] / static_cast<std::int32_t>(parts));
+  const auto total = [&] { return std::accumulate(lengths.begin(), lengths.end(), std::int64_t{0}); };
+  if (const auto rest = std::find(lengths.begin(), lengths.end(), -1); rest != lengths.end()) {
+    *rest = saturate(shape[axis] - total() - 1);
+  }
+  if (lengths.size() != parts || total() != shape[axis] || *std::min_element(lengths.begin(), lengths.end()) < 0) {
+    return invalid("the parts do not make up the axis", parts, " outputs along axis ", axis, " of ", shape);
+  }
+  op::StridedSlice op{{}, shape};
+  while (op.begin.rank() < shape.rank()) op.begin.push_back(0);
+  for (std::size_t i = 0; i < parts; ++i) {
+    op.end[axis] = op.begin[axis] + lengths[i];
+    TREFOIL_TRY(node.finish_one(i, op, {input}));
+    op.begin[axis] = op.end[axis];
+  }
+  return {};
+}
+
+Status split(NodeImport& node) { return split_into(node, node.input(1), 0, {}); }
+
+Status split_unevenly(NodeImport& node) {
+  TREFOIL_LET(lengths, node.integers(1, "the lengths"));
+  if (lengths.empty()) return invalid("the lengths are missing");
+  return split_into(node, node.input(0), 2, lengths);
 }
 
 // Each entry is one index of a NumPy subscript: a range, a single position, a new axis or an ellipsis.
@@ -297,7 +345,7 @@ constexpr Builtin kBuiltins[] = {
     {"PAD", pad, 2},
     {"PADV2", pad, 2},
     {"PRELU", prelu, 2},
-    {"QUANTIZE", [](NodeImport& node) { return unary(node, op::Quantize{}); }, 1},
+    {"QUANTIZE", quantize, 1},
     {"RELU", [](NodeImport& node) { return unary(node, Activation::relu()); }, 1},
     {"RELU6", [](NodeImport& node) { return unary(node, Activation::relu6()); }, 1},
     {"RELU_0_TO_1", [](NodeImport& node) { return unary(node, Activation::clamp(0, 1)); }, 1},
@@ -307,8 +355,9 @@ constexpr Builtin kBuiltins[] = {
     {"RESIZE_NEAREST_NEIGHBOR", nearest, 2, 74},
     {"SHAPE", [](NodeImport& node) { return node.finish_with_shape(node.info(node.input(0)).shape()); }, 1},
     {"SLICE", slice, 3},
-    {"SOFTMAX", [](NodeImport& node) { return unary(node, op::Softmax{node.options().get(schema::kSoftmaxBeta)}); }, 1,
-     9},
+    {"SOFTMAX", softmax, 1, 9},
+    {"SPLIT", split, 2, 0, Builtin::kAnyNumber},
+    {"SPLIT_V", split_unevenly, 3, 0, Builtin::kAnyNumber},
     {"SQUEEZE", squeeze, 1, 30},
     {"STRIDED_SLICE", strided_slice, 4, 32},
     {"SUB", arithmetic<op::Subtract>, 2, 28},
@@ -322,7 +371,7 @@ constexpr Builtin kBuiltins[] = {
 const Builtin* find_builtin(const std::string& name) {
   const auto* found = std::find_if(std::begin(kBuiltins), std::end(kBuiltins),
                                    [&](const Builtin& builtin) { return name == builtin.name; });
-  return found != std::end(kBuiltins) ? found : nullptr;
+  return found != std::end(kBuiltins) ? found : find_stateful_builtin(name);
 }
 
 }  // namespace trefoil::tflite

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cstring>
 
+#include "backend/host_device.h"
 #include "core/error.h"
 #include "core/types.h"
 #include "formats/tflite_schema.h"
@@ -57,12 +58,14 @@ Result<Bytes> inside_or_after(Bytes file, Bytes inside, std::uint64_t offset, st
 }
 
 // Scales on types that Trefoil treats as plain, such as those of a bias, say nothing new and are dropped.
+// The exceptions are those of ops/scaled_integers.h.
 Status read_descriptor(const Table& stored, FileTensor& tensor) {
   Shape shape;
   for (const std::int32_t extent : stored.numbers<std::int32_t>(schema::tensor::kShape)) shape.push_back(extent);
   tensor.has_rank = shape.rank() > 0 || stored.get(schema::tensor::kHasRank) != 0;
   const std::size_t code = stored.get(schema::tensor::kType);
   if (code >= std::size(kTypes)) return unsupported("unsupported data type", "code ", code);
+  tensor.is_handle = code == schema::kResourceType;
   const StoredType& type = kTypes[code];
   if (type.plain == DataType::Unknown) return unsupported("unsupported data type", type.name);
 
@@ -73,11 +76,13 @@ Status read_descriptor(const Table& stored, FileTensor& tensor) {
   if (quantization.get(schema::quantization::kDetailsKind) != 0) {
     return unsupported("block-wise and custom quantisation are not supported");
   }
-  if (scales.empty() || type.scaled == type.plain) return {};
+  const bool is_scaled_result = type.plain == DataType::S32 && scales.size() == 1 && tensor.data.empty();
+  if (scales.empty() || (type.scaled == type.plain && !is_scaled_result)) return {};
   if (scales.size() == 1) {
     const auto zero_point =
         static_cast<std::int32_t>(zeros.empty() ? 0 : std::clamp<std::int64_t>(zeros[0], INT32_MIN, INT32_MAX));
-    tensor.info = TensorInfo(shape, type.scaled, {scales[0], zero_point});
+    const bool is_offset = type.scaled == DataType::QSYMM16 && zero_point != 0;
+    tensor.info = TensorInfo(shape, is_offset ? type.plain : type.scaled, {scales[0], zero_point});
     return {};
   }
 
@@ -96,14 +101,14 @@ Status read_descriptor(const Table& stored, FileTensor& tensor) {
 
 Status read_tensor(const Table& stored, FileTensor& tensor) {
   TREFOIL_TRY(read_descriptor(stored, tensor));
-  if (stored.get(schema::tensor::kIsVariable) != 0) return unsupported("variable tensors are not supported");
   if (stored.table(schema::tensor::kSparsity).exists()) return unsupported("sparse tensors are not supported");
   if (stored.get(schema::tensor::kExternalBuffer) != 0) return unsupported("external buffers are not supported");
   TREFOIL_TRY(check_descriptor("it", tensor.info));
   if (!tensor.data.empty() && tensor.data.size() < tensor.info.byte_size()) {
     return damaged(tensor.info, " needs ", tensor.info.byte_size(), " bytes and has ", tensor.data.size());
   }
-  return {};
+  tensor.is_variable = stored.get(schema::tensor::kIsVariable) != 0;
+  return tensor.is_variable ? unsupported("a variable tensor may only be the state of a recurrent operator") : Status();
 }
 
 Status read_tensors(const Table& model, const Table& subgraph, File& file) {
@@ -145,6 +150,7 @@ Status read_nodes(const Table& model, const Table& subgraph, File& file) {
     node.custom_name = codes[index].text(schema::operator_code::kCustomName);
     node.inputs = stored.numbers<std::int32_t>(schema::node::kInputs);
     node.outputs = stored.numbers<std::int32_t>(schema::node::kOutputs);
+    node.intermediates = stored.numbers<std::int32_t>(schema::node::kIntermediates);
     node.options_kind = stored.get(schema::node::kOptionsKind);
     node.options_position = stored.table(schema::node::kOptions).position();
     TREFOIL_LET(custom, inside_or_after(file.bytes(), stored.bytes(schema::node::kCustomOptions),
@@ -153,11 +159,29 @@ Status read_nodes(const Table& model, const Table& subgraph, File& file) {
     node.custom_options = custom;
     TREFOIL_TRY(check_indices(file, node.inputs, -1));
     TREFOIL_TRY(check_indices(file, node.outputs, 0));
+    TREFOIL_TRY(check_indices(file, node.intermediates, -1));
   }
   return {};
 }
 
-Status read_model(const Table& model, File& file) {
+Status read_called_graphs(FlatBuffer& buffer, const Table& model, const std::vector<Table>& subgraphs, File& file) {
+  for (FileNode& node : file.nodes) {
+    if (node.code != schema::kCallOnce) continue;
+    const std::int32_t index = buffer.table_at(node.options_position).get(schema::kCalledGraph);
+    if (index < 0 || static_cast<std::size_t>(index) >= subgraphs.size()) {
+      return damaged("a node calls graph ", index, " of ", subgraphs.size());
+    }
+    node.called = file.called_once.size();
+    File& called = file.called_once.emplace_back();
+    called.memory = file.memory;
+    TREFOIL_TRY(read_tensors(model, subgraphs[index], called));
+    TREFOIL_TRY(read_nodes(model, subgraphs[index], called));
+  }
+  return {};
+}
+
+Status read_model(FlatBuffer& buffer, File& file) {
+  const Table model = buffer.root();
   const std::vector<Table> subgraphs = model.tables(schema::model::kSubgraphs);
   if (subgraphs.empty()) return damaged("it has no graph");
   if (const std::uint32_t version = model.get(schema::model::kVersion); version != 3) {
@@ -165,6 +189,7 @@ Status read_model(const Table& model, File& file) {
   }
   TREFOIL_TRY(read_tensors(model, subgraphs[0], file));
   TREFOIL_TRY(read_nodes(model, subgraphs[0], file));
+  TREFOIL_TRY(read_called_graphs(buffer, model, subgraphs, file));
   file.inputs = subgraphs[0].numbers<std::int32_t>(schema::subgraph::kInputs);
   file.outputs = subgraphs[0].numbers<std::int32_t>(schema::subgraph::kOutputs);
   TREFOIL_TRY(check_indices(file, file.inputs, 0));
@@ -172,6 +197,16 @@ Status read_model(const Table& model, File& file) {
 }
 
 }  // namespace
+
+graph::Contents contents_of(const File& file, const FileTensor& tensor) {
+  const Memory stored{{file.memory.base, const_cast<std::byte*>(tensor.data.data())}, tensor.info.byte_size()};
+  return [stored, alignment = element_size(tensor.info.data_type())]() -> Result<Memory> {
+    if (stored.bytes > 0 && reinterpret_cast<std::uintptr_t>(stored.base.get()) % alignment == 0) return stored;
+    TREFOIL_LET(copy, HostDevice::allocate_host(stored.bytes));
+    if (stored.bytes > 0) std::memcpy(copy.base.get(), stored.base.get(), stored.bytes);
+    return copy;
+  };
+}
 
 Result<File> File::parse(const Memory& memory) {
   File file;
@@ -181,7 +216,7 @@ Result<File> File::parse(const Memory& memory) {
     return failure(StatusCode::BadFile, "not a .tflite model", "bytes 4 to 7 are not TFL3");
   }
   FlatBuffer buffer(file.bytes());
-  const Status status = read_model(buffer.root(), file);
+  const Status status = read_model(buffer, file);
   if (buffer.damaged()) return damaged("its ", memory.bytes, " bytes fail the FlatBuffers verifier");
   TREFOIL_TRY(status);
   return file;

@@ -7,7 +7,7 @@
 #include <string>
 #include <vector>
 
-#include "backend/device.h"
+#include "graph/graph.h"
 
 namespace trefoil::tflite {
 
@@ -17,6 +17,8 @@ struct FileTensor {
   Span<const std::byte> data;  ///< empty unless it is a constant
   int channel_axis = 0;        ///< of per-channel scales
   bool has_rank = true;        ///< or else its empty shape may stand for one that the converter did not know
+  bool is_variable = false;    ///< a sound one, which has a `problem` except as the state of a recurrent operator
+  bool is_handle = false;      ///< of a resource variable; likewise
   /// Why Trefoil cannot use it. That matters only to the nodes that try to.
   Status problem;
 };
@@ -26,6 +28,8 @@ struct FileNode {
   std::string custom_name;
   std::vector<std::int32_t> inputs;  ///< -1 where one is left out
   std::vector<std::int32_t> outputs;
+  std::vector<std::int32_t> intermediates;  ///< which only carry scales
+  std::size_t called = 0;                   ///< for CALL_ONCE, its place in File::called_once
   int options_kind = 0;
   std::size_t options_position = 0;
   Span<const std::byte> custom_options;
@@ -41,7 +45,11 @@ struct File {
   std::vector<FileNode> nodes;
   std::vector<std::int32_t> inputs;
   std::vector<std::int32_t> outputs;
+  std::vector<File> called_once;  ///< the graphs that give variables their initial values
 };
+
+/// A constant's bytes, aligned. They keep the file's memory alive.
+graph::Contents contents_of(const File& file, const FileTensor& tensor);
 
 /// The name that TFLite gives the node's operator.
 std::string operator_name(const FileNode& node);

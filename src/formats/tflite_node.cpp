@@ -1,6 +1,7 @@
 #include "formats/tflite_node.h"
 
 #include <algorithm>
+#include <cstring>
 
 #include "backend/host_device.h"
 #include "core/dispatch.h"
@@ -24,7 +25,29 @@ Result<Memory> scale_channels(const graph::Value& stored, int axis) {
   return to;
 }
 
+Result<Memory> join_contents(const std::vector<graph::Value>& parts) {
+  const std::size_t bytes = parts[0].info.byte_size();
+  TREFOIL_LET(whole, HostDevice::allocate_host(bytes * parts.size()));
+  for (std::size_t i = 0; i < parts.size(); ++i) {
+    TREFOIL_LET(part, parts[i].contents());
+    std::memcpy(whole.address().as() + i * bytes, part.base.get(), bytes);
+  }
+  return whole;
+}
+
 }  // namespace
+
+const FileTensor* NodeImport::intermediate(std::size_t index) const {
+  const std::vector<ValueId>& ids = node_.intermediates;
+  return index < ids.size() && ids[index] != graph::kNoValue ? &file_.tensors[ids[index]] : nullptr;
+}
+
+Result<Activation> NodeImport::activation(Field<std::uint8_t> field) const {
+  constexpr Activation kByCode[] = {{}, Activation::relu(), Activation::clamp(-1, 1), Activation::relu6()};
+  const std::size_t code = options_.get(field);
+  if (code < std::size(kByCode)) return kByCode[code];
+  return unsupported("unsupported fused activation", "code ", code, "; accepted: NONE, RELU, RELU_N1_TO_1, RELU6");
+}
 
 Result<Memory> NodeImport::constant(std::size_t index, const char* meaning) const {
   const graph::Value& value = graph_.values[input(index)];
@@ -97,6 +120,36 @@ Result<ValueId> NodeImport::weights(std::size_t index, ValueId activations, int 
   return id;
 }
 
+Result<ValueId> NodeImport::stacked(const std::vector<ValueId>& ids) {
+  const TensorInfo first = info(ids[0]);
+  const bool is_int8 = first.data_type() == DataType::QASYMM8_SIGNED;
+  if (first.shape().rank() == 0 || first.element_count() == 0) return invalid("wrong shape", "a gate has ", first);
+  std::vector<graph::Value> parts;
+  std::vector<float> scales;
+  bool depends_on_shapes = false;
+  for (const ValueId id : ids) {
+    const graph::Value& part = parts.emplace_back(graph_.values[id]);
+    if (!part.contents)
+      return unsupported("the weights are not constant", "'", part.name, "' is known only at run time");
+    if (part.info.shape() != first.shape() || part.info.data_type() != first.data_type()) {
+      return invalid("the gates' weights differ in shape or type", first, " and ", part.info);
+    }
+    const QuantizationInfo& quantization = part.info.quantization();
+    if (quantization.zero_point() != 0 || !quantization.channel_scales().empty()) {
+      return unsupported("a gate's weights need one scale and zero point 0", "'", part.name, "' has ", quantization);
+    }
+    if (is_int8) scales.insert(scales.end(), first.shape()[0], quantization.scale());
+    depends_on_shapes = depends_on_shapes || part.depends_on_shapes;
+  }
+  Shape shape = first.shape();
+  shape[0] = saturate(shape[0] * static_cast<std::int64_t>(ids.size()));
+  const TensorInfo whole = is_int8
+                               ? TensorInfo(shape, DataType::QSYMM8_PER_CHANNEL, QuantizationInfo::per_channel(scales))
+                               : TensorInfo(shape, first.data_type(), first.quantization());
+  TREFOIL_TRY(check_descriptor("the gates' weights", whole));
+  return graph_.add_value({"", whole, [parts] { return join_contents(parts); }, depends_on_shapes});
+}
+
 Result<ValueId> NodeImport::scalar(float value) {
   TREFOIL_LET(memory, HostDevice::allocate_host(sizeof value));
   *memory.address().as<float>() = value;
@@ -126,6 +179,15 @@ Result<ValueId> NodeImport::add_step(graph::Operation operation, std::vector<Val
       graph_.add_value({graph_.values[output()].name + " (part)", TensorInfo(like.data_type(), like.quantization())});
   TREFOIL_TRY(graph_.add_node({std::move(operation), std::move(inputs), {result}}));
   return result;
+}
+
+Result<std::vector<ValueId>> NodeImport::add_with_more(graph::Operation operation, std::vector<ValueId> inputs,
+                                                       std::size_t count) {
+  std::vector<ValueId> outputs{output()};
+  while (outputs.size() <= count) outputs.push_back(graph_.add_value({graph_.values[output()].name + " (state)", {}}));
+  TREFOIL_TRY(graph_.add_node({std::move(operation), std::move(inputs), outputs}));
+  outputs.erase(outputs.begin());
+  return outputs;
 }
 
 }  // namespace trefoil::tflite

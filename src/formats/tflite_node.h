@@ -2,24 +2,32 @@
 
 #include "formats/flat_table.h"
 #include "formats/tflite_file.h"
+#include "formats/tflite_variables.h"
 #include "graph/graph.h"
 
 namespace trefoil::tflite {
 
-using graph::ValueId;
-
 /// One node of the file on its way into a graph, in which each tensor of the file has its own index as ValueId.
 class NodeImport {
  public:
-  NodeImport(const File& file, const FileNode& node, FlatBuffer::Table options, graph::Graph& graph)
-      : file_(file), node_(node), options_(options), graph_(graph) {}
+  NodeImport(const File& file, const FileNode& node, FlatBuffer::Table options, graph::Graph& graph,
+             Variables& variables)
+      : file_(file), node_(node), options_(options), graph_(graph), variables_(variables) {}
 
+  const FileNode& stored() const { return node_; }
+  Variables& variables() { return variables_; }
   const FlatBuffer::Table& options() const { return options_; }
   const std::vector<ValueId>& inputs() const { return node_.inputs; }
   /// kNoValue if it was left out.
   ValueId input(std::size_t index) const { return index < inputs().size() ? inputs()[index] : graph::kNoValue; }
   ValueId output() const { return node_.outputs[0]; }
   TensorInfo info(ValueId id) const { return graph_.values[id].info; }
+  /// With the shape in the file, which holds only for the file's input shapes.
+  const TensorInfo& declared(ValueId id) const { return file_.tensors[id].info; }
+  /// Null if there is none.
+  const FileTensor* intermediate(std::size_t index) const;
+  /// The fused activation that an option names.
+  Result<Activation> activation(Field<std::uint8_t> field) const;
 
   /// The elements of an input that holds parameters, and so has to be constant.
   Result<std::vector<std::int32_t>> integers(std::size_t index, const char* meaning) const;
@@ -32,6 +40,9 @@ class NodeImport {
   /// The same for any input whose scales are per channel.
   Result<ValueId> dequantized(ValueId id);
 
+  /// Constants of one shape and type, joined along their first axis. Each int8 one keeps its scale.
+  Result<ValueId> stacked(const std::vector<ValueId>& ids);
+
   /// Adds an F32 constant.
   Result<ValueId> scalar(float value);
 
@@ -39,6 +50,16 @@ class NodeImport {
   template <class Op>
   Status finish(const Op& op, std::vector<ValueId> inputs) {
     return graph_.add_node({graph::Operation(op), std::move(inputs), node_.outputs});
+  }
+  /// The same for one of several outputs.
+  template <class Op>
+  Status finish_one(std::size_t index, const Op& op, std::vector<ValueId> inputs) {
+    return graph_.add_node({graph::Operation(op), std::move(inputs), {node_.outputs[index]}});
+  }
+  /// The same for an operator with `count` more outputs than the node, which it returns.
+  template <class Op>
+  Result<std::vector<ValueId>> finish_with_more(const Op& op, std::vector<ValueId> inputs, std::size_t count) {
+    return add_with_more(graph::Operation(op), std::move(inputs), count);
   }
   /// Makes this node's output a constant.
   Status finish_with_shape(const Shape& shape);
@@ -51,24 +72,36 @@ class NodeImport {
 
  private:
   Result<ValueId> add_step(graph::Operation operation, std::vector<ValueId> inputs, const TensorInfo& like);
+  Result<std::vector<ValueId>> add_with_more(graph::Operation operation, std::vector<ValueId> inputs,
+                                             std::size_t count);
   Result<Memory> constant(std::size_t index, const char* meaning) const;
 
   const File& file_;
   const FileNode& node_;
   FlatBuffer::Table options_;
   graph::Graph& graph_;
+  Variables& variables_;
 };
 
 struct Builtin {
+  static constexpr std::size_t kAnyNumber = SIZE_MAX;
+
   const char* name;
   Status (*import)(NodeImport& node);
   /// How many leading inputs must be present.
   std::size_t required_inputs;
   /// The number by which the file marks this operator's kind of options table. 0 if none is read.
   int options_kind = 0;
+  std::size_t outputs = 1;
+  /// A bit for each input that is a variable tensor or a handle, which Variables checks.
+  std::uint32_t variable_inputs = 0;
+
+  bool takes_variable(std::size_t input) const { return input < 32 && (variable_inputs >> input & 1) != 0; }
 };
 
 /// Null if Trefoil does not have the operator.
 const Builtin* find_builtin(const std::string& name);
+/// The part of that which is in tflite_stateful.cpp.
+const Builtin* find_stateful_builtin(const std::string& name);
 
 }  // namespace trefoil::tflite

@@ -44,7 +44,7 @@ inline constexpr Int kAxis{6};
 
 namespace node {
 inline constexpr Index kCodeIndex{0};
-inline constexpr Reference kInputs{1}, kOutputs{2}, kOptions{4}, kCustomOptions{5};
+inline constexpr Reference kInputs{1}, kOutputs{2}, kOptions{4}, kCustomOptions{5}, kIntermediates{8};
 inline constexpr Byte kOptionsKind{3};
 inline constexpr Position kCustomOptionsOffset{9}, kCustomOptionsSize{10};
 }  // namespace node
@@ -98,11 +98,32 @@ inline constexpr Index kOpenBegin{0}, kOpenEnd{1}, kEllipsis{2}, kNewAxis{3}, kD
 inline constexpr Byte kEndIsLength{5};
 }  // namespace strided_slice
 
-inline constexpr Byte kArithmeticActivation{0}, kMeanKeepDims{0};
+namespace lstm {
+inline constexpr Byte kActivation{0}, kTimeMajor{3}, kIsDiagonal{5};
+inline constexpr Field<float> kCellClip{1};
+}  // namespace lstm
+
+namespace sequence_rnn {
+inline constexpr Byte kTimeMajor{0}, kActivation{1};
+}
+
+namespace svdf {
+inline constexpr Int kRank{0};
+inline constexpr Byte kActivation{1};
+}  // namespace svdf
+
+namespace var_handle {
+inline constexpr int kOptionsKind = 111;
+inline constexpr Reference kContainer{0}, kName{1};
+}  // namespace var_handle
+
+inline constexpr Byte kArithmeticActivation{0}, kMeanKeepDims{0}, kRnnActivation{0};
 inline constexpr Field<float> kSoftmaxBeta{0}, kLeakySlope{0};
 inline constexpr Reference kReshapeShape{0}, kSqueezeAxes{0};
-inline constexpr Int kPackAxis{1};
+inline constexpr Int kPackAxis{1}, kCalledGraph{0};
 
-inline constexpr int kCustomOperator = 32;
+inline constexpr int kCustomOperator = 32, kCallOnce = 129;
+inline constexpr int kTanh = 4;  // among activations
+inline constexpr std::size_t kResourceType = 13;
 
 }  // namespace trefoil::tflite::schema

@@ -12,6 +12,7 @@ Dataflow::Dataflow(Graph& graph) : producers_(graph.values.size()), readers_(gra
     }
   }
   for (const ValueId id : graph.outputs) ++readers_[id];
+  for (const State& state : graph.states) ++readers_[state.next];
 }
 
 void Dataflow::take_over_output(Node& survivor, Node& absorbed) {
@@ -23,6 +24,7 @@ void Dataflow::take_over_output(Node& survivor, Node& absorbed) {
 void remove_unused(Graph& graph) {
   std::vector<bool> needed(graph.values.size());
   for (const ValueId id : graph.outputs) needed[id] = true;
+  for (const State& state : graph.states) needed[state.next] = true;
   std::vector<Node> kept;
   for (auto node = graph.nodes.rbegin(); node != graph.nodes.rend(); ++node) {
     if (std::none_of(node->outputs.begin(), node->outputs.end(), [&](ValueId id) { return needed[id]; })) continue;

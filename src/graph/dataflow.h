@@ -9,7 +9,7 @@ class Dataflow {
  public:
   explicit Dataflow(Graph& graph);
 
-  /// Null for inputs and constants.
+  /// Null for inputs, current states and constants.
   Node* producer(ValueId id) const { return producers_[id]; }
   /// The producer of a value that is read just once and is no output, so that fusion may do away with it. Else null.
   Node* private_producer(ValueId id) const { return readers_[id] == 1 ? producers_[id] : nullptr; }
@@ -22,7 +22,7 @@ class Dataflow {
   std::vector<int> readers_;
 };
 
-/// Drops nodes that no output needs.
+/// Drops nodes that no output or state needs.
 void remove_unused(Graph& graph);
 
 }  // namespace trefoil::graph

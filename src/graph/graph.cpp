@@ -71,9 +71,8 @@ Status Graph::add_node(Node node) {
 
   // A Lambda may have effects or state, so it runs every time.
   const auto is_known = [&](ValueId id) { return id == kNoValue || values[id].contents != nullptr; };
-  if (node.operation.as<op::Lambda>() == nullptr && std::all_of(node.inputs.begin(), node.inputs.end(), is_known)) {
-    return fold(*this, node);
-  }
+  const bool can_fold = node.operation.as<op::Lambda>() == nullptr && node.outputs.size() == 1;
+  if (can_fold && std::all_of(node.inputs.begin(), node.inputs.end(), is_known)) return fold(*this, node);
   nodes.push_back(std::move(node));
   return {};
 }

@@ -61,6 +61,14 @@ struct Node {
   std::vector<ValueId> outputs;
 };
 
+/// What a model remembers from one run to the next. `current` is read like an input of the graph. After each run it
+/// receives the bytes of `next`, which is an ordinary value of the same size.
+struct State {
+  ValueId current;
+  ValueId next;
+  Contents initial;  ///< the bytes of `current` after a reset; never null
+};
+
 struct Graph {
   ValueId add_value(Value value);
 
@@ -75,6 +83,7 @@ struct Graph {
   std::vector<Node> nodes;  ///< each after those that it reads
   std::vector<ValueId> inputs;
   std::vector<ValueId> outputs;
+  std::vector<State> states;
 };
 
 }  // namespace trefoil::graph

@@ -18,15 +18,17 @@ class Narrowing {
       TREFOIL_TRY(is_narrowable(node) ? narrow(node) : refresh(node.inputs));
       graph_.nodes.push_back(std::move(node));
     }
+    for (const State& state : graph_.states) TREFOIL_TRY(refresh({state.next}));
     return refresh(graph_.outputs);
   }
 
  private:
   bool is_f32(ValueId id) const { return id != kNoValue && graph_.values[id].info.data_type() == DataType::F32; }
 
+  // Recurrent nodes, which have several outputs, would pile up rounding errors in their state.
   bool is_narrowable(const Node& node) const {
-    return is_f32(node.inputs[0]) && is_f32(node.outputs[0]) && node.operation.as<op::Lambda>() == nullptr &&
-           node.operation.as<op::Cast>() == nullptr;
+    return node.outputs.size() == 1 && is_f32(node.inputs[0]) && is_f32(node.outputs[0]) &&
+           node.operation.as<op::Lambda>() == nullptr && node.operation.as<op::Cast>() == nullptr;
   }
 
   void add_twin(ValueId id) {

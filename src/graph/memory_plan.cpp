@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "graph/states.h"
 #include "ops/checks.h"
 
 namespace trefoil::graph {
@@ -18,6 +19,10 @@ MemoryPlan::MemoryPlan(const Graph& graph)
   }
   for (const ValueId id : graph.inputs) blocks_[id] = {graph.values[id].info.byte_size(), 0, end};
   for (const ValueId id : graph.outputs) blocks_[id] = {graph.values[id].info.byte_size(), blocks_[id].first, end};
+  for (const State& state : graph.states) {
+    blocks_[state.current] = {graph.values[state.current].info.byte_size(), 0, end};
+    blocks_[state.next].last = end;
+  }
 
   for (int step = 0; step < end; ++step) {
     const Node& node = graph.nodes[step];
@@ -63,6 +68,8 @@ bool MemoryPlan::share_concatenation(const Graph& graph, const Node& node) {
   for (const ValueId id : node.inputs) {
     if (!fills_its_block(graph, id) || graph.values[id].info.quantization() != output.quantization()) return false;
     roots.push_back(root_of(id).parent);
+    // Updating the state would change the result, which may be an output or a next state.
+    if (is_current_state(graph, roots.back())) return false;
   }
   std::vector<ValueId> sorted = roots;
   std::sort(sorted.begin(), sorted.end());

@@ -9,7 +9,8 @@ namespace trefoil::graph {
 ///
 /// Values share memory where that saves a copy or cache: a reshape is its input, the inputs of a concatenation are
 /// written straight into its output where each is one run of bytes, and an element-wise result replaces an input
-/// that nothing reads later. The graph's inputs are never overwritten.
+/// that nothing reads later. The graph's inputs are never overwritten. Each current state has a block to itself,
+/// for good, and next states last to the end.
 class MemoryPlan {
  public:
   explicit MemoryPlan(const Graph& graph);

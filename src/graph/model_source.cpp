@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "core/error.h"
+#include "graph/states.h"
 #include "runtime/access.h"
 
 namespace trefoil {
@@ -64,6 +65,7 @@ Result<graph::Graph> import_graph(const Model& model, const NetworkOptions& opti
   for (const graph::ValueId id : graph.outputs) {
     TREFOIL_TRY(check_descriptor(join({"output '", graph.values[id].name, "'"}).c_str(), graph.values[id].info));
   }
+  graph::isolate_states(graph);
   return std::move(graph);
 }
 

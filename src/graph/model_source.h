@@ -28,7 +28,8 @@ class detail::ModelSource {
 
 using detail::ModelSource;
 
-/// The model's graph for these options, with the taps among its outputs, or a failure that lists all bad nodes.
+/// The model's graph for these options, with the taps among its outputs and its states isolated, or a failure that
+/// lists all bad nodes.
 Result<graph::Graph> import_graph(const Model& model, const NetworkOptions& options);
 
 }  // namespace trefoil

@@ -47,6 +47,7 @@ struct detail::NetworkState {
     inputs = share_all(program.inputs);
     outputs = share_all(program.outputs);
     options = wanted;
+    needs_reset = true;
     return {};
   }
 
@@ -60,6 +61,23 @@ struct detail::NetworkState {
     return step.kernel ? within(program.nodes[index].name, step.kernel->run(step.arguments)) : Status();
   }
 
+  // Left until a run, so that neither `configure` nor `reset` has to wait for a device.
+  Status begin_run() {
+    if (!needs_reset) return {};
+    for (const graph::Program::StateCopy& state : program.states) {
+      TREFOIL_TRY(state.kernel->run(DirectArguments({state.initial.device.address()}, state.current)));
+    }
+    needs_reset = false;
+    return {};
+  }
+
+  Status end_run() const {
+    for (const graph::Program::StateCopy& state : program.states) {
+      TREFOIL_TRY(state.kernel->run(DirectArguments({state.next}, state.current)));
+    }
+    return {};
+  }
+
   Context context;
   Model model;
   NetworkOptions options;
@@ -68,6 +86,7 @@ struct detail::NetworkState {
   /// The handles that the caller gets, and so may overwrite.
   std::vector<Tensor> inputs;
   std::vector<Tensor> outputs;
+  bool needs_reset = true;
   std::atomic<bool> cancelled{false};
 };
 
@@ -101,13 +120,21 @@ Status Network::run() {
   TREFOIL_TRY(state_->check_tensors());
   Device& device = *Access::device(state_->context);
   state_->cancelled.store(false, std::memory_order_relaxed);
+  TREFOIL_TRY(state_->begin_run());
   for (std::size_t i = 0; i < state_->program.steps.size(); ++i) {
     if (state_->cancelled.load(std::memory_order_relaxed))
       return failure(StatusCode::Cancelled, "the run was cancelled");
     TREFOIL_TRY(state_->run_step(i));
     if (i % kStepsPerFlush == kStepsPerFlush - 1) TREFOIL_TRY(device.flush());
   }
+  TREFOIL_TRY(state_->end_run());
   return device.flush();
+}
+
+Status Network::reset() {
+  if (!state_) return not_configured();
+  state_->needs_reset = true;
+  return {};
 }
 
 Result<std::vector<double>> Network::profile() {
@@ -115,6 +142,7 @@ Result<std::vector<double>> Network::profile() {
   if (!state_) return not_configured();
   TREFOIL_TRY(state_->check_tensors());
   std::vector<double> milliseconds(state_->program.steps.size());
+  TREFOIL_TRY(state_->begin_run());
   TREFOIL_TRY(state_->context.finish());
   for (std::size_t i = 0; i < milliseconds.size(); ++i) {
     const Clock::time_point start = Clock::now();
@@ -122,6 +150,7 @@ Result<std::vector<double>> Network::profile() {
     TREFOIL_TRY(state_->context.finish());
     milliseconds[i] = std::chrono::duration<double, std::milli>(Clock::now() - start).count();
   }
+  TREFOIL_TRY(state_->end_run());
   return milliseconds;
 }
 

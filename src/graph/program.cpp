@@ -19,6 +19,7 @@ class Compiler {
     for (std::size_t i = 0; i < graph_.nodes.size(); ++i) TREFOIL_TRY(within(place_of(i), add_step(i)));
     TREFOIL_TRY(allocate_arena());
     for (std::size_t i = 0; i < graph_.nodes.size(); ++i) TREFOIL_TRY(within(place_of(i), bind_step(i)));
+    for (const State& state : graph_.states) TREFOIL_TRY(add_state(state));
     TREFOIL_TRY(add_views(graph_.inputs, program_.inputs));
     TREFOIL_TRY(add_views(graph_.outputs, program_.outputs));
     return std::move(program_);
@@ -39,7 +40,7 @@ class Compiler {
                                       graph_.output_infos(node), /*isolate_outputs=*/false));
       step.kernel = std::move(kernel);
     }
-    const bool leaves_device = !device_.is_host() && node.operation.as<op::Lambda>() != nullptr;
+    const bool leaves_device = !device_.is_host() && binding.stays_on_host;
     program_.nodes.push_back({graph_.values[node.outputs[0]].name, binding.name,
                               leaves_device ? Backend::Cpu : device_.backend(),
                               step.kernel ? step.kernel->name() : "view"});
@@ -61,10 +62,14 @@ class Compiler {
     return program_.arena.allocate();
   }
 
-  Result<WeightCache::Entry> upload(ValueId id) {
-    TREFOIL_LET(host, graph_.values[id].contents());
-    TREFOIL_LET(device, device_.constant(host.base.get(), graph_.values[id].info.byte_size()));
+  Result<WeightCache::Entry> upload(const Contents& contents, std::size_t bytes) {
+    TREFOIL_LET(host, contents());
+    TREFOIL_LET(device, device_.constant(host.base.get(), bytes));
     return WeightCache::Entry{device_.is_host() ? host : Memory{}, device};
+  }
+
+  Result<WeightCache::Entry> upload(ValueId id) {
+    return upload(graph_.values[id].contents, graph_.values[id].info.byte_size());
   }
 
   Result<Address> input_address(ValueId id) {
@@ -120,6 +125,19 @@ class Compiler {
       TREFOIL_LET(persistent, packed_weights(node, *kernel));
       arguments.persistent = persistent;
     }
+    return {};
+  }
+
+  Status add_state(const State& state) {
+    const std::size_t size = graph_.values[state.current].info.byte_size();
+    if (size == 0) return {};
+    const TensorInfo bytes({static_cast<std::int32_t>(size)}, DataType::U8);
+    const Operation copy(op::Reshape{});
+    TREFOIL_LET(kernel, copy.binding(device_.backend()).make_map(device_, ops::conversion(bytes, bytes)));
+    TREFOIL_LET(initial, upload(state.initial, size));
+    const Address arena = address_of(program_.arena);
+    program_.states.push_back({std::move(kernel), arena + memory_.value_offset(state.current),
+                               arena + memory_.value_offset(state.next), initial});
     return {};
   }
 

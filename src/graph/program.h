@@ -30,12 +30,21 @@ struct Program {
     FixedArguments arguments;
   };
 
+  /// Gives a state its next value after a run, or its initial one.
+  struct StateCopy {
+    KernelPointer kernel;
+    Address current;
+    Address next;
+    WeightCache::Entry initial;
+  };
+
   static Result<Program> compile(const Context& context, const Graph& graph, WeightCache& cache);
 
   Tensor arena;
   WeightCache shape_dependent;  ///< what the next program cannot reuse
   std::vector<Step> steps;
   std::vector<Network::Node> nodes;  ///< describing the steps
+  std::vector<StateCopy> states;
   std::vector<Tensor> inputs;
   std::vector<Tensor> outputs;
 };

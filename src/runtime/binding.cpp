@@ -7,6 +7,9 @@
 #include "cpu/cpu.h"
 #include "opencl/opencl.h"
 #include "ops/fused_convolution.h"
+#include "ops/recurrent.h"
+#include "ops/scaled_integers.h"
+#include "reference/stateful.h"
 #include "runtime/compound_kernels.h"
 
 namespace trefoil {
@@ -23,6 +26,25 @@ Result<KernelPointer> make_primitive(Device& device, const Plan& plan) {
   }
 }
 
+template <class Op, class... Ops>
+constexpr bool kIsAmong = (std::is_same_v<Op, Ops> || ...);
+template <class Op>
+constexpr bool kIsRecurrent = kIsAmong<Op, op::RNN, op::GRU, op::LSTM, op::SVDF>;
+template <class Op>
+constexpr bool kStaysOnHost = kIsRecurrent<Op> || kIsAmong<Op, op::Lambda, ops::Requantize>;
+
+// For the plans that only the reference has kernels for.
+template <class Plan>
+Result<KernelPointer> make_on_host(Device& device, const Plan& plan, Inputs inputs, Outputs outputs) {
+  const DataType type = outputs[0].data_type();
+  if (is_float(type) && type != DataType::F32) return unsupported("no kernel accepts this layer");
+  const auto call = [plan](LambdaInputs from, LambdaOutputs to) {
+    reference::run(plan, from, to);
+    return Status();
+  };
+  return host_kernel("reference", call, device, inputs, outputs);
+}
+
 struct MapList final : MapSink {
   void add(const MapPlan& plan) override { plans.push_back(plan); }
   std::vector<MapPlan> plans;
@@ -35,7 +57,7 @@ const Op& cast(const void* op) {
 
 template <class Op>
 Status infer(const void* op, Inputs inputs, Span<TensorInfo> outputs) {
-  if constexpr (std::is_same_v<Op, op::Lambda>) {
+  if constexpr (std::is_same_v<Op, op::Lambda> || kIsRecurrent<Op>) {
     return ops::infer(cast<Op>(op), inputs, outputs);
   } else {
     return ops::infer(cast<Op>(op), inputs, outputs[0]);
@@ -48,6 +70,8 @@ Result<KernelPointer> make(const void* op, Device& device, Inputs inputs, Output
     return lambda_kernel(cast<Op>(op), device, inputs, outputs);
   } else if (outputs[0].element_count() == 0) {
     return sequence_kernel({});
+  } else if constexpr (kStaysOnHost<Op>) {
+    return make_on_host(device, ops::lower(cast<Op>(op), inputs, outputs[0]), inputs, outputs);
   } else if constexpr (std::is_same_v<Op, op::Concatenate> || std::is_same_v<Op, op::Pad>) {
     MapList maps;
     ops::lower(cast<Op>(op), inputs, outputs[0], maps);
@@ -84,8 +108,8 @@ std::shared_ptr<void> adopt([[maybe_unused]] const void* op) {
 
 template <class Op, Backend kBackend>
 constexpr Binding bind(const char* name, Sharing sharing) {
-  return {name,      kBackend,       sharing,  infer<Op>, make<Op, kBackend>, make_primitive<kBackend, MapPlan>,
-          label<Op>, sets_scale<Op>, adopt<Op>};
+  return {name,      kBackend,       sharing,   infer<Op>,       make<Op, kBackend>, make_primitive<kBackend, MapPlan>,
+          label<Op>, sets_scale<Op>, adopt<Op>, kStaysOnHost<Op>};
 }
 
 }  // namespace
@@ -98,6 +122,8 @@ bool may_share(const Binding& binding, const TensorInfo& input, const TensorInfo
 namespace detail {
 using namespace op;
 using ops::FusedConvolution;
+using ops::Requantize;
+using ops::WideSoftmax;
 
 #define TREFOIL_BIND_ON(Op, backend, sharing)                            \
   template <>                                                            \
@@ -120,7 +146,9 @@ TREFOIL_BIND(Dequantize, Sharing::Elementwise)
 TREFOIL_BIND(ExpandDims, Sharing::SameBytes)
 TREFOIL_BIND(FullyConnected, Sharing::Never)
 TREFOIL_BIND(FusedConvolution, Sharing::Never)
+TREFOIL_BIND(GRU, Sharing::Never)
 TREFOIL_BIND(Lambda, Sharing::Never)
+TREFOIL_BIND(LSTM, Sharing::Never)
 TREFOIL_BIND(MatMul, Sharing::Never)
 TREFOIL_BIND(Multiply, Sharing::Elementwise)
 TREFOIL_BIND(Pad, Sharing::Never)
@@ -129,11 +157,15 @@ TREFOIL_BIND(Pooling, Sharing::Never)
 TREFOIL_BIND(PRelu, Sharing::Elementwise)
 TREFOIL_BIND(Quantize, Sharing::Elementwise)
 TREFOIL_BIND(ReduceMean, Sharing::Never)
+TREFOIL_BIND(Requantize, Sharing::Never)
 TREFOIL_BIND(Reshape, Sharing::SameBytes)
+TREFOIL_BIND(RNN, Sharing::Never)
 TREFOIL_BIND(Scale, Sharing::Never)
 TREFOIL_BIND(Softmax, Sharing::Never)
 TREFOIL_BIND(StridedSlice, Sharing::Never)
 TREFOIL_BIND(Subtract, Sharing::Elementwise)
+TREFOIL_BIND(SVDF, Sharing::Never)
+TREFOIL_BIND(WideSoftmax, Sharing::Never)
 
 }  // namespace detail
 }  // namespace trefoil

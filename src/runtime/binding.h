@@ -34,6 +34,8 @@ struct detail::Binding {
   bool (*sets_scale)(const void* op);
   /// Takes over what the parameters own, and releases it with the result.
   std::shared_ptr<void> (*adopt)(const void* op);
+  /// Whether its kernel runs on the host whatever the backend.
+  bool stays_on_host;
 };
 
 using detail::Binding;

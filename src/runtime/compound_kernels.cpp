@@ -52,11 +52,11 @@ class MappedTensors {
   std::size_t count_ = 0;
 };
 
-class LambdaKernel final : public Kernel {
+class HostKernel final : public Kernel {
  public:
-  LambdaKernel(const op::Lambda& op, Device& device, Inputs inputs, Outputs outputs)
-      : Kernel("host callback"), op_(op), device_(device), outputs_(outputs.begin(), outputs.end()) {
-    for (const TensorInfo* input : inputs) inputs_.push_back(*input);
+  HostKernel(const char* name, HostCall call, Device& device, Inputs inputs, Outputs outputs)
+      : Kernel(name), call_(std::move(call)), device_(device), outputs_(outputs.begin(), outputs.end()) {
+    for (const TensorInfo* input : inputs) inputs_.push_back(input != nullptr ? *input : TensorInfo());
   }
 
   Status run(const Arguments& arguments) const override {
@@ -71,12 +71,12 @@ class LambdaKernel final : public Kernel {
       TREFOIL_LET(data, mapped.map(arguments.output(i), outputs_[i], /*writable=*/true));
       outputs[i] = {&outputs_[i], data};
     }
-    TREFOIL_TRY(reference::lambda(op_, {inputs.data(), inputs_.size()}, {outputs.data(), outputs_.size()}));
+    TREFOIL_TRY(call_({inputs.data(), inputs_.size()}, {outputs.data(), outputs_.size()}));
     return mapped.unmap();
   }
 
  private:
-  op::Lambda op_;
+  HostCall call_;
   Device& device_;
   std::vector<TensorInfo> inputs_;
   std::vector<TensorInfo> outputs_;
@@ -88,8 +88,13 @@ Result<KernelPointer> sequence_kernel(std::vector<KernelPointer> steps) {
   return new_kernel<SequenceKernel>(std::move(steps));
 }
 
+Result<KernelPointer> host_kernel(const char* name, HostCall call, Device& device, Inputs inputs, Outputs outputs) {
+  return new_kernel<HostKernel>(name, std::move(call), device, inputs, outputs);
+}
+
 Result<KernelPointer> lambda_kernel(const op::Lambda& op, Device& device, Inputs inputs, Outputs outputs) {
-  return new_kernel<LambdaKernel>(op, device, inputs, outputs);
+  const auto call = [op](LambdaInputs from, LambdaOutputs to) { return reference::lambda(op, from, to); };
+  return host_kernel("host callback", call, device, inputs, outputs);
 }
 
 }  // namespace trefoil

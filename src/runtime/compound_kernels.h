@@ -1,6 +1,7 @@
 // Kernels that are the same on every backend.
 #pragma once
 
+#include <functional>
 #include <vector>
 
 #include "runtime/binding.h"
@@ -10,7 +11,12 @@ namespace trefoil {
 /// Runs kernels that need no workspace, one after another.
 Result<KernelPointer> sequence_kernel(std::vector<KernelPointer> steps);
 
-/// Maps the tensors to the host around the user's callback.
+using HostCall = std::function<Status(LambdaInputs, LambdaOutputs)>;
+
+/// Maps the tensors to the host around `call`. An input that was left out has null data.
+Result<KernelPointer> host_kernel(const char* name, HostCall call, Device& device, Inputs inputs, Outputs outputs);
+
+/// The same around the user's callback.
 Result<KernelPointer> lambda_kernel(const op::Lambda& op, Device& device, Inputs inputs, Outputs outputs);
 
 }  // namespace trefoil

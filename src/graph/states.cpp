@@ -1,0 +1,37 @@
+#include "graph/states.h"
+
+#include <algorithm>
+
+namespace trefoil::graph {
+namespace {
+
+// Not through add_node, which would fold the copy of a constant.
+ValueId add_copy(Graph& graph, ValueId id) {
+  const ValueId copy = graph.add_value({graph.values[id].name, graph.values[id].info});
+  graph.nodes.push_back({Operation(op::StridedSlice{}), {id}, {copy}});
+  return copy;
+}
+
+}  // namespace
+
+bool is_current_state(const Graph& graph, ValueId id) {
+  return std::any_of(graph.states.begin(), graph.states.end(), [&](const State& state) { return state.current == id; });
+}
+
+void isolate_states(Graph& graph) {
+  std::vector<bool> is_overwritten(graph.values.size());
+  for (const State& state : graph.states) is_overwritten[state.current] = true;
+  for (const Node& node : graph.nodes) {
+    if (node.operation.binding().sharing == Sharing::SameBytes) {
+      is_overwritten[node.outputs[0]] = is_overwritten[node.inputs[0]];
+    }
+  }
+  for (ValueId& id : graph.outputs) {
+    if (is_overwritten[id]) id = add_copy(graph, id);
+  }
+  for (State& state : graph.states) {
+    if (is_overwritten[state.next] || graph.values[state.next].contents) state.next = add_copy(graph, state.next);
+  }
+}
+
+}  // namespace trefoil::graph

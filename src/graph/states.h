@@ -1,0 +1,13 @@
+#pragma once
+
+#include "graph/graph.h"
+
+namespace trefoil::graph {
+
+bool is_current_state(const Graph& graph, ValueId id);
+
+/// Adds copies so that no output or next state lies in the memory of a current state, and no next state is a constant.
+/// States can then be updated in any order once the nodes have run, and before the outputs are read.
+void isolate_states(Graph& graph);
+
+}  // namespace trefoil::graph

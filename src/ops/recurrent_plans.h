@@ -1,0 +1,60 @@
+// The plans that stateful models add. Only the reference has kernels for them, which every backend runs on the host.
+#pragma once
+
+#include "ops/plans.h"
+
+namespace trefoil {
+
+/// A cell run over a sequence.
+/// Inputs: input, weights, recurrent weights, bias, state and for Lstm the cell. Outputs: output, next state, next
+/// cell.
+struct RecurrentPlan {
+  enum class Kind : std::uint8_t { Rnn, Gru, Lstm };
+  static constexpr int kMaxGates = 4;
+
+  Kind kind = Kind::Rnn;
+  DataType type = DataType::Unknown;
+  std::int32_t batch = 0;
+  std::int32_t steps = 0;
+  std::int32_t depth = 0;  ///< of the input
+  std::int32_t units = 0;
+  std::int32_t gates = 0;  ///< 3 for an Lstm means that it has no input gate
+  bool time_major = false;
+  bool is_linear = false;  ///< an Rnn that only clamps, by `stage`
+  float cell_clip = 0;     ///< 0 for none
+
+  std::int32_t input_zero_point = 0;
+  Multiplier input_factors[kMaxGates] = {};  ///< from each gate's sums to 12 fraction bits
+  Multiplier state_factors[kMaxGates] = {};
+  std::int32_t cell_fraction_bits = 0;  ///< 9 to 15
+  std::int32_t cell_limit = 0;          ///< `cell_clip` as stored
+  Multiplier factor;                    ///< to the state's scale: from 30 fraction bits for Lstm, else from 15
+  OutputStage stage;                    ///< of the output and the state
+};
+
+/// Inputs: input, feature weights, time weights, bias, state. Outputs: output, next state.
+struct SvdfPlan {
+  DataType type = DataType::Unknown;
+  std::int32_t batch = 0;
+  std::int32_t depth = 0;  ///< of the input
+  std::int32_t units = 0;
+  std::int32_t rank = 0;
+  std::int32_t memory = 0;
+
+  std::int32_t input_zero_point = 0;
+  Multiplier feature_factor;  ///< to the state's scale
+  Multiplier factor;          ///< to the output's
+  OutputStage stage;
+};
+
+/// A change of scale to or from integers that no quantised type describes. Input: input.
+struct RequantizePlan {
+  DataType input_type = DataType::Unknown;   ///< of 8 or 16 bits
+  DataType output_type = DataType::Unknown;  ///< those, or S32
+  std::int32_t count = 0;
+  std::int32_t input_zero_point = 0;
+  std::int32_t output_zero_point = 0;
+  Multiplier factor;
+};
+
+}  // namespace trefoil

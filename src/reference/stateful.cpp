@@ -1,0 +1,68 @@
+#include "reference/stateful.h"
+
+#include "core/dispatch.h"
+#include "reference/recurrent.h"
+#include "reference/requantize.h"
+#include "reference/svdf.h"
+
+namespace trefoil::reference {
+namespace {
+
+using typed::MemoryOf;
+using typed::SumOf;
+
+template <class T>
+const T* as(const LambdaTensor<const void>& tensor) {
+  return static_cast<const T*>(tensor.data);
+}
+
+template <class T>
+T* as(const LambdaTensor<void>& tensor) {
+  return static_cast<T*>(tensor.data);
+}
+
+template <class T>
+void run_as(const RecurrentPlan& plan, LambdaInputs in, LambdaOutputs out) {
+  if (plan.kind == RecurrentPlan::Kind::Lstm) {
+    return typed::lstm(plan, as<T>(in[0]), as<T>(in[1]), as<T>(in[2]), as<SumOf<T>>(in[3]), as<T>(in[4]),
+                       as<MemoryOf<T>>(in[5]), as<T>(out[0]), as<T>(out[1]), as<MemoryOf<T>>(out[2]));
+  }
+  const auto kernel = plan.kind == RecurrentPlan::Kind::Gru ? &typed::gru<T> : &typed::rnn<T>;
+  kernel(plan, as<T>(in[0]), as<T>(in[1]), as<T>(in[2]), as<SumOf<T>>(in[3]), as<T>(in[4]), as<T>(out[0]),
+         as<T>(out[1]));
+}
+
+template <class T>
+void run_as(const SvdfPlan& plan, LambdaInputs in, LambdaOutputs out) {
+  typed::svdf(plan, as<T>(in[0]), as<T>(in[1]), as<MemoryOf<T>>(in[2]), as<SumOf<T>>(in[3]), as<MemoryOf<T>>(in[4]),
+              as<T>(out[0]), as<MemoryOf<T>>(out[1]));
+}
+
+template <class Visit>
+void with_narrow_type(DataType type, Visit visit) {
+  with_quantized_type(type == DataType::S16 ? DataType::QSYMM16 : type, visit);
+}
+
+}  // namespace
+
+void run(const RecurrentPlan& plan, LambdaInputs inputs, LambdaOutputs outputs) {
+  if (plan.type == DataType::F32) return run_as<float>(plan, inputs, outputs);
+  run_as<std::int8_t>(plan, inputs, outputs);
+}
+
+void run(const SvdfPlan& plan, LambdaInputs inputs, LambdaOutputs outputs) {
+  if (plan.type == DataType::F32) return run_as<float>(plan, inputs, outputs);
+  run_as<std::int8_t>(plan, inputs, outputs);
+}
+
+void run(const RequantizePlan& plan, LambdaInputs inputs, LambdaOutputs outputs) {
+  with_narrow_type(plan.input_type, [&](auto in) {
+    const auto into = [&](auto out) {
+      typed::requantize(plan, as<decltype(in)>(inputs[0]), as<decltype(out)>(outputs[0]));
+    };
+    if (plan.output_type == DataType::S32) return into(std::int32_t{});
+    with_narrow_type(plan.output_type, into);
+  });
+}
+
+}  // namespace trefoil::reference

@@ -1,0 +1,13 @@
+// Chooses by type among the kernels of ops/recurrent_plans.h. Floats must be F32.
+// Tensors come in the order that the plan lists, with null data for a bias that was left out.
+#pragma once
+
+#include "ops/recurrent_plans.h"
+
+namespace trefoil::reference {
+
+void run(const RecurrentPlan& plan, LambdaInputs inputs, LambdaOutputs outputs);
+void run(const SvdfPlan& plan, LambdaInputs inputs, LambdaOutputs outputs);
+void run(const RequantizePlan& plan, LambdaInputs inputs, LambdaOutputs outputs);
+
+}  // namespace trefoil::reference
