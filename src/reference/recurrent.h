@@ -21,14 +21,15 @@ struct GateSums {
   const T* input = nullptr;
   const T* state = nullptr;
 
-  SumOf<T> of_input(int gate, std::int32_t unit) const {
+  // Inlined into every gate, these two would take too much of a small core's stack.
+  [[gnu::noinline]] SumOf<T> of_input(int gate, std::int32_t unit) const {
     const std::int32_t row = gate * plan.units + unit;
     const SumOf<T> start = bias != nullptr ? bias[row] : 0;
     return scaled(dot(start, weights + row * plan.depth, input, plan.depth, plan.input_zero_point),
                   plan.input_factors[gate]);
   }
 
-  SumOf<T> of_state(int gate, std::int32_t unit) const {
+  [[gnu::noinline]] SumOf<T> of_state(int gate, std::int32_t unit) const {
     const std::int32_t row = gate * plan.units + unit;
     const bool has_bias = bias != nullptr && plan.kind == RecurrentPlan::Kind::Gru;
     const SumOf<T> start = has_bias ? bias[plan.gates * plan.units + row] : 0;

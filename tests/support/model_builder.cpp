@@ -22,6 +22,10 @@ int type_code(DataType type) {
     case DataType::QASYMM8_SIGNED:
     case DataType::QSYMM8_PER_CHANNEL:
       return 9;
+    case DataType::QSYMM16:
+      return 7;
+    case DataType::Unknown:  // a handle
+      return 13;
     default:
       throw std::invalid_argument(to_string(type));
   }
@@ -56,13 +60,10 @@ Options Options::concatenation(int axis) { return {10, {{0, 4, axis}}}; }
 class ModelBuilder::Writer {
  public:
   Bytes write(const ModelBuilder& model, const Ids& outputs) {
-    std::vector<Offset> tensors, nodes;
     buffers_.push_back(table({}, {}));
-    for (const StoredTensor& stored : model.tensors_) tensors.push_back(tensor(stored, name(tensors.size())));
-    for (const StoredNode& stored : model.nodes_) nodes.push_back(node(stored));
-    const Offset graph =
-        table({}, {{0, list(tensors)}, {1, list(model.inputs_)}, {2, list(outputs)}, {3, list(nodes)}});
-    builder_.Finish(table({{0, 4, 3}}, {{1, list(codes_)}, {2, list<Offset>({graph})}, {4, list(buffers_)}}), "TFL3");
+    std::vector<Offset> graphs{graph(model, outputs)};
+    if (model.called_) graphs.push_back(graph(*model.called_, {}));
+    builder_.Finish(table({{0, 4, 3}}, {{1, list(codes_)}, {2, list(graphs)}, {4, list(buffers_)}}), "TFL3");
     return {builder_.GetBufferPointer(), builder_.GetBufferPointer() + builder_.GetSize()};
   }
 
@@ -82,6 +83,18 @@ class ModelBuilder::Writer {
     return builder_.EndTable(start);
   }
 
+  Offset graph(const ModelBuilder& model, const Ids& outputs) {
+    std::vector<Offset> tensors, nodes;
+    for (const StoredTensor& stored : model.tensors_) tensors.push_back(tensor(stored, name(tensors.size())));
+    for (const StoredNode& stored : model.nodes_) nodes.push_back(node(stored));
+    return table({}, {{0, list(tensors)}, {1, list(model.inputs_)}, {2, list(outputs)}, {3, list(nodes)}});
+  }
+
+  Offset options(const Options& stored) {
+    if (stored.shared_name.empty()) return table(stored.fields, {});
+    return table(stored.fields, {{1, builder_.CreateString(stored.shared_name).Union()}});
+  }
+
   Offset quantization(const QuantizationInfo& info, int channel_axis) {
     if (info.empty()) return {};
     std::vector<float> scales(info.channel_scales().begin(), info.channel_scales().end());
@@ -93,7 +106,7 @@ class ModelBuilder::Writer {
   Offset tensor(const StoredTensor& stored, const std::string& label) {
     const int buffer = stored.data.empty() ? 0 : static_cast<int>(buffers_.size());
     if (buffer != 0) buffers_.push_back(table({}, {{0, list(stored.data)}}));
-    return table({{1, 1, type_code(stored.info.data_type())}, {2, 4, buffer}},
+    return table({{1, 1, type_code(stored.info.data_type())}, {2, 4, buffer}, {5, 1, stored.is_variable ? 1 : 0}},
                  {{0, list(Ids(stored.info.shape().begin(), stored.info.shape().end()))},
                   {3, builder_.CreateString(label).Union()},
                   {4, quantization(stored.info.quantization(), stored.channel_axis)}});
@@ -104,8 +117,8 @@ class ModelBuilder::Writer {
     codes_.push_back(table({{0, 1, code}, {3, 4, code}}, {{1, builder_.CreateString(stored.custom_name).Union()}}));
     return table({{0, 4, static_cast<int>(codes_.size() - 1)}, {3, 1, stored.options.kind}},
                  {{1, list(stored.inputs)},
-                  {2, list(Ids{stored.output})},
-                  {4, table(stored.options.fields, {})},
+                  {2, list(stored.outputs)},
+                  {4, options(stored.options)},
                   {5, list(stored.custom_options)}});
   }
 
@@ -130,13 +143,31 @@ int ModelBuilder::integers(const Values& values) {
 }
 
 int ModelBuilder::node(Opcode code, const Ids& inputs, const TensorInfo& output, const Options& options) {
-  nodes_.push_back({code, inputs, add({output}), options});
-  return nodes_.back().output;
+  return node_with_outputs(code, inputs, {output}, options)[0];
+}
+
+int ModelBuilder::variable(const TensorInfo& info) { return add({info, {}, 0, /*is_variable=*/true}); }
+
+ModelBuilder::Ids ModelBuilder::node_with_outputs(Opcode code, const Ids& inputs,
+                                                  const std::vector<TensorInfo>& outputs, const Options& options) {
+  Ids ids;
+  for (const TensorInfo& output : outputs) ids.push_back(add({output}));
+  nodes_.push_back({code, inputs, ids, options});
+  return ids;
+}
+
+int ModelBuilder::handle(const std::string& shared_name) {
+  return node(Opcode::VarHandle, {}, {}, {111, {}, shared_name});
+}
+
+void ModelBuilder::call_once(const ModelBuilder& graph) {
+  called_ = std::make_shared<ModelBuilder>(graph);
+  node_with_outputs(Opcode::CallOnce, {}, {}, {103, {{0, 4, 1}}});
 }
 
 int ModelBuilder::custom(const std::string& name, const Ids& inputs, const TensorInfo& output, const Bytes& options) {
-  nodes_.push_back({Opcode::Custom, inputs, add({output}), {}, name, options});
-  return nodes_.back().output;
+  nodes_.push_back({Opcode::Custom, inputs, {add({output})}, {}, name, options});
+  return nodes_.back().outputs[0];
 }
 
 int ModelBuilder::pad(int image, const Dims& before, const Dims& after, int value) {
@@ -156,7 +187,9 @@ int ModelBuilder::pad(int image, const Dims& before, const Dims& after, int valu
 std::vector<std::string> ModelBuilder::computed() const {
   std::vector<std::string> names;
   names.reserve(nodes_.size());
-  for (const StoredNode& node : nodes_) names.push_back(name(node.output));
+  for (const StoredNode& node : nodes_) {
+    for (const int output : node.outputs) names.push_back(name(output));
+  }
   return names;
 }
 

@@ -4,6 +4,7 @@
 #include <trefoil/model.h>
 #include <trefoil/ops.h>
 
+#include <memory>
 #include <string>
 #include <vector>
 
@@ -26,16 +27,27 @@ enum class Opcode {
   ReluMinus1To1 = 20,
   Relu6 = 21,
   Reshape = 22,
+  Rnn = 24,
+  Softmax = 25,
+  Svdf = 27,
   SkipGram = 30,
   Custom = 32,
   Pad = 34,
   Mean = 40,
+  SequenceLstm = 44,
+  Split = 49,
   PRelu = 54,
   Neg = 59,
   PadWithValue = 60,
   Slice = 65,
   ExpandDims = 70,
   ShapeOf = 77,
+  SplitV = 102,
+  Quantize = 114,
+  CallOnce = 129,
+  VarHandle = 142,
+  ReadVariable = 143,
+  AssignVariable = 144,
 };
 
 enum class Fused { None, Relu, ReluMinus1To1, Relu6 };
@@ -63,6 +75,7 @@ struct Options {
 
   std::uint8_t kind = 0;
   std::vector<Field> fields{};
+  std::string shared_name{};  ///< of a VAR_HANDLE
 };
 
 /// Tensors are known by their index, and -1 leaves an input out.
@@ -75,6 +88,16 @@ class ModelBuilder {
   int input(const TensorInfo& info);
   int constant(const TensorInfo& info, const Values& values, int channel_axis = 0);
   int integers(const Values& values);
+  /// A variable tensor, for the state of a recurrent operator.
+  int variable(const TensorInfo& info);
+  /// A node with any number of outputs.
+  Ids node_with_outputs(Opcode code, const Ids& inputs, const std::vector<TensorInfo>& outputs,
+                        const Options& options = {});
+  /// Of the resource variable with this name.
+  int handle(const std::string& shared_name);
+  void assign(int handle, int value) { node_with_outputs(Opcode::AssignVariable, {handle, value}, {}); }
+  /// Makes `graph` the file's second, and adds a node that calls it.
+  void call_once(const ModelBuilder& graph);
   /// Each returns the node's output.
   int node(Opcode code, const Ids& inputs, const TensorInfo& output, const Options& options = {});
   int custom(const std::string& name, const Ids& inputs, const TensorInfo& output, const Bytes& options = {});
@@ -94,11 +117,12 @@ class ModelBuilder {
     TensorInfo info;
     Bytes data{};
     int channel_axis = 0;
+    bool is_variable = false;
   };
   struct StoredNode {
     Opcode code;
     Ids inputs;
-    int output;
+    Ids outputs;
     Options options;
     std::string custom_name{};
     Bytes custom_options{};
@@ -110,6 +134,7 @@ class ModelBuilder {
   std::vector<StoredTensor> tensors_;
   std::vector<StoredNode> nodes_;
   Ids inputs_;
+  std::shared_ptr<const ModelBuilder> called_;
 };
 
 }  // namespace trefoil::test
