@@ -19,6 +19,8 @@ Result<Trial> try_out(const Context& context, const Model& model, const NetworkO
   TREFOIL_LET(ready, configure_on(context, model, options));
   TREFOIL_TRY(randomize_inputs(ready.network));
   TREFOIL_LET(times, time_runs(context, kTrialWarmup, kTrialRuns, [&] { return ready.network.run(); }));
+  // The real input must not meet the state that the trial left.
+  TREFOIL_TRY(ready.network.reset());
   return Trial{std::move(ready), median(times)};
 }
 
