@@ -91,6 +91,8 @@ class Writer {
   void call_reference(const char* header, const char* function, const std::string& types,
                       const std::vector<std::string>& arguments) {
     needs_.headers.insert(join({"reference/", header, ".h"}));
+    if (types.find("Half") != std::string::npos) needs_.headers.insert("core/half.h");
+    if (types.find("BFloat16") != std::string::npos) needs_.headers.insert("core/bfloat16.h");
     text_.kernel = "reference";
     call(join({"typed::", function, "<", types, ">"}), arguments);
   }
@@ -178,6 +180,28 @@ class Writer {
     call_reference("resize", "resize", element_type(plan.type),
                    {plan_, needs_.constants.add("kSamples" + part_, "ResizeSample", items, sizeof(ResizeSample)),
                     input(0), output()});
+  }
+
+  /// The plan, then all inputs and outputs.
+  std::vector<std::string> all_arguments() {
+    std::vector<std::string> arguments{plan_};
+    for (std::size_t i = 0; i < layer_.node->inputs.size(); ++i) arguments.push_back(input(i));
+    for (std::size_t i = 0; i < layer_.node->outputs.size(); ++i) arguments.push_back(output(i));
+    return arguments;
+  }
+
+  void write(const RecurrentPlan& plan) {
+    const char* cell = plan.kind == RecurrentPlan::Kind::Lstm  ? "lstm"
+                       : plan.kind == RecurrentPlan::Kind::Gru ? "gru"
+                                                               : "rnn";
+    call_reference("recurrent", cell, element_type(plan.type), all_arguments());
+  }
+
+  void write(const SvdfPlan& plan) { call_reference("svdf", "svdf", element_type(plan.type), all_arguments()); }
+
+  void write(const RequantizePlan& plan) {
+    call_reference("requantize", "requantize",
+                   join({element_type(plan.input_type), ", ", element_type(plan.output_type)}), all_arguments());
   }
 
   std::string hook_tensor(ValueId id, const std::string& name, const std::string& data) {

@@ -66,7 +66,7 @@ Result<Firmware> compile(const Model& model, const Options& options) {
   TREFOIL_TRY(check_options(options));
   std::deque<Hook> hooks;
   TREFOIL_LET(graph, prepare_graph(model, options, hooks));
-  TREFOIL_LET(program, make_layers(graph, *options.target));
+  const Program program = make_layers(graph, *options.target);
 
   Firmware firmware{{}, ports_of(graph, graph.inputs), ports_of(graph, graph.outputs), {}};
   for (const auto& state : graph.states) firmware.state_bytes += aligned_bytes(program.info(state.current));

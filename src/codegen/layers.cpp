@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <numeric>
 
-#include "core/error.h"
 #include "micro/kernels/walks.h"
 
 namespace trefoil::codegen {
@@ -133,7 +132,7 @@ std::optional<std::size_t> Program::state(ValueId id) const {
   return std::nullopt;
 }
 
-Result<Program> make_layers(graph::Graph& graph, const Target& target) {
+Program make_layers(graph::Graph& graph, const Target& target) {
   Program program{&graph, {}, {}};
   find_roots(program);
   for (ValueId& id : graph.outputs) copy_into_arena(graph, program, id);

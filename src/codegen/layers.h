@@ -43,7 +43,7 @@ struct Program {
 };
 
 /// Adds copies to `graph`, so that its outputs and next states are all in the arena.
-Result<Program> make_layers(graph::Graph& graph, const Target& target);
+Program make_layers(graph::Graph& graph, const Target& target);
 
 /// The plans of an element-wise layer for one row of its output.
 std::vector<Plan> row_plans(const Program& program, const Layer& layer);

@@ -15,7 +15,7 @@ class SourceWriter {
       : program_(program), graph_(*program.graph), options_(options), needs_(needs), reports_(reports) {}
 
   Result<std::string> write(const Staging& staging, const Placement& placement) && {
-    needs_.headers = {"core/half.h", "micro/kernels/arena.h", join({"micro/kernels/", options_.target->header, ".h"})};
+    needs_.headers = {"micro/kernels/arena.h", join({"micro/kernels/", options_.target->header, ".h"})};
     TREFOIL_TRY(write_states(placement.at_end));
     for (std::size_t i = 0; i < staging.stages.size(); ++i) {
       const auto& [moves, offsets] = placement.stages[i];

@@ -158,6 +158,50 @@ const char* fill(Fields& fields, const ResizePlan& plan) {
   return "ResizePlan";
 }
 
+const char* fill(Fields& fields, const RecurrentPlan& plan) {
+  fields.choose("kind", "RecurrentPlan::Kind", plan.kind, {"Rnn", "Gru", "Lstm"});
+  fields.set("batch", plan.batch);
+  fields.set("steps", plan.steps);
+  fields.set("depth", plan.depth);
+  fields.set("units", plan.units);
+  fields.set("gates", plan.gates);
+  fields.set("time_major", plan.time_major);
+  fields.set("is_linear", plan.is_linear);
+  fields.set("cell_clip", plan.cell_clip);
+  fields.set("stage", plan.stage);
+  if (!is_quantized(plan.type)) return "RecurrentPlan";
+  fields.set("input_zero_point", plan.input_zero_point);
+  for (int gate = 0; gate < RecurrentPlan::kMaxGates; ++gate) {
+    fields.set(join({"input_factors[", gate, "]"}), plan.input_factors[gate]);
+    fields.set(join({"state_factors[", gate, "]"}), plan.state_factors[gate]);
+  }
+  fields.set("cell_fraction_bits", plan.cell_fraction_bits);
+  fields.set("cell_limit", plan.cell_limit);
+  fields.set("factor", plan.factor);
+  return "RecurrentPlan";
+}
+
+const char* fill(Fields& fields, const SvdfPlan& plan) {
+  fields.set("batch", plan.batch);
+  fields.set("depth", plan.depth);
+  fields.set("units", plan.units);
+  fields.set("rank", plan.rank);
+  fields.set("memory", plan.memory);
+  fields.set("input_zero_point", plan.input_zero_point);
+  fields.set("feature_factor", plan.feature_factor);
+  fields.set("factor", plan.factor);
+  fields.set("stage", plan.stage);
+  return "SvdfPlan";
+}
+
+const char* fill(Fields& fields, const RequantizePlan& plan) {
+  fields.set("count", plan.count);
+  fields.set("input_zero_point", plan.input_zero_point);
+  fields.set("output_zero_point", plan.output_zero_point);
+  fields.set("factor", plan.factor);
+  return "RequantizePlan";
+}
+
 }  // namespace
 
 std::string define(const std::string& name, const Plan& plan) {

@@ -7,14 +7,15 @@
 
 #include "backend/kernel.h"
 #include "ops/ops.h"
+#include "ops/recurrent_plans.h"
 
 namespace trefoil {
 
 using ops::Inputs;
 using Outputs = Span<const TensorInfo>;
 
-using Plan =
-    std::variant<ConvolutionPlan, MatMulPlan, BinaryPlan, MapPlan, PoolPlan, MeanPlan, SoftmaxPlan, ResizePlan>;
+using Plan = std::variant<ConvolutionPlan, MatMulPlan, BinaryPlan, MapPlan, PoolPlan, MeanPlan, SoftmaxPlan, ResizePlan,
+                          RecurrentPlan, SvdfPlan, RequantizePlan>;
 
 /// How an operator's output may lie over an input.
 enum class Sharing {
