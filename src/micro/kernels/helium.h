@@ -14,16 +14,22 @@ namespace trefoil::micro {
 struct Helium {
   static constexpr const Layout& kLayout = kHeliumLayout;
 
+  // These two are tail-predicated loops, which GCC 12 does not make by itself.
   /// Forwards, so `to` may lie before `from` in the same bytes.
   TREFOIL_MICRO_INLINE static void copy(std::int8_t* to, const std::int8_t* from, std::int32_t count) {
-    for (; count > 16; count -= 16, to += 16, from += 16) vstrbq_s8(to, vldrbq_s8(from));
-    const mve_pred16_t last = vctp8q(count);
-    vstrbq_p_s8(to, vldrbq_z_s8(from, last), last);
+    int8x16_t bytes;
+    asm volatile(
+        "wlstp.8 lr, %[count], 2f\n1:\n\tvldrb.8 %q[bytes], [%[from]], #16\n\tvstrb.8 %q[bytes], [%[to]], #16\n\tletp "
+        "lr, 1b\n2:"
+        : [bytes] "=w"(bytes), [to] "+r"(to), [from] "+r"(from)
+        : [count] "r"(count)
+        : "lr", "memory");
   }
   TREFOIL_MICRO_INLINE static void fill(std::int8_t* to, std::int8_t value, std::int32_t count) {
-    const int8x16_t values = vdupq_n_s8(value);
-    for (; count > 16; count -= 16, to += 16) vstrbq_s8(to, values);
-    vstrbq_p_s8(to, values, vctp8q(count));
+    asm volatile("wlstp.8 lr, %[count], 2f\n1:\n\tvstrb.8 %q[bytes], [%[to]], #16\n\tletp lr, 1b\n2:"
+                 : [to] "+r"(to)
+                 : [bytes] "w"(vdupq_n_s8(value)), [count] "r"(count)
+                 : "lr", "memory");
   }
 
   /// R(x), with a factor for each lane.

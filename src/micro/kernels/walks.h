@@ -30,39 +30,74 @@ constexpr std::int32_t convolution_scratch_bytes(const ConvolutionPlan& plan, co
   return depth * (layout.staged_bytes + (is_pointwise(plan, layout) ? 0 : layout.pixels));
 }
 
-/// Copies the input under a window, with the zero point for padding. `image` is at the group's first channel.
+/// Copies the input under any window, with the zero point for padding. `image` is at the group's first channel.
 template <class Isa>
 [[gnu::noinline]] void gather_patch(const ConvolutionPlan& plan, const std::int8_t* image, std::int32_t y,
                                     std::int32_t x, std::int8_t* patch) {
   const std::int32_t depth = plan.group_inputs;
   const std::int32_t pixel_stride = plan.input_channels();
-  const std::int32_t row_stride = plan.x.input * pixel_stride;
-  const std::int32_t left = plan.x.source(x, 0);
-  const std::int32_t segment = plan.x.size * depth;
-  const auto zero = static_cast<std::int8_t>(plan.input.zero_point);
-  const bool is_contiguous = plan.x.dilation == 1 && plan.groups == 1;
-  const std::int32_t before = std::min(std::max<std::int32_t>(-left, 0), plan.x.size) * depth;
-  const std::int32_t inside = std::min((plan.x.input - left) * depth, segment) - before;
-  const std::int32_t height = plan.y.input;
-  const std::int32_t dilation = plan.y.dilation;
-  std::int32_t row = plan.y.source(y, 0);
-  std::int8_t* const end = patch + plan.y.size * segment;
-  if (!is_contiguous || inside < segment || row < 0 || plan.y.source(y, plan.y.size - 1) >= height) {
-    Isa::fill(patch, zero, end - patch);
-  }
-  for (; patch != end; patch += segment, row += dilation) {
-    if (static_cast<std::uint32_t>(row) >= static_cast<std::uint32_t>(height)) continue;
-    if (is_contiguous) {
-      if (inside > 0) Isa::copy(patch + before, image + (row * row_stride + left * depth + before), inside);
-      continue;
-    }
-    for (std::int32_t tap = 0; tap < plan.x.size; ++tap) {
-      const std::int32_t column = plan.x.source(x, tap);
-      if (plan.x.contains(column))
-        Isa::copy(patch + tap * depth, image + row * row_stride + column * pixel_stride, depth);
+  const WindowAxis across = plan.x;
+  const bool is_contiguous = across.dilation == 1 && plan.groups == 1;
+  Isa::fill(patch, static_cast<std::int8_t>(plan.input.zero_point), plan.taps() * depth);
+  const std::int32_t first = is_contiguous ? std::max<std::int32_t>(-across.source(x, 0), 0) : 0;
+  for (std::int32_t tap = first, count = 1; tap < across.size; tap += count) {
+    const std::int32_t column = across.source(x, tap);
+    if (!across.contains(column)) continue;
+    if (is_contiguous) count = std::min(across.size - tap, across.input - column);
+    for (std::int32_t i = 0; i < plan.y.size; ++i) {
+      const std::int32_t row = plan.y.source(y, i);
+      if (!plan.y.contains(row)) continue;
+      Isa::copy(patch + (i * across.size + tap) * depth, image + (row * across.input + column) * pixel_stride,
+                count * depth);
     }
   }
 }
+
+/// Finds each output pixel's patch: in the image if it is there in one piece, and else by copying.
+template <class Isa>
+class Patches {
+ public:
+  explicit Patches(const ConvolutionPlan& plan)
+      : plan_(plan),
+        is_direct_(is_pointwise(plan, Isa::kLayout)),
+        pixel_stride_(plan.input_channels()),
+        row_stride_(plan.x.input * pixel_stride_),
+        segment_(plan.x.size * plan.group_inputs),
+        inner_rows_(inner_places(plan.y)),
+        inner_columns_(plan.x.dilation == 1 && plan.groups == 1 ? inner_places(plan.x) : 0) {}
+
+  TREFOIL_MICRO_INLINE const std::int8_t* find(const std::int8_t* image, std::int32_t y, std::int32_t x,
+                                               std::int8_t* room) const {
+    const std::uint32_t top = plan_.y.source(y, 0);
+    const std::uint32_t left = plan_.x.source(x, 0);
+    if (!is_direct_ && (top >= inner_rows_ || left >= inner_columns_)) {
+      gather_patch<Isa>(plan_, image, y, x, room);
+      return room;
+    }
+    const std::int8_t* corner = image + top * row_stride_ + left * pixel_stride_;
+    if (is_direct_) return corner;
+    const std::int32_t segment = segment_;
+    const std::int32_t step = plan_.y.dilation * row_stride_;
+    for (std::int32_t at = 0, end = plan_.y.size * segment, from = 0; at != end; at += segment, from += step) {
+      Isa::copy(room + at, corner + from, segment);
+    }
+    return room;
+  }
+
+ private:
+  /// How many places a window can start at and meet no padding.
+  static std::uint32_t inner_places(const WindowAxis& axis) {
+    return std::max<std::int32_t>(axis.input - (axis.size - 1) * axis.dilation, 0);
+  }
+
+  const ConvolutionPlan& plan_;
+  bool is_direct_;
+  std::int32_t pixel_stride_;
+  std::int32_t row_stride_;
+  std::int32_t segment_;  ///< one row of a window
+  std::uint32_t inner_rows_;
+  std::uint32_t inner_columns_;
+};
 
 template <class Isa, Ending kEnding>
 TREFOIL_MICRO_INLINE void multiply_pixels(const Products& products, std::int32_t pixels, const OutputStage& stage) {
@@ -99,7 +134,7 @@ template <class Isa, Ending kEnding>
   const std::int32_t group_words =
       (products.groups + (rest > 0 ? 1 : 0)) * kLayout.channels * (kHeaderWords + products.depth / 4);
   auto* gathered = reinterpret_cast<std::int8_t*>(scratch) + products.depth * kLayout.staged_bytes;
-  const bool is_direct = is_pointwise(plan, kLayout);
+  const Patches<Isa> patches(plan);
   const std::int32_t inputs = plan.input_channels();
   const std::int32_t outputs = plan.output_channels();
 
@@ -120,13 +155,7 @@ template <class Isa, Ending kEnding>
     for (std::int32_t group = 0; group < plan.groups; ++group) {
       for (std::int32_t p = 0; p < pixels; ++p) {
         const auto& [image, y, x] = places[p];
-        const std::int8_t* first = image + group * plan.group_inputs;
-        if (is_direct) {
-          products.patches[p] = first + (plan.y.source(y, 0) * plan.x.input + plan.x.source(x, 0)) * inputs;
-        } else {
-          gather_patch<Isa>(plan, first, y, x, gathered + p * products.depth);
-          products.patches[p] = gathered + p * products.depth;
-        }
+        products.patches[p] = patches.find(image + group * plan.group_inputs, y, x, gathered + p * products.depth);
         products.outputs[p] = output + p * outputs + group * plan.group_outputs;
       }
       products.packed = packed + group * group_words;
