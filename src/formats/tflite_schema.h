@@ -100,7 +100,7 @@ inline constexpr Byte kEndIsLength{5};
 
 namespace lstm {
 inline constexpr Byte kActivation{0}, kTimeMajor{3}, kIsDiagonal{5};
-inline constexpr Field<float> kCellClip{1};
+inline constexpr Field<float> kCellClip{1}, kProjectionClip{2};
 }  // namespace lstm
 
 namespace sequence_rnn {

@@ -4,6 +4,8 @@
 #include "core/error.h"
 #include "formats/tflite_node.h"
 #include "formats/tflite_schema.h"
+#include "ops/checks.h"
+#include "ops/recurrent.h"
 
 namespace trefoil::tflite {
 namespace {
@@ -19,10 +21,12 @@ Result<Activation> activation_or_tanh(const NodeImport& node, schema::Byte field
   return node.activation(field);
 }
 
-// Adds the operator, with the variables at `positions` after its other inputs, and gives them their next values.
+// Adds the operator, with the variables at `positions` after `inputs`, and gives them their next values.
+// An ExtendedLstm has `extras` after those, and an output for scratch memory.
 template <class Op>
 Status finish_recurrent(NodeImport& node, const Op& op, std::vector<ValueId> inputs,
-                        std::initializer_list<std::size_t> positions, bool time_major) {
+                        std::initializer_list<std::size_t> positions, bool time_major,
+                        const std::vector<ValueId>& extras = {}) {
   const Shape shape = node.info(inputs[0]).shape();
   if (shape.rank() < 2) return invalid("wrong rank", "input has shape ", shape, "; expected rank 2 or 3");
   const std::int32_t batch = shape[time_major && shape.rank() == 3 ? 1 : 0];
@@ -30,7 +34,8 @@ Status finish_recurrent(NodeImport& node, const Op& op, std::vector<ValueId> inp
     TREFOIL_LET(state, node.variables().read_tensor(node.input(position), batch));
     inputs.push_back(state);
   }
-  TREFOIL_LET(results, node.finish_with_more(op, inputs, positions.size()));
+  inputs.insert(inputs.end(), extras.begin(), extras.end());
+  TREFOIL_LET(results, node.finish_with_more(op, inputs, positions.size() + (extras.empty() ? 0 : 1)));
   auto next = results.begin();
   for (const std::size_t position : positions) node.variables().assign_tensor(node.input(position), *next++);
   return {};
@@ -75,10 +80,16 @@ bool has_any(const NodeImport& node, std::size_t first, std::size_t count) {
   return false;
 }
 
+// TFLite's integer kernel gives peepholes to as many cells as there are units, so its results are then of no use.
+bool loses_peepholes(const NodeImport& node) {
+  if (!has_any(node, kLstmPeepholes, 3) || !has_any(node, kLstmProjection, 1)) return false;
+  const Shape projection = node.info(node.input(kLstmProjection)).shape();
+  return is_quantized(node.info(node.input(0)).data_type()) && projection.rank() == 2 && projection[0] != projection[1];
+}
+
 Status check_lstm_variant(const NodeImport& node) {
-  if (has_any(node, kLstmPeepholes, 3)) return unsupported("peephole connections are not supported");
-  if (has_any(node, kLstmProjection, 2)) return unsupported("a projection is not supported");
-  if (has_any(node, kLstmLayerNorms, 4)) return unsupported("layer normalisation is not supported");
+  if (loses_peepholes(node))
+    return unsupported("integer peepholes with a projection to another size are not supported");
   if (node.options().get(schema::lstm::kIsDiagonal) != 0) {
     return unsupported("diagonal recurrent weights are not supported");
   }
@@ -88,29 +99,67 @@ Status check_lstm_variant(const NodeImport& node) {
   // The fifth intermediate tensor is the result before a projection, and TFLite takes its scale even without one.
   const TensorInfo output = node.info(node.output());
   const FileTensor* hidden = node.intermediate(4);
-  if (is_quantized(output.data_type()) && hidden != nullptr && hidden->info.quantization() != output.quantization()) {
+  if (hidden == nullptr || node.input(kLstmProjection) != graph::kNoValue) return {};
+  if (is_quantized(output.data_type()) && hidden->info.quantization() != output.quantization()) {
     return unsupported("the hidden state must be quantised like the output", "got ", hidden->info.quantization(),
                        " and ", output.quantization());
   }
   return {};
 }
 
+// `count` inputs from `first` as one tensor, less the input gate's if the gates are coupled.
+Result<ValueId> gate_weights(NodeImport& node, const op::LSTM& op, std::size_t first, std::size_t count = 4) {
+  std::vector<ValueId> gates;
+  for (std::size_t i = first + (op.coupled_gates ? 1 : 0); i < first + count; ++i) {
+    if (node.input(i) == graph::kNoValue) return invalid("an input is missing", "number ", i);
+    TREFOIL_LET(gate, node.weights(i, node.input(0), 0));
+    gates.push_back(gate);
+  }
+  return node.stacked(gates);
+}
+
+// Stacking keeps no scales of int16, and those of the sums and the hidden state are in no input at all.
+Status find_scales(const NodeImport& node, ops::ExtendedLstm& op) {
+  const auto take = [&](std::size_t input, float& scale) {
+    if (node.input(input) != graph::kNoValue) scale = node.info(node.input(input)).quantization().scale();
+  };
+  const std::size_t first = op.lstm.coupled_gates ? 1 : 0;
+  if (node.intermediate(4) == nullptr) return invalid("an integer LSTM needs five intermediate tensors");
+  op.hidden = ops::encoding(node.intermediate(4)->info);
+  for (std::size_t gate = first; gate < 4; ++gate) {
+    ops::ExtendedLstm::GateScales& scales = op.gates[gate - first];
+    if (gate != 2) take(kLstmPeepholes + std::min<std::size_t>(gate, 2), scales.peepholes);
+    if (node.input(kLstmLayerNorms + gate) == graph::kNoValue) continue;
+    take(kLstmLayerNorms + gate, scales.norms);
+    scales.sums = node.intermediate(gate) != nullptr ? node.intermediate(gate)->info.quantization().scale() : 0;
+  }
+  return {};
+}
+
 Status lstm(NodeImport& node) {
+  using namespace schema::lstm;
   TREFOIL_TRY(check_lstm_variant(node));
-  const op::LSTM op{node.options().get(schema::lstm::kTimeMajor) != 0, node.options().get(schema::lstm::kCellClip),
+  const op::LSTM op{node.options().get(kTimeMajor) != 0, node.options().get(kCellClip),
                     node.input(kLstmWeights) == graph::kNoValue};
   std::vector<ValueId> inputs{node.input(0)};
   for (const std::size_t first : {kLstmWeights, kLstmRecurrentWeights, kLstmBiases}) {
-    std::vector<ValueId> gates;
-    for (std::size_t i = first + (op.coupled_gates ? 1 : 0); i < first + 4; ++i) {
-      if (node.input(i) == graph::kNoValue) return invalid("an input is missing", "number ", i);
-      TREFOIL_LET(gate, node.weights(i, node.input(0), 0));
-      gates.push_back(gate);
-    }
-    TREFOIL_LET(all, node.stacked(gates));
+    TREFOIL_LET(all, gate_weights(node, op, first));
     inputs.push_back(all);
   }
-  return finish_recurrent(node, op, inputs, {kLstmState, kLstmCell}, op.time_major);
+  const bool has_peepholes = has_any(node, kLstmPeepholes, 3);
+  const bool has_norms = has_any(node, kLstmLayerNorms, 4);
+  if (!has_peepholes && !has_norms && node.input(kLstmProjection) == graph::kNoValue) {
+    return finish_recurrent(node, op, inputs, {kLstmState, kLstmCell}, op.time_major);
+  }
+
+  ops::ExtendedLstm extended{op, node.options().get(kProjectionClip)};
+  if (is_quantized(node.info(node.input(0)).data_type())) TREFOIL_TRY(find_scales(node, extended));
+  TREFOIL_LET(peepholes, has_peepholes ? gate_weights(node, op, kLstmPeepholes, 3) : graph::kNoValue);
+  TREFOIL_LET(norms, has_norms ? gate_weights(node, op, kLstmLayerNorms) : graph::kNoValue);
+  TREFOIL_LET(projection, node.weights(kLstmProjection, node.input(0), 0));
+  TREFOIL_LET(bias, node.weights(kLstmProjection + 1, node.input(0), 0));
+  return finish_recurrent(node, extended, inputs, {kLstmState, kLstmCell}, op.time_major,
+                          {peepholes, norms, projection, bias});
 }
 
 Status call_once(NodeImport& node) { return node.variables().initialize(node.stored()); }

@@ -10,7 +10,18 @@ namespace {
 
 using Kind = RecurrentPlan::Kind;
 
-enum Input : std::uint8_t { kInput, kWeights, kRecurrentWeights, kBias, kState, kCell };
+enum Input : std::uint8_t {
+  kInput,
+  kWeights,
+  kRecurrentWeights,
+  kBias,
+  kState,
+  kCell,
+  kPeepholes,
+  kNorms,
+  kProjection,
+  kProjectionBias
+};
 
 int gates_of(const op::LSTM& op) { return op.coupled_gates ? 3 : 4; }
 
@@ -39,8 +50,9 @@ Status check_gate_weights(const char* name, const TensorInfo* weights, DataType 
   return {};
 }
 
-// All but an LSTM's cell.
-Status infer_sequence(Kind kind, int gates, bool time_major, Inputs inputs, Span<TensorInfo> outputs) {
+// All but an LSTM's cell. A gate has a row for each unit, unless `cells` says otherwise.
+Status infer_sequence(Kind kind, int gates, bool time_major, Inputs inputs, Span<TensorInfo> outputs,
+                      std::int32_t cells = 0) {
   TREFOIL_TRY(check_recurrent(inputs, outputs.size(), kind == Kind::Lstm ? 3 : 2));
   const DataType type = inputs[kInput]->data_type();
   Shape shape = inputs[kInput]->shape();
@@ -51,9 +63,10 @@ Status infer_sequence(Kind kind, int gates, bool time_major, Inputs inputs, Span
   const TensorInfo& state = *inputs[kState];
   const std::int32_t units = state.shape()[1];
   TREFOIL_TRY(check_tensor("state", &state, {batch_of(shape, time_major), units}, type));
-  const std::int32_t rows = saturate(std::int64_t{gates} * units);
-  TREFOIL_TRY(check_gate_weights("weights", inputs[kWeights], type, {rows, last_extent(shape)}, units));
-  TREFOIL_TRY(check_gate_weights("recurrent weights", inputs[kRecurrentWeights], type, {rows, units}, units));
+  if (cells == 0) cells = units;
+  const std::int32_t rows = saturate(std::int64_t{gates} * cells);
+  TREFOIL_TRY(check_gate_weights("weights", inputs[kWeights], type, {rows, last_extent(shape)}, cells));
+  TREFOIL_TRY(check_gate_weights("recurrent weights", inputs[kRecurrentWeights], type, {rows, units}, cells));
   TREFOIL_TRY(check_bias(inputs[kBias], kind == Kind::Gru ? Shape{2, rows} : Shape{rows}, type));
   shape[shape.rank() - 1] = units;
   TREFOIL_TRY(settle_output_like(outputs[0], shape, state));
@@ -68,7 +81,45 @@ int fraction_bits(float scale) {
   return 0;
 }
 
-// The factors are computed in float, as TFLite's are.
+Status infer_lstm(const op::LSTM& op, Inputs inputs, Span<TensorInfo> outputs, std::int32_t cells) {
+  if (!(op.cell_clip >= 0)) return invalid("the cell's clip must be positive, or 0 for none", "got ", op.cell_clip);
+  TREFOIL_TRY(infer_sequence(Kind::Lstm, gates_of(op), op.time_major, inputs, outputs, cells));
+  const DataType type = outputs[0].data_type();
+  const TensorInfo* cell = inputs[kCell];
+  Shape shape = inputs[kState]->shape();
+  if (cells != 0) shape[1] = cells;
+  TREFOIL_TRY(check_tensor("cell", cell, shape, is_float(type) ? type : DataType::QSYMM16));
+  if (!is_float(type) && fraction_bits(cell->quantization().scale()) == 0) {
+    return unsupported("the cell's scale must be a power of two from 2^-15 to 2^-9", "got ",
+                       cell->quantization().scale());
+  }
+  return settle_output_like(outputs[2], shape, *cell);
+}
+
+Status check_scales(const ExtendedLstm& op) {
+  for (const ExtendedLstm::GateScales& gate : op.gates) {
+    for (const float scale : {gate.sums, gate.peepholes, gate.norms}) {
+      TREFOIL_TRY(check_descriptor("a gate", TensorInfo(Shape{}, DataType::QSYMM16, scale)));
+    }
+  }
+  const TensorInfo hidden(Shape{}, op.hidden.type, {op.hidden.scale, op.hidden.zero_point});
+  return check_tensor("the hidden state", &hidden, {}, DataType::QASYMM8_SIGNED);
+}
+
+// Factors are computed in float, as TFLite's are.
+void set_gate_factors(RecurrentPlan& plan, Inputs inputs, int gate, float sum_scale) {
+  const std::int32_t row = gate * (inputs[kWeights]->shape()[0] / plan.gates);
+  const auto factor = [&](Input weights, Input values) {
+    return Multiplier::from(scale_of_row(*inputs[weights], row) * inputs[values]->quantization().scale() / sum_scale);
+  };
+  plan.input_factors[gate] = factor(kWeights, kInput);
+  plan.state_factors[gate] = factor(kRecurrentWeights, kState);
+}
+
+Multiplier result_factor(Kind kind, float scale) {
+  return Multiplier::from(static_cast<float>((kind == Kind::Lstm ? 0x1p-30 : 0x1p-15) / scale));
+}
+
 RecurrentPlan lower_sequence(Kind kind, int gates, bool time_major, Inputs inputs, const TensorInfo& output) {
   const Shape& shape = inputs[kInput]->shape();
   RecurrentPlan plan;
@@ -83,15 +134,9 @@ RecurrentPlan lower_sequence(Kind kind, int gates, bool time_major, Inputs input
   plan.stage = output_stage(output);
   if (is_float(plan.type)) return plan;
 
-  const QuantizationInfo& input = inputs[kInput]->quantization();
-  const float state_scale = output.quantization().scale();
-  plan.input_zero_point = input.zero_point();
-  for (int gate = 0; gate < gates; ++gate) {
-    const std::int32_t row = gate * plan.units;
-    plan.input_factors[gate] = Multiplier::from(scale_of_row(*inputs[kWeights], row) * input.scale() * 0x1p12F);
-    plan.state_factors[gate] = Multiplier::from(scale_of_row(*inputs[kRecurrentWeights], row) * state_scale * 0x1p12F);
-  }
-  plan.factor = Multiplier::from(static_cast<float>((kind == Kind::Lstm ? 0x1p-30 : 0x1p-15) / state_scale));
+  plan.input_zero_point = inputs[kInput]->quantization().zero_point();
+  for (int gate = 0; gate < gates; ++gate) set_gate_factors(plan, inputs, gate, 0x1p-12F);
+  plan.factor = result_factor(kind, output.quantization().scale());
   return plan;
 }
 
@@ -120,18 +165,7 @@ RecurrentPlan lower(const op::GRU& op, Inputs inputs, const TensorInfo& output) 
   return lower_sequence(Kind::Gru, 3, op.time_major, inputs, output);
 }
 
-Status infer(const op::LSTM& op, Inputs inputs, Span<TensorInfo> outputs) {
-  if (!(op.cell_clip >= 0)) return invalid("the cell's clip must be positive, or 0 for none", "got ", op.cell_clip);
-  TREFOIL_TRY(infer_sequence(Kind::Lstm, gates_of(op), op.time_major, inputs, outputs));
-  const DataType type = outputs[0].data_type();
-  const TensorInfo* cell = inputs[kCell];
-  TREFOIL_TRY(check_tensor("cell", cell, inputs[kState]->shape(), is_float(type) ? type : DataType::QSYMM16));
-  if (!is_float(type) && fraction_bits(cell->quantization().scale()) == 0) {
-    return unsupported("the cell's scale must be a power of two from 2^-15 to 2^-9", "got ",
-                       cell->quantization().scale());
-  }
-  return settle_output_like(outputs[2], cell->shape(), *cell);
-}
+Status infer(const op::LSTM& op, Inputs inputs, Span<TensorInfo> outputs) { return infer_lstm(op, inputs, outputs, 0); }
 
 RecurrentPlan lower(const op::LSTM& op, Inputs inputs, const TensorInfo& output) {
   RecurrentPlan plan = lower_sequence(Kind::Lstm, gates_of(op), op.time_major, inputs, output);
@@ -140,6 +174,58 @@ RecurrentPlan lower(const op::LSTM& op, Inputs inputs, const TensorInfo& output)
   const float scale = inputs[kCell]->quantization().scale();
   plan.cell_fraction_bits = fraction_bits(scale);
   plan.cell_limit = static_cast<std::int32_t>(std::min<float>(op.cell_clip / scale, INT16_MAX));
+  return plan;
+}
+
+Status infer(const ExtendedLstm& op, Inputs inputs, Span<TensorInfo> outputs) {
+  const TensorInfo* projection = inputs[kProjection];
+  if (projection != nullptr) TREFOIL_TRY(check_matrix("projection", projection));
+  TREFOIL_TRY(check_input("bias", inputs[kBias]));
+  TREFOIL_TRY(infer_lstm(op.lstm, inputs, {outputs.data(), 3}, projection != nullptr ? projection->shape()[1] : 0));
+  const DataType type = outputs[0].data_type();
+  const TensorInfo& cell = *inputs[kCell];
+  const std::int32_t cells = cell.shape()[1];
+  const std::int32_t units = last_extent(outputs[0].shape());
+  const std::int32_t rows = gates_of(op.lstm) * cells;
+  if (inputs[kPeepholes] != nullptr) {
+    TREFOIL_TRY(check_tensor("peepholes", inputs[kPeepholes], {rows - cells}, cell.data_type()));
+  }
+  if (inputs[kNorms] != nullptr) TREFOIL_TRY(check_tensor("norms", inputs[kNorms], {rows}, cell.data_type()));
+  if (projection != nullptr) {
+    TREFOIL_TRY(check_tensor("projection", projection, {units, cells}, type));
+    TREFOIL_TRY(check_symmetric("projection", *projection));
+    TREFOIL_TRY(check_bias(inputs[kProjectionBias], {units}, type));
+  }
+  if (!(op.projection_clip >= 0)) {
+    return invalid("the projection's clip must be positive, or 0 for none", "got ", op.projection_clip);
+  }
+  if (!is_float(type)) TREFOIL_TRY(check_scales(op));
+  return settle_output_like(outputs[3], {rows}, cell);
+}
+
+ExtendedLstmPlan lower(const ExtendedLstm& op, Inputs inputs, const TensorInfo& output) {
+  ExtendedLstmPlan plan;
+  plan.lstm = lower(op.lstm, inputs, output);
+  plan.cells = inputs[kCell]->shape()[1];
+  plan.projection_clip = op.projection_clip;
+  if (is_float(plan.lstm.type)) return plan;
+
+  for (int gate = 0; gate < plan.lstm.gates; ++gate) {
+    const ExtendedLstm::GateScales& scales = op.gates[gate];
+    set_gate_factors(plan.lstm, inputs, gate, scales.sums);
+    plan.peephole_factors[gate] =
+        Multiplier::from(std::ldexp(scales.peepholes, -plan.lstm.cell_fraction_bits) / scales.sums);
+    plan.norm_factors[gate] = Multiplier::from(scales.norms * 0x1p12);
+    plan.fallback_variances[gate] = static_cast<std::int32_t>(std::clamp(10000 * scales.norms, 1.0F, 0x1p30F));
+  }
+  plan.lstm.factor = result_factor(Kind::Lstm, op.hidden.scale);
+  plan.hidden = {0, 0, op.hidden.zero_point, INT8_MIN, INT8_MAX};
+  if (inputs[kProjection] == nullptr) return plan;
+  // Before a projection TFLite subtracts the zero point and adds it back, which moves where the values saturate.
+  plan.hidden.zero_point = -op.hidden.zero_point;
+  const float scale = output.quantization().scale();
+  plan.projection_factor = Multiplier::from(inputs[kProjection]->quantization().scale() * op.hidden.scale / scale);
+  plan.projection_limit = static_cast<std::int32_t>(std::min<float>(op.projection_clip / scale, INT8_MAX));
   return plan;
 }
 

@@ -32,6 +32,23 @@ struct RecurrentPlan {
   OutputStage stage;                    ///< of the output and the state
 };
 
+/// Inputs: those of an Lstm, with a bias, then peepholes, norms, projection and projection bias, any of which may be
+/// null. Outputs: output, next state, next cell, scratch.
+struct ExtendedLstmPlan {
+  /// Its units are the projection's, and its `factor` leads to `hidden`. With norms, the gates' sums have scales of
+  /// their own until they are normalised.
+  RecurrentPlan lstm;
+  std::int32_t cells = 0;
+  float projection_clip = 0;  ///< 0 for none
+
+  Multiplier peephole_factors[RecurrentPlan::kMaxGates] = {};
+  Multiplier norm_factors[RecurrentPlan::kMaxGates] = {};
+  std::int32_t fallback_variances[RecurrentPlan::kMaxGates] = {};  ///< for sums that are all alike
+  OutputStage hidden;                                              ///< before the projection
+  Multiplier projection_factor;
+  std::int32_t projection_limit = 0;  ///< `projection_clip` as stored
+};
+
 /// Inputs: input, feature weights, time weights, bias, state. Outputs: output, next state.
 struct SvdfPlan {
   DataType type = DataType::Unknown;

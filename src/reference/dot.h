@@ -13,8 +13,8 @@ template <class T>
 using MemoryOf = std::conditional_t<std::is_integral_v<T>, std::int16_t, float>;
 
 /// start + weights . (values - zero_point). Integers wrap, and floats have no zero point.
-template <class T>
-SumOf<T> dot(SumOf<T> start, const T* weights, const T* values, std::int32_t count, std::int32_t zero_point = 0) {
+template <class T, class Value>
+SumOf<T> dot(SumOf<T> start, const T* weights, const Value* values, std::int32_t count, std::int32_t zero_point = 0) {
   if constexpr (std::is_integral_v<T>) {
     auto sum = static_cast<std::uint32_t>(start);
     for (std::int32_t i = 0; i < count; ++i) sum += static_cast<std::uint32_t>(weights[i] * (values[i] - zero_point));

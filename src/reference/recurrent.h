@@ -21,7 +21,7 @@ struct GateSums {
   const T* input = nullptr;
   const T* state = nullptr;
 
-  // Inlined into every gate, these two would take too much of a small core's stack.
+  // Inlined into every gate, these would take too much of a small core's stack.
   [[gnu::noinline]] SumOf<T> of_input(int gate, std::int32_t unit) const {
     const std::int32_t row = gate * plan.units + unit;
     const SumOf<T> start = bias != nullptr ? bias[row] : 0;
@@ -40,7 +40,7 @@ struct GateSums {
   SumOf<T> total(int gate, std::int32_t unit) const { return add(of_input(gate, unit), of_state(gate, unit)); }
 
   static float scaled(float sum, Multiplier /*factor*/) { return sum; }
-  static std::int32_t scaled(std::int32_t sum, Multiplier factor) { return rescale(sum, factor); }
+  [[gnu::noinline]] static std::int32_t scaled(std::int32_t sum, Multiplier factor) { return rescale(sum, factor); }
 
   static float add(float of_input, float of_state) { return of_input + of_state; }
   // TFLite saturates the input's part before it adds the state's.
@@ -79,26 +79,43 @@ inline std::int32_t gru_unit(const GateSums<std::int8_t>& sums, std::int32_t uni
   return plan.stage.finish(rounding_shift(saturate(std::int64_t{kept} + added), 15));
 }
 
-inline float lstm_unit(const GateSums<float>& sums, std::int32_t unit, float& cell) {
-  const RecurrentPlan& plan = sums.plan;
-  const float forget = real_logistic(sums.total(plan.gates - 3, unit));
-  const float admit = plan.gates == 4 ? real_logistic(sums.total(0, unit)) : 1 - forget;
-  cell = forget * cell + admit * std::tanh(sums.total(plan.gates - 2, unit));
-  if (plan.cell_clip > 0) cell = std::clamp(cell, -plan.cell_clip, plan.cell_clip);
-  return real_logistic(sums.total(plan.gates - 1, unit)) * std::tanh(cell);
+/// From the sums of the gates. That of the input gate is ignored if there is none.
+inline float lstm_cell(const RecurrentPlan& plan, float admit_sum, float forget_sum, float candidate_sum, float cell) {
+  const float forget = real_logistic(forget_sum);
+  const float admit = plan.gates == 4 ? real_logistic(admit_sum) : 1 - forget;
+  const float next = forget * cell + admit * std::tanh(candidate_sum);
+  return plan.cell_clip > 0 ? std::clamp(next, -plan.cell_clip, plan.cell_clip) : next;
 }
 
-inline std::int32_t lstm_unit(const GateSums<std::int8_t>& sums, std::int32_t unit, std::int16_t& cell) {
+inline std::int16_t lstm_cell(const RecurrentPlan& plan, std::int32_t admit_sum, std::int32_t forget_sum,
+                              std::int32_t candidate_sum, std::int16_t cell) {
+  const std::int32_t forget = gate_logistic(forget_sum);
+  const std::int32_t admit = plan.gates == 4 ? gate_logistic(admit_sum) : kGateOne - forget;
+  const std::int32_t added = gate_shift(admit * gate_tanh(candidate_sum), 30 - plan.cell_fraction_bits);
+  const std::int32_t next = saturate16(gate_shift(forget * cell, 15) + added);
+  return static_cast<std::int16_t>(plan.cell_limit > 0 ? std::clamp(next, -plan.cell_limit, plan.cell_limit) : next);
+}
+
+/// From the sum of the output gate, and before the output stage.
+inline float lstm_result(const RecurrentPlan& /*plan*/, float sum, float cell) {
+  return real_logistic(sum) * std::tanh(cell);
+}
+
+inline std::int32_t lstm_result(const RecurrentPlan& plan, std::int32_t sum, std::int16_t cell) {
+  return rescale(gate_logistic(sum) * gate_tanh(cell, plan.cell_fraction_bits), plan.factor);
+}
+
+template <class T>
+SumOf<T> lstm_unit(const GateSums<T>& sums, std::int32_t unit, MemoryOf<T>& cell) {
   const RecurrentPlan& plan = sums.plan;
-  const std::int32_t forget = gate_logistic(sums.total(plan.gates - 3, unit));
-  const std::int32_t admit = plan.gates == 4 ? gate_logistic(sums.total(0, unit)) : kGateOne - forget;
-  const std::int32_t candidate = gate_tanh(sums.total(plan.gates - 2, unit));
-  std::int32_t next =
-      saturate16(gate_shift(forget * cell, 15) + gate_shift(admit * candidate, 30 - plan.cell_fraction_bits));
-  if (plan.cell_limit > 0) next = std::clamp(next, -plan.cell_limit, plan.cell_limit);
-  cell = static_cast<std::int16_t>(next);
-  const std::int32_t emit = gate_logistic(sums.total(plan.gates - 1, unit));
-  return plan.stage.finish(rescale(emit * gate_tanh(next, plan.cell_fraction_bits), plan.factor));
+  const SumOf<T> admit = plan.gates == 4 ? sums.total(0, unit) : 0;
+  cell = lstm_cell(plan, admit, sums.total(plan.gates - 3, unit), sums.total(plan.gates - 2, unit), cell);
+  return plan.stage.finish(lstm_result(plan, sums.total(plan.gates - 1, unit), cell));
+}
+
+/// Of the input and the output.
+constexpr std::int32_t sequence_row(const RecurrentPlan& plan, std::int32_t sequence, std::int32_t step) {
+  return plan.time_major ? step * plan.batch + sequence : sequence * plan.steps + step;
 }
 
 /// Takes each unit's new state from compute(sums, sequence, unit).
@@ -108,7 +125,7 @@ void run_sequences(GateSums<T> sums, const T* input, const T* state, T* output, 
   for (std::int32_t sequence = 0; sequence < plan.batch; ++sequence) {
     sums.state = state + sequence * plan.units;
     for (std::int32_t step = 0; step < plan.steps; ++step) {
-      const std::int32_t row = plan.time_major ? step * plan.batch + sequence : sequence * plan.steps + step;
+      const std::int32_t row = sequence_row(plan, sequence, step);
       T* result = output + row * plan.units;
       sums.input = input + row * plan.depth;
       for (std::int32_t unit = 0; unit < plan.units; ++unit)

@@ -1,6 +1,7 @@
 #include "reference/stateful.h"
 
 #include "core/dispatch.h"
+#include "reference/extended_lstm.h"
 #include "reference/recurrent.h"
 #include "reference/requantize.h"
 #include "reference/svdf.h"
@@ -33,6 +34,15 @@ void run_as(const RecurrentPlan& plan, LambdaInputs in, LambdaOutputs out) {
 }
 
 template <class T>
+void run_as(const ExtendedLstmPlan& plan, LambdaInputs in, LambdaOutputs out) {
+  const typed::ExtendedLstmWeights<T> weights{as<T>(in[1]),           as<T>(in[2]),           as<SumOf<T>>(in[3]),
+                                              as<MemoryOf<T>>(in[6]), as<MemoryOf<T>>(in[7]), as<T>(in[8]),
+                                              as<SumOf<T>>(in[9])};
+  typed::extended_lstm(plan, as<T>(in[0]), weights, as<T>(in[4]), as<MemoryOf<T>>(in[5]), as<T>(out[0]), as<T>(out[1]),
+                       as<MemoryOf<T>>(out[2]), as<MemoryOf<T>>(out[3]));
+}
+
+template <class T>
 void run_as(const SvdfPlan& plan, LambdaInputs in, LambdaOutputs out) {
   typed::svdf(plan, as<T>(in[0]), as<T>(in[1]), as<MemoryOf<T>>(in[2]), as<SumOf<T>>(in[3]), as<MemoryOf<T>>(in[4]),
               as<T>(out[0]), as<MemoryOf<T>>(out[1]));
@@ -47,6 +57,11 @@ void with_narrow_type(DataType type, Visit visit) {
 
 void run(const RecurrentPlan& plan, LambdaInputs inputs, LambdaOutputs outputs) {
   if (plan.type == DataType::F32) return run_as<float>(plan, inputs, outputs);
+  run_as<std::int8_t>(plan, inputs, outputs);
+}
+
+void run(const ExtendedLstmPlan& plan, LambdaInputs inputs, LambdaOutputs outputs) {
+  if (plan.lstm.type == DataType::F32) return run_as<float>(plan, inputs, outputs);
   run_as<std::int8_t>(plan, inputs, outputs);
 }
 

@@ -1,5 +1,5 @@
 // Chooses by type among the kernels of ops/recurrent_plans.h. Floats must be F32.
-// Tensors come in the order that the plan lists, with null data for a bias that was left out.
+// Tensors come in the order that the plan lists, with null data for one that was left out.
 #pragma once
 
 #include "ops/recurrent_plans.h"
@@ -7,6 +7,7 @@
 namespace trefoil::reference {
 
 void run(const RecurrentPlan& plan, LambdaInputs inputs, LambdaOutputs outputs);
+void run(const ExtendedLstmPlan& plan, LambdaInputs inputs, LambdaOutputs outputs);
 void run(const SvdfPlan& plan, LambdaInputs inputs, LambdaOutputs outputs);
 void run(const RequantizePlan& plan, LambdaInputs inputs, LambdaOutputs outputs);
 

@@ -29,7 +29,7 @@ Result<KernelPointer> make_primitive(Device& device, const Plan& plan) {
 template <class Op, class... Ops>
 constexpr bool kIsAmong = (std::is_same_v<Op, Ops> || ...);
 template <class Op>
-constexpr bool kIsRecurrent = kIsAmong<Op, op::RNN, op::GRU, op::LSTM, op::SVDF>;
+constexpr bool kIsRecurrent = kIsAmong<Op, op::RNN, op::GRU, op::LSTM, op::SVDF, ops::ExtendedLstm>;
 template <class Op>
 constexpr bool kStaysOnHost = kIsRecurrent<Op> || kIsAmong<Op, op::Lambda, ops::Requantize>;
 
@@ -121,6 +121,7 @@ bool may_share(const Binding& binding, const TensorInfo& input, const TensorInfo
 
 namespace detail {
 using namespace op;
+using ops::ExtendedLstm;
 using ops::FusedConvolution;
 using ops::Requantize;
 using ops::WideSoftmax;
@@ -144,6 +145,7 @@ TREFOIL_BIND(Deconvolution, Sharing::Never)
 TREFOIL_BIND(DepthwiseConvolution, Sharing::Never)
 TREFOIL_BIND(Dequantize, Sharing::Elementwise)
 TREFOIL_BIND(ExpandDims, Sharing::SameBytes)
+TREFOIL_BIND(ExtendedLstm, Sharing::Never)
 TREFOIL_BIND(FullyConnected, Sharing::Never)
 TREFOIL_BIND(FusedConvolution, Sharing::Never)
 TREFOIL_BIND(GRU, Sharing::Never)

@@ -155,15 +155,42 @@ TEST_P(States, OfAnLstmAreItsOutputAndItsCell) {
   }
 }
 
-TEST_P(States, RefuseLstmVariantsByName) {
+// Two cells, projected onto one unit. Normalising two different sums makes them -1 and 1.
+TEST_P(States, OfAnLstmMayPeepBeNormalizedAndBeProjected) {
+  const int w = builder.constant(f32({2, 1}), {1, -1}), b = builder.constant(f32({2}), {0.25, 0.25});
+  const int peep = builder.constant(f32({2}), {3, 3}), norm = builder.constant(f32({2}), {0.5, 0.5});
+  const int x = builder.input(f32({1, 1, 1}));
+  const int projection = builder.constant(f32({1, 2}), {2, -1}), offset = builder.constant(f32({1}), {0.125});
+  for (const int n : {-1, norm}) {
+    const int state = builder.variable(f32({1, 1})), cell = builder.variable(f32({1, 2}));
+    ASSERT_OK(configure({lstm(
+        {x, w, w, w, w, w, w, w, w, peep, peep, peep, b, b, b, b, projection, offset, state, cell, n, n, n, n})}));
+    double h = 0;
+    Values c(2);
+    const auto sums = [&](double input, double peeping) {
+      Values both{input + h + peeping * c[0], -input - h + peeping * c[1]};
+      if (n == norm) both = both[0] > both[1] ? Values{0.5, -0.5} : Values{-0.5, 0.5};
+      return Values{both[0] + 0.25, both[1] + 0.25};
+    };
+    for (const double input : {0.5, -2.0, 1.0}) {
+      const Values gate = sums(input, 3), candidate = sums(input, 0);
+      for (const int i : {0, 1}) c[i] = (c[i] + std::tanh(candidate[i])) / (1 + std::exp(-gate[i]));
+      const Values emit = sums(input, 3);
+      h = 0.125 + 2 * std::tanh(c[0]) / (1 + std::exp(-emit[0])) - std::tanh(c[1]) / (1 + std::exp(-emit[1]));
+      EXPECT_NEAR(run({input})[0], h, 1e-5);
+    }
+  }
+}
+
+TEST_P(States, RefuseIncompleteLstms) {
   const Ids plain = lstm_inputs();
   Ids outputs;
-  for (const int position : {10, 16, 21, 18, 7}) {
+  for (const int position : {10, 21, 18, 7}) {
     Ids inputs = plain;
     inputs[position] = position == 7 ? -1 : plain[2];
     outputs.push_back(lstm(inputs));
   }
-  EXPECT_REFUSED(configure(outputs), "peephole", "projection", "layer normalisation", "must be a variable", "number 7");
+  EXPECT_REFUSED(configure(outputs), "number 11", "number 22", "must be a variable", "number 7");
 }
 
 TEST_P(States, RefuseMisusedVariables) {
