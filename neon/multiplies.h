@@ -10,9 +10,11 @@ namespace trefoil::simd {
 namespace {
 
 #ifdef __aarch64__
+// NOLINTBEGIN(bugprone-macro-parentheses): assembly must be a bare literal
 #define TREFOIL_MULTIPLY(assembly, lane, on_armv7) asm volatile(assembly : "+w"(sum) : "w"(a), "w"(b), "i"(lane))
 // Lanes of 16 bits can only be taken from the first sixteen registers.
 #define TREFOIL_MULTIPLY_LOW(assembly, lane, on_armv7) asm volatile(assembly : "+w"(sum) : "w"(a), "x"(b), "i"(lane))
+// NOLINTEND(bugprone-macro-parentheses)
 #else
 #define TREFOIL_MULTIPLY(assembly, lane, on_armv7) sum = on_armv7
 #define TREFOIL_MULTIPLY_LOW TREFOIL_MULTIPLY

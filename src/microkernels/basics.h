@@ -10,9 +10,15 @@
 #include "core/half.h"
 #include "microkernels/signatures.h"
 
+#if defined(__SANITIZE_ADDRESS__) || defined(__SANITIZE_THREAD__)
+// With a check on every access, unrolled kernels take minutes to compile.
+#define TREFOIL_INLINE inline
+#define TREFOIL_UNROLL
+#else
 #define TREFOIL_INLINE [[gnu::always_inline]] inline
 /// Makes arrays of vectors live in registers.
 #define TREFOIL_UNROLL _Pragma("GCC unroll 32")
+#endif
 
 namespace trefoil::simd {
 namespace {

@@ -55,7 +55,9 @@ class BackendTest : public testing::TestWithParam<Backend> {
 }  // namespace test
 }  // namespace trefoil
 
+// NOLINTBEGIN(bugprone-macro-parentheses): a class name
 #define ON_EACH_BACKEND(Suite)                                                                          \
   class Suite : public ::trefoil::test::BackendTest {};                                                 \
   INSTANTIATE_TEST_SUITE_P(, Suite, testing::Values(Backend::Reference, Backend::Cpu, Backend::OpenCL), \
                            testing::PrintToStringParamName())
+// NOLINTEND(bugprone-macro-parentheses)

@@ -211,7 +211,8 @@ struct Avx2 {
         const int shift = greater(-factors[lane].exponent, 1);
         self.mantissa[lane] = factors[lane].mantissa;
         self.exponent[lane] = factors[lane].exponent;
-        (lane % 2 == 0 ? self.even_rounder : self.odd_rounder)[lane / 2] = (1LL << 30) + (1LL << (30 + shift));
+        __m256i& rounders = lane % 2 == 0 ? self.even_rounder : self.odd_rounder;
+        rounders[lane / 2] = (1LL << 30) + (1LL << (30 + shift));
         self.swapped_shift[(lane & 4) | (lane & 1) << 1 | (lane & 2) >> 1] = shift - 1;
       }
       self.odd_mantissa = odd_lanes(self.mantissa);
