@@ -197,6 +197,13 @@ class Writer {
     call_reference("recurrent", cell, element_type(plan.type), all_arguments());
   }
 
+  void write(const ExtendedLstmPlan& plan) {
+    const std::string weights = comma_separated({input(1), input(2), input(3), input(6), input(7), input(8), input(9)});
+    call_reference(
+        "extended_lstm", "extended_lstm", element_type(plan.lstm.type),
+        {plan_, input(0), "{" + weights + "}", input(4), input(5), output(0), output(1), output(2), output(3)});
+  }
+
   void write(const SvdfPlan& plan) { call_reference("svdf", "svdf", element_type(plan.type), all_arguments()); }
 
   void write(const RequantizePlan& plan) {

@@ -115,14 +115,6 @@ void find_roots(Program& program) {
   }
 }
 
-void copy_into_arena(graph::Graph& graph, Program& program, ValueId& id) {
-  if (program.is_in_arena(id)) return;
-  const ValueId copy = graph.add_value({graph.values[id].name, graph.values[id].info});
-  // A slice of everything.
-  graph.nodes.push_back({graph::Operation(op::StridedSlice{}), {id}, {copy}});
-  program.roots.push_back(id = copy);
-}
-
 }  // namespace
 
 std::optional<std::size_t> Program::state(ValueId id) const {
@@ -132,11 +124,9 @@ std::optional<std::size_t> Program::state(ValueId id) const {
   return std::nullopt;
 }
 
-Program make_layers(graph::Graph& graph, const Target& target) {
+Program make_layers(const graph::Graph& graph, const Target& target) {
   Program program{&graph, {}, {}};
   find_roots(program);
-  for (ValueId& id : graph.outputs) copy_into_arena(graph, program, id);
-  for (auto& state : graph.states) copy_into_arena(graph, program, state.next);
   for (const graph::Node& node : graph.nodes) {
     const Binding& binding = node.operation.binding();
     if (binding.sharing == Sharing::SameBytes) continue;

@@ -42,8 +42,8 @@ struct Program {
   bool is_in_arena(ValueId id) const { return id != kNoValue && !is_constant(id) && !state(id); }
 };
 
-/// Adds copies to `graph`, so that its outputs and next states are all in the arena.
-Program make_layers(graph::Graph& graph, const Target& target);
+/// `graph` must outlive the result.
+Program make_layers(const graph::Graph& graph, const Target& target);
 
 /// The plans of an element-wise layer for one row of its output.
 std::vector<Plan> row_plans(const Program& program, const Layer& layer);

@@ -158,27 +158,43 @@ const char* fill(Fields& fields, const ResizePlan& plan) {
   return "ResizePlan";
 }
 
-const char* fill(Fields& fields, const RecurrentPlan& plan) {
-  fields.choose("kind", "RecurrentPlan::Kind", plan.kind, {"Rnn", "Gru", "Lstm"});
-  fields.set("batch", plan.batch);
-  fields.set("steps", plan.steps);
-  fields.set("depth", plan.depth);
-  fields.set("units", plan.units);
-  fields.set("gates", plan.gates);
-  fields.set("time_major", plan.time_major);
-  fields.set("is_linear", plan.is_linear);
-  fields.set("cell_clip", plan.cell_clip);
-  fields.set("stage", plan.stage);
+const char* fill(Fields& fields, const RecurrentPlan& plan, const std::string& in = "") {
+  fields.choose(in + "kind", "RecurrentPlan::Kind", plan.kind, {"Rnn", "Gru", "Lstm"});
+  fields.set(in + "batch", plan.batch);
+  fields.set(in + "steps", plan.steps);
+  fields.set(in + "depth", plan.depth);
+  fields.set(in + "units", plan.units);
+  fields.set(in + "gates", plan.gates);
+  fields.set(in + "time_major", plan.time_major);
+  fields.set(in + "is_linear", plan.is_linear);
+  fields.set(in + "cell_clip", plan.cell_clip);
+  fields.set(in + "stage", plan.stage);
   if (!is_quantized(plan.type)) return "RecurrentPlan";
-  fields.set("input_zero_point", plan.input_zero_point);
+  fields.set(in + "input_zero_point", plan.input_zero_point);
   for (int gate = 0; gate < RecurrentPlan::kMaxGates; ++gate) {
-    fields.set(join({"input_factors[", gate, "]"}), plan.input_factors[gate]);
-    fields.set(join({"state_factors[", gate, "]"}), plan.state_factors[gate]);
+    fields.set(join({in, "input_factors[", gate, "]"}), plan.input_factors[gate]);
+    fields.set(join({in, "state_factors[", gate, "]"}), plan.state_factors[gate]);
   }
-  fields.set("cell_fraction_bits", plan.cell_fraction_bits);
-  fields.set("cell_limit", plan.cell_limit);
-  fields.set("factor", plan.factor);
+  fields.set(in + "cell_fraction_bits", plan.cell_fraction_bits);
+  fields.set(in + "cell_limit", plan.cell_limit);
+  fields.set(in + "factor", plan.factor);
   return "RecurrentPlan";
+}
+
+const char* fill(Fields& fields, const ExtendedLstmPlan& plan) {
+  fill(fields, plan.lstm, "lstm.");
+  fields.set("cells", plan.cells);
+  fields.set("projection_clip", plan.projection_clip);
+  if (!is_quantized(plan.lstm.type)) return "ExtendedLstmPlan";
+  for (int gate = 0; gate < RecurrentPlan::kMaxGates; ++gate) {
+    fields.set(join({"peephole_factors[", gate, "]"}), plan.peephole_factors[gate]);
+    fields.set(join({"norm_factors[", gate, "]"}), plan.norm_factors[gate]);
+    fields.set(join({"fallback_variances[", gate, "]"}), plan.fallback_variances[gate]);
+  }
+  fields.set("hidden", plan.hidden);
+  fields.set("projection_factor", plan.projection_factor);
+  fields.set("projection_limit", plan.projection_limit);
+  return "ExtendedLstmPlan";
 }
 
 const char* fill(Fields& fields, const SvdfPlan& plan) {

@@ -5,7 +5,7 @@
 
 namespace trefoil::graph {
 
-/// Where in one arena each value lives. Constants stay outside it, unless they are outputs.
+/// Where in one arena each value lives. Constants stay outside it.
 ///
 /// Values share memory where that saves a copy or cache: a reshape is its input, the inputs of a concatenation are
 /// written straight into its output where each is one run of bytes, and an element-wise result replaces an input

@@ -145,10 +145,6 @@ class Compiler {
     for (const ValueId id : ids) {
       const Value& value = graph_.values[id];
       TREFOIL_LET(view, program_.arena.view(value.info.as_constant(false), memory_.value_offset(id)));
-      if (value.contents) {
-        TREFOIL_LET(contents, value.contents());
-        TREFOIL_TRY(view.write(contents.base.get(), value.info.byte_size()));
-      }
       views.push_back(std::move(view));
     }
     return {};

@@ -26,12 +26,11 @@ void isolate_states(Graph& graph) {
       is_overwritten[node.outputs[0]] = is_overwritten[node.inputs[0]];
     }
   }
-  for (ValueId& id : graph.outputs) {
-    if (is_overwritten[id]) id = add_copy(graph, id);
-  }
-  for (State& state : graph.states) {
-    if (is_overwritten[state.next] || graph.values[state.next].contents) state.next = add_copy(graph, state.next);
-  }
+  const auto isolate = [&](ValueId& id) {
+    if (is_overwritten[id] || graph.values[id].contents) id = add_copy(graph, id);
+  };
+  for (ValueId& id : graph.outputs) isolate(id);
+  for (State& state : graph.states) isolate(state.next);
 }
 
 }  // namespace trefoil::graph

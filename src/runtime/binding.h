@@ -15,7 +15,7 @@ using ops::Inputs;
 using Outputs = Span<const TensorInfo>;
 
 using Plan = std::variant<ConvolutionPlan, MatMulPlan, BinaryPlan, MapPlan, PoolPlan, MeanPlan, SoftmaxPlan, ResizePlan,
-                          RecurrentPlan, SvdfPlan, RequantizePlan>;
+                          RecurrentPlan, ExtendedLstmPlan, SvdfPlan, RequantizePlan>;
 
 /// How an operator's output may lie over an input.
 enum class Sharing {
