@@ -28,13 +28,6 @@ auto with_numeric_type(DataType type, Visit visit) {
   return is_float(type) ? with_float_type(type, visit) : with_quantized_type(type, visit);
 }
 
-/// F32 or a quantised type.
-template <class Visit>
-auto with_compute_type(DataType type, Visit visit) {
-  if (type == DataType::F32) return visit(float{});
-  return with_quantized_type(type, visit);
-}
-
 /// An unsigned integer as large as the type, for moving its elements.
 template <class Visit>
 auto with_bits_of(DataType type, Visit visit) {
