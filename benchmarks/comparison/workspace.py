@@ -39,12 +39,18 @@ class Workspace:
         return (self.folder / "peers").resolve()
 
     def program(self, preset: str, name: str) -> Path:
+        return self._built(preset, name, f"benchmarks/{name}")
+
+    def command(self) -> Path:
+        return self._built("host", "trefoil_cli", "trefoil")
+
+    def _built(self, preset: str, target: str, place: str) -> Path:
         tree = (self.folder / preset).resolve()
         if self.builds:
-            progress(f"building {name} for {preset}")
+            progress(f"building {target} for {preset}")
             output_of(["cmake", "-S", ROOT, "--preset", preset, "-B", tree, "--log-level=WARNING"])
-            output_of(["cmake", "--build", tree, "--target", name])
-        path = tree / "benchmarks" / name
+            output_of(["cmake", "--build", tree, "--target", target])
+        path = tree / place
         if not path.exists():
             raise MeasurementError(f"{path} has not been built")
         return path

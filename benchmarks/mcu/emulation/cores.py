@@ -8,7 +8,6 @@ from pathlib import Path
 BOARD = Path(__file__).resolve().parents[1] / "board"
 COMPILER = ["arm-none-eabi-g++", "-mthumb", "-std=c++17", "-O2", "-fno-exceptions", "-fno-rtti"]
 WARNINGS = ["-Wall", "-Wextra", "-Werror", "-Wno-psabi"]
-FAILURES = {122: "the model returned an error", 123: "the self-test failed", 124: "a file failed", 125: "it faulted"}
 
 Command = Sequence[str | Path]
 
@@ -20,7 +19,7 @@ class FirmwareError(Exception):
 def call(command: Command, folder: Path | None = None) -> str:
     done = subprocess.run(command, cwd=folder, capture_output=True, text=True, errors="replace")
     if done.returncode != 0:
-        reason = done.stderr.strip() or FAILURES.get(done.returncode, f"exit status {done.returncode}")
+        reason = done.stderr.strip() or f"exit status {done.returncode}"
         raise FirmwareError(f"{Path(command[0]).name}: {reason}")
     return done.stdout
 
@@ -49,10 +48,12 @@ class Core:
         call([*COMPILER, *self.flags.split(), *options, board, *objects, "-o", image])
         return image
 
-    def boot(self, image: Path) -> None:
+    def boot(self, image: Path) -> int:
+        """Returns what main() did."""
         quiet = ["-display", "none", "-serial", "none", "-monitor", "none"]
         counted = ["-semihosting-config", "enable=on,target=native", "-icount", "shift=7,align=off,sleep=off"]
-        call(["qemu-system-arm", "-M", *self.board.split(), *quiet, *counted, "-kernel", image.name], image.parent)
+        command = ["qemu-system-arm", "-M", *self.board.split(), *quiet, *counted, "-kernel", image.name]
+        return subprocess.run(command, cwd=image.parent).returncode
 
 
 CORES = {

@@ -13,7 +13,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from .cores import BOARD, CORES, Command, call, symbols
+from .cores import BOARD, CORES, Command, FirmwareError, call, symbols
 
 ROOT = Path(__file__).resolve().parents[3]
 TREFOIL = shlex.split(os.environ.get("TREFOIL_COMMAND", shlex.quote(str(ROOT / "build/host/trefoil"))))
@@ -29,6 +29,12 @@ NUMPY_TYPES = {
     "S32": "int32",
     "S64": "int64",
     "Bool": "bool",
+}
+FAILURES = {
+    122: "the model returned an error",
+    123: "the self-test failed",
+    124: "a file failed",
+    125: "the core faulted",
 }
 
 Array = NDArray[Any]
@@ -66,11 +72,15 @@ def run_compiled(core_name: str, folder: Path, report: dict[str, Any], frames: S
         ports = " ".join(f"PORT({role}{i},{role.upper()}{i})" for i in range(len(report[f"{role}s"])))
         flags.append(f"-D{role.upper()}S={ports}")
     sources = ["model.cpp", *(["model_self_test.cpp"] if self_test else [])]
-    objects = [core.compile(BOARD / "harness.cpp", folder, *flags), *(core.compile(folder / s, folder) for s in sources)]
+    objects = [
+        core.compile(BOARD / "harness.cpp", folder, *flags),
+        *(core.compile(folder / s, folder) for s in sources),
+    ]
     image = core.link(objects, folder)
 
     (folder / "inputs.bin").write_bytes(b"".join(b"\1" + b"".join(a.tobytes() for a in frame) for frame in frames))
-    core.boot(image)
+    if status := core.boot(image):
+        raise FirmwareError(FAILURES.get(status, f"QEMU ended with {status}"))
     ticks, stack = struct.unpack("<II", (folder / "counts.bin").read_bytes())
     at = symbols(image)
     figures = {

@@ -1,0 +1,61 @@
+"""Instructions and memory of whole models on Cortex-M, against CMSIS-NN's recorded counts."""
+
+import csv
+import json
+import tempfile
+import zipfile
+from pathlib import Path
+
+from . import litert
+from .markdown import print_heading, print_table
+from .options import Options
+from .workspace import ROOT, SHARED, Command, output_of
+
+# Each model's name among the baselines, and a --max-ram of about half of TFLite Micro's arena.
+MODELS = {"kws": ("kws", 11_000), "vww": ("vww", 44_000), "resnet8": ("resnet", 24_000), "ad01": ("ad", None)}
+CORES = {"cortex-m0": "cortex-m0plus", "cortex-m4": "cortex-m4", "cortex-m55": "cortex-m55"}
+
+
+def peer_instructions() -> dict[tuple[str, str], int]:
+    with (SHARED / "baselines/cortex-m.tsv").open(encoding="utf-8") as file:
+        rows = [row for row in csv.DictReader(file, delimiter="\t") if row["peer"] == "cmsis-nn"]
+    return {(row["model"], row["core"]): int(row["instructions"]) for row in rows}
+
+
+def measure(runner: Command, model: Path, core: str, *options: str) -> dict[str, int]:
+    with tempfile.TemporaryDirectory() as folder, zipfile.ZipFile(f"{model}.npz") as case:
+        arguments: Command = ["run", model, "--input", case.extract("in0.npy", folder), "--backend", core, *options]
+        figures: dict[str, int] = json.loads(output_of([*runner, *arguments]))
+    return figures
+
+
+def report(options: Options) -> None:
+    # LiteRT's Python is one that has numpy.
+    python = litert.on_host(options.workspace).worker[0]
+    runner: Command = [
+        "env",
+        f"TREFOIL_COMMAND={options.workspace.command()}",
+        python,
+        ROOT / "benchmarks/mcu/trefoil-mcu",
+    ]
+    peers = peer_instructions()
+    rows = []
+    for name, (peer_name, ram) in MODELS.items():
+        model = SHARED / f"cases/models/{name}_int8.tflite"
+        for core, peer_core in CORES.items() if options.only.search(name) else []:
+            whole = measure(runner, model, core)
+            tight = measure(runner, model, core, f"--max-ram={ram}") if ram else whole
+            ratio = whole["instructions"] / peers[peer_name, peer_core]
+            extra = tight["instructions"] / whole["instructions"] - 1
+            sizes = [max(whole[key], tight[key]) for key in ("code_bytes", "stack_bytes", "weight_bytes")]
+            rows.append(
+                [name, core, f"{whole['instructions']:,}", f"{ratio:.2f}", f"{whole['ram_bytes']:,}"]
+                + ([f"{tight['ram_bytes']:,}", f"{extra:+.1%}"] if ram else ["", ""])
+                + [f"{size:,}" for size in sizes]
+            )
+    print_heading(
+        "Whole models on Cortex-M, in instructions and bytes",
+        "One run in QEMU. The ratio is to CMSIS-NN. Code, stack and constants are the larger of the two builds'.",
+    )
+    columns = ["Instructions>", "Ratio>", "RAM>", "With --max-ram>", "Instructions>", "Code>", "Stack>", "Constants>"]
+    print_table(["Model", "Core", *columns], rows)
