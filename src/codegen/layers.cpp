@@ -89,7 +89,8 @@ void describe_window(const Program& program, const WindowPlan& plan, std::int32_
   if (std::any_of(operands.begin() + 1, operands.end(), [&](ValueId id) { return program.is_in_arena(id); })) return;
   layer.leads[0] = lead_of(plan, inputs * size, outputs * size, pixels_at_once);
   const bool slides = layer.node->operation.as<op::FullyConnected>() == nullptr;
-  if (slides && is_image(output) && program.is_in_arena(operands[0])) layer.rows = plan.y;
+  // An image with no rows, which is all padding, has no size of a row.
+  if (slides && is_image(output) && program.is_in_arena(operands[0]) && plan.y.input > 0) layer.rows = plan.y;
 }
 
 void describe_memory(const Program& program, const Target& target, Layer& layer) {
