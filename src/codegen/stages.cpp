@@ -8,8 +8,6 @@
 namespace trefoil::codegen {
 namespace {
 
-constexpr std::size_t kLongestStream = 32;
-
 std::int64_t aligned(std::int64_t bytes) { return round_up<std::int64_t>(bytes, micro::kArenaAlignment); }
 
 /// Lists the ways to run the layers from one on.
@@ -49,8 +47,7 @@ class Choices {
       stage.bytes += std::max(input + stage.lead, stage.made[0].bytes) - input - stage.made[0].bytes;
       stages.push_back(std::move(stage));
     }
-    const std::size_t end = std::min(program_.layers.size(), first + kLongestStream);
-    for (std::size_t last = first + 2; last <= end && may_squeeze; ++last) {
+    for (std::size_t last = first + 2; last <= program_.layers.size() && may_squeeze; ++last) {
       const std::optional<Stream> stream = make_stream(program_, first, last, last_use);
       if (!stream) break;
       stages.push_back(make_stage(first, last, *stream));

@@ -1,9 +1,13 @@
 #include "codegen/streaming.h"
 
 #include <algorithm>
+#include <set>
 
 namespace trefoil::codegen {
 namespace {
+
+// Each image that a stream makes or reads takes a Rows on the stack, which must stay under 2 KB with the kernels'.
+constexpr std::size_t kMostImages = 33;
 
 struct Maker {
   ValueId output = kNoValue;
@@ -69,12 +73,15 @@ class Simulation {
 std::optional<Stream> make_stream(const Program& program, std::size_t first, std::size_t last,
                                   const std::vector<std::ptrdiff_t>& last_use) {
   std::vector<Maker> makers;
+  std::set<ValueId> images;
   for (std::size_t i = first; i < last; ++i) {
     const Layer& layer = program.layers[i];
     if (!layer.rows) return std::nullopt;
     const ValueId output = layer.node->outputs[0];
     Maker maker{output, *layer.rows, last_use[output] >= static_cast<std::ptrdiff_t>(last), {}, {}};
+    images.insert(output);
     for (const ValueId id : layer.node->inputs) {
+      if (program.is_in_arena(id)) images.insert(id);
       for (std::size_t source = 0; source < makers.size() && id != kNoValue; ++source) {
         if (makers[source].output != program.roots[id]) continue;
         // A reshape makes other rows of the same bytes.
@@ -85,6 +92,7 @@ std::optional<Stream> make_stream(const Program& program, std::size_t first, std
     }
     makers.push_back(std::move(maker));
   }
+  if (images.size() > kMostImages) return std::nullopt;
   return Simulation(std::move(makers)).run();
 }
 
