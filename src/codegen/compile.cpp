@@ -15,11 +15,21 @@
 namespace trefoil::codegen {
 namespace {
 
+// With the folder on the include path, the model's header would be found in place of one that libraries include.
+bool hides_a_system_header(const std::string& name) {
+  constexpr std::string_view kHeaders =
+      " alloca arm_mve assert complex ctype endian errno features fenv float ieeefp inttypes limits locale malloc math"
+      " memory newlib pthread reent sched setjmp signal stdarg stdbool stddef stdint stdio stdlib string strings time"
+      " unistd wchar wctype ";
+  return kHeaders.find(join({" ", name, " "})) != std::string_view::npos;
+}
+
 Status check_options(const Options& options) {
   const std::string& name = options.name;
   if (name.empty() || identifier(name) != name || std::isalpha(static_cast<unsigned char>(name[0])) == 0) {
     return invalid("the name must be a C identifier that starts with a letter", "got '", name, "'");
   }
+  if (hides_a_system_header(name)) return invalid("the name is that of a system header", "got '", name, "'");
   for (const std::string& section : {options.weights_section, options.arena_section}) {
     std::string plain = section;
     std::replace(plain.begin(), plain.end(), '.', '_');
