@@ -36,7 +36,9 @@ struct Buffer {
   std::uint8_t alignment = 1;
   bool is_borrowed = false;
   bool is_kept = false;
-  bool is_unread = false;  ///< since it was last written
+  bool is_unread = false;    ///< since it was last written
+  bool is_computed = false;  ///< a layer writes it before any reads it
+  bool is_state = false;
 
   // The memory plan's answers.
   bool is_placed = false;
@@ -114,9 +116,11 @@ class Model {
   /// The least that `allocate` accepts for the layers so far. It depends on the size of a pointer, so ask on the
   /// target.
   std::size_t arena_size() const;
-  /// Places the tensors and fills the layers' tables, which takes floating point. It changes nothing if it fails.
-  /// Call it again after adding a layer, or after something else has used the arena.
+  /// Places the tensors, resets the state and fills the layers' tables, which takes floating point. It changes nothing
+  /// if it fails. Call it again after adding a layer, or after something else has used the arena.
   Status allocate(void* arena, std::size_t bytes);
+  /// Sets the state of all recurrent layers to real zeros, to start a new sequence.
+  Status reset();
   /// Uses no floating point on integer tensors.
   Status run(const Observer& observer = {});
 
@@ -235,6 +239,9 @@ class LayerBase {
 /// Reshape and ExpandDims are views. An element-wise layer works in place by itself, with any output scale, over an
 /// input of the output's size that nothing needs later. To insist, give null or the first input as the output, which
 /// must then be described like the result.
+///
+/// RNN, GRU, LSTM and SVDF take F32 or QASYMM8_SIGNED, and a braced list of outputs. A tensor that is given as both a
+/// state and its next state stays in the arena from run to run, until `Model::reset`.
 template <class Op, class Signature = typename Op::Signature>
 class Layer;
 

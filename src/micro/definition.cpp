@@ -3,7 +3,10 @@
 
 #include <type_traits>
 
+#include "core/error.h"
+#include "ops/recurrent.h"
 #include "reference/reference.h"
+#include "reference/stateful.h"
 
 namespace trefoil::micro::detail {
 namespace {
@@ -28,6 +31,13 @@ Status infer(const void* op, ops::Inputs inputs, Span<TensorInfo> outputs) {
   } else {
     return ops::infer(cast<Op>(op), inputs, outputs[0]);
   }
+}
+
+template <class Op>
+Status infer_recurrent(const void* op, ops::Inputs inputs, Span<TensorInfo> outputs) {
+  TREFOIL_TRY(ops::infer(cast<Op>(op), inputs, outputs));
+  const DataType type = outputs[0].data_type();
+  return is_float(type) && type != DataType::F32 ? unsupported("a recurrent layer's floats must be F32") : Status();
 }
 
 template <class Op>
@@ -62,12 +72,28 @@ Status run_nothing(const void* /*op*/, const void* /*steps*/, InputTensors /*inp
   return {};
 }
 
-Status run_lambda(const void* op, const void* /*steps*/, InputTensors inputs, OutputTensors outputs) {
-  LambdaTensor<const void> from[kMaxTensors];
+template <class Call>
+Status lend(InputTensors inputs, OutputTensors outputs, Call call) {
+  LambdaTensor<const void> from[kMaxTensors] = {};
   LambdaTensor<void> to[kMaxTensors];
-  for (std::size_t i = 0; i < inputs.size(); ++i) from[i] = {&inputs[i]->info(), inputs[i]->data()};
+  for (std::size_t i = 0; i < inputs.size(); ++i) {
+    if (inputs[i] != nullptr) from[i] = {&inputs[i]->info(), inputs[i]->data()};
+  }
   for (std::size_t i = 0; i < outputs.size(); ++i) to[i] = {&outputs[i]->info(), outputs[i]->data()};
-  return reference::lambda(cast<op::Lambda>(op), {from, inputs.size()}, {to, outputs.size()});
+  return call(LambdaInputs(from, inputs.size()), LambdaOutputs(to, outputs.size()));
+}
+
+Status run_lambda(const void* op, const void* /*steps*/, InputTensors inputs, OutputTensors outputs) {
+  return lend(inputs, outputs,
+              [&](LambdaInputs from, LambdaOutputs to) { return reference::lambda(cast<op::Lambda>(op), from, to); });
+}
+
+template <class Plan>
+Status run_recurrent(const void* /*op*/, const void* steps, InputTensors inputs, OutputTensors outputs) {
+  return lend(inputs, outputs, [&](LambdaInputs from, LambdaOutputs to) {
+    if (steps != nullptr) reference::run(static_cast<const Step<Plan>*>(steps)->plan, from, to);
+    return Status();
+  });
 }
 
 template <class Op, Sharing kSharing>
@@ -76,6 +102,9 @@ constexpr Definition define(const char* (*name)(const void*)) {
     return {kSharing, name, infer<Op>, prepare_nothing, run_lambda};
   } else if constexpr (kSharing == Sharing::View) {
     return {kSharing, name, infer<Op>, prepare_nothing, run_nothing};
+  } else if constexpr (kSharing == Sharing::State) {
+    using Plan = decltype(ops::lower(Op{}, {}, TensorInfo()));
+    return {kSharing, name, infer_recurrent<Op>, prepare_plan<Op>, run_recurrent<Plan>};
   } else if constexpr (std::is_same_v<Op, op::Concatenate> || std::is_same_v<Op, op::Pad>) {
     return {kSharing, name, infer<Op>, prepare_maps<Op>, run_steps<MapPlan>};
   } else {
@@ -107,7 +136,9 @@ TREFOIL_DEFINE(DepthwiseConvolution, Sharing::Never)
 TREFOIL_DEFINE(Dequantize, Sharing::Elementwise)
 TREFOIL_DEFINE(ExpandDims, Sharing::View)
 TREFOIL_DEFINE(FullyConnected, Sharing::Never)
+TREFOIL_DEFINE(GRU, Sharing::State)
 TREFOIL_DEFINE(Lambda, Sharing::Never)
+TREFOIL_DEFINE(LSTM, Sharing::State)
 TREFOIL_DEFINE(MatMul, Sharing::Never)
 TREFOIL_DEFINE(Multiply, Sharing::Elementwise)
 TREFOIL_DEFINE(Pad, Sharing::Never)
@@ -117,9 +148,11 @@ TREFOIL_DEFINE(PRelu, Sharing::Elementwise)
 TREFOIL_DEFINE(Quantize, Sharing::Elementwise)
 TREFOIL_DEFINE(ReduceMean, Sharing::Never)
 TREFOIL_DEFINE(Reshape, Sharing::View)
+TREFOIL_DEFINE(RNN, Sharing::State)
 TREFOIL_DEFINE(Scale, Sharing::Never)
 TREFOIL_DEFINE(Softmax, Sharing::Never)
 TREFOIL_DEFINE(StridedSlice, Sharing::Never)
 TREFOIL_DEFINE(Subtract, Sharing::Elementwise)
+TREFOIL_DEFINE(SVDF, Sharing::State)
 
 }  // namespace trefoil::micro::detail

@@ -41,6 +41,12 @@ bool is_in_place(InputTensors inputs, OutputTensors outputs) {
   return outputs.size() == 1 && !inputs.empty() && (outputs[0] == nullptr || outputs[0] == inputs[0]);
 }
 
+// A recurrent layer's last inputs are its states, and its last outputs the next ones.
+bool carries_state(const Definition& definition, InputTensors inputs, OutputTensors outputs, std::size_t output) {
+  return definition.sharing == Sharing::State && output > 0 &&
+         outputs[output] == inputs[inputs.size() - outputs.size() + output];
+}
+
 Status check_readable(const Model& model, const TensorInfo& info, const Buffer& buffer) {
   if (!buffer.is_borrowed) {
     return buffer.model == nullptr || buffer.model == &model ? Status() : invalid("an input belongs to another model");
@@ -82,12 +88,16 @@ Status LayerBase::check_wiring(const Model& model, const Definition& definition,
   for (const Tensor* input : inputs) {
     if (input != nullptr) TREFOIL_TRY(check_readable(model, input->info_, input->buffer_));
   }
-  for (const Tensor* output : in_place ? InputTensors(inputs.data(), 1) : InputTensors(outputs)) {
+  for (std::size_t i = 0; i < outputs.size(); ++i) {
+    const Tensor* output = in_place ? inputs[0] : outputs[i];
     if (output->buffer_.is_borrowed) return invalid("a borrowed tensor cannot be written");
     if (in_place) break;
-    const bool is_repeated =
-        std::count(inputs.begin(), inputs.end(), output) + std::count(outputs.begin(), outputs.end(), output) > 1;
-    if (output->buffer_.model != nullptr || is_repeated) {
+    const auto uses =
+        std::count(inputs.begin(), inputs.end(), output) + std::count(outputs.begin(), outputs.end(), output);
+    if (carries_state(definition, inputs, outputs, i)) {
+      if (output->info_.is_constant()) return invalid("a constant cannot be overwritten");
+      if (output->buffer_.is_computed || uses > 2) return invalid("a state that is carried needs a tensor of its own");
+    } else if (output->buffer_.model != nullptr || uses > 1) {
       return invalid("an output is already in use; configure layers in the order in which they run");
     }
   }
@@ -118,6 +128,7 @@ void LayerBase::join(Model& model, const Definition& definition, const void* op,
       buffer.alignment = static_cast<std::uint8_t>(element_size(tensor.info_.data_type()));
       // The caller writes the model's inputs before any layer runs.
       buffer.first_use = writes ? time : 0;
+      buffer.is_computed = writes;
       buffer.is_kept = buffer.is_kept || tensor.info_.is_constant();
     }
     buffer.last_use = time;
@@ -130,6 +141,8 @@ void LayerBase::join(Model& model, const Definition& definition, const void* op,
     if (overwrites_input_) {
       // Only the mutable buffer is changed through this.
       outputs[i] = const_cast<Tensor*>(inputs[0]);
+    } else if (carries_state(definition, inputs, outputs, i)) {
+      outputs[i]->buffer_.is_state = outputs[i]->buffer_.is_kept = true;
     } else {
       outputs[i]->info_ = results[i];
     }
@@ -150,7 +163,7 @@ void LayerBase::prepare(std::byte* tables) {
 // Layers come in order. A view that is made later reads its tensor later, so `release` already tells whether it is
 // free.
 void LayerBase::share_memory(std::int32_t time) const {
-  if (definition_->sharing == Sharing::Never || overwrites_input_) return;
+  if (definition_->sharing == Sharing::Never || definition_->sharing == Sharing::State || overwrites_input_) return;
   const Tensor& output = *outputs_[0];
   for (const Tensor* input : inputs_) {
     if (input == nullptr || input->buffer_.is_borrowed) continue;

@@ -46,6 +46,19 @@ Status Model::allocate(void* arena, std::size_t bytes) {
   for (Buffer* buffer = buffers_; buffer != nullptr; buffer = buffer->next)
     buffer->data = place + buffer->owner->offset;
   is_allocated_ = true;
+  return reset();
+}
+
+Status Model::reset() {
+  if (!is_allocated_) return failure(StatusCode::NotReady, "allocate the model first");
+  for (const LayerBase* layer = first_; layer != nullptr; layer = layer->next_) {
+    for (const Tensor* tensor : layer->outputs_) {
+      if (!tensor->buffer_.is_state) continue;
+      // Only states of one byte have a zero point.
+      const auto zero = static_cast<std::int8_t>(tensor->info_.quantization().zero_point());
+      std::fill_n(tensor->data<std::int8_t>(), tensor->buffer_.bytes, zero);
+    }
+  }
   return {};
 }
 

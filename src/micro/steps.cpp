@@ -99,4 +99,14 @@ void run_step(const Step<ResizePlan>& step, InputTensors inputs, OutputTensors o
   reference::resize(step.plan, table<ResizeSample>(step), data(inputs, 0), outputs[0]->data());
 }
 
+void add_step(const RecurrentPlan& plan, Preparation& preparation) {
+  const auto rows = static_cast<std::uint64_t>(plan.gates) * plan.units;
+  preparation.add(plan, nullptr, rows * (plan.depth + plan.units) * plan.steps * plan.batch);
+}
+
+void add_step(const SvdfPlan& plan, Preparation& preparation) {
+  const auto filters = static_cast<std::uint64_t>(plan.rank) * plan.units;
+  preparation.add(plan, nullptr, filters * (plan.depth + plan.memory) * plan.batch);
+}
+
 }  // namespace trefoil::micro::detail

@@ -6,7 +6,7 @@
 #include <new>
 
 #include "core/types.h"
-#include "ops/plans.h"
+#include "ops/recurrent_plans.h"
 
 namespace trefoil::micro::detail {
 
@@ -61,6 +61,8 @@ void add_step(const PoolPlan& plan, Preparation& preparation);
 void add_step(const MeanPlan& plan, Preparation& preparation);
 void add_step(const SoftmaxPlan& plan, Preparation& preparation);
 void add_step(const ResizePlan& plan, Preparation& preparation);
+void add_step(const RecurrentPlan& plan, Preparation& preparation);
+void add_step(const SvdfPlan& plan, Preparation& preparation);
 
 void run_step(const Step<ConvolutionPlan>& step, InputTensors inputs, OutputTensors outputs);
 void run_step(const Step<MatMulPlan>& step, InputTensors inputs, OutputTensors outputs);
