@@ -1,0 +1,74 @@
+"""Random graphs on each core, with and without a limit on RAM, against the host's reference.
+
+TREFOIL_MCU_SEEDS is the number of graphs for each core.
+"""
+
+import os
+import re
+
+import numpy as np
+import pytest
+from emulation.cores import CORES, FirmwareError, call
+from emulation.models import TREFOIL, compile_model, run_compiled
+from random_models import ADD, RandomGraph, write_random_model
+
+SEEDS = int(os.environ.get("TREFOIL_MCU_SEEDS", "2"))
+
+
+def least_ram(model, core):
+    with pytest.raises(FirmwareError, match="the least RAM") as refusal:
+        compile_model(model, model.parent / "never", ["--target", core, "--max-ram", "1"])
+    return int(re.search(r"can reach is (\d+) bytes", str(refusal.value))[1])
+
+
+def check(model, inputs, core, limit=None):
+    """Returns the compiler's report."""
+    folder = model.parent / f"limit-{limit}"
+    report = compile_model(model, folder, ["--target", core, *(["--max-ram", str(limit)] if limit else [])])
+    options = ["--backend", "reference", "--output-dir", folder]
+    for i, array in enumerate(inputs):
+        np.save(folder / f"input{i}.npy", array)
+        options += ["--input", folder / f"input{i}.npy"]
+    call([*TREFOIL, "run", model, *options])
+
+    run = run_compiled(core, folder, report, [inputs], self_test=False)
+    for i, output in enumerate(run.frames[0]):
+        np.testing.assert_array_equal(output, np.load(folder / f"{i}.npy"), f"output {i}, limit {limit}")
+    assert run.figures["stack_bytes"] < 2048
+    assert limit is None or run.figures["ram_bytes"] <= limit
+    return report
+
+
+@pytest.mark.parametrize(("seed", "core"), list(enumerate([*CORES] * SEEDS)))
+def test_a_random_graph_gives_the_hosts_bytes_at_any_limit(seed, core, tmp_path):
+    model = tmp_path / "model.tflite"
+    inputs = [write_random_model(model, seed)]
+    most, least = check(model, inputs, core)["arena_bytes"], least_ram(model, core)
+    for limit in {least, (least + most) // 2}:
+        check(model, inputs, core, limit)
+
+
+def test_a_stream_that_would_read_many_images_stays_within_the_stack(tmp_path):
+    graph, model, shape = RandomGraph(0), tmp_path / "model.tflite", (1, 100, 2, 3)
+    inputs = [graph.computed(shape) for _ in range(30)]
+    wide, total = graph.plain_convolution(inputs[0], (3, 3), 65), inputs[0]
+    for each in inputs[1:]:
+        total = graph.operator(ADD, [total, each], graph.computed(shape))
+    narrow = graph.plain_convolution(wide, (3, 3), 3)
+    graph.save(model, inputs, [graph.operator(ADD, [total, narrow], graph.computed(shape))])
+    check(model, [graph.bytes(shape) for _ in inputs], "cortex-m4", least_ram(model, "cortex-m4"))
+
+
+def test_an_image_may_be_all_padding(tmp_path):
+    graph, model = RandomGraph(0), tmp_path / "model.tflite"
+    empty = graph.computed((1, 0, 9, 8))
+    wide = graph.plain_convolution(graph.pad(empty, (4, 4), (0, 0)), (3, 3), 40)
+    graph.save(model, [empty], [graph.plain_convolution(wide, (1, 1), 1)])
+    check(model, [graph.bytes(empty.shape)], "cortex-m4", least_ram(model, "cortex-m4"))
+
+
+@pytest.mark.parametrize("name", ["features", "math", "2nd", "a-b", "a*/"])
+def test_a_name_that_would_break_the_source_is_refused(name, tmp_path):
+    write_random_model(tmp_path / "model.tflite", 0, blocks=1)
+    with pytest.raises(FirmwareError, match="the name"):
+        compile_model(tmp_path / "model.tflite", tmp_path, ["--target", "generic", "--name", name])
