@@ -12,7 +12,7 @@ from emulation.cores import CORES, FirmwareError, call
 from emulation.models import TREFOIL, compile_model, run_compiled
 from random_models import ADD, RandomGraph, write_random_model
 
-SEEDS = int(os.environ.get("TREFOIL_MCU_SEEDS", "2"))
+SEEDS = int(os.environ.get("TREFOIL_MCU_SEEDS", "3"))
 
 
 def least_ram(model, core):
