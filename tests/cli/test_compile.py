@@ -81,7 +81,7 @@ def test_hooks_run_custom_operators_and_names_stay_text(trefoil):
     compile_as(trefoil, identity_model([3], names=hostile, custom={1: "Twice(); /*"}), "m")
     hook = """int m_hook_Twice______(const trefoil_tensor* in, size_t ins, const trefoil_tensor* out, size_t outs,
                                      const uint8_t* options, size_t option_bytes) {
-          if (ins != 1 || outs != 1 || options || option_bytes || out->rank != 1 || out->bytes != 12) return 7;
+          if (ins != 2 || outs != 1 || options || option_bytes || out->rank != 1 || out->bytes != 12) return 7;
           for (int i = 0; i < in->shape[0]; ++i) ((float*)out->data)[i] = 2 * ((const float*)in->data)[i];
           return *(const float*)in->data < 0 ? 42 : 0;
         }"""

@@ -26,7 +26,7 @@ def test_an_image_gives_the_hosts_bytes_with_no_heap_floats_or_unused_operators(
     assert trefoil_mcu(*options, tmp_path / "host", "--backend", "reference").returncode == 0
     done = trefoil_mcu(*options, tmp_path / "out", "--backend", core, "--self-test", "--keep", tmp_path)
     assert done.stderr == "Sneaker\n"
-    assert (tmp_path / "out/0.npy").read_bytes() == (tmp_path / "host/0.npy").read_bytes()
+    np.testing.assert_array_equal(np.load(tmp_path / "out/0.npy"), np.load(tmp_path / "host/0.npy"), strict=True)
 
     figures = json.loads(done.stdout)
     assert list(figures) == ["instructions", "ram_bytes", "stack_bytes", "code_bytes", "weight_bytes"]

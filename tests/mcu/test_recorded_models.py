@@ -1,7 +1,9 @@
 """Real models, which are other people's data and are read from ../shared."""
 
+import flatbuffers
 import numpy as np
 import pytest
+from ai_edge_litert import schema_py_generated as schema
 from ai_edge_litert.interpreter import Interpreter, OpResolverType
 from emulation.cores import CORES
 from emulation.models import compile_model, run_compiled
@@ -27,26 +29,34 @@ def test_models_fit_their_ram(core, name, ram, tmp_path):
     assert figures["weight_bytes"] <= 1.1 * model.stat().st_size
 
 
-# Each ends in a softmax or a logistic, which may be a step off, so the layer before is compared too, and exactly.
+def with_inner_layers_as_outputs(model, path):
+    tree = schema.ModelT.InitFromPackedBuf(model.read_bytes())
+    graph = tree.subgraphs[0]
+    codes = [max(code.builtinCode, code.deprecatedBuiltinCode) for code in tree.operatorCodes]
+    shown = {schema.BuiltinOperator.FULLY_CONNECTED, schema.BuiltinOperator.SVDF}
+    graph.outputs = [*graph.outputs, *(node.outputs[0] for node in graph.operators if codes[node.opcodeIndex] in shown)]
+    builder = flatbuffers.Builder()
+    builder.Finish(tree.Pack(builder), b"TFL3")
+    path.write_bytes(builder.Output())
+    return path
+
+
 @pytest.mark.parametrize("name", ["mnist_lstm", "dtln", "keyword_scrambled", "okay_nabu_stream"])
 def test_state_follows_litert_over_a_sequence(core, name, tmp_path):
-    model = MODELS / f"{name}_int8.tflite"
-    oracle = Interpreter(
-        str(model), experimental_op_resolver_type=OpResolverType.BUILTIN_REF, experimental_preserve_all_tensors=True
-    )
+    model = with_inner_layers_as_outputs(MODELS / f"{name}_int8.tflite", tmp_path / "model.tflite")
+    oracle = Interpreter(str(model), experimental_op_resolver_type=OpResolverType.BUILTIN_REF)
     oracle.allocate_tensors()
     [port] = oracle.get_input_details()
-    dense = [node for node in oracle._get_ops_details() if node["op_name"] == "FULLY_CONNECTED"][-1]["outputs"][0]
-    [tap] = [tensor["name"] for tensor in oracle.get_tensor_details() if tensor["index"] == dense]
     limits = np.iinfo(port["dtype"])
     frames = np.random.default_rng(0).integers(limits.min, limits.max, (30, 1, *port["shape"]), port["dtype"])
 
-    expected = []
-    for [frame] in frames:
+    seen = set()
+    for [frame], [result, *inner] in zip(frames, run(core, model, tmp_path, frames).frames, strict=True):
         oracle.set_tensor(port["index"], frame)
         oracle.invoke()
-        expected.append(oracle.get_tensor(dense))
-    assert len({array.tobytes() for array in expected}) > 1
-    np.testing.assert_equal(
-        [tapped for *_, tapped in run(core, model, tmp_path, frames, f"--tap={tap}").frames], expected
-    )
+        [expected_result, *expected_inner] = [oracle.get_tensor(out["index"]) for out in oracle.get_output_details()]
+        np.testing.assert_equal(inner, expected_inner)
+        # Each model ends in a softmax or a logistic, which may be one 8-bit step off.
+        np.testing.assert_allclose(result.astype(int), expected_result, atol=1 if result.itemsize == 1 else 128)
+        seen.add(b"".join(array.tobytes() for array in inner))
+    assert len(seen) > 1
