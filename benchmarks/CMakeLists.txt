@@ -16,9 +16,12 @@ if(CMAKE_CROSSCOMPILING)
 endif()
 find_package(benchmark REQUIRED)
 
-add_library(trefoil_benchmark_support STATIC support.cpp)
+add_library(trefoil_benchmark_support STATIC support.cpp time_kernel.cpp)
 target_link_libraries(trefoil_benchmark_support PUBLIC trefoil_benchmark_workloads benchmark::benchmark)
 target_compile_definitions(trefoil_benchmark_support PUBLIC TREFOIL_SOURCE_DIR="${PROJECT_SOURCE_DIR}")
+
+add_executable(gemm_benchmark gemm.cpp)
+target_link_libraries(gemm_benchmark PRIVATE trefoil_benchmark_support)
 
 enable_testing()
 foreach(subject layers kernels models)

@@ -1,44 +1,82 @@
-// Convolution with one input channel per group. Its weights already have the output channels innermost.
+// Convolution with one input channel per group. Its weights already have the output channels innermost, as packing
+// would leave them. Each work-item computes TILE neighbouring pixels of a row by LANES channels.
+//
+// With WIDTH and STRIDE the window slides: each pixel is loaded once, and goes to all the sums that need it. That takes
+// a whole number of vectors, with one output for each input.
+#include "common/epilogue.cl"
 #include "common/pixel.cl"
-#include "common/products.cl"
 
-// Each item computes TILE pixels by four output channels.
-kernel void depthwise(uint items, int pixel_count, WindowAxis y, WindowAxis x, int input_channels, int depth_multiplier,
-                      int tap_stride, Arithmetic arithmetic, global const int* multipliers, TENSOR(input),
-                      TENSOR(weights), TENSOR(bias), TENSOR(output)) {
-  const uint item = get_global_id(0);
-  if (item >= items) return;
-  const int channels = input_channels * depth_multiplier;
-  const Lanes lanes = lanes_of(item, channels);
-  const int pixels_left = pixel_count - lanes.row * TILE;
+#ifdef WIDTH
 
-  Pixel pixels[TILE];
-  Sum sums[TILE];
-  const Sum bias = load_bias(arithmetic, ELEMENTS(uchar, bias), lanes.first, lanes.left);
-#pragma unroll
-  for (int p = 0; p < TILE; ++p) {
-    pixels[p] = pixel_at(lanes.row * TILE + min(p, pixels_left - 1), y.output, x.output);
-    sums[p] = bias;
+static void add_row(Sums sums[TILE], Epilogue epilogue, WindowAxis x, int multiplier, int channel, int column,
+                    global const Input* row, global const Weight* weights) {
+  Values taps[WIDTH];
+  UNROLLED for (int tap = 0; tap < WIDTH; ++tap) {
+    taps[tap] =
+        centred(load_weights(PLUS(Weight, weights, tap * epilogue.channels), 1, LANES), epilogue.weight_zero_point);
   }
-
-  int4 inputs = lanes.first + lane_numbers(lanes.left);
-  if (depth_multiplier > 1) inputs /= depth_multiplier;
-  const bool are_adjacent = inputs.w == inputs.x + 3;
-  global const Weight* weights = ELEMENTS(Weight, weights) + lanes.first;
-  for (int tap_y = 0; tap_y < y.size; ++tap_y) {
-    for (int tap_x = 0; tap_x < x.size; ++tap_x, weights += tap_stride) {
-      const Value4 w = load_weights(arithmetic, weights, 1, lanes.left);
-#pragma unroll
-      for (int p = 0; p < TILE; ++p) {
-        const int under = pixel_under(pixels[p], y, x, tap_y, tap_x, false);
-        if (under < 0) continue;
-        global const Input* from = ELEMENTS(Input, input) + under * input_channels;
-        const Value4 stored = are_adjacent ? load_adjacent(from + inputs.x) : GATHER(Value4, from, inputs);
-        sums[p] = multiply_add(sums[p], centred(stored, arithmetic.input_zero_point), w);
-      }
+  UNROLLED for (int i = 0; i < (TILE - 1) * STRIDE + WIDTH; ++i) {
+    if ((uint)(column + i) >= x.input) continue;
+    const Values values =
+        centred(load_adjacent(PLUS(Input, row, (column + i) * epilogue.channels + channel)), epilogue.input_zero_point);
+    EACH_PIXEL(p) {
+      const int tap = i - p * STRIDE;
+      if (tap >= 0 && tap < WIDTH) sums[p] = multiply_add(sums[p], values, taps[tap]);
     }
   }
+}
 
-  store_tile(arithmetic, sums, load_factors(multipliers, lanes.first, lanes.left),
-             ELEMENTS(Output, output) + lanes.row * TILE * channels + lanes.first, channels, pixels_left, lanes.left);
+#else
+
+static Values load_inputs(global const Input* pixel, int multiplier, int channel, int left) {
+  if (multiplier == 1) return load_lanes(pixel + channel, 1, left);
+  const Ints inputs = (channel + lane_numbers(left)) / multiplier;
+#define LOAD_INPUT(i) load(pixel + inputs.s##i)
+  return (Values)(EACH_LANE(LOAD_INPUT));
+}
+
+static void add_row(Sums sums[TILE], Epilogue epilogue, WindowAxis x, int multiplier, int channel, int column,
+                    global const Input* row, global const Weight* weights) {
+  const int left = epilogue.channels - channel;
+  const int pixel_stride = epilogue.channels / multiplier;
+  for (int tap = 0; tap < x.size; ++tap, column += x.dilation, weights += epilogue.channels) {
+    const Values weight = centred(load_weights(weights, 1, left), epilogue.weight_zero_point);
+    EACH_PIXEL(p) {
+      const uint under = column + p * (uint)x.stride;
+      if (under >= x.input) continue;
+      const Values stored = load_inputs(PLUS(Input, row, under * pixel_stride), multiplier, channel, left);
+      sums[p] = multiply_add(sums[p], centred(stored, epilogue.input_zero_point), weight);
+    }
+  }
+}
+
+#endif
+
+// The first dimension runs over channels and the second over tiles.
+kernel void depthwise(uint2 items, WindowAxis y, WindowAxis x, int row_tiles, int input_channels, int multiplier,
+                      EPILOGUE_CONSTANTS, TENSOR(input), TENSOR(weights), EPILOGUE_TENSORS) {
+  if ((uint)get_global_id(0) >= items.x || (uint)get_global_id(1) >= items.y) return;
+  const int channel = get_global_id(0) * LANES;
+  const Pixel tile = pixel_at(get_global_id(1), y.output, row_tiles);
+  const int first = tile.x * TILE;
+
+  Sums sums[TILE];
+  EACH_PIXEL(p) sums[p] = no_sums();
+  for (int tap_y = 0; tap_y < y.size; ++tap_y) {
+    const int row = source(y, tile.y, tap_y);
+    if ((uint)row >= y.input) continue;
+    add_row(sums, epilogue, x, multiplier, channel, source(x, first, 0),
+            ELEMENTS(Input, input) + (tile.image * y.input + row) * x.input * input_channels,
+            ELEMENTS(Weight, weights) + (tap_y * x.size * epilogue.channels + channel));
+  }
+
+#ifdef WIDTH
+  const Outlet outlet = OPEN_OUTLET(channel, LANES);
+#else
+  const Outlet outlet = OPEN_OUTLET(channel, epilogue.channels - channel);
+#endif
+  EACH_PIXEL(p) {
+    if (first + p >= x.output) return;
+    emit(epilogue, outlet, sums[p], (tile.image * y.output + tile.y) * x.output + first + p);
+  }
 }

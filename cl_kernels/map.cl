@@ -80,6 +80,6 @@ kernel void map(uint items, Nest nest, int input_start, int output_start, Map pl
   const Lanes lanes = lanes_of(item, nest.levels[0].extent);
   const int3 strides = strides_of(nest.levels[0]);
   const int3 at = offsets_at(nest, 1, lanes.row) + lanes.first * strides;
-  const Value4 x = load4(ELEMENTS(Input, input) + input_start + at.x, strides.x, lanes.left);
-  store4(apply(plan, table, x), ELEMENTS(Output, output) + output_start + at.y, strides.y, lanes.left);
+  const Values x = load_lanes(ELEMENTS(Input, input) + input_start + at.x, strides.x, lanes.left);
+  store_lanes(apply(plan, table, x), ELEMENTS(Output, output) + output_start + at.y, strides.y, lanes.left);
 }

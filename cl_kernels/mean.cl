@@ -12,7 +12,8 @@ typedef struct {
   float excess;
 } Total;
 
-static Total no_total(void) { return (Total){0, 0}; }
+static Total exactly(float sum) { return (Total){sum, 0}; }
+static Total no_total(void) { return exactly(0); }
 
 static Total add_term(Total total, float term) {
   const float corrected = term - total.excess;
@@ -29,7 +30,7 @@ static float mean_of(Total total, int count, int sum_shift, Multiplier factor, O
 #else
 
 // Only the first lane counts.
-typedef Wide4 Total;
+typedef Wides Total;
 
 static Total no_total(void) { return wide_from((int4)0); }
 static Total add_term(Total total, int term) { return wide_add(total, wide_from((int4)term)); }

@@ -15,7 +15,7 @@ kernel void move(uint items, Nest runs, int run_bytes, int input_start, int outp
   global uchar* to = ELEMENTS(uchar, output) + output_start + at.y;
 
   if (run_bytes - first >= 16) {
-    vstore16(is_fill ? pattern : vload16(0, from), 0, to);
+    ALIGNED_TO(1, uint4, to) = is_fill ? as_uint4(pattern) : ALIGNED_TO(1, uint4, from);
     return;
   }
   for (int i = 0; i < run_bytes - first; ++i, pattern = pattern.s123456789abcdef0)

@@ -27,14 +27,14 @@ kernel void pool(uint items, int is_max, WindowAxis y, WindowAxis x, int channel
   const int2 columns = extent_of(x, pixel.x);
   global const Input* image = ELEMENTS(Input, input) + pixel.image * y.input * x.input * channels + lanes.first;
 
-  Value4 result = 0;
-  if (is_max) result = load4(image + (rows.x * x.input + columns.x) * channels, 1, lanes.left);
+  Values result = 0;
+  if (is_max) result = load_lanes(image + (rows.x * x.input + columns.x) * channels, 1, lanes.left);
   for (int row = rows.x; row < rows.y; ++row) {
     for (int column = columns.x; column < columns.y; ++column) {
-      const Value4 values = load4(image + (row * x.input + column) * channels, 1, lanes.left);
+      const Values values = load_lanes(image + (row * x.input + column) * channels, 1, lanes.left);
       result = is_max ? (result < values ? values : result) : result + values;
     }
   }
   if (!is_max) result = average(result, (rows.y - rows.x) * (columns.y - columns.x));
-  store4(finish(result, stage), ELEMENTS(Output, output) + lanes.row * channels + lanes.first, 1, lanes.left);
+  store_lanes(finish(result, stage), ELEMENTS(Output, output) + lanes.row * channels + lanes.first, 1, lanes.left);
 }

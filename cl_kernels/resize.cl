@@ -30,9 +30,9 @@ static int4 without_spare_bits(int4 values) { return sizeof(Input) == 1 ? (value
 
 #endif
 
-static Value4 blend_along(global const Input* row, Sample x, int channels, int left) {
-  return blend(with_spare_bits(load4(row + x.low * channels, 1, left)),
-               with_spare_bits(load4(row + x.high * channels, 1, left)), x);
+static Values blend_along(global const Input* row, Sample x, int channels, int left) {
+  return blend(with_spare_bits(load_lanes(row + x.low * channels, 1, left)),
+               with_spare_bits(load_lanes(row + x.high * channels, 1, left)), x);
 }
 
 // Each item computes four channels of one pixel. Sizes are {height, width}.
@@ -47,12 +47,12 @@ kernel void resize(uint items, int is_nearest, int2 input_size, int2 output_size
   const int row_length = input_size.s1 * channels;
   global const Input* image = ELEMENTS(Input, input) + pixel.image * input_size.s0 * row_length + lanes.first;
 
-  Value4 result;
+  Values result;
   if (is_nearest) {
-    result = load4(image + y.low * row_length + x.low * channels, 1, lanes.left);
+    result = load_lanes(image + y.low * row_length + x.low * channels, 1, lanes.left);
   } else {
     result = without_spare_bits(blend(blend_along(image + y.low * row_length, x, channels, lanes.left),
                                       blend_along(image + y.high * row_length, x, channels, lanes.left), y));
   }
-  store4(result, ELEMENTS(Output, output) + lanes.row * channels + lanes.first, 1, lanes.left);
+  store_lanes(result, ELEMENTS(Output, output) + lanes.row * channels + lanes.first, 1, lanes.left);
 }

@@ -24,8 +24,8 @@ static float4 probabilities(Softmax plan, float4 terms, RowFactor factor) { retu
 
 #else
 
-typedef Wide4 Totals;
-typedef Multiplier4 RowFactor;
+typedef Wides Totals;
+typedef Multipliers RowFactor;
 
 static Totals no_totals(void) { return wide_from((int4)0); }
 static Totals add_terms(Totals totals, int4 terms) { return wide_add(totals, wide_from(terms)); }
@@ -50,11 +50,11 @@ static int reciprocal(uint divisor) {
 
 // The largest element contributes 2^30, so the sum's top 31 bits lie in [2^30, 2^31).
 static RowFactor row_factor(Softmax plan, Totals totals) {
-  const Wide4 pairs = wide_add(totals, (Wide4){totals.low.yxwz, totals.high.yxwz});
-  const Wide4 sum = wide_add(pairs, (Wide4){pairs.low.zwxy, pairs.high.zwxy});
+  const Wides pairs = wide_add(totals, (Wides){totals.low.yxwz, totals.high.yxwz});
+  const Wides sum = wide_add(pairs, (Wides){pairs.low.zwxy, pairs.high.zwxy});
   const int dropped = sum.high.x != 0 ? 33 - clz(sum.high.x) : (int)(sum.low.x >> 31);
   const int exponent = plan.factor.exponent - dropped;
-  if (exponent < -31) return (RowFactor){(int4)0, (int4)0};
+  if (exponent < -31) return in_lanes(0, 0);
   const int4 mantissa = (int4)reciprocal(wide_shift(sum, (int4)dropped).low.x);
   return (RowFactor){doubling_high_product(mantissa, (int4)plan.factor.mantissa), (int4)exponent};
 }
@@ -71,22 +71,22 @@ kernel void softmax(uint rows, int length, Softmax plan, global const int* table
   global const Input* input = ELEMENTS(Input, input) + row * length;
   global Output* output = ELEMENTS(Output, output) + row * length;
 
-  Value4 peaks = (Value4)load(input);
+  Values peaks = (Values)load(input);
   for (int left = length; left > 0; left -= 4) {
-    const Value4 values = load4(input + (length - left), 1, left);
+    const Values values = load_lanes(input + (length - left), 1, left);
     peaks = peaks < values ? values : peaks;
   }
   const Value largest = max(max(peaks.x, peaks.y), max(peaks.z, peaks.w));
 
   Totals totals = no_totals();
   for (int left = length; left > 0; left -= 4) {
-    const Value4 terms = exponentials(plan, table, largest - load4(input + (length - left), 1, left));
-    totals = add_terms(totals, lanes_inside(left) ? terms : (Value4)0);
+    const Values terms = exponentials(plan, table, largest - load_lanes(input + (length - left), 1, left));
+    totals = add_terms(totals, lanes_inside(left) ? terms : (Values)0);
   }
 
   const RowFactor factor = row_factor(plan, totals);
   for (int left = length; left > 0; left -= 4) {
-    const Value4 terms = exponentials(plan, table, largest - load4(input + (length - left), 1, left));
-    store4(probabilities(plan, terms, factor), output + (length - left), 1, left);
+    const Values terms = exponentials(plan, table, largest - load_lanes(input + (length - left), 1, left));
+    store_lanes(probabilities(plan, terms, factor), output + (length - left), 1, left);
   }
 }

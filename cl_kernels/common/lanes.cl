@@ -1,7 +1,8 @@
-// Work-items compute four neighbouring elements at a time. At the end of a row fewer are left: the spare lanes then
+// Work-items compute LANES neighbouring elements at a time. At the end of a row fewer are left: the spare lanes then
 // repeat the last element and are never stored, so that nothing outside a tensor is touched.
 //
-// INPUT and OUTPUT name the data types of a program, and are its only build options.
+// INPUT and OUTPUT name the data types of a program.
+#include "common/vectors.cl"
 
 #define F32 1
 #define F16 2
@@ -16,120 +17,121 @@
 
 // How elements are stored. Half is only ever loaded and stored, which needs no extension.
 #if INPUT == F32
-typedef float Input;
+#define STORED_INPUT float
 #elif INPUT == F16
-typedef half Input;
+#define STORED_INPUT half
 #elif INPUT == BF16
-typedef ushort Input;
+#define STORED_INPUT ushort
 #elif INPUT == QASYMM8
-typedef uchar Input;
+#define STORED_INPUT uchar
 #elif INPUT == QASYMM8_SIGNED
-typedef char Input;
+#define STORED_INPUT char
 #elif INPUT == QSYMM16
-typedef short Input;
+#define STORED_INPUT short
 #else
-typedef int Input;
+#define STORED_INPUT int
 #endif
 
 #if OUTPUT == F32
-typedef float Output;
-#define narrow4 convert_float4
+#define STORED_OUTPUT float
 #elif OUTPUT == F16
-typedef half Output;
+#define STORED_OUTPUT half
 #elif OUTPUT == BF16
-typedef ushort Output;
+#define STORED_OUTPUT ushort
 #elif OUTPUT == QASYMM8
-typedef uchar Output;
-#define narrow4 convert_uchar4
+#define STORED_OUTPUT uchar
 #elif OUTPUT == QASYMM8_SIGNED
-typedef char Output;
-#define narrow4 convert_char4
+#define STORED_OUTPUT char
 #elif OUTPUT == QSYMM16
-typedef short Output;
-#define narrow4 convert_short4
+#define STORED_OUTPUT short
 #else
-typedef int Output;
-#define narrow4 convert_int4
+#define STORED_OUTPUT int
 #endif
+
+typedef STORED_INPUT Input;
+typedef STORED_OUTPUT Output;
 
 // How they are computed with.
 #if REAL_INPUT
 typedef float Value;
-typedef float4 Value4;
-#define widen4 convert_float4
+typedef Reals Values;
+#define widen VECTOR(convert_float)
 #else
 typedef int Value;
-typedef int4 Value4;
-#define widen4 convert_int4
+typedef Ints Values;
+#define widen VECTOR(convert_int)
 #endif
 
 #if REAL_OUTPUT
 typedef float Result;
-typedef float4 Result4;
+typedef Reals Results;
 #else
 typedef int Result;
-typedef int4 Result4;
+typedef Ints Results;
 #endif
 
-// One work-item's share of rows that are cut into fours.
+// One work-item's share of rows that are cut into lanes.
 typedef struct {
   int row;
   int first;
   int left;  // from `first` to the end of the row
 } Lanes;
 
-static Lanes lanes_of(int item, int row_length) {
-  const int items_per_row = (row_length - 1) / 4 + 1;
-  const int row = item / items_per_row;
-  const int first = (item - row * items_per_row) * 4;
+static Lanes lanes_of(uint item, uint row_length) {
+  const uint items_per_row = (row_length - 1) / LANES + 1;
+  const uint row = item / items_per_row;
+  const int first = (item - row * items_per_row) * LANES;
   return (Lanes){row, first, row_length - first};
 }
 
-static int4 lane_numbers(int left) { return min((int4)(0, 1, 2, 3), (int4)(left - 1)); }
+static Ints lane_numbers(int left) { return min(LANE_NUMBERS, (Ints)(left - 1)); }
 
+// For four lanes.
 #define GATHER(Vector, from, index) \
   ((Vector)((from)[(index).x], (from)[(index).y], (from)[(index).z], (from)[(index).w]))
 
 #if INPUT == F16
 static Value load(global const Input* from) { return vload_half(0, from); }
-static Value4 load_adjacent(global const Input* from) { return vload_half4(0, from); }
+static Values load_adjacent(global const Input* from) { return VECTOR(vload_half)(0, from); }
 #elif INPUT == BF16
 static Value load(global const Input* from) { return as_float((uint)*from << 16); }
-static Value4 load_adjacent(global const Input* from) { return as_float4(convert_uint4(vload4(0, from)) << 16); }
+static Values load_adjacent(global const Input* from) {
+  return VECTOR(as_float)(VECTOR(convert_uint)(UNALIGNED(STORED_INPUT, LANES, from)) << 16);
+}
 #else
 static Value load(global const Input* from) { return *from; }
-static Value4 load_adjacent(global const Input* from) { return widen4(vload4(0, from)); }
+static Values load_adjacent(global const Input* from) { return widen(UNALIGNED(STORED_INPUT, LANES, from)); }
 #endif
 
 #if OUTPUT == F16
 static void store(Result value, global Output* to) { vstore_half_rte(value, 0, to); }
-static void store_adjacent(Result4 values, global Output* to) { vstore_half4_rte(values, 0, to); }
+static void store_adjacent(Results values, global Output* to) { PASTE(VECTOR(vstore_half), _rte)(values, 0, to); }
 #elif OUTPUT == BF16
 // To nearest, ties to even, which would carry some NaNs into infinity or zero.
-static ushort4 upper_halves(float4 values) {
-  const uint4 bits = as_uint4(values);
-  return convert_ushort4(select(bits + 0x7FFFU + ((bits >> 16) & 1U), bits | 0x400000U, isnan(values)) >> 16);
+static VECTOR(ushort) upper_halves(Reals values) {
+  const Uints bits = as_uints(values);
+  return VECTOR(convert_ushort)(select(bits + 0x7FFFU + ((bits >> 16) & 1U), bits | 0x400000U, isnan(values)) >> 16);
 }
-static void store(Result value, global Output* to) { *to = upper_halves((float4)value).x; }
-static void store_adjacent(Result4 values, global Output* to) { vstore4(upper_halves(values), 0, to); }
+static void store(Result value, global Output* to) { *to = upper_halves((Reals)value).s0; }
+static void store_adjacent(Results values, global Output* to) { UNALIGNED(ushort, LANES, to) = upper_halves(values); }
 #else
 static void store(Result value, global Output* to) { *to = (Output)value; }
-static void store_adjacent(Result4 values, global Output* to) { vstore4(narrow4(values), 0, to); }
+static void store_adjacent(Results values, global Output* to) {
+  UNALIGNED(STORED_OUTPUT, LANES, to) = PASTE(convert_, VECTOR(STORED_OUTPUT))(values);
+}
 #endif
 
-static Value4 load4(global const Input* from, int stride, int left) {
-  if (stride == 1 && left >= 4) return load_adjacent(from);
-  const int4 at = lane_numbers(left) * stride;
-  return (Value4)(load(from), load(from + at.y), load(from + at.z), load(from + at.w));
+static Values load_lanes(global const Input* from, int stride, int left) {
+  if (stride == 1 && left >= LANES) return load_adjacent(from);
+#define LOAD_LANE(i) load(from + min(0x##i, left - 1) * stride)
+  return (Values)(EACH_LANE(LOAD_LANE));
 }
 
-static void store4(Result4 values, global Output* to, int stride, int left) {
-  if (stride == 1 && left >= 4) {
+static void store_lanes(Results values, global Output* to, int stride, int left) {
+  if (stride == 1 && left >= LANES) {
     store_adjacent(values, to);
     return;
   }
-  store(values.x, to);
-  if (left > 1) store(values.y, to + stride);
-  if (left > 2) store(values.z, to + 2 * stride);
-  if (left > 3) store(values.w, to + 3 * stride);
+#define STORE_LANE(i) (0x##i < left ? store(values.s##i, to + 0x##i * stride) : (void)0)
+  EACH_LANE(STORE_LANE);
 }

@@ -1,4 +1,5 @@
 // A loop nest over three strided operands, with the innermost level first.
+#include "common/vectors.cl"
 
 #define MAX_RANK 6
 
@@ -15,11 +16,9 @@ typedef struct {
 static int3 strides_of(Level level) { return (int3)(level.strides[0], level.strides[1], level.strides[2]); }
 
 // Where each operand stands after `index` steps of the levels from `innermost` outwards.
-// Unrolled, because a GPU would copy the nest to memory in order to index it.
 static int3 offsets_at(Nest nest, int innermost, int index) {
   int3 offsets = 0;
-#pragma unroll
-  for (int level = 0; level < MAX_RANK; ++level) {
+  UNROLLED for (int level = 0; level < MAX_RANK; ++level) {
     if (level < innermost || level >= nest.rank) continue;
     const int outer = level + 1 == nest.rank ? 0 : index / nest.levels[level].extent;
     offsets += (index - outer * nest.levels[level].extent) * strides_of(nest.levels[level]);

@@ -31,3 +31,6 @@ typedef struct {
 // A tensor is two arguments: its buffer, and the offset in bytes of its first element.
 #define TENSOR(name) global uchar *name##_buffer, uint name##_offset
 #define ELEMENTS(Type, name) ((global Type*)(name##_buffer + name##_offset))
+
+// `pointer + count` for a count that is not negative. Scaling it in 32 bits saves a GPU a 64-bit shift.
+#define PLUS(Type, pointer, count) ((global Type*)((global uchar*)(pointer) + (uint)(count) * (uint)sizeof(Type)))

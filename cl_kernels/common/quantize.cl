@@ -1,5 +1,6 @@
 // round(value / scale) as the host computes it: a correctly rounded float division, then ties away from zero.
 // OpenCL's division may be 2.5 steps off and may flush subnormals, so this one is long division on the bits.
+#include "common/vectors.cl"
 
 #define BEYOND_ANY_TYPE_LOG2 20
 
@@ -27,7 +28,7 @@ static int4 steps_of(float4 values, float scale) {
   const int4 exponent = top.exponent - bottom.exponent + is_less;
   uint4 remainder = (is_less ? top.significand << 1 : top.significand) - bottom.significand;
   uint4 quotient = 1;
-#pragma unroll
+  UNROLLED
   for (int round = 0; round < 3; ++round) {
     const uint4 digit = (remainder << 8) / bottom.significand;
     remainder = (remainder << 8) - digit * bottom.significand;

@@ -4,6 +4,12 @@
 #include <trefoil/status.h>
 
 #include <memory>
+#include <string>
+
+// NOLINTBEGIN(bugprone-reserved-identifier): what OpenCL's cl_command_queue and cl_event point to
+struct _cl_command_queue;
+struct _cl_event;
+// NOLINTEND(bugprone-reserved-identifier)
 
 namespace trefoil {
 
@@ -16,10 +22,20 @@ enum class Backend {
 const char* to_string(Backend backend);
 
 struct ContextOptions {
-  /// CPU threads, counting the caller's. 0 means one per core.
+  /// CPU threads, counting the caller's. 0 means one per core. An OpenCL context has them for nodes on the CPU.
   int threads = 0;
   /// Used instead of threads of Trefoil's own.
-  std::shared_ptr<Scheduler> scheduler;
+  std::shared_ptr<Scheduler> scheduler{};
+
+  // The rest is for OpenCL.
+
+  /// A folder of the app's own, made if need be, where compiled programs are kept for the next start. Processes may
+  /// share it, and it may be emptied at any time. If it cannot be written, programs are compiled on each start.
+  std::string cache_directory{};
+  /// The text that `tune` gave, not a path. What it says of other devices and other layers is ignored.
+  std::string tuning{};
+  /// The app's own in-order `cl_command_queue`, whose context and device are then used too. It is retained.
+  _cl_command_queue* queue = nullptr;
 };
 
 namespace detail {
@@ -48,6 +64,10 @@ class Context {
   const char* description() const;
   /// Waits for all work enqueued so far.
   Status finish() const;
+  /// A `cl_event` that completes when all work enqueued so far has. The caller releases it. Only on OpenCL.
+  Result<_cl_event*> completion_event() const;
+  /// The `cl_command_queue`, not retained, on which the app may enqueue work of its own. Null on other backends.
+  _cl_command_queue* queue() const;
 
  private:
   friend struct detail::Access;

@@ -26,8 +26,17 @@ struct NetworkOptions {
   /// output that was declared in the shape of its input follows it, and any other is refused: that needs `build`.
   std::map<std::string, std::function<op::Lambda(Span<const std::byte> options)>> custom_operators;
   /// Runs the F32 parts of the model in F16, with inputs and outputs still F32. Values must stay within 65504.
-  /// It is faster only on cores with half arithmetic; elsewhere halves are stored, and computed as floats.
+  /// It is faster only on cores and GPUs with half arithmetic; elsewhere halves are stored, and computed as floats.
   bool half_precision = false;
+
+  // These two matter only on an OpenCL context. Wherever a node runs, integer results are the same.
+
+  /// Sends nodes to the CPU. It is asked about each entry that `Network::nodes` will have.
+  std::function<bool(std::size_t index, const std::string& name, const std::string& op)> runs_on_cpu;
+  /// Places the other nodes by timing them and the copies between the devices. `configure` and `resize` then run the
+  /// model about twenty times on zeros, custom operators included. To skip that later, replay the result through
+  /// `runs_on_cpu`.
+  bool place_by_timing = false;
 };
 
 namespace detail {
@@ -38,12 +47,13 @@ struct NetworkState;
 /// at a time, `cancel` apart. It keeps its model and context alive.
 class Network {
  public:
-  /// What runs, after fusion. `backend` differs from the context's for what runs on the host, such as a Lambda.
+  /// What runs, after fusion. In an OpenCL network some nodes may be on the CPU, as a Lambda always is.
   struct Node {
     std::string name;
     std::string op;
     Backend backend;
     std::string kernel;
+    std::string reason;  ///< for that backend, for people; empty where there was no choice to make
   };
 
   Network();
@@ -60,7 +70,7 @@ class Network {
   Status resize(const std::vector<Shape>& input_shapes);
 
   /// Allocates nothing and leaves the inputs as they are. On OpenCL it only enqueues, and reading an output waits;
-  /// but a node that runs on the host, such as a custom or recurrent one, waits for those before it.
+  /// but a node on the CPU, such as a custom or recurrent one, waits for those before it.
   /// A stateful model's state advances with each run that is not cancelled, and with each `profile`.
   Status run();
   /// Makes the next run start from the model's initial state, as the first after `configure` or `resize` does.

@@ -8,6 +8,7 @@
 #include <memory>
 
 struct _cl_mem;  // NOLINT(bugprone-reserved-identifier): what OpenCL's cl_mem points to
+struct AHardwareBuffer;
 
 namespace trefoil {
 
@@ -39,11 +40,18 @@ class Tensor {
   Status allocate();
   /// Uses the caller's memory, which must be aligned to one element and outlive the tensor and its views. Import
   /// again between runs to swap buffers. On OpenCL, reach imported host memory only through `map`, `read` and `write`.
+  /// Mali copies it unless it is whole pages.
   Status import_memory(void* data, std::size_t bytes);
   /// Uses, and retains, a `cl_mem` that belongs to this tensor's OpenCL context.
   Status import_buffer(_cl_mem* buffer);
+  /// These two need OpenCL and `cl_arm_import_memory`, and are `Unsupported` on a device without it. The memory must
+  /// outlive the tensor and its views. A driver may refuse `map`, `read` and `write` on it.
+  Status import_dma_buf(int descriptor, std::size_t bytes);
+  Status import_hardware_buffer(AHardwareBuffer* buffer);
   /// The `cl_mem` under this tensor, not retained. Null on other backends or before there is memory.
   _cl_mem* buffer() const;
+  /// Where in that buffer the tensor starts, in bytes. It is not 0 for a network's tensors and some other views.
+  std::size_t buffer_offset() const;
 
   /// Another description of this tensor's memory from `byte_offset` on, which it shares and keeps alive.
   /// The memory may be allocated later.

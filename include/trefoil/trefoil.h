@@ -6,3 +6,4 @@
 #include <trefoil/model.h>
 #include <trefoil/network.h>
 #include <trefoil/tensor.h>
+#include <trefoil/tune.h>

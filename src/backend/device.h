@@ -50,6 +50,8 @@ class Device {
   virtual Result<Memory> allocate(std::size_t bytes) = 0;
   virtual Result<Memory> import_memory(void* data, std::size_t bytes) = 0;
   virtual Result<Memory> import_buffer(_cl_mem* buffer) = 0;
+  virtual Result<Memory> import_dma_buf(int descriptor, std::size_t bytes) = 0;
+  virtual Result<Memory> import_hardware_buffer(AHardwareBuffer* buffer) = 0;
   /// Read-only memory with these contents, made without waiting for the queue. The host borrows them.
   virtual Result<Memory> constant(const void* data, std::size_t bytes) = 0;
 
@@ -62,6 +64,11 @@ class Device {
   /// Starts enqueued work without waiting for it.
   virtual Status flush() = 0;
   virtual Status finish() = 0;
+  virtual _cl_command_queue* queue() const { return nullptr; }
+  virtual Result<_cl_event*> completion_event() = 0;
+
+  /// From now on configuring compiles and allocates, but sends no data and starts no work, so nothing may be run.
+  virtual void rehearse_only() {}
 
   /// How many kernels this device has compiled from source.
   virtual int kernels_compiled() const { return 0; }

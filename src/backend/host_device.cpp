@@ -24,6 +24,18 @@ Result<Memory> HostDevice::import_buffer(_cl_mem* /*buffer*/) {
   return invalid("only an OpenCL tensor can import a cl_mem");
 }
 
+Result<Memory> HostDevice::import_dma_buf(int /*descriptor*/, std::size_t /*bytes*/) {
+  return invalid("only an OpenCL tensor can import a dma-buf; on the CPU, map it and import the pointer");
+}
+
+Result<Memory> HostDevice::import_hardware_buffer(AHardwareBuffer* /*buffer*/) {
+  return invalid("only an OpenCL tensor can import an AHardwareBuffer; on the CPU, lock it and import the pointer");
+}
+
+Result<_cl_event*> HostDevice::completion_event() {
+  return invalid("only an OpenCL context has events; on the CPU, work is done when run returns");
+}
+
 Result<Memory> HostDevice::constant(const void* data, std::size_t bytes) {
   return import_memory(const_cast<void*>(data), bytes);
 }

@@ -15,6 +15,8 @@ class HostDevice : public Device {
   Result<Memory> allocate(std::size_t bytes) override { return allocate_host(bytes); }
   Result<Memory> import_memory(void* data, std::size_t bytes) override;
   Result<Memory> import_buffer(_cl_mem* buffer) override;
+  Result<Memory> import_dma_buf(int descriptor, std::size_t bytes) override;
+  Result<Memory> import_hardware_buffer(AHardwareBuffer* buffer) override;
   Result<Memory> constant(const void* data, std::size_t bytes) override;
 
   Status read(Address from, void* to, std::size_t bytes) override;
@@ -24,6 +26,7 @@ class HostDevice : public Device {
 
   Status flush() override { return {}; }
   Status finish() override { return {}; }
+  Result<_cl_event*> completion_event() override;
 
   static Result<Memory> allocate_host(std::size_t bytes);
 

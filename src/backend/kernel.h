@@ -18,12 +18,17 @@ using experimental::WorkspaceSize;
 /// Where a kernel's tensors and workspace are for one call. Tensors are aligned only to their element.
 class Arguments {
  public:
+  /// An OpenCL kernel that will only ever run on one set of addresses can be told them once, by a call that runs
+  /// nothing. Host kernels are always just run.
+  enum class Use { Run, Bind, RunBound };
+
   /// A null base for an input that was left out.
   virtual Address input(std::size_t index) const = 0;
   virtual Address output(std::size_t index) const = 0;
 
   Address temporary;
   Address persistent;
+  Use use = Use::Run;
 
  protected:
   ~Arguments() = default;
@@ -32,7 +37,10 @@ class Arguments {
 /// For one kernel to call another on memory of its choosing.
 class DirectArguments final : public Arguments {
  public:
-  DirectArguments(const std::array<Address, 3>& inputs, Address output) : inputs_(inputs), output_(output) {}
+  DirectArguments(const std::array<Address, 3>& inputs, Address output, Use how = Use::Run)
+      : inputs_(inputs), output_(output) {
+    use = how;
+  }
 
   Address input(std::size_t index) const override { return index < inputs_.size() ? inputs_[index] : Address{}; }
   Address output(std::size_t /*index*/) const override { return output_; }

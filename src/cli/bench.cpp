@@ -36,10 +36,17 @@ void print_json(const Json& report) { std::puts(report.dump(2, ' ', true, Json::
 // ---- A model ----
 
 /// `profiles` has every node's time for each timed run, or is empty.
-Json describe_nodes(const Network& network, const std::vector<std::vector<double>>& profiles) {
+Json describe_nodes(const ReadyNetwork& ready, const std::vector<std::vector<double>>& profiles) {
   Json nodes = Json::array();
-  for (const Network::Node& node : network.nodes()) {
-    Json entry{{"name", node.name}, {"op", node.op}, {"backend", name_of(node.backend)}, {"kernel", node.kernel}};
+  for (const Network::Node& node : ready.network.nodes()) {
+    Json entry{{"node", nodes.size()},
+               {"name", node.name},
+               {"op", node.op},
+               {"backend", name_of(node.backend)},
+               {"kernel", node.kernel}};
+    const auto measured = ready.reasons.find(node.name);
+    const std::string& reason = measured != ready.reasons.end() ? measured->second : node.reason;
+    if (!reason.empty()) entry["reason"] = reason;
     std::vector<double> times;
     times.reserve(profiles.size());
     for (const std::vector<double>& profile : profiles) times.push_back(profile[nodes.size()]);
@@ -78,14 +85,19 @@ Result<Json> measure_model(const BenchArguments& arguments) {
       {"load_ms", load_ms},
       {"kernels_compiled", detail::Access::device(ready.context)->kernels_compiled()},
       {"arena_bytes", network.arena_bytes()},
-      {"nodes", describe_nodes(network, profiles)},
+      {"nodes", describe_nodes(ready, profiles)},
   };
 }
 
 void print_model_report(const Json& report, bool has_profile) {
-  std::vector<std::string> columns{"op", "backend", "kernel", "name"};
-  if (has_profile) columns.insert(columns.begin(), "median_ms");
-  print_columns(report["nodes"], columns);
+  const Json& nodes = report["nodes"];
+  std::vector<std::string> columns{"node", "op", "backend", "kernel"};
+  if (has_profile) columns.insert(columns.begin() + 1, "median_ms");
+  if (std::any_of(nodes.begin(), nodes.end(), [](const Json& node) { return node.contains("reason"); })) {
+    columns.emplace_back("reason");
+  }
+  columns.emplace_back("name");
+  print_columns(nodes, columns);
   print({});
 
   Table summary;
@@ -101,7 +113,7 @@ Result<std::vector<Context>> open_for_suite(const Target& target) {
   if (target.backend || target.is_automatic) return open_candidates(target);
   std::vector<Context> contexts;
   for (const Backend backend : kBackends) {
-    const Result<Context> context = open_context(backend, target.threads);
+    const Result<Context> context = open_context(backend, target);
     if (context.ok()) {
       contexts.push_back(*context);
     } else {

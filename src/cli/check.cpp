@@ -1,6 +1,8 @@
+#include "backend/device.h"
 #include "cli/commands.h"
 #include "cli/terminal.h"
 #include "graph/verdicts.h"
+#include "runtime/access.h"
 
 namespace trefoil::cli {
 namespace {
@@ -37,7 +39,8 @@ Status check(const CheckArguments& arguments) {
   // Choosing between candidates would take a run, so `auto` checks all of them.
   TREFOIL_LET(candidates, open_candidates(arguments.target));
   for (const Context& context : candidates) {
-    TREFOIL_LET(ready, configure_on(context, model, arguments.target.network_options()));
+    detail::Access::device(context)->rehearse_only();
+    TREFOIL_LET(ready, configure_on(context, arguments.target, model, arguments.target.network_options()));
     print({"ready on ", name_of(context.backend()), ": ", ready.network.nodes().size(), " nodes after fusion, ",
            ready.network.arena_bytes(), " bytes of arena"});
   }

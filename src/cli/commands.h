@@ -42,6 +42,15 @@ struct BenchArguments {
 };
 Status bench(const BenchArguments& arguments);
 
+struct TuneArguments {
+  std::string model;
+  Target target;
+  std::vector<Shape> input_shapes;
+  double seconds = 60;
+  std::optional<std::string> output;
+};
+Status tune(const TuneArguments& arguments);
+
 struct CompileArguments {
   std::string model;
   std::string folder;

@@ -15,6 +15,16 @@ enum ExitStatus { kDone = 0, kFailed = 1, kWrongUsage = 2 };
 constexpr int kMaxThreads = 1024;
 constexpr int kMaxRuns = 10'000'000;
 
+void add_text(CLI::App& command, const char* name, const char* type, std::optional<std::string>& text,
+              const char* help) {
+  const auto keep = [&text](const std::string& value) { text = value; };
+  command.add_option_function<std::string>(name, keep, help)->type_name(type);
+}
+
+void add_half(CLI::App& command, Target& target) {
+  command.add_flag("--fp16", target.half_precision, "Run the float parts of the model in half precision");
+}
+
 void add_backend(CLI::App& command, Target& target) {
   const auto choose = [&target](const std::string& name) {
     target.is_automatic = name == "auto";
@@ -22,20 +32,21 @@ void add_backend(CLI::App& command, Target& target) {
       if (name == name_of(backend)) target.backend = backend;
     }
   };
-  command.add_option_function<std::string>("--backend", choose, "Where to run (default cpu); auto takes the faster")
+  command
+      .add_option_function<std::string>("--backend", choose,
+                                        "Where to run (default cpu); auto times both and may split")
       ->check(CLI::IsMember({"reference", "cpu", "opencl", "auto"}));
-  command.add_flag("--fp16", target.half_precision, "Run the float parts of the model in half precision");
+  add_half(command, target);
+  command.add_option("--on-cpu", target.on_cpu, "Nodes to keep off OpenCL: numbers, ranges, operators or names")
+      ->type_name("NODE[,NODE...]")
+      ->delimiter(',')
+      ->allow_extra_args(false);
+  add_text(command, "--tuning", "FILE", target.tuning, "From `trefoil tune`, instead of the one in the cache folder");
 }
 
 void add_threads(CLI::App& command, Target& target) {
   command.add_option("--threads", target.threads, "CPU threads (default one per core)")
       ->check(CLI::Range(1, kMaxThreads));
-}
-
-void add_text(CLI::App& command, const char* name, const char* type, std::optional<std::string>& text,
-              const char* help) {
-  const auto keep = [&text](const std::string& value) { text = value; };
-  command.add_option_function<std::string>(name, keep, help)->type_name(type);
 }
 
 void add_per_channel(CLI::App& command, const char* name, std::vector<float>& values, const char* help) {
@@ -76,6 +87,7 @@ const CLI::App& add_bench(CLI::App& app, BenchArguments& arguments) {
       ->check(CLI::Range(0, kMaxRuns));
   command.add_option("--runs", arguments.runs, "Timed runs")->capture_default_str()->check(CLI::Range(1, kMaxRuns));
   command.get_option("--fp16")->needs("MODEL");
+  command.get_option("--on-cpu")->needs("MODEL");
   command.add_flag("--profile", arguments.profile, "Time each node")->needs("MODEL");
   command.add_flag("--json", arguments.json, "Print one JSON object");
   return command;
@@ -101,6 +113,19 @@ void add_shapes(CLI::App& command, std::vector<Shape>& shapes) {
                                                                    "A shape for each input, instead of the file's")
       ->type_name("N[,N...]")
       ->delimiter(',');
+}
+
+const CLI::App& add_tune(CLI::App& app, TuneArguments& arguments) {
+  CLI::App& command = *app.add_subcommand("tune", "Find the fastest OpenCL kernels for a model on this device");
+  command.add_option("MODEL", arguments.model, "A .tflite file")->type_name("FILE")->required();
+  add_text(command, "-o,--output", "FILE", arguments.output,
+           "The file to write or add to (default in the cache folder)");
+  command.add_option("--seconds", arguments.seconds, "How long to search at most")
+      ->capture_default_str()
+      ->check(CLI::PositiveNumber);
+  add_half(command, arguments.target);
+  add_shapes(command, arguments.input_shapes);
+  return command;
 }
 
 const CLI::App& add_compile(CLI::App& app, CompileArguments& arguments) {
@@ -137,11 +162,13 @@ ExitStatus execute(int argc, char** argv) {
   CheckArguments check_arguments;
   RunArguments run_arguments;
   BenchArguments bench_arguments;
+  TuneArguments tune_arguments;
   CompileArguments compile_arguments;
   const CLI::App& devices_command = *app.add_subcommand("devices", "List the backends and what they run on");
   const CLI::App& check_command = add_check(app, check_arguments);
   const CLI::App& run_command = add_run(app, run_arguments);
   const CLI::App& bench_command = add_bench(app, bench_arguments);
+  const CLI::App& tune_command = add_tune(app, tune_arguments);
   const CLI::App& compile_command = add_compile(app, compile_arguments);
 
   try {
@@ -163,6 +190,8 @@ ExitStatus execute(int argc, char** argv) {
     status = run(run_arguments);
   } else if (bench_command.parsed()) {
     status = bench(bench_arguments);
+  } else if (tune_command.parsed()) {
+    status = tune(tune_arguments);
   } else if (compile_command.parsed()) {
     status = compile(compile_arguments);
   } else {

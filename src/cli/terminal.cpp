@@ -1,5 +1,7 @@
 #include "cli/terminal.h"
 
+#include <unistd.h>
+
 #include <algorithm>
 #include <cstdio>
 #include <nlohmann/json.hpp>
@@ -59,6 +61,17 @@ void print_table(const Table& table) {
 Status flush_results() {
   if (std::fflush(stdout) == 0 && std::ferror(stdout) == 0) return {};
   return failure(StatusCode::BadFile, "cannot write to standard output");
+}
+
+void show_progress(double fraction, const std::string& note) {
+  constexpr int kWidth = 40;
+  if (isatty(STDERR_FILENO) == 0) return;
+  const std::string bar(static_cast<std::size_t>(fraction * kWidth), '#');
+  std::fprintf(stderr, "\r[%-*s] %3.0f%%  %s\033[K", kWidth, bar.c_str(), 100 * fraction, note.c_str());
+}
+
+void clear_progress() {
+  if (isatty(STDERR_FILENO) != 0) std::fputs("\r\033[K", stderr);
 }
 
 void diagnose(std::initializer_list<Text> parts) {

@@ -25,6 +25,10 @@ void print_table(const Table& table);
 /// Fails if any result could not be written.
 Status flush_results();
 
+/// A bar on stderr, if that is a terminal. Clear it before printing anything else.
+void show_progress(double fraction, const std::string& note);
+void clear_progress();
+
 /// A message of one or more lines, on stderr.
 void diagnose(std::initializer_list<Text> parts);
 

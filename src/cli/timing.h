@@ -2,20 +2,14 @@
 
 #include <trefoil/context.h>
 
-#include <chrono>
 #include <functional>
 #include <vector>
 
+#include "graph/stopwatch.h"
+
 namespace trefoil::cli {
 
-class Stopwatch {
- public:
-  double elapsed_ms() const { return std::chrono::duration<double, std::milli>(Clock::now() - start_).count(); }
-
- private:
-  using Clock = std::chrono::steady_clock;
-  Clock::time_point start_ = Clock::now();
-};
+using graph::Stopwatch;
 
 /// Calls `run` exactly warmup + runs times. Gives the milliseconds from each of the last `runs` calls until the
 /// context had finished its work.

@@ -7,30 +7,17 @@
 namespace trefoil::graph {
 namespace {
 
-constexpr std::size_t kAddend = 3;
-constexpr std::size_t kSlopes = 4;
-
 // The convolution that writes `id`, if nothing else needs that and it has done nothing that comes after `stage`.
 const op::Convolution* open_convolution(const Graph& graph, const Dataflow& flow, ValueId id, std::size_t stage) {
   const Node* producer = flow.private_producer(id);
-  if (producer == nullptr || !is_float(graph.values[id].info.data_type())) return nullptr;
-  for (std::size_t i = stage; i < producer->inputs.size(); ++i) {
-    if (producer->inputs[i] != kNoValue) return nullptr;
-  }
+  if (producer == nullptr || !is_float(graph.values[id].info.data_type()) || has_reached(*producer, stage))
+    return nullptr;
   const auto* fused = producer->operation.as<ops::FusedConvolution>();
   const op::Convolution* convolution =
       fused != nullptr ? &fused->convolution : producer->operation.as<op::Convolution>();
   if (convolution == nullptr) return nullptr;
   const Activation& clamp = convolution->activation;
   return clamp.lower == Activation{}.lower && clamp.upper == Activation{}.upper ? convolution : nullptr;
-}
-
-// The fused node takes the later one's place, where all its inputs exist. The convolution is then unused.
-void absorb(Node& node, const Node& producer, const op::Convolution& convolution, std::size_t stage, ValueId operand) {
-  node.inputs = producer.inputs;
-  node.inputs.resize(kSlopes + 1, kNoValue);
-  node.inputs[stage] = operand;
-  node.operation = Operation(ops::FusedConvolution{convolution});
 }
 
 // A shortcut that was widened with channels of zeros need not be.
@@ -45,31 +32,55 @@ ValueId without_added_channels(const Graph& graph, const Dataflow& flow, ValueId
 }
 
 void fuse_residual(const Graph& graph, const Dataflow& flow, Node& node) {
-  const op::Add* add = node.operation.as<op::Add>();
-  if (add == nullptr || graph.values[node.inputs[0]].info.shape() != graph.values[node.inputs[1]].info.shape()) return;
+  const op::Add* add = residual_addition(graph, node);
+  if (add == nullptr) return;
   for (const std::size_t side : {0, 1}) {
     const op::Convolution* found = open_convolution(graph, flow, node.inputs[side], kAddend);
     if (found == nullptr) continue;
     op::Convolution convolution = *found;
     convolution.activation = add->activation;
-    return absorb(node, *flow.producer(node.inputs[side]), convolution, kAddend,
+    return absorb(node, *flow.producer(node.inputs[side]), Operation(ops::FusedConvolution{convolution}), kAddend,
                   without_added_channels(graph, flow, node.inputs[1 - side]));
   }
 }
 
 void fuse_prelu(const Graph& graph, const Dataflow& flow, Node& node) {
-  if (node.operation.as<op::PRelu>() == nullptr) return;
+  if (!is_prelu_by_channel(graph, node)) return;
   const op::Convolution* convolution = open_convolution(graph, flow, node.inputs[0], kSlopes);
   if (convolution == nullptr) return;
-  const TensorInfo& slopes = graph.values[node.inputs[1]].info;
-  const std::int32_t channels = graph.values[node.inputs[0]].info.shape()[3];
-  const bool is_per_channel =
-      slopes.shape().rank() <= 4 && product(slopes.shape()) == channels && ops::last_extent(slopes.shape()) == channels;
-  if (is_per_channel && slopes.is_constant())
-    absorb(node, *flow.producer(node.inputs[0]), *convolution, kSlopes, node.inputs[1]);
+  absorb(node, *flow.producer(node.inputs[0]), Operation(ops::FusedConvolution{*convolution}), kSlopes, node.inputs[1]);
 }
 
 }  // namespace
+
+bool has_reached(const Node& node, std::size_t stage) {
+  for (std::size_t i = stage; i < node.inputs.size(); ++i) {
+    if (node.inputs[i] != kNoValue) return true;
+  }
+  return false;
+}
+
+const op::Add* residual_addition(const Graph& graph, const Node& node) {
+  const op::Add* add = node.operation.as<op::Add>();
+  const auto shape = [&](std::size_t side) { return graph.values[node.inputs[side]].info.shape(); };
+  return add != nullptr && shape(0) == shape(1) ? add : nullptr;
+}
+
+bool is_prelu_by_channel(const Graph& graph, const Node& node) {
+  if (node.operation.as<op::PRelu>() == nullptr) return false;
+  const Shape& input = graph.values[node.inputs[0]].info.shape();
+  const TensorInfo& slopes = graph.values[node.inputs[1]].info;
+  const std::int32_t channels = ops::last_extent(input);
+  return slopes.is_constant() && slopes.shape().rank() <= input.rank() && product(slopes.shape()) == channels &&
+         ops::last_extent(slopes.shape()) == channels;
+}
+
+void absorb(Node& node, const Node& producer, Operation fused, std::size_t stage, ValueId operand) {
+  node.inputs = producer.inputs;
+  node.inputs.resize(kSlopes + 1, kNoValue);
+  node.inputs[stage] = operand;
+  node.operation = std::move(fused);
+}
 
 void fuse_epilogues(Graph& graph) {
   const Dataflow flow(graph);

@@ -1,14 +1,11 @@
 #include <trefoil/network.h>
 
 #include <atomic>
-#include <chrono>
 
 #include "core/error.h"
-#include "graph/epilogues.h"
-#include "graph/half_precision.h"
 #include "graph/model_source.h"
+#include "graph/prepare.h"
 #include "graph/program.h"
-#include "graph/rewrite.h"
 #include "runtime/configured_operator.h"
 #include "runtime/tensor_state.h"
 
@@ -38,44 +35,19 @@ struct detail::NetworkState {
   NetworkState(const Context& context, const Model& model) : context(context), model(model) {}
 
   Status plan(const NetworkOptions& wanted) {
-    TREFOIL_LET(graph, import_graph(model, wanted));
-    graph::simplify(graph);
-    if (wanted.half_precision) TREFOIL_TRY(graph::use_half_precision(graph, DataType::F16));
-    if (context.backend() == Backend::Cpu) graph::fuse_epilogues(graph);
-    TREFOIL_LET(compiled, graph::Program::compile(context, graph, weights));
+    TREFOIL_LET(graph, graph::prepare_graph(context.backend(), model, wanted));
+    TREFOIL_LET(placement, graph::place_nodes(context, graph, wanted));
+    TREFOIL_LET(compiled, graph::Program::compile(context, graph, placement, weights));
     program = std::move(compiled);
     inputs = share_all(program.inputs);
     outputs = share_all(program.outputs);
     options = wanted;
-    needs_reset = true;
     return {};
   }
 
   Status check_tensors() const {
     TREFOIL_TRY(check_handles("input", inputs, program.inputs));
     return check_handles("output", outputs, program.outputs);
-  }
-
-  Status run_step(std::size_t index) const {
-    const graph::Program::Step& step = program.steps[index];
-    return step.kernel ? within(program.nodes[index].name, step.kernel->run(step.arguments)) : Status();
-  }
-
-  // Left until a run, so that neither `configure` nor `reset` has to wait for a device.
-  Status begin_run() {
-    if (!needs_reset) return {};
-    for (const graph::Program::StateCopy& state : program.states) {
-      TREFOIL_TRY(state.kernel->run(DirectArguments({state.initial.device.address()}, state.current)));
-    }
-    needs_reset = false;
-    return {};
-  }
-
-  Status end_run() const {
-    for (const graph::Program::StateCopy& state : program.states) {
-      TREFOIL_TRY(state.kernel->run(DirectArguments({state.next}, state.current)));
-    }
-    return {};
   }
 
   Context context;
@@ -86,7 +58,6 @@ struct detail::NetworkState {
   /// The handles that the caller gets, and so may overwrite.
   std::vector<Tensor> inputs;
   std::vector<Tensor> outputs;
-  bool needs_reset = true;
   std::atomic<bool> cancelled{false};
 };
 
@@ -114,44 +85,22 @@ Status Network::resize(const std::vector<Shape>& input_shapes) {
 }
 
 Status Network::run() {
-  // Some drivers start nothing until they are flushed, and would sit idle while the rest is enqueued.
-  constexpr std::size_t kStepsPerFlush = 24;
   if (!state_) return not_configured();
   TREFOIL_TRY(state_->check_tensors());
-  Device& device = *Access::device(state_->context);
   state_->cancelled.store(false, std::memory_order_relaxed);
-  TREFOIL_TRY(state_->begin_run());
-  for (std::size_t i = 0; i < state_->program.steps.size(); ++i) {
-    if (state_->cancelled.load(std::memory_order_relaxed))
-      return failure(StatusCode::Cancelled, "the run was cancelled");
-    TREFOIL_TRY(state_->run_step(i));
-    if (i % kStepsPerFlush == kStepsPerFlush - 1) TREFOIL_TRY(device.flush());
-  }
-  TREFOIL_TRY(state_->end_run());
-  return device.flush();
+  return state_->program.run(&state_->cancelled);
 }
 
 Status Network::reset() {
   if (!state_) return not_configured();
-  state_->needs_reset = true;
+  state_->program.needs_reset = true;
   return {};
 }
 
 Result<std::vector<double>> Network::profile() {
-  using Clock = std::chrono::steady_clock;
   if (!state_) return not_configured();
   TREFOIL_TRY(state_->check_tensors());
-  std::vector<double> milliseconds(state_->program.steps.size());
-  TREFOIL_TRY(state_->begin_run());
-  TREFOIL_TRY(state_->context.finish());
-  for (std::size_t i = 0; i < milliseconds.size(); ++i) {
-    const Clock::time_point start = Clock::now();
-    TREFOIL_TRY(state_->run_step(i));
-    TREFOIL_TRY(state_->context.finish());
-    milliseconds[i] = std::chrono::duration<double, std::milli>(Clock::now() - start).count();
-  }
-  TREFOIL_TRY(state_->end_run());
-  return milliseconds;
+  return state_->program.profile(/*with_transfers=*/true);
 }
 
 void Network::cancel() {
@@ -167,6 +116,8 @@ Span<const Network::Node> Network::nodes() const {
   return state_ ? Span<const Node>(state_->program.nodes) : Span<const Node>();
 }
 
-std::size_t Network::arena_bytes() const { return state_ ? state_->program.arena.info().byte_size() : 0; }
+std::size_t Network::arena_bytes() const {
+  return state_ ? state_->program.arena.info().byte_size() + state_->program.cpu_arena.bytes : 0;
+}
 
 }  // namespace trefoil

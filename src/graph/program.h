@@ -2,10 +2,12 @@
 
 #include <trefoil/network.h>
 
+#include <atomic>
 #include <map>
 #include <tuple>
 
 #include "graph/graph.h"
+#include "graph/placement.h"
 
 namespace trefoil::graph {
 
@@ -17,7 +19,7 @@ struct WeightCache {
     Memory device;
   };
 
-  std::map<ValueId, Entry> plain;
+  std::map<std::pair<Side, ValueId>, Entry> plain;
   /// By the node's inputs and output, and the kernel that packed them.
   std::map<std::pair<std::vector<ValueId>, std::string>, Memory> packed;
 };
@@ -27,24 +29,35 @@ struct Program {
   struct Step {
     Operation operation;   ///< keeps a Lambda's parameters alive
     KernelPointer kernel;  ///< null where memory is shared instead
-    FixedArguments arguments;
+    FixedArguments arguments{};
+    std::vector<Transfer> transfers{};  ///< before it
   };
 
-  /// Gives a state its next value after a run, or its initial one.
-  struct StateCopy {
-    KernelPointer kernel;
-    Address current;
-    Address next;
+  /// Gives a state its initial value, and its next one after a run.
+  struct StateCopies {
+    Step reset;
+    Step advance;
     WeightCache::Entry initial;
   };
 
-  static Result<Program> compile(const Context& context, const Graph& graph, WeightCache& cache);
+  /// In compiler.cpp.
+  static Result<Program> compile(const Context& context, const Graph& graph, const Placement& placement,
+                                 WeightCache& cache);
 
+  Status run(const std::atomic<bool>* cancelled = nullptr);
+  /// Waits after each step, and gives their milliseconds.
+  Result<std::vector<double>> profile(bool with_transfers);
+
+  std::shared_ptr<Device> device;
   Tensor arena;
+  Memory cpu_arena;             ///< its twin, if any step of an OpenCL network runs on the CPU
   WeightCache shape_dependent;  ///< what the next program cannot reuse
   std::vector<Step> steps;
   std::vector<Network::Node> nodes;  ///< describing the steps
-  std::vector<StateCopy> states;
+  std::vector<Transfer> last_transfers;
+  std::vector<StateCopies> states;
+  /// Left until a run, so that neither `configure` nor `reset` has to wait for a device.
+  bool needs_reset = true;
   std::vector<Tensor> inputs;
   std::vector<Tensor> outputs;
 };

@@ -67,11 +67,13 @@ Result<Driver> driver_in(void* library) {
 
 }  // namespace
 
+Result<Driver> Driver::open() { return open(kLibraries); }
+
 // A library that was opened stays open: drivers start threads and register exit handlers that outlive any context.
-Result<Driver> Driver::open() {
+Result<Driver> Driver::open(Span<const char* const> libraries) {
   std::string not_loaded;
   std::string not_usable;
-  for (const char* name : kLibraries) {
+  for (const char* name : libraries) {
     void* library = dlopen(name, RTLD_NOW | RTLD_LOCAL);
     if (library == nullptr) {
       const char* reason = dlerror();  // NOLINT(concurrency-mt-unsafe): per thread in glibc, musl and Bionic

@@ -3,6 +3,8 @@
 
 #define CL_TARGET_OPENCL_VERSION 120
 #include <CL/cl.h>
+#include <CL/cl_ext.h>
+#include <trefoil/span.h>
 #include <trefoil/status.h>
 
 #include <memory>
@@ -10,33 +12,42 @@
 #include <type_traits>
 #include <vector>
 
-#define TREFOIL_OPENCL_FUNCTIONS(X) \
-  X(clBuildProgram)                 \
-  X(clCreateBuffer)                 \
-  X(clCreateCommandQueue)           \
-  X(clCreateContext)                \
-  X(clCreateKernel)                 \
-  X(clCreateProgramWithSource)      \
-  X(clEnqueueMapBuffer)             \
-  X(clEnqueueNDRangeKernel)         \
-  X(clEnqueueReadBuffer)            \
-  X(clEnqueueUnmapMemObject)        \
-  X(clEnqueueWriteBuffer)           \
-  X(clFinish)                       \
-  X(clFlush)                        \
-  X(clGetDeviceIDs)                 \
-  X(clGetDeviceInfo)                \
-  X(clGetKernelWorkGroupInfo)       \
-  X(clGetMemObjectInfo)             \
-  X(clGetPlatformIDs)               \
-  X(clGetProgramBuildInfo)          \
-  X(clGetProgramInfo)               \
-  X(clReleaseCommandQueue)          \
-  X(clReleaseContext)               \
-  X(clReleaseKernel)                \
-  X(clReleaseMemObject)             \
-  X(clReleaseProgram)               \
-  X(clRetainMemObject)              \
+#define TREFOIL_OPENCL_FUNCTIONS(X)           \
+  X(clBuildProgram)                           \
+  X(clCreateBuffer)                           \
+  X(clCreateCommandQueue)                     \
+  X(clCreateContext)                          \
+  X(clCreateImage)                            \
+  X(clCreateKernel)                           \
+  X(clCreateKernelsInProgram)                 \
+  X(clCreateProgramWithBinary)                \
+  X(clCreateProgramWithSource)                \
+  X(clEnqueueMapBuffer)                       \
+  X(clEnqueueMarkerWithWaitList)              \
+  X(clEnqueueNDRangeKernel)                   \
+  X(clEnqueueReadBuffer)                      \
+  X(clEnqueueUnmapMemObject)                  \
+  X(clEnqueueWriteBuffer)                     \
+  X(clFinish)                                 \
+  X(clFlush)                                  \
+  X(clGetCommandQueueInfo)                    \
+  X(clGetDeviceIDs)                           \
+  X(clGetDeviceInfo)                          \
+  X(clGetExtensionFunctionAddressForPlatform) \
+  X(clGetKernelWorkGroupInfo)                 \
+  X(clGetMemObjectInfo)                       \
+  X(clGetPlatformIDs)                         \
+  X(clGetProgramBuildInfo)                    \
+  X(clGetProgramInfo)                         \
+  X(clReleaseCommandQueue)                    \
+  X(clReleaseContext)                         \
+  X(clReleaseEvent)                           \
+  X(clReleaseKernel)                          \
+  X(clReleaseMemObject)                       \
+  X(clReleaseProgram)                         \
+  X(clRetainCommandQueue)                     \
+  X(clRetainContext)                          \
+  X(clRetainMemObject)                        \
   X(clSetKernelArg)
 
 namespace trefoil::opencl {
@@ -44,6 +55,7 @@ namespace trefoil::opencl {
 struct Driver {
   /// The first of the usual libraries that has a platform.
   static Result<Driver> open();
+  static Result<Driver> open(Span<const char* const> libraries);
 
   // NOLINTNEXTLINE(bugprone-macro-parentheses): a declaration
 #define TREFOIL_DECLARE(name) decltype(&::name) name = nullptr;

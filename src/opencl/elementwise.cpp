@@ -1,39 +1,12 @@
 // Binary arithmetic, maps, copies and fills. The structs have twins in the programs that take them.
 #include "backend/tables.h"
+#include "opencl/epilogue.h"
 #include "opencl/kernels.h"
-#include "opencl/launch.h"
 
 namespace trefoil::opencl {
 namespace {
 
 constexpr std::int32_t kBytesPerMove = sizeof(cl_uchar16);
-
-struct Binary {
-  explicit Binary(const BinaryPlan& plan)
-      : kind(static_cast<cl_int>(plan.kind)),
-        negatives(static_cast<cl_int>(plan.negatives)),
-        leak(plan.leak),
-        zero_points{plan.zero_points[0], plan.zero_points[1], plan.zero_points[2]},
-        headroom(plan.headroom),
-        input_factors{plan.input_factors[0], plan.input_factors[1]},
-        factor(plan.factor),
-        negative_factor(plan.negative_factor),
-        sum(plan.sum),
-        negative_sum(plan.negative_sum),
-        stage(plan.stage) {}
-
-  cl_int kind;
-  cl_int negatives;
-  cl_float leak;
-  cl_int zero_points[3];
-  cl_int headroom;
-  Multiplier input_factors[2];
-  Multiplier factor;
-  Multiplier negative_factor;
-  WeightedSum sum;
-  WeightedSum negative_sum;
-  OutputStage stage;
-};
 
 struct Map {
   explicit Map(const MapPlan& plan)

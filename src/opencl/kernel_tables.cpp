@@ -1,3 +1,4 @@
+// The rows for the primitives without weights.
 #include "opencl/kernels.h"
 #include "opencl/opencl.h"
 
@@ -5,15 +6,8 @@ namespace trefoil::opencl {
 namespace {
 
 template <class Plan>
-bool is_not_narrow(const Plan& plan) {
-  return !is_narrow_float(data_type(plan));
-}
-
-bool is_plain_convolution(const ConvolutionPlan& plan) { return is_not_narrow(plan) && !plan.is_fused(); }
-
-// That kernel reads the weights where they lie, so it needs their output channels innermost.
-bool is_depthwise(const ConvolutionPlan& plan) {
-  return is_plain_convolution(plan) && plan.group_inputs == 1 && plan.weight_strides.output == 1 && !plan.transposed;
+bool is_not_bfloat(const Plan& plan) {
+  return data_type(plan) != DataType::BF16;
 }
 
 bool is_any(const BinaryPlan& /*plan*/) { return true; }
@@ -31,20 +25,8 @@ struct Row {
   Result<KernelPointer> (*make)(OpenCLDevice&, const Plan&, const std::string&);
 };
 
-// Where two rows accept a plan, the earlier is the faster.
 template <class Plan>
 std::vector<Row<Plan>> rows();
-
-template <>
-std::vector<Row<ConvolutionPlan>> rows() {
-  return {{"cl_depthwise_4x4", is_depthwise, make_depthwise},
-          {"cl_convolution_4x4", is_plain_convolution, make_convolution}};
-}
-
-template <>
-std::vector<Row<MatMulPlan>> rows() {
-  return {{"cl_matmul_4x4", is_not_narrow, make_matmul}};
-}
 
 template <>
 std::vector<Row<BinaryPlan>> rows() {
@@ -58,22 +40,22 @@ std::vector<Row<MapPlan>> rows() {
 
 template <>
 std::vector<Row<PoolPlan>> rows() {
-  return {{"cl_pool", is_not_narrow, make_pool}};
+  return {{"cl_pool", is_not_bfloat, make_pool}};
 }
 
 template <>
 std::vector<Row<MeanPlan>> rows() {
-  return {{"cl_mean", is_not_narrow, make_mean}};
+  return {{"cl_mean", is_not_bfloat, make_mean}};
 }
 
 template <>
 std::vector<Row<SoftmaxPlan>> rows() {
-  return {{"cl_softmax", is_not_narrow, make_softmax}};
+  return {{"cl_softmax", is_not_bfloat, make_softmax}};
 }
 
 template <>
 std::vector<Row<ResizePlan>> rows() {
-  return {{"cl_resize", is_not_narrow, make_resize}};
+  return {{"cl_resize", is_not_bfloat, make_resize}};
 }
 
 }  // namespace
@@ -83,15 +65,13 @@ KernelTable<Plan> kernel_table(Device& device) {
   KernelTable<Plan> table;
   for (const Row<Plan>& row : rows<Plan>()) {
     const auto make = [&device, make = row.make](const Plan& plan, const std::string& name) {
-      return make(static_cast<OpenCLDevice&>(device), plan, name);
+      return make(as_opencl(device), plan, name);
     };
     table.push_back({row.name, row.accepts, no_cost<Plan>, make});
   }
   return table;
 }
 
-template KernelTable<ConvolutionPlan> kernel_table(Device&);
-template KernelTable<MatMulPlan> kernel_table(Device&);
 template KernelTable<BinaryPlan> kernel_table(Device&);
 template KernelTable<MapPlan> kernel_table(Device&);
 template KernelTable<PoolPlan> kernel_table(Device&);

@@ -9,11 +9,6 @@
 
 namespace trefoil::opencl {
 
-// products.cpp
-Result<KernelPointer> make_convolution(OpenCLDevice& device, const ConvolutionPlan& plan, const std::string& name);
-Result<KernelPointer> make_depthwise(OpenCLDevice& device, const ConvolutionPlan& plan, const std::string& name);
-Result<KernelPointer> make_matmul(OpenCLDevice& device, const MatMulPlan& plan, const std::string& name);
-
 // elementwise.cpp
 Result<KernelPointer> make_binary(OpenCLDevice& device, const BinaryPlan& plan, const std::string& name);
 Result<KernelPointer> make_move(OpenCLDevice& device, const MapPlan& plan, const std::string& name);

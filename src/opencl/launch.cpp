@@ -1,5 +1,7 @@
 #include "opencl/launch.h"
 
+#include <algorithm>
+
 namespace trefoil::opencl {
 
 Program typed(const Source& source, DataType input, DataType output) {
@@ -10,12 +12,28 @@ Nest::Nest(const Loop& loop) : rank(loop.rank()) {
   for (int level = 0; level < rank; ++level) levels[level] = loop.axis(rank - 1 - level);
 }
 
-// OpenCL 1.2 runs only whole work-groups. The items that fill up the last one return at once.
-Launch::Launch(OpenCLDevice& device, Owned<cl_kernel> kernel, std::int32_t items)
-    : device_(&device),
-      kernel_(std::move(kernel)),
-      local_size_(device.work_group_size(kernel_.get())),
-      global_size_(round_up(static_cast<std::size_t>(items), local_size_)) {}
+WorkGroup default_work_group(Family family, Grid grid) {
+  // One shape for all layers, because CPU drivers compile a kernel anew for each. Its items share their weights.
+  if (family == Family::Cpu) return {1, 16};
+
+  // A warp reads whole cache lines of weights, and few enough pixels that they stay cached. Where the grid would leave
+  // more than an eighth of the items idle, the group grows the other way.
+  const std::size_t size = family == Family::OtherGpu ? 128 : 64;
+  const auto fitted = [](std::size_t wanted, std::size_t items) {
+    while (wanted > 1 && 8 * (round_up(items, wanted) - items) > items) wanted /= 2;
+    return wanted;
+  };
+  const std::size_t x = fitted(family == Family::Bifrost ? 4 : family == Family::Valhall ? 8 : 16, grid.x);
+  const std::size_t y = fitted(size / x, grid.y);
+  return {std::max(x, fitted(size / y, grid.x)), y};
+}
+
+// OpenCL 1.2 runs only whole work-groups. The items that fill up the last ones return at once.
+Launch::Launch(OpenCLDevice& device, Owned<cl_kernel> kernel, const Work& work)
+    : device_(&device), kernel_(std::move(kernel)) {
+  const auto [x, y] = device.allowed(kernel_.get(), work.group);
+  range_ = {{round_up<std::size_t>(work.grid.x, x), round_up<std::size_t>(work.grid.y, y)}, {x, y}};
+}
 
 Status Launch::pass_bytes(const void* value, std::size_t bytes) {
   return check(device_->driver().clSetKernelArg(kernel_.get(), constant_count_++, bytes, value), "clSetKernelArg");

@@ -1,5 +1,5 @@
-// Every kernel in cl_kernels/ runs over one dimension, and takes its arguments in one order: the number of work-items,
-// the constants of its layer, and then its tensors.
+// Every kernel in cl_kernels/ takes its arguments in one order: the number of work-items, in one dimension or two, the
+// constants of its layer, and then its tensors.
 #pragma once
 
 #include <tuple>
@@ -15,13 +15,15 @@ namespace trefoil::opencl {
 
 /// The elements of a row that one work-item computes.
 inline constexpr std::int32_t kLanes = 4;
+/// Where a kernel has a choice.
+inline constexpr std::int32_t kMostLanes = 16;
 
 /// The work-items for rows that are cut into lanes.
 inline std::int32_t lane_items(std::int32_t rows, std::int32_t row_length) {
   return rows * divide_up(row_length, kLanes);
 }
 
-/// The program for tensors of these types. Nothing else is built in, so layers of all shapes share it.
+/// The program for tensors of these types. No shape is built in, so layers of all sizes share it.
 Program typed(const Source& source, DataType input, DataType output);
 inline Program typed(const Source& source, DataType type) { return typed(source, type, type); }
 
@@ -37,27 +39,45 @@ struct Nest {
 static_assert(sizeof(Loop::Axis) == 16 && sizeof(Multiplier) == 8 && sizeof(WeightedSum) == 20 &&
               sizeof(OutputStage) == 20 && sizeof(WindowAxis) == 24);
 
+/// Work-items over vectors of channels, by tiles of pixels.
+struct Grid {
+  std::int32_t x;
+  std::int32_t y;
+};
+
+WorkGroup default_work_group(Family family, Grid grid);
+
+struct Work {
+  /// A work-group is a whole number of warps on every GPU, and small enough that small layers reach several cores.
+  Work(std::int32_t items) : grid{items, 1}, group{64, 1}, dimensions(1) {}
+  Work(Grid grid, WorkGroup group) : grid(grid), group(group), dimensions(2) {}
+
+  Grid grid;
+  WorkGroup group;
+  std::size_t dimensions;
+};
+
 /// A compiled kernel that has its constants, and lacks only tensors.
 class Launch {
  public:
   /// A std::vector among the constants is a table, and gets a buffer. The others are passed by value.
   template <class... Constants>
-  static Result<Launch> make(OpenCLDevice& device, const Program& program, const char* entry, std::int32_t items,
+  static Result<Launch> make(OpenCLDevice& device, const Program& program, const char* entry, const Work& work,
                              const Constants&... constants) {
     TREFOIL_LET(kernel, device.create_kernel(program, entry));
-    Launch launch(device, std::move(kernel), items);
-    Status status = launch.pass(static_cast<cl_uint>(items));
+    Launch launch(device, std::move(kernel), work);
+    Status status = launch.pass_bytes(&work.grid, work.dimensions * sizeof(cl_uint));
     ((status = status.ok() ? launch.pass(constants) : status), ...);
     TREFOIL_TRY(within(entry, status));
     return launch;
   }
 
-  Status enqueue(std::initializer_list<Address> tensors) const {
-    return device_->enqueue(kernel_.get(), constant_count_, tensors, global_size_, local_size_);
+  Status enqueue(const Arguments& call, std::initializer_list<Address> tensors) const {
+    return device_->enqueue(kernel_.get(), constant_count_, tensors, range_, call.use);
   }
 
  private:
-  Launch(OpenCLDevice& device, Owned<cl_kernel> kernel, std::int32_t items);
+  Launch(OpenCLDevice& device, Owned<cl_kernel> kernel, const Work& work);
 
   template <class T>
   Status pass(const T& value) {
@@ -73,8 +93,7 @@ class Launch {
 
   OpenCLDevice* device_;
   Owned<cl_kernel> kernel_;
-  std::size_t local_size_;
-  std::size_t global_size_;
+  Range range_;
   cl_uint constant_count_ = 0;
   std::vector<Memory> tables_;
 };
@@ -89,7 +108,7 @@ Result<KernelPointer> single_launch(const std::string& name, Launch launch, Inde
 
     Status run(const Arguments& arguments) const override {
       const auto enqueue = [&](Index... index) {
-        return launch_.enqueue({arguments.input(index)..., arguments.output(0)});
+        return launch_.enqueue(arguments, {arguments.input(index)..., arguments.output(0)});
       };
       return std::apply(enqueue, inputs_);
     }

@@ -4,14 +4,36 @@
 #include <memory>
 
 #include "backend/kernel_table.h"
+#include "opencl/tuning.h"
 
 namespace trefoil::opencl {
 
-/// Opens the driver and takes the first GPU, else the first device of any kind.
-Result<std::shared_ptr<Device>> open_device();
+/// Opens the driver and takes the device of the app's queue, else the first GPU, else the first device of any kind.
+Result<std::shared_ptr<Device>> open_device(const ContextOptions& options = {});
 
-/// The rows for one primitive. `device` came from open_device.
+// Below, `device` came from open_device.
+
+/// The rows for one primitive.
 template <class Plan>
 KernelTable<Plan> kernel_table(Device& device);
+template <>
+KernelTable<ConvolutionPlan> kernel_table(Device& device);
+template <>
+KernelTable<ChainedPlan> kernel_table(Device& device);
+template <>
+KernelTable<MatMulPlan> kernel_table(Device& device);
+
+/// The CPU device for the rest of a mixed network. It is opened on first use, by a function that the caller names so
+/// that an app with no networks need not link it.
+using DeviceOpener = Result<std::shared_ptr<Device>> (*)(const ContextOptions&);
+Result<std::shared_ptr<Device>> cpu_beside(Device& device, DeviceOpener open_cpu);
+
+/// Every row that accepts a layer, the one that `configure` would take first and then the likeliest.
+std::vector<Choice> row_choices(Device& device, const ChainedPlan& plan);
+/// The other work-groups that are worth a try.
+std::vector<Choice> work_group_choices(Device& device, const ChainedPlan& plan, const Choice& choice);
+Result<KernelPointer> make_choice(Device& device, const ChainedPlan& plan, const Choice& choice);
+/// The tuning that the device was opened with, and these choices on top.
+std::string tuning_with(Device& device, const std::vector<std::pair<ChainedPlan, Choice>>& choices);
 
 }  // namespace trefoil::opencl

@@ -2,28 +2,70 @@
 
 #include <atomic>
 #include <initializer_list>
+#include <map>
 #include <mutex>
 
-#include "backend/device.h"
-#include "opencl/driver.h"
+#include "backend/kernel.h"
+#include "opencl/clblast.h"
+#include "opencl/opencl.h"
 #include "opencl/program_cache.h"
 
 namespace trefoil::opencl {
 
-/// One device with a context and an in-order queue of its own.
+/// A device with a context and an in-order queue, which are ours or the app's.
+struct Connection {
+  Driver driver;
+  cl_device_id id;
+  Owned<cl_context> context;
+  Owned<cl_command_queue> queue;
+  Capabilities capabilities;
+};
+
+Result<Connection> connect(cl_command_queue apps_queue);
+
+/// The work-items of a launch, in whole work-groups.
+struct Range {
+  std::array<std::size_t, 2> global;
+  std::array<std::size_t, 2> local;
+};
+
 class OpenCLDevice final : public Device {
  public:
-  OpenCLDevice(Driver driver, cl_device_id id, Owned<cl_context> context, Owned<cl_command_queue> queue);
+  OpenCLDevice(Connection connection, const ContextOptions& options, Tuning tuning);
   OpenCLDevice(const OpenCLDevice&) = delete;
   OpenCLDevice& operator=(const OpenCLDevice&) = delete;
   ~OpenCLDevice() override;
 
   Backend backend() const override { return Backend::OpenCL; }
-  const std::string& description() const override { return description_; }
+  const std::string& description() const override { return capabilities().description; }
+  int kernels_compiled() const override { return programs_.kernels_compiled(); }
+  void rehearse_only() override { is_rehearsal_ = true; }
+  _cl_command_queue* queue() const override { return connection_.queue.get(); }
+  Result<_cl_event*> completion_event() override;
+  Status flush() override;
+  Status finish() override;
 
+  const Driver& driver() const { return connection_.driver; }
+  const Capabilities& capabilities() const { return connection_.capabilities; }
+  const Tuning& tuning() const { return tuning_; }
+  Clblast& clblast() { return clblast_; }
+  Result<std::shared_ptr<Device>> cpu(DeviceOpener open_cpu);
+
+  /// The queue, for something that is about to be enqueued.
+  cl_command_queue used_queue();
+  Result<Owned<cl_kernel>> create_kernel(const Program& program, const char* entry);
+  /// `wanted`, or less where the device or the kernel allows less.
+  WorkGroup allowed(cl_kernel kernel, WorkGroup wanted) const;
+  /// Passes each tensor as a buffer and an offset, from argument `first` on, and enqueues the kernel.
+  Status enqueue(cl_kernel kernel, cl_uint first, std::initializer_list<Address> tensors, const Range& range,
+                 Arguments::Use use);
+
+  // The rest is in memory.cpp.
   Result<Memory> allocate(std::size_t bytes) override;
   Result<Memory> import_memory(void* data, std::size_t bytes) override;
   Result<Memory> import_buffer(_cl_mem* buffer) override;
+  Result<Memory> import_dma_buf(int descriptor, std::size_t bytes) override;
+  Result<Memory> import_hardware_buffer(AHardwareBuffer* buffer) override;
   Result<Memory> constant(const void* data, std::size_t bytes) override;
 
   Status read(Address from, void* to, std::size_t bytes) override;
@@ -31,34 +73,44 @@ class OpenCLDevice final : public Device {
   Result<void*> map(Address address, std::size_t bytes, bool writable) override;
   Status unmap(Address address, void* mapped) override;
 
-  Status flush() override;
-  Status finish() override;
-
-  int kernels_compiled() const override { return programs_.kernels_compiled(); }
-
-  const Driver& driver() const { return driver_; }
-  Result<Owned<cl_kernel>> create_kernel(const Program& program, const char* entry);
-  /// The same for every shape, because some drivers compile a kernel anew for each size.
-  std::size_t work_group_size(cl_kernel kernel) const;
-  /// Passes each tensor as a buffer and an offset, from argument `first` on, and enqueues the kernel.
-  Status enqueue(cl_kernel kernel, cl_uint first, std::initializer_list<Address> tensors, std::size_t global_size,
-                 std::size_t local_size);
+  /// The same bytes as an image of 16-byte texels, with an offset that counts those. It lasts as long as the buffer.
+  /// The base is null if the device cannot make one that reaches them.
+  Address image_over(Address address, std::size_t bytes);
 
  private:
+  /// What goes with some buffers.
+  struct Attachments {
+    std::byte* host = nullptr;  ///< under an import that the driver does not let us map
+    bool has_tried_image = false;
+    cl_mem image = nullptr;
+    std::size_t image_bytes = 0;
+  };
+
   Result<Memory> create_buffer(cl_mem_flags flags, void* data, std::size_t bytes);
+  Result<Memory> import_through_arm(bool is_offered, const char* extension, std::intptr_t type, void* handle,
+                                    std::size_t bytes);
+  Memory own(cl_mem buffer, std::size_t bytes, bool is_borrowed);
+  std::byte* host_under(Address address);
   void wait_if_used();
 
-  Driver driver_;
-  cl_device_id id_;
-  Owned<cl_context> context_;
-  Owned<cl_command_queue> queue_;
+  Connection connection_;
   ProgramCache programs_;
-  std::string description_;
-  std::size_t largest_work_group_;
+  Tuning tuning_;
+  Clblast clblast_;
+
+  std::mutex cpu_mutex_;
+  ContextOptions cpu_options_;
+  std::shared_ptr<Device> cpu_;
+
+  std::mutex attachments_mutex_;
+  std::map<cl_mem, Attachments> attachments_;
 
   std::mutex enqueue_mutex_;  // a cl_kernel holds its arguments until it is enqueued
   int unflushed_kernels_ = 0;
   std::atomic<bool> is_queue_used_{false};
+  bool is_rehearsal_ = false;
 };
+
+inline OpenCLDevice& as_opencl(Device& device) { return static_cast<OpenCLDevice&>(device); }
 
 }  // namespace trefoil::opencl

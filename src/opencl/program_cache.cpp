@@ -1,5 +1,7 @@
 #include "opencl/program_cache.h"
 
+#include <algorithm>
+
 #include "core/error.h"
 
 namespace trefoil::opencl {
@@ -8,28 +10,79 @@ Result<cl_program> ProgramCache::get(const Program& program) {
   const std::string name = join({program.source->file, " ", program.options});
   const std::lock_guard lock(mutex_);
   if (const auto found = programs_.find(name); found != programs_.end()) return found->second.get();
-
-  Result<Owned<cl_program>> built = build(program);
+  Result<Owned<cl_program>> built = load_or_compile(program);
   if (!built.ok()) return within(name, built.status());
-  kernels_compiled_ +=
-      static_cast<int>(query<std::size_t>(driver_.clGetProgramInfo, built->get(), CL_PROGRAM_NUM_KERNELS));
   return programs_.emplace(name, std::move(*built)).first->second.get();
 }
 
-Result<Owned<cl_program>> ProgramCache::build(const Program& program) const {
-  const char* text = program.source->text;
-  cl_int code = CL_SUCCESS;
-  Owned<cl_program> built(driver_.clCreateProgramWithSource(context_, 1, &text, nullptr, &code),
-                          driver_.clReleaseProgram);
-  TREFOIL_TRY(check(code, "clCreateProgramWithSource"));
-
+Result<Owned<cl_program>> ProgramCache::load_or_compile(const Program& program) {
+  const std::string text = capabilities_.preamble + program.source->text;
   // Without warnings, which some drivers print to the app's stderr.
-  const std::string options = "-cl-std=CL1.2 -w " + program.options;
+  const std::string options = join({"-cl-std=", program.language, " -w ", program.options});
+  const std::string key = join({capabilities_.identity, "\n", options, "\n", text});
+  if (const std::string binary = store_.load(key); !binary.empty()) {
+    // A driver may turn down its own binary after an update that kept its version.
+    if (Result<Owned<cl_program>> loaded = load(binary, options); loaded.ok()) return loaded;
+  }
+
+  TREFOIL_LET(compiled, compile(text, options));
+  // Some drivers finish compiling only when a kernel is created, and until then their binary saves little.
+  std::vector<cl_kernel> kernels(query<std::size_t>(driver_.clGetProgramInfo, compiled.get(), CL_PROGRAM_NUM_KERNELS));
+  TREFOIL_TRY(check(driver_.clCreateKernelsInProgram(compiled.get(), kernels.size(), kernels.data(), nullptr),
+                    "clCreateKernelsInProgram"));
+  if (const std::string binary = store_.is_enabled() ? binary_of(compiled.get()) : ""; !binary.empty()) {
+    store_.save(key, binary);
+  }
+  for (cl_kernel kernel : kernels) driver_.clReleaseKernel(kernel);
+  kernels_compiled_ += static_cast<int>(kernels.size());
+  return std::move(compiled);
+}
+
+Result<Owned<cl_program>> ProgramCache::load(const std::string& binary, const std::string& options) const {
+  const auto* bytes = reinterpret_cast<const unsigned char*>(binary.data());
+  const std::size_t size = binary.size();
+  cl_int code = CL_SUCCESS;
+  Owned<cl_program> program(driver_.clCreateProgramWithBinary(context_, 1, &id_, &size, &bytes, nullptr, &code),
+                            driver_.clReleaseProgram);
+  TREFOIL_TRY(check(code, "clCreateProgramWithBinary"));
+  TREFOIL_TRY(build(program.get(), options));
+  return program;
+}
+
+Result<Owned<cl_program>> ProgramCache::compile(const std::string& text, const std::string& options) const {
+  const char* characters = text.c_str();
+  cl_int code = CL_SUCCESS;
+  Owned<cl_program> program(driver_.clCreateProgramWithSource(context_, 1, &characters, nullptr, &code),
+                            driver_.clReleaseProgram);
+  TREFOIL_TRY(check(code, "clCreateProgramWithSource"));
+  TREFOIL_TRY(build(program.get(), options));
+  return program;
+}
+
+Status ProgramCache::build(cl_program program, const std::string& options) const {
   const Status status =
-      check(driver_.clBuildProgram(built.get(), 1, &device_, options.c_str(), nullptr, nullptr), "clBuildProgram");
-  if (status.ok()) return built;
-  const std::string log = query_text(driver_.clGetProgramBuildInfo, built.get(), device_, CL_PROGRAM_BUILD_LOG);
-  return Status(status.code(), join({status.message(), "\n", log}));
+      check(driver_.clBuildProgram(program, 1, &id_, options.c_str(), nullptr, nullptr), "clBuildProgram");
+  if (status.ok()) return {};
+  const std::string log = query_text(driver_.clGetProgramBuildInfo, program, id_, CL_PROGRAM_BUILD_LOG);
+  return {status.code(), join({status.message(), "\n", log})};
+}
+
+// An app's context may have several devices, and the driver answers for all of them at once.
+std::string ProgramCache::binary_of(cl_program program) const {
+  const std::size_t count = query<cl_uint>(driver_.clGetProgramInfo, program, CL_PROGRAM_NUM_DEVICES);
+  const auto ask = [&](cl_program_info name, auto& answers) {
+    const std::size_t bytes = count * sizeof answers[0];  // NOLINT(bugprone-sizeof-expression): some are handles
+    return driver_.clGetProgramInfo(program, name, bytes, answers.data(), nullptr) == CL_SUCCESS;
+  };
+  std::vector<cl_device_id> devices(count);
+  std::vector<std::size_t> sizes(count);
+  if (!ask(CL_PROGRAM_DEVICES, devices) || !ask(CL_PROGRAM_BINARY_SIZES, sizes)) return {};
+  const std::size_t ours = std::find(devices.begin(), devices.end(), id_) - devices.begin();
+  if (ours == count) return {};
+  std::string binary(sizes[ours], '\0');
+  std::vector<char*> destinations(count);
+  destinations[ours] = binary.data();
+  return ask(CL_PROGRAM_BINARIES, destinations) ? binary : "";
 }
 
 }  // namespace trefoil::opencl

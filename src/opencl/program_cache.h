@@ -5,7 +5,8 @@
 #include <mutex>
 #include <string>
 
-#include "opencl/driver.h"
+#include "opencl/binary_store.h"
+#include "opencl/capabilities.h"
 #include "opencl/sources.h"
 
 namespace trefoil::opencl {
@@ -14,13 +15,15 @@ namespace trefoil::opencl {
 struct Program {
   const Source* source;
   std::string options{};
+  const char* language = "CL1.2";
 };
 
-/// Builds each program once for a device, and keeps it. Safe to use from many threads.
+/// Builds each program once for a device, and keeps it in memory and on disk. Safe to use from many threads.
 class ProgramCache {
  public:
-  ProgramCache(const Driver& driver, cl_context context, cl_device_id device)
-      : driver_(driver), context_(context), device_(device) {}
+  ProgramCache(const Driver& driver, cl_context context, cl_device_id id, const Capabilities& capabilities,
+               std::string folder)
+      : driver_(driver), context_(context), id_(id), capabilities_(capabilities), store_(std::move(folder)) {}
 
   /// The result lives as long as the cache.
   Result<cl_program> get(const Program& program);
@@ -28,11 +31,17 @@ class ProgramCache {
   int kernels_compiled() const { return kernels_compiled_; }
 
  private:
-  Result<Owned<cl_program>> build(const Program& program) const;
+  Result<Owned<cl_program>> load_or_compile(const Program& program);
+  Result<Owned<cl_program>> load(const std::string& binary, const std::string& options) const;
+  Result<Owned<cl_program>> compile(const std::string& text, const std::string& options) const;
+  Status build(cl_program program, const std::string& options) const;
+  std::string binary_of(cl_program program) const;
 
   const Driver& driver_;
   cl_context context_;
-  cl_device_id device_;
+  cl_device_id id_;
+  const Capabilities& capabilities_;
+  BinaryStore store_;
   std::mutex mutex_;
   std::map<std::string, Owned<cl_program>> programs_;
   std::atomic<int> kernels_compiled_{0};

@@ -23,8 +23,8 @@ class SlicedMean final : public Kernel {
   WorkspaceSize workspace() const override { return {sum_count_ * sizeof(cl_int), 0}; }
 
   Status run(const Arguments& arguments) const override {
-    TREFOIL_TRY(sum_slices_.enqueue({arguments.input(0), arguments.temporary}));
-    return join_slices_.enqueue({arguments.temporary, arguments.output(0)});
+    TREFOIL_TRY(sum_slices_.enqueue(arguments, {arguments.input(0), arguments.temporary}));
+    return join_slices_.enqueue(arguments, {arguments.temporary, arguments.output(0)});
   }
 
  private:

@@ -19,6 +19,11 @@ template <Backend kBackend, class Plan>
 Result<KernelPointer> make_primitive(Device& device, const Plan& plan) {
   if constexpr (kBackend == Backend::OpenCL) {
     return make_cheapest(opencl::kernel_table<Plan>(device), plan);
+  } else if constexpr (std::is_same_v<Plan, ChainedPlan>) {
+    TREFOIL_LET(convolution, make_primitive<kBackend>(device, plan.convolution));
+    TREFOIL_LET(add, plan.add ? make_primitive<kBackend>(device, *plan.add) : KernelPointer());
+    TREFOIL_LET(prelu, plan.prelu ? make_primitive<kBackend>(device, *plan.prelu) : KernelPointer());
+    return chain_kernel(std::move(convolution), std::move(add), std::move(prelu));
   } else if (device.backend() == Backend::Cpu) {
     return make_cheapest(cpu::kernel_table<Plan>(device), plan);
   } else {
@@ -67,7 +72,7 @@ Status infer(const void* op, Inputs inputs, Span<TensorInfo> outputs) {
 template <class Op>
 std::vector<Plan> lower([[maybe_unused]] const void* op, [[maybe_unused]] Inputs inputs, Outputs outputs) {
   if (outputs[0].element_count() == 0) return {};
-  if constexpr (std::is_same_v<Op, op::Lambda>) {
+  if constexpr (kIsAmong<Op, op::Lambda, ops::ChainedConvolution>) {
     return {};
   } else if constexpr (std::is_same_v<Op, op::Concatenate> || std::is_same_v<Op, op::Pad>) {
     MapList maps;
@@ -122,7 +127,17 @@ std::shared_ptr<void> adopt([[maybe_unused]] const void* op) {
 
 template <class Op, Backend kBackend>
 constexpr Binding bind(const char* name, Sharing sharing) {
-  return {name, kBackend, sharing, infer<Op>, lower<Op>, make<Op, kBackend>, make_primitive<kBackend, MapPlan>, label<Op>, sets_scale<Op>, adopt<Op>, kStaysOnHost<Op>};
+  return {name,
+          kBackend,
+          sharing,
+          infer<Op>,
+          lower<Op>,
+          make<Op, kBackend>,
+          make_primitive<kBackend, MapPlan>,
+          label<Op>,
+          sets_scale<Op>,
+          adopt<Op>,
+          kStaysOnHost<Op>};
 }
 
 }  // namespace
@@ -134,6 +149,7 @@ bool may_share(const Binding& binding, const TensorInfo& input, const TensorInfo
 
 namespace detail {
 using namespace op;
+using ops::ChainedConvolution;
 using ops::ExtendedLstm;
 using ops::FusedConvolution;
 using ops::Requantize;
@@ -152,6 +168,7 @@ TREFOIL_BIND(Activation, Sharing::Elementwise)
 TREFOIL_BIND(Add, Sharing::Elementwise)
 TREFOIL_BIND(Add2D, Sharing::Elementwise)
 TREFOIL_BIND(Cast, Sharing::Elementwise)
+TREFOIL_BIND(ChainedConvolution, Sharing::Never)
 TREFOIL_BIND(Concatenate, Sharing::Never)
 TREFOIL_BIND(Convolution, Sharing::Never)
 TREFOIL_BIND(Deconvolution, Sharing::Never)

@@ -31,7 +31,7 @@ struct detail::Binding {
   Sharing sharing;
 
   Status (*infer)(const void* op, Inputs inputs, Span<TensorInfo> outputs);
-  /// These two are for dense tensors. A Lambda has no plans, and neither has an empty output.
+  /// These two are for dense tensors. A Lambda, a chained convolution and an empty output have no plans.
   std::vector<Plan> (*lower)(const void* op, Inputs inputs, Outputs outputs);
   Result<KernelPointer> (*make)(const void* op, Device& device, Inputs inputs, Outputs outputs);
   /// For a copy that changes layout or type, on the same backend.

@@ -22,6 +22,31 @@ class SequenceKernel final : public Kernel {
   std::vector<KernelPointer> steps_;
 };
 
+class ChainKernel final : public Kernel {
+ public:
+  ChainKernel(KernelPointer convolution, KernelPointer add, KernelPointer prelu)
+      : Kernel(convolution->name()),
+        convolution_(std::move(convolution)),
+        add_(std::move(add)),
+        prelu_(std::move(prelu)) {}
+
+  WorkspaceSize workspace() const override { return convolution_->workspace(); }
+  bool packs(std::size_t input) const override { return input < 3 && convolution_->packs(input); }
+  Status prepare(const Arguments& arguments) const override { return convolution_->prepare(arguments); }
+
+  Status run(const Arguments& arguments) const override {
+    const Address output = arguments.output(0);
+    TREFOIL_TRY(convolution_->run(arguments));
+    if (add_) TREFOIL_TRY(add_->run(DirectArguments({output, arguments.input(3)}, output)));
+    return prelu_ ? prelu_->run(DirectArguments({output, arguments.input(4)}, output)) : Status();
+  }
+
+ private:
+  KernelPointer convolution_;
+  KernelPointer add_;
+  KernelPointer prelu_;
+};
+
 // Unmaps on every path out of a call.
 class MappedTensors {
  public:
@@ -86,6 +111,10 @@ class HostKernel final : public Kernel {
 
 Result<KernelPointer> sequence_kernel(std::vector<KernelPointer> steps) {
   return new_kernel<SequenceKernel>(std::move(steps));
+}
+
+Result<KernelPointer> chain_kernel(KernelPointer convolution, KernelPointer add, KernelPointer prelu) {
+  return new_kernel<ChainKernel>(std::move(convolution), std::move(add), std::move(prelu));
 }
 
 Result<KernelPointer> host_kernel(const char* name, HostCall call, Device& device, Inputs inputs, Outputs outputs) {

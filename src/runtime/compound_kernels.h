@@ -11,6 +11,9 @@ namespace trefoil {
 /// Runs kernels that need no workspace, one after another.
 Result<KernelPointer> sequence_kernel(std::vector<KernelPointer> steps);
 
+/// A ChainedPlan on the host, as separate steps over its output. `add` and `prelu` may be null.
+Result<KernelPointer> chain_kernel(KernelPointer convolution, KernelPointer add, KernelPointer prelu);
+
 using HostCall = std::function<Status(LambdaInputs, LambdaOutputs)>;
 
 /// Maps the tensors to the host around `call`. An input that was left out has null data.

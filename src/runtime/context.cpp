@@ -38,13 +38,15 @@ Result<Context> Context::create_cpu(const ContextOptions& options) {
   return Context(device);
 }
 
-Result<Context> Context::create_opencl(const ContextOptions& /*options*/) {
-  TREFOIL_LET(device, opencl::open_device());
+Result<Context> Context::create_opencl(const ContextOptions& options) {
+  TREFOIL_LET(device, opencl::open_device(options));
   return Context(device);
 }
 
 Backend Context::backend() const { return device_->backend(); }
 const char* Context::description() const { return device_->description().c_str(); }
 Status Context::finish() const { return device_->finish(); }
+Result<_cl_event*> Context::completion_event() const { return device_->completion_event(); }
+_cl_command_queue* Context::queue() const { return device_->queue(); }
 
 }  // namespace trefoil

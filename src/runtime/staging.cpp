@@ -58,7 +58,8 @@ class StagedKernel final : public Kernel {
     TREFOIL_TRY(inner_->run(StagedArguments(arguments, inputs_, outputs_)));
     for (std::size_t i = 0; i < outputs_.size(); ++i) {
       const Stage& stage = outputs_[i];
-      if (stage.copy) TREFOIL_TRY(stage.copy->run(DirectArguments({stage.address(arguments)}, arguments.output(i))));
+      if (stage.copy)
+        TREFOIL_TRY(stage.copy->run(DirectArguments({stage.address(arguments)}, arguments.output(i), arguments.use)));
     }
     return {};
   }
@@ -68,7 +69,7 @@ class StagedKernel final : public Kernel {
     for (std::size_t i = 0; i < inputs_.size(); ++i) {
       const Stage& stage = inputs_[i];
       if (!stage.copy || stage.is_constant != constants) continue;
-      TREFOIL_TRY(stage.copy->run(DirectArguments({arguments.input(i)}, stage.address(arguments))));
+      TREFOIL_TRY(stage.copy->run(DirectArguments({arguments.input(i)}, stage.address(arguments), arguments.use)));
     }
     return {};
   }

@@ -168,6 +168,20 @@ Status Tensor::import_buffer(_cl_mem* buffer) {
   return adopt(*state_, state_->storage->device->import_buffer(buffer));
 }
 
+Status Tensor::import_dma_buf(int descriptor, std::size_t bytes) {
+  TREFOIL_TRY(check_importable(state_.get()));
+  if (descriptor < 0) return invalid("not a file descriptor", "got ", descriptor);
+  return adopt(*state_, state_->storage->device->import_dma_buf(descriptor, bytes));
+}
+
+Status Tensor::import_hardware_buffer(AHardwareBuffer* buffer) {
+  TREFOIL_TRY(check_importable(state_.get()));
+  if (buffer == nullptr) return invalid("the AHardwareBuffer is null");
+  return adopt(*state_, state_->storage->device->import_hardware_buffer(buffer));
+}
+
+std::size_t Tensor::buffer_offset() const { return state_ ? state_->offset : 0; }
+
 _cl_mem* Tensor::buffer() const {
   return has_memory() && !state_->storage->device->is_host() ? static_cast<_cl_mem*>(address_of(*this).base) : nullptr;
 }

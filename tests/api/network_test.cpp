@@ -52,7 +52,8 @@ TEST_P(Networks, FoldConstantsAndDropWhatIsUnused) {
   const int offsets = unary(Opcode::Relu, binary(Opcode::Mul, builder.constant(f32({2}), {-1, 2}), scalar(10)));
   unary(Opcode::Relu6, x);
   configure({binary(Opcode::Add, x, offsets), offsets});
-  EXPECT_EQ(working(), Names{"Add"});
+  // The second copies the constant to its output.
+  EXPECT_EQ(working(), (Names{"Add", "StridedSlice"}));
   EXPECT_EQ(run({1, 2}), Values({1, 22}));
   EXPECT_EQ(load(network.output(1)), Values({0, 20}));
 }

@@ -135,8 +135,9 @@ TEST_P(States, OfRecurrentNodesFollowTheBatch) {
 }
 
 TEST_P(States, NeedNoHeapToRunOrReset) {
-  if (GetParam() != Backend::Reference) GTEST_SKIP() << "drivers and starting threads may allocate";
-  ASSERT_OK(configure({doubling_rnn()}));
+  // An OpenCL driver allocates, and so do threads while they start.
+  const Context host = GetParam() == Backend::Cpu ? cpu_context(1) : *Context::create_reference();
+  ASSERT_OK(network.configure(host, builder.model({doubling_rnn()})));
   store(network.input(0), {1});
   const std::int64_t before = heap_counts().allocations;
   const bool ok = network.run().ok() && network.reset().ok() && network.run().ok();

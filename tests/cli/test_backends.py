@@ -40,7 +40,8 @@ def test_half_precision_is_close_to_float_and_not_the_same(trefoil, backend):
 def test_auto_says_what_it_chose(trefoil):
     done = trefoil("bench", INT8_MODEL, "--backend", "auto", "--json")
     chosen = json.loads(done.stdout)["backend"]
-    assert re.search(rf"auto chose {chosen} \(cpu [\d.]+ ms, opencl [\d.]+ ms\)", done.stderr)
+    assert f"auto chose {chosen} (" in done.stderr
+    assert re.match(r"[\d.]+ ms on opencl, [\d.]+ on cpu", json.loads(done.stdout)["nodes"][-1]["reason"])
 
 
 @pytest.mark.usefixtures("opencl")

@@ -5,9 +5,11 @@
 #include <limits>
 #include <thread>
 
+#include "kernels/draws.h"
 #include "kernels/execute.h"
 #include "kernels/expectation.h"
 #include "kernels/with_opencl.h"
+#include "opencl/opencl_device.h"
 #include "support/status_matchers.h"
 
 namespace trefoil::test {
@@ -140,6 +142,67 @@ TEST_F(OpenCL, LongMeansStayAccurate) {
   const Result<Operand> mean = run(cases.at(0));
   ASSERT_OK(mean.status());
   EXPECT_FLOAT_EQ(static_cast<float>(mean->get(0)), 0.1F);
+}
+
+// Appends a step to a chain, and gives what the reference makes of it.
+template <class Op>
+Operand add_step(Random& random, const Operand& so_far, const Operand& operand, std::optional<BinaryPlan>& step) {
+  const TensorInfo output = draw_output(random, so_far.info.data_type(), 40 * so_far.info.quantization().scale());
+  Cases<BinaryPlan> cases;
+  add_case(Op{}, {"step", {so_far, operand}, output}, cases);
+  step = cases.at(0).plan;
+  return expect(cases.at(0))->values;
+}
+
+TEST_F(OpenCL, IntegerChainsRoundAsSeparateLayersDo) {
+  Random random(1);
+  Cases<ConvolutionPlan> cases;
+  for (const DataType type : {DataType::QASYMM8, DataType::QASYMM8_SIGNED, DataType::QSYMM16}) {
+    for (int layer = 0; layer < 30; ++layer) draw(random, type, cases);
+  }
+  for (Case<ConvolutionPlan>& subject : cases) {
+    Operand expected = expect(subject)->values;
+    const TensorInfo info = expected.info;
+    ChainedPlan chain{subject.plan};
+    std::vector<Operand>& inputs = subject.layer.inputs;
+    inputs.resize(5);
+    const int steps = random.between(1, 3);
+    if ((steps & 1) != 0) {
+      inputs[3] = draw_operand(random, info.shape(), info.data_type());
+      expected = add_step<op::Add>(random, expected, inputs[3], chain.add);
+    }
+    if ((steps & 2) != 0) {
+      inputs[4] = draw_operand(random, {subject.plan.output_channels()}, info.data_type());
+      expected = add_step<op::PRelu>(random, expected, inputs[4], chain.prelu);
+    }
+    // The general rows, which need few programs.
+    const char* row =
+        subject.plan.weight_strides.output == 1 && subject.plan.groups > 1 ? "cl_depthwise_4x4" : "cl_gemm_1x4";
+    const Result<KernelPointer> kernel = opencl::make_choice(device(), chain, {row, {4, 4}});
+    ASSERT_OK(kernel.status());
+    const Result<Operand> output = execute(device(), **kernel, subject.layer, Placement::AtEnd);
+    ASSERT_OK(output.status());
+    EXPECT_OK(Expectation{expected}.check(*output)) << join({subject.layer.description, ", ", info, ", steps ", steps});
+  }
+}
+
+TEST_F(OpenCL, WeightsBeyondAnImagesReachAreReadFromTheirBuffer) {
+  Cases<ConvolutionPlan> cases;
+  Operand weights = filled({8, 8}, 2);
+  weights.info = weights.info.as_constant();
+  add_case(op::FullyConnected{}, {"dense", {filled({4, 8}, 3), weights, {}}, {}}, cases);
+  opencl::Connection connection = *opencl::connect(nullptr);
+  if (connection.capabilities.image_texels == 0) GTEST_SKIP() << "the device has no images";
+  connection.capabilities.image_texels = weights.bytes.size() / 16;
+  opencl::OpenCLDevice narrow(std::move(connection), {}, {});
+  const Result<KernelPointer> kernel = opencl::make_choice(narrow, {cases.at(0).plan}, {"cl_gemm_4x4_image", {1, 1}});
+  ASSERT_OK(kernel.status());
+  for (const Placement placement : {Placement::AtStart, Placement::AtEnd}) {
+    const Result<Operand> output = execute(narrow, **kernel, cases.at(0).layer, placement);
+    ASSERT_OK(output.status());
+    EXPECT_EQ(output->bytes, filled({4, 8}, 48).bytes);
+    EXPECT_EQ(narrow.kernels_compiled(), placement == Placement::AtStart ? 2 : 3);
+  }
 }
 
 TEST_F(OpenCL, QuantisesLikeTheHostAtAnyScale) {

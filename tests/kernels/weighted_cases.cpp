@@ -4,12 +4,16 @@
 #include "core/types.h"
 #include "kernels/case.h"
 #include "kernels/draws.h"
+#include "kernels/with_opencl.h"
 
 namespace trefoil::test {
 namespace {
 
 // Most layers are small, so that there can be many. A few are large enough to be blocked and shared among threads.
-std::int32_t draw_product_budget(Random& random) { return random.one_in(12) ? 2'500'000 : 200'000; }
+std::int32_t draw_product_budget(Random& random) {
+  if (is_simulated()) return 10'000;
+  return random.one_in(12) ? 2'500'000 : 200'000;
+}
 
 Operand draw_weights(Random& random, DataType input_type, const Shape& shape, std::int32_t channels) {
   DataType type = input_type == DataType::QSYMM16 ? DataType::QASYMM8_SIGNED : input_type;

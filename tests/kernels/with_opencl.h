@@ -9,6 +9,9 @@
 
 namespace trefoil::test {
 
+/// Whether Oclgrind is checking the kernels. It is thousands of times slower than a driver, and gets less to do.
+inline bool is_simulated() { return std::getenv("OCLGRIND_DATA_RACES") != nullptr; }
+
 /// Opens the OpenCL device from a test's SetUp. Without one the test is skipped, or fails where the environment sets
 /// TREFOIL_REQUIRE_OPENCL.
 inline void open_opencl_or_skip(std::shared_ptr<Device>& device) {

@@ -60,4 +60,7 @@ class BackendTest : public testing::TestWithParam<Backend> {
   class Suite : public ::trefoil::test::BackendTest {};                                                 \
   INSTANTIATE_TEST_SUITE_P(, Suite, testing::Values(Backend::Reference, Backend::Cpu, Backend::OpenCL), \
                            testing::PrintToStringParamName())
+#define ON_OPENCL(Suite)                                \
+  class Suite : public ::trefoil::test::BackendTest {}; \
+  INSTANTIATE_TEST_SUITE_P(, Suite, testing::Values(Backend::OpenCL), testing::PrintToStringParamName())
 // NOLINTEND(bugprone-macro-parentheses)

@@ -16,3 +16,4 @@ testing::AssertionResult refused(const Status& status, std::initializer_list<con
 #define ASSERT_OK(status) ASSERT_TRUE(::trefoil::test::succeeded(status))
 #define EXPECT_OK(status) EXPECT_TRUE(::trefoil::test::succeeded(status))
 #define EXPECT_REFUSED(status, ...) EXPECT_TRUE(::trefoil::test::refused(status, {__VA_ARGS__}))
+#define ASSERT_REFUSED(status, ...) ASSERT_TRUE(::trefoil::test::refused(status, {__VA_ARGS__}))

@@ -1,5 +1,5 @@
+// Choosing a device, or joining the app's.
 #include "core/error.h"
-#include "opencl/opencl.h"
 #include "opencl/opencl_device.h"
 
 namespace trefoil::opencl {
@@ -32,7 +32,7 @@ Status check_usable(const Driver& driver, cl_device_id id) {
   return {};
 }
 
-Result<std::shared_ptr<Device>> connect(const Driver& driver, const Candidate& candidate) {
+Result<Connection> create(const Driver& driver, const Candidate& candidate) {
   const cl_context_properties properties[] = {CL_CONTEXT_PLATFORM,
                                               reinterpret_cast<cl_context_properties>(candidate.platform), 0};
   cl_int code = CL_SUCCESS;
@@ -42,14 +42,28 @@ Result<std::shared_ptr<Device>> connect(const Driver& driver, const Candidate& c
   Owned<cl_command_queue> queue(driver.clCreateCommandQueue(context.get(), candidate.id, 0, &code),
                                 driver.clReleaseCommandQueue);
   TREFOIL_TRY(check(code, "clCreateCommandQueue"));
-  return std::shared_ptr<Device>(
-      std::make_shared<OpenCLDevice>(driver, candidate.id, std::move(context), std::move(queue)));
+  return Connection{driver, candidate.id, std::move(context), std::move(queue), Capabilities::of(driver, candidate.id)};
+}
+
+Result<Connection> share(const Driver& driver, cl_command_queue queue) {
+  auto* id = query<cl_device_id>(driver.clGetCommandQueueInfo, queue, CL_QUEUE_DEVICE);
+  auto* context = query<cl_context>(driver.clGetCommandQueueInfo, queue, CL_QUEUE_CONTEXT);
+  if (id == nullptr || context == nullptr) return invalid("the driver does not know the queue");
+  const auto properties = query<cl_command_queue_properties>(driver.clGetCommandQueueInfo, queue, CL_QUEUE_PROPERTIES);
+  if ((properties & CL_QUEUE_OUT_OF_ORDER_EXEC_MODE_ENABLE) != 0) return invalid("the queue must be in-order");
+  TREFOIL_TRY(within("the queue's device", check_usable(driver, id)));
+  TREFOIL_TRY(check(driver.clRetainContext(context), "clRetainContext"));
+  Owned<cl_context> retained(context, driver.clReleaseContext);
+  TREFOIL_TRY(check(driver.clRetainCommandQueue(queue), "clRetainCommandQueue"));
+  return Connection{
+      driver, id, std::move(retained), {queue, driver.clReleaseCommandQueue}, Capabilities::of(driver, id)};
 }
 
 }  // namespace
 
-Result<std::shared_ptr<Device>> open_device() {
+Result<Connection> connect(cl_command_queue apps_queue) {
   TREFOIL_LET(driver, Driver::open());
+  if (apps_queue != nullptr) return share(driver, apps_queue);
   std::vector<Candidate> candidates;
   add_devices(driver, CL_DEVICE_TYPE_GPU, candidates);
   add_devices(driver, CL_DEVICE_TYPE_ALL, candidates);
@@ -57,7 +71,7 @@ Result<std::shared_ptr<Device>> open_device() {
     return failure(StatusCode::DeviceError, "no OpenCL device", "a driver is installed, but its platforms list none");
   }
   for (const Candidate& candidate : candidates) {
-    if (check_usable(driver, candidate.id).ok()) return connect(driver, candidate);
+    if (check_usable(driver, candidate.id).ok()) return create(driver, candidate);
   }
   cl_device_id first = candidates[0].id;
   return failure(StatusCode::DeviceError, "no usable OpenCL device",

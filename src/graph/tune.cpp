@@ -1,0 +1,219 @@
+#include <trefoil/tune.h>
+
+#include <algorithm>
+#include <cmath>
+#include <cstring>
+#include <deque>
+#include <map>
+
+#include "core/half.h"
+#include "cpu/cpu.h"
+#include "graph/lone_node.h"
+#include "graph/prepare.h"
+#include "graph/stopwatch.h"
+#include "opencl/opencl.h"
+#include "runtime/access.h"
+#include "runtime/staging.h"
+
+namespace trefoil::graph {
+namespace {
+
+using opencl::Choice;
+using Bytes = std::vector<std::byte>;
+
+constexpr double kUntimed = std::numeric_limits<double>::infinity();
+// A smaller gain is as likely to be noise.
+constexpr double kLeastGain = 0.03;
+// The likeliest rows come before the work-groups, and the others after.
+constexpr std::size_t kLikelyRows = 4;
+
+// Within a share of the largest value, as Winograd's errors and those of sums in half are.
+template <class Real>
+bool is_close(const Bytes& actual, const Bytes& expected, float tolerance) {
+  float largest = 0;
+  float error = 0;
+  for (std::size_t at = 0; at < expected.size(); at += sizeof(Real)) {
+    Real pair[2];
+    std::memcpy(&pair[0], &actual[at], sizeof(Real));
+    std::memcpy(&pair[1], &expected[at], sizeof(Real));
+    const auto wanted = static_cast<float>(pair[1]);
+    if (!std::isfinite(wanted)) continue;
+    if (!std::isfinite(static_cast<float>(pair[0]))) return false;
+    largest = std::max(largest, std::fabs(wanted));
+    error = std::max(error, std::fabs(static_cast<float>(pair[0]) - wanted));
+  }
+  return error <= tolerance * largest;
+}
+
+bool matches(DataType type, const Bytes& actual, const Bytes& expected) {
+  if (type == DataType::F32) return is_close<float>(actual, expected, 1e-3F);
+  return type == DataType::F16 ? is_close<Half>(actual, expected, 3e-2F) : actual == expected;
+}
+
+/// The search for one layer, which stands for all those with its signature.
+struct Layer {
+  const Node* node;
+  ChainedPlan plan;
+  int count = 1;
+
+  Bytes expected{};
+  std::deque<Choice> untried{};
+  std::size_t rows_tried = 0;
+  bool has_work_groups = false;  ///< they have been added to those
+  Choice best{};
+  double first_ms = kUntimed;
+  double best_ms = kUntimed;
+};
+
+std::optional<ChainedPlan> tunable_plan(const Graph& graph, const Node& node) {
+  const std::vector<const TensorInfo*> inputs = graph.input_infos(node);
+  const std::vector<TensorInfo> outputs = graph.output_infos(node);
+  if (outputs[0].element_count() == 0) return std::nullopt;
+  if (const auto* chain = node.operation.as<ops::ChainedConvolution>()) return ops::lower(*chain, inputs, outputs[0]);
+  const std::vector<Plan> plans = node.operation.binding().lower(node.operation.parameters(), inputs, outputs);
+  const auto* plain = std::get_if<ConvolutionPlan>(plans.data());
+  return plain != nullptr ? std::optional(ChainedPlan{*plain}) : std::nullopt;
+}
+
+class Search {
+ public:
+  Search(Device& device, Device& cpu, const Graph& graph, const TuneOptions& options)
+      : device_(device), cpu_(cpu), graph_(graph), options_(options) {
+    std::map<std::string, std::size_t> known;
+    for (const Node& node : graph.nodes) {
+      const std::optional<ChainedPlan> plan = tunable_plan(graph, node);
+      if (!plan) continue;
+      const auto [entry, is_new] = known.emplace(opencl::signature(*plan), layers_.size());
+      if (!is_new) {
+        ++layers_[entry->second].count;
+        continue;
+      }
+      const std::vector<Choice> rows = opencl::row_choices(device, *plan);
+      if (!rows.empty()) layers_.emplace_back(Layer{&node, *plan}).untried.assign(rows.begin(), rows.end());
+    }
+  }
+
+  // In rounds of one trial for each layer, the slowest first, so that whenever time runs out it was well spent.
+  Result<std::string> run() {
+    const auto has_more = [](const Layer& layer) { return !layer.untried.empty(); };
+    while (!is_over_ && std::any_of(layers_.begin(), layers_.end(), has_more)) {
+      for (Layer& layer : layers_) {
+        if (!is_over_ && has_more(layer)) TREFOIL_TRY(within(name_of(layer), take_turn(layer)));
+      }
+      std::stable_sort(layers_.begin(), layers_.end(),
+                       [](const Layer& a, const Layer& b) { return a.best_ms * a.count > b.best_ms * b.count; });
+    }
+    report(1);
+    std::vector<std::pair<ChainedPlan, Choice>> choices;
+    for (const Layer& layer : layers_) {
+      if (layer.best_ms != kUntimed) choices.emplace_back(layer.plan, layer.best);
+    }
+    return opencl::tuning_with(device_, choices);
+  }
+
+ private:
+  std::string name_of(const Layer& layer) const { return graph_.values[layer.node->outputs[0]].name; }
+
+  Result<Bytes> on_the_cpu(const Node& node) const {
+    TREFOIL_LET(kernel, make_kernel(node.operation.binding(), node.operation.parameters(), cpu_,
+                                    graph_.input_infos(node), graph_.output_infos(node), /*isolate_outputs=*/false));
+    TREFOIL_LET(lone, LoneNode::make(cpu_, graph_, node, std::move(kernel)));
+    return lone.output();
+  }
+
+  Result<double> try_out(const Layer& layer, const Choice& choice) const {
+    // Enough launches in a row that the wait for the device hardly counts.
+    constexpr double kBatchMs = 2;
+    constexpr double kMostLaunches = 16;
+    TREFOIL_LET(kernel, opencl::make_choice(device_, layer.plan, choice));
+    TREFOIL_LET(lone, LoneNode::make(device_, graph_, *layer.node, std::move(kernel)));
+    TREFOIL_LET(output, lone.output());
+    if (!matches(layer.plan.convolution.input.type, output, layer.expected)) {
+      return failure(StatusCode::DeviceError, "its result is wrong");
+    }
+    TREFOIL_LET(once, least_ms(device_, 1, [&] { return lone.run(); }));
+    if (once > kBatchMs && once > 2 * layer.best_ms) return once;
+    const int launches = static_cast<int>(std::clamp(kBatchMs / once, 1.0, kMostLaunches));
+    const auto run_batch = [&]() -> Status {
+      for (int i = 0; i < launches; ++i) TREFOIL_TRY(lone.run());
+      return {};
+    };
+    TREFOIL_LET(batch, least_ms(device_, 3, run_batch));
+    return batch / launches;
+  }
+
+  Status take_turn(Layer& layer) {
+    if (layer.expected.empty()) {
+      TREFOIL_LET(expected, on_the_cpu(*layer.node));
+      layer.expected = std::move(expected);
+    }
+    const Choice choice = layer.untried.front();
+    layer.untried.pop_front();
+    const Result<double> ms = try_out(layer, choice);
+    ++progress_.trials;
+    if (!ms.ok()) {
+      ++progress_.rejected;
+      if (layer.untried.empty() && layer.best_ms == kUntimed) return within(choice.row, ms.status());
+    } else if (*ms < (1 - kLeastGain) * layer.best_ms) {
+      if (layer.first_ms == kUntimed) layer.first_ms = *ms;
+      layer.best_ms = *ms;
+      layer.best = choice;
+    }
+    const bool has_seen_likely_rows = ++layer.rows_tried >= kLikelyRows || layer.untried.empty();
+    if (has_seen_likely_rows && !layer.has_work_groups && layer.best_ms != kUntimed) {
+      const std::vector<Choice> groups = opencl::work_group_choices(device_, layer.plan, layer.best);
+      layer.untried.insert(layer.untried.begin(), groups.begin(), groups.end());
+      layer.has_work_groups = true;
+    }
+    report(fraction());
+    return {};
+  }
+
+  double fraction() const {
+    constexpr double kUsualWorkGroups = 8;
+    double left = 0;
+    for (const Layer& layer : layers_) {
+      left += static_cast<double>(layer.untried.size()) + (layer.has_work_groups ? 0 : kUsualWorkGroups);
+    }
+    const double of_time = stopwatch_.elapsed_ms() / 1000 / options_.seconds;
+    return std::clamp(std::max(of_time, progress_.trials / (progress_.trials + left)), progress_.fraction, 1.0);
+  }
+
+  void report(double fraction) {
+    progress_.fraction = fraction;
+    progress_.before_ms = progress_.after_ms = 0;
+    for (const Layer& layer : layers_) {
+      if (layer.best_ms == kUntimed) continue;
+      progress_.before_ms += layer.count * layer.first_ms;
+      progress_.after_ms += layer.count * layer.best_ms;
+    }
+    is_over_ = (options_.progress && !options_.progress(progress_)) || fraction >= 1;
+  }
+
+  Device& device_;
+  Device& cpu_;
+  const Graph& graph_;
+  const TuneOptions& options_;
+  Stopwatch stopwatch_;
+  std::vector<Layer> layers_;
+  TuneProgress progress_;
+  bool is_over_ = false;
+};
+
+}  // namespace
+}  // namespace trefoil::graph
+
+namespace trefoil {
+
+Result<std::string> tune(const Context& context, const Model& model, const TuneOptions& options) {
+  if (context.backend() != Backend::OpenCL) {
+    return invalid("only an OpenCL context can be tuned", "this one is ", to_string(context.backend()));
+  }
+  if (!(options.seconds > 0)) return invalid("the time for tuning must be positive", "got ", options.seconds);
+  Device& device = *detail::Access::device(context);
+  TREFOIL_LET(cpu, opencl::cpu_beside(device, cpu::open_device));
+  TREFOIL_LET(graph, graph::prepare_graph(Backend::OpenCL, model, options.network));
+  return graph::Search(device, *cpu, graph, options).run();
+}
+
+}  // namespace trefoil

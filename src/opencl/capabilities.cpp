@@ -1,0 +1,66 @@
+#include "opencl/capabilities.h"
+
+#include <algorithm>
+
+#include "core/error.h"
+
+namespace trefoil::opencl {
+namespace {
+
+bool contains(const std::string& text, const std::string& part) { return text.find(part) != std::string::npos; }
+
+// Midgard, the Mali-T series, shares Bifrost's defaults, and everything after Valhall shares Valhall's.
+Family family_of(cl_device_type type, const std::string& name) {
+  if ((type & CL_DEVICE_TYPE_GPU) == 0) return (type & CL_DEVICE_TYPE_CPU) != 0 ? Family::Cpu : Family::OtherGpu;
+  const std::size_t start = name.find("Mali-");
+  if (start == std::string::npos) return contains(name, "Immortalis") ? Family::Valhall : Family::OtherGpu;
+  const std::string model = name.substr(start + 5, name.find_first_not_of("0123456789", start + 6) - start - 5);
+  for (const char* bifrost : {"G31", "G51", "G52", "G71", "G72", "G76"}) {
+    if (model == bifrost) return Family::Bifrost;
+  }
+  return model.rfind('T', 0) == 0 ? Family::Bifrost : Family::Valhall;
+}
+
+std::string describe(const Capabilities& device, const std::string& version) {
+  constexpr const char* kFamilies[] = {"Bifrost GPU", "Valhall GPU", "GPU", "CPU"};
+  return join({device.name, ", ", kFamilies[static_cast<int>(device.family)], " with ", device.compute_units,
+               device.compute_units == 1 ? " compute unit, " : " compute units, ", device.has_half ? "fp16, " : "",
+               device.dot != MultiplyBy::Plain ? "dot product, " : "", version});
+}
+
+}  // namespace
+
+Capabilities Capabilities::of(const Driver& driver, cl_device_id id) {
+  const auto text = [&](cl_device_info name) { return query_text(driver.clGetDeviceInfo, id, name); };
+  const std::string extensions = " " + text(CL_DEVICE_EXTENSIONS) + " ";
+  const auto has = [&](const char* extension) { return contains(extensions, join({" ", extension, " "})); };
+  const std::string version = text(CL_DEVICE_VERSION);
+
+  Capabilities device;
+  device.name = text(CL_DEVICE_NAME);
+  device.identity = join({device.name, "\n", version, "\n", text(CL_DRIVER_VERSION), "\n", sizeof(void*)});
+  device.family = family_of(query<cl_device_type>(driver.clGetDeviceInfo, id, CL_DEVICE_TYPE), device.name);
+  device.compute_units = std::max(query<cl_int>(driver.clGetDeviceInfo, id, CL_DEVICE_MAX_COMPUTE_UNITS), 1);
+  // The answer has an entry for each dimension, of which devices have 3 or 4.
+  const auto sizes = query<std::array<std::size_t, 16>>(driver.clGetDeviceInfo, id, CL_DEVICE_MAX_WORK_ITEM_SIZES);
+  device.largest_work_group = {sizes[0], sizes[1]};
+
+  device.has_half = has("cl_khr_fp16");
+  // Compilers declare Khronos's functions only in OpenCL C 3.
+  const bool is_version_3 = version.rfind("OpenCL 3", 0) == 0;
+  device.dot = has("cl_khr_integer_dot_product") && is_version_3   ? MultiplyBy::KhronosDot
+               : has("cl_arm_integer_dot_product_accumulate_int8") ? MultiplyBy::ArmDotAccumulate
+               : has("cl_arm_integer_dot_product_int8")            ? MultiplyBy::ArmDot
+                                                                   : MultiplyBy::Plain;
+  if (query<cl_bool>(driver.clGetDeviceInfo, id, CL_DEVICE_IMAGE_SUPPORT) != 0) {
+    device.image_texels = query<std::size_t>(driver.clGetDeviceInfo, id, CL_DEVICE_IMAGE_MAX_BUFFER_SIZE);
+  }
+  device.shares_host_memory = query<cl_bool>(driver.clGetDeviceInfo, id, CL_DEVICE_HOST_UNIFIED_MEMORY) != 0;
+  device.imports_host_memory = has("cl_arm_import_memory_host");
+  device.imports_dma_buf = has("cl_arm_import_memory_dma_buf");
+  device.imports_hardware_buffer = has("cl_arm_import_memory_android_hardware_buffer");
+  device.description = describe(device, version);
+  return device;
+}
+
+}  // namespace trefoil::opencl

@@ -1,0 +1,39 @@
+// What a device offers beyond OpenCL 1.2, and which defaults suit it.
+#pragma once
+
+#include <array>
+#include <string>
+
+#include "opencl/driver.h"
+
+namespace trefoil::opencl {
+
+enum class Family { Bifrost, Valhall, OtherGpu, Cpu };
+
+/// The instructions behind a matrix product. cl_kernels/common/steps.cl has the same numbers.
+enum class MultiplyBy { Plain, Half, KhronosDot, ArmDot, ArmDotAccumulate };
+
+struct Capabilities {
+  static Capabilities of(const Driver& driver, cl_device_id id);
+
+  std::string name;
+  std::string description;  ///< for people
+  std::string identity;     ///< changes with anything that could change a compiled program
+  Family family = Family::OtherGpu;
+  int compute_units = 1;
+  std::array<std::size_t, 2> largest_work_group{};
+
+  bool has_half = false;
+  MultiplyBy dot = MultiplyBy::Plain;
+  std::size_t image_texels = 0;  ///< the most that an image over a buffer can have; 0 without images
+
+  bool shares_host_memory = false;
+  bool imports_host_memory = false;
+  bool imports_dma_buf = false;
+  bool imports_hardware_buffer = false;
+
+  /// Comes before every program. Tests use it to stand in for instructions that their device lacks.
+  std::string preamble;
+};
+
+}  // namespace trefoil::opencl

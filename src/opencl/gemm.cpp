@@ -1,0 +1,197 @@
+#include "opencl/gemm.h"
+
+#include <algorithm>
+
+namespace trefoil::opencl {
+namespace {
+
+// These two have twins in cl_kernels/common/packing.cl, which explains them.
+struct Sweep {
+  Sweep(const WindowAxis& axis, bool transposed)
+      : input(axis.input),
+        output(axis.output),
+        size(axis.size),
+        stride(transposed ? 1 : axis.stride),
+        dilation(transposed ? -1 : axis.dilation),
+        padding(transposed ? -axis.padding : axis.padding),
+        phases(transposed ? axis.stride : 1) {}
+
+  cl_int distinct_phases() const { return std::min(phases, size + 1); }
+
+  cl_int input;
+  cl_int output;
+  cl_int size;
+  cl_int stride;
+  cl_int dilation;
+  cl_int padding;
+  cl_int phases;
+};
+
+struct Packing {
+  cl_int groups;
+  cl_int group_inputs;
+  cl_int group_outputs;
+  cl_int group_panels;
+  cl_int tap_steps;
+  cl_int panel_stride = 1;
+  cl_int row_stride = 1;
+};
+
+bool has_bytes(const ConvolutionPlan& plan) { return element_size(plan.input.type) == 1; }
+
+struct Layout {
+  Layout(const ConvolutionPlan& plan, Tile tile)
+      : y(plan.y, plan.transposed),
+        x(plan.x, plan.transposed),
+        packing{plan.groups, plan.group_inputs, plan.group_outputs, divide_up(plan.group_outputs, tile.channels),
+                divide_up(plan.group_inputs, has_bytes(plan) ? 4 : 1)},
+        panels(plan.groups * packing.group_panels),
+        rows(plan.taps() * packing.tap_steps + (has_bytes(plan) ? y.distinct_phases() * x.distinct_phases() : 0)) {
+    // A CPU walks down one panel at a time. A GPU's neighbouring work-items read the same row of theirs at once.
+    if (tile.channels == kMostLanes) {
+      packing.panel_stride = rows;
+    } else {
+      packing.row_stride = panels;
+    }
+    const std::int32_t pixels = plan.batch * y.output * x.output;
+    is_one_row = is_pointwise(plan) && pixels >= tile.pixels;
+    if (is_one_row) x.output = pixels;
+    phase_tiles = divide_up(divide_up(x.output, x.phases), tile.pixels);
+  }
+
+  Sweep y;
+  Sweep x;
+  Packing packing;
+  std::int32_t panels;
+  std::int32_t rows;
+  bool is_one_row;
+  std::int32_t phase_tiles;
+};
+
+// What one load from outside the image gives.
+std::vector<std::uint8_t> padding_burst(const ConvolutionPlan& plan, const Layout& layout) {
+  const std::size_t bytes = layout.is_one_row ? 0 : 16;
+  return std::vector<std::uint8_t>(bytes, static_cast<std::uint8_t>(plan.input.zero_point));
+}
+
+Result<Launch> make_pack(const Job& job, bool transforms_weights) {
+  const ConvolutionPlan& plan = job.plan.convolution;
+  const std::int32_t lanes = job.variant.tile.channels;
+  const Layout layout(plan, job.variant.tile);
+  Program program = typed(sources::pack, plan.input.type);
+  if (transforms_weights) program.options += " -DWINOGRAD";
+  const cl_int2 zero_points{{plan.input.zero_point, plan.weight_quantization.zero_point()}};
+  return Launch::make(job.device, program, "pack", Work({layout.rows, layout.panels * lanes}, {16, 4}), layout.packing,
+                      lanes, layout.y, layout.x, plan.weight_strides, zero_points);
+}
+
+Result<Launch> make_multiply(const Job& job) {
+  const ConvolutionPlan& plan = job.plan.convolution;
+  const Variant& variant = job.variant;
+  const Layout layout(plan, variant.tile);
+  const bool has_row_sums = plan.input.type == DataType::QASYMM8 || plan.weight_quantization.zero_point() != 0;
+  Program program = with_epilogue(sources::gemm, job.plan, variant.tile.channels);
+  program.options += join({" -DTILE=", variant.tile.pixels, " -DMULTIPLY_BY=", static_cast<int>(variant.multiply_by),
+                           layout.is_one_row ? " -DPOINTWISE"
+                           : plan.transposed ? " -DTRANSPOSED"
+                                             : "",
+                           has_row_sums ? " -DROW_SUMS" : "", variant.reads_image ? " -DIMAGE" : ""});
+  if (variant.multiply_by == MultiplyBy::KhronosDot) program.language = "CL3.0";
+  return Launch::make(job.device, program, "gemm", Work(gemm_grid(plan, variant.tile), job.work_group), layout.packing,
+                      layout.y, layout.x, layout.phase_tiles, padding_burst(plan, layout), Epilogue(job.plan),
+                      factor_table(plan));
+}
+
+// Constant weights are packed once into the persistent workspace, and others on every run into the temporary one.
+class GemmConvolution final : public Kernel {
+ public:
+  GemmConvolution(const std::string& name, Gemm gemm, bool packs_once)
+      : Kernel(name), gemm_(std::move(gemm)), packs_once_(packs_once) {}
+
+  WorkspaceSize workspace() const override {
+    return packs_once_ ? WorkspaceSize{0, gemm_.packed_bytes()} : WorkspaceSize{gemm_.packed_bytes(), 0};
+  }
+  bool packs(std::size_t input) const override { return packs_once_ && input == 1; }
+
+  Status prepare(const Arguments& arguments) const override {
+    return packs_once_ ? gemm_.pack(arguments, arguments.persistent) : Status();
+  }
+
+  Status run(const Arguments& arguments) const override {
+    if (!packs_once_) TREFOIL_TRY(gemm_.pack(arguments, arguments.temporary));
+    return gemm_.multiply(arguments, arguments.input(0), packs_once_ ? arguments.persistent : arguments.temporary);
+  }
+
+ private:
+  Gemm gemm_;
+  bool packs_once_;
+};
+
+}  // namespace
+
+bool is_pointwise(const ConvolutionPlan& plan) {
+  const auto is_identity = [](const WindowAxis& axis) {
+    return axis.size == 1 && axis.stride == 1 && axis.padding == 0 && axis.input == axis.output;
+  };
+  return is_identity(plan.y) && is_identity(plan.x);
+}
+
+Grid gemm_grid(const ConvolutionPlan& plan, Tile tile) {
+  const Layout layout(plan, tile);
+  const std::int64_t strips = layout.is_one_row ? 1 : std::int64_t{plan.batch} * plan.y.output * layout.x.phases;
+  return {layout.panels, saturate(strips * layout.phase_tiles)};
+}
+
+std::uint64_t packed_bytes(const ConvolutionPlan& plan, Tile tile) {
+  const Layout layout(plan, tile);
+  const std::uint64_t word_bytes = has_bytes(plan) ? 4 : element_size(plan.weight_type);
+  return word_bytes * tile.channels * layout.panels * layout.rows;
+}
+
+Result<Gemm> Gemm::make(const Job& job, bool transforms_weights) {
+  // Filling up the lanes can take the size past what a 32-bit host counts.
+  const std::uint64_t bytes = opencl::packed_bytes(job.plan.convolution, job.variant.tile);
+  if (bytes > INT32_MAX) {
+    return failure(StatusCode::OutOfMemory, "out of memory", "the packed weights need ", bytes, " bytes");
+  }
+  TREFOIL_LET(pack, make_pack(job, transforms_weights));
+  TREFOIL_LET(multiply, make_multiply(job));
+  Gemm gemm(job.device, std::move(pack), std::move(multiply), static_cast<std::size_t>(bytes));
+  if (job.variant.reads_image) {
+    Variant plain = job.variant;
+    plain.reads_image = false;
+    gemm.without_image_ = std::make_shared<WithoutImage>();
+    gemm.without_image_->make = [&device = job.device, plan = job.plan, plain, work_group = job.work_group] {
+      return make_multiply({device, plan, plain, work_group});
+    };
+  }
+  return gemm;
+}
+
+Result<std::pair<const Launch*, Address>> Gemm::reader_of(Address packed) const {
+  if (without_image_ == nullptr) return std::pair(&multiply_, packed);
+  const Address image = device_->image_over(packed, packed_bytes_);
+  if (image.base != nullptr) return std::pair(&multiply_, image);
+  std::call_once(without_image_->is_made, [this] { without_image_->launch = without_image_->make(); });
+  const Result<Launch>& launch = *without_image_->launch;  // NOLINT(bugprone-unchecked-optional-access): just made
+  TREFOIL_TRY(launch.status());
+  return std::pair(&*launch, packed);
+}
+
+Status Gemm::pack(const Arguments& arguments, Address packed) const {
+  // So that whatever has to be made for reading is made before the first run.
+  TREFOIL_TRY(reader_of(packed).status());
+  return pack_.enqueue(arguments, {arguments.input(1), packed});
+}
+
+Status Gemm::multiply(const Arguments& arguments, Address input, Address packed) const {
+  TREFOIL_LET(reader, reader_of(packed));
+  return enqueue_with_epilogue(*reader.first, arguments, input, reader.second);
+}
+
+Result<KernelPointer> make_gemm(const Job& job) {
+  TREFOIL_LET(gemm, Gemm::make(job, /*transforms_weights=*/false));
+  return new_kernel<GemmConvolution>(job.variant.name(), std::move(gemm), job.plan.convolution.constant_weights);
+}
+
+}  // namespace trefoil::opencl

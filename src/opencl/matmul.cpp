@@ -1,0 +1,42 @@
+#include "opencl/epilogue.h"
+#include "opencl/opencl.h"
+
+namespace trefoil::opencl {
+namespace {
+
+Result<KernelPointer> make_matmul(OpenCLDevice& device, const MatMulPlan& plan, const std::string& name) {
+  const ConvolutionPlan& product = plan.product;
+  const std::int32_t rows = product.x.output;
+  const std::int32_t depth = product.group_inputs;
+  const cl_int2 a_strides = plan.transpose_a ? cl_int2{{1, rows}} : cl_int2{{depth, 1}};
+  const cl_int2 b_strides{{product.weight_strides.output, product.weight_strides.input}};
+  const std::int32_t items = lane_items(plan.batches.count() * divide_up(rows, kLanes), product.group_outputs);
+  TREFOIL_LET(launch,
+              Launch::make(device, typed(sources::matmul, product.input.type), "matmul", items, Nest(plan.batches),
+                           rows, depth, a_strides, b_strides, Epilogue({product}), factor_table(product)));
+  return single_launch(name, std::move(launch), 0, 1, 2, 3, 4);
+}
+
+// One product is a dense layer. Packing its second matrix on every run pays only if enough rows then read it.
+bool is_dense_layer(const MatMulPlan& plan) {
+  constexpr std::int32_t kRowsWorthPacking = 16;
+  return data_type(plan) != DataType::BF16 && plan.batches.count() == 1 && !plan.transpose_a &&
+         (plan.product.constant_weights || plan.product.x.output >= kRowsWorthPacking);
+}
+
+}  // namespace
+
+template <>
+KernelTable<MatMulPlan> kernel_table(Device& device) {
+  return {
+      {"cl_dense", is_dense_layer, no_cost<MatMulPlan>,
+       [&device](const MatMulPlan& plan, const std::string& /*name*/) {
+         return make_cheapest(kernel_table<ConvolutionPlan>(device), plan.product);
+       }},
+      {"cl_matmul_4x4", [](const MatMulPlan& plan) { return data_type(plan) != DataType::BF16; }, no_cost<MatMulPlan>,
+       [&device](const MatMulPlan& plan, const std::string& name) {
+         return make_matmul(as_opencl(device), plan, name);
+       }}};
+}
+
+}  // namespace trefoil::opencl

@@ -1,0 +1,81 @@
+#include <gmock/gmock.h>
+
+#include "support/backend_test.h"
+#include "support/model_builder.h"
+
+namespace trefoil::test {
+namespace {
+
+using testing::HasSubstr;
+
+ON_OPENCL(Tune);
+
+Model pointwise_model() {
+  ModelBuilder builder;
+  const ModelBuilder::Ids inputs{builder.input(int8({1, 90, 8, 5})),
+                                 builder.constant(int8({20, 1, 1, 5}), counting(100)), -1};
+  return builder.model({builder.node(Opcode::Conv, inputs, int8({1, 90, 8, 20}, 200), Options::conv({}))});
+}
+
+Result<Context> tuned_with(const std::string& text) {
+  ContextOptions options;
+  options.tuning = text;
+  return Context::create_opencl(options);
+}
+
+std::string kernel_with(const std::string& text) {
+  Network network;
+  EXPECT_OK(network.configure(*tuned_with(text), pointwise_model()));
+  return network.nodes().empty() ? "" : network.nodes()[0].kernel;
+}
+
+TEST_P(Tune, TriesEveryCandidateAndItsResultIsObeyed) {
+  TuneProgress last;
+  TuneOptions options;
+  options.seconds = 1e6;
+  options.progress = [&](const TuneProgress& progress) {
+    EXPECT_GE(progress.fraction, last.fraction);
+    last = progress;
+    return true;
+  };
+  const Result<std::string> text = tune(context(), pointwise_model(), options);
+  ASSERT_OK(text.status());
+  EXPECT_EQ(last.fraction, 1);
+  EXPECT_GT(last.trials, 7);
+  EXPECT_EQ(last.rejected, 0);
+  EXPECT_THAT(*text, HasSubstr(" " + kernel_with(*text) + " "));
+
+  const std::string head = text->substr(0, text->find(" cl_"));
+  EXPECT_EQ(kernel_with(head + " cl_gemm_1x4 2 2"), "cl_gemm_1x4");
+  EXPECT_EQ(kernel_with("\xEF\xBB\xBF" + head + " cl_gemm_4x4 1024 1024\r\n# a remark\r\n"), "cl_gemm_4x4");
+  // Rows that do not exist here, or do not fit the layer.
+  EXPECT_EQ(kernel_with(head + " cl_future 2 2"), kernel_with(""));
+  EXPECT_EQ(kernel_with(head + " cl_winograd_4x4 2 2"), kernel_with(""));
+}
+
+TEST_P(Tune, StopsWhenAskedAndKeepsWhatItWasGiven) {
+  const Result<Context> given = tuned_with("trefoil tuning 1\ndevice Another  GPU\nlayer something cl_gemm_1x4 4 2\n");
+  ASSERT_OK(given.status());
+  int trials = 0;
+  TuneOptions options;
+  options.progress = [&](const TuneProgress& progress) { return (trials = progress.trials) < 1; };
+  const Result<std::string> text = tune(*given, pointwise_model(), options);
+  ASSERT_OK(text.status());
+  EXPECT_EQ(trials, 1);
+  EXPECT_THAT(*text, HasSubstr("device Another GPU\nlayer something cl_gemm_1x4 4 2\n"));
+  EXPECT_THAT(*text, HasSubstr("layer QASYMM8_SIGNED,n1,i90x8x5,o90x8x20,k1x1,s1x1,d1x1,g1 "));
+}
+
+TEST_P(Tune, RefusesWhatItCannotUse) {
+  EXPECT_REFUSED(tune(cpu_context(1), pointwise_model()).status(), "only an OpenCL context");
+  EXPECT_REFUSED(tune(context(), pointwise_model(), {0}).status(), "positive");
+  EXPECT_REFUSED(tuned_with("/data/tuning.txt").status(), "not a tuning file");
+  EXPECT_REFUSED(tuned_with("trefoil tuning 2\n").status(), "it is 2");
+  EXPECT_REFUSED(tuned_with("trefoil tuning 1\nlayer a b 1 1\n").status(), "line 2");
+  for (const char* line : {"layer a b 0 1", "layer a b -1 1", "layer a b 1", "layer a b 1 1 1", "other"}) {
+    EXPECT_REFUSED(tuned_with(std::string("trefoil tuning 1\ndevice d\n") + line).status(), "line 3");
+  }
+}
+
+}  // namespace
+}  // namespace trefoil::test

@@ -1,0 +1,49 @@
+import json
+from pathlib import Path
+
+import numpy as np
+import pytest
+from paths import INT8_MODEL, SNEAKER
+
+pytestmark = pytest.mark.usefixtures("opencl")
+
+
+def bench(trefoil, *options):
+    return json.loads(trefoil("bench", INT8_MODEL, "--backend", "opencl", "--runs", "1", "--json", *options).stdout)
+
+
+def test_a_warm_start_compiles_nothing_and_gives_the_same_bytes(trefoil):
+    trefoil.environment["TREFOIL_CACHE_DIR"] = "cache"
+    assert 0 < bench(trefoil)["kernels_compiled"] <= 20
+    assert bench(trefoil)["kernels_compiled"] == 0
+    arguments = [INT8_MODEL, "--input", SNEAKER]
+    np.testing.assert_equal(trefoil.outputs(*arguments, "--backend", "opencl"), trefoil.outputs(*arguments))
+
+
+def test_the_file_grows_and_is_obeyed(trefoil):
+    Path("t.txt").write_text("trefoil tuning 1\ndevice Another\nlayer x cl_gemm_4x4 1 1\n")
+    assert "saved in t.txt" in trefoil("tune", INT8_MODEL, "--seconds", "0.001", "-o", "t.txt").stdout
+    lines = Path("t.txt").read_text().splitlines()
+    assert "layer x cl_gemm_4x4 1 1" in lines
+    edited = [f"layer {line.split()[1]} cl_gemm_1x4 2 2" if "QASYMM8" in line else line for line in lines]
+    Path("t.txt").write_text("\n".join(edited))
+    assert bench(trefoil, "--tuning", "t.txt")["nodes"][0]["kernel"] == "cl_gemm_1x4"
+    assert bench(trefoil, "--tuning", "")["nodes"][0]["kernel"] != "cl_gemm_1x4"
+
+
+def test_another_kind_of_file_is_left_alone(trefoil):
+    Path("notes.txt").write_text("my notes")
+    assert "notes.txt: not a tuning file" in trefoil("tune", INT8_MODEL, "-o", "notes.txt", status=1).stderr
+    assert Path("notes.txt").read_text() == "my notes"
+    for backend in ["opencl", "auto"]:
+        assert "gone.txt" in trefoil.refusal(INT8_MODEL, "--input", SNEAKER, "--backend", backend, "--tuning=gone.txt")
+
+
+def test_nodes_are_sent_to_the_cpu_by_number_range_or_operator(trefoil):
+    nodes = bench(trefoil, "--on-cpu", "0,2-3,Softmax")["nodes"]
+    assert [node["node"] for node in nodes if node["backend"] == "cpu"] == [0, 2, 3, len(nodes) - 1]
+    assert nodes[0]["reason"] == "as asked"
+    arguments = [INT8_MODEL, "--input", SNEAKER]
+    np.testing.assert_equal(trefoil.outputs(*arguments, "--backend=opencl", "--on-cpu=4-"), trefoil.outputs(*arguments))
+    assert "'99'" in trefoil.refusal(*arguments, "--backend=opencl", "--on-cpu=99")
+    assert "--backend opencl" in trefoil.refusal(*arguments, "--on-cpu=1")
