@@ -5,10 +5,13 @@ add_library(trefoil_benchmark_workloads STATIC ${from_command})
 target_link_libraries(trefoil_benchmark_workloads PUBLIC trefoil_internal)
 
 # Trefoil's side of `compare`.
-foreach(program layer_regions model_worker)
+foreach(program compile_layers layer_regions model_worker)
   add_executable(${program} ${program}.cpp)
   target_link_libraries(${program} PRIVATE trefoil_benchmark_workloads)
 endforeach()
+
+add_executable(check_array bundle/check_array.cpp)
+target_link_libraries(check_array PRIVATE trefoil_benchmark_workloads)
 
 # Cross toolchains come without Google Benchmark.
 if(CMAKE_CROSSCOMPILING)

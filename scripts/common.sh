@@ -54,7 +54,7 @@ configure() {
     need_packages g++-arm-linux-gnueabihf qemu-user
   else
     # PoCL runs OpenCL on the CPU, so that there is a device even without a GPU.
-    need_packages ocl-icd-libopencl1 pocl-opencl-icd
+    need_packages ocl-icd-libopencl1 pocl-opencl-icd libclblast1
   fi
   cmake -S "$root" --preset "$1" --log-level=WARNING >/dev/null
 }

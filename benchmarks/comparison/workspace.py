@@ -41,8 +41,8 @@ class Workspace:
     def program(self, preset: str, name: str) -> Path:
         return self._built(preset, name, f"benchmarks/{name}")
 
-    def command(self) -> Path:
-        return self._built("host", "trefoil_cli", "trefoil")
+    def command(self, preset: str = "host") -> Path:
+        return self._built(preset, "trefoil_cli", "trefoil")
 
     def _built(self, preset: str, target: str, place: str) -> Path:
         tree = (self.folder / preset).resolve()

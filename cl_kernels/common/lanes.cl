@@ -15,7 +15,11 @@
 #define REAL_INPUT (INPUT == F32 || INPUT == F16 || INPUT == BF16)
 #define REAL_OUTPUT (OUTPUT == F32 || OUTPUT == F16 || OUTPUT == BF16)
 
-// How elements are stored. Half is only ever loaded and stored, which needs no extension.
+#ifdef cl_khr_fp16
+#pragma OPENCL EXTENSION cl_khr_fp16 : enable
+#endif
+
+// How elements are stored. Half needs no extension for that, but without it some compilers load lane by lane.
 #if INPUT == F32
 #define STORED_INPUT float
 #elif INPUT == F16
@@ -92,7 +96,11 @@ static Ints lane_numbers(int left) { return min(LANE_NUMBERS, (Ints)(left - 1));
 
 #if INPUT == F16
 static Value load(global const Input* from) { return vload_half(0, from); }
+#ifdef cl_khr_fp16
+static Values load_adjacent(global const Input* from) { return widen(UNALIGNED(half, LANES, from)); }
+#else
 static Values load_adjacent(global const Input* from) { return VECTOR(vload_half)(0, from); }
+#endif
 #elif INPUT == BF16
 static Value load(global const Input* from) { return as_float((uint)*from << 16); }
 static Values load_adjacent(global const Input* from) {

@@ -8,9 +8,7 @@
 #define ARM_DOT 3
 #define ARM_DOT_ACCUMULATE 4
 
-#if MULTIPLY_BY == HALF
-#pragma OPENCL EXTENSION cl_khr_fp16 : enable
-#elif MULTIPLY_BY == ARM_DOT
+#if MULTIPLY_BY == ARM_DOT
 #pragma OPENCL EXTENSION cl_arm_integer_dot_product_int8 : enable
 #elif MULTIPLY_BY == ARM_DOT_ACCUMULATE
 #pragma OPENCL EXTENSION cl_arm_integer_dot_product_accumulate_int8 : enable

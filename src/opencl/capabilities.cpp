@@ -46,6 +46,8 @@ Capabilities Capabilities::of(const Driver& driver, cl_device_id id) {
   device.largest_work_group = {sizes[0], sizes[1]};
 
   device.has_half = has("cl_khr_fp16");
+  device.pairs_halves =
+      (device.family == Family::Bifrost || device.family == Family::Valhall) && !contains(device.name, "Panfrost");
   // Compilers declare Khronos's functions only in OpenCL C 3.
   const bool is_version_3 = version.rfind("OpenCL 3", 0) == 0;
   device.dot = has("cl_khr_integer_dot_product") && is_version_3   ? MultiplyBy::KhronosDot

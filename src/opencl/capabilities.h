@@ -24,6 +24,7 @@ struct Capabilities {
   std::array<std::size_t, 2> largest_work_group{};
 
   bool has_half = false;
+  bool pairs_halves = false;  ///< in one register, as Arm's compiler does and Mesa's does not
   MultiplyBy dot = MultiplyBy::Plain;
   std::size_t image_texels = 0;  ///< the most that an image over a buffer can have; 0 without images
 

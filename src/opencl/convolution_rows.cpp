@@ -36,7 +36,6 @@ struct Row {
 };
 
 void add_gemm_rows(const Capabilities& device, Tile tile, double speed, std::vector<Row>& rows) {
-  const bool is_mali = device.family == Family::Bifrost || device.family == Family::Valhall;
   const bool is_cpu = device.family == Family::Cpu;
   for (const bool image : {false, true}) {
     if (image && (device.image_texels == 0 || tile.pixels != 4)) continue;
@@ -48,9 +47,9 @@ void add_gemm_rows(const Capabilities& device, Tile tile, double speed, std::vec
     if (device.dot != MultiplyBy::Plain) {
       rows.push_back({{Method::Gemm, tile, device.dot, image}, (is_cpu ? 0.9 : 3) * speed * reading});
     }
-    // Eight halves fill a texel, and take the registers of four floats.
+    // Eight halves fill a texel, and in pairs take the registers of four floats.
     if (device.has_half && (!image || tile.channels == 8)) {
-      const double half_speed = is_cpu ? 0 : is_mali && tile.channels == 8 ? 2 : 1.3 * speed;
+      const double half_speed = is_cpu ? 0 : device.pairs_halves && tile.channels == 8 ? 2 : 1.3 * speed;
       rows.push_back({{Method::Gemm, tile, MultiplyBy::Half, image}, half_speed * reading});
     }
   }
