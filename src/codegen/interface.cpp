@@ -91,9 +91,8 @@ std::string write_header(const Firmware& firmware, const std::deque<Hook>& hooks
       {banner(options),
        "#pragma once\n\n#include <stddef.h>\n#include <stdint.h>\n\n#ifdef __cplusplus\nextern \"C\" {\n#endif\n",
        kShared,
-       "\n// The arena is yours. It holds the inputs, the outputs and all between, and nothing from one run to the "
-       "next,\n"
-       "// so models that take turns can share one.\n#define ",
+       "\n// The arena is yours. It holds the inputs, the outputs and all between, and nothing from one run to the\n",
+       "// next, so models that take turns can share one.\n#define ",
        prefix,
        "_ARENA_BYTES ",
        firmware.arena_bytes,
@@ -112,8 +111,7 @@ std::string write_header(const Firmware& firmware, const std::deque<Hook>& hooks
        "))\n",
        ports("input", firmware.inputs, options),
        ports("output", firmware.outputs, options),
-       "\n// Write the inputs before every run: it uses them up. The outputs last until the arena is next written "
-       "to.\nint ",
+       "\n// Write the inputs before every run: it uses them up. The outputs last until the arena is reused.\nint ",
        name,
        "_run(void* arena, size_t arena_bytes);\n\n// Puts the model's state, which is ",
        firmware.state_bytes,

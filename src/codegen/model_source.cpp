@@ -192,12 +192,10 @@ class SourceWriter {
     }
     const std::string order =
         needs_.constants.add(join({"kOrder", stage.first}), DataType::U8, stage.order.data(), stage.order.size());
-    definitions_ +=
-        join({"\n// Each call makes one row. An image that only these layers read keeps just its newest "
-              "rows.\n[[gnu::noinline]] void stream_",
-              stage.first, "(void* arena) {\n  Rows images[] = {\n", listed,
-              "  };\n  static constexpr void (*kLayers[])(void*, Rows*) = {", cases,
-              "};\n  for (const uint8_t layer : ", order, ") kLayers[layer](arena, images);\n}\n"});
+    definitions_ += join({"\n// Each call makes one row. An image that only these layers read keeps its newest rows.\n",
+                          "[[gnu::noinline]] void stream_", stage.first, "(void* arena) {\n  Rows images[] = {\n",
+                          listed, "  };\n  static constexpr void (*kLayers[])(void*, Rows*) = {", cases,
+                          "};\n  for (const uint8_t layer : ", order, ") kLayers[layer](arena, images);\n}\n"});
     run_ += join({"  stream_", stage.first, "(arena);\n"});
     return {};
   }

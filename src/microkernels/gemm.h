@@ -80,18 +80,25 @@ struct TileShape {
   template <size_t kDepth, size_t kUsedRows, class Flush>
   TREFOIL_INLINE static void accumulate_in_parts(Sum (&sums)[kUsedRows][kVectors], const GemmTask& task,
                                                  const Byte* const* inputs, const Byte* weights, Flush flush) {
-    size_t room = kDepth / kStep;
-    for (size_t tap = 0; tap < task.taps; ++tap) {
-      for (size_t step = 0; step < task.steps;) {
-        if (room == 0) {
-          flush();
-          room = kDepth / kStep;
+    constexpr size_t kSteps = kDepth / kStep;
+    const Byte* const* const end = inputs + task.taps * kRows;
+    if (task.steps > kSteps) {
+      for (; inputs != end; inputs += kRows) {
+        for (size_t step = 0; step < task.steps; step += kSteps) {
+          if (step > 0 || inputs + task.taps * kRows != end) flush();
+          Product::accumulate(sums, inputs, step, lesser(step + kSteps, task.steps), weights);
         }
-        const size_t steps = lesser(room, task.steps - step);
-        Product::accumulate(sums, inputs + tap * kRows, step, step + steps, weights);
-        step += steps;
-        room -= steps;
       }
+      return;
+    }
+    // Whole taps, which keeps the bookkeeping out from between them.
+    for (const size_t part = kSteps / task.steps * kRows;; flush()) {
+      const Byte* const* const part_end = inputs + lesser(part, static_cast<size_t>(end - inputs));
+      do {
+        Product::accumulate(sums, inputs, 0, task.steps, weights);
+        inputs += kRows;
+      } while (inputs != part_end);
+      if (inputs == end) return;
     }
   }
 };
@@ -106,8 +113,11 @@ struct RealTile : TileShape<Product, kRows, kVectors> {
   static constexpr RequantizerFormat kRequantizer{};
   static constexpr size_t kVectorBytes = sizeof(Sum);
 
-  template <size_t kUsedRows>
+  template <size_t kUsedRows, bool kInParts = false>
   TREFOIL_INLINE static void run(const GemmTask& task, const Byte* panel, const TilePlace& place) {
+    if constexpr (sizeof(Output) == 2 && !kInParts) {
+      if (task.taps * task.steps * Shape::kStep > kHalfDepth) return run_in_parts<kUsedRows>(task, panel, place);
+    }
     const Byte* slopes = panel + kVectors * kVectorBytes;
     Sum sums[kUsedRows][kVectors];
     Shape::start(sums, panel, [](const Byte* bias) { return Real::load(bias); });
@@ -115,7 +125,7 @@ struct RealTile : TileShape<Product, kRows, kVectors> {
       if (!Product::kPrefetchesOutputs || v * kVectorBytes % 64 != 0) return;
       __builtin_prefetch(place.outputs[place.row + r] + place.offset + v * kVectorBytes, 1);
     });
-    if constexpr (sizeof(Output) == 2) {
+    if constexpr (kInParts) {
       accumulate_halves(sums, task, place.inputs, slopes + kVectors * kVectorBytes);
     } else {
       Shape::accumulate(sums, task, place.inputs, slopes + kVectors * kVectorBytes);
@@ -146,13 +156,20 @@ struct RealTile : TileShape<Product, kRows, kVectors> {
 
  private:
   // A half has 11 bits, and stops growing once its terms are 2^-11 of it. Long sums are therefore made in parts.
+  static constexpr size_t kHalfDepth = 256;
+
+  // By itself and on copies, so that it does not cost the short sums their registers.
+  template <size_t kUsedRows>
+  [[gnu::noinline, gnu::flatten]] static void run_in_parts(const GemmTask task, const Byte* panel,
+                                                           const TilePlace place) {
+    run<kUsedRows, true>(task, panel, place);
+  }
+
   template <size_t kUsedRows>
   TREFOIL_INLINE static void accumulate_halves(Sum (&sums)[kUsedRows][kVectors], const GemmTask& task,
                                                const Byte* const* inputs, const Byte* weights) {
-    constexpr size_t kDepth = 256;
-    if (task.taps * task.steps * Shape::kStep <= kDepth) return Shape::accumulate(sums, task, inputs, weights);
     Sum totals[kUsedRows][kVectors] = {};
-    Shape::template accumulate_in_parts<kDepth>(
+    Shape::template accumulate_in_parts<kHalfDepth>(
         sums, task, inputs, weights, [&]() __attribute__((always_inline)) {
           update_each(sums, [&](Sum& sum, size_t r, size_t v) {
             totals[r][v] += sum;

@@ -16,6 +16,7 @@ template <int (*kRun)(void*, size_t)>
   elapsed = board::ticks() - start;
 }
 
+// NOLINTNEXTLINE(clang-diagnostic-unknown-attributes): GCC builds this
 [[gnu::noipa]] int nothing(void* /*arena*/, size_t /*bytes*/) { return 0; }
 
 }  // namespace
