@@ -90,6 +90,7 @@ Result<ReadyNetwork> configure_fastest(const Context& cpu, const Context& opencl
 NetworkOptions Target::network_options() const {
   NetworkOptions options;
   options.half_precision = half_precision;
+  options.input_shapes = input_shapes;
   options.runs_on_cpu = [words = on_cpu](std::size_t index, const std::string& name, const std::string& op) {
     return std::any_of(words.begin(), words.end(), [&](const auto& word) { return means_node(word, index, name, op); });
   };

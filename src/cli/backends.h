@@ -22,6 +22,7 @@ struct Target {
   bool is_automatic = false;
   int threads = 0;
   bool half_precision = false;
+  std::vector<Shape> input_shapes;
   std::vector<std::string> on_cpu;
   /// A path, or empty for none. Unset means the one in the cache folder, if it is there.
   std::optional<std::string> tuning;

@@ -28,6 +28,16 @@ Status print_verdicts(const Model& model) {
   return {StatusCode::Unsupported, join({refused, " of ", verdicts.size(), " nodes cannot run:", refusals})};
 }
 
+// With the numbers that --on-cpu takes.
+void print_places(const Network& network) {
+  Table table;
+  for (const Network::Node& node : network.nodes()) {
+    table.push_back({std::to_string(table.size()), name_of(node.backend), node.op, node.kernel, node.name});
+  }
+  print({"after fusion:"});
+  print_table(table);
+}
+
 }  // namespace
 
 Status check(const CheckArguments& arguments) {
@@ -41,6 +51,7 @@ Status check(const CheckArguments& arguments) {
   for (const Context& context : candidates) {
     detail::Access::device(context)->rehearse_only();
     TREFOIL_LET(ready, configure_on(context, arguments.target, model, arguments.target.network_options()));
+    if (context.backend() == Backend::OpenCL) print_places(ready.network);
     print({"ready on ", name_of(context.backend()), ": ", ready.network.nodes().size(), " nodes after fusion, ",
            ready.network.arena_bytes(), " bytes of arena"});
   }

@@ -45,7 +45,6 @@ Status bench(const BenchArguments& arguments);
 struct TuneArguments {
   std::string model;
   Target target;
-  std::vector<Shape> input_shapes;
   double seconds = 60;
   std::optional<std::string> output;
 };

@@ -53,6 +53,24 @@ void add_per_channel(CLI::App& command, const char* name, std::vector<float>& va
   command.add_option(name, values, help)->type_name("X[,X...]")->delimiter(',')->allow_extra_args(false);
 }
 
+void add_shapes(CLI::App& command, std::vector<Shape>& shapes) {
+  const auto keep = [&shapes](const std::vector<std::string>& lists) {
+    for (const std::string& list : lists) {
+      Shape& shape = shapes.emplace_back();
+      for (const std::string& word : CLI::detail::split(list, ',')) {
+        std::int32_t extent = 0;
+        if (!CLI::detail::lexical_cast(word, extent)) throw CLI::ConversionError("--shape", list);
+        shape.push_back(extent);
+      }
+    }
+  };
+  command
+      .add_option_function<std::vector<std::string>>("--shape", keep,
+                                                     "An input's shape, instead of the file's; one for each")
+      ->type_name("N[,N...]")
+      ->allow_extra_args(false);
+}
+
 const CLI::App& add_check(CLI::App& app, CheckArguments& arguments) {
   CLI::App& command = *app.add_subcommand("check", "Say whether each node of a model can run");
   command.add_option("MODEL", arguments.model, "A .tflite file")->type_name("FILE")->required();
@@ -86,8 +104,8 @@ const CLI::App& add_bench(CLI::App& app, BenchArguments& arguments) {
       ->capture_default_str()
       ->check(CLI::Range(0, kMaxRuns));
   command.add_option("--runs", arguments.runs, "Timed runs")->capture_default_str()->check(CLI::Range(1, kMaxRuns));
-  command.get_option("--fp16")->needs("MODEL");
-  command.get_option("--on-cpu")->needs("MODEL");
+  add_shapes(command, arguments.target.input_shapes);
+  for (const char* option : {"--fp16", "--on-cpu", "--shape"}) command.get_option(option)->needs("MODEL");
   command.add_flag("--profile", arguments.profile, "Time each node")->needs("MODEL");
   command.add_flag("--json", arguments.json, "Print one JSON object");
   return command;
@@ -101,20 +119,6 @@ void add_target(CLI::App& command, codegen::Options& options) {
       ->check(CLI::IsMember(targets));
 }
 
-void add_shapes(CLI::App& command, std::vector<Shape>& shapes) {
-  const auto keep = [&shapes](const std::vector<std::vector<std::int32_t>>& lists) {
-    for (const std::vector<std::int32_t>& extents : lists) {
-      Shape& shape = shapes.emplace_back();
-      for (const std::int32_t extent : extents) shape.push_back(extent);
-    }
-  };
-  command
-      .add_option_function<std::vector<std::vector<std::int32_t>>>("--shape", keep,
-                                                                   "A shape for each input, instead of the file's")
-      ->type_name("N[,N...]")
-      ->delimiter(',');
-}
-
 const CLI::App& add_tune(CLI::App& app, TuneArguments& arguments) {
   CLI::App& command = *app.add_subcommand("tune", "Find the fastest OpenCL kernels for a model on this device");
   command.add_option("MODEL", arguments.model, "A .tflite file")->type_name("FILE")->required();
@@ -124,7 +128,7 @@ const CLI::App& add_tune(CLI::App& app, TuneArguments& arguments) {
       ->capture_default_str()
       ->check(CLI::PositiveNumber);
   add_half(command, arguments.target);
-  add_shapes(command, arguments.input_shapes);
+  add_shapes(command, arguments.target.input_shapes);
   return command;
 }
 

@@ -5,6 +5,7 @@
 #include "cli/commands.h"
 #include "cli/files.h"
 #include "cli/terminal.h"
+#include "cli/timing.h"
 
 namespace trefoil::cli {
 
@@ -15,22 +16,33 @@ Status tune(const TuneArguments& arguments) {
 
   // What the file has for other models and devices is kept, so a file of any other kind is refused.
   Target target = arguments.target;
-  target.tuning = std::filesystem::exists(path) ? path.string() : "";
+  std::error_code ignored;
+  const bool exists = std::filesystem::exists(path, ignored);
+  target.tuning = exists ? path.string() : "";
   TREFOIL_LET(context, open_context(Backend::OpenCL, target));
+  TREFOIL_TRY(Network::validate(model, target.network_options()));
+
+  // Once before the search too, so that its result cannot be lost for want of a place.
+  const auto save = [&path](const std::string& text) {
+    return write_files(path.has_parent_path() ? path.parent_path() : ".", {{path.filename(), text}});
+  };
+  TREFOIL_LET(earlier, exists ? read_file(path) : std::string());
+  TREFOIL_TRY(save(earlier));
 
   TuneProgress last;
   TuneOptions options{arguments.seconds, target.network_options()};
-  options.network.input_shapes = arguments.input_shapes;
   options.progress = [&last](const TuneProgress& progress) {
     last = progress;
     show_progress(progress.fraction, join({progress.trials, " trials"}));
     return true;
   };
+  const Stopwatch stopwatch;
   const Result<std::string> text = trefoil::tune(context, model, options);
   clear_progress();
   TREFOIL_TRY(text.status());
-  TREFOIL_TRY(write_files(path.has_parent_path() ? path.parent_path() : ".", {{path.filename(), *text}}));
+  TREFOIL_TRY(save(*text));
 
+  if (stopwatch.elapsed_ms() >= 1000 * arguments.seconds) diagnose({"time ran out; more --seconds may find more"});
   if (last.rejected > 0) diagnose({last.rejected, " candidates failed or gave a wrong result, and were left out"});
   print({last.trials, " trials took the convolutions and dense layers from ", with_decimals(last.before_ms, 3),
          " ms to ", with_decimals(last.after_ms, 3), " ms"});

@@ -47,7 +47,7 @@ class Compiler {
 
   std::string place_of(std::size_t index) const {
     const Node& node = graph_.nodes[index];
-    return join({node.operation.binding().name, " '", graph_.values[node.outputs[0]].name, "'"});
+    return join({node.operation.name(), " '", graph_.values[node.outputs[0]].name, "'"});
   }
 
   Status add_step(std::size_t index) {
@@ -65,7 +65,7 @@ class Compiler {
                                       graph_.output_infos(node), /*isolate_outputs=*/false));
       step.kernel = std::move(kernel);
     }
-    program_.nodes.push_back({graph_.values[node.outputs[0]].name, binding.name, backend,
+    program_.nodes.push_back({graph_.values[node.outputs[0]].name, node.operation.name(), backend,
                               step.kernel ? step.kernel->name() : "view", reason});
     return {};
   }

@@ -4,6 +4,8 @@
 
 #include "core/error.h"
 #include "cpu/cpu.h"
+#include "ops/chained_convolution.h"
+#include "ops/fused_convolution.h"
 #include "runtime/staging.h"
 
 namespace trefoil::graph {
@@ -57,6 +59,13 @@ Status fold(Graph& graph, const Node& node) {
 }
 
 }  // namespace
+
+const char* Operation::name() const {
+  if (const auto* fused = as<ops::FusedConvolution>()) return Operation(fused->convolution).name();
+  const auto* chain = as<ops::ChainedConvolution>();
+  return chain != nullptr ? std::visit([](const auto& head) { return Operation(head).name(); }, chain->head)
+                          : host_->name;
+}
 
 ValueId Graph::add_value(Value value) {
   value.info = value.info.as_constant(value.contents != nullptr);

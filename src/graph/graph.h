@@ -26,6 +26,8 @@ class Operation {
   const Binding& binding(Backend backend = Backend::Cpu) const {
     return backend == Backend::OpenCL ? *opencl_ : *host_;
   }
+  /// For people. A layer keeps its name when others are fused into it.
+  const char* name() const;
   const void* parameters() const { return parameters_.get(); }
 
   /// Null if it is another operator.

@@ -19,10 +19,10 @@ Placement fixed_places(const Graph& graph, const NetworkOptions& options) {
   Placement places(graph.nodes.size());
   for (std::size_t i = 0; i < places.size(); ++i) {
     const Node& node = graph.nodes[i];
-    const Binding& binding = node.operation.binding();
-    if (binding.stays_on_host) {
+    if (node.operation.binding().stays_on_host) {
       places[i] = {Side::Cpu, "it has no OpenCL kernel"};
-    } else if (options.runs_on_cpu && options.runs_on_cpu(i, graph.values[node.outputs[0]].name, binding.name)) {
+    } else if (options.runs_on_cpu &&
+               options.runs_on_cpu(i, graph.values[node.outputs[0]].name, node.operation.name())) {
       places[i] = {Side::Cpu, "as asked"};
     }
   }

@@ -58,7 +58,7 @@ struct Layer {
 
   Bytes expected{};
   std::deque<Choice> untried{};
-  std::size_t rows_tried = 0;
+  std::size_t trials = 0;
   bool has_work_groups = false;  ///< they have been added to those
   Choice best{};
   double first_ms = kUntimed;
@@ -71,6 +71,8 @@ std::optional<ChainedPlan> tunable_plan(const Graph& graph, const Node& node) {
   if (outputs[0].element_count() == 0) return std::nullopt;
   if (const auto* chain = node.operation.as<ops::ChainedConvolution>()) return ops::lower(*chain, inputs, outputs[0]);
   const std::vector<Plan> plans = node.operation.binding().lower(node.operation.parameters(), inputs, outputs);
+  const auto* matrices = std::get_if<MatMulPlan>(plans.data());
+  if (matrices != nullptr && opencl::is_dense_layer(*matrices)) return ChainedPlan{matrices->product};
   const auto* plain = std::get_if<ConvolutionPlan>(plans.data());
   return plain != nullptr ? std::optional(ChainedPlan{*plain}) : std::nullopt;
 }
@@ -91,6 +93,13 @@ class Search {
       const std::vector<Choice> rows = opencl::row_choices(device, *plan);
       if (!rows.empty()) layers_.emplace_back(Layer{&node, *plan}).untried.assign(rows.begin(), rows.end());
     }
+    const auto products = [](const Layer& layer) {
+      const ConvolutionPlan& plan = layer.plan.convolution;
+      return 1.0 * layer.count * plan.y.output * plan.x.output * plan.output_channels() * plan.taps() *
+             plan.group_inputs;
+    };
+    std::stable_sort(layers_.begin(), layers_.end(),
+                     [&](const Layer& a, const Layer& b) { return products(a) > products(b); });
   }
 
   // In rounds of one trial for each layer, the slowest first, so that whenever time runs out it was well spent.
@@ -106,7 +115,8 @@ class Search {
     report(1);
     std::vector<std::pair<ChainedPlan, Choice>> choices;
     for (const Layer& layer : layers_) {
-      if (layer.best_ms != kUntimed) choices.emplace_back(layer.plan, layer.best);
+      // A default that met no rival stays a default, which a later version may improve.
+      if (layer.best_ms != kUntimed && layer.trials > 1) choices.emplace_back(layer.plan, layer.best);
     }
     return opencl::tuning_with(device_, choices);
   }
@@ -159,7 +169,7 @@ class Search {
       layer.best_ms = *ms;
       layer.best = choice;
     }
-    const bool has_seen_likely_rows = ++layer.rows_tried >= kLikelyRows || layer.untried.empty();
+    const bool has_seen_likely_rows = ++layer.trials >= kLikelyRows || layer.untried.empty();
     if (has_seen_likely_rows && !layer.has_work_groups && layer.best_ms != kUntimed) {
       const std::vector<Choice> groups = opencl::work_group_choices(device_, layer.plan, layer.best);
       layer.untried.insert(layer.untried.begin(), groups.begin(), groups.end());

@@ -1,5 +1,6 @@
 #include "opencl/binary_store.h"
 
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include <cstdint>
@@ -49,6 +50,7 @@ void BinaryStore::save(const std::string& key, const std::string& binary) const 
   std::string draft = path + ".XXXXXX";
   const int file = mkstemp(draft.data());
   if (file < 0) return;
+  fchmod(file, S_IRUSR | S_IWUSR | S_IRGRP | S_IROTH);
   const std::string contents = heading(key, binary) + binary;
   const bool is_written = write(file, contents.data(), contents.size()) == static_cast<ssize_t>(contents.size());
   if (close(file) != 0 || !is_written || std::rename(draft.c_str(), path.c_str()) != 0) std::remove(draft.c_str());

@@ -28,6 +28,10 @@ Status check_usable(const Driver& driver, cl_device_id id) {
   }
   if (lacks(CL_DEVICE_AVAILABLE)) return failure(StatusCode::DeviceError, "it is not available");
   if (lacks(CL_DEVICE_COMPILER_AVAILABLE)) return failure(StatusCode::DeviceError, "it has no compiler");
+  // The full profile promises 1024 bytes, and the embedded one only 256.
+  if (const auto bytes = query<std::size_t>(driver.clGetDeviceInfo, id, CL_DEVICE_MAX_PARAMETER_SIZE); bytes < 512) {
+    return failure(StatusCode::DeviceError, "kernels need 512 bytes of arguments", "it allows ", bytes);
+  }
   if (lacks(CL_DEVICE_ENDIAN_LITTLE)) return failure(StatusCode::DeviceError, "it is big-endian");
   return {};
 }

@@ -7,6 +7,7 @@ namespace {
 
 // These two have twins in cl_kernels/common/packing.cl, which explains them.
 struct Sweep {
+  // All strides that leave room for only one input pixel are alike.
   Sweep(const WindowAxis& axis, bool transposed)
       : input(axis.input),
         output(axis.output),
@@ -14,7 +15,7 @@ struct Sweep {
         stride(transposed ? 1 : axis.stride),
         dilation(transposed ? -1 : axis.dilation),
         padding(transposed ? -axis.padding : axis.padding),
-        phases(transposed ? axis.stride : 1) {}
+        phases(transposed ? std::min(axis.stride, saturate(1LL * axis.output + axis.padding + axis.size)) : 1) {}
 
   cl_int distinct_phases() const { return std::min(phases, size + 1); }
 
@@ -153,6 +154,9 @@ Result<Gemm> Gemm::make(const Job& job, bool transforms_weights) {
   const std::uint64_t bytes = opencl::packed_bytes(job.plan.convolution, job.variant.tile);
   if (bytes > INT32_MAX) {
     return failure(StatusCode::OutOfMemory, "out of memory", "the packed weights need ", bytes, " bytes");
+  }
+  if (gemm_grid(job.plan.convolution, job.variant.tile).y == INT32_MAX) {
+    return failure(StatusCode::OutOfMemory, "the layer needs more work-items than a launch can have");
   }
   TREFOIL_LET(pack, make_pack(job, transforms_weights));
   TREFOIL_LET(multiply, make_multiply(job));

@@ -17,14 +17,14 @@ Result<KernelPointer> make_matmul(OpenCLDevice& device, const MatMulPlan& plan, 
   return single_launch(name, std::move(launch), 0, 1, 2, 3, 4);
 }
 
-// One product is a dense layer. Packing its second matrix on every run pays only if enough rows then read it.
+}  // namespace
+
+// Packing the second matrix on every run pays only if enough rows then read it.
 bool is_dense_layer(const MatMulPlan& plan) {
   constexpr std::int32_t kRowsWorthPacking = 16;
   return data_type(plan) != DataType::BF16 && plan.batches.count() == 1 && !plan.transpose_a &&
          (plan.product.constant_weights || plan.product.x.output >= kRowsWorthPacking);
 }
-
-}  // namespace
 
 template <>
 KernelTable<MatMulPlan> kernel_table(Device& device) {

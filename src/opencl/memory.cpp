@@ -34,10 +34,14 @@ Memory OpenCLDevice::own(cl_mem buffer, std::size_t bytes, bool is_borrowed) {
     // The app may free imported memory as soon as the import is gone, so no kernel may be left that uses it.
     if (is_borrowed) wait_if_used();
     const std::lock_guard lock(attachments_mutex_);
-    const auto attached = attachments_.extract(released);
-    if (attached && attached.mapped().image != nullptr) driver().clReleaseMemObject(attached.mapped().image);
+    if (Attachments& attached = attachments_[released]; --attached.owners == 0) {
+      if (attached.image != nullptr) driver().clReleaseMemObject(attached.image);
+      attachments_.erase(released);
+    }
     driver().clReleaseMemObject(released);
   };
+  const std::lock_guard lock(attachments_mutex_);
+  ++attachments_[buffer].owners;
   return {{buffer, release}, bytes};
 }
 

@@ -28,6 +28,8 @@ KernelTable<MatMulPlan> kernel_table(Device& device);
 using DeviceOpener = Result<std::shared_ptr<Device>> (*)(const ContextOptions&);
 Result<std::shared_ptr<Device>> cpu_beside(Device& device, DeviceOpener open_cpu);
 
+/// Whether a product takes the rows of a dense layer.
+bool is_dense_layer(const MatMulPlan& plan);
 /// Every row that accepts a layer, the one that `configure` would take first and then the likeliest.
 std::vector<Choice> row_choices(Device& device, const ChainedPlan& plan);
 /// The other work-groups that are worth a try.

@@ -78,8 +78,9 @@ class OpenCLDevice final : public Device {
   Address image_over(Address address, std::size_t bytes);
 
  private:
-  /// What goes with some buffers.
+  /// What goes with a buffer.
   struct Attachments {
+    int owners = 0;             ///< it may have been imported again
     std::byte* host = nullptr;  ///< under an import that the driver does not let us map
     bool has_tried_image = false;
     cl_mem image = nullptr;

@@ -58,10 +58,10 @@ TEST_P(Tune, StopsWhenAskedAndKeepsWhatItWasGiven) {
   ASSERT_OK(given.status());
   int trials = 0;
   TuneOptions options;
-  options.progress = [&](const TuneProgress& progress) { return (trials = progress.trials) < 1; };
+  options.progress = [&](const TuneProgress& progress) { return (trials = progress.trials) < 2; };
   const Result<std::string> text = tune(*given, pointwise_model(), options);
   ASSERT_OK(text.status());
-  EXPECT_EQ(trials, 1);
+  EXPECT_EQ(trials, 2);
   EXPECT_THAT(*text, HasSubstr("device Another GPU\nlayer something cl_gemm_1x4 4 2\n"));
   EXPECT_THAT(*text, HasSubstr("layer QASYMM8_SIGNED,n1,i90x8x5,o90x8x20,k1x1,s1x1,d1x1,g1 "));
 }

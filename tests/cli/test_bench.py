@@ -11,7 +11,7 @@ def test_json_describes_what_ran(trefoil, backend):
     assert {"median_ms", "load_ms", "kernels_compiled"} < report.keys()
     assert report["runs"] == 3
     assert report["kernels_compiled"] == 0 or backend == "opencl"
-    assert {tuple(node) for node in report["nodes"]} == {("name", "op", "backend", "kernel")}
+    assert {tuple(node) for node in report["nodes"]} == {("node", "name", "op", "backend", "kernel")}
     assert {node["backend"] for node in report["nodes"]} == {backend}
 
 

@@ -22,11 +22,13 @@ def test_a_warm_start_compiles_nothing_and_gives_the_same_bytes(trefoil):
 
 def test_the_file_grows_and_is_obeyed(trefoil):
     Path("t.txt").write_text("trefoil tuning 1\ndevice Another\nlayer x cl_gemm_4x4 1 1\n")
-    assert "saved in t.txt" in trefoil("tune", INT8_MODEL, "--seconds", "0.001", "-o", "t.txt").stdout
-    lines = Path("t.txt").read_text().splitlines()
-    assert "layer x cl_gemm_4x4 1 1" in lines
-    edited = [f"layer {line.split()[1]} cl_gemm_1x4 2 2" if "QASYMM8" in line else line for line in lines]
-    Path("t.txt").write_text("\n".join(edited))
+    done = trefoil("tune", "--shape", "2,28,28,1", INT8_MODEL, "--seconds", "0.001", "-o", "t.txt")
+    assert ("saved in t.txt" in done.stdout, "time ran out" in done.stderr) == (True, True)
+    assert "layer x cl_gemm_4x4 1 1" in Path("t.txt").read_text()
+
+    device = bench(trefoil)["device"].rsplit(" with ", 1)[0].rsplit(", ", 1)[0]
+    with Path("t.txt").open("a") as file:
+        file.write(f"device {device}\nlayer QASYMM8_SIGNED,n1,i28x28x1,o14x14x16,k5x5,s2x2,d1x1,g1,chained cl_gemm_1x4 2 2\n")
     assert bench(trefoil, "--tuning", "t.txt")["nodes"][0]["kernel"] == "cl_gemm_1x4"
     assert bench(trefoil, "--tuning", "")["nodes"][0]["kernel"] != "cl_gemm_1x4"
 
@@ -35,6 +37,7 @@ def test_another_kind_of_file_is_left_alone(trefoil):
     Path("notes.txt").write_text("my notes")
     assert "notes.txt: not a tuning file" in trefoil("tune", INT8_MODEL, "-o", "notes.txt", status=1).stderr
     assert Path("notes.txt").read_text() == "my notes"
+    assert "notes.txt" in trefoil("tune", INT8_MODEL, "-o", "notes.txt/t.txt", status=1).stderr
     for backend in ["opencl", "auto"]:
         assert "gone.txt" in trefoil.refusal(INT8_MODEL, "--input", SNEAKER, "--backend", backend, "--tuning=gone.txt")
 
@@ -45,5 +48,7 @@ def test_nodes_are_sent_to_the_cpu_by_number_range_or_operator(trefoil):
     assert nodes[0]["reason"] == "as asked"
     arguments = [INT8_MODEL, "--input", SNEAKER]
     np.testing.assert_equal(trefoil.outputs(*arguments, "--backend=opencl", "--on-cpu=4-"), trefoil.outputs(*arguments))
+    nodes = bench(trefoil, "--on-cpu", "Convolution")["nodes"]
+    assert not [node for node in nodes if node["backend"] == "opencl" and "Conv" in node["op"]]
     assert "'99'" in trefoil.refusal(*arguments, "--backend=opencl", "--on-cpu=99")
     assert "--backend opencl" in trefoil.refusal(*arguments, "--on-cpu=1")

@@ -58,6 +58,8 @@ TEST_F(Driver, PixelsAreSwitchedOnAndAskedByName) {
 }
 
 TEST_F(Driver, SaysWhyThereIsNoDevice) {
+  stub().parameter_bytes = 256;
+  EXPECT_REFUSED(Context::create_opencl().status(), "allows 256");
   stub().has_compiler = false;
   EXPECT_REFUSED(Context::create_opencl().status(), "Mali-G610", "no compiler");
   stub().version = "OpenCL 1.1 old";
@@ -193,12 +195,14 @@ TEST_F(Driver, WholePagesAreImportedAndStayWithinReach) {
   stub().extensions = "cl_arm_import_memory_host";
   const auto page = static_cast<std::size_t>(sysconf(_SC_PAGESIZE));
   const std::unique_ptr<float, void (*)(void*)> pages(static_cast<float*>(std::aligned_alloc(page, page)), std::free);
-  Tensor tensor(*Context::create_opencl(), f32({3}));
+  const Context context = *Context::create_opencl();
+  Tensor tensor(context, f32({3}));
   ASSERT_OK(tensor.import_memory(pages.get() + 1, 12));
   EXPECT_TRUE(stub().import_types.empty());
 
   ASSERT_OK(tensor.import_memory(pages.get(), page));
   EXPECT_THAT(stub().import_types, testing::ElementsAre(CL_IMPORT_TYPE_HOST_ARM));
+  EXPECT_OK(Tensor(context, f32({3})).import_buffer(tensor.buffer()));
   store(tensor, {1, 2, 3});
   EXPECT_EQ(pages.get()[2], 3);
   EXPECT_EQ(load(*tensor.view(f32({2}), sizeof(float))), (Values{2, 3}));

@@ -23,6 +23,7 @@ struct Stub {
   std::size_t image_texels = 65536;
   std::size_t largest_work_group = 256;
   std::size_t largest_buffer = 1 << 28;
+  std::size_t parameter_bytes = 1024;
   bool accepts_binaries = true;
   cl_command_queue_properties queue_properties = 0;
   std::string missing_function;  ///< only through the shim

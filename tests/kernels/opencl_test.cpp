@@ -186,6 +186,16 @@ TEST_F(OpenCL, IntegerChainsRoundAsSeparateLayersDo) {
   }
 }
 
+TEST_F(OpenCL, ATransposedConvolutionTakesAnyStride) {
+  Cases<ConvolutionPlan> cases;
+  op::Deconvolution op;
+  op.stride = {1, 1 << 28};
+  add_case(op, {"deconvolution", {filled({1, 10, 1, 4}, 1), filled({4, 1, 2, 4}, 2), {}}, {}}, cases);
+  const Result<Operand> output = run(cases.at(0));
+  ASSERT_OK(output.status());
+  EXPECT_EQ(output->bytes, filled({1, 10, 2, 4}, 8).bytes);
+}
+
 TEST_F(OpenCL, WeightsBeyondAnImagesReachAreReadFromTheirBuffer) {
   Cases<ConvolutionPlan> cases;
   Operand weights = filled({8, 8}, 2);
