@@ -40,6 +40,18 @@ struct Neon {
       return vminq_f32(vmaxq_f32(x, lower), upper);
     }
     TREFOIL_INLINE static Vector prelu(Vector x, Vector slope) { return x > 0 ? x : x * slope; }
+    /// Correctly rounded. ARMv7 has no vector division, and GCC would refine an estimate instead.
+    TREFOIL_INLINE static Vector divide(Vector a, Vector b) {
+#ifdef __aarch64__
+      return a / b;
+#else
+      const auto lane = [](float top, float bottom) {
+        asm("vdiv.f32 %0, %0, %1" : "+t"(top) : "t"(bottom));
+        return top;
+      };
+      return Vector{lane(a[0], b[0]), lane(a[1], b[1]), lane(a[2], b[2]), lane(a[3], b[3])};
+#endif
+    }
   };
 
   struct StoredHalves : Floats {

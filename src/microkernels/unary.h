@@ -52,7 +52,7 @@ class Quantize {
   TREFOIL_INLINE typename V::Ints operator()(Vector x) const {
     // The largest float below 1/2: adding 1/2 itself would round that one up.
     const Vector almost_half = Real::splat(0x1.fffffep-2F);
-    const Vector steps = Real::clamp(x / scale_, Real::splat(-0x1p20F), Real::splat(0x1p20F));
+    const Vector steps = Real::clamp(Real::divide(x, scale_), Real::splat(-0x1p20F), Real::splat(0x1p20F));
     const Vector away = steps < 0 ? steps - almost_half : steps > 0 ? steps + almost_half : Vector{};
     return __builtin_convertvector(away, typename V::Ints);
   }

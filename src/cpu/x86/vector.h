@@ -42,6 +42,7 @@ struct Avx2 {
     TREFOIL_INLINE static Vector splat(float value) { return _mm256_set1_ps(value); }
     TREFOIL_INLINE static Vector multiply_add(Vector sum, Vector a, Vector b) { return _mm256_fmadd_ps(a, b, sum); }
     TREFOIL_INLINE static Vector max(Vector a, Vector b) { return _mm256_max_ps(a, b); }
+    TREFOIL_INLINE static Vector divide(Vector a, Vector b) { return a / b; }
     TREFOIL_INLINE static Vector clamp(Vector x, Vector lower, Vector upper) {
       return _mm256_min_ps(upper, _mm256_max_ps(lower, x));
     }
