@@ -29,5 +29,7 @@ target_link_libraries(stub_driver PUBLIC trefoil_opencl_headers)
 add_library(pixel_shim MODULE driver/pixel_shim.cpp)
 target_link_libraries(pixel_shim PRIVATE stub_driver)
 target_link_libraries(driver_test PRIVATE stub_driver)
+# A sanitizer calls dlopen from its own library, which heeds RPATH but not RUNPATH, and would find the system's driver.
+target_link_options(driver_test PRIVATE LINKER:--disable-new-dtags)
 target_compile_definitions(driver_test PRIVATE TREFOIL_PIXEL_SHIM="$<TARGET_FILE:pixel_shim>")
 add_dependencies(driver_test pixel_shim)
