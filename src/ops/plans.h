@@ -6,6 +6,7 @@
 #include <trefoil/ops.h>
 
 #include "core/fixed_point.h"
+#include "core/formula.h"
 #include "core/loop.h"
 
 namespace trefoil {
@@ -135,6 +136,8 @@ struct MapPlan {
   Multiplier factor;
   Multiplier negative_factor;
   std::int32_t table_shift = 0;
+  bool tabulates = false;  ///< `formula` takes the place of `function`
+  Formula formula = Formula::Abs;
   std::uint64_t fill = 0;  ///< an element, in the low bytes
 };
 
@@ -162,6 +165,7 @@ struct MeanPlan {
   Loop kept;     ///< over the input; the output follows densely
   Loop reduced;  ///< over the input; never empty
   Encoding input;
+  bool is_sum = false;
   std::int32_t sum_shift = 0;  ///< brings the 64-bit sum into 32 bits
   Multiplier factor;
   OutputStage stage;

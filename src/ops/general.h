@@ -1,0 +1,83 @@
+// The operators that importers build the rarer layers from. Unless one says otherwise, it takes floats, plain integers
+// and Bool, and works on the stored values of quantised tensors.
+#pragma once
+
+#include "ops/general_plans.h"
+#include "ops/ops.h"
+
+namespace trefoil::ops {
+
+/// (a), (a, b) or for Select (condition, a, b) -> output, with broadcasting. Quantised operands must be quantised
+/// alike, and are only for the formulas that choose or compare.
+struct Evaluate {
+  Formula formula = Formula::Convert;
+};
+
+/// (quantised) -> the same type with the output's scale, through a table of a formula of one operand.
+struct Tabulate {
+  Formula formula = Formula::Abs;
+};
+
+/// (input) -> `shape`, which it must broadcast to.
+struct Broadcast {
+  Shape shape{};
+};
+
+/// (float or quantised) -> the same type with the output's scale. It runs on the kernels of ReduceMean.
+struct ReduceSum {
+  Dims axes{};
+  bool keep_dims = false;
+};
+
+/// (input) -> the axes folded by Add, Multiply, Maximum or Minimum. Quantised tensors take only the last two.
+struct Reduce {
+  Formula formula = Formula::Maximum;
+  Dims axes{};
+  bool keep_dims = false;
+};
+
+/// (input) -> S32 positions of the `count` greatest or least elements along `axis`, best first, in place of that axis.
+struct Rank {
+  int axis = -1;
+  std::int32_t count = 1;
+  bool greatest = true;
+  bool last_wins_ties = false;
+};
+
+/// (input, S32 or S64 indices) -> the input with `axis` replaced by the indices' axes.
+/// Negative indices count from the end, and those still outside are taken as the nearest inside.
+struct Gather {
+  int axis = 0;
+};
+
+/// (input {n, ...}, S32 or S64 indices {m}, updates {m, ...}) -> the input with each update, in order, put in the row
+/// that its index names. Negative indices count from the end, and those still outside are skipped.
+struct Scatter {
+  std::optional<Formula> combine{};  ///< Add, Multiply, Maximum or Minimum with what is there; else it is replaced
+};
+
+// formula.cpp
+Status infer(const Evaluate& op, Inputs inputs, TensorInfo& output);
+Status infer(const Tabulate& op, Inputs inputs, TensorInfo& output);
+FormulaPlan lower(const Evaluate& op, Inputs inputs, const TensorInfo& output);
+MapPlan lower(const Tabulate& op, Inputs inputs, const TensorInfo& output);
+
+// movement.cpp
+Status infer(const Broadcast& op, Inputs inputs, TensorInfo& output);
+MapPlan lower(const Broadcast& op, Inputs inputs, const TensorInfo& output);
+
+// reduction.cpp
+Status infer(const ReduceSum& op, Inputs inputs, TensorInfo& output);
+Status infer(const Reduce& op, Inputs inputs, TensorInfo& output);
+Status infer(const Rank& op, Inputs inputs, TensorInfo& output);
+MeanPlan lower(const ReduceSum& op, Inputs inputs, const TensorInfo& output);
+ReducePlan lower(const Reduce& op, Inputs inputs, const TensorInfo& output);
+RankPlan lower(const Rank& op, Inputs inputs, const TensorInfo& output);
+
+// indexing.cpp
+Status infer(const Gather& op, Inputs inputs, TensorInfo& output);
+Status infer(const Scatter& op, Inputs inputs, TensorInfo& output);
+GatherPlan lower(const Gather& op, Inputs inputs, const TensorInfo& output);
+ScatterPlan lower(const Scatter& op, Inputs inputs, const TensorInfo& output);
+
+}  // namespace trefoil::ops

@@ -1,0 +1,58 @@
+// The primitives behind ops/general.h. Their types say only how elements are stored: F32, U8, S8, S16, S32 or S64, and
+// as a result also Bool. F16 and BF16 reach a backend only to be declined, and are then computed as F32.
+#pragma once
+
+#include <optional>
+
+#include "ops/plans.h"
+
+namespace trefoil {
+
+/// Inputs: the operands.
+struct FormulaPlan {
+  Formula formula = Formula::Convert;
+  Loop loop;  ///< over the inputs; the output follows densely
+  DataType type = DataType::Unknown;  ///< of the operands, a condition apart
+  DataType result_type = DataType::Unknown;
+};
+
+/// Folds from the first element on.
+struct ReducePlan {
+  Formula formula = Formula::Maximum;
+  Loop kept;     ///< over the input; the output follows densely
+  Loop reduced;  ///< over the input; never empty
+  DataType type = DataType::Unknown;
+};
+
+/// From {outer, length, inner} to S32 {outer, count, inner}. NaN ranks before every number.
+struct RankPlan {
+  std::int32_t outer = 1;
+  std::int32_t length = 1;
+  std::int32_t inner = 1;
+  std::int32_t count = 1;
+  bool greatest = true;
+  bool last_wins_ties = false;
+  DataType type = DataType::Unknown;
+};
+
+/// From {outer, length, row_bytes} to {outer, count, row_bytes}, in any type. Inputs: input, indices.
+struct GatherPlan {
+  std::int32_t outer = 1;
+  std::int32_t length = 1;
+  std::int32_t row_bytes = 1;
+  std::int32_t count = 1;
+  DataType index_type = DataType::S32;
+};
+
+/// Inputs: input {length, inner}, indices {count}, updates {count, inner}.
+struct ScatterPlan {
+  std::int32_t length = 1;
+  std::int32_t inner = 1;
+  std::int32_t count = 1;
+  bool replaces = true;
+  Formula formula = Formula::Add;  ///< unless it replaces
+  DataType type = DataType::Unknown;
+  DataType index_type = DataType::S32;
+};
+
+}  // namespace trefoil

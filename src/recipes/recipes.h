@@ -1,0 +1,56 @@
+// Layers that have no kernels of their own, said in those that have. Axes may be negative, and images are NHWC.
+// A recipe checks its arguments, and leaves any failure in the builder.
+#pragma once
+
+#include "recipes/builder.h"
+
+namespace trefoil::recipes {
+
+// ---- rearrange.cpp, in any type ----
+
+enum class Border { Edge, Reflect, Symmetric, Wrap };
+/// With one entry per axis.
+ValueId pad(Builder& b, ValueId input, const Dims& before, const Dims& after, Border border);
+ValueId tile(Builder& b, ValueId input, const Dims& repeats);
+ValueId reverse(Builder& b, ValueId input, const Dims& axes);
+
+/// Whether the channels are {row, column, channel}, as in TFLite, or {channel, row, column}.
+enum class BlockOrder { ChannelsInside, ChannelsOutside };
+ValueId depth_to_space(Builder& b, ValueId image, std::int32_t block, BlockOrder order);
+ValueId space_to_depth(Builder& b, ValueId image, std::int32_t block);
+
+// ---- indexing.cpp, in any type, with S32 or S64 indices that may be negative ----
+
+/// The first `batch_axes` are common to the input and the indices.
+ValueId gather(Builder& b, ValueId input, ValueId indices, int axis, int batch_axes = 0);
+/// The last axis of the indices holds a coordinate for each of the input's leading axes after the batch.
+ValueId gather_nd(Builder& b, ValueId input, ValueId indices, int batch_axes = 0);
+/// NumPy's take_along_axis. The indices have the input's rank, and may be shorter on other axes.
+ValueId gather_elements(Builder& b, ValueId input, ValueId indices, int axis);
+ValueId scatter_nd(Builder& b, ValueId input, ValueId indices, ValueId updates, const ops::Scatter& how);
+ValueId scatter_elements(Builder& b, ValueId input, ValueId indices, ValueId updates, int axis,
+                         const ops::Scatter& how);
+/// `on` and `off` are scalars, and `axis` is the new one. An index outside 0 to depth - 1 gives only `off`.
+ValueId one_hot(Builder& b, ValueId indices, std::int32_t depth, int axis, ValueId on, ValueId off);
+
+// ---- numeric.cpp, in floats ----
+
+ValueId log_softmax(Builder& b, ValueId input, int axis);
+/// (input - mean) / sqrt(variance + epsilon) over `axes`.
+ValueId standardize(Builder& b, ValueId input, const Dims& axes, float epsilon);
+/// input / (bias + alpha * sum of squares)^beta, the sum being over neighbours along the last axis.
+struct Neighbourhood {
+  std::int32_t before;
+  std::int32_t after;
+  float bias;
+  float alpha;
+  float beta;
+};
+ValueId local_response(Builder& b, ValueId input, const Neighbourhood& around);
+/// Also in plain integers.
+ValueId cumulative_sum(Builder& b, ValueId input, int axis, bool exclusive, bool backwards);
+/// The discrete Fourier transform along `axis`. The last axis holds the real part and, if its extent is 2, the
+/// imaginary one; the result has both. Only the first `bins` are kept. The inverse divides by the length.
+ValueId fourier(Builder& b, ValueId input, int axis, std::int32_t bins, bool inverse);
+
+}  // namespace trefoil::recipes
