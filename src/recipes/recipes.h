@@ -6,10 +6,13 @@
 
 namespace trefoil::recipes {
 
+/// The most elements in a constant that a recipe computes, so that a few bytes of a file cannot ask for gigabytes.
+inline constexpr std::int64_t kMaxTableSize = 1 << 24;
+
 // ---- rearrange.cpp, in any type ----
 
 enum class Border { Edge, Reflect, Symmetric, Wrap };
-/// With one entry per axis.
+/// With one entry per axis, none of them negative.
 ValueId pad(Builder& b, ValueId input, const Dims& before, const Dims& after, Border border);
 ValueId tile(Builder& b, ValueId input, const Dims& repeats);
 ValueId reverse(Builder& b, ValueId input, const Dims& axes);
@@ -21,6 +24,8 @@ ValueId space_to_depth(Builder& b, ValueId image, std::int32_t block);
 
 // ---- indexing.cpp, in any type, with S32 or S64 indices that may be negative ----
 
+/// The constant first, first + step, ... of rank 1.
+ValueId sequence(Builder& b, DataType type, std::int64_t count, double first = 0, double step = 1);
 /// The first `batch_axes` are common to the input and the indices.
 ValueId gather(Builder& b, ValueId input, ValueId indices, int axis, int batch_axes = 0);
 /// The last axis of the indices holds a coordinate for each of the input's leading axes after the batch.
@@ -51,6 +56,7 @@ ValueId local_response(Builder& b, ValueId input, const Neighbourhood& around);
 ValueId cumulative_sum(Builder& b, ValueId input, int axis, bool exclusive, bool backwards);
 /// The discrete Fourier transform along `axis`. The last axis holds the real part and, if its extent is 2, the
 /// imaginary one; the result has both. Only the first `bins` are kept. The inverse divides by the length.
+/// It is a product with a matrix, which must be within kMaxTableSize.
 ValueId fourier(Builder& b, ValueId input, int axis, std::int32_t bins, bool inverse);
 
 }  // namespace trefoil::recipes

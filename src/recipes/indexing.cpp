@@ -1,0 +1,210 @@
+// Each recipe turns its indices into numbers of rows, for one Gather or Scatter.
+#include <algorithm>
+
+#include "core/error.h"
+#include "core/types.h"
+#include "recipes/recipes.h"
+
+namespace trefoil::recipes {
+namespace {
+
+Shape axes_of(const Shape& shape, int first, int end) {
+  Shape part;
+  for (int axis = first; axis < end; ++axis) part.push_back(shape[axis]);
+  return part;
+}
+
+Shape axes_from(const Shape& shape, int first) { return axes_of(shape, first, shape.rank()); }
+
+Shape joined(Shape first, const Shape& second) {
+  for (const std::int32_t extent : second) first.push_back(extent);
+  return first;
+}
+
+// Lays a vector along one of `rank` axes.
+ValueId along(Builder& b, ValueId vector, int axis, int rank) {
+  Shape shape = b.shape(vector);
+  for (int inner = axis + 1; inner < rank; ++inner) shape.push_back(1);
+  return b.reshape(vector, shape);
+}
+
+bool check_indices(Builder& b, ValueId indices) {
+  if (b.type(indices) == DataType::S32 || b.type(indices) == DataType::S64) return b.ok();
+  return b.check(invalid("wrong data type", "the indices are ", b.info(indices), "; accepted: S32, S64"));
+}
+
+bool check_batch(Builder& b, const Shape& input, const Shape& indices, int batch_axes) {
+  const bool fits = batch_axes >= 0 && batch_axes <= std::min(input.rank(), indices.rank());
+  if (fits && axes_of(input, 0, batch_axes) == axes_of(indices, 0, batch_axes)) return b.ok();
+  return b.check(invalid("the input and the indices must share their batch axes", "got ", input, " and ", indices,
+                         " with ", batch_axes, " of them"));
+}
+
+struct Coordinates {
+  ValueId given;    ///< counted from the start
+  ValueId nearest;  ///< inside the axis
+};
+
+// `extents` broadcasts against the indices. Clamping keeps a bad coordinate from spilling into the next axis.
+Coordinates resolve(Builder& b, ValueId indices, ValueId extents) {
+  const ValueId zero = b.scalar(0, indices);
+  const ValueId is_negative = b.apply(Formula::Less, {indices, zero});
+  const ValueId given = b.apply(Formula::Select, {is_negative, b.plus(indices, extents), indices});
+  const ValueId last = b.minus(extents, b.scalar(1, indices));
+  return {given, b.apply(Formula::Maximum, {b.apply(Formula::Minimum, {given, last}), zero})};
+}
+
+Coordinates resolve_on_axis(Builder& b, ValueId indices, std::int32_t extent) {
+  return resolve(b, indices, b.scalar(extent, indices));
+}
+
+Coordinates resolve_tuples(Builder& b, ValueId tuples, const Shape& extents) {
+  const TensorInfo info({extents.rank()}, b.type(tuples));
+  return resolve(b, tuples, b.constant(info, std::vector<double>(extents.begin(), extents.end())));
+}
+
+// Each tuple's place among the elements of `extents`.
+ValueId flatten_tuples(Builder& b, ValueId tuples, const Shape& extents) {
+  std::vector<double> strides(extents.rank());
+  for (int axis = 0; axis < extents.rank(); ++axis) strides[axis] = product(extents, axis + 1, extents.rank());
+  const ValueId terms = b.times(tuples, b.constant(TensorInfo({extents.rank()}, b.type(tuples)), strides));
+  return b.reduce(Formula::Add, terms, {-1}, /*keep_dims=*/false);
+}
+
+// The axes of the input that the tuples address.
+Shape addressed_axes(Builder& b, const Shape& input, const Shape& tuples, int batch_axes) {
+  const std::int32_t count = tuples.rank() > batch_axes ? tuples[tuples.rank() - 1] : 0;
+  if (count >= 1 && count <= input.rank() - batch_axes) return axes_of(input, batch_axes, batch_axes + count);
+  b.fail(invalid("the indices' last axis must address some of the input's axes", "got ", tuples, " for ", input));
+  return {};
+}
+
+// For rows {batch, count}, each among its own batch's `length`.
+ValueId across_batches(Builder& b, ValueId rows, std::int32_t length) {
+  const std::int32_t batches = b.shape(rows)[0];
+  return batches == 1 ? rows : b.plus(rows, along(b, sequence(b, b.type(rows), batches, 0, length), 0, 2));
+}
+
+// The place in the input of each element, whose other coordinates are its own.
+ValueId flatten_elements(Builder& b, ValueId coordinates, const Shape& input, int axis) {
+  const Shape shape = b.shape(coordinates);
+  bool fits = shape.rank() == input.rank();
+  for (int other = 0; fits && other < input.rank(); ++other) fits = other == axis || shape[other] <= input[other];
+  if (!fits) {
+    return b.fail(invalid("the indices must lie within the input on the other axes", "got ", shape, " for axis ", axis,
+                          " of ", input));
+  }
+  const auto stride = [&](int of) { return product(input, of + 1, input.rank()); };
+  ValueId places = stride(axis) == 1 ? coordinates : b.times(coordinates, b.scalar(stride(axis), coordinates));
+  for (int other = 0; other < input.rank(); ++other) {
+    if (other == axis || shape[other] == 1) continue;
+    const ValueId offsets = sequence(b, b.type(coordinates), shape[other], 0, stride(other));
+    places = b.plus(places, along(b, offsets, other, input.rank()));
+  }
+  return places;
+}
+
+// Puts the updates in the rows that the input's first `axes` make, skipping those that were given outside it.
+ValueId scatter_rows(Builder& b, ValueId input, int axes, ValueId rows, ValueId is_inside, ValueId updates,
+                     const ops::Scatter& how) {
+  const Shape shape = b.shape(input);
+  const std::int32_t length = product(shape, 0, axes);
+  const std::int32_t inner = product(shape, axes, shape.rank());
+  const std::int32_t count = product(b.shape(rows));
+  const ValueId targets = b.reshape(b.apply(Formula::Select, {is_inside, rows, b.scalar(length, rows)}), {count});
+  return b.reshape(b.add(how, {b.reshape(input, {length, inner}), targets, b.reshape(updates, {count, inner})}), shape);
+}
+
+bool check_updates(Builder& b, ValueId updates, const Shape& expected) {
+  if (b.shape(updates) == expected) return b.ok();
+  return b.check(invalid("wrong shape", "the updates are ", b.shape(updates), "; expected ", expected));
+}
+
+}  // namespace
+
+ValueId sequence(Builder& b, DataType type, std::int64_t count, double first, double step) {
+  if (count < 0 || count > kMaxTableSize) {
+    return b.fail(
+        unsupported("a sequence's length is out of range", "got ", count, "; accepted: 0 to ", kMaxTableSize));
+  }
+  std::vector<double> values(static_cast<std::size_t>(count));
+  for (std::size_t i = 0; i < values.size(); ++i) values[i] = first + static_cast<double>(i) * step;
+  return b.constant(TensorInfo({static_cast<std::int32_t>(count)}, type), values);
+}
+
+ValueId gather(Builder& b, ValueId input, ValueId indices, int axis, int batch_axes) {
+  const Shape shape = b.shape(input);
+  const Shape picks = b.shape(indices);
+  axis = b.axis(input, axis);
+  if (batch_axes < 0) batch_axes += picks.rank();
+  if (batch_axes == 0) return b.add(ops::Gather{axis}, {input, indices});
+  if (!check_indices(b, indices) || !check_batch(b, shape, picks, batch_axes)) return kNoValue;
+  if (axis < batch_axes) return b.fail(invalid("the axis is among the batch axes", "got ", axis, " and ", batch_axes));
+
+  const std::int32_t batches = product(shape, 0, batch_axes);
+  const std::int32_t between = product(shape, batch_axes, axis);
+  const std::int32_t inner = product(shape, axis + 1, shape.rank());
+  const ValueId lists = b.reshape(indices, {batches, product(picks, batch_axes, picks.rank())});
+  const ValueId rows = across_batches(b, resolve_on_axis(b, lists, shape[axis]).nearest, shape[axis]);
+  const ValueId table = b.move_axis(b.reshape(input, {batches, between, shape[axis], inner}), 0, 1);
+  const ValueId picked = b.add(ops::Gather{1}, {b.reshape(table, {between, batches * shape[axis], inner}), rows});
+  return b.reshape(b.move_axis(picked, 1, 0),
+                   joined(joined(axes_of(shape, 0, axis), axes_from(picks, batch_axes)), axes_from(shape, axis + 1)));
+}
+
+ValueId gather_nd(Builder& b, ValueId input, ValueId indices, int batch_axes) {
+  const Shape shape = b.shape(input);
+  const Shape picks = b.shape(indices);
+  if (!check_indices(b, indices) || !check_batch(b, shape, picks, batch_axes)) return kNoValue;
+  const Shape extents = addressed_axes(b, shape, picks, batch_axes);
+  if (!b.ok()) return kNoValue;
+
+  const int first_inner = batch_axes + extents.rank();
+  const ValueId tuples =
+      b.reshape(indices, {product(shape, 0, batch_axes), product(picks, batch_axes, picks.rank() - 1), extents.rank()});
+  const ValueId rows = flatten_tuples(b, resolve_tuples(b, tuples, extents).nearest, extents);
+  const ValueId table = b.reshape(input, {product(shape, 0, first_inner), product(shape, first_inner, shape.rank())});
+  return b.reshape(b.add(ops::Gather{0}, {table, across_batches(b, rows, product(extents))}),
+                   joined(axes_of(picks, 0, picks.rank() - 1), axes_from(shape, first_inner)));
+}
+
+ValueId gather_elements(Builder& b, ValueId input, ValueId indices, int axis) {
+  const Shape shape = b.shape(input);
+  axis = b.axis(input, axis);
+  if (!check_indices(b, indices)) return kNoValue;
+  const ValueId places = flatten_elements(b, resolve_on_axis(b, indices, shape[axis]).nearest, shape, axis);
+  return b.add(ops::Gather{0}, {b.reshape(input, {product(shape)}), places});
+}
+
+ValueId scatter_nd(Builder& b, ValueId input, ValueId indices, ValueId updates, const ops::Scatter& how) {
+  const Shape shape = b.shape(input);
+  const Shape picks = b.shape(indices);
+  if (!check_indices(b, indices)) return kNoValue;
+  const Shape extents = addressed_axes(b, shape, picks, 0);
+  if (!check_updates(b, updates, joined(axes_of(picks, 0, picks.rank() - 1), axes_from(shape, extents.rank())))) {
+    return kNoValue;
+  }
+  const Coordinates at = resolve_tuples(b, indices, extents);
+  const ValueId is_inside =
+      b.reduce(Formula::Minimum, b.apply(Formula::Equal, {at.given, at.nearest}), {-1}, /*keep_dims=*/false);
+  return scatter_rows(b, input, extents.rank(), flatten_tuples(b, at.nearest, extents), is_inside, updates, how);
+}
+
+ValueId scatter_elements(Builder& b, ValueId input, ValueId indices, ValueId updates, int axis,
+                         const ops::Scatter& how) {
+  const Shape shape = b.shape(input);
+  axis = b.axis(input, axis);
+  if (!check_indices(b, indices) || !check_updates(b, updates, b.shape(indices))) return kNoValue;
+  const Coordinates at = resolve_on_axis(b, indices, shape[axis]);
+  const ValueId places = flatten_elements(b, at.nearest, shape, axis);
+  return scatter_rows(b, input, shape.rank(), places, b.apply(Formula::Equal, {at.given, at.nearest}), updates, how);
+}
+
+ValueId one_hot(Builder& b, ValueId indices, std::int32_t depth, int axis, ValueId on, ValueId off) {
+  if (!check_indices(b, indices)) return kNoValue;
+  const ValueId spread = b.add(op::ExpandDims{axis}, {indices});
+  const ValueId classes = along(b, sequence(b, b.type(indices), depth), b.axis(spread, axis), b.rank(spread));
+  return b.apply(Formula::Select, {b.apply(Formula::Equal, {spread, classes}), b.reshape(on, {}), b.reshape(off, {})});
+}
+
+}  // namespace trefoil::recipes
