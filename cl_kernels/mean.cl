@@ -23,8 +23,8 @@ static Total add_term(Total total, float term) {
 
 static float slice_sum(Total total, int terms, int zero_point) { return total.sum; }
 
-static float mean_of(Total total, int count, int sum_shift, Multiplier factor, OutputStage stage) {
-  return total.sum / (float)count;
+static float mean_of(Total total, int divisor, int sum_shift, Multiplier factor, OutputStage stage) {
+  return total.sum / (float)divisor;
 }
 
 #else
@@ -38,7 +38,7 @@ static Total add_term(Total total, int term) { return wide_add(total, wide_from(
 // A slice is short enough for its sum to fit 32 bits.
 static int slice_sum(Total total, int terms, int zero_point) { return as_int(total.low.x) - terms * zero_point; }
 
-static int mean_of(Total total, int count, int sum_shift, Multiplier factor, OutputStage stage) {
+static int mean_of(Total total, int divisor, int sum_shift, Multiplier factor, OutputStage stage) {
   const int4 sum = as_int4(wide_shift(total, (int4)sum_shift).low);
   return finish_integers(rescale(sum, in_all_lanes(factor)), stage).x;
 }
@@ -58,11 +58,11 @@ kernel void sum_slices(uint items, Nest kept, int outputs, Nest reduced, int cou
   ELEMENTS(Value, sums)[item] = slice_sum(total, terms, zero_point);
 }
 
-kernel void join_slices(uint outputs, int slices, int count, int sum_shift, Multiplier factor, OutputStage stage,
+kernel void join_slices(uint outputs, int slices, int divisor, int sum_shift, Multiplier factor, OutputStage stage,
                         TENSOR(sums), TENSOR(output)) {
   const uint item = get_global_id(0);
   if (item >= outputs) return;
   Total total = no_total();
   for (int slice = 0; slice < slices; ++slice) total = add_term(total, ELEMENTS(Value, sums)[slice * outputs + item]);
-  store(mean_of(total, count, sum_shift, factor, stage), ELEMENTS(Output, output) + item);
+  store(mean_of(total, divisor, sum_shift, factor, stage), ELEMENTS(Output, output) + item);
 }

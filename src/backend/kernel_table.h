@@ -8,7 +8,7 @@
 
 #include "backend/kernel.h"
 #include "core/error.h"
-#include "ops/plans.h"
+#include "ops/general_plans.h"
 
 namespace trefoil {
 
@@ -57,5 +57,17 @@ inline DataType data_type(const PoolPlan& plan) { return plan.type; }
 inline DataType data_type(const MeanPlan& plan) { return plan.input.type; }
 inline DataType data_type(const SoftmaxPlan& plan) { return plan.input.type; }
 inline DataType data_type(const ResizePlan& plan) { return plan.type; }
+inline DataType data_type(const FormulaPlan& plan) {
+  return is_narrow_float(plan.result_type) ? plan.result_type : plan.type;
+}
+inline DataType data_type(const ReducePlan& plan) { return plan.type; }
+inline DataType data_type(const RankPlan& plan) { return plan.type; }
+inline DataType data_type(const GatherPlan& /*plan*/) { return DataType::U8; }
+inline DataType data_type(const ScatterPlan& plan) { return plan.type; }
+
+template <class Plan>
+bool has_no_narrow_floats(const Plan& plan) {
+  return !is_narrow_float(data_type(plan));
+}
 
 }  // namespace trefoil

@@ -54,6 +54,29 @@ auto call_for(const ResizePlan& plan) {
   };
 }
 
+auto call_for(const FormulaPlan& plan) {
+  return [plan](const Arguments& at) {
+    reference::formula(plan, {input(at, 0), input(at, 1), input(at, 2)}, output(at));
+  };
+}
+
+auto call_for(const ReducePlan& plan) {
+  return [plan](const Arguments& at) { reference::reduce(plan, input(at, 0), output(at)); };
+}
+
+auto call_for(const RankPlan& plan) {
+  return [plan](const Arguments& at) { reference::rank(plan, input(at, 0), at.output(0).as<std::int32_t>()); };
+}
+
+auto call_for(const GatherPlan& plan) {
+  return [plan](const Arguments& at) { reference::gather(plan, input(at, 0), input(at, 1), output(at)); };
+}
+
+auto call_for(const ScatterPlan& plan) {
+  return
+      [plan](const Arguments& at) { reference::scatter(plan, input(at, 0), input(at, 1), input(at, 2), output(at)); };
+}
+
 template <class Call>
 class ReferenceKernel final : public Kernel {
  public:
@@ -74,7 +97,7 @@ template <class Plan>
 KernelRow<Plan> reference_row() {
   // The others decline narrow floats, so that those are widened for a faster F32 row.
   constexpr bool kTakesNarrow = std::is_same_v<Plan, BinaryPlan> || std::is_same_v<Plan, MapPlan>;
-  return {"reference", [](const Plan& plan) { return kTakesNarrow || !is_narrow_float(data_type(plan)); },
+  return {"reference", [](const Plan& plan) { return kTakesNarrow || has_no_narrow_floats(plan); },
           [](const Plan& /*plan*/) { return std::numeric_limits<double>::max(); },
           [](const Plan& plan, const std::string& name) {
             return new_kernel<ReferenceKernel<decltype(call_for(plan))>>(name, call_for(plan));
@@ -89,5 +112,10 @@ template KernelRow<PoolPlan> reference_row();
 template KernelRow<MeanPlan> reference_row();
 template KernelRow<SoftmaxPlan> reference_row();
 template KernelRow<ResizePlan> reference_row();
+template KernelRow<FormulaPlan> reference_row();
+template KernelRow<ReducePlan> reference_row();
+template KernelRow<RankPlan> reference_row();
+template KernelRow<GatherPlan> reference_row();
+template KernelRow<ScatterPlan> reference_row();
 
 }  // namespace trefoil

@@ -1,6 +1,7 @@
 #include "backend/tables.h"
 
 #include "core/types.h"
+#include "reference/formula.h"
 
 namespace trefoil {
 
@@ -13,6 +14,13 @@ std::vector<Multiplier> make_table(const ConvolutionPlan& plan) {
 std::vector<std::int16_t> make_table(const MapPlan& plan) {
   std::vector<std::int16_t> table(reference::map_table_size(plan));
   reference::fill_map_table(plan, table.data());
+  // Not in fill_map_table, which would bring every function of the C library into firmware that is built by hand.
+  for (int i = 0; plan.tabulates && i < 256; ++i) {
+    const int stored = plan.input.type == DataType::QASYMM8 || i < 128 ? i : i - 256;
+    const double x = double{plan.input.scale} * (stored - plan.input.zero_point);
+    const double steps = reference::typed::real_formula(plan.formula, x, 0.0) / plan.output.scale;
+    table[i] = static_cast<std::int16_t>(quantize(static_cast<float>(steps), 1, plan.stage));
+  }
   return table;
 }
 

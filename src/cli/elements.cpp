@@ -9,21 +9,9 @@
 #include "core/types.h"
 
 namespace trefoil::cli {
-namespace {
-
-template <class Visit>
-auto with_stored_type(DataType type, Visit visit) {
-  if (is_float(type)) return with_float_type(type, visit);
-  if (type == DataType::S64) return visit(std::int64_t{});
-  if (type == DataType::S32) return visit(std::int32_t{});
-  if (element_size(type) == 2) return visit(std::int16_t{});
-  return stored_range(type).min < 0 ? visit(std::int8_t{}) : visit(std::uint8_t{});
-}
-
-}  // namespace
 
 double stored_value(Span<const std::byte> elements, DataType type, std::size_t index) {
-  return with_stored_type(type, [&](auto element) {
+  return with_element_type(type, [&](auto element) {
     std::memcpy(&element, &elements[index * sizeof element], sizeof element);
     if constexpr (std::is_integral_v<decltype(element)>) {
       return static_cast<double>(element);
@@ -34,7 +22,7 @@ double stored_value(Span<const std::byte> elements, DataType type, std::size_t i
 }
 
 void set_stored_value(Span<std::byte> elements, DataType type, std::size_t index, double value) {
-  with_stored_type(type, [&](auto element) {
+  with_element_type(type, [&](auto element) {
     using Element = decltype(element);
     if constexpr (std::is_integral_v<Element>) {
       const IntegerRange range = stored_range(type);

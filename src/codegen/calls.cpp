@@ -190,6 +190,29 @@ class Writer {
     return arguments;
   }
 
+  void write(const FormulaPlan& plan) {
+    const std::string type = element_type(plan.type);
+    if (plan.formula == Formula::Convert) {
+      call_reference("formula", "convert", join({type, ", ", element_type(plan.result_type)}), all_arguments());
+    } else if (plan.formula == Formula::Select || is_comparison(plan.formula)) {
+      call_reference("formula", plan.formula == Formula::Select ? "select" : "compare", type, all_arguments());
+    } else {
+      call_reference("formula", "evaluate", type, {plan_, input(0), input(1), output()});
+    }
+  }
+
+  void write(const ReducePlan& plan) { call_reference("reduce", "reduce", element_type(plan.type), all_arguments()); }
+  void write(const RankPlan& plan) { call_reference("reduce", "rank", element_type(plan.type), all_arguments()); }
+
+  void write(const GatherPlan& plan) {
+    call_reference("indexing", "gather", element_type(plan.index_type), all_arguments());
+  }
+
+  void write(const ScatterPlan& plan) {
+    call_reference("indexing", "scatter", join({element_type(plan.type), ", ", element_type(plan.index_type)}),
+                   all_arguments());
+  }
+
   void write(const RecurrentPlan& plan) {
     const char* cell = plan.kind == RecurrentPlan::Kind::Lstm  ? "lstm"
                        : plan.kind == RecurrentPlan::Kind::Gru ? "gru"

@@ -39,6 +39,7 @@ class Fields {
   static std::string spell(float value) { return literal(value); }
   static std::string spell(Multiplier factor) { return literal(factor); }
   static std::string spell(DataType type) { return join({"DataType::", type}); }
+  static std::string spell(Formula formula) { return join({"Formula::", to_string(formula)}); }
   static std::string spell(const QuantizationInfo& q) { return list({spell(q.scale()), q.zero_point()}); }
   static std::string spell(const Encoding& e) { return list({spell(e.type), spell(e.scale), e.zero_point}); }
   static std::string spell(const ResizePlan::Axis& axis) { return list({axis.input, axis.output}); }
@@ -134,6 +135,7 @@ const char* fill(Fields& fields, const MeanPlan& plan) {
   fields.set("kept", plan.kept);
   fields.set("reduced", plan.reduced);
   fields.set("input", plan.input);
+  if (plan.is_sum) fields.set("is_sum", true);
   fields.set("sum_shift", plan.sum_shift);
   fields.set("factor", plan.factor);
   fields.set("stage", plan.stage);
@@ -156,6 +158,47 @@ const char* fill(Fields& fields, const ResizePlan& plan) {
   fields.set("x", plan.x);
   fields.set("channels", plan.channels);
   return "ResizePlan";
+}
+
+const char* fill(Fields& fields, const FormulaPlan& plan) {
+  fields.set("formula", plan.formula);
+  fields.set("loop", plan.loop);
+  fields.set("result_type", plan.result_type);
+  return "FormulaPlan";
+}
+
+const char* fill(Fields& fields, const ReducePlan& plan) {
+  fields.set("formula", plan.formula);
+  fields.set("kept", plan.kept);
+  fields.set("reduced", plan.reduced);
+  return "ReducePlan";
+}
+
+const char* fill(Fields& fields, const RankPlan& plan) {
+  fields.set("outer", plan.outer);
+  fields.set("length", plan.length);
+  fields.set("inner", plan.inner);
+  fields.set("count", plan.count);
+  fields.set("greatest", plan.greatest);
+  fields.set("last_wins_ties", plan.last_wins_ties);
+  return "RankPlan";
+}
+
+const char* fill(Fields& fields, const GatherPlan& plan) {
+  fields.set("outer", plan.outer);
+  fields.set("length", plan.length);
+  fields.set("row_bytes", plan.row_bytes);
+  fields.set("count", plan.count);
+  return "GatherPlan";
+}
+
+const char* fill(Fields& fields, const ScatterPlan& plan) {
+  fields.set("length", plan.length);
+  fields.set("inner", plan.inner);
+  fields.set("count", plan.count);
+  fields.set("replaces", plan.replaces);
+  fields.set("formula", plan.formula);
+  return "ScatterPlan";
 }
 
 const char* fill(Fields& fields, const RecurrentPlan& plan, const std::string& in = "") {

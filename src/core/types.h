@@ -20,6 +20,13 @@ constexpr bool is_quantized(DataType type) {
   return type == DataType::QASYMM8 || type == DataType::QASYMM8_SIGNED || type == DataType::QSYMM16;
 }
 
+/// The float or plain integer type that has the same bits.
+constexpr DataType stored_as(DataType type) {
+  if (type == DataType::QASYMM8 || type == DataType::Bool) return DataType::U8;
+  if (type == DataType::QASYMM8_SIGNED || type == DataType::QSYMM8_PER_CHANNEL) return DataType::S8;
+  return type == DataType::QSYMM16 ? DataType::S16 : type;
+}
+
 struct IntegerRange {
   std::int32_t min;
   std::int32_t max;

@@ -41,14 +41,14 @@ simd::ElementParameters parameters_of(const BinaryPlan& plan) {
 class BinaryKernel final : public Kernel {
  public:
   BinaryKernel(const std::string& name, const CpuDevice& device, const simd::ElementKernel& kernel,
-               const BinaryPlan& plan)
+               const simd::ElementParameters& parameters, const Loop& loop, size_t operands)
       : Kernel(name),
         device_(device),
         kernel_(kernel),
-        parameters_(parameters_of(plan)),
-        loop_(plan.loop),
-        size_(element_size(plan.type)),
-        operands_(kernel.function == Function::AddPRelu ? 3 : 2) {
+        parameters_(parameters),
+        loop_(loop),
+        size_(element_size(kernel.input)),
+        operands_(operands) {
     const std::int32_t row = loop_.inner().extent;
     const auto capacity = static_cast<std::int32_t>(kBufferBytes / size_);
     has_short_rows_ = loop_.rank() > 1 && row <= capacity / 4;
@@ -154,7 +154,26 @@ KernelTable<BinaryPlan> kernel_table(Device& device) {
          },
          no_cost<BinaryPlan>,
          [kernel, &cpu](const BinaryPlan& plan, const std::string& name) {
-           return new_kernel<BinaryKernel>(name, cpu, *kernel, plan);
+           return new_kernel<BinaryKernel>(name, cpu, *kernel, parameters_of(plan), plan.loop,
+                                           kernel->function == Function::AddPRelu ? 3 : 2);
+         }});
+  }
+  return table;
+}
+
+template <>
+KernelTable<FormulaPlan> kernel_table(Device& device) {
+  const CpuDevice& cpu = CpuDevice::of(device);
+  KernelTable<FormulaPlan> table{reference_row<FormulaPlan>()};
+  for (const simd::ElementKernel* kernel : cpu.processor().kernels(&simd::Family::elements)) {
+    if (kernel->function != Function::Formula) continue;
+    table.push_back(
+        {join({kernel->name, "_", short_name(kernel->input), "_", to_string(kernel->formula)}),
+         [kernel](const FormulaPlan& plan) { return plan.type == kernel->input && plan.formula == kernel->formula; },
+         no_cost<FormulaPlan>,
+         [kernel, &cpu](const FormulaPlan& plan, const std::string& name) {
+           return new_kernel<BinaryKernel>(name, cpu, *kernel, simd::ElementParameters{}, plan.loop,
+                                           operand_count(plan.formula));
          }});
   }
   return table;

@@ -4,15 +4,19 @@
 #include <memory>
 
 #include "backend/kernel_table.h"
+#include "backend/reference_rows.h"
 
 namespace trefoil::cpu {
 
 Result<std::shared_ptr<Device>> open_device(const ContextOptions& options);
 
 /// The rows for one primitive that this processor can run. `device` came from open_device.
-/// The reference is always among them, and is chosen only on a processor that has no vector kernels.
+/// The reference is always among them. It is chosen on a processor that has no vector kernels, and for the general
+/// plans, the commonest float formulas apart.
 template <class Plan>
-KernelTable<Plan> kernel_table(Device& device);
+KernelTable<Plan> kernel_table(Device& /*device*/) {
+  return {reference_row<Plan>()};
+}
 
 template <>
 KernelTable<ConvolutionPlan> kernel_table(Device& device);
@@ -30,5 +34,7 @@ template <>
 KernelTable<SoftmaxPlan> kernel_table(Device& device);
 template <>
 KernelTable<ResizePlan> kernel_table(Device& device);
+template <>
+KernelTable<FormulaPlan> kernel_table(Device& device);
 
 }  // namespace trefoil::cpu

@@ -70,7 +70,7 @@ class MeanKernel final : public Kernel {
         const auto sum = static_cast<std::int32_t>((totals[i] - terms * plan_.input.zero_point) >> plan_.sum_shift);
         output[i] = static_cast<T>(plan_.stage.finish(rescale(sum, plan_.factor)));
       } else {
-        output[i] = T(static_cast<float>(totals[i] / static_cast<double>(terms)));
+        output[i] = T(static_cast<float>(plan_.is_sum ? totals[i] : totals[i] / static_cast<double>(terms)));
       }
     }
   }

@@ -217,6 +217,14 @@ class Compiler {
 
 }  // namespace
 
+WeightCache WeightCache::kept_for(const Graph& graph) const {
+  WeightCache empty;
+  for (const Value& value : graph.values) {
+    empty.values.emplace_back(value.name, value.contents && !value.depends_on_shapes ? value.info : TensorInfo());
+  }
+  return empty.values == values ? *this : empty;
+}
+
 Result<Program> Program::compile(const Context& context, const Graph& graph, const Placement& placement,
                                  WeightCache& cache) {
   return Compiler(context, graph, placement, cache).compile();

@@ -6,6 +6,7 @@
 #include "cpu/cpu.h"
 #include "ops/chained_convolution.h"
 #include "ops/fused_convolution.h"
+#include "ops/general.h"
 #include "runtime/staging.h"
 
 namespace trefoil::graph {
@@ -62,6 +63,8 @@ Status fold(Graph& graph, const Node& node) {
 
 const char* Operation::name() const {
   if (const auto* fused = as<ops::FusedConvolution>()) return Operation(fused->convolution).name();
+  if (const auto* evaluate = as<ops::Evaluate>()) return to_string(evaluate->formula);
+  if (const auto* table = as<ops::Tabulate>()) return to_string(table->formula);
   const auto* chain = as<ops::ChainedConvolution>();
   return chain != nullptr ? std::visit([](const auto& head) { return Operation(head).name(); }, chain->head)
                           : host_->name;

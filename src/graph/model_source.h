@@ -14,7 +14,7 @@ struct ImportedGraph {
 };
 
 /// What a file format provides. Importing waits for the input shapes, since padding, reshapes and much else follow
-/// from them. A value keeps its number in the graph whatever the shapes are.
+/// from them. Packed weights outlast a change of shapes if every value keeps its number.
 class detail::ModelSource {
  public:
   virtual ~ModelSource() = default;

@@ -37,8 +37,10 @@ struct detail::NetworkState {
   Status plan(const NetworkOptions& wanted) {
     TREFOIL_LET(graph, graph::prepare_graph(context.backend(), model, wanted));
     TREFOIL_LET(placement, graph::place_nodes(context, graph, wanted));
-    TREFOIL_LET(compiled, graph::Program::compile(context, graph, placement, weights));
+    graph::WeightCache cache = weights.kept_for(graph);
+    TREFOIL_LET(compiled, graph::Program::compile(context, graph, placement, cache));
     program = std::move(compiled);
+    weights = std::move(cache);
     inputs = share_all(program.inputs);
     outputs = share_all(program.outputs);
     options = wanted;

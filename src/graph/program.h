@@ -19,6 +19,11 @@ struct WeightCache {
     Memory device;
   };
 
+  /// What still holds for `graph`: everything if its values are numbered as before, else nothing. An importer may take
+  /// other steps for other shapes.
+  WeightCache kept_for(const Graph& graph) const;
+
+  std::vector<std::pair<std::string, TensorInfo>> values;  ///< the names, and the descriptors of lasting constants
   std::map<std::pair<Side, ValueId>, Entry> plain;
   /// By the node's inputs and output, and the kernel that packed them.
   std::map<std::pair<std::vector<ValueId>, std::string>, Memory> packed;

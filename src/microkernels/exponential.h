@@ -37,5 +37,12 @@ struct Exponential {
   Vector excess;
 };
 
+template <class V, class Vector>
+TREFOIL_INLINE Vector logistic(Vector x) {
+  const Vector one = V::Floats::splat(1);
+  const Vector small = Exponential<V>(x < 0 ? x : -x).value();
+  return (x < 0 ? small : one) / (one + small);
+}
+
 }  // namespace
 }  // namespace trefoil::simd

@@ -9,6 +9,7 @@
 #include <cstdint>
 
 #include "core/fixed_point.h"
+#include "core/formula.h"
 #include "core/resize_sample.h"
 
 namespace trefoil::simd {
@@ -191,6 +192,7 @@ enum class Function : std::uint8_t {
   Subtract,
   Multiply,
   PRelu,
+  Formula,  ///< of one or two
   // Of one.
   Clamp,
   LeakyRelu,
@@ -214,6 +216,7 @@ struct ElementKernel {
   void (*run)(const ElementParameters& parameters, const std::byte* const* inputs, std::byte* output,
               std::size_t count);
   bool (*suits)(const ElementParameters& parameters) = nullptr;  ///< null for all
+  Formula formula = Formula::Convert;
 };
 
 /// Windows of one size, all inside the image, along a row.

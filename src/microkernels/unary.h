@@ -18,7 +18,6 @@ class RealUnary {
       : lower_(Real::splat(p.stage.lower)), upper_(Real::splat(p.stage.upper)), slope_(Real::splat(p.slope)) {}
 
   TREFOIL_INLINE Vector operator()(Vector x) const {
-    const Vector one = Real::splat(1);
     if constexpr (kFunction == Function::Clamp) {
       return Real::clamp(x, lower_, upper_);
     } else if constexpr (kFunction == Function::LeakyRelu) {
@@ -26,8 +25,7 @@ class RealUnary {
     } else if constexpr (kFunction == Function::HardSwish) {
       return x * (Real::clamp(x + 3.0F, Vector{}, Real::splat(6)) * (1.0F / 6));
     } else if constexpr (kFunction == Function::Logistic) {
-      const Vector small = Exponential<V>(x < 0 ? x : -x).value();
-      return (x < 0 ? small : one) / (one + small);
+      return logistic<V>(x);
     } else {
       const Vector less_one = Exponential<V>((x < 0 ? x : -x) * 2.0F).minus_one();
       return (x < 0 ? less_one : -less_one) / (less_one + 2.0F);

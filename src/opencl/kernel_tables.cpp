@@ -58,6 +58,31 @@ std::vector<Row<ResizePlan>> rows() {
   return {{"cl_resize", is_not_bfloat, make_resize}};
 }
 
+template <>
+std::vector<Row<FormulaPlan>> rows() {
+  return {{"cl_formula", has_no_narrow_floats, make_formula}};
+}
+
+template <>
+std::vector<Row<ReducePlan>> rows() {
+  return {{"cl_reduce", has_no_narrow_floats, make_reduce}};
+}
+
+template <>
+std::vector<Row<RankPlan>> rows() {
+  return {{"cl_rank", has_no_narrow_floats, make_rank}};
+}
+
+template <>
+std::vector<Row<GatherPlan>> rows() {
+  return {{"cl_gather", has_no_narrow_floats, make_gather}};
+}
+
+template <>
+std::vector<Row<ScatterPlan>> rows() {
+  return {{"cl_scatter", has_no_narrow_floats, make_scatter}};
+}
+
 }  // namespace
 
 template <class Plan>
@@ -78,5 +103,10 @@ template KernelTable<PoolPlan> kernel_table(Device&);
 template KernelTable<MeanPlan> kernel_table(Device&);
 template KernelTable<SoftmaxPlan> kernel_table(Device&);
 template KernelTable<ResizePlan> kernel_table(Device&);
+template KernelTable<FormulaPlan> kernel_table(Device&);
+template KernelTable<ReducePlan> kernel_table(Device&);
+template KernelTable<RankPlan> kernel_table(Device&);
+template KernelTable<GatherPlan> kernel_table(Device&);
+template KernelTable<ScatterPlan> kernel_table(Device&);
 
 }  // namespace trefoil::opencl

@@ -5,7 +5,7 @@
 
 #include "backend/kernel.h"
 #include "opencl/opencl_device.h"
-#include "ops/plans.h"
+#include "ops/general_plans.h"
 
 namespace trefoil::opencl {
 
@@ -13,6 +13,13 @@ namespace trefoil::opencl {
 Result<KernelPointer> make_binary(OpenCLDevice& device, const BinaryPlan& plan, const std::string& name);
 Result<KernelPointer> make_move(OpenCLDevice& device, const MapPlan& plan, const std::string& name);
 Result<KernelPointer> make_map(OpenCLDevice& device, const MapPlan& plan, const std::string& name);
+
+// general.cpp
+Result<KernelPointer> make_formula(OpenCLDevice& device, const FormulaPlan& plan, const std::string& name);
+Result<KernelPointer> make_reduce(OpenCLDevice& device, const ReducePlan& plan, const std::string& name);
+Result<KernelPointer> make_rank(OpenCLDevice& device, const RankPlan& plan, const std::string& name);
+Result<KernelPointer> make_gather(OpenCLDevice& device, const GatherPlan& plan, const std::string& name);
+Result<KernelPointer> make_scatter(OpenCLDevice& device, const ScatterPlan& plan, const std::string& name);
 
 // image.cpp
 Result<KernelPointer> make_pool(OpenCLDevice& device, const PoolPlan& plan, const std::string& name);

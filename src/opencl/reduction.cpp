@@ -50,8 +50,8 @@ Result<KernelPointer> make_mean(OpenCLDevice& device, const MeanPlan& plan, cons
   const std::int32_t slices = divide_up(count, length);
   TREFOIL_LET(sum_slices, Launch::make(device, program, "sum_slices", slices * outputs, Nest(plan.kept), outputs,
                                        Nest(plan.reduced), count, length, plan.input.zero_point));
-  TREFOIL_LET(join_slices, Launch::make(device, program, "join_slices", outputs, slices, count, plan.sum_shift,
-                                        plan.factor, plan.stage));
+  TREFOIL_LET(join_slices, Launch::make(device, program, "join_slices", outputs, slices, plan.is_sum ? 1 : count,
+                                        plan.sum_shift, plan.factor, plan.stage));
   return new_kernel<SlicedMean>(name, std::move(sum_slices), std::move(join_slices), slices * outputs);
 }
 

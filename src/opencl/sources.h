@@ -10,15 +10,19 @@ struct Source {
 
 namespace sources {
 extern const Source binary;
+extern const Source convert;
 extern const Source depthwise;
 extern const Source finish;
+extern const Source formula;
 extern const Source gemm;
+extern const Source indexing;
 extern const Source map;
 extern const Source matmul;
 extern const Source mean;
 extern const Source move;
 extern const Source pack;
 extern const Source pool;
+extern const Source reduce;
 extern const Source resize;
 extern const Source softmax;
 extern const Source winograd;

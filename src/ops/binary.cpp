@@ -40,15 +40,9 @@ BinaryPlan broadcast_plan(Kind kind, const Activation& activation, Inputs inputs
   plan.kind = kind;
   plan.type = output.data_type();
   plan.stage = output_stage(output, activation);
-  const int rank = output.shape().rank();
-  Dims strides[3];
-  for (std::size_t i = 0; i < 3; ++i) {
-    const bool given = i < inputs.size() && inputs[i] != nullptr;
-    strides[i] = broadcast_strides(given ? inputs[i]->shape() : Shape{}, rank);
-    plan.zero_points[i] = given ? encoding(*inputs[i]).zero_point : 0;
-  }
-  for (int axis = 0; axis < rank; ++axis) {
-    plan.loop.append(output.shape()[axis], {strides[0][axis], strides[1][axis], strides[2][axis]});
+  plan.loop = broadcast_loop(inputs, output.shape());
+  for (std::size_t i = 0; i < inputs.size(); ++i) {
+    if (inputs[i] != nullptr) plan.zero_points[i] = encoding(*inputs[i]).zero_point;
   }
   return plan;
 }

@@ -28,6 +28,12 @@ Status check_input(const char* name, const TensorInfo* info) {
   return check_descriptor(name, *info);
 }
 
+Status check_movable(const char* name, const TensorInfo* info) {
+  TREFOIL_TRY(check_input(name, info));
+  if (info->data_type() != DataType::QSYMM8_PER_CHANNEL) return {};
+  return unsupported("per-channel tensors can only be weights", name, " is ", *info);
+}
+
 Status check_numeric(const char* name, const TensorInfo* info) {
   TREFOIL_TRY(check_input(name, info));
   if (is_float(info->data_type()) || is_quantized(info->data_type())) return {};
@@ -48,6 +54,18 @@ Status check_rank(const char* name, const TensorInfo& info, int rank) {
 Status check_type(const char* name, const TensorInfo& info, DataType type) {
   if (info.data_type() == type) return {};
   return invalid("wrong data type", name, " is ", info.data_type(), "; expected ", type);
+}
+
+Status check_alike(const char* name, const TensorInfo& info, const TensorInfo& other) {
+  TREFOIL_TRY(check_type(name, info, other.data_type()));
+  if (!is_quantized(info.data_type()) || info.quantization() == other.quantization()) return {};
+  return invalid("wrong quantisation", name, " has ", info.quantization(), "; expected ", other.quantization());
+}
+
+Status check_fold(Formula formula, DataType type) {
+  const bool can_add = !is_quantized(type) && type != DataType::Bool;
+  if (is_extremum(formula) || (can_add && (formula == Formula::Add || formula == Formula::Multiply))) return {};
+  return unsupported("unsupported reduction", to_string(formula), " of ", type);
 }
 
 Status check_activation(const Activation& activation) {
@@ -90,6 +108,19 @@ Dims broadcast_strides(const Shape& from, int rank) {
     strides.push_back(axis >= 0 && from[axis] != 1 ? dense[axis] : 0);
   }
   return strides;
+}
+
+Loop broadcast_loop(Inputs inputs, const Shape& shape) {
+  Dims strides[3];
+  for (std::size_t i = 0; i < 3; ++i) {
+    const bool given = i < inputs.size() && inputs[i] != nullptr;
+    strides[i] = broadcast_strides(given ? inputs[i]->shape() : Shape{}, shape.rank());
+  }
+  Loop loop;
+  for (int axis = 0; axis < shape.rank(); ++axis) {
+    loop.append(shape[axis], {strides[0][axis], strides[1][axis], strides[2][axis]});
+  }
+  return loop;
 }
 
 Status settle_output(TensorInfo& output, const Shape& shape, DataType type) {

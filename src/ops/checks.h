@@ -9,6 +9,8 @@ namespace trefoil::ops {
 
 /// Present and well formed.
 Status check_input(const char* name, const TensorInfo* info);
+/// Also without per-channel scales.
+Status check_movable(const char* name, const TensorInfo* info);
 /// Also a float or quantised with one scale.
 Status check_numeric(const char* name, const TensorInfo* info);
 /// Also NHWC.
@@ -16,6 +18,10 @@ Status check_image(const char* name, const TensorInfo* info);
 
 Status check_rank(const char* name, const TensorInfo& info, int rank);
 Status check_type(const char* name, const TensorInfo& info, DataType type);
+/// In type and quantisation.
+Status check_alike(const char* name, const TensorInfo& info, const TensorInfo& other);
+/// Whether a formula can fold elements of this type into one.
+Status check_fold(Formula formula, DataType type);
 Status check_activation(const Activation& activation);
 /// As an operator's own activation must be.
 Status check_clamp(const Activation& activation);
@@ -29,6 +35,8 @@ constexpr std::int32_t last_extent(const Shape& shape) { return shape.rank() > 0
 bool broadcast(const Shape& a, const Shape& b, Shape& result);
 /// The strides that read a dense tensor of shape `from` as if it had been broadcast to `rank` axes.
 Dims broadcast_strides(const Shape& from, int rank);
+/// Over up to three inputs, broadcast to `shape`.
+Loop broadcast_loop(Inputs inputs, const Shape& shape);
 
 /// Completes or checks an output whose scale, if it has one, is the caller's choice.
 Status settle_output(TensorInfo& output, const Shape& shape, DataType type);

@@ -6,15 +6,10 @@
 #include "core/bfloat16.h"
 #include "core/half.h"
 #include "ops/checks.h"
+#include "ops/general.h"
 
 namespace trefoil::ops {
 namespace {
-
-Status check_movable(const char* name, const TensorInfo* info) {
-  TREFOIL_TRY(check_input(name, info));
-  if (info->data_type() != DataType::QSYMM8_PER_CHANNEL) return {};
-  return unsupported("per-channel tensors can only be weights", name, " is ", *info);
-}
 
 // Some elements of a dense tensor.
 TensorInfo part_of(const TensorInfo& whole, const Shape& shape, const Dims& strides) {
@@ -131,6 +126,19 @@ MapPlan lower(const op::Permute& op, Inputs inputs, const TensorInfo& output) {
   Dims strides;
   for (const int axis : op.order) strides.push_back(dense[wrap_axis(axis, dense.rank())]);
   return conversion(part_of(*inputs[0], output.shape(), strides), output);
+}
+
+Status infer(const Broadcast& op, Inputs inputs, TensorInfo& output) {
+  TREFOIL_TRY(check_movable("input", inputs[0]));
+  Shape shape;
+  if (!broadcast(inputs[0]->shape(), op.shape, shape) || shape != op.shape) {
+    return invalid("the shapes do not broadcast", "input is ", inputs[0]->shape(), " and the new shape is ", op.shape);
+  }
+  return settle_output_like(output, op.shape, *inputs[0]);
+}
+
+MapPlan lower(const Broadcast& op, Inputs inputs, const TensorInfo& output) {
+  return conversion(part_of(*inputs[0], op.shape, broadcast_strides(inputs[0]->shape(), op.shape.rank())), output);
 }
 
 Status infer(const op::StridedSlice& op, Inputs inputs, TensorInfo& output) {

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <map>
 #include <string>
 #include <vector>
 
@@ -17,7 +18,8 @@ using graph::ValueId;
 class Builder {
  public:
   /// `name` is given to the values that it makes.
-  Builder(graph::Graph& graph, std::string name) : graph_(graph), name_(std::move(name)) {}
+  Builder(graph::Graph& graph, std::string name)
+      : graph_(graph), name_(std::move(name)), first_value_(static_cast<ValueId>(graph.values.size())) {}
 
   graph::Graph& graph() { return graph_; }
   bool ok() const { return status_.ok(); }
@@ -46,6 +48,7 @@ class Builder {
 
   /// Makes `result` the contents of `target`, a value that has no shape yet. What `target` says of its type and scale
   /// holds: a result with another scale is requantised, and one of another type is converted.
+  /// Afterwards only this builder may still use `result`.
   Status finish(ValueId result, ValueId target);
 
   // ---- Constants ----
@@ -78,21 +81,24 @@ class Builder {
 
   // ---- Movement. Each adds nothing where nothing would change. ----
 
-  ValueId reshape(ValueId id, const Shape& shape);
+  ValueId reshape(ValueId id, const Shape& to);
   /// Only a reshape where the elements keep their order.
   ValueId permute(ValueId id, const Dims& order);
   ValueId move_axis(ValueId id, int from, int to);
-  ValueId slice(ValueId id, int axis, std::int32_t begin, std::int32_t end, std::int32_t step = 1);
-  ValueId broadcast(ValueId id, const Shape& shape);
+  ValueId slice(ValueId id, int along, std::int32_t begin, std::int32_t end, std::int32_t step = 1);
+  ValueId broadcast(ValueId id, const Shape& to);
 
  private:
   ValueId add_node(graph::Operation operation, std::vector<ValueId> inputs, const TensorInfo& like);
   std::vector<ValueId> add_node(graph::Operation operation, std::vector<ValueId> inputs,
                                 const std::vector<TensorInfo>& outputs);
+  ValueId current(ValueId id) const;
   ValueId apply_to_quantized(Formula formula, std::vector<ValueId> operands, const TensorInfo& like);
 
   graph::Graph& graph_;
   std::string name_;
+  ValueId first_value_;
+  std::map<ValueId, ValueId> renamed_;  ///< from results to the targets that took their place
   Status status_;
 };
 

@@ -11,7 +11,7 @@ T real_mean(const MeanPlan& plan, const T* first) {
   float sum = 0;
   plan.reduced.for_each(
       [&](std::int32_t /*index*/, const Loop::Offsets& at) { sum += static_cast<float>(first[at[0]]); });
-  return static_cast<T>(sum / static_cast<float>(plan.reduced.count()));
+  return static_cast<T>(plan.is_sum ? sum : sum / static_cast<float>(plan.reduced.count()));
 }
 
 template <class T>

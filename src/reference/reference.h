@@ -7,7 +7,7 @@
 #pragma once
 
 #include "core/resize_sample.h"
-#include "ops/plans.h"
+#include "ops/general_plans.h"
 
 namespace trefoil::reference {
 
@@ -40,6 +40,13 @@ void softmax(const SoftmaxPlan& plan, const std::int32_t* table, const void* inp
 /// Writes plan.y.output samples, then plan.x.output.
 void fill_resize_samples(const ResizePlan& plan, ResizeSample* samples);
 void resize(const ResizePlan& plan, const ResizeSample* samples, const void* input, void* output);
+
+/// Operands that the formula does not have are null.
+void formula(const FormulaPlan& plan, const void* const (&operands)[3], void* output);
+void reduce(const ReducePlan& plan, const void* input, void* output);
+void rank(const RankPlan& plan, const void* input, std::int32_t* output);
+void gather(const GatherPlan& plan, const void* input, const void* indices, void* output);
+void scatter(const ScatterPlan& plan, const void* input, const void* indices, const void* updates, void* output);
 
 /// Calls the user's `run`, or copies if there is none.
 Status lambda(const op::Lambda& op, LambdaInputs inputs, LambdaOutputs outputs);

@@ -7,6 +7,7 @@
 #include "cpu/cpu.h"
 #include "opencl/opencl.h"
 #include "ops/fused_convolution.h"
+#include "ops/general.h"
 #include "ops/recurrent.h"
 #include "ops/scaled_integers.h"
 #include "reference/stateful.h"
@@ -149,11 +150,7 @@ bool may_share(const Binding& binding, const TensorInfo& input, const TensorInfo
 
 namespace detail {
 using namespace op;
-using ops::ChainedConvolution;
-using ops::ExtendedLstm;
-using ops::FusedConvolution;
-using ops::Requantize;
-using ops::WideSoftmax;
+using namespace ops;
 
 #define TREFOIL_BIND_ON(Op, backend, sharing)                            \
   template <>                                                            \
@@ -167,6 +164,7 @@ using ops::WideSoftmax;
 TREFOIL_BIND(Activation, Sharing::Elementwise)
 TREFOIL_BIND(Add, Sharing::Elementwise)
 TREFOIL_BIND(Add2D, Sharing::Elementwise)
+TREFOIL_BIND(Broadcast, Sharing::Never)
 TREFOIL_BIND(Cast, Sharing::Elementwise)
 TREFOIL_BIND(ChainedConvolution, Sharing::Never)
 TREFOIL_BIND(Concatenate, Sharing::Never)
@@ -174,10 +172,12 @@ TREFOIL_BIND(Convolution, Sharing::Never)
 TREFOIL_BIND(Deconvolution, Sharing::Never)
 TREFOIL_BIND(DepthwiseConvolution, Sharing::Never)
 TREFOIL_BIND(Dequantize, Sharing::Elementwise)
+TREFOIL_BIND(Evaluate, Sharing::Elementwise)
 TREFOIL_BIND(ExpandDims, Sharing::SameBytes)
 TREFOIL_BIND(ExtendedLstm, Sharing::Never)
 TREFOIL_BIND(FullyConnected, Sharing::Never)
 TREFOIL_BIND(FusedConvolution, Sharing::Never)
+TREFOIL_BIND(Gather, Sharing::Never)
 TREFOIL_BIND(GRU, Sharing::Never)
 TREFOIL_BIND(Lambda, Sharing::Never)
 TREFOIL_BIND(LSTM, Sharing::Never)
@@ -188,15 +188,20 @@ TREFOIL_BIND(Permute, Sharing::Never)
 TREFOIL_BIND(Pooling, Sharing::Never)
 TREFOIL_BIND(PRelu, Sharing::Elementwise)
 TREFOIL_BIND(Quantize, Sharing::Elementwise)
+TREFOIL_BIND(Rank, Sharing::Never)
+TREFOIL_BIND(Reduce, Sharing::Never)
 TREFOIL_BIND(ReduceMean, Sharing::Never)
+TREFOIL_BIND(ReduceSum, Sharing::Never)
 TREFOIL_BIND(Requantize, Sharing::Never)
 TREFOIL_BIND(Reshape, Sharing::SameBytes)
 TREFOIL_BIND(RNN, Sharing::Never)
 TREFOIL_BIND(Scale, Sharing::Never)
+TREFOIL_BIND(Scatter, Sharing::Never)
 TREFOIL_BIND(Softmax, Sharing::Never)
 TREFOIL_BIND(StridedSlice, Sharing::Never)
 TREFOIL_BIND(Subtract, Sharing::Elementwise)
 TREFOIL_BIND(SVDF, Sharing::Never)
+TREFOIL_BIND(Tabulate, Sharing::Elementwise)
 TREFOIL_BIND(WideSoftmax, Sharing::Never)
 
 }  // namespace detail

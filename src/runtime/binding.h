@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "backend/kernel.h"
+#include "ops/general_plans.h"
 #include "ops/ops.h"
 #include "ops/recurrent_plans.h"
 
@@ -15,7 +16,8 @@ using ops::Inputs;
 using Outputs = Span<const TensorInfo>;
 
 using Plan = std::variant<ConvolutionPlan, MatMulPlan, BinaryPlan, MapPlan, PoolPlan, MeanPlan, SoftmaxPlan, ResizePlan,
-                          RecurrentPlan, ExtendedLstmPlan, SvdfPlan, RequantizePlan>;
+                          FormulaPlan, ReducePlan, RankPlan, GatherPlan, ScatterPlan, RecurrentPlan, ExtendedLstmPlan,
+                          SvdfPlan, RequantizePlan>;
 
 /// How an operator's output may lie over an input.
 enum class Sharing {

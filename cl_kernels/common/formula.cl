@@ -1,0 +1,102 @@
+// The twin of src/reference/formula.h. NUMBER names the operands' type, and IS_REAL says whether that is float.
+// Only programs for S64 mention `long`, which the embedded profile lacks.
+#include "common/plans.cl"
+#include "common/vectors.cl"
+
+// clang-format off
+enum Formula {
+  FLOOR, CEIL, ROUND, SQRT, RSQRT, EXP, LOG, SIN, COS, ERF, GELU, GELU_BY_TANH, SWISH, SOFTPLUS, ELU, ABS, SIGN, SQUARE,
+  CONVERT, ADD, SUBTRACT, MULTIPLY, DIVIDE, FLOOR_DIVIDE, REMAINDER, MODULO, POWER, SQUARED_DIFFERENCE, MAXIMUM,
+  MINIMUM, AND, OR, XOR, EQUAL, NOT_EQUAL, LESS, LESS_OR_EQUAL, SELECT
+};
+// clang-format on
+
+typedef NUMBER Number;
+
+#if IS_REAL
+typedef float Computed;
+static bool is_nan(float x) { return isnan(x); }
+#else
+// Unsigned, so that it wraps.
+typedef UNSIGNED Computed;
+static bool is_nan(Number x) { return false; }
+#endif
+
+// ADD, MULTIPLY, MAXIMUM or MINIMUM.
+static Number folded(int formula, Number a, Number b) {
+  if (formula == ADD) return (Computed)a + (Computed)b;
+  if (formula == MULTIPLY) return (Computed)a * (Computed)b;
+  return (formula == MAXIMUM ? a < b : b < a) || is_nan(b) ? b : a;
+}
+
+#if IS_REAL
+
+static float evaluated(int formula, float a, float b) {
+  // clang-format off
+  switch (formula) {
+    case FLOOR: return floor(a);
+    case CEIL: return ceil(a);
+    case ROUND: return rint(a);
+    case SQRT: return sqrt(a);
+    case RSQRT: return rsqrt(a);
+    case EXP: return exp(a);
+    case LOG: return log(a);
+    case SIN: return sin(a);
+    case COS: return cos(a);
+    case ERF: return erf(a);
+    case GELU: return a / 2 * erfc(a * -0.707106781f);
+    case GELU_BY_TANH: return a / (1 + exp(-a * (1.59576912f + 0.0713548163f * a * a)));
+    case SWISH: return a / (1 + exp(-a));
+    case SOFTPLUS: return (a > 0 ? a : 0) + log1p(exp(-fabs(a)));
+    case ELU: return a > 0 ? a : expm1(a);
+    case ABS: return fabs(a);
+    case SIGN: return a > 0 ? 1 : a < 0 ? -1 : a;
+    case SQUARE: return a * a;
+    case SUBTRACT: return a - b;
+    case DIVIDE: return a / b;
+    case FLOOR_DIVIDE: return floor(a / b);
+    case REMAINDER: return fmod(a, b);
+    case MODULO: a = fmod(a, b); return a != 0 && (a < 0) != (b < 0) ? a + b : a;
+    case POWER: return pow(a, b);
+    case SQUARED_DIFFERENCE: return (a - b) * (a - b);
+    default: return folded(formula, a, b);
+  }
+  // clang-format on
+}
+
+#else
+
+static Number remainder_of(Number a, Number b) { return b == 0 || b == -1 ? 0 : a % b; }
+static Computed quotient(Number a, Number b) { return b == 0 ? 0 : b == -1 ? 0 - (Computed)a : (Computed)(a / b); }
+static bool was_rounded_up(Number a, Number b) { return remainder_of(a, b) != 0 && (a < 0) != (b < 0); }
+
+static Computed power(Number a, Number b) {
+  Computed result = b < 0 && a != 1 && a != -1 ? 0 : 1;
+  for (Computed base = a, bits = b; bits != 0; bits >>= 1, base *= base) result *= (bits & 1) != 0 ? base : 1;
+  return result;
+}
+
+static Number evaluated(int formula, Number a, Number b) {
+  const Computed x = a;
+  const Computed y = b;
+  // clang-format off
+  switch (formula) {
+    case ABS: return a < 0 ? 0 - x : x;
+    case SIGN: return a > 0 ? 1 : a < 0 ? -1 : 0;
+    case SQUARE: return x * x;
+    case SUBTRACT: return x - y;
+    case DIVIDE: return quotient(a, b);
+    case FLOOR_DIVIDE: return quotient(a, b) - was_rounded_up(a, b);
+    case REMAINDER: return remainder_of(a, b);
+    case MODULO: return remainder_of(a, b) + (was_rounded_up(a, b) ? b : 0);
+    case POWER: return power(a, b);
+    case SQUARED_DIFFERENCE: return (x - y) * (x - y);
+    case AND: return x & y;
+    case OR: return x | y;
+    case XOR: return x ^ y;
+    default: return folded(formula, a, b);
+  }
+  // clang-format on
+}
+
+#endif

@@ -1,0 +1,72 @@
+// Formulas, reductions, ranks, gathers and scatters.
+#include "opencl/kernels.h"
+#include "opencl/launch.h"
+
+namespace trefoil::opencl {
+namespace {
+
+const char* type_name(DataType stored) {
+  if (stored == DataType::F32) return "float";
+  if (stored == DataType::U8 || stored == DataType::Bool) return "uchar";
+  const std::size_t size = element_size(stored);
+  return size == 1 ? "char" : size == 2 ? "short" : size == 4 ? "int" : "long";
+}
+
+Program on_numbers(const Source& source, DataType stored, const std::string& more = "") {
+  return {&source, join({"-DNUMBER=", type_name(stored), " -DIS_REAL=", int{stored == DataType::F32},
+                         " -DUNSIGNED=", stored == DataType::S64 ? "ulong" : "uint", more})};
+}
+
+Program indexed(DataType stored, DataType index_type) {
+  return on_numbers(sources::indexing, stored, join({" -DINDEX=", type_name(index_type)}));
+}
+
+}  // namespace
+
+Result<KernelPointer> make_formula(OpenCLDevice& device, const FormulaPlan& plan, const std::string& name) {
+  const std::int32_t count = plan.loop.count();
+  if (plan.formula == Formula::Convert) {
+    const std::string result =
+        join({" -DRESULT=", type_name(plan.result_type), " -DREAL_RESULT=", int{plan.result_type == DataType::F32}});
+    const Program program = on_numbers(sources::convert, plan.type, result);
+    TREFOIL_LET(launch, Launch::make(device, program, "convert", count, cl_int{plan.result_type == DataType::Bool}));
+    return single_launch(name, std::move(launch), 0);
+  }
+  const Program program = on_numbers(sources::formula, plan.type);
+  if (plan.formula == Formula::Select) {
+    TREFOIL_LET(launch, Launch::make(device, program, "choose", count, Nest(plan.loop)));
+    return single_launch(name, std::move(launch), 0, 1, 2);
+  }
+  TREFOIL_LET(launch, Launch::make(device, program, is_comparison(plan.formula) ? "compare" : "evaluate", count,
+                                   Nest(plan.loop), static_cast<cl_int>(plan.formula)));
+  return single_launch(name, std::move(launch), 0, 1);
+}
+
+Result<KernelPointer> make_reduce(OpenCLDevice& device, const ReducePlan& plan, const std::string& name) {
+  TREFOIL_LET(launch, Launch::make(device, on_numbers(sources::reduce, plan.type), "reduce", plan.kept.count(),
+                                   static_cast<cl_int>(plan.formula), Nest(plan.kept), Nest(plan.reduced),
+                                   plan.reduced.count()));
+  return single_launch(name, std::move(launch), 0);
+}
+
+Result<KernelPointer> make_rank(OpenCLDevice& device, const RankPlan& plan, const std::string& name) {
+  TREFOIL_LET(launch,
+              Launch::make(device, on_numbers(sources::reduce, plan.type), "rank", plan.outer * plan.inner, plan.length,
+                           plan.inner, plan.count, cl_int{plan.greatest}, cl_int{plan.last_wins_ties}));
+  return single_launch(name, std::move(launch), 0);
+}
+
+Result<KernelPointer> make_gather(OpenCLDevice& device, const GatherPlan& plan, const std::string& name) {
+  const std::int32_t items = plan.outer * plan.count * divide_up<std::int32_t>(plan.row_bytes, sizeof(cl_uchar16));
+  TREFOIL_LET(launch, Launch::make(device, indexed(DataType::U8, plan.index_type), "gather", items, plan.length,
+                                   plan.row_bytes, plan.count));
+  return single_launch(name, std::move(launch), 0, 1);
+}
+
+Result<KernelPointer> make_scatter(OpenCLDevice& device, const ScatterPlan& plan, const std::string& name) {
+  TREFOIL_LET(launch, Launch::make(device, indexed(plan.type, plan.index_type), "scatter", plan.inner, plan.length,
+                                   plan.count, cl_int{plan.replaces}, static_cast<cl_int>(plan.formula)));
+  return single_launch(name, std::move(launch), 0, 1, 2);
+}
+
+}  // namespace trefoil::opencl
