@@ -14,16 +14,6 @@
 namespace trefoil::codegen {
 namespace {
 
-template <class Visit>
-auto with_element_type(DataType type, Visit visit) {
-  if (is_float(type)) return with_float_type(type, visit);
-  if (type == DataType::S32) return visit(std::int32_t{});
-  if (type == DataType::S64) return visit(std::int64_t{});
-  if (type == DataType::Bool) return visit(bool{});
-  if (element_size(type) == 2) return visit(std::int16_t{});
-  return type == DataType::QASYMM8 || type == DataType::U8 ? visit(std::uint8_t{}) : visit(std::int8_t{});
-}
-
 // Converting to and from floats is exact. Arithmetic on them depends on the compiler and its C library.
 bool is_exact(const graph::Graph& graph) {
   return std::none_of(graph.nodes.begin(), graph.nodes.end(), [&](const graph::Node& node) {
