@@ -1,4 +1,4 @@
-// Formulas, reductions, ranks, gathers and scatters.
+// Kernels on plain numbers: formulas, reductions, ranks, gathers, scatters and changes of scale.
 #include "opencl/kernels.h"
 #include "opencl/launch.h"
 
@@ -67,6 +67,14 @@ Result<KernelPointer> make_scatter(OpenCLDevice& device, const ScatterPlan& plan
   TREFOIL_LET(launch, Launch::make(device, indexed(plan.type, plan.index_type), "scatter", plan.inner, plan.length,
                                    plan.count, cl_int{plan.replaces}, static_cast<cl_int>(plan.formula)));
   return single_launch(name, std::move(launch), 0, 1, 2);
+}
+
+Result<KernelPointer> make_requantize(OpenCLDevice& device, const RequantizePlan& plan, const std::string& name) {
+  const Program program = on_numbers(sources::requantize, stored_as(plan.input_type),
+                                     join({" -DRESULT=", type_name(stored_as(plan.output_type))}));
+  TREFOIL_LET(launch, Launch::make(device, program, "requantize", plan.count, plan.input_zero_point,
+                                   plan.output_zero_point, plan.factor));
+  return single_launch(name, std::move(launch), 0);
 }
 
 }  // namespace trefoil::opencl

@@ -1,4 +1,4 @@
-// The rows for the primitives without weights.
+// The rows for the primitives that have nothing to tune.
 #include "opencl/kernels.h"
 #include "opencl/opencl.h"
 
@@ -10,7 +10,15 @@ bool is_not_bfloat(const Plan& plan) {
   return data_type(plan) != DataType::BF16;
 }
 
-bool is_any(const BinaryPlan& /*plan*/) { return true; }
+template <class Plan>
+bool is_any(const Plan& /*plan*/) {
+  return true;
+}
+
+template <class Plan>
+bool is_f32_or_integer(const Plan& plan) {
+  return !is_narrow_float(plan.type);
+}
 
 bool only_moves(const MapPlan& plan) {
   return plan.method == MapPlan::Method::Copy || plan.method == MapPlan::Method::Fill;
@@ -83,6 +91,21 @@ std::vector<Row<ScatterPlan>> rows() {
   return {{"cl_scatter", has_no_narrow_floats, make_scatter}};
 }
 
+template <>
+std::vector<Row<RecurrentPlan>> rows() {
+  return {{"cl_recurrent", is_f32_or_integer, make_recurrent}};
+}
+
+template <>
+std::vector<Row<SvdfPlan>> rows() {
+  return {{"cl_svdf", is_f32_or_integer, make_svdf}};
+}
+
+template <>
+std::vector<Row<RequantizePlan>> rows() {
+  return {{"cl_requantize", is_any, make_requantize}};
+}
+
 }  // namespace
 
 template <class Plan>
@@ -108,5 +131,8 @@ template KernelTable<ReducePlan> kernel_table(Device&);
 template KernelTable<RankPlan> kernel_table(Device&);
 template KernelTable<GatherPlan> kernel_table(Device&);
 template KernelTable<ScatterPlan> kernel_table(Device&);
+template KernelTable<RecurrentPlan> kernel_table(Device&);
+template KernelTable<SvdfPlan> kernel_table(Device&);
+template KernelTable<RequantizePlan> kernel_table(Device&);
 
 }  // namespace trefoil::opencl

@@ -6,6 +6,7 @@
 #include "backend/kernel.h"
 #include "opencl/opencl_device.h"
 #include "ops/general_plans.h"
+#include "ops/recurrent_plans.h"
 
 namespace trefoil::opencl {
 
@@ -20,10 +21,15 @@ Result<KernelPointer> make_reduce(OpenCLDevice& device, const ReducePlan& plan, 
 Result<KernelPointer> make_rank(OpenCLDevice& device, const RankPlan& plan, const std::string& name);
 Result<KernelPointer> make_gather(OpenCLDevice& device, const GatherPlan& plan, const std::string& name);
 Result<KernelPointer> make_scatter(OpenCLDevice& device, const ScatterPlan& plan, const std::string& name);
+Result<KernelPointer> make_requantize(OpenCLDevice& device, const RequantizePlan& plan, const std::string& name);
 
 // image.cpp
 Result<KernelPointer> make_pool(OpenCLDevice& device, const PoolPlan& plan, const std::string& name);
 Result<KernelPointer> make_resize(OpenCLDevice& device, const ResizePlan& plan, const std::string& name);
+
+// recurrent.cpp
+Result<KernelPointer> make_recurrent(OpenCLDevice& device, const RecurrentPlan& plan, const std::string& name);
+Result<KernelPointer> make_svdf(OpenCLDevice& device, const SvdfPlan& plan, const std::string& name);
 
 // reduction.cpp
 Result<KernelPointer> make_mean(OpenCLDevice& device, const MeanPlan& plan, const std::string& name);

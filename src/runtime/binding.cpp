@@ -37,9 +37,9 @@ constexpr bool kIsAmong = (std::is_same_v<Op, Ops> || ...);
 template <class Op>
 constexpr bool kIsRecurrent = kIsAmong<Op, op::RNN, op::GRU, op::LSTM, op::SVDF, ops::ExtendedLstm>;
 template <class Op>
-constexpr bool kStaysOnHost = kIsRecurrent<Op> || kIsAmong<Op, op::Lambda, ops::Requantize>;
+constexpr bool kStaysOnHost = kIsAmong<Op, op::Lambda, ops::ExtendedLstm>;
 
-// For the plans that only the reference has kernels for.
+// For the plans of stateful models, which the CPU has no tables for.
 template <class Plan>
 Result<KernelPointer> make_on_host(Device& device, const Plan& plan, Inputs inputs, Outputs outputs) {
   const DataType type = outputs[0].data_type();
@@ -90,7 +90,8 @@ Result<KernelPointer> make(const void* op, Device& device, Inputs inputs, Output
     return lambda_kernel(cast<Op>(op), device, inputs, outputs);
   } else if (outputs[0].element_count() == 0) {
     return sequence_kernel({});
-  } else if constexpr (kStaysOnHost<Op>) {
+  } else if constexpr (kStaysOnHost<Op> ||
+                       (kBackend == Backend::Cpu && (kIsRecurrent<Op> || kIsAmong<Op, ops::Requantize>))) {
     return make_on_host(device, ops::lower(cast<Op>(op), inputs, outputs[0]), inputs, outputs);
   } else if constexpr (std::is_same_v<Op, op::Concatenate> || std::is_same_v<Op, op::Pad>) {
     MapList maps;

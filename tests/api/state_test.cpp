@@ -125,8 +125,7 @@ TEST_P(States, StartAtTheZeroPointAndMayBeGivenAConstant) {
 
 TEST_P(States, OfRecurrentNodesFollowTheBatch) {
   ASSERT_OK(configure({doubling_rnn()}));
-  EXPECT_EQ(network.nodes()[0].kernel, "reference");
-  EXPECT_NE(network.nodes()[0].backend, Backend::OpenCL);
+  EXPECT_EQ(network.nodes()[0].kernel, GetParam() == Backend::OpenCL ? "cl_recurrent" : "reference");
   EXPECT_EQ(run({1}), Values{2});
   EXPECT_EQ(run({1}), Values{6});
   ASSERT_OK(network.resize({{2, 1}}));

@@ -11,7 +11,7 @@
 #include "kernels/operand.h"
 #include "kernels/random.h"
 #include "ops/fused_convolution.h"
-#include "ops/ops.h"
+#include "ops/general.h"
 
 namespace trefoil::test {
 
@@ -63,5 +63,10 @@ void draw(Random& random, DataType type, Cases<PoolPlan>& cases);
 void draw(Random& random, DataType type, Cases<ResizePlan>& cases);
 void draw(Random& random, DataType type, Cases<MeanPlan>& cases);
 void draw(Random& random, DataType type, Cases<SoftmaxPlan>& cases);
+void draw(Random& random, DataType type, Cases<FormulaPlan>& cases);
+void draw(Random& random, DataType type, Cases<ReducePlan>& cases);
+void draw(Random& random, DataType type, Cases<RankPlan>& cases);
+void draw(Random& random, DataType type, Cases<GatherPlan>& cases);
+void draw(Random& random, DataType type, Cases<ScatterPlan>& cases);
 
 }  // namespace trefoil::test

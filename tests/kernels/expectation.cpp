@@ -34,9 +34,9 @@ void widen(PoolPlan& plan) { widen(plan.type); }
 void widen(ResizePlan& plan) { widen(plan.type); }
 void widen(MeanPlan& plan) { widen(plan.input.type); }
 void widen(SoftmaxPlan& plan) { widen(plan.input.type); }
-// The reference takes these two as they are.
-void widen(BinaryPlan& /*plan*/) {}
-void widen(MapPlan& /*plan*/) {}
+// The reference takes the others as they are, or no row does.
+template <class Plan>
+void widen(Plan& /*plan*/) {}
 
 template <class Plan>
 Case<Plan> as_the_reference_takes_it(Case<Plan> subject) {
@@ -102,7 +102,21 @@ Status set_tolerance(const SoftmaxPlan& plan, const Layer& /*layer*/, Expectatio
   return {};
 }
 
-Status set_tolerance(const BinaryPlan& /*plan*/, const Layer& /*layer*/, Expectation& /*expectation*/) { return {}; }
+template <class Plan>
+Status set_tolerance(const Plan& /*plan*/, const Layer& /*layer*/, Expectation& /*expectation*/) {
+  return {};
+}
+
+// OpenCL allows its library 16 steps, and a device may flush subnormals. The tails of GELU are a small exponential of
+// a rounded square, and are held to steps of 1.
+Status set_tolerance(const FormulaPlan& plan, const Layer& /*layer*/, Expectation& expectation) {
+  const Formula formula = plan.formula;
+  if ((formula < Formula::Sqrt || formula > Formula::Elu) && formula != Formula::Divide && formula != Formula::Power)
+    return {};
+  expectation.relative = 16 * kFloatStep;
+  expectation.absolute = formula == Formula::Gelu || formula == Formula::GeluByTanh ? kFloatStep : 1e-35;
+  return {};
+}
 
 // Curves are held to steps of 1 near zero, where they are computed as a difference of numbers of that size.
 Status set_tolerance(const MapPlan& plan, const Layer& /*layer*/, Expectation& expectation) {
@@ -174,5 +188,10 @@ template Result<Expectation> expect(const Case<PoolPlan>&);
 template Result<Expectation> expect(const Case<MeanPlan>&);
 template Result<Expectation> expect(const Case<SoftmaxPlan>&);
 template Result<Expectation> expect(const Case<ResizePlan>&);
+template Result<Expectation> expect(const Case<FormulaPlan>&);
+template Result<Expectation> expect(const Case<ReducePlan>&);
+template Result<Expectation> expect(const Case<RankPlan>&);
+template Result<Expectation> expect(const Case<GatherPlan>&);
+template Result<Expectation> expect(const Case<ScatterPlan>&);
 
 }  // namespace trefoil::test

@@ -11,14 +11,6 @@ namespace {
 
 constexpr std::byte kMarker{0x5A};
 
-template <class Visit>
-auto with_stored_type(DataType type, Visit visit) {
-  if (is_float(type)) return with_float_type(type, visit);
-  if (type == DataType::S64) return visit(std::int64_t{});
-  if (type == DataType::S32) return visit(std::int32_t{});
-  return with_quantized_type(type, visit);
-}
-
 template <class T>
 using Number = std::conditional_t<std::is_arithmetic_v<T>, T, float>;
 
@@ -27,14 +19,14 @@ using Number = std::conditional_t<std::is_arithmetic_v<T>, T, float>;
 Operand::Operand(const TensorInfo& info) : info(info), bytes(span_bytes(info), kMarker) {}
 
 double Operand::get(std::size_t index) const {
-  return with_stored_type(info.data_type(), [&](auto element) {
+  return with_element_type(info.data_type(), [&](auto element) {
     std::memcpy(&element, &bytes[index * sizeof element], sizeof element);
     return static_cast<double>(static_cast<Number<decltype(element)>>(element));
   });
 }
 
 void Operand::set(std::size_t index, double value) {
-  with_stored_type(info.data_type(), [&](auto element) {
+  with_element_type(info.data_type(), [&](auto element) {
     using T = decltype(element);
     element = static_cast<T>(static_cast<Number<T>>(value));
     std::memcpy(&bytes[index * sizeof element], &element, sizeof element);

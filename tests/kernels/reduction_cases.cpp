@@ -38,6 +38,9 @@ void draw(Random& random, DataType type, Cases<MeanPlan>& cases) {
   Operand input = draw_operand(random, shape, type);
   const TensorInfo output = is_quantized(type) && random.one_in(4) ? TensorInfo(type, input.info.quantization())
                                                                    : draw_output(random, type, typical_value(input));
+  if (random.one_in(4)) {
+    return add_case(ops::ReduceSum{op.axes}, {join({"sum over ", op.axes}), {std::move(input)}, output}, cases);
+  }
   add_case(op, {join({"mean over ", op.axes}), {std::move(input)}, output}, cases);
 }
 

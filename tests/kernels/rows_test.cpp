@@ -39,6 +39,8 @@ std::string kind_of(const ConvolutionPlan& plan) {
                slides ? plan.x.size * plan.x.stride : 0});
 }
 
+std::string kind_of(const FormulaPlan& plan) { return join({plan.type, to_string(plan.formula), plan.result_type}); }
+
 template <class Plan>
 std::string kind_of(const Plan& plan) {
   return to_string(data_type(plan));
@@ -51,6 +53,8 @@ class Sampler {
   template <class Plan>
   bool takes(std::size_t row, const Plan& plan) {
     if (is_simulated() && ++runs_[kind_of(plan)] > kSimulatedRuns) return false;
+    // Formulas share their programs.
+    if (std::is_same_v<Plan, FormulaPlan>) return true;
     const bool is_new_type = types_.insert(data_type(plan)).second;
     const bool is_due = (kinds_.size() + row) % 5 == 0 || std::getenv("TREFOIL_ALL_PROGRAMS") != nullptr;
     return kinds_.emplace(kind_of(plan), is_new_type || is_due).first->second;
@@ -97,8 +101,9 @@ class Trial {
   }
 
   /// The reference is there for processors with no kernels of their own, not for the layers that those forget.
+  /// Only the rarer formulas are left to it on purpose.
   void check_choice(const Case<Plan>& subject) {
-    if (!device_->is_host()) return;
+    if (!device_->is_host() || std::is_same_v<Plan, FormulaPlan>) return;
     const Result<KernelPointer> chosen = make_cheapest(table_, subject.plan);
     if (table_.size() == 1 || !chosen.ok() || (*chosen)->name() != "reference") return;
     if (++left_to_reference_ > kFailuresShownPerRow) return;
@@ -188,6 +193,11 @@ TEST_P(Rows, Pool) { check<PoolPlan>(100); }
 TEST_P(Rows, Mean) { check<MeanPlan>(60); }
 TEST_P(Rows, Softmax) { check<SoftmaxPlan>(50); }
 TEST_P(Rows, Resize) { check<ResizePlan>(50); }
+TEST_P(Rows, Formula) { check<FormulaPlan>(8, {DataType::U8, DataType::S8, DataType::S32, DataType::S64}); }
+TEST_P(Rows, Reduce) { check<ReducePlan>(20, {DataType::S32, DataType::S64}); }
+TEST_P(Rows, Rank) { check<RankPlan>(20, {DataType::S32, DataType::S64}); }
+TEST_P(Rows, Gather) { check<GatherPlan>(20); }
+TEST_P(Rows, Scatter) { check<ScatterPlan>(20, {DataType::S32}); }
 
 std::string backend_name(const testing::TestParamInfo<Backend>& info) {
   return info.param == Backend::Cpu ? "Cpu" : "OpenCL";

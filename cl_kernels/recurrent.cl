@@ -1,0 +1,168 @@
+// The twins of src/reference/recurrent.h and svdf.h, for floats if IS_REAL and else for int8.
+#include "common/fixed_point.cl"
+#include "common/gates.cl"
+
+enum Kind { RNN, GRU, LSTM };
+
+typedef struct {
+  int kind;
+  int batch;
+  int steps;
+  int depth;
+  int units;
+  int gates;
+  int time_major;
+  int is_linear;
+  float cell_clip;
+  int input_zero_point;
+  int cell_fraction_bits;
+  int cell_limit;
+  Multiplier factor;
+  OutputStage stage;
+} Recurrent;
+
+#if IS_REAL
+
+typedef float Element;
+typedef float Sum;
+typedef float Memory;
+
+static float scaled(float sum, Multiplier factor) { return sum; }
+static float finish(float value, OutputStage stage) { return finish_reals((Reals)value, stage).x; }
+static float joined(float of_input, float of_state) { return of_input + of_state; }
+static float remembered(float feature) { return feature; }
+static float logistic(float x) { return 1 / (1 + exp(-x)); }
+
+static float rnn_unit(Recurrent plan, float sum) { return plan.is_linear ? finish(sum, plan.stage) : tanh(sum); }
+
+static float gru_unit(Recurrent plan, float update_sum, float reset_sum, float of_input, float of_state, float state) {
+  const float update = logistic(update_sum);
+  return update * state + (1 - update) * tanh(of_input + logistic(reset_sum) * of_state);
+}
+
+static float lstm_cell(Recurrent plan, float admit_sum, float forget_sum, float candidate_sum, float cell) {
+  const float forget = logistic(forget_sum);
+  const float next = forget * cell + (plan.gates == 4 ? logistic(admit_sum) : 1 - forget) * tanh(candidate_sum);
+  return plan.cell_clip > 0 && fabs(next) > plan.cell_clip ? copysign(plan.cell_clip, next) : next;
+}
+
+static float lstm_result(Recurrent plan, float sum, float cell) { return logistic(sum) * tanh(cell); }
+
+#else
+
+typedef char Element;
+typedef int Sum;
+typedef short Memory;
+
+static int scaled(int sum, Multiplier factor) { return rescale((Ints)sum, in_all_lanes(factor)).x; }
+static int finish(int value, OutputStage stage) { return finish_integers((Ints)value, stage).x; }
+static int joined(int of_input, int of_state) { return saturate16(add_sat(saturate16(of_input), of_state)); }
+static int remembered(int feature) { return saturate16(feature); }
+
+static int rnn_unit(Recurrent plan, int sum) { return finish(scaled(gate_tanh(sum, 12), plan.factor), plan.stage); }
+
+static int gru_unit(Recurrent plan, int update_sum, int reset_sum, int of_input, int of_state, int state) {
+  const int update = gate_logistic(update_sum);
+  const int recalled = doubling_high_product((Ints)of_state, (Ints)(gate_logistic(reset_sum) << 16)).x;
+  const int candidate = gate_tanh(joined(of_input, recalled), 12);
+  const int total =
+      add_sat(update * (state - plan.stage.zero_point), scaled(((1 << 15) - update) * candidate, plan.factor));
+  return finish(gate_shift(clamp(total, -(1 << 30), 1 << 30), 15), plan.stage);
+}
+
+static int lstm_cell(Recurrent plan, int admit_sum, int forget_sum, int candidate_sum, int cell) {
+  const int forget = gate_logistic(forget_sum);
+  const int admit = plan.gates == 4 ? gate_logistic(admit_sum) : GATE_ONE - forget;
+  const int added = gate_shift(admit * gate_tanh(candidate_sum, 12), 30 - plan.cell_fraction_bits);
+  const int next = saturate16(gate_shift(forget * cell, 15) + added);
+  return plan.cell_limit > 0 ? clamp(next, -plan.cell_limit, plan.cell_limit) : next;
+}
+
+static int lstm_result(Recurrent plan, int sum, int cell) {
+  return scaled(gate_logistic(sum) * gate_tanh(cell, plan.cell_fraction_bits), plan.factor);
+}
+
+#endif
+
+// Integers wrap.
+static Sum plus_product(Sum sum, Sum a, Sum b) {
+#if IS_REAL
+  return sum + a * b;
+#else
+  return as_int(as_uint(sum) + as_uint(a * b));
+#endif
+}
+
+static Sum weighted(Sum sum, global const Element* weights, global const Element* values, int count, int zero_point) {
+  for (int i = 0; i < count; ++i) sum = plus_product(sum, weights[i], values[i] - zero_point);
+  return sum;
+}
+
+// A work-group runs one sequence, and its items share out the units of each step.
+// `factors` has those of the input's sums, then those of the state's, four of each.
+kernel void recurrent(uint2 items, Recurrent plan, global const Multiplier* factors, TENSOR(input), TENSOR(weights),
+                      TENSOR(recurrent_weights), TENSOR(bias), TENSOR(state), TENSOR(cell), TENSOR(output),
+                      TENSOR(next_state), TENSOR(next_cell)) {
+  const int sequence = get_group_id(1);
+  const int first = get_local_id(0);
+  const int stride = get_local_size(0);
+  const int start = sequence * plan.units;
+  global const Element* state = ELEMENTS(Element, state) + start;
+  for (int step = 0; step < plan.steps; ++step) {
+    const int place = plan.time_major ? step * plan.batch + sequence : sequence * plan.steps + step;
+    global const Element* input = ELEMENTS(Element, input) + place * plan.depth;
+    global Element* output = ELEMENTS(Element, output) + place * plan.units;
+    for (int unit = first; unit < plan.units; unit += stride) {
+      // The last gates come last, so that an LSTM with three has the places of one with four.
+      Sum sums[4] = {0, 0, 0, 0};
+      Sum of_input = 0;
+      Sum of_state = 0;
+      for (int gate = 0; gate < plan.gates; ++gate) {
+        const int row = gate * plan.units + unit;
+        of_input = bias_buffer ? ELEMENTS(Sum, bias)[row] : 0;
+        of_state = bias_buffer && plan.kind == GRU ? ELEMENTS(Sum, bias)[plan.gates * plan.units + row] : 0;
+        of_input =
+            weighted(of_input, ELEMENTS(Element, weights) + row * plan.depth, input, plan.depth, plan.input_zero_point);
+        of_state = weighted(of_state, ELEMENTS(Element, recurrent_weights) + row * plan.units, state, plan.units,
+                            plan.stage.zero_point);
+        of_input = scaled(of_input, factors[gate]);
+        of_state = scaled(of_state, factors[4 + gate]);
+        sums[4 - plan.gates + gate] = joined(of_input, of_state);
+      }
+      if (plan.kind == RNN) {
+        output[unit] = rnn_unit(plan, sums[3]);
+      } else if (plan.kind == GRU) {
+        output[unit] = gru_unit(plan, sums[1], sums[2], of_input, of_state, state[unit]);
+      } else {
+        global Memory* next = ELEMENTS(Memory, next_cell) + start + unit;
+        *next = lstm_cell(plan, sums[0], sums[1], sums[2], step == 0 ? ELEMENTS(Memory, cell)[start + unit] : *next);
+        output[unit] = finish(lstm_result(plan, sums[3], *next), plan.stage);
+      }
+    }
+    barrier(CLK_GLOBAL_MEM_FENCE);
+    state = output;
+  }
+  for (int unit = first; unit < plan.units; unit += stride) ELEMENTS(Element, next_state)[start + unit] = state[unit];
+}
+
+// Each item computes one unit, and has its filters' memory to itself.
+kernel void svdf(uint items, int depth, int units, int rank, int memory, int zero_point, Multiplier feature_factor,
+                 Multiplier factor, OutputStage stage, TENSOR(input), TENSOR(feature_weights), TENSOR(time_weights),
+                 TENSOR(bias), TENSOR(state), TENSOR(output), TENSOR(next_state)) {
+  const uint item = get_global_id(0);
+  if (item >= items) return;
+  const int unit = item % units;
+  global const Element* input = ELEMENTS(Element, input) + item / units * depth;
+  int at = item * rank * memory;
+  Sum sum = bias_buffer ? ELEMENTS(Sum, bias)[unit] : 0;
+  for (int filter = unit * rank; filter < (unit + 1) * rank; ++filter) {
+    const Sum feature = weighted(0, ELEMENTS(Element, feature_weights) + filter * depth, input, depth, zero_point);
+    for (int age = 0; age < memory; ++age, ++at) {
+      const Memory value =
+          age + 1 < memory ? ELEMENTS(Memory, state)[at + 1] : remembered(scaled(feature, feature_factor));
+      ELEMENTS(Memory, next_state)[at] = value;
+      sum = plus_product(sum, ELEMENTS(Memory, time_weights)[filter * memory + age], value);
+    }
+  }
+  ELEMENTS(Element, output)[item] = finish(scaled(sum, factor), stage);
+}

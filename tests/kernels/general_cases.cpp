@@ -1,0 +1,110 @@
+// Formulas, reductions, ranks, gathers and scatters.
+#include "core/types.h"
+#include "kernels/case.h"
+#include "kernels/draws.h"
+
+namespace trefoil::test {
+namespace {
+
+Formula draw_fold(Random& random, DataType type) {
+  if (is_quantized(type)) return random.pick({Formula::Maximum, Formula::Minimum});
+  return random.pick({Formula::Maximum, Formula::Minimum, Formula::Add, Formula::Multiply});
+}
+
+// With many ties and, among floats, the special values.
+Operand draw_numbers(Random& random, const TensorInfo& info) {
+  Operand operand = draw_operand(random, info);
+  const bool is_small = random.one_in(3);
+  const int least = stored_range(info.data_type()).min < 0 ? -4 : 0;
+  for (std::size_t i = 0; i < operand.size() && is_small; ++i) operand.set(i, random.between(least, 4));
+  if (random.one_in(4)) sprinkle_special_values(random, operand);
+  return operand;
+}
+
+Operand draw_numbers(Random& random, const Shape& shape, DataType type) {
+  return draw_numbers(random, TensorInfo(shape, type, draw_quantization(random, type)));
+}
+
+Operand draw_like(Random& random, const Shape& shape, const Operand& other) {
+  return draw_numbers(random, TensorInfo(shape, other.info.data_type(), other.info.quantization()));
+}
+
+// Some lie outside the axis, a few of them by far.
+Operand draw_indices(Random& random, const Shape& shape, std::int32_t length) {
+  Operand indices = draw_operand(random, TensorInfo(shape, random.pick({DataType::S32, DataType::S64})));
+  for (std::size_t i = 0; i < indices.size(); ++i) {
+    if (!random.one_in(10)) indices.set(i, random.between(-length - 1, length));
+  }
+  return indices;
+}
+
+void add_formula(Random& random, Formula formula, DataType type, Cases<FormulaPlan>& cases) {
+  const Shape shape = random.one_in(2) ? Shape{random.between(1, 3), draw_channels(random)} : draw_shape(random);
+  Layer layer{to_string(formula), {draw_numbers(random, shape, type)}, {}};
+  if (operand_count(formula) > 1)
+    layer.inputs.push_back(draw_like(random, draw_broadcast(random, shape), layer.inputs[0]));
+  if (formula == Formula::Select) {
+    layer.inputs.insert(layer.inputs.begin(),
+                        draw_operand(random, TensorInfo(draw_broadcast(random, shape), DataType::Bool)));
+  } else if (formula == Formula::Convert) {
+    layer.output = TensorInfo(random.pick({DataType::F32, DataType::S8, DataType::S32, DataType::S64, DataType::Bool}));
+  } else if (!is_comparison(formula) && random.one_in(3)) {
+    layer.in_place = 0;
+  }
+  // A quotient that is off by a step could have another floor.
+  for (std::size_t i = 0; formula == Formula::FloorDivide && is_float(type) && i < layer.inputs[1].size(); ++i) {
+    layer.inputs[1].set(i, random.pick({0.25, -0.5, 2.0}));
+  }
+  TensorInfo output = layer.output;
+  if (ops::infer(ops::Evaluate{formula}, layer.descriptors(), output).code() == StatusCode::Unsupported) return;
+  add_case(ops::Evaluate{formula}, std::move(layer), cases);
+}
+
+}  // namespace
+
+void draw(Random& random, DataType type, Cases<FormulaPlan>& cases) {
+  for (int formula = 0; formula <= static_cast<int>(Formula::Select) && !is_narrow_float(type); ++formula) {
+    add_formula(random, static_cast<Formula>(formula), type, cases);
+  }
+}
+
+void draw(Random& random, DataType type, Cases<ReducePlan>& cases) {
+  const Shape shape = draw_shape(random, 1);
+  ops::Reduce op{draw_fold(random, type)};
+  // A long product of floats may pass through the subnormals, which some devices flush.
+  const bool is_short = is_float(type) && op.formula == Formula::Multiply;
+  for (int axis = 0; axis < shape.rank(); ++axis) {
+    if (random.one_in(2) && (!is_short || (op.axes.rank() == 0 && shape[axis] < 9))) op.axes.push_back(axis);
+  }
+  add_case(op, {join({to_string(op.formula), " over ", op.axes}), {draw_numbers(random, shape, type)}, {}}, cases);
+}
+
+void draw(Random& random, DataType type, Cases<RankPlan>& cases) {
+  const Shape shape = draw_shape(random, 1);
+  const int axis = random.between(0, shape.rank() - 1);
+  const ops::Rank op{axis, random.between(1, std::min<std::int32_t>(shape[axis], 5)), random.one_in(2),
+                     random.one_in(2)};
+  add_case(op, {join({"the best ", op.count, " along ", axis}), {draw_numbers(random, shape, type)}, {}}, cases);
+}
+
+void draw(Random& random, DataType type, Cases<GatherPlan>& cases) {
+  const Shape shape = draw_shape(random, 1);
+  const int axis = random.between(0, shape.rank() - 1);
+  add_case(ops::Gather{axis},
+           {join({"gather along ", axis}),
+            {draw_operand(random, shape, type), draw_indices(random, {random.between(1, 9)}, shape[axis])},
+            {}},
+           cases);
+}
+
+void draw(Random& random, DataType type, Cases<ScatterPlan>& cases) {
+  Shape shape = draw_shape(random, 1);
+  const Operand input = draw_numbers(random, shape, type);
+  const Operand indices = draw_indices(random, {random.between(1, 9)}, shape[0]);
+  shape[0] = indices.info.shape()[0];
+  const ops::Scatter op{random.one_in(3) ? std::nullopt : std::optional(draw_fold(random, type))};
+  add_case(op, {op.combine ? to_string(*op.combine) : "replace", {input, indices, draw_like(random, shape, input)}, {}},
+           cases);
+}
+
+}  // namespace trefoil::test
