@@ -26,3 +26,6 @@ endif()
 # Packing weights and filling pointer tables are plain loops, left to the compiler to vectorise.
 file(GLOB drivers CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/src/cpu/*.cpp)
 set_source_files_properties(${drivers} PROPERTIES COMPILE_OPTIONS $<$<CONFIG:Release,RelWithDebInfo>:-O3>)
+# Sanitized builds are not optimised, which the reference kernels cannot afford.
+file(GLOB references CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/src/reference/*.cpp)
+set_source_files_properties(${references} PROPERTIES COMPILE_OPTIONS $<$<CONFIG:Release>:-O2>)

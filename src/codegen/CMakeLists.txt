@@ -14,5 +14,6 @@ add_custom_command(
 file(GLOB sources CONFIGURE_DEPENDS *.cpp)
 add_library(trefoil_codegen STATIC ${sources} ${embedded})
 target_link_libraries(trefoil_codegen PUBLIC trefoil_internal)
-# It is mostly string handling, which is slow to optimise and quick enough without.
-target_compile_options(trefoil_codegen PRIVATE -O1)
+# It is mostly string handling, which is slow to optimise and quick enough without. The searches for a plan are not.
+target_compile_options(trefoil_codegen PRIVATE -O0)
+set_source_files_properties(layers.cpp placement.cpp stages.cpp streaming.cpp PROPERTIES COMPILE_OPTIONS -O2)

@@ -62,10 +62,11 @@ Result<std::string> write_self_test(const Model& model, const graph::Graph& grap
     const TensorInfo& info = network.input(i).info();
     TREFOIL_LET(mapping, network.input(i).map());
     void* data = mapping.get();
-    with_element_type(info.data_type(), [&](auto element) {
+    const auto fill = [&](auto element) {
       micro::fill_test_input(static_cast<decltype(element)*>(data), info.element_count(),
                              static_cast<std::uint32_t>(i));
-    });
+    };
+    info.data_type() == DataType::Bool ? fill(bool{}) : with_element_type(info.data_type(), fill);
     fills += join({"  fill_test_input(", elements_of(options, "input", i, info.data_type()), ", ", info.element_count(),
                    ", ", i, ");\n"});
   }
