@@ -5,12 +5,27 @@
 #include "common/quantize.cl"
 
 enum Method { COPY, FILL, REAL, QUANTIZE, DEQUANTIZE, LOOKUP, RESCALE, INTEGER_HARD_SWISH, INTERPOLATE };
-enum Function { CLAMP, LEAKY_RELU, LOGISTIC, TANH, HARD_SWISH };
+enum Function {
+  CLAMP,
+  LEAKY_RELU,
+  LOGISTIC,
+  TANH,
+  HARD_SWISH,
+  SWISH,
+  GELU,
+  SOFTPLUS,
+  ELU,
+  LINEAR,
+  HARD_SIGMOID,
+  SQUARE,
+  SQRT
+};
 
 typedef struct {
   int method;
   int function;
   float slope;
+  float intercept;
   float input_scale;
   int input_zero_point;
   float output_scale;
@@ -20,7 +35,21 @@ typedef struct {
   OutputStage stage;
 } Map;
 
-#if REAL_INPUT && REAL_OUTPUT
+// The rarer curves have a program of their own, as they take many registers and long to compile.
+#ifdef RARE_CURVE
+
+static float4 apply(Map plan, global const short* table, float4 x) {
+  const float4 line = plan.slope * x + plan.intercept;
+  if (plan.function == SWISH) return x / (1 + exp(-x));
+  if (plan.function == GELU) return x / 2 * erfc(x * -0.707106781f);
+  if (plan.function == SOFTPLUS) return (x > 0 ? x : (float4)0) + log1p(exp(-fabs(x)));
+  if (plan.function == ELU) return x > 0 ? x : plan.slope * expm1(x);
+  if (plan.function == LINEAR) return line;
+  if (plan.function == HARD_SIGMOID) return line < 0 ? (float4)0 : line > 1 ? (float4)1 : line;
+  return plan.function == SQUARE ? x * x : sqrt(x);
+}
+
+#elif REAL_INPUT && REAL_OUTPUT
 
 static float4 apply(Map plan, global const short* table, float4 x) {
   if (plan.function == CLAMP) return finish_reals(x, plan.stage);

@@ -1,13 +1,13 @@
-// The maximum or the average of the pixels of a window that lie inside the image.
+// Pooling over the pixels of a window that lie inside the image.
+#include "common/average.cl"
 #include "common/fixed_point.cl"
-#include "common/lanes.cl"
 #include "common/pixel.cl"
 
+enum Kind { MAX, AVERAGE, SUM, L2 };
+
 #if REAL_INPUT
-static float4 average(float4 sums, int count) { return sums / (float)count; }
 #define finish finish_reals
 #else
-static int4 average(int4 sums, int count) { return (sums < 0 ? sums - count / 2 : sums + count / 2) / count; }
 #define finish finish_integers
 #endif
 
@@ -17,7 +17,7 @@ static int2 extent_of(WindowAxis axis, int position) {
 }
 
 // Each item computes four channels of one pixel.
-kernel void pool(uint items, int is_max, WindowAxis y, WindowAxis x, int channels, OutputStage stage, TENSOR(input),
+kernel void pool(uint items, int kind, WindowAxis y, WindowAxis x, int channels, OutputStage stage, TENSOR(input),
                  TENSOR(output)) {
   const uint item = get_global_id(0);
   if (item >= items) return;
@@ -28,13 +28,16 @@ kernel void pool(uint items, int is_max, WindowAxis y, WindowAxis x, int channel
   global const Input* image = ELEMENTS(Input, input) + pixel.image * y.input * x.input * channels + lanes.first;
 
   Values result = 0;
-  if (is_max) result = load_lanes(image + (rows.x * x.input + columns.x) * channels, 1, lanes.left);
+  if (kind == MAX) result = load_lanes(image + (rows.x * x.input + columns.x) * channels, 1, lanes.left);
   for (int row = rows.x; row < rows.y; ++row) {
     for (int column = columns.x; column < columns.y; ++column) {
       const Values values = load_lanes(image + (row * x.input + column) * channels, 1, lanes.left);
-      result = is_max ? (result < values ? values : result) : result + values;
+      result = kind == MAX ? (result < values ? values : result) : result + (kind == L2 ? values * values : values);
     }
   }
-  if (!is_max) result = average(result, (rows.y - rows.x) * (columns.y - columns.x));
+  if (kind == AVERAGE || kind == L2) result = average(result, (rows.y - rows.x) * (columns.y - columns.x));
+#if REAL_INPUT
+  if (kind == L2) result = sqrt(result);
+#endif
   store_lanes(finish(result, stage), ELEMENTS(Output, output) + lanes.row * channels + lanes.first, 1, lanes.left);
 }

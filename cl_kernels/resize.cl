@@ -1,8 +1,10 @@
-// Nearest and bilinear resizing, from the positions that the host worked out for each row and column.
-#include "common/lanes.cl"
+// Resizing, from the positions that the host worked out for each row and column.
+#include "common/average.cl"
 #include "common/pixel.cl"
 
 #define FRACTION_BITS 14
+
+enum Interpolation { NEAREST, BILINEAR, AREA };
 
 typedef struct {
   int low;
@@ -36,7 +38,7 @@ static Values blend_along(global const Input* row, Sample x, int channels, int l
 }
 
 // Each item computes four channels of one pixel. Sizes are {height, width}.
-kernel void resize(uint items, int is_nearest, int2 input_size, int2 output_size, int channels,
+kernel void resize(uint items, int interpolation, int2 input_size, int2 output_size, int channels,
                    global const Sample* samples, TENSOR(input), TENSOR(output)) {
   const uint item = get_global_id(0);
   if (item >= items) return;
@@ -47,9 +49,16 @@ kernel void resize(uint items, int is_nearest, int2 input_size, int2 output_size
   const int row_length = input_size.s1 * channels;
   global const Input* image = ELEMENTS(Input, input) + pixel.image * input_size.s0 * row_length + lanes.first;
 
-  Values result;
-  if (is_nearest) {
+  Values result = 0;
+  if (interpolation == NEAREST) {
     result = load_lanes(image + y.low * row_length + x.low * channels, 1, lanes.left);
+  } else if (interpolation == AREA) {
+    for (int row = y.low; row <= y.high; ++row) {
+      for (int column = x.low; column <= x.high; ++column) {
+        result += load_lanes(image + row * row_length + column * channels, 1, lanes.left);
+      }
+    }
+    result = average(result, (y.high - y.low + 1) * (x.high - x.low + 1));
   } else {
     result = without_spare_bits(blend(blend_along(image + y.low * row_length, x, channels, lanes.left),
                                       blend_along(image + y.high * row_length, x, channels, lanes.left), y));

@@ -5,18 +5,41 @@
 namespace trefoil {
 
 namespace detail {
-
+class FunctionBase;
 struct FunctionState;
+struct PoolState;
+}  // namespace detail
+
+/// One temporary workspace for all the functions that are constructed with it, as large as the largest needs.
+/// They must be on one context, and only one of them may be configured or run at a time.
+/// A shared handle, which they keep alive.
+class WorkspacePool {
+ public:
+  WorkspacePool();
+  // There is no move, so that no pool is ever empty.
+  WorkspacePool(const WorkspacePool&) = default;
+  WorkspacePool& operator=(const WorkspacePool&) = default;
+  ~WorkspacePool() = default;
+
+  std::size_t bytes() const;
+
+ private:
+  friend class detail::FunctionBase;
+  std::shared_ptr<detail::PoolState> state_;
+};
+
+namespace detail {
 
 class FunctionBase {
  public:
   FunctionBase();
+  explicit FunctionBase(const WorkspacePool& pool);
   FunctionBase(FunctionBase&& other) noexcept;
   FunctionBase& operator=(FunctionBase&& other) noexcept;
   ~FunctionBase();
 
   /// The first run packs the inputs marked constant; after it, runs allocate nothing.
-  /// On OpenCL this only enqueues, but a Lambda or a recurrent layer waits for the queue and runs on this thread.
+  /// On OpenCL this only enqueues, but a Lambda waits for the queue and runs on this thread.
   Status run();
 
   /// The first output. In place, it is a view over the first input that carries the result's descriptor.
@@ -32,6 +55,7 @@ class FunctionBase {
 
  private:
   std::unique_ptr<FunctionState> state_;
+  std::shared_ptr<PoolState> pool_;
 };
 
 }  // namespace detail
@@ -51,6 +75,8 @@ class Function<Op, kBackend, detail::Signature<Outputs, Inputs...>> : public det
   static_assert(kBackend != Backend::Reference, "use Backend::Cpu, or the NE layer, with a Reference context");
 
  public:
+  using FunctionBase::FunctionBase;
+
   template <class First = Op, class... Rest>
   static Status validate(typename Inputs::template Of<const TensorInfo>... inputs,
                          typename Outputs::template Of<const TensorInfo> outputs, const First& first = {},

@@ -68,9 +68,11 @@ class Network {
   /// Plans for other input shapes and keeps the packed weights. Inputs and outputs are new tensors afterwards.
   /// A failure leaves the network as it was.
   Status resize(const std::vector<Shape>& input_shapes);
+  /// Another network like this one, for another thread. It shares the packed weights, and has its own arena and state.
+  Result<Network> clone() const;
 
   /// Allocates nothing and leaves the inputs as they are. On OpenCL it only enqueues, and reading an output waits;
-  /// but a node on the CPU, such as a custom or recurrent one, waits for those before it.
+  /// but a node on the CPU, such as a custom one, waits for those before it.
   /// A stateful model's state advances with each run that is not cancelled, and with each `profile`.
   Status run();
   /// Makes the next run start from the model's initial state, as the first after `configure` or `resize` does.

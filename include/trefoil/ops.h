@@ -40,12 +40,28 @@ using Ternary = Signature<One, One, One, One>;
 /// (input) -> output. Also the activation that other operators apply to their result, where it must be a clamp.
 struct Activation {
   using Signature = detail::Unary;
-  enum class Kind : std::uint8_t { Clamp, LeakyRelu, Logistic, Tanh, HardSwish };
+  enum class Kind : std::uint8_t {
+    Clamp,
+    LeakyRelu,
+    Logistic,
+    Tanh,
+    HardSwish,
+    Swish,
+    Gelu,  ///< with the error function
+    Softplus,
+    // These do not take QSYMM16.
+    Elu,          ///< slope * (e^x - 1) below 0
+    Linear,       ///< slope * x + intercept
+    HardSigmoid,  ///< the same, within 0 and 1
+    Square,
+    Sqrt,
+  };
 
   Kind kind = Kind::Clamp;
   float lower = -std::numeric_limits<float>::infinity();  ///< for Clamp
   float upper = std::numeric_limits<float>::infinity();   ///< for Clamp
-  float slope = 1;                                        ///< for LeakyRelu
+  float slope = 1;                                        ///< for LeakyRelu, Elu, Linear and HardSigmoid
+  float intercept = 0;
 
   static constexpr Activation clamp(float lower, float upper) { return {Kind::Clamp, lower, upper}; }
   static constexpr Activation relu() { return {Kind::Clamp, 0}; }
@@ -53,9 +69,18 @@ struct Activation {
   static constexpr Activation logistic() { return {Kind::Logistic}; }
   static constexpr Activation tanh() { return {Kind::Tanh}; }
   static constexpr Activation hard_swish() { return {Kind::HardSwish}; }
-  static constexpr Activation leaky_relu(float slope) {
-    Activation activation{Kind::LeakyRelu};
+  static constexpr Activation leaky_relu(float slope) { return sloped(Kind::LeakyRelu, slope, 0); }
+  static constexpr Activation elu(float slope = 1) { return sloped(Kind::Elu, slope, 0); }
+  static constexpr Activation linear(float slope, float intercept) { return sloped(Kind::Linear, slope, intercept); }
+  static constexpr Activation hard_sigmoid(float slope, float intercept) {
+    return sloped(Kind::HardSigmoid, slope, intercept);
+  }
+
+ private:
+  static constexpr Activation sloped(Kind kind, float slope, float intercept) {
+    Activation activation{kind};
     activation.slope = slope;
+    activation.intercept = intercept;
     return activation;
   }
 };
@@ -115,10 +140,16 @@ struct Add2D {
 /// (input, weights {out, height, width, in / groups}, bias) -> output. The shapes give the number of groups.
 struct Convolution {
   using Signature = detail::Ternary;
+  enum class Method : std::uint8_t {
+    Cheapest,
+    Direct,    ///< plain sums of products, as a GEMM that reads the image where it lies
+    Winograd,  ///< wherever a backend has it: for F32, 3x3 and stride 1, given a vector of channels
+  };
   Size2D stride{};
   Padding2D padding{};
   Size2D dilation{};
   Activation activation{};
+  Method method = Method::Cheapest;
 };
 
 /// (input, weights {1, height, width, in * multiplier}, bias) -> output
@@ -199,15 +230,21 @@ struct SVDF {
 
 // ---- Windows and reductions ----
 
-/// (image) -> image with the same quantisation. Padding takes no part in the maximum or the average.
+/// (image) -> image with the same quantisation. Padding takes no part in any kind.
 struct Pooling {
   using Signature = detail::Unary;
-  enum class Kind : std::uint8_t { Max, Average };
+  enum class Kind : std::uint8_t {
+    Max,
+    Average,
+    Sum,  ///< only for floats, like the next
+    L2,   ///< the root of the mean square
+  };
   Kind kind = Kind::Max;
   Size2D window{};
   Size2D stride{};
   Padding2D padding{};
   Activation activation{};
+  bool is_global = false;  ///< the window is the whole image
 };
 
 struct ReduceMean {
@@ -225,7 +262,11 @@ struct Softmax {
 /// (image) -> image of another size with the same quantisation.
 struct Scale {
   using Signature = detail::Unary;
-  enum class Interpolation : std::uint8_t { Nearest, Bilinear };
+  enum class Interpolation : std::uint8_t {
+    Nearest,
+    Bilinear,
+    Area,  ///< the mean of the pixels that an output pixel touches, whatever the sampling
+  };
   enum class Sampling : std::uint8_t { TopLeft, HalfPixel, AlignCorners };
   Size2D size{};
   Interpolation interpolation = Interpolation::Bilinear;
@@ -267,9 +308,16 @@ struct StridedSlice {
 
 struct Pad {
   using Signature = detail::Unary;
+  enum class Border : std::uint8_t {
+    Constant,
+    Edge,       ///< a a | a b c
+    Reflect,    ///< c b | a b c, for padding shorter than the axis
+    Symmetric,  ///< b a | a b c, for padding no longer than it
+  };
   Dims before{};
   Dims after{};
-  double value = 0;  ///< a real number, quantised like the tensor
+  double value = 0;  ///< for Constant: a real number, quantised like the tensor
+  Border border = Border::Constant;
 };
 
 // ---- Types ----
@@ -284,7 +332,8 @@ struct Dequantize {
   using Signature = detail::Unary;
 };
 
-/// Among F32, F16 and BF16, rounding to nearest, ties to even.
+/// Among F32, F16 and BF16, rounding to nearest, ties to even. Outside firmware that is built by hand, also to and from
+/// plain integers and Bool: floats go towards zero and saturate, NaN gives 0, and integers wrap.
 struct Cast {
   using Signature = detail::Unary;
   DataType to = DataType::F32;

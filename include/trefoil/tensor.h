@@ -69,4 +69,8 @@ class Tensor {
 
 using CLTensor = Tensor;
 
+/// Describes an NCHW image as the NHWC one that layers take, and OIHW weights as OHWI: axis 1 goes last, by strides.
+/// Give a layer `tensor.view(as_nhwc(tensor.info()))`, and it reorders the elements through its workspace.
+TensorInfo as_nhwc(const TensorInfo& nchw);
+
 }  // namespace trefoil

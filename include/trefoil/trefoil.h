@@ -2,6 +2,7 @@
 #pragma once
 
 #include <trefoil/context.h>
+#include <trefoil/graph.h>
 #include <trefoil/layers.h>
 #include <trefoil/model.h>
 #include <trefoil/network.h>

@@ -77,6 +77,8 @@ class Kernel {
   /// Fills the persistent workspace from constant inputs, with no temporary one. What it writes may depend on the
   /// row, the weights and the quantisation, but not on the image's size or padding: a resized network keeps it.
   virtual Status prepare(const Arguments& /*arguments*/) const { return {}; }
+  /// The exception to that.
+  virtual bool prepares_for_one_shape() const { return false; }
   virtual Status run(const Arguments& arguments) const = 0;
 
  private:

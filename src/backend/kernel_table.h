@@ -49,6 +49,11 @@ double no_cost(const Plan& /*plan*/) {
   return 0;
 }
 
+/// What the cost of a Winograd row is multiplied by, so that it wins where it was asked for.
+inline double winograd_bias(const ConvolutionPlan& plan) {
+  return plan.method == op::Convolution::Method::Winograd ? 1e-9 : 1;
+}
+
 inline DataType data_type(const ConvolutionPlan& plan) { return plan.input.type; }
 inline DataType data_type(const MatMulPlan& plan) { return plan.product.input.type; }
 inline DataType data_type(const BinaryPlan& plan) { return plan.type; }

@@ -112,8 +112,11 @@ const char* fill(Fields& fields, const MapPlan& plan) {
   if (plan.method == MapPlan::Method::Fill || plan.method == MapPlan::Method::Copy) return "MapPlan";
   fields.set("input", plan.input);
   fields.set("output", plan.output);
-  fields.choose("function", "Activation::Kind", plan.function, {"Clamp", "LeakyRelu", "Logistic", "Tanh", "HardSwish"});
+  fields.choose("function", "Activation::Kind", plan.function,
+                {"Clamp", "LeakyRelu", "Logistic", "Tanh", "HardSwish", "Swish", "Gelu", "Softplus", "Elu", "Linear",
+                 "HardSigmoid", "Square", "Sqrt"});
   fields.set("slope", plan.slope);
+  fields.set("intercept", plan.intercept);
   fields.set("stage", plan.stage);
   fields.set("factor", plan.factor);
   fields.set("negative_factor", plan.negative_factor);
@@ -122,7 +125,7 @@ const char* fill(Fields& fields, const MapPlan& plan) {
 }
 
 const char* fill(Fields& fields, const PoolPlan& plan) {
-  fields.choose("kind", "op::Pooling::Kind", plan.kind, {"Max", "Average"});
+  fields.choose("kind", "op::Pooling::Kind", plan.kind, {"Max", "Average", "Sum", "L2"});
   fields.set("batch", plan.batch);
   fields.set("y", plan.y);
   fields.set("x", plan.x);
@@ -152,7 +155,7 @@ const char* fill(Fields& fields, const SoftmaxPlan& plan) {
 }
 
 const char* fill(Fields& fields, const ResizePlan& plan) {
-  fields.choose("interpolation", "op::Scale::Interpolation", plan.interpolation, {"Nearest", "Bilinear"});
+  fields.choose("interpolation", "op::Scale::Interpolation", plan.interpolation, {"Nearest", "Bilinear", "Area"});
   fields.set("batch", plan.batch);
   fields.set("y", plan.y);
   fields.set("x", plan.x);

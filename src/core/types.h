@@ -20,6 +20,9 @@ constexpr bool is_quantized(DataType type) {
   return type == DataType::QASYMM8 || type == DataType::QASYMM8_SIGNED || type == DataType::QSYMM16;
 }
 
+/// An integer with no scale, or Bool.
+constexpr bool is_plain(DataType type) { return type >= DataType::U8 && type <= DataType::Bool; }
+
 /// The float or plain integer type that has the same bits.
 constexpr DataType stored_as(DataType type) {
   if (type == DataType::QASYMM8 || type == DataType::Bool) return DataType::U8;

@@ -50,8 +50,12 @@ Function function_of(const MapPlan& plan) {
 bool computes(const simd::ElementKernel& kernel, const MapPlan& plan) {
   if (kernel.function == Function::Lookup) return maps_bytes(plan);
   if (kernel.function == Function::Offset) return maps_bytes(plan) && is_offset(plan);
-  return !only_moves(plan) && kernel.function == function_of(plan) && kernel.input == plan.input.type &&
-         kernel.output == plan.output.type;
+  if (only_moves(plan) || kernel.input != plan.input.type || kernel.output != plan.output.type) return false;
+  if (plan.method == Method::Real && plan.function > Activation::Kind::HardSwish) {
+    return (plan.function == Activation::Kind::Swish && kernel.formula == Formula::Swish) ||
+           (plan.function == Activation::Kind::Gelu && kernel.formula == Formula::Gelu);
+  }
+  return kernel.function == function_of(plan);
 }
 
 class MapKernel final : public Kernel {
@@ -139,7 +143,9 @@ class MapKernel final : public Kernel {
 
 std::string name_of(const simd::ElementKernel& kernel) {
   const bool converts = kernel.input != kernel.output;
-  const char* function = kNames[static_cast<int>(kernel.function) - static_cast<int>(Function::Clamp)];
+  const char* function = kernel.function == Function::Formula
+                             ? to_string(kernel.formula)
+                             : kNames[static_cast<int>(kernel.function) - static_cast<int>(Function::Clamp)];
   return join({kernel.name, "_", short_name(kernel.input), converts ? "_to_" : "",
                converts ? short_name(kernel.output) : "", "_",
                converts && kernel.function == Function::Clamp ? "cast" : function});
@@ -157,7 +163,8 @@ KernelTable<MapPlan> kernel_table(Device& device) {
   };
   KernelTable<MapPlan> table{reference_row<MapPlan>(), {"copy", only_moves, no_cost<MapPlan>, maker(nullptr)}};
   for (const simd::ElementKernel* kernel : cpu.processor().kernels(&simd::Family::elements)) {
-    if (kernel->function < Function::Clamp) continue;
+    const bool is_activation = kernel->formula == Formula::Swish || kernel->formula == Formula::Gelu;
+    if (kernel->function < Function::Clamp && !is_activation) continue;
     table.push_back({name_of(*kernel), [kernel](const MapPlan& plan) { return computes(*kernel, plan); },
                      no_cost<MapPlan>, maker(kernel)});
   }

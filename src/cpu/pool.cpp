@@ -71,7 +71,9 @@ class PoolKernel final : public Kernel {
 template <>
 KernelTable<PoolPlan> kernel_table(Device& device) {
   KernelTable<PoolPlan> table{reference_row<PoolPlan>()};
-  add_row_per_type<PoolKernel>(table, CpuDevice::of(device), "pool");
+  add_row_per_type<PoolKernel>(
+      table, CpuDevice::of(device), "pool",
+      +[](const PoolPlan& plan) { return plan.kind <= op::Pooling::Kind::Average; });
   return table;
 }
 

@@ -112,7 +112,8 @@ KernelTable<ResizePlan> kernel_table(Device& device) {
   const CpuDevice& cpu = CpuDevice::of(device);
   KernelTable<ResizePlan> table{reference_row<ResizePlan>()};
   table.push_back(
-      {"nearest", [](const ResizePlan& plan) { return !is_bilinear(plan); }, no_cost<ResizePlan>,
+      {"nearest", [](const ResizePlan& plan) { return plan.interpolation == op::Scale::Interpolation::Nearest; },
+       no_cost<ResizePlan>,
        [&cpu](const ResizePlan& plan, const std::string& name) { return new_kernel<NearestKernel>(name, cpu, plan); }});
   add_row_per_type<BilinearKernel>(table, cpu, "bilinear", is_bilinear);
   return table;

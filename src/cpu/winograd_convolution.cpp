@@ -213,8 +213,9 @@ class WinogradConvolution final : public WeightedKernel {
 
 bool accepts(const simd::GemmKernel& kernel, const simd::WinogradKernels& transforms, const ConvolutionPlan& plan) {
   const auto is_plain = [](const WindowAxis& axis) { return axis.size == 3 && axis.stride == 1 && axis.dilation == 1; };
-  return plan.input.type == DataType::F32 && !plan.transposed && plan.groups == 1 && is_plain(plan.y) &&
-         is_plain(plan.x) && static_cast<size_t>(std::min(plan.group_inputs, plan.group_outputs)) >= transforms.lanes &&
+  return plan.method != op::Convolution::Method::Direct && plan.input.type == DataType::F32 && !plan.transposed &&
+         plan.groups == 1 && is_plain(plan.y) && is_plain(plan.x) &&
+         static_cast<size_t>(std::min(plan.group_inputs, plan.group_outputs)) >= transforms.lanes &&
          plan.group_inputs % kernel.step == 0 &&
          (plan.addend_channels == 0 || plan.addend_channels == plan.group_outputs);
 }
@@ -241,13 +242,14 @@ void add_winograd_rows(KernelTable<ConvolutionPlan>& table, const CpuDevice& dev
   for (const simd::WinogradKernels* transforms : device.processor().kernels(&simd::Family::winograd)) {
     for (const simd::GemmKernel* kernel : device.processor().kernels(&simd::Family::gemm)) {
       if (kernel->type != DataType::F32 || kernel->rows == 1) continue;
-      table.push_back(
-          {join({kernel->name, "_winograd"}),
-           [=](const ConvolutionPlan& plan) { return accepts(*kernel, *transforms, plan); },
-           [=, &device](const ConvolutionPlan& plan) { return cost_of(device, *kernel, *transforms, plan); },
-           [=, &device](const ConvolutionPlan& plan, const std::string& name) {
-             return new_kernel<WinogradConvolution>(name, device, *kernel, *transforms, plan);
-           }});
+      table.push_back({join({kernel->name, "_winograd"}),
+                       [=](const ConvolutionPlan& plan) { return accepts(*kernel, *transforms, plan); },
+                       [=, &device](const ConvolutionPlan& plan) {
+                         return winograd_bias(plan) * cost_of(device, *kernel, *transforms, plan);
+                       },
+                       [=, &device](const ConvolutionPlan& plan, const std::string& name) {
+                         return new_kernel<WinogradConvolution>(name, device, *kernel, *transforms, plan);
+                       }});
     }
   }
 }

@@ -112,7 +112,7 @@ class Compiler {
 
   Result<Address> packed_weights(Side side, const Node& node, const Kernel& kernel) {
     std::vector<ValueId> key = node.outputs;
-    bool depends_on_shapes = false;
+    bool depends_on_shapes = kernel.prepares_for_one_shape();
     for (std::size_t i = 0; i < node.inputs.size(); ++i) {
       if (node.inputs[i] == kNoValue || !kernel.packs(i)) continue;
       key.push_back(node.inputs[i]);

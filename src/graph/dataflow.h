@@ -22,6 +22,8 @@ class Dataflow {
   std::vector<int> readers_;
 };
 
+inline bool adds_zeros(const op::Pad& pad) { return pad.border == op::Pad::Border::Constant && pad.value == 0; }
+
 /// Drops nodes that no output or state needs.
 void remove_unused(Graph& graph);
 

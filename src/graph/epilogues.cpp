@@ -24,7 +24,7 @@ const op::Convolution* open_convolution(const Graph& graph, const Dataflow& flow
 ValueId without_added_channels(const Graph& graph, const Dataflow& flow, ValueId id) {
   const Node* producer = flow.producer(id);
   const op::Pad* pad = producer != nullptr ? producer->operation.as<op::Pad>() : nullptr;
-  if (pad == nullptr || pad->value != 0 || pad->before != Dims{0, 0, 0, 0} ||
+  if (pad == nullptr || !adds_zeros(*pad) || pad->before != Dims{0, 0, 0, 0} ||
       pad->after != Dims{0, 0, 0, pad->after[3]}) {
     return id;
   }

@@ -18,10 +18,17 @@ class Operation {
  public:
   template <class Op>
   explicit Operation(const Op& op)
-      : host_(&detail::binding<Op, Backend::Cpu>()),
-        opencl_(&detail::binding<Op, Backend::OpenCL>()),
-        parameters_(std::make_shared<Op>(op)),
-        owned_(host_->adopt(&op)) {}
+      : Operation(detail::binding<Op, Backend::Cpu>(), detail::binding<Op, Backend::OpenCL>(),
+                  std::make_shared<Op>(op)) {}
+  Operation(const Binding& host, const Binding& opencl, std::shared_ptr<void> parameters)
+      : host_(&host), opencl_(&opencl), parameters_(std::move(parameters)), owned_(host.adopt(parameters_.get())) {}
+
+  /// Copies share their parameters, which passes change. This one has `copy` of them instead.
+  Operation with_parameters(std::shared_ptr<void> copy) const {
+    Operation other = *this;
+    other.parameters_ = std::move(copy);
+    return other;
+  }
 
   const Binding& binding(Backend backend = Backend::Cpu) const {
     return backend == Backend::OpenCL ? *opencl_ : *host_;

@@ -86,6 +86,15 @@ Status Network::resize(const std::vector<Shape>& input_shapes) {
   return state_->plan(options);
 }
 
+Result<Network> Network::clone() const {
+  if (!state_) return not_configured();
+  Network twin;
+  twin.state_ = std::make_unique<detail::NetworkState>(state_->context, state_->model);
+  twin.state_->weights = state_->weights;
+  TREFOIL_TRY(twin.state_->plan(state_->options));
+  return twin;
+}
+
 Status Network::run() {
   if (!state_) return not_configured();
   TREFOIL_TRY(state_->check_tensors());

@@ -114,7 +114,8 @@ bool accepts(OpenCLDevice& device, const Variant& variant, const ConvolutionPlan
     case Method::Gemm:
       return !is_depthwise(plan) && can_multiply(device.capabilities(), variant, plan);
     case Method::Winograd:
-      return suits_winograd(plan) && can_multiply(device.capabilities(), variant, winograd_products(plan));
+      return plan.method != op::Convolution::Method::Direct && suits_winograd(plan) &&
+             can_multiply(device.capabilities(), variant, winograd_products(plan));
     case Method::Clblast:
       return plan.input.type == DataType::F32 && is_pointwise(plan) && plan.groups == 1 &&
              plan.weight_strides.output == plan.group_inputs && plan.weight_strides.input == 1 &&
@@ -141,7 +142,7 @@ double estimate(const Capabilities& device, const Row& row, const ConvolutionPla
   if (row.variant.method != Method::Winograd) return outputs * plan.taps() * plan.group_inputs / row.speed;
   const ConvolutionPlan products = winograd_products(plan);
   const double points = 1.0 * products.x.output * (products.input_channels() + products.output_channels());
-  return outputs * plan.group_inputs / row.speed + kPerPoint * points + 2 * kPerLaunch;
+  return winograd_bias(plan) * (outputs * plan.group_inputs / row.speed + kPerPoint * points + 2 * kPerLaunch);
 }
 
 std::vector<Row> rows_with_clblast(OpenCLDevice& device) {

@@ -13,6 +13,7 @@ struct Map {
       : method(static_cast<cl_int>(plan.method)),
         function(static_cast<cl_int>(plan.function)),
         slope(plan.slope),
+        intercept(plan.intercept),
         input_scale(plan.input.scale),
         input_zero_point(plan.input.zero_point),
         output_scale(plan.output.scale),
@@ -24,6 +25,7 @@ struct Map {
   cl_int method;
   cl_int function;
   cl_float slope;
+  cl_float intercept;
   cl_float input_scale;
   cl_int input_zero_point;
   cl_float output_scale;
@@ -75,9 +77,11 @@ Result<KernelPointer> make_move(OpenCLDevice& device, const MapPlan& plan, const
 }
 
 Result<KernelPointer> make_map(OpenCLDevice& device, const MapPlan& plan, const std::string& name) {
-  TREFOIL_LET(launch,
-              Launch::make(device, typed(sources::map, plan.input.type, plan.output.type), "map", items_for(plan.loop),
-                           Nest(plan.loop), plan.input_offset, plan.output_offset, Map(plan), make_table(plan)));
+  Program program = typed(sources::map, plan.input.type, plan.output.type);
+  if (plan.method == MapPlan::Method::Real && plan.function > Activation::Kind::HardSwish)
+    program.options += " -DRARE_CURVE";
+  TREFOIL_LET(launch, Launch::make(device, program, "map", items_for(plan.loop), Nest(plan.loop), plan.input_offset,
+                                   plan.output_offset, Map(plan), make_table(plan)));
   return single_launch(name, std::move(launch), plan.source);
 }
 

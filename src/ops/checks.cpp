@@ -69,11 +69,13 @@ Status check_fold(Formula formula, DataType type) {
 }
 
 Status check_activation(const Activation& activation) {
-  if (activation.kind > Activation::Kind::HardSwish) return invalid("unknown activation");
+  if (activation.kind > Activation::Kind::Sqrt) return invalid("unknown activation");
   if (!(activation.lower <= activation.upper)) {
     return invalid("the activation's bounds are out of order", activation.lower, " and ", activation.upper);
   }
   if (!std::isfinite(activation.slope)) return invalid("the activation's slope must be finite", activation.slope);
+  if (!std::isfinite(activation.intercept))
+    return invalid("the activation's intercept must be finite", activation.intercept);
   return {};
 }
 

@@ -59,6 +59,7 @@ std::int32_t spread(std::int32_t input, std::int32_t size, std::int32_t stride, 
 
 Status infer(const op::Convolution& op, Inputs inputs, TensorInfo& output) {
   TREFOIL_TRY(check_operands(inputs, 0, op.activation));
+  if (op.method > op::Convolution::Method::Winograd) return invalid("unknown method of convolution");
   const std::int32_t channels = inputs[0]->shape()[3];
   const Shape& weights = inputs[1]->shape();
   if (channels == 0 || channels % weights[3] != 0 || weights[0] % (channels / weights[3]) != 0) {
@@ -69,7 +70,10 @@ Status infer(const op::Convolution& op, Inputs inputs, TensorInfo& output) {
 
 ConvolutionPlan lower(const op::Convolution& op, Inputs inputs, const TensorInfo& output) {
   const Window window = window_of(op, inputs);
-  return image_plan(inputs, output, op.activation, window.y(inputs[0]->shape()), window.x(inputs[0]->shape()));
+  ConvolutionPlan plan =
+      image_plan(inputs, output, op.activation, window.y(inputs[0]->shape()), window.x(inputs[0]->shape()));
+  plan.method = op.method;
+  return plan;
 }
 
 Status infer(const op::DepthwiseConvolution& op, Inputs inputs, TensorInfo& output) {

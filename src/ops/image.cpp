@@ -6,7 +6,17 @@
 namespace trefoil::ops {
 namespace {
 
-Window window_of(const op::Pooling& op) { return {op.window, op.stride, {}, op.padding}; }
+Window window_of(const op::Pooling& op, const Shape& image) {
+  return op.is_global ? Window{{image[1], image[2]}, {}, {}, {}} : Window{op.window, op.stride, {}, op.padding};
+}
+
+Status check_sum_fits(std::int64_t pixels, DataType type) {
+  if (!is_quantized(type)) return {};
+  const std::int32_t limit = INT32_MAX / (stored_range(type).max + 2);
+  if (pixels <= limit) return {};
+  return unsupported("the window's sum would overflow", "it has ", pixels, " pixels; the limit is ", limit,
+                     ". ReduceMean has none");
+}
 
 bool always_meets_image(const WindowAxis& axis) {
   return axis.output == 0 ||
@@ -18,9 +28,12 @@ bool always_meets_image(const WindowAxis& axis) {
 Status infer(const op::Pooling& op, Inputs inputs, TensorInfo& output) {
   TREFOIL_TRY(check_image("input", inputs[0]));
   TREFOIL_TRY(check_clamp(op.activation));
-  if (op.kind > op::Pooling::Kind::Average) return invalid("unknown kind of pooling");
+  if (op.kind > op::Pooling::Kind::L2) return invalid("unknown kind of pooling");
+  if (op.kind > op::Pooling::Kind::Average && !is_float(inputs[0]->data_type())) {
+    return unsupported("sum and L2 pooling take only floats", "input is ", *inputs[0]);
+  }
   const Shape& image = inputs[0]->shape();
-  const Window window = window_of(op);
+  const Window window = window_of(op, image);
   TREFOIL_TRY(window.check(image));
   const WindowAxis y = window.y(image);
   const WindowAxis x = window.x(image);
@@ -28,20 +41,15 @@ Status infer(const op::Pooling& op, Inputs inputs, TensorInfo& output) {
     return invalid("some windows would hold only padding", "it must be smaller than the ", y.size, "x", x.size,
                    " window");
   }
-  if (op.kind == op::Pooling::Kind::Average && is_quantized(inputs[0]->data_type())) {
-    const std::int32_t pixels = std::min(y.size, y.input) * std::min(x.size, x.input);
-    const std::int32_t limit = INT32_MAX / (stored_range(inputs[0]->data_type()).max + 2);
-    if (pixels > limit) {
-      return unsupported("the window's sum would overflow", "it has ", pixels, " pixels; the limit is ", limit,
-                         ". ReduceMean has none");
-    }
+  if (op.kind == op::Pooling::Kind::Average) {
+    TREFOIL_TRY(check_sum_fits(std::min(y.size, y.input) * std::min(x.size, x.input), inputs[0]->data_type()));
   }
   return settle_output_like(output, {image[0], y.output, x.output, image[3]}, *inputs[0]);
 }
 
 PoolPlan lower(const op::Pooling& op, Inputs inputs, const TensorInfo& output) {
   const Shape& image = inputs[0]->shape();
-  const Window window = window_of(op);
+  const Window window = window_of(op, image);
   OutputStage stage = output_stage(output, op.activation);
   stage.zero_point = 0;
   return {op.kind, output.data_type(), image[0], window.y(image), window.x(image), image[3], stage};
@@ -49,13 +57,17 @@ PoolPlan lower(const op::Pooling& op, Inputs inputs, const TensorInfo& output) {
 
 Status infer(const op::Scale& op, Inputs inputs, TensorInfo& output) {
   TREFOIL_TRY(check_image("input", inputs[0]));
-  if (op.interpolation > op::Scale::Interpolation::Bilinear || op.sampling > op::Scale::Sampling::AlignCorners) {
+  if (op.interpolation > op::Scale::Interpolation::Area || op.sampling > op::Scale::Sampling::AlignCorners) {
     return invalid("unknown interpolation or sampling");
   }
   const Shape& image = inputs[0]->shape();
   if (std::min({op.size.height, op.size.width, image[1], image[2]}) < 1) {
     return invalid("images need at least one pixel", "input is ", image, " and size is ", op.size.height, "x",
                    op.size.width);
+  }
+  if (op.interpolation == op::Scale::Interpolation::Area) {
+    const std::int64_t box = (image[1] / op.size.height + 2LL) * (image[2] / op.size.width + 2LL);
+    TREFOIL_TRY(check_sum_fits(box, inputs[0]->data_type()));
   }
   return settle_output_like(output, {image[0], op.size.height, op.size.width, image[3]}, *inputs[0]);
 }

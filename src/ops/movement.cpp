@@ -68,6 +68,49 @@ MapPlan fill(const TensorInfo& part, std::int32_t offset, double value) {
   return plan;
 }
 
+// On each axis a part of the output lies before, over or after the input, and is one strided copy of it.
+void add_borders(const op::Pad& op, const TensorInfo& input, const TensorInfo& output, MapSink& maps) {
+  const Dims output_strides = output.strides();
+  const int rank = output_strides.rank();
+  const std::int32_t skipped = op.border == op::Pad::Border::Reflect ? 1 : 0;
+  const bool repeats = op.border == op::Pad::Border::Edge;
+  int parts = 1;
+  for (int axis = 0; axis < rank; ++axis) parts *= 3;
+  for (int part = 0; part < parts; ++part) {
+    Shape shape = input.shape();
+    Dims strides = input.strides();
+    std::int32_t from = 0;
+    std::int32_t to = 0;
+    for (int axis = 0, sides = part; axis < rank; ++axis, sides /= 3) {
+      const std::int32_t extent = shape[axis];
+      const bool is_before = sides % 3 == 0;
+      if (!is_before) to += op.before[axis] * output_strides[axis];
+      if (sides % 3 == 1) continue;
+      shape[axis] = is_before ? op.before[axis] : op.after[axis];
+      if (shape[axis] == 0) break;
+      const std::int32_t mirrored = is_before ? shape[axis] - 1 + skipped : extent - 1 - skipped;
+      from += (!repeats ? mirrored : is_before ? 0 : extent - 1) * strides[axis];
+      if (!is_before) to += extent * output_strides[axis];
+      strides[axis] = repeats ? 0 : -strides[axis];
+    }
+    if (product(shape) == 0) continue;
+    MapPlan copy = conversion(part_of(input, shape, strides), part_of(output, shape, output_strides));
+    copy.input_offset = from;
+    copy.output_offset = to;
+    maps.add(copy);
+  }
+}
+
+Status check_border(op::Pad::Border border, std::int32_t padding, std::int32_t extent) {
+  using Border = op::Pad::Border;
+  if (border > Border::Symmetric) return invalid("unknown border");
+  const std::int32_t needed = border == Border::Edge      ? 1
+                              : border == Border::Reflect ? saturate(padding + 1LL)
+                                                          : padding;
+  if (border == Border::Constant || padding == 0 || extent >= needed) return {};
+  return invalid("an axis is too short for this border", "padding of ", padding, " needs ", needed, "; got ", extent);
+}
+
 }  // namespace
 
 Status infer(const op::ExpandDims& op, Inputs inputs, TensorInfo& output) {
@@ -219,6 +262,7 @@ Status infer(const op::Pad& op, Inputs inputs, TensorInfo& output) {
     if (op.before[axis] < 0 || op.after[axis] < 0 || extent > INT32_MAX) {
       return invalid("padding is negative or too large", "got ", op.before, " and ", op.after);
     }
+    TREFOIL_TRY(check_border(op.border, std::max(op.before[axis], op.after[axis]), shape[axis]));
     shape[axis] = static_cast<std::int32_t>(extent);
   }
   return settle_output_like(output, shape, *inputs[0]);
@@ -226,6 +270,7 @@ Status infer(const op::Pad& op, Inputs inputs, TensorInfo& output) {
 
 // Peels a slab off both ends of each axis in turn, until only the input's place is left.
 void lower(const op::Pad& op, Inputs inputs, const TensorInfo& output, MapSink& maps) {
+  if (op.border != op::Pad::Border::Constant) return add_borders(op, *inputs[0], output, maps);
   const Dims strides = output.strides();
   Shape left = output.shape();
   std::int32_t offset = 0;

@@ -52,6 +52,7 @@ struct ConvolutionPlan {
   WindowAxis y;
   WindowAxis x;
   bool transposed = false;
+  op::Convolution::Method method = op::Convolution::Method::Cheapest;
   std::int32_t groups = 1;
   std::int32_t group_inputs = 0;
   std::int32_t group_outputs = 0;
@@ -132,6 +133,7 @@ struct MapPlan {
 
   Activation::Kind function = Activation::Kind::Clamp;
   float slope = 1;
+  float intercept = 0;
   OutputStage stage;
   Multiplier factor;
   Multiplier negative_factor;

@@ -1,4 +1,4 @@
-// The plans that stateful models add. Only the reference has kernels for them, which every backend runs on the host.
+// The plans that stateful models add. The CPU runs their reference kernels, and so does OpenCL for an extended LSTM.
 #pragma once
 
 #include "ops/plans.h"
@@ -66,8 +66,8 @@ struct SvdfPlan {
 
 /// A change of scale to or from integers that no quantised type describes. Input: input.
 struct RequantizePlan {
-  DataType input_type = DataType::Unknown;   ///< of 8 or 16 bits
-  DataType output_type = DataType::Unknown;  ///< those, or S32
+  DataType input_type = DataType::Unknown;   ///< of 8, 16 or 32 bits
+  DataType output_type = DataType::Unknown;  ///< likewise
   std::int32_t count = 0;
   std::int32_t input_zero_point = 0;
   std::int32_t output_zero_point = 0;

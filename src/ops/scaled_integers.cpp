@@ -30,7 +30,7 @@ TensorInfo symmetric(const TensorInfo& input, const TensorInfo& output) {
 
 Status infer(const Requantize& /*op*/, Inputs inputs, TensorInfo& output) {
   TREFOIL_TRY(check_input("input", inputs[0]));
-  TREFOIL_TRY(check_scaled("input", *inputs[0], /*may_be_s32=*/false));
+  TREFOIL_TRY(check_scaled("input", *inputs[0], /*may_be_s32=*/inputs[0]->quantization().zero_point() == 0));
   TREFOIL_TRY(check_scaled("output", output, /*may_be_s32=*/true));
   return settle_output(output, inputs[0]->shape(), output.data_type());
 }

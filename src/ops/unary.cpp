@@ -24,7 +24,7 @@ Method activation_method(Activation::Kind kind, DataType type) {
 
 // The 512 intervals on each side of zero need only reach to where the function is flat to 16 bits.
 int table_shift(Activation::Kind kind, float scale) {
-  const float flat_from = kind == Activation::Kind::Tanh ? 6 : 12;
+  const float flat_from = kind == Activation::Kind::Tanh ? 6 : kind == Activation::Kind::Logistic ? 12 : HUGE_VALF;
   int shift = 0;
   while (shift < 6 && static_cast<float>(512 << shift) * scale < flat_from) ++shift;
   return shift;
@@ -62,6 +62,9 @@ MapPlan conversion(const TensorInfo& from, const TensorInfo& to) {
 Status infer(const Activation& op, Inputs inputs, TensorInfo& output) {
   TREFOIL_TRY(check_numeric("input", inputs[0]));
   TREFOIL_TRY(check_activation(op));
+  if (op.kind >= Activation::Kind::Elu && inputs[0]->data_type() == DataType::QSYMM16) {
+    return unsupported("this activation does not take QSYMM16");
+  }
   return settle_output(output, inputs[0]->shape(), inputs[0]->data_type());
 }
 
@@ -69,7 +72,8 @@ MapPlan lower(const Activation& op, Inputs inputs, const TensorInfo& output) {
   MapPlan plan = conversion(*inputs[0], output);
   plan.method = activation_method(op.kind, output.data_type());
   plan.function = op.kind;
-  plan.slope = op.kind == Activation::Kind::LeakyRelu ? op.slope : 1;
+  plan.slope = op.kind == Activation::Kind::Clamp ? 1 : op.slope;
+  plan.intercept = op.intercept;
   plan.stage = output_stage(output, op);
   const float scale = plan.input.scale;
   if (plan.method == Method::HardSwish) {

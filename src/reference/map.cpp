@@ -17,9 +17,9 @@ std::int16_t table_entry(const MapPlan& plan, std::int32_t x) {
   if (plan.function == Function::Clamp || plan.function == Function::LeakyRelu) {
     return static_cast<std::int16_t>(typed::rescaled(plan, x));
   }
-  const double steps = typed::curve(plan.function, double{plan.input.scale} * x) / plan.output.scale;
-  return static_cast<std::int16_t>(
-      plan.stage.finish(static_cast<std::int32_t>(std::round(std::clamp(steps, -1e6, 1e6)))));
+  const double steps = typed::curve(plan, double{plan.input.scale} * x) / plan.output.scale;
+  const double nearest = std::isnan(steps) ? 0 : std::round(std::clamp(steps, -1e6, 1e6));
+  return static_cast<std::int16_t>(plan.stage.finish(static_cast<std::int32_t>(nearest)));
 }
 
 }  // namespace

@@ -11,16 +11,29 @@ namespace trefoil::reference::typed {
 inline constexpr std::int32_t kIntervals = 512;  // on each side of zero
 
 template <class Real>
-Real curve(Activation::Kind function, Real x) {
-  if (function == Activation::Kind::Tanh) return std::tanh(x);
-  if (function == Activation::Kind::Logistic) return 1 / (1 + std::exp(-x));
-  return x * (std::clamp<Real>(x + 3, 0, 6) / 6);
+Real curve(const MapPlan& plan, Real x) {
+  using Kind = Activation::Kind;
+  // clang-format off
+  switch (plan.function) {
+    case Kind::Tanh: return std::tanh(x);
+    case Kind::Logistic: return 1 / (1 + std::exp(-x));
+    case Kind::Swish: return x / (1 + std::exp(-x));
+    case Kind::Gelu: return x / 2 * std::erfc(x * Real(-0.70710678118654752));
+    case Kind::Softplus: return (x > 0 ? x : 0) + std::log1p(std::exp(-std::fabs(x)));
+    case Kind::Elu: return x > 0 ? x : plan.slope * std::expm1(x);
+    case Kind::Linear: return plan.slope * x + plan.intercept;
+    case Kind::HardSigmoid: return std::clamp<Real>(plan.slope * x + plan.intercept, 0, 1);
+    case Kind::Square: return x * x;
+    case Kind::Sqrt: return std::sqrt(x);
+    default: return x * (std::clamp<Real>(x + 3, 0, 6) / 6);
+  }
+  // clang-format on
 }
 
 inline float real_element(const MapPlan& plan, float x) {
   if (plan.function == Activation::Kind::Clamp) return plan.stage.finish(x);
   if (plan.function == Activation::Kind::LeakyRelu) return x > 0 ? x : x * plan.slope;
-  return curve(plan.function, x);
+  return curve(plan, x);
 }
 
 inline std::int32_t rescaled(const MapPlan& plan, std::int32_t x) {

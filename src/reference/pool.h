@@ -24,15 +24,19 @@ T pool_window(const PoolPlan& plan, const T* channel, Extent rows, Extent column
     return static_cast<Wide>(channel[(y * plan.x.input + x) * plan.channels]);
   };
   const bool is_max = plan.kind == op::Pooling::Kind::Max;
+  const bool is_l2 = !std::is_integral_v<T> && plan.kind == op::Pooling::Kind::L2;
   Wide result = is_max ? pixel(rows.first, columns.first) : 0;
   for (std::int32_t y = rows.first; y < rows.last; ++y) {
     for (std::int32_t x = columns.first; x < columns.last; ++x) {
-      result = is_max ? std::max(result, pixel(y, x)) : result + pixel(y, x);
+      const Wide value = pixel(y, x);
+      result = is_max ? std::max(result, value) : result + (is_l2 ? value * value : value);
     }
   }
-  const std::int32_t divisor = is_max ? 1 : (rows.last - rows.first) * (columns.last - columns.first);
+  const std::int32_t divisor =
+      is_max || plan.kind == op::Pooling::Kind::Sum ? 1 : (rows.last - rows.first) * (columns.last - columns.first);
   if constexpr (!std::is_integral_v<T>) {
-    return static_cast<T>(plan.stage.finish(result / static_cast<float>(divisor)));
+    result /= static_cast<float>(divisor);
+    return static_cast<T>(plan.stage.finish(is_l2 ? std::sqrt(result) : result));
   } else {
     return static_cast<T>(plan.stage.finish(rounding_divide(result, divisor)));
   }

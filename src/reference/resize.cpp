@@ -47,6 +47,11 @@ double position_of(const ResizePlan& plan, ResizePlan::Axis axis, std::int32_t i
 void fill_resize_samples(const ResizePlan& plan, ResizeSample* samples) {
   for (const ResizePlan::Axis axis : {plan.y, plan.x}) {
     for (std::int32_t index = 0; index < axis.output; ++index) {
+      if (plan.interpolation == Interpolation::Area) {
+        const std::int64_t start = std::int64_t{index} * axis.input;
+        *samples++ = {saturate(start / axis.output), saturate((start + axis.input - 1) / axis.output), 0, 0};
+        continue;
+      }
       const double position = std::clamp<double>(position_of(plan, axis, index), 0, axis.input - 1);
       const double fraction = position - std::floor(position);
       *samples++ = {static_cast<std::int32_t>(position), static_cast<std::int32_t>(std::ceil(position)),

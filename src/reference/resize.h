@@ -31,6 +31,22 @@ T narrow(Wide value) {
 }
 
 template <class T>
+T box_mean(const ResizePlan& plan, const T* channel, const ResizeSample& y, const ResizeSample& x) {
+  std::conditional_t<std::is_integral_v<T>, std::int32_t, float> sum = 0;
+  for (std::int32_t row = y.low; row <= y.high; ++row) {
+    for (std::int32_t column = x.low; column <= x.high; ++column) {
+      sum += static_cast<decltype(sum)>(channel[(row * plan.x.input + column) * plan.channels]);
+    }
+  }
+  const std::int32_t count = (y.high - y.low + 1) * (x.high - x.low + 1);
+  if constexpr (std::is_integral_v<T>) {
+    return static_cast<T>(rounding_divide(sum, count));
+  } else {
+    return static_cast<T>(sum / static_cast<float>(count));
+  }
+}
+
+template <class T>
 void resize_pixel(const ResizePlan& plan, const T* image, const ResizeSample& y, const ResizeSample& x, T* output) {
   const auto pixel = [&](std::int32_t row, std::int32_t column) {
     return image + (row * plan.x.input + column) * plan.channels;
@@ -39,8 +55,9 @@ void resize_pixel(const ResizePlan& plan, const T* image, const ResizeSample& y,
     const auto along = [&](std::int32_t row) {
       return blend(widen(pixel(row, x.low)[c]), widen(pixel(row, x.high)[c]), x);
     };
-    output[c] = plan.interpolation == op::Scale::Interpolation::Nearest
-                    ? pixel(y.low, x.low)[c]
+    output[c] = plan.interpolation == op::Scale::Interpolation::Nearest ? pixel(y.low, x.low)[c]
+                : plan.interpolation == op::Scale::Interpolation::Area
+                    ? box_mean(plan, image + c, y, x)
                     : narrow<T>(blend(along(y.low), along(y.high), y));
   }
 }

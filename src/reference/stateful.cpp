@@ -49,7 +49,8 @@ void run_as(const SvdfPlan& plan, LambdaInputs in, LambdaOutputs out) {
 }
 
 template <class Visit>
-void with_narrow_type(DataType type, Visit visit) {
+void with_scaled_type(DataType type, Visit visit) {
+  if (type == DataType::S32) return visit(std::int32_t{});
   with_quantized_type(type == DataType::S16 ? DataType::QSYMM16 : type, visit);
 }
 
@@ -71,12 +72,10 @@ void run(const SvdfPlan& plan, LambdaInputs inputs, LambdaOutputs outputs) {
 }
 
 void run(const RequantizePlan& plan, LambdaInputs inputs, LambdaOutputs outputs) {
-  with_narrow_type(plan.input_type, [&](auto in) {
-    const auto into = [&](auto out) {
+  with_scaled_type(plan.input_type, [&](auto in) {
+    with_scaled_type(plan.output_type, [&](auto out) {
       typed::requantize(plan, as<decltype(in)>(inputs[0]), as<decltype(out)>(outputs[0]));
-    };
-    if (plan.output_type == DataType::S32) return into(std::int32_t{});
-    with_narrow_type(plan.output_type, into);
+    });
   });
 }
 

@@ -6,6 +6,7 @@
 #include "backend/reference_rows.h"
 #include "cpu/cpu.h"
 #include "opencl/opencl.h"
+#include "ops/checks.h"
 #include "ops/fused_convolution.h"
 #include "ops/general.h"
 #include "ops/recurrent.h"
@@ -61,8 +62,25 @@ const Op& cast(const void* op) {
   return *static_cast<const Op*>(op);
 }
 
+// A cast among floats is a map, and one to or from a plain integer is a formula.
+constexpr ops::Evaluate kConvert{Formula::Convert};
+
+template <class Op>
+bool casts_integers([[maybe_unused]] const void* op, [[maybe_unused]] Inputs inputs) {
+  if constexpr (std::is_same_v<Op, op::Cast>) {
+    const DataType from = inputs[0] != nullptr ? inputs[0]->data_type() : DataType::Unknown;
+    const DataType to = cast<Op>(op).to;
+    return (is_plain(from) && (is_plain(to) || is_float(to))) || (is_float(from) && is_plain(to));
+  }
+  return false;
+}
+
 template <class Op>
 Status infer(const void* op, Inputs inputs, Span<TensorInfo> outputs) {
+  if (casts_integers<Op>(op, inputs)) {
+    TREFOIL_TRY(check_descriptor("input", *inputs[0]));
+    return ops::settle_output(outputs[0], inputs[0]->shape(), cast<op::Cast>(op).to);
+  }
   if constexpr (std::is_same_v<Op, op::Lambda> || kIsRecurrent<Op>) {
     return ops::infer(cast<Op>(op), inputs, outputs);
   } else {
@@ -73,6 +91,7 @@ Status infer(const void* op, Inputs inputs, Span<TensorInfo> outputs) {
 template <class Op>
 std::vector<Plan> lower([[maybe_unused]] const void* op, [[maybe_unused]] Inputs inputs, Outputs outputs) {
   if (outputs[0].element_count() == 0) return {};
+  if (casts_integers<Op>(op, inputs)) return {ops::lower(kConvert, inputs, outputs[0])};
   if constexpr (kIsAmong<Op, op::Lambda, ops::ChainedConvolution>) {
     return {};
   } else if constexpr (std::is_same_v<Op, op::Concatenate> || std::is_same_v<Op, op::Pad>) {
@@ -103,6 +122,9 @@ Result<KernelPointer> make(const void* op, Device& device, Inputs inputs, Output
     }
     return sequence_kernel(std::move(steps));
   } else {
+    if constexpr (std::is_same_v<Op, op::Cast>) {
+      if (casts_integers<Op>(op, inputs)) return make<ops::Evaluate, kBackend>(&kConvert, device, inputs, outputs);
+    }
     return make_primitive<kBackend>(device, ops::lower(cast<Op>(op), inputs, outputs[0]));
   }
 }

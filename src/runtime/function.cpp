@@ -6,13 +6,18 @@
 
 namespace trefoil::detail {
 
+struct PoolState {
+  std::shared_ptr<Device> device;
+  Memory memory;
+};
+
 struct FunctionState {
   std::shared_ptr<const ConfiguredOperator> op;
   /// Our own handles, so that the caller may move its tensors.
   std::vector<Tensor> tensors;
   std::vector<const Tensor*> inputs;
   std::vector<Tensor*> outputs;
-  Memory temporary;
+  std::shared_ptr<PoolState> temporary;  ///< its own, unless it was given a pool
   Memory persistent;
   bool prepared = false;
   /// Where the tensors were in the last run that passed the checks, if `prepared`.
@@ -79,6 +84,16 @@ Result<Memory> allocate_workspace(Device& device, std::size_t bytes) {
   return bytes > 0 ? device.allocate(bytes) : Memory{};
 }
 
+Status reserve(PoolState& pool, const std::shared_ptr<Device>& device, std::size_t bytes) {
+  if (pool.device != nullptr && pool.device != device) return invalid("the workspace pool belongs to another context");
+  if (bytes > pool.memory.bytes) {
+    TREFOIL_LET(larger, device->allocate(bytes));
+    pool.memory = larger;
+  }
+  pool.device = device;
+  return {};
+}
+
 Status attach_tensors(FunctionState& state, InputTensors inputs, Span<Tensor* const> outputs) {
   state.tensors.reserve(inputs.size() + outputs.size());  // The lists point into it.
   const auto keep = [&](Tensor tensor) { return &state.tensors.emplace_back(std::move(tensor)); };
@@ -95,7 +110,6 @@ Status attach_tensors(FunctionState& state, InputTensors inputs, Span<Tensor* co
   }
   state.checked.inputs.resize(inputs.size());
   state.checked.outputs.resize(outputs.size());
-  state.checked.temporary = state.temporary.address();
   state.checked.persistent = state.persistent.address();
   return {};
 }
@@ -118,6 +132,7 @@ void note_addresses(InputTensors tensors, std::vector<Address>& addresses) {
 }  // namespace
 
 FunctionBase::FunctionBase() = default;
+FunctionBase::FunctionBase(const WorkspacePool& pool) : pool_(pool.state_) {}
 FunctionBase::FunctionBase(FunctionBase&& other) noexcept = default;
 FunctionBase& FunctionBase::operator=(FunctionBase&& other) noexcept = default;
 FunctionBase::~FunctionBase() = default;
@@ -139,7 +154,8 @@ Status FunctionBase::configure(const Binding& binding, const void* op, const Con
 
   TREFOIL_LET(made, ConfiguredOperator::create(binding, op, std::move(owned), device, input_infos, output_infos,
                                                views_collide(binding, sources, targets)));
-  TREFOIL_LET(temporary, allocate_workspace(*device, made->kernel->workspace().temporary));
+  const std::shared_ptr<PoolState> temporary = pool_ ? pool_ : std::make_shared<PoolState>();
+  TREFOIL_TRY(within(made->name, reserve(*temporary, device, made->kernel->workspace().temporary)));
   TREFOIL_LET(persistent, allocate_workspace(*device, made->kernel->workspace().persistent));
   auto state = std::make_unique<FunctionState>();
   state->op = made;
@@ -153,13 +169,14 @@ Status FunctionBase::configure(const Binding& binding, const void* op, const Con
 Status FunctionBase::run() {
   if (!state_) return not_configured();
   FunctionState& state = *state_;
+  state.checked.temporary = state.temporary->memory.address();
   if (state.prepared && are_still_at(state.inputs, state.checked.inputs) &&
       are_still_at(state.outputs, state.checked.outputs)) {
     const Status status = state.op->kernel->run(state.checked);
     return status.ok() ? Status() : within(state.op->name, status);
   }
   if (!state.prepared) TREFOIL_TRY(state.op->prepare(state.inputs, state.persistent.address()));
-  TREFOIL_TRY(state.op->run(state.inputs, state.outputs, state.temporary.address(), state.persistent.address()));
+  TREFOIL_TRY(state.op->run(state.inputs, state.outputs, state.checked.temporary, state.persistent.address()));
   // Not sooner: after a refused run, the caller may still be filling in the weights.
   state.prepared = true;
   note_addresses(state.inputs, state.checked.inputs);
@@ -176,3 +193,10 @@ const char* FunctionBase::name() const { return state_ ? state_->op->name.c_str(
 const char* FunctionBase::kernel() const { return state_ ? state_->op->kernel->name().c_str() : ""; }
 
 }  // namespace trefoil::detail
+
+namespace trefoil {
+
+WorkspacePool::WorkspacePool() : state_(std::make_shared<detail::PoolState>()) {}
+std::size_t WorkspacePool::bytes() const { return state_->memory.bytes; }
+
+}  // namespace trefoil

@@ -47,6 +47,7 @@ class StagedKernel final : public Kernel {
 
   WorkspaceSize workspace() const override { return workspace_; }
   bool packs(std::size_t input) const override { return inputs_[input].is_constant || inner_->packs(input); }
+  bool prepares_for_one_shape() const override { return inner_->prepares_for_one_shape(); }
 
   Status prepare(const Arguments& arguments) const override {
     TREFOIL_TRY(copy_inputs(arguments, /*constants=*/true));

@@ -226,4 +226,14 @@ Result<Mapping> Tensor::map() {
   return map_tensor(*this, /*writable=*/true);
 }
 
+TensorInfo as_nhwc(const TensorInfo& nchw) {
+  if (nchw.shape().rank() < 3) return nchw;
+  const auto reordered = [](Dims dims) {
+    for (int axis = 1; axis + 1 < dims.rank(); ++axis) std::swap(dims[axis], dims[axis + 1]);
+    return dims;
+  };
+  const TensorInfo nhwc(reordered(nchw.shape()), nchw.data_type(), nchw.quantization());
+  return nhwc.with_strides(reordered(nchw.strides())).as_constant(nchw.is_constant());
+}
+
 }  // namespace trefoil

@@ -76,8 +76,11 @@ void add_conversion(Random& random, DataType type, Cases<MapPlan>& cases) {
 void add_activation(Random& random, DataType type, Cases<MapPlan>& cases) {
   Operand input = draw_operand(random, draw_map_shape(random, 0), type);
   TensorInfo output = draw_output(random, type, typical_value(input));
-  const Activation op = random.pick({draw_clamp(random, output), Activation::leaky_relu(random.real(-1, 2)),
-                                     Activation::logistic(), Activation::tanh(), Activation::hard_swish()});
+  const Activation op =
+      random.pick({draw_clamp(random, output), Activation::leaky_relu(random.real(-1, 2)), Activation::logistic(),
+                   Activation::tanh(), Activation::hard_swish(),
+                   type != DataType::F32 ? Activation::hard_swish()
+                                         : Activation{random.pick({Activation::Kind::Swish, Activation::Kind::Gelu})}});
   if (op.kind == Activation::Kind::Logistic || op.kind == Activation::Kind::Tanh) {
     output = draw_output(random, type, 0.5);
   }
@@ -147,6 +150,12 @@ void add_pad(Random& random, DataType type, Cases<MapPlan>& cases) {
     op.after.push_back(random.one_in(3) ? random.between(1, most) : 0);
   }
   op.value = random.pick({0, 1, -3, 70'001});
+  bool fits = true;
+  for (int axis = 0; axis < shape.rank(); ++axis)
+    fits = fits && std::max(op.before[axis], op.after[axis]) < shape[axis];
+  using Border = op::Pad::Border;
+  if (fits && shape.rank() <= 3)
+    op.border = random.pick({Border::Constant, Border::Edge, Border::Reflect, Border::Symmetric});
   const std::string description = join({"pad by ", op.before, " and ", op.after, " with ", op.value});
   add_each_map(op, {description, {draw_operand(random, shape, type)}, {}}, cases);
 }

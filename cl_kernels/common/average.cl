@@ -1,0 +1,7 @@
+#include "common/lanes.cl"
+
+#if REAL_INPUT
+static float4 average(float4 sums, int count) { return sums / (float)count; }
+#else
+static int4 average(int4 sums, int count) { return (sums < 0 ? sums - count / 2 : sums + count / 2) / count; }
+#endif

@@ -1,0 +1,342 @@
+// The operators that run as a few others. They need a host, so firmware that is built by hand has only those of ops.h.
+// "Numbers" are floats, quantised types and plain integers. Axes may be negative, and images are NHWC.
+// As in ops.h, a quantised result that is computed needs its scale, and one that is only moved keeps the input's.
+#pragma once
+
+#include <trefoil/ops.h>
+
+namespace trefoil {
+
+namespace detail {
+template <class Outputs>
+using Quinary = Signature<Outputs, One, One, One, One, One>;
+}
+
+namespace op {
+
+// ---- Element-wise. Inputs broadcast against each other, and have one type. ----
+
+/// (a, b) -> a / b in numbers. Plain integers go towards zero, and give 0 for a divisor of 0.
+struct Divide {
+  using Signature = detail::Binary;
+  bool floors = false;  ///< not for quantised types
+};
+
+/// (a, b) in numbers. NaN comes through.
+struct Maximum {
+  using Signature = detail::Binary;
+};
+struct Minimum {
+  using Signature = detail::Binary;
+};
+
+/// (base, exponent) in floats or plain integers.
+struct Power {
+  using Signature = detail::Binary;
+};
+
+/// (a, b) -> (a - b)^2 in numbers.
+struct SquaredDifference {
+  using Signature = detail::Binary;
+};
+
+/// (a, b) -> Bool, in any type.
+struct Compare {
+  using Signature = detail::Binary;
+  enum class Kind : std::uint8_t { Equal, NotEqual, Less, LessOrEqual, Greater, GreaterOrEqual };
+  Kind kind = Kind::Equal;
+};
+
+/// (Bool, a, b) -> a where it holds and else b, in any type.
+struct Select {
+  using Signature = detail::Ternary;
+};
+
+/// These four work on Bools, and on each bit of plain integers.
+struct And {
+  using Signature = detail::Binary;
+};
+struct Or {
+  using Signature = detail::Binary;
+};
+struct Xor {
+  using Signature = detail::Binary;
+};
+struct Not {
+  using Signature = detail::Unary;
+};
+
+/// In floats or quantised types. Negate and Abs also take plain integers.
+struct ElementwiseUnary {
+  using Signature = detail::Unary;
+  enum class Kind : std::uint8_t { Negate, Abs, Round, Rsqrt, Exp, Log, Sin, Cos };
+  Kind kind = Kind::Negate;  ///< Round takes ties to even
+};
+
+struct Floor {
+  using Signature = detail::Unary;
+};
+
+/// (a, b, factor, addend) -> activation((a + b) * factor + addend) in floats.
+struct AddMulAdd {
+  using Signature = detail::Signature<detail::One, detail::One, detail::One, detail::One, detail::One>;
+  Activation activation{};
+};
+
+// ---- Reductions ----
+
+/// In numbers, except that Mean takes no plain integers, and Product and SumOfSquares no quantised types.
+struct Reduce {
+  using Signature = detail::Unary;
+  enum class Kind : std::uint8_t { Sum, Mean, Product, Minimum, Maximum, SumOfSquares };
+  Kind kind = Kind::Sum;
+  Dims axes{};
+  bool keep_dims = false;
+};
+
+/// (numbers) -> the S32 position of the first extreme, without that axis. NaN counts as the extreme.
+struct ArgMinMax {
+  using Signature = detail::Unary;
+  enum class Kind : std::uint8_t { Minimum, Maximum };
+  Kind kind = Kind::Maximum;
+  int axis = -1;
+};
+
+/// (scores {batch, classes}, S32 targets {batch}) -> Bool {batch}: whether fewer than k classes beat the target.
+struct InTopK {
+  using Signature = detail::Binary;
+  std::int32_t k = 1;
+};
+
+// ---- Normalisation, in floats. Gamma and beta have a value per channel, and may be null. ----
+
+struct LogSoftmax {
+  using Signature = detail::Unary;
+  float beta = 1;
+  int axis = -1;
+};
+
+/// (input, mean, variance, beta, gamma) -> activation(gamma * (input - mean) / sqrt(variance + epsilon) + beta)
+struct BatchNormalization {
+  using Signature = detail::Quinary<detail::One>;
+  float epsilon = 0.001F;
+  Activation activation{};
+};
+
+/// (weights, bias or null, mean, variance, beta, gamma) -> {weights, bias} of one convolution that also normalises.
+struct FuseBatchNormalization {
+  using Signature =
+      detail::Signature<detail::Many, detail::One, detail::One, detail::One, detail::One, detail::One, detail::One>;
+  float epsilon = 0.001F;
+  bool is_depthwise = false;
+};
+
+/// (image, beta, gamma), with the mean and variance of each channel of each image.
+struct InstanceNormalization {
+  using Signature = detail::Ternary;
+  float epsilon = 1e-5F;
+};
+
+/// (input, beta, gamma), with the mean and variance along the last axis.
+struct LayerNormalization {
+  using Signature = detail::Ternary;
+  float epsilon = 1e-5F;
+  bool is_rms = false;  ///< takes the mean as 0
+};
+
+/// input / (bias + alpha * s)^beta, where s sums the squares of the channels up to `radius` away.
+struct LocalResponseNormalization {
+  using Signature = detail::Unary;
+  std::int32_t radius = 2;
+  float bias = 1;
+  float alpha = 1;
+  float beta = 0.5F;
+};
+
+/// input / sqrt(max(sum of squares, epsilon))
+struct L2Normalize {
+  using Signature = detail::Unary;
+  int axis = -1;
+  float epsilon = 1e-12F;
+};
+
+// ---- Matrices, volumes and spectra ----
+
+/// (a, b, c or null) -> alpha * a @ b + beta * c in floats.
+struct GEMM {
+  using Signature = detail::Ternary;
+  float alpha = 1;
+  float beta = 1;
+  bool transpose_a = false;
+  bool transpose_b = false;
+};
+
+/// (a, b) in 8-bit quantised types -> the exact S32 sums of (a - zero point) @ (b - zero point).
+struct GEMMLowpCore {
+  using Signature = detail::Binary;
+};
+
+/// (S32 sums, S32 bias or null) -> activation((sums + bias) * scale), in the output's quantised type and scale.
+struct GEMMLowpOutputStage {
+  using Signature = detail::Binary;
+  float scale = 1;  ///< the product of the scales of the two matrices
+  Activation activation{};
+};
+
+/// How a window moves through the depth of a volume {batch, depth, height, width, channels}.
+struct Depth {
+  std::int32_t stride = 1;
+  std::int32_t front = 0;  ///< padding
+  std::int32_t back = 0;
+};
+
+/// (volume, weights {out, depth, height, width, in}, bias) -> volume, in the types of Convolution with one scale.
+struct Convolution3D {
+  using Signature = detail::Ternary;
+  Convolution plane{};
+  Depth depth{};
+  std::int32_t depth_dilation = 1;
+};
+
+/// (volume) -> volume. A quantised average is rounded over the plane, and again over the depth.
+struct Pooling3D {
+  using Signature = detail::Unary;
+  Pooling plane{};
+  std::int32_t window_depth = 1;
+  Depth depth{};
+};
+
+/// (image, S32 places of the same shape) -> an image of zeros with each element at its place, which counts elements
+/// from the start of its own image. In any type.
+struct MaxUnpooling {
+  using Signature = detail::Binary;
+  Size2D size{};
+};
+
+// A complex tensor is floats with a last axis of 2: the real part, then the imaginary one. The transforms also take a
+// last axis of 1 for real input. They are products with a matrix, which suits lengths up to about a thousand.
+
+/// Along the axis before the last. The inverse divides by the length.
+struct FFT1D {
+  using Signature = detail::Unary;
+  bool is_inverse = false;
+};
+
+/// Along the two axes before the last.
+struct FFT2D {
+  using Signature = detail::Unary;
+  bool is_inverse = false;
+};
+
+/// (complex) -> real, without the last axis.
+struct ComplexMagnitude {
+  using Signature = detail::Unary;
+};
+
+// ---- Movement, in any type but QSYMM8_PER_CHANNEL ----
+
+struct Copy {
+  using Signature = detail::Unary;
+};
+
+/// (tensor) -> one like it that holds only `value`, a real number. A null output fills the tensor itself.
+struct Fill {
+  using Signature = detail::Unary;
+  double value = 0;
+};
+
+/// The same with start, start + step and so on.
+struct Range {
+  using Signature = detail::Unary;
+  double start = 0;
+  double step = 1;
+};
+
+struct Squeeze {
+  using Signature = detail::Unary;
+  Dims axes{};  ///< or if none is given, every axis of 1
+};
+
+/// Joins the axes from `axis` on into one.
+struct Flatten {
+  using Signature = detail::Unary;
+  int axis = 1;
+};
+
+/// Swaps the last two axes.
+struct Transpose {
+  using Signature = detail::Unary;
+};
+
+/// (input) -> outputs..., cut along an axis. An output with a shape takes that much, and the rest is shared equally.
+struct Split {
+  using Signature = detail::Signature<detail::Many, detail::One>;
+  int axis = 0;
+};
+
+/// (inputs...) -> output with a new axis.
+struct Stack {
+  using Signature = detail::Signature<detail::One, detail::Many>;
+  int axis = 0;
+};
+
+/// (input) -> one output for each position along the axis.
+struct Unstack {
+  using Signature = Split::Signature;
+  int axis = 0;
+};
+
+struct Tile {
+  using Signature = detail::Unary;
+  Dims repeats{};
+};
+
+struct Reverse {
+  using Signature = detail::Unary;
+  Dims axes{};
+};
+
+/// (input, S32 or S64 indices) -> NumPy's take. An index outside the axis gives the nearest element inside it.
+struct Gather {
+  using Signature = detail::Binary;
+  int axis = 0;
+};
+
+/// (input, indices, updates) -> the input with the updates put, in order, where the indices' last axis says.
+/// A place outside the input is skipped.
+struct Scatter {
+  using Signature = detail::Ternary;
+  enum class Kind : std::uint8_t { Replace, Add, Multiply, Minimum, Maximum };
+  Kind kind = Kind::Replace;  ///< quantised types take neither Add nor Multiply
+};
+
+/// Reads the last axis as {groups, n}, and writes it as {n, groups}.
+struct ChannelShuffle {
+  using Signature = detail::Unary;
+  std::int32_t groups = 2;
+};
+
+/// These two trade block x block pixels for channels, which lie as {row, column, channel}.
+struct DepthToSpace {
+  using Signature = detail::Unary;
+  std::int32_t block = 2;
+};
+struct SpaceToDepth {
+  using Signature = detail::Unary;
+  std::int32_t block = 2;
+};
+
+/// These two trade them for images, which lie as {row, column, batch}.
+struct BatchToSpace {
+  using Signature = detail::Unary;
+  Size2D block{};
+  Padding2D crop{};
+};
+struct SpaceToBatch {
+  using Signature = detail::Unary;
+  Size2D block{};
+  Padding2D padding{};  ///< with zeros
+};
+
+}  // namespace op
+}  // namespace trefoil

@@ -1,0 +1,79 @@
+#pragma once
+
+#include <trefoil/model.h>
+#include <trefoil/operator.h>
+
+#include <memory>
+#include <string>
+#include <vector>
+
+namespace trefoil {
+
+namespace detail {
+struct GraphState;
+
+/// How many tensors an operator takes and gives. 0 stands for any number.
+struct Arity {
+  std::size_t inputs;
+  std::size_t outputs;
+};
+template <class Outputs, class... Inputs>
+constexpr Arity arity_of(const Signature<Outputs, Inputs...>* /*signature*/) {
+  return {(std::is_same_v<Inputs, Many> || ...) ? 0 : sizeof...(Inputs), std::is_same_v<Outputs, Many> ? 0U : 1U};
+}
+}  // namespace detail
+
+/// A network written in code, which becomes a Model like any other. Movable, not copyable, and for one thread at a
+/// time. The first mistake is kept for `model` to return, and the calls after it do nothing.
+class Graph {
+ public:
+  /// A tensor of the graph that made it. The default stands for an input that is left out.
+  class Value {
+    friend class Graph;
+    int id_ = -1;
+    const void* owner_ = nullptr;
+  };
+
+  Graph();
+  Graph(Graph&& other) noexcept;
+  Graph& operator=(Graph&& other) noexcept;
+  ~Graph();
+
+  Value input(const std::string& name, const TensorInfo& info);
+  /// Copies the elements. `bytes` must be `info.byte_size()`.
+  Value constant(const TensorInfo& info, const void* data, std::size_t bytes);
+
+  /// Any operator of ops.h or compound_ops.h. Trailing inputs may be left out. A quantised result needs `output` for
+  /// its type and scale. A Lambda is freed when the graph, its models and their networks have all gone.
+  template <class Op>
+  Value add(const Op& op, const std::vector<Value>& inputs, const TensorInfo& output = {}) {
+    return add_many(op, inputs, {output})[0];
+  }
+  template <class Op>
+  std::vector<Value> add_many(const Op& op, const std::vector<Value>& inputs, const std::vector<TensorInfo>& outputs) {
+    const Copier copy = [](const void* from) -> std::shared_ptr<void> {
+      return std::make_shared<Op>(*static_cast<const Op*>(from));
+    };
+    return add_node(detail::binding<Op, Backend::Cpu>(), detail::binding<Op, Backend::OpenCL>(), &op, copy,
+                    detail::arity_of(static_cast<const typename Op::Signature*>(nullptr)), inputs, outputs);
+  }
+
+  void output(const std::string& name, Value value);
+  /// For the inputs' own shapes. Empty after a mistake.
+  TensorInfo info(Value value) const;
+
+  /// The graph so far. A network may give it other input shapes, as far as its operators allow.
+  Result<Model> model() const;
+
+ private:
+  using Copier = std::shared_ptr<void> (*)(const void*);
+  std::vector<Value> add_node(const detail::Binding& host, const detail::Binding& opencl, const void* op, Copier copy,
+                              detail::Arity arity, const std::vector<Value>& inputs,
+                              const std::vector<TensorInfo>& outputs);
+  Value value_of(int id) const;
+  int id_of(Value value);
+
+  std::unique_ptr<detail::GraphState> state_;
+};
+
+}  // namespace trefoil
