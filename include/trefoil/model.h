@@ -20,6 +20,8 @@ class Model {
   struct Port {
     std::string name;
     TensorInfo info;  ///< as the file declares it
+    /// What the model's author called it, where a .tflite signature says so. Otherwise empty.
+    std::string signature_name{};
   };
 
   /// Maps the file, which must not be rewritten while the model lives.

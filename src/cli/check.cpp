@@ -8,7 +8,11 @@ namespace trefoil::cli {
 namespace {
 
 void print_ports(const char* role, Span<const Model::Port> ports) {
-  for (std::size_t i = 0; i < ports.size(); ++i) print({role, " ", i, " '", ports[i].name, "': ", ports[i].info});
+  for (std::size_t i = 0; i < ports.size(); ++i) {
+    const std::string& alias = ports[i].signature_name;
+    print({role, " ", i, " '", ports[i].name, "': ", ports[i].info,
+           alias.empty() ? "" : join({", '", alias, "' in the signature"})});
+  }
 }
 
 Status print_verdicts(const Model& model) {
@@ -17,7 +21,7 @@ Status print_verdicts(const Model& model) {
   std::string refusals;
   std::size_t refused = 0;
   for (std::size_t i = 0; i < verdicts.size(); ++i) {
-    const auto& [name, op, status] = verdicts[i];
+    const auto& [name, op, status, needs_host] = verdicts[i];
     table.push_back({std::to_string(i), status.ok() ? "ok" : "refused", op, name});
     if (status.ok()) continue;
     ++refused;

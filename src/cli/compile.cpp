@@ -17,7 +17,7 @@ std::size_t flash_bytes(const codegen::Firmware& firmware) {
 
 Json describe(const std::vector<Model::Port>& ports) {
   Json list = Json::array();
-  for (const auto& [name, info] : ports) {
+  for (const auto& [name, info, signature_name] : ports) {
     list.push_back({{"name", name},
                     {"type", to_string(info.data_type())},
                     {"shape", std::vector<std::int32_t>(info.shape().begin(), info.shape().end())}});

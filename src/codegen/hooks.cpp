@@ -14,7 +14,7 @@ Status accept_custom_operators(const Model& model, const std::string& prefix, st
   TREFOIL_LET(verdicts, judge_nodes(model, options));
   std::set<std::string> functions;
   for (const Verdict& verdict : verdicts) {
-    if (verdict.status.ok() || options.custom_operators.count(verdict.op) > 0) continue;
+    if ((verdict.status.ok() && !verdict.needs_host) || options.custom_operators.count(verdict.op) > 0) continue;
     std::string function = join({prefix, "_hook_", identifier(verdict.op)});
     while (!functions.insert(function).second) function += "2";
     options.custom_operators[verdict.op] = [function, &hooks](Span<const std::byte> bytes) {

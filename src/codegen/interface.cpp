@@ -39,7 +39,7 @@ std::string upper_case(std::string text) {
 std::string ports(const char* role, const std::vector<Model::Port>& list, const Options& options) {
   std::string text;
   for (std::size_t i = 0; i < list.size(); ++i) {
-    const auto& [name, info] = list[i];
+    const auto& [name, info, signature_name] = list[i];
     const std::string function = join({options.name, "_", role, i});
     const std::string macro = "#define " + upper_case(function);
     text += join({"\n// '", quotable(name), "': ", info.data_type(), " ", info.shape(), "\n", macro, "_COUNT ",

@@ -116,6 +116,8 @@ template std::int32_t FlatBuffer::Table::get(Field<std::int32_t>) const;
 template std::uint32_t FlatBuffer::Table::get(Field<std::uint32_t>) const;
 template std::uint64_t FlatBuffer::Table::get(Field<std::uint64_t>) const;
 template float FlatBuffer::Table::get(Field<float>) const;
+template std::vector<std::uint8_t> FlatBuffer::Table::numbers(Reference) const;
+template std::vector<std::uint16_t> FlatBuffer::Table::numbers(Reference) const;
 template std::vector<std::int32_t> FlatBuffer::Table::numbers(Reference) const;
 template std::vector<std::int64_t> FlatBuffer::Table::numbers(Reference) const;
 template std::vector<float> FlatBuffer::Table::numbers(Reference) const;

@@ -25,7 +25,9 @@ class Importer {
     std::vector<Verdict> verdicts;
     for (const FileNode& node : file_.nodes) {
       const std::string name = node.outputs.empty() ? "" : file_.tensors[node.outputs[0]].name;
-      verdicts.push_back({name, operator_name(node), judge(node)});
+      const std::size_t earlier = graph_.nodes.size();
+      Verdict& verdict = verdicts.emplace_back(Verdict{name, operator_name(node), judge(node)});
+      verdict.needs_host = graph_.nodes.size() > earlier && graph_.nodes.back().operation.as<op::Lambda>() != nullptr;
     }
     if (buffer_.damaged()) return failure(StatusCode::BadFile, "the model is damaged: a node's options are unreadable");
     for (const ValueId id : file_.outputs) {
@@ -39,7 +41,7 @@ class Importer {
  private:
   // Shapes are inferred, as the file's hold only for its own input shapes.
   void declare(const FileTensor& tensor) {
-    const bool is_constant = tensor.problem.ok() && !tensor.data.empty();
+    const bool is_constant = tensor.problem.ok() && (!tensor.data.empty() || tensor.sparse_layout);
     const ValueId id =
         is_constant ? graph_.add_value({tensor.name, tensor.info, contents_of(file_, tensor)})
                     : graph_.add_value({tensor.name, TensorInfo(tensor.info.data_type(), tensor.info.quantization())});
@@ -63,7 +65,7 @@ class Importer {
     for (const ValueId id : node.outputs) is_assumed_[id] = reads_assumed || !status.ok();
     if (status.ok()) return status;
     assume_outputs(node);
-    const bool is_unknown = node.code == schema::kCustomOperator || find_builtin(operator_name(node)) == nullptr;
+    const bool is_unknown = find_builtin(node) == nullptr;
     if (!reads_assumed || is_unknown) return status;
     return {status.code(), join({status.message(), " (perhaps only because an earlier node cannot run)"})};
   }
@@ -135,13 +137,14 @@ class Importer {
     return {};
   }
 
-  Status import_custom(const FileNode& node) {
+  bool is_supplied(const FileNode& node) const {
     const auto found = options_.custom_operators.find(node.custom_name);
-    if (found == options_.custom_operators.end() || !found->second) {
-      return unsupported("unknown custom operator; an app can supply it in NetworkOptions::custom_operators");
-    }
+    return node.code == schema::kCustomOperator && found != options_.custom_operators.end() && found->second;
+  }
+
+  Status import_supplied(const FileNode& node) {
     TREFOIL_TRY(check_tensors(node));
-    const op::Lambda lambda = found->second(node.custom_options);
+    const op::Lambda lambda = options_.custom_operators.at(node.custom_name)(node.custom_options);
     graph::Operation operation(lambda);  // From here on, a refusal frees it.
     if (lambda.build == nullptr) TREFOIL_TRY(declare_outputs(node, /*copies=*/lambda.run == nullptr));
     return graph_.add_node({std::move(operation), node.inputs, node.outputs});
@@ -163,10 +166,26 @@ class Importer {
     return {};
   }
 
+  bool has_complex(const std::vector<ValueId>& ids) const {
+    return std::any_of(ids.begin(), ids.end(),
+                       [&](ValueId id) { return id != graph::kNoValue && file_.tensors[id].is_complex; });
+  }
+
+  Result<const Builtin*> builtin_for(const FileNode& node) const {
+    const Builtin* builtin = find_builtin(node);
+    if (builtin == nullptr) {
+      return unsupported(node.code == schema::kCustomOperator
+                             ? "unknown custom operator; an app can supply it in NetworkOptions::custom_operators"
+                             : "unsupported operator");
+    }
+    if (!has_complex(node.inputs) && !has_complex(node.outputs)) return builtin;
+    if (const Builtin* complex = find_complex_builtin(node)) return complex;
+    return unsupported("unsupported data type", "COMPLEX64 is only for RFFT2D, RESHAPE, REAL, IMAG and COMPLEX_ABS");
+  }
+
   Status import_node(const FileNode& node) {
-    if (node.code == schema::kCustomOperator) return import_custom(node);
-    const Builtin* builtin = find_builtin(operator_name(node));
-    if (builtin == nullptr) return unsupported("unsupported operator");
+    if (is_supplied(node)) return import_supplied(node);
+    TREFOIL_LET(builtin, builtin_for(node));
     TREFOIL_TRY(check_tensors(node, builtin));
     TREFOIL_TRY(check_zero_points(node));
     const bool has_options = node.options_kind == builtin->options_kind;
@@ -175,6 +194,8 @@ class Importer {
       if (import.input(i) == graph::kNoValue) return invalid("an input is missing", "number ", i);
     }
     if (builtin->outputs != Builtin::kAnyNumber && node.outputs.size() != builtin->outputs) {
+      if (builtin->outputs > 1)
+        return invalid("wrong number of outputs", "got ", node.outputs.size(), "; expected ", builtin->outputs);
       return invalid(builtin->outputs == 1 ? "one output is needed" : "it has no outputs", "got ", node.outputs.size());
     }
     TREFOIL_TRY(builtin->import(import));
@@ -204,8 +225,10 @@ class Importer {
 class Source final : public ModelSource {
  public:
   explicit Source(File file) : file_(std::move(file)) {
-    for (const ValueId id : file_.inputs) inputs.push_back({file_.tensors[id].name, file_.tensors[id].info});
-    for (const ValueId id : file_.outputs) outputs.push_back({file_.tensors[id].name, file_.tensors[id].info});
+    for (const ValueId id : file_.inputs)
+      inputs.push_back({file_.tensors[id].name, file_.tensors[id].info, file_.input_names[id]});
+    for (const ValueId id : file_.outputs)
+      outputs.push_back({file_.tensors[id].name, file_.tensors[id].info, file_.output_names[id]});
   }
 
   Result<ImportedGraph> import(const std::vector<TensorInfo>& input_infos,

@@ -72,8 +72,9 @@ Status pool(NodeImport& node) {
                      {node.input(0)});
 }
 
-template <class Op>
+template <class Op, Formula kFormula>
 Status arithmetic(NodeImport& node) {
+  if (node.info(node.input(0)).data_type() == DataType::S64) return arithmetic_by_formula(node, kFormula);
   TREFOIL_LET(activation, node.activation(schema::kArithmeticActivation));
   return node.finish(Op{activation}, {node.input(0), node.input(1)});
 }
@@ -84,6 +85,7 @@ Status prelu(NodeImport& node) { return node.finish(op::PRelu{}, {node.input(0),
 Status negate(NodeImport& node) {
   const TensorInfo input = node.info(node.input(0));
   const DataType type = input.data_type();
+  if (type == DataType::S32 || type == DataType::S64) return negate_integers(node);
   TREFOIL_TRY(ops::check_numeric("input", &input));
   const QuantizationInfo result = node.info(node.output()).quantization();
   if (is_quantized(type) && result.scale() != input.quantization().scale()) {
@@ -130,7 +132,7 @@ Status softmax(NodeImport& node) {
 
 Status mean(NodeImport& node) {
   TREFOIL_LET(axes, node.dims(1, "the axes"));
-  return unary(node, op::ReduceMean{axes, flag(node, schema::kMeanKeepDims)});
+  return unary(node, op::ReduceMean{axes, flag(node, schema::kReducerKeepDims)});
 }
 
 Status resize(NodeImport& node, op::Scale::Interpolation interpolation, schema::Byte corners, schema::Byte half) {
@@ -155,9 +157,10 @@ Status nearest(NodeImport& node) {
 
 Status concatenation(NodeImport& node) {
   const op::Concatenate op{node.options().get(schema::concatenation::kAxis)};
-  if (!flag(node, schema::concatenation::kActivation)) return node.finish(op, node.inputs());
+  TREFOIL_LET(parts, rescale_uint8_parts(node));
+  if (!flag(node, schema::concatenation::kActivation)) return node.finish(op, parts);
   TREFOIL_LET(activation, node.activation(schema::concatenation::kActivation));
-  TREFOIL_LET(joined, node.step(op, node.inputs(), node.info(node.output())));
+  TREFOIL_LET(joined, node.step(op, parts, node.info(node.output())));
   return node.finish(activation, {joined});
 }
 
@@ -173,15 +176,8 @@ Status pack(NodeImport& node) {
 }
 
 Status reshape(NodeImport& node) {
-  if (node.input(1) != graph::kNoValue && node.info(node.input(1)).shape().rank() == 1) {
-    TREFOIL_LET(shape, node.dims(1, "the new shape"));
-    return unary(node, op::Reshape{shape});
-  }
-  Shape shape;
-  for (const std::int32_t extent : node.options().numbers<std::int32_t>(schema::kReshapeShape)) shape.push_back(extent);
-  // Old converters write a scalar's shape as [0].
-  const bool is_scalar = shape == Shape{0} && node.info(node.input(0)).element_count() == 1;
-  return unary(node, op::Reshape{is_scalar ? Shape{} : shape});
+  TREFOIL_LET(shape, new_shape(node));
+  return unary(node, op::Reshape{shape});
 }
 
 Status squeeze(NodeImport& node) {
@@ -323,7 +319,7 @@ Status strided_slice(NodeImport& node) {
 }
 
 constexpr Builtin kBuiltins[] = {
-    {"ADD", arithmetic<op::Add>, 2, 11},
+    {"ADD", arithmetic<op::Add, Formula::Add>, 2, 11},
     {"AVERAGE_POOL_2D", pool<op::Pooling::Kind::Average>, 1, 5},
     {"BATCH_MATMUL", matmul, 2, 101},
     {"CONCATENATION", concatenation, 1, 10},
@@ -339,7 +335,7 @@ constexpr Builtin kBuiltins[] = {
     {"LOGISTIC", [](NodeImport& node) { return unary(node, Activation::logistic()); }, 1},
     {"MAX_POOL_2D", pool<op::Pooling::Kind::Max>, 1, 5},
     {"MEAN", mean, 2, 27},
-    {"MUL", arithmetic<op::Multiply>, 2, 21},
+    {"MUL", arithmetic<op::Multiply, Formula::Multiply>, 2, 21},
     {"NEG", negate, 1},
     {"PACK", pack, 1, 59},
     {"PAD", pad, 2},
@@ -360,18 +356,52 @@ constexpr Builtin kBuiltins[] = {
     {"SPLIT_V", split_unevenly, 3, 0, Builtin::kAnyNumber},
     {"SQUEEZE", squeeze, 1, 30},
     {"STRIDED_SLICE", strided_slice, 4, 32},
-    {"SUB", arithmetic<op::Subtract>, 2, 28},
+    {"SUB", arithmetic<op::Subtract, Formula::Subtract>, 2, 28},
     {"TANH", [](NodeImport& node) { return unary(node, Activation::tanh()); }, 1},
     {"TRANSPOSE", transpose, 2},
     {"TRANSPOSE_CONV", deconvolution, 3, 49},
 };
 
+constexpr Builtin kWellKnownCustom[] = {
+    {"Convolution2DTransposeBias", transposed_convolution_with_bias, 3},
+    {"TFLite_Detection_PostProcess", detect_objects, 3, 0, 4},
+};
+
+const Builtin* find_in(std::initializer_list<Span<const Builtin>> lists, const std::string& name) {
+  for (const Span<const Builtin>& list : lists) {
+    for (const Builtin& builtin : list) {
+      if (name == builtin.name) return &builtin;
+    }
+  }
+  return nullptr;
+}
+
 }  // namespace
 
-const Builtin* find_builtin(const std::string& name) {
-  const auto* found = std::find_if(std::begin(kBuiltins), std::end(kBuiltins),
-                                   [&](const Builtin& builtin) { return name == builtin.name; });
-  return found != std::end(kBuiltins) ? found : find_stateful_builtin(name);
+Result<Shape> new_shape(const NodeImport& reshape) {
+  if (reshape.input(1) != graph::kNoValue && reshape.info(reshape.input(1)).shape().rank() == 1) {
+    return reshape.dims(1, "the new shape");
+  }
+  Shape shape;
+  for (const std::int32_t extent : reshape.options().numbers<std::int32_t>(schema::kReshapeShape))
+    shape.push_back(extent);
+  // Old converters write a scalar's shape as [0].
+  const bool is_scalar = shape == Shape{0} && reshape.info(reshape.input(0)).element_count() == 1;
+  return is_scalar ? Shape{} : shape;
 }
+
+const Builtin* find_builtin(const FileNode& node) {
+  const std::string name = operator_name(node);
+  if (node.code == schema::kCustomOperator) return find_in({{kWellKnownCustom, std::size(kWellKnownCustom)}}, name);
+  return find_in({{kBuiltins, std::size(kBuiltins)},
+                  math_builtins(),
+                  movement_builtins(),
+                  window_builtins(),
+                  stateful_builtins(),
+                  complex_builtins()},
+                 name);
+}
+
+const Builtin* find_complex_builtin(const FileNode& node) { return find_in({complex_builtins()}, operator_name(node)); }
 
 }  // namespace trefoil::tflite

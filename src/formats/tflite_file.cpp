@@ -35,7 +35,7 @@ constexpr StoredType kTypes[] = {
     {"STRING"},
     {"BOOL", DataType::Bool},
     {"INT16", DataType::S16, DataType::QSYMM16},
-    {"COMPLEX64"},
+    {"COMPLEX64", DataType::F32},
     {"INT8", DataType::S8, DataType::QASYMM8_SIGNED},
     {"FLOAT64"},
     {"COMPLEX128"},
@@ -66,6 +66,8 @@ Status read_descriptor(const Table& stored, FileTensor& tensor) {
   const std::size_t code = stored.get(schema::tensor::kType);
   if (code >= std::size(kTypes)) return unsupported("unsupported data type", "code ", code);
   tensor.is_handle = code == schema::kResourceType;
+  tensor.is_complex = code == schema::kComplexType;
+  if (tensor.is_complex) shape.push_back(2);
   const StoredType& type = kTypes[code];
   if (type.plain == DataType::Unknown) return unsupported("unsupported data type", type.name);
 
@@ -101,12 +103,15 @@ Status read_descriptor(const Table& stored, FileTensor& tensor) {
 
 Status read_tensor(const Table& stored, FileTensor& tensor) {
   TREFOIL_TRY(read_descriptor(stored, tensor));
-  if (stored.table(schema::tensor::kSparsity).exists()) return unsupported("sparse tensors are not supported");
   if (stored.get(schema::tensor::kExternalBuffer) != 0) return unsupported("external buffers are not supported");
   TREFOIL_TRY(check_descriptor("it", tensor.info));
-  if (!tensor.data.empty() && tensor.data.size() < tensor.info.byte_size()) {
-    return damaged(tensor.info, " needs ", tensor.info.byte_size(), " bytes and has ", tensor.data.size());
+  std::size_t bytes = tensor.data.empty() ? 0 : tensor.info.byte_size();
+  if (const Table sparsity = stored.table(schema::tensor::kSparsity); sparsity.exists()) {
+    TREFOIL_LET(layout, SparseLayout::read(sparsity, tensor.info.shape()));
+    bytes = layout.stored_count() * element_size(tensor.info.data_type());
+    tensor.sparse_layout = std::make_shared<const SparseLayout>(std::move(layout));
   }
+  if (tensor.data.size() < bytes) return damaged(tensor.info, " needs ", bytes, " bytes and has ", tensor.data.size());
   tensor.is_variable = stored.get(schema::tensor::kIsVariable) != 0;
   return tensor.is_variable ? unsupported("a variable tensor may only be the state of a recurrent operator") : Status();
 }
@@ -180,6 +185,19 @@ Status read_called_graphs(FlatBuffer& buffer, const Table& model, const std::vec
   return {};
 }
 
+void read_signature(const Table& model, File& file) {
+  using namespace schema::signature;
+  const auto read_names = [](const std::vector<Table>& ports, std::map<std::int32_t, std::string>& names) {
+    for (const Table& port : ports) names.emplace(static_cast<std::int32_t>(port.get(kTensor)), port.text(kName));
+  };
+  for (const Table& signature : model.tables(schema::model::kSignatures)) {
+    if (signature.get(kSubgraph) != 0) continue;
+    read_names(signature.tables(kInputs), file.input_names);
+    read_names(signature.tables(kOutputs), file.output_names);
+    return;
+  }
+}
+
 Status read_model(FlatBuffer& buffer, File& file) {
   const Table model = buffer.root();
   const std::vector<Table> subgraphs = model.tables(schema::model::kSubgraphs);
@@ -192,6 +210,7 @@ Status read_model(FlatBuffer& buffer, File& file) {
   TREFOIL_TRY(read_called_graphs(buffer, model, subgraphs, file));
   file.inputs = subgraphs[0].numbers<std::int32_t>(schema::subgraph::kInputs);
   file.outputs = subgraphs[0].numbers<std::int32_t>(schema::subgraph::kOutputs);
+  read_signature(model, file);
   TREFOIL_TRY(check_indices(file, file.inputs, 0));
   return check_indices(file, file.outputs, 0);
 }
@@ -200,6 +219,14 @@ Status read_model(FlatBuffer& buffer, File& file) {
 
 graph::Contents contents_of(const File& file, const FileTensor& tensor) {
   const Memory stored{{file.memory.base, const_cast<std::byte*>(tensor.data.data())}, tensor.info.byte_size()};
+  if (tensor.sparse_layout) {
+    return [stored, layout = tensor.sparse_layout, size = element_size(tensor.info.data_type())]() -> Result<Memory> {
+      TREFOIL_LET(dense, HostDevice::allocate_host(stored.bytes));
+      std::fill_n(dense.address().as(), stored.bytes, std::byte{0});
+      layout->expand(stored.address().as(), size, dense.address().as());
+      return dense;
+    };
+  }
   return [stored, alignment = element_size(tensor.info.data_type())]() -> Result<Memory> {
     if (stored.bytes > 0 && reinterpret_cast<std::uintptr_t>(stored.base.get()) % alignment == 0) return stored;
     TREFOIL_LET(copy, HostDevice::allocate_host(stored.bytes));

@@ -4,9 +4,12 @@
 #include <trefoil/status.h>
 #include <trefoil/tensor_info.h>
 
+#include <map>
+#include <memory>
 #include <string>
 #include <vector>
 
+#include "formats/tflite_sparse.h"
 #include "graph/graph.h"
 
 namespace trefoil::tflite {
@@ -19,6 +22,9 @@ struct FileTensor {
   bool has_rank = true;        ///< or else its empty shape may stand for one that the converter did not know
   bool is_variable = false;    ///< a sound one, which has a `problem` except as the state of a recurrent operator
   bool is_handle = false;      ///< of a resource variable; likewise
+  bool is_complex = false;     ///< so that `info` is F32, with a last axis for the two parts
+  /// Null unless `data` leaves zeros out.
+  std::shared_ptr<const SparseLayout> sparse_layout;
   /// Why Trefoil cannot use it. That matters only to the nodes that try to.
   Status problem;
 };
@@ -45,10 +51,13 @@ struct File {
   std::vector<FileNode> nodes;
   std::vector<std::int32_t> inputs;
   std::vector<std::int32_t> outputs;
+  /// What the first signature of this graph calls them, by tensor.
+  std::map<std::int32_t, std::string> input_names;
+  std::map<std::int32_t, std::string> output_names;
   std::vector<File> called_once;  ///< the graphs that give variables their initial values
 };
 
-/// A constant's bytes, aligned. They keep the file's memory alive.
+/// A constant's bytes, dense and aligned. They keep the file's memory alive.
 graph::Contents contents_of(const File& file, const FileTensor& tensor);
 
 /// The name that TFLite gives the node's operator.

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "core/formula.h"
 #include "formats/flat_table.h"
 #include "formats/tflite_file.h"
 #include "formats/tflite_variables.h"
@@ -15,6 +16,7 @@ class NodeImport {
       : file_(file), node_(node), options_(options), graph_(graph), variables_(variables) {}
 
   const FileNode& stored() const { return node_; }
+  graph::Graph& graph() { return graph_; }
   Variables& variables() { return variables_; }
   const FlatBuffer::Table& options() const { return options_; }
   const std::vector<ValueId>& inputs() const { return node_.inputs; }
@@ -24,6 +26,7 @@ class NodeImport {
   TensorInfo info(ValueId id) const { return graph_.values[id].info; }
   /// With the shape in the file, which holds only for the file's input shapes.
   const TensorInfo& declared(ValueId id) const { return file_.tensors[id].info; }
+  bool is_complex(ValueId id) const { return file_.tensors[id].is_complex; }
   /// Null if there is none.
   const FileTensor* intermediate(std::size_t index) const;
   /// The fused activation that an option names.
@@ -100,8 +103,23 @@ struct Builtin {
 };
 
 /// Null if Trefoil does not have the operator.
-const Builtin* find_builtin(const std::string& name);
-/// The part of that which is in tflite_stateful.cpp.
-const Builtin* find_stateful_builtin(const std::string& name);
+const Builtin* find_builtin(const FileNode& node);
+/// The same among those that take or make complex tensors.
+const Builtin* find_complex_builtin(const FileNode& node);
+
+// The parts of those lists, each in the file of its name.
+Span<const Builtin> complex_builtins();
+Span<const Builtin> math_builtins();
+Span<const Builtin> movement_builtins();
+Span<const Builtin> stateful_builtins();
+Span<const Builtin> window_builtins();
+
+// What one of those files does for another.
+Result<Shape> new_shape(const NodeImport& reshape);
+Result<std::vector<ValueId>> rescale_uint8_parts(NodeImport& concatenation);
+Status arithmetic_by_formula(NodeImport& node, Formula formula);
+Status negate_integers(NodeImport& node);
+Status transposed_convolution_with_bias(NodeImport& node);
+Status detect_objects(NodeImport& node);
 
 }  // namespace trefoil::tflite

@@ -12,8 +12,16 @@ using Position = Field<std::uint64_t>;
 
 namespace model {
 inline constexpr Index kVersion{0};
-inline constexpr Reference kOperatorCodes{1}, kSubgraphs{2}, kBuffers{4};
+inline constexpr Reference kOperatorCodes{1}, kSubgraphs{2}, kBuffers{4}, kSignatures{7};
 }  // namespace model
+
+namespace signature {
+inline constexpr Reference kInputs{0}, kOutputs{1};
+inline constexpr Index kSubgraph{4};
+// Of each input and output.
+inline constexpr Reference kName{0};
+inline constexpr Index kTensor{1};
+}  // namespace signature
 
 namespace operator_code {
 inline constexpr Field<std::int8_t> kShortCode{0};
@@ -42,6 +50,17 @@ inline constexpr Byte kDetailsKind{4};
 inline constexpr Int kAxis{6};
 }  // namespace quantization
 
+namespace sparsity {
+inline constexpr Reference kOrder{0}, kBlockedAxes{1}, kLevels{2};
+// Of each level.
+inline constexpr Byte kIsCompressed{0}, kSegmentsKind{2}, kIndicesKind{4};
+inline constexpr Int kExtent{1};
+inline constexpr Reference kSegments{3}, kIndices{5};
+// Of each of those lists.
+inline constexpr int kUint16List = 2, kUint8List = 3;
+inline constexpr Reference kValues{0};
+}  // namespace sparsity
+
 namespace node {
 inline constexpr Index kCodeIndex{0};
 inline constexpr Reference kInputs{1}, kOutputs{2}, kOptions{4}, kCustomOptions{5}, kIntermediates{8};
@@ -61,6 +80,12 @@ namespace conv {
 inline constexpr Byte kActivation{3};  // of a transposed one too
 inline constexpr Int kDilationX{4, 1}, kDilationY{5, 1};
 }  // namespace conv
+
+namespace conv3d {
+inline constexpr Int kStrideZ{1}, kStrideX{2}, kStrideY{3};
+inline constexpr Byte kActivation{4};
+inline constexpr Int kDilationZ{5, 1}, kDilationX{6, 1}, kDilationY{7, 1};
+}  // namespace conv3d
 
 namespace depthwise {
 inline constexpr Byte kActivation{4};
@@ -98,6 +123,19 @@ inline constexpr Index kOpenBegin{0}, kOpenEnd{1}, kEllipsis{2}, kNewAxis{3}, kD
 inline constexpr Byte kEndIsLength{5};
 }  // namespace strided_slice
 
+namespace gather {
+inline constexpr Int kAxis{0}, kBatchAxes{1};
+}
+
+namespace cumsum {
+inline constexpr Byte kIsExclusive{0}, kIsBackwards{1};
+}
+
+namespace local_response {
+inline constexpr Int kRadius{0};
+inline constexpr Field<float> kBias{1}, kAlpha{2}, kBeta{3};
+}  // namespace local_response
+
 namespace lstm {
 inline constexpr Byte kActivation{0}, kTimeMajor{3}, kIsDiagonal{5};
 inline constexpr Field<float> kCellClip{1}, kProjectionClip{2};
@@ -117,13 +155,14 @@ inline constexpr int kOptionsKind = 111;
 inline constexpr Reference kContainer{0}, kName{1};
 }  // namespace var_handle
 
-inline constexpr Byte kArithmeticActivation{0}, kMeanKeepDims{0}, kRnnActivation{0};
+inline constexpr Byte kArithmeticActivation{0}, kReducerKeepDims{0}, kRnnActivation{0};
+inline constexpr Byte kGeluIsByTanh{0}, kMirrorIsSymmetric{0};
 inline constexpr Field<float> kSoftmaxBeta{0}, kLeakySlope{0};
 inline constexpr Reference kReshapeShape{0}, kSqueezeAxes{0};
-inline constexpr Int kPackAxis{1}, kCalledGraph{0};
+inline constexpr Int kPackAxis{1}, kUnpackAxis{1}, kOneHotAxis{0}, kBlockSize{0}, kCalledGraph{0};
 
 inline constexpr int kCustomOperator = 32, kCallOnce = 129;
 inline constexpr int kTanh = 4;  // among activations
-inline constexpr std::size_t kResourceType = 13;
+inline constexpr std::size_t kComplexType = 8, kResourceType = 13;
 
 }  // namespace trefoil::tflite::schema

@@ -183,10 +183,6 @@ constexpr Builtin kStateful[] = {
 
 }  // namespace
 
-const Builtin* find_stateful_builtin(const std::string& name) {
-  const auto* found = std::find_if(std::begin(kStateful), std::end(kStateful),
-                                   [&](const Builtin& builtin) { return name == builtin.name; });
-  return found != std::end(kStateful) ? found : nullptr;
-}
+Span<const Builtin> stateful_builtins() { return {kStateful, std::size(kStateful)}; }
 
 }  // namespace trefoil::tflite

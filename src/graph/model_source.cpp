@@ -16,7 +16,7 @@ Result<ImportedGraph> import_with_verdicts(const Model& model, const NetworkOpti
     return invalid("one shape per input is needed", "got ", shapes.size(), "; the model has ", source.inputs.size());
   }
   std::vector<TensorInfo> inputs;
-  for (const auto& [name, declared] : source.inputs) {
+  for (const auto& [name, declared, signature_name] : source.inputs) {
     const Shape& shape = shapes.empty() ? declared.shape() : shapes[inputs.size()];
     const std::string place = join({"input ", inputs.size(), " '", name, "'"});
     if (shape.rank() != declared.shape().rank()) {

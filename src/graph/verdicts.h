@@ -12,6 +12,7 @@ struct Verdict {
   std::string name;  ///< of its first output
   std::string op;    ///< as the format calls it
   Status status;
+  bool needs_host = false;  ///< it became a Lambda, which firmware must supply as a hook
 };
 
 /// One verdict per node, in the file's order. Fails only if the options do not fit the model.

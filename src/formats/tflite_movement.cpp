@@ -1,0 +1,234 @@
+// TFLite's operators that pick, rearrange or make up elements, said through a builder.
+#include <algorithm>
+#include <cmath>
+
+#include "formats/tflite_composition.h"
+#include "ops/checks.h"
+
+namespace trefoil::tflite {
+namespace {
+
+ValueId gather(Composition& b) {
+  using namespace schema::gather;
+  return recipes::gather(b, b.input(0), b.input(1), b.option(kAxis), b.option(kBatchAxes));
+}
+
+ValueId gather_nd(Composition& b) { return recipes::gather_nd(b, b.input(0), b.input(1)); }
+
+// A table with one scale stays quantised, and only the rows that were looked up become floats.
+Status embedding_lookup(NodeImport& node) {
+  const DataType type = node.info(node.input(1)).data_type();
+  if (type == DataType::QASYMM8 && is_float(node.info(node.output()).data_type())) {
+    return unsupported("a quantised table for floats must be INT8", "got UINT8");
+  }
+  TREFOIL_LET(table, type == DataType::QSYMM8_PER_CHANNEL ? node.dequantized(node.input(1)) : node.input(1));
+  Composition b(node);
+  return b.finish_all({recipes::gather(b, table, b.input(0), 0)});
+}
+
+ValueId scatter_nd(Composition& b) {
+  const ValueId updates = b.input(1);
+  if (is_quantized(b.type(updates))) return b.fail(unsupported("scattered sums cannot be quantised"));
+  const ValueId zeros = b.broadcast(b.scalar(0, updates), b.dims(2, "the shape"));
+  const Formula sum = b.type(updates) == DataType::Bool ? Formula::Maximum : Formula::Add;
+  return recipes::scatter_nd(b, zeros, b.input(0), updates, {sum});
+}
+
+ValueId one_hot(Composition& b) {
+  return recipes::one_hot(b, b.input(0), b.integer(1, "the depth"), b.option(schema::kOneHotAxis), b.input(2),
+                          b.input(3));
+}
+
+ValueId tile(Composition& b) { return recipes::tile(b, b.input(0), b.dims(1, "the multiples")); }
+ValueId reverse(Composition& b) { return recipes::reverse(b, b.input(0), b.dims(1, "the axes")); }
+ValueId broadcast_to(Composition& b) { return b.broadcast(b.input(0), b.dims(1, "the shape")); }
+
+Status unpack(NodeImport& node) {
+  if (node.stored().outputs.empty()) return invalid("an output is needed");
+  Composition b(node);
+  const Shape input = b.shape(b.input(0));
+  const int axis = b.axis(b.input(0), b.option(schema::kUnpackAxis));
+  TREFOIL_TRY(b.status());
+  if (static_cast<std::size_t>(input[axis]) != node.stored().outputs.size()) {
+    return invalid("the parts do not make up the axis", node.stored().outputs.size(), " outputs along axis ", axis,
+                   " of ", input);
+  }
+  Shape shape;
+  for (int other = 0; other < input.rank(); ++other) {
+    if (other != axis) shape.push_back(input[other]);
+  }
+  std::vector<ValueId> layers(input[axis]);
+  for (std::int32_t i = 0; i < input[axis]; ++i) layers[i] = b.reshape(b.slice(b.input(0), axis, i, i + 1), shape);
+  return b.finish_all(layers);
+}
+
+ValueId mirror_pad(Composition& b) {
+  const op::Pad margins = b.margins(1, "the padding");
+  const auto border = b.flag(schema::kMirrorIsSymmetric) ? recipes::Border::Symmetric : recipes::Border::Reflect;
+  return recipes::pad(b, b.input(0), margins.before, margins.after, border);
+}
+
+ValueId depth_to_space(Composition& b) {
+  return recipes::depth_to_space(b, b.input(0), b.option(schema::kBlockSize), recipes::BlockOrder::ChannelsInside);
+}
+
+ValueId space_to_depth(Composition& b) { return recipes::space_to_depth(b, b.input(0), b.option(schema::kBlockSize)); }
+
+// What SPACE_TO_BATCH_ND and its inverse share. A sequence is an image one pixel wide.
+struct Blocks {
+  ValueId image = kNoValue;
+  Size2D size{};
+  Padding2D margins{};
+};
+
+Blocks read_blocks(Composition& b) {
+  const Dims size = b.dims(1, "the block shape");
+  const auto [before, after, value] = b.margins(2, "the margins");
+  const int axes = b.rank(b.input(0)) - 2;
+  const auto least = [](const Dims& dims) { return *std::min_element(dims.begin(), dims.end()); };
+  if (axes < 1 || axes > 2 || size.rank() != axes || before.rank() != axes || after.rank() != axes || least(size) < 1 ||
+      least(before) < 0 || least(after) < 0) {
+    b.fail(invalid("1 or 2 spatial axes each need a positive block size and two margins", "got blocks ", size,
+                   " and margins ", before, " and ", after, " for ", b.shape(b.input(0))));
+    return {};
+  }
+  if (axes == 1) return {b.add(op::ExpandDims{2}, {b.input(0)}), {size[0], 1}, {before[0], after[0]}};
+  return {b.input(0), {size[0], size[1]}, {before[0], after[0], before[1], after[1]}};
+}
+
+ValueId with_rank_of_input(Composition& b, ValueId image) {
+  const Shape shape = b.shape(image);
+  return b.rank(b.input(0)) == 3 ? b.reshape(image, {shape[0], shape[1], shape[3]}) : image;
+}
+
+ValueId space_to_batch(Composition& b) {
+  const auto [image, block, margins] = read_blocks(b);
+  const ValueId padded =
+      b.add(op::Pad{{0, margins.top, margins.left, 0}, {0, margins.bottom, margins.right, 0}}, {image});
+  const Shape shape = b.shape(padded);
+  const std::int32_t rows = shape[1] / block.height;
+  const std::int32_t columns = shape[2] / block.width;
+  if (rows == 0 || columns == 0 || shape[1] % block.height != 0 || shape[2] % block.width != 0) {
+    return b.fail(invalid("the padded image does not make whole blocks", "got ", shape, " for blocks of ", block.height,
+                          " by ", block.width));
+  }
+  const ValueId split = b.reshape(padded, {shape[0], rows, block.height, columns, block.width, shape[3]});
+  const Shape result{shape[0] * block.height * block.width, rows, columns, shape[3]};
+  return with_rank_of_input(b, b.reshape(b.permute(split, {2, 4, 0, 1, 3, 5}), result));
+}
+
+ValueId batch_to_space(Composition& b) {
+  const auto [image, block, crops] = read_blocks(b);
+  const Shape shape = b.shape(image);
+  const std::int64_t area = std::int64_t{block.height} * block.width;
+  if (shape[0] < area || shape[0] % area != 0) {
+    return b.fail(invalid("the batch does not make whole blocks", "got ", shape, " for blocks of ", area));
+  }
+  const auto batch = static_cast<std::int32_t>(shape[0] / area);
+  const std::int32_t height = shape[1] * block.height;
+  const std::int32_t width = shape[2] * block.width;
+  if (crops.top > height - crops.bottom || crops.left > width - crops.right) {
+    return b.fail(invalid("the crops exceed the image", "it is ", height, " by ", width));
+  }
+  const ValueId split = b.reshape(image, {block.height, block.width, batch, shape[1], shape[2], shape[3]});
+  const ValueId whole = b.reshape(b.permute(split, {2, 3, 0, 4, 1, 5}), {batch, height, width, shape[3]});
+  const ValueId rows = b.slice(whole, 1, crops.top, height - crops.bottom);
+  return with_rank_of_input(b, b.slice(rows, 2, crops.left, width - crops.right));
+}
+
+ValueId fill(Composition& b) { return b.broadcast(b.reshape(b.input(1), {}), b.dims(0, "the shape")); }
+ValueId zeros_like(Composition& b) { return b.broadcast(b.scalar(0, b.input(0)), b.shape(b.input(0))); }
+
+ValueId rank(Composition& b) {
+  return b.constant(TensorInfo(Shape{}, DataType::S32), {static_cast<double>(b.rank(b.input(0)))});
+}
+
+ValueId range(Composition& b) {
+  const DataType type = b.type(b.input(0));
+  const auto bound = [&](std::size_t index, const char* meaning) {
+    const std::vector<double> values = b.values(b.reshape(b.input(index), {}), meaning);
+    return values.empty() ? 0 : values[0];
+  };
+  const double start = bound(0, "the start");
+  const double limit = bound(1, "the limit");
+  const double step = bound(2, "the step");
+  // In the tensor's own precision, which decides whether the last element fits.
+  const double steps =
+      is_float(type) ? static_cast<float>(limit - start) / static_cast<float>(step) : (limit - start) / step;
+  if (!std::isfinite(steps) || steps < 0 || steps > recipes::kMaxTableSize) {
+    return b.fail(invalid("the step must reach the limit", "got ", start, " to ", limit, " by ", step,
+                          "; the most steps are ", recipes::kMaxTableSize));
+  }
+  return recipes::sequence(b, type, static_cast<std::int64_t>(std::ceil(steps)), start, step);
+}
+
+Status broadcast_shapes(NodeImport& node) {
+  TREFOIL_LET(first, node.dims(0, "the first shape"));
+  TREFOIL_LET(second, node.dims(1, "the second shape"));
+  Shape shape;
+  if (!ops::broadcast(first, second, shape)) return invalid("the shapes do not broadcast", first, " and ", second);
+  return node.finish_with_shape(shape);
+}
+
+// Sparse constants are made dense whenever they are read.
+Status densify(NodeImport& node) {
+  const graph::Value& input = node.graph().values[node.input(0)];
+  if (!input.contents || input.info != node.declared(node.output())) {
+    return invalid("the input must be a constant like the output", input.info, " and ", node.declared(node.output()));
+  }
+  graph::Value& output = node.graph().values[node.output()];
+  output.info = input.info;
+  output.contents = input.contents;
+  return {};
+}
+
+constexpr Builtin kBuiltins[] = {
+    {"BATCH_TO_SPACE_ND", composed<batch_to_space>, 3},
+    {"BROADCAST_ARGS", broadcast_shapes, 2},
+    {"BROADCAST_TO", composed<broadcast_to>, 2},
+    {"DENSIFY", densify, 1},
+    {"DEPTH_TO_SPACE", composed<depth_to_space>, 1, 94},
+    {"EMBEDDING_LOOKUP", embedding_lookup, 2},
+    {"FILL", composed<fill>, 2},
+    {"GATHER", composed<gather>, 2, 23},
+    {"GATHER_ND", composed<gather_nd>, 2},
+    {"MIRROR_PAD", composed<mirror_pad>, 2, 77},
+    {"ONE_HOT", composed<one_hot>, 4, 61},
+    {"RANGE", composed<range>, 3},
+    {"RANK", composed<rank>, 1},
+    {"REVERSE_V2", composed<reverse>, 2},
+    {"SCATTER_ND", composed<scatter_nd>, 3},
+    {"SPACE_TO_BATCH_ND", composed<space_to_batch>, 3},
+    {"SPACE_TO_DEPTH", composed<space_to_depth>, 1, 19},
+    {"TILE", composed<tile>, 2},
+    {"UNPACK", unpack, 1, 64, Builtin::kAnyNumber},
+    {"ZEROS_LIKE", composed<zeros_like>, 1},
+};
+
+}  // namespace
+
+Span<const Builtin> movement_builtins() { return {kBuiltins, std::size(kBuiltins)}; }
+
+// TFLite does this in floats, which round otherwise than its QUANTIZE. A table gives the same bytes.
+Result<std::vector<ValueId>> rescale_uint8_parts(NodeImport& concatenation) {
+  Composition b(concatenation);
+  const QuantizationInfo to = b.result().quantization();
+  std::vector<ValueId> parts = concatenation.inputs();
+  if (b.result().data_type() != DataType::QASYMM8) return parts;
+  for (ValueId& part : parts) {
+    const QuantizationInfo from = b.info(part).quantization();
+    if (b.type(part) != DataType::QASYMM8 || from == to) continue;
+    const float factor = from.scale() * (1 / to.scale());
+    const float offset = static_cast<float>(-from.zero_point()) * factor;
+    std::vector<double> reals(256);
+    for (std::size_t stored = 0; stored < reals.size(); ++stored) {
+      reals[stored] = double{to.scale()} * std::round(static_cast<float>(stored) * factor + offset);
+    }
+    const ValueId table = b.constant(TensorInfo({256}, DataType::QASYMM8, to), reals);
+    part = b.add(ops::Gather{}, {table, b.stored_values(part, DataType::S32)});
+  }
+  TREFOIL_TRY(b.status());
+  return parts;
+}
+
+}  // namespace trefoil::tflite
