@@ -156,6 +156,14 @@ ModelBuilder::Ids ModelBuilder::node_with_outputs(Opcode code, const Ids& inputs
   return ids;
 }
 
+ModelBuilder::Ids ModelBuilder::custom_with_outputs(const std::string& name, const Ids& inputs,
+                                                    const std::vector<TensorInfo>& outputs, const Bytes& options) {
+  Ids ids = node_with_outputs(Opcode::Custom, inputs, outputs);
+  nodes_.back().custom_name = name;
+  nodes_.back().custom_options = options;
+  return ids;
+}
+
 int ModelBuilder::handle(const std::string& shared_name) {
   return node(Opcode::VarHandle, {}, {}, {111, {}, shared_name});
 }
@@ -166,8 +174,7 @@ void ModelBuilder::call_once(const ModelBuilder& graph) {
 }
 
 int ModelBuilder::custom(const std::string& name, const Ids& inputs, const TensorInfo& output, const Bytes& options) {
-  nodes_.push_back({Opcode::Custom, inputs, {add({output})}, {}, name, options});
-  return nodes_.back().outputs[0];
+  return custom_with_outputs(name, inputs, {output}, options)[0];
 }
 
 int ModelBuilder::pad(int image, const Dims& before, const Dims& after, int value) {

@@ -40,8 +40,11 @@ enum class Opcode {
   Neg = 59,
   PadWithValue = 60,
   Slice = 65,
+  Tile = 69,
   ExpandDims = 70,
   ShapeOf = 77,
+  ZerosLike = 93,
+  MirrorPad = 100,
   SplitV = 102,
   Quantize = 114,
   CallOnce = 129,
@@ -93,6 +96,8 @@ class ModelBuilder {
   /// A node with any number of outputs.
   Ids node_with_outputs(Opcode code, const Ids& inputs, const std::vector<TensorInfo>& outputs,
                         const Options& options = {});
+  Ids custom_with_outputs(const std::string& name, const Ids& inputs, const std::vector<TensorInfo>& outputs,
+                          const Bytes& options = {});
   /// Of the resource variable with this name.
   int handle(const std::string& shared_name);
   void assign(int handle, int value) { node_with_outputs(Opcode::AssignVariable, {handle, value}, {}); }
