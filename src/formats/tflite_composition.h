@@ -26,7 +26,7 @@ class Composition : public recipes::Builder {
     return node_.options().get(field);
   }
   bool flag(schema::Byte field) const { return option(field) != 0; }
-  /// These two read a constant input.
+  /// These read a constant input.
   Dims dims(std::size_t index, const char* meaning);
   std::int32_t integer(std::size_t index, const char* meaning);
   /// From an input {axes, 2}.

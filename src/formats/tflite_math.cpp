@@ -10,8 +10,8 @@ namespace {
 template <Formula kFormula>
 Status formula(NodeImport& node) {
   return compose(node, [](Composition& b) {
-    std::vector<ValueId> operands;
-    for (int i = 0; i < operand_count(kFormula); ++i) operands.push_back(b.input(i));
+    std::vector<ValueId> operands = b.node().inputs();
+    operands.resize(operand_count(kFormula));
     return b.apply(kFormula, operands, b.result());
   });
 }
@@ -96,13 +96,14 @@ ValueId quantized_unit_length(Composition& b, ValueId input) {
   for (std::size_t i = 0; i < roots.size(); ++i) roots[i] = std::floor((std::sqrt(static_cast<double>(i)) + 1) / 2);
   const ValueId table = b.constant(TensorInfo({kHalfSteps * kHalfSteps + 1}, DataType::U8), roots);
 
-  const ValueId stored = b.stored_values(input, DataType::F32);
+  const ValueId stored = b.stored_values(input, DataType::S32);
   const ValueId levels = b.minus(stored, b.scalar(b.info(input).quantization().zero_point(), stored));
   const ValueId squares = b.convert(b.times(levels, levels), DataType::S64);
   const ValueId places = b.over(b.times(squares, b.scalar(kHalfSteps * kHalfSteps, squares)),
                                 b.reduce(Formula::Add, squares, {-1}, /*keep_dims=*/true));
   const ValueId steps = b.convert(b.add(ops::Gather{}, {table, places}), DataType::F32);
-  return b.times(b.times(steps, b.apply(Formula::Sign, {levels})), b.scalar(2.0 / kHalfSteps, steps));
+  const ValueId signs = b.convert(b.apply(Formula::Sign, {levels}), DataType::F32);
+  return b.times(b.times(steps, signs), b.scalar(2.0 / kHalfSteps, steps));
 }
 
 ValueId unit_length(Composition& b) {
