@@ -5,6 +5,8 @@
 
 #include <trefoil/ops.h>
 
+#include <vector>
+
 namespace trefoil {
 
 namespace detail {
@@ -110,6 +112,7 @@ struct InTopK {
 
 // ---- Normalisation, in floats. Gamma and beta have a value per channel, and may be null. ----
 
+/// Also in 8 bits, over the last axis and with a beta of 1, to within 1/128.
 struct LogSoftmax {
   using Signature = detail::Unary;
   float beta = 1;
@@ -153,7 +156,7 @@ struct LocalResponseNormalization {
   float beta = 0.5F;
 };
 
-/// input / sqrt(max(sum of squares, epsilon))
+/// input / sqrt(max(sum of squares, epsilon)). Also in 8 bits, over the last axis, in steps of 1/128.
 struct L2Normalize {
   using Signature = detail::Unary;
   int axis = -1;
@@ -231,6 +234,89 @@ struct FFT2D {
 /// (complex) -> real, without the last axis.
 struct ComplexMagnitude {
   using Signature = detail::Unary;
+};
+
+// ---- Detection, in floats. Boxes are {count, 4}: top, left, bottom, right. ----
+
+/// (images, boxes, S32 image of each box) -> {count, height, width, channels}, interpolated.
+/// Coordinates run from 0 at the first pixel to 1 at the last.
+struct CropResize {
+  using Signature = detail::Ternary;
+  Size2D size{};
+  float outside = 0;  ///< the value beyond the image
+};
+
+/// The same tensors, with coordinates that `scale` turns into pixels. Each bin is the mean of samples x samples points.
+struct ROIAlign {
+  using Signature = detail::Ternary;
+  Size2D size{};
+  float scale = 1;
+  std::int32_t samples = 2;
+};
+
+/// The same, with the corners rounded to pixels. Each bin is the maximum of its pixels, or 0. It runs on the host.
+struct ROIPooling {
+  using Signature = detail::Ternary;
+  Size2D size{};
+  float scale = 1;
+};
+
+/// (feature map) -> SSD's boxes from 0 to 1, for each of its pixels and then for each of `shapes`.
+struct PriorBox {
+  using Signature = detail::Unary;
+  struct Extent {
+    float height;
+    float width;
+  };
+  std::vector<Extent> shapes{};  ///< as shares of the image
+  float offset = 0.5F;           ///< of the centres within their pixels
+  bool clips = false;
+};
+
+/// (boxes, deltas {count, 4}) -> the boxes with their centres moved by the first two deltas times their size, and their
+/// sizes multiplied by the exponentials of the other two.
+struct BoundingBoxTransform {
+  using Signature = detail::Binary;
+  std::optional<Size2D> image{};  ///< to clip to
+};
+
+// These run on the host. Overlap is the intersection over the union, and what is not filled of an output is 0.
+
+/// (boxes, scores {count}) -> {S32 positions {most} of the best boxes that no better one overlaps, S32 how many {1}}
+struct NonMaximumSuppression {
+  using Signature = detail::Signature<detail::Many, detail::One, detail::One>;
+  std::int32_t most = 100;
+  float most_overlap = 0.5F;
+  float least_score = -std::numeric_limits<float>::infinity();
+  std::int32_t most_candidates = INT32_MAX;  ///< the best so many are considered
+};
+
+/// (scores {height, width, anchors}, deltas {height, width, anchors, 4}, anchors at the first pixel {anchors, 4})
+/// -> {boxes {most, 4}, their scores, S32 how many {1}}: Faster R-CNN's proposals for one image.
+struct GenerateProposals {
+  using Signature = detail::Signature<detail::Many, detail::One, detail::One, detail::One>;
+  Size2D image{};
+  float stride = 16;     ///< image pixels per pixel of the scores
+  float least_size = 0;  ///< of either side
+  NonMaximumSuppression suppression{};
+};
+
+/// (codes {1, count, 4}, scores {1, count, classes or one more for a first background}, anchors {count, 4}) ->
+/// F32 {boxes {1, rows, 4}, classes {1, rows}, scores {1, rows}, how many {1}}: TFLite's last step of an SSD, with
+/// rows = detections * classes_per_detection. Codes and anchors are y, x, height, width, and may be quantised.
+struct DetectionPostProcess {
+  using Signature = GenerateProposals::Signature;
+  std::int32_t classes = 1;
+  std::int32_t detections = 10;
+  std::int32_t classes_per_detection = 1;
+  std::int32_t detections_per_class = 100;
+  bool is_by_class = false;  ///< a box suppresses only those of its own class
+  float least_score = 0;
+  float most_overlap = 0.5F;
+  float y_scale = 10;  ///< the codes are divided by these four
+  float x_scale = 10;
+  float height_scale = 5;
+  float width_scale = 5;
 };
 
 // ---- Movement, in any type but QSYMM8_PER_CHANNEL ----

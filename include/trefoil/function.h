@@ -39,7 +39,7 @@ class FunctionBase {
   ~FunctionBase();
 
   /// The first run packs the inputs marked constant; after it, runs allocate nothing.
-  /// On OpenCL this only enqueues, but a Lambda waits for the queue and runs on this thread.
+  /// On OpenCL this only enqueues, but a layer that runs on the host waits for the queue and runs on this thread.
   Status run();
 
   /// The first output. In place, it is a view over the first input that carries the result's descriptor.

@@ -70,7 +70,7 @@ class OperatorBase {
   /// Packs the inputs marked constant into the persistent workspace. Only those inputs need be given.
   Status prepare(Span<const Tensor* const> inputs, const experimental::Workspace& workspace) const;
   /// The tensors must be described as at `configure`.
-  /// On OpenCL this only enqueues, but a Lambda waits for the queue and runs on this thread.
+  /// On OpenCL this only enqueues, but a layer that runs on the host waits for the queue and runs on this thread.
   Status run(Span<const Tensor* const> inputs, Span<Tensor* const> outputs,
              const experimental::Workspace& workspace = {}) const;
 

@@ -10,7 +10,7 @@ namespace {
 // The graph's inputs are the operator's, kNoValue among them. Its outputs are distinct values that nodes write.
 Result<graph::Graph> expand(const Definition& definition, const void* op, Inputs inputs, Outputs outputs) {
   graph::Graph graph;
-  if (inputs.empty() || outputs.empty()) return invalid("at least one input and one output are needed");
+  if (inputs.size() < definition.required_inputs || outputs.empty()) return invalid("an input or an output is missing");
   for (std::size_t i = 0; i < inputs.size(); ++i) {
     const bool is_given = inputs[i] != nullptr || i < definition.required_inputs;
     if (is_given) TREFOIL_TRY(ops::check_input(join({"input ", i}).c_str(), inputs[i]));

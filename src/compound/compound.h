@@ -25,11 +25,13 @@ struct Call {
 struct Results : std::vector<ValueId> {
   using vector::vector;
   Results(ValueId only) : vector{only} {}
+  Results(std::vector<ValueId> all) : vector(std::move(all)) {}
 };
 
 struct Definition {
   Results (*expand)(Builder& b, const void* op, const Call& call);
-  std::size_t required_inputs;
+  std::size_t required_inputs;  ///< so many, from the first on, may not be null
+  bool stays_on_host = false;
 };
 
 /// What describes a computed result: nothing, unless `input` is quantised, and then the output, which needs its scale.
@@ -58,7 +60,7 @@ constexpr Binding bind(const char* name, Backend backend) {
           [](const void* /*op*/) -> const char* { return nullptr; },
           [](const void* /*op*/) { return false; },
           [](const void* /*op*/) { return std::shared_ptr<void>(); },
-          /*stays_on_host=*/false};
+          kDefinition.stays_on_host};
 }
 
 }  // namespace trefoil::compound
@@ -70,11 +72,11 @@ constexpr Binding bind(const char* name, Backend backend) {
     return kBinding;                                                                     \
   }
 
-/// Joins an operator to its `expand`, in namespace trefoil. The first `required` inputs may not be null.
-#define TREFOIL_COMPOUND(Op, required)                                                                \
+/// Joins an operator to its `expand`, in namespace trefoil. The rest of its Definition follows.
+#define TREFOIL_COMPOUND(Op, ...)                                                                     \
   constexpr compound::Definition k##Op##Definition{                                                   \
       [](compound::Builder& b, const void* parameters, const compound::Call& call) {                  \
         return compound::Results(compound::expand(b, *static_cast<const op::Op*>(parameters), call)); \
       },                                                                                              \
-      required};                                                                                      \
+      __VA_ARGS__};                                                                                   \
   TREFOIL_COMPOUND_ON(Op, Backend::Cpu) TREFOIL_COMPOUND_ON(Op, Backend::OpenCL)

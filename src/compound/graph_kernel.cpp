@@ -29,6 +29,7 @@ struct Step {
 };
 
 struct Schedule {
+  std::vector<graph::Node> nodes;  ///< which keep the parameters of Lambdas alive
   std::vector<Step> steps;
   std::vector<graph::ArenaBlock> blocks;
   std::vector<Memory> constants;
@@ -108,6 +109,7 @@ class Scheduler {
 
   Result<KernelPointer> make() && {
     find_roots();
+    schedule_.nodes = graph_.nodes;
     for (const graph::Node& node : graph_.nodes) {
       if (roots_[node.outputs[0]] == node.outputs[0]) TREFOIL_TRY(add_step(node.operation, node.inputs, node.outputs));
     }

@@ -136,43 +136,8 @@ ValueId expand(Builder& b, const op::SpaceToDepth& op, const Call& in) {
   return recipes::space_to_depth(b, in[0], op.block);
 }
 
-bool check_blocks(Builder& b, ValueId image, Size2D block, const Padding2D& margin) {
-  if (std::min(block.height, block.width) < 1) b.check(invalid("the block must be positive"));
-  if (margin.is_same || std::min({margin.top, margin.bottom, margin.left, margin.right}) < 0) {
-    b.check(invalid("the margins must be explicit, and not negative"));
-  }
-  return b.check(ops::check_rank("input", b.info(image), 4));
-}
-
-ValueId expand(Builder& b, const op::BatchToSpace& op, const Call& in) {
-  if (!check_blocks(b, in[0], op.block, op.crop)) return kNoValue;
-  const Shape image = b.shape(in[0]);
-  const std::int32_t batch = image[0] / op.block.height / op.block.width;
-  const std::int32_t height = saturate(std::int64_t{image[1]} * op.block.height);
-  const std::int32_t width = saturate(std::int64_t{image[2]} * op.block.width);
-  if (batch * op.block.height * op.block.width != image[0] || op.crop.top > height - op.crop.bottom ||
-      op.crop.left > width - op.crop.right) {
-    return b.fail(
-        invalid("the batch does not make whole blocks, or the crop is larger than they are", "input is ", image));
-  }
-  const ValueId blocks = b.reshape(in[0], {op.block.height, op.block.width, batch, image[1], image[2], image[3]});
-  const ValueId whole = b.reshape(b.permute(blocks, {2, 3, 0, 4, 1, 5}), {batch, height, width, image[3]});
-  return b.slice(b.slice(whole, 1, op.crop.top, height - op.crop.bottom), 2, op.crop.left, width - op.crop.right);
-}
-
-ValueId expand(Builder& b, const op::SpaceToBatch& op, const Call& in) {
-  if (!check_blocks(b, in[0], op.block, op.padding)) return kNoValue;
-  const ValueId padded =
-      b.add(op::Pad{{0, op.padding.top, op.padding.left, 0}, {0, op.padding.bottom, op.padding.right, 0}}, {in[0]});
-  const Shape image = b.shape(padded);
-  if (image[1] % op.block.height != 0 || image[2] % op.block.width != 0) {
-    return b.fail(invalid("the padded image does not make whole blocks", "got ", image));
-  }
-  const Shape blocks{image[0], image[1] / op.block.height, op.block.height, image[2] / op.block.width, op.block.width,
-                     image[3]};
-  const ValueId spread = b.permute(b.reshape(padded, blocks), {2, 4, 0, 1, 3, 5});
-  return b.reshape(spread, {product(b.shape(spread), 0, 3), blocks[1], blocks[3], image[3]});
-}
+ValueId expand(Builder& b, const op::BatchToSpace& op, const Call& in) { return recipes::batch_to_space(b, in[0], op); }
+ValueId expand(Builder& b, const op::SpaceToBatch& op, const Call& in) { return recipes::space_to_batch(b, in[0], op); }
 
 }  // namespace
 }  // namespace trefoil::compound

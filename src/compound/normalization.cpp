@@ -74,7 +74,14 @@ ValueId expand(Builder& b, const op::LocalResponseNormalization& op, const Call&
       b, recipes::local_response(b, as_f32(b, in[0], in), {op.radius, op.radius, op.bias, op.alpha, op.beta}), in);
 }
 
+bool is_8_bit_along_rows(Builder& b, ValueId input, int axis) {
+  return is_quantized(b.type(input)) && b.type(input) != DataType::QSYMM16 && b.axis(input, axis) == b.rank(input) - 1;
+}
+
 ValueId expand(Builder& b, const op::L2Normalize& op, const Call& in) {
+  if (is_8_bit_along_rows(b, in[0], op.axis)) {
+    return b.convert(recipes::quantized_unit_length(b, in[0]), computed_like(b, in[0], in));
+  }
   const ValueId x = as_f32(b, in[0], in);
   const ValueId energy = b.reduce(Formula::Add, b.times(x, x), {op.axis}, /*keep_dims=*/true);
   const ValueId bounded = b.apply(Formula::Maximum, {energy, epsilon_of(b, op.epsilon)});
@@ -82,6 +89,9 @@ ValueId expand(Builder& b, const op::L2Normalize& op, const Call& in) {
 }
 
 ValueId expand(Builder& b, const op::LogSoftmax& op, const Call& in) {
+  if (is_8_bit_along_rows(b, in[0], op.axis) && op.beta == 1) {
+    return b.convert(recipes::quantized_log_softmax(b, in[0]), computed_like(b, in[0], in));
+  }
   const ValueId x = as_f32(b, in[0], in);
   return as_input(b, recipes::log_softmax(b, op.beta == 1 ? x : b.times(x, b.scalar(op.beta, x)), op.axis), in);
 }

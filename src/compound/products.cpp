@@ -2,7 +2,6 @@
 #include "compound/compound.h"
 #include "ops/checks.h"
 #include "ops/scaled_integers.h"
-#include "ops/window.h"
 
 namespace trefoil::compound {
 namespace {
@@ -27,7 +26,7 @@ ValueId expand(Builder& b, const op::GEMMLowpCore& /*op*/, const Call& in) {
     if (!is_quantized(b.type(id)) || b.type(id) == DataType::QSYMM16) {
       return b.fail(unsupported("unsupported data type", "got ", b.info(id), "; accepted: QASYMM8, QASYMM8_SIGNED"));
     }
-    const ValueId stored = b.add(ops::Evaluate{Formula::Convert}, {id}, TensorInfo(DataType::F32));
+    const ValueId stored = b.stored_values(id, DataType::F32);
     return b.minus(stored, b.scalar(b.info(id).quantization().zero_point(), stored));
   };
   const ValueId left = centred(in[0]);
@@ -56,33 +55,8 @@ ValueId expand(Builder& b, const op::GEMMLowpOutputStage& op, const Call& in) {
   return activated(b, op.activation, b.add(ops::Requantize{}, {scaled}, in.outputs[0]));
 }
 
-// The window's planes are laid side by side as channels, which leaves a convolution of images.
 ValueId expand(Builder& b, const op::Convolution3D& op, const Call& in) {
-  b.check(ops::check_rank("input", b.info(in[0]), 5));
-  b.check(ops::check_rank("weights", b.info(in[1]), 5));
-  const Shape volume = b.shape(in[0]);
-  const Shape weights = b.shape(in[1]);
-  const ops::Window along_depth{
-      {weights[1], 1}, {op.depth.stride, 1}, {op.depth_dilation, 1}, {op.depth.front, op.depth.back}};
-  const Shape column{volume[0], volume[1], 1, 1};
-  if (!b.check(along_depth.check(column))) return kNoValue;
-  if (weights[4] != volume[4])
-    return b.fail(invalid("the weights do not fit the input's channels", volume, " and ", weights));
-  const WindowAxis z = along_depth.y(column);
-
-  const bool is_padded = op.depth.front > 0 || op.depth.back > 0;
-  const ValueId padded =
-      is_padded ? b.add(op::Pad{{0, op.depth.front, 0, 0, 0}, {0, op.depth.back, 0, 0, 0}}, {in[0]}) : in[0];
-  std::vector<ValueId> planes(z.size);
-  for (std::int32_t tap = 0; tap < z.size; ++tap) {
-    planes[tap] = b.slice(padded, 1, tap * z.dilation, z.source(z.output - 1, tap) + z.padding + 1, z.stride);
-  }
-  const ValueId joined = b.add(op::Concatenate{4}, planes);
-  const std::int32_t channels = b.shape(joined)[4];
-  const ValueId images = b.reshape(joined, {product(b.shape(joined), 0, 2), volume[2], volume[3], channels});
-  const ValueId filters = b.reshape(b.move_axis(in[1], 1, 3), {weights[0], weights[2], weights[3], channels});
-  const ValueId result = b.add(op.plane, {images, filters, in[2]}, computed_like(b, in[0], in));
-  return b.reshape(result, {volume[0], z.output, b.shape(result)[1], b.shape(result)[2], weights[0]});
+  return recipes::convolution_3d(b, op, in[0], in[1], in[2], computed_like(b, in[0], in));
 }
 
 // Every kind of pooling can be done over the plane, and then over the depth.

@@ -34,10 +34,6 @@ ValueId Composition::activated(ValueId id, schema::Byte field) {
   return std::isinf(clamp->upper) ? id : apply(Formula::Minimum, {id, scalar(clamp->upper, id)});
 }
 
-ValueId Composition::stored_values(ValueId id, DataType type) {
-  return add(ops::Evaluate{Formula::Convert}, {id}, TensorInfo(type));
-}
-
 bool Composition::check_float(ValueId id) {
   return check(is_float(type(id)) ? Status()
                                   : unsupported("unsupported data type", "input is ", info(id), "; accepted: floats"));

@@ -34,8 +34,6 @@ class Composition : public recipes::Builder {
 
   /// After the fused activation that an option names.
   ValueId activated(ValueId id, schema::Byte field);
-  /// A quantised tensor's integers, with no regard to its scale and zero point.
-  ValueId stored_values(ValueId id, DataType type);
   /// A failure unless the value is a float.
   bool check_float(ValueId id);
 

@@ -88,61 +88,20 @@ ValueId cumulative_sum(Composition& b) {
 
 bool has_8_bit_levels(DataType type) { return type == DataType::QASYMM8 || type == DataType::QASYMM8_SIGNED; }
 
-// In integers, so that all backends agree. The result has steps of 1/128, and its square in half steps, rounded down,
-// is a place in a table of roots.
-ValueId quantized_unit_length(Composition& b, ValueId input) {
-  constexpr int kHalfSteps = 256;
-  std::vector<double> roots(kHalfSteps * kHalfSteps + 1);
-  for (std::size_t i = 0; i < roots.size(); ++i) roots[i] = std::floor((std::sqrt(static_cast<double>(i)) + 1) / 2);
-  const ValueId table = b.constant(TensorInfo({kHalfSteps * kHalfSteps + 1}, DataType::U8), roots);
-
-  const ValueId stored = b.stored_values(input, DataType::S32);
-  const ValueId levels = b.minus(stored, b.scalar(b.info(input).quantization().zero_point(), stored));
-  const ValueId squares = b.convert(b.times(levels, levels), DataType::S64);
-  const ValueId places = b.over(b.times(squares, b.scalar(kHalfSteps * kHalfSteps, squares)),
-                                b.reduce(Formula::Add, squares, {-1}, /*keep_dims=*/true));
-  const ValueId steps = b.convert(b.add(ops::Gather{}, {table, places}), DataType::F32);
-  const ValueId signs = b.convert(b.apply(Formula::Sign, {levels}), DataType::F32);
-  return b.times(b.times(steps, signs), b.scalar(2.0 / kHalfSteps, steps));
-}
-
 ValueId unit_length(Composition& b) {
   constexpr double kLeastLength = 1e-6;
   const ValueId input = b.input(0);
   if (b.flag(schema::kArithmeticActivation)) return b.fail(unsupported("it takes no fused activation"));
-  if (has_8_bit_levels(b.type(input))) return quantized_unit_length(b, input);
+  if (has_8_bit_levels(b.type(input))) return recipes::quantized_unit_length(b, input);
   if (!b.check_float(input)) return kNoValue;
   const ValueId energy = b.reduce(Formula::Add, b.times(input, input), {-1}, /*keep_dims=*/true);
   return b.over(input, b.apply(Formula::Maximum, {b.apply(Formula::Sqrt, {energy}), b.scalar(kLeastLength, input)}));
 }
 
-// In integers, so that all backends agree. Exponentials come from a table, and their sum's logarithm is the number of
-// thresholds that it reaches, which lie four to a step of the result.
-ValueId quantized_log_softmax(Composition& b, ValueId input) {
-  constexpr double kOne = 1 << 30;
-  constexpr double kLogStep = 1.0 / 64;
-  const double scale = b.info(input).quantization().scale();
-  const std::int32_t classes = std::max(b.shape(input)[b.axis(input, -1)], 1);
-  std::vector<double> powers(256);
-  std::vector<double> thresholds(static_cast<std::size_t>(std::log(classes) / kLogStep) + 1);
-  for (std::size_t i = 0; i < powers.size(); ++i) powers[i] = std::round(kOne * std::exp(-scale * i));
-  for (std::size_t i = 0; i < thresholds.size(); ++i) thresholds[i] = std::round(kOne * std::exp((i + 0.5) * kLogStep));
-  const auto table = [&](const std::vector<double>& values) {
-    return b.constant(TensorInfo({static_cast<std::int32_t>(values.size())}, DataType::S64), values);
-  };
-
-  const ValueId levels = b.stored_values(input, DataType::F32);
-  const ValueId gaps = b.minus(b.reduce(Formula::Maximum, levels, {-1}, /*keep_dims=*/true), levels);
-  const ValueId terms = b.add(ops::Gather{}, {table(powers), b.convert(gaps, DataType::S32)});
-  const ValueId total = b.reduce(Formula::Add, terms, {-1}, /*keep_dims=*/true);
-  const ValueId reached = b.convert(b.apply(Formula::LessOrEqual, {table(thresholds), total}), DataType::S32);
-  const ValueId log_steps = b.convert(b.reduce(Formula::Add, reached, {-1}, /*keep_dims=*/true), DataType::F32);
-  return b.plus(b.times(gaps, b.scalar(-scale, gaps)), b.times(log_steps, b.scalar(-kLogStep, gaps)));
-}
-
 ValueId log_softmax(Composition& b) {
   const ValueId input = b.input(0);
-  return has_8_bit_levels(b.type(input)) ? quantized_log_softmax(b, input) : recipes::log_softmax(b, input, -1);
+  return has_8_bit_levels(b.type(input)) ? recipes::quantized_log_softmax(b, input)
+                                         : recipes::log_softmax(b, input, -1);
 }
 
 ValueId local_response(Composition& b) {

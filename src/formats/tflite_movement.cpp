@@ -83,7 +83,9 @@ struct Blocks {
 
 Blocks read_blocks(Composition& b) {
   const Dims size = b.dims(1, "the block shape");
-  const auto [before, after, value] = b.margins(2, "the margins");
+  const op::Pad margins = b.margins(2, "the margins");
+  const Dims& before = margins.before;
+  const Dims& after = margins.after;
   const int axes = b.rank(b.input(0)) - 2;
   const auto least = [](const Dims& dims) { return *std::min_element(dims.begin(), dims.end()); };
   if (axes < 1 || axes > 2 || size.rank() != axes || before.rank() != axes || after.rank() != axes || least(size) < 1 ||
@@ -103,37 +105,12 @@ ValueId with_rank_of_input(Composition& b, ValueId image) {
 
 ValueId space_to_batch(Composition& b) {
   const auto [image, block, margins] = read_blocks(b);
-  const ValueId padded =
-      b.add(op::Pad{{0, margins.top, margins.left, 0}, {0, margins.bottom, margins.right, 0}}, {image});
-  const Shape shape = b.shape(padded);
-  const std::int32_t rows = shape[1] / block.height;
-  const std::int32_t columns = shape[2] / block.width;
-  if (rows == 0 || columns == 0 || shape[1] % block.height != 0 || shape[2] % block.width != 0) {
-    return b.fail(invalid("the padded image does not make whole blocks", "got ", shape, " for blocks of ", block.height,
-                          " by ", block.width));
-  }
-  const ValueId split = b.reshape(padded, {shape[0], rows, block.height, columns, block.width, shape[3]});
-  const Shape result{shape[0] * block.height * block.width, rows, columns, shape[3]};
-  return with_rank_of_input(b, b.reshape(b.permute(split, {2, 4, 0, 1, 3, 5}), result));
+  return with_rank_of_input(b, recipes::space_to_batch(b, image, {block, margins}));
 }
 
 ValueId batch_to_space(Composition& b) {
   const auto [image, block, crops] = read_blocks(b);
-  const Shape shape = b.shape(image);
-  const std::int64_t area = std::int64_t{block.height} * block.width;
-  if (shape[0] < area || shape[0] % area != 0) {
-    return b.fail(invalid("the batch does not make whole blocks", "got ", shape, " for blocks of ", area));
-  }
-  const auto batch = static_cast<std::int32_t>(shape[0] / area);
-  const std::int32_t height = shape[1] * block.height;
-  const std::int32_t width = shape[2] * block.width;
-  if (crops.top > height - crops.bottom || crops.left > width - crops.right) {
-    return b.fail(invalid("the crops exceed the image", "it is ", height, " by ", width));
-  }
-  const ValueId split = b.reshape(image, {block.height, block.width, batch, shape[1], shape[2], shape[3]});
-  const ValueId whole = b.reshape(b.permute(split, {2, 3, 0, 4, 1, 5}), {batch, height, width, shape[3]});
-  const ValueId rows = b.slice(whole, 1, crops.top, height - crops.bottom);
-  return with_rank_of_input(b, b.slice(rows, 2, crops.left, width - crops.right));
+  return with_rank_of_input(b, recipes::batch_to_space(b, image, {block, crops}));
 }
 
 ValueId fill(Composition& b) { return b.broadcast(b.reshape(b.input(1), {}), b.dims(0, "the shape")); }

@@ -24,7 +24,7 @@ ValueId look_up(Builder& b, ValueId id, const TensorInfo& result, Function funct
     entries[(stored + size) % size] = function(double{encoding.scale} * (stored - encoding.zero_point));
   }
   const ValueId table = b.constant({{size}, result.data_type(), result.quantization()}, entries);
-  return b.add(ops::Gather{}, {table, b.add(ops::Evaluate{Formula::Convert}, {id}, TensorInfo(DataType::S32))});
+  return b.add(ops::Gather{}, {table, b.stored_values(id, DataType::S32)});
 }
 
 }  // namespace

@@ -71,14 +71,17 @@ Status Builder::finish(ValueId result, ValueId target) {
   if (result == kNoValue) check(invalid("an input is missing"));
   if (!ok()) return status_;
   // A node of our own that nothing reads yet can write the target itself, and so stays open to fusion.
-  if (result < first_value_ || graph_.nodes.empty() || graph_.nodes.back().outputs != std::vector{result}) {
+  std::vector<ValueId> none;
+  std::vector<ValueId>& latest = result >= first_value_ && !graph_.nodes.empty() ? graph_.nodes.back().outputs : none;
+  const auto place = std::find(latest.begin(), latest.end(), result);
+  if (place == latest.end()) {
     graph_.values[target].info = {};
     check(graph_.add_node({graph::Operation(op::Reshape{shape(result)}), {current(result)}, {target}}));
     return status_;
   }
   graph_.values[target].info = info(result);
   graph_.values[result].name.clear();
-  graph_.nodes.back().outputs[0] = renamed_[result] = target;
+  *place = renamed_[result] = target;
   return {};
 }
 

@@ -76,6 +76,8 @@ class Builder {
   /// The same real numbers in the type and quantisation of `to`, between any two types.
   ValueId convert(ValueId id, const TensorInfo& to);
   ValueId convert(ValueId id, DataType to) { return convert(id, TensorInfo(to)); }
+  /// A quantised tensor's integers, with no regard to its scale and zero point.
+  ValueId stored_values(ValueId id, DataType to) { return add(ops::Evaluate{Formula::Convert}, {id}, TensorInfo(to)); }
   /// Add, Multiply, Maximum or Minimum over `axes`, in any type.
   ValueId reduce(Formula formula, ValueId id, const Dims& axes, bool keep_dims, const TensorInfo& like = {});
 

@@ -3,6 +3,7 @@
 #include "core/error.h"
 #include "core/fixed_point.h"
 #include "core/types.h"
+#include "ops/checks.h"
 #include "recipes/recipes.h"
 
 namespace trefoil::recipes {
@@ -24,6 +25,14 @@ std::int64_t source_of(std::int64_t position, std::int64_t extent, Border border
 bool check_blocks(Builder& b, const Shape& image, std::int32_t block) {
   if (image.rank() != 4) return b.check(invalid("an image needs 4 axes", "got ", image));
   return b.check(block >= 1 ? Status() : invalid("the block size must be positive", "got ", block));
+}
+
+bool check_blocks(Builder& b, ValueId image, Size2D block, const Padding2D& margin) {
+  if (std::min(block.height, block.width) < 1) b.check(invalid("the block must be positive"));
+  if (margin.is_same || std::min({margin.top, margin.bottom, margin.left, margin.right}) < 0) {
+    b.check(invalid("the margins must be explicit, and not negative"));
+  }
+  return b.check(ops::check_rank("input", b.info(image), 4));
 }
 
 }  // namespace
@@ -108,6 +117,36 @@ ValueId space_to_depth(Builder& b, ValueId image, std::int32_t block) {
   const ValueId blocks = b.reshape(image, {shape[0], rows, block, columns, block, shape[3]});
   return b.reshape(b.permute(blocks, {0, 1, 3, 2, 4, 5}),
                    {shape[0], rows, columns, saturate(std::int64_t{shape[3]} * block * block)});
+}
+
+ValueId batch_to_space(Builder& b, ValueId image, const op::BatchToSpace& op) {
+  if (!check_blocks(b, image, op.block, op.crop)) return kNoValue;
+  const Shape shape = b.shape(image);
+  const std::int32_t batch = shape[0] / op.block.height / op.block.width;
+  const std::int32_t height = saturate(std::int64_t{shape[1]} * op.block.height);
+  const std::int32_t width = saturate(std::int64_t{shape[2]} * op.block.width);
+  if (batch * op.block.height * op.block.width != shape[0] || op.crop.top > height - op.crop.bottom ||
+      op.crop.left > width - op.crop.right) {
+    return b.fail(
+        invalid("the batch does not make whole blocks, or the crop is larger than they are", "input is ", shape));
+  }
+  const ValueId blocks = b.reshape(image, {op.block.height, op.block.width, batch, shape[1], shape[2], shape[3]});
+  const ValueId whole = b.reshape(b.permute(blocks, {2, 3, 0, 4, 1, 5}), {batch, height, width, shape[3]});
+  return b.slice(b.slice(whole, 1, op.crop.top, height - op.crop.bottom), 2, op.crop.left, width - op.crop.right);
+}
+
+ValueId space_to_batch(Builder& b, ValueId image, const op::SpaceToBatch& op) {
+  if (!check_blocks(b, image, op.block, op.padding)) return kNoValue;
+  const ValueId padded =
+      b.add(op::Pad{{0, op.padding.top, op.padding.left, 0}, {0, op.padding.bottom, op.padding.right, 0}}, {image});
+  const Shape shape = b.shape(padded);
+  if (shape[1] % op.block.height != 0 || shape[2] % op.block.width != 0) {
+    return b.fail(invalid("the padded image does not make whole blocks", "got ", shape));
+  }
+  const Shape blocks{shape[0], shape[1] / op.block.height, op.block.height, shape[2] / op.block.width, op.block.width,
+                     shape[3]};
+  const ValueId spread = b.permute(b.reshape(padded, blocks), {2, 4, 0, 1, 3, 5});
+  return b.reshape(spread, {product(b.shape(spread), 0, 3), blocks[1], blocks[3], shape[3]});
 }
 
 }  // namespace trefoil::recipes

@@ -2,6 +2,10 @@
 // A recipe checks its arguments, and leaves any failure in the builder.
 #pragma once
 
+#include <trefoil/compound_ops.h>
+
+#include <functional>
+
 #include "recipes/builder.h"
 
 namespace trefoil::recipes {
@@ -21,6 +25,9 @@ ValueId reverse(Builder& b, ValueId input, const Dims& axes);
 enum class BlockOrder { ChannelsInside, ChannelsOutside };
 ValueId depth_to_space(Builder& b, ValueId image, std::int32_t block, BlockOrder order);
 ValueId space_to_depth(Builder& b, ValueId image, std::int32_t block);
+
+ValueId batch_to_space(Builder& b, ValueId image, const op::BatchToSpace& op);
+ValueId space_to_batch(Builder& b, ValueId image, const op::SpaceToBatch& op);
 
 // ---- indexing.cpp, in any type, with S32 or S64 indices that may be negative ----
 
@@ -58,5 +65,26 @@ ValueId cumulative_sum(Builder& b, ValueId input, int axis, bool exclusive, bool
 /// imaginary one; the result has both. Only the first `bins` are kept. The inverse divides by the length.
 /// It is a product with a matrix, which must be within kMaxTableSize.
 ValueId fourier(Builder& b, ValueId input, int axis, std::int32_t bins, bool inverse);
+
+// ---- levels.cpp: over the last axis of 8-bit input, in integers, to an F32 that is the same on every backend ----
+
+ValueId quantized_unit_length(Builder& b, ValueId input);
+ValueId quantized_log_softmax(Builder& b, ValueId input);
+
+// ---- volume.cpp ----
+
+/// `like` is as in Builder::add.
+ValueId convolution_3d(Builder& b, const op::Convolution3D& op, ValueId volume, ValueId weights, ValueId bias,
+                       const TensorInfo& like = {});
+
+// ---- detection.cpp ----
+
+/// A node that calls `run` on the host, perhaps from several threads at once.
+std::vector<ValueId> on_host(Builder& b, const std::vector<ValueId>& inputs, const std::vector<TensorInfo>& outputs,
+                             std::function<void(LambdaInputs, LambdaOutputs)> run);
+/// Of F32 boxes and scores.
+std::vector<ValueId> suppress_overlaps(Builder& b, const op::NonMaximumSuppression& op, ValueId boxes, ValueId scores);
+std::vector<ValueId> detect_objects(Builder& b, const op::DetectionPostProcess& op, ValueId codes, ValueId scores,
+                                    ValueId anchors);
 
 }  // namespace trefoil::recipes

@@ -177,6 +177,13 @@ TEST_P(Formulas, Normalizations) {
   expect(compute(op::AddMulAdd{}, {x, x, gamma, beta}),
          [&](const Dims& i) { return 2 * x.at(i) * gamma.at({i[3]}) + beta.at({i[3]}); });
 
+  const Array bytes = as(x, kInt8, {0x1p-5F, 9});
+  const Array levels = mapped(bytes, [](double v) { return v; });
+  EXPECT_TRUE(is_near(compute(op::L2Normalize{}, {bytes}, TensorInfo(kInt8, 0x1p-7F)),
+                      compute(op::L2Normalize{}, {levels}), 0x1p-7));
+  EXPECT_TRUE(is_near(compute(op::LogSoftmax{}, {bytes}, TensorInfo(kInt8, {0x1p-4F, 127})),
+                      compute(op::LogSoftmax{}, {levels}), 0x1p-4));
+
   // The squares of these would not fit a half.
   const Array large{{{2}, DataType::F16}, {3000, -4000}};
   EXPECT_TRUE(is_near(compute(op::L2Normalize{}, {large}), {f32({2}), {0.6, -0.8}}, 1e-3));

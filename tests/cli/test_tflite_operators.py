@@ -301,7 +301,7 @@ REFUSALS = {
         "DEPTH_TO_SPACE", [tensor(FLOAT, (1, *SHAPE))], options=options("DepthToSpace", blockSize=2**30)
     ),
     "positive block size": Node("SPACE_TO_BATCH_ND", [tensor(), [0], [[0, 0]]]),
-    "crops exceed the image": Node("BATCH_TO_SPACE_ND", [tensor(), [3], [[9, 9]]]),
+    "the crop is larger": Node("BATCH_TO_SPACE_ND", [tensor(), [3], [[9, 9]]]),
     "must address some of the input's axes": Node("GATHER_ND", [tensor(), [[0, 0, 0, 0]]]),
     "share their batch axes": Node("GATHER", [tensor(), [[0], [0]]], options=options("Gather", axis=1, batchDims=1)),
     "parts do not make up the axis": Node("UNPACK", [tensor()]),
