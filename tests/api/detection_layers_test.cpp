@@ -15,9 +15,9 @@ Array planes() {
 Array boxes(const Values& corners) { return {f32({static_cast<std::int32_t>(corners.size() / 4), 4}), corners}; }
 Array second_then_first() { return {{{2}, DataType::S32}, {1, 0}}; }
 
-ANY_LAYER_ON_EACH_BACKEND(Detection);
+ANY_LAYER_ON_EACH_BACKEND(Boxes);
 
-TEST_P(Detection, CropsAreInterpolated) {
+TEST_P(Boxes, CropsAreInterpolated) {
   const Array crops =
       compute(op::CropResize{{3, 4}, -7}, {planes(), boxes({0, 0, 1, 1, 0.25, 0.5, 0.5, 1.25}), second_then_first()});
   EXPECT_TRUE(is_near(crops, tabulate({2, 3, 4, 3}, [](const Dims& i) {
@@ -27,7 +27,7 @@ TEST_P(Detection, CropsAreInterpolated) {
   EXPECT_REFUSED(verdict(op::CropResize{}, {planes(), boxes({0, 0, 1, 1}), second_then_first()}), "do not fit");
 }
 
-TEST_P(Detection, RegionsAreAlignedOrPooled) {
+TEST_P(Boxes, RegionsAreAlignedOrPooled) {
   const Array regions = boxes({0, 2, 8, 14, 2, 2, 2, 4});
   EXPECT_TRUE(is_near(compute(op::ROIAlign{{2, 3}, 0.5F}, {planes(), regions, second_then_first()}),
                       tabulate({2, 2, 3, 3}, [](const Dims& i) {
@@ -40,7 +40,7 @@ TEST_P(Detection, RegionsAreAlignedOrPooled) {
                       })));
 }
 
-TEST_P(Detection, BoxesAreMadeAndMoved) {
+TEST_P(Boxes, BoxesAreMadeAndMoved) {
   EXPECT_TRUE(is_near(compute(op::PriorBox{{{0.5F, 0.25F}, {2, 1}}, 0.5F, true}, {noise({1, 1, 2, 3})}),
                       boxes({0.25, 0.125, 0.75, 0.375, 0, 0, 1, 0.75, 0.25, 0.625, 0.75, 0.875, 0, 0.25, 1, 1})));
   EXPECT_TRUE(is_near(
@@ -48,7 +48,7 @@ TEST_P(Detection, BoxesAreMadeAndMoved) {
       boxes({2, 0, 12, 9})));
 }
 
-TEST_P(Detection, BetterBoxesSuppressThoseTheyOverlap) {
+TEST_P(Boxes, BetterBoxesSuppressThoseTheyOverlap) {
   const Array candidates = boxes({0, 0, 2, 2, 0, 0.5, 2, 2.5, 5, 5, 6, 6, 8, 8, 9, 9});
   const auto kept = *compute_all(op::NonMaximumSuppression{3, 0.5F, 0.2F},
                                  {candidates, {f32({4}), {0.5, 0.75, 0.25, 0.125}}}, {{}, {}});
