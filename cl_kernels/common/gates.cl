@@ -6,7 +6,7 @@ static int saturate16(int value) { return clamp(value, -32768, 32767); }
 static int gate_product(int a, int b) { return (a * b + (1 << 14)) >> 15; }
 static int gate_shift(int value, int shift) { return (value + (1 << (shift - 1)) - (value < 0)) >> shift; }
 
-constant short kAtPowersOfTwo[] = {25520, 19875, 12055, 4435, 600, 11};
+static int decayed(int value, int applies, int factor) { return applies != 0 ? gate_product(value, factor) : value; }
 
 static int gate_decay(int x, int fraction_bits) {
   const int quarters = (x - 1) >> (fraction_bits - 2);
@@ -16,10 +16,8 @@ static int gate_decay(int x, int fraction_bits) {
   const int higher = gate_shift(gate_product(square, square), 2) + gate_product(square, d);
   const int series = d + gate_shift(gate_product(higher, 10923) + square, 1);
   int result = saturate16(28918 + gate_product(28918, series));
-  for (int bit = 0; bit < 6; ++bit) {
-    if ((quarters >> bit & 1) != 0) result = gate_product(result, kAtPowersOfTwo[bit]);
-  }
-  return result;
+  result = decayed(decayed(decayed(result, quarters & 1, 25520), quarters & 2, 19875), quarters & 4, 12055);
+  return decayed(decayed(decayed(result, quarters & 8, 4435), quarters & 16, 600), quarters & 32, 11);
 }
 
 static int gate_reciprocal(int x) {
