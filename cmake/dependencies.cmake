@@ -21,5 +21,7 @@ endfunction()
 
 trefoil_find_headers(trefoil_flatbuffers HEADER flatbuffers/flatbuffers.h
   REPOSITORY https://github.com/google/flatbuffers.git TAG v2.0.8 FOLDER include)
+trefoil_find_headers(trefoil_protozero HEADER protozero/pbf_reader.hpp
+  REPOSITORY https://github.com/mapbox/protozero.git TAG v1.7.1 FOLDER include)
 trefoil_find_headers(trefoil_opencl_headers HEADER CL/cl.h
   REPOSITORY https://github.com/KhronosGroup/OpenCL-Headers.git TAG v2023.02.06)

@@ -11,7 +11,8 @@ target_include_directories(trefoil
   PRIVATE ${PROJECT_SOURCE_DIR}/src)
 target_link_libraries(trefoil
   PUBLIC Threads::Threads ${CMAKE_DL_LIBS}
-  PRIVATE $<BUILD_INTERFACE:trefoil_flatbuffers> $<BUILD_INTERFACE:trefoil_opencl_headers>)
+  PRIVATE $<BUILD_INTERFACE:trefoil_flatbuffers> $<BUILD_INTERFACE:trefoil_opencl_headers>
+          $<BUILD_INTERFACE:trefoil_protozero>)
 # Tables and multipliers come from float expressions, and must not depend on whether a target fuses them.
 target_compile_options(trefoil PRIVATE -ffp-contract=off -ffunction-sections -fdata-sections)
 

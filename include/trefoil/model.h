@@ -13,18 +13,19 @@ class ModelSource;
 struct Access;
 }  // namespace detail
 
-/// A verified .tflite file. A shared handle to something that never changes: any number of threads and networks
-/// may use it, and they keep it alive.
+/// A verified .tflite or .onnx file. A shared handle to something that never changes: any number of threads and
+/// networks may use it, and they keep it alive.
 class Model {
  public:
   struct Port {
     std::string name;
-    TensorInfo info;  ///< as the file declares it
+    TensorInfo info;  ///< as the file declares it, with 1 for an extent that it leaves open
     /// What the model's author called it, where a .tflite signature says so. Otherwise empty.
     std::string signature_name{};
   };
 
-  /// Maps the file, which must not be rewritten while the model lives.
+  /// Maps the file, which must not be rewritten while the model lives. The same goes for an ONNX model's
+  /// external data, which must lie in its folder or below.
   static Result<Model> load(const std::string& path);
   /// Copies the bytes.
   static Result<Model> from_memory(const void* data, std::size_t bytes);

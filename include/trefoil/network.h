@@ -17,6 +17,9 @@ namespace trefoil {
 struct NetworkOptions {
   /// A shape for each of the model's inputs, or none to keep the file's.
   std::vector<Shape> input_shapes;
+  /// The elements of inputs, by name, that an ONNX model uses as shapes, axes or conditions and so must know in
+  /// advance. Such an input keeps its place among the network's, but what is written to it is ignored.
+  std::map<std::string, std::vector<std::byte>> constant_inputs;
   /// Names of tensors inside the model to keep. They become outputs, after the model's own.
   std::vector<std::string> taps;
   /// By the name in the file. Called with a node's option bytes, once per node in each `validate`, `configure` and
@@ -65,8 +68,8 @@ class Network {
   static Status validate(const Model& model, const NetworkOptions& options = {});
   /// A failure leaves the network as it was.
   Status configure(const Context& context, const Model& model, const NetworkOptions& options = {});
-  /// Plans for other input shapes and keeps the packed weights. Inputs and outputs are new tensors afterwards.
-  /// A failure leaves the network as it was.
+  /// Plans for other input shapes and keeps a .tflite model's packed weights. Inputs and outputs are new tensors
+  /// afterwards. A failure leaves the network as it was.
   Status resize(const std::vector<Shape>& input_shapes);
   /// Another network like this one, for another thread. It shares the packed weights, and has its own arena and state.
   Result<Network> clone() const;

@@ -6,6 +6,7 @@
 #include "cli/labels.h"
 #include "cli/terminal.h"
 #include "formats/npy.h"
+#include "graph/model_source.h"
 
 namespace trefoil::cli {
 namespace {
@@ -53,6 +54,18 @@ bool shapes_are_the_cause(const Model& model, NetworkOptions options, const Stat
   return Network::validate(model, options).ok();
 }
 
+/// Any failure is left for `configure` to report.
+void bind_wanted_constants(const Model& model, const Arrays& inputs, NetworkOptions& options) {
+  for (bool has_grown = true; has_grown;) {
+    const Result<std::vector<std::size_t>> wanted = inputs_wanted_as_constants(model, options);
+    if (!wanted.ok()) return;
+    has_grown = false;
+    for (const std::size_t i : *wanted) {
+      has_grown |= options.constant_inputs.emplace(model.inputs()[i].name, inputs[i].elements).second;
+    }
+  }
+}
+
 /// A wrong shape surfaces at some node deep in the model, so such a failure first names the files that changed a shape.
 Result<ReadyNetwork> configure_for_inputs(const RunArguments& arguments, const Model& model, const Arrays& inputs) {
   NetworkOptions options = arguments.target.network_options();
@@ -65,6 +78,7 @@ Result<ReadyNetwork> configure_for_inputs(const RunArguments& arguments, const M
     changes +=
         join({arguments.inputs[i], " has the shape ", inputs[i].shape, " and the model declares ", declared, "\n"});
   }
+  bind_wanted_constants(model, inputs, options);
   Result<ReadyNetwork> ready = configure_for(arguments.target, model, options);
   if (ready.ok() || changes.empty() || !shapes_are_the_cause(model, options, ready.status())) return ready;
   return Status(ready.status().code(), changes + ready.status().message());

@@ -9,12 +9,35 @@
 namespace trefoil {
 namespace {
 
+Status check_constant_inputs(const ModelSource& source, const NetworkOptions& options) {
+  for (const auto& bound : options.constant_inputs) {
+    if (!source.binds_constants) return unsupported("only an ONNX model's inputs can be bound as constants");
+    const auto is_named = [&](const Model::Port& port) { return port.name == bound.first; };
+    if (std::none_of(source.inputs.begin(), source.inputs.end(), is_named)) {
+      return invalid("unknown constant input", "the model has no input named '", bound.first, "'");
+    }
+  }
+  return {};
+}
+
+Status add_taps(graph::Graph& graph, const std::vector<std::string>& taps) {
+  for (const std::string& tap : taps) {
+    const auto found = std::find_if(graph.values.begin(), graph.values.end(), [&](const graph::Value& value) {
+      return value.name == tap && !tap.empty() && value.info.has_shape();
+    });
+    if (found == graph.values.end()) return unknown_tap(tap);
+    graph.outputs.push_back(static_cast<graph::ValueId>(found - graph.values.begin()));
+  }
+  return {};
+}
+
 Result<ImportedGraph> import_with_verdicts(const Model& model, const NetworkOptions& options) {
   const ModelSource& source = detail::Access::source(model);
   const std::vector<Shape>& shapes = options.input_shapes;
   if (!shapes.empty() && shapes.size() != source.inputs.size()) {
     return invalid("one shape per input is needed", "got ", shapes.size(), "; the model has ", source.inputs.size());
   }
+  TREFOIL_TRY(check_constant_inputs(source, options));
   std::vector<TensorInfo> inputs;
   for (const auto& [name, declared, signature_name] : source.inputs) {
     const Shape& shape = shapes.empty() ? declared.shape() : shapes[inputs.size()];
@@ -51,17 +74,21 @@ Result<std::vector<Verdict>> judge_nodes(const Model& model, const NetworkOption
   return std::move(imported.verdicts);
 }
 
+Result<std::vector<std::size_t>> inputs_wanted_as_constants(const Model& model, const NetworkOptions& options) {
+  if (!detail::Access::source(model).binds_constants) return std::vector<std::size_t>{};
+  TREFOIL_LET(imported, import_with_verdicts(model, options));
+  return std::move(imported.wanted_constants);
+}
+
+Status unknown_tap(const std::string& name) {
+  return invalid("unknown tap", "the model computes no tensor named '", name, "'");
+}
+
 Result<graph::Graph> import_graph(const Model& model, const NetworkOptions& options) {
   TREFOIL_LET(imported, import_with_verdicts(model, options));
   TREFOIL_TRY(summarize(imported.verdicts));
   graph::Graph& graph = imported.graph;
-  for (const std::string& tap : options.taps) {
-    const auto found = std::find_if(graph.values.begin(), graph.values.end(), [&](const graph::Value& value) {
-      return value.name == tap && !tap.empty() && value.info.has_shape();
-    });
-    if (found == graph.values.end()) return invalid("unknown tap", "the model computes no tensor named '", tap, "'");
-    graph.outputs.push_back(static_cast<graph::ValueId>(found - graph.values.begin()));
-  }
+  if (!imported.has_taps) TREFOIL_TRY(add_taps(graph, options.taps));
   for (const graph::ValueId id : graph.outputs) {
     TREFOIL_TRY(check_descriptor(join({"output '", graph.values[id].name, "'"}).c_str(), graph.values[id].info));
   }

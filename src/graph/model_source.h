@@ -11,6 +11,10 @@ namespace trefoil {
 struct ImportedGraph {
   graph::Graph graph;  ///< complete only if every verdict is good
   std::vector<Verdict> verdicts;
+  /// Whether the graph's outputs already end with the taps. If not, they are the values of those names.
+  bool has_taps = false;
+  /// The inputs whose values some bad node needs to know.
+  std::vector<std::size_t> wanted_constants{};
 };
 
 /// What a file format provides. Importing waits for the input shapes, since padding, reshapes and much else follow
@@ -19,11 +23,12 @@ class detail::ModelSource {
  public:
   virtual ~ModelSource() = default;
 
-  /// `inputs` has a valid descriptor for each of the model's. Taps are left to the caller.
+  /// `inputs` has a valid descriptor for each of the model's.
   virtual Result<ImportedGraph> import(const std::vector<TensorInfo>& inputs, const NetworkOptions& options) const = 0;
 
   std::vector<Model::Port> inputs;
   std::vector<Model::Port> outputs;
+  bool binds_constants = false;  ///< whether `import` heeds `NetworkOptions::constant_inputs`
 };
 
 using detail::ModelSource;
@@ -31,5 +36,10 @@ using detail::ModelSource;
 /// The model's graph for these options, with the taps among its outputs and its states isolated, or a failure that
 /// lists all bad nodes.
 Result<graph::Graph> import_graph(const Model& model, const NetworkOptions& options);
+
+/// The inputs that are not bound as constants and need to be. Binding them may bring others to light.
+Result<std::vector<std::size_t>> inputs_wanted_as_constants(const Model& model, const NetworkOptions& options);
+
+Status unknown_tap(const std::string& name);
 
 }  // namespace trefoil

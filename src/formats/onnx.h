@@ -1,0 +1,14 @@
+#pragma once
+
+#include "formats/onnx_tensor.h"
+#include "graph/model_source.h"
+
+namespace trefoil::onnx {
+
+/// The format has no magic number, but every writer starts with the field that holds its version.
+bool has_signature(const Memory& bytes);
+
+/// `open_beside` is not kept.
+Result<std::shared_ptr<const ModelSource>> open(const Memory& bytes, const OpenBeside& open_beside);
+
+}  // namespace trefoil::onnx

@@ -1,0 +1,130 @@
+// Operators that rescale a tensor by its statistics, or by stored ones. Statistics are always taken in F32.
+#include "core/types.h"
+#include "formats/onnx_operators.h"
+#include "recipes/recipes.h"
+
+namespace trefoil::onnx {
+namespace {
+
+float epsilon(const NodeImport& n) { return n.real("epsilon", 1e-5F); }
+
+Operand converted(NodeImport& n, const Operand& x, DataType type) { return {n.convert(x.id, type), x.order}; }
+
+// Where the file's axes from `first` on are stored.
+Dims stored_axes_from(const Operand& x, int first) {
+  Dims axes;
+  for (int position = 0; position < x.order.rank(); ++position) {
+    if (x.order[position] >= first) axes.push_back(position);
+  }
+  return axes;
+}
+
+// x * scale + shift, with one of each for every index along axis 1.
+Operand by_channel(NodeImport& n, const Operand& x, ValueId scale, ValueId shift) {
+  if (!n.require(x.order.rank() >= 2, "the input needs an axis of channels")) return {};
+  Shape shape = filled(x.order.rank(), 1);
+  shape[x.position(1)] = n.file_shape(x)[1];
+  const auto spread = [&](ValueId list) { return n.reshape(n.convert(list, n.type(x.id)), shape); };
+  const ValueId scaled = n.times(x.id, spread(scale));
+  return {n.plus(scaled, spread(shift)), x.order};
+}
+
+void batch_normalization(NodeImport& n) {
+  if (n.flag("training_mode")) return n.refuse_attribute("training_mode", 1, "0");
+  const auto real = [&](std::size_t index) { return n.convert(n.input(index), DataType::F32); };
+  const ValueId variance = real(4);
+  const ValueId deviation = n.apply(Formula::Sqrt, {n.plus(variance, n.scalar(epsilon(n), variance))});
+  const ValueId scale = n.over(real(1), deviation);
+  const ValueId centre = n.times(real(3), scale);
+  n.set_output(by_channel(n, n.operand(0), scale, n.minus(real(2), centre)));
+}
+
+Operand standardized(NodeImport& n, const Operand& x, int first_axis) {
+  const ValueId result =
+      recipes::standardize(n, n.convert(x.id, DataType::F32), stored_axes_from(x, first_axis), epsilon(n));
+  return {n.convert(result, n.type(x.id)), x.order};
+}
+
+void instance_normalization(NodeImport& n) {
+  const Operand unit = standardized(n, n.operand(0), 2);
+  const ValueId scale = n.input(1);
+  n.set_output(by_channel(n, unit, scale, n.input(2)));
+}
+
+void group_normalization(NodeImport& n) {
+  const Operand x = n.operand(0);
+  const Shape shape = n.file_shape(x);
+  const std::int32_t groups = n.integer("num_groups", 0);
+  if (!n.require(shape.rank() >= 2 && groups > 0 && shape[1] % groups == 0, "the groups must divide the channels"))
+    return;
+  const Shape grouped{shape[0], groups, shape[1] / groups, product(shape, 2, shape.rank())};
+  const Operand unit = standardized(n, n.reshaped(x, grouped), 2);
+  const ValueId scale = n.input(1);
+  // At first the scales were for each group, and later for each channel.
+  const Operand result = by_channel(n, n.opset() < 21 ? unit : n.reshaped(unit, shape), scale, n.input(2));
+  n.set_output(n.reshaped(result, shape));
+}
+
+ValueId mean_square_root(NodeImport& n, ValueId x, const Dims& axes) {
+  const ValueId mean_square = n.add(op::ReduceMean{axes, true}, {n.times(x, x)});
+  return n.apply(Formula::Sqrt, {n.plus(mean_square, n.scalar(epsilon(n), x))});
+}
+
+void layer_normalization(NodeImport& n) {
+  const Operand x = n.operand(0);
+  const Dims axes = stored_axes_from(x, n.axis(x.id, n.integer("axis", -1)));
+  const ValueId real = n.convert(x.id, DataType::F32);
+  const ValueId mean = n.add(op::ReduceMean{axes, true}, {real});
+  const ValueId centred = n.minus(real, mean);
+  const ValueId deviation = mean_square_root(n, centred, axes);
+  const ValueId inverse = n.over(n.scalar(1, real), deviation);
+  const Operand unit = converted(n, {n.times(centred, inverse), x.order}, n.type(x.id));
+  const Operand scaled = n.combine(Formula::Multiply, {unit, n.operand(1)});
+  n.set_output(n.has_input(2) ? n.combine(Formula::Add, {scaled, n.operand(2)}) : scaled);
+  n.set_output({mean, x.order}, 1);
+  n.set_output({inverse, x.order}, 2);
+}
+
+void rms_normalization(NodeImport& n) {
+  const Operand x = n.operand(0);
+  const Operand scale = n.operand(1);
+  const Dims axes = stored_axes_from(x, n.axis(x.id, n.integer("axis", -1)));
+  const ValueId real = n.convert(x.id, DataType::F32);
+  const Operand unit = converted(n, {n.over(real, mean_square_root(n, real, axes)), x.order}, n.type(scale.id));
+  n.set_output(n.combine(Formula::Multiply, {unit, scale}));
+}
+
+void mean_variance_normalization(NodeImport& n) {
+  const Operand x = n.operand(0);
+  Dims axes;
+  for (const int axis : n.checked_axes(n.list("axes", {0, 2, 3}), x.order.rank())) axes.push_back(x.position(axis));
+  // The standard adds 1e-9 to the deviation.
+  n.set_output(
+      converted(n, {recipes::standardize(n, n.convert(x.id, DataType::F32), axes, 1e-18F), x.order}, n.type(x.id)));
+}
+
+void local_response(NodeImport& n) {
+  const Operand x = n.operand(0);
+  const std::int32_t size = n.integer("size", 0);
+  if (size < 1) return n.refuse_attribute("size", size, "1 or more");
+  const recipes::Neighbourhood around{(size - 1) / 2, size / 2, n.real("bias", 1),
+                                      n.real("alpha", 1e-4F) / static_cast<float>(size), n.real("beta", 0.75F)};
+  const Dims order = channels_last(x.order.rank());
+  n.set_output({recipes::local_response(n, n.arrange(x, order), around), order});
+}
+
+constexpr OperatorImport kOperators[] = {
+    {"BatchNormalization", batch_normalization},
+    {"GroupNormalization", group_normalization},
+    {"InstanceNormalization", instance_normalization},
+    {"LayerNormalization", layer_normalization},
+    {"LRN", local_response},
+    {"MeanVarianceNormalization", mean_variance_normalization},
+    {"RMSNormalization", rms_normalization},
+};
+
+}  // namespace
+
+OperatorTable normalization_operators() { return kOperators; }
+
+}  // namespace trefoil::onnx

@@ -1,0 +1,287 @@
+// Convolutions and pools. They work with the channels last, and a single axis is the width of an image one pixel high.
+#include <algorithm>
+
+#include "core/fixed_point.h"
+#include "core/types.h"
+#include "formats/onnx_operators.h"
+#include "ops/window.h"
+
+namespace trefoil::onnx {
+namespace {
+
+// How a window slides along one axis.
+struct Slide {
+  std::int32_t input = 1;
+  std::int32_t size = 1;
+  std::int32_t stride = 1;
+  std::int32_t dilation = 1;
+  std::int32_t before = 0;
+  std::int32_t after = 0;
+
+  std::int32_t reach() const { return (size - 1) * dilation + 1; }
+  /// Splits padding evenly, but for an odd pixel.
+  void set_padding(std::int32_t total, bool is_odd_pixel_last) {
+    before = is_odd_pixel_last ? total / 2 : total - total / 2;
+    after = total - before;
+  }
+};
+using Slides = std::vector<Slide>;
+
+bool pads_to_same(NodeImport& n) { return n.text("auto_pad", "").rfind("SAME", 0) == 0; }
+bool pads_end_more(NodeImport& n) { return n.text("auto_pad", "") == "SAME_UPPER"; }
+
+// Empty after a failure. Otherwise every number is small enough to add to the others.
+Slides read_slides(NodeImport& n, const Shape& input, const Integers& sizes) {
+  const std::size_t count = sizes.size();
+  const Integers strides = n.list("strides", Integers(count, 1));
+  const Integers dilations = n.list("dilations", Integers(count, 1));
+  const Integers pads = n.list("pads", Integers(2 * count, 0));
+  if (!n.require(count > 0 && static_cast<int>(count) == input.rank() - 2 && strides.size() == count &&
+                     dilations.size() == count && pads.size() == 2 * count,
+                 "the window, strides, dilations and pads must each suit the input's axes after its channels")) {
+    return {};
+  }
+  Slides slides;
+  for (std::size_t i = 0; i < count; ++i) {
+    Slide slide{input[static_cast<int>(i) + 2], sizes[i], strides[i], dilations[i], pads[i], pads[i + count]};
+    const ops::Window window{
+        {1, slide.size}, {1, slide.stride}, {1, slide.dilation}, {0, 0, slide.before, slide.after}};
+    if (!n.check(window.check()) || !n.require(slide.input <= kMaxWindowReach, "the image is too large")) return {};
+    if (pads_to_same(n)) {
+      const std::int32_t last = (divide_up(slide.input, slide.stride) - 1) * slide.stride;
+      slide.set_padding(std::max(last + slide.reach() - slide.input, 0), pads_end_more(n));
+    }
+    slides.push_back(slide);
+  }
+  return slides;
+}
+
+ops::Window window_of(const Slides& slides) {
+  const Slide y = slides.size() > 1 ? slides[0] : Slide{};
+  const Slide& x = slides.back();
+  return {{y.size, x.size}, {y.stride, x.stride}, {y.dilation, x.dilation}, {y.before, y.after, x.before, x.after}};
+}
+
+// `x` has rank 3 or 4.
+ValueId to_image(NodeImport& n, const Operand& x) {
+  const ValueId id = n.arrange(x, channels_last(x.order.rank()));
+  const Shape shape = n.shape(id);
+  return shape.rank() == 3 ? n.reshape(id, {shape[0], 1, shape[1], shape[2]}) : id;
+}
+
+Operand from_image(NodeImport& n, ValueId image, int rank) {
+  const Shape shape = n.shape(image);
+  return {rank == 3 ? n.reshape(image, {shape[0], shape[2], shape[3]}) : image, channels_last(rank)};
+}
+
+Slides slides_of_weights(NodeImport& n, const Operand& x, const Shape& weights) {
+  if (n.ok() && weights.rank() != 3 && weights.rank() != 4) {
+    n.fail(unsupported("only convolutions in one or two dimensions are supported", "the weights are ", weights));
+  }
+  return n.ok() ? read_slides(n, n.file_shape(x), {weights.begin() + 2, weights.end()}) : Slides{};
+}
+
+ValueId optional_input(NodeImport& n, std::size_t index) { return n.has_input(index) ? n.input(index) : kNoValue; }
+
+void convolve(NodeImport& n) {
+  const Operand x = n.operand(0);
+  const ValueId weights = n.input(1);
+  n.set_output(convolution(n, x, weights, optional_input(n, 2)));
+}
+
+// Sets what is cropped from the whole transposed convolution. A negative amount adds pixels that no input reaches.
+void set_cropping(NodeImport& n, Slides& slides) {
+  const Integers extra = n.list("output_padding", Integers(slides.size(), 0));
+  const Integers wanted = n.list("output_shape");
+  n.require(extra.size() == slides.size() && (wanted.empty() || wanted.size() >= slides.size()),
+            "the output's padding and shape need an entry for each axis");
+  for (std::size_t i = 0; i < slides.size() && n.ok(); ++i) {
+    Slide& slide = slides[i];
+    const std::int64_t whole = (slide.input - 1LL) * slide.stride + slide.reach() + extra[i];
+    std::int64_t output = whole - slide.before - slide.after;
+    if (pads_to_same(n)) output = std::int64_t{slide.input} * slide.stride;
+    if (!wanted.empty()) output = wanted[wanted.size() - slides.size() + i];
+    const bool is_sane = extra[i] >= 0 && output > 0 && std::max(whole, output) <= kMaxWindowReach;
+    if (!n.require(is_sane, "the output's size is out of range")) return;
+    const auto total = static_cast<std::int32_t>(whole - output);
+    if (pads_to_same(n) || !wanted.empty()) slide.set_padding(total, pads_end_more(n) || total < 0);
+    slide.after -= extra[i];
+  }
+}
+
+void deconvolve(NodeImport& n) {
+  const Operand x = n.operand(0);
+  const ValueId weights = n.input(1);
+  const Shape shape = n.shape(weights);
+  Slides slides = slides_of_weights(n, x, shape);
+  if (n.integer("group", 1) != 1) n.refuse_attribute("group", n.integer("group", 1), "1");
+  for (const Slide& slide : slides) {
+    if (slide.dilation != 1) n.refuse_attribute("a dilation", slide.dilation, "1");
+  }
+  set_cropping(n, slides);
+  if (!n.ok()) return;
+  const ops::Window window = window_of(slides);
+  const Padding2D& crop = window.padding;
+  const op::Deconvolution layer{
+      window.stride,
+      {std::max(crop.top, 0), std::max(crop.bottom, 0), std::max(crop.left, 0), std::max(crop.right, 0)}};
+  const op::Pad added{{0, layer.padding.top - crop.top, layer.padding.left - crop.left, 0},
+                      {0, layer.padding.bottom - crop.bottom, layer.padding.right - crop.right, 0}};
+  const ValueId image = to_image(n, x);
+  const ValueId filters = n.twins().rearrange_weights(
+      n, weights, 1, {shape[0], shape[1], window.size.height, window.size.width}, {1, 2, 3, 0});
+  const ValueId bias = optional_input(n, 2);
+  if (added.before == filled(4, 0) && added.after == added.before) {
+    return n.set_output(from_image(n, n.add(layer, {image, filters, bias}), shape.rank()));
+  }
+  const ValueId padded = n.add(added, {n.add(layer, {image, filters, kNoValue})});
+  n.set_output(from_image(n, bias != kNoValue ? n.plus(padded, bias) : padded, shape.rank()));
+}
+
+// Rounding up adds a window only if that starts before the padding at the end.
+std::int32_t pooled_extent(NodeImport& n, const Slide& slide) {
+  const std::int32_t room = slide.input + slide.before + slide.after - slide.reach();
+  const std::int32_t whole = room < 0 ? 0 : room / slide.stride + 1;
+  const bool has_partial = n.flag("ceil_mode") && room % slide.stride != 0 && room > -slide.stride &&
+                           whole * slide.stride < slide.input + slide.before;
+  return whole + (has_partial ? 1 : 0);
+}
+
+// The padding at the end that the last window needs.
+std::int32_t overhang(NodeImport& n, const Slide& slide) {
+  return std::max((pooled_extent(n, slide) - 1) * slide.stride + slide.reach() - slide.before - slide.input, 0);
+}
+
+ValueId padded_along(NodeImport& n, ValueId x, int axis, std::int32_t before, std::int32_t after, double value) {
+  if (before == 0 && after == 0) return x;
+  op::Pad pad{filled(n.rank(x), 0), filled(n.rank(x), 0), value};
+  pad.before[axis] = before;
+  pad.after[axis] = after;
+  return n.add(pad, {x});
+}
+
+// Folds each window along one axis, a tap at a time.
+ValueId fold_taps(NodeImport& n, ValueId x, int axis, const Slide& slide, Formula formula) {
+  constexpr std::int32_t kMaxTaps = 256;
+  const std::int32_t output = pooled_extent(n, slide);
+  if (slide.size > kMaxTaps) n.refuse_attribute("the window", slide.size, "up to 256 if it is dilated or not 2-D");
+  n.require(output > 0, "the window is larger than the padded image");
+  const double neutral = formula == Formula::Add ? 0 : -std::numeric_limits<double>::infinity();
+  const ValueId padded = padded_along(n, x, axis, slide.before, overhang(n, slide), neutral);
+  ValueId result = kNoValue;
+  for (std::int32_t tap = 0; tap < slide.size && n.ok(); ++tap) {
+    const std::int32_t first = tap * slide.dilation;
+    const ValueId taken = n.slice(padded, axis, first, first + (output - 1) * slide.stride + 1, slide.stride);
+    result = tap == 0 ? taken : n.apply(formula, {result, taken});
+  }
+  return result;
+}
+
+// For the windows that no kernel takes. Both kinds of pooling can be done one axis after another.
+Operand pool_by_axis(NodeImport& n, Operand x, const Slides& slides, op::Pooling::Kind kind) {
+  for (std::size_t i = 0; i < slides.size() && n.ok(); ++i) {
+    const Slide& slide = slides[i];
+    const int axis = x.position(static_cast<int>(i) + 2);
+    if (kind == op::Pooling::Kind::Max) {
+      x.id = fold_taps(n, x.id, axis, slide, Formula::Maximum);
+      continue;
+    }
+    Shape line = filled(x.order.rank(), 1);
+    line[axis] = slide.input;
+    ValueId counted = n.broadcast(n.scalar(1, x.id), line);
+    Slide over_counted = slide;
+    if (n.flag("count_include_pad")) {
+      counted = padded_along(n, counted, axis, slide.before, slide.after, 1);
+      over_counted = {n.shape(counted)[axis], slide.size, slide.stride, slide.dilation};
+    }
+    const ValueId sums = fold_taps(n, x.id, axis, slide, Formula::Add);
+    const ValueId counts = fold_taps(n, counted, axis, over_counted, Formula::Add);
+    x.id = n.over(sums, n.slice(counts, axis, 0, n.shape(sums)[axis]));
+  }
+  return x;
+}
+
+void max_pool(NodeImport& n) {
+  const Operand x = n.operand(0);
+  const DataType type = n.type(x.id);
+  if (type != DataType::S8 && type != DataType::U8) return n.set_output(pooling(n, x, op::Pooling::Kind::Max));
+  ValueId twin = n.twins().twin_of(x.id);
+  if (twin == kNoValue)
+    twin = n.convert(x.id, TensorInfo(DataType::QASYMM8_SIGNED, {1, type == DataType::U8 ? -128 : 0}));
+  const ValueId real = n.convert(twin, DataType::F32);
+  if (!n.ok()) return;
+  n.twins().record(real, twin);
+  const Operand pooled = pooling(n, {real, x.order}, op::Pooling::Kind::Max);
+  const ValueId result = n.twins().quantize(n, pooled.id, n.info(twin).quantization());
+  n.set_output({n.twins().plain_integers(n, result, type), pooled.order});
+}
+
+void norm_pool(NodeImport& n) {
+  Operand x = n.operand(0);
+  const std::int32_t p = n.integer("p", 2);
+  if (p < 1) return n.refuse_attribute("p", p, "1 or more");
+  const Slides slides = read_slides(n, n.file_shape(x), n.list("kernel_shape"));
+  x.id = n.apply(Formula::Power, {n.apply(Formula::Abs, {x.id}), n.scalar(p, x.id)});
+  for (std::size_t i = 0; i < slides.size(); ++i) {
+    x.id = fold_taps(n, x.id, x.position(static_cast<int>(i) + 2), slides[i], Formula::Add);
+  }
+  n.set_output({n.apply(Formula::Power, {x.id, n.scalar(1.0 / p, x.id)}), x.order});
+}
+
+constexpr OperatorImport kOperators[] = {
+    {"AveragePool", [](NodeImport& n) { n.set_output(pooling(n, n.operand(0), op::Pooling::Kind::Average)); }},
+    {"Conv", convolve},
+    {"ConvTranspose", deconvolve},
+    {"LpPool", norm_pool},
+    {"MaxPool", max_pool},
+};
+
+}  // namespace
+
+Operand convolution(NodeImport& n, const Operand& x, ValueId weights, ValueId bias) {
+  const Shape shape = n.shape(weights);
+  const Slides slides = slides_of_weights(n, x, shape);
+  const std::int32_t groups = n.integer("group", 1);
+  if (!n.ok()) return {};
+  if (std::int64_t{groups} * shape[1] != n.file_shape(x)[1]) {
+    n.fail(invalid("the weights do not fit the input's channels", "input is ", n.file_shape(x), " and weights are ",
+                   shape, " in ", groups, " groups"));
+  }
+  const ops::Window window = window_of(slides);
+  const bool is_depthwise = groups > 1 && shape[1] == 1;
+  const std::vector<ValueId> inputs{
+      to_image(n, x),
+      n.twins().rearrange_weights(n, weights, 0, {shape[0], shape[1], window.size.height, window.size.width},
+                                  is_depthwise ? Dims{1, 2, 3, 0} : Dims{0, 2, 3, 1}),
+      bias};
+  const ValueId image = is_depthwise
+                            ? n.add(op::DepthwiseConvolution{window.stride, window.padding, window.dilation}, inputs)
+                            : n.add(op::Convolution{window.stride, window.padding, window.dilation}, inputs);
+  return from_image(n, image, shape.rank());
+}
+
+Operand pooling(NodeImport& n, const Operand& x, op::Pooling::Kind kind) {
+  Slides slides = read_slides(n, n.file_shape(x), n.list("kernel_shape"));
+  if (!n.ok()) return {};
+  const auto is_dilated = [](const Slide& slide) { return slide.dilation > 1; };
+  if (slides.size() > 2 || std::any_of(slides.begin(), slides.end(), is_dilated))
+    return pool_by_axis(n, x, slides, kind);
+  ValueId image = to_image(n, x);
+  for (std::size_t i = 0; i < slides.size(); ++i) {
+    Slide& slide = slides[i];
+    const std::int32_t needed = overhang(n, slide);
+    const bool counts_padding = n.flag("count_include_pad");
+    const std::int32_t zeros_after = counts_padding ? std::min(slide.after, needed) : 0;
+    if (counts_padding) {
+      image = padded_along(n, image, static_cast<int>(i + 3 - slides.size()), slide.before, zeros_after, 0);
+      slide.before = 0;
+    }
+    slide.after = needed - zeros_after;
+  }
+  const ops::Window window = window_of(slides);
+  return from_image(n, n.add(op::Pooling{kind, window.size, window.stride, window.padding}, {image}), x.order.rank());
+}
+
+OperatorTable window_operators() { return kOperators; }
+
+}  // namespace trefoil::onnx
