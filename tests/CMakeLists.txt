@@ -20,6 +20,7 @@ foreach(suite api kernels driver)
   target_link_libraries(${suite}_test PRIVATE trefoil_test_support)
   add_test(NAME ${suite} COMMAND ${suite}_test --gtest_brief=1)
 endforeach()
+target_link_libraries(api_test PRIVATE trefoil_protozero)
 # The others take far longer to optimise than to run.
 target_compile_options(trefoil_test_support PUBLIC -O0)
 file(GLOB busy CONFIGURE_DEPENDS kernels/*.cpp)

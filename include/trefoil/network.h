@@ -68,7 +68,7 @@ class Network {
   static Status validate(const Model& model, const NetworkOptions& options = {});
   /// A failure leaves the network as it was.
   Status configure(const Context& context, const Model& model, const NetworkOptions& options = {});
-  /// Plans for other input shapes and keeps a .tflite model's packed weights. Inputs and outputs are new tensors
+  /// Plans for other input shapes and keeps the packed weights. Inputs and outputs are new tensors
   /// afterwards. A failure leaves the network as it was.
   Status resize(const std::vector<Shape>& input_shapes);
   /// Another network like this one, for another thread. It shares the packed weights, and has its own arena and state.

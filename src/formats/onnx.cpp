@@ -63,8 +63,6 @@ class Importer {
       TREFOIL_TRY(add_output(tap, DataType::Unknown));
     }
     TREFOIL_TRY(fuse_layers(graph_));
-    // Other shapes take other branches and need other transposes, so the values will not get the same numbers.
-    for (graph::Value& value : graph_.values) value.depends_on_shapes = true;
     imported.graph = std::move(graph_);
     imported.has_taps = true;
     return imported;
@@ -160,9 +158,28 @@ class Importer {
       if (!name.empty() && operand.id == kNoValue) return {};
       inputs.push_back(operand);
     }
-    NodeImport n(workspace_, node, std::move(inputs));
-    if (row == nullptr) return import_branch(n, results);
-    row->import(n);
+    const std::size_t first_new_value = graph_.values.size();
+    NodeImport n(workspace_, node, inputs);
+    TREFOIL_TRY(row != nullptr ? import_operator(*row, n, results) : import_branch(n, results));
+    inherit_dependence_on_shapes(inputs, first_new_value, results);
+    return {};
+  }
+
+  // Folding sees an operator's tensors, but not the inputs that became its parameters or chose its branch.
+  void inherit_dependence_on_shapes(const std::vector<Operand>& inputs, std::size_t first_new_value,
+                                    const std::vector<Operand>& results) {
+    const auto depends = [&](const Operand& x) {
+      return x.id != kNoValue && graph_.values[x.id].contents && graph_.values[x.id].depends_on_shapes;
+    };
+    if (std::none_of(inputs.begin(), inputs.end(), depends)) return;
+    for (std::size_t id = first_new_value; id < graph_.values.size(); ++id) graph_.values[id].depends_on_shapes = true;
+    for (const Operand& result : results) {
+      if (result.id != kNoValue) graph_.values[result.id].depends_on_shapes = true;
+    }
+  }
+
+  static Status import_operator(const OperatorImport& row, NodeImport& n, std::vector<Operand>& results) {
+    row.import(n);
     TREFOIL_TRY(n.status());
     results = n.outputs();
     for (std::size_t i = 0; i < results.size(); ++i) {

@@ -46,15 +46,21 @@ void constant_of_shape(NodeImport& n) {
   n.set_output(n.broadcast(element, to_dims(n.known_integers(0, "the shape"))));
 }
 
+void set_measured_output(NodeImport& n, const Shape& shape, const std::vector<std::int64_t>& numbers) {
+  const ValueId id = exact_integers(n, shape, numbers);
+  if (n.ok()) n.graph().values[id].depends_on_shapes = true;
+  n.set_output(id);
+}
+
 void shape_of(NodeImport& n) {
   const Shape shape = n.file_shape(n.operand(0));
   const auto resolve = [&](int axis) { return std::clamp(axis < 0 ? axis + shape.rank() : axis, 0, shape.rank()); };
   const int first = resolve(n.integer("start", 0));
   const int last = std::max(first, resolve(n.integer("end", shape.rank())));
-  n.set_output(exact_integers(n, {last - first}, {shape.begin() + first, shape.begin() + last}));
+  set_measured_output(n, {last - first}, {shape.begin() + first, shape.begin() + last});
 }
 
-void size_of(NodeImport& n) { n.set_output(exact_integers(n, {}, {product(n.shape(n.operand(0).id))})); }
+void size_of(NodeImport& n) { set_measured_output(n, {}, {product(n.shape(n.operand(0).id))}); }
 
 // start, start + step...
 ValueId sequence(NodeImport& n, DataType type, double start, double step, double count) {

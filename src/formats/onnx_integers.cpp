@@ -176,11 +176,8 @@ ValueId IntegerTwins::quantize(recipes::Builder& b, ValueId real, const Quantiza
 }
 
 ValueId IntegerTwins::plain_integers(recipes::Builder& b, ValueId twin, DataType type) {
-  const QuantizationInfo quantization = b.info(twin).quantization();
-  const ValueId real = b.convert(twin, DataType::F32);
-  const ValueId steps = b.apply(Formula::Round, {b.over(real, b.scalar(quantization.scale(), real))});
-  const std::int32_t zero_point = quantization.zero_point() + (type == DataType::U8 ? 128 : 0);
-  const ValueId result = b.convert(b.plus(steps, b.scalar(zero_point, real)), type);
+  const ValueId stored = b.add(ops::Evaluate{Formula::Convert}, {twin}, TensorInfo(DataType::S32));
+  const ValueId result = b.convert(type == DataType::U8 ? b.plus(stored, b.scalar(128, stored)) : stored, type);
   if (b.ok()) record(result, twin);
   return result;
 }

@@ -107,8 +107,10 @@ ValueId NodeImport::arrange(const Operand& x, const Dims& order) {
   const auto known = workspace_.permuted.find({x.id, steps});
   if (known != workspace_.permuted.end()) return known->second;
   const ValueId result = permute(x.id, to_dims(steps));
-  if (ok()) workspace_.permuted[{x.id, steps}] = result;
-  return result;
+  if (!ok()) return kNoValue;
+  // The order may be that of whichever operand is the largest.
+  if (result != x.id) graph().values[result].depends_on_shapes = true;
+  return workspace_.permuted[{x.id, steps}] = result;
 }
 
 Operand NodeImport::reshaped(const Operand& x, const Shape& to) {

@@ -46,7 +46,8 @@ Slides read_slides(NodeImport& n, const Shape& input, const Integers& sizes) {
     Slide slide{input[static_cast<int>(i) + 2], sizes[i], strides[i], dilations[i], pads[i], pads[i + count]};
     const ops::Window window{
         {1, slide.size}, {1, slide.stride}, {1, slide.dilation}, {0, 0, slide.before, slide.after}};
-    if (!n.check(window.check()) || !n.require(slide.input <= kMaxWindowReach, "the image is too large")) return {};
+    if (!n.check(window.check()) || !n.require(slide.input <= ops::kMaxWindowReach, "the image is too large"))
+      return {};
     if (pads_to_same(n)) {
       const std::int32_t last = (divide_up(slide.input, slide.stride) - 1) * slide.stride;
       slide.set_padding(std::max(last + slide.reach() - slide.input, 0), pads_end_more(n));
@@ -101,7 +102,7 @@ void set_cropping(NodeImport& n, Slides& slides) {
     std::int64_t output = whole - slide.before - slide.after;
     if (pads_to_same(n)) output = std::int64_t{slide.input} * slide.stride;
     if (!wanted.empty()) output = wanted[wanted.size() - slides.size() + i];
-    const bool is_sane = extra[i] >= 0 && output > 0 && std::max(whole, output) <= kMaxWindowReach;
+    const bool is_sane = extra[i] >= 0 && output > 0 && std::max(whole, output) <= ops::kMaxWindowReach;
     if (!n.require(is_sane, "the output's size is out of range")) return;
     const auto total = static_cast<std::int32_t>(whole - output);
     if (pads_to_same(n) || !wanted.empty()) slide.set_padding(total, pads_end_more(n) || total < 0);

@@ -21,7 +21,7 @@ class Trefoil:
         self.environment = os.environ | SANITIZERS
 
     def __call__(self, *arguments, status=0, stdout=subprocess.PIPE):
-        """Decoding is strict, so every test also checks that all output is UTF-8."""
+        """Decoding is strict, so every test also checks that all output is UTF-8. A status of None is any."""
         done = subprocess.run(
             [*COMMAND, *arguments],
             cwd=self.folder,
@@ -30,7 +30,7 @@ class Trefoil:
             stderr=subprocess.PIPE,
             encoding="utf-8",
         )
-        assert done.returncode == status, done.stderr
+        assert status is None or done.returncode == status, done.stderr
         return done
 
     def outputs(self, *arguments):

@@ -1,0 +1,121 @@
+// What only the library offers for ONNX models. tests/onnx has the operators and the files.
+#include <trefoil/network.h>
+
+#include <cstring>
+#include <protozero/pbf_writer.hpp>
+
+#include "support/backend_test.h"
+
+namespace trefoil::test {
+namespace {
+
+using Message = std::string;
+
+constexpr int kFloat = 1;
+constexpr int kInt64 = 7;
+
+// Messages are put together by joining their fields.
+Message field(std::uint32_t number, const std::string& bytes) {
+  Message message;
+  protozero::pbf_writer(message).add_string(number, bytes);
+  return message;
+}
+
+Message field(std::uint32_t number, std::int64_t value) {
+  Message message;
+  protozero::pbf_writer(message).add_int64(number, value);
+  return message;
+}
+
+Message node(const char* op, std::initializer_list<const char*> inputs, const char* output, Message rest = "") {
+  for (const char* input : inputs) rest += field(1, input);
+  return field(1, rest + field(2, output) + field(4, op));
+}
+
+Message constant(const char* name, const Shape& shape, int type, const Values& values) {
+  const Bytes bytes = encode(type == kFloat ? DataType::F32 : DataType::S64, values);
+  Message tensor = field(2, type) + field(8, name) + field(9, std::string(bytes.begin(), bytes.end()));
+  for (const std::int32_t extent : shape) tensor += field(1, extent);
+  return field(5, tensor);
+}
+
+// An extent of -1 is left open.
+Message input(const char* name, const Shape& shape, int type = kFloat) {
+  Message axes;
+  for (const std::int32_t extent : shape) axes += field(1, extent < 0 ? field(2, "open") : field(1, extent));
+  return field(11, field(1, name) + field(2, field(1, field(1, type) + field(2, axes))));
+}
+
+Message output(const char* name) { return field(12, field(1, name) + field(2, field(1, field(1, kFloat)))); }
+Message branch(const char* name, const Message& graph) { return field(5, field(1, name) + field(6, graph)); }
+
+Result<Model> model_of(const Message& graph) {
+  const Message file = field(1, 9) + field(7, graph) + field(8, field(2, 21));
+  return Model::from_memory(file.data(), file.size());
+}
+
+Values run(Network& network, const Values& values) {
+  store(network.input(0), values);
+  EXPECT_OK(network.run());
+  return load(network.output(0));
+}
+
+TREFOIL_BACKEND_SUITE(Onnx);
+
+TEST_P(Onnx, ResizingTakesTheWeightsThatTheNewShapeChooses) {
+  const Message branches = branch("then_branch", node("Identity", {"small"}, "chosen") + output("chosen")) +
+                           branch("else_branch", node("Identity", {"large"}, "chosen") + output("chosen"));
+  const Result<Model> model =
+      model_of(input("x", {-1, 2}) + constant("two", {}, kInt64, {2}) +
+               constant("small", {2, 2}, kFloat, {1, 2, 3, 4}) + constant("large", {2, 2}, kFloat, {10, 20, 30, 40}) +
+               node("Size", {"x"}, "size") + node("Equal", {"size", "two"}, "is_one_row") +
+               node("If", {"is_one_row"}, "weights", branches) + node("MatMul", {"x", "weights"}, "y") + output("y"));
+  ASSERT_OK(model.status());
+  EXPECT_EQ(model->inputs()[0].info, f32({1, 2}));
+  Network network;
+  ASSERT_OK(network.configure(context(), *model));
+  EXPECT_EQ(run(network, {1, 1}), (Values{4, 6}));
+  ASSERT_OK(network.resize({{2, 2}}));
+  EXPECT_EQ(run(network, {1, 1, 0, 1}), (Values{40, 60, 30, 40}));
+  ASSERT_OK(network.resize({{1, 2}}));
+  EXPECT_EQ(run(network, {1, 0}), (Values{1, 2}));
+}
+
+TEST_P(Onnx, ResizingComputesAgainWhatComesFromAShape) {
+  const Result<Model> model =
+      model_of(input("x", {1, 1, -1}) + constant("filter", {1, 1, 2}, kFloat, {1, 2}) + node("Size", {"x"}, "size") +
+               node("CastLike", {"size", "x"}, "factor") + node("Conv", {"x", "filter"}, "sums") +
+               node("Mul", {"sums", "factor"}, "y") + output("y"));
+  ASSERT_OK(model.status());
+  NetworkOptions options;
+  options.input_shapes = {{1, 1, 3}};
+  Network network;
+  ASSERT_OK(network.configure(context(), *model, options));
+  EXPECT_EQ(run(network, {1, 2, 3}), (Values{15, 24}));
+  ASSERT_OK(network.resize({{1, 1, 4}}));
+  EXPECT_EQ(run(network, {1, 2, 3, 4}), (Values{20, 32, 44}));
+}
+
+TEST_P(Onnx, AnInputCanBeBoundAsAConstant) {
+  const Result<Model> model =
+      model_of(input("x", {6}) + input("shape", {2}, kInt64) + node("Reshape", {"x", "shape"}, "y") + output("y"));
+  ASSERT_OK(model.status());
+  NetworkOptions options;
+  EXPECT_REFUSED(Network::validate(*model, options), "Reshape", "'shape'", "constant_inputs");
+  options.constant_inputs["other"] = {};
+  EXPECT_REFUSED(Network::validate(*model, options), "no input named 'other'");
+  options.constant_inputs = {{"shape", std::vector<std::byte>(8)}};
+  EXPECT_REFUSED(Network::validate(*model, options), "takes 16 bytes; got 8");
+
+  const std::int64_t shape[] = {3, -1};
+  options.constant_inputs["shape"].resize(sizeof shape);
+  std::memcpy(options.constant_inputs["shape"].data(), shape, sizeof shape);
+  Network network;
+  ASSERT_OK(network.configure(context(), *model, options));
+  EXPECT_EQ(network.input_count(), 2U);
+  EXPECT_EQ(network.output(0).info(), f32({3, 2}));
+  EXPECT_EQ(run(network, counting(6)), counting(6));
+}
+
+}  // namespace
+}  // namespace trefoil::test

@@ -1,0 +1,147 @@
+"""How a file may store a model, and what happens when it is damaged or beyond Trefoil."""
+
+from pathlib import Path
+
+import numpy as np
+import onnx
+import pytest
+from graphs import MODEL, Graph
+from onnx import TensorProto, helper
+
+
+def classifier():
+    g = Graph()
+    x = g.input(g.floats(2, 3, 6, 4), declared=["batch", 3, "height", "width"])
+    x = g.MaxPool(g.Conv(x, g.floats(2, 3, 3, 3), g.floats(2), pads=[1, 1, 1, 1]), kernel_shape=[2, 2], strides=[2, 2])
+    rows = g.Concat(g.Slice(g.Shape(x), [0], [1]), [-1], axis=0)
+    return g, g.Softmax(g.Reshape(g.Transpose(x, perm=[0, 2, 3, 1]), rows))
+
+
+def branch(operator, *inputs, **attributes):
+    node = helper.make_node(operator, inputs, ["result"], **attributes)
+    return helper.make_graph([node], "branch", [], [helper.make_tensor_value_info("result", TensorProto.FLOAT, None)])
+
+
+def test_inputs_set_the_open_axes(trefoil, backend):
+    g, y = classifier()
+    assert g.check(trefoil, y, backend=backend)[0].shape == (2, 12)
+
+
+def test_an_open_axis_is_declared_as_one(trefoil):
+    g = Graph()
+    g.save(g.Relu(g.input(g.floats(2, 3), declared=["batch", 3])))
+    assert "[1, 3]" in trefoil("check", MODEL).stdout
+
+
+@pytest.mark.parametrize("rows", [1, 2])
+def test_a_shape_chooses_a_branch(trefoil, rows):
+    g = Graph()
+    x = g.input(g.floats(rows, 3), declared=["rows", 3])
+    g.check(trefoil, g.If(g.Equal(g.Size(x), 3), then_branch=branch("Neg", x), else_branch=branch("Exp", x)))
+
+
+def test_an_input_that_gives_a_shape_is_bound(trefoil):
+    g = Graph()
+    g.check(trefoil, g.Reshape(g.input(g.floats(2, 6)), g.Abs(g.input(np.int64([3, -4])))))
+    assert "constant_inputs" in trefoil("check", MODEL, status=1).stderr
+
+
+def test_weights_may_be_listed_as_inputs_and_stored_as_lists(trefoil):
+    g = Graph()
+    g.constants.append(helper.make_tensor("weights", TensorProto.FLOAT16, [3], [1.5, -2, 3]))
+    y = g.Mul(g.input(g.floats(3)), g.Cast("weights", to=TensorProto.FLOAT))
+    g.ports.insert(0, helper.make_tensor_value_info("weights", TensorProto.FLOAT16, [3]))
+    g.check(trefoil, y)
+
+
+def test_all_unsupported_nodes_are_named_at_once(trefoil):
+    g = Graph()
+    message = trefoil.refusal(*g.save(g.Atanh(g.Relu(g.Det(g.input(g.floats(2, 2)))))))
+    assert "2 of 3 nodes" in message
+    assert "node 0 Det 'Det0': unsupported operator" in message
+    assert "node 2 Atanh 'Atanh2': unsupported operator" in message
+
+
+def save_with_external_data(**entries):
+    """Puts the model in a folder of its own, and then overwrites what it says of its first constant's data."""
+    g, y = classifier()
+    path = Path("folder", MODEL)
+    path.parent.mkdir()
+    onnx.save(g.model(y), path, save_as_external_data=True, location="weights", size_threshold=0)
+    model = onnx.load(path, load_external_data=False)
+    for entry in model.graph.initializer[0].external_data:
+        entry.value = entries.get(entry.key, entry.value)
+    path.write_bytes(model.SerializeToString())
+    return [path, *g.input_arguments()], g.expected(y)
+
+
+def test_external_data_is_read_from_the_models_folder(trefoil):
+    arguments, wanted = save_with_external_data()
+    np.testing.assert_allclose(trefoil.outputs(*arguments), wanted, atol=1e-6)
+
+
+def test_external_data_need_not_be_aligned(trefoil):
+    arguments, wanted = save_with_external_data(location="below/shifted", offset="1")
+    Path("folder/below").mkdir()
+    Path("folder/below/shifted").write_bytes(b"x" + Path("folder/weights").read_bytes())
+    np.testing.assert_allclose(trefoil.outputs(*arguments), wanted, atol=1e-6)
+
+
+@pytest.mark.parametrize("location", ["../folder2/weights", "{here}/folder/weights", "link", "linked/weights"])
+def test_external_data_cannot_lie_elsewhere(trefoil, location):
+    arguments, _ = save_with_external_data(location=location.format(here=Path.cwd()))
+    Path("folder2").mkdir()
+    Path("folder2/weights").write_bytes(Path("folder/weights").read_bytes())
+    Path("folder/link").symlink_to("../folder2/weights")
+    Path("folder/linked").symlink_to("../folder2")
+    assert "must lie in the model's folder" in trefoil.refusal(*arguments)
+
+
+@pytest.mark.parametrize(
+    ("entries", "cause"),
+    [
+        ({"location": "absent"}, "No such file"),
+        ({"offset": str(2**64 - 1)}, "it needs 216 bytes"),
+        ({"offset": "-4"}, "its offset is '-4'"),
+        ({"length": "8"}, "takes 216 bytes, but it has 8"),
+    ],
+)
+def test_external_data_must_be_all_there(trefoil, entries, cause):
+    assert cause in trefoil.refusal(*save_with_external_data(**entries)[0])
+
+
+def test_a_truncated_file_is_refused(trefoil):
+    g, y = classifier()
+    arguments = g.save(y)
+    whole = MODEL.read_bytes()
+    for size in range(1, len(whole), 7):
+        MODEL.write_bytes(whole[:size])
+        assert "the ONNX model is damaged" in trefoil.refusal(*arguments)
+
+
+def test_changed_bytes_never_crash(trefoil):
+    g, y = classifier()
+    arguments = g.save(y)
+    whole = np.fromfile(MODEL, np.uint8)
+    for _ in range(300):
+        changed = whole.copy()
+        changed[g.random.integers(whole.size)] = g.random.choice([0, 1, 2, 5, 7, 127, 128, 255])
+        changed.tofile(MODEL)
+        assert trefoil("run", *arguments, status=None).returncode in (0, 1)
+
+
+def test_nesting_is_limited(trefoil):
+    def field(number, payload):
+        length = bytes((len(payload) >> shift & 127) | (128 if shift < 21 else 0) for shift in (0, 7, 14, 21))
+        return bytes([number << 3 | 2]) + length + payload
+
+    graph = b""
+    for _ in range(5000):
+        graph = field(1, field(5, field(6, graph)))  # a node, its attribute, and that one's graph
+    MODEL.write_bytes(b"\x08\x09" + field(8, b"\x10\x15") + field(7, graph))
+    assert "nested too deeply" in trefoil("check", MODEL, status=1).stderr
+
+
+def test_a_tensor_must_be_written_before_it_is_read(trefoil):
+    g = Graph()
+    assert "used before anything writes it: 'Add0'" in trefoil.refusal(*g.save(g.Add(g.input(g.floats(2)), "Add0")))

@@ -1,0 +1,115 @@
+"""Layers that exporters take apart run as one again, and quantised ones run in integers."""
+
+import numpy as np
+import pytest
+from graphs import Graph, operators_run
+
+
+def slopes(g):
+    return g.floats(3, 1, 1)
+
+
+ACTIVATIONS = {
+    "hard swish by clip": lambda g, x: g.Div(g.Mul(x, g.Clip(g.Add(x, 3.0), 0.0, 6.0)), 6.0),
+    "hard swish by hard sigmoid": lambda g, x: g.Mul(g.HardSigmoid(x, alpha=1 / 6), x),
+    "gelu halved last": lambda g, x: g.Mul(g.Mul(x, g.Add(g.Erf(g.Div(x, 2**0.5)), 1.0)), 0.5),
+    "gelu halved first": lambda g, x: g.Mul(g.Mul(x, 0.5), g.Add(1.0, g.Erf(g.Mul(x, 0.5**0.5)))),
+    "prelu by relu": lambda g, x: g.Add(g.Relu(x), g.Mul(slopes(g), g.Relu(g.Neg(x)))),
+    "prelu by subtraction": lambda g, x: g.Sub(g.Relu(x), g.Mul(slopes(g), g.Relu(g.Neg(x)))),
+    "prelu by min": lambda g, x: g.Add(g.Mul(g.Min(x, 0.0), slopes(g)), g.Max(0.0, x)),
+}
+LOOKALIKES = {
+    "another slope": lambda g, x: g.Mul(g.HardSigmoid(x), x),
+    "another divisor": lambda g, x: g.Div(g.Mul(x, g.Clip(g.Add(x, 3.0), 0.0, 6.0)), 5.0),
+    "another input": lambda g, x: g.Mul(g.Mul(g.Abs(x), g.Add(g.Erf(g.Div(x, 2**0.5)), 1.0)), 0.5),
+    "the other way round": lambda g, x: g.Sub(g.Mul(slopes(g), g.Relu(g.Neg(x))), g.Relu(x)),
+}
+
+
+@pytest.mark.parametrize("name", ACTIVATIONS | LOOKALIKES)
+def test_activations_are_recognised(trefoil, name):
+    g = Graph()
+    g.check(trefoil, (ACTIVATIONS | LOOKALIKES)[name](g, g.input(5 * g.floats(2, 3, 4, 5))))
+    assert (len(operators_run(trefoil)) == 1) == (name in ACTIVATIONS)
+
+
+@pytest.mark.parametrize(
+    "layer",
+    [
+        lambda g, x: g.Conv(x, g.floats(4, 2, 3, 3), group=2),
+        lambda g, x: g.Conv(x, g.floats(4, 1, 3, 3), g.floats(4), group=4),
+        lambda g, x: g.ConvTranspose(x, g.floats(4, 4, 2, 2), g.floats(4)),
+    ],
+)
+def test_batch_normalisation_and_biases_go_into_the_weights(trefoil, layer):
+    g = Graph()
+    x = layer(g, g.Transpose(g.input(g.floats(2, 5, 6, 4)), perm=[0, 3, 1, 2]))
+    x = g.BatchNormalization(g.Add(x, g.floats(4, 1, 1)), g.floats(4), g.floats(4), g.floats(4), g.floats(4) + 2)
+    g.check(trefoil, g.Transpose(g.Relu(x), perm=[0, 2, 3, 1]))
+    assert len(operators_run(trefoil)) == 1
+
+
+def test_a_bias_goes_into_a_product_but_a_constant_by_row_does_not(trefoil):
+    g = Graph()
+    x = g.Add(g.floats(4), g.MatMul(g.input(g.floats(2, 4, 3)), g.floats(3, 4)))
+    g.check(trefoil, g.Mul(x, g.floats(4, 1)))
+    assert len(operators_run(trefoil)) == 2
+
+
+@pytest.mark.parametrize(("operator", "gates"), [("RNN", 1), ("GRU", 3), ("LSTM", 4)])
+def test_recurrent_layers_run_in_both_directions(trefoil, operator, gates):
+    g = Graph()
+    x = g.input(g.floats(5, 2, 3))
+    parameters = [g.floats(2, gates * 4, 3), g.floats(2, gates * 4, 4), g.floats(2, gates * 8)]
+    options = {"hidden_size": 4} | ({"linear_before_reset": 1} if operator == "GRU" else {})
+    layer = getattr(g, operator)
+
+    def backwards(sequence):
+        return g.Slice(sequence, [-1], [-99], [0], [-1])
+
+    # The reference evaluator goes only forwards.
+    first = layer(x, *(array[:1] for array in parameters), **options)
+    second = backwards(layer(backwards(x), *(array[1:] for array in parameters), **options))
+    (wanted,) = g.expected(g.Concat(first, second, axis=1))
+    (got,) = trefoil.outputs(*g.save(layer(x, *parameters, direction="bidirectional", **options)))
+    np.testing.assert_allclose(got, wanted, atol=1e-5, strict=True)
+
+
+STEP = 0.05
+
+
+def quantised_network(activations, by_channel):
+    g = Graph()
+    middle = activations(128 if activations == np.uint8 else 0)
+
+    def rounded(x, scale=STEP):
+        return g.DequantizeLinear(g.QuantizeLinear(x, scale, middle), scale, middle)
+
+    def weights(*shape, axis=0):
+        scales = g.random.uniform(0.001, 0.003, shape[axis] if by_channel else ()).astype(np.float32)
+        return g.DequantizeLinear(g.random.integers(-127, 128, shape, np.int8), scales, axis=axis)
+
+    x = rounded(g.input(3 * g.floats(1, 4, 6, 6)))
+    y = rounded(g.Relu(g.Conv(x, weights(4, 4, 3, 3), g.floats(4), pads=[1, 1, 1, 1])))
+    y = rounded(g.Add(x, rounded(g.Conv(y, weights(4, 1, 1, 1), group=4), 0.011)))
+    y = rounded(g.AveragePool(g.MaxPool(y, kernel_shape=[3, 3]), kernel_shape=[3, 3]), 0.031)
+    y = rounded(g.Gemm(g.Flatten(y), weights(8, 16), g.floats(8), transB=1))
+    return g, rounded(g.MatMul(y, weights(8, 10, axis=1)))
+
+
+@pytest.mark.parametrize("by_channel", [False, True])
+@pytest.mark.parametrize("activations", [np.int8, np.uint8])
+def test_quantised_layers_run_in_integers(trefoil, backend, activations, by_channel):
+    g, y = quantised_network(activations, by_channel)
+    (got,) = g.check(trefoil, y, backend=backend, atol=STEP)
+    assert np.array_equal(got, trefoil.outputs(*g.save(y), "--backend", "reference")[0])
+    assert sum("uantiz" in name for name in operators_run(trefoil)) == 2
+
+
+def test_a_quantised_operator_takes_and_gives_plain_integers(trefoil, backend):
+    g = Graph()
+    x = g.input(g.random.integers(0, 256, (1, 3, 5, 5), np.uint8))
+    filters = g.random.integers(0, 256, (4, 3, 2, 2), np.uint8)
+    bias = g.random.integers(-999, 999, 4, np.int32)
+    y = g.QLinearConv(x, 0.1, np.uint8(100), filters, 0.01, np.uint8(120), 0.5, np.uint8(90), bias)
+    g.check(trefoil, g.Cast(g.MaxPool(y, kernel_shape=[2, 2]), to=1), backend=backend, atol=1)
