@@ -4,12 +4,19 @@ import os
 import platform
 import re
 from pathlib import Path
+from typing import NamedTuple
 
 from . import litert, models
 from .markdown import SUMMARY_COLUMNS, print_heading, print_table, summary_cells
 from .options import Options
 from .worker import interleaved_medians
 from .workspace import Command, progress
+
+
+class Peer(NamedTuple):
+    name: str
+    version: str
+    worker: Command
 
 
 def processor() -> str:
@@ -19,9 +26,14 @@ def processor() -> str:
 
 def report(options: Options) -> None:
     paths = models.select(options, models.ALL)
+    version, worker = litert.on_host(options.workspace)
+    peer = Peer("LiteRT", f"{version} with XNNPACK", worker)
+    compare(options, "Whole models on the host, in wall time", paths, peer)
+
+
+def compare(options: Options, title: str, paths: list[Path], peer: Peer) -> None:
     trefoil = options.workspace.program("host", "model_worker")
-    peer = litert.on_host(options.workspace)
-    workers: dict[str, Command] = {"Trefoil": [trefoil], "LiteRT": peer.worker}
+    workers: dict[str, Command] = {"Trefoil": [trefoil], peer.name: peer.worker}
     counts = options.threads or [1, 2]
 
     times = {}
@@ -31,13 +43,13 @@ def report(options: Options) -> None:
         times[path.stem] = interleaved_medians(commands, options.rounds)
 
     print_heading(
-        "Whole models on the host, in wall time",
-        f"Against LiteRT {peer.version} with XNNPACK, on {processor()}. Medians of {options.rounds} interleaved "
+        title,
+        f"Against {peer.name} {peer.version}, on {processor()}. Medians of {options.rounds} interleaved "
         "rounds. A ratio under 1 favours Trefoil.",
     )
     summary = []
     for n in counts:
-        ratios = {model: ms["Trefoil", n] / ms["LiteRT", n] for model, ms in times.items()}
+        ratios = {model: ms["Trefoil", n] / ms[peer.name, n] for model, ms in times.items()}
         sped_up = list(workers) if n > 1 and 1 in counts else []
         print_table(
             [

@@ -1,4 +1,4 @@
-"""Drives the processes that run whole models: model_worker.cpp for Trefoil, and litert_worker.py.
+"""Drives the processes that run whole models: model_worker.cpp for Trefoil, and the *_worker.py scripts for its peers.
 
 Given MODEL THREADS [HEIGHT WIDTH], a worker loads the model and runs it once on random input. Then it reads a request
 from each line of stdin, and answers with a line of numbers:

@@ -67,8 +67,7 @@ void normalize_by_norm(NodeImport& n) {
   const std::int32_t p = n.integer("p", 2);
   if (p != 1 && p != 2) return n.refuse_attribute("p", p, "1, 2");
   const ValueId norm = reduced(n, p == 1 ? l1_norm : l2_norm, x, {n.axis(x.id, n.integer("axis", -1))}).id;
-  const ValueId zero = n.scalar(0, norm);
-  n.set_output({n.apply(Formula::Select, {n.apply(Formula::Equal, {norm, zero}), zero, n.over(x.id, norm)}), x.order});
+  n.set_output({n.over(x.id, norm), x.order});
 }
 
 void cumulative_sum(NodeImport& n) {

@@ -60,7 +60,7 @@ Values run(Network& network, const Values& values) {
   return load(network.output(0));
 }
 
-TREFOIL_BACKEND_SUITE(Onnx);
+ON_EACH_BACKEND(Onnx);
 
 TEST_P(Onnx, ResizingTakesTheWeightsThatTheNewShapeChooses) {
   const Message branches = branch("then_branch", node("Identity", {"small"}, "chosen") + output("chosen")) +
