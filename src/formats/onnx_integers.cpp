@@ -161,6 +161,10 @@ ValueId IntegerTwins::remake_layer(recipes::Builder& b, const Node& node, const 
   if (const auto* scale = node.operation.as<op::Scale>()) {
     return remake(node, Operation(*scale), inputs, b.info(inputs[0]).quantization());
   }
+  const auto* evaluate = node.operation.as<ops::Evaluate>();
+  if (evaluate != nullptr && (evaluate->formula == Formula::Divide || is_extremum(evaluate->formula))) {
+    return b.apply(evaluate->formula, inputs, TensorInfo(kTwinType, to));
+  }
   const std::optional<Operation> arithmetic = copy_if_arithmetic(node.operation);
   return arithmetic ? remake(node, *arithmetic, inputs, to) : kNoValue;
 }

@@ -5,6 +5,7 @@
 #include "core/types.h"
 #include "formats/onnx_operators.h"
 #include "ops/window.h"
+#include "recipes/recipes.h"
 
 namespace trefoil::onnx {
 namespace {
@@ -110,33 +111,68 @@ void set_cropping(NodeImport& n, Slides& slides) {
   }
 }
 
+ValueId padded_along(NodeImport& n, ValueId x, int axis, std::int32_t before, std::int32_t after, double value) {
+  if (before == 0 && after == 0) return x;
+  op::Pad pad{filled(n.rank(x), 0), filled(n.rank(x), 0), value};
+  pad.before[axis] = before;
+  pad.after[axis] = after;
+  return n.add(pad, {x});
+}
+
+// Puts zeros between and around the pixels along one axis, so that a convolution gives the transposed one.
+ValueId spread_out(NodeImport& n, ValueId image, int axis, const Slide& slide) {
+  Shape shape = n.shape(image);
+  if (!n.ok()) return kNoValue;
+  const ValueId apart = n.reshape(image, {product(shape, 0, axis + 1), 1, product(shape, axis + 1, 4)});
+  shape[axis] = saturate(std::int64_t{shape[axis]} * slide.stride);
+  const ValueId spaced = n.reshape(padded_along(n, apart, 1, 0, slide.stride - 1, 0), shape);
+  const std::int32_t before = slide.reach() - 1 - slide.before;
+  const std::int32_t after = slide.reach() - slide.stride - slide.after;
+  const ValueId padded = padded_along(n, spaced, axis, std::max(before, 0), std::max(after, 0), 0);
+  return n.slice(padded, axis, std::max(-before, 0), n.shape(padded)[axis] + std::min(after, 0));
+}
+
+// For what op::Deconvolution lacks: groups, dilation, and pixels that no input reaches.
+ValueId deconvolve_by_convolution(NodeImport& n, ValueId image, ValueId weights, ValueId bias, const Slides& slides) {
+  const std::int32_t groups = n.integer("group", 1);
+  const Shape shape = n.shape(weights);
+  if (!n.require(groups > 0 && shape[0] % groups == 0 && shape[0] == n.shape(image)[3] && product(shape) > 0,
+                 "the weights and groups do not fit the input's channels")) {
+    return kNoValue;
+  }
+  for (std::size_t i = 0; i < slides.size(); ++i)
+    image = spread_out(n, image, static_cast<int>(i + 3 - slides.size()), slides[i]);
+  const ops::Window window = window_of(slides);
+  const auto [height, width] = window.size;
+  const std::int32_t inputs = shape[0] / groups;
+  const std::int32_t outputs = shape[1] * groups;
+  const ValueId mirrored = recipes::reverse(n, n.reshape(weights, {groups, inputs, shape[1], height * width}), {3});
+  if (inputs == 1) {
+    const ValueId filters = n.reshape(n.permute(mirrored, {1, 3, 0, 2}), {1, height, width, outputs});
+    return n.add(op::DepthwiseConvolution{{}, {}, window.dilation}, {image, filters, bias});
+  }
+  const ValueId filters = n.reshape(n.permute(mirrored, {0, 2, 3, 1}), {outputs, height, width, inputs});
+  return n.add(op::Convolution{{}, {}, window.dilation}, {image, filters, bias});
+}
+
 void deconvolve(NodeImport& n) {
   const Operand x = n.operand(0);
   const ValueId weights = n.input(1);
+  const ValueId bias = optional_input(n, 2);
   const Shape shape = n.shape(weights);
   Slides slides = slides_of_weights(n, x, shape);
-  if (n.integer("group", 1) != 1) n.refuse_attribute("group", n.integer("group", 1), "1");
-  for (const Slide& slide : slides) {
-    if (slide.dilation != 1) n.refuse_attribute("a dilation", slide.dilation, "1");
-  }
   set_cropping(n, slides);
   if (!n.ok()) return;
-  const ops::Window window = window_of(slides);
-  const Padding2D& crop = window.padding;
-  const op::Deconvolution layer{
-      window.stride,
-      {std::max(crop.top, 0), std::max(crop.bottom, 0), std::max(crop.left, 0), std::max(crop.right, 0)}};
-  const op::Pad added{{0, layer.padding.top - crop.top, layer.padding.left - crop.left, 0},
-                      {0, layer.padding.bottom - crop.bottom, layer.padding.right - crop.right, 0}};
   const ValueId image = to_image(n, x);
+  const auto is_usual = [](const Slide& slide) { return slide.dilation == 1 && slide.before >= 0 && slide.after >= 0; };
+  if (n.integer("group", 1) != 1 || !std::all_of(slides.begin(), slides.end(), is_usual)) {
+    return n.set_output(from_image(n, deconvolve_by_convolution(n, image, weights, bias, slides), shape.rank()));
+  }
+  const ops::Window window = window_of(slides);
   const ValueId filters = n.twins().rearrange_weights(
       n, weights, 1, {shape[0], shape[1], window.size.height, window.size.width}, {1, 2, 3, 0});
-  const ValueId bias = optional_input(n, 2);
-  if (added.before == filled(4, 0) && added.after == added.before) {
-    return n.set_output(from_image(n, n.add(layer, {image, filters, bias}), shape.rank()));
-  }
-  const ValueId padded = n.add(added, {n.add(layer, {image, filters, kNoValue})});
-  n.set_output(from_image(n, bias != kNoValue ? n.plus(padded, bias) : padded, shape.rank()));
+  n.set_output(
+      from_image(n, n.add(op::Deconvolution{window.stride, window.padding}, {image, filters, bias}), shape.rank()));
 }
 
 // Rounding up adds a window only if that starts before the padding at the end.
@@ -151,14 +187,6 @@ std::int32_t pooled_extent(NodeImport& n, const Slide& slide) {
 // The padding at the end that the last window needs.
 std::int32_t overhang(NodeImport& n, const Slide& slide) {
   return std::max((pooled_extent(n, slide) - 1) * slide.stride + slide.reach() - slide.before - slide.input, 0);
-}
-
-ValueId padded_along(NodeImport& n, ValueId x, int axis, std::int32_t before, std::int32_t after, double value) {
-  if (before == 0 && after == 0) return x;
-  op::Pad pad{filled(n.rank(x), 0), filled(n.rank(x), 0), value};
-  pad.before[axis] = before;
-  pad.after[axis] = after;
-  return n.add(pad, {x});
 }
 
 // Folds each window along one axis, a tap at a time.

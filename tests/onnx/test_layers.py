@@ -56,6 +56,19 @@ def test_a_bias_goes_into_a_product_but_a_constant_by_row_does_not(trefoil):
     assert len(operators_run(trefoil)) == 2
 
 
+@pytest.mark.parametrize("groups", [1, 2, 4])
+@pytest.mark.parametrize("options", [{"pads": [1, 0, 3, 1]}, {"dilations": [2, 1], "output_padding": [1, 2]}])
+def test_transposed_convolutions_in_groups(trefoil, groups, options):
+    g = Graph()
+    x, weights, bias = g.floats(2, 4, 5, 3), g.floats(4, 3, 3, 2), g.floats(3 * groups)
+    options = options | {"strides": [2, 3]}
+    # The reference evaluator is reliable only for one group at a time.
+    parts = zip(*(np.split(array, groups, axis) for array, axis in [(x, 1), (weights, 0), (bias, 0)]), strict=True)
+    (wanted,) = g.expected(g.Concat(*(g.ConvTranspose(*part, **options) for part in parts), axis=1))
+    (got,) = trefoil.outputs(*g.save(g.ConvTranspose(g.input(x), weights, bias, group=groups, **options)))
+    np.testing.assert_allclose(got, wanted, atol=1e-5, strict=True)
+
+
 @pytest.mark.parametrize(("operator", "gates"), [("RNN", 1), ("GRU", 3), ("LSTM", 4)])
 def test_recurrent_layers_run_in_both_directions(trefoil, operator, gates):
     g = Graph()

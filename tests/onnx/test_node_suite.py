@@ -12,7 +12,9 @@ import pytest
 from onnx import TensorProto, numpy_helper
 
 SUITE = Path(onnx.__file__).parent / "backend/test/data/node"
-TYPES = {getattr(TensorProto, name) for name in ["FLOAT", "FLOAT16", "UINT8", "INT8", "INT16", "INT32", "INT64", "BOOL"]}
+TYPES = {
+    getattr(TensorProto, name) for name in ["FLOAT", "FLOAT16", "UINT8", "INT8", "INT16", "INT32", "INT64", "BOOL"]
+}
 MAX_RANK = 6
 # What ONNX's runner allows.
 TOLERANCE = {"rtol": 1e-3, "atol": 1e-7}
@@ -75,7 +77,9 @@ def outcome(trefoil, backend, case, graph):
 def test_every_case_passes_or_is_refused_by_name(trefoil, backend, cases):
     with ThreadPoolExecutor(os.cpu_count()) as pool:
         outcomes = list(pool.map(lambda case: outcome(trefoil, backend, *case), cases.items()))
-    faults = [f"{case.name}: {how}" for case, how in zip(cases, outcomes, strict=True) if how not in ("passed", "refused")]
+    faults = [
+        f"{case.name}: {how}" for case, how in zip(cases, outcomes, strict=True) if how not in ("passed", "refused")
+    ]
     assert not faults, "\n".join(faults)
     counts = Counter(outcomes)
     print(f"{backend}: {counts['passed']} passed, {counts['refused']} refused")
