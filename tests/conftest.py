@@ -55,6 +55,12 @@ def trefoil(tmp_path, monkeypatch):
     return Trefoil(tmp_path)
 
 
+@pytest.fixture(scope="module")
+def shared_trefoil(tmp_path_factory):
+    """For a fixture that several tests share."""
+    return Trefoil(tmp_path_factory.mktemp("shared"))
+
+
 @pytest.fixture(params=["reference", "cpu", "opencl"])
 def backend(request):
     if request.param == "opencl":

@@ -119,6 +119,7 @@ def test_quantised_layers_run_in_integers(trefoil, backend, activations, by_chan
     assert sum("uantiz" in name for name in operators_run(trefoil)) == 2
 
 
+@pytest.mark.filterwarnings("ignore:invalid value encountered in cast")  # The evaluator pools with NaN as padding.
 def test_a_quantised_operator_takes_and_gives_plain_integers(trefoil, backend):
     g = Graph()
     x = g.input(g.random.integers(0, 256, (1, 3, 5, 5), np.uint8))

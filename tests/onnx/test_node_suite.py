@@ -2,14 +2,16 @@
 
 import os
 import re
-from collections import Counter
+import tempfile
+from collections import defaultdict
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 import onnx
 import pytest
-from onnx import TensorProto, numpy_helper
+from onnx import TensorProto, compose, helper, numpy_helper
 
 SUITE = Path(onnx.__file__).parent / "backend/test/data/node"
 TYPES = {
@@ -18,69 +20,112 @@ TYPES = {
 MAX_RANK = 6
 # What ONNX's runner allows.
 TOLERANCE = {"rtol": 1e-3, "atol": 1e-7}
-FEWEST_PASSES = 750
+FEWEST_PASSES = 990
+CASES_PER_PROCESS = 100
 
 
-def fits(tensor):
-    return tensor.elem_type in TYPES and len(tensor.shape.dim) <= MAX_RANK
+class Case(NamedTuple):
+    name: str
+    model: onnx.ModelProto
+    inputs: list
+    outputs: list
+
+
+def tensors(folder, role, count):
+    return [numpy_helper.to_array(onnx.load_tensor(folder / f"test_data_set_0/{role}_{i}.pb")) for i in range(count)]
+
+
+def saturated_product(inputs, recorded):
+    """The int8 cases of QLinearMatMul were recorded wrapping around, though the standard says that it saturates."""
+    a, a_scale, a_zero, b, b_scale, b_zero, scale, zero = (array.astype(float) for array in inputs)
+    steps = np.rint((a - a_zero) @ (b - b_zero) * a_scale * b_scale / scale) + zero
+    return np.select([steps < -128, steps > 127], [np.int8(-128), np.int8(127)], recorded)
 
 
 @pytest.fixture(scope="module")
 def cases():
-    """The graphs whose inputs and outputs Trefoil can hold, by their folders."""
-    graphs = {folder: onnx.load(folder / "model.onnx").graph for folder in sorted(SUITE.iterdir())}
-    return {
-        folder: graph
-        for folder, graph in graphs.items()
-        if all(fits(port.type.tensor_type) for port in [*graph.input, *graph.output])
-    }
+    """Those whose inputs and outputs a Trefoil tensor can hold."""
+    found = []
+    for folder in sorted(SUITE.iterdir()):
+        model = onnx.load(folder / "model.onnx")
+        ports = [port.type.tensor_type for port in [*model.graph.input, *model.graph.output]]
+        if not all(port.elem_type in TYPES and len(port.shape.dim) <= MAX_RANK for port in ports):
+            continue
+        inputs = tensors(folder, "input", len(model.graph.input))
+        outputs = tensors(folder, "output", len(model.graph.output))
+        if re.match(r"test_qlinearmatmul_.D_int8", folder.name):
+            outputs = [saturated_product(inputs, *outputs)]
+        found.append(Case(folder.name, model, inputs, outputs))
+    return found
 
 
-def tensors(case, role, count):
-    return [numpy_helper.to_array(onnx.load_tensor(case / f"test_data_set_0/{role}_{i}.pb")) for i in range(count)]
+def run(trefoil, backend, model, inputs):
+    """How the command ended, and any outputs."""
+    with tempfile.TemporaryDirectory(dir=trefoil.folder) as name:
+        folder = Path(name)
+        onnx.save(model, folder / "model.onnx")
+        arguments = ["run", folder / "model.onnx", "--backend", backend, "--threads", "1", "--output-dir", folder]
+        for i, array in enumerate(inputs):
+            np.save(folder / f"input{i}.npy", array)
+            arguments += ["--input", folder / f"input{i}.npy"]
+        done = trefoil(*arguments, status=None)
+        return done, [np.load(folder / f"{i}.npy") for i in range(len(model.graph.output)) if done.returncode == 0]
 
 
-def expected_outputs(case, graph):
-    recorded = tensors(case, "output", len(graph.output))
-    if not re.match(r"test_qlinearmatmul_.D_int8", case.name):
-        return recorded
-    # These were recorded with results that wrap around, though the standard says that they saturate.
-    a, a_scale, a_zero, b, b_scale, b_zero, scale, zero = (x.astype(float) for x in tensors(case, "input", 8))
-    steps = (np.rint((a - a_zero) @ (b - b_zero) * a_scale * b_scale / scale) + zero).astype(int)
-    assert np.array_equal(steps.astype(np.int8), recorded[0])
-    return [steps.clip(-128, 127).astype(np.int8)]
+def check_outputs(case, outputs):
+    for got, wanted in zip(outputs, case.outputs, strict=True):
+        np.testing.assert_allclose(got, wanted, **TOLERANCE, err_msg=case.name, strict=True)
 
 
-def outcome(trefoil, backend, case, graph):
-    """Whether it passed or was refused, or else what went wrong."""
-    folder = trefoil.folder / case.name
-    folder.mkdir()
-    arguments = ["run", case / "model.onnx", "--backend", backend, "--threads", "1", "--output-dir", folder]
-    for i, array in enumerate(tensors(case, "input", len(graph.input))):
-        np.save(folder / f"input{i}.npy", array)
-        arguments += ["--input", folder / f"input{i}.npy"]
-    done = trefoil(*arguments, status=None)
-    if done.returncode != 0:
-        named = re.findall(r"node \d+ (\S+) '", done.stderr)
-        operators = {".".join(filter(None, [node.domain, node.op_type])) for node in graph.node}
-        is_by_name = done.returncode == 1 and named and set(named) <= operators
-        return "refused" if is_by_name else f"exit {done.returncode}: {done.stderr}"
-    try:
-        for i, wanted in enumerate(expected_outputs(case, graph)):
-            np.testing.assert_allclose(np.load(folder / f"{i}.npy"), wanted, **TOLERANCE, strict=True)
-    except AssertionError as error:
-        return str(error)
-    return "passed"
+def passes_alone(trefoil, case):
+    """False if it is refused as it should be. Anything worse fails the test."""
+    done, outputs = run(trefoil, "cpu", case.model, case.inputs)
+    if done.returncode == 0:
+        check_outputs(case, outputs)
+        return True
+    named = set(re.findall(r"node \d+ (\S+) '", done.stderr))
+    operators = {".".join(filter(None, [node.domain, node.op_type])) for node in case.model.graph.node}
+    assert (done.returncode, bool(named), named - operators) == (1, True, set()), f"{case.name}: {done.stderr}"
+    return False
 
 
-@pytest.mark.parametrize("backend", ["cpu", "opencl"], indirect=True)
-def test_every_case_passes_or_is_refused_by_name(trefoil, backend, cases):
+def check_side_by_side(trefoil, backend, batch):
+    graph = helper.make_graph([], "batch", [], [])
+    for case in batch:
+        graph.MergeFrom(compose.add_prefix_graph(case.model.graph, f"{case.name}/"))
+    model = helper.make_model(graph, opset_imports=batch[0].model.opset_import)
+    done, outputs = run(trefoil, backend, model, [array for case in batch for array in case.inputs])
+    assert done.returncode == 0, done.stderr
+    for case in batch:
+        check_outputs(case, outputs[: len(case.outputs)])
+        del outputs[: len(case.outputs)]
+
+
+def in_parallel(function, items):
     with ThreadPoolExecutor(os.cpu_count()) as pool:
-        outcomes = list(pool.map(lambda case: outcome(trefoil, backend, *case), cases.items()))
-    faults = [
-        f"{case.name}: {how}" for case, how in zip(cases, outcomes, strict=True) if how not in ("passed", "refused")
+        return list(pool.map(function, items))
+
+
+@pytest.fixture(scope="module")
+def passing(shared_trefoil, cases):
+    verdicts = in_parallel(lambda case: passes_alone(shared_trefoil, case), cases)
+    return [case for case, passes in zip(cases, verdicts, strict=True) if passes]
+
+
+def test_each_case_passes_on_the_cpu_or_is_refused_by_name(cases, passing):
+    print(f"{len(passing)} cases passed and {len(cases) - len(passing)} were refused")
+    assert len(passing) >= FEWEST_PASSES
+
+
+@pytest.mark.parametrize("backend", ["reference", "opencl"], indirect=True)
+def test_what_the_cpu_runs_is_right_on_every_backend(trefoil, backend, passing):
+    """Refusals do not depend on the backend. Cases share a model, as starting an OpenCL compiler takes long."""
+    by_opset = defaultdict(list)
+    for case in passing:
+        by_opset[str(case.model.opset_import)].append(case)
+    batches = [
+        alike[first : first + CASES_PER_PROCESS]
+        for alike in by_opset.values()
+        for first in range(0, len(alike), CASES_PER_PROCESS)
     ]
-    assert not faults, "\n".join(faults)
-    counts = Counter(outcomes)
-    print(f"{backend}: {counts['passed']} passed, {counts['refused']} refused")
-    assert counts["passed"] >= FEWEST_PASSES
+    in_parallel(lambda batch: check_side_by_side(trefoil, backend, batch), batches)
