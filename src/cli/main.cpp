@@ -73,14 +73,14 @@ void add_shapes(CLI::App& command, std::vector<Shape>& shapes) {
 
 const CLI::App& add_check(CLI::App& app, CheckArguments& arguments) {
   CLI::App& command = *app.add_subcommand("check", "Say whether each node of a model can run");
-  command.add_option("MODEL", arguments.model, "A .tflite file")->type_name("FILE")->required();
+  command.add_option("MODEL", arguments.model, "A .tflite or .onnx file")->type_name("FILE")->required();
   add_backend(command, arguments.target);
   return command;
 }
 
 const CLI::App& add_run(CLI::App& app, RunArguments& arguments) {
   CLI::App& command = *app.add_subcommand("run", "Run a model once");
-  command.add_option("MODEL", arguments.model, "A .tflite file")->type_name("FILE")->required();
+  command.add_option("MODEL", arguments.model, "A .tflite or .onnx file")->type_name("FILE")->required();
   command.add_option("--input", arguments.inputs, "A .npy file or an image for each of the model's inputs, in order")
       ->type_name("FILE");
   add_backend(command, arguments.target);
@@ -97,7 +97,7 @@ const CLI::App& add_run(CLI::App& app, RunArguments& arguments) {
 
 const CLI::App& add_bench(CLI::App& app, BenchArguments& arguments) {
   CLI::App& command = *app.add_subcommand("bench", "Time a model, or standard layers on every backend");
-  add_text(command, "MODEL", "FILE", arguments.model, "A .tflite file");
+  add_text(command, "MODEL", "FILE", arguments.model, "A .tflite or .onnx file");
   add_backend(command, arguments.target);
   add_threads(command, arguments.target);
   command.add_option("--warmup", arguments.warmup, "Untimed runs")
@@ -121,7 +121,7 @@ void add_target(CLI::App& command, codegen::Options& options) {
 
 const CLI::App& add_tune(CLI::App& app, TuneArguments& arguments) {
   CLI::App& command = *app.add_subcommand("tune", "Find the fastest OpenCL kernels for a model on this device");
-  command.add_option("MODEL", arguments.model, "A .tflite file")->type_name("FILE")->required();
+  command.add_option("MODEL", arguments.model, "A .tflite or .onnx file")->type_name("FILE")->required();
   add_text(command, "-o,--output", "FILE", arguments.output,
            "The file to write or add to (default in the cache folder)");
   command.add_option("--seconds", arguments.seconds, "How long to search at most")
@@ -135,7 +135,7 @@ const CLI::App& add_tune(CLI::App& app, TuneArguments& arguments) {
 const CLI::App& add_compile(CLI::App& app, CompileArguments& arguments) {
   CLI::App& command = *app.add_subcommand("compile", "Turn a model into C++ for a microcontroller");
   codegen::Options& options = arguments.options;
-  command.add_option("MODEL", arguments.model, "A .tflite file")->type_name("FILE")->required();
+  command.add_option("MODEL", arguments.model, "A .tflite or .onnx file")->type_name("FILE")->required();
   command.add_option("-o,--output-dir", arguments.folder, "Where to write the sources")->type_name("DIR")->required();
   add_target(command, options);
   command.add_option("--name", options.name, "Begins the names of files and functions")->capture_default_str();
