@@ -1,6 +1,7 @@
 #include "formats/onnx.h"
 
 #include <algorithm>
+#include <array>
 #include <cstring>
 #include <unordered_map>
 
@@ -15,11 +16,14 @@ namespace {
 // Before it, operators broadcast by other rules.
 constexpr std::int64_t kOldestOpset = 7;
 
+auto all_tables() {
+  return std::array{constant_operators(),  elementwise_operators(),   indexing_operators(),  matrix_operators(),
+                    movement_operators(),  normalization_operators(), quantized_operators(), recurrent_operators(),
+                    reduction_operators(), resize_operators(),        window_operators()};
+}
+
 const OperatorImport* find_operator(std::string_view name) {
-  for (const OperatorTable table :
-       {constant_operators(), elementwise_operators(), indexing_operators(), matrix_operators(), movement_operators(),
-        normalization_operators(), quantized_operators(), recurrent_operators(), reduction_operators(),
-        resize_operators(), window_operators()}) {
+  for (const OperatorTable table : all_tables()) {
     for (const OperatorImport& row : table) {
       if (row.name == name) return &row;
     }
@@ -270,6 +274,14 @@ Result<std::shared_ptr<const ModelSource>> open(const Memory& bytes, const OpenB
   const auto source = std::make_shared<Source>(std::move(file));
   TREFOIL_TRY(source->declare_ports());
   return std::shared_ptr<const ModelSource>(source);
+}
+
+std::vector<std::string> operator_names() {
+  std::vector<std::string> names{"If"};
+  for (const OperatorTable table : all_tables()) {
+    for (const OperatorImport& row : table) names.emplace_back(row.name);
+  }
+  return names;
 }
 
 }  // namespace trefoil::onnx

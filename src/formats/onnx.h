@@ -11,4 +11,7 @@ bool has_signature(const Memory& bytes);
 /// `open_beside` is not kept.
 Result<std::shared_ptr<const ModelSource>> open(const Memory& bytes, const OpenBeside& open_beside);
 
+/// Those that can be imported.
+std::vector<std::string> operator_names();
+
 }  // namespace trefoil::onnx

@@ -2,6 +2,7 @@
 #include <algorithm>
 #include <numeric>
 
+#include "formats/tflite.h"
 #include "formats/tflite_node.h"
 #include "formats/tflite_schema.h"
 #include "ops/checks.h"
@@ -403,5 +404,15 @@ const Builtin* find_builtin(const FileNode& node) {
 }
 
 const Builtin* find_complex_builtin(const FileNode& node) { return find_in({complex_builtins()}, operator_name(node)); }
+
+std::vector<std::string> operator_names() {
+  constexpr int kPastAllCodes = 256;
+  std::vector<std::string> names;
+  for (const Builtin& custom : kWellKnownCustom) names.emplace_back(custom.name);
+  for (FileNode node; node.code < kPastAllCodes; ++node.code) {
+    if (const Builtin* builtin = find_builtin(node)) names.emplace_back(builtin->name);
+  }
+  return names;
+}
 
 }  // namespace trefoil::tflite
