@@ -58,6 +58,19 @@ bool computes(const simd::ElementKernel& kernel, const MapPlan& plan) {
   return kernel.function == function_of(plan);
 }
 
+// Each row costs a call, so a few channels, as in an image that turns from NCHW to NHWC, are walked one at a time.
+Loop with_long_rows(const Loop& loop) {
+  constexpr std::int32_t kShortRow = 4;
+  const int outer = loop.rank() - 2;
+  if (outer < 0 || loop.inner().extent > kShortRow || loop.axis(outer).extent <= kShortRow) return loop;
+  Loop swapped;
+  for (int i = 0; i < loop.rank(); ++i) {
+    const Loop::Axis& axis = loop.axis(i < outer ? i : i == outer ? outer + 1 : outer);
+    swapped.append(axis.extent, axis.strides);
+  }
+  return swapped;
+}
+
 class MapKernel final : public Kernel {
  public:
   /// `kernel` is null for a copy or a fill.
@@ -68,6 +81,7 @@ class MapKernel final : public Kernel {
         plan_(plan),
         input_size_(static_cast<std::ptrdiff_t>(element_size(plan.input.type))),
         output_size_(static_cast<std::ptrdiff_t>(element_size(plan.output.type))) {
+    plan_.loop = with_long_rows(plan.loop);
     parameters_.stage = plan.stage;
     parameters_.zero_points[0] = plan.input.zero_point;
     parameters_.factor = plan.factor;

@@ -23,9 +23,11 @@ Status bind(const Device& device, Program::Step& step) {
 
 class Compiler {
  public:
-  Compiler(const Context& context, const Graph& graph, const Placement& placement, WeightCache& cache)
+  Compiler(const Context& context, const Graph& graph, const Placement& placement, WeightCache& cache,
+           WeightCache shape_dependent)
       : context_(context), graph_(graph), placement_(placement), cache_(cache), memory_(graph) {
     program_.device = Access::device(context);
+    program_.shape_dependent = std::move(shape_dependent);
   }
 
   Result<Program> compile() && {
@@ -226,8 +228,8 @@ WeightCache WeightCache::kept_for(const Graph& graph) const {
 }
 
 Result<Program> Program::compile(const Context& context, const Graph& graph, const Placement& placement,
-                                 WeightCache& cache) {
-  return Compiler(context, graph, placement, cache).compile();
+                                 WeightCache& cache, WeightCache shape_dependent) {
+  return Compiler(context, graph, placement, cache, std::move(shape_dependent)).compile();
 }
 
 }  // namespace trefoil::graph

@@ -34,11 +34,11 @@ Status check_handles(const char* role, const std::vector<Tensor>& handles, const
 struct detail::NetworkState {
   NetworkState(const Context& context, const Model& model) : context(context), model(model) {}
 
-  Status plan(const NetworkOptions& wanted) {
+  Status plan(const NetworkOptions& wanted, const graph::WeightCache& for_these_shapes = {}) {
     TREFOIL_LET(graph, graph::prepare_graph(context.backend(), model, wanted));
     TREFOIL_LET(placement, graph::place_nodes(context, graph, wanted));
     graph::WeightCache cache = weights.kept_for(graph);
-    TREFOIL_LET(compiled, graph::Program::compile(context, graph, placement, cache));
+    TREFOIL_LET(compiled, graph::Program::compile(context, graph, placement, cache, for_these_shapes));
     program = std::move(compiled);
     weights = std::move(cache);
     inputs = share_all(program.inputs);
@@ -91,7 +91,7 @@ Result<Network> Network::clone() const {
   Network twin;
   twin.state_ = std::make_unique<detail::NetworkState>(state_->context, state_->model);
   twin.state_->weights = state_->weights;
-  TREFOIL_TRY(twin.state_->plan(state_->options));
+  TREFOIL_TRY(twin.state_->plan(state_->options, state_->program.shape_dependent));
   return twin;
 }
 

@@ -45,9 +45,9 @@ struct Program {
     WeightCache::Entry initial;
   };
 
-  /// In compiler.cpp.
+  /// In compiler.cpp. `shape_dependent` is empty, or that of a program for the same graph.
   static Result<Program> compile(const Context& context, const Graph& graph, const Placement& placement,
-                                 WeightCache& cache);
+                                 WeightCache& cache, WeightCache shape_dependent = {});
 
   Status run(const std::atomic<bool>* cancelled = nullptr);
   /// Waits after each step, and gives their milliseconds.

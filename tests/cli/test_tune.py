@@ -28,7 +28,8 @@ def test_the_file_grows_and_is_obeyed(trefoil):
 
     device = bench(trefoil)["device"].rsplit(" with ", 1)[0].rsplit(", ", 1)[0]
     with Path("t.txt").open("a") as file:
-        file.write(f"device {device}\nlayer QASYMM8_SIGNED,n1,i28x28x1,o14x14x16,k5x5,s2x2,d1x1,g1,chained cl_gemm_1x4 2 2\n")
+        file.write(f"device {device}\n")
+        file.write("layer QASYMM8_SIGNED,n1,i28x28x1,o14x14x16,k5x5,s2x2,d1x1,g1,chained cl_gemm_1x4 2 2\n")
     assert bench(trefoil, "--tuning", "t.txt")["nodes"][0]["kernel"] == "cl_gemm_1x4"
     assert bench(trefoil, "--tuning", "")["nodes"][0]["kernel"] != "cl_gemm_1x4"
 
