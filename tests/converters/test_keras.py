@@ -19,7 +19,15 @@ def efficientnet_lite():
 
     image = keras.Input(SHAPE)
     x = normalized(layers.Conv2D(32, 3, 2, "same")(image))
-    stages = [(16, 3, 1, 1), (24, 3, 2, 2), (40, 5, 2, 2), (80, 3, 2, 3), (112, 5, 1, 3), (192, 5, 2, 4), (320, 3, 1, 1)]
+    stages = [
+        (16, 3, 1, 1),
+        (24, 3, 2, 2),
+        (40, 5, 2, 2),
+        (80, 3, 2, 3),
+        (112, 5, 1, 3),
+        (192, 5, 2, 4),
+        (320, 3, 1, 1),
+    ]
     for channels, window, stride, repeats in stages:
         for repeat in range(repeats):
             y = x if channels == 16 else normalized(layers.Conv2D(6 * x.shape[-1], 1)(x))
@@ -42,7 +50,7 @@ def vision_transformer():
 
 def u_net():
     image = keras.Input(SHAPE)
-    skip = layers.Conv2D(8, 3, padding="same", dilation_rate=2, activation="elu")(image)
+    skip = layers.Conv2D(8, 3, padding="same", dilation_rate=2, activation="leaky_relu")(image)
     x = layers.SeparableConv2D(16, 3, padding="same", activation="swish")(layers.MaxPool2D()(skip))
     x = layers.Concatenate()([layers.UpSampling2D()(x), skip, layers.Conv2DTranspose(4, 3, 2, "same")(x)])
     return keras.Model(image, layers.GlobalMaxPool2D()(layers.GroupNormalization(4)(x)))
@@ -93,7 +101,9 @@ def test_the_converted_network_matches_the_interpreter(trefoil, name, quantized)
     spread = np.abs(interpreted(kernels.BUILTIN) - wanted).max()
     tolerance = 2 * spread + np.ptp(wanted) * (1 / 127 if quantized else 1e-4)
     assert tolerance < np.ptp(wanted) / 2
-    results = [trefoil.outputs("model.tflite", "--input", "image.npy", "--backend", each)[0] for each in ["cpu", "opencl"]]
+    results = [
+        trefoil.outputs("model.tflite", "--input", "image.npy", "--backend", each)[0] for each in ["cpu", "opencl"]
+    ]
     for got in results:
         np.testing.assert_allclose(got, wanted, rtol=0, atol=tolerance)
     if quantized and name in ("mobilenet_v3", "efficientnet_lite", "resnet50"):
