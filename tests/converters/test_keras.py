@@ -97,7 +97,7 @@ def test_the_converted_network_matches_the_interpreter(trefoil, name, quantized)
 
     kernels = tf.lite.experimental.OpResolverType
     wanted = interpreted(kernels.BUILTIN_REF)
-    # A step's difference in an inexact layer grows on its way through, as it does between the interpreter's own kernels.
+    # A step's difference in an inexact layer grows on its way, as it does between the interpreter's own kernels.
     spread = np.abs(interpreted(kernels.BUILTIN) - wanted).max()
     tolerance = 2 * spread + np.ptp(wanted) * (1 / 127 if quantized else 1e-4)
     assert tolerance < np.ptp(wanted) / 2
