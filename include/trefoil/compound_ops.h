@@ -105,6 +105,7 @@ struct ArgMinMax {
 };
 
 /// (scores {batch, classes}, S32 targets {batch}) -> Bool {batch}: whether fewer than k classes beat the target.
+/// False where the target is no class, or its score is NaN.
 struct InTopK {
   using Signature = detail::Binary;
   std::int32_t k = 1;
@@ -210,7 +211,7 @@ struct Pooling3D {
 };
 
 /// (image, S32 places of the same shape) -> an image of zeros with each element at its place, which counts elements
-/// from the start of its own image. In any type.
+/// from the start of its own image, or if negative from its end. In any type.
 struct MaxUnpooling {
   using Signature = detail::Binary;
   Size2D size{};
@@ -239,7 +240,7 @@ struct ComplexMagnitude {
 // ---- Detection, in floats. Boxes are {count, 4}: top, left, bottom, right. ----
 
 /// (images, boxes, S32 image of each box) -> {count, height, width, channels}, interpolated.
-/// Coordinates run from 0 at the first pixel to 1 at the last.
+/// Coordinates run from 0 at the first pixel to 1 at the last. An image outside the batch is taken as the nearest.
 struct CropResize {
   using Signature = detail::Ternary;
   Size2D size{};
@@ -326,12 +327,13 @@ struct Copy {
 };
 
 /// (tensor) -> one like it that holds only `value`, a real number. A null output fills the tensor itself.
+/// For plain integers the value must be whole, and fit both the type and 32 bits.
 struct Fill {
   using Signature = detail::Unary;
   double value = 0;
 };
 
-/// The same with start, start + step and so on.
+/// The same with start, start + step and so on, which plain integers truncate.
 struct Range {
   using Signature = detail::Unary;
   double start = 0;
@@ -382,14 +384,15 @@ struct Reverse {
   Dims axes{};
 };
 
-/// (input, S32 or S64 indices) -> NumPy's take. An index outside the axis gives the nearest element inside it.
+/// (input, S32 or S64 indices) -> NumPy's take. A negative index counts from the end, and one that is still
+/// outside the axis gives the nearest element inside it.
 struct Gather {
   using Signature = detail::Binary;
   int axis = 0;
 };
 
 /// (input, indices, updates) -> the input with the updates put, in order, where the indices' last axis says.
-/// A place outside the input is skipped.
+/// A negative index counts from the end, and a place that is still outside the input is skipped.
 struct Scatter {
   using Signature = detail::Ternary;
   enum class Kind : std::uint8_t { Replace, Add, Multiply, Minimum, Maximum };

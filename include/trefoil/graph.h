@@ -31,7 +31,7 @@ class Graph {
   class Value {
     friend class Graph;
     int id_ = -1;
-    const void* owner_ = nullptr;
+    std::shared_ptr<const void> owner_;
   };
 
   Graph();
@@ -39,6 +39,7 @@ class Graph {
   Graph& operator=(Graph&& other) noexcept;
   ~Graph();
 
+  /// The tensors of a graph are dense.
   Value input(const std::string& name, const TensorInfo& info);
   /// Copies the elements. `bytes` must be `info.byte_size()`.
   Value constant(const TensorInfo& info, const void* data, std::size_t bytes);
@@ -58,9 +59,9 @@ class Graph {
                     detail::arity_of(static_cast<const typename Op::Signature*>(nullptr)), inputs, outputs);
   }
 
-  void output(const std::string& name, Value value);
+  void output(const std::string& name, const Value& value);
   /// For the inputs' own shapes. Empty after a mistake.
-  TensorInfo info(Value value) const;
+  TensorInfo info(const Value& value) const;
 
   /// The graph so far. A network may give it other input shapes, as far as its operators allow.
   Result<Model> model() const;
@@ -71,7 +72,7 @@ class Graph {
                               detail::Arity arity, const std::vector<Value>& inputs,
                               const std::vector<TensorInfo>& outputs);
   Value value_of(int id) const;
-  int id_of(Value value);
+  int id_of(const Value& value);
 
   std::unique_ptr<detail::GraphState> state_;
 };

@@ -72,6 +72,7 @@ class Network {
   /// afterwards. A failure leaves the network as it was.
   Status resize(const std::vector<Shape>& input_shapes);
   /// Another network like this one, for another thread. It shares the packed weights, and has its own arena and state.
+  /// It is configured anew from the same options, timing included. The Lambdas of a Graph keep their one `parameters`.
   Result<Network> clone() const;
 
   /// Allocates nothing and leaves the inputs as they are. On OpenCL it only enqueues, and reading an output waits;

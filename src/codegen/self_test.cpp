@@ -18,7 +18,7 @@ namespace {
 bool is_exact(const graph::Graph& graph) {
   return std::none_of(graph.nodes.begin(), graph.nodes.end(), [&](const graph::Node& node) {
     return is_float(graph.values[node.inputs[0]].info.data_type()) &&
-           is_float(graph.values[node.outputs[0]].info.data_type());
+           is_float(graph.values[node.outputs[0]].info.data_type()) && !graph.values[node.outputs[0]].is_exact;
   });
 }
 

@@ -56,7 +56,9 @@ ValueId sampled(Builder& b, const Call& in, const ValueId (&points)[2], double m
     pixels[axis][1] = b.convert(b.apply(Formula::Ceil, {within}), DataType::S32);
   }
   const ValueId flat = b.reshape(as_f32(b, in[0], in), {product(images, 0, 3), images[3]});
-  const ValueId top = b.times(b.reshape(in[2], {count, 1, 1, 1}), b.scalar(images[1], in[2]));
+  const ValueId image = b.apply(
+      Formula::Minimum, {b.apply(Formula::Maximum, {in[2], b.scalar(0, in[2])}), b.scalar(images[0] - 1, in[2])});
+  const ValueId top = b.times(b.reshape(image, {count, 1, 1, 1}), b.scalar(images[1], in[2]));
   const auto blend = [&](ValueId low, ValueId high, ValueId fraction) {
     return b.plus(low, b.times(b.minus(high, low), fraction));
   };

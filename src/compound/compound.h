@@ -32,6 +32,7 @@ struct Definition {
   Results (*expand)(Builder& b, const void* op, const Call& call);
   std::size_t required_inputs;  ///< so many, from the first on, may not be null
   bool stays_on_host = false;
+  Sharing sharing = Sharing::Never;
 };
 
 /// What describes a computed result: nothing, unless `input` is quantised, and then the output, which needs its scale.
@@ -52,7 +53,7 @@ template <const Definition& kDefinition>
 constexpr Binding bind(const char* name, Backend backend) {
   return {name,
           backend,
-          Sharing::Never,
+          kDefinition.sharing,
           [](const void* op, Inputs in, Span<TensorInfo> out) { return infer(kDefinition, op, in, out); },
           [](const void* /*op*/, Inputs /*in*/, Outputs /*out*/) { return std::vector<Plan>(); },
           [](const void* op, Device& device, Inputs in, Outputs out) { return make(kDefinition, op, device, in, out); },

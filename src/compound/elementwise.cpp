@@ -96,7 +96,10 @@ ValueId expand(Builder& b, const op::InTopK& op, const Call& in) {
   const ValueId own = b.reshape(recipes::gather(b, in[0], in[1], 1, /*batch_axes=*/1), {b.shape(in[0])[0], 1});
   const ValueId better =
       b.reduce(Formula::Add, b.convert(b.apply(Formula::Less, {own, in[0]}), DataType::S32), {1}, false);
-  return b.apply(Formula::Less, {better, b.scalar(op.k, better)});
+  const auto is_below = [&](ValueId x, std::int32_t bound) { return b.apply(Formula::Less, {x, b.scalar(bound, x)}); };
+  const ValueId is_class = b.apply(Formula::Xor, {is_below(in[1], b.shape(in[0])[1]), is_below(in[1], 0)});
+  const ValueId is_number = b.reshape(b.apply(Formula::Equal, {own, own}), b.shape(in[1]));
+  return b.apply(Formula::And, {is_below(better, op.k), b.apply(Formula::And, {is_class, is_number})});
 }
 
 }  // namespace

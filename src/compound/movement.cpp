@@ -29,6 +29,8 @@ ValueId expand(Builder& b, const op::Range& op, const Call& in) {
 
 ValueId expand(Builder& b, const op::Squeeze& op, const Call& in) {
   const Shape input = b.shape(in[0]);
+  if (op.axes.overflowed()) b.fail(invalid("too many axes", op.axes));
+  for (const int axis : op.axes) b.axis(in[0], axis);
   Shape shape;
   for (int axis = 0; axis < input.rank(); ++axis) {
     const bool is_named =
@@ -148,7 +150,7 @@ TREFOIL_COMPOUND(ChannelShuffle, 1)
 TREFOIL_COMPOUND(Copy, 1)
 TREFOIL_COMPOUND(DepthToSpace, 1)
 TREFOIL_COMPOUND(Fill, 1)
-TREFOIL_COMPOUND(Flatten, 1)
+TREFOIL_COMPOUND(Flatten, 1, /*stays_on_host=*/false, Sharing::SameBytes)
 TREFOIL_COMPOUND(Gather, 2)
 TREFOIL_COMPOUND(MaxUnpooling, 2)
 TREFOIL_COMPOUND(Range, 1)
@@ -157,7 +159,7 @@ TREFOIL_COMPOUND(Scatter, 3)
 TREFOIL_COMPOUND(SpaceToBatch, 1)
 TREFOIL_COMPOUND(SpaceToDepth, 1)
 TREFOIL_COMPOUND(Split, 1)
-TREFOIL_COMPOUND(Squeeze, 1)
+TREFOIL_COMPOUND(Squeeze, 1, /*stays_on_host=*/false, Sharing::SameBytes)
 TREFOIL_COMPOUND(Stack, 1)
 TREFOIL_COMPOUND(Tile, 1)
 TREFOIL_COMPOUND(Transpose, 1)

@@ -89,6 +89,8 @@ ValueId expand(Builder& b, const op::L2Normalize& op, const Call& in) {
 }
 
 ValueId expand(Builder& b, const op::LogSoftmax& op, const Call& in) {
+  if (!std::isfinite(op.beta) || op.beta <= 0)
+    return b.fail(invalid("beta must be positive and finite", "got ", op.beta));
   if (is_8_bit_along_rows(b, in[0], op.axis) && op.beta == 1) {
     return b.convert(recipes::quantized_log_softmax(b, in[0]), computed_like(b, in[0], in));
   }

@@ -35,6 +35,9 @@ ValueId expand(Builder& b, const op::GEMMLowpCore& /*op*/, const Call& in) {
   const ValueId whole = b.add(op::MatMul{}, {left, right});
   const std::int32_t depth = ops::last_extent(b.shape(left));
   if (depth <= kExactTerms) return b.convert(whole, DataType::S32);
+  constexpr std::int32_t kMostTerms = 1 << 20;
+  if (depth > kMostTerms)
+    return b.fail(unsupported("the product is too deep", "got ", depth, "; the limit is ", kMostTerms));
   ValueId sum = kNoValue;
   for (std::int32_t first = 0, end = 0; first < depth && b.ok(); first = end) {
     end = first + std::min(kExactTerms, depth - first);

@@ -62,6 +62,8 @@ struct Value {
   bool depends_on_shapes = false;
   /// A constant computed by an operator.
   bool is_folded = false;
+  /// A float on the way to a quantised result, which any rounding of it could change.
+  bool is_exact = false;
 };
 
 struct Node {

@@ -28,7 +28,8 @@ class Narrowing {
   // Recurrent nodes, which have several outputs, would pile up rounding errors in their state.
   bool is_narrowable(const Node& node) const {
     return node.outputs.size() == 1 && is_f32(node.inputs[0]) && is_f32(node.outputs[0]) &&
-           node.operation.as<op::Lambda>() == nullptr && node.operation.as<op::Cast>() == nullptr;
+           !graph_.values[node.outputs[0]].is_exact && node.operation.as<op::Lambda>() == nullptr &&
+           node.operation.as<op::Cast>() == nullptr;
   }
 
   void add_twin(ValueId id) {

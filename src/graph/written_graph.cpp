@@ -1,6 +1,7 @@
 // The public Graph: a record of calls, which is replayed for each set of input shapes.
 #include <trefoil/graph.h>
 
+#include <algorithm>
 #include <cstring>
 
 #include "backend/host_device.h"
@@ -11,10 +12,35 @@
 namespace trefoil {
 namespace {
 
+Status check_dense(const char* name, const TensorInfo& info) {
+  TREFOIL_TRY(check_descriptor(name, info));
+  return info.is_dense() ? Status()
+                         : invalid("a graph's tensors must be dense", name, " is ", info, "; reorder it with Permute");
+}
+
+std::vector<Shape> shapes_of(const std::vector<const TensorInfo*>& infos) {
+  std::vector<Shape> shapes(infos.size());
+  for (std::size_t i = 0; i < infos.size(); ++i) shapes[i] = infos[i] != nullptr ? infos[i]->shape() : Shape{};
+  return shapes;
+}
+
 struct Record final : ModelSource {
   struct Call {
     graph::Node node;
     std::shared_ptr<void> (*copy)(const void*);
+    std::vector<Shape> input_shapes;  ///< when it was added
+
+    // A Lambda with no `build` was written for those, and could overrun an output of the shape that it was given.
+    Status check_shapes(const graph::Graph& graph) const {
+      const op::Lambda* lambda = node.operation.as<op::Lambda>();
+      const auto has_shape = [&](graph::ValueId id) { return graph.values[id].info.has_shape(); };
+      if (lambda == nullptr || lambda->build != nullptr ||
+          std::none_of(node.outputs.begin(), node.outputs.end(), has_shape) ||
+          shapes_of(graph.input_infos(node)) == input_shapes) {
+        return {};
+      }
+      return unsupported("a Lambda whose output was given a shape needs a build callback for other input shapes");
+    }
   };
 
   Result<ImportedGraph> import(const std::vector<TensorInfo>& infos, const NetworkOptions& /*options*/) const override {
@@ -22,9 +48,11 @@ struct Record final : ModelSource {
     graph::Graph& graph = imported.graph;
     for (std::size_t i = 0; i < infos.size(); ++i) graph.values[graph.inputs[i]].info = infos[i];
     for (const graph::ValueId id : graph.inputs) TREFOIL_TRY(check_descriptor("an input", graph.values[id].info));
-    for (const auto& [node, copy] : calls) {
-      const Status status = graph.add_node(
-          {node.operation.with_parameters(copy(node.operation.parameters())), node.inputs, node.outputs});
+    for (const Call& call : calls) {
+      graph::Node node = call.node;
+      node.operation = node.operation.with_parameters(call.copy(node.operation.parameters()));
+      Status status = call.check_shapes(graph);
+      if (status.ok()) status = graph.add_node(node);
       imported.verdicts.push_back({graph.values[node.outputs[0]].name, node.operation.name(), status});
       if (!status.ok()) break;
     }
@@ -48,6 +76,7 @@ struct detail::GraphState {
     return record.declared.add_value(value);
   }
 
+  const std::shared_ptr<const void> token = std::make_shared<char>();  ///< which its values hold
   Record record;
   std::vector<TensorInfo> inferred;  ///< by value
   Status status;
@@ -61,30 +90,30 @@ Graph::~Graph() = default;
 Graph::Value Graph::value_of(int id) const {
   Value value;
   value.id_ = id;
-  value.owner_ = state_.get();
+  value.owner_ = state_->token;
   return value;
 }
 
-int Graph::id_of(Value value) {
-  if (value.owner_ == state_.get() && value.id_ < static_cast<int>(state_->inferred.size())) return value.id_;
+int Graph::id_of(const Value& value) {
+  if (value.owner_ == state_->token) return value.id_;
   if (value.owner_ != nullptr) state_->check(invalid("a value belongs to another graph"));
   return graph::kNoValue;
 }
 
-TensorInfo Graph::info(Value value) const {
-  const bool is_ours = state_ && value.owner_ == state_.get() && value.id_ < static_cast<int>(state_->inferred.size());
+TensorInfo Graph::info(const Value& value) const {
+  const bool is_ours = state_ && value.owner_ == state_->token;
   return is_ours && state_->status.ok() ? state_->inferred[value.id_] : TensorInfo();
 }
 
 Graph::Value Graph::input(const std::string& name, const TensorInfo& info) {
-  if (!state_ || !state_->check(within(join({"input '", name, "'"}), check_descriptor("it", info)))) return {};
+  if (!state_ || !state_->check(within(join({"input '", name, "'"}), check_dense("it", info)))) return {};
   const TensorInfo dense(info.shape(), info.data_type(), info.quantization());
   state_->record.inputs.push_back({name, dense});
   return value_of(state_->record.declared.inputs.emplace_back(state_->add_value({name, dense})));
 }
 
 Graph::Value Graph::constant(const TensorInfo& info, const void* data, std::size_t bytes) {
-  if (!state_ || !state_->check(check_descriptor("a constant", info))) return {};
+  if (!state_ || !state_->check(check_dense("a constant", info))) return {};
   if (bytes != info.byte_size() || (data == nullptr && bytes > 0)) {
     state_->check(invalid("a constant's data is null or has the wrong size", "got ", bytes, " bytes for ", info));
   }
@@ -113,16 +142,17 @@ std::vector<Graph::Value> Graph::add_node(const Binding& host, const Binding& op
   std::vector<TensorInfo> inferred = outputs;
   if (!state_->status.ok() || !state_->check(within(place, host.infer(op, infos, inferred)))) return results;
 
+  std::vector<Shape> input_shapes = shapes_of(infos);
   for (std::size_t i = 0; i < outputs.size(); ++i) {
     node.outputs.push_back(state_->add_value({place, outputs[i].with_strides({})}));
     state_->inferred.back() = inferred[i].with_strides({});
     results[i] = value_of(node.outputs.back());
   }
-  state_->record.calls.push_back({std::move(node), copy});
+  state_->record.calls.push_back({std::move(node), copy, std::move(input_shapes)});
   return results;
 }
 
-void Graph::output(const std::string& name, Value value) {
+void Graph::output(const std::string& name, const Value& value) {
   if (!state_) return;
   const graph::ValueId id = id_of(value);
   if (!state_->check(id != graph::kNoValue ? Status() : invalid("an output has no value", "'", name, "'"))) return;

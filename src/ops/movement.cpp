@@ -56,8 +56,8 @@ Status check_pad_value(double value, DataType type) {
   if (is_float(type) || is_quantized(type)) return {};
   const IntegerRange range = stored_range(type);
   if (value >= range.min && value <= range.max && value == std::floor(value)) return {};
-  return invalid("the padding value does not fit the type", "got ", value, "; accepted: whole numbers from ", range.min,
-                 " to ", range.max);
+  return invalid("the value does not fit the type", "got ", value, "; accepted: whole numbers from ", range.min, " to ",
+                 range.max);
 }
 
 MapPlan fill(const TensorInfo& part, std::int32_t offset, double value) {

@@ -44,7 +44,9 @@ ValueId Builder::apply(Formula formula, std::vector<ValueId> operands, const Ten
   }
   if (!is_quantized(element)) return add(ops::Evaluate{formula}, operands);
   const TensorInfo first = info(operands[formula == Formula::Select ? 1 : 0]);
-  return apply_to_quantized(formula, std::move(operands), like.data_type() != DataType::Unknown ? like : first);
+  const ValueId start = next_value();
+  return exact_since(
+      start, apply_to_quantized(formula, std::move(operands), like.data_type() != DataType::Unknown ? like : first));
 }
 
 ValueId Builder::apply_to_quantized(Formula formula, std::vector<ValueId> operands, const TensorInfo& like) {

@@ -85,6 +85,11 @@ Status Builder::finish(ValueId result, ValueId target) {
   return {};
 }
 
+ValueId Builder::exact_since(ValueId first, ValueId result) {
+  for (ValueId id = first; id < next_value(); ++id) graph_.values[id].is_exact = true;
+  return result;
+}
+
 ValueId Builder::constant(const TensorInfo& info, const std::vector<double>& values) {
   if (!check(ops::check_movable("a constant", &info))) return kNoValue;
   if (values.size() != info.element_count())

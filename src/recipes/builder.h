@@ -51,6 +51,10 @@ class Builder {
   /// Afterwards only this builder may still use `result`.
   Status finish(ValueId result, ValueId target);
 
+  /// For the F32 steps of a quantised layer: keeps the values made since `next_value` out of half precision.
+  ValueId next_value() const { return static_cast<ValueId>(graph_.values.size()); }
+  ValueId exact_since(ValueId first, ValueId result);
+
   // ---- Constants ----
 
   /// Real numbers, in the type and quantisation of `info`.

@@ -8,6 +8,7 @@ namespace trefoil::recipes {
 // is a place in a table of roots.
 ValueId quantized_unit_length(Builder& b, ValueId input) {
   constexpr int kHalfSteps = 256;
+  const ValueId start = b.next_value();
   std::vector<double> roots(kHalfSteps * kHalfSteps + 1);
   for (std::size_t i = 0; i < roots.size(); ++i) roots[i] = std::floor((std::sqrt(static_cast<double>(i)) + 1) / 2);
   const ValueId table = b.constant(TensorInfo({kHalfSteps * kHalfSteps + 1}, DataType::U8), roots);
@@ -19,7 +20,7 @@ ValueId quantized_unit_length(Builder& b, ValueId input) {
                                 b.reduce(Formula::Add, squares, {-1}, /*keep_dims=*/true));
   const ValueId steps = b.convert(b.add(ops::Gather{}, {table, places}), DataType::F32);
   const ValueId signs = b.convert(b.apply(Formula::Sign, {levels}), DataType::F32);
-  return b.times(b.times(steps, signs), b.scalar(2.0 / kHalfSteps, steps));
+  return b.exact_since(start, b.times(b.times(steps, signs), b.scalar(2.0 / kHalfSteps, steps)));
 }
 
 // In integers, so that all backends agree. Exponentials come from a table, and their sum's logarithm is the number of
@@ -27,6 +28,7 @@ ValueId quantized_unit_length(Builder& b, ValueId input) {
 ValueId quantized_log_softmax(Builder& b, ValueId input) {
   constexpr double kOne = 1 << 30;
   constexpr double kLogStep = 1.0 / 64;
+  const ValueId start = b.next_value();
   const double scale = b.info(input).quantization().scale();
   const std::int32_t classes = std::max(b.shape(input)[b.axis(input, -1)], 1);
   std::vector<double> powers(256);
@@ -43,7 +45,8 @@ ValueId quantized_log_softmax(Builder& b, ValueId input) {
   const ValueId total = b.reduce(Formula::Add, terms, {-1}, /*keep_dims=*/true);
   const ValueId reached = b.convert(b.apply(Formula::LessOrEqual, {table(thresholds), total}), DataType::S32);
   const ValueId log_steps = b.convert(b.reduce(Formula::Add, reached, {-1}, /*keep_dims=*/true), DataType::F32);
-  return b.plus(b.times(gaps, b.scalar(-scale, gaps)), b.times(log_steps, b.scalar(-kLogStep, gaps)));
+  return b.exact_since(start,
+                       b.plus(b.times(gaps, b.scalar(-scale, gaps)), b.times(log_steps, b.scalar(-kLogStep, gaps))));
 }
 
 }  // namespace trefoil::recipes

@@ -78,6 +78,7 @@ ValueId tile(Builder& b, ValueId input, const Dims& repeats) {
 }
 
 ValueId reverse(Builder& b, ValueId input, const Dims& axes) {
+  if (axes.overflowed()) return b.fail(invalid("too many axes", axes));
   unsigned reversed = 0;
   for (const int axis : axes) reversed |= 1U << b.axis(input, axis);
   op::StridedSlice slice;

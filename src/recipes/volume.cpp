@@ -17,6 +17,9 @@ ValueId convolution_3d(Builder& b, const op::Convolution3D& op, ValueId volume, 
   if (!b.check(along_depth.check(column))) return kNoValue;
   if (filter[4] != input[4])
     return b.fail(invalid("the weights do not fit the input's channels", input, " and ", filter));
+  constexpr std::int32_t kMostPlanes = 1 << 10;
+  if (filter[1] > kMostPlanes)
+    return b.fail(unsupported("the window is too deep", "got ", filter[1], "; the limit is ", kMostPlanes));
   const WindowAxis z = along_depth.y(column);
 
   const bool is_padded = op.depth.front > 0 || op.depth.back > 0;

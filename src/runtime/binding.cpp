@@ -138,7 +138,7 @@ const char* label([[maybe_unused]] const void* op) {
 template <class Op>
 bool sets_scale([[maybe_unused]] const void* op) {
   if constexpr (std::is_same_v<Op, op::Add2D>) return cast<Op>(op).output_exponent.has_value();
-  return false;
+  return std::is_same_v<Op, op::Cast>;
 }
 
 template <class Op>

@@ -40,7 +40,7 @@ struct detail::Binding {
   Result<KernelPointer> (*make_map)(Device& device, const MapPlan& plan);
   /// The name that the user gave the layer, or null.
   const char* (*label)(const void* op);
-  /// Whether the parameters give the output its scale, so that in place it does not take the input's.
+  /// Whether the parameters give the output its type or scale, so that in place it does not take the input's.
   bool (*sets_scale)(const void* op);
   /// Takes over what the parameters own, and releases it with the result.
   std::shared_ptr<void> (*adopt)(const void* op);

@@ -129,6 +129,8 @@ TEST_P(Formulas, Reductions) {
   EXPECT_EQ(compute(op::ArgMinMax{}, {x}).values, (Values{2, 0}));
   EXPECT_EQ(compute(op::ArgMinMax{op::ArgMinMax::Kind::Minimum, 0}, {x}).values, (Values{0, 0, 1}));
   EXPECT_EQ(compute(op::InTopK{2}, {x, {{{2}, DataType::S32}, {1, 1}}}).values, (Values{0, 1}));
+  const Array odd{f32({3, 2}), {1, 2, 1, 2, NAN, 0}};
+  EXPECT_EQ(compute(op::InTopK{2}, {odd, {{{3}, DataType::S32}, {-1, 2, 0}}}).values, (Values{0, 0, 0}));
 }
 
 TEST_P(Formulas, Normalizations) {

@@ -71,6 +71,19 @@ TEST(Graph, KeepsItsFirstMistake) {
   const Graph::Value y = graph.input("y", f32({2}));
   graph.add(op::Softmax{}, {y, y});
   EXPECT_REFUSED(graph.model().status(), "2 inputs");
+  graph = Graph();
+  graph.input("strided", as_nhwc(f32({1, 2, 3, 4})));
+  EXPECT_REFUSED(graph.model().status(), "must be dense");
+}
+
+TEST(Graph, ALambdaWithAFixedOutputRefusesOtherShapes) {
+  Graph graph;
+  op::Lambda lambda;
+  lambda.run = [](LambdaInputs, LambdaOutputs, void*) { return Status(); };
+  graph.output("y", graph.add(lambda, {graph.input("x", f32({4}))}, f32({4})));
+  Network network;
+  ASSERT_OK(network.configure(cpu_context(1), *graph.model()));
+  EXPECT_REFUSED(network.resize({{4000}}), "build callback");
 }
 
 TEST(Graph, CompoundsRunWithoutTheHeap) {

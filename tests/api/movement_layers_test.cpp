@@ -87,6 +87,16 @@ TEST_P(Moves, FillInPlace) {
   EXPECT_EQ(load(x), (Values{3, 0, -3}));
 }
 
+TEST_P(Moves, SqueezeAndCastInPlace) {
+  Tensor x = tensor({{2, 1}, DataType::S32}, {7, -9});
+  ASSERT_OK(configure<op::Squeeze>(&x, nullptr));
+  ASSERT_OK(layer.run());
+  EXPECT_EQ(layer.output().info().shape(), Shape{2});
+  ASSERT_OK(configure<op::Cast>(&x, nullptr, DataType::F32));
+  ASSERT_OK(layer.run());
+  EXPECT_EQ(load(layer.output()), (Values{7, -9}));
+}
+
 TEST_P(Moves, RefuseShapesThatDoNotFit) {
   const Array x = noise({2, 3, 4, 5});
   EXPECT_REFUSED(compute_all(op::Split{1}, {x}, {{}, {}}).status(), "Split", "do not make up");

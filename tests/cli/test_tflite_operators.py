@@ -262,6 +262,13 @@ def test_mediapipes_transposed_convolution_is_the_builtin_one(trefoil, backend, 
     assert_close(run(trefoil, Model([custom]), backend)[0], Model([builtin]).expected()[0])
 
 
+def test_half_precision_leaves_integer_results_alone(trefoil):
+    wide = ("int8", (2.0, 0))
+    node = Node("SQUARED_DIFFERENCE", [tensor(wide), tensor(wide)], [Result("int8", (1024.0, -128))])
+    arguments = Model([node]).save(trefoil.folder)
+    np.testing.assert_array_equal(trefoil.outputs(*arguments, "--fp16"), trefoil.outputs(*arguments))
+
+
 def test_rows_with_no_detection_are_zero(trefoil):
     outputs = run(trefoil, Model([detection(nms_score_threshold=100.0)]), "cpu")
     assert [each.shape for each in outputs] == [(1, 7, 4), (1, 7), (1, 7), (1,)]

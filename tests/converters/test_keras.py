@@ -96,7 +96,8 @@ def test_the_converted_network_matches_the_interpreter(trefoil, name, quantized)
         return interpreter.get_tensor(interpreter.get_output_details()[0]["index"])
 
     kernels = tf.lite.experimental.OpResolverType
-    wanted = interpreted(kernels.BUILTIN_REF)
+    # The reference kernels lack the int8 TILE that up-sampling becomes.
+    wanted = interpreted(kernels.BUILTIN_WITHOUT_DEFAULT_DELEGATES if name == "u_net" else kernels.BUILTIN_REF)
     # A step's difference in an inexact layer grows on its way, as it does between the interpreter's own kernels.
     spread = np.abs(interpreted(kernels.BUILTIN) - wanted).max()
     tolerance = 2 * spread + np.ptp(wanted) * (1 / 127 if quantized else 1e-4)
