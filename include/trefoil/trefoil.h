@@ -1,6 +1,7 @@
 // All of Trefoil. The library throws nothing, prints nothing and has no mutable globals.
 #pragma once
 
+#include <trefoil/audio.h>
 #include <trefoil/context.h>
 #include <trefoil/graph.h>
 #include <trefoil/layers.h>
