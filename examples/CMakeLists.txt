@@ -17,3 +17,5 @@ trefoil_add_example(network_level "^class 1 " ${CMAKE_CURRENT_SOURCE_DIR}/fashio
 add_executable(by_hand firmware/by_hand.cpp)
 target_link_libraries(by_hand PRIVATE trefoil::micro)
 add_test(NAME example_by_hand COMMAND by_hand)
+
+add_subdirectory(keyword_spotting)

@@ -47,7 +47,7 @@ need_python_tools() {
 # configure PRESET
 configure() {
   need_packages ccache cmake g++ ninja-build libbenchmark-dev libcli11-dev libflatbuffers-dev libgmock-dev \
-    libgtest-dev libprotozero-dev libstb-dev nlohmann-json3-dev opencl-c-headers
+    libgtest-dev libprotozero-dev libsndfile1-dev libstb-dev nlohmann-json3-dev opencl-c-headers
   if [[ $1 == aarch64 ]]; then
     need_packages g++-aarch64-linux-gnu qemu-user
   elif [[ $1 == armv7 ]]; then

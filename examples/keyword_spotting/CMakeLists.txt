@@ -1,0 +1,15 @@
+find_library(TREFOIL_SNDFILE_LIBRARY sndfile)
+find_path(TREFOIL_SNDFILE_INCLUDE_DIR sndfile.hh)
+if(NOT TREFOIL_SNDFILE_LIBRARY OR NOT TREFOIL_SNDFILE_INCLUDE_DIR)
+  message(STATUS "Leaving out the keyword-spotting example, which needs libsndfile")
+  return()
+endif()
+
+add_library(example_wav OBJECT wav.cpp)
+target_include_directories(example_wav PRIVATE ${TREFOIL_SNDFILE_INCLUDE_DIR})
+target_link_libraries(example_wav PUBLIC trefoil::trefoil ${TREFOIL_SNDFILE_LIBRARY})
+
+add_executable(keyword_spotting host.cpp)
+target_link_libraries(keyword_spotting PRIVATE example_wav)
+add_executable(wav_to_pcm wav_to_pcm.cpp)
+target_link_libraries(wav_to_pcm PRIVATE example_wav)
