@@ -68,7 +68,7 @@ class Spotter {
     Scores scores = {};
     if (Status status = platform.classify(second_, scores); !status.ok()) return status;
     const std::size_t top = std::max_element(std::begin(scores), std::end(scores)) - scores;
-    const int rank = scores[top] + (top >= kFirstKeyword ? 256 : 0);
+    const int rank = scores[top] - INT8_MIN + (top >= kFirstKeyword ? 256 : 0);
     if (rank > best_rank_) {
       best_ = top;
       best_rank_ = rank;
@@ -83,5 +83,5 @@ class Spotter {
   std::int8_t second_[kFrames * kBands] = {};
   std::size_t frames_ = 0;
   std::size_t best_ = 0;
-  int best_rank_ = INT8_MIN;
+  int best_rank_ = 0;
 };

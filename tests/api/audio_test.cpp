@@ -132,7 +132,7 @@ TEST_P(AudioSetting, BroadSoundsMatchTheOracleAtAnyLoudness) {
   expect_within(kLimit, "bursts", bursts(GetParam().options, GetParam().options.noise_reduction ? 30 : 8));
 }
 
-// These fill the FFT's 32 bits, and leave other bands as much as 130 dB lower.
+// These fill the FFT's 32 bits, and leave other bands at the level of their rounding.
 TEST_P(AudioSetting, FullScaleTonesMatchTheOracle) {
   constexpr double kLimit = 0.02;
   expect_within(kLimit, "sine", [](int i, double) { return 32767 * std::sin(0.41 * i); });
