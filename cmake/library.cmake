@@ -1,4 +1,4 @@
-set(layers core ops reference micro backend cpu opencl runtime graph recipes compound formats)
+set(layers core ops reference micro backend cpu opencl runtime graph recipes compound formats quantize)
 list(TRANSFORM layers REPLACE ".+" "${PROJECT_SOURCE_DIR}/src/\\0/*.cpp")
 file(GLOB sources CONFIGURE_DEPENDS ${layers})
 

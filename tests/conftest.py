@@ -1,5 +1,6 @@
 """Runs the command that TREFOIL_COMMAND names, as a user would, in a folder of the test's own."""
 
+import json
 import os
 import shlex
 import subprocess
@@ -20,18 +21,22 @@ class Trefoil:
         self.folder = folder
         self.environment = os.environ | SANITIZERS
 
-    def __call__(self, *arguments, status=0, stdout=subprocess.PIPE):
+    def __call__(self, *arguments, status=0, stdout=subprocess.PIPE, stderr=subprocess.PIPE):
         """Decoding is strict, so every test also checks that all output is UTF-8. A status of None is any."""
         done = subprocess.run(
             [*COMMAND, *arguments],
             cwd=self.folder,
             env=self.environment,
             stdout=stdout,
-            stderr=subprocess.PIPE,
+            stderr=stderr,
             encoding="utf-8",
         )
         assert status is None or done.returncode == status, done.stderr
         return done
+
+    def report(self, *arguments, status=0):
+        """What a command prints with --json."""
+        return json.loads(self(*arguments, "--json", status=status).stdout)
 
     def outputs(self, *arguments):
         """The arrays that `trefoil run` writes."""

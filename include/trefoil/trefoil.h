@@ -3,9 +3,11 @@
 
 #include <trefoil/audio.h>
 #include <trefoil/context.h>
+#include <trefoil/evaluation.h>
 #include <trefoil/graph.h>
 #include <trefoil/layers.h>
 #include <trefoil/model.h>
 #include <trefoil/network.h>
+#include <trefoil/quantize.h>
 #include <trefoil/tensor.h>
 #include <trefoil/tune.h>

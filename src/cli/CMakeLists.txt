@@ -13,6 +13,6 @@ set_target_properties(trefoil_cli PROPERTIES OUTPUT_NAME trefoil RUNTIME_OUTPUT_
 target_link_libraries(trefoil_cli PRIVATE trefoil_codegen trefoil_cli11 trefoil_json trefoil_stb)
 target_compile_definitions(trefoil_cli PRIVATE TREFOIL_VERSION="${PROJECT_VERSION}")
 # These files are mostly other people's templates and run for microseconds, so optimising them only slows the build.
-set_source_files_properties(main.cpp bench.cpp compile.cpp terminal.cpp PROPERTIES COMPILE_OPTIONS -O0)
+set_source_files_properties(main.cpp bench.cpp json.cpp terminal.cpp PROPERTIES COMPILE_OPTIONS -O0)
 
 install(TARGETS trefoil_cli)

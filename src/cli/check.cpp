@@ -1,5 +1,6 @@
 #include "backend/device.h"
 #include "cli/commands.h"
+#include "cli/json.h"
 #include "cli/terminal.h"
 #include "graph/verdicts.h"
 #include "runtime/access.h"
@@ -15,51 +16,82 @@ void print_ports(const char* role, Span<const Model::Port> ports) {
   }
 }
 
-Status print_verdicts(const Model& model) {
-  TREFOIL_LET(verdicts, judge_nodes(model, {}));
-  Table table;
-  std::string refusals;
+Status refusals(const std::vector<Verdict>& verdicts) {
+  std::string lines;
   std::size_t refused = 0;
   for (std::size_t i = 0; i < verdicts.size(); ++i) {
     const auto& [name, op, status, needs_host] = verdicts[i];
-    table.push_back({std::to_string(i), status.ok() ? "ok" : "refused", op, name});
     if (status.ok()) continue;
     ++refused;
-    refusals += "\n  " + printable(join({"node ", i, ", ", op, " '", name, "': ", status.message()}));
+    lines += "\n  " + printable(join({"node ", i, ", ", op, " '", name, "': ", status.message()}));
   }
-  print_table(table);
   if (refused == 0) return {};
-  return {StatusCode::Unsupported, join({refused, " of ", verdicts.size(), " nodes cannot run:", refusals})};
+  return {StatusCode::Unsupported, join({refused, " of ", verdicts.size(), " nodes cannot run:", lines})};
 }
 
-// With the numbers that --on-cpu takes.
-void print_places(const Network& network) {
+void print_verdicts(const Model& model, const std::vector<Verdict>& verdicts) {
+  print_ports("input", model.inputs());
+  print_ports("output", model.outputs());
   Table table;
-  for (const Network::Node& node : network.nodes()) {
-    table.push_back({std::to_string(table.size()), name_of(node.backend), node.op, node.kernel, node.name});
+  for (const auto& [name, op, status, needs_host] : verdicts) {
+    table.push_back({std::to_string(table.size()), status.ok() ? "ok" : "refused", op, name});
   }
-  print({"after fusion:"});
   print_table(table);
+}
+
+void print_readiness(const ReadyNetwork& ready) {
+  if (ready.context.backend() == Backend::OpenCL) {
+    // With the numbers that --on-cpu takes.
+    Table table;
+    for (const Network::Node& node : ready.network.nodes()) {
+      table.push_back({std::to_string(table.size()), name_of(node.backend), node.op, node.kernel, node.name});
+    }
+    print({"after fusion:"});
+    print_table(table);
+  }
+  print({"ready on ", name_of(ready.context.backend()), ": ", ready.network.nodes().size(), " nodes after fusion, ",
+         ready.network.arena_bytes(), " bytes of arena"});
+}
+
+void print_json(const Model& model, const std::vector<Verdict>& verdicts, const std::vector<Json>& ready) {
+  std::vector<Json> nodes;
+  for (const auto& [name, op, status, needs_host] : verdicts) {
+    Json::Members members{{"name", name}, {"op", op}, {"ok", status.ok()}};
+    if (!status.ok()) members.emplace_back("reason", status.message());
+    nodes.push_back(Json::object(members));
+  }
+  Json::object({{"inputs", describe_ports(model.inputs())},
+                {"outputs", describe_ports(model.outputs())},
+                {"nodes", Json::array(nodes)},
+                {"ready", Json::array(ready)}})
+      .print();
+}
+
+// Choosing between candidates would take a run, so `auto` checks all of them.
+Status configure_everywhere(const CheckArguments& arguments, const Model& model, std::vector<Json>& entries) {
+  TREFOIL_LET(candidates, open_candidates(arguments.target));
+  for (const Context& context : candidates) {
+    detail::Access::device(context)->rehearse_only();
+    TREFOIL_LET(ready, configure_on(context, arguments.target, model, arguments.target.network_options()));
+    entries.push_back(Json::object({{"backend", name_of(context.backend())},
+                                    {"nodes", ready.network.nodes().size()},
+                                    {"arena_bytes", ready.network.arena_bytes()}}));
+    if (!arguments.json) print_readiness(ready);
+  }
+  return {};
 }
 
 }  // namespace
 
 Status check(const CheckArguments& arguments) {
   TREFOIL_LET(model, Model::load(arguments.model));
-  print_ports("input", model.inputs());
-  print_ports("output", model.outputs());
-  TREFOIL_TRY(print_verdicts(model));
-
-  // Choosing between candidates would take a run, so `auto` checks all of them.
-  TREFOIL_LET(candidates, open_candidates(arguments.target));
-  for (const Context& context : candidates) {
-    detail::Access::device(context)->rehearse_only();
-    TREFOIL_LET(ready, configure_on(context, arguments.target, model, arguments.target.network_options()));
-    if (context.backend() == Backend::OpenCL) print_places(ready.network);
-    print({"ready on ", name_of(context.backend()), ": ", ready.network.nodes().size(), " nodes after fusion, ",
-           ready.network.arena_bytes(), " bytes of arena"});
-  }
-  return {};
+  TREFOIL_LET(verdicts, judge_nodes(model, {}));
+  if (!arguments.json) print_verdicts(model, verdicts);
+  std::vector<Json> ready;
+  Status status = refusals(verdicts);
+  if (status.ok()) status = configure_everywhere(arguments, model, ready);
+  if (arguments.json) print_json(model, verdicts, ready);
+  return status;
 }
 
 }  // namespace trefoil::cli

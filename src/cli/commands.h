@@ -8,16 +8,20 @@
 #include <vector>
 
 #include "cli/backends.h"
-#include "cli/image.h"
+#include "cli/dataset.h"
 #include "codegen/compile.h"
 
 namespace trefoil::cli {
 
-Status devices();
+struct DevicesArguments {
+  bool json = false;
+};
+Status devices(const DevicesArguments& arguments);
 
 struct CheckArguments {
   std::string model;
   Target target;
+  bool json = false;
 };
 Status check(const CheckArguments& arguments);
 
@@ -25,10 +29,11 @@ struct RunArguments {
   std::string model;
   Target target;
   std::vector<std::string> inputs;
-  Normalization normalization;
+  Preprocessing preprocessing;
   std::vector<std::string> taps;
   std::optional<std::string> output_dir;
   std::optional<std::string> labels;
+  bool json = false;
 };
 Status run(const RunArguments& arguments);
 
@@ -47,6 +52,7 @@ struct TuneArguments {
   Target target;
   double seconds = 60;
   std::optional<std::string> output;
+  bool json = false;
 };
 Status tune(const TuneArguments& arguments);
 
@@ -57,5 +63,35 @@ struct CompileArguments {
   bool json = false;
 };
 Status compile(const CompileArguments& arguments);
+
+struct QuantizeArguments {
+  std::string model;
+  std::string output;
+  Target target;
+  Data data;
+  QuantizeOptions options;
+  bool json = false;
+};
+Status quantize(const QuantizeArguments& arguments);
+
+struct EvalArguments {
+  std::string model;
+  Target target;
+  Data data;
+  std::vector<std::string> labels;
+  std::size_t k = 5;
+  bool json = false;
+};
+Status eval(const EvalArguments& arguments);
+
+struct DiffArguments {
+  std::string model;
+  std::optional<std::string> other;
+  Target target;
+  std::vector<Backend> backends;
+  Data data;
+  bool json = false;
+};
+Status diff(const DiffArguments& arguments);
 
 }  // namespace trefoil::cli

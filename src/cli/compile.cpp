@@ -1,13 +1,10 @@
-#include <nlohmann/json.hpp>
-
 #include "cli/commands.h"
 #include "cli/files.h"
+#include "cli/json.h"
 #include "cli/terminal.h"
 
 namespace trefoil::cli {
 namespace {
-
-using Json = nlohmann::ordered_json;
 
 std::size_t flash_bytes(const codegen::Firmware& firmware) {
   std::size_t bytes = 0;
@@ -15,30 +12,24 @@ std::size_t flash_bytes(const codegen::Firmware& firmware) {
   return bytes;
 }
 
-Json describe(const std::vector<Model::Port>& ports) {
-  Json list = Json::array();
-  for (const auto& [name, info, signature_name] : ports) {
-    list.push_back({{"name", name},
-                    {"type", to_string(info.data_type())},
-                    {"shape", std::vector<std::int32_t>(info.shape().begin(), info.shape().end())}});
-  }
-  return list;
-}
-
 void print_json(const codegen::Firmware& firmware) {
-  Json layers = Json::array();
+  std::vector<Json> layers;
+  layers.reserve(firmware.layers.size());
   for (const codegen::LayerReport& layer : firmware.layers) {
-    layers.push_back({{"name", layer.name},
-                      {"op", layer.op},
-                      {"kernel", layer.kernel},
-                      {"memory", layer.memory},
-                      {"ram_bytes", layer.ram_bytes},
-                      {"flash_bytes", layer.flash_bytes}});
+    layers.push_back(Json::object({{"name", layer.name},
+                                   {"op", layer.op},
+                                   {"kernel", layer.kernel},
+                                   {"memory", layer.memory},
+                                   {"ram_bytes", layer.ram_bytes},
+                                   {"flash_bytes", layer.flash_bytes}}));
   }
-  const Json report{{"arena_bytes", firmware.arena_bytes},   {"state_bytes", firmware.state_bytes},
-                    {"flash_bytes", flash_bytes(firmware)},  {"inputs", describe(firmware.inputs)},
-                    {"outputs", describe(firmware.outputs)}, {"layers", layers}};
-  print({report.dump(-1, ' ', /*ensure_ascii=*/true, Json::error_handler_t::replace)});
+  Json::object({{"arena_bytes", firmware.arena_bytes},
+                {"state_bytes", firmware.state_bytes},
+                {"flash_bytes", flash_bytes(firmware)},
+                {"inputs", describe_ports(firmware.inputs)},
+                {"outputs", describe_ports(firmware.outputs)},
+                {"layers", Json::array(layers)}})
+      .print();
 }
 
 void print_text(const codegen::Firmware& firmware) {

@@ -1,16 +1,24 @@
 #include "cli/commands.h"
+#include "cli/json.h"
 #include "cli/terminal.h"
 
 namespace trefoil::cli {
 
-Status devices() {
+Status devices(const DevicesArguments& arguments) {
   Table table;
+  std::vector<Json> entries;
   for (const Backend backend : kBackends) {
     const Result<Context> context = Context::create(backend);
-    table.push_back({name_of(backend),
-                     context.ok() ? context->description() : join({"unavailable: ", context.status().message()})});
+    const std::string text = context.ok() ? context->description() : context.status().message();
+    table.push_back({name_of(backend), context.ok() ? text : "unavailable: " + text});
+    entries.push_back(Json::object(
+        {{"backend", name_of(backend)}, {"available", context.ok()}, {context.ok() ? "device" : "reason", text}}));
   }
-  print_table(table);
+  if (arguments.json) {
+    Json::object({{"backends", Json::array(entries)}}).print();
+  } else {
+    print_table(table);
+  }
   return {};
 }
 

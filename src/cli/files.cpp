@@ -26,7 +26,7 @@ Status cannot(const char* action, const fs::path& path, std::error_code error) {
   return {StatusCode::BadFile, join({"cannot ", action, " '", path.string(), "': ", error.message()})};
 }
 
-std::error_code write_file(const fs::path& path, const std::string& contents) {
+std::error_code write_draft(const fs::path& path, const std::string& contents) {
   File file(std::fopen(path.c_str(), "wb"));
   if (!file || std::fwrite(contents.data(), 1, contents.size(), file.get()) != contents.size()) return last_error();
   return std::fclose(file.release()) == 0 ? std::error_code() : last_error();
@@ -43,7 +43,7 @@ Status write_through_drafts(const fs::path& folder, const std::vector<NamedConte
     const fs::path draft = draft_path(folder, file);
     std::error_code error;
     fs::create_directories(draft.parent_path(), error);
-    if (!error) error = write_file(draft, file.contents);
+    if (!error) error = write_draft(draft, file.contents);
     if (error) return cannot("write", folder / file.name, error);
   }
   for (const NamedContents& file : files) {
@@ -75,6 +75,12 @@ Status write_files(const std::string& folder, const std::vector<NamedContents>& 
     for (const NamedContents& file : files) fs::remove(draft_path(folder, file), error);
   }
   return status;
+}
+
+Status write_file(const std::string& path, std::string contents) {
+  const fs::path whole(path);
+  if (!whole.has_filename()) return invalid("a file name is needed", "got '", path, "'");
+  return write_files(whole.has_parent_path() ? whole.parent_path() : ".", {{whole.filename(), std::move(contents)}});
 }
 
 }  // namespace trefoil::cli

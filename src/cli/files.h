@@ -16,5 +16,6 @@ struct NamedContents {
 
 /// Creates `folder` if need be. No file gets its name until all of them are complete.
 Status write_files(const std::string& folder, const std::vector<NamedContents>& files);
+Status write_file(const std::string& path, std::string contents);
 
 }  // namespace trefoil::cli

@@ -1,8 +1,11 @@
 // The command line's grammar. This is the only file that includes CLI11, which is slow to compile.
 #include <CLI/CLI.hpp>
+#include <algorithm>
 #include <cstdio>
 #include <exception>
+#include <functional>
 #include <map>
+#include <memory>
 
 #include "cli/commands.h"
 #include "cli/terminal.h"
@@ -19,6 +22,31 @@ void add_text(CLI::App& command, const char* name, const char* type, std::option
               const char* help) {
   const auto keep = [&text](const std::string& value) { text = value; };
   command.add_option_function<std::string>(name, keep, help)->type_name(type);
+}
+
+CLI::Option* add_repeatable(CLI::App& command, const char* name, const char* type, std::vector<std::string>& texts,
+                            const char* help) {
+  return command.add_option(name, texts, help)->type_name(type)->allow_extra_args(false);
+}
+
+template <class T>
+void add_choice(CLI::App& command, const char* name, T& choice, const std::map<std::string, T>& choices,
+                const char* help) {
+  std::vector<std::string> words;
+  words.reserve(choices.size());
+  for (const auto& each : choices) words.push_back(each.first);
+  const std::function<void(const std::string&)> choose = [&choice, choices](const std::string& word) {
+    choice = choices.at(word);
+  };
+  command.add_option_function(name, choose, help)->check(CLI::IsMember(words));
+}
+
+void add_model(CLI::App& command, std::string& model) {
+  command.add_option("MODEL", model, "A .tflite or .onnx file")->type_name("FILE")->required();
+}
+
+void add_taps(CLI::App& command, std::vector<std::string>& taps) {
+  add_repeatable(command, "--tap", "TENSOR", taps, "Also output this tensor from inside the model; repeatable");
 }
 
 void add_half(CLI::App& command, Target& target) {
@@ -53,6 +81,26 @@ void add_per_channel(CLI::App& command, const char* name, std::vector<float>& va
   command.add_option(name, values, help)->type_name("X[,X...]")->delimiter(',')->allow_extra_args(false);
 }
 
+void add_preprocessing(CLI::App& command, Preprocessing& preprocessing) {
+  using Resize = Preprocessing::Resize;
+  add_per_channel(command, "--mean", preprocessing.mean, "Images become (pixel - mean) * scale; default 0");
+  add_per_channel(command, "--scale", preprocessing.scale, "See --mean; default 1/255");
+  add_choice(command, "--resize", preprocessing.resize,
+             {{"stretch", Resize::Stretch}, {"crop", Resize::Crop}, {"pad", Resize::Pad}},
+             "How an image gets the input's proportions (default stretch)");
+  add_choice(command, "--channels", preprocessing.is_bgr, {{"rgb", false}, {"bgr", true}},
+             "The order of colours that the model takes (default rgb)");
+}
+
+CLI::Option* add_data(CLI::App& command, const char* name, Data& data) {
+  CLI::Option* paths = add_repeatable(command, name, "DATA", data.paths,
+                                      "A folder of images or .npy files, or a .npy batch; one for each input");
+  command.add_option("--limit", data.limit, "Use at most so many samples, spread evenly")
+      ->check(CLI::Range(1, INT32_MAX));
+  add_preprocessing(command, data.preprocessing);
+  return paths;
+}
+
 void add_shapes(CLI::App& command, std::vector<Shape>& shapes) {
   const auto keep = [&shapes](const std::vector<std::string>& lists) {
     for (const std::string& list : lists) {
@@ -71,31 +119,32 @@ void add_shapes(CLI::App& command, std::vector<Shape>& shapes) {
       ->allow_extra_args(false);
 }
 
-const CLI::App& add_check(CLI::App& app, CheckArguments& arguments) {
+CLI::App& add_devices(CLI::App& app, DevicesArguments& /*arguments*/) {
+  return *app.add_subcommand("devices", "List the backends and what they run on");
+}
+
+CLI::App& add_check(CLI::App& app, CheckArguments& arguments) {
   CLI::App& command = *app.add_subcommand("check", "Say whether each node of a model can run");
-  command.add_option("MODEL", arguments.model, "A .tflite or .onnx file")->type_name("FILE")->required();
+  add_model(command, arguments.model);
   add_backend(command, arguments.target);
   return command;
 }
 
-const CLI::App& add_run(CLI::App& app, RunArguments& arguments) {
+CLI::App& add_run(CLI::App& app, RunArguments& arguments) {
   CLI::App& command = *app.add_subcommand("run", "Run a model once");
-  command.add_option("MODEL", arguments.model, "A .tflite or .onnx file")->type_name("FILE")->required();
+  add_model(command, arguments.model);
   command.add_option("--input", arguments.inputs, "A .npy file or an image for each of the model's inputs, in order")
       ->type_name("FILE");
   add_backend(command, arguments.target);
   add_threads(command, arguments.target);
-  command.add_option("--tap", arguments.taps, "Also output this tensor from inside the model; repeatable")
-      ->type_name("TENSOR")
-      ->allow_extra_args(false);
+  add_taps(command, arguments.taps);
   add_text(command, "--output-dir", "DIR", arguments.output_dir, "Write 0.npy, 1.npy... here: outputs, then taps");
   add_text(command, "--labels", "FILE", arguments.labels, "Print the top classes, named by this file's lines");
-  add_per_channel(command, "--mean", arguments.normalization.mean, "Images become (pixel - mean) * scale; default 0");
-  add_per_channel(command, "--scale", arguments.normalization.scale, "See --mean; default 1/255");
+  add_preprocessing(command, arguments.preprocessing);
   return command;
 }
 
-const CLI::App& add_bench(CLI::App& app, BenchArguments& arguments) {
+CLI::App& add_bench(CLI::App& app, BenchArguments& arguments) {
   CLI::App& command = *app.add_subcommand("bench", "Time a model, or standard layers on every backend");
   add_text(command, "MODEL", "FILE", arguments.model, "A .tflite or .onnx file");
   add_backend(command, arguments.target);
@@ -107,21 +156,18 @@ const CLI::App& add_bench(CLI::App& app, BenchArguments& arguments) {
   add_shapes(command, arguments.target.input_shapes);
   for (const char* option : {"--fp16", "--on-cpu", "--shape"}) command.get_option(option)->needs("MODEL");
   command.add_flag("--profile", arguments.profile, "Time each node")->needs("MODEL");
-  command.add_flag("--json", arguments.json, "Print one JSON object");
   return command;
 }
 
 void add_target(CLI::App& command, codegen::Options& options) {
   std::map<std::string, const codegen::Target*> targets;
   for (const codegen::Target& target : codegen::kTargets) targets[target.name] = &target;
-  const auto choose = [&options, targets](const std::string& name) { options.target = targets.at(name); };
-  command.add_option_function<std::string>("--target", choose, "The core (default generic)")
-      ->check(CLI::IsMember(targets));
+  add_choice(command, "--target", options.target, targets, "The core (default generic)");
 }
 
-const CLI::App& add_tune(CLI::App& app, TuneArguments& arguments) {
+CLI::App& add_tune(CLI::App& app, TuneArguments& arguments) {
   CLI::App& command = *app.add_subcommand("tune", "Find the fastest OpenCL kernels for a model on this device");
-  command.add_option("MODEL", arguments.model, "A .tflite or .onnx file")->type_name("FILE")->required();
+  add_model(command, arguments.model);
   add_text(command, "-o,--output", "FILE", arguments.output,
            "The file to write or add to (default in the cache folder)");
   command.add_option("--seconds", arguments.seconds, "How long to search at most")
@@ -132,10 +178,10 @@ const CLI::App& add_tune(CLI::App& app, TuneArguments& arguments) {
   return command;
 }
 
-const CLI::App& add_compile(CLI::App& app, CompileArguments& arguments) {
+CLI::App& add_compile(CLI::App& app, CompileArguments& arguments) {
   CLI::App& command = *app.add_subcommand("compile", "Turn a model into C++ for a microcontroller");
   codegen::Options& options = arguments.options;
-  command.add_option("MODEL", arguments.model, "A .tflite or .onnx file")->type_name("FILE")->required();
+  add_model(command, arguments.model);
   command.add_option("-o,--output-dir", arguments.folder, "Where to write the sources")->type_name("DIR")->required();
   add_target(command, options);
   command.add_option("--name", options.name, "Begins the names of files and functions")->capture_default_str();
@@ -146,34 +192,113 @@ const CLI::App& add_compile(CLI::App& app, CompileArguments& arguments) {
       ->type_name("BYTES")
       ->check(CLI::NonNegativeNumber);
   add_shapes(command, options.input_shapes);
-  command.add_option("--tap", options.taps, "Also output this tensor from inside the model; repeatable")
-      ->type_name("TENSOR")
-      ->allow_extra_args(false);
+  add_taps(command, options.taps);
   command.add_flag("--bf16", options.bfloat16, "Store the float parts of the model as bfloat16");
   command.add_option("--weights-section", options.weights_section, "A linker section for the weights")
       ->type_name("NAME");
   command.add_option("--arena-section", options.arena_section, "A linker section for the arena")->type_name("NAME");
-  command.add_flag("--json", arguments.json, "Print one JSON object");
   return command;
 }
 
+CLI::App& add_quantize(CLI::App& app, QuantizeArguments& arguments) {
+  using Scheme = QuantizeOptions::Scheme;
+  using Calibration = QuantizeOptions::Calibration;
+  CLI::App& command = *app.add_subcommand("quantize", "Turn a float model into an integer .tflite file");
+  QuantizeOptions& options = arguments.options;
+  add_model(command, arguments.model);
+  command.add_option("-o,--output", arguments.output, "The .tflite file to write")->type_name("FILE")->required();
+  add_data(command, "--calibration", arguments.data)->required();
+  add_choice(command, "--scheme", options.scheme,
+             {{"int8", Scheme::Int8},
+              {"int16", Scheme::Int16},
+              {"pow2-int8", Scheme::PowerOfTwoInt8},
+              {"pow2-int16", Scheme::PowerOfTwoInt16}},
+             "The activations' type and scales (default int8)");
+  add_choice(
+      command, "--method", options.calibration,
+      {{"minmax", Calibration::MinMax}, {"percentile", Calibration::Percentile}, {"kl", Calibration::KullbackLeibler}},
+      "How 8-bit ranges are chosen (default minmax)");
+  const CLI::Option* percentile =
+      command.add_option("--percentile", options.percentile, "Implies --method percentile")->capture_default_str();
+  command.callback([&command, &options, percentile] {
+    if (percentile->empty() || options.calibration == Calibration::Percentile) return;
+    if (command.count("--method") > 0) throw CLI::ValidationError("--percentile", "needs --method percentile");
+    options.calibration = Calibration::Percentile;
+  });
+  command.add_flag_callback(
+      "--no-bias-correction", [&options] { options.correct_biases = false; }, "Leave the biases as they are");
+  add_repeatable(command, "--keep-int16", "LAYER", options.keep_int16, "By name, pattern or operator; repeatable");
+  add_repeatable(command, "--keep-float", "LAYER", options.keep_float, "Likewise");
+  command.add_flag("--float-io", options.float_ports, "Keep the inputs and outputs float32");
+  add_shapes(command, arguments.target.input_shapes);
+  add_threads(command, arguments.target);
+  return command;
+}
+
+CLI::App& add_eval(CLI::App& app, EvalArguments& arguments) {
+  CLI::App& command = *app.add_subcommand("eval", "Measure a classifier's accuracy");
+  add_model(command, arguments.model);
+  add_data(command, "--data", arguments.data)->required();
+  add_repeatable(command, "--labels", "FILE", arguments.labels,
+                 "Text with the classes' names, or a .npy file with each sample's class; or one of each");
+  command.add_option("--top-k", arguments.k, "Also count a class among so many best")
+      ->capture_default_str()
+      ->check(CLI::Range(1, INT32_MAX));
+  add_backend(command, arguments.target);
+  add_shapes(command, arguments.target.input_shapes);
+  add_threads(command, arguments.target);
+  return command;
+}
+
+CLI::App& add_diff(CLI::App& app, DiffArguments& arguments) {
+  CLI::App& command = *app.add_subcommand("diff", "Compare two backends, or two forms of a model, layer by layer");
+  add_model(command, arguments.model);
+  add_text(command, "OTHER", "FILE", arguments.other, "Such as its quantised form");
+  add_data(command, "--data,--input", arguments.data);
+  const auto choose = [&arguments](const std::vector<std::string>& names) {
+    if (names.size() > 2) throw CLI::ValidationError("--backend", "takes one or two");
+    for (const std::string& name : names) {
+      for (const Backend backend : kBackends) {
+        if (name == name_of(backend)) arguments.backends.push_back(backend);
+      }
+    }
+  };
+  command
+      .add_option_function<std::vector<std::string>>("--backend", choose,
+                                                     "A,B or only B (default reference,cpu; for two models cpu)")
+      ->delimiter(',')
+      ->allow_extra_args(false)
+      ->check(CLI::IsMember({"reference", "cpu", "opencl"}));
+  command.add_flag("--fp16", arguments.target.half_precision, "Run the second side in half precision");
+  add_shapes(command, arguments.target.input_shapes);
+  add_threads(command, arguments.target);
+  return command;
+}
+
+struct Command {
+  const CLI::App* grammar;
+  std::function<Status()> execute;
+};
+
+template <class Arguments>
+Command add_command(CLI::App& app, CLI::App& (*add)(CLI::App&, Arguments&), Status (*execute)(const Arguments&)) {
+  const auto arguments = std::make_shared<Arguments>();
+  CLI::App& command = add(app, *arguments);
+  command.add_flag("--json", arguments->json, "Print one JSON object");
+  return {&command, [arguments, execute] { return execute(*arguments); }};
+}
+
 ExitStatus execute(int argc, char** argv) {
-  CLI::App app("Runs neural networks on the CPU and through OpenCL, and compiles them for microcontrollers.",
+  CLI::App app("Runs neural networks on the CPU and through OpenCL, quantises them, and compiles them for firmware.",
                "trefoil");
   app.set_version_flag("--version", "trefoil " TREFOIL_VERSION);
   app.require_subcommand(0, 1);
 
-  CheckArguments check_arguments;
-  RunArguments run_arguments;
-  BenchArguments bench_arguments;
-  TuneArguments tune_arguments;
-  CompileArguments compile_arguments;
-  const CLI::App& devices_command = *app.add_subcommand("devices", "List the backends and what they run on");
-  const CLI::App& check_command = add_check(app, check_arguments);
-  const CLI::App& run_command = add_run(app, run_arguments);
-  const CLI::App& bench_command = add_bench(app, bench_arguments);
-  const CLI::App& tune_command = add_tune(app, tune_arguments);
-  const CLI::App& compile_command = add_compile(app, compile_arguments);
+  const std::vector<Command> commands{add_command(app, add_devices, devices),   add_command(app, add_check, check),
+                                      add_command(app, add_run, run),           add_command(app, add_bench, bench),
+                                      add_command(app, add_tune, tune),         add_command(app, add_compile, compile),
+                                      add_command(app, add_quantize, quantize), add_command(app, add_eval, eval),
+                                      add_command(app, add_diff, diff)};
 
   try {
     app.parse(argc, argv);
@@ -185,24 +310,14 @@ ExitStatus execute(int argc, char** argv) {
     return kWrongUsage;
   }
 
-  Status status;
-  if (devices_command.parsed()) {
-    status = devices();
-  } else if (check_command.parsed()) {
-    status = check(check_arguments);
-  } else if (run_command.parsed()) {
-    status = run(run_arguments);
-  } else if (bench_command.parsed()) {
-    status = bench(bench_arguments);
-  } else if (tune_command.parsed()) {
-    status = tune(tune_arguments);
-  } else if (compile_command.parsed()) {
-    status = compile(compile_arguments);
-  } else {
+  const auto chosen =
+      std::find_if(commands.begin(), commands.end(), [](const Command& command) { return command.grammar->parsed(); });
+  if (chosen == commands.end()) {
     std::fputs(app.help().c_str(), stderr);
     return kWrongUsage;
   }
 
+  Status status = chosen->execute();
   if (status.ok()) status = flush_results();
   if (!status.ok()) diagnose({status.message()});
   return status.ok() ? kDone : kFailed;

@@ -3,8 +3,11 @@
 #include "cli/commands.h"
 #include "cli/elements.h"
 #include "cli/files.h"
+#include "cli/image.h"
+#include "cli/json.h"
 #include "cli/labels.h"
 #include "cli/terminal.h"
+#include "core/types.h"
 #include "formats/npy.h"
 #include "graph/model_source.h"
 
@@ -15,20 +18,36 @@ using Arrays = std::vector<npy::Array>;
 
 constexpr std::size_t kPreviewElements = 8;
 
-Result<npy::Array> decode_input(std::string_view file, const TensorInfo& declared, const Normalization& normalization) {
+Result<npy::Array> decode_array(std::string_view file, const TensorInfo& declared, bool takes_reals) {
+  Result<npy::Array> stored = npy::decode(file, declared.data_type());
+  if (stored.ok() || !takes_reals || !is_quantized(declared.data_type())) return stored;
+  TREFOIL_LET(reals, npy::decode(file, DataType::F32));
+  const TensorInfo input(reals.shape, declared.data_type(), declared.quantization());
+  const auto* first = reinterpret_cast<const float*>(reals.elements.data());
+  npy::Array array{reals.shape, input.data_type(), std::vector<std::byte>(input.byte_size())};
+  TREFOIL_TRY(
+      store_values(std::vector<double>(first, first + input.element_count()), false, {}, input, array.elements));
+  return array;
+}
+
+Result<npy::Array> decode_input(std::string_view file, const TensorInfo& declared, const Preprocessing& preprocessing) {
   if (has_image_signature(file)) {
-    TREFOIL_LET(elements, decode_image(file, declared, normalization));
-    return npy::Array{declared.shape(), declared.data_type(), std::move(elements)};
+    TREFOIL_TRY(check_descriptor("the input", declared));
+    npy::Array image{declared.shape(), declared.data_type(), std::vector<std::byte>(declared.byte_size())};
+    TREFOIL_TRY(decode_image(file, preprocessing, declared, image.elements));
+    return image;
   }
   if (!npy::has_signature(file)) return failure(StatusCode::BadFile, "not a .npy, PNG, JPEG or BMP file");
-  TREFOIL_LET(array, npy::decode(file, declared.data_type()));
+  TREFOIL_LET(array, decode_array(file, declared, preprocessing.is_always_real));
   if (array.shape.rank() != declared.shape().rank()) {
     return invalid("wrong shape", "the file holds ", array.shape, " and the model declares ", declared.shape());
   }
   return std::move(array);
 }
 
-Result<Arrays> read_inputs(const RunArguments& arguments, Span<const Model::Port> ports) {
+Result<Arrays> read_inputs(const RunArguments& arguments, const Model& model) {
+  const Span<const Model::Port> ports = model.inputs();
+  const Preprocessing preprocessing = arguments.preprocessing.for_model(model);
   if (arguments.inputs.size() != ports.size()) {
     std::string list;
     for (const Model::Port& port : ports) list += join({"\n  '", printable(port.name), "': ", port.info});
@@ -39,12 +58,14 @@ Result<Arrays> read_inputs(const RunArguments& arguments, Span<const Model::Port
   bool has_image = false;
   for (std::size_t i = 0; i < ports.size(); ++i) {
     TREFOIL_LET(file, read_file(arguments.inputs[i]));
-    Result<npy::Array> input = decode_input(file, ports[i].info, arguments.normalization);
+    Result<npy::Array> input = decode_input(file, ports[i].info, preprocessing);
     TREFOIL_TRY(within(join({arguments.inputs[i], ", for input '", printable(ports[i].name), "'"}), input.status()));
     inputs.push_back(std::move(*input));
     has_image |= has_image_signature(file);
   }
-  if (!has_image && !arguments.normalization.empty()) return invalid("--mean and --scale apply only to images");
+  if (!has_image && (preprocessing.normalizes() || preprocessing.is_bgr)) {
+    return invalid("--channels, --mean and --scale apply only to images");
+  }
   return inputs;
 }
 
@@ -126,11 +147,20 @@ void print_preview(std::size_t index, const std::string& name, const TensorInfo&
   print({" ", values, info.element_count() > kPreviewElements ? " ..." : ""});
 }
 
+Json describe_output(const std::string& name, const TensorInfo& info, Span<const std::byte> elements) {
+  std::vector<Json> values;
+  for (std::size_t i = 0; i < info.element_count(); ++i)
+    values.emplace_back(stored_value(elements, info.data_type(), i));
+  Json::Members members = describe_tensor(name, info);
+  members.emplace_back("values", Json::array(values));
+  return Json::object(members);
+}
+
 }  // namespace
 
 Status run(const RunArguments& arguments) {
   TREFOIL_LET(model, Model::load(arguments.model));
-  TREFOIL_LET(inputs, read_inputs(arguments, model.inputs()));
+  TREFOIL_LET(inputs, read_inputs(arguments, model));
   TREFOIL_LET(labels, arguments.labels ? read_labels(*arguments.labels) : Labels());
   TREFOIL_LET(ready, configure_for_inputs(arguments, model, inputs));
   Network& network = ready.network;
@@ -139,15 +169,25 @@ Status run(const RunArguments& arguments) {
   TREFOIL_LET(outputs, evaluate(network, inputs));
   if (arguments.output_dir) TREFOIL_TRY(write_outputs(*arguments.output_dir, outputs));
 
-  if (arguments.labels) {
-    print_top_classes(labels, network.output(scores).info(), outputs[scores].elements);
-    return {};
-  }
   const Span<const Model::Port> ports = model.outputs();
+  std::vector<Json> entries;
   for (std::size_t i = 0; i < outputs.size(); ++i) {
     const std::string& name = i < ports.size() ? ports[i].name : arguments.taps[i - ports.size()];
-    print_preview(i, name, network.output(i).info(), outputs[i].elements);
+    const TensorInfo& info = network.output(i).info();
+    if (arguments.json) {
+      entries.push_back(describe_output(name, info, outputs[i].elements));
+    } else if (!arguments.labels) {
+      print_preview(i, name, info, outputs[i].elements);
+    } else if (i == scores) {
+      print_top_classes(labels, info, outputs[i].elements);
+    }
   }
+  if (!arguments.json) return {};
+  Json::Members report{{"outputs", Json::array(entries)}};
+  if (arguments.labels) {
+    report.emplace_back("top", describe_top_classes(labels, network.output(scores).info(), outputs[scores].elements));
+  }
+  Json::object(report).print();
   return {};
 }
 

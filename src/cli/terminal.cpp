@@ -63,15 +63,19 @@ Status flush_results() {
   return failure(StatusCode::BadFile, "cannot write to standard output");
 }
 
-void show_progress(double fraction, const std::string& note) {
-  constexpr int kWidth = 40;
-  if (isatty(STDERR_FILENO) == 0) return;
-  const std::string bar(static_cast<std::size_t>(fraction * kWidth), '#');
-  std::fprintf(stderr, "\r[%-*s] %3.0f%%  %s\033[K", kWidth, bar.c_str(), 100 * fraction, note.c_str());
+void ProgressBar::show(double fraction, const std::string& note) {
+  constexpr std::size_t kWidth = 40;
+  std::string bar(static_cast<std::size_t>(fraction * kWidth), '#');
+  bar.resize(kWidth, ' ');
+  const std::string line = join({"[", bar, "] ", static_cast<int>(100 * fraction), "%  ", activity_, note});
+  if (line == shown_ || isatty(STDERR_FILENO) == 0) return;
+  shown_ = line;
+  std::fprintf(stderr, "\r%s\033[K", line.c_str());
 }
 
-void clear_progress() {
-  if (isatty(STDERR_FILENO) != 0) std::fputs("\r\033[K", stderr);
+void ProgressBar::clear() {
+  if (!shown_.empty()) std::fputs("\r\033[K", stderr);
+  shown_.clear();
 }
 
 void diagnose(std::initializer_list<Text> parts) {

@@ -25,9 +25,21 @@ void print_table(const Table& table);
 /// Fails if any result could not be written.
 Status flush_results();
 
-/// A bar on stderr, if that is a terminal. Clear it before printing anything else.
-void show_progress(double fraction, const std::string& note);
-void clear_progress();
+/// A bar on stderr, if that is a terminal. Clear it before printing anything else; a failure's return does that too.
+class ProgressBar {
+ public:
+  explicit ProgressBar(const char* activity) : activity_(activity) {}
+  ProgressBar(const ProgressBar&) = delete;
+  ProgressBar& operator=(const ProgressBar&) = delete;
+  ~ProgressBar() { clear(); }
+
+  void show(double fraction, const std::string& note = "");
+  void clear();
+
+ private:
+  const char* activity_;
+  std::string shown_;
+};
 
 /// A message of one or more lines, on stderr.
 void diagnose(std::initializer_list<Text> parts);

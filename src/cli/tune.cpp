@@ -4,6 +4,7 @@
 
 #include "cli/commands.h"
 #include "cli/files.h"
+#include "cli/json.h"
 #include "cli/terminal.h"
 #include "cli/timing.h"
 
@@ -23,27 +24,34 @@ Status tune(const TuneArguments& arguments) {
   TREFOIL_TRY(Network::validate(model, target.network_options()));
 
   // Once before the search too, so that its result cannot be lost for want of a place.
-  const auto save = [&path](const std::string& text) {
-    return write_files(path.has_parent_path() ? path.parent_path() : ".", {{path.filename(), text}});
-  };
   TREFOIL_LET(earlier, exists ? read_file(path) : std::string());
-  TREFOIL_TRY(save(earlier));
+  TREFOIL_TRY(write_file(path, earlier));
 
   TuneProgress last;
   TuneOptions options{arguments.seconds, target.network_options()};
-  options.progress = [&last](const TuneProgress& progress) {
+  ProgressBar bar("tuning");
+  options.progress = [&](const TuneProgress& progress) {
     last = progress;
-    show_progress(progress.fraction, join({progress.trials, " trials"}));
+    bar.show(progress.fraction, join({": ", progress.trials, " trials"}));
     return true;
   };
   const Stopwatch stopwatch;
   const Result<std::string> text = trefoil::tune(context, model, options);
-  clear_progress();
+  bar.clear();
   TREFOIL_TRY(text.status());
-  TREFOIL_TRY(save(*text));
+  TREFOIL_TRY(write_file(path, *text));
 
   if (stopwatch.elapsed_ms() >= 1000 * arguments.seconds) diagnose({"time ran out; more --seconds may find more"});
   if (last.rejected > 0) diagnose({last.rejected, " candidates failed or gave a wrong result, and were left out"});
+  if (arguments.json) {
+    Json::object({{"path", path.string()},
+                  {"trials", last.trials},
+                  {"rejected", last.rejected},
+                  {"before_ms", last.before_ms},
+                  {"after_ms", last.after_ms}})
+        .print();
+    return {};
+  }
   print({last.trials, " trials took the convolutions and dense layers from ", with_decimals(last.before_ms, 3),
          " ms to ", with_decimals(last.after_ms, 3), " ms"});
   print({"saved in ", path.string()});

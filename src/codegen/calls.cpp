@@ -4,13 +4,23 @@
 #include "codegen/hooks.h"
 #include "codegen/packing.h"
 #include "core/error.h"
+#include "micro/kernels/scalar.h"
 
 namespace trefoil::codegen {
 namespace {
 
-const char* ending_of(const OutputStage& stage, bool has_small_factors) {
-  if (stage.min != INT8_MIN || stage.max != INT8_MAX) return "Ending::Clamped";
+const char* ending_of(const OutputStage& stage, bool only_shifts, bool has_small_factors) {
+  const bool is_clamped = stage.min != INT8_MIN || stage.max != INT8_MAX;
+  if (only_shifts) return is_clamped ? "Ending::ShiftedAndClamped" : "Ending::Shifted";
+  if (is_clamped) return "Ending::Clamped";
   return stage.zero_point == INT8_MIN && has_small_factors ? "Ending::Rectified" : "Ending::Saturated";
+}
+
+const char* ending_of(const ConvolutionPlan& plan) {
+  const std::vector<Multiplier> factors = make_table(plan);
+  const auto all = [&](auto holds) { return std::all_of(factors.begin(), factors.end(), holds); };
+  return ending_of(plan.stage, all([](Multiplier each) { return each.is_power_of_two() && each.exponent < 0; }),
+                   all([](Multiplier each) { return each.exponent <= 0; }));
 }
 
 std::string comma_separated(const std::vector<std::string>& items, const char* separator = ", ") {
@@ -106,9 +116,7 @@ class Writer {
     const bool is_depthwise = layer_.method == Method::TunedDepthwise;
     const std::vector<std::int32_t> words = (is_depthwise ? pack_depthwise : pack_convolution)(
         target_.layout, plan, contents_[1].address().as<std::int8_t>(), contents_[2].address().as<std::int32_t>());
-    const std::vector<Multiplier> all = make_table(plan);
-    const char* ending =
-        ending_of(plan.stage, std::all_of(all.begin(), all.end(), [](Multiplier each) { return each.exponent <= 0; }));
+    const char* ending = ending_of(plan);
     // Only the commonest window is worth the flash that unrolling takes.
     const int taps = plan.taps() == 9 ? 9 : 0;
     call_tuned(
@@ -133,7 +141,7 @@ class Writer {
 
   void write(const BinaryPlan& plan) {
     if (layer_.method == Method::TunedAdd) {
-      return call_tuned("add", join({"Isa::add<", ending_of(plan.stage, false), ">"}),
+      return call_tuned("add", join({"Isa::add<", ending_of(plan.stage, micro::adds_by_shifts(plan), false), ">"}),
                         {plan_, input(0), input(1), output()});
     }
     const std::string type = plan.type == DataType::S32 ? "uint32_t" : element_type(plan.type);

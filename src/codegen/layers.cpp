@@ -8,7 +8,7 @@
 namespace trefoil::codegen {
 namespace {
 
-bool is_half(Multiplier factor) { return factor.mantissa == 1 << 30 && factor.exponent == 0; }
+bool is_half(Multiplier factor) { return factor.is_power_of_two() && factor.exponent == 0; }
 
 // Its factors are made ready for scalar_add, which wants a shift in each.
 bool tune(BinaryPlan& plan) {
@@ -19,6 +19,7 @@ bool tune(BinaryPlan& plan) {
       plan.factor.exponent >= 0 || !suits(plan.input_factors[0]) || !suits(plan.input_factors[1])) {
     return false;
   }
+  if (micro::adds_by_shifts(plan)) return true;
   for (Multiplier& factor : plan.input_factors) {
     // Multiplying by just under 1 leaves numbers of this size as they are.
     if (is_half(factor)) factor = {INT32_MAX, -1};

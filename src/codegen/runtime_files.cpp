@@ -8,7 +8,9 @@
 namespace trefoil::codegen {
 namespace {
 
-constexpr std::string_view kFolder = "trefoil/";
+constexpr std::string_view kPublicFolder = "trefoil/";
+// Not the same, so that a model's folder on the include path cannot hide the library's own headers.
+constexpr std::string_view kFolder = "trefoil_runtime/";
 
 const EmbeddedHeader* find_header(const std::string& name) {
   const auto* found = std::find_if(kEmbeddedHeaders.begin(), kEmbeddedHeaders.end(),
@@ -17,7 +19,7 @@ const EmbeddedHeader* find_header(const std::string& name) {
 }
 
 std::string flat_name(std::string name) {
-  if (name.rfind(kFolder, 0) == 0) name.erase(0, kFolder.size());
+  if (name.rfind(kPublicFolder, 0) == 0) name.erase(0, kPublicFolder.size());
   std::replace(name.begin(), name.end(), '/', '_');
   return name;
 }

@@ -15,6 +15,8 @@ struct Multiplier {
   /// Gives a |mantissa| in [2^30, 2^31). Factors too small to move any int32 become 0, and those that saturate every
   /// int32 are capped.
   static Multiplier from(double factor);
+
+  constexpr bool is_power_of_two() const { return mantissa == 1 << 30; }
 };
 
 constexpr std::int32_t saturate(std::int64_t value) {
@@ -26,6 +28,9 @@ constexpr std::int32_t doubling_high_product(std::int32_t a, std::int32_t b) {
   return static_cast<std::int32_t>((std::int64_t{a} * b + (std::int64_t{1} << 30)) >> 31);
 }
 
+/// doubling_high_product with the mantissa of a power of two, which spares small cores a 64-bit multiply.
+constexpr std::int32_t rounded_half(std::int32_t value) { return value - (value >> 1); }
+
 /// value / 2^shift with ties rounded away from zero, for a shift of 0 to 31.
 constexpr std::int32_t rounding_shift(std::int32_t value, int shift) {
   if (shift == 0) return value;
@@ -35,17 +40,17 @@ constexpr std::int32_t rounding_shift(std::int32_t value, int shift) {
 
 /// R(value, factor): the one way in which a 32-bit integer changes its scale.
 constexpr std::int32_t rescale(std::int32_t value, Multiplier factor) {
-  if (factor.exponent > 0) {
-    return doubling_high_product(saturate(value * (std::int64_t{1} << factor.exponent)), factor.mantissa);
-  }
-  return rounding_shift(doubling_high_product(value, factor.mantissa), -factor.exponent);
+  if (factor.exponent > 0) value = saturate(value * (std::int64_t{1} << factor.exponent));
+  value = factor.is_power_of_two() ? rounded_half(value) : doubling_high_product(value, factor.mantissa);
+  return factor.exponent > 0 ? value : rounding_shift(value, -factor.exponent);
 }
 
 /// The same for the 64-bit sums of int16 x int8: a 16-bit mantissa and one rounding. Sums saturate at 48 bits.
 constexpr std::int32_t rescale_wide(std::int64_t sum, Multiplier factor) {
   constexpr std::int64_t kLimit = std::int64_t{1} << 47;
   const std::int64_t mantissa = factor.mantissa < 0x7FFF0000 ? (factor.mantissa + (1 << 15)) >> 16 : 0x7FFF;
-  const std::int64_t scaled = (sum < -kLimit ? -kLimit : sum >= kLimit ? kLimit - 1 : sum) * mantissa;
+  const std::int64_t bounded = sum < -kLimit ? -kLimit : sum >= kLimit ? kLimit - 1 : sum;
+  const std::int64_t scaled = factor.is_power_of_two() ? bounded * (1 << 14) : bounded * mantissa;
   const int shift = factor.exponent < 15 ? 15 - factor.exponent : 0;
   return saturate(shift == 0 ? scaled : (scaled + (std::int64_t{1} << (shift - 1))) >> shift);
 }

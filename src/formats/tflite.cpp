@@ -225,6 +225,7 @@ class Importer {
 class Source final : public ModelSource {
  public:
   explicit Source(File file) : file_(std::move(file)) {
+    is_from_quantizer = file_.description == kQuantizersMark;
     for (const ValueId id : file_.inputs)
       inputs.push_back({file_.tensors[id].name, file_.tensors[id].info, file_.input_names[id]});
     for (const ValueId id : file_.outputs)

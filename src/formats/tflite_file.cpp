@@ -210,6 +210,7 @@ Status read_model(FlatBuffer& buffer, File& file) {
   TREFOIL_TRY(read_called_graphs(buffer, model, subgraphs, file));
   file.inputs = subgraphs[0].numbers<std::int32_t>(schema::subgraph::kInputs);
   file.outputs = subgraphs[0].numbers<std::int32_t>(schema::subgraph::kOutputs);
+  file.description = model.text(schema::model::kDescription);
   read_signature(model, file);
   TREFOIL_TRY(check_indices(file, file.inputs, 0));
   return check_indices(file, file.outputs, 0);
@@ -233,6 +234,12 @@ graph::Contents contents_of(const File& file, const FileTensor& tensor) {
     if (stored.bytes > 0) std::memcpy(copy.base.get(), stored.base.get(), stored.bytes);
     return copy;
   };
+}
+
+int type_code(DataType type) {
+  const DataType plain = type == DataType::Bool ? type : stored_as(type);
+  const auto is_it = [&](const StoredType& stored) { return stored.plain == plain; };
+  return static_cast<int>(std::find_if(std::begin(kTypes), std::end(kTypes), is_it) - kTypes);
 }
 
 Result<File> File::parse(const Memory& memory) {

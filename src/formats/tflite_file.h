@@ -7,6 +7,7 @@
 #include <map>
 #include <memory>
 #include <string>
+#include <string_view>
 #include <vector>
 
 #include "formats/tflite_sparse.h"
@@ -41,12 +42,16 @@ struct FileNode {
   Span<const std::byte> custom_options;
 };
 
+/// The description of a model that Trefoil quantised.
+inline constexpr const char* kQuantizersMark = "Quantised by Trefoil";
+
 struct File {
   static Result<File> parse(const Memory& memory);
 
   Span<const std::byte> bytes() const { return {memory.address().as(), memory.bytes}; }
 
   Memory memory;
+  std::string description;
   std::vector<FileTensor> tensors;
   std::vector<FileNode> nodes;
   std::vector<std::int32_t> inputs;
@@ -62,5 +67,9 @@ graph::Contents contents_of(const File& file, const FileTensor& tensor);
 
 /// The name that TFLite gives the node's operator.
 std::string operator_name(const FileNode& node);
+/// The reverse, for a builtin operator.
+int operator_code(std::string_view name);
+
+int type_code(DataType type);
 
 }  // namespace trefoil::tflite

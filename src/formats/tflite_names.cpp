@@ -1,3 +1,4 @@
+#include <algorithm>
 #include <iterator>
 
 #include "core/error.h"
@@ -40,6 +41,10 @@ std::string operator_name(const FileNode& node) {
   if (node.code == schema::kCustomOperator) return node.custom_name;
   if (node.code >= 0 && static_cast<std::size_t>(node.code) < std::size(kNames)) return kNames[node.code];
   return join({"builtin operator ", node.code});
+}
+
+int operator_code(std::string_view name) {
+  return static_cast<int>(std::find(std::begin(kNames), std::end(kNames), name) - kNames);
 }
 
 }  // namespace trefoil::tflite

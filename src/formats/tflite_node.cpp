@@ -6,6 +6,7 @@
 #include "backend/host_device.h"
 #include "core/dispatch.h"
 #include "core/error.h"
+#include "formats/tflite_schema.h"
 
 namespace trefoil::tflite {
 namespace {
@@ -43,9 +44,8 @@ const FileTensor* NodeImport::intermediate(std::size_t index) const {
 }
 
 Result<Activation> NodeImport::activation(Field<std::uint8_t> field) const {
-  constexpr Activation kByCode[] = {{}, Activation::relu(), Activation::clamp(-1, 1), Activation::relu6()};
   const std::size_t code = options_.get(field);
-  if (code < std::size(kByCode)) return kByCode[code];
+  if (code < std::size(schema::kFusedActivations)) return schema::kFusedActivations[code];
   return unsupported("unsupported fused activation", "code ", code, "; accepted: NONE, RELU, RELU_N1_TO_1, RELU6");
 }
 

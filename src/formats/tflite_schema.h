@@ -1,5 +1,7 @@
-// The fields of a .tflite file that Trefoil reads, by table.
+// The fields of a .tflite file that Trefoil reads or writes, by table.
 #pragma once
+
+#include <trefoil/ops.h>
 
 #include "formats/flat_table.h"
 
@@ -12,11 +14,11 @@ using Position = Field<std::uint64_t>;
 
 namespace model {
 inline constexpr Index kVersion{0};
-inline constexpr Reference kOperatorCodes{1}, kSubgraphs{2}, kBuffers{4}, kSignatures{7};
+inline constexpr Reference kOperatorCodes{1}, kSubgraphs{2}, kDescription{3}, kBuffers{4}, kSignatures{7};
 }  // namespace model
 
 namespace signature {
-inline constexpr Reference kInputs{0}, kOutputs{1};
+inline constexpr Reference kInputs{0}, kOutputs{1}, kKey{2};
 inline constexpr Index kSubgraph{4};
 // Of each input and output.
 inline constexpr Reference kName{0};
@@ -26,7 +28,7 @@ inline constexpr Index kTensor{1};
 namespace operator_code {
 inline constexpr Field<std::int8_t> kShortCode{0};
 inline constexpr Reference kCustomName{1};
-inline constexpr Int kCode{3};
+inline constexpr Int kVersion{2}, kCode{3};
 }  // namespace operator_code
 
 namespace buffer {
@@ -89,7 +91,7 @@ inline constexpr Int kDilationZ{5, 1}, kDilationX{6, 1}, kDilationY{7, 1};
 
 namespace depthwise {
 inline constexpr Byte kActivation{4};
-inline constexpr Int kDilationX{5, 1}, kDilationY{6, 1};
+inline constexpr Int kMultiplier{3}, kDilationX{5, 1}, kDilationY{6, 1};
 }  // namespace depthwise
 
 namespace pool {
@@ -156,12 +158,15 @@ inline constexpr Reference kContainer{0}, kName{1};
 }  // namespace var_handle
 
 inline constexpr Byte kArithmeticActivation{0}, kReducerKeepDims{0}, kRnnActivation{0};
-inline constexpr Byte kGeluIsByTanh{0}, kMirrorIsSymmetric{0};
+inline constexpr Byte kGeluIsByTanh{0}, kMirrorIsSymmetric{0}, kPositionType{0}, kSumOnlyShifts{1, 1};
 inline constexpr Field<float> kSoftmaxBeta{0}, kLeakySlope{0};
 inline constexpr Reference kReshapeShape{0}, kSqueezeAxes{0};
 inline constexpr Int kPackAxis{1}, kUnpackAxis{1}, kOneHotAxis{0}, kBlockSize{0}, kCalledGraph{0};
 
 inline constexpr int kCustomOperator = 32, kCallOnce = 129;
+/// By code.
+inline constexpr Activation kFusedActivations[] = {
+    {}, Activation::relu(), Activation::clamp(-1, 1), Activation::relu6()};
 inline constexpr int kTanh = 4;  // among activations
 inline constexpr std::size_t kComplexType = 8, kResourceType = 13;
 

@@ -29,6 +29,8 @@ class detail::ModelSource {
   std::vector<Model::Port> inputs;
   std::vector<Model::Port> outputs;
   bool binds_constants = false;  ///< whether `import` heeds `NetworkOptions::constant_inputs`
+  /// Its integer inputs then stand for the real numbers that the float model took.
+  bool is_from_quantizer = false;
 };
 
 using detail::ModelSource;

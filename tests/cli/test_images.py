@@ -106,3 +106,16 @@ def test_a_truncated_image_is_refused(trefoil, name, share):
     contents = Path(name).read_bytes()
     Path(name).write_bytes(contents[: int(len(contents) * share)])
     assert re.search("truncated image|Corrupt PNG", trefoil.refusal(identity_model(SHAPE), "--input", name))
+
+
+def test_bgr_swaps_the_colours_before_each_gets_its_mean(trefoil):
+    got = fed(trefoil, PICTURE, SHAPE, "--channels", "bgr", "--mean", "1,2,3", "--scale", "1", dtype="float32")
+    np.testing.assert_array_equal(got[0], PIXELS[..., ::-1] - [1, 2, 3])
+
+
+def test_cropping_keeps_the_middle_and_padding_adds_black(trefoil):
+    np.testing.assert_array_equal(fed(trefoil, PICTURE, (1, 5, 5, 3), "--resize", "crop")[0], PIXELS[:, 1:6])
+    padded = fed(trefoil, PICTURE, (1, 7, 7, 3), "--resize", "pad")
+    np.testing.assert_array_equal(padded[0], np.pad(PIXELS, [(1, 1), (0, 0), (0, 0)]))
+    halved = fed(trefoil, Image.new("RGB", (8, 4), "white"), (1, 4, 4, 3), "--resize", "pad")
+    assert halved[0, :, :, 0].tolist() == [[0] * 4, [255] * 4, [255] * 4, [0] * 4]

@@ -20,10 +20,23 @@ def classify(trefoil, labels, scores, **model):
         b"cat\r\nbig dog\r\n",
         b"\xef\xbb\xbfcat\nbig dog\n",
         b"cat \nbig\tdog\n\n\r\n",
+        b"0 cat\n1 big dog\n",
+        b"\xef\xbb\xbf0:cat\r\n1:big dog\r\n",
+        b" 0\tcat\n 1\tbig dog\n",
+        b"0,cat\n1,big dog",
+        b"1. cat\n2. big dog\n",
     ],
 )
 def test_label_files_as_editors_save_them(trefoil, labels):
     assert classify(trefoil, labels, np.float32([[0.25, 0.75]])) == "0.7500  1  big dog\n0.2500  0  cat\n"
+
+
+@pytest.mark.parametrize(
+    ("labels", "best"),
+    [(b"0 a\n2 c\n", "c"), (b"1 euro\n2 euro\n5 euro", "5 euro"), (b"0\n1\n2", "2"), (b"0.5\n1.5\n2.5", "2.5")],
+)
+def test_numbers_are_indices_only_where_they_count_the_classes(trefoil, labels, best):
+    assert classify(trefoil, labels, np.float32([[0, 0, 1]])).startswith(f"1.0000  2  {best}\n")
 
 
 def test_the_best_five_come_first_and_nan_last(trefoil):

@@ -36,6 +36,7 @@ struct Helium {
   template <Ending kEnding>
   TREFOIL_MICRO_INLINE static int32x4_t scaled(int32x4_t x, int32x4_t mantissas, int32x4_t exponents) {
     if constexpr (kEnding == Ending::Rectified) return vrshlq_s32(vqrdmulhq_s32(x, mantissas), exponents);
+    if constexpr (only_shifts(kEnding)) return vrshlq_s32(vaddq_s32(vrshrq_n_s32(x, 1), vshrq_n_s32(x, 31)), exponents);
     const int32x4_t right = vminq_s32(exponents, vdupq_n_s32(0));
     x = vqrdmulhq_s32(vqshlq_s32(x, vsubq_s32(exponents, right)), mantissas);
     // VRSHL rounds ties up. Taking one off negatives, if there is a shift at all, sends them away from zero.
@@ -98,7 +99,7 @@ struct Helium {
   [[gnu::noinline]] static void add(const BinaryPlan& shared, const std::int8_t* a, const std::int8_t* b,
                                     std::int8_t* output) {
     const auto shrunk = [](int32x4_t x, Multiplier factor) {
-      x = vqrdmulhq_n_s32(x, factor.mantissa);
+      x = only_shifts(kEnding) ? vrshrq_n_s32(x, 1) : vqrdmulhq_n_s32(x, factor.mantissa);
       return vrshlq_n_s32(vaddq_s32(x, vshrq_n_s32(x, 31)), factor.exponent);
     };
     const Multiplier factors[] = {shared.input_factors[0], shared.input_factors[1], shared.factor};
@@ -106,9 +107,12 @@ struct Helium {
     const int32x4_t zeros[] = {vdupq_n_s32(shared.zero_points[0]), vdupq_n_s32(shared.zero_points[1])};
     const int32x4_t least = vdupq_n_s32(shared.stage.min);
     const int32x4_t most = vdupq_n_s32(shared.stage.max);
+    const auto lifted = [&](int32x4_t x, Multiplier factor) {
+      return only_shifts(kEnding) ? vshlq_r_s32(x, 19 + factor.exponent) : shrunk(vshlq_n_s32(x, 20), factor);
+    };
     const auto sum = [&](int32x4_t x, int32x4_t y) {
-      x = shrunk(vshlq_n_s32(vsubq_s32(x, zeros[0]), 20), factors[0]);
-      y = shrunk(vshlq_n_s32(vsubq_s32(y, zeros[1]), 20), factors[1]);
+      x = lifted(vsubq_s32(x, zeros[0]), factors[0]);
+      y = lifted(vsubq_s32(y, zeros[1]), factors[1]);
       return vminq_s32(vmaxq_s32(vaddq_n_s32(shrunk(vaddq_s32(x, y), factors[2]), zero_point), least), most);
     };
     std::int32_t count = shared.loop.inner().extent;

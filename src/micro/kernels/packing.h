@@ -8,12 +8,18 @@
 
 namespace trefoil::micro {
 
-/// What a layer's clamp allows its kernel to leave out.
+/// What a layer's clamp and factors allow its kernel to leave out.
 enum class Ending {
   Rectified,  ///< the whole range of int8, starting at the zero point, and every factor below 1
   Saturated,  ///< the whole range of int8
   Clamped,
+  /// These two are Saturated and Clamped where every factor is a power of two below 1/2, which takes no multiply.
+  Shifted,
+  ShiftedAndClamped,
 };
+
+constexpr bool only_shifts(Ending ending) { return ending >= Ending::Shifted; }
+constexpr bool is_clamped(Ending ending) { return ending == Ending::Clamped || ending == Ending::ShiftedAndClamped; }
 
 inline constexpr std::int32_t kHeaderWords = 3;  ///< per channel
 

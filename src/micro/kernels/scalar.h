@@ -28,10 +28,12 @@ TREFOIL_MICRO_INLINE std::int32_t high_product(std::int32_t x, std::int32_t mant
   return static_cast<std::int32_t>(2U * ((x >> 16) * high) + (cross >> 15) + (rest >> 15));
 }
 
-/// Twice R(x), rounded down, for a shift of at least 2. A rectified result does not care how negatives round.
+/// Twice R(x), rounded down, for a shift of at least 2, or 1 if that is all. A rectified result does not care how
+/// negatives round.
 template <Ending kEnding>
 TREFOIL_MICRO_INLINE std::int32_t half_steps(std::int32_t x, std::int32_t mantissa, std::int32_t shift) {
   const std::int32_t sign = kEnding == Ending::Rectified ? 0 : x >> 31;
+  if constexpr (only_shifts(kEnding)) return (rounded_half(x) + sign) >> (shift - 1);
   if constexpr (!kHasLongMultiply) return (high_product(x, mantissa) + sign) >> (shift - 1);
   const auto nudge = static_cast<std::int64_t>(std::uint64_t{static_cast<std::uint32_t>(sign)} << 32 |
                                                (static_cast<std::uint32_t>(sign) << 30 | 1U << 30));
@@ -52,7 +54,7 @@ class Finisher {
   template <int kCount>
   TREFOIL_MICRO_INLINE void operator()(std::int32_t (&sums)[kCount], std::int32_t mantissa,
                                        std::int32_t exponent) const {
-    if (__builtin_expect(exponent > -2, 0)) {
+    if (!only_shifts(kEnding) && __builtin_expect(exponent > -2, 0)) {
       TREFOIL_MICRO_UNROLL
       for (std::int32_t& sum : sums) sum = finish_any(sum, {mantissa, exponent}, stage_);
       return;
@@ -63,7 +65,7 @@ class Finisher {
 
   TREFOIL_MICRO_INLINE std::int32_t from_half_steps(std::int32_t halves) const {
     const std::int32_t value = (halves + (kEnding == Ending::Rectified ? 2 * INT8_MIN + 1 : rounder_)) >> 1;
-    if constexpr (kEnding == Ending::Clamped) return std::min(std::max(value, stage_.min), stage_.max);
+    if constexpr (is_clamped(kEnding)) return std::min(std::max(value, stage_.min), stage_.max);
 #ifdef __ARM_FEATURE_SAT
     return static_cast<std::int32_t>(__builtin_arm_ssat(value, 8));
 #else
@@ -162,17 +164,27 @@ inline void scalar_maxima(const PoolWindow& window, std::int32_t channel, const 
   }
 }
 
-/// For BinaryPlan's addition, with every exponent below 0. `Product` is doubling_high_product for values below 2^30.
+/// Whether an addition's factors are powers of two, and those of its inputs lose no bits.
+constexpr bool adds_by_shifts(const BinaryPlan& plan) {
+  const auto is_exact = [](Multiplier factor) { return factor.is_power_of_two() && factor.exponent >= -19; };
+  return plan.factor.is_power_of_two() && is_exact(plan.input_factors[0]) && is_exact(plan.input_factors[1]);
+}
+
+/// For BinaryPlan's addition, which adds by shifts or has every exponent below 0.
+/// `Product` is doubling_high_product for values below 2^30.
 template <Ending kEnding, class Product>
 TREFOIL_MICRO_INLINE void scalar_add(const BinaryPlan& plan, const std::int8_t* a, const std::int8_t* b,
                                      std::int8_t* output, Product product) {
   const auto halves = [&](std::int32_t x, Multiplier factor) {
-    return (product(x, factor.mantissa) + (x >> 31)) >> ~factor.exponent;
+    return ((only_shifts(kEnding) ? rounded_half(x) : product(x, factor.mantissa)) + (x >> 31)) >> ~factor.exponent;
   };
   const Finisher<kEnding> finish(plan.stage);
   const Multiplier factors[] = {plan.input_factors[0], plan.input_factors[1], plan.factor};
   const std::int32_t zeros[] = {plan.zero_points[0], plan.zero_points[1]};
   const auto scaled = [&](std::int32_t x, int which) {
+    if constexpr (only_shifts(kEnding)) {
+      return static_cast<std::int32_t>(static_cast<std::uint32_t>(x - zeros[which]) << (19 + factors[which].exponent));
+    }
     return (halves((x - zeros[which]) * (1 << 20), factors[which]) + 1) >> 1;
   };
   for (const std::int8_t* end = a + plan.loop.inner().extent; a != end;) {

@@ -1,0 +1,112 @@
+#include <algorithm>
+
+#include "cli/commands.h"
+#include "cli/json.h"
+#include "cli/random_data.h"
+#include "cli/terminal.h"
+#include "core/types.h"
+
+namespace trefoil::cli {
+namespace {
+
+using Layers = std::vector<LayerDifference>;
+
+/// Two models share the CPU, and one is held to the reference.
+std::pair<Backend, Backend> choose_backends(const DiffArguments& arguments) {
+  const std::vector<Backend>& named = arguments.backends;
+  const Backend second = named.empty() ? Backend::Cpu : named.back();
+  return {named.size() == 2 ? named[0] : arguments.other ? second : Backend::Reference, second};
+}
+
+bool take_the_same_elements(const Model& first, const Model& second) {
+  const auto is_like = [](const Model::Port& a, const Model::Port& b) { return a.info == b.info; };
+  return std::equal(first.inputs().begin(), first.inputs().end(), second.inputs().begin(), second.inputs().end(),
+                    is_like);
+}
+
+Status fill_randomly(std::size_t /*index*/, LambdaOutputs inputs) {
+  for (std::size_t i = 0; i < inputs.size(); ++i) {
+    const std::vector<std::byte> elements = random_elements(*inputs[i].info, i);
+    std::copy(elements.begin(), elements.end(), static_cast<std::byte*>(inputs[i].data));
+  }
+  return {};
+}
+
+struct Findings {
+  explicit Findings(const Layers& layers) {
+    for (const LayerDifference& layer : layers) {
+      if (layer.largest_error == 0) continue;
+      if (first == nullptr) first = &layer;
+      if (worst == nullptr || layer.sqnr_db < worst->sqnr_db) worst = &layer;
+    }
+  }
+
+  const LayerDifference* first = nullptr;
+  const LayerDifference* worst = nullptr;
+};
+
+void print_json(const Layers& layers, std::size_t samples) {
+  std::vector<Json> entries;
+  for (const LayerDifference& layer : layers) {
+    entries.push_back(Json::object({{"name", layer.name},
+                                    {"op", layer.op},
+                                    {"is_output", layer.is_output},
+                                    {"largest_error", layer.largest_error},
+                                    {"sqnr_db", layer.sqnr_db},
+                                    {"cosine", layer.cosine}}));
+  }
+  const Findings findings(layers);
+  const auto name = [](const LayerDifference* layer) { return layer != nullptr ? Json(layer->name) : Json::null(); };
+  Json::object({{"samples", samples},
+                {"identical", findings.first == nullptr},
+                {"first", name(findings.first)},
+                {"worst", name(findings.worst)},
+                {"layers", Json::array(entries)}})
+      .print();
+}
+
+void print_text(const Layers& layers, std::size_t samples) {
+  Table table{{"op", "largest error", "SQNR dB", "cosine", "name"}};
+  for (const LayerDifference& layer : layers) {
+    table.push_back({layer.op, join({layer.largest_error}), with_decimals(layer.sqnr_db, 1),
+                     with_decimals(layer.cosine, 6), layer.name + (layer.is_output ? " (output)" : "")});
+  }
+  print_table(table);
+  print({});
+  const Findings findings(layers);
+  if (findings.first == nullptr)
+    return print({"all ", layers.size(), " layers are identical on ", samples, " samples"});
+  print({"first to differ: ", findings.first->op, " '", findings.first->name, "'"});
+  print({"worst: ", findings.worst->op, " '", findings.worst->name, "', at ", with_decimals(findings.worst->sqnr_db, 1),
+         " dB"});
+}
+
+}  // namespace
+
+Status diff(const DiffArguments& arguments) {
+  const Target& target = arguments.target;
+  const auto [first_backend, second_backend] = choose_backends(arguments);
+  TREFOIL_LET(first, Model::load(arguments.model));
+  TREFOIL_LET(second, arguments.other ? Model::load(*arguments.other) : first);
+  TREFOIL_LET(first_context, open_context(first_backend, target));
+  TREFOIL_LET(second_context, open_context(second_backend, target));
+
+  const bool are_alike = take_the_same_elements(first, second);
+  Preprocessing preprocessing = arguments.data.preprocessing.for_model(first);
+  preprocessing.is_always_real |= !are_alike;
+  const bool has_data = !arguments.data.paths.empty();
+  if (!has_data && !are_alike) return invalid("the models' inputs differ, so random ones would too", "give --data");
+  TREFOIL_LET(datasets,
+              has_data ? open_datasets("--data", arguments.data, first, target.input_shapes) : std::vector<Dataset>());
+  Samples samples = has_data ? as_samples(datasets, preprocessing, arguments.data.limit) : Samples{1, fill_randomly};
+
+  ProgressBar bar("comparing");
+  samples.progress = [&bar](double fraction) { bar.show(fraction); };
+  TREFOIL_LET(layers, compare_layers({first_context, first, target.input_shapes},
+                                     {second_context, second, target.input_shapes, target.half_precision}, samples));
+  bar.clear();
+  (arguments.json ? print_json : print_text)(layers, samples.count);
+  return {};
+}
+
+}  // namespace trefoil::cli

@@ -1,0 +1,88 @@
+#include <algorithm>
+#include <filesystem>
+#include <map>
+
+#include "cli/commands.h"
+#include "cli/files.h"
+#include "cli/json.h"
+#include "cli/terminal.h"
+
+namespace trefoil::cli {
+namespace {
+
+/// Enough for an impression. `trefoil diff` takes any number, and others than the calibration's.
+constexpr std::size_t kSamplesCompared = 16;
+
+struct Report {
+  std::string path;
+  std::size_t samples;
+  const QuantizedModel& quantized;
+  const Model& model;
+  std::map<std::string, double> sqnr_db{};
+};
+
+void print_json(const Report& report) {
+  std::vector<Json> layers;
+  for (const QuantizedModel::Layer& layer : report.quantized.layers) {
+    Json::Members members = describe_tensor(layer.name, layer.output);
+    members.emplace_back("op", layer.op);
+    if (!layer.note.empty()) members.emplace_back("note", layer.note);
+    if (report.sqnr_db.count(layer.name) > 0) members.emplace_back("sqnr_db", report.sqnr_db.at(layer.name));
+    layers.push_back(Json::object(members));
+  }
+  Json::object({{"path", report.path},
+                {"bytes", report.quantized.file.size()},
+                {"samples", report.samples},
+                {"inputs", describe_ports(report.model.inputs())},
+                {"outputs", describe_ports(report.model.outputs())},
+                {"layers", Json::array(layers)}})
+      .print();
+}
+
+void print_text(const Report& report) {
+  Table table{{"op", "type", "SQNR dB", "name"}};
+  for (const QuantizedModel::Layer& layer : report.quantized.layers) {
+    const auto measured = report.sqnr_db.find(layer.name);
+    table.push_back({layer.op, join({layer.output.data_type(), layer.note.empty() ? "" : ": ", layer.note}),
+                     measured != report.sqnr_db.end() ? with_decimals(measured->second, 1) : "-", layer.name});
+  }
+  print_table(table);
+  print({});
+  for (const Model::Port& port : report.model.inputs()) print({"input '", port.name, "': ", port.info});
+  for (const Model::Port& port : report.model.outputs()) print({"output '", port.name, "': ", port.info});
+  print({"wrote ", report.quantized.file.size(), " bytes to ", report.path, ", calibrated on ", report.samples,
+         " samples"});
+}
+
+}  // namespace
+
+Status quantize(const QuantizeArguments& arguments) {
+  if (std::error_code no_matter; std::filesystem::equivalent(arguments.model, arguments.output, no_matter)) {
+    return invalid("the output would replace the float model", "'", arguments.output, "'");
+  }
+  QuantizeOptions options = arguments.options;
+  options.input_shapes = arguments.target.input_shapes;
+  const Data& data = arguments.data;
+  TREFOIL_LET(model, Model::load(arguments.model));
+  TREFOIL_LET(context, open_context(Backend::Cpu, arguments.target));
+  TREFOIL_LET(datasets, open_datasets("--calibration", data, model, options.input_shapes));
+
+  ProgressBar bar("calibrating");
+  Samples samples = as_samples(datasets, data.preprocessing, data.limit);
+  samples.progress = [&bar](double fraction) { bar.show(fraction); };
+  TREFOIL_LET(quantized, quantize_model(context, model, samples, options));
+  TREFOIL_LET(result, Model::from_memory(quantized.file.data(), quantized.file.size()));
+  const Samples few =
+      as_samples(datasets, data.preprocessing.for_model(result), std::min(data.limit, kSamplesCompared));
+  TREFOIL_LET(differences, compare_layers({context, model, options.input_shapes}, {context, result}, few));
+  bar.clear();
+  TREFOIL_TRY(
+      write_file(arguments.output, {reinterpret_cast<const char*>(quantized.file.data()), quantized.file.size()}));
+
+  Report report{arguments.output, samples.count, quantized, result};
+  for (const LayerDifference& layer : differences) report.sqnr_db[layer.name] = layer.sqnr_db;
+  (arguments.json ? print_json : print_text)(report);
+  return {};
+}
+
+}  // namespace trefoil::cli

@@ -1,0 +1,116 @@
+#include "quantize/layers.h"
+
+#include <fnmatch.h>
+
+#include <algorithm>
+#include <optional>
+
+#include "core/error.h"
+#include "ops/general.h"
+
+namespace trefoil::quantization {
+namespace {
+
+using graph::Node;
+
+template <class... Ops>
+bool is_any(const graph::Operation& operation) {
+  return ((operation.as<Ops>() != nullptr) || ...);
+}
+
+Role role_of(Formula formula, Precision precision) {
+  if (is_extremum(formula)) return Role::Selects;
+  const bool has_table = formula == Formula::Gelu || formula == Formula::GeluByTanh || formula == Formula::Elu;
+  return formula == Formula::Abs || (has_table && precision == Precision::Int8) ? Role::Rescales : Role::FloatOnly;
+}
+
+bool is_activation(const graph::Graph& graph, ValueId id) {
+  return id != kNoValue && graph.values[id].info.data_type() == DataType::F32 && !graph.values[id].contents;
+}
+
+Status raise_named(const graph::Graph& graph, const std::string& word, Precision to, Precisions& precisions) {
+  const auto means = [&](const std::string& name) {
+    return name == word || fnmatch(word.c_str(), name.c_str(), 0) == 0;
+  };
+  bool is_found = false;
+  for (const Node& node : graph.nodes) {
+    const ValueId result = node.outputs[0];
+    if (!means(graph.values[result].name) && !means(node.operation.name())) continue;
+    precisions[result] = std::max(precisions[result], to);
+    is_found = true;
+  }
+  return is_found ? Status() : invalid("unknown layer", "none has the name or operator '", word, "'");
+}
+
+void narrowest(std::optional<Precision>& so_far, Precision another) {
+  so_far = std::min(so_far.value_or(another), another);
+}
+
+}  // namespace
+
+Role role_of(const graph::Graph& graph, const Node& node, Precision precision) {
+  const graph::Operation& operation = node.operation;
+  if (visit_weighted(operation, [](const auto& /*op*/) {})) {
+    const bool is_constant = graph.values[node.inputs[1]].contents && graph.values[node.inputs[2]].contents;
+    return is_constant ? Role::Weighted : Role::FloatOnly;
+  }
+  if (const auto* evaluate = operation.as<ops::Evaluate>()) return role_of(evaluate->formula, precision);
+  if (const auto* reduce = operation.as<ops::Reduce>()) return role_of(reduce->formula, precision);
+  if (const auto* pool = operation.as<op::Pooling>()) {
+    return pool->kind == op::Pooling::Kind::L2 ? Role::FloatOnly : Role::Selects;
+  }
+  if (is_any<op::MatMul, ops::Rank>(operation)) return precision == Precision::Int8 ? Role::Rescales : Role::FloatOnly;
+  if (is_any<op::Concatenate, op::ExpandDims, op::Pad, op::Permute, op::Reshape, op::Scale, op::StridedSlice,
+             ops::Broadcast, ops::Gather>(operation)) {
+    return Role::Selects;
+  }
+  const bool rescales =
+      is_any<Activation, op::Add, op::Multiply, op::PRelu, op::ReduceMean, op::Softmax, op::Subtract>(operation);
+  return rescales ? Role::Rescales : Role::FloatOnly;
+}
+
+Precision precision_of(QuantizeOptions::Scheme scheme) {
+  using Scheme = QuantizeOptions::Scheme;
+  return scheme == Scheme::Int8 || scheme == Scheme::PowerOfTwoInt8 ? Precision::Int8 : Precision::Int16;
+}
+
+Result<Precisions> chosen_precisions(const graph::Graph& graph, const QuantizeOptions& options) {
+  Precisions precisions(graph.values.size(), precision_of(options.scheme));
+  for (const std::string& word : options.keep_int16)
+    TREFOIL_TRY(raise_named(graph, word, Precision::Int16, precisions));
+  for (const std::string& word : options.keep_float)
+    TREFOIL_TRY(raise_named(graph, word, Precision::Float, precisions));
+  // A clamp is about to be fused into its producer, and to give it its name.
+  for (const Node& node : graph.nodes) {
+    const Activation* activation = node.operation.as<Activation>();
+    if (activation == nullptr || activation->kind != Activation::Kind::Clamp) continue;
+    precisions[node.outputs[0]] = std::max(precisions[node.outputs[0]], precisions[node.inputs[0]]);
+  }
+  return precisions;
+}
+
+void widen_where_needed(const graph::Graph& graph, Precisions& precisions) {
+  const auto widen = [&](ValueId id, std::optional<Precision> to) {
+    precisions[id] = std::max(precisions[id], to.value_or(Precision::Int8));
+  };
+  const auto role = [&](const Node& node) { return role_of(graph, node, precisions[node.outputs[0]]); };
+  for (const Node& node : graph.nodes) {
+    std::optional<Precision> producers;
+    for (const ValueId id : node.inputs) {
+      if (is_activation(graph, id)) narrowest(producers, precisions[id]);
+    }
+    if (role(node) == Role::Selects) widen(node.outputs[0], producers);
+    if (role(node) == Role::FloatOnly) widen(node.outputs[0], Precision::Float);
+  }
+  std::vector<std::optional<Precision>> readers(graph.values.size());
+  for (auto node = graph.nodes.rbegin(); node != graph.nodes.rend(); ++node) {
+    const ValueId result = node->outputs[0];
+    if (role(*node) == Role::Selects) widen(result, readers[result]);
+    for (const ValueId id : node->inputs) {
+      if (id != kNoValue) narrowest(readers[id], precisions[result]);
+    }
+  }
+  for (const ValueId id : graph.inputs) widen(id, readers[id]);
+}
+
+}  // namespace trefoil::quantization

@@ -1,0 +1,39 @@
+// What quantising means for each operator, and the precision that each layer gets.
+#pragma once
+
+#include "quantize/probe.h"
+
+namespace trefoil::quantization {
+
+enum class Precision : std::uint8_t { Int8, Int16, Float };
+
+/// By value. A node has that of its result.
+using Precisions = std::vector<Precision>;
+
+enum class Role : std::uint8_t {
+  FloatOnly,  ///< TFLite has no integer kernel for it
+  Weighted,   ///< with constant weights and a bias
+  Rescales,   ///< each tensor has a scale of its own
+  Selects,    ///< it moves, picks or averages stored values, so all its tensors have one scale
+};
+
+/// For a node in standard form.
+Role role_of(const graph::Graph& graph, const graph::Node& node, Precision precision);
+
+/// Calls visit with the parameters of a convolution or dense layer, and says whether it is one.
+template <class Visit>
+bool visit_weighted(const graph::Operation& operation, Visit visit) {
+  const auto attempt = [&](auto* op) { return op != nullptr && (visit(*op), true); };
+  return attempt(operation.as<op::Convolution>()) || attempt(operation.as<op::DepthwiseConvolution>()) ||
+         attempt(operation.as<op::Deconvolution>()) || attempt(operation.as<op::FullyConnected>());
+}
+
+Precision precision_of(QuantizeOptions::Scheme scheme);
+
+/// The scheme's, or more for the layers that the options name. For a graph as it was imported.
+Result<Precisions> chosen_precisions(const graph::Graph& graph, const QuantizeOptions& options);
+
+/// Makes float whatever must be. Inputs, and layers that only select, become as wide as all their neighbours on a side.
+void widen_where_needed(const graph::Graph& graph, Precisions& precisions);
+
+}  // namespace trefoil::quantization

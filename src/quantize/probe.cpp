@@ -1,0 +1,92 @@
+#include "quantize/probe.h"
+
+#include <algorithm>
+#include <set>
+
+#include "core/dispatch.h"
+#include "core/error.h"
+#include "graph/model_source.h"
+
+namespace trefoil::quantization {
+namespace {
+
+/// Inputs, outputs, and then the results of the nodes in order.
+std::vector<ValueId> visible_values(const graph::Graph& graph) {
+  std::vector<ValueId> ids;
+  std::set<ValueId> seen;
+  const auto add = [&](const std::vector<ValueId>& more) {
+    std::copy_if(more.begin(), more.end(), std::back_inserter(ids), [&](ValueId id) { return seen.insert(id).second; });
+  };
+  add(graph.inputs);
+  add(graph.outputs);
+  for (const graph::Node& node : graph.nodes) add(node.outputs);
+  return ids;
+}
+
+}  // namespace
+
+Status check_samples(const Samples& samples) {
+  if (samples.count == 0) return invalid("there are no samples");
+  return samples.fill ? Status() : invalid("the samples have no fill callback");
+}
+
+Result<graph::Graph> import_with_shapes(const Model& model, const std::vector<Shape>& input_shapes) {
+  NetworkOptions options;
+  options.input_shapes = input_shapes;
+  return import_graph(model, options);
+}
+
+void make_names_unique(graph::Graph& graph) {
+  std::map<std::string, int> uses;
+  std::vector<ValueId> ids = visible_values(graph);
+  std::sort(ids.begin() + static_cast<std::ptrdiff_t>(graph.inputs.size()), ids.end(), [&](ValueId a, ValueId b) {
+    const auto is_inner = [&](ValueId id) { return std::count(graph.outputs.begin(), graph.outputs.end(), id) == 0; };
+    return std::pair(is_inner(a), a) < std::pair(is_inner(b), b);
+  });
+  for (const ValueId id : ids) {
+    std::string& name = graph.values[id].name;
+    const std::string wanted = name.empty() ? "unnamed" : name;
+    for (name = wanted; !uses.emplace(name, 1).second;) name = join({wanted, "#", ++uses[wanted]});
+  }
+}
+
+Result<Probe> Probe::make(const Context& context, graph::Graph graph) {
+  Probe probe;
+  graph.outputs = visible_values(graph);
+  for (const ValueId id : graph.outputs) probe.places_.emplace(id, probe.places_.size());
+  TREFOIL_LET(placement, graph::place_nodes(context, graph, {}));
+  TREFOIL_LET(program, graph::Program::compile(context, graph, placement, probe.weights_));
+  probe.program_ = std::move(program);
+  return probe;
+}
+
+Status Probe::run(const Samples& samples, std::size_t index) {
+  std::vector<std::vector<std::byte>> elements;
+  std::vector<LambdaTensor<void>> inputs;
+  inputs.reserve(program_.inputs.size());
+  for (const Tensor& input : program_.inputs) {
+    inputs.push_back({&input.info(), elements.emplace_back(input.info().byte_size()).data()});
+  }
+  TREFOIL_TRY(samples.fill(index, inputs));
+  for (std::size_t i = 0; i < inputs.size(); ++i) {
+    TREFOIL_TRY(program_.inputs[i].write(elements[i].data(), elements[i].size()));
+  }
+  return program_.run();
+}
+
+Result<Span<const float>> Probe::read(ValueId id) {
+  const Tensor& tensor = program_.outputs[places_.at(id)];
+  const TensorInfo& info = tensor.info();
+  stored_.resize(info.byte_size());
+  reals_.resize(info.element_count());
+  TREFOIL_TRY(tensor.read(stored_.data(), stored_.size()));
+  const float scale = info.quantization().scale() > 0 ? info.quantization().scale() : 1;
+  const auto zero_point = static_cast<float>(info.quantization().zero_point());
+  with_element_type(info.data_type(), [&](auto element) {
+    const auto* stored = reinterpret_cast<const decltype(element)*>(stored_.data());
+    for (float& real : reals_) real = (static_cast<float>(*stored++) - zero_point) * scale;
+  });
+  return Span<const float>(reals_);
+}
+
+}  // namespace trefoil::quantization

@@ -1,0 +1,38 @@
+#pragma once
+
+#include <trefoil/quantize.h>
+
+#include <map>
+
+#include "graph/program.h"
+
+namespace trefoil::quantization {
+
+using graph::kNoValue;
+using graph::ValueId;
+
+Status check_samples(const Samples& samples);
+
+Result<graph::Graph> import_with_shapes(const Model& model, const std::vector<Shape>& input_shapes);
+
+/// Importers give all the steps of one layer its name. Inputs and outputs keep theirs, and else the earliest value.
+void make_names_unique(graph::Graph& graph);
+
+/// A graph that runs exactly as it stands, and keeps every value for inspection.
+class Probe {
+ public:
+  static Result<Probe> make(const Context& context, graph::Graph graph);
+
+  Status run(const Samples& samples, std::size_t index);
+  /// The real numbers in an input, an output or a node's result. They last until the next call.
+  Result<Span<const float>> read(ValueId id);
+
+ private:
+  graph::WeightCache weights_;
+  graph::Program program_;
+  std::map<ValueId, std::size_t> places_;  ///< among the program's outputs
+  std::vector<std::byte> stored_;
+  std::vector<float> reals_;
+};
+
+}  // namespace trefoil::quantization

@@ -1,0 +1,72 @@
+#include <trefoil/quantize.h>
+
+#include "core/error.h"
+#include "core/types.h"
+#include "formats/tflite_writer.h"
+#include "graph/rewrite.h"
+#include "quantize/conversion.h"
+#include "quantize/standard_form.h"
+
+namespace trefoil {
+namespace {
+
+using namespace quantization;
+
+Status check_is_plain_float(const graph::Graph& graph) {
+  if (!graph.states.empty()) return unsupported("a model that keeps state between runs cannot be quantised");
+  for (const graph::Node& node : graph.nodes) {
+    for (const ValueId id : {node.inputs.empty() ? kNoValue : node.inputs[0], node.outputs[0]}) {
+      if (id == kNoValue || !is_quantized(graph.values[id].info.data_type())) continue;
+      return invalid("the model is already quantised", "'", graph.values[id].name, "' is ", graph.values[id].info);
+    }
+  }
+  return {};
+}
+
+std::vector<QuantizedModel::Layer> describe(const graph::Graph& floats, const graph::Graph& integers,
+                                            const Precisions& precisions, const Precisions& chosen, Precision usual) {
+  std::vector<QuantizedModel::Layer> layers;
+  for (const graph::Node& node : floats.nodes) {
+    const ValueId id = node.outputs[0];
+    const char* note = "";
+    if (precisions[id] != usual && floats.values[id].info.data_type() == DataType::F32) {
+      note = precisions[id] == chosen[id]                           ? "as asked"
+             : role_of(floats, node, chosen[id]) == Role::FloatOnly ? "has no integer form"
+                                                                    : "like its neighbours";
+    }
+    layers.push_back({floats.values[id].name, node.operation.name(), integers.values[id].info, note});
+  }
+  return layers;
+}
+
+}  // namespace
+
+Result<QuantizedModel> quantize_model(const Context& context, const Model& model, const Samples& samples,
+                                      const QuantizeOptions& options) {
+  TREFOIL_TRY(check_samples(samples));
+  if (!(options.percentile > 50 && options.percentile <= 100)) {
+    return invalid("the percentile is out of range", "got ", options.percentile, "; accepted: above 50, up to 100");
+  }
+  TREFOIL_LET(floats, import_with_shapes(model, options.input_shapes));
+  TREFOIL_TRY(check_is_plain_float(floats));
+  // In the order of compare_layers, so that its names are good here.
+  const graph::Graph imported = floats;
+  graph::simplify(floats);
+  make_names_unique(floats);
+  TREFOIL_LET(chosen, chosen_precisions({floats.values, imported.nodes, {}, {}, {}}, options));
+  TREFOIL_TRY(put_in_standard_form(floats, chosen));
+  make_names_unique(floats);
+  TREFOIL_TRY(tflite::check_writable(floats));
+  Precisions precisions = chosen;
+  widen_where_needed(floats, precisions);
+
+  TREFOIL_LET(seen, calibrate(context, floats, samples, options));
+  TREFOIL_LET(integers, convert_to_integers(floats, precisions, seen, options));
+  make_names_unique(integers);
+  TREFOIL_LET(file, tflite::write(integers, model.inputs(), model.outputs()));
+  TREFOIL_LET(written, Model::from_memory(file.data(), file.size()));
+  TREFOIL_TRY(within("the quantised model would not run", Network::validate(written)));
+  return QuantizedModel{std::move(file), describe(floats, integers, precisions, chosen, precision_of(options.scheme))};
+}
+
+}  // namespace trefoil

@@ -1,0 +1,104 @@
+#include "quantize/scales.h"
+
+#include "core/error.h"
+#include "ops/general.h"
+
+namespace trefoil::quantization {
+namespace {
+
+std::size_t place_of(ValueId id, Precision precision) {
+  return 2 * static_cast<std::size_t>(id) + (precision == Precision::Int16 ? 1 : 0);
+}
+
+std::optional<QuantizationInfo> prescribed_for(const graph::Operation& operation, Precision precision) {
+  const Activation* activation = operation.as<Activation>();
+  const bool is_tanh = activation != nullptr && activation->kind == Activation::Kind::Tanh;
+  const bool is_logistic = activation != nullptr && activation->kind == Activation::Kind::Logistic;
+  if (!is_tanh && !is_logistic && operation.as<op::Softmax>() == nullptr) return std::nullopt;
+  if (precision == Precision::Int16) return QuantizationInfo(0x1p-15F);
+  return is_tanh ? QuantizationInfo(0x1p-7F) : QuantizationInfo(0x1p-8F, INT8_MIN);
+}
+
+Result<Range> range_of(const graph::Value& constant) {
+  TREFOIL_LET(memory, constant.contents());
+  Range range;
+  for (const float value : Span(memory.address().as<const float>(), constant.info.element_count()))
+    range.include(value);
+  return range;
+}
+
+}  // namespace
+
+float allowed_scale(double scale, bool is_power_of_two) {
+  return static_cast<float>(is_power_of_two ? std::exp2(std::ceil(std::log2(scale))) : scale);
+}
+
+Result<Scales> Scales::choose(const graph::Graph& graph, const Precisions& precisions,
+                              const std::vector<Observation>& seen, bool are_powers_of_two) {
+  Scales scales;
+  scales.are_powers_of_two_ = are_powers_of_two;
+  std::vector<Group>& groups = scales.groups_;
+  for (const Observation& value : seen) {
+    for (const Range& range : {value.clipped, value.whole}) groups.push_back({groups.size(), range});
+  }
+  for (const graph::Node& node : graph.nodes) {
+    const Precision precision = precisions[node.outputs[0]];
+    if (precision == Precision::Float) continue;
+    const Role role = role_of(graph, node, precision);
+    for (const ValueId id : node.inputs) {
+      const graph::Value& value = graph.values[id];
+      if (role == Role::Weighted || !value.contents || value.info.data_type() != DataType::F32) continue;
+      TREFOIL_LET(range, range_of(value));
+      groups[place_of(id, precision)] = {place_of(id, precision), range, {}, /*is_constant=*/true};
+    }
+    groups[place_of(node.outputs[0], precision)].prescribed = prescribed_for(node.operation, precision);
+    if (role == Role::Selects) scales.tie(graph, node, precision);
+  }
+  return scales;
+}
+
+std::size_t Scales::leader_of(ValueId id, Precision precision) const {
+  std::size_t place = place_of(id, precision);
+  while (groups_[place].leader != place) place = groups_[place].leader;
+  return place;
+}
+
+void Scales::tie(const graph::Graph& graph, const graph::Node& node, Precision precision) {
+  const auto* pad = node.operation.as<op::Pad>();
+  const bool is_extremum = node.operation.as<ops::Evaluate>() != nullptr;
+  const bool adds_values = is_extremum || node.operation.as<op::Concatenate>() != nullptr ||
+                           (pad != nullptr && std::isfinite(pad->value) && pad->value != 0);
+  for (const ValueId id : node.inputs) {
+    if (graph.values[id].info.data_type() != DataType::F32) continue;
+    Group& result = groups_[leader_of(node.outputs[0], precision)];
+    Group& source = groups_[leader_of(id, precision)];
+    if (source.is_constant) {
+      // A bound that no sample came near may saturate. A table's rows are all needed, whichever the samples used.
+      if (!is_extremum) result.range.include(source.range);
+    } else if (!source.prescribed || !adds_values) {
+      source.range.include(result.range);
+      result.leader = source.leader;
+    }
+  }
+}
+
+TensorInfo Scales::of(ValueId id, Precision precision) const {
+  if (precision == Precision::Float) return TensorInfo(DataType::F32);
+  const DataType type = precision == Precision::Int8 ? DataType::QASYMM8_SIGNED : DataType::QSYMM16;
+  const Group& group = groups_[leader_of(id, precision)];
+  if (group.prescribed) return TensorInfo(type, *group.prescribed);
+
+  // Products of two scales must stay normal floats.
+  constexpr float kNextToNothing = 1e-12F;
+  const Range range = group.range.magnitude() > kNextToNothing ? group.range : Range{-1, 1};
+  if (precision == Precision::Int8 && !are_powers_of_two_) {
+    const auto scale = static_cast<float>((double{range.max} - range.min) / UINT8_MAX);
+    return TensorInfo(type, {scale, INT8_MIN + static_cast<std::int32_t>(std::lround(-range.min / scale))});
+  }
+  // Pixels from 0 to 1 should not lose a whole bit for the sake of white's last step.
+  const double top = precision == Precision::Int8 ? INT8_MAX : INT16_MAX;
+  const double steps = are_powers_of_two_ && !group.is_constant ? top + 1 : top;
+  return TensorInfo(type, allowed_scale(range.magnitude() / steps, are_powers_of_two_));
+}
+
+}  // namespace trefoil::quantization
