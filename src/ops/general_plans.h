@@ -11,7 +11,7 @@ namespace trefoil {
 /// Inputs: the operands.
 struct FormulaPlan {
   Formula formula = Formula::Convert;
-  Loop loop;  ///< over the inputs; the output follows densely
+  Loop loop;                          ///< over the inputs; the output follows densely
   DataType type = DataType::Unknown;  ///< of the operands, a condition apart
   DataType result_type = DataType::Unknown;
 };
