@@ -5,7 +5,10 @@ find_package(Threads REQUIRED)
 # such as the NDK, from a pinned release.
 function(trefoil_find_headers target)
   cmake_parse_arguments(PARSE_ARGV 1 arg "" "HEADER;REPOSITORY;TAG;FOLDER" "")
-  find_path(${target}_INCLUDE_DIR ${arg_HEADER} PATH_SUFFIXES ${arg_FOLDER} CMAKE_FIND_ROOT_PATH_BOTH)
+  # The NDK's compiler does not search the host's /usr/include, and must not.
+  if(NOT ANDROID)
+    find_path(${target}_INCLUDE_DIR ${arg_HEADER} PATH_SUFFIXES ${arg_FOLDER} CMAKE_FIND_ROOT_PATH_BOTH)
+  endif()
   set(folder ${${target}_INCLUDE_DIR})
   if(NOT folder)
     FetchContent_Declare(${target} GIT_REPOSITORY ${arg_REPOSITORY} GIT_TAG ${arg_TAG} SOURCE_SUBDIR headers-only)
@@ -19,9 +22,11 @@ function(trefoil_find_headers target)
   endif()
 endfunction()
 
-trefoil_find_headers(trefoil_flatbuffers HEADER flatbuffers/flatbuffers.h
-  REPOSITORY https://github.com/google/flatbuffers.git TAG v2.0.8 FOLDER include)
-trefoil_find_headers(trefoil_protozero HEADER protozero/pbf_reader.hpp
-  REPOSITORY https://github.com/mapbox/protozero.git TAG v1.7.1 FOLDER include)
-trefoil_find_headers(trefoil_opencl_headers HEADER CL/cl.h
-  REPOSITORY https://github.com/KhronosGroup/OpenCL-Headers.git TAG v2023.02.06)
+if(NOT TFLite IN_LIST left_out)
+  trefoil_find_headers(trefoil_flatbuffers HEADER flatbuffers/flatbuffers.h
+    REPOSITORY https://github.com/google/flatbuffers.git TAG v2.0.8 FOLDER include)
+endif()
+if(NOT OpenCL IN_LIST left_out)
+  trefoil_find_headers(trefoil_opencl_headers HEADER CL/cl.h
+    REPOSITORY https://github.com/KhronosGroup/OpenCL-Headers.git TAG v2023.02.06)
+endif()

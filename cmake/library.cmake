@@ -1,25 +1,83 @@
-set(layers core ops reference micro backend cpu opencl runtime graph recipes compound formats quantize)
-list(TRANSFORM layers REPLACE ".+" "${PROJECT_SOURCE_DIR}/src/\\0/*.cpp")
-file(GLOB sources CONFIGURE_DEPENDS ${layers})
+add_library(trefoil STATIC)
+include(${CMAKE_CURRENT_LIST_DIR}/micro_kernels.cmake)
 
-add_library(trefoil STATIC ${sources})
-add_library(trefoil::trefoil ALIAS trefoil)
-set_target_properties(trefoil PROPERTIES POSITION_INDEPENDENT_CODE ON VISIBILITY_INLINES_HIDDEN ON)
+macro(trefoil_add_part name)
+  trefoil_add_unit(trefoil ${name} ROOT ${PROJECT_SOURCE_DIR}/src ${ARGN})
+endmacro()
+
+# Packing weights and filling pointer tables are plain loops, left to the compiler to vectorise.
+trefoil_add_part(cpu FILES cpu/*.cpp OPTIONS $<$<CONFIG:Release,RelWithDebInfo>:-O3>)
+# Sanitized builds are not optimised, which the reference kernels cannot afford.
+trefoil_add_part(reference FILES reference/*.cpp OPTIONS $<$<CONFIG:Release>:-O2>)
+trefoil_add_part(micro FILES micro/*.cpp)
+
+# The rest runs once, before the first layer does, and there size matters more than speed.
+string(TOUPPER "${CMAKE_BUILD_TYPE}" configuration)
+if(CMAKE_CXX_FLAGS_${configuration} MATCHES "-O[23]")
+  set(small -Os)
+endif()
+foreach(folder core ops backend runtime recipes compound c_api)
+  trefoil_add_part(${folder} FILES ${folder}/*.cpp OPTIONS ${small})
+endforeach()
+trefoil_add_part(formats FILES formats/*.cpp EXCEPT "/(tflite|flat_table|onnx)" OPTIONS ${small})
+if(OpenCL IN_LIST left_out)
+  trefoil_add_part(graph FILES graph/*.cpp EXCEPT /tune.cpp OPTIONS ${small})
+else()
+  trefoil_add_part(graph FILES graph/*.cpp EXCEPT /without_opencl.cpp OPTIONS ${small})
+  trefoil_add_part(opencl FILES opencl/*.cpp OPTIONS ${small})
+  include(${CMAKE_CURRENT_LIST_DIR}/opencl.cmake)
+endif()
+if(NOT TFLite IN_LIST left_out)
+  trefoil_add_part(tflite FILES formats/tflite*.cpp formats/flat_table.cpp OPTIONS ${small})
+  trefoil_add_part(quantize FILES quantize/*.cpp OPTIONS ${small})
+endif()
+if(NOT ONNX IN_LIST left_out)
+  trefoil_add_part(onnx FILES formats/onnx*.cpp OPTIONS ${small})
+endif()
+
+set_target_properties(trefoil PROPERTIES
+  POSITION_INDEPENDENT_CODE ON CXX_VISIBILITY_PRESET hidden VISIBILITY_INLINES_HIDDEN ON)
 target_compile_features(trefoil PUBLIC cxx_std_17)
-target_include_directories(trefoil
-  PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include> $<INSTALL_INTERFACE:include>
-  PRIVATE ${PROJECT_SOURCE_DIR}/src)
-target_link_libraries(trefoil
-  PUBLIC Threads::Threads ${CMAKE_DL_LIBS}
-  PRIVATE $<BUILD_INTERFACE:trefoil_flatbuffers> $<BUILD_INTERFACE:trefoil_opencl_headers>
-          $<BUILD_INTERFACE:trefoil_protozero>)
+set(public_headers $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include> $<INSTALL_INTERFACE:${CMAKE_INSTALL_INCLUDEDIR}>)
+target_include_directories(trefoil PUBLIC ${public_headers} PRIVATE ${PROJECT_SOURCE_DIR}/src)
+target_link_libraries(trefoil PUBLIC Threads::Threads ${CMAKE_DL_LIBS})
+foreach(headers trefoil_flatbuffers trefoil_opencl_headers)
+  target_link_libraries(trefoil PRIVATE $<BUILD_INTERFACE:$<TARGET_NAME_IF_EXISTS:${headers}>>)
+endforeach()
+if(left_out)
+  list(JOIN left_out "," names)
+  target_compile_definitions(trefoil PRIVATE TREFOIL_LEFT_OUT="${names},")
+endif()
+
 # Tables and multipliers come from float expressions, and must not depend on whether a target fuses them.
-target_compile_options(trefoil PRIVATE -ffp-contract=off -ffunction-sections -fdata-sections)
+target_compile_options(trefoil PRIVATE -ffp-contract=off -fno-exceptions -ffunction-sections -fdata-sections)
+# This is what drops the kernels that a program does not use.
+target_link_options(trefoil INTERFACE LINKER:--gc-sections)
+# A C program is linked without these.
+set(cxx_runtime ${CMAKE_CXX_IMPLICIT_LINK_LIBRARIES})
+list(FILTER cxx_runtime INCLUDE REGEX "^(stdc\\+\\+|c\\+\\+|m)$")
+foreach(library IN LISTS cxx_runtime)
+  target_link_libraries(trefoil INTERFACE $<$<LINK_LANGUAGE:C>:${library}>)
+endforeach()
+
+# The same objects again.
+add_library(trefoil_shared SHARED $<TARGET_OBJECTS:trefoil>)
+set_target_properties(trefoil_shared PROPERTIES OUTPUT_NAME trefoil EXPORT_NAME shared LINKER_LANGUAGE CXX
+  VERSION ${PROJECT_VERSION} SOVERSION ${PROJECT_VERSION_MAJOR} LINK_DEPENDS ${CMAKE_CURRENT_LIST_DIR}/exports.map)
+if(NOT TREFOIL_INSTALL)
+  set_target_properties(trefoil_shared PROPERTIES EXCLUDE_FROM_ALL ON)
+endif()
+add_dependencies(trefoil_shared trefoil)
+target_compile_features(trefoil_shared INTERFACE cxx_std_17)
+target_include_directories(trefoil_shared INTERFACE ${public_headers})
+target_link_libraries(trefoil_shared PRIVATE Threads::Threads ${CMAKE_DL_LIBS})
+target_link_options(trefoil_shared PRIVATE LINKER:--gc-sections LINKER:-z,max-page-size=16384
+  LINKER:--version-script=${CMAKE_CURRENT_LIST_DIR}/exports.map)
+
+add_library(trefoil::trefoil ALIAS trefoil)
+add_library(trefoil::shared ALIAS trefoil_shared)
 
 # For the command, tests and benchmarks, which also see the library's own headers.
 add_library(trefoil_internal INTERFACE)
 target_include_directories(trefoil_internal INTERFACE ${PROJECT_SOURCE_DIR}/src)
 target_link_libraries(trefoil_internal INTERFACE trefoil)
-
-include(${CMAKE_CURRENT_LIST_DIR}/micro_kernels.cmake)
-include(${CMAKE_CURRENT_LIST_DIR}/opencl.cmake)

@@ -22,10 +22,3 @@ elseif(CMAKE_SYSTEM_PROCESSOR MATCHES "^arm")
   set(gcc_only -mfp16-format=ieee -funsafe-math-optimizations -fno-associative-math -fno-reciprocal-math -fsigned-zeros)
   trefoil_add_micro_kernels(neon/*_neon.cpp -mfpu=neon-vfpv4 "$<$<CXX_COMPILER_ID:GNU>:${gcc_only}>")
 endif()
-
-# Packing weights and filling pointer tables are plain loops, left to the compiler to vectorise.
-file(GLOB drivers CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/src/cpu/*.cpp)
-set_source_files_properties(${drivers} PROPERTIES COMPILE_OPTIONS $<$<CONFIG:Release,RelWithDebInfo>:-O3>)
-# Sanitized builds are not optimised, which the reference kernels cannot afford.
-file(GLOB references CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/src/reference/*.cpp)
-set_source_files_properties(${references} PROPERTIES COMPILE_OPTIONS $<$<CONFIG:Release>:-O2>)

@@ -13,12 +13,13 @@ function(trefoil_add_micro_library root)
 
   add_library(trefoil_micro STATIC EXCLUDE_FROM_ALL ${sources})
   add_library(trefoil::micro ALIAS trefoil_micro)
+  set_target_properties(trefoil_micro PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 0)
   target_compile_features(trefoil_micro PUBLIC cxx_std_17)
   target_compile_definitions(trefoil_micro PUBLIC TREFOIL_FREESTANDING)
   target_include_directories(trefoil_micro PUBLIC ${root}/include PRIVATE ${root}/src)
   # Tables and multipliers must not depend on whether a target fuses float operations.
   target_compile_options(trefoil_micro PRIVATE -ffp-contract=off -fno-exceptions -fno-rtti
-    -ffunction-sections -fdata-sections $<$<CXX_COMPILER_ID:GNU>:-Wno-psabi>)
+    -ffunction-sections -fdata-sections "$<$<CXX_COMPILER_ID:GNU>:-Wno-psabi;-Wno-subobject-linkage>")
   # This is what drops the operators that a program does not name.
   target_link_options(trefoil_micro INTERFACE $<IF:$<PLATFORM_ID:Darwin>,LINKER:-dead_strip,LINKER:--gc-sections>)
 endfunction()

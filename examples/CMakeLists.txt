@@ -1,3 +1,4 @@
+enable_language(C)
 enable_testing()
 
 # Builds an example against the public API alone, and tests that it prints what its comments say.
@@ -12,6 +13,14 @@ trefoil_add_example(operator_level "^6 -2\n60 -20\n$")
 trefoil_add_example(function_level "^0 8 0 -2 on [^\n]+\n$")
 trefoil_add_example(graph_in_code "^edge at column 2\n$")
 trefoil_add_example(network_level "^class 1 " ${CMAKE_CURRENT_SOURCE_DIR}/fashion_mnist/fashion_f32.tflite)
+
+add_executable(classify classify.c)
+set_target_properties(classify PROPERTIES C_STANDARD 99 C_EXTENSIONS OFF)
+target_compile_options(classify PRIVATE -Wpedantic)
+target_link_libraries(classify PRIVATE trefoil::trefoil)
+add_test(NAME example_classify COMMAND classify fashion_f32.tflite sneaker.pgm
+  WORKING_DIRECTORY ${CMAKE_CURRENT_SOURCE_DIR}/fashion_mnist)
+set_tests_properties(example_classify PROPERTIES PASS_REGULAR_EXPRESSION "^class 7 ")
 
 # Firmware prints nothing, so its exit status is the test.
 add_executable(by_hand firmware/by_hand.cpp)

@@ -114,15 +114,13 @@ constexpr ElementKernel kernel(Function function) {
   return {"neon_narrow", function, kTypeOf<T>, kTypeOf<T>, combine<T, Operation>, Operation::suits};
 }
 
-constexpr ElementKernel kKernels[] = {
-    kernel<std::int8_t, Sum>(Function::Add),
-    kernel<std::uint8_t, Sum>(Function::Add),
-    kernel<std::int8_t, PRelu>(Function::PRelu),
-    kernel<std::uint8_t, PRelu>(Function::PRelu),
-};
+constexpr ElementKernel kAdd[] = {kernel<std::int8_t, Sum>(Function::Add), kernel<std::uint8_t, Sum>(Function::Add)};
+constexpr ElementKernel kPRelu[] = {kernel<std::int8_t, PRelu>(Function::PRelu),
+                                    kernel<std::uint8_t, PRelu>(Function::PRelu)};
 
 }  // namespace
 
-constexpr Family kNeonBytes{{}, {}, all_of(kKernels)};
+constexpr Family<ElementKernel> kByteAdditions = family_of<kAdd>();
+constexpr Family<ElementKernel> kBytePRelus = family_of<kPRelu>();
 
 }  // namespace trefoil::simd

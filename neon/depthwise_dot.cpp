@@ -41,6 +41,6 @@ constexpr DepthwiseKernel kKernels[] = {
 
 }  // namespace
 
-constexpr Family kNeonDotDepthwise{{}, all_of(kKernels)};
+constexpr Family<DepthwiseKernel> kDotDepthwise = family_of<kKernels>();
 
 }  // namespace trefoil::simd

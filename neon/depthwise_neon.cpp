@@ -56,6 +56,6 @@ constexpr DepthwiseKernel kKernels[] = {
 
 }  // namespace
 
-constexpr Family kNeonDepthwise{{}, all_of(kKernels)};
+constexpr Family<DepthwiseKernel> kDepthwise = family_of<kKernels>();
 
 }  // namespace trefoil::simd

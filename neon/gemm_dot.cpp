@@ -37,6 +37,6 @@ constexpr GemmKernel kKernels[] = {
 
 }  // namespace
 
-constexpr Family kNeonDotGemm{all_of(kKernels)};
+constexpr Family<GemmKernel> kDotGemm = family_of<kKernels>();
 
 }  // namespace trefoil::simd

@@ -68,6 +68,6 @@ constexpr GemmKernel kKernels[] = {
 
 }  // namespace
 
-constexpr Family kNeonMatrixGemm{all_of(kKernels)};
+constexpr Family<GemmKernel> kMatrixGemm = family_of<kKernels>();
 
 }  // namespace trefoil::simd

@@ -130,6 +130,6 @@ constexpr GemmKernel kKernels[] = {
 
 }  // namespace
 
-constexpr Family kNeonInOrderGemm{all_of(kKernels)};
+constexpr Family<GemmKernel> kInOrderGemm = family_of<kKernels>();
 
 }  // namespace trefoil::simd

@@ -27,6 +27,6 @@ constexpr GemmKernel kKernels[] = {
 
 }  // namespace
 
-constexpr Family kNeonGemm{all_of(kKernels)};
+constexpr Family<GemmKernel> kGemm = family_of<kKernels>();
 
 }  // namespace trefoil::simd

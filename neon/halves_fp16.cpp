@@ -111,7 +111,7 @@ constexpr TypeKernels half_type_kernels() {
   return kernels;
 }
 
-constexpr GemmKernel kGemm[] = {
+constexpr GemmKernel kTiles[] = {
     gemm_kernel<RealTile<HalfProduct, 8, 2>>("neon_fp16_f16_gemm_8x16", 16),
     gemm_kernel<RealTile<HalfProduct, 1, 8>>("neon_fp16_f16_gemm_1x64", 10),
     gemm_kernel<RealTile<PacedHalfProduct, 8, 2>>("neon_fp16_f16_gemm_8x16_in_order", 16, Cores::InOrder),
@@ -121,7 +121,7 @@ struct Column : RealColumn<Neon, Halves> {
   TREFOIL_INLINE static void multiply_add(Sum& sum, Sum column, Sum weights) { sum = fmla(sum, column, weights); }
 };
 
-constexpr DepthwiseKernel kDepthwise[] = {
+constexpr DepthwiseKernel kWalks[] = {
     depthwise_kernel<SlidingWalk<Column, 3, 1, 4, true>>("neon_fp16_f16_depthwise_3x3s1", 12),
     depthwise_kernel<SlidingWalk<Column, 3, 2, 4, true>>("neon_fp16_f16_depthwise_3x3s2", 12),
     depthwise_kernel<SlidingWalk<Column, 5, 1, 3, false>>("neon_fp16_f16_depthwise_5x5s1", 12),
@@ -130,12 +130,20 @@ constexpr DepthwiseKernel kDepthwise[] = {
 };
 
 // One operation rounds the same in half as through float.
-constexpr auto kElements =
-    real_binary_kernels<Halves, Function::Add, Function::Subtract, Function::Multiply, Function::PRelu>("neon_fp16");
+constexpr auto kAdd = real_binary_kernels<Halves, Function::Add>("neon_fp16");
+constexpr auto kSubtract = real_binary_kernels<Halves, Function::Subtract>("neon_fp16");
+constexpr auto kMultiply = real_binary_kernels<Halves, Function::Multiply>("neon_fp16");
+constexpr auto kPRelu = real_binary_kernels<Halves, Function::PRelu>("neon_fp16");
 constexpr TypeKernels kTypes[] = {half_type_kernels()};
 
 }  // namespace
 
-constexpr Family kNeonHalves{all_of(kGemm), all_of(kDepthwise), all_of(kElements.rows), all_of(kTypes)};
+constexpr Family<GemmKernel> kHalfGemm = family_of<kTiles>();
+constexpr Family<DepthwiseKernel> kHalfDepthwise = family_of<kWalks>();
+constexpr Family<TypeKernels> kHalfReductions = family_of<kTypes>();
+constexpr Family<ElementKernel> kHalfAdditions = family_of<kAdd>();
+constexpr Family<ElementKernel> kHalfSubtractions = family_of<kSubtract>();
+constexpr Family<ElementKernel> kHalfMultiplications = family_of<kMultiply>();
+constexpr Family<ElementKernel> kHalfPRelus = family_of<kPRelu>();
 
 }  // namespace trefoil::simd

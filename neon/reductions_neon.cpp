@@ -9,6 +9,6 @@ constexpr auto kTypes = all_type_kernels<Neon>("neon");
 
 }  // namespace
 
-constexpr Family kNeonReductions{{}, {}, {}, all_of(kTypes.rows)};
+constexpr Family<TypeKernels> kReductions = family_of<kTypes>();
 
 }  // namespace trefoil::simd

@@ -9,6 +9,6 @@ constexpr WinogradKernels kKernels[] = {Winograd<Neon::Floats>::kernels()};
 
 }  // namespace
 
-constexpr Family kNeonWinograd{{}, {}, {}, {}, {}, all_of(kKernels)};
+constexpr Family<WinogradKernels> kWinograd = family_of<kKernels>();
 
 }  // namespace trefoil::simd

@@ -7,25 +7,25 @@ else()
 endif()
 
 # One program per folder, from the folder's files and everything in support/.
-file(GLOB support CONFIGURE_DEPENDS support/*.cpp)
-add_library(trefoil_test_support OBJECT ${support})
+add_library(trefoil_test_support OBJECT)
+trefoil_add_unit(trefoil_test_support test_support ROOT ${CMAKE_CURRENT_SOURCE_DIR} FILES support/*.cpp)
 target_include_directories(trefoil_test_support PUBLIC ${CMAKE_CURRENT_SOURCE_DIR})
 target_link_libraries(trefoil_test_support PUBLIC trefoil_internal trefoil_flatbuffers trefoil_opencl_headers GTest::gmock_main)
 target_compile_definitions(trefoil_test_support PUBLIC TREFOIL_SOURCE_DIR="${PROJECT_SOURCE_DIR}")
 
 foreach(suite api kernels driver)
-  file(GLOB sources CONFIGURE_DEPENDS ${suite}/*.cpp)
-  list(FILTER sources EXCLUDE REGEX "(stub_driver|pixel_shim).cpp$")
-  add_executable(${suite}_test ${sources})
+  add_executable(${suite}_test)
+  trefoil_add_unit(${suite}_test ${suite}_test ROOT ${CMAKE_CURRENT_SOURCE_DIR} FILES ${suite}/*_test.cpp)
   target_link_libraries(${suite}_test PRIVATE trefoil_test_support)
   add_test(NAME ${suite} COMMAND ${suite}_test --gtest_brief=1)
 endforeach()
+trefoil_find_headers(trefoil_protozero HEADER protozero/pbf_writer.hpp
+  REPOSITORY https://github.com/mapbox/protozero.git TAG v1.7.1 FOLDER include)
 target_link_libraries(api_test PRIVATE trefoil_protozero)
-# The others take far longer to optimise than to run.
+# All but the kernels' cases take far longer to optimise than to run.
 target_compile_options(trefoil_test_support PUBLIC -O0)
-file(GLOB busy CONFIGURE_DEPENDS kernels/*.cpp)
-list(FILTER busy EXCLUDE REGEX "_test.cpp$")
-set_source_files_properties(${busy} PROPERTIES COMPILE_OPTIONS -O1)
+trefoil_add_unit(api_test api_helpers ROOT ${CMAKE_CURRENT_SOURCE_DIR} FILES api/*.cpp EXCEPT _test.cpp)
+trefoil_add_unit(kernels_test kernel_cases ROOT ${CMAKE_CURRENT_SOURCE_DIR} FILES kernels/*.cpp EXCEPT _test.cpp OPTIONS -O1)
 
 add_library(stub_driver SHARED driver/stub_driver.cpp)
 set_target_properties(stub_driver PROPERTIES OUTPUT_NAME OpenCL SOVERSION 1 LIBRARY_OUTPUT_DIRECTORY stub)

@@ -103,6 +103,7 @@ def write_samples(images: Bytes, classes: Bytes) -> None:
     for label in SAMPLE_LABELS:
         first = images[classes == LABELS.index(label)][0]
         Image.fromarray(first[:, :, 0]).save(HERE / "images" / f"{label.lower().replace(' ', '_')}.png")
+    Image.open(HERE / "images/sneaker.png").save(HERE / "sneaker.pgm")
 
 
 def main() -> None:

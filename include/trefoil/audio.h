@@ -52,7 +52,7 @@ using Frame = Span<const std::int32_t>;
 inline constexpr int kFractionBits = 16;
 
 /// One stream of sound, in the caller's memory.
-class FrontEnd {
+class TREFOIL_API FrontEnd {
  public:
   static constexpr std::size_t kMemoryAlignment = 8;
 
@@ -91,7 +91,7 @@ class FrontEnd {
 };
 
 /// Turns frames into a model's input: QASYMM8_SIGNED, QASYMM8 or QSYMM16.
-class Quantizer {
+class TREFOIL_API Quantizer {
  public:
   static Status validate(DataType type, const QuantizationInfo& quantization);
   /// For a model that was trained on k times the logarithm, divide its scale by k.

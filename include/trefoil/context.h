@@ -19,7 +19,7 @@ enum class Backend {
   OpenCL,
 };
 
-const char* to_string(Backend backend);
+TREFOIL_API const char* to_string(Backend backend);
 
 struct ContextOptions {
   /// CPU threads, counting the caller's. 0 means one per core. An OpenCL context has them for nodes on the CPU.
@@ -45,7 +45,7 @@ struct Access;
 
 /// A backend with its threads or its queue. A shared handle: copies are the same context, and whatever is made from
 /// it keeps it alive. Any number of threads may use it at once.
-class Context {
+class TREFOIL_API Context {
  public:
   /// For OpenCL: the first GPU, else the first device of any kind, else a Status that says why there is none.
   static Result<Context> create(Backend backend, const ContextOptions& options = {});

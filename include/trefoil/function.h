@@ -13,7 +13,7 @@ struct PoolState;
 /// One temporary workspace for all the functions that are constructed with it, as large as the largest needs.
 /// They must be on one context, and only one of them may be configured or run at a time.
 /// A shared handle, which they keep alive.
-class WorkspacePool {
+class TREFOIL_API WorkspacePool {
  public:
   WorkspacePool();
   // There is no move, so that no pool is ever empty.
@@ -30,7 +30,7 @@ class WorkspacePool {
 
 namespace detail {
 
-class FunctionBase {
+class TREFOIL_API FunctionBase {
  public:
   FunctionBase();
   explicit FunctionBase(const WorkspacePool& pool);

@@ -25,7 +25,7 @@ constexpr Arity arity_of(const Signature<Outputs, Inputs...>* /*signature*/) {
 
 /// A network written in code, which becomes a Model like any other. Movable, not copyable, and for one thread at a
 /// time. The first mistake is kept for `model` to return, and the calls after it do nothing.
-class Graph {
+class TREFOIL_API Graph {
  public:
   /// A tensor of the graph that made it. The default stands for an input that is left out.
   class Value {

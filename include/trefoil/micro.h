@@ -23,7 +23,7 @@ class LayerBase;
 /// An operator with its parameter type erased. Each is a function of its own, so that the linker drops the unused.
 struct Definition;
 template <class Op>
-const Definition& definition();
+TREFOIL_API const Definition& definition();
 
 /// A tensor's memory. Times are the numbers of layers, and both ends count.
 struct Buffer {
@@ -53,7 +53,7 @@ struct Buffer {
 ///
 /// One in the arena that no layer writes is an input of the model, and one that no layer reads is an output. Their
 /// memory is reused like any other: write the inputs before each run, and read the outputs before writing them again.
-class Tensor {
+class TREFOIL_API Tensor {
  public:
   /// In the arena. The layer that writes it completes a descriptor that has no shape.
   explicit Tensor(TensorInfo info = {}) : info_(std::move(info)) {}
@@ -105,7 +105,7 @@ struct Observer {
 };
 
 /// Layers in the order in which they were configured, over one arena.
-class Model {
+class TREFOIL_API Model {
  public:
   static constexpr std::size_t kArenaAlignment = 8;
 
@@ -187,7 +187,7 @@ struct Held<op::Lambda> {
   op::Lambda op{};
 };
 
-class LayerBase {
+class TREFOIL_API LayerBase {
  public:
   /// The name is borrowed.
   explicit LayerBase(const char* name = nullptr) : name_(name) {}

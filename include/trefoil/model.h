@@ -3,6 +3,7 @@
 #include <trefoil/status.h>
 #include <trefoil/tensor_info.h>
 
+#include <cstdint>
 #include <memory>
 #include <string>
 
@@ -15,7 +16,7 @@ struct Access;
 
 /// A verified .tflite or .onnx file. A shared handle to something that never changes: any number of threads and
 /// networks may use it, and they keep it alive.
-class Model {
+class TREFOIL_API Model {
  public:
   struct Port {
     std::string name;
@@ -27,6 +28,9 @@ class Model {
   /// Maps the file, which must not be rewritten while the model lives. The same goes for an ONNX model's
   /// external data, which must lie in its folder or below.
   static Result<Model> load(const std::string& path);
+  /// Maps part of an open file, such as an uncompressed asset in an APK. The descriptor may be closed afterwards.
+  /// If `offset` is not a multiple of 4, the bytes are copied instead.
+  static Result<Model> load(int descriptor, std::uint64_t offset, std::uint64_t bytes);
   /// Copies the bytes.
   static Result<Model> from_memory(const void* data, std::size_t bytes);
 

@@ -48,7 +48,7 @@ struct NetworkState;
 
 /// A whole model, rewritten for one context and planned into one arena. Movable, not copyable, and for one thread
 /// at a time, `cancel` apart. It keeps its model and context alive.
-class Network {
+class TREFOIL_API Network {
  public:
   /// What runs, after fusion. In an OpenCL network some nodes may be on the CPU, as a Lambda always is.
   struct Node {

@@ -57,14 +57,14 @@ struct Many {
 /// An operator's one definition joined to a backend's kernels. Naming one is what links those kernels in.
 struct Binding;
 template <class Op, Backend kBackend>
-const Binding& binding();
+TREFOIL_API const Binding& binding();
 
-Status validate(const Binding& binding, const void* op, const List<const TensorInfo>& inputs,
-                const List<const TensorInfo>& outputs);
+TREFOIL_API Status validate(const Binding& binding, const void* op, const List<const TensorInfo>& inputs,
+                            const List<const TensorInfo>& outputs);
 
 struct ConfiguredOperator;
 
-class OperatorBase {
+class TREFOIL_API OperatorBase {
  public:
   experimental::WorkspaceSize workspace() const;
   /// Packs the inputs marked constant into the persistent workspace. Only those inputs need be given.

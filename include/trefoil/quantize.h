@@ -54,8 +54,8 @@ struct QuantizedModel {
 };
 
 /// Calibrates on `context`. A model that cannot be written is refused, with all such layers, before any sample is read.
-Result<QuantizedModel> quantize_model(const Context& context, const Model& model, const Samples& samples,
-                                      const QuantizeOptions& options = {});
+TREFOIL_API Result<QuantizedModel> quantize_model(const Context& context, const Model& model, const Samples& samples,
+                                                  const QuantizeOptions& options = {});
 
 /// One side of a comparison.
 struct Contender {
@@ -77,7 +77,7 @@ struct LayerDifference {
 
 /// The layers of `first` that `second` has too, in the order in which they run. Outputs are paired by their position,
 /// and other layers by name, or else by operator and shape. Each side asks for every sample in its own input types.
-Result<std::vector<LayerDifference>> compare_layers(const Contender& first, const Contender& second,
-                                                    const Samples& samples);
+TREFOIL_API Result<std::vector<LayerDifference>> compare_layers(const Contender& first, const Contender& second,
+                                                                const Samples& samples);
 
 }  // namespace trefoil

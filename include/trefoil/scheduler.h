@@ -1,11 +1,13 @@
 #pragma once
 
+#include <trefoil/export.h>
+
 #include <cstddef>
 
 namespace trefoil {
 
 /// Where CPU work runs. Implement it to use the app's own threads.
-class Scheduler {
+class TREFOIL_API Scheduler {
  public:
   using Task = void (*)(const void* closure, std::size_t item, int worker);
 

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <trefoil/export.h>
+
 #include <cstdint>
 #include <initializer_list>
 
@@ -8,7 +10,7 @@ namespace trefoil {
 inline constexpr int kMaxRank = 6;
 
 /// One integer per axis, outermost first: extents, strides, axis numbers or offsets.
-class Dims {
+class TREFOIL_API Dims {
  public:
   constexpr Dims() = default;
   constexpr Dims(std::initializer_list<std::int32_t> values) {

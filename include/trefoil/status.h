@@ -2,6 +2,8 @@
 // borrow their per-channel scales. It changes those types, so define it for the library and all its users or for none.
 #pragma once
 
+#include <trefoil/export.h>
+
 #include <optional>
 #include <utility>
 #ifndef TREFOIL_FREESTANDING
@@ -49,7 +51,7 @@ class [[nodiscard]] Status {
 };
 
 namespace detail {
-Status missing_value();
+TREFOIL_API Status missing_value();
 }
 
 /// A value, or the Status that says why there is none. Dereference it only when `ok()`.

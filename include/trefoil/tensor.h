@@ -22,7 +22,7 @@ using Mapping = std::shared_ptr<void>;
 
 /// A descriptor and, once allocated or imported, memory on one context. Movable, not copyable.
 /// Threads may share a tensor while all of them only read it.
-class Tensor {
+class TREFOIL_API Tensor {
  public:
   /// Belongs to no context, so every call on it fails. A tensor that was moved from is the same.
   Tensor() = default;
@@ -71,6 +71,6 @@ using CLTensor = Tensor;
 
 /// Describes an NCHW image as the NHWC one that layers take, and OIHW weights as OHWI: axis 1 goes last, by strides.
 /// Give a layer `tensor.view(as_nhwc(tensor.info()))`, and it reorders the elements through its workspace.
-TensorInfo as_nhwc(const TensorInfo& nchw);
+TREFOIL_API TensorInfo as_nhwc(const TensorInfo& nchw);
 
 }  // namespace trefoil

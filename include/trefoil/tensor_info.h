@@ -28,11 +28,11 @@ enum class DataType : std::uint8_t {
   Bool,
 };
 
-std::size_t element_size(DataType type);
-const char* to_string(DataType type);
+TREFOIL_API std::size_t element_size(DataType type);
+TREFOIL_API const char* to_string(DataType type);
 
 /// How stored integers map to real numbers. The default says nothing, as for floats.
-class QuantizationInfo {
+class TREFOIL_API QuantizationInfo {
  public:
   QuantizationInfo() = default;
   constexpr QuantizationInfo(float scale, std::int32_t zero_point = 0) : scale_(scale), zero_point_(zero_point) {}
@@ -60,7 +60,7 @@ class QuantizationInfo {
 };
 
 /// Describes a tensor and holds no elements. A plain value. A tensor spans at most 2^31 - 1 bytes.
-class TensorInfo {
+class TREFOIL_API TensorInfo {
  public:
   /// An output for `configure` to describe.
   TensorInfo() = default;

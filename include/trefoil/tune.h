@@ -28,6 +28,6 @@ struct TuneOptions {
 /// Searches for the fastest kernel and work-group for each convolution and dense layer of a model on an OpenCL device,
 /// and checks each candidate's output against the CPU's. Returns text for `ContextOptions::tuning`, which includes all
 /// that the context was created with, so one file can grow to cover many models and devices. The context is unchanged.
-Result<std::string> tune(const Context& context, const Model& model, const TuneOptions& options = {});
+TREFOIL_API Result<std::string> tune(const Context& context, const Model& model, const TuneOptions& options = {});
 
 }  // namespace trefoil

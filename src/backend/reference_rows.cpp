@@ -104,6 +104,17 @@ KernelRow<Plan> reference_row() {
           }};
 }
 
+KernelRow<MapPlan> reference_copy_row() {
+  return {"reference", [](const MapPlan& /*plan*/) { return true; },
+          [](const MapPlan& /*plan*/) { return std::numeric_limits<double>::max(); },
+          [](const MapPlan& plan, const std::string& name) {
+            const auto call = [plan](const Arguments& at) {
+              reference::copy(plan, input(at, plan.source), output(at));
+            };
+            return new_kernel<ReferenceKernel<decltype(call)>>(name, call);
+          }};
+}
+
 template KernelRow<ConvolutionPlan> reference_row();
 template KernelRow<MatMulPlan> reference_row();
 template KernelRow<BinaryPlan> reference_row();

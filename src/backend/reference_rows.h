@@ -8,4 +8,7 @@ namespace trefoil {
 template <class Plan>
 KernelRow<Plan> reference_row();
 
+/// For a map that changes only the layout, or one float type into another. It links less.
+KernelRow<MapPlan> reference_copy_row();
+
 }  // namespace trefoil

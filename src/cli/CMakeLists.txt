@@ -7,12 +7,25 @@ list(APPEND CMAKE_INCLUDE_PATH /usr/include/stb)
 trefoil_find_headers(trefoil_stb HEADER stb_image_resize.h
   REPOSITORY https://github.com/nothings/stb.git TAG 8b5f1f37b5b75829fc72d38e7b5d4bcbf8a26d55)
 
-file(GLOB sources CONFIGURE_DEPENDS *.cpp)
-add_executable(trefoil_cli ${sources})
+# The page of `bench --html` is put together while configuring, so that clang-tidy finds it without a build.
+foreach(part page.css charts.js report.js)
+  string(MAKE_C_IDENTIFIER ${part} variable)
+  file(READ bench/page/${part} ${variable})
+  set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS bench/page/${part})
+endforeach()
+configure_file(bench/page/page_template.h.in page_template.h @ONLY)
+
+add_executable(trefoil_cli stb.cpp)
 set_target_properties(trefoil_cli PROPERTIES OUTPUT_NAME trefoil RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
+target_include_directories(trefoil_cli PRIVATE ${CMAKE_CURRENT_BINARY_DIR})
 target_link_libraries(trefoil_cli PRIVATE trefoil_codegen trefoil_cli11 trefoil_json trefoil_stb)
 target_compile_definitions(trefoil_cli PRIVATE TREFOIL_VERSION="${PROJECT_VERSION}")
-# These files are mostly other people's templates and run for microseconds, so optimising them only slows the build.
-set_source_files_properties(main.cpp bench.cpp json.cpp terminal.cpp PROPERTIES COMPILE_OPTIONS -O0)
+# Arguments and reports are mostly other people's templates and take microseconds: optimising them only slows the build.
+trefoil_add_unit(trefoil_cli cli_text ROOT ${PROJECT_SOURCE_DIR}/src
+  FILES cli/main.cpp cli/json.cpp cli/terminal.cpp cli/bench.cpp cli/bench/*.cpp OPTIONS -O0)
+trefoil_add_unit(trefoil_cli cli ROOT ${PROJECT_SOURCE_DIR}/src
+  FILES cli/*.cpp EXCEPT "/(main|json|terminal|bench|stb).cpp")
 
-install(TARGETS trefoil_cli)
+if(TREFOIL_INSTALL)
+  install(TARGETS trefoil_cli)
+endif()

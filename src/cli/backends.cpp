@@ -104,7 +104,7 @@ Result<Context> open_context(Backend backend, const Target& target) {
   options.threads = target.threads;
   if (backend != Backend::OpenCL) return Context::create(backend, options);
 
-  options.cache_directory = cache_folder();
+  options.cache_directory = target.cache_directory.value_or(cache_folder());
   std::error_code ignored;
   const std::string tuning =
       target.tuning.value_or(std::filesystem::exists(default_tuning_file(), ignored) ? default_tuning_file() : "");

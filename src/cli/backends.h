@@ -26,6 +26,8 @@ struct Target {
   std::vector<std::string> on_cpu;
   /// A path, or empty for none. Unset means the one in the cache folder, if it is there.
   std::optional<std::string> tuning;
+  /// For compiled programs, instead of the cache folder.
+  std::optional<std::string> cache_directory;
 
   NetworkOptions network_options() const;
 };

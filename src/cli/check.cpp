@@ -53,7 +53,7 @@ void print_readiness(const ReadyNetwork& ready) {
          ready.network.arena_bytes(), " bytes of arena"});
 }
 
-void print_json(const Model& model, const std::vector<Verdict>& verdicts, const std::vector<Json>& ready) {
+void print_verdicts_json(const Model& model, const std::vector<Verdict>& verdicts, const std::vector<Json>& ready) {
   std::vector<Json> nodes;
   for (const auto& [name, op, status, needs_host] : verdicts) {
     Json::Members members{{"name", name}, {"op", op}, {"ok", status.ok()}};
@@ -90,7 +90,7 @@ Status check(const CheckArguments& arguments) {
   std::vector<Json> ready;
   Status status = refusals(verdicts);
   if (status.ok()) status = configure_everywhere(arguments, model, ready);
-  if (arguments.json) print_json(model, verdicts, ready);
+  if (arguments.json) print_verdicts_json(model, verdicts, ready);
   return status;
 }
 

@@ -42,7 +42,12 @@ struct BenchArguments {
   Target target;
   int warmup = 2;
   int runs = 15;
+  double seconds = 60;
+  std::vector<std::string> only;
   bool profile = false;
+  std::optional<std::string> trace;
+  std::optional<std::string> html;
+  std::vector<std::string> compare;  ///< two paths, or none
   bool json = false;
 };
 Status bench(const BenchArguments& arguments);

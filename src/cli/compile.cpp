@@ -12,7 +12,7 @@ std::size_t flash_bytes(const codegen::Firmware& firmware) {
   return bytes;
 }
 
-void print_json(const codegen::Firmware& firmware) {
+void print_firmware_json(const codegen::Firmware& firmware) {
   std::vector<Json> layers;
   layers.reserve(firmware.layers.size());
   for (const codegen::LayerReport& layer : firmware.layers) {
@@ -32,7 +32,7 @@ void print_json(const codegen::Firmware& firmware) {
       .print();
 }
 
-void print_text(const codegen::Firmware& firmware) {
+void print_firmware(const codegen::Firmware& firmware) {
   Table table{{"op", "kernel", "memory", "RAM", "flash", "name"}};
   for (const codegen::LayerReport& layer : firmware.layers) {
     table.push_back({layer.op, layer.kernel, layer.memory, std::to_string(layer.ram_bytes),
@@ -52,7 +52,7 @@ Status compile(const CompileArguments& arguments) {
   files.reserve(firmware.files.size());
   for (codegen::File& file : firmware.files) files.push_back({file.path, std::move(file.contents)});
   TREFOIL_TRY(write_files(arguments.folder, files));
-  (arguments.json ? print_json : print_text)(firmware);
+  (arguments.json ? print_firmware_json : print_firmware)(firmware);
   return {};
 }
 

@@ -45,7 +45,7 @@ struct Findings {
   const LayerDifference* worst = nullptr;
 };
 
-void print_json(const Layers& layers, std::size_t samples) {
+void print_differences_json(const Layers& layers, std::size_t samples) {
   std::vector<Json> entries;
   for (const LayerDifference& layer : layers) {
     entries.push_back(Json::object({{"name", layer.name},
@@ -65,7 +65,7 @@ void print_json(const Layers& layers, std::size_t samples) {
       .print();
 }
 
-void print_text(const Layers& layers, std::size_t samples) {
+void print_differences(const Layers& layers, std::size_t samples) {
   Table table{{"op", "largest error", "SQNR dB", "cosine", "name"}};
   for (const LayerDifference& layer : layers) {
     table.push_back({layer.op, join({layer.largest_error}), with_decimals(layer.sqnr_db, 1),
@@ -105,7 +105,7 @@ Status diff(const DiffArguments& arguments) {
   TREFOIL_LET(layers, compare_layers({first_context, first, target.input_shapes},
                                      {second_context, second, target.input_shapes, target.half_precision}, samples));
   bar.clear();
-  (arguments.json ? print_json : print_text)(layers, samples.count);
+  (arguments.json ? print_differences_json : print_differences)(layers, samples.count);
   return {};
 }
 

@@ -48,7 +48,7 @@ Result<LabelFiles> sort_label_files(const std::vector<std::string>& paths) {
   return files;
 }
 
-Result<std::size_t> find_scores(Network& network, const Labels& names) {
+Result<std::size_t> find_row_of_scores(Network& network, const Labels& names) {
   std::string shapes;
   for (std::size_t i = 0; i < network.output_count(); ++i) {
     const Shape& shape = network.output(i).info().shape();
@@ -80,7 +80,7 @@ Status count_answer(const Tensor& output, std::size_t true_class, Evaluation& co
   return counts.add(scores.data(), true_class);
 }
 
-void print_json(const Outcome& outcome) {
+void print_outcome_json(const Outcome& outcome) {
   const auto classes = static_cast<std::ptrdiff_t>(outcome.names.size());
   std::vector<Json> rows;
   for (auto row = outcome.confusion.begin(); row != outcome.confusion.end(); row += classes) {
@@ -124,7 +124,7 @@ void print_commonest_mistakes(const Outcome& outcome) {
   }
 }
 
-void print_text(const Outcome& outcome) {
+void print_outcome(const Outcome& outcome) {
   const auto row = [&](std::size_t k, std::uint32_t hits) -> std::vector<std::string> {
     return {join({"top-", k}), with_decimals(100 * outcome.share(hits), 2) + "%",
             join({hits, " of ", outcome.counts.samples()})};
@@ -142,7 +142,7 @@ Status eval(const EvalArguments& arguments) {
   TREFOIL_LET(labels, sort_label_files(arguments.labels));
   TREFOIL_LET(ready, configure_for(arguments.target, model, arguments.target.network_options()));
   TREFOIL_LET(datasets, open_datasets("--data", data, model, arguments.target.input_shapes));
-  TREFOIL_LET(place, find_scores(ready.network, labels.names));
+  TREFOIL_LET(place, find_row_of_scores(ready.network, labels.names));
   const Tensor& scores = ready.network.output(place);
   const std::size_t classes = scores.info().element_count();
   const std::size_t size = datasets[0].size();
@@ -165,7 +165,7 @@ Status eval(const EvalArguments& arguments) {
   }
   bar.clear();
   if (outcome.counts.samples() == 0) return invalid("none of the samples within --limit has a class");
-  (arguments.json ? print_json : print_text)(outcome);
+  (arguments.json ? print_outcome_json : print_outcome)(outcome);
   return {};
 }
 

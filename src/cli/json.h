@@ -25,6 +25,7 @@ class Json {
   static Json array(const std::vector<Json>& items);
   static Json null() { return {}; }
 
+  const std::string& text() const { return text_; }
   /// On one line of stdout.
   void print() const;
 

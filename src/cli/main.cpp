@@ -145,7 +145,7 @@ CLI::App& add_run(CLI::App& app, RunArguments& arguments) {
 }
 
 CLI::App& add_bench(CLI::App& app, BenchArguments& arguments) {
-  CLI::App& command = *app.add_subcommand("bench", "Time a model, or standard layers on every backend");
+  CLI::App& command = *app.add_subcommand("bench", "Time a model, or with none report on this device");
   add_text(command, "MODEL", "FILE", arguments.model, "A .tflite or .onnx file");
   add_backend(command, arguments.target);
   add_threads(command, arguments.target);
@@ -154,8 +154,26 @@ CLI::App& add_bench(CLI::App& app, BenchArguments& arguments) {
       ->check(CLI::Range(0, kMaxRuns));
   command.add_option("--runs", arguments.runs, "Timed runs")->capture_default_str()->check(CLI::Range(1, kMaxRuns));
   add_shapes(command, arguments.target.input_shapes);
-  for (const char* option : {"--fp16", "--on-cpu", "--shape"}) command.get_option(option)->needs("MODEL");
-  command.add_flag("--profile", arguments.profile, "Time each node")->needs("MODEL");
+  command.add_flag("--profile", arguments.profile, "Time each node");
+  add_text(command, "--trace", "FILE", arguments.trace, "Write each node's times as a trace for Perfetto");
+  for (const char* option : {"--fp16", "--on-cpu", "--shape", "--profile", "--trace"}) {
+    command.get_option(option)->needs("MODEL");
+  }
+  add_text(command, "--html", "FILE", arguments.html, "Write the report as one page with charts");
+  command.add_option("--seconds", arguments.seconds, "About how long the device report may take")
+      ->capture_default_str()
+      ->check(CLI::PositiveNumber)
+      ->excludes("MODEL");
+  add_repeatable(command, "--only", "NAME[,NAME...]", arguments.only,
+                 "Narrow the device report: layers, networks, or how their names start")
+      ->delimiter(',')
+      ->excludes("MODEL");
+  CLI::Option* compare = command.add_option("--compare", arguments.compare, "Set two --json reports side by side");
+  compare->type_name("FILE")->expected(2);
+  for (const char* option :
+       {"MODEL", "--backend", "--tuning", "--threads", "--warmup", "--runs", "--html", "--seconds", "--only"}) {
+    compare->excludes(option);
+  }
   return command;
 }
 

@@ -21,7 +21,7 @@ struct Report {
   std::map<std::string, double> sqnr_db{};
 };
 
-void print_json(const Report& report) {
+void print_quantized_json(const Report& report) {
   std::vector<Json> layers;
   for (const QuantizedModel::Layer& layer : report.quantized.layers) {
     Json::Members members = describe_tensor(layer.name, layer.output);
@@ -39,7 +39,7 @@ void print_json(const Report& report) {
       .print();
 }
 
-void print_text(const Report& report) {
+void print_quantized(const Report& report) {
   Table table{{"op", "type", "SQNR dB", "name"}};
   for (const QuantizedModel::Layer& layer : report.quantized.layers) {
     const auto measured = report.sqnr_db.find(layer.name);
@@ -81,7 +81,7 @@ Status quantize(const QuantizeArguments& arguments) {
 
   Report report{arguments.output, samples.count, quantized, result};
   for (const LayerDifference& layer : differences) report.sqnr_db[layer.name] = layer.sqnr_db;
-  (arguments.json ? print_json : print_text)(report);
+  (arguments.json ? print_quantized_json : print_quantized)(report);
   return {};
 }
 

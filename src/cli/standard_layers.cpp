@@ -129,6 +129,10 @@ std::vector<StandardLayer> standard_layers(DataType type) {
   };
 }
 
+StandardLayer pointwise_layer(DataType type, int side, int channels) {
+  return LayerMaker(type).convolution(1, 1, side, channels, channels);
+}
+
 Result<ReadyLayer> configure_layer(const Context& context, const StandardLayer& layer) {
   std::vector<Tensor> tensors;
   for (const TensorInfo& info : layer.inputs) {

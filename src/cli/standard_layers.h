@@ -32,6 +32,9 @@ inline constexpr StandardType kStandardTypes[] = {
 /// `type` is a float type or QASYMM8_SIGNED.
 std::vector<StandardLayer> standard_layers(DataType type);
 
+/// A 1x1 convolution that keeps the number of channels, which is a plain matrix product.
+StandardLayer pointwise_layer(DataType type, int side, int channels);
+
 /// A layer configured through the function API, on random inputs.
 struct ReadyLayer {
   std::vector<Tensor> tensors;  ///< the inputs, then the output

@@ -11,9 +11,12 @@ add_custom_command(
   COMMENT "Embedding the firmware headers"
   VERBATIM)
 
-file(GLOB sources CONFIGURE_DEPENDS *.cpp)
-add_library(trefoil_codegen STATIC ${sources} ${embedded})
+add_library(trefoil_codegen STATIC ${embedded})
 target_link_libraries(trefoil_codegen PUBLIC trefoil_internal)
 # It is mostly string handling, which is slow to optimise and quick enough without. The searches for a plan are not.
 target_compile_options(trefoil_codegen PRIVATE -O0)
-set_source_files_properties(layers.cpp placement.cpp stages.cpp streaming.cpp PROPERTIES COMPILE_OPTIONS -O2)
+set(searches layers placement stages streaming)
+list(JOIN searches | is_search)
+list(TRANSFORM searches REPLACE ".+" "codegen/\\0.cpp")
+trefoil_add_unit(trefoil_codegen codegen_searches ROOT ${root}/src FILES ${searches} OPTIONS -O2)
+trefoil_add_unit(trefoil_codegen codegen ROOT ${root}/src FILES codegen/*.cpp EXCEPT "/(${is_search}).cpp")

@@ -6,6 +6,7 @@
 
 #include "core/error.h"
 #include "recipes/recipes.h"
+#include "runtime/left_out.h"
 
 namespace trefoil::compound {
 
@@ -66,11 +67,11 @@ constexpr Binding bind(const char* name, Backend backend) {
 
 }  // namespace trefoil::compound
 
-#define TREFOIL_COMPOUND_ON(Op, backend)                                                 \
-  template <>                                                                            \
-  const Binding& detail::binding<op::Op, backend>() {                                    \
-    static constexpr Binding kBinding = compound::bind<k##Op##Definition>(#Op, backend); \
-    return kBinding;                                                                     \
+#define TREFOIL_COMPOUND_ON(Op, backend)                                                                       \
+  template <>                                                                                                  \
+  const Binding& detail::binding<op::Op, backend>() {                                                          \
+    static constexpr Binding kBinding = TREFOIL_IF_BUILT(Op, compound::bind<k##Op##Definition>(#Op, backend)); \
+    return kBinding;                                                                                           \
   }
 
 /// Joins an operator to its `expand`, in namespace trefoil. The rest of its Definition follows.

@@ -12,7 +12,7 @@ namespace {
 using simd::Function;
 
 // In the order of Function.
-constexpr const char* kNames[] = {"add", "add_leaky", "add_prelu", "subtract", "multiply", "prelu"};
+constexpr const char* kBinaryNames[] = {"add", "add_leaky", "add_prelu", "subtract", "multiply", "prelu"};
 
 Function function_of(const BinaryPlan& plan) {
   if (plan.negatives == BinaryPlan::Negatives::Leak) return Function::AddLeaky;
@@ -140,14 +140,12 @@ class BinaryKernel final : public Kernel {
 
 }  // namespace
 
-template <>
-KernelTable<BinaryPlan> kernel_table(Device& device) {
+KernelTable<BinaryPlan> binary_table(Device& device, Processor::Elements (Processor::*family)() const) {
   const CpuDevice& cpu = CpuDevice::of(device);
   KernelTable<BinaryPlan> table{reference_row<BinaryPlan>()};
-  for (const simd::ElementKernel* kernel : cpu.processor().kernels(&simd::Family::elements)) {
-    if (kernel->function > Function::PRelu) continue;
+  for (const simd::ElementKernel* kernel : (cpu.processor().*family)()) {
     table.push_back(
-        {join({kernel->name, "_", short_name(kernel->input), "_", kNames[static_cast<int>(kernel->function)]}),
+        {join({kernel->name, "_", short_name(kernel->input), "_", kBinaryNames[static_cast<int>(kernel->function)]}),
          [kernel](const BinaryPlan& plan) {
            return plan.type == kernel->input && function_of(plan) == kernel->function &&
                   (kernel->suits == nullptr || kernel->suits(parameters_of(plan)));
@@ -162,11 +160,21 @@ KernelTable<BinaryPlan> kernel_table(Device& device) {
 }
 
 template <>
+KernelTable<BinaryPlan> kernel_table(Device& device) {
+  KernelTable<BinaryPlan> table{reference_row<BinaryPlan>()};
+  for (const auto family :
+       {&Processor::additions, &Processor::subtractions, &Processor::multiplications, &Processor::prelus}) {
+    const KernelTable<BinaryPlan> part = binary_table(device, family);
+    table.insert(table.end(), part.begin() + 1, part.end());
+  }
+  return table;
+}
+
+template <>
 KernelTable<FormulaPlan> kernel_table(Device& device) {
   const CpuDevice& cpu = CpuDevice::of(device);
   KernelTable<FormulaPlan> table{reference_row<FormulaPlan>()};
-  for (const simd::ElementKernel* kernel : cpu.processor().kernels(&simd::Family::elements)) {
-    if (kernel->function != Function::Formula) continue;
+  for (const simd::ElementKernel* kernel : cpu.processor().formulas()) {
     table.push_back(
         {join({kernel->name, "_", short_name(kernel->input), "_", to_string(kernel->formula)}),
          [kernel](const FormulaPlan& plan) { return plan.type == kernel->input && plan.formula == kernel->formula; },

@@ -5,6 +5,7 @@
 
 #include "backend/kernel_table.h"
 #include "backend/reference_rows.h"
+#include "cpu/processor.h"
 
 namespace trefoil::cpu {
 
@@ -36,5 +37,11 @@ template <>
 KernelTable<ResizePlan> kernel_table(Device& device);
 template <>
 KernelTable<FormulaPlan> kernel_table(Device& device);
+
+// Parts of those tables, for layers that should not link the rest.
+
+KernelTable<BinaryPlan> binary_table(Device& device, Processor::Elements (Processor::*family)() const);
+/// For a map that changes only the layout, or one float type into another.
+KernelTable<MapPlan> copy_table(Device& device);
 
 }  // namespace trefoil::cpu

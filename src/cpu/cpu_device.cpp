@@ -13,7 +13,7 @@ CpuDevice::CpuDevice(Processor processor, std::shared_ptr<Scheduler> scheduler)
       workers_(scheduler_->workers()) {}
 
 const simd::TypeKernels* CpuDevice::type_kernels(DataType type) const {
-  for (const simd::TypeKernels* kernels : processor_.kernels(&simd::Family::types)) {
+  for (const simd::TypeKernels* kernels : processor_.reductions()) {
     if (kernels->type == type) return kernels;
   }
   return nullptr;

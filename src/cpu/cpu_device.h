@@ -71,7 +71,7 @@ const char* short_name(DataType type);
 template <class Concrete, class Plan>
 void add_row_per_type(KernelTable<Plan>& table, const CpuDevice& device, const char* what,
                       bool (*suits)(const Plan&) = nullptr) {
-  for (const simd::TypeKernels* kernels : device.processor().kernels(&simd::Family::types)) {
+  for (const simd::TypeKernels* kernels : device.processor().reductions()) {
     table.push_back({join({kernels->name, "_", short_name(kernels->type), "_", what}),
                      [=](const Plan& plan) { return data_type(plan) == kernels->type && (!suits || suits(plan)); },
                      no_cost<Plan>,

@@ -19,7 +19,7 @@ enum class Feed {
 
 /// Micro-kernels take signed bytes, and some take them widened.
 const simd::OperandKernel* converter_for(const CpuDevice& device, const simd::GemmKernel& kernel, DataType type) {
-  for (const simd::OperandKernel* converter : device.processor().kernels(&simd::Family::operands)) {
+  for (const simd::OperandKernel* converter : device.processor().operands()) {
     if (converter->input == type && converter->operand_size == kernel.operand_size) return converter;
   }
   return nullptr;
@@ -411,7 +411,7 @@ double gemm_cycles(const CpuDevice& device, const simd::GemmKernel& kernel, size
 }
 
 void add_gemm_rows(KernelTable<ConvolutionPlan>& table, const CpuDevice& device) {
-  for (const simd::GemmKernel* kernel : device.processor().kernels(&simd::Family::gemm)) {
+  for (const simd::GemmKernel* kernel : device.processor().gemm()) {
     table.push_back({kernel->name, [kernel](const ConvolutionPlan& plan) { return accepts(*kernel, plan); },
                      [kernel, &device](const ConvolutionPlan& plan) { return cost_of(device, *kernel, plan); },
                      [kernel, &device](const ConvolutionPlan& plan, const std::string& name) {

@@ -13,8 +13,8 @@ using Method = MapPlan::Method;
 using simd::Function;
 
 // In the order of Function, from Clamp on.
-constexpr const char* kNames[] = {"clamp",      "leaky_relu", "logistic",    "tanh",   "hard_swish", "quantize",
-                                  "dequantize", "rescale",    "interpolate", "lookup", "offset"};
+constexpr const char* kMapNames[] = {"clamp",      "leaky_relu", "logistic",    "tanh",   "hard_swish", "quantize",
+                                     "dequantize", "rescale",    "interpolate", "lookup", "offset"};
 
 bool only_moves(const MapPlan& plan) { return plan.method == Method::Copy || plan.method == Method::Fill; }
 
@@ -74,7 +74,8 @@ Loop with_long_rows(const Loop& loop) {
 class MapKernel final : public Kernel {
  public:
   /// `kernel` is null for a copy or a fill.
-  MapKernel(const std::string& name, const CpuDevice& device, const simd::ElementKernel* kernel, const MapPlan& plan)
+  MapKernel(const std::string& name, const CpuDevice& device, const simd::ElementKernel* kernel, const MapPlan& plan,
+            const std::vector<std::int16_t>& table)
       : Kernel(name),
         device_(device),
         kernel_(kernel),
@@ -90,7 +91,6 @@ class MapKernel final : public Kernel {
     parameters_.scale = plan.method == Method::Quantize ? plan.output.scale : plan.input.scale;
     parameters_.slope = plan.slope;
 
-    const std::vector<std::int16_t> table = make_table(plan);
     if (maps_bytes(plan)) {
       bytes_.assign(table.begin(), table.end());
       parameters_.table = bytes_.data();
@@ -159,28 +159,47 @@ std::string name_of(const simd::ElementKernel& kernel) {
   const bool converts = kernel.input != kernel.output;
   const char* function = kernel.function == Function::Formula
                              ? to_string(kernel.formula)
-                             : kNames[static_cast<int>(kernel.function) - static_cast<int>(Function::Clamp)];
+                             : kMapNames[static_cast<int>(kernel.function) - static_cast<int>(Function::Clamp)];
   return join({kernel.name, "_", short_name(kernel.input), converts ? "_to_" : "",
-               converts ? short_name(kernel.output) : "", "_",
-               converts && kernel.function == Function::Clamp ? "cast" : function});
+               converts ? short_name(kernel.output) : "", "_", function});
 }
 
 }  // namespace
 
-template <>
-KernelTable<MapPlan> kernel_table(Device& device) {
+KernelTable<MapPlan> copy_table(Device& device) {
   const CpuDevice& cpu = CpuDevice::of(device);
   const auto maker = [&cpu](const simd::ElementKernel* kernel) {
     return [kernel, &cpu](const MapPlan& plan, const std::string& name) {
-      return new_kernel<MapKernel>(name, cpu, kernel, plan);
+      return new_kernel<MapKernel>(name, cpu, kernel, plan, std::vector<std::int16_t>());
     };
   };
-  KernelTable<MapPlan> table{reference_row<MapPlan>(), {"copy", only_moves, no_cost<MapPlan>, maker(nullptr)}};
-  for (const simd::ElementKernel* kernel : cpu.processor().kernels(&simd::Family::elements)) {
-    const bool is_activation = kernel->formula == Formula::Swish || kernel->formula == Formula::Gelu;
-    if (kernel->function < Function::Clamp && !is_activation) continue;
+  KernelTable<MapPlan> table{reference_copy_row(), {"copy", only_moves, no_cost<MapPlan>, maker(nullptr)}};
+  for (const simd::ElementKernel* kernel : cpu.processor().casts()) {
+    const auto casts = [kernel](const MapPlan& plan) {
+      return plan.input.type == kernel->input && plan.output.type == kernel->output && plan.method == Method::Real &&
+             plan.function == Activation::Kind::Clamp;
+    };
+    table.push_back({join({kernel->name, "_", short_name(kernel->input), "_to_", short_name(kernel->output), "_cast"}),
+                     casts, no_cost<MapPlan>, maker(kernel)});
+  }
+  return table;
+}
+
+template <>
+KernelTable<MapPlan> kernel_table(Device& device) {
+  const CpuDevice& cpu = CpuDevice::of(device);
+  KernelTable<MapPlan> table = copy_table(device);
+  table.front() = reference_row<MapPlan>();
+  Processor::Elements kernels = cpu.processor().unary();
+  for (const simd::ElementKernel* kernel : cpu.processor().formulas()) {
+    if (kernel->formula == Formula::Swish || kernel->formula == Formula::Gelu) kernels.push_back(kernel);
+  }
+  for (const simd::ElementKernel* kernel : kernels) {
     table.push_back({name_of(*kernel), [kernel](const MapPlan& plan) { return computes(*kernel, plan); },
-                     no_cost<MapPlan>, maker(kernel)});
+                     no_cost<MapPlan>,
+                     [kernel, &cpu](const MapPlan& plan, const std::string& name) {
+                       return new_kernel<MapKernel>(name, cpu, kernel, plan, make_table(plan));
+                     }});
   }
   return table;
 }

@@ -1,7 +1,5 @@
 #include "cpu/processor.h"
 
-#include "microkernels/families.h"
-
 #if defined(__aarch64__) || defined(__arm__)
 #include <sys/auxv.h>
 
@@ -16,27 +14,17 @@ namespace trefoil::cpu {
 
 Processor Processor::detect() {
   // Every processor with these two has F16C as well.
-  if (!__builtin_cpu_supports("avx2") || !__builtin_cpu_supports("fma")) return {"x86-64 without AVX2", {}};
-  Processor processor{
-      "x86-64 with AVX2",
-      {&simd::kAvx2Gemm, &simd::kAvx2Depthwise, &simd::kAvx2Elements, &simd::kAvx2Reductions, &simd::kAvx2Winograd}};
-  if (__builtin_cpu_supports("avx512vnni") && __builtin_cpu_supports("avx512vl") &&
-      __builtin_cpu_supports("avx512bw")) {
-    processor.features += ", AVX-512 VNNI";
-    processor.families.insert(processor.families.end(), {&simd::kAvx512Gemm, &simd::kAvx512Depthwise});
-  }
+  if (!__builtin_cpu_supports("avx2") || !__builtin_cpu_supports("fma")) return {"x86-64 without AVX2"};
+  Processor processor{"x86-64 with AVX2", /*has_vectors=*/true};
+  processor.has_avx512 =
+      __builtin_cpu_supports("avx512vnni") && __builtin_cpu_supports("avx512vl") && __builtin_cpu_supports("avx512bw");
+  if (processor.has_avx512) processor.features += ", AVX-512 VNNI";
   return processor;
 }
 
 #elif defined(__aarch64__) || defined(__arm__)
 
 namespace {
-
-Processor with_neon(const char* architecture) {
-  return {std::string(architecture) + " with NEON",
-          {&simd::kNeonGemm, &simd::kNeonDepthwise, &simd::kNeonBytes, &simd::kNeonElements, &simd::kNeonReductions,
-           &simd::kNeonWinograd}};
-}
 
 bool has(unsigned long word, unsigned long bits) { return (getauxval(word) & bits) == bits; }
 
@@ -75,19 +63,16 @@ bool lacks_what_is_reported(unsigned model) { return model == 0x53002; }
 Processor Processor::detect() {
   constexpr unsigned long kHalves = 3 << 9, kDotProduct = 1 << 20, kMatrixProduct = 1 << 13;
   const std::vector<unsigned> models = core_models();
-  Processor processor = with_neon("AArch64");
-  processor.families.push_back(&simd::kNeonInOrderGemm);
+  Processor processor{"AArch64 with NEON", /*has_vectors=*/true};
   processor.is_in_order = !models.empty() && std::all_of(models.begin(), models.end(), is_in_order_model);
   if (std::any_of(models.begin(), models.end(), lacks_what_is_reported)) return processor;
 
-  // In front, since the earlier row wins a tie.
-  const auto add = [&](const char* name, std::initializer_list<const simd::Family*> families) {
-    processor.features += name;
-    processor.families.insert(processor.families.begin(), families);
-  };
-  if (has(AT_HWCAP, kHalves)) add(", fp16", {&simd::kNeonHalves});
-  if (has(AT_HWCAP, kDotProduct)) add(", dot product", {&simd::kNeonDotGemm, &simd::kNeonDotDepthwise});
-  if (has(AT_HWCAP2, kMatrixProduct)) add(", i8mm", {&simd::kNeonMatrixGemm});
+  processor.has_halves = has(AT_HWCAP, kHalves);
+  processor.has_dot_product = has(AT_HWCAP, kDotProduct);
+  processor.has_matrix_product = has(AT_HWCAP2, kMatrixProduct);
+  if (processor.has_halves) processor.features += ", fp16";
+  if (processor.has_dot_product) processor.features += ", dot product";
+  if (processor.has_matrix_product) processor.features += ", i8mm";
   return processor;
 }
 
@@ -95,14 +80,15 @@ Processor Processor::detect() {
 
 Processor Processor::detect() {
   constexpr unsigned long kNeon = 1 << 12, kFusedMultiplyAdd = 1 << 16;
-  return has(AT_HWCAP, kNeon | kFusedMultiplyAdd) ? with_neon("ARMv7") : Processor{"ARMv7 without NEON and VFPv4", {}};
+  const bool has_vectors = has(AT_HWCAP, kNeon | kFusedMultiplyAdd);
+  return {has_vectors ? "ARMv7 with NEON" : "ARMv7 without NEON and VFPv4", has_vectors};
 }
 
 #endif
 
 #else
 
-Processor Processor::detect() { return {"no vector kernels for this architecture", {}}; }
+Processor Processor::detect() { return {"no vector kernels for this architecture"}; }
 
 #endif
 

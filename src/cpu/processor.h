@@ -11,20 +11,29 @@ namespace trefoil::cpu {
 struct Processor {
   static Processor detect();
 
+  // In families.cpp. The earlier kernel wins a tie.
+  using Elements = std::vector<const simd::ElementKernel*>;
+  std::vector<const simd::GemmKernel*> gemm() const;
+  std::vector<const simd::DepthwiseKernel*> depthwise() const;
+  std::vector<const simd::WinogradKernels*> winograd() const;
+  std::vector<const simd::OperandKernel*> operands() const;
+  std::vector<const simd::TypeKernels*> reductions() const;
+  Elements additions() const;
+  Elements subtractions() const;
+  Elements multiplications() const;
+  Elements prelus() const;
+  Elements casts() const;
+  Elements unary() const;
+  Elements formulas() const;
+
   std::string features;
-  std::vector<const simd::Family*> families;
+  bool has_vectors = false;  ///< NEON or AVX2
+  bool has_halves = false;
+  bool has_dot_product = false;
+  bool has_matrix_product = false;
+  bool has_avx512 = false;
   /// Whether every core issues in order, as Cortex-A53 and A55 do.
   bool is_in_order = false;
-
-  /// All the kernels of one kind, as in `kernels(&simd::Family::gemm)`.
-  template <class Kernel>
-  std::vector<const Kernel*> kernels(Span<const Kernel> simd::Family::*kind) const {
-    std::vector<const Kernel*> found;
-    for (const simd::Family* family : families) {
-      for (const Kernel& kernel : family->*kind) found.push_back(&kernel);
-    }
-    return found;
-  }
 };
 
 }  // namespace trefoil::cpu

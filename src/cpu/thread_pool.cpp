@@ -165,12 +165,12 @@ class ThreadPool final : public Scheduler {
   const void* closure_ = nullptr;
 };
 
+}  // namespace
+
 int usable_cores() {
   cpu_set_t cores;
   return sched_getaffinity(0, sizeof cores, &cores) == 0 ? CPU_COUNT(&cores) : 1;
 }
-
-}  // namespace
 
 Result<std::shared_ptr<Scheduler>> make_thread_pool(int workers) {
   if (workers < 0 || workers > kMaxWorkers) {

@@ -239,8 +239,8 @@ double cost_of(const CpuDevice& device, const simd::GemmKernel& kernel, const si
 }  // namespace
 
 void add_winograd_rows(KernelTable<ConvolutionPlan>& table, const CpuDevice& device) {
-  for (const simd::WinogradKernels* transforms : device.processor().kernels(&simd::Family::winograd)) {
-    for (const simd::GemmKernel* kernel : device.processor().kernels(&simd::Family::gemm)) {
+  for (const simd::WinogradKernels* transforms : device.processor().winograd()) {
+    for (const simd::GemmKernel* kernel : device.processor().gemm()) {
       if (kernel->type != DataType::F32 || kernel->rows == 1) continue;
       table.push_back({join({kernel->name, "_winograd"}),
                        [=](const ConvolutionPlan& plan) { return accepts(*kernel, *transforms, plan); },

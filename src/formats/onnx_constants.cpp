@@ -106,7 +106,7 @@ void triangle(NodeImport& n) {
   n.set_output(n.apply(Formula::Select, {is_kept, x, n.scalar(0, x)}));
 }
 
-constexpr OperatorImport kOperators[] = {
+constexpr OperatorImport kConstantOperators[] = {
     {"Constant", constant}, {"ConstantOfShape", constant_of_shape},
     {"EyeLike", eye_like},  {"Range", range},
     {"Shape", shape_of},    {"Size", size_of},
@@ -115,6 +115,6 @@ constexpr OperatorImport kOperators[] = {
 
 }  // namespace
 
-OperatorTable constant_operators() { return kOperators; }
+OperatorTable constant_operators() { return kConstantOperators; }
 
 }  // namespace trefoil::onnx

@@ -154,7 +154,7 @@ void dropout(NodeImport& n) {
   n.set_output(n.broadcast(n.constant({Shape{}, mask}, {1}), n.file_shape(x)), 1);
 }
 
-constexpr OperatorImport kOperators[] = {
+constexpr OperatorImport kElementwiseOperators[] = {
     {"Abs", [](NodeImport& n) { unary(n, Formula::Abs); }},
     {"Add", [](NodeImport& n) { binary(n, Formula::Add); }},
     {"And", [](NodeImport& n) { binary(n, Formula::And); }},
@@ -224,6 +224,6 @@ constexpr OperatorImport kOperators[] = {
 
 }  // namespace
 
-OperatorTable elementwise_operators() { return kOperators; }
+OperatorTable elementwise_operators() { return kElementwiseOperators; }
 
 }  // namespace trefoil::onnx

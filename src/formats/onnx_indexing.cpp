@@ -96,7 +96,7 @@ void hardmax(NodeImport& n) {
   n.set_output(n.reshape(recipes::one_hot(n, best, rows[1], 1, on, n.scalar(0, x)), shape));
 }
 
-constexpr OperatorImport kOperators[] = {
+constexpr OperatorImport kIndexingOperators[] = {
     {"ArgMax", [](NodeImport& n) { arg_extremum(n, true); }},
     {"ArgMin", [](NodeImport& n) { arg_extremum(n, false); }},
     {"Gather", gather},
@@ -112,6 +112,6 @@ constexpr OperatorImport kOperators[] = {
 
 }  // namespace
 
-OperatorTable indexing_operators() { return kOperators; }
+OperatorTable indexing_operators() { return kIndexingOperators; }
 
 }  // namespace trefoil::onnx

@@ -48,7 +48,7 @@ void matmul(NodeImport& n) {
   n.set_output(matrix_product(n, a, n.operand(1)));
 }
 
-constexpr OperatorImport kOperators[] = {{"Gemm", gemm}, {"MatMul", matmul}};
+constexpr OperatorImport kMatrixOperators[] = {{"Gemm", gemm}, {"MatMul", matmul}};
 
 }  // namespace
 
@@ -80,6 +80,6 @@ Operand general_product(NodeImport& n, const Operand& a, const Operand& b, Value
   return bias != kNoValue ? n.combine(Formula::Add, {result, n.plain(bias)}) : result;
 }
 
-OperatorTable matrix_operators() { return kOperators; }
+OperatorTable matrix_operators() { return kMatrixOperators; }
 
 }  // namespace trefoil::onnx

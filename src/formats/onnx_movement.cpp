@@ -189,7 +189,7 @@ void space_to_depth(NodeImport& n) {
   n.set_output({recipes::space_to_depth(n, image, n.integer("blocksize", 0)), channels_last(4)});
 }
 
-constexpr OperatorImport kOperators[] = {
+constexpr OperatorImport kMovementOperators[] = {
     {"Concat", concatenate},
     {"DepthToSpace", depth_to_space},
     {"Expand", expand},
@@ -220,6 +220,6 @@ Operand concatenation(NodeImport& n, const std::vector<Operand>& parts) {
   return {n.add(op::Concatenate{axis}, ids), alike[0].order};
 }
 
-OperatorTable movement_operators() { return kOperators; }
+OperatorTable movement_operators() { return kMovementOperators; }
 
 }  // namespace trefoil::onnx

@@ -113,7 +113,7 @@ void local_response(NodeImport& n) {
   n.set_output({recipes::local_response(n, n.arrange(x, order), around), order});
 }
 
-constexpr OperatorImport kOperators[] = {
+constexpr OperatorImport kNormalizationOperators[] = {
     {"BatchNormalization", batch_normalization},
     {"GroupNormalization", group_normalization},
     {"InstanceNormalization", instance_normalization},
@@ -125,6 +125,6 @@ constexpr OperatorImport kOperators[] = {
 
 }  // namespace
 
-OperatorTable normalization_operators() { return kOperators; }
+OperatorTable normalization_operators() { return kNormalizationOperators; }
 
 }  // namespace trefoil::onnx

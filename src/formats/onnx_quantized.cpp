@@ -206,7 +206,7 @@ void linear_concatenation(NodeImport& n) {
   n.set_output(quantized(n, concatenation(n, parts), {0, 1}, n.type(n.operand(2).id)));
 }
 
-constexpr OperatorImport kOperators[] = {
+constexpr OperatorImport kQuantizedOperators[] = {
     {"QuantizeLinear", quantize_linear},
     {"DequantizeLinear", dequantize_linear},
     {"DynamicQuantizeLinear", dynamic_quantize_linear},
@@ -230,6 +230,6 @@ constexpr OperatorImport kOperators[] = {
 
 }  // namespace
 
-OperatorTable quantized_operators() { return kOperators; }
+OperatorTable quantized_operators() { return kQuantizedOperators; }
 
 }  // namespace trefoil::onnx

@@ -113,7 +113,7 @@ void recurrent(NodeImport& n, const Kind& kind) {
   }
 }
 
-constexpr OperatorImport kOperators[] = {
+constexpr OperatorImport kRecurrentOperators[] = {
     {"GRU",
      [](NodeImport& n) {
        recurrent(n, {3, {"Sigmoid", "Tanh"}, run_gru});
@@ -130,6 +130,6 @@ constexpr OperatorImport kOperators[] = {
 
 }  // namespace
 
-OperatorTable recurrent_operators() { return kOperators; }
+OperatorTable recurrent_operators() { return kRecurrentOperators; }
 
 }  // namespace trefoil::onnx

@@ -96,7 +96,7 @@ Operand along_softmax_axis(NodeImport& n, const Operand& x, std::int64_t opset, 
   return n.reshaped(result, shape);
 }
 
-constexpr OperatorImport kOperators[] = {
+constexpr OperatorImport kReductionOperators[] = {
     {"CumSum", cumulative_sum},
     {"GlobalAveragePool", [](NodeImport& n) { n.set_output(global_average(n, n.operand(0))); }},
     {"GlobalMaxPool", [](NodeImport& n) { n.set_output(over_pixels(n, maximum, n.operand(0))); }},
@@ -120,6 +120,6 @@ constexpr OperatorImport kOperators[] = {
 Operand global_average(NodeImport& n, const Operand& x) { return over_pixels(n, mean, x); }
 Operand softmax(NodeImport& n, const Operand& x, std::int64_t opset) { return along_softmax_axis(n, x, opset, false); }
 
-OperatorTable reduction_operators() { return kOperators; }
+OperatorTable reduction_operators() { return kReductionOperators; }
 
 }  // namespace trefoil::onnx

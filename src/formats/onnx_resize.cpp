@@ -197,13 +197,13 @@ void resample(NodeImport& n, std::size_t scales_index) {
   n.set_output(Resampler(n).resize(x, axes));
 }
 
-constexpr OperatorImport kOperators[] = {
+constexpr OperatorImport kResizeOperators[] = {
     {"Resize", [](NodeImport& n) { resample(n, n.opset() < 11 ? 1 : 2); }},
     {"Upsample", [](NodeImport& n) { resample(n, 1); }},
 };
 
 }  // namespace
 
-OperatorTable resize_operators() { return kOperators; }
+OperatorTable resize_operators() { return kResizeOperators; }
 
 }  // namespace trefoil::onnx

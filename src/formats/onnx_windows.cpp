@@ -257,7 +257,7 @@ void norm_pool(NodeImport& n) {
   n.set_output({n.apply(Formula::Power, {x.id, n.scalar(1.0 / p, x.id)}), x.order});
 }
 
-constexpr OperatorImport kOperators[] = {
+constexpr OperatorImport kWindowOperators[] = {
     {"AveragePool", [](NodeImport& n) { n.set_output(pooling(n, n.operand(0), op::Pooling::Kind::Average)); }},
     {"Conv", convolve},
     {"ConvTranspose", deconvolve},
@@ -311,6 +311,6 @@ Operand pooling(NodeImport& n, const Operand& x, op::Pooling::Kind kind) {
   return from_image(n, n.add(op::Pooling{kind, window.size, window.stride, window.padding}, {image}), x.order.rank());
 }
 
-OperatorTable window_operators() { return kOperators; }
+OperatorTable window_operators() { return kWindowOperators; }
 
 }  // namespace trefoil::onnx

@@ -64,13 +64,13 @@ ValueId reshape(Composition& b) {
   return b.add(op::Reshape{*shape}, {b.input(0)});
 }
 
-constexpr Builtin kBuiltins[] = {
+constexpr Builtin kComplexBuiltins[] = {
     {"COMPLEX_ABS", composed<magnitude>, 1}, {"IMAG", composed<part<1>>, 1},        {"REAL", composed<part<0>>, 1},
     {"RESHAPE", composed<reshape>, 1, 17},   {"RFFT2D", composed<real_fourier>, 2},
 };
 
 }  // namespace
 
-Span<const Builtin> complex_builtins() { return {kBuiltins, std::size(kBuiltins)}; }
+Span<const Builtin> complex_builtins() { return {kComplexBuiltins, std::size(kComplexBuiltins)}; }
 
 }  // namespace trefoil::tflite

@@ -110,7 +110,7 @@ ValueId local_response(Composition& b) {
   return recipes::local_response(b, b.input(0), {radius, radius, b.option(kBias), b.option(kAlpha), b.option(kBeta)});
 }
 
-constexpr Builtin kBuiltins[] = {
+constexpr Builtin kMathBuiltins[] = {
     {"ABS", formula<Formula::Abs>, 1},
     {"ADD_N", composed<add_all>, 1},
     {"ARG_MAX", composed<position_of_best<true>>, 2},
@@ -163,7 +163,7 @@ constexpr Builtin kBuiltins[] = {
 
 }  // namespace
 
-Span<const Builtin> math_builtins() { return {kBuiltins, std::size(kBuiltins)}; }
+Span<const Builtin> math_builtins() { return {kMathBuiltins, std::size(kMathBuiltins)}; }
 
 Status arithmetic_by_formula(NodeImport& node, Formula formula) {
   Composition b(node);

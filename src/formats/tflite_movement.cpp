@@ -159,7 +159,7 @@ Status densify(NodeImport& node) {
   return {};
 }
 
-constexpr Builtin kBuiltins[] = {
+constexpr Builtin kMovementBuiltins[] = {
     {"BATCH_TO_SPACE_ND", composed<batch_to_space>, 3},
     {"BROADCAST_ARGS", broadcast_shapes, 2},
     {"BROADCAST_TO", composed<broadcast_to>, 2},
@@ -184,7 +184,7 @@ constexpr Builtin kBuiltins[] = {
 
 }  // namespace
 
-Span<const Builtin> movement_builtins() { return {kBuiltins, std::size(kBuiltins)}; }
+Span<const Builtin> movement_builtins() { return {kMovementBuiltins, std::size(kMovementBuiltins)}; }
 
 // TFLite does this in floats, which round otherwise than its QUANTIZE. A table gives the same bytes.
 Result<std::vector<ValueId>> rescale_uint8_parts(NodeImport& concatenation) {

@@ -41,14 +41,14 @@ ValueId convolution_3d(Composition& b) {
   return recipes::convolution_3d(b, op, b.input(0), weights, b.input(2));
 }
 
-constexpr Builtin kBuiltins[] = {
+constexpr Builtin kWindowBuiltins[] = {
     {"CONV_3D", composed<convolution_3d>, 2, 106},
     {"L2_POOL_2D", composed<l2_pool>, 1, 5},
 };
 
 }  // namespace
 
-Span<const Builtin> window_builtins() { return {kBuiltins, std::size(kBuiltins)}; }
+Span<const Builtin> window_builtins() { return {kWindowBuiltins, std::size(kWindowBuiltins)}; }
 
 // MediaPipe's options are these three numbers as they lie in memory.
 Status transposed_convolution_with_bias(NodeImport& node) {

@@ -28,7 +28,7 @@ std::optional<ChainedConvolution> open_chain(const Graph& graph, const Dataflow&
       producer->operation, graph.values[id].info.quantization());
 }
 
-void fuse_residual(const Graph& graph, const Dataflow& flow, Node& node) {
+void chain_residual(const Graph& graph, const Dataflow& flow, Node& node) {
   const op::Add* add = residual_addition(graph, node);
   if (add == nullptr) return;
   for (const std::size_t side : {0, 1}) {
@@ -40,7 +40,7 @@ void fuse_residual(const Graph& graph, const Dataflow& flow, Node& node) {
   }
 }
 
-void fuse_prelu(const Graph& graph, const Dataflow& flow, Node& node) {
+void chain_prelu(const Graph& graph, const Dataflow& flow, Node& node) {
   if (!is_prelu_by_channel(graph, node)) return;
   const std::optional<ChainedConvolution> chain = open_chain(graph, flow, node.inputs[0], kSlopes);
   if (chain) absorb(node, *flow.producer(node.inputs[0]), Operation(*chain), kSlopes, node.inputs[1]);
@@ -51,8 +51,8 @@ void fuse_prelu(const Graph& graph, const Dataflow& flow, Node& node) {
 void fuse_chains(Graph& graph) {
   const Dataflow flow(graph);
   for (Node& node : graph.nodes) {
-    fuse_residual(graph, flow, node);
-    fuse_prelu(graph, flow, node);
+    chain_residual(graph, flow, node);
+    chain_prelu(graph, flow, node);
   }
   remove_unused(graph);
 }

@@ -24,6 +24,8 @@ class MemoryPlan {
   /// These need `place`.
   std::size_t value_offset(ValueId id) const;
   std::size_t temporary_offset(std::size_t node) const { return blocks_[homes_.size() + node].offset; }
+  /// One for each value, then one for each node's workspace. A value that lies in another's block has no bytes.
+  const std::vector<ArenaBlock>& blocks() const { return blocks_; }
 
  private:
   /// A value lies at `offset` inside `parent`, or has a block of its own.

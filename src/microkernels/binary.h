@@ -205,10 +205,9 @@ constexpr auto arithmetic_kernels(const char* name) {
 }
 
 template <class V>
-constexpr auto all_binary_kernels(const char* name) {
-  return arithmetic_kernels<V, Function::Add>(name) + arithmetic_kernels<V, Function::Subtract>(name) +
-         arithmetic_kernels<V, Function::Multiply>(name) + binary_kernels<V, Function::PRelu>(name) +
-         binary_kernels<V, Function::AddLeaky>(name) + binary_kernels<V, Function::AddPRelu>(name);
+constexpr auto addition_kernels(const char* name) {
+  return arithmetic_kernels<V, Function::Add>(name) + binary_kernels<V, Function::AddLeaky>(name) +
+         binary_kernels<V, Function::AddPRelu>(name);
 }
 
 }  // namespace

@@ -136,6 +136,9 @@ template <class Row, size_t kCount>
 struct Rows {
   Row rows[kCount];
 
+  constexpr const Row* begin() const { return rows; }
+  constexpr const Row* end() const { return rows + kCount; }
+
   template <size_t kMore>
   constexpr Rows<Row, kCount + kMore> operator+(const Rows<Row, kMore>& more) const {
     Rows<Row, kCount + kMore> both{};

@@ -275,19 +275,4 @@ struct OperandKernel {
               std::size_t count);
 };
 
-/// The kernels of one source file.
-struct Family {
-  Span<const GemmKernel> gemm{};
-  Span<const DepthwiseKernel> depthwise{};
-  Span<const ElementKernel> elements{};
-  Span<const TypeKernels> types{};
-  Span<const OperandKernel> operands{};
-  Span<const WinogradKernels> winograd{};
-};
-
-template <class T, std::size_t kCount>
-constexpr Span<const T> all_of(const T (&rows)[kCount]) {
-  return {rows, kCount};
-}
-
 }  // namespace trefoil::simd

@@ -154,11 +154,18 @@ constexpr auto operand_kernels() {
                  OperandKernel{DataType::QASYMM8_SIGNED, 2, to_operands<V, std::int8_t, std::int16_t>});
 }
 
-template <class V, class Real, class OtherReal>
+template <class V>
+constexpr auto cast_kernels(const char* name) {
+  using Floats = RealLanes<typename V::Floats>;
+  using Halves = RealLanes<typename V::StoredHalves>;
+  return rows_of(element_kernel<Floats, Halves, RealUnary<V, Function::Clamp>>(name, Function::Clamp),
+                 element_kernel<Halves, Floats, RealUnary<V, Function::Clamp>>(name, Function::Clamp));
+}
+
+template <class V, class Real>
 constexpr auto real_unary_kernels(const char* name) {
   using Lanes = RealLanes<Real>;
   return rows_of(element_kernel<Lanes, Lanes, RealUnary<V, Function::Clamp>>(name, Function::Clamp),
-                 element_kernel<Lanes, RealLanes<OtherReal>, RealUnary<V, Function::Clamp>>(name, Function::Clamp),
                  element_kernel<Lanes, Lanes, RealUnary<V, Function::LeakyRelu>>(name, Function::LeakyRelu),
                  element_kernel<Lanes, Lanes, RealUnary<V, Function::Logistic>>(name, Function::Logistic),
                  element_kernel<Lanes, Lanes, RealUnary<V, Function::Tanh>>(name, Function::Tanh),
@@ -190,9 +197,8 @@ constexpr auto conversion_kernels(const char* name) {
 }
 
 template <class V>
-constexpr auto all_unary_kernels(const char* name) {
-  return real_unary_kernels<V, typename V::Floats, typename V::StoredHalves>(name) +
-         real_unary_kernels<V, typename V::StoredHalves, typename V::Floats>(name) +
+constexpr auto unary_kernels(const char* name) {
+  return real_unary_kernels<V, typename V::Floats>(name) + real_unary_kernels<V, typename V::StoredHalves>(name) +
          conversion_kernels<V, std::int8_t>(name) + conversion_kernels<V, std::uint8_t>(name) +
          conversion_kernels<V, std::int16_t>(name) +
          rows_of(ElementKernel{name, Function::Offset, DataType::U8, DataType::U8, offset<V>},

@@ -30,12 +30,12 @@ constexpr TileSpeeds kDepthwiseTiles[] = {
     {{4, 16}, {0, 0, 0, 1}},
 };
 
-struct Row {
+struct VariantRow {
   Variant variant;
   double speed;
 };
 
-void add_gemm_rows(const Capabilities& device, Tile tile, double speed, std::vector<Row>& rows) {
+void add_gemm_rows(const Capabilities& device, Tile tile, double speed, std::vector<VariantRow>& rows) {
   const bool is_cpu = device.family == Family::Cpu;
   for (const bool image : {false, true}) {
     if (image && (device.image_texels == 0 || tile.pixels != 4)) continue;
@@ -55,9 +55,9 @@ void add_gemm_rows(const Capabilities& device, Tile tile, double speed, std::vec
   }
 }
 
-std::vector<Row> rows_of(const Capabilities& device) {
+std::vector<VariantRow> rows_of(const Capabilities& device) {
   const auto family = static_cast<int>(device.family);
-  std::vector<Row> rows;
+  std::vector<VariantRow> rows;
   for (const auto& [tile, speeds] : kDepthwiseTiles) {
     rows.push_back({{Method::SlidingDepthwise, tile}, speeds[family]});
     if (tile.pixels == 4) rows.push_back({{Method::Depthwise, tile}, speeds[family] / 2});
@@ -130,7 +130,7 @@ Grid grid_of(const Variant& variant, const ConvolutionPlan& plan) {
 }
 
 // In products. Lanes and pixels that fill up a tile count, and so do the threads that a small layer leaves idle.
-double estimate(const Capabilities& device, const Row& row, const ConvolutionPlan& plan) {
+double estimate(const Capabilities& device, const VariantRow& row, const ConvolutionPlan& plan) {
   constexpr double kThreadsPerGpuCore = 256;
   // What Winograd's transforms cost, in products for each point of each channel and for each launch.
   constexpr double kPerPoint = 24;
@@ -145,8 +145,8 @@ double estimate(const Capabilities& device, const Row& row, const ConvolutionPla
   return winograd_bias(plan) * (outputs * plan.group_inputs / row.speed + kPerPoint * points + 2 * kPerLaunch);
 }
 
-std::vector<Row> rows_with_clblast(OpenCLDevice& device) {
-  std::vector<Row> rows = rows_of(device.capabilities());
+std::vector<VariantRow> rows_with_clblast(OpenCLDevice& device) {
+  std::vector<VariantRow> rows = rows_of(device.capabilities());
   rows.push_back({{Method::Clblast, {1, kLanes}}, 0});
   return rows;
 }
@@ -156,7 +156,7 @@ bool is_tuned(OpenCLDevice& device, const Variant& variant, const ChainedPlan& p
   return tuned != nullptr && tuned->row == variant.name();
 }
 
-double cost(OpenCLDevice& device, const Row& row, const ChainedPlan& plan) {
+double cost(OpenCLDevice& device, const VariantRow& row, const ChainedPlan& plan) {
   return is_tuned(device, row.variant, plan) ? 0 : estimate(device.capabilities(), row, plan.convolution);
 }
 
@@ -178,8 +178,9 @@ Result<KernelPointer> make(const Job& job) {
   }
 }
 
-const Variant& variant_named(const std::vector<Row>& rows, const std::string& name) {
-  return std::find_if(rows.begin(), rows.end(), [&](const Row& row) { return row.variant.name() == name; })->variant;
+const Variant& variant_named(const std::vector<VariantRow>& rows, const std::string& name) {
+  return std::find_if(rows.begin(), rows.end(), [&](const VariantRow& row) { return row.variant.name() == name; })
+      ->variant;
 }
 
 }  // namespace
@@ -198,7 +199,7 @@ KernelTable<ChainedPlan> kernel_table(Device& any_device) {
   OpenCLDevice& device = as_opencl(any_device);
   const bool wants_clblast = device.tuning().names_row("clblast");
   KernelTable<ChainedPlan> table;
-  for (const Row& row : wants_clblast ? rows_with_clblast(device) : rows_of(device.capabilities())) {
+  for (const VariantRow& row : wants_clblast ? rows_with_clblast(device) : rows_of(device.capabilities())) {
     table.push_back({row.variant.name(),
                      [&device, row](const ChainedPlan& plan) { return accepts(device, row.variant, plan.convolution); },
                      [&device, row](const ChainedPlan& plan) { return cost(device, row, plan); },
@@ -222,14 +223,15 @@ KernelTable<ConvolutionPlan> kernel_table(Device& device) {
 
 std::vector<Choice> row_choices(Device& any_device, const ChainedPlan& plan) {
   OpenCLDevice& device = as_opencl(any_device);
-  std::vector<Row> rows = rows_with_clblast(device);
-  const auto refuses = [&](const Row& row) { return !accepts(device, row.variant, plan.convolution); };
+  std::vector<VariantRow> rows = rows_with_clblast(device);
+  const auto refuses = [&](const VariantRow& row) { return !accepts(device, row.variant, plan.convolution); };
   rows.erase(std::remove_if(rows.begin(), rows.end(), refuses), rows.end());
-  std::stable_sort(rows.begin(), rows.end(),
-                   [&](const Row& a, const Row& b) { return cost(device, a, plan) < cost(device, b, plan); });
+  std::stable_sort(rows.begin(), rows.end(), [&](const VariantRow& a, const VariantRow& b) {
+    return cost(device, a, plan) < cost(device, b, plan);
+  });
   std::vector<Choice> choices;
   choices.reserve(rows.size());
-  for (const Row& row : rows) choices.push_back(choice_of(device, row.variant, plan));
+  for (const VariantRow& row : rows) choices.push_back(choice_of(device, row.variant, plan));
   return choices;
 }
 

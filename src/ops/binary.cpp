@@ -6,8 +6,6 @@
 namespace trefoil::ops {
 namespace {
 
-using Kind = BinaryPlan::Kind;
-
 bool is_identity(const Activation& activation) {
   return activation.kind == Activation::Kind::Clamp && activation.lower == Activation{}.lower &&
          activation.upper == Activation{}.upper;
@@ -35,7 +33,8 @@ Status infer_arithmetic(const Activation& activation, Inputs inputs, TensorInfo&
   return settle_output(output, shape, type);
 }
 
-BinaryPlan broadcast_plan(Kind kind, const Activation& activation, Inputs inputs, const TensorInfo& output) {
+BinaryPlan broadcast_plan(BinaryPlan::Kind kind, const Activation& activation, Inputs inputs,
+                          const TensorInfo& output) {
   BinaryPlan plan;
   plan.kind = kind;
   plan.type = output.data_type();
@@ -51,7 +50,7 @@ float scale(const TensorInfo* info) { return info->quantization().scale(); }
 
 int headroom(DataType type) { return type == DataType::QSYMM16 ? 15 : 20; }
 
-BinaryPlan sum_plan(Kind kind, const Activation& activation, Inputs inputs, const TensorInfo& output) {
+BinaryPlan sum_plan(BinaryPlan::Kind kind, const Activation& activation, Inputs inputs, const TensorInfo& output) {
   BinaryPlan plan = broadcast_plan(kind, activation, inputs, output);
   if (!is_quantized(plan.type)) return plan;
   // TFLite's choice of the scale at which to add.
@@ -123,7 +122,7 @@ Status infer(const op::PRelu& /*op*/, Inputs inputs, TensorInfo& output) {
 
 // Here and in Multiply the factors are computed in float, as TFLite's are.
 BinaryPlan lower(const op::PRelu& /*op*/, Inputs inputs, const TensorInfo& output) {
-  BinaryPlan plan = broadcast_plan(Kind::PRelu, {}, inputs, output);
+  BinaryPlan plan = broadcast_plan(BinaryPlan::Kind::PRelu, {}, inputs, output);
   if (is_quantized(plan.type)) {
     plan.factor = Multiplier::from(scale(inputs[0]) / scale(&output));
     plan.negative_factor = Multiplier::from(scale(inputs[0]) * scale(inputs[1]) / scale(&output));
@@ -136,7 +135,7 @@ Status infer(const op::Multiply& op, Inputs inputs, TensorInfo& output) {
 }
 
 BinaryPlan lower(const op::Multiply& op, Inputs inputs, const TensorInfo& output) {
-  BinaryPlan plan = broadcast_plan(Kind::Multiply, op.activation, inputs, output);
+  BinaryPlan plan = broadcast_plan(BinaryPlan::Kind::Multiply, op.activation, inputs, output);
   if (is_quantized(plan.type)) plan.factor = Multiplier::from(scale(inputs[0]) * scale(inputs[1]) / scale(&output));
   return plan;
 }
@@ -146,7 +145,7 @@ Status infer(const op::Add& op, Inputs inputs, TensorInfo& output) {
 }
 
 BinaryPlan lower(const op::Add& op, Inputs inputs, const TensorInfo& output) {
-  return sum_plan(Kind::Add, op.activation, inputs, output);
+  return sum_plan(BinaryPlan::Kind::Add, op.activation, inputs, output);
 }
 
 Status infer(const op::Subtract& op, Inputs inputs, TensorInfo& output) {
@@ -154,7 +153,7 @@ Status infer(const op::Subtract& op, Inputs inputs, TensorInfo& output) {
 }
 
 BinaryPlan lower(const op::Subtract& op, Inputs inputs, const TensorInfo& output) {
-  return sum_plan(Kind::Subtract, op.activation, inputs, output);
+  return sum_plan(BinaryPlan::Kind::Subtract, op.activation, inputs, output);
 }
 
 Status infer(const op::Add2D& op, Inputs inputs, TensorInfo& output) {
@@ -181,10 +180,10 @@ BinaryPlan lower(const op::Add2D& op, Inputs inputs, const TensorInfo& output) {
   const bool has_slopes = inputs[2] != nullptr;
   const bool leaks = op.activation.kind == Activation::Kind::LeakyRelu;
   if (!has_slopes && !leaks && (!quantized || fits_headroom(inputs))) {
-    return sum_plan(Kind::Add, op.activation, inputs, output);
+    return sum_plan(BinaryPlan::Kind::Add, op.activation, inputs, output);
   }
   // A clamp comes here too, as a leak of 1, when its scales are far apart.
-  BinaryPlan plan = broadcast_plan(Kind::Add, op.activation, inputs, output);
+  BinaryPlan plan = broadcast_plan(BinaryPlan::Kind::Add, op.activation, inputs, output);
   plan.negatives = has_slopes ? BinaryPlan::Negatives::Slopes : BinaryPlan::Negatives::Leak;
   if (leaks) plan.leak = op.activation.slope;
   if (!quantized) return plan;

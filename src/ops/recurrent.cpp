@@ -10,19 +10,6 @@ namespace {
 
 using Kind = RecurrentPlan::Kind;
 
-enum Input : std::uint8_t {
-  kInput,
-  kWeights,
-  kRecurrentWeights,
-  kBias,
-  kState,
-  kCell,
-  kPeepholes,
-  kNorms,
-  kProjection,
-  kProjectionBias
-};
-
 int gates_of(const op::LSTM& op) { return op.coupled_gates ? 3 : 4; }
 
 std::int32_t batch_of(const Shape& input, bool time_major) { return input[time_major && input.rank() == 3 ? 1 : 0]; }
@@ -109,7 +96,7 @@ Status check_scales(const ExtendedLstm& op) {
 // Factors are computed in float, as TFLite's are.
 void set_gate_factors(RecurrentPlan& plan, Inputs inputs, int gate, float sum_scale) {
   const std::int32_t row = gate * (inputs[kWeights]->shape()[0] / plan.gates);
-  const auto factor = [&](Input weights, Input values) {
+  const auto factor = [&](RecurrentInput weights, RecurrentInput values) {
     return Multiplier::from(scale_of_row(*inputs[weights], row) * inputs[values]->quantization().scale() / sum_scale);
   };
   plan.input_factors[gate] = factor(kWeights, kInput);

@@ -5,6 +5,21 @@
 
 namespace trefoil::ops {
 
+enum RecurrentInput : std::uint8_t {
+  kInput,
+  kWeights,
+  kRecurrentWeights,
+  kBias,
+  kState,
+  kCell,
+  kPeepholes,
+  kNorms,
+  kProjection,
+  kProjectionBias,
+  kFeatureWeights = kWeights,  // SVDF's
+  kTimeWeights = kRecurrentWeights
+};
+
 /// Checks the number of outputs, and that the first input is a float or QASYMM8_SIGNED and not empty.
 inline Status check_recurrent(Inputs inputs, std::size_t outputs, std::size_t expected_outputs) {
   if (outputs != expected_outputs) {

@@ -2,11 +2,6 @@
 #include "ops/recurrent_checks.h"
 
 namespace trefoil::ops {
-namespace {
-
-enum Input : std::uint8_t { kInput, kFeatureWeights, kTimeWeights, kBias, kState };
-
-}  // namespace
 
 Status infer(const op::SVDF& op, Inputs inputs, Span<TensorInfo> outputs) {
   TREFOIL_TRY(check_recurrent(inputs, outputs.size(), 2));
@@ -42,7 +37,7 @@ SvdfPlan lower(const op::SVDF& op, Inputs inputs, const TensorInfo& output) {
   if (is_float(plan.type)) return plan;
 
   // In float, as TFLite's are.
-  const auto scale = [&](Input input) { return inputs[input]->quantization().scale(); };
+  const auto scale = [&](RecurrentInput input) { return inputs[input]->quantization().scale(); };
   plan.input_zero_point = inputs[kInput]->quantization().zero_point();
   plan.feature_factor = Multiplier::from(scale(kInput) * scale(kFeatureWeights) / scale(kState));
   plan.factor = Multiplier::from(scale(kState) * scale(kTimeWeights) / output.quantization().scale());

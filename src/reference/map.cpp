@@ -38,12 +38,24 @@ void fill_map_table(const MapPlan& plan, std::int16_t* table) {
   }
 }
 
-void map(const MapPlan& plan, const std::int16_t* table, const void* input, void* output) {
+void copy(const MapPlan& plan, const void* input, void* output) {
   if (plan.method == Method::Copy || plan.method == Method::Fill) {
     return with_bits_of(plan.output.type, [&](auto bits) {
       typed::move(plan, static_cast<const decltype(bits)*>(input), static_cast<decltype(bits)*>(output));
     });
   }
+  with_float_type(plan.input.type, [&](auto in) {
+    with_float_type(plan.output.type, [&](auto out) {
+      plan.loop.for_each([&](std::int32_t /*index*/, const Loop::Offsets& at) {
+        const auto value = static_cast<float>(static_cast<const decltype(in)*>(input)[plan.input_offset + at[0]]);
+        static_cast<decltype(out)*>(output)[plan.output_offset + at[1]] = static_cast<decltype(out)>(value);
+      });
+    });
+  });
+}
+
+void map(const MapPlan& plan, const std::int16_t* table, const void* input, void* output) {
+  if (plan.method == Method::Copy || plan.method == Method::Fill) return copy(plan, input, output);
   with_numeric_type(plan.input.type, [&](auto in) {
     with_numeric_type(plan.output.type, [&](auto out) {
       typed::map(plan, table, static_cast<const decltype(in)*>(input), static_cast<decltype(out)*>(output));

@@ -28,6 +28,8 @@ void binary(const BinaryPlan& plan, const void* a, const void* b, const void* sl
 std::size_t map_table_size(const MapPlan& plan);
 void fill_map_table(const MapPlan& plan, std::int16_t* table);
 void map(const MapPlan& plan, const std::int16_t* table, const void* input, void* output);
+/// The part of `map` that moves elements, or turns one float type into another.
+void copy(const MapPlan& plan, const void* input, void* output);
 
 void pool(const PoolPlan& plan, const void* input, void* output);
 void mean(const MeanPlan& plan, const void* input, void* output);

@@ -13,13 +13,16 @@
 #include "ops/scaled_integers.h"
 #include "reference/stateful.h"
 #include "runtime/compound_kernels.h"
+#include "runtime/left_out.h"
 
 namespace trefoil {
 namespace {
 
 template <Backend kBackend, class Plan>
 Result<KernelPointer> make_primitive(Device& device, const Plan& plan) {
-  if constexpr (kBackend == Backend::OpenCL) {
+  if constexpr (kBackend == Backend::OpenCL && !is_built("OpenCL")) {
+    return left_out("OpenCL");
+  } else if constexpr (kBackend == Backend::OpenCL) {
     return make_cheapest(opencl::kernel_table<Plan>(device), plan);
   } else if constexpr (std::is_same_v<Plan, ChainedPlan>) {
     TREFOIL_LET(convolution, make_primitive<kBackend>(device, plan.convolution));
@@ -32,6 +35,25 @@ Result<KernelPointer> make_primitive(Device& device, const Plan& plan) {
     return make_cheapest({reference_row<Plan>()}, plan);
   }
 }
+
+template <Backend kBackend>
+Result<KernelPointer> make_copy(Device& device, const MapPlan& plan) {
+  if constexpr (kBackend == Backend::OpenCL) return make_primitive<kBackend>(device, plan);
+  return make_cheapest(
+      device.backend() == Backend::Cpu ? cpu::copy_table(device) : KernelTable<MapPlan>{reference_copy_row()}, plan);
+}
+
+using Family = cpu::Processor::Elements (cpu::Processor::*)() const;
+template <class Op>
+constexpr Family kFamilyOf = nullptr;
+template <>
+constexpr Family kFamilyOf<op::Add> = &cpu::Processor::additions;
+template <>
+constexpr Family kFamilyOf<op::Subtract> = &cpu::Processor::subtractions;
+template <>
+constexpr Family kFamilyOf<op::Multiply> = &cpu::Processor::multiplications;
+template <>
+constexpr Family kFamilyOf<op::PRelu> = &cpu::Processor::prelus;
 
 template <class Op, class... Ops>
 constexpr bool kIsAmong = (std::is_same_v<Op, Ops> || ...);
@@ -76,7 +98,7 @@ bool casts_integers([[maybe_unused]] const void* op, [[maybe_unused]] Inputs inp
 }
 
 template <class Op>
-Status infer(const void* op, Inputs inputs, Span<TensorInfo> outputs) {
+Status infer_in_any_build(const void* op, Inputs inputs, Span<TensorInfo> outputs) {
   if (casts_integers<Op>(op, inputs)) {
     TREFOIL_TRY(check_descriptor("input", *inputs[0]));
     return ops::settle_output(outputs[0], inputs[0]->shape(), cast<op::Cast>(op).to);
@@ -86,6 +108,22 @@ Status infer(const void* op, Inputs inputs, Span<TensorInfo> outputs) {
   } else {
     return ops::infer(cast<Op>(op), inputs, outputs[0]);
   }
+}
+
+template <class Op>
+Status infer(const void* op, Inputs inputs, Span<TensorInfo> outputs) {
+  TREFOIL_TRY(infer_in_any_build<Op>(op, inputs, outputs));
+  if constexpr (!kLeftOut.empty()) {
+    for (const TensorInfo* input : inputs) {
+      // Weights may be stored in a type that nothing computes in.
+      if (input != nullptr && !input->is_constant() && !is_built(input->data_type()))
+        return left_out(to_string(input->data_type()));
+    }
+    for (const TensorInfo& output : outputs) {
+      if (!is_built(output.data_type())) return left_out(to_string(output.data_type()));
+    }
+  }
+  return {};
 }
 
 template <class Op>
@@ -121,6 +159,10 @@ Result<KernelPointer> make(const void* op, Device& device, Inputs inputs, Output
       steps.push_back(std::move(step));
     }
     return sequence_kernel(std::move(steps));
+  } else if constexpr (kBackend == Backend::Cpu && kIsAmong<Op, op::Add, op::Subtract, op::Multiply, op::PRelu>) {
+    return make_cheapest(device.backend() == Backend::Cpu ? cpu::binary_table(device, kFamilyOf<Op>)
+                                                          : KernelTable<BinaryPlan>{reference_row<BinaryPlan>()},
+                         ops::lower(cast<Op>(op), inputs, outputs[0]));
   } else {
     if constexpr (std::is_same_v<Op, op::Cast>) {
       if (casts_integers<Op>(op, inputs)) return make<ops::Evaluate, kBackend>(&kConvert, device, inputs, outputs);
@@ -151,17 +193,8 @@ std::shared_ptr<void> adopt([[maybe_unused]] const void* op) {
 
 template <class Op, Backend kBackend>
 constexpr Binding bind(const char* name, Sharing sharing) {
-  return {name,
-          kBackend,
-          sharing,
-          infer<Op>,
-          lower<Op>,
-          make<Op, kBackend>,
-          make_primitive<kBackend, MapPlan>,
-          label<Op>,
-          sets_scale<Op>,
-          adopt<Op>,
-          kStaysOnHost<Op>};
+  return {name,      kBackend,       sharing,   infer<Op>,       lower<Op>, make<Op, kBackend>, make_copy<kBackend>,
+          label<Op>, sets_scale<Op>, adopt<Op>, kStaysOnHost<Op>};
 }
 
 }  // namespace
@@ -175,11 +208,11 @@ namespace detail {
 using namespace op;
 using namespace ops;
 
-#define TREFOIL_BIND_ON(Op, backend, sharing)                            \
-  template <>                                                            \
-  const Binding& binding<Op, backend>() {                                \
-    static constexpr Binding kBinding = bind<Op, backend>(#Op, sharing); \
-    return kBinding;                                                     \
+#define TREFOIL_BIND_ON(Op, backend, sharing)                                                    \
+  template <>                                                                                    \
+  const Binding& binding<Op, backend>() {                                                        \
+    static constexpr Binding kBinding = TREFOIL_IF_BUILT(Op, (bind<Op, backend>(#Op, sharing))); \
+    return kBinding;                                                                             \
   }
 #define TREFOIL_BIND(Op, sharing) \
   TREFOIL_BIND_ON(Op, Backend::Cpu, sharing) TREFOIL_BIND_ON(Op, Backend::OpenCL, sharing)

@@ -7,8 +7,6 @@
 namespace trefoil::test {
 namespace {
 
-constexpr DataType kInt8 = DataType::QASYMM8_SIGNED;
-
 Array mapped(const Array& x, const std::function<double(double)>& function) {
   return tabulate(x.info.shape(), [&](const Dims& i) { return function(x.at(i)); });
 }

@@ -10,8 +10,7 @@
 namespace trefoil::test {
 namespace {
 
-constexpr int kBatch = 2, kSteps = 3, kDepth = 5, kUnits = 4;
-constexpr DataType kInt8 = DataType::QASYMM8_SIGNED;
+constexpr int kMicroBatch = 2, kMicroSteps = 3, kMicroDepth = 5, kMicroUnits = 4;
 
 class MicroRecurrent : public testing::TestWithParam<DataType> {
  protected:
@@ -50,8 +49,8 @@ class MicroRecurrent : public testing::TestWithParam<DataType> {
     return twin;
   }
 
-  Twin& sequence(std::int32_t depth) { return variable(like({kBatch, kSteps, depth}, kInt8, {0x1p-7F, -9})); }
-  Twin& state() { return variable(like({kBatch, kUnits}, kInt8, {0x1p-7F, -9})); }
+  Twin& sequence(std::int32_t depth) { return variable(like({kMicroBatch, kMicroSteps, depth}, kInt8, {0x1p-7F, -9})); }
+  Twin& state() { return variable(like({kMicroBatch, kMicroUnits}, kInt8, {0x1p-7F, -9})); }
 
   /// Two sequences of three runs, with a later layer that would take over the states' memory if it could.
   template <class Op, class... States>
@@ -94,27 +93,29 @@ class MicroRecurrent : public testing::TestWithParam<DataType> {
 INSTANTIATE_TEST_SUITE_P(, MicroRecurrent, testing::Values(DataType::F32, kInt8));
 
 TEST_P(MicroRecurrent, Rnn) {
-  expect_same(op::RNN{}, sequence(kDepth), constant({kUnits, kDepth}), constant({kUnits, kUnits}), nullptr,
-              sequence(kUnits), state());
+  expect_same(op::RNN{}, sequence(kMicroDepth), constant({kMicroUnits, kMicroDepth}),
+              constant({kMicroUnits, kMicroUnits}), nullptr, sequence(kMicroUnits), state());
 }
 
 TEST_P(MicroRecurrent, Gru) {
-  expect_same(op::GRU{}, sequence(kDepth), constant({3 * kUnits, kDepth}), constant({3 * kUnits, kUnits}),
-              &constant({2, 3 * kUnits}, DataType::S32, 0x1p-14F), sequence(kUnits), state());
+  expect_same(op::GRU{}, sequence(kMicroDepth), constant({3 * kMicroUnits, kMicroDepth}),
+              constant({3 * kMicroUnits, kMicroUnits}), &constant({2, 3 * kMicroUnits}, DataType::S32, 0x1p-14F),
+              sequence(kMicroUnits), state());
 }
 
 TEST_P(MicroRecurrent, Lstm) {
-  expect_same(op::LSTM{}, sequence(kDepth), constant({4 * kUnits, kDepth}), constant({4 * kUnits, kUnits}),
-              &constant({4 * kUnits}, DataType::S32, 0x1p-14F), sequence(kUnits), state(),
-              variable(like({kBatch, kUnits}, DataType::QSYMM16, 0x1p-12F)));
+  expect_same(op::LSTM{}, sequence(kMicroDepth), constant({4 * kMicroUnits, kMicroDepth}),
+              constant({4 * kMicroUnits, kMicroUnits}), &constant({4 * kMicroUnits}, DataType::S32, 0x1p-14F),
+              sequence(kMicroUnits), state(), variable(like({kMicroBatch, kMicroUnits}, DataType::QSYMM16, 0x1p-12F)));
 }
 
 TEST_P(MicroRecurrent, Svdf) {
   constexpr int kRank = 2, kMemory = 3;
-  expect_same(op::SVDF{kRank}, variable(like({kBatch, kDepth}, kInt8, {0x1p-7F, 3})),
-              constant({kRank * kUnits, kDepth}), constant({kRank * kUnits, kMemory}, DataType::QSYMM16),
-              &constant({kUnits}, DataType::S32, 0x1p-17F), variable(like({kBatch, kUnits}, kInt8, {0x1p-5F, 5})),
-              variable(like({kBatch, kRank * kUnits * kMemory}, DataType::QSYMM16, 0x1p-10F)));
+  expect_same(op::SVDF{kRank}, variable(like({kMicroBatch, kMicroDepth}, kInt8, {0x1p-7F, 3})),
+              constant({kRank * kMicroUnits, kMicroDepth}), constant({kRank * kMicroUnits, kMemory}, DataType::QSYMM16),
+              &constant({kMicroUnits}, DataType::S32, 0x1p-17F),
+              variable(like({kMicroBatch, kMicroUnits}, kInt8, {0x1p-5F, 5})),
+              variable(like({kMicroBatch, kRank * kMicroUnits * kMemory}, DataType::QSYMM16, 0x1p-10F)));
 }
 
 TEST(MicroState, NeedsATensorOfItsOwn) {

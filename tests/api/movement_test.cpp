@@ -14,7 +14,7 @@ TensorInfo described(const Shape& shape, DataType type) {
   return {shape, type, has_scale ? 0.5F : QuantizationInfo()};
 }
 
-using Tensors = std::vector<const Tensor*>;
+using Inputs = std::vector<const Tensor*>;
 
 ON_EACH_BACKEND(Concat);
 
@@ -22,7 +22,7 @@ TEST_P(Concat, JoinsAnyType) {
   for (const DataType type : kMovableTypes) {
     const Tensor a = tensor(described({2, 1}, type), {1, 0}), b = tensor(described({2, 2}, type), {0, 1, 1, 1});
     Tensor y(context());
-    ASSERT_OK(configure<op::Concatenate>(Tensors{&a, &b}, &y, 1));
+    ASSERT_OK(configure<op::Concatenate>(Inputs{&a, &b}, &y, 1));
     EXPECT_EQ(y.info(), described({2, 3}, type));
     EXPECT_EQ(run_into(y), Values({1, 0, 1, 0, 1, 1})) << to_string(type);
   }
@@ -35,24 +35,24 @@ TEST_P(Concat, TakesAxesFromMinusRankToRankMinusOne) {
                             {0, 1, 10, 11, 2, 3, 12, 13, 4, 5, 14, 15, 6, 7, 16, 17}};
   for (int axis = -3; axis < 3; ++axis) {
     Tensor y(context());
-    ASSERT_OK(configure<op::Concatenate>(Tensors{&a, &b}, &y, axis));
+    ASSERT_OK(configure<op::Concatenate>(Inputs{&a, &b}, &y, axis));
     EXPECT_EQ(run_into(y), by_axis[(axis + 3) % 3]) << "axis " << axis;
   }
   Tensor y(context());
-  EXPECT_REFUSED(configure<op::Concatenate>(Tensors{&a, &b}, &y, 3), "axis", "got 3", "-3 to 2");
-  EXPECT_REFUSED(configure<op::Concatenate>(Tensors{&a, &b}, &y, -4), "axis", "got -4");
+  EXPECT_REFUSED(configure<op::Concatenate>(Inputs{&a, &b}, &y, 3), "axis", "got 3", "-3 to 2");
+  EXPECT_REFUSED(configure<op::Concatenate>(Inputs{&a, &b}, &y, -4), "axis", "got -4");
 }
 
 TEST_P(Concat, TakesOneInputOrMany) {
   const Tensor a = tensor(f32({1}), {7}), empty = tensor(f32({0}), {});
   Tensor copy(context()), many(context());
-  ASSERT_OK(configure<op::Concatenate>(Tensors{&a}, &copy));
+  ASSERT_OK(configure<op::Concatenate>(Inputs{&a}, &copy));
   EXPECT_EQ(run_into(copy), Values{7});
-  Tensors inputs(40, &a);
+  Inputs inputs(40, &a);
   inputs[3] = &empty;
   ASSERT_OK(configure<op::Concatenate>(inputs, &many));
   EXPECT_EQ(run_into(many), Values(39, 7));
-  EXPECT_REFUSED(configure<op::Concatenate>(Tensors{}, &copy), "at least one input");
+  EXPECT_REFUSED(configure<op::Concatenate>(Inputs{}, &copy), "at least one input");
 }
 
 TEST_P(Concat, RequantisesInputsWithOtherScales) {
@@ -64,9 +64,9 @@ TEST_P(Concat, RequantisesInputsWithOtherScales) {
     const Tensor coarse = tensor({{2}, type, {4, zero_point}}, {zero - 3, most});
     const Tensor fine = tensor({{1}, type, 0.125F}, {40});
     Tensor y(context(), TensorInfo(type, {1, zero_point})), unscaled(context());
-    ASSERT_OK(configure<op::Concatenate>(Tensors{&same, &coarse, &fine}, &y));
+    ASSERT_OK(configure<op::Concatenate>(Inputs{&same, &coarse, &fine}, &y));
     EXPECT_EQ(run_into(y), Values({9, zero - 12, most, zero + 5})) << to_string(type);
-    EXPECT_REFUSED(configure<op::Concatenate>(Tensors{&same, &coarse}, &unscaled), "needs its scale");
+    EXPECT_REFUSED(configure<op::Concatenate>(Inputs{&same, &coarse}, &unscaled), "needs its scale");
   }
 }
 

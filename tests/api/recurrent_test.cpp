@@ -10,7 +10,6 @@ namespace trefoil::test {
 namespace {
 
 constexpr int kBatch = 2, kSteps = 4, kDepth = 5, kUnits = 3;
-constexpr DataType kInt8 = DataType::QASYMM8_SIGNED;
 constexpr float kInputScale = 1.0F / 64, kStateScale = 1.0F / 120, kWeightScale = 1.0F / 128;
 
 double logistic(double x) { return 1 / (1 + std::exp(-x)); }
@@ -120,12 +119,12 @@ class Recurrent : public BackendTest {
 INSTANTIATE_TEST_SUITE_P(, Recurrent, testing::Values(Backend::Reference, Backend::Cpu, Backend::OpenCL),
                          testing::PrintToStringParamName());
 
-using Tensors = std::vector<Tensor*>;
+using Outputs = std::vector<Tensor*>;
 
 TEST_P(Recurrent, Rnn) {
   for_each_form([&](bool time_major) {
     draw(1, false, time_major);
-    ASSERT_OK(configure<op::RNN>(&x, &w, &r, &b, &h, Tensors{&y, &h}, Activation::tanh(), time_major));
+    ASSERT_OK(configure<op::RNN>(&x, &w, &r, &b, &h, Outputs{&y, &h}, Activation::tanh(), time_major));
     expect_follows(1, time_major, [](auto& wx, auto& rh, double, double&) { return std::tanh(wx[0] + rh[0]); });
   });
 }
@@ -133,7 +132,7 @@ TEST_P(Recurrent, Rnn) {
 TEST_P(Recurrent, Gru) {
   for_each_form([&](bool time_major) {
     draw(3, true, time_major);
-    ASSERT_OK(configure<op::GRU>(&x, &w, &r, &b, &h, Tensors{&y, &h}, time_major));
+    ASSERT_OK(configure<op::GRU>(&x, &w, &r, &b, &h, Outputs{&y, &h}, time_major));
     expect_follows(3, time_major, [](auto& wx, auto& rh, double state, double&) {
       const double z = logistic(wx[0] + rh[0]);
       return z * state + (1 - z) * std::tanh(wx[2] + logistic(wx[1] + rh[1]) * rh[2]);
@@ -144,7 +143,7 @@ TEST_P(Recurrent, Gru) {
 TEST_P(Recurrent, Lstm) {
   for_each_form([&](bool time_major) {
     draw(4, false, time_major);
-    ASSERT_OK(configure<op::LSTM>(&x, &w, &r, &b, &h, &c, Tensors{&y, &h, &c}, time_major));
+    ASSERT_OK(configure<op::LSTM>(&x, &w, &r, &b, &h, &c, Outputs{&y, &h, &c}, time_major));
     expect_follows(4, time_major, [](auto& wx, auto& rh, double, double& cell) {
       cell = logistic(wx[1] + rh[1]) * cell + logistic(wx[0] + rh[0]) * std::tanh(wx[2] + rh[2]);
       return logistic(wx[3] + rh[3]) * std::tanh(cell);
@@ -155,7 +154,7 @@ TEST_P(Recurrent, Lstm) {
 TEST_P(Recurrent, LstmWithCoupledGatesAndAClip) {
   for_each_form([&](bool time_major) {
     draw(3, false, time_major);
-    ASSERT_OK(configure<op::LSTM>(&x, &w, &r, &b, &h, &c, Tensors{&y, &h, &c}, time_major, 0.25F, true));
+    ASSERT_OK(configure<op::LSTM>(&x, &w, &r, &b, &h, &c, Outputs{&y, &h, &c}, time_major, 0.25F, true));
     expect_follows(3, time_major, [](auto& wx, auto& rh, double, double& cell) {
       const double forget = logistic(wx[0] + rh[0]);
       cell = std::clamp(forget * cell + (1 - forget) * std::tanh(wx[1] + rh[1]), -0.25, 0.25);
@@ -174,7 +173,7 @@ TEST_P(Recurrent, Svdf) {
     b = random(like({kUnits}, DataType::S32, 0x1p-22F));
     h = random(like({kBatch, kFilters * kMemory}, DataType::QSYMM16, 0x1p-12F));
     y = Tensor(context(), like({kBatch, kUnits}, kInt8, {0.0625F, -20}));
-    ASSERT_OK(configure<op::SVDF>(&x, &w, &r, &b, &h, Tensors{&y, &h}, kRank, Activation::relu()));
+    ASSERT_OK(configure<op::SVDF>(&x, &w, &r, &b, &h, Outputs{&y, &h}, kRank, Activation::relu()));
     const Values input = reals(x), features = reals(w), time = reals(r), bias = reals(b);
     Values state = reals(h);
     for (int run = 0; run < 2; ++run) {

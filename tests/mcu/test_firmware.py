@@ -59,11 +59,9 @@ def test_the_compiled_example_finds_trousers(core, tmp_path):
 def test_the_example_built_by_hand_is_right(core, tmp_path):
     flags = ["-Os", "-DTREFOIL_FREESTANDING", f"-I{ROOT}/include", f"-I{ROOT}/src"]
     objects = [CORES[core].compile(ROOT / "examples/firmware/by_hand.cpp", tmp_path, *flags)]
-    for layer in ["core", "ops", "reference", "micro"]:
-        (tmp_path / layer).mkdir()
-        objects += [
-            CORES[core].compile(path, tmp_path / layer, *flags) for path in (ROOT / "src" / layer).glob("*.cpp")
-        ]
+    sources = [path for layer in ["core", "ops", "reference", "micro"] for path in ROOT.glob(f"src/{layer}/*.cpp")]
+    (tmp_path / "library.cpp").write_text("".join(f'#include "{path}"\n' for path in sorted(sources)))
+    objects.append(CORES[core].compile(tmp_path / "library.cpp", tmp_path, *flags, "-Wno-subobject-linkage"))
     assert CORES[core].boot(CORES[core].link(objects, tmp_path)) == 0
 
 

@@ -8,6 +8,8 @@
 
 namespace trefoil::test {
 
+constexpr DataType kInt8 = DataType::QASYMM8_SIGNED;
+
 /// As stored, so neither scaled nor moved by a zero point.
 using Values = std::vector<double>;
 using Bytes = std::vector<std::uint8_t>;

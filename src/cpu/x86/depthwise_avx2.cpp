@@ -53,6 +53,6 @@ constexpr DepthwiseKernel kKernels[] = {
 
 }  // namespace
 
-constexpr Family kAvx2Depthwise{{}, all_of(kKernels)};
+constexpr Family<DepthwiseKernel> kDepthwise = family_of<kKernels>();
 
 }  // namespace trefoil::simd

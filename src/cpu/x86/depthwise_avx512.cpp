@@ -46,6 +46,6 @@ constexpr DepthwiseKernel kKernels[] = {
 
 }  // namespace
 
-constexpr Family kAvx512Depthwise{{}, all_of(kKernels)};
+constexpr Family<DepthwiseKernel> kAvx512Depthwise = family_of<kKernels>();
 
 }  // namespace trefoil::simd

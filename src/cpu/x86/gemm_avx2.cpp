@@ -36,6 +36,6 @@ constexpr GemmKernel kKernels[] = {
 
 }  // namespace
 
-constexpr Family kAvx2Gemm{all_of(kKernels)};
+constexpr Family<GemmKernel> kGemm = family_of<kKernels>();
 
 }  // namespace trefoil::simd

@@ -38,6 +38,6 @@ constexpr GemmKernel kKernels[] = {
 
 }  // namespace
 
-constexpr Family kAvx512Gemm{all_of(kKernels)};
+constexpr Family<GemmKernel> kAvx512Gemm = family_of<kKernels>();
 
 }  // namespace trefoil::simd

@@ -9,6 +9,6 @@ constexpr auto kTypes = all_type_kernels<Avx2>("avx2");
 
 }  // namespace
 
-constexpr Family kAvx2Reductions{{}, {}, {}, all_of(kTypes.rows)};
+constexpr Family<TypeKernels> kReductions = family_of<kTypes>();
 
 }  // namespace trefoil::simd

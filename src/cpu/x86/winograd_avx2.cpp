@@ -9,6 +9,6 @@ constexpr WinogradKernels kKernels[] = {Winograd<Avx2::Floats>::kernels()};
 
 }  // namespace
 
-constexpr Family kAvx2Winograd{{}, {}, {}, {}, {}, all_of(kKernels)};
+constexpr Family<WinogradKernels> kWinograd = family_of<kKernels>();
 
 }  // namespace trefoil::simd

@@ -1,0 +1,16 @@
+add_library(trefoil_jni SHARED jni.cpp)
+set_target_properties(trefoil_jni PROPERTIES CXX_VISIBILITY_PRESET hidden)
+target_link_libraries(trefoil_jni PRIVATE trefoil)
+# The library is inside this one, and only the entry points for Java are seen.
+target_link_options(trefoil_jni PRIVATE LINKER:--exclude-libs,ALL LINKER:-z,max-page-size=16384)
+
+# The NDK has jni.h, and Gradle compiles the classes.
+if(NOT ANDROID)
+  find_package(Java REQUIRED COMPONENTS Development)
+  find_package(JNI REQUIRED COMPONENTS JVM)
+  target_include_directories(trefoil_jni SYSTEM PRIVATE ${JAVA_INCLUDE_PATH} ${JAVA_INCLUDE_PATH2})
+  include(UseJava)
+  file(GLOB classes CONFIGURE_DEPENDS trefoil/*.java)
+  set(CMAKE_JAVA_COMPILE_FLAGS --release 8 -Xlint:all,-options)
+  add_jar(trefoil_jar ${classes} OUTPUT_NAME trefoil)
+endif()

@@ -1,0 +1,2 @@
+# The native library finds these by name.
+-keep class trefoil.Native { *; }

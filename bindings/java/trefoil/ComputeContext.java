@@ -1,0 +1,41 @@
+package trefoil;
+
+/** A backend with its threads or its queue. It may be closed as soon as its networks are made. */
+public final class ComputeContext implements AutoCloseable {
+  final Handle handle;
+
+  private ComputeContext(long address) {
+    handle = new Handle("context", address);
+  }
+
+  /** Plain loops: the specification. */
+  public static ComputeContext reference() {
+    return new ComputeContext(Native.referenceContext());
+  }
+
+  /** {@code threads} counts the caller's, and 0 means one per core. */
+  public static ComputeContext cpu(int threads) {
+    return new ComputeContext(Native.cpuContext(threads));
+  }
+
+  /**
+   * The first GPU, else the first OpenCL device of any kind. If there is none, the exception's code is DEVICE.
+   *
+   * @param threads for nodes that run on the CPU
+   * @param cacheDirectory where compiled programs are kept for the next start, or "" for nowhere
+   * @param tuning the text that {@code trefoil tune} wrote, or ""
+   */
+  public static ComputeContext openCl(int threads, String cacheDirectory, String tuning) {
+    return new ComputeContext(Native.openClContext(threads, Native.encode(cacheDirectory), Native.encode(tuning)));
+  }
+
+  /** The device and its features, for people. */
+  public synchronized String description() {
+    return Native.decode(Native.description(handle.get()));
+  }
+
+  @Override
+  public synchronized void close() {
+    Native.freeContext(handle.release());
+  }
+}

@@ -1,0 +1,146 @@
+#include "cli/bench/model_report.h"
+
+#include <algorithm>
+#include <numeric>
+
+#include "cli/bench/anatomy.h"
+#include "cli/bench/peaks.h"
+#include "cli/bench/setups.h"
+#include "cli/random_data.h"
+#include "cli/standard_layers.h"
+#include "cli/terminal.h"
+#include "runtime/access.h"
+
+namespace trefoil::cli {
+namespace {
+
+/// For each measurement that only the page needs.
+constexpr double kExtraMs = 2000;
+
+std::vector<Record> describe_nodes(const ReadyNetwork& ready) {
+  std::vector<Record> nodes;
+  for (const Network::Node& node : ready.network.nodes()) {
+    nodes.push_back({{{"node", nodes.size()},
+                      {"name", node.name},
+                      {"op", node.op},
+                      {"backend", name_of(node.backend)},
+                      {"kernel", node.kernel}}});
+    const auto measured = ready.reasons.find(node.name);
+    const std::string& reason = measured != ready.reasons.end() ? measured->second : node.reason;
+    if (!reason.empty()) nodes.back().add({"reason", reason});
+  }
+  return nodes;
+}
+
+void add_profile(std::vector<Record>& nodes, const Profiles& profiles, const Anatomy& anatomy) {
+  std::vector<double> medians;
+  for (std::size_t i = 0; i < nodes.size(); ++i) {
+    std::vector<double> times;
+    for (const std::vector<double>& profile : profiles) times.push_back(profile[i]);
+    medians.push_back(median(times));
+  }
+  const double total_ms = std::accumulate(medians.begin(), medians.end(), 0.0);
+  for (std::size_t i = 0; i < nodes.size(); ++i) {
+    const Anatomy::Work& work = anatomy.nodes[i];
+    nodes[i].add_all({{{"median_ms", medians[i]},
+                       {"share_of_time", total_ms > 0 ? medians[i] / total_ms : 0},
+                       {"macs", work.macs},
+                       {"bytes", work.bytes}}});
+    nodes[i].add_all(describe_rates(work.macs, work.bytes, medians[i]));
+  }
+}
+
+/// The standard type nearest to that of the node with the most arithmetic.
+StandardType main_type(const Anatomy& anatomy) {
+  Anatomy::Work most{0, 0, DataType::F32};
+  for (const Anatomy::Work& work : anatomy.nodes) {
+    if (work.macs > most.macs) most = work;
+  }
+  const auto& [f32, f16, int8] = kStandardTypes;
+  if (most.type == DataType::F16) return f16;
+  return most.type == DataType::F32 || most.type == DataType::BF16 ? f32 : int8;
+}
+
+Result<std::vector<Record>> measure_roof(const Context& context, const StandardType& type) {
+  TREFOIL_LET(compute, measure_compute(context, type.type, Deadline(kExtraMs)));
+  TREFOIL_LET(bandwidth, measure_bandwidth(context));
+  const Field backend{"backend", name_of(context.backend())};
+  return std::vector<Record>{{{{"name", "compute"}, {"type", type.name}, backend, {"gmacs_per_s", compute.rate}}},
+                             {{{"name", "bandwidth"}, {"type", "f32"}, backend, {"gb_per_s", bandwidth.rate}}}};
+}
+
+Result<Record> measure_on(const Setup& setup, const Model& model, const BenchArguments& arguments) {
+  Network network;
+  TREFOIL_TRY(network.configure(setup.context, model, arguments.target.network_options()));
+  TREFOIL_TRY(randomize_inputs(network));
+  const Sampling sampling{arguments.warmup, arguments.runs, kExtraMs};
+  TREFOIL_LET(samples, sample(setup.context, sampling, [&] { return network.run(); }));
+  Record row = setup.describe();
+  row.add_all(describe_times(samples.times));
+  return row;
+}
+
+/// One run of a large model can take the reference minutes, so it is timed only when it is named.
+Result<std::vector<Record>> measure_backends(const Model& model, const BenchArguments& arguments) {
+  TREFOIL_LET(setups, open_setups(arguments.target));
+  std::vector<Record> rows;
+  for (const Setup& setup : setups) {
+    if (setup.context.backend() == Backend::Reference && !arguments.target.backend) continue;
+    const Result<Record> row = measure_on(setup, model, arguments);
+    if (row.ok()) {
+      rows.push_back(*row);
+    } else {
+      diagnose({"the page lacks ", setup.label(), ": ", row.status().message()});
+    }
+  }
+  return rows;
+}
+
+}  // namespace
+
+Result<Report> measure_model(const BenchArguments& arguments, Profiles& profiles) {
+  const NetworkOptions options = arguments.target.network_options();
+  const Stopwatch loading;
+  TREFOIL_LET(model, Model::load(*arguments.model));
+  TREFOIL_LET(ready, configure_for(arguments.target, model, options));
+  const double load_ms = loading.elapsed_ms();
+
+  Network& network = ready.network;
+  const bool needs_profile = arguments.profile || arguments.trace || arguments.html;
+  const auto run_once = [&]() -> Status {
+    if (!needs_profile) return network.run();
+    TREFOIL_LET(profile, network.profile());
+    profiles.push_back(std::move(profile));
+    return {};
+  };
+  TREFOIL_TRY(randomize_inputs(network));
+  TREFOIL_LET(times, time_runs(ready.context, arguments.warmup, arguments.runs, run_once));
+
+  Record summary{{{"model", arguments.model->substr(arguments.model->rfind('/') + 1)},
+                  {"backend", name_of(ready.context.backend())},
+                  {"device", ready.context.description()},
+                  {"warmup", arguments.warmup}}};
+  summary.add_all(describe_times(times));
+  summary.add_all({{{"min_ms", *std::min_element(times.begin(), times.end())},
+                    {"max_ms", *std::max_element(times.begin(), times.end())},
+                    {"load_ms", load_ms},
+                    {"kernels_compiled", detail::Access::device(ready.context)->kernels_compiled()},
+                    {"arena_bytes", network.arena_bytes()}}});
+  std::vector<Record> nodes = describe_nodes(ready);
+  if (!needs_profile) return Report{summary, {{"nodes", nodes}}};
+
+  profiles.erase(profiles.begin(), profiles.begin() + arguments.warmup);
+  TREFOIL_LET(anatomy, dissect(network, ready.context, model, options));
+  add_profile(nodes, profiles, anatomy);
+  summary.add({"weight_bytes", anatomy.weight_bytes});
+  Report report{summary, {{"nodes", nodes}, {"arena", anatomy.arena}}};
+  if (!arguments.html) return report;
+
+  TREFOIL_LET(peaks, measure_roof(ready.context, main_type(anatomy)));
+  TREFOIL_LET(backends, measure_backends(model, arguments));
+  report.lists.push_back({"peaks", peaks});
+  report.lists.push_back({"backends", backends});
+  return report;
+}
+
+}  // namespace trefoil::cli

@@ -1,0 +1,72 @@
+// Which tables of micro-kernels a processor may use.
+#include "microkernels/families.h"
+
+#include "cpu/processor.h"
+
+namespace trefoil::cpu {
+namespace {
+
+using namespace simd;
+
+template <class Row>
+std::vector<const Row*> usable(std::initializer_list<std::pair<bool, Family<Row>>> families) {
+  std::vector<const Row*> rows;
+  for (const auto& [can_run, family] : families) {
+    if (!can_run) continue;
+    for (const Row& row : family) rows.push_back(&row);
+  }
+  return rows;
+}
+
+}  // namespace
+
+std::vector<const GemmKernel*> Processor::gemm() const {
+  return usable<GemmKernel>({{has_matrix_product, kMatrixGemm},
+                             {has_dot_product, kDotGemm},
+                             {has_halves, kHalfGemm},
+                             {has_vectors, kGemm},
+                             {has_vectors, kInOrderGemm},
+                             {has_avx512, kAvx512Gemm}});
+}
+
+std::vector<const DepthwiseKernel*> Processor::depthwise() const {
+  return usable<DepthwiseKernel>({{has_dot_product, kDotDepthwise},
+                                  {has_halves, kHalfDepthwise},
+                                  {has_vectors, kDepthwise},
+                                  {has_avx512, kAvx512Depthwise}});
+}
+
+std::vector<const WinogradKernels*> Processor::winograd() const {
+  return usable<WinogradKernels>({{has_vectors, kWinograd}});
+}
+
+std::vector<const OperandKernel*> Processor::operands() const {
+  return usable<OperandKernel>({{has_vectors, kOperands}});
+}
+
+std::vector<const TypeKernels*> Processor::reductions() const {
+  return usable<TypeKernels>({{has_halves, kHalfReductions}, {has_vectors, kReductions}});
+}
+
+Processor::Elements Processor::additions() const {
+  return usable<ElementKernel>(
+      {{has_halves, kHalfAdditions}, {has_vectors, kByteAdditions}, {has_vectors, kAdditions}});
+}
+
+Processor::Elements Processor::subtractions() const {
+  return usable<ElementKernel>({{has_halves, kHalfSubtractions}, {has_vectors, kSubtractions}});
+}
+
+Processor::Elements Processor::multiplications() const {
+  return usable<ElementKernel>({{has_halves, kHalfMultiplications}, {has_vectors, kMultiplications}});
+}
+
+Processor::Elements Processor::prelus() const {
+  return usable<ElementKernel>({{has_halves, kHalfPRelus}, {has_vectors, kBytePRelus}, {has_vectors, kPRelus}});
+}
+
+Processor::Elements Processor::casts() const { return usable<ElementKernel>({{has_vectors, kCasts}}); }
+Processor::Elements Processor::unary() const { return usable<ElementKernel>({{has_vectors, kUnary}}); }
+Processor::Elements Processor::formulas() const { return usable<ElementKernel>({{has_vectors, kFormulas}}); }
+
+}  // namespace trefoil::cpu
