@@ -17,7 +17,11 @@ foreach(suite api kernels driver)
   add_executable(${suite}_test)
   trefoil_add_unit(${suite}_test ${suite}_test ROOT ${CMAKE_CURRENT_SOURCE_DIR} FILES ${suite}/*_test.cpp)
   target_link_libraries(${suite}_test PRIVATE trefoil_test_support)
-  add_test(NAME ${suite} COMMAND ${suite}_test --gtest_brief=1)
+  # In parts, so that no core waits for the longest suite.
+  foreach(part RANGE 2)
+    add_test(NAME ${suite}_${part} COMMAND ${suite}_test --gtest_brief=1)
+    set_tests_properties(${suite}_${part} PROPERTIES ENVIRONMENT "GTEST_TOTAL_SHARDS=3;GTEST_SHARD_INDEX=${part}")
+  endforeach()
 endforeach()
 trefoil_find_headers(trefoil_protozero HEADER protozero/pbf_writer.hpp
   REPOSITORY https://github.com/mapbox/protozero.git TAG v1.7.1 FOLDER include)

@@ -69,7 +69,7 @@ constexpr Binding bind(const char* name, Backend backend) {
 
 #define TREFOIL_COMPOUND_ON(Op, backend)                                                                       \
   template <>                                                                                                  \
-  const Binding& detail::binding<op::Op, backend>() {                                                          \
+  TREFOIL_API const Binding& detail::binding<op::Op, backend>() {                                              \
     static constexpr Binding kBinding = TREFOIL_IF_BUILT(Op, compound::bind<k##Op##Definition>(#Op, backend)); \
     return kBinding;                                                                                           \
   }

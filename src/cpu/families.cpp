@@ -26,14 +26,16 @@ std::vector<const GemmKernel*> Processor::gemm() const {
                              {has_halves, kHalfGemm},
                              {has_vectors, kGemm},
                              {has_vectors, kInOrderGemm},
-                             {has_avx512, kAvx512Gemm}});
+                             {has_avx512, kAvx512Gemm},
+                             {has_vnni, kVnniGemm}});
 }
 
 std::vector<const DepthwiseKernel*> Processor::depthwise() const {
   return usable<DepthwiseKernel>({{has_dot_product, kDotDepthwise},
                                   {has_halves, kHalfDepthwise},
                                   {has_vectors, kDepthwise},
-                                  {has_avx512, kAvx512Depthwise}});
+                                  {has_avx512, kAvx512Depthwise},
+                                  {has_vnni, kVnniDepthwise}});
 }
 
 std::vector<const WinogradKernels*> Processor::winograd() const {

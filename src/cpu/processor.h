@@ -32,6 +32,7 @@ struct Processor {
   bool has_dot_product = false;
   bool has_matrix_product = false;
   bool has_avx512 = false;
+  bool has_vnni = false;
   /// Whether every core issues in order, as Cortex-A53 and A55 do.
   bool is_in_order = false;
 };

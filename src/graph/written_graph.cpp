@@ -117,7 +117,7 @@ Graph::Value Graph::constant(const TensorInfo& info, const void* data, std::size
   if (bytes != info.byte_size() || (data == nullptr && bytes > 0)) {
     state_->check(invalid("a constant's data is null or has the wrong size", "got ", bytes, " bytes for ", info));
   }
-  const Result<Memory> memory = HostDevice::allocate_host(info.byte_size());
+  Result<Memory> memory = HostDevice::allocate_host(info.byte_size());
   if (!state_->check(memory.status())) return {};
   if (bytes > 0) std::memcpy(memory->base.get(), data, bytes);
   return value_of(state_->add_value({"", info.with_strides({}), [memory] { return memory; }}));

@@ -119,7 +119,7 @@ using namespace op;
 
 #define TREFOIL_DEFINE(Op, sharing)                                               \
   template <>                                                                     \
-  const Definition& definition<Op>() {                                            \
+  TREFOIL_API const Definition& definition<Op>() {                                \
     static constexpr Definition kDefinition =                                     \
         define<Op, sharing>([](const void* op) { return name_of<Op>(op, #Op); }); \
     return kDefinition;                                                           \

@@ -44,6 +44,8 @@ TREFOIL_ON_ALL Family<ElementKernel> kAdditions, kSubtractions, kMultiplications
 
 TREFOIL_ON_X86 Family<GemmKernel> kAvx512Gemm;
 TREFOIL_ON_X86 Family<DepthwiseKernel> kAvx512Depthwise;
+TREFOIL_ON_X86 Family<GemmKernel> kVnniGemm;
+TREFOIL_ON_X86 Family<DepthwiseKernel> kVnniDepthwise;
 
 TREFOIL_ON_ARM Family<ElementKernel> kByteAdditions, kBytePRelus;
 

@@ -94,7 +94,7 @@ ValueId Builder::constant(const TensorInfo& info, const std::vector<double>& val
   if (!check(ops::check_movable("a constant", &info))) return kNoValue;
   if (values.size() != info.element_count())
     return fail(invalid("wrong number of values", values.size(), " for ", info));
-  const Result<Memory> memory = HostDevice::allocate_host(info.byte_size());
+  Result<Memory> memory = HostDevice::allocate_host(info.byte_size());
   if (!check(memory.status())) return kNoValue;
   const OutputStage stage = ops::output_stage(info);
   with_element_type(info.data_type(), [&](auto element) {

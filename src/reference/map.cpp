@@ -44,12 +44,14 @@ void copy(const MapPlan& plan, const void* input, void* output) {
       typed::move(plan, static_cast<const decltype(bits)*>(input), static_cast<decltype(bits)*>(output));
     });
   }
-  with_float_type(plan.input.type, [&](auto in) {
+  // Every layer links this, for staging, so there is one loop instead of one for each pair of types.
+  plan.loop.for_each([&](std::int32_t /*index*/, const Loop::Offsets& at) {
+    float value = 0;
+    with_float_type(plan.input.type, [&](auto in) {
+      value = static_cast<float>(static_cast<const decltype(in)*>(input)[plan.input_offset + at[0]]);
+    });
     with_float_type(plan.output.type, [&](auto out) {
-      plan.loop.for_each([&](std::int32_t /*index*/, const Loop::Offsets& at) {
-        const auto value = static_cast<float>(static_cast<const decltype(in)*>(input)[plan.input_offset + at[0]]);
-        static_cast<decltype(out)*>(output)[plan.output_offset + at[1]] = static_cast<decltype(out)>(value);
-      });
+      static_cast<decltype(out)*>(output)[plan.output_offset + at[1]] = static_cast<decltype(out)>(value);
     });
   });
 }

@@ -210,7 +210,7 @@ using namespace ops;
 
 #define TREFOIL_BIND_ON(Op, backend, sharing)                                                    \
   template <>                                                                                    \
-  const Binding& binding<Op, backend>() {                                                        \
+  TREFOIL_API const Binding& binding<Op, backend>() {                                            \
     static constexpr Binding kBinding = TREFOIL_IF_BUILT(Op, (bind<Op, backend>(#Op, sharing))); \
     return kBinding;                                                                             \
   }

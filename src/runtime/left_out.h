@@ -6,7 +6,7 @@
 
 namespace trefoil {
 
-inline Status left_out(const char* part) { return unsupported("this build of Trefoil leaves it out", part); }
+inline Status left_out(const char* part) { return unsupported("TREFOIL_LEAVE_OUT kept it out of this build", part); }
 
 /// Refuses every layer, and no longer refers to the operator's kernels.
 constexpr Binding with_no_kernels(Binding binding, decltype(Binding::infer) refuse) {

@@ -47,7 +47,8 @@ def quantize(trefoil, graph, *options, status=0):
 
 
 def sqnr_db(wanted, got):
-    return 10 * np.log10(np.sum(wanted**2) / np.sum((wanted - got) ** 2))
+    with np.errstate(divide="ignore"):
+        return 10 * np.log10(np.sum(wanted**2) / np.sum((wanted - got) ** 2))
 
 
 @pytest.mark.parametrize(("scheme", "least_db"), [("int8", 25), ("pow2-int8", 20), ("int16", 35), ("pow2-int16", 35)])

@@ -1,6 +1,7 @@
 """Trefoil inside a user's build, by FetchContent. The compiler is the NDK's: Clang and libc++, here for the host."""
 
 import json
+import os
 import shutil
 import subprocess
 
@@ -66,7 +67,9 @@ def test_the_java_api(java, tmp_path):
     shutil.copy(INT8_MODEL, tmp_path / "model \N{T-SHIRT}.tflite")
     (tmp_path / "app.apk").write_bytes(bytes(100) + INT8_MODEL.read_bytes() + bytes(7))
     with (tmp_path / "app.apk").open() as archive:
-        options = {"stdin": archive, "cwd": tmp_path}
+        # PoCL installs signal handlers, which libjsig keeps from replacing the JVM's.
+        environment = os.environ | {"LD_PRELOAD": "/usr/lib/jvm/default-java/lib/libjsig.so"}
+        options = {"stdin": archive, "cwd": tmp_path, "env": environment}
         assert call(*java, ROOT / "tests/packages/BindingTest.java", INT8_MODEL, **options) == "ok\n"
 
 

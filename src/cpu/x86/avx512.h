@@ -1,5 +1,5 @@
-// What AVX-512 with VNNI adds to vector.h: floats twice as wide, and the dot product of bytes.
-// The multiplies are assembly because, given intrinsics, GCC copies sums about.
+// What AVX-512 adds to vector.h: floats twice as wide.
+// The multiply is assembly because, given intrinsics, GCC copies sums about.
 #pragma once
 
 #include "cpu/x86/vector.h"
@@ -24,20 +24,6 @@ struct WideFloats {
     return _mm512_maskz_min_ps(0xFFFF, upper, _mm512_maskz_max_ps(0xFFFF, lower, x));
   }
   TREFOIL_INLINE static Vector prelu(Vector x, Vector slope) { return x > 0 ? x : x * slope; }
-};
-
-/// VPDPBUSD wants one side unsigned. Inputs therefore get 128 added, which the biases make up for.
-struct Quads {
-  using Sum = Avx2::Octet;
-  static constexpr std::int32_t kInputOffset = 128;
-
-  TREFOIL_INLINE static __m256i raised(__m256i bytes) { return bytes ^ _mm256_set1_epi8(INT8_MIN); }
-
-  TREFOIL_INLINE static void multiply_add(Sum& sum, __m256i raised_inputs, __m256i weights) {
-    Sum updated = sum;
-    asm("vpdpbusd %2, %1, %0" : "+v"(updated) : "v"(raised_inputs), "v"(weights));
-    sum = updated;
-  }
 };
 
 }  // namespace
