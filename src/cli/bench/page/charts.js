@@ -19,14 +19,19 @@ const shortened = (text, length) => (text.length > length ? text.slice(0, length
 const largest = (values) => values.reduce((a, b) => Math.max(a, b), 0);
 const smallest = (values) => values.reduce((a, b) => Math.min(a, b), Infinity);
 
-// `draw` gets a function from a group's name to its colour.
-function chart(height, items, draw) {
+// A group keeps its colour from chart to chart.
+const colours = new Map();
+function colour(group) {
+  if (!colours.has(group)) colours.set(group, PALETTE[colours.size % PALETTE.length]);
+  return colours.get(group);
+}
+
+function chart(height, items, shapes) {
   const groups = [...new Set(items.map((item) => item.group))];
-  const colour = (group) => PALETTE[groups.indexOf(group) % PALETTE.length];
   const keys = groups.map((group) => html("span", {}, html("i", {style: `background:${colour(group)}`}), group));
   return [
     html("div", {class: "legend"}, keys),
-    html("div", {class: "scroll"}, svg("svg", {viewBox: `0 0 ${WIDTH} ${height}`}, draw(colour))),
+    html("div", {class: "scroll"}, svg("svg", {viewBox: `0 0 ${WIDTH} ${height}`}, shapes)),
   ];
 }
 
@@ -36,7 +41,7 @@ const mark = (tag, attributes, tip) => svg(tag, {...attributes, class: "mark"}, 
 function barChart(items, unit) {
   const [left, pitch] = [330, 19];
   const scale = (WIDTH - left - 90) / (largest(items.map((item) => item.value)) || 1);
-  return chart(items.length * pitch, items, (colour) =>
+  return chart(items.length * pitch, items,
     items.map(({label, value, group, tip}, i) => [
       svg("text", {x: left - 8, y: i * pitch + 13, "text-anchor": "end"}, shortened(label, 46)),
       mark("rect", {x: left, y: i * pitch + 2, width: Math.max(value * scale, 1), height: 15, fill: colour(group)}, tip),
@@ -85,7 +90,7 @@ function rooflineChart(points, roofs) {
     [Math.max(x.ticks[0], y.ticks[0] / bandwidth), rate / bandwidth, x.ticks[x.ticks.length - 1]]
       .map((intensity) => `${x.at(intensity)},${y.at(Math.min(rate, intensity * bandwidth))}`)
       .join(" ");
-  return chart(PLOT.height, [...roofs, ...points], (colour) => [
+  return chart(PLOT.height, [...roofs, ...points], [
     axes(x, "MACs per byte", y, "GMAC/s"),
     roofs.map((roof) => svg("polyline", {points: outline(roof), fill: "none", stroke: colour(roof.group), "stroke-width": 2})),
     points.map(({intensity, rate, group, tip}) =>
@@ -98,7 +103,7 @@ function memoryChart(blocks) {
   const x = linearAxis(largest(blocks.map((block) => block.last + 1)), PLOT.left, PLOT.right);
   x.ticks = x.ticks.filter(Number.isInteger);
   const y = linearAxis(largest(blocks.map((block) => block.offset + block.bytes)) / 1024, PLOT.bottom, PLOT.top);
-  return chart(PLOT.height, blocks, (colour) => [
+  return chart(PLOT.height, blocks, [
     axes(x, "node", y, "KiB"),
     blocks.map(({first, last, offset, bytes, group, tip}) => {
       const top = y.at((offset + bytes) / 1024);
