@@ -9,4 +9,12 @@ foreach(header IN LISTS HEADERS)
   string(REGEX MATCH "/(.*)" name ${name})
   string(APPEND code "{\"${CMAKE_MATCH_1}\", R\"header(${text})header\"},\n")
 endforeach()
-file(WRITE ${OUTPUT} "${code}};\nconst Span<const EmbeddedHeader> kEmbeddedHeaders = kHeaders;\n\n}\n")
+string(SHA256 digest "${code}")
+string(SUBSTRING ${digest} 0 8 digest)
+file(WRITE ${OUTPUT} "${code}};
+const Span<const EmbeddedHeader> kEmbeddedHeaders = kHeaders;
+const char* const kFirmwareNamespace = \"trefoil_firmware_${digest}\";
+const char* const kRuntimeFolder = \"trefoil_runtime_${digest}/\";
+
+}
+")

@@ -1,4 +1,6 @@
 add_library(trefoil STATIC)
+# Only a failed allocation ever throws (src/core/guarded.h), so other code is spared the cost of unwinding.
+set(never_allocates -fno-exceptions)
 include(${CMAKE_CURRENT_LIST_DIR}/micro_kernels.cmake)
 
 macro(trefoil_add_part name)
@@ -8,15 +10,16 @@ endmacro()
 # Packing weights and filling pointer tables are plain loops, left to the compiler to vectorise.
 trefoil_add_part(cpu FILES cpu/*.cpp OPTIONS $<$<CONFIG:Release,RelWithDebInfo>:-O3>)
 # Sanitized builds are not optimised, which the reference kernels cannot afford.
-trefoil_add_part(reference FILES reference/*.cpp OPTIONS $<$<CONFIG:Release>:-O2>)
-trefoil_add_part(micro FILES micro/*.cpp)
+trefoil_add_part(reference FILES reference/*.cpp OPTIONS ${never_allocates} $<$<CONFIG:Release>:-O2>)
+trefoil_add_part(micro FILES micro/*.cpp OPTIONS ${never_allocates})
 
 # The rest runs once, before the first layer does, and there size matters more than speed.
 string(TOUPPER "${CMAKE_BUILD_TYPE}" configuration)
 if(CMAKE_CXX_FLAGS_${configuration} MATCHES "-O[23]")
   set(small -Os)
 endif()
-foreach(folder core ops backend runtime recipes compound c_api)
+trefoil_add_part(ops FILES ops/*.cpp OPTIONS ${small} ${never_allocates})
+foreach(folder core backend runtime recipes compound c_api)
   trefoil_add_part(${folder} FILES ${folder}/*.cpp OPTIONS ${small})
 endforeach()
 trefoil_add_part(formats FILES formats/*.cpp EXCEPT "/(tflite|flat_table|onnx)" OPTIONS ${small})
@@ -50,7 +53,7 @@ if(left_out)
 endif()
 
 # Tables and multipliers come from float expressions, and must not depend on whether a target fuses them.
-target_compile_options(trefoil PRIVATE -ffp-contract=off -fno-exceptions -ffunction-sections -fdata-sections)
+target_compile_options(trefoil PRIVATE -ffp-contract=off -ffunction-sections -fdata-sections)
 # This is what drops the kernels that a program does not use.
 target_link_options(trefoil INTERFACE LINKER:--gc-sections)
 # A C program is linked without these.

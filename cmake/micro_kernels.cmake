@@ -3,7 +3,7 @@
 function(trefoil_add_micro_kernels pattern)
   file(GLOB files CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/${pattern})
   target_sources(trefoil PRIVATE ${files})
-  set_source_files_properties(${files} PROPERTIES COMPILE_OPTIONS "-O2;${ARGN}")
+  set_source_files_properties(${files} PROPERTIES COMPILE_OPTIONS "-O2;${never_allocates};${ARGN}")
 endfunction()
 
 target_sources(trefoil PRIVATE ${PROJECT_SOURCE_DIR}/src/microkernels/wide.cpp)

@@ -76,9 +76,9 @@ TREFOIL_NATIVE(jlong, modelFromBuffer, jobject buffer) {
 }
 TREFOIL_NATIVE(void, freeModel, jlong model) { trefoil_model_free(from<trefoil_model>(model)); }
 
-TREFOIL_NATIVE(jlong, network, jlong context, jlong model) {
-  return create<trefoil_network>(env, native, trefoil_network_create, from<trefoil_context>(context),
-                                 from<trefoil_model>(model));
+TREFOIL_NATIVE(jlong, network, jlong context, jlong model, jlong total_bytes) {
+  return create<trefoil_network>(env, native, trefoil_network_create_within, from<trefoil_context>(context),
+                                 from<trefoil_model>(model), total_bytes);
 }
 TREFOIL_NATIVE(jint, inputCount, jlong network) { return trefoil_network_input_count(from<trefoil_network>(network)); }
 TREFOIL_NATIVE(jint, outputCount, jlong network) {

@@ -83,6 +83,9 @@ TREFOIL_API void trefoil_model_free(trefoil_model* model);
 /// that cannot run.
 TREFOIL_API trefoil_error* trefoil_network_create(const trefoil_context* context, const trefoil_model* model,
                                                   trefoil_network** network);
+/// The same, but refuses a model whose arena, weights and graph need more than `total_bytes`, instead of 4 GiB.
+TREFOIL_API trefoil_error* trefoil_network_create_within(const trefoil_context* context, const trefoil_model* model,
+                                                         uint64_t total_bytes, trefoil_network** network);
 TREFOIL_API size_t trefoil_network_input_count(const trefoil_network* network);
 TREFOIL_API size_t trefoil_network_output_count(const trefoil_network* network);
 TREFOIL_API trefoil_error* trefoil_network_input(trefoil_network* network, size_t index, trefoil_tensor** tensor);

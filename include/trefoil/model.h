@@ -14,8 +14,21 @@ class ModelSource;
 struct Access;
 }  // namespace detail
 
+/// How much a model may ask for. The defaults are far above real models; lower them for files that the app does not
+/// trust, or on a small device. A model past one is refused, before the memory is taken.
+struct Limits {
+  /// Of one tensor, with an empty axis counted as 1. None may have more than 2^31 - 1, whatever this says.
+  std::uint64_t tensor_bytes = std::uint64_t{1} << 30;
+  /// Of one network's arena, weights and graph together.
+  std::uint64_t total_bytes = std::uint64_t{4} << 30;
+  /// In the file, and again once each has become Trefoil's own operators.
+  std::uint64_t nodes = 1000000;
+  /// How deep ONNX graphs may lie inside each other. Each level takes a few kilobytes of stack.
+  int nesting = 32;
+};
+
 /// A verified .tflite or .onnx file. A shared handle to something that never changes: any number of threads and
-/// networks may use it, and they keep it alive.
+/// networks may use it, and they keep it alive. The limits that it is opened with hold for all that is made from it.
 class TREFOIL_API Model {
  public:
   struct Port {
@@ -27,12 +40,12 @@ class TREFOIL_API Model {
 
   /// Maps the file, which must not be rewritten while the model lives. The same goes for an ONNX model's
   /// external data, which must lie in its folder or below.
-  static Result<Model> load(const std::string& path);
+  static Result<Model> load(const std::string& path, const Limits& limits = {});
   /// Maps part of an open file, such as an uncompressed asset in an APK. The descriptor may be closed afterwards.
   /// If `offset` is not a multiple of 4, the bytes are copied instead.
-  static Result<Model> load(int descriptor, std::uint64_t offset, std::uint64_t bytes);
+  static Result<Model> load(int descriptor, std::uint64_t offset, std::uint64_t bytes, const Limits& limits = {});
   /// Copies the bytes.
-  static Result<Model> from_memory(const void* data, std::size_t bytes);
+  static Result<Model> from_memory(const void* data, std::size_t bytes, const Limits& limits = {});
 
   // There is no move, so that no Model is ever empty.
   Model(const Model&) = default;

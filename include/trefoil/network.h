@@ -8,6 +8,7 @@
 #include <functional>
 #include <map>
 #include <memory>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -40,6 +41,9 @@ struct NetworkOptions {
   /// model about twenty times on zeros, custom operators included. To skip that later, replay the result through
   /// `runs_on_cpu`.
   bool place_by_timing = false;
+
+  /// Instead of those that the model was opened with.
+  std::optional<Limits> limits;
 };
 
 namespace detail {

@@ -28,21 +28,23 @@ struct Workspace {
 // Nothing in `detail` is for users, and any of it may change.
 namespace detail {
 
-/// One pointer, a braced list of them, or a container of them.
+/// One pointer, a braced list of them, or a contiguous container of them. It lasts until the end of the statement.
 template <class T>
 class List {
  public:
-  List(T* one) : items_{one} {}
-  List(std::initializer_list<T*> items) : items_(items) {}
-  template <class Container, class = decltype(std::declval<const Container&>().begin())>
-  List(const Container& items) : items_(items.begin(), items.end()) {}
+  List(T* one) : few_{one}, size_(1) {}
+  List(std::initializer_list<T*> items) : List(Span<T* const>(items)) {}
+  template <class Container, class = decltype(std::declval<const Container&>().data())>
+  List(const Container& items) : many_(items.data()), size_(items.size()) {}
   template <class... More>
-  List(T* first, T* second, More*... more) : items_{first, second, more...} {}
+  List(T* first, T* second, More*... more) : few_{first, second, more...}, size_(2 + sizeof...(more)) {}
 
-  operator Span<T* const>() const { return items_; }
+  operator Span<T* const>() const { return {many_ != nullptr ? many_ : few_, size_}; }
 
  private:
-  std::vector<T*> items_;
+  T* few_[8] = {};
+  T* const* many_ = nullptr;
+  std::size_t size_;
 };
 
 struct One {

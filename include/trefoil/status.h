@@ -24,6 +24,10 @@ enum class StatusCode {
   Cancelled,
 };
 
+namespace detail {
+struct OutOfMemory {};
+}  // namespace detail
+
 /// Success, or what went wrong. A plain value: copy it freely between threads.
 class [[nodiscard]] Status {
  public:
@@ -35,8 +39,10 @@ class [[nodiscard]] Status {
 #else
   Status(StatusCode code, std::string message)
       : code_(code), message_(std::make_shared<const std::string>(std::move(message))) {}
+  explicit Status(detail::OutOfMemory /*with no room for a message*/) : code_(StatusCode::OutOfMemory) {}
+
   /// Never null, and valid for as long as this Status is.
-  const char* message() const { return message_ ? message_->c_str() : "ok"; }
+  const char* message() const { return message_ ? message_->c_str() : ok() ? "ok" : "out of memory"; }
 #endif
   bool ok() const { return code_ == StatusCode::Ok; }
   StatusCode code() const { return code_; }

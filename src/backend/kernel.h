@@ -9,6 +9,7 @@
 #include <vector>
 
 #include "backend/device.h"
+#include "core/error.h"
 #include "core/types.h"
 
 namespace trefoil {
@@ -92,13 +93,25 @@ Result<KernelPointer> new_kernel(Parameters&&... parameters) {
   return KernelPointer(std::make_unique<Concrete>(std::forward<Parameters>(parameters)...));
 }
 
+/// A workspace's size is worked out in 64 bits, and stops here so that it fits a 32-bit size_t. Nothing this large is
+/// run.
+inline constexpr std::uint64_t kTooLarge = kMaxTensorBytes + 1;
+
+constexpr std::size_t aligned_size(std::uint64_t bytes) {
+  return bytes < kTooLarge ? round_up<std::size_t>(static_cast<std::size_t>(bytes), kAlignment) : kTooLarge;
+}
+
+inline Status workspace_too_large() {
+  return failure(StatusCode::OutOfMemory, "the workspace is too large", "the limit is ", kMaxTensorBytes, " bytes");
+}
+
 /// Hands out aligned pieces of a workspace whose size is not yet known.
 class WorkspaceLayout {
  public:
   /// Returns the piece's offset.
-  std::size_t add(std::size_t bytes) {
+  std::size_t add(std::uint64_t bytes) {
     const std::size_t offset = size_;
-    size_ += round_up(bytes, kAlignment);
+    size_ = aligned_size(std::uint64_t{size_} + aligned_size(bytes));
     return offset;
   }
   std::size_t size() const { return size_; }

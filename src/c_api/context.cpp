@@ -16,11 +16,13 @@ trefoil_error* trefoil_context_create_cpu(int32_t threads, trefoil_context** con
 
 trefoil_error* trefoil_context_create_opencl(int32_t threads, const char* cache_directory, const char* tuning,
                                              trefoil_context** context) {
-  ContextOptions options;
-  options.threads = threads;
-  if (cache_directory != nullptr) options.cache_directory = cache_directory;
-  if (tuning != nullptr) options.tuning = tuning;
-  return create(context, [&] { return Context::create_opencl(options); });
+  return create(context, [&] {
+    ContextOptions options;
+    options.threads = threads;
+    if (cache_directory != nullptr) options.cache_directory = cache_directory;
+    if (tuning != nullptr) options.tuning = tuning;
+    return Context::create_opencl(options);
+  });
 }
 
 const char* trefoil_context_description(const trefoil_context* context) {

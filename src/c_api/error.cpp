@@ -4,9 +4,25 @@
 
 namespace trefoil::c_api {
 
-trefoil_error* to_error(const Status& status) { return status.ok() ? nullptr : new trefoil_error{status}; }
+namespace {
 
-Status null_argument(const char* name) { return {StatusCode::InvalidArgument, std::string(name) + " is null"}; }
+// For when there is no memory even for an error. It is never changed or freed.
+trefoil_error* last_resort() {
+  static const trefoil_error kOutOfMemory{Status(detail::OutOfMemory{})};
+  return const_cast<trefoil_error*>(&kOutOfMemory);
+}
+
+}  // namespace
+
+trefoil_error* to_error(const Status& status) {
+  if (status.ok()) return nullptr;
+  auto* error = new (std::nothrow) trefoil_error{status};
+  return error != nullptr ? error : last_resort();
+}
+
+Status null_argument(const char* name) {
+  return guarded([&] { return Status(StatusCode::InvalidArgument, std::string(name) + " is null"); });
+}
 
 }  // namespace trefoil::c_api
 
@@ -38,4 +54,6 @@ const char* trefoil_error_message(const trefoil_error* error) {
   return error != nullptr ? error->status.message() : "";
 }
 
-void trefoil_error_free(trefoil_error* error) { delete error; }
+void trefoil_error_free(trefoil_error* error) {
+  if (error != trefoil::c_api::last_resort()) delete error;
+}

@@ -7,6 +7,8 @@
 #include <utility>
 #include <vector>
 
+#include "core/guarded.h"
+
 struct trefoil_error {
   trefoil::Status status;
 };
@@ -41,9 +43,11 @@ template <class Handle, class Make>
 trefoil_error* create(Handle** handle, const Make& make) {
   if (handle == nullptr) return to_error(null_argument("the place for the result"));
   *handle = nullptr;
-  auto made = make();
-  if (made.ok()) *handle = new Handle{std::move(*made)};
-  return to_error(made.status());
+  return to_error(guarded([&] {
+    auto made = make();
+    if (made.ok()) *handle = new Handle{std::move(*made)};
+    return made.status();
+  }));
 }
 
 }  // namespace trefoil::c_api

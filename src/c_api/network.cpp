@@ -1,23 +1,30 @@
 #include <string>
 
 #include "c_api/handles.h"
+#include "core/error.h"
 
-using trefoil::Network;
 using trefoil::Result;
 using trefoil::Status;
-using trefoil::StatusCode;
 using trefoil::c_api::create;
 using trefoil::c_api::null_argument;
 using trefoil::c_api::to_error;
 
 namespace {
 
-Result<Network> configure(const trefoil_context* context, const trefoil_model* model) {
+Result<trefoil_network> configure(const trefoil_context* context, const trefoil_model* model, uint64_t total_bytes) {
   if (context == nullptr) return null_argument("the context");
   if (model == nullptr) return null_argument("the model");
-  Network network;
-  if (Status status = network.configure(context->context, model->model); !status.ok()) return status;
-  return network;
+  trefoil::NetworkOptions options;
+  options.limits.emplace().total_bytes = total_bytes;
+  trefoil_network made;
+  TREFOIL_TRY(made.network.configure(context->context, model->model, options));
+  for (const trefoil::Model::Port& port : model->model.inputs()) {
+    made.inputs.push_back({&made.network.input(made.inputs.size()), port.name.c_str()});
+  }
+  for (const trefoil::Model::Port& port : model->model.outputs()) {
+    made.outputs.push_back({&made.network.output(made.outputs.size()), port.name.c_str()});
+  }
+  return made;
 }
 
 // `tensors` is null if the network was.
@@ -26,8 +33,7 @@ Status pick(std::vector<trefoil_tensor>* tensors, const char* kind, size_t index
   *tensor = nullptr;
   if (tensors == nullptr) return null_argument("the network");
   if (index >= tensors->size()) {
-    return {StatusCode::InvalidArgument, std::string("there is no ") + kind + " " + std::to_string(index) +
-                                             ": the network has " + std::to_string(tensors->size())};
+    return trefoil::invalid("no such tensor", kind, " ", index, " was asked for; the network has ", tensors->size());
   }
   *tensor = &(*tensors)[index];
   return {};
@@ -37,15 +43,12 @@ Status pick(std::vector<trefoil_tensor>* tensors, const char* kind, size_t index
 
 trefoil_error* trefoil_network_create(const trefoil_context* context, const trefoil_model* model,
                                       trefoil_network** network) {
-  if (trefoil_error* error = create(network, [&] { return configure(context, model); })) return error;
-  trefoil_network& made = **network;
-  for (const trefoil::Model::Port& port : model->model.inputs()) {
-    made.inputs.push_back({&made.network.input(made.inputs.size()), port.name.c_str()});
-  }
-  for (const trefoil::Model::Port& port : model->model.outputs()) {
-    made.outputs.push_back({&made.network.output(made.outputs.size()), port.name.c_str()});
-  }
-  return nullptr;
+  return trefoil_network_create_within(context, model, trefoil::Limits().total_bytes, network);
+}
+
+trefoil_error* trefoil_network_create_within(const trefoil_context* context, const trefoil_model* model,
+                                             uint64_t total_bytes, trefoil_network** network) {
+  return create(network, [&] { return configure(context, model, total_bytes); });
 }
 
 size_t trefoil_network_input_count(const trefoil_network* network) {

@@ -84,7 +84,7 @@ Status configure_everywhere(const CheckArguments& arguments, const Model& model,
 }  // namespace
 
 Status check(const CheckArguments& arguments) {
-  TREFOIL_LET(model, Model::load(arguments.model));
+  TREFOIL_LET(model, Model::load(arguments.model, arguments.limits));
   TREFOIL_LET(verdicts, judge_nodes(model, {}));
   if (!arguments.json) print_verdicts(model, verdicts);
   std::vector<Json> ready;

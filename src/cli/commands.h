@@ -13,19 +13,22 @@
 
 namespace trefoil::cli {
 
-struct DevicesArguments {
+/// What every subcommand takes, though `devices` opens no model.
+struct CommonArguments {
+  Limits limits;
   bool json = false;
 };
+
+struct DevicesArguments : CommonArguments {};
 Status devices(const DevicesArguments& arguments);
 
-struct CheckArguments {
+struct CheckArguments : CommonArguments {
   std::string model;
   Target target;
-  bool json = false;
 };
 Status check(const CheckArguments& arguments);
 
-struct RunArguments {
+struct RunArguments : CommonArguments {
   std::string model;
   Target target;
   std::vector<std::string> inputs;
@@ -33,11 +36,10 @@ struct RunArguments {
   std::vector<std::string> taps;
   std::optional<std::string> output_dir;
   std::optional<std::string> labels;
-  bool json = false;
 };
 Status run(const RunArguments& arguments);
 
-struct BenchArguments {
+struct BenchArguments : CommonArguments {
   std::optional<std::string> model;
   Target target;
   int warmup = 2;
@@ -48,54 +50,48 @@ struct BenchArguments {
   std::optional<std::string> trace;
   std::optional<std::string> html;
   std::vector<std::string> compare;  ///< two paths, or none
-  bool json = false;
 };
 Status bench(const BenchArguments& arguments);
 
-struct TuneArguments {
+struct TuneArguments : CommonArguments {
   std::string model;
   Target target;
   double seconds = 60;
   std::optional<std::string> output;
-  bool json = false;
 };
 Status tune(const TuneArguments& arguments);
 
-struct CompileArguments {
+struct CompileArguments : CommonArguments {
   std::string model;
   std::string folder;
   codegen::Options options;
-  bool json = false;
 };
 Status compile(const CompileArguments& arguments);
 
-struct QuantizeArguments {
+struct QuantizeArguments : CommonArguments {
   std::string model;
   std::string output;
   Target target;
   Data data;
   QuantizeOptions options;
-  bool json = false;
 };
 Status quantize(const QuantizeArguments& arguments);
 
-struct EvalArguments {
+struct EvalArguments : CommonArguments {
   std::string model;
   Target target;
   Data data;
   std::vector<std::string> labels;
   std::size_t k = 5;
-  bool json = false;
 };
 Status eval(const EvalArguments& arguments);
 
-struct DiffArguments {
+struct DiffArguments : CommonArguments {
   std::string model;
   std::optional<std::string> other;
   Target target;
   std::vector<Backend> backends;
   Data data;
-  bool json = false;
 };
 Status diff(const DiffArguments& arguments);
 

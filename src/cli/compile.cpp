@@ -46,7 +46,7 @@ void print_firmware(const codegen::Firmware& firmware) {
 }  // namespace
 
 Status compile(const CompileArguments& arguments) {
-  TREFOIL_LET(model, Model::load(arguments.model));
+  TREFOIL_LET(model, Model::load(arguments.model, arguments.limits));
   TREFOIL_LET(firmware, codegen::compile(model, arguments.options));
   std::vector<NamedContents> files;
   files.reserve(firmware.files.size());

@@ -86,8 +86,8 @@ void print_differences(const Layers& layers, std::size_t samples) {
 Status diff(const DiffArguments& arguments) {
   const Target& target = arguments.target;
   const auto [first_backend, second_backend] = choose_backends(arguments);
-  TREFOIL_LET(first, Model::load(arguments.model));
-  TREFOIL_LET(second, arguments.other ? Model::load(*arguments.other) : first);
+  TREFOIL_LET(first, Model::load(arguments.model, arguments.limits));
+  TREFOIL_LET(second, arguments.other ? Model::load(*arguments.other, arguments.limits) : first);
   TREFOIL_LET(first_context, open_context(first_backend, target));
   TREFOIL_LET(second_context, open_context(second_backend, target));
 

@@ -8,6 +8,7 @@
 #include "cli/json.h"
 #include "cli/terminal.h"
 #include "cli/truth.h"
+#include "formats/npy_reader.h"
 
 namespace trefoil::cli {
 namespace {
@@ -138,7 +139,7 @@ void print_outcome(const Outcome& outcome) {
 
 Status eval(const EvalArguments& arguments) {
   const Data& data = arguments.data;
-  TREFOIL_LET(model, Model::load(arguments.model));
+  TREFOIL_LET(model, Model::load(arguments.model, arguments.limits));
   TREFOIL_LET(labels, sort_label_files(arguments.labels));
   TREFOIL_LET(ready, configure_for(arguments.target, model, arguments.target.network_options()));
   TREFOIL_LET(datasets, open_datasets("--data", data, model, arguments.target.input_shapes));

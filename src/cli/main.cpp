@@ -16,6 +16,8 @@ namespace {
 enum ExitStatus { kDone = 0, kFailed = 1, kWrongUsage = 2 };
 
 constexpr int kMaxThreads = 1024;
+// As many levels as surely fit the stack.
+constexpr int kMaxNesting = 1000;
 constexpr int kMaxRuns = 10'000'000;
 
 void add_text(CLI::App& command, const char* name, const char* type, std::optional<std::string>& text,
@@ -293,6 +295,19 @@ CLI::App& add_diff(CLI::App& app, DiffArguments& arguments) {
   return command;
 }
 
+void add_limits(CLI::App& command, Limits& limits) {
+  const auto add = [&](const char* name, auto& limit, const char* help) {
+    return command.add_option(name, limit, help)
+        ->group("Refuse a model with more")
+        ->capture_default_str()
+        ->check(CLI::NonNegativeNumber);
+  };
+  add("--max-tensor-bytes", limits.tensor_bytes, "Bytes in one tensor");
+  add("--max-total-bytes", limits.total_bytes, "Bytes of arena, weights and graph");
+  add("--max-nodes", limits.nodes, "Nodes");
+  add("--max-nesting", limits.nesting, "Levels of graphs inside graphs")->check(CLI::Range(0, kMaxNesting));
+}
+
 struct Command {
   const CLI::App* grammar;
   std::function<Status()> execute;
@@ -303,6 +318,7 @@ Command add_command(CLI::App& app, CLI::App& (*add)(CLI::App&, Arguments&), Stat
   const auto arguments = std::make_shared<Arguments>();
   CLI::App& command = add(app, *arguments);
   command.add_flag("--json", arguments->json, "Print one JSON object");
+  if (command.get_option_no_throw("MODEL") != nullptr) add_limits(command, arguments->limits);
   return {&command, [arguments, execute] { return execute(*arguments); }};
 }
 
@@ -347,7 +363,10 @@ ExitStatus execute(int argc, char** argv) {
 int main(int argc, char** argv) {
   try {
     return trefoil::cli::execute(argc, argv);
-  } catch (const std::exception& error) {  // the standard library's, such as running out of memory
+  } catch (const std::bad_alloc&) {
+    std::fputs("trefoil: out of memory\n", stderr);
+    return trefoil::cli::kFailed;
+  } catch (const std::exception& error) {  // the standard library's
     std::fprintf(stderr, "trefoil: %s\n", error.what());
     return trefoil::cli::kFailed;
   }

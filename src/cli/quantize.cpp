@@ -63,7 +63,7 @@ Status quantize(const QuantizeArguments& arguments) {
   QuantizeOptions options = arguments.options;
   options.input_shapes = arguments.target.input_shapes;
   const Data& data = arguments.data;
-  TREFOIL_LET(model, Model::load(arguments.model));
+  TREFOIL_LET(model, Model::load(arguments.model, arguments.limits));
   TREFOIL_LET(context, open_context(Backend::Cpu, arguments.target));
   TREFOIL_LET(datasets, open_datasets("--calibration", data, model, options.input_shapes));
 
@@ -71,7 +71,7 @@ Status quantize(const QuantizeArguments& arguments) {
   Samples samples = as_samples(datasets, data.preprocessing, data.limit);
   samples.progress = [&bar](double fraction) { bar.show(fraction); };
   TREFOIL_LET(quantized, quantize_model(context, model, samples, options));
-  TREFOIL_LET(result, Model::from_memory(quantized.file.data(), quantized.file.size()));
+  TREFOIL_LET(result, Model::from_memory(quantized.file.data(), quantized.file.size(), arguments.limits));
   const Samples few =
       as_samples(datasets, data.preprocessing.for_model(result), std::min(data.limit, kSamplesCompared));
   TREFOIL_LET(differences, compare_layers({context, model, options.input_shapes}, {context, result}, few));

@@ -159,7 +159,7 @@ Json describe_output(const std::string& name, const TensorInfo& info, Span<const
 }  // namespace
 
 Status run(const RunArguments& arguments) {
-  TREFOIL_LET(model, Model::load(arguments.model));
+  TREFOIL_LET(model, Model::load(arguments.model, arguments.limits));
   TREFOIL_LET(inputs, read_inputs(arguments, model));
   TREFOIL_LET(labels, arguments.labels ? read_labels(*arguments.labels) : Labels());
   TREFOIL_LET(ready, configure_for_inputs(arguments, model, inputs));

@@ -3,6 +3,7 @@
 
 #include "cli/dataset.h"
 #include "cli/labels.h"
+#include "formats/npy_reader.h"
 
 namespace trefoil::cli {
 

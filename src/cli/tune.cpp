@@ -13,7 +13,7 @@ namespace trefoil::cli {
 Status tune(const TuneArguments& arguments) {
   const std::filesystem::path path = arguments.output.value_or(default_tuning_file());
   if (path.empty()) return invalid("there is no cache folder to keep the result in", "give --output");
-  TREFOIL_LET(model, Model::load(arguments.model));
+  TREFOIL_LET(model, Model::load(arguments.model, arguments.limits));
 
   // What the file has for other models and devices is kept, so a file of any other kind is refused.
   Target target = arguments.target;

@@ -261,8 +261,8 @@ class Writer {
     for (std::size_t i = 0; i < node.outputs.size(); ++i) {
       outputs.push_back(hook_tensor(node.outputs[i], join({"kOutputShape", suffix_, "_", i}), output(i)));
     }
-    text_.statements += join({"  const trefoil_tensor inputs[] = {", comma_separated(inputs, ","), "};\n",
-                              "  const trefoil_tensor outputs[] = {", comma_separated(outputs, ","), "};\n"});
+    text_.statements += join({"  const trefoil_hook_tensor inputs[] = {", comma_separated(inputs, ","), "};\n",
+                              "  const trefoil_hook_tensor outputs[] = {", comma_separated(outputs, ","), "};\n"});
     text_.kernel = hook.function;
     call("return " + hook.function,
          {"inputs", std::to_string(inputs.size()), "outputs", std::to_string(outputs.size()),

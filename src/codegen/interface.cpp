@@ -27,7 +27,7 @@ typedef struct {
   size_t rank;
   float scale;  // 0 unless it is quantised
   int32_t zero_point;
-} trefoil_tensor;
+} trefoil_hook_tensor;
 #endif
 )";
 
@@ -59,9 +59,9 @@ std::string hook_declarations(const std::deque<Hook>& hooks) {
   std::string text =
       "\n// Custom operators, for you to define. A result other than 0 ends the run, and is what it returns.\n";
   for (const std::string& function : functions) {
-    text +=
-        join({"int ", function, "(const trefoil_tensor* inputs, size_t input_count, const trefoil_tensor* outputs,\n",
-              "    size_t output_count, const uint8_t* options, size_t option_bytes);\n"});
+    text += join({"int ", function,
+                  "(const trefoil_hook_tensor* inputs, size_t input_count, const trefoil_hook_tensor* outputs,\n",
+                  "    size_t output_count, const uint8_t* options, size_t option_bytes);\n"});
   }
   return text;
 }

@@ -29,7 +29,7 @@ class Fields {
  private:
   static std::string list(std::initializer_list<Text> items) {
     std::string text;
-    for (const Text& item : items) text += (text.empty() ? "{" : ", ") + item.value;
+    for (const Text& item : items) text += join({text.empty() ? "{" : ", ", item});
     return text + "}";
   }
 

@@ -9,8 +9,6 @@ namespace trefoil::codegen {
 namespace {
 
 constexpr std::string_view kPublicFolder = "trefoil/";
-// Not the same, so that a model's folder on the include path cannot hide the library's own headers.
-constexpr std::string_view kFolder = "trefoil_runtime/";
 
 const EmbeddedHeader* find_header(const std::string& name) {
   const auto* found = std::find_if(kEmbeddedHeaders.begin(), kEmbeddedHeaders.end(),
@@ -46,7 +44,7 @@ std::string adapt(const EmbeddedHeader& header, std::vector<std::string>& pendin
 
 }  // namespace
 
-std::string runtime_path(const std::string& name) { return join({kFolder, flat_name(name)}); }
+std::string runtime_path(const std::string& name) { return join({kRuntimeFolder, flat_name(name)}); }
 
 std::vector<File> runtime_files(const std::set<std::string>& names) {
   std::vector<std::string> pending(names.begin(), names.end());

@@ -13,8 +13,10 @@ struct EmbeddedHeader {
 };
 extern const Span<const EmbeddedHeader> kEmbeddedHeaders;
 
-/// The copies lay out some classes otherwise than the host library does, and one program may hold both.
-inline constexpr const char* kFirmwareNamespace = "trefoil_firmware";
+// The copies have a namespace and a folder of their own, since one program may hold the host library too. Both end in a
+// digest of the headers, so that models from different releases can share a folder and a program.
+extern const char* const kFirmwareNamespace;
+extern const char* const kRuntimeFolder;
 
 /// Where a header's copy goes in the folder.
 std::string runtime_path(const std::string& name);

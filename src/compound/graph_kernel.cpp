@@ -114,10 +114,7 @@ class Scheduler {
       if (roots_[node.outputs[0]] == node.outputs[0]) TREFOIL_TRY(add_step(node.operation, node.inputs, node.outputs));
     }
     const std::uint64_t bytes = graph::place_blocks(schedule_.blocks);
-    if (bytes > kMaxTensorBytes || persistent_.size() > kMaxTensorBytes) {
-      return failure(StatusCode::OutOfMemory, "the workspace is too large", "the limit is ", kMaxTensorBytes, " bytes");
-    }
-    schedule_.workspace = {static_cast<std::size_t>(bytes), persistent_.size()};
+    schedule_.workspace = {aligned_size(bytes), persistent_.size()};
     std::string name;
     for (const Step& step : schedule_.steps) {
       if (step.runs_once || name.find(step.kernel->name()) != std::string::npos) continue;

@@ -18,10 +18,7 @@ ValueId expand(Builder& b, const op::Fill& op, const Call& in) {
 
 ValueId expand(Builder& b, const op::Range& op, const Call& in) {
   const TensorInfo like = b.info(in[0]);
-  if (like.element_count() > recipes::kMaxTableSize) {
-    return b.fail(
-        unsupported("the range is too long", "got ", like.shape(), "; the limit is ", recipes::kMaxTableSize));
-  }
+  if (!b.check_table("a range", static_cast<double>(like.element_count()))) return kNoValue;
   std::vector<double> values(like.element_count());
   for (std::size_t i = 0; i < values.size(); ++i) values[i] = op.start + op.step * static_cast<double>(i);
   return b.constant(like, values);

@@ -6,43 +6,79 @@ trefoil::Status trefoil::detail::missing_value() { return invalid("a Result was 
 
 #include <cstdio>
 
+#include "core/guarded.h"
+
 namespace trefoil {
+namespace {
 
-Text::Text(double number) {
+void append(std::string& text, std::initializer_list<Text> parts) {
+  for (const Text& part : parts) part.append_to(text);
+}
+
+template <class Number>
+void append_number(std::string& text, const char* format, Number number) {
   char digits[32];
-  std::snprintf(digits, sizeof digits, "%.8g", number);
-  value = digits;
+  std::snprintf(digits, sizeof digits, format, number);
+  text += digits;
 }
 
-Text::Text(const Dims& dims) : value("[") {
-  for (int axis = 0; axis < dims.rank(); ++axis) value += (axis > 0 ? ", " : "") + std::to_string(dims[axis]);
-  value += dims.overflowed() ? ", ...]" : "]";
+void describe(std::string& text, const Dims& dims) {
+  text += "[";
+  for (int axis = 0; axis < dims.rank(); ++axis) append(text, {axis > 0 ? ", " : "", dims[axis]});
+  text += dims.overflowed() ? ", ...]" : "]";
 }
 
-Text::Text(const QuantizationInfo& quantization) {
+void describe(std::string& text, const QuantizationInfo& quantization) {
   if (quantization.empty()) {
-    value = "no scale";
+    text += "no scale";
   } else if (!quantization.channel_scales().empty()) {
-    value = join({quantization.channel_scales().size(), " scales"});
+    append(text, {quantization.channel_scales().size(), " scales"});
   } else {
-    value = join({"scale ", quantization.scale(), ", zero point ", quantization.zero_point()});
+    append(text, {"scale ", quantization.scale(), ", zero point ", quantization.zero_point()});
   }
 }
 
-Text::Text(const TensorInfo& info) : value(to_string(info.data_type())) {
-  value += info.has_shape() ? join({" ", info.shape()}) : " with no shape";
-  if (!info.quantization().empty()) value += join({" (", info.quantization(), ")"});
-  if (!info.is_dense()) value += join({" with strides ", info.strides()});
+void describe(std::string& text, const TensorInfo& info) {
+  append(text, {info.data_type(), " ", info.has_shape() ? Text(info.shape()) : "with no shape"});
+  if (!info.quantization().empty()) append(text, {" (", info.quantization(), ")"});
+  if (!info.is_dense()) append(text, {" with strides ", info.strides()});
+}
+
+}  // namespace
+
+void Text::append_to(std::string& text) const {
+  // clang-format off
+  switch (kind_) {
+    case Kind::Literal: text += static_cast<const char*>(object_); break;
+    case Kind::View: text += *static_cast<const std::string_view*>(object_); break;
+    case Kind::String: text += *static_cast<const std::string*>(object_); break;
+    case Kind::Signed: append_number(text, "%lld", static_cast<long long>(bits_)); break;
+    case Kind::Unsigned: append_number(text, "%llu", static_cast<unsigned long long>(bits_)); break;
+    case Kind::Real: append_number(text, "%.8g", real_); break;
+    case Kind::Dims: describe(text, *static_cast<const Dims*>(object_)); break;
+    case Kind::Quantization: describe(text, *static_cast<const QuantizationInfo*>(object_)); break;
+    case Kind::Descriptor: describe(text, *static_cast<const TensorInfo*>(object_)); break;
+  }
+  // clang-format on
 }
 
 std::string join(std::initializer_list<Text> parts) {
   std::string text;
-  for (const Text& part : parts) text += part.value;
+  append(text, parts);
   return text;
 }
 
-Status within(std::string_view place, const Status& status) {
-  return status.ok() ? status : Status(status.code(), join({place, ": ", status.message()}));
+Status failure_of(StatusCode code, const char* summary, std::initializer_list<Text> details) noexcept {
+  return guarded([&] {
+    std::string text = join({summary, details.size() > 0 ? ": " : ""});
+    append(text, details);
+    return Status(code, std::move(text));
+  });
+}
+
+Status within(std::string_view place, const Status& status) noexcept {
+  if (status.ok()) return {};
+  return guarded([&] { return Status(status.code(), join({place, ": ", status.message()})); });
 }
 
 }  // namespace trefoil

@@ -51,8 +51,8 @@ class CpuDevice final : public HostDevice {
 class Scratch {
  public:
   Scratch() = default;
-  Scratch(WorkspaceLayout& layout, const CpuDevice& device, size_t bytes)
-      : stride_(round_up(bytes, kAlignment)), offset_(layout.add(stride_ * device.workers())) {}
+  Scratch(WorkspaceLayout& layout, const CpuDevice& device, std::uint64_t bytes)
+      : stride_(aligned_size(bytes)), offset_(layout.add(std::uint64_t{stride_} * device.workers())) {}
 
   template <class T = std::byte>
   T* of(const Arguments& arguments, size_t worker) const {

@@ -27,7 +27,7 @@ class DepthwiseConvolution final : public WeightedKernel {
                               kAlignment)),
         padding_(std::max(plan.x.input, 1) * pixel_bytes_, static_cast<std::byte>(plan.input.zero_point)) {
     packed_bytes_ = divide_up(channels_, kernel.block) * block_bytes_;
-    pointers_ = {layout_, device, (input_rows_ + kernel.rows) * sizeof(void*)};
+    pointers_ = {layout_, device, (std::uint64_t{input_rows_} + kernel.rows) * sizeof(void*)};
     discarded_ = {layout_, device, plan.x.output * pixel_bytes_};
     spread_ = layout_.add(spreads_input_ ? pixels(plan.y.input, plan.x.input) * pixel_bytes_ : 0);
     untrimmed_ = layout_.add(trims_output_ ? pixels(plan.y.output, plan.x.output) * pixel_bytes_ : 0);
@@ -36,7 +36,9 @@ class DepthwiseConvolution final : public WeightedKernel {
     constexpr size_t kStretchBytes = 24 << 10;
     constexpr size_t kLeastStretch = 32;
     const size_t width = divide_up(plan.x.output, interleave_.width);
-    const size_t fitting = kStretchBytes / (pixel_bytes_ * (input_rows_ * plan.x.stride + kernel.rows));
+    const double pixels_per_column =
+        static_cast<double>(input_rows_) * plan.x.stride + static_cast<double>(kernel.rows);
+    const auto fitting = static_cast<size_t>(kStretchBytes / pixels_per_column) / pixel_bytes_;
     stretch_ = divide_up(width, divide_up(width, std::max(fitting, kLeastStretch)));
 
     // A small image has too few bands to share out evenly. Its channels are split too.
@@ -231,6 +233,20 @@ bool accepts(const simd::DepthwiseKernel& kernel, const ConvolutionPlan& plan) {
          weights_fit && suits(kernel, plan.y) && suits(kernel, plan.x);
 }
 
+// Filling up a block of channels, or repeating them, can multiply a size. Within this bound on the packed weights and
+// both images, nothing that the constructor computes from them overflows.
+bool fits_in_memory(const simd::DepthwiseKernel& kernel, const ConvolutionPlan& plan) {
+  const auto channels = static_cast<double>(round_up<size_t>(plan.output_channels(), kernel.block));
+  const auto group = static_cast<double>(kernel.group);
+  const double filter =
+      (plan.y.size + group) * plan.x.size * group * static_cast<double>(kernel.weight_size) + kAlignment;
+  const double pixels = plan.batch * std::max(std::max(plan.y.input, 1) * std::max(1.0 * plan.x.input, 1.0),
+                                              1.0 * plan.y.output * plan.x.output);
+  const auto pixel =
+      static_cast<double>(std::max<size_t>(plan.output_channels(), kernel.block) * element_size(plan.input.type));
+  return std::max(channels * filter, pixels * pixel) < kTooLarge;
+}
+
 double cost_of(const simd::DepthwiseKernel& kernel, const ConvolutionPlan& plan) {
   const auto channels = static_cast<double>(round_up<size_t>(plan.output_channels(), kernel.block));
   const auto rows = static_cast<double>(round_up<size_t>(plan.y.output, kernel.rows));
@@ -247,7 +263,9 @@ void add_depthwise_rows(KernelTable<ConvolutionPlan>& table, const CpuDevice& de
     table.push_back({kernel->name, [kernel](const ConvolutionPlan& plan) { return accepts(*kernel, plan); },
                      [kernel](const ConvolutionPlan& plan) { return cost_of(*kernel, plan); },
                      [kernel, &device](const ConvolutionPlan& plan, const std::string& name) {
-                       return new_kernel<DepthwiseConvolution>(name, device, *kernel, plan);
+                       return fits_in_memory(*kernel, plan)
+                                  ? new_kernel<DepthwiseConvolution>(name, device, *kernel, plan)
+                                  : workspace_too_large();
                      }});
   }
 }

@@ -155,12 +155,12 @@ class GemmConvolution final : public WeightedKernel {
 
   void lay_out_workspace() {
     size_t rows = 0;
-    size_t pointers = 0;
-    size_t staged = 0;
+    std::uint64_t pointers = 0;
+    std::uint64_t staged = 0;
     for (const Phase& phase : phases_) {
       rows = std::max(rows, phase.block_rows);
-      pointers = std::max(pointers, phase.block_rows * phase.taps);
-      staged = std::max(staged, phase.block_rows * staged_stride(phase));
+      pointers = std::max(pointers, std::uint64_t{phase.block_rows} * phase.taps);
+      staged = std::max(staged, std::uint64_t{phase.block_rows} * staged_stride(phase));
     }
     const bool converts_blocks = converter_ != nullptr && feed_ == Feed::Pixels;
     inputs_ = {layout_, device_, pointers * sizeof(void*)};
@@ -168,8 +168,8 @@ class GemmConvolution final : public WeightedKernel {
     addends_ = {layout_, device_, plan_.addend_channels > 0 ? rows * sizeof(void*) : 0};
     row_offsets_ = {layout_, device_, weight_zero_point_ != 0 ? rows * sizeof(std::int32_t) : 0};
     staged_ = {layout_, device_, feed_ == Feed::Gathered || converts_blocks ? staged + kAlignment : 0};
-    converted_ =
-        layout_.add(converter_ != nullptr && !converts_blocks ? input_elements() * operand_size_ + kAlignment : 0);
+    converted_ = layout_.add(
+        converter_ != nullptr && !converts_blocks ? std::uint64_t{input_elements()} * operand_size_ + kAlignment : 0);
   }
 
   // ---- Packing ----
@@ -375,7 +375,29 @@ class GemmConvolution final : public WeightedKernel {
   size_t converted_ = 0;
 };
 
+double phase_count(const ConvolutionPlan& plan) { return plan.transposed ? 1.0 * plan.y.stride * plan.x.stride : 1; }
+
+size_t taps_per_phase(const ConvolutionPlan& plan) {
+  if (!plan.transposed) return plan.taps();
+  return static_cast<size_t>(divide_up(plan.y.size, plan.y.stride)) * divide_up(plan.x.size, plan.x.stride);
+}
+
+// Filling up the tiles can multiply a size. Within this bound on the packed weights and the row of padding, nothing
+// that the constructor computes from them overflows.
+bool fits_in_memory(const simd::GemmKernel& kernel, const ConvolutionPlan& plan) {
+  const auto inputs = static_cast<double>(round_up<size_t>(plan.group_inputs, kernel.step));
+  const double column =
+      static_cast<double>(taps_per_phase(plan) * element_size(plan.weight_type)) * inputs + kAlignment;
+  const auto columns = static_cast<double>(round_up<size_t>(plan.group_outputs, kernel.columns));
+  const double row = must_gather(plan, kernel) ? 1.0 * plan.x.input * plan.group_inputs : 0;
+  return phase_count(plan) * plan.groups * columns * column + row * static_cast<double>(kernel.operand_size) <
+         kTooLarge;
+}
+
 bool accepts(const simd::GemmKernel& kernel, const ConvolutionPlan& plan) {
+  // Each phase has its own weights, even one that no tap reaches.
+  constexpr double kMostPhases = 64 * 64;
+  if (phase_count(plan) > kMostPhases) return false;
   // Half kernels add up partial sums in half, which is sound for a few dozen of them. Deeper layers run in float.
   constexpr std::int32_t kMostHalfDepth = 64 * 256;
   if (plan.input.type == DataType::F16 && plan.taps() * plan.group_inputs > kMostHalfDepth) return false;
@@ -384,9 +406,7 @@ bool accepts(const simd::GemmKernel& kernel, const ConvolutionPlan& plan) {
 
 double cost_of(const CpuDevice& device, const simd::GemmKernel& kernel, const ConvolutionPlan& plan) {
   const size_t pixels = static_cast<size_t>(plan.batch) * plan.y.output * plan.x.output;
-  const size_t taps = plan.transposed ? static_cast<size_t>(divide_up(plan.y.size, plan.y.stride)) *
-                                            divide_up(plan.x.size, plan.x.stride)
-                                      : plan.taps();
+  const size_t taps = taps_per_phase(plan);
   const size_t inputs = plan.group_inputs;
   const bool is_gathered = must_gather(plan, kernel);
   const size_t depth = is_gathered ? taps * inputs : taps * round_up(inputs, kernel.step);
@@ -415,7 +435,8 @@ void add_gemm_rows(KernelTable<ConvolutionPlan>& table, const CpuDevice& device)
     table.push_back({kernel->name, [kernel](const ConvolutionPlan& plan) { return accepts(*kernel, plan); },
                      [kernel, &device](const ConvolutionPlan& plan) { return cost_of(device, *kernel, plan); },
                      [kernel, &device](const ConvolutionPlan& plan, const std::string& name) {
-                       return new_kernel<GemmConvolution>(name, device, *kernel, plan);
+                       return fits_in_memory(*kernel, plan) ? new_kernel<GemmConvolution>(name, device, *kernel, plan)
+                                                            : workspace_too_large();
                      }});
   }
 }

@@ -31,7 +31,9 @@ class MatMulKernel final : public Kernel {
     transposed_ = layout_.add(plan.transpose_a ? rows_ * depth_ * size_ : 0);
   }
 
-  WorkspaceSize workspace() const override { return {layout_.size(), b_count_ * packed_bytes_}; }
+  WorkspaceSize workspace() const override {
+    return {layout_.size(), aligned_size(std::uint64_t{b_count_} * packed_bytes_)};
+  }
   bool packs(size_t input) const override { return product_->packs(input); }
 
   Status prepare(const Arguments& arguments) const override {

@@ -78,7 +78,9 @@ class BilinearKernel final : public ResizeKernel {
   WorkspaceSize workspace() const override { return {layout_.size(), 0}; }
 
  private:
-  size_t wide_bytes(size_t width) const { return (width * plan_.channels + simd::kWideSlack) * sizeof(float); }
+  std::uint64_t wide_bytes(std::uint64_t width) const {
+    return (width * plan_.channels + simd::kWideSlack) * sizeof(float);
+  }
 
   void run_rows(const Arguments& arguments, size_t first, size_t last, size_t worker) const override {
     const std::byte* held[2] = {};

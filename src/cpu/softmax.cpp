@@ -16,7 +16,7 @@ class SoftmaxKernel final : public Kernel {
         kernels_(kernels),
         plan_(plan),
         table_(make_table(plan)),
-        exponentials_(layout_, device, (plan.length + simd::kWideSlack) * sizeof(float)) {}
+        exponentials_(layout_, device, (std::uint64_t{simd::kWideSlack} + plan.length) * sizeof(float)) {}
 
   WorkspaceSize workspace() const override { return {layout_.size(), 0}; }
 

@@ -61,6 +61,7 @@ class ThreadPool final : public Scheduler {
       static_cast<ThreadPool*>(pool)->serve();
       return nullptr;
     };
+    threads_.reserve(workers_.size());  // A thread that has started must get its place.
     while (threads_.size() + 1 < workers_.size()) {
       pthread_t thread{};
       if (const int error = pthread_create(&thread, nullptr, main, this); error != 0) {

@@ -44,7 +44,7 @@ WeightedKernel::WeightedKernel(const std::string& name, const CpuDevice& device,
 
 WorkspaceSize WeightedKernel::workspace() const {
   if (plan_.constant_weights) return {layout_.size(), packed_bytes_};
-  return {layout_.size() + packed_bytes_, 0};
+  return {aligned_size(std::uint64_t{layout_.size()} + packed_bytes_), 0};
 }
 
 bool WeightedKernel::packs(size_t input) const {

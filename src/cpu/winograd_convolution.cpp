@@ -56,8 +56,8 @@ class WinogradConvolution final : public WeightedKernel {
         patch_stride_(round_up(block_tiles_ * inputs_ * sizeof(float), 2 * kAlignment) + kAlignment),
         product_stride_(round_up(block_tiles_ * product_bytes_, 2 * kAlignment) + kAlignment),
         zeros_(std::max(inputs_, outputs_) * sizeof(float)),
-        patches_(layout_, device, kPoints * patch_stride_),
-        products_(layout_, device, kPoints * product_stride_),
+        patches_(layout_, device, std::uint64_t{kPoints} * patch_stride_),
+        products_(layout_, device, std::uint64_t{kPoints} * product_stride_),
         pointers_(layout_, device, 2 * block_tiles_ * sizeof(void*)),
         discarded_(layout_, device, outputs_ * sizeof(float)) {
     packed_bytes_ = header_ + kPoints * panels_ * panel_bytes_ + simd::kPanelSlack;
@@ -213,9 +213,11 @@ class WinogradConvolution final : public WeightedKernel {
 
 bool accepts(const simd::GemmKernel& kernel, const simd::WinogradKernels& transforms, const ConvolutionPlan& plan) {
   const auto is_plain = [](const WindowAxis& axis) { return axis.size == 3 && axis.stride == 1 && axis.dilation == 1; };
-  return plan.method != op::Convolution::Method::Direct && plan.input.type == DataType::F32 && !plan.transposed &&
-         plan.groups == 1 && is_plain(plan.y) && is_plain(plan.x) &&
-         static_cast<size_t>(std::min(plan.group_inputs, plan.group_outputs)) >= transforms.lanes &&
+  const double packed_bytes = static_cast<double>(round_up<size_t>(plan.group_outputs, kernel.columns)) * kPoints *
+                              (plan.group_inputs * 4.0 + kAlignment);
+  return packed_bytes < kTooLarge && plan.method != op::Convolution::Method::Direct &&
+         plan.input.type == DataType::F32 && !plan.transposed && plan.groups == 1 && is_plain(plan.y) &&
+         is_plain(plan.x) && static_cast<size_t>(std::min(plan.group_inputs, plan.group_outputs)) >= transforms.lanes &&
          plan.group_inputs % kernel.step == 0 &&
          (plan.addend_channels == 0 || plan.addend_channels == plan.group_outputs);
 }

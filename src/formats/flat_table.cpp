@@ -23,7 +23,8 @@ struct FlatBuffer::Verifier {
 // Offsets reach only 2 GB. Weights that follow the FlatBuffer in a larger file are found by other means.
 FlatBuffer::FlatBuffer(Span<const std::byte> bytes)
     : bytes_(bytes.data(), std::min<std::size_t>(bytes.size(), FLATBUFFERS_MAX_BUFFER_SIZE - 1)),
-      verifier_(new Verifier{flatbuffers::Verifier(octets(bytes_.data()), bytes_.size())}),
+      verifier_(new Verifier{
+          flatbuffers::Verifier(octets(bytes_.data()), bytes_.size(), /*max_depth=*/1, /*max_tables=*/bytes_.size())}),
       budget_(16 * std::uint64_t{bytes_.size()}) {}
 
 FlatBuffer::~FlatBuffer() = default;

@@ -47,15 +47,18 @@ class Importer {
   Importer(const File& file, const ModelSource& source, const NetworkOptions& options)
       : file_(file), source_(source), options_(options), graph_(workspace_.graph) {
     workspace_.opset = file.opset;
+    graph_.budget = source.budget_for(options);
   }
 
   Result<ImportedGraph> import(const std::vector<TensorInfo>& inputs) && {
     open_scope(file_.graph);
     for (std::size_t i = 0; i < inputs.size(); ++i) TREFOIL_TRY(add_input(source_.inputs[i], inputs[i]));
+    TREFOIL_TRY(graph_.budget.status());
     ImportedGraph imported;
     bool is_complete = true;
     for (const FileNode& node : file_.graph.nodes) {
-      imported.verdicts.push_back({node.outputs.empty() ? "" : node.outputs[0], node.op, judge(node)});
+      TREFOIL_TRY(add_verdict(imported.verdicts, {node.outputs.empty() ? "" : node.outputs[0], node.op, judge(node)},
+                              graph_.budget));
       is_complete = is_complete && imported.verdicts.back().status.ok();
     }
     imported.wanted_constants = inputs_behind(workspace_.wanted_constants);
@@ -199,6 +202,7 @@ class Importer {
     if (branch == nullptr || branch->outputs.size() != results.size()) {
       return invalid("a branch must give each of the node's outputs", name, " does not");
     }
+    TREFOIL_TRY(graph_.budget.admit_nesting(static_cast<int>(scopes_.size())));
     open_scope(*branch);
     const Status status = import_subgraph(*branch, results);
     scopes_.pop_back();
@@ -269,11 +273,11 @@ bool has_signature(const Memory& bytes) {
   return bytes.bytes > 0 && *bytes.address().as<char>() == kVersionField;
 }
 
-Result<std::shared_ptr<const ModelSource>> open(const Memory& bytes, const OpenBeside& open_beside) {
-  TREFOIL_LET(file, File::parse(bytes, open_beside));
+Result<std::shared_ptr<ModelSource>> open(const Memory& bytes, const OpenBeside& open_beside, const Limits& limits) {
+  TREFOIL_LET(file, File::parse(bytes, open_beside, limits));
   const auto source = std::make_shared<Source>(std::move(file));
   TREFOIL_TRY(source->declare_ports());
-  return std::shared_ptr<const ModelSource>(source);
+  return std::shared_ptr<ModelSource>(source);
 }
 
 std::vector<std::string> operator_names() {

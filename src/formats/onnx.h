@@ -9,7 +9,7 @@ namespace trefoil::onnx {
 bool has_signature(const Memory& bytes);
 
 /// `open_beside` is not kept.
-Result<std::shared_ptr<const ModelSource>> open(const Memory& bytes, const OpenBeside& open_beside);
+Result<std::shared_ptr<ModelSource>> open(const Memory& bytes, const OpenBeside& open_beside, const Limits& limits);
 
 /// Those that can be imported.
 std::vector<std::string> operator_names();

@@ -6,6 +6,7 @@
 #include "backend/host_device.h"
 #include "core/types.h"
 #include "formats/onnx_operators.h"
+#include "recipes/recipes.h"
 
 namespace trefoil::onnx {
 namespace {
@@ -62,30 +63,21 @@ void shape_of(NodeImport& n) {
 
 void size_of(NodeImport& n) { set_measured_output(n, {}, {product(n.shape(n.operand(0).id))}); }
 
-// start, start + step...
-ValueId sequence(NodeImport& n, DataType type, double start, double step, double count) {
-  constexpr std::int32_t kMaxCount = 1 << 24;
-  if (!(count <= kMaxCount))
-    return n.fail(unsupported("the range is too long", "got ", count, "; the limit is ", kMaxCount));
-  std::vector<double> numbers(static_cast<std::size_t>(std::max(count, 0.0)));
-  for (std::size_t i = 0; i < numbers.size(); ++i) numbers[i] = start + static_cast<double>(i) * step;
-  return n.constant({{static_cast<std::int32_t>(numbers.size())}, type}, numbers);
-}
-
 void range(NodeImport& n) {
   const double start = n.known_value(0, "the start");
   const double limit = n.known_value(1, "the limit");
   const double step = n.known_value(2, "the step");
   if (!n.require(step != 0, "a step cannot be 0")) return;
-  n.set_output(sequence(n, n.type(n.operand(0).id), start, step, std::ceil((limit - start) / step)));
+  n.set_output(
+      recipes::sequence(n, n.type(n.operand(0).id), std::max(std::ceil((limit - start) / step), 0.0), start, step));
 }
 
 // For each element of the last two axes, its column less its row.
 ValueId diagonal_numbers(NodeImport& n, const Shape& shape) {
   if (!n.require(shape.rank() >= 2, "matrices need two axes or more")) return kNoValue;
   const std::int32_t rows = shape[shape.rank() - 2];
-  const ValueId columns = sequence(n, DataType::S32, 0, 1, shape[shape.rank() - 1]);
-  return n.minus(columns, n.reshape(sequence(n, DataType::S32, 0, 1, rows), {rows, 1}));
+  const ValueId columns = recipes::sequence(n, DataType::S32, shape[shape.rank() - 1]);
+  return n.minus(columns, n.reshape(recipes::sequence(n, DataType::S32, rows), {rows, 1}));
 }
 
 void eye_like(NodeImport& n) {

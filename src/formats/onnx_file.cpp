@@ -5,9 +5,6 @@
 namespace trefoil::onnx {
 namespace {
 
-// Graphs nest through the attributes of their nodes, and both reading and importing them recurse.
-constexpr int kMaxNesting = 32;
-
 std::string text_field(Message message, std::uint32_t field) {
   return std::string(message.find(bytes(field)) ? message.text() : "");
 }
@@ -37,7 +34,8 @@ FilePort read_port(Message message) {
 
 class Reader {
  public:
-  Reader(const Memory& memory, const OpenBeside& open_beside) : memory_(memory), open_beside_(open_beside) {}
+  Reader(const Memory& memory, const OpenBeside& open_beside, const Limits& limits)
+      : memory_(memory), open_beside_(open_beside), budget_(limits) {}
 
   Result<File> read_model(const Message& whole) {
     enum : std::uint32_t { kGraph = 7, kOpset = 8, kDomain = 1, kVersion = 2 };
@@ -58,6 +56,7 @@ class Reader {
   Result<FileTensor> read_tensor(Message message) {
     enum : std::uint32_t { kExtents = 1, kType = 2, kFloats = 4, kInt32s = 5, kInt64s = 7, kName = 8, kRaw = 9 };
     enum : std::uint32_t { kExternal = 13, kLocation = 14, kKey = 1, kValue = 2 };
+    TREFOIL_TRY(budget_.spend(sizeof(FileTensor)));
     StoredTensor stored;
     while (message.next()) {
       const std::uint64_t field = message.key();
@@ -82,6 +81,7 @@ class Reader {
 
   Status read_attribute(Message message, int depth, Attribute& attribute) {
     enum : std::uint32_t { kName = 1, kFloat, kInteger, kText, kTensor, kGraph, kFloats, kIntegers, kTexts };
+    TREFOIL_TRY(budget_.spend(sizeof attribute));
     while (message.next()) {
       const std::uint64_t field = message.key();
       if (field == bytes(kName)) {
@@ -104,6 +104,7 @@ class Reader {
 
   Status read_node(Message message, int depth, FileNode& node) {
     enum : std::uint32_t { kInput = 1, kOutput = 2, kOperator = 4, kAttribute = 5, kDomain = 7 };
+    TREFOIL_TRY(budget_.count_node());
     const std::string domain = text_field(message, kDomain);
     node.op = (is_standard(domain) ? "" : domain + ".") + text_field(message, kOperator);
     while (message.next()) {
@@ -121,7 +122,8 @@ class Reader {
 
   Status read_graph(Message message, int depth, FileGraph& graph) {
     enum : std::uint32_t { kNode = 1, kInitializer = 5, kInput = 11, kOutput = 12, kSparseInitializer = 15 };
-    if (depth > kMaxNesting) return unsupported("graphs are nested too deeply", "the limit is ", kMaxNesting);
+    // Graphs nest through the attributes of their nodes, and both reading and importing them recurse.
+    TREFOIL_TRY(budget_.admit_nesting(depth));
     while (message.next()) {
       const std::uint64_t field = message.key();
       if (field == bytes(kNode)) {
@@ -142,6 +144,7 @@ class Reader {
 
   const Memory& memory_;
   const OpenBeside& open_beside_;
+  graph::Budget budget_;
 };
 
 }  // namespace
@@ -153,7 +156,7 @@ const Attribute* FileNode::attribute(std::string_view name) const {
   return nullptr;
 }
 
-Result<File> File::parse(const Memory& memory, const OpenBeside& open_beside) {
+Result<File> File::parse(const Memory& memory, const OpenBeside& open_beside, const Limits& limits) {
   std::map<std::string, Memory> opened;
   const OpenBeside open_once = [&](const std::string& location) -> Result<Memory> {
     if (const auto found = opened.find(location); found != opened.end()) return found->second;
@@ -161,7 +164,8 @@ Result<File> File::parse(const Memory& memory, const OpenBeside& open_beside) {
     return opened[location] = file;
   };
   const char* fault = nullptr;
-  Result<File> file = Reader(memory, open_once).read_model({{memory.address().as<char>(), memory.bytes}, fault});
+  Result<File> file =
+      Reader(memory, open_once, limits).read_model({{memory.address().as<char>(), memory.bytes}, fault});
   return fault == nullptr ? std::move(file) : damaged(fault);
 }
 

@@ -121,6 +121,7 @@ class Resampler {
     const double shrink = antialiases_ ? std::min(axis.scale, 1.0) : 1;
     const double radius = std::ceil((mode_ == "linear" ? 1 : 2) / shrink);
     if (2 * radius > kMaxTaps) return n_.fail(unsupported("too much antialiasing", "the limit is ", kMaxTaps, " taps"));
+    if (!n_.check_table("the taps", 2 * radius * axis.output)) return kNoValue;
     const auto taps = static_cast<std::size_t>(2 * radius);
     const bool excludes_outside = n_.flag("exclude_outside");
     std::vector<Integers> indices(taps, Integers(axis.output));

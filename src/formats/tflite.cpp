@@ -11,23 +11,27 @@ namespace {
 
 class Importer {
  public:
-  Importer(const File& file, const NetworkOptions& options)
+  Importer(const File& file, const NetworkOptions& options, const graph::Budget& budget)
       : file_(file),
         options_(options),
         buffer_(file.bytes()),
         variables_(file, buffer_, graph_),
         is_written_(file.tensors.size()),
-        is_assumed_(file.tensors.size()) {}
+        is_assumed_(file.tensors.size()) {
+    graph_.budget = budget;
+  }
 
   Result<ImportedGraph> import(const std::vector<TensorInfo>& inputs) && {
     for (const FileTensor& tensor : file_.tensors) declare(tensor);
     for (std::size_t i = 0; i < inputs.size(); ++i) TREFOIL_TRY(add_input(file_.inputs[i], inputs[i]));
+    TREFOIL_TRY(graph_.budget.status());
     std::vector<Verdict> verdicts;
     for (const FileNode& node : file_.nodes) {
       const std::string name = node.outputs.empty() ? "" : file_.tensors[node.outputs[0]].name;
       const std::size_t earlier = graph_.nodes.size();
-      Verdict& verdict = verdicts.emplace_back(Verdict{name, operator_name(node), judge(node)});
+      Verdict verdict{name, operator_name(node), judge(node)};
       verdict.needs_host = graph_.nodes.size() > earlier && graph_.nodes.back().operation.as<op::Lambda>() != nullptr;
+      TREFOIL_TRY(add_verdict(verdicts, std::move(verdict), graph_.budget));
     }
     if (buffer_.damaged()) return failure(StatusCode::BadFile, "the model is damaged: a node's options are unreadable");
     for (const ValueId id : file_.outputs) {
@@ -234,7 +238,7 @@ class Source final : public ModelSource {
 
   Result<ImportedGraph> import(const std::vector<TensorInfo>& input_infos,
                                const NetworkOptions& options) const override {
-    return Importer(file_, options).import(input_infos);
+    return Importer(file_, options, budget_for(options)).import(input_infos);
   }
 
  private:
@@ -243,9 +247,9 @@ class Source final : public ModelSource {
 
 }  // namespace
 
-Result<std::shared_ptr<const ModelSource>> open(const Memory& bytes) {
-  TREFOIL_LET(file, File::parse(bytes));
-  return std::shared_ptr<const ModelSource>(std::make_shared<Source>(std::move(file)));
+Result<std::shared_ptr<ModelSource>> open(const Memory& bytes, const Limits& limits) {
+  TREFOIL_LET(file, File::parse(bytes, limits));
+  return std::shared_ptr<ModelSource>(std::make_shared<Source>(std::move(file)));
 }
 
 }  // namespace trefoil::tflite

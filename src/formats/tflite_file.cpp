@@ -116,11 +116,12 @@ Status read_tensor(const Table& stored, FileTensor& tensor) {
   return tensor.is_variable ? unsupported("a variable tensor may only be the state of a recurrent operator") : Status();
 }
 
-Status read_tensors(const Table& model, const Table& subgraph, File& file) {
+Status read_tensors(const Table& model, const Table& subgraph, graph::Budget& budget, File& file) {
   const std::vector<Table> buffers = model.tables(schema::model::kBuffers);
   for (const Table& stored : subgraph.tables(schema::subgraph::kTensors)) {
     FileTensor& tensor = file.tensors.emplace_back();
     tensor.name = stored.text(schema::tensor::kName);
+    TREFOIL_TRY(budget.spend(sizeof tensor + tensor.name.size()));
     if (const std::size_t index = stored.get(schema::tensor::kBuffer); index != 0) {
       if (index >= buffers.size()) return damaged("a tensor uses buffer ", index, " of ", buffers.size());
       const Table& buffer = buffers[index];
@@ -144,11 +145,12 @@ Status check_indices(const File& file, const std::vector<std::int32_t>& indices,
   return {};
 }
 
-Status read_nodes(const Table& model, const Table& subgraph, File& file) {
+Status read_nodes(const Table& model, const Table& subgraph, graph::Budget& budget, File& file) {
   const std::vector<Table> codes = model.tables(schema::model::kOperatorCodes);
   for (const Table& stored : subgraph.tables(schema::subgraph::kOperators)) {
     const std::size_t index = stored.get(schema::node::kCodeIndex);
     if (index >= codes.size()) return damaged("a node uses operator code ", index, " of ", codes.size());
+    TREFOIL_TRY(budget.count_node());
     FileNode& node = file.nodes.emplace_back();
     node.code = std::max<std::int32_t>(codes[index].get(schema::operator_code::kShortCode),
                                        codes[index].get(schema::operator_code::kCode));
@@ -169,7 +171,8 @@ Status read_nodes(const Table& model, const Table& subgraph, File& file) {
   return {};
 }
 
-Status read_called_graphs(FlatBuffer& buffer, const Table& model, const std::vector<Table>& subgraphs, File& file) {
+Status read_called_graphs(FlatBuffer& buffer, const Table& model, const std::vector<Table>& subgraphs,
+                          graph::Budget& budget, File& file) {
   for (FileNode& node : file.nodes) {
     if (node.code != schema::kCallOnce) continue;
     const std::int32_t index = buffer.table_at(node.options_position).get(schema::kCalledGraph);
@@ -179,8 +182,8 @@ Status read_called_graphs(FlatBuffer& buffer, const Table& model, const std::vec
     node.called = file.called_once.size();
     File& called = file.called_once.emplace_back();
     called.memory = file.memory;
-    TREFOIL_TRY(read_tensors(model, subgraphs[index], called));
-    TREFOIL_TRY(read_nodes(model, subgraphs[index], called));
+    TREFOIL_TRY(read_tensors(model, subgraphs[index], budget, called));
+    TREFOIL_TRY(read_nodes(model, subgraphs[index], budget, called));
   }
   return {};
 }
@@ -198,16 +201,16 @@ void read_signature(const Table& model, File& file) {
   }
 }
 
-Status read_model(FlatBuffer& buffer, File& file) {
+Status read_model(FlatBuffer& buffer, graph::Budget& budget, File& file) {
   const Table model = buffer.root();
   const std::vector<Table> subgraphs = model.tables(schema::model::kSubgraphs);
   if (subgraphs.empty()) return damaged("it has no graph");
   if (const std::uint32_t version = model.get(schema::model::kVersion); version != 3) {
     return unsupported("unsupported .tflite version", "got ", version, "; accepted: 3");
   }
-  TREFOIL_TRY(read_tensors(model, subgraphs[0], file));
-  TREFOIL_TRY(read_nodes(model, subgraphs[0], file));
-  TREFOIL_TRY(read_called_graphs(buffer, model, subgraphs, file));
+  TREFOIL_TRY(read_tensors(model, subgraphs[0], budget, file));
+  TREFOIL_TRY(read_nodes(model, subgraphs[0], budget, file));
+  TREFOIL_TRY(read_called_graphs(buffer, model, subgraphs, budget, file));
   file.inputs = subgraphs[0].numbers<std::int32_t>(schema::subgraph::kInputs);
   file.outputs = subgraphs[0].numbers<std::int32_t>(schema::subgraph::kOutputs);
   file.description = model.text(schema::model::kDescription);
@@ -242,7 +245,7 @@ int type_code(DataType type) {
   return static_cast<int>(std::find_if(std::begin(kTypes), std::end(kTypes), is_it) - kTypes);
 }
 
-Result<File> File::parse(const Memory& memory) {
+Result<File> File::parse(const Memory& memory, const Limits& limits) {
   File file;
   file.memory = memory;
   if (memory.bytes < 8) return damaged("it has only ", memory.bytes, " bytes");
@@ -250,7 +253,8 @@ Result<File> File::parse(const Memory& memory) {
     return failure(StatusCode::BadFile, "not a .tflite model", "bytes 4 to 7 are not TFL3");
   }
   FlatBuffer buffer(file.bytes());
-  const Status status = read_model(buffer, file);
+  graph::Budget budget(limits);
+  const Status status = read_model(buffer, budget, file);
   if (buffer.damaged()) return damaged("its ", memory.bytes, " bytes fail the FlatBuffers verifier");
   TREFOIL_TRY(status);
   return file;

@@ -46,7 +46,7 @@ struct FileNode {
 inline constexpr const char* kQuantizersMark = "Quantised by Trefoil";
 
 struct File {
-  static Result<File> parse(const Memory& memory);
+  static Result<File> parse(const Memory& memory, const Limits& limits);
 
   Span<const std::byte> bytes() const { return {memory.address().as(), memory.bytes}; }
 

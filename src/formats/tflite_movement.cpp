@@ -132,11 +132,9 @@ ValueId range(Composition& b) {
   // In the tensor's own precision, which decides whether the last element fits.
   const double steps =
       is_float(type) ? static_cast<float>(limit - start) / static_cast<float>(step) : (limit - start) / step;
-  if (!std::isfinite(steps) || steps < 0 || steps > recipes::kMaxTableSize) {
-    return b.fail(invalid("the step must reach the limit", "got ", start, " to ", limit, " by ", step,
-                          "; the most steps are ", recipes::kMaxTableSize));
-  }
-  return recipes::sequence(b, type, static_cast<std::int64_t>(std::ceil(steps)), start, step);
+  if (!(steps >= 0))
+    return b.fail(invalid("the step must reach the limit", "got ", start, " to ", limit, " by ", step));
+  return recipes::sequence(b, type, std::ceil(steps), start, step);
 }
 
 Status broadcast_shapes(NodeImport& node) {
@@ -156,6 +154,7 @@ Status densify(NodeImport& node) {
   graph::Value& output = node.graph().values[node.output()];
   output.info = input.info;
   output.contents = input.contents;
+  output.is_folded = input.is_folded;
   return {};
 }
 

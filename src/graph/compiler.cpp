@@ -72,6 +72,25 @@ class Compiler {
     return {};
   }
 
+  Status check_total(std::uint64_t arena_bytes) const {
+    std::uint64_t bytes = cpu_ != nullptr ? 2 * arena_bytes : arena_bytes;
+    std::vector<bool> is_counted(graph_.values.size());
+    for (std::size_t index = 0; index < graph_.nodes.size(); ++index) {
+      const Kernel* kernel = program_.steps[index].kernel.get();
+      if (kernel == nullptr) continue;
+      bytes += kernel->workspace().persistent;
+      const std::vector<ValueId>& inputs = graph_.nodes[index].inputs;
+      for (std::size_t i = 0; i < inputs.size(); ++i) {
+        const ValueId id = inputs[i];
+        if (id == kNoValue || !graph_.values[id].contents || kernel->packs(i) || is_counted[id]) continue;
+        is_counted[id] = true;
+        bytes += graph_.values[id].info.byte_size();
+      }
+    }
+    for (const State& state : graph_.states) bytes += graph_.values[state.current].info.byte_size();
+    return Budget(graph_.budget).spend(bytes);
+  }
+
   Status allocate_arena() {
     std::vector<std::size_t> temporary_bytes;
     for (const Program::Step& step : program_.steps) {
@@ -82,7 +101,9 @@ class Compiler {
       return failure(StatusCode::OutOfMemory, "the arena is too large", "it needs ", bytes, " bytes; the limit is ",
                      kMaxTensorBytes);
     }
+    TREFOIL_TRY(check_total(bytes));
     program_.arena = Tensor(context_, TensorInfo({static_cast<std::int32_t>(bytes)}, DataType::U8));
+    if (Access::state(program_.arena) == nullptr) return Status(detail::OutOfMemory{});
     Access::state(program_.arena)->storage->is_arena = true;
     if (cpu_ != nullptr) {
       TREFOIL_LET(twin, cpu_->allocate(bytes));

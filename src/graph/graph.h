@@ -6,6 +6,7 @@
 #include <string>
 #include <vector>
 
+#include "graph/budget.h"
 #include "runtime/binding.h"
 
 namespace trefoil::graph {
@@ -18,10 +19,8 @@ class Operation {
  public:
   template <class Op>
   explicit Operation(const Op& op)
-      : Operation(detail::binding<Op, Backend::Cpu>(), detail::binding<Op, Backend::OpenCL>(),
-                  std::make_shared<Op>(op)) {}
-  Operation(const Binding& host, const Binding& opencl, std::shared_ptr<void> parameters)
-      : host_(&host), opencl_(&opencl), parameters_(std::move(parameters)), owned_(host.adopt(parameters_.get())) {}
+      : Operation(detail::binding<Op, Backend::Cpu>(), detail::binding<Op, Backend::OpenCL>(), &op, copy_of<Op>) {}
+  Operation(const Binding& host, const Binding& opencl, const void* op, std::shared_ptr<void> (*copy)(const void*));
 
   /// Copies share their parameters, which passes change. This one has `copy` of them instead.
   Operation with_parameters(std::shared_ptr<void> copy) const {
@@ -44,10 +43,15 @@ class Operation {
   }
 
  private:
+  template <class Op>
+  static std::shared_ptr<void> copy_of(const void* op) {
+    return std::make_shared<Op>(*static_cast<const Op*>(op));
+  }
+
   const Binding* host_;
   const Binding* opencl_;
+  std::shared_ptr<void> owned_;  ///< comes first, so that a Lambda is freed even if it cannot be copied
   std::shared_ptr<void> parameters_;
-  std::shared_ptr<void> owned_;
 };
 
 /// Gives a constant's bytes. They are computed only when asked for and not kept, so that weights which are
@@ -84,7 +88,7 @@ struct Graph {
   ValueId add_value(Value value);
 
   /// Completes the outputs' descriptors. A node whose inputs are all constant makes its output a constant instead
-  /// of joining the graph.
+  /// of joining the graph, unless that would take too long.
   Status add_node(Node node);
 
   std::vector<const TensorInfo*> input_infos(const Node& node) const;
@@ -95,6 +99,7 @@ struct Graph {
   std::vector<ValueId> inputs;
   std::vector<ValueId> outputs;
   std::vector<State> states;
+  Budget budget{};
 };
 
 }  // namespace trefoil::graph

@@ -1,14 +1,17 @@
 #include "graph/memory_plan.h"
 
 #include <algorithm>
+#include <utility>
 
-#include "graph/states.h"
 #include "ops/checks.h"
 
 namespace trefoil::graph {
 
 MemoryPlan::MemoryPlan(const Graph& graph)
-    : homes_(graph.values.size()), blocks_(graph.values.size()), is_free_(graph.nodes.size()) {
+    : homes_(graph.values.size()),
+      blocks_(graph.values.size()),
+      is_free_(graph.nodes.size()),
+      is_current_state_(graph.values.size()) {
   const auto end = static_cast<int>(graph.nodes.size());
   for (int step = 0; step < end; ++step) {
     const Node& node = graph.nodes[step];
@@ -22,6 +25,7 @@ MemoryPlan::MemoryPlan(const Graph& graph)
   for (const State& state : graph.states) {
     blocks_[state.current] = {graph.values[state.current].info.byte_size(), 0, end};
     blocks_[state.next].last = end;
+    is_current_state_[state.current] = true;
   }
 
   for (int step = 0; step < end; ++step) {
@@ -42,6 +46,11 @@ MemoryPlan::Home MemoryPlan::root_of(ValueId id) const {
   Home root{id, 0};
   while (homes_[root.parent].parent != kNoValue) {
     root = {homes_[root.parent].parent, root.offset + homes_[root.parent].offset};
+  }
+  // Concatenations may lie inside each other as deep as the graph is long, so the way there is shortened.
+  for (Home at{id, root.offset}; at.parent != root.parent;) {
+    const Home next = std::exchange(homes_[at.parent], {root.parent, at.offset});
+    at = {next.parent, at.offset - next.offset};
   }
   return root;
 }
@@ -69,7 +78,7 @@ bool MemoryPlan::share_concatenation(const Graph& graph, const Node& node) {
     if (!fills_its_block(graph, id) || graph.values[id].info.quantization() != output.quantization()) return false;
     roots.push_back(root_of(id).parent);
     // Updating the state would change the result, which may be an output or a next state.
-    if (is_current_state(graph, roots.back())) return false;
+    if (is_current_state_[roots.back()]) return false;
   }
   std::vector<ValueId> sorted = roots;
   std::sort(sorted.begin(), sorted.end());

@@ -40,9 +40,10 @@ class MemoryPlan {
   bool share_concatenation(const Graph& graph, const Node& node);
   void share_elementwise(const Graph& graph, const Node& node, int step);
 
-  std::vector<Home> homes_;
+  mutable std::vector<Home> homes_;
   std::vector<ArenaBlock> blocks_;  ///< one per value, then one per node
   std::vector<bool> is_free_;
+  std::vector<bool> is_current_state_;
 };
 
 }  // namespace trefoil::graph

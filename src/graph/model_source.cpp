@@ -1,6 +1,7 @@
 #include "graph/model_source.h"
 
 #include <algorithm>
+#include <cstring>
 
 #include "core/error.h"
 #include "graph/states.h"
@@ -21,12 +22,16 @@ Status check_constant_inputs(const ModelSource& source, const NetworkOptions& op
 }
 
 Status add_taps(graph::Graph& graph, const std::vector<std::string>& taps) {
+  if (taps.empty()) return {};
+  std::map<std::string_view, graph::ValueId> named;
+  for (std::size_t id = 0; id < graph.values.size(); ++id) {
+    const graph::Value& value = graph.values[id];
+    if (!value.name.empty() && value.info.has_shape()) named.emplace(value.name, static_cast<graph::ValueId>(id));
+  }
   for (const std::string& tap : taps) {
-    const auto found = std::find_if(graph.values.begin(), graph.values.end(), [&](const graph::Value& value) {
-      return value.name == tap && !tap.empty() && value.info.has_shape();
-    });
-    if (found == graph.values.end()) return unknown_tap(tap);
-    graph.outputs.push_back(static_cast<graph::ValueId>(found - graph.values.begin()));
+    const auto found = named.find(tap);
+    if (found == named.end()) return unknown_tap(tap);
+    graph.outputs.push_back(found->second);
   }
   return {};
 }
@@ -45,7 +50,8 @@ Result<ImportedGraph> import_with_verdicts(const Model& model, const NetworkOpti
     if (shape.rank() != declared.shape().rank()) {
       return invalid("wrong rank", place, " was given shape ", shape, "; the model declares ", declared.shape());
     }
-    inputs.emplace_back(shape, declared.data_type(), declared.quantization());
+    const TensorInfo& input = inputs.emplace_back(shape, declared.data_type(), declared.quantization());
+    if (check_descriptor("", input).ok()) TREFOIL_TRY(within(place, source.budget_for(options).admit(input)));
   }
   return source.import(inputs, options);
 }
@@ -80,6 +86,15 @@ Result<std::vector<std::size_t>> inputs_wanted_as_constants(const Model& model, 
   return std::move(imported.wanted_constants);
 }
 
+Status add_verdict(std::vector<Verdict>& verdicts, Verdict verdict, graph::Budget& budget) {
+  const std::size_t text = verdict.name.size() + verdict.op.size() + std::strlen(verdict.status.message());
+  if (!budget.admit_nodes(verdicts.size() + 1).ok() || !budget.spend(text).ok()) {
+    return within(join({"node ", verdicts.size(), " ", verdict.op}), budget.status());
+  }
+  verdicts.push_back(std::move(verdict));
+  return {};
+}
+
 Status unknown_tap(const std::string& name) {
   return invalid("unknown tap", "the model computes no tensor named '", name, "'");
 }
@@ -91,8 +106,10 @@ Result<graph::Graph> import_graph(const Model& model, const NetworkOptions& opti
   if (!imported.has_taps) TREFOIL_TRY(add_taps(graph, options.taps));
   for (const graph::ValueId id : graph.outputs) {
     TREFOIL_TRY(check_descriptor(join({"output '", graph.values[id].name, "'"}).c_str(), graph.values[id].info));
+    TREFOIL_TRY(graph.budget.admit(graph.values[id].info));
   }
   graph::isolate_states(graph);
+  TREFOIL_TRY(graph.budget.status());
   return std::move(graph);
 }
 

@@ -26,14 +26,22 @@ class detail::ModelSource {
   /// `inputs` has a valid descriptor for each of the model's.
   virtual Result<ImportedGraph> import(const std::vector<TensorInfo>& inputs, const NetworkOptions& options) const = 0;
 
+  graph::Budget budget_for(const NetworkOptions& options) const {
+    return graph::Budget(options.limits.value_or(limits));
+  }
+
   std::vector<Model::Port> inputs;
   std::vector<Model::Port> outputs;
+  Limits limits;
   bool binds_constants = false;  ///< whether `import` heeds `NetworkOptions::constant_inputs`
   /// Its integer inputs then stand for the real numbers that the float model took.
   bool is_from_quantizer = false;
 };
 
 using detail::ModelSource;
+
+/// Fails once the model is past a limit, after which no more nodes may be tried.
+Status add_verdict(std::vector<Verdict>& verdicts, Verdict verdict, graph::Budget& budget);
 
 /// The model's graph for these options, with the taps among its outputs and its states isolated, or a failure that
 /// lists all bad nodes.

@@ -3,6 +3,7 @@
 #include <atomic>
 
 #include "core/error.h"
+#include "core/guarded.h"
 #include "graph/model_source.h"
 #include "graph/prepare.h"
 #include "graph/program.h"
@@ -39,11 +40,14 @@ struct detail::NetworkState {
     TREFOIL_LET(placement, graph::place_nodes(context, graph, wanted));
     graph::WeightCache cache = weights.kept_for(graph);
     TREFOIL_LET(compiled, graph::Program::compile(context, graph, placement, cache, for_these_shapes));
+    std::vector<Tensor> new_inputs = share_all(compiled.inputs);
+    std::vector<Tensor> new_outputs = share_all(compiled.outputs);
+    options = NetworkOptions(wanted);
+    // Nothing below can fail.
     program = std::move(compiled);
     weights = std::move(cache);
-    inputs = share_all(program.inputs);
-    outputs = share_all(program.outputs);
-    options = wanted;
+    inputs = std::move(new_inputs);
+    outputs = std::move(new_outputs);
     return {};
   }
 
@@ -69,30 +73,36 @@ Network& Network::operator=(Network&& other) noexcept = default;
 Network::~Network() = default;
 
 Status Network::validate(const Model& model, const NetworkOptions& options) {
-  return import_graph(model, options).status();
+  return guarded([&] { return import_graph(model, options).status(); });
 }
 
 Status Network::configure(const Context& context, const Model& model, const NetworkOptions& options) {
-  auto state = std::make_unique<detail::NetworkState>(context, model);
-  TREFOIL_TRY(state->plan(options));
-  state_ = std::move(state);
-  return {};
+  return guarded([&]() -> Status {
+    auto state = std::make_unique<detail::NetworkState>(context, model);
+    TREFOIL_TRY(state->plan(options));
+    state_ = std::move(state);
+    return {};
+  });
 }
 
 Status Network::resize(const std::vector<Shape>& input_shapes) {
-  if (!state_) return not_configured();
-  NetworkOptions options = state_->options;
-  options.input_shapes = input_shapes;
-  return state_->plan(options);
+  return guarded([&]() -> Status {
+    if (!state_) return not_configured();
+    NetworkOptions options = state_->options;
+    options.input_shapes = input_shapes;
+    return state_->plan(options);
+  });
 }
 
 Result<Network> Network::clone() const {
-  if (!state_) return not_configured();
-  Network twin;
-  twin.state_ = std::make_unique<detail::NetworkState>(state_->context, state_->model);
-  twin.state_->weights = state_->weights;
-  TREFOIL_TRY(twin.state_->plan(state_->options, state_->program.shape_dependent));
-  return twin;
+  return guarded([&]() -> Result<Network> {
+    if (!state_) return not_configured();
+    Network twin;
+    twin.state_ = std::make_unique<detail::NetworkState>(state_->context, state_->model);
+    twin.state_->weights = state_->weights;
+    TREFOIL_TRY(twin.state_->plan(state_->options, state_->program.shape_dependent));
+    return twin;
+  });
 }
 
 Status Network::run() {
@@ -109,9 +119,11 @@ Status Network::reset() {
 }
 
 Result<std::vector<double>> Network::profile() {
-  if (!state_) return not_configured();
-  TREFOIL_TRY(state_->check_tensors());
-  return state_->program.profile(/*with_transfers=*/true);
+  return guarded([&]() -> Result<std::vector<double>> {
+    if (!state_) return not_configured();
+    TREFOIL_TRY(state_->check_tensors());
+    return state_->program.profile(/*with_transfers=*/true);
+  });
 }
 
 void Network::cancel() {

@@ -1,7 +1,5 @@
 #include "graph/states.h"
 
-#include <algorithm>
-
 namespace trefoil::graph {
 namespace {
 
@@ -13,10 +11,6 @@ ValueId add_copy(Graph& graph, ValueId id) {
 }
 
 }  // namespace
-
-bool is_current_state(const Graph& graph, ValueId id) {
-  return std::any_of(graph.states.begin(), graph.states.end(), [&](const State& state) { return state.current == id; });
-}
 
 void isolate_states(Graph& graph) {
   std::vector<bool> is_overwritten(graph.values.size());

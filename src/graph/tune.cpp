@@ -6,6 +6,7 @@
 #include <deque>
 #include <map>
 
+#include "core/guarded.h"
 #include "core/half.h"
 #include "cpu/cpu.h"
 #include "graph/lone_node.h"
@@ -216,14 +217,16 @@ class Search {
 namespace trefoil {
 
 Result<std::string> tune(const Context& context, const Model& model, const TuneOptions& options) {
-  if (context.backend() != Backend::OpenCL) {
-    return invalid("only an OpenCL context can be tuned", "this one is ", to_string(context.backend()));
-  }
-  if (!(options.seconds > 0)) return invalid("the time for tuning must be positive", "got ", options.seconds);
-  Device& device = *detail::Access::device(context);
-  TREFOIL_LET(cpu, opencl::cpu_beside(device, cpu::open_device));
-  TREFOIL_LET(graph, graph::prepare_graph(Backend::OpenCL, model, options.network));
-  return graph::Search(device, *cpu, graph, options).run();
+  return guarded([&]() -> Result<std::string> {
+    if (context.backend() != Backend::OpenCL) {
+      return invalid("only an OpenCL context can be tuned", "this one is ", to_string(context.backend()));
+    }
+    if (!(options.seconds > 0)) return invalid("the time for tuning must be positive", "got ", options.seconds);
+    Device& device = *detail::Access::device(context);
+    TREFOIL_LET(cpu, opencl::cpu_beside(device, cpu::open_device));
+    TREFOIL_LET(graph, graph::prepare_graph(Backend::OpenCL, model, options.network));
+    return graph::Search(device, *cpu, graph, options).run();
+  });
 }
 
 }  // namespace trefoil

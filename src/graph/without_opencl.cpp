@@ -2,19 +2,23 @@
 #include <trefoil/tune.h>
 
 #include "opencl/opencl.h"
+#include "runtime/left_out.h"
 
 namespace trefoil {
 namespace {
 
-Status left_out() { return failure(StatusCode::DeviceError, "this build of Trefoil leaves out OpenCL"); }
+// As on a device with no driver, which apps are ready for.
+Status no_opencl() { return left_out("OpenCL", StatusCode::DeviceError); }
 
 }  // namespace
 
-Result<std::shared_ptr<Device>> opencl::open_device(const ContextOptions& /*options*/) { return left_out(); }
-Result<std::shared_ptr<Device>> opencl::cpu_beside(Device& /*device*/, DeviceOpener /*open_cpu*/) { return left_out(); }
+Result<std::shared_ptr<Device>> opencl::open_device(const ContextOptions& /*options*/) { return no_opencl(); }
+Result<std::shared_ptr<Device>> opencl::cpu_beside(Device& /*device*/, DeviceOpener /*open_cpu*/) {
+  return no_opencl();
+}
 
 Result<std::string> tune(const Context& /*context*/, const Model& /*model*/, const TuneOptions& /*options*/) {
-  return left_out();
+  return no_opencl();
 }
 
 }  // namespace trefoil

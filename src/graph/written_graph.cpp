@@ -6,6 +6,7 @@
 
 #include "backend/host_device.h"
 #include "core/error.h"
+#include "core/guarded.h"
 #include "graph/model_source.h"
 #include "runtime/access.h"
 
@@ -43,9 +44,10 @@ struct Record final : ModelSource {
     }
   };
 
-  Result<ImportedGraph> import(const std::vector<TensorInfo>& infos, const NetworkOptions& /*options*/) const override {
+  Result<ImportedGraph> import(const std::vector<TensorInfo>& infos, const NetworkOptions& options) const override {
     ImportedGraph imported{declared, {}};
     graph::Graph& graph = imported.graph;
+    graph.budget = budget_for(options);
     for (std::size_t i = 0; i < infos.size(); ++i) graph.values[graph.inputs[i]].info = infos[i];
     for (const graph::ValueId id : graph.inputs) TREFOIL_TRY(check_descriptor("an input", graph.values[id].info));
     for (const Call& call : calls) {
@@ -53,7 +55,8 @@ struct Record final : ModelSource {
       node.operation = node.operation.with_parameters(call.copy(node.operation.parameters()));
       Status status = call.check_shapes(graph);
       if (status.ok()) status = graph.add_node(node);
-      imported.verdicts.push_back({graph.values[node.outputs[0]].name, node.operation.name(), status});
+      TREFOIL_TRY(add_verdict(imported.verdicts, {graph.values[node.outputs[0]].name, node.operation.name(), status},
+                              graph.budget));
       if (!status.ok()) break;
     }
     return imported;
@@ -126,7 +129,7 @@ Graph::Value Graph::constant(const TensorInfo& info, const void* data, std::size
 std::vector<Graph::Value> Graph::add_node(const Binding& host, const Binding& opencl, const void* op, Copier copy,
                                           detail::Arity arity, const std::vector<Value>& inputs,
                                           const std::vector<TensorInfo>& outputs) {
-  graph::Node node{graph::Operation(host, opencl, copy(op)), {}, {}};  // From here on, a refusal frees a Lambda.
+  graph::Node node{graph::Operation(host, opencl, op, copy), {}, {}};  // From here on, a refusal frees a Lambda.
   std::vector<Value> results(outputs.size());
   if (!state_) return results;
   const std::string place = join({"node ", state_->record.calls.size(), " ", host.name});
@@ -161,10 +164,12 @@ void Graph::output(const std::string& name, const Value& value) {
 }
 
 Result<Model> Graph::model() const {
-  if (!state_) return invalid("the graph was moved from");
-  TREFOIL_TRY(state_->status);
-  if (state_->record.outputs.empty()) return invalid("the graph has no output");
-  return detail::Access::model(std::make_shared<Record>(state_->record));
+  return guarded([&]() -> Result<Model> {
+    if (!state_) return invalid("the graph was moved from");
+    TREFOIL_TRY(state_->status);
+    if (state_->record.outputs.empty()) return invalid("the graph has no output");
+    return detail::Access::model(std::make_shared<Record>(state_->record));
+  });
 }
 
 }  // namespace trefoil

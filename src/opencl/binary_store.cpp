@@ -8,7 +8,6 @@
 #include <cstdlib>
 #include <filesystem>
 #include <fstream>
-#include <sstream>
 
 #include "core/error.h"
 
@@ -33,13 +32,18 @@ std::string BinaryStore::path_of(const std::string& key) const { return join({fo
 
 std::string BinaryStore::load(const std::string& key) const {
   if (!is_enabled()) return {};
-  std::ifstream file(path_of(key), std::ios::binary);
-  std::string first_line;
-  if (!std::getline(file, first_line)) return {};
-  std::ostringstream rest;
-  rest << file.rdbuf();
-  const std::string binary = rest.str();
-  return first_line + "\n" == heading(key, binary) ? binary : "";
+  // Programs take a few megabytes at most. What is not a regular file has the largest size.
+  constexpr std::uintmax_t kLargestFile = 64 << 20;
+  const std::string path = path_of(key);
+  std::error_code ignored;
+  const std::uintmax_t bytes = std::filesystem::file_size(path, ignored);
+  if (bytes > kLargestFile) return {};
+
+  std::string contents(static_cast<std::size_t>(bytes), '\0');
+  std::ifstream(path, std::ios::binary).read(contents.data(), static_cast<std::streamsize>(bytes));
+  const std::size_t start = contents.find('\n') + 1;
+  const std::string binary = contents.substr(start);
+  return contents.compare(0, start, heading(key, binary)) == 0 ? binary : "";
 }
 
 // Through a draft, so that a reader sees a whole file or none.
@@ -47,11 +51,11 @@ void BinaryStore::save(const std::string& key, const std::string& binary) const 
   std::error_code ignored;
   std::filesystem::create_directories(folder_, ignored);
   const std::string path = path_of(key);
+  const std::string contents = heading(key, binary) + binary;
   std::string draft = path + ".XXXXXX";
   const int file = mkstemp(draft.data());
   if (file < 0) return;
   fchmod(file, S_IRUSR | S_IWUSR | S_IRGRP | S_IROTH);
-  const std::string contents = heading(key, binary) + binary;
   const bool is_written = write(file, contents.data(), contents.size()) == static_cast<ssize_t>(contents.size());
   if (close(file) != 0 || !is_written || std::rename(draft.c_str(), path.c_str()) != 0) std::remove(draft.c_str());
 }

@@ -64,9 +64,10 @@ bool is_lack_of_memory(cl_int code) {
 
 Status check(cl_int code, const char* call) {
   if (code == CL_SUCCESS) return {};
-  const std::string details = join({call, " returned ", error_name(code), " (", code, ")"});
-  if (is_lack_of_memory(code)) return failure(StatusCode::OutOfMemory, "out of memory", details);
-  return failure(StatusCode::DeviceError, "the OpenCL driver failed", details);
+  const bool lacks_memory = is_lack_of_memory(code);
+  return failure(lacks_memory ? StatusCode::OutOfMemory : StatusCode::DeviceError,
+                 lacks_memory ? "out of memory" : "the OpenCL driver failed", call, " returned ", error_name(code),
+                 " (", code, ")");
 }
 
 }  // namespace trefoil::opencl

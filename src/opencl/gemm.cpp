@@ -1,4 +1,5 @@
 #include "opencl/gemm.h"
+#include "core/guarded.h"
 
 #include <algorithm>
 
@@ -152,9 +153,7 @@ std::uint64_t packed_bytes(const ConvolutionPlan& plan, Tile tile) {
 Result<Gemm> Gemm::make(const Job& job, bool transforms_weights) {
   // Filling up the lanes can take the size past what a 32-bit host counts.
   const std::uint64_t bytes = opencl::packed_bytes(job.plan.convolution, job.variant.tile);
-  if (bytes > INT32_MAX) {
-    return failure(StatusCode::OutOfMemory, "out of memory", "the packed weights need ", bytes, " bytes");
-  }
+  if (bytes >= kTooLarge) return workspace_too_large();
   if (gemm_grid(job.plan.convolution, job.variant.tile).y == INT32_MAX) {
     return failure(StatusCode::OutOfMemory, "the layer needs more work-items than a launch can have");
   }
@@ -176,7 +175,7 @@ Result<std::pair<const Launch*, Address>> Gemm::reader_of(Address packed) const 
   if (without_image_ == nullptr) return std::pair(&multiply_, packed);
   const Address image = device_->image_over(packed, packed_bytes_);
   if (image.base != nullptr) return std::pair(&multiply_, image);
-  std::call_once(without_image_->is_made, [this] { without_image_->launch = without_image_->make(); });
+  std::call_once(without_image_->is_made, [this] { without_image_->launch = guarded(without_image_->make); });
   const Result<Launch>& launch = *without_image_->launch;  // NOLINT(bugprone-unchecked-optional-access): just made
   TREFOIL_TRY(launch.status());
   return std::pair(&*launch, packed);

@@ -40,9 +40,13 @@ Memory OpenCLDevice::own(cl_mem buffer, std::size_t bytes, bool is_borrowed) {
     }
     driver().clReleaseMemObject(released);
   };
-  const std::lock_guard lock(attachments_mutex_);
-  ++attachments_[buffer].owners;
-  return {{buffer, release}, bytes};
+  // Whichever allocation fails, the buffer is released once.
+  Owned<cl_mem> uncounted(buffer, driver().clReleaseMemObject);
+  {
+    const std::lock_guard lock(attachments_mutex_);
+    ++attachments_[buffer].owners;
+  }
+  return {{uncounted.release(), release}, bytes};
 }
 
 Result<Memory> OpenCLDevice::create_buffer(cl_mem_flags flags, void* data, std::size_t bytes) {

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "core/error.h"
+#include "core/guarded.h"
 
 namespace trefoil::opencl {
 
@@ -30,9 +31,13 @@ Result<Owned<cl_program>> ProgramCache::load_or_compile(const Program& program) 
   std::vector<cl_kernel> kernels(query<std::size_t>(driver_.clGetProgramInfo, compiled.get(), CL_PROGRAM_NUM_KERNELS));
   TREFOIL_TRY(check(driver_.clCreateKernelsInProgram(compiled.get(), kernels.size(), kernels.data(), nullptr),
                     "clCreateKernelsInProgram"));
-  if (const std::string binary = store_.is_enabled() ? binary_of(compiled.get()) : ""; !binary.empty()) {
-    store_.save(key, binary);
-  }
+  // What cannot be kept is compiled again on the next start.
+  static_cast<void>(guarded([&] {
+    if (const std::string binary = store_.is_enabled() ? binary_of(compiled.get()) : ""; !binary.empty()) {
+      store_.save(key, binary);
+    }
+    return Status();
+  }));
   for (cl_kernel kernel : kernels) driver_.clReleaseKernel(kernel);
   kernels_compiled_ += static_cast<int>(kernels.size());
   return std::move(compiled);

@@ -20,8 +20,8 @@ class WinogradConvolution final : public Kernel {
         transform_input_(std::move(transform_input)),
         gemm_(std::move(gemm)),
         transform_output_(std::move(transform_output)) {
-    temporary_.add(sizeof(float) * products.x.output * products.input_channels());
-    sums_offset_ = temporary_.add(sizeof(float) * products.x.output * products.output_channels());
+    temporary_.add(std::uint64_t{sizeof(float)} * products.x.output * products.input_channels());
+    sums_offset_ = temporary_.add(std::uint64_t{sizeof(float)} * products.x.output * products.output_channels());
   }
 
   WorkspaceSize workspace() const override { return {temporary_.size(), gemm_.packed_bytes()}; }

@@ -65,6 +65,12 @@ Status infer(const op::Scale& op, Inputs inputs, TensorInfo& output) {
     return invalid("images need at least one pixel", "input is ", image, " and size is ", op.size.height, "x",
                    op.size.width);
   }
+  // Positions are floats, and each row and column has an entry in a table.
+  constexpr std::int32_t kLongestSide = 1 << 24;
+  if (std::max({op.size.height, op.size.width, image[1], image[2]}) > kLongestSide) {
+    return invalid("image too large", "input is ", image, " and size is ", op.size.height, "x", op.size.width,
+                   "; the limit is ", kLongestSide, " pixels a side");
+  }
   if (op.interpolation == op::Scale::Interpolation::Area) {
     const std::int64_t box = (image[1] / op.size.height + 2LL) * (image[2] / op.size.width + 2LL);
     TREFOIL_TRY(check_sum_fits(box, inputs[0]->data_type()));

@@ -5,6 +5,7 @@
 #include <set>
 
 #include "core/error.h"
+#include "core/guarded.h"
 #include "graph/half_precision.h"
 #include "graph/rewrite.h"
 #include "quantize/probe.h"
@@ -136,29 +137,31 @@ std::vector<Pair> pair_layers(const graph::Graph& first, const graph::Graph& sec
 
 Result<std::vector<LayerDifference>> compare_layers(const Contender& first, const Contender& second,
                                                     const Samples& samples) {
-  TREFOIL_TRY(check_samples(samples));
-  TREFOIL_LET(first_graph, layers_of(first));
-  TREFOIL_LET(second_graph, layers_of(second));
-  TREFOIL_TRY(check_ports("inputs", first_graph, second_graph, &graph::Graph::inputs));
-  TREFOIL_TRY(check_ports("outputs", first_graph, second_graph, &graph::Graph::outputs));
-  std::vector<Pair> pairs = pair_layers(first_graph, second_graph);
-  TREFOIL_LET(first_probe, Probe::make(first.context, first_graph));
-  TREFOIL_LET(second_probe, Probe::make(second.context, second_graph));
+  return guarded([&]() -> Result<std::vector<LayerDifference>> {
+    TREFOIL_TRY(check_samples(samples));
+    TREFOIL_LET(first_graph, layers_of(first));
+    TREFOIL_LET(second_graph, layers_of(second));
+    TREFOIL_TRY(check_ports("inputs", first_graph, second_graph, &graph::Graph::inputs));
+    TREFOIL_TRY(check_ports("outputs", first_graph, second_graph, &graph::Graph::outputs));
+    std::vector<Pair> pairs = pair_layers(first_graph, second_graph);
+    TREFOIL_LET(first_probe, Probe::make(first.context, first_graph));
+    TREFOIL_LET(second_probe, Probe::make(second.context, second_graph));
 
-  for (std::size_t index = 0; index < samples.count; ++index) {
-    TREFOIL_TRY(first_probe.run(samples, index));
-    TREFOIL_TRY(second_probe.run(samples, index));
-    for (Pair& pair : pairs) {
-      TREFOIL_LET(ours, first_probe.read(pair.first));
-      TREFOIL_LET(theirs, second_probe.read(pair.second));
-      for (std::size_t i = 0; i < ours.size(); ++i) pair.sums.add(ours[i], theirs[i]);
+    for (std::size_t index = 0; index < samples.count; ++index) {
+      TREFOIL_TRY(first_probe.run(samples, index));
+      TREFOIL_TRY(second_probe.run(samples, index));
+      for (Pair& pair : pairs) {
+        TREFOIL_LET(ours, first_probe.read(pair.first));
+        TREFOIL_LET(theirs, second_probe.read(pair.second));
+        for (std::size_t i = 0; i < ours.size(); ++i) pair.sums.add(ours[i], theirs[i]);
+      }
+      if (samples.progress) samples.progress(static_cast<double>(index + 1) / static_cast<double>(samples.count));
     }
-    if (samples.progress) samples.progress(static_cast<double>(index + 1) / static_cast<double>(samples.count));
-  }
 
-  std::vector<LayerDifference> layers;
-  for (const Pair& pair : pairs) pair.sums.describe(layers.emplace_back(pair.layer));
-  return layers;
+    std::vector<LayerDifference> layers;
+    for (const Pair& pair : pairs) pair.sums.describe(layers.emplace_back(pair.layer));
+    return layers;
+  });
 }
 
 }  // namespace trefoil

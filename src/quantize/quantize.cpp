@@ -1,6 +1,7 @@
 #include <trefoil/quantize.h>
 
 #include "core/error.h"
+#include "core/guarded.h"
 #include "core/types.h"
 #include "formats/tflite_writer.h"
 #include "graph/rewrite.h"
@@ -43,30 +44,33 @@ std::vector<QuantizedModel::Layer> describe(const graph::Graph& floats, const gr
 
 Result<QuantizedModel> quantize_model(const Context& context, const Model& model, const Samples& samples,
                                       const QuantizeOptions& options) {
-  TREFOIL_TRY(check_samples(samples));
-  if (!(options.percentile > 50 && options.percentile <= 100)) {
-    return invalid("the percentile is out of range", "got ", options.percentile, "; accepted: above 50, up to 100");
-  }
-  TREFOIL_LET(floats, import_with_shapes(model, options.input_shapes));
-  TREFOIL_TRY(check_is_plain_float(floats));
-  // In the order of compare_layers, so that its names are good here.
-  const graph::Graph imported = floats;
-  graph::simplify(floats);
-  make_names_unique(floats);
-  TREFOIL_LET(chosen, chosen_precisions({floats.values, imported.nodes, {}, {}, {}}, options));
-  TREFOIL_TRY(put_in_standard_form(floats, chosen));
-  make_names_unique(floats);
-  TREFOIL_TRY(tflite::check_writable(floats));
-  Precisions precisions = chosen;
-  widen_where_needed(floats, precisions);
+  return guarded([&]() -> Result<QuantizedModel> {
+    TREFOIL_TRY(check_samples(samples));
+    if (!(options.percentile > 50 && options.percentile <= 100)) {
+      return invalid("the percentile is out of range", "got ", options.percentile, "; accepted: above 50, up to 100");
+    }
+    TREFOIL_LET(floats, import_with_shapes(model, options.input_shapes));
+    TREFOIL_TRY(check_is_plain_float(floats));
+    // In the order of compare_layers, so that its names are good here.
+    const graph::Graph imported = floats;
+    graph::simplify(floats);
+    make_names_unique(floats);
+    TREFOIL_LET(chosen, chosen_precisions({floats.values, imported.nodes, {}, {}, {}, {}}, options));
+    TREFOIL_TRY(put_in_standard_form(floats, chosen));
+    make_names_unique(floats);
+    TREFOIL_TRY(tflite::check_writable(floats));
+    Precisions precisions = chosen;
+    widen_where_needed(floats, precisions);
 
-  TREFOIL_LET(seen, calibrate(context, floats, samples, options));
-  TREFOIL_LET(integers, convert_to_integers(floats, precisions, seen, options));
-  make_names_unique(integers);
-  TREFOIL_LET(file, tflite::write(integers, model.inputs(), model.outputs()));
-  TREFOIL_LET(written, Model::from_memory(file.data(), file.size()));
-  TREFOIL_TRY(within("the quantised model would not run", Network::validate(written)));
-  return QuantizedModel{std::move(file), describe(floats, integers, precisions, chosen, precision_of(options.scheme))};
+    TREFOIL_LET(seen, calibrate(context, floats, samples, options));
+    TREFOIL_LET(integers, convert_to_integers(floats, precisions, seen, options));
+    make_names_unique(integers);
+    TREFOIL_LET(file, tflite::write(integers, model.inputs(), model.outputs()));
+    TREFOIL_LET(written, Model::from_memory(file.data(), file.size(), floats.budget.limits()));
+    TREFOIL_TRY(within("the quantised model would not run", Network::validate(written)));
+    return QuantizedModel{std::move(file),
+                          describe(floats, integers, precisions, chosen, precision_of(options.scheme))};
+  });
 }
 
 }  // namespace trefoil

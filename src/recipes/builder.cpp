@@ -13,9 +13,9 @@ namespace {
 // NaN gives 0.
 template <class Integer>
 Integer saturated(double value) {
-  using Limits = std::numeric_limits<Integer>;
-  if (value >= static_cast<double>(Limits::max())) return Limits::max();
-  return value > static_cast<double>(Limits::min()) ? static_cast<Integer>(value) : value <= 0 ? Limits::min() : 0;
+  using Range = std::numeric_limits<Integer>;
+  if (value >= static_cast<double>(Range::max())) return Range::max();
+  return value > static_cast<double>(Range::min()) ? static_cast<Integer>(value) : value <= 0 ? Range::min() : 0;
 }
 
 }  // namespace
@@ -90,10 +90,18 @@ ValueId Builder::exact_since(ValueId first, ValueId result) {
   return result;
 }
 
+bool Builder::check_table(const char* meaning, double count) {
+  // Each takes a double while it is listed.
+  const std::uint64_t most = std::min<std::uint64_t>(graph_.budget.limits().tensor_bytes, 1 << 24);
+  if (count >= 0 && count <= static_cast<double>(most)) return ok();
+  return check(unsupported("a table's length is out of range", count, " for ", meaning, "; accepted: 0 to ", most));
+}
+
 ValueId Builder::constant(const TensorInfo& info, const std::vector<double>& values) {
   if (!check(ops::check_movable("a constant", &info))) return kNoValue;
   if (values.size() != info.element_count())
     return fail(invalid("wrong number of values", values.size(), " for ", info));
+  if (!check(graph_.budget.spend(info.byte_size()))) return kNoValue;
   Result<Memory> memory = HostDevice::allocate_host(info.byte_size());
   if (!check(memory.status())) return kNoValue;
   const OutputStage stage = ops::output_stage(info);
@@ -130,6 +138,7 @@ std::vector<double> Builder::values(ValueId id, const char* meaning) {
                       "', which is known only at run time"));
   }
   if (!check(ops::check_movable(meaning, &value.info))) return {};
+  if (!check_table(meaning, static_cast<double>(value.info.element_count()))) return {};
   const Result<Memory> memory = value.contents();
   if (!check(memory.status())) return {};
   const Encoding encoding = ops::encoding(value.info);

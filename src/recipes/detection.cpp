@@ -205,7 +205,7 @@ void suppress(const op::NonMaximumSuppression& op, LambdaInputs inputs, LambdaOu
 
 }  // namespace
 
-std::vector<ValueId> on_host(Builder& b, const std::vector<ValueId>& inputs, const std::vector<TensorInfo>& outputs,
+std::vector<ValueId> on_host(Builder& b, std::vector<ValueId> inputs, const std::vector<TensorInfo>& outputs,
                              std::function<void(LambdaInputs, LambdaOutputs)> run) {
   struct Job {
     std::vector<TensorInfo> outputs;
@@ -222,7 +222,7 @@ std::vector<ValueId> on_host(Builder& b, const std::vector<ValueId>& inputs, con
   };
   lambda.free = [](void* job) { delete static_cast<Job*>(job); };
   lambda.parameters = new Job{outputs, std::move(run)};
-  return b.add_many(lambda, inputs, outputs);
+  return b.add_many(lambda, std::move(inputs), outputs);
 }
 
 std::vector<ValueId> suppress_overlaps(Builder& b, const op::NonMaximumSuppression& op, ValueId boxes, ValueId scores) {

@@ -122,11 +122,8 @@ bool check_updates(Builder& b, ValueId updates, const Shape& expected) {
 
 }  // namespace
 
-ValueId sequence(Builder& b, DataType type, std::int64_t count, double first, double step) {
-  if (count < 0 || count > kMaxTableSize) {
-    return b.fail(
-        unsupported("a sequence's length is out of range", "got ", count, "; accepted: 0 to ", kMaxTableSize));
-  }
+ValueId sequence(Builder& b, DataType type, double count, double first, double step) {
+  if (!b.check_table("a sequence", count)) return kNoValue;
   std::vector<double> values(static_cast<std::size_t>(count));
   for (std::size_t i = 0; i < values.size(); ++i) values[i] = first + static_cast<double>(i) * step;
   return b.constant(TensorInfo({static_cast<std::int32_t>(count)}, type), values);

@@ -111,10 +111,9 @@ ValueId fourier(Builder& b, ValueId input, int axis, std::int32_t bins, bool inv
         invalid("the last axis must hold only the 1 or 2 parts of a number", "got axis ", axis, " of ", shape));
   }
   if (bins < 1 || bins > length) return b.fail(invalid("wrong number of bins", "got ", bins, " of ", length));
-  if (std::int64_t{bins} * 2 * length * parts > kMaxTableSize) {
-    return b.fail(unsupported("the Fourier transform is too long", bins, " bins of ", length,
-                              " need a matrix of more than ", kMaxTableSize, " elements"));
-  }
+  if (!b.check_table("the matrix of a Fourier transform that is too long", 2.0 * bins * length * parts))
+    return kNoValue;
+
   const ValueId signals = b.move_axis(input, axis, last - 1);
   const ValueId matrix =
       b.constant(TensorInfo({2 * bins, length * parts}, b.type(input)), fourier_matrix(length, parts, bins, inverse));

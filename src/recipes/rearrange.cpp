@@ -48,9 +48,7 @@ ValueId pad(Builder& b, ValueId input, const Dims& before, const Dims& after, Bo
     const std::int64_t padded = std::int64_t{before[axis]} + shape[axis] + after[axis];
     if (padded == shape[axis]) continue;
     if (shape[axis] == 0) return b.fail(invalid("an empty axis has no border to repeat", "axis ", axis, " of ", shape));
-    if (padded > kMaxTableSize) {
-      return b.fail(unsupported("the padded axis is too long", "got ", padded, "; the limit is ", kMaxTableSize));
-    }
+    if (!b.check_table("a padded axis", static_cast<double>(padded))) return kNoValue;
     std::vector<std::int32_t> sources;
     for (std::int64_t i = 0; i < padded; ++i) {
       sources.push_back(static_cast<std::int32_t>(source_of(i - before[axis], shape[axis], border)));

@@ -10,9 +10,6 @@
 
 namespace trefoil::recipes {
 
-/// The most elements in a constant that a recipe computes, so that a few bytes of a file cannot ask for gigabytes.
-inline constexpr std::int64_t kMaxTableSize = 1 << 24;
-
 // ---- rearrange.cpp, in any type ----
 
 enum class Border { Edge, Reflect, Symmetric, Wrap };
@@ -32,7 +29,7 @@ ValueId space_to_batch(Builder& b, ValueId image, const op::SpaceToBatch& op);
 // ---- indexing.cpp, in any type, with S32 or S64 indices that may be negative ----
 
 /// The constant first, first + step, ... of rank 1.
-ValueId sequence(Builder& b, DataType type, std::int64_t count, double first = 0, double step = 1);
+ValueId sequence(Builder& b, DataType type, double count, double first = 0, double step = 1);
 /// The first `batch_axes` are common to the input and the indices.
 ValueId gather(Builder& b, ValueId input, ValueId indices, int axis, int batch_axes = 0);
 /// The last axis of the indices holds a coordinate for each of the input's leading axes after the batch.
@@ -63,7 +60,7 @@ ValueId local_response(Builder& b, ValueId input, const Neighbourhood& around);
 ValueId cumulative_sum(Builder& b, ValueId input, int axis, bool exclusive, bool backwards);
 /// The discrete Fourier transform along `axis`. The last axis holds the real part and, if its extent is 2, the
 /// imaginary one; the result has both. Only the first `bins` are kept. The inverse divides by the length.
-/// It is a product with a matrix, which must be within kMaxTableSize.
+/// It is a product with a matrix, which must pass Builder::check_table.
 ValueId fourier(Builder& b, ValueId input, int axis, std::int32_t bins, bool inverse);
 
 // ---- levels.cpp: over the last axis of 8-bit input, in integers, to an F32 that is the same on every backend ----
@@ -80,7 +77,7 @@ ValueId convolution_3d(Builder& b, const op::Convolution3D& op, ValueId volume, 
 // ---- detection.cpp ----
 
 /// A node that calls `run` on the host, perhaps from several threads at once.
-std::vector<ValueId> on_host(Builder& b, const std::vector<ValueId>& inputs, const std::vector<TensorInfo>& outputs,
+std::vector<ValueId> on_host(Builder& b, std::vector<ValueId> inputs, const std::vector<TensorInfo>& outputs,
                              std::function<void(LambdaInputs, LambdaOutputs)> run);
 /// Of F32 boxes and scores.
 std::vector<ValueId> suppress_overlaps(Builder& b, const op::NonMaximumSuppression& op, ValueId boxes, ValueId scores);

@@ -208,32 +208,28 @@ namespace detail {
 using namespace op;
 using namespace ops;
 
-#define TREFOIL_BIND_ON(Op, backend, sharing)                                                    \
+#define TREFOIL_BIND_ON(Op, backend, sharing, visibility)                                        \
   template <>                                                                                    \
-  TREFOIL_API const Binding& binding<Op, backend>() {                                            \
+  visibility const Binding& binding<Op, backend>() {                                             \
     static constexpr Binding kBinding = TREFOIL_IF_BUILT(Op, (bind<Op, backend>(#Op, sharing))); \
     return kBinding;                                                                             \
   }
-#define TREFOIL_BIND(Op, sharing) \
-  TREFOIL_BIND_ON(Op, Backend::Cpu, sharing) TREFOIL_BIND_ON(Op, Backend::OpenCL, sharing)
+#define TREFOIL_BIND_BOTH(Op, sharing, visibility) \
+  TREFOIL_BIND_ON(Op, Backend::Cpu, sharing, visibility) TREFOIL_BIND_ON(Op, Backend::OpenCL, sharing, visibility)
+#define TREFOIL_BIND(Op, sharing) TREFOIL_BIND_BOTH(Op, sharing, TREFOIL_API)
+#define TREFOIL_BIND_HIDDEN(Op, sharing) TREFOIL_BIND_BOTH(Op, sharing, )
 
 TREFOIL_BIND(Activation, Sharing::Elementwise)
 TREFOIL_BIND(Add, Sharing::Elementwise)
 TREFOIL_BIND(Add2D, Sharing::Elementwise)
-TREFOIL_BIND(Broadcast, Sharing::Never)
 TREFOIL_BIND(Cast, Sharing::Elementwise)
-TREFOIL_BIND(ChainedConvolution, Sharing::Never)
 TREFOIL_BIND(Concatenate, Sharing::Never)
 TREFOIL_BIND(Convolution, Sharing::Never)
 TREFOIL_BIND(Deconvolution, Sharing::Never)
 TREFOIL_BIND(DepthwiseConvolution, Sharing::Never)
 TREFOIL_BIND(Dequantize, Sharing::Elementwise)
-TREFOIL_BIND(Evaluate, Sharing::Elementwise)
 TREFOIL_BIND(ExpandDims, Sharing::SameBytes)
-TREFOIL_BIND(ExtendedLstm, Sharing::Never)
 TREFOIL_BIND(FullyConnected, Sharing::Never)
-TREFOIL_BIND(FusedConvolution, Sharing::Never)
-TREFOIL_BIND(Gather, Sharing::Never)
 TREFOIL_BIND(GRU, Sharing::Never)
 TREFOIL_BIND(Lambda, Sharing::Never)
 TREFOIL_BIND(LSTM, Sharing::Never)
@@ -244,21 +240,29 @@ TREFOIL_BIND(Permute, Sharing::Never)
 TREFOIL_BIND(Pooling, Sharing::Never)
 TREFOIL_BIND(PRelu, Sharing::Elementwise)
 TREFOIL_BIND(Quantize, Sharing::Elementwise)
-TREFOIL_BIND(Rank, Sharing::Never)
-TREFOIL_BIND(Reduce, Sharing::Never)
 TREFOIL_BIND(ReduceMean, Sharing::Never)
-TREFOIL_BIND(ReduceSum, Sharing::Never)
-TREFOIL_BIND(Requantize, Sharing::Never)
 TREFOIL_BIND(Reshape, Sharing::SameBytes)
 TREFOIL_BIND(RNN, Sharing::Never)
 TREFOIL_BIND(Scale, Sharing::Never)
-TREFOIL_BIND(Scatter, Sharing::Never)
 TREFOIL_BIND(Softmax, Sharing::Never)
 TREFOIL_BIND(StridedSlice, Sharing::Never)
 TREFOIL_BIND(Subtract, Sharing::Elementwise)
 TREFOIL_BIND(SVDF, Sharing::Never)
-TREFOIL_BIND(Tabulate, Sharing::Elementwise)
-TREFOIL_BIND(WideSoftmax, Sharing::Never)
+
+// The operators that only importers, recipes and passes make.
+TREFOIL_BIND_HIDDEN(Broadcast, Sharing::Never)
+TREFOIL_BIND_HIDDEN(ChainedConvolution, Sharing::Never)
+TREFOIL_BIND_HIDDEN(Evaluate, Sharing::Elementwise)
+TREFOIL_BIND_HIDDEN(ExtendedLstm, Sharing::Never)
+TREFOIL_BIND_HIDDEN(FusedConvolution, Sharing::Never)
+TREFOIL_BIND_HIDDEN(Gather, Sharing::Never)
+TREFOIL_BIND_HIDDEN(Rank, Sharing::Never)
+TREFOIL_BIND_HIDDEN(Reduce, Sharing::Never)
+TREFOIL_BIND_HIDDEN(ReduceSum, Sharing::Never)
+TREFOIL_BIND_HIDDEN(Requantize, Sharing::Never)
+TREFOIL_BIND_HIDDEN(Scatter, Sharing::Never)
+TREFOIL_BIND_HIDDEN(Tabulate, Sharing::Elementwise)
+TREFOIL_BIND_HIDDEN(WideSoftmax, Sharing::Never)
 
 }  // namespace detail
 }  // namespace trefoil

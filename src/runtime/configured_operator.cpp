@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "core/error.h"
+#include "runtime/overlap.h"
 #include "runtime/staging.h"
 #include "runtime/tensor_state.h"
 

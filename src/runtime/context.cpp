@@ -1,6 +1,7 @@
 #include <trefoil/context.h>
 
 #include "backend/host_device.h"
+#include "core/guarded.h"
 #include "cpu/cpu.h"
 #include "opencl/opencl.h"
 #include "runtime/access.h"
@@ -31,16 +32,22 @@ Result<Context> Context::create(Backend backend, const ContextOptions& options) 
   return invalid("unknown backend", static_cast<int>(backend));
 }
 
-Result<Context> Context::create_reference() { return Context(std::make_shared<HostDevice>()); }
+Result<Context> Context::create_reference() {
+  return guarded([]() -> Result<Context> { return Context(std::make_shared<HostDevice>()); });
+}
 
 Result<Context> Context::create_cpu(const ContextOptions& options) {
-  TREFOIL_LET(device, cpu::open_device(options));
-  return Context(device);
+  return guarded([&]() -> Result<Context> {
+    TREFOIL_LET(device, cpu::open_device(options));
+    return Context(device);
+  });
 }
 
 Result<Context> Context::create_opencl(const ContextOptions& options) {
-  TREFOIL_LET(device, opencl::open_device(options));
-  return Context(device);
+  return guarded([&]() -> Result<Context> {
+    TREFOIL_LET(device, opencl::open_device(options));
+    return Context(device);
+  });
 }
 
 Backend Context::backend() const { return device_->backend(); }

@@ -1,7 +1,9 @@
 #include <trefoil/function.h>
 
 #include "core/error.h"
+#include "core/guarded.h"
 #include "runtime/configured_operator.h"
+#include "runtime/overlap.h"
 #include "runtime/tensor_state.h"
 
 namespace trefoil::detail {
@@ -98,6 +100,9 @@ Status attach_tensors(FunctionState& state, InputTensors inputs, Span<Tensor* co
   state.tensors.reserve(inputs.size() + outputs.size());  // The lists point into it.
   const auto keep = [&](Tensor tensor) { return &state.tensors.emplace_back(std::move(tensor)); };
   for (const Tensor* input : inputs) state.inputs.push_back(input != nullptr ? keep(Access::share(*input)) : nullptr);
+  state.checked.inputs.resize(inputs.size());
+  state.checked.outputs.resize(outputs.size());
+  state.outputs.reserve(outputs.size());  // Nothing may fail once an output has been described.
   for (std::size_t i = 0; i < outputs.size(); ++i) {
     const TensorInfo& result = state.op->outputs[i];
     if (outputs[i] == nullptr) {
@@ -108,8 +113,6 @@ Status attach_tensors(FunctionState& state, InputTensors inputs, Span<Tensor* co
       state.outputs.push_back(keep(Access::share(*outputs[i])));
     }
   }
-  state.checked.inputs.resize(inputs.size());
-  state.checked.outputs.resize(outputs.size());
   state.checked.persistent = state.persistent.address();
   return {};
 }
@@ -139,31 +142,33 @@ FunctionBase::~FunctionBase() = default;
 
 Status FunctionBase::configure(const Binding& binding, const void* op, const Context* context,
                                const List<const Tensor>& inputs, const List<Tensor>& outputs) {
-  std::shared_ptr<void> owned = binding.adopt(op);
-  const InputTensors sources = inputs;
-  const Span<Tensor* const> targets = outputs;
-  const std::vector<const TensorInfo*> input_infos = infos_of(sources);
-  const std::vector<const TensorInfo*> output_infos = infos_of(targets);
-  // Passing this also shows that the first input exists and has a context.
-  TREFOIL_LET(results, ConfiguredOperator::describe(binding, op, input_infos, output_infos));
-  const std::shared_ptr<Device>& device =
-      context != nullptr ? Access::device(*context) : Access::state(*sources[0])->storage->device;
-  TREFOIL_TRY(within(layer_name(binding, op), check_owners("input", sources, *device)));
-  TREFOIL_TRY(within(layer_name(binding, op), check_owners("output", targets, *device)));
-  TREFOIL_TRY(within(layer_name(binding, op), check_destinations(sources, targets, results)));
+  return guarded([&]() -> Status {
+    std::shared_ptr<void> owned = binding.adopt(op);
+    const InputTensors sources = inputs;
+    const Span<Tensor* const> targets = outputs;
+    const std::vector<const TensorInfo*> input_infos = infos_of(sources);
+    const std::vector<const TensorInfo*> output_infos = infos_of(targets);
+    // Passing this also shows that the first input exists and has a context.
+    TREFOIL_LET(results, ConfiguredOperator::describe(binding, op, input_infos, output_infos));
+    const std::shared_ptr<Device>& device =
+        context != nullptr ? Access::device(*context) : Access::state(*sources[0])->storage->device;
+    TREFOIL_TRY(within(layer_name(binding, op), check_owners("input", sources, *device)));
+    TREFOIL_TRY(within(layer_name(binding, op), check_owners("output", targets, *device)));
+    TREFOIL_TRY(within(layer_name(binding, op), check_destinations(sources, targets, results)));
 
-  TREFOIL_LET(made, ConfiguredOperator::create(binding, op, std::move(owned), device, input_infos, output_infos,
-                                               views_collide(binding, sources, targets)));
-  const std::shared_ptr<PoolState> temporary = pool_ ? pool_ : std::make_shared<PoolState>();
-  TREFOIL_TRY(within(made->name, reserve(*temporary, device, made->kernel->workspace().temporary)));
-  TREFOIL_LET(persistent, allocate_workspace(*device, made->kernel->workspace().persistent));
-  auto state = std::make_unique<FunctionState>();
-  state->op = made;
-  state->temporary = temporary;
-  state->persistent = persistent;
-  TREFOIL_TRY(attach_tensors(*state, sources, targets));
-  state_ = std::move(state);
-  return {};
+    TREFOIL_LET(made, ConfiguredOperator::create(binding, op, std::move(owned), device, input_infos, output_infos,
+                                                 views_collide(binding, sources, targets)));
+    const std::shared_ptr<PoolState> temporary = pool_ ? pool_ : std::make_shared<PoolState>();
+    TREFOIL_TRY(within(made->name, reserve(*temporary, device, made->kernel->workspace().temporary)));
+    TREFOIL_LET(persistent, allocate_workspace(*device, made->kernel->workspace().persistent));
+    auto state = std::make_unique<FunctionState>();
+    state->op = made;
+    state->temporary = temporary;
+    state->persistent = persistent;
+    TREFOIL_TRY(attach_tensors(*state, sources, targets));
+    state_ = std::move(state);
+    return {};
+  });
 }
 
 Status FunctionBase::run() {

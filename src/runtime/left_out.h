@@ -6,7 +6,9 @@
 
 namespace trefoil {
 
-inline Status left_out(const char* part) { return unsupported("TREFOIL_LEAVE_OUT kept it out of this build", part); }
+inline Status left_out(const char* part, StatusCode code = StatusCode::Unsupported) {
+  return failure(code, "TREFOIL_LEAVE_OUT kept it out of this build", part);
+}
 
 /// Refuses every layer, and no longer refers to the operator's kernels.
 constexpr Binding with_no_kernels(Binding binding, decltype(Binding::infer) refuse) {

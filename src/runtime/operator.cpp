@@ -1,7 +1,9 @@
 #include <trefoil/operator.h>
 
 #include "core/error.h"
+#include "core/guarded.h"
 #include "runtime/configured_operator.h"
+#include "runtime/overlap.h"
 #include "runtime/tensor_state.h"
 
 namespace trefoil::detail {
@@ -27,19 +29,22 @@ Result<Address> workspace_address(const ConfiguredOperator& op, const char* kind
 
 Status validate(const Binding& binding, const void* op, const List<const TensorInfo>& inputs,
                 const List<const TensorInfo>& outputs) {
-  return ConfiguredOperator::describe(binding, op, inputs, outputs).status();
+  return guarded([&] { return ConfiguredOperator::describe(binding, op, inputs, outputs).status(); });
 }
 
 Status OperatorBase::configure(const Binding& binding, const void* op, const Context& context,
                                const List<const TensorInfo>& inputs, const List<TensorInfo>& outputs) {
-  const Span<TensorInfo* const> results = outputs;
-  TREFOIL_LET(made, ConfiguredOperator::create(binding, op, binding.adopt(op), Access::device(context), inputs, results,
-                                               /*overlaps=*/false));
-  for (std::size_t i = 0; i < results.size(); ++i) {
-    if (results[i] != nullptr && !results[i]->has_shape()) *results[i] = made->outputs[i];
-  }
-  configured_ = std::move(made);
-  return {};
+  return guarded([&]() -> Status {
+    const Span<TensorInfo* const> results = outputs;
+    TREFOIL_LET(made,
+                ConfiguredOperator::create(binding, op, binding.adopt(op), Access::device(context), inputs, results,
+                                           /*overlaps=*/false));
+    for (std::size_t i = 0; i < results.size(); ++i) {
+      if (results[i] != nullptr && !results[i]->has_shape()) *results[i] = made->outputs[i];
+    }
+    configured_ = std::move(made);
+    return {};
+  });
 }
 
 WorkspaceSize OperatorBase::workspace() const {

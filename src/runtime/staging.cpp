@@ -95,7 +95,10 @@ struct Staging {
   Result<Stage> stage(const TensorInfo& from, const TensorInfo& to, bool is_constant, WorkspaceLayout& layout) const {
     if (from.element_count() == 0) return Stage{};
     TREFOIL_LET(copy, binding.make_map(device, ops::conversion(from, to)));
-    return Stage{std::move(copy), layout.add(std::max(from.byte_size(), to.byte_size())), is_constant};
+    return Stage{std::move(copy),
+                 layout.add(std::uint64_t{from.element_count()} *
+                            std::max(element_size(from.data_type()), element_size(to.data_type()))),
+                 is_constant};
   }
 
   Result<KernelPointer> make(const void* op, Inputs inputs, Outputs outputs) const {
@@ -128,6 +131,7 @@ struct Staging {
       output_stages[i] = std::move(made);
       is_staged = true;
     }
+    if (std::max(temporary.size(), persistent.size()) >= kTooLarge) return workspace_too_large();
     if (!is_staged) return std::move(inner);
     const char* widened = outputs[0].data_type() == DataType::BF16 ? " (bf16 as f32)" : " (f16 as f32)";
     const std::string name = inner->name() + (widen_floats ? widened : " (staged)");

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "core/error.h"
+#include "core/guarded.h"
 #include "core/types.h"
 #include "ops/ops.h"
 #include "reference/reference.h"
@@ -14,7 +15,9 @@ namespace {
 using detail::TensorState;
 
 Status check_described(const TensorState* state) {
-  if (state == nullptr) return failure(StatusCode::NotReady, "the tensor is empty: it belongs to no context");
+  if (state == nullptr)
+    return failure(StatusCode::NotReady,
+                   "the tensor is empty: it belongs to no context, or memory ran out as it was made");
   return check_descriptor("the tensor", state->info);
 }
 
@@ -61,57 +64,27 @@ Status adopt(TensorState& state, Result<Memory> memory) {
 }
 
 Result<Mapping> map_tensor(const Tensor& tensor, bool writable) {
-  const detail::Storage& storage = *Access::state(tensor)->storage;
-  const Address address = address_of(tensor);
-  const std::size_t bytes = span_bytes(tensor.info());
-  if (bytes == 0) return Mapping();
-  TREFOIL_LET(mapped, storage.device->map(address, bytes, writable));
-  // A destructor cannot report, and a queue that fails here fails the next call on it too.
-  Mapping mapping(mapped, [storage, address](void* data) { static_cast<void>(storage.device->unmap(address, data)); });
-  if (is_aligned(mapped, tensor.info().data_type())) return mapping;
-  return invalid("misaligned view", "the memory under it is not aligned to its ", tensor.info().data_type());
+  return guarded([&]() -> Result<Mapping> {
+    const detail::Storage& storage = *Access::state(tensor)->storage;
+    const Address address = address_of(tensor);
+    const std::size_t bytes = span_bytes(tensor.info());
+    if (bytes == 0) return Mapping();
+    TREFOIL_LET(mapped, storage.device->map(address, bytes, writable));
+    // A destructor cannot report, and a queue that fails here fails the next call on it too.
+    Mapping mapping(mapped,
+                    [storage, address](void* data) { static_cast<void>(storage.device->unmap(address, data)); });
+    if (is_aligned(mapped, tensor.info().data_type())) return mapping;
+    return invalid("misaligned view", "the memory under it is not aligned to its ", tensor.info().data_type());
+  });
 }
 
 TensorInfo dense(const TensorInfo& info) { return info.with_strides({}); }
-
-// How many bytes a tensor spans if steps by a multiple of `period` are left out.
-std::size_t span_within(std::size_t period, const TensorInfo& info) {
-  const std::size_t size = element_size(info.data_type());
-  const Dims strides = info.strides();
-  std::size_t bytes = size;
-  for (int axis = 0; axis < strides.rank(); ++axis) {
-    if (strides[axis] * size % period != 0) bytes += strides[axis] * size * (info.shape()[axis] - 1);
-  }
-  return bytes;
-}
 
 }  // namespace
 
 Address address_of(const Tensor& tensor) {
   const TensorState& state = *Access::state(tensor);
   return state.storage->memory.address() + state.offset;
-}
-
-std::size_t position(const Device& device, Address address) {
-  return address.offset + (device.is_host() ? reinterpret_cast<std::uintptr_t>(address.base) : 0);
-}
-
-bool overlap(const Device& device, Address a, std::size_t a_bytes, Address b, std::size_t b_bytes) {
-  if (!device.is_host() && a.base != b.base) return false;
-  const std::size_t a_start = position(device, a);
-  const std::size_t b_start = position(device, b);
-  return std::max(a_start, b_start) < std::min(a_start + a_bytes, b_start + b_bytes);
-}
-
-bool elements_overlap(const TensorInfo& a, std::size_t a_start, const TensorInfo& b, std::size_t b_start) {
-  if (std::max(a_start, b_start) >= std::min(a_start + span_bytes(a), b_start + span_bytes(b))) return false;
-  const Dims strides = a.strides();
-  return std::none_of(strides.begin(), strides.end(), [&](std::int32_t stride) {
-    const std::size_t period = stride * element_size(a.data_type());
-    if (period == 0) return false;
-    const std::size_t gap = (b_start % period + period - a_start % period) % period;
-    return span_within(period, a) <= gap && gap + span_within(period, b) <= period;
-  });
 }
 
 Status check_owner(const char* role, std::size_t index, const Tensor* tensor, const Device& device) {
@@ -134,9 +107,13 @@ Status check_usable(const char* role, std::size_t index, const Tensor* tensor, c
   return {};
 }
 
-Tensor::Tensor(const Context& context, const TensorInfo& info) : state_(std::make_shared<TensorState>()) {
-  state_->storage = std::make_shared<detail::Storage>(detail::Storage{Access::device(context), {}});
-  state_->info = info;
+Tensor::Tensor(const Context& context, const TensorInfo& info) {
+  // A failure leaves the tensor empty, which every later call reports.
+  static_cast<void>(guarded([&] {
+    const auto storage = std::make_shared<detail::Storage>(detail::Storage{Access::device(context), {}});
+    state_ = std::make_shared<TensorState>(TensorState{storage, info, 0, false, {}});
+    return Status();
+  }));
 }
 
 const TensorInfo& Tensor::info() const {
@@ -149,7 +126,7 @@ bool Tensor::has_memory() const { return state_ && state_->storage->memory.base.
 Status Tensor::allocate() {
   if (has_memory()) return {};
   TREFOIL_TRY(check_importable(state_.get()));
-  return adopt(*state_, state_->storage->device->allocate(span_bytes(info())));
+  return adopt(*state_, guarded([&] { return state_->storage->device->allocate(span_bytes(info())); }));
 }
 
 Status Tensor::import_memory(void* data, std::size_t bytes) {
@@ -159,25 +136,25 @@ Status Tensor::import_memory(void* data, std::size_t bytes) {
   if (!is_aligned(data, info().data_type())) {
     return invalid("misaligned memory", info().data_type(), " needs a multiple of ", element_size(info().data_type()));
   }
-  return adopt(*state_, state_->storage->device->import_memory(data, bytes));
+  return adopt(*state_, guarded([&] { return state_->storage->device->import_memory(data, bytes); }));
 }
 
 Status Tensor::import_buffer(_cl_mem* buffer) {
   TREFOIL_TRY(check_importable(state_.get()));
   if (buffer == nullptr) return invalid("the cl_mem is null");
-  return adopt(*state_, state_->storage->device->import_buffer(buffer));
+  return adopt(*state_, guarded([&] { return state_->storage->device->import_buffer(buffer); }));
 }
 
 Status Tensor::import_dma_buf(int descriptor, std::size_t bytes) {
   TREFOIL_TRY(check_importable(state_.get()));
   if (descriptor < 0) return invalid("not a file descriptor", "got ", descriptor);
-  return adopt(*state_, state_->storage->device->import_dma_buf(descriptor, bytes));
+  return adopt(*state_, guarded([&] { return state_->storage->device->import_dma_buf(descriptor, bytes); }));
 }
 
 Status Tensor::import_hardware_buffer(AHardwareBuffer* buffer) {
   TREFOIL_TRY(check_importable(state_.get()));
   if (buffer == nullptr) return invalid("the AHardwareBuffer is null");
-  return adopt(*state_, state_->storage->device->import_hardware_buffer(buffer));
+  return adopt(*state_, guarded([&] { return state_->storage->device->import_hardware_buffer(buffer); }));
 }
 
 std::size_t Tensor::buffer_offset() const { return state_ ? state_->offset : 0; }
@@ -197,10 +174,12 @@ Result<Tensor> Tensor::view(const TensorInfo& info, std::size_t byte_offset) con
   if ((state_->offset + byte_offset) % element_size(info.data_type()) != 0) {
     return invalid("misaligned view", "offset ", byte_offset, " does not fall on a ", info.data_type());
   }
-  Tensor view;
-  view.state_ =
-      std::make_shared<TensorState>(TensorState{state_->storage, info, state_->offset + byte_offset, true, {}});
-  return view;
+  return guarded([&]() -> Result<Tensor> {
+    Tensor view;
+    view.state_ =
+        std::make_shared<TensorState>(TensorState{state_->storage, info, state_->offset + byte_offset, true, {}});
+    return view;
+  });
 }
 
 Status Tensor::read(void* destination, std::size_t bytes) const {

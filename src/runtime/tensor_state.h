@@ -31,15 +31,6 @@ using detail::Access;
 /// Only for a tensor that has memory.
 Address address_of(const Tensor& tensor);
 
-/// What decides an address's alignment: the pointer on the host, and the offset into a cl_mem.
-std::size_t position(const Device& device, Address address);
-/// Whether two runs of bytes have one in common.
-bool overlap(const Device& device, Address a, std::size_t a_bytes, Address b, std::size_t b_bytes);
-
-/// Whether two tensors that start at these bytes of one memory may have a byte in common. Strided ones that take turns,
-/// as two ranges of an image's channels do, have none.
-bool elements_overlap(const TensorInfo& a, std::size_t a_start, const TensorInfo& b, std::size_t b_start);
-
 /// Whether a tensor is there and belongs to `device`. `role` and `index` name it in the message.
 Status check_owner(const char* role, std::size_t index, const Tensor* tensor, const Device& device);
 /// Also whether it has memory that kernels can use.

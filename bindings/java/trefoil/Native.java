@@ -44,7 +44,7 @@ final class Native {
   static native long modelFromBuffer(ByteBuffer buffer);
   static native void freeModel(long model);
 
-  static native long network(long context, long model);
+  static native long network(long context, long model, long totalBytes);
   static native int inputCount(long network);
   static native int outputCount(long network);
   static native long input(long network, int index);

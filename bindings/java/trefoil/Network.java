@@ -8,10 +8,17 @@ public final class Network implements AutoCloseable {
 
   /** If the model cannot run, the exception lists every node that is at fault. */
   public Network(ComputeContext context, Model model) {
+    this(context, model, 4L << 30);
+  }
+
+  /** The same, but refuses a model whose arena, weights and graph need more than {@code totalBytes}. */
+  public Network(ComputeContext context, Model model, long totalBytes) {
+    if (totalBytes < 0)
+      throw new IllegalArgumentException("the limit is negative");
     long network;
     synchronized (context) {
       synchronized (model) {
-        network = Native.network(context.handle.get(), model.handle.get());
+        network = Native.network(context.handle.get(), model.handle.get(), totalBytes);
       }
     }
     handle = new Handle("network", network);

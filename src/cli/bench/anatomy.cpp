@@ -6,40 +6,17 @@
 #include "graph/memory_plan.h"
 #include "graph/prepare.h"
 #include "graph/program.h"
-#include "ops/chained_convolution.h"
+#include "graph/work.h"
 
 namespace trefoil::cli {
 namespace {
 
-std::int64_t macs_of(const ConvolutionPlan& plan) {
-  const std::int64_t pixels = plan.transposed ? plan.y.input * plan.x.input : plan.y.output * plan.x.output;
-  return pixels * plan.batch * plan.taps() * plan.group_inputs * plan.output_channels();
-}
-
-std::int64_t macs_of(const Plan& plan, const TensorInfo& output) {
-  if (const auto* convolution = std::get_if<ConvolutionPlan>(&plan)) return macs_of(*convolution);
-  if (const auto* matmul = std::get_if<MatMulPlan>(&plan)) {
-    return static_cast<std::int64_t>(output.element_count()) * matmul->product.group_inputs;
-  }
-  if (const auto* cell = std::get_if<RecurrentPlan>(&plan)) {
-    return std::int64_t{cell->batch} * cell->steps * cell->gates * cell->units * (cell->depth + cell->units);
-  }
-  return 0;
-}
-
-Anatomy::Work work_of(const graph::Graph& graph, const graph::Node& node) {
-  const std::vector<const TensorInfo*> inputs = graph.input_infos(node);
-  const std::vector<TensorInfo> outputs = graph.output_infos(node);
+Anatomy::Work describe_work(const graph::Graph& graph, const graph::Node& node) {
+  const graph::Work counts = graph::work_of(graph, node);
   Anatomy::Work work;
-  work.type = outputs[0].data_type();
-  for (const TensorInfo* input : inputs) work.bytes += input != nullptr ? input->byte_size() : 0;
-  for (const TensorInfo& output : outputs) work.bytes += output.byte_size();
-  if (const auto* chain = node.operation.as<ops::ChainedConvolution>()) {
-    work.macs = macs_of(ops::lower(*chain, inputs, outputs[0]).convolution);
-  }
-  for (const Plan& plan : node.operation.binding().lower(node.operation.parameters(), inputs, outputs)) {
-    work.macs += macs_of(plan, outputs[0]);
-  }
+  work.type = graph.values[node.outputs[0]].info.data_type();
+  work.bytes = static_cast<std::size_t>(counts.bytes);
+  work.macs = static_cast<std::int64_t>(counts.multiply_adds);
   return work;
 }
 
@@ -88,7 +65,7 @@ Result<Anatomy> dissect(const Network& network, const Context& context, const Mo
 
   Anatomy anatomy{{}, describe_arena(graph, program), bytes_in(weights) + bytes_in(program.shape_dependent)};
   for (std::size_t i = 0; i < graph.nodes.size(); ++i) {
-    anatomy.nodes.push_back(program.steps[i].kernel ? work_of(graph, graph.nodes[i]) : Anatomy::Work{});
+    anatomy.nodes.push_back(program.steps[i].kernel ? describe_work(graph, graph.nodes[i]) : Anatomy::Work{});
   }
   return anatomy;
 }

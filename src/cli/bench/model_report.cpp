@@ -101,7 +101,7 @@ Result<std::vector<Record>> measure_backends(const Model& model, const BenchArgu
 Result<Report> measure_model(const BenchArguments& arguments, Profiles& profiles) {
   const NetworkOptions options = arguments.target.network_options();
   const Stopwatch loading;
-  TREFOIL_LET(model, Model::load(*arguments.model));
+  TREFOIL_LET(model, Model::load(*arguments.model, arguments.limits));
   TREFOIL_LET(ready, configure_for(arguments.target, model, options));
   const double load_ms = loading.elapsed_ms();
 

@@ -1,0 +1,45 @@
+#include "graph/work.h"
+
+#include "ops/chained_convolution.h"
+
+namespace trefoil::graph {
+namespace {
+
+void add_work(const Plan& plan, double outputs, Work& work) {
+  if (const auto* layer = std::get_if<ConvolutionPlan>(&plan)) {
+    const double each = 1.0 * layer->taps() * layer->group_inputs;
+    const double sources = 1.0 * layer->batch * layer->y.input * layer->x.input * layer->output_channels();
+    work.multiply_adds += each * (layer->transposed ? sources : outputs);
+    work.steps += each * outputs;
+  } else if (const auto* matmul = std::get_if<MatMulPlan>(&plan)) {
+    work.multiply_adds += outputs * matmul->product.group_inputs;
+  } else if (const auto* cell = std::get_if<RecurrentPlan>(&plan)) {
+    work.multiply_adds += outputs * cell->gates * (1.0 * cell->depth + cell->units);
+  } else if (const auto* pool = std::get_if<PoolPlan>(&plan)) {
+    work.steps += outputs * std::min(pool->y.size, pool->y.input) * std::min(pool->x.size, pool->x.input);
+  } else if (const auto* rank = std::get_if<RankPlan>(&plan)) {
+    work.steps += outputs * rank->length;
+  }
+}
+
+}  // namespace
+
+Work work_of(const Graph& graph, const Node& node) {
+  const std::vector<const TensorInfo*> inputs = graph.input_infos(node);
+  const std::vector<TensorInfo> outputs = graph.output_infos(node);
+  Work work;
+  for (const TensorInfo* input : inputs) work.bytes += input != nullptr ? static_cast<double>(input->byte_size()) : 0;
+  for (const TensorInfo& output : outputs) work.bytes += static_cast<double>(output.byte_size());
+
+  const auto count = static_cast<double>(outputs[0].element_count());
+  if (const auto* chain = node.operation.as<ops::ChainedConvolution>(); chain != nullptr && count > 0) {
+    add_work(ops::lower(*chain, inputs, outputs[0]).convolution, count, work);
+  }
+  for (const Plan& plan : node.operation.binding().lower(node.operation.parameters(), inputs, outputs)) {
+    add_work(plan, count, work);
+  }
+  work.steps = std::max({work.steps, work.multiply_adds, count});
+  return work;
+}
+
+}  // namespace trefoil::graph
