@@ -27,7 +27,7 @@ add_executable(gemm_benchmark gemm.cpp)
 target_link_libraries(gemm_benchmark PRIVATE trefoil_benchmark_support)
 
 enable_testing()
-foreach(subject layers kernels models)
+foreach(subject layers kernels models loading)
   add_executable(${subject}_benchmark ${subject}.cpp)
   target_link_libraries(${subject}_benchmark PRIVATE trefoil_benchmark_support)
   # One iteration of each case on the CPU shows that the program still works. No time is judged.

@@ -52,6 +52,8 @@ configure() {
     need_packages g++-aarch64-linux-gnu qemu-user
   elif [[ $1 == armv7 ]]; then
     need_packages g++-arm-linux-gnueabihf qemu-user
+  elif [[ $1 == fuzz ]]; then
+    need_packages clang libclang-rt-dev
   else
     # PoCL runs OpenCL on the CPU, so that there is a device even without a GPU.
     need_packages ocl-icd-libopencl1 pocl-opencl-icd libclblast1

@@ -3,7 +3,11 @@
 #include <gtest/gtest.h>
 
 #include <algorithm>
+#include <set>
 
+#include "api/random_graph.h"
+#include "graph/memory_plan.h"
+#include "graph/prepare.h"
 #include "kernels/random.h"
 
 namespace trefoil::test {
@@ -53,6 +57,86 @@ TEST(Arena, LiveBlocksAreAlignedAndApart) {
       }
     }
     EXPECT_EQ(size, end);
+  }
+}
+
+TEST(Arena, ManyBlocksThatLiveLongLieEndToEnd) {
+  constexpr int kCount = 20000;
+  std::vector<ArenaBlock> blocks(kCount);
+  for (int i = 0; i < kCount; ++i) blocks[i] = {64, i, 2 * kCount - i};
+  EXPECT_EQ(place_blocks(blocks), 64U * kCount);
+}
+
+TEST(Arena, ABlockGoesOnTopOfTooManyGaps) {
+  // The first step leaves a gap after each block that lives on, and the last block fits none of them.
+  std::vector<ArenaBlock> blocks(2000);
+  for (int i = 0; i < 2000; ++i) blocks[i] = {128, 0, i % 3 == 0 ? 0 : 1};
+  blocks.resize(blocks.size() + 700, {128, 1, 1});
+  place_blocks(blocks);
+  std::set<std::uint64_t> taken;
+  for (const ArenaBlock& block : blocks) EXPECT_TRUE(block.last == 0 || taken.insert(block.offset).second);
+}
+
+// Follows a run in which every byte that is computed is a number of its own.
+class Rehearsal {
+ public:
+  Rehearsal(const graph::Graph& graph, Random& random) : graph_(graph), plan_(graph), contents_(graph.values.size()) {
+    for (std::size_t i = 0; i < graph.nodes.size(); ++i) temporary_bytes_.push_back(random.pick({0, 100, 5000}));
+    arena_.resize(plan_.place(temporary_bytes_));
+  }
+
+  void run() {
+    for (const graph::ValueId id : graph_.inputs) compute(id);
+    for (std::size_t i = 0; i < graph_.nodes.size(); ++i) {
+      const graph::Node& node = graph_.nodes[i];
+      std::fill_n(arena_.data() + plan_.temporary_offset(i), temporary_bytes_[i], -1);
+      expect_intact(node.inputs);
+      if (plan_.is_free(i)) {
+        for (const graph::ValueId id : node.inputs) {
+          contents_[node.outputs[0]].insert(contents_[node.outputs[0]].end(), contents_[id].begin(),
+                                            contents_[id].end());
+        }
+      } else {
+        compute(node.outputs[0]);
+        if (node.operation.binding().sharing != Sharing::Elementwise) expect_intact(node.inputs);
+      }
+      std::fill_n(arena_.data() + plan_.temporary_offset(i), temporary_bytes_[i], -1);
+    }
+    expect_intact(graph_.inputs);
+    expect_intact(graph_.outputs);
+  }
+
+ private:
+  void compute(graph::ValueId id) {
+    contents_[id].resize(graph_.values[id].info.byte_size());
+    for (int& byte : contents_[id]) byte = ++computed_;
+    ASSERT_LE(plan_.value_offset(id) + contents_[id].size(), arena_.size());
+    std::copy(contents_[id].begin(), contents_[id].end(), arena_.data() + plan_.value_offset(id));
+  }
+
+  void expect_intact(const std::vector<graph::ValueId>& ids) const {
+    for (const graph::ValueId id : ids) {
+      if (id == graph::kNoValue || graph_.values[id].contents) continue;
+      EXPECT_TRUE(std::equal(contents_[id].begin(), contents_[id].end(), arena_.data() + plan_.value_offset(id)))
+          << graph_.values[id].name;
+    }
+  }
+
+  const graph::Graph& graph_;
+  graph::MemoryPlan plan_;
+  std::vector<std::size_t> temporary_bytes_;
+  std::vector<std::vector<int>> contents_;
+  std::vector<int> arena_;
+  int computed_ = 0;
+};
+
+TEST(MemoryPlans, NeverLetLiveTensorsCollide) {
+  Random random(5);
+  for (std::uint32_t seed = 0; seed < 120; ++seed) {
+    SCOPED_TRACE(seed);
+    const Model model = random_graph(DataType::QASYMM8_SIGNED, seed).model;
+    const graph::Graph graph = *graph::prepare_graph(static_cast<Backend>(seed % 3), model, {});
+    Rehearsal(graph, random).run();
   }
 }
 

@@ -6,7 +6,7 @@
 #include <string>
 
 #include "api/audio_oracle.h"
-#include "api/heap_counter.h"
+#include "support/heap_counter.h"
 #include "support/status_matchers.h"
 
 namespace trefoil::test {

@@ -110,7 +110,8 @@ TEST_P(CApi, LoadsFromAnywhereInAFileThatIsThenClosed) {
 TEST_P(CApi, NamesMistakes) {
   adopt_from_memory();
   trefoil_tensor* tensor = input;
-  EXPECT_EQ(outcome(trefoil_network_output(network, 1, &tensor)), "1there is no output 1: the network has 1");
+  EXPECT_EQ(outcome(trefoil_network_output(network, 1, &tensor)),
+            "1no such tensor: output 1 was asked for; the network has 1");
   EXPECT_EQ(tensor, nullptr);
   char four[4] = {};
   EXPECT_THAT(outcome(trefoil_tensor_write(input, four, sizeof four)), testing::StartsWith("1"));

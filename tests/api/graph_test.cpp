@@ -1,8 +1,8 @@
 // Networks written in code, and memory that networks and functions share.
 #include <gmock/gmock.h>
 
-#include "api/heap_counter.h"
 #include "support/backend_test.h"
+#include "support/heap_counter.h"
 
 namespace trefoil::test {
 namespace {

@@ -1,6 +1,6 @@
-#include "api/heap_counter.h"
 #include "api/random_graph.h"
 #include "support/backend_test.h"
+#include "support/heap_counter.h"
 
 namespace trefoil::test {
 namespace {
@@ -82,23 +82,22 @@ TEST(Heap, OperatorsRunWithoutIt) {
   EXPECT_EQ(allocations_in([&] { return add.run({&x, &x}, {&x}); }), 0);
 }
 
-TEST(Heap, StaysFlatWhileANetworkIsResized) {
-  ModelBuilder builder;
-  const int x = builder.input(f32({1, 256, 256, 1}));
-  const int weights = builder.constant(f32({2, 3, 3, 1}), counting(18));
-  const int y = builder.node(Opcode::Conv, {x, weights}, f32({1, 256, 256, 2}), Options::conv({}));
+ON_EACH_BACKEND(Heaps);
+
+TEST_P(Heaps, StayFlatOverAHundredThousandRuns) {
+  Graph graph;
+  graph.output("y", graph.add(op::MatMul{}, {graph.input("a", f32({1, 2})), graph.input("b", f32({2, 1}))}));
   Network network;
-  ASSERT_OK(network.configure(three_workers(), builder.model({y})));
-  const std::size_t arena = network.arena_bytes();
-  std::int64_t live = 0;
-  for (int round = 0; round < 1000; ++round) {
-    ASSERT_OK(network.resize({{1, 90, 90, 1}}));
-    ASSERT_LT(network.arena_bytes(), arena);
-    ASSERT_OK(network.resize({{1, 256, 256, 1}}));
-    if (round == 0) live = heap_counts().live();
+  ASSERT_OK(network.configure(context(), *graph.model()));
+  store(network.input(0), {1, 2});
+  store(network.input(1), {3, 4});
+  std::size_t settled = 0;
+  for (int run = 0; run < 100000; ++run) {
+    float product = 0;
+    ASSERT_TRUE(network.run().ok() && network.output(0).read(&product, sizeof product).ok() && product == 11);
+    if (run == 100) settled = heap_bytes();
   }
-  EXPECT_EQ(heap_counts().live(), live);
-  EXPECT_EQ(network.arena_bytes(), arena);
+  EXPECT_LT(heap_bytes(), settled + 16000);
 }
 
 }  // namespace

@@ -4,10 +4,10 @@
 #include <algorithm>
 #include <deque>
 
-#include "api/heap_counter.h"
 #include "core/types.h"
 #include "kernels/random.h"
 #include "support/backend_test.h"
+#include "support/heap_counter.h"
 
 namespace trefoil::test {
 namespace {

@@ -1,4 +1,11 @@
 // Kinds of fault that users of other libraries have reported, each reduced to a small input.
+//
+// Those that need another set-up are elsewhere:
+//   validate differs   random_descriptors_test.cpp, and Driver.ValidateAndConfigureAgree
+//   arena guessing     Micro.TakesExactlyTheArenaThatItReports, and cli/test_compile.py for compiled models
+//   bad cache          driver/cache_test.cpp
+//   no OpenCL          Driver.SaysWhyThereIsNoDevice, and cli/test_backends.py
+//   weak OpenCL        Driver.WeakDevicesGetWhatTheyCanRun, and onnx/test_layers.py on a real driver
 #include <sys/mman.h>
 #include <unistd.h>
 
@@ -6,6 +13,8 @@
 #include <thread>
 
 #include "support/backend_test.h"
+#include "support/heap_counter.h"
+#include "support/model_builder.h"
 
 namespace trefoil::test {
 namespace {
@@ -197,24 +206,69 @@ TEST_P(Pitfalls, WeightsThatMayChangeAreNeverStale) {
   EXPECT_EQ(run_into(y), Values({65, 87}));
   store(b, {1, 2, 3, 4});
   EXPECT_EQ(run_into(y), Values({21, 43}));
+  ASSERT_OK(configure<op::GEMM>(&a, &b, nullptr, &y));
+  EXPECT_EQ(run_into(y), Values({31, 42}));
+  store(b, {5, 6, 7, 8});
+  EXPECT_EQ(run_into(y), Values({75, 86}));
 }
 
-TEST(Pitfall, ThreadsShareAScheduler) {
-  const Context context = cpu_context(3);
-  const auto work = [&](double value) {
-    Tensor x(context, f32({1, 14, 14, 8})), weights(context, f32({8, 3, 3, 8})), y(context, f32({1, 12, 12, 8}));
-    for (Tensor* tensor : {&x, &weights, &y}) {
-      ASSERT_OK(tensor->allocate());
-      store(*tensor, Values(tensor->info().element_count(), value));
-    }
-    for (int i = 0; i < 1000; ++i) {
-      NEConvolutionLayer convolution;
-      ASSERT_OK(convolution.configure(&x, &weights, nullptr, &y));
-      ASSERT_OK(convolution.run());
-    }
-    EXPECT_EQ(load(y), Values(12 * 12 * 8, 72 * value * value));
-  };
-  std::thread threads[] = {std::thread(work, 1), std::thread(work, 2), std::thread(work, 3), std::thread(work, 4)};
+TEST_P(Pitfalls, AnOutputThatIsReadAgainIsNotOverwritten) {
+  Graph graph;
+  const Graph::Value a = graph.add(op::Add{}, {graph.input("x", f32({4})), graph.input("s", f32({1}))});
+  graph.output("a", a);
+  graph.output("sum", graph.add(op::Reduce{op::Reduce::Kind::Sum, {0}}, {a}));
+  Network network;
+  ASSERT_OK(network.configure(context(), *graph.model()));
+  store(network.input(0), {1, 2, 3, 4});
+  store(network.input(1), {10});
+  ASSERT_OK(network.run());
+  EXPECT_EQ(load(network.output(0)), Values({11, 12, 13, 14}));
+  EXPECT_EQ(load(network.output(1)), Values({50}));
+}
+
+// Networks.ResizeKeepsConvertedAndPackedWeights checks that nothing is packed again.
+TEST_P(Pitfalls, ResizingLeavesMemoryFlat) {
+  ModelBuilder builder;
+  const int x = builder.input(f32({1, 256, 256, 1}));
+  const int weights = builder.constant(f32({2, 3, 3, 1}), counting(18));
+  const int y = builder.node(Opcode::Conv, {x, weights}, f32({1, 256, 256, 2}), Options::conv({}));
+  Network network;
+  ASSERT_OK(network.configure(context(), builder.model({y})));
+  const std::size_t arena = network.arena_bytes();
+  std::size_t settled = 0;
+  for (int round = 0; round < 1000; ++round) {
+    ASSERT_OK(network.resize({{1, 90, 90, 1}}));
+    ASSERT_LT(network.arena_bytes(), arena);
+    ASSERT_OK(network.resize({{1, 256, 256, 1}}));
+    if (round != 10) continue;
+    ASSERT_OK(context().finish());
+    settled = heap_bytes();
+  }
+  EXPECT_LT(heap_bytes(), settled + 16000);
+  EXPECT_EQ(network.arena_bytes(), arena);
+}
+
+template <class Convolution>
+void convolve_often(const Context& context, double value) {
+  Tensor x(context, f32({1, 14, 14, 8})), weights(context, f32({8, 3, 3, 8})), y(context, f32({1, 12, 12, 8}));
+  for (Tensor* tensor : {&x, &weights, &y}) {
+    ASSERT_OK(tensor->allocate());
+    store(*tensor, Values(tensor->info().element_count(), value));
+  }
+  for (int i = 0; i < 1000; ++i) {
+    Convolution convolution;
+    ASSERT_OK(convolution.configure(&x, &weights, nullptr, &y));
+    ASSERT_OK(convolution.run());
+  }
+  EXPECT_EQ(load(y), Values(12 * 12 * 8, 72 * value * value));
+}
+
+TEST_P(Pitfalls, ThreadsShareAScheduler) {
+  if (GetParam() == Backend::Reference) GTEST_SKIP() << "it has no scheduler";
+  const auto work =
+      GetParam() == Backend::OpenCL ? convolve_often<CLConvolutionLayer> : convolve_often<NEConvolutionLayer>;
+  std::vector<std::thread> threads;
+  for (int value = 1; value <= 4; ++value) threads.emplace_back(work, context(), value);
   for (std::thread& thread : threads) thread.join();
 }
 

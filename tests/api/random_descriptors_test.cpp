@@ -5,6 +5,7 @@
 
 #include "kernels/random.h"
 #include "support/backend_test.h"
+#include "support/reshaped_layers.h"
 
 namespace trefoil::test {
 namespace {
@@ -253,6 +254,10 @@ TEST_P(RandomDescriptors, ValidateAndConfigureAgree) {
   EXPECT_GT(accepted, kTrials / 10);
   EXPECT_LT(accepted, kTrials * 9 / 10);
 }
+
+// The driver's tests do this for OpenCL, where a real driver would compile for minutes.
+TEST(ReshapedLayers, AgreeOnTheReference) { expect_reshaped_layers_to_agree(*Context::create_reference(), 4); }
+TEST(ReshapedLayers, AgreeOnTheCpu) { expect_reshaped_layers_to_agree(cpu_context(2), 12); }
 
 }  // namespace
 }  // namespace trefoil::test

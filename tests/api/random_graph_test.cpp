@@ -31,7 +31,8 @@ testing::AssertionResult agree(const Tensor& got_tensor, const Tensor& expected_
   return testing::AssertionSuccess();
 }
 
-void expect_as_written(const std::vector<Context>& contexts, DataType type, std::uint32_t graphs) {
+void expect_as_written(const std::vector<Context>& contexts, DataType type, std::uint32_t graphs,
+                       const NetworkOptions& options = {}) {
   for (std::uint32_t seed = 0; seed < graphs; ++seed) {
     SCOPED_TRACE("seed " + std::to_string(seed));
     const RandomGraph graph = random_graph(type, seed);
@@ -45,7 +46,7 @@ void expect_as_written(const std::vector<Context>& contexts, DataType type, std:
 
     for (const Context& context : contexts) {
       Network network;
-      ASSERT_OK(network.configure(context, graph.model));
+      ASSERT_OK(network.configure(context, graph.model, options));
       store(network.input(0), graph.input);
       // The second run meets whatever the first left in the arena.
       for (int run = 0; run < 2; ++run) {
@@ -59,15 +60,26 @@ void expect_as_written(const std::vector<Context>& contexts, DataType type, std:
   }
 }
 
-TEST(RandomGraphs, FloatOnTheCpu) { expect_as_written({cpu_context(1), cpu_context(3)}, DataType::F32, 150); }
+std::vector<Context> host_contexts() {
+  return {*Context::create_reference(), cpu_context(1), cpu_context(2), cpu_context(5)};
+}
 
-TEST(RandomGraphs, Int8OnTheCpu) { expect_as_written({cpu_context(1), cpu_context(3)}, DataType::QASYMM8_SIGNED, 150); }
+TEST(RandomGraphs, FloatOnTheHost) { expect_as_written(host_contexts(), DataType::F32, 150); }
+TEST(RandomGraphs, Int8OnTheHost) { expect_as_written(host_contexts(), DataType::QASYMM8_SIGNED, 150); }
 
-ON_EACH_BACKEND(FewRandomGraphs);
+// Fewer, as the driver compiles kernels for each.
+ON_OPENCL(RandomGraphsOnOpenCL);
 
-TEST_P(FewRandomGraphs, Float) { expect_as_written({context()}, DataType::F32, 2); }
+TEST_P(RandomGraphsOnOpenCL, Float) { expect_as_written({context()}, DataType::F32, 12); }
+TEST_P(RandomGraphsOnOpenCL, Int8) { expect_as_written({context()}, DataType::QASYMM8_SIGNED, 12); }
 
-TEST_P(FewRandomGraphs, Int8) { expect_as_written({context()}, DataType::QASYMM8_SIGNED, 2); }
+TEST_P(RandomGraphsOnOpenCL, SplitWithTheCpu) {
+  NetworkOptions options;
+  options.runs_on_cpu = [](std::size_t index, const std::string& name, auto&&) {
+    return (index + name.back()) % 3 == 0;
+  };
+  expect_as_written({context()}, DataType::QASYMM8_SIGNED, 12, options);
+}
 
 }  // namespace
 }  // namespace trefoil::test

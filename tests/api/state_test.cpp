@@ -1,8 +1,8 @@
 // Models that remember something from one run to the next, and the operators that come with them.
 #include <cmath>
 
-#include "api/heap_counter.h"
 #include "support/backend_test.h"
+#include "support/heap_counter.h"
 #include "support/model_builder.h"
 
 namespace trefoil::test {

@@ -1,8 +1,8 @@
 // What the command cannot show of the operators in tests/cli/test_tflite_operators.py.
 #include <flatbuffers/flexbuffers.h>
 
-#include "api/heap_counter.h"
 #include "support/backend_test.h"
+#include "support/heap_counter.h"
 #include "support/model_builder.h"
 
 namespace trefoil::test {

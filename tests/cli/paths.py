@@ -7,3 +7,4 @@ INT8_MODEL = FASHION / "fashion_int8.tflite"
 LABELS = FASHION / "labels.txt"
 IMAGES = sorted((FASHION / "images").glob("*.png"))
 SNEAKER = FASHION / "images/sneaker.png"
+RELEASES = sorted(path.parent for path in ROOT.glob("tests/compatibility/*/SHA256SUMS"))

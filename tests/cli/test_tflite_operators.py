@@ -314,7 +314,7 @@ REFUSALS = {
     "parts do not make up the axis": Node("UNPACK", [tensor()]),
     "step must reach the limit": Node("RANGE", [0, 5, 0], [Result("int32")]),
     "cumulative sum cannot be quantised": Node("CUMSUM", [tensor(INT8), 0]),
-    "Fourier transform is too long": Node("RFFT2D", [tensor(), [1, 2**14]], [Result("complex64")]),
+    "Fourier transform that is too long": Node("RFFT2D", [tensor(), [1, 2**14]], [Result("complex64")]),
     "COMPLEX64 is only for": Node("ABS", [SPECTRUM], [Result("complex64")]),
     "expected a complex input": Node("REAL", [tensor(FLOAT, (3, 2))]),
     "an index leaves its axis": Node("DENSIFY", [sparse_weights((0, 3, 1))], [Result("float32", shape=(4, 9))]),

@@ -3,33 +3,17 @@
 #include <trefoil/trefoil.h>
 #include <unistd.h>
 
-#include <filesystem>
-#include <fstream>
-
 #include "core/error.h"
-#include "driver/stub_driver.h"
+#include "driver/fixture.h"
 #include "support/backend_test.h"
+#include "support/heap_counter.h"
+#include "support/reshaped_layers.h"
 
 namespace trefoil::test {
 namespace {
 
-namespace fs = std::filesystem;
 using testing::HasSubstr;
 using testing::Not;
-
-Model demo_model(const char* type = "int8") {
-  return *Model::load(join({TREFOIL_SOURCE_DIR "/examples/fashion_mnist/fashion_", type, ".tflite"}).c_str());
-}
-
-Result<Network> configured(const ContextOptions& context_options = {}, const Model& model = demo_model(),
-                           NetworkOptions options = {}) {
-  // Enough work that no tile is passed over for leaving the device idle.
-  options.input_shapes = {{16, 28, 28, 1}};
-  TREFOIL_LET(context, Context::create_opencl(context_options));
-  Network network;
-  TREFOIL_TRY(network.configure(context, model, options));
-  return network;
-}
 
 std::string kernels_of(const Result<Network>& network) {
   if (!network.ok()) return network.status().message();
@@ -37,12 +21,6 @@ std::string kernels_of(const Result<Network>& network) {
   for (const Network::Node& node : network->nodes()) names += node.kernel + " ";
   return names;
 }
-
-class Driver : public testing::Test {
- protected:
-  void SetUp() override { stub() = {}; }
-  void TearDown() override { EXPECT_EQ(stub().live_objects, 0); }
-};
 
 TEST_F(Driver, TheFirstLibraryThatLoadsIsUsed) {
   EXPECT_OK(opencl::Driver::open({"libnothing.so", "libOpenCL.so.1"}).status());
@@ -105,7 +83,7 @@ TEST_F(Driver, ExtensionsAreUsedOnlyWhereOffered) {
 }
 
 TEST_F(Driver, WeakDevicesGetWhatTheyCanRun) {
-  for (const std::size_t limit : {1, 6, 48}) {
+  for (const std::size_t limit : {1, 6, 48, 64}) {
     stub().largest_work_group = limit;
     stub().image_texels = limit - 1;
     Result<Network> network = configured();
@@ -161,6 +139,23 @@ TEST_F(Driver, AnyCallMayFailAndNothingLeaks) {
   }
 }
 
+TEST_F(Driver, AnyAllocationMayFailAndNothingLeaks) {
+  const Model model = *Model::load(TREFOIL_SOURCE_DIR "/tests/compatibility/0.1/quantized.tflite");
+  expect_to_survive_failed_allocations([&]() -> Status {
+    stub().all_options.clear();
+    TREFOIL_LET(context, Context::create_opencl({/*threads=*/1}));
+    Network network;
+    TREFOIL_TRY(network.configure(context, model));
+    TREFOIL_TRY(network.run());
+    return network.output(0).map().status();
+  });
+}
+
+TEST_F(Driver, ValidateAndConfigureAgree) {
+  stub().extensions = "cl_khr_fp16 cl_arm_integer_dot_product_int8";
+  expect_reshaped_layers_to_agree(*Context::create_opencl({/*threads=*/1}), 6);
+}
+
 TEST_F(Driver, TheAppsQueueIsRetainedAndMustBeInOrder) {
   cl_context raw = clCreateContext(nullptr, 0, nullptr, nullptr, nullptr, nullptr);
   ContextOptions options;
@@ -207,58 +202,6 @@ TEST_F(Driver, WholePagesAreImportedAndStayWithinReach) {
   EXPECT_EQ(pages.get()[2], 3);
   EXPECT_EQ(load(*tensor.view(f32({2}), sizeof(float))), (Values{2, 3}));
   EXPECT_EQ((*tensor.map()).get(), pages.get());
-}
-
-class Cache : public Driver {
- protected:
-  void TearDown() override {
-    fs::remove_all(folder);
-    Driver::TearDown();
-  }
-
-  /// How many programs a fresh context compiles from source.
-  int compiled() const {
-    ContextOptions options;
-    options.cache_directory = folder / "not/there/yet";
-    stub().calls.clear();
-    EXPECT_OK(configured(options).status());
-    return stub().calls["clCreateProgramWithSource"];
-  }
-
-  const fs::path folder = fs::temp_directory_path() / join({"trefoil-cache-test-", getpid()});
-};
-
-TEST_F(Cache, IsKeyedByDeviceAndDriver) {
-  const int cold = compiled();
-  EXPECT_GT(cold, 0);
-  EXPECT_EQ(compiled(), 0);
-  stub().driver_version = "2";
-  EXPECT_EQ(compiled(), cold);
-  stub().name = "Mali-G710";
-  EXPECT_EQ(compiled(), cold);
-  stub().accepts_binaries = false;
-  EXPECT_EQ(compiled(), cold);
-}
-
-TEST_F(Cache, DamagedFilesNeverReachTheDriver) {
-  const int cold = compiled();
-  int files = 0;
-  for (const fs::directory_entry& file : fs::directory_iterator(folder / "not/there/yet")) {
-    if (++files % 2 == 0) {
-      fs::resize_file(file, files % 4 == 0 ? 0 : file.file_size() - 1);
-    } else {
-      std::fstream(file.path(), std::ios::in | std::ios::out).seekp(-1, std::ios::end).put('!');
-    }
-  }
-  EXPECT_EQ(files, cold);
-  EXPECT_EQ(compiled(), cold);
-  EXPECT_EQ(compiled(), 0);
-}
-
-TEST_F(Cache, AFolderThatCannotBeMadeOnlyCostsTime) {
-  std::ofstream(folder) << "a file";
-  const int cold = compiled();
-  EXPECT_EQ(compiled(), cold);
 }
 
 }  // namespace

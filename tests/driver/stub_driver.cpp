@@ -38,8 +38,9 @@ template <class Handle>
 Handle create(cl_int outcome, cl_int* code, Object made = {}) {
   if (code != nullptr) *code = outcome;
   if (outcome != CL_SUCCESS) return nullptr;
+  auto* created = new Object(std::move(made));
   ++stub().live_objects;
-  return reinterpret_cast<Handle>(new Object(std::move(made)));
+  return reinterpret_cast<Handle>(created);
 }
 
 cl_int retain(void* handle) {
@@ -180,8 +181,9 @@ cl_program clCreateProgramWithSource(cl_context, cl_uint, const char**, const si
 cl_program clCreateProgramWithBinary(cl_context, cl_uint, const cl_device_id*, const size_t* sizes,
                                      const unsigned char** binaries, cl_int*, cl_int* code) {
   // A real driver may crash on anything but what it wrote.
-  if (std::string_view(reinterpret_cast<const char*>(*binaries), *sizes) != kBinary) std::abort();
-  return create<cl_program>(stub().accepts_binaries ? attempt(__func__) : CL_INVALID_BINARY, code);
+  const bool is_ours = std::string_view(reinterpret_cast<const char*>(*binaries), *sizes) == kBinary;
+  if (!is_ours && !stub().survives_foreign_binaries) std::abort();
+  return create<cl_program>(is_ours && stub().accepts_binaries ? attempt(__func__) : CL_INVALID_BINARY, code);
 }
 
 cl_int clBuildProgram(cl_program, cl_uint, const cl_device_id*, const char* options, void (*)(cl_program, void*),

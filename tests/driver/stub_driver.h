@@ -25,6 +25,7 @@ struct Stub {
   std::size_t largest_buffer = 1 << 28;
   std::size_t parameter_bytes = 1024;
   bool accepts_binaries = true;
+  bool survives_foreign_binaries = false;
   cl_command_queue_properties queue_properties = 0;
   std::string missing_function;  ///< only through the shim
 
@@ -34,7 +35,7 @@ struct Stub {
 
   // What happened.
   bool is_enabled = false;
-  std::map<std::string, int> calls;
+  std::map<std::string_view, int> calls;
   int live_objects = 0;
   std::string all_options;
   std::vector<std::intptr_t> import_types;

@@ -127,3 +127,11 @@ def test_a_quantised_operator_takes_and_gives_plain_integers(trefoil, backend):
     bias = g.random.integers(-999, 999, 4, np.int32)
     y = g.QLinearConv(x, 0.1, np.uint8(100), filters, 0.01, np.uint8(120), 0.5, np.uint8(90), bias)
     g.check(trefoil, g.Cast(g.MaxPool(y, kernel_shape=[2, 2]), to=1), backend=backend, atol=1)
+
+
+def test_a_device_with_small_work_groups_runs_odd_sizes(trefoil, opencl):
+    trefoil.environment["POCL_MAX_WORK_GROUP_SIZE"] = "64"
+    graph = Graph()
+    x = graph.input(graph.floats(1, 5, 7, 13))
+    y = graph.Conv(graph.Relu(graph.Conv(x, graph.floats(5, 5, 3, 3), pads=[1] * 4)), graph.floats(5, 1, 1, 3), group=5)
+    graph.check(trefoil, graph.Softmax(graph.MaxPool(y, kernel_shape=[2, 2]), axis=1), backend="opencl")

@@ -6,11 +6,13 @@ import shutil
 import subprocess
 
 import pytest
-from paths import FASHION, FLOAT_MODEL, INT8_MODEL, ROOT, SNEAKER
+from paths import FASHION, FLOAT_MODEL, INT8_MODEL, RELEASES, ROOT, SNEAKER
 from users import assert_classifies, assert_programs_work, build_project, call
 
 CLANG = ["-DCMAKE_C_COMPILER=clang", "-DCMAKE_CXX_COMPILER=clang++", "-DCMAKE_CXX_COMPILER_LAUNCHER=ccache"]
 USER_FLAGS = ["-stdlib=libc++", "-fno-exceptions", "-fno-rtti"]
+# PoCL installs signal handlers, which libjsig keeps from replacing the JVM's.
+JAVA_ENVIRONMENT = os.environ | {"LD_PRELOAD": "/usr/lib/jvm/default-java/lib/libjsig.so"}
 
 
 @pytest.fixture(scope="module")
@@ -67,10 +69,14 @@ def test_the_java_api(java, tmp_path):
     shutil.copy(INT8_MODEL, tmp_path / "model \N{T-SHIRT}.tflite")
     (tmp_path / "app.apk").write_bytes(bytes(100) + INT8_MODEL.read_bytes() + bytes(7))
     with (tmp_path / "app.apk").open() as archive:
-        # PoCL installs signal handlers, which libjsig keeps from replacing the JVM's.
-        environment = os.environ | {"LD_PRELOAD": "/usr/lib/jvm/default-java/lib/libjsig.so"}
-        options = {"stdin": archive, "cwd": tmp_path, "env": environment}
+        options = {"stdin": archive, "cwd": tmp_path, "env": JAVA_ENVIRONMENT}
         assert call(*java, ROOT / "tests/packages/BindingTest.java", INT8_MODEL, **options) == "ok\n"
+
+
+@pytest.mark.parametrize("release", RELEASES, ids=lambda folder: folder.name)
+def test_java_programs_of_earlier_releases(java, release):
+    with (release / "quantized.tflite").open() as model:
+        call(*java, "JavaApi.java", stdin=model, cwd=release, env=JAVA_ENVIRONMENT)
 
 
 def test_the_jni_library_is_aligned_for_16_kb_pages(project):

@@ -1,0 +1,91 @@
+// NaN, infinities and wild indices, as docs/reliability.md describes them.
+#include <cmath>
+#include <limits>
+
+#include "api/any_layer.h"
+
+namespace trefoil::test {
+namespace {
+
+ANY_LAYER_ON_EACH_BACKEND(SpecialValues);
+
+constexpr double kInfinity = std::numeric_limits<double>::infinity();
+constexpr double kNan = std::numeric_limits<double>::quiet_NaN();
+
+// Often enough to fill a vector's body and its tail.
+Values repeated(const Values& values) {
+  Values all;
+  for (int i = 0; i < 13; ++i) all.insert(all.end(), values.begin(), values.end());
+  return all;
+}
+
+Array specials() { return {f32({13, 3}), repeated({kNan, kInfinity, -kInfinity})}; }
+
+testing::AssertionResult holds_repeated(const Array& array, const Values& pattern) {
+  for (std::size_t i = 0; i < array.values.size(); ++i) {
+    const double got = array.values[i], wanted = pattern[i % pattern.size()];
+    if (got == wanted || std::fabs(got - wanted) < 1e-6 || (std::isnan(got) && std::isnan(wanted))) continue;
+    return testing::AssertionFailure() << "element " << i << " is " << got << " instead of " << wanted;
+  }
+  return testing::AssertionResult(!array.values.empty());
+}
+
+TEST_P(SpecialValues, PassThroughArithmetic) {
+  const Array two{f32({}), {2}};
+  EXPECT_TRUE(holds_repeated(compute(op::Add{}, {specials(), two}), {kNan, kInfinity, -kInfinity}));
+  EXPECT_TRUE(holds_repeated(compute(op::Subtract{}, {specials(), specials()}), {kNan}));
+  EXPECT_TRUE(holds_repeated(compute(op::Multiply{Activation::relu6()}, {specials(), two}), {kNan, 6, 0}));
+  EXPECT_TRUE(holds_repeated(compute(op::PRelu{}, {specials(), two}), {kNan, kInfinity, -kInfinity}));
+  EXPECT_TRUE(holds_repeated(compute(op::Maximum{}, {specials(), two}), {kNan, kInfinity, 2}));
+  EXPECT_TRUE(holds_repeated(compute(op::Minimum{}, {two, specials()}), {kNan, 2, -kInfinity}));
+  EXPECT_TRUE(holds_repeated(compute(op::ReduceMean{{0}}, {specials()}), {kNan, kInfinity, -kInfinity}));
+}
+
+TEST_P(SpecialValues, PassThroughActivations) {
+  EXPECT_TRUE(holds_repeated(compute(Activation::relu(), {specials()}), {kNan, kInfinity, 0}));
+  EXPECT_TRUE(holds_repeated(compute(Activation::logistic(), {specials()}), {kNan, 1, 0}));
+  EXPECT_TRUE(holds_repeated(compute(Activation::tanh(), {specials()}), {kNan, 1, -1}));
+}
+
+TEST_P(SpecialValues, StayInTheirOwnRowOfAProduct) {
+  const Array rows{f32({52, 1}), repeated({kNan, kInfinity, -kInfinity, 1})}, weight{f32({1, 1}), {2}};
+  EXPECT_TRUE(holds_repeated(compute(op::FullyConnected{Activation::relu6()}, {rows, weight, {}}), {kNan, 6, 0, 2}));
+}
+
+TEST_P(SpecialValues, MaskASoftmax) {
+  EXPECT_TRUE(holds_repeated(compute(op::Softmax{}, {{f32({26}), repeated({-kInfinity, 5})}}), {0, 1.0 / 13}));
+}
+
+TEST_P(SpecialValues, SaturateAsIntegers) {
+  EXPECT_TRUE(holds_repeated(compute(op::Quantize{}, {specials()}, int8({13, 3}, 0.5F, 7)), {7, 127, -128}));
+  EXPECT_TRUE(holds_repeated(compute(op::Cast{DataType::S32}, {specials()}), {0, INT32_MAX, INT32_MIN}));
+  EXPECT_TRUE(holds_repeated(compute(op::ArgMinMax{}, {{f32({3}), {kInfinity, kNan, kNan}}}), {1}));
+}
+
+TEST_P(SpecialValues, AsIndicesStayInsideTheTensor) {
+  const Array table{f32({3}), {10, 20, 30}};
+  for (const DataType type : {DataType::S32, DataType::S64}) {
+    const double far = type == DataType::S32 ? INT32_MAX : 0x1p62;
+    const Values indices{far, -far - 1, 3, -4, -2};
+    EXPECT_EQ(compute(op::Gather{}, {table, {{{5}, type}, indices}}).values, Values({30, 10, 30, 10, 20}));
+    EXPECT_EQ(compute(op::Scatter{}, {table, {{{5, 1}, type}, indices}, {f32({5}), counting(5)}}).values,
+              Values({10, 4, 30}));
+  }
+}
+
+// Whatever comes out is a pixel of the image, the value for outside it, or NaN.
+TEST_P(SpecialValues, AsBoxesStayInsideTheImage) {
+  const std::vector<Array> inputs{
+      {f32({1, 4, 4, 1}), Values(16, 8)},
+      {f32({4, 4}), {kNan, 0, 1, kNan, -kInfinity, 0, kInfinity, 1, 3e38, -3e38, -3e38, 3e38, 0, 0, 1, 1}},
+      {{{4}, DataType::S32}, {INT32_MAX, INT32_MIN, -1, 1}}};
+  for (const Array& result : {compute(op::CropResize{{2, 2}}, inputs), compute(op::ROIAlign{{2, 2}, 1, 1}, inputs),
+                              compute(op::ROIPooling{{2, 2}}, inputs)}) {
+    ASSERT_EQ(result.values.size(), 16U);
+    for (const double value : result.values) EXPECT_TRUE(std::isnan(value) || value == 0 || value == 8) << value;
+    EXPECT_EQ(result.values.back(), 8);
+  }
+}
+
+}  // namespace
+}  // namespace trefoil::test

@@ -1,0 +1,98 @@
+"""Small files that ask for a great deal, in a process with little memory; and large ones that must load."""
+
+import json
+import subprocess
+
+import numpy as np
+import pytest
+from conftest import COMMAND
+from graphs import MODEL, Graph
+from onnx import helper, numpy_helper
+
+NODES = 100_000
+
+
+def check_in_little_memory(*options, megabytes=400):
+    limited = ["sh", "-c", f'ulimit -v {megabytes * 1024} && exec "$@"', "sh", *COMMAND]
+    done = subprocess.run([*limited, "check", MODEL, *options], capture_output=True, text=True)
+    assert done.returncode in (0, 1), done.stderr
+    return done.stderr if done.returncode else None
+
+
+def save_expanded(elements, copies=1):
+    graph = Graph()
+    x = graph.input(graph.floats(1))
+    graph.save(*(graph.Expand(x, [elements]) for _ in range(copies)))
+
+
+def test_a_tensor_past_the_limit_is_refused(trefoil):
+    save_expanded(2**28 + 1)
+    assert "limit on tensor bytes is 1073741824" in check_in_little_memory()
+
+
+def test_memory_that_runs_out_within_the_limits_is_named(trefoil):
+    save_expanded(2**28)
+    assert "out of memory" in check_in_little_memory()
+
+
+def test_constants_that_grow_are_stopped_before_memory_runs_out(trefoil):
+    graph = Graph()
+    y = graph.ConstantOfShape([2**22], value=numpy_helper.from_array(np.ones(1, np.float32)))
+    for _ in range(1000):
+        y = graph.Add(y, y)
+    graph.save(y)
+    assert "limit on total bytes is 100000000" in check_in_little_memory("--max-total-bytes", "100000000")
+    assert "out of memory" in check_in_little_memory()
+
+
+def test_each_limit_can_be_moved(trefoil):
+    save_expanded(10**6, copies=3)
+    assert check_in_little_memory() is None
+    assert "limit on tensor bytes is 3999999" in check_in_little_memory("--max-tensor-bytes", "3999999")
+    assert "limit on total bytes is 11000000" in check_in_little_memory("--max-total-bytes", "11000000")
+    assert "limit on nodes is 2" in check_in_little_memory("--max-nodes", "2")
+    trefoil("check", MODEL, "--max-nodes", "-1", status=2)
+
+
+def test_millions_of_nodes_are_refused_while_the_file_is_read(trefoil):
+    empty_nodes = b"\x0a\x00" * 2**23
+    MODEL.write_bytes(b"\x08\x08\x42\x02\x10\x15\x3a\x80\x80\x80\x08" + empty_nodes)
+    assert "limit on nodes is 1000000" in check_in_little_memory()
+    assert "out of memory" in check_in_little_memory(megabytes=100)
+
+
+def test_nesting_can_be_moved(trefoil):
+    graph = Graph()
+    node = helper.make_node("Identity", [graph.input(graph.floats(1))], ["y0"])
+    for depth in range(3):
+        branch = helper.make_graph([node], "branch", [], [helper.make_empty_tensor_value_info(f"y{depth}")])
+        node = helper.make_node("If", [graph.name_of(True)], [f"y{depth + 1}"], then_branch=branch)
+    graph.nodes.append(node)
+    graph.save("y3")
+    assert check_in_little_memory("--max-nesting", "3") is None
+    assert "limit on nesting is 2" in check_in_little_memory("--max-nesting", "2")
+
+
+def in_a_row(graph, x):
+    for _ in range(NODES):
+        x = graph.Neg(x)
+    return x
+
+
+def side_by_side(graph, x):
+    return graph.Concat(*(graph.Neg(x) for _ in range(NODES)), axis=1)
+
+
+def inside_each_other(graph, x):
+    y = graph.Neg(x)
+    for _ in range(NODES // 2):
+        y = graph.Concat(y, graph.Neg(x), axis=0)
+    return y
+
+
+@pytest.mark.parametrize("arrange", [in_a_row, side_by_side, inside_each_other])
+def test_a_hundred_thousand_nodes_load(trefoil, arrange):
+    graph = Graph()
+    graph.save(arrange(graph, graph.input(graph.floats(2, 1))))
+    [ready] = json.loads(trefoil("check", MODEL, "--json").stdout)["ready"]
+    assert ready["nodes"] >= NODES
