@@ -15,10 +15,9 @@ void append(std::string& text, std::initializer_list<Text> parts) {
   for (const Text& part : parts) part.append_to(text);
 }
 
-template <class Number>
-void append_number(std::string& text, const char* format, Number number) {
+void describe(std::string& text, double number) {
   char digits[32];
-  std::snprintf(digits, sizeof digits, format, number);
+  std::snprintf(digits, sizeof digits, "%.8g", number);
   text += digits;
 }
 
@@ -52,9 +51,9 @@ void Text::append_to(std::string& text) const {
     case Kind::Literal: text += static_cast<const char*>(object_); break;
     case Kind::View: text += *static_cast<const std::string_view*>(object_); break;
     case Kind::String: text += *static_cast<const std::string*>(object_); break;
-    case Kind::Signed: append_number(text, "%lld", static_cast<long long>(bits_)); break;
-    case Kind::Unsigned: append_number(text, "%llu", static_cast<unsigned long long>(bits_)); break;
-    case Kind::Real: append_number(text, "%.8g", real_); break;
+    case Kind::Signed: text += std::to_string(static_cast<std::int64_t>(bits_)); break;
+    case Kind::Unsigned: text += std::to_string(bits_); break;
+    case Kind::Real: describe(text, real_); break;
     case Kind::Dims: describe(text, *static_cast<const Dims*>(object_)); break;
     case Kind::Quantization: describe(text, *static_cast<const QuantizationInfo*>(object_)); break;
     case Kind::Descriptor: describe(text, *static_cast<const TensorInfo*>(object_)); break;

@@ -32,6 +32,8 @@ Work work_of(const Graph& graph, const Node& node) {
   for (const TensorInfo& output : outputs) work.bytes += static_cast<double>(output.byte_size());
 
   const auto count = static_cast<double>(outputs[0].element_count());
+  // Most nodes of a file with half weights are such conversions, and lowering each would slow the start.
+  if (node.operation.binding().sharing != Sharing::Never) return {0, work.bytes, count};
   if (const auto* chain = node.operation.as<ops::ChainedConvolution>(); chain != nullptr && count > 0) {
     add_work(ops::lower(*chain, inputs, outputs[0]).convolution, count, work);
   }

@@ -79,8 +79,8 @@ def test_weights_and_arena_go_in_named_sections(trefoil):
 def test_hooks_run_custom_operators_and_names_stay_text(trefoil):
     hostile = [b'*/ "\n#error injected\n', b"ends in a backslash \\", b"??/\xff\r#error"]
     compile_as(trefoil, identity_model([3], names=hostile, custom={1: "Twice(); /*"}), "m")
-    hook = """int m_hook_Twice______(const trefoil_hook_tensor* in, size_t ins, const trefoil_hook_tensor* out, size_t outs,
-                                     const uint8_t* options, size_t option_bytes) {
+    hook = """int m_hook_Twice______(const trefoil_hook_tensor* in, size_t ins, const trefoil_hook_tensor* out,
+                                     size_t outs, const uint8_t* options, size_t option_bytes) {
           if (ins != 2 || outs != 1 || options || option_bytes || out->rank != 1 || out->bytes != 12) return 7;
           for (int i = 0; i < in->shape[0]; ++i) ((float*)out->data)[i] = 2 * ((const float*)in->data)[i];
           return *(const float*)in->data < 0 ? 42 : 0;
