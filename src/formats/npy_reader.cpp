@@ -52,6 +52,7 @@ struct Reader::State {
   std::ifstream file;
   Header header;
   std::uint64_t data_start = 0;
+  std::uint64_t element_count = 0;
   /// The rows from `first_row` on, in the file's order.
   std::vector<char> block;
   std::size_t first_row = 0;
@@ -82,6 +83,7 @@ Result<Reader> Reader::open(const std::string& path) {
   if (static_cast<double>(present) != needed) {
     return damaged("it has ", present, " bytes for ", shape, " elements of ", header.dtype.name);
   }
+  state.element_count = present / header.dtype.size;
   return reader;
 }
 
@@ -98,7 +100,8 @@ Result<Span<const double>> Reader::row(std::size_t index, std::size_t length) {
   State& state = *state_;
   const Header& header = state.header;
   const std::size_t size = header.dtype.size;
-  if (index < state.first_row || index >= state.first_row + state.block_rows) {
+  if (length > 0 && index >= state.element_count / length) return invalid("no such row", index, " in ", shape());
+  if (length != state.row.size() || index < state.first_row || index >= state.first_row + state.block_rows) {
     // In Fortran order a row is strewn over the whole file, but its neighbours' elements lie next to its own.
     constexpr std::size_t kBlockBytes = 1 << 20;
     const bool is_batch = shape().rank() > 0 && static_cast<std::size_t>(product(shape(), 1, shape().rank())) == length;

@@ -18,7 +18,7 @@ void expect_a_network_to_survive(const std::string& path, Backend backend) {
     TREFOIL_LET(twin, network.clone());
     TREFOIL_TRY(twin.input(0).map().status());
     // It has to stay as it was if this fails.
-    const Status resized = network.resize({});
+    Status resized = network.resize({});
     TREFOIL_TRY(network.run());
     return resized;
   });
