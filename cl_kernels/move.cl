@@ -18,6 +18,7 @@ kernel void move(uint items, Nest runs, int run_bytes, int input_start, int outp
     ALIGNED_TO(1, uint4, to) = is_fill ? as_uint4(pattern) : ALIGNED_TO(1, uint4, from);
     return;
   }
-  for (int i = 0; i < run_bytes - first; ++i, pattern = pattern.s123456789abcdef0)
+  for (int i = 0; i < run_bytes - first; ++i, pattern = pattern.s123456789abcdef0) {
     to[i] = is_fill ? pattern.s0 : from[i];
+  }
 }

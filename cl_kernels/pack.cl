@@ -22,8 +22,9 @@ static uint centred_sum(global const Weight* from, Strides strides, int inputs, 
   uint sum = 0;
   for (int tap_y = phase / distinct_phases(x); tap_y < y.size; tap_y += y.phases) {
     for (int tap_x = phase % distinct_phases(x); tap_x < x.size; tap_x += x.phases) {
-      for (int i = 0; i < inputs; ++i)
+      for (int i = 0; i < inputs; ++i) {
         sum += from[(tap_y * x.size + tap_x) * strides.tap + i * strides.input] - zero_point;
+      }
     }
   }
   return sum;

@@ -112,8 +112,9 @@ static Values apply_chain(Epilogue epilogue, Outlet outlet, Values values, int p
   if (epilogue.addend_channels > 0) {
     // A float addend may lack the last channels.
     Values addend = 0;
-    if (outlet.addend_left > 0)
+    if (outlet.addend_left > 0) {
       addend = load_lanes(PLUS(Input, outlet.addend, pixel * epilogue.addend_channels), 1, outlet.addend_left);
+    }
     if (REAL_INPUT) addend = LANE_NUMBERS < outlet.addend_left ? addend : (Values)0;
     values = apply_step(epilogue.add, ADD, values, addend);
   }

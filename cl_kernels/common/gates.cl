@@ -23,8 +23,9 @@ static int gate_decay(int x, int fraction_bits) {
 static int gate_reciprocal(int x) {
   const int divisor = (x + GATE_ONE + 1) >> 1;
   int estimate = 23130 + gate_product(divisor, -15420);
-  for (int pass = 0; pass < 3; ++pass)
+  for (int pass = 0; pass < 3; ++pass) {
     estimate += 4 * gate_product(estimate, (1 << 13) - gate_product(divisor, estimate));
+  }
   return estimate;
 }
 

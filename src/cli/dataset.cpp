@@ -46,8 +46,9 @@ Result<std::vector<std::string>> list_samples(const std::string& folder) {
     }
   }
   if (error) return Status(StatusCode::BadFile, join({"cannot read the folder '", folder, "': ", error.message()}));
-  if (strays > 0)
+  if (strays > 0) {
     diagnose({"left out ", strays, " files that are not PNG, JPEG, BMP or .npy, such as '", a_stray, "'"});
+  }
   if (files.empty()) return invalid("no samples", "the folder '", folder, "' has no PNG, JPEG, BMP or .npy files");
   std::sort(files.begin(), files.end());
   return files;
@@ -95,8 +96,9 @@ Status read_sample(const std::string& path, const Preprocessing& preprocessing, 
   if (!npy::has_signature(file)) return failure(StatusCode::BadFile, "not a .npy, PNG, JPEG or BMP file");
   TREFOIL_LET(reader, npy::Reader::open(path));
   TREFOIL_LET(count, count_samples(reader.shape(), input.shape()));
-  if (count > 1)
+  if (count > 1) {
     return invalid("a file in a folder is one sample", "this holds ", count, "; name it instead of the folder");
+  }
   return read_array(reader, 0, preprocessing, input, elements);
 }
 

@@ -74,8 +74,9 @@ void print_differences(const Layers& layers, std::size_t samples) {
   print_table(table);
   print({});
   const Findings findings(layers);
-  if (findings.first == nullptr)
+  if (findings.first == nullptr) {
     return print({"all ", layers.size(), " layers are identical on ", samples, " samples"});
+  }
   print({"first to differ: ", findings.first->op, " '", findings.first->name, "'"});
   print({"worst: ", findings.worst->op, " '", findings.worst->name, "', at ", with_decimals(findings.worst->sqnr_db, 1),
          " dB"});

@@ -91,8 +91,9 @@ void print_top_classes(const Labels& labels, const TensorInfo& info, Span<const 
   const std::vector<std::vector<double>> rows = real_rows(labels.size(), info, scores);
   for (const std::vector<double>& row : rows) {
     Table table;
-    for (const std::size_t i : top_classes(row))
+    for (const std::size_t i : top_classes(row)) {
       table.push_back({with_decimals(row[i], 4), std::to_string(i), labels[i]});
+    }
     if (&row != rows.data()) print({});
     print_table(table);
   }

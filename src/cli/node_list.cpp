@@ -22,8 +22,9 @@ Status check_node_list(const std::vector<std::string>& words, const Network& net
   const Span<const Network::Node> nodes = network.nodes();
   for (const std::string& word : words) {
     bool is_found = false;
-    for (std::size_t i = 0; i < nodes.size(); ++i)
+    for (std::size_t i = 0; i < nodes.size(); ++i) {
       is_found = is_found || means_node(word, i, nodes[i].name, nodes[i].op);
+    }
     if (is_found) continue;
     return invalid("--on-cpu names no node", "'", word, "' is not among the numbers, operators and names of the ",
                    nodes.size(), " nodes that `bench --backend opencl` lists");

@@ -19,8 +19,9 @@ Result<std::vector<double>> per_channel(const char* flag, const std::vector<floa
     return invalid(flag, "every value must be finite");
   }
   if (given.size() == count) return std::vector<double>(given.begin(), given.end());
-  if (given.size() > 1)
+  if (given.size() > 1) {
     return invalid(flag, given.size(), " values; accepted: one, or one for each of ", count, " channels");
+  }
   return std::vector<double>(count, given.empty() ? absent : given[0]);
 }
 

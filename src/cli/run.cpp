@@ -149,8 +149,9 @@ void print_preview(std::size_t index, const std::string& name, const TensorInfo&
 
 Json describe_output(const std::string& name, const TensorInfo& info, Span<const std::byte> elements) {
   std::vector<Json> values;
-  for (std::size_t i = 0; i < info.element_count(); ++i)
+  for (std::size_t i = 0; i < info.element_count(); ++i) {
     values.emplace_back(stored_value(elements, info.data_type(), i));
+  }
   Json::Members members = describe_tensor(name, info);
   members.emplace_back("values", Json::array(values));
   return Json::object(members);

@@ -27,8 +27,9 @@ std::size_t control_length(std::string_view text) {
 std::string printable(std::string_view text) {
   std::string result = valid_utf8(text);
   for (std::size_t i = 0; i < result.size(); ++i) {
-    if (const std::size_t length = control_length(std::string_view(result).substr(i)))
+    if (const std::size_t length = control_length(std::string_view(result).substr(i))) {
       result.replace(i, length, "\uFFFD");
+    }
   }
   return result;
 }

@@ -33,8 +33,9 @@ Status check_options(const Options& options) {
   for (const std::string& section : {options.weights_section, options.arena_section}) {
     std::string plain = section;
     std::replace(plain.begin(), plain.end(), '.', '_');
-    if (identifier(plain) != plain)
+    if (identifier(plain) != plain) {
       return invalid("a section's name takes letters, digits, '.' and '_'", "got '", section, "'");
+    }
   }
   return {};
 }

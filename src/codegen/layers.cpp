@@ -112,8 +112,9 @@ void find_roots(Program& program) {
   program.roots.resize(program.graph->values.size());
   std::iota(program.roots.begin(), program.roots.end(), 0);
   for (const graph::Node& node : program.graph->nodes) {
-    if (node.operation.binding().sharing == Sharing::SameBytes)
+    if (node.operation.binding().sharing == Sharing::SameBytes) {
       program.roots[node.outputs[0]] = program.roots[node.inputs[0]];
+    }
   }
 }
 

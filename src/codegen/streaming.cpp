@@ -59,8 +59,9 @@ class Simulation {
       if (!other.is_finished()) oldest = std::min(oldest, std::max(other.window.source(other.done, 0), 0));
     }
     ++maker.done;
-    if (!maker.is_kept)
+    if (!maker.is_kept) {
       stream_.capacities[maker.output] = std::max(stream_.capacities[maker.output], maker.done - oldest);
+    }
     stream_.order.push_back(static_cast<std::uint8_t>(index));
   }
 

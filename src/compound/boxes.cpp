@@ -152,8 +152,9 @@ ValueId expand(Builder& b, const op::PriorBox& op, const Call& in) {
     return b.fail(invalid("an image and at least one shape are needed", "got ", map, " and ", op.shapes.size()));
   }
   std::vector<double> corners;
-  for (const auto [height, width] : op.shapes)
+  for (const auto [height, width] : op.shapes) {
     corners.insert(corners.end(), {-height / 2, -width / 2, height / 2, width / 2});
+  }
   const ValueId shapes = b.constant({{static_cast<std::int32_t>(op.shapes.size()), 4}, kReal}, corners);
   const ValueId boxes = b.plus(grid_of_points(b, map[1], map[2], op.offset, 1.0 / map[1], 1.0 / map[2]), shapes);
   return as_input(b, b.reshape(op.clips ? clamped(b, boxes, 1) : boxes, {-1, 4}), in);
@@ -188,8 +189,9 @@ Results expand(Builder& b, const op::NonMaximumSuppression& op, const Call& in) 
 Results expand(Builder& b, const op::GenerateProposals& op, const Call& in) {
   const Shape map = b.shape(in[0]);
   b.check(ops::check_rank("scores", b.info(in[0]), 3));
-  if (b.shape(in[2]) != Shape{map[2], 4})
+  if (b.shape(in[2]) != Shape{map[2], 4}) {
     b.fail(invalid("wrong shape", "anchors are ", b.shape(in[2]), "; expected ", Shape{map[2], 4}));
+  }
   const ValueId anchors = b.plus(grid_of_points(b, map[0], map[1], 0, op.stride, op.stride), as_f32(b, in[2], in));
   const ValueId boxes = b.reshape(transformed(b, anchors, as_f32(b, in[1], in), op.image), {-1, 4});
   const ValueId sides = b.reduce(Formula::Minimum, b.minus(column(b, boxes, 2, 2), column(b, boxes, 0, 2)), {1}, false);

@@ -137,8 +137,9 @@ class Scheduler {
       const ValueId first = node.inputs[0];
       if (output == graph_.outputs.end()) {
         const auto is_fixed = [&](ValueId id) { return id == kNoValue || is_fixed_[id]; };
-        for (const ValueId id : node.outputs)
+        for (const ValueId id : node.outputs) {
           is_fixed_[id] = std::all_of(node.inputs.begin(), node.inputs.end(), is_fixed);
+        }
         if (node.operation.binding().sharing == Sharing::SameBytes) roots_[node.outputs[0]] = roots_[first];
         continue;
       }
@@ -180,8 +181,9 @@ class Scheduler {
     std::vector<TensorInfo> infos(inputs.size());
     std::vector<const TensorInfo*> pointers(inputs.size());
     for (std::size_t i = 0; i < inputs.size(); ++i) {
-      if (inputs[i] != kNoValue)
+      if (inputs[i] != kNoValue) {
         pointers[i] = &(infos[i] = graph_.values[inputs[i]].info.as_constant(is_fixed_[inputs[i]]));
+      }
     }
     return make_kernel(operation.binding(device_.backend()), operation.parameters(), device_, pointers,
                        graph_.output_infos({operation, {}, outputs}), /*isolate_outputs=*/false);
@@ -199,8 +201,9 @@ class Scheduler {
       if (place.kind == Place::Kind::Temporary) schedule_.blocks[place.index].last = now();
     }
     for (const ValueId id : outputs) {
-      if (places_[id].kind == Place::Kind::Nowhere)
+      if (places_[id].kind == Place::Kind::Nowhere) {
         places_[id] = reserve(graph_.values[id].info.byte_size(), step.runs_once);
+      }
       step.outputs.push_back(places_[id]);
     }
     const WorkspaceSize workspace = step.kernel->workspace();

@@ -32,8 +32,9 @@ ValueId expand(Builder& b, const op::Squeeze& op, const Call& in) {
   for (int axis = 0; axis < input.rank(); ++axis) {
     const bool is_named =
         std::any_of(op.axes.begin(), op.axes.end(), [&](int each) { return b.axis(in[0], each) == axis; });
-    if (is_named && input[axis] != 1)
+    if (is_named && input[axis] != 1) {
       b.check(invalid("only an axis of 1 can be squeezed", "got axis ", axis, " of ", input));
+    }
     if (op.axes.rank() > 0 ? !is_named : input[axis] != 1) shape.push_back(input[axis]);
   }
   return b.add(op::Reshape{shape}, {in[0]});

@@ -7,8 +7,9 @@ namespace trefoil::compound {
 namespace {
 
 ValueId epsilon_of(Builder& b, float epsilon) {
-  if (!std::isfinite(epsilon) || epsilon < 0)
+  if (!std::isfinite(epsilon) || epsilon < 0) {
     return b.fail(invalid("epsilon must be finite and not negative", "got ", epsilon));
+  }
   return b.constant({Shape{}, DataType::F32}, {epsilon});
 }
 
@@ -89,8 +90,9 @@ ValueId expand(Builder& b, const op::L2Normalize& op, const Call& in) {
 }
 
 ValueId expand(Builder& b, const op::LogSoftmax& op, const Call& in) {
-  if (!std::isfinite(op.beta) || op.beta <= 0)
+  if (!std::isfinite(op.beta) || op.beta <= 0) {
     return b.fail(invalid("beta must be positive and finite", "got ", op.beta));
+  }
   if (is_8_bit_along_rows(b, in[0], op.axis) && op.beta == 1) {
     return b.convert(recipes::quantized_log_softmax(b, in[0]), computed_like(b, in[0], in));
   }

@@ -36,8 +36,9 @@ ValueId expand(Builder& b, const op::GEMMLowpCore& /*op*/, const Call& in) {
   const std::int32_t depth = ops::last_extent(b.shape(left));
   if (depth <= kExactTerms) return b.convert(whole, DataType::S32);
   constexpr std::int32_t kMostTerms = 1 << 20;
-  if (depth > kMostTerms)
+  if (depth > kMostTerms) {
     return b.fail(unsupported("the product is too deep", "got ", depth, "; the limit is ", kMostTerms));
+  }
   ValueId sum = kNoValue;
   for (std::int32_t first = 0, end = 0; first < depth && b.ok(); first = end) {
     end = first + std::min(kExactTerms, depth - first);
@@ -87,8 +88,9 @@ ValueId expand(Builder& b, const op::FFT1D& op, const Call& in) { return transfo
 ValueId expand(Builder& b, const op::FFT2D& op, const Call& in) { return transformed(b, in, {-2, -3}, op.is_inverse); }
 
 ValueId expand(Builder& b, const op::ComplexMagnitude& /*op*/, const Call& in) {
-  if (ops::last_extent(b.shape(in[0])) != 2)
+  if (ops::last_extent(b.shape(in[0])) != 2) {
     return b.fail(invalid("a complex tensor needs a last axis of 2", "got ", b.shape(in[0])));
+  }
   const ValueId x = as_f32(b, in[0], in);
   return as_input(b, b.apply(Formula::Sqrt, {b.reduce(Formula::Add, b.times(x, x), {-1}, false)}), in);
 }

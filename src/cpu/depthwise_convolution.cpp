@@ -66,8 +66,9 @@ class DepthwiseConvolution final : public WeightedKernel {
       auto value = static_cast<Packed>((is_unsigned ? static_cast<int>(*weight) : static_cast<std::int8_t>(*weight)) -
                                        zero_point);
       if (stored_size > 1) std::memcpy(&value, weight, sizeof value);
-      for (size_t place = 0; place < group; ++place)
+      for (size_t place = 0; place < group; ++place) {
         taps[(tap + (group - 1 - place) * width) * tap_length + place] = value;
+      }
     }
   }
 

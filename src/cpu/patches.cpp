@@ -118,8 +118,9 @@ void Patches::point_at(size_t first, size_t count, size_t tile_rows, const std::
                 const std::byte* pixel = row + x.source(position, tap_x) * pixel_stride;
                 for (std::int32_t i = 0; i < pixels; ++i) slots[i] = pixel + i * step;
               } else {
-                for (std::int32_t i = 0; i < pixels; ++i)
+                for (std::int32_t i = 0; i < pixels; ++i) {
                   slots[i] = input_pixel(*this, row, x.source(position + i, tap_x));
+                }
               }
             }
           }
@@ -141,8 +142,9 @@ void Patches::gather(size_t first, size_t count, std::byte* rows, size_t row_str
   for_each_output_run(y, x, first, count, [&](size_t n, std::int32_t output_y, std::int32_t begin, std::int32_t end) {
     const auto place = [&](std::int32_t position) { return rows + (position - begin) * row_stride; };
     std::int32_t position = begin;
-    for (; position < std::min(interior.first, end); ++position)
+    for (; position < std::min(interior.first, end); ++position) {
       copy_taps(*this, n, output_y, position, place(position));
+    }
     position = copy_interior(*this, n, output_y, position, std::min(interior.last, end), place(position), row_stride);
     for (; position < end; ++position) copy_taps(*this, n, output_y, position, place(position));
     rows += (end - begin) * row_stride;

@@ -14,8 +14,9 @@ void copy_as(const std::byte* from, std::ptrdiff_t from_stride, std::byte* to, s
     std::memcpy(&value, from, kSize);
     for (std::ptrdiff_t i = 0; i < count; ++i) std::memcpy(to + i * kSize, &value, kSize);
   } else {
-    for (std::ptrdiff_t i = 0; i < count; ++i)
+    for (std::ptrdiff_t i = 0; i < count; ++i) {
       std::memmove(to + i * to_stride * kSize, from + i * from_stride * kSize, kSize);
+    }
   }
 }
 

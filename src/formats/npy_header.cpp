@@ -103,8 +103,9 @@ Result<Header> parse_header(std::string_view text) {
     }
     scanner.accept(",");
   }
-  if (header.dtype.size == 0 || !has_order || !has_shape)
+  if (header.dtype.size == 0 || !has_order || !has_shape) {
     return damaged("the header lacks descr, fortran_order or shape");
+  }
   return header;
 }
 

@@ -120,8 +120,9 @@ void power(NodeImport& n) {
   const Operand exponent = n.operand(1);
   const DataType type = n.type(base.id);
   const bool is_one_number = n.is_constant(exponent.id) && n.rank(exponent.id) == 0;
-  if (is_one_number && n.known_value(1, "the exponent") == 2)
+  if (is_one_number && n.known_value(1, "the exponent") == 2) {
     return n.set_output({n.times(base.id, base.id), base.order});
+  }
   const DataType common =
       n.type(exponent.id) == type || (!is_float(type) && !is_float(n.type(exponent.id))) ? type : DataType::F32;
   const Operand result = n.combine(
@@ -146,8 +147,9 @@ void gelu(NodeImport& n) { unary(n, n.text("approximate", "none") == "tanh" ? Fo
 void dropout(NodeImport& n) {
   const Operand x = n.operand(0);
   const bool trains = n.has_input(2) && n.known_value(2, "the training mode") != 0;
-  if (trains && (!n.has_input(1) || n.known_value(1, "the ratio") != 0))
+  if (trains && (!n.has_input(1) || n.known_value(1, "the ratio") != 0)) {
     n.fail(unsupported("training is not supported"));
+  }
   n.set_output(x);
   if (!n.wants_output(1)) return;
   const DataType mask = n.opset() < 10 ? n.type(x.id) : DataType::Bool;

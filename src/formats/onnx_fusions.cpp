@@ -78,8 +78,9 @@ class Fuser {
     for (const std::size_t side : {0, 1}) {
       const ValueId x = input_of_half(node.inputs[side], Formula::Maximum);
       const std::optional<ConstantStep> step = constant_step(flow_.producer(node.inputs[1 - side]));
-      if (x == kNoValue || !step || step->formula != Formula::Multiply || (side == 1 && formula != Formula::Add))
+      if (x == kNoValue || !step || step->formula != Formula::Multiply || (side == 1 && formula != Formula::Add)) {
         continue;
+      }
       const Line half = line_of(step->input);
       const Line mirrored = line_of(input_of_half(half.base, Formula::Maximum));
       const bool is_mirrored = mirrored.base == x && mirrored.scale == -1 && mirrored.offset == 0;
@@ -141,8 +142,9 @@ class Fuser {
   // Only in floats, and where the constant does not widen the result.
   std::optional<ConstantStep> constant_step(const Node* node) const {
     const std::optional<Formula> formula = node != nullptr ? formula_of(*node) : std::nullopt;
-    if (!formula || *formula < Formula::Add || *formula > Formula::Divide || !is_float(b_.type(node->outputs[0])))
+    if (!formula || *formula < Formula::Add || *formula > Formula::Divide || !is_float(b_.type(node->outputs[0]))) {
       return std::nullopt;
+    }
     ConstantStep step{*formula, node->inputs[0], node->inputs[1]};
     const bool commutes = formula == Formula::Add || formula == Formula::Multiply;
     if (commutes && b_.is_constant(step.input)) std::swap(step.input, step.constant);

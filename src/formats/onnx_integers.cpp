@@ -54,8 +54,9 @@ void IntegerTwins::record_channels(ValueId id, ValueId stored, std::vector<float
 }
 
 std::optional<Node> IntegerTwins::producer(ValueId id) {
-  for (; nodes_seen_ < graph_.nodes.size(); ++nodes_seen_)
+  for (; nodes_seen_ < graph_.nodes.size(); ++nodes_seen_) {
     producers_[graph_.nodes[nodes_seen_].outputs[0]] = nodes_seen_;
+  }
   const auto found = producers_.find(id);
   return found != producers_.end() ? std::optional<Node>(graph_.nodes[found->second]) : std::nullopt;
 }

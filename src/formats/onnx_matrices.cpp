@@ -37,8 +37,9 @@ Matrices as_matrices(NodeImport& n, const Operand& x) {
 
 void gemm(NodeImport& n) {
   ValueId addend = n.has_input(2) ? n.input(2) : kNoValue;
-  if (const float beta = n.real("beta", 1); addend != kNoValue && beta != 1)
+  if (const float beta = n.real("beta", 1); addend != kNoValue && beta != 1) {
     addend = n.times(addend, n.scalar(beta, addend));
+  }
   const Operand a = n.operand(0);
   n.set_output(general_product(n, a, n.operand(1), addend));
 }

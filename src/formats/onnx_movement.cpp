@@ -109,8 +109,9 @@ void slice(NodeImport& n) {
   const Integers ends = n.list_or_input("ends", 2);
   const Dims axes = axes_or_leading(n, n.list_or_input("axes", 3), starts.size(), rank);
   const Integers steps = n.has_input(4) ? n.known_integers(4, "the steps") : Integers(starts.size(), 1);
-  if (!n.require(ends.size() == starts.size() && steps.size() == starts.size(), "each start needs an end and a step"))
+  if (!n.require(ends.size() == starts.size() && steps.size() == starts.size(), "each start needs an end and a step")) {
     return;
+  }
   const Shape extents = n.shape(x.id);
   op::StridedSlice picked{filled(rank, 0), extents, filled(rank, 1)};
   bool is_whole = true;

@@ -55,8 +55,9 @@ void group_normalization(NodeImport& n) {
   const Operand x = n.operand(0);
   const Shape shape = n.file_shape(x);
   const std::int32_t groups = n.integer("num_groups", 0);
-  if (!n.require(shape.rank() >= 2 && groups > 0 && shape[1] % groups == 0, "the groups must divide the channels"))
+  if (!n.require(shape.rank() >= 2 && groups > 0 && shape[1] % groups == 0, "the groups must divide the channels")) {
     return;
+  }
   const Shape grouped{shape[0], groups, shape[1] / groups, product(shape, 2, shape.rank())};
   const Operand unit = standardized(n, n.reshaped(x, grouped), 2);
   const ValueId scale = n.input(1);

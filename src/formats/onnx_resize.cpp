@@ -32,8 +32,9 @@ class Resampler {
         coordinates_(n.text("coordinate_transformation_mode", n.opset() < 11 ? "asymmetric" : "half_pixel")),
         rounding_(n.text("nearest_mode", n.opset() < 11 ? "floor" : "round_prefer_floor")),
         antialiases_(n.flag("antialias")) {
-    if (mode_ != "nearest" && mode_ != "linear" && mode_ != "cubic")
+    if (mode_ != "nearest" && mode_ != "linear" && mode_ != "cubic") {
       n.refuse_attribute("mode", mode_, "nearest, linear, cubic");
+    }
   }
 
   Operand resize(Operand x, const std::vector<Axis>& axes) {

@@ -47,8 +47,9 @@ Slides read_slides(NodeImport& n, const Shape& input, const Integers& sizes) {
     Slide slide{input[static_cast<int>(i) + 2], sizes[i], strides[i], dilations[i], pads[i], pads[i + count]};
     const ops::Window window{
         {1, slide.size}, {1, slide.stride}, {1, slide.dilation}, {0, 0, slide.before, slide.after}};
-    if (!n.check(window.check()) || !n.require(slide.input <= ops::kMaxWindowReach, "the image is too large"))
+    if (!n.check(window.check()) || !n.require(slide.input <= ops::kMaxWindowReach, "the image is too large")) {
       return {};
+    }
     if (pads_to_same(n)) {
       const std::int32_t last = (divide_up(slide.input, slide.stride) - 1) * slide.stride;
       slide.set_padding(std::max(last + slide.reach() - slide.input, 0), pads_end_more(n));
@@ -140,8 +141,9 @@ ValueId deconvolve_by_convolution(NodeImport& n, ValueId image, ValueId weights,
                  "the weights and groups do not fit the input's channels")) {
     return kNoValue;
   }
-  for (std::size_t i = 0; i < slides.size(); ++i)
+  for (std::size_t i = 0; i < slides.size(); ++i) {
     image = spread_out(n, image, static_cast<int>(i + 3 - slides.size()), slides[i]);
+  }
   const ops::Window window = window_of(slides);
   const auto [height, width] = window.size;
   const std::int32_t inputs = shape[0] / groups;
@@ -235,8 +237,9 @@ void max_pool(NodeImport& n) {
   const DataType type = n.type(x.id);
   if (type != DataType::S8 && type != DataType::U8) return n.set_output(pooling(n, x, op::Pooling::Kind::Max));
   ValueId twin = n.twins().twin_of(x.id);
-  if (twin == kNoValue)
+  if (twin == kNoValue) {
     twin = n.convert(x.id, TensorInfo(DataType::QASYMM8_SIGNED, {1, type == DataType::U8 ? -128 : 0}));
+  }
   const ValueId real = n.convert(twin, DataType::F32);
   if (!n.ok()) return;
   n.twins().record(real, twin);
@@ -293,8 +296,9 @@ Operand pooling(NodeImport& n, const Operand& x, op::Pooling::Kind kind) {
   Slides slides = read_slides(n, n.file_shape(x), n.list("kernel_shape"));
   if (!n.ok()) return {};
   const auto is_dilated = [](const Slide& slide) { return slide.dilation > 1; };
-  if (slides.size() > 2 || std::any_of(slides.begin(), slides.end(), is_dilated))
+  if (slides.size() > 2 || std::any_of(slides.begin(), slides.end(), is_dilated)) {
     return pool_by_axis(n, x, slides, kind);
+  }
   ValueId image = to_image(n, x);
   for (std::size_t i = 0; i < slides.size(); ++i) {
     Slide& slide = slides[i];

@@ -45,8 +45,9 @@ bool Message::find(std::uint64_t key) {
 void Message::collect(std::uint64_t field, std::vector<std::int64_t>& list) const {
   if (key_ == number(field)) list.push_back(integer());
   if (key_ != bytes(field)) return;
-  for (Message packed = message(); !packed.rest_.empty();)
+  for (Message packed = message(); !packed.rest_.empty();) {
     list.push_back(static_cast<std::int64_t>(packed.take_varint()));
+  }
 }
 
 void Message::collect(std::uint64_t field, std::vector<float>& list) const {

@@ -198,8 +198,9 @@ class Importer {
       if (import.input(i) == graph::kNoValue) return invalid("an input is missing", "number ", i);
     }
     if (builtin->outputs != Builtin::kAnyNumber && node.outputs.size() != builtin->outputs) {
-      if (builtin->outputs > 1)
+      if (builtin->outputs > 1) {
         return invalid("wrong number of outputs", "got ", node.outputs.size(), "; expected ", builtin->outputs);
+      }
       return invalid(builtin->outputs == 1 ? "one output is needed" : "it has no outputs", "got ", node.outputs.size());
     }
     TREFOIL_TRY(builtin->import(import));
@@ -230,10 +231,12 @@ class Source final : public ModelSource {
  public:
   explicit Source(File file) : file_(std::move(file)) {
     is_from_quantizer = file_.description == kQuantizersMark;
-    for (const ValueId id : file_.inputs)
+    for (const ValueId id : file_.inputs) {
       inputs.push_back({file_.tensors[id].name, file_.tensors[id].info, file_.input_names[id]});
-    for (const ValueId id : file_.outputs)
+    }
+    for (const ValueId id : file_.outputs) {
       outputs.push_back({file_.tensors[id].name, file_.tensors[id].info, file_.output_names[id]});
+    }
   }
 
   Result<ImportedGraph> import(const std::vector<TensorInfo>& input_infos,

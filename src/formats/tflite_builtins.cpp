@@ -384,8 +384,9 @@ Result<Shape> new_shape(const NodeImport& reshape) {
     return reshape.dims(1, "the new shape");
   }
   Shape shape;
-  for (const std::int32_t extent : reshape.options().numbers<std::int32_t>(schema::kReshapeShape))
+  for (const std::int32_t extent : reshape.options().numbers<std::int32_t>(schema::kReshapeShape)) {
     shape.push_back(extent);
+  }
   // Old converters write a scalar's shape as [0].
   const bool is_scalar = shape == Shape{0} && reshape.info(reshape.input(0)).element_count() == 1;
   return is_scalar ? Shape{} : shape;

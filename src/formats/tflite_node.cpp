@@ -129,8 +129,9 @@ Result<ValueId> NodeImport::stacked(const std::vector<ValueId>& ids) {
   bool depends_on_shapes = false;
   for (const ValueId id : ids) {
     const graph::Value& part = parts.emplace_back(graph_.values[id]);
-    if (!part.contents)
+    if (!part.contents) {
       return unsupported("the weights are not constant", "'", part.name, "' is known only at run time");
+    }
     if (part.info.shape() != first.shape() || part.info.data_type() != first.data_type()) {
       return invalid("the gates' weights differ in shape or type", first, " and ", part.info);
     }

@@ -33,8 +33,9 @@ constexpr std::pair<Formula, const char*> kFormulas[] = {
 std::optional<int> code_of(const Activation& activation) {
   for (int code = 0; code < static_cast<int>(std::size(schema::kFusedActivations)); ++code) {
     const Activation& known = schema::kFusedActivations[code];
-    if (activation.kind == known.kind && activation.lower == known.lower && activation.upper == known.upper)
+    if (activation.kind == known.kind && activation.lower == known.lower && activation.upper == known.upper) {
       return code;
+    }
   }
   return std::nullopt;
 }
@@ -222,8 +223,9 @@ class Speller {
       if (axis == op.begin.rank()) op.begin.push_back(0);
       if (axis == op.end.rank()) op.end.push_back(shape[axis]);
       if (axis == op.step.rank()) op.step.push_back(1);
-      for (Dims* bound : {&op.begin, &op.end})
+      for (Dims* bound : {&op.begin, &op.end}) {
         (*bound)[axis] = std::clamp((*bound)[axis], -shape[axis] - 1, shape[axis]);
+      }
     }
     return Spelling{"STRIDED_SLICE", {in_[0], list(op.begin), list(op.end), list(op.step)}, 32};
   }

@@ -88,8 +88,9 @@ bool loses_peepholes(const NodeImport& node) {
 }
 
 Status check_lstm_variant(const NodeImport& node) {
-  if (loses_peepholes(node))
+  if (loses_peepholes(node)) {
     return unsupported("integer peepholes with a projection to another size are not supported");
+  }
   if (node.options().get(schema::lstm::kIsDiagonal) != 0) {
     return unsupported("diagonal recurrent weights are not supported");
   }

@@ -10,8 +10,9 @@ namespace {
 // The convolution that writes `id`, if nothing else needs that and it has done nothing that comes after `stage`.
 const op::Convolution* open_convolution(const Graph& graph, const Dataflow& flow, ValueId id, std::size_t stage) {
   const Node* producer = flow.private_producer(id);
-  if (producer == nullptr || !is_float(graph.values[id].info.data_type()) || has_reached(*producer, stage))
+  if (producer == nullptr || !is_float(graph.values[id].info.data_type()) || has_reached(*producer, stage)) {
     return nullptr;
+  }
   const auto* fused = producer->operation.as<ops::FusedConvolution>();
   const op::Convolution* convolution =
       fused != nullptr ? &fused->convolution : producer->operation.as<op::Convolution>();

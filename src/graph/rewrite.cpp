@@ -34,8 +34,9 @@ void fuse_padding(Graph& graph, const Dataflow& flow, Node& node) {
   Convolution* convolution = node.operation.as<Convolution>();
   const Node* producer = convolution != nullptr ? flow.producer(node.inputs[0]) : nullptr;
   const op::Pad* pad = producer != nullptr ? producer->operation.as<op::Pad>() : nullptr;
-  if (pad == nullptr || !adds_zeros(*pad) || pad->before[0] + pad->after[0] + pad->before[3] + pad->after[3] > 0)
+  if (pad == nullptr || !adds_zeros(*pad) || pad->before[0] + pad->after[0] + pad->before[3] + pad->after[3] > 0) {
     return;
+  }
 
   const Shape& image = graph.values[node.inputs[0]].info.shape();
   const Shape& weights = graph.values[node.inputs[1]].info.shape();

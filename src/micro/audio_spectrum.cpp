@@ -76,8 +76,9 @@ int PowerSpectrum::load(const std::int16_t* samples) {
     reversed |= bit;
   }
   const int lift = __builtin_clz(all_bits) - 2;
-  for (Complex& point : Span<Complex>(points_, count))
+  for (Complex& point : Span<Complex>(points_, count)) {
     point = {point.real * (1 << lift), point.imaginary * (1 << lift)};
+  }
   return lift;
 }
 

@@ -43,8 +43,9 @@ Status Model::allocate(void* arena, std::size_t bytes) {
     layer->prepare(place);
     place += layer->table_bytes_;
   }
-  for (Buffer* buffer = buffers_; buffer != nullptr; buffer = buffer->next)
+  for (Buffer* buffer = buffers_; buffer != nullptr; buffer = buffer->next) {
     buffer->data = place + buffer->owner->offset;
+  }
   is_allocated_ = true;
   return reset();
 }

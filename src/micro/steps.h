@@ -38,8 +38,9 @@ class Preparation {
   template <class Plan>
   void add(const Plan& plan, const void* table, std::uint64_t macs = 0) {
     macs_ += macs;
-    if (auto* place = take<Step<Plan>>(1))
+    if (auto* place = take<Step<Plan>>(1)) {
       steps_ = new (place) Step<Plan>{plan, table, static_cast<const Step<Plan>*>(steps_)};
+    }
   }
 
   const void* steps() const { return steps_; }

@@ -83,12 +83,12 @@ constexpr DataType kTypeOf = std::is_same_v<T, float>          ? DataType::F32
                              : std::is_same_v<T, std::uint8_t> ? DataType::QASYMM8
                                                                : DataType::F16;
 
-/// Calls visit with the rounding as a compile-time constant, `decltype(argument)::kValue`.
 template <Rounding kRounding>
 struct RoundingConstant {
   static constexpr Rounding kValue = kRounding;
 };
 
+/// Calls visit with the rounding as a compile-time constant, `decltype(argument)::kValue`.
 template <class Visit>
 TREFOIL_INLINE void with_rounding(Rounding rounding, Visit visit) {
   if (rounding == Rounding::Rectified) {

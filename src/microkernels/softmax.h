@@ -45,8 +45,9 @@ template <class V, class T, bool kHasBeta>
   for (; at + 4 * V::kLanes <= count; at += 4 * V::kLanes) {
     Vector values[4];
     TREFOIL_UNROLL
-    for (size_t v = 0; v < 4; ++v)
+    for (size_t v = 0; v < 4; ++v) {
       sums[v] += values[v] = exponential(Lanes::load(input + at * sizeof(T) + v * Lanes::kBytes));
+    }
     TREFOIL_UNROLL
     for (size_t v = 0; v < 4; ++v) write(output + at + v * V::kLanes, values[v]);
   }

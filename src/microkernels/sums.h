@@ -45,8 +45,9 @@ void sum_columns(const Byte* input, size_t rows, size_t stride, size_t count, vo
     return;
   }
   size_t column = 0;
-  for (; column + 4 * kLanes <= count; column += 4 * kLanes)
+  for (; column + 4 * kLanes <= count; column += 4 * kLanes) {
     sum_some_columns<Lanes, 4>(input, rows, stride, column, wide);
+  }
   for (; column < count; column += kLanes) {
     sum_some_columns<Lanes, 1>(input, rows, stride, block_start(column, kLanes, count), wide);
   }

@@ -118,8 +118,9 @@ TREFOIL_INLINE void map_bytes(const Byte* const* inputs, Byte* output, size_t co
   in_blocks<sizeof(Bytes), 1, 1, sizeof(Out)>(inputs, output, count,
                                               [&](const Byte* const* from, Byte* to, size_t whole) {
                                                 const Byte* input = from[0];
-                                                for (size_t at = 0; at < whole; at += sizeof(Bytes))
+                                                for (size_t at = 0; at < whole; at += sizeof(Bytes)) {
                                                   map(read<Bytes>(input + at), to + at * sizeof(Out));
+                                                }
                                               });
 }
 

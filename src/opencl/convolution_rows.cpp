@@ -87,8 +87,9 @@ bool can_multiply(const Capabilities& device, const Variant& variant, const Conv
   constexpr std::int32_t kMostHalfParts = 64;
   const DataType type = plan.input.type;
   const bool is_half = variant.multiply_by == MultiplyBy::Half;
-  if (is_half && (type != DataType::F16 || plan.taps() * divide_up(plan.group_inputs, 256) > kMostHalfParts))
+  if (is_half && (type != DataType::F16 || plan.taps() * divide_up(plan.group_inputs, 256) > kMostHalfParts)) {
     return false;
+  }
   if (!is_half && variant.multiply_by != MultiplyBy::Plain && element_size(type) != 1) return false;
   if (!variant.reads_image) return true;
   return (is_half || element_size(type) != 2) && plan.constant_weights &&

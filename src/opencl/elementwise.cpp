@@ -78,8 +78,9 @@ Result<KernelPointer> make_move(OpenCLDevice& device, const MapPlan& plan, const
 
 Result<KernelPointer> make_map(OpenCLDevice& device, const MapPlan& plan, const std::string& name) {
   Program program = typed(sources::map, plan.input.type, plan.output.type);
-  if (plan.method == MapPlan::Method::Real && plan.function > Activation::Kind::HardSwish)
+  if (plan.method == MapPlan::Method::Real && plan.function > Activation::Kind::HardSwish) {
     program.options += " -DRARE_CURVE";
+  }
   TREFOIL_LET(launch, Launch::make(device, program, "map", items_for(plan.loop), Nest(plan.loop), plan.input_offset,
                                    plan.output_offset, Map(plan), make_table(plan)));
   return single_launch(name, std::move(launch), plan.source);

@@ -74,8 +74,9 @@ Status check_activation(const Activation& activation) {
     return invalid("the activation's bounds are out of order", activation.lower, " and ", activation.upper);
   }
   if (!std::isfinite(activation.slope)) return invalid("the activation's slope must be finite", activation.slope);
-  if (!std::isfinite(activation.intercept))
+  if (!std::isfinite(activation.intercept)) {
     return invalid("the activation's intercept must be finite", activation.intercept);
+  }
   return {};
 }
 

@@ -24,8 +24,9 @@ Status infer(const Gather& op, Inputs inputs, TensorInfo& output) {
   }
   Shape shape;
   for (int axis = 0; axis < input.rank(); ++axis) {
-    for (const std::int32_t extent : axis == gathered ? inputs[1]->shape() : Shape{input[axis]})
+    for (const std::int32_t extent : axis == gathered ? inputs[1]->shape() : Shape{input[axis]}) {
       shape.push_back(extent);
+    }
   }
   return settle_output_like(output, shape, *inputs[0]);
 }
@@ -48,8 +49,9 @@ Status infer(const Scatter& op, Inputs inputs, TensorInfo& output) {
   Shape rows = inputs[0]->shape();
   TREFOIL_TRY(check_axis(0, rows.rank()));
   rows[0] = inputs[1]->shape()[0];
-  if (inputs[2]->shape() != rows)
+  if (inputs[2]->shape() != rows) {
     return invalid("wrong shape", "updates are ", inputs[2]->shape(), "; expected ", rows);
+  }
   return settle_output_like(output, inputs[0]->shape(), *inputs[0]);
 }
 

@@ -76,10 +76,12 @@ Precision precision_of(QuantizeOptions::Scheme scheme) {
 
 Result<Precisions> chosen_precisions(const graph::Graph& graph, const QuantizeOptions& options) {
   Precisions precisions(graph.values.size(), precision_of(options.scheme));
-  for (const std::string& word : options.keep_int16)
+  for (const std::string& word : options.keep_int16) {
     TREFOIL_TRY(raise_named(graph, word, Precision::Int16, precisions));
-  for (const std::string& word : options.keep_float)
+  }
+  for (const std::string& word : options.keep_float) {
     TREFOIL_TRY(raise_named(graph, word, Precision::Float, precisions));
+  }
   // A clamp is about to be fused into its producer, and to give it its name.
   for (const Node& node : graph.nodes) {
     const Activation* activation = node.operation.as<Activation>();

@@ -22,8 +22,9 @@ std::optional<QuantizationInfo> prescribed_for(const graph::Operation& operation
 Result<Range> range_of(const graph::Value& constant) {
   TREFOIL_LET(memory, constant.contents());
   Range range;
-  for (const float value : Span(memory.address().as<const float>(), constant.info.element_count()))
+  for (const float value : Span(memory.address().as<const float>(), constant.info.element_count())) {
     range.include(value);
+  }
   return range;
 }
 

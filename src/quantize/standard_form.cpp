@@ -192,8 +192,9 @@ ValueId standard_form(Builder& b, const Node& node, Precision precision) {
     if (op->formula == Formula::Swish) return activated(b, {Kind::Swish}, in[0], precision);
     if (op->formula == Formula::Softplus) return softplus(b, in[0]);
     if (op->formula == Formula::SquaredDifference) return b.apply(Formula::Square, {b.minus(in[0], in[1])});
-    if (op->formula == Formula::Divide && b.is_constant(in[1]))
+    if (op->formula == Formula::Divide && b.is_constant(in[1])) {
       return b.times(in[0], b.over(b.scalar(1, in[1]), in[1]));
+    }
   }
   // TFLite's integer sums cannot be trusted to change the scale.
   if (const auto* op = operation.as<ops::ReduceSum>();
@@ -214,8 +215,9 @@ Status fold_into_bias(graph::Graph& graph, graph::Dataflow& flow, Node& addition
     const ValueId result = addition.inputs[side];
     const ValueId offsets = addition.inputs[1 - side];
     Node* layer = flow.private_producer(result);
-    if (layer == nullptr || !b.is_constant(offsets) || role_of(graph, *layer, Precision::Float) != Role::Weighted)
+    if (layer == nullptr || !b.is_constant(offsets) || role_of(graph, *layer, Precision::Float) != Role::Weighted) {
       continue;
+    }
     const std::int32_t count = product(b.shape(offsets));
     const bool is_per_channel = count == 1 || count == b.shape(offsets)[b.rank(offsets) - 1];
     if (!is_per_channel || b.shape(result) != b.shape(addition.outputs[0])) continue;

@@ -67,8 +67,9 @@ ValueId Builder::apply_to_quantized(Formula formula, std::vector<ValueId> operan
     return add(ops::Evaluate{formula}, operands, like);
   }
   if (formula == Formula::SquaredDifference) return convert(apply(formula, {real(a), real(b)}), like);
-  if (formula != Formula::Divide)
+  if (formula != Formula::Divide) {
     return fail(unsupported("unsupported data type", to_string(formula), " of ", type(b)));
+  }
   const ValueId dividend = real(a);
   return convert(times(dividend, look_up(*this, b, TensorInfo(DataType::F32), [](double x) { return 1 / x; })), like);
 }

@@ -99,8 +99,9 @@ bool Builder::check_table(const char* meaning, double count) {
 
 ValueId Builder::constant(const TensorInfo& info, const std::vector<double>& values) {
   if (!check(ops::check_movable("a constant", &info))) return kNoValue;
-  if (values.size() != info.element_count())
+  if (values.size() != info.element_count()) {
     return fail(invalid("wrong number of values", values.size(), " for ", info));
+  }
   if (!check(graph_.budget.spend(info.byte_size()))) return kNoValue;
   Result<Memory> memory = HostDevice::allocate_host(info.byte_size());
   if (!check(memory.status())) return kNoValue;

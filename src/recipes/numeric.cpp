@@ -111,8 +111,9 @@ ValueId fourier(Builder& b, ValueId input, int axis, std::int32_t bins, bool inv
         invalid("the last axis must hold only the 1 or 2 parts of a number", "got axis ", axis, " of ", shape));
   }
   if (bins < 1 || bins > length) return b.fail(invalid("wrong number of bins", "got ", bins, " of ", length));
-  if (!b.check_table("the matrix of a Fourier transform that is too long", 2.0 * bins * length * parts))
+  if (!b.check_table("the matrix of a Fourier transform that is too long", 2.0 * bins * length * parts)) {
     return kNoValue;
+  }
 
   const ValueId signals = b.move_axis(input, axis, last - 1);
   const ValueId matrix =

@@ -15,11 +15,13 @@ ValueId convolution_3d(Builder& b, const op::Convolution3D& op, ValueId volume, 
       {filter[1], 1}, {op.depth.stride, 1}, {op.depth_dilation, 1}, {op.depth.front, op.depth.back}};
   const Shape column{input[0], input[1], 1, 1};
   if (!b.check(along_depth.check(column))) return kNoValue;
-  if (filter[4] != input[4])
+  if (filter[4] != input[4]) {
     return b.fail(invalid("the weights do not fit the input's channels", input, " and ", filter));
+  }
   constexpr std::int32_t kMostPlanes = 1 << 10;
-  if (filter[1] > kMostPlanes)
+  if (filter[1] > kMostPlanes) {
     return b.fail(unsupported("the window is too deep", "got ", filter[1], "; the limit is ", kMostPlanes));
+  }
   const WindowAxis z = along_depth.y(column);
 
   const bool is_padded = op.depth.front > 0 || op.depth.back > 0;

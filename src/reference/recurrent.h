@@ -128,8 +128,9 @@ void run_sequences(GateSums<T> sums, const T* input, const T* state, T* output, 
       const std::int32_t row = sequence_row(plan, sequence, step);
       T* result = output + row * plan.units;
       sums.input = input + row * plan.depth;
-      for (std::int32_t unit = 0; unit < plan.units; ++unit)
+      for (std::int32_t unit = 0; unit < plan.units; ++unit) {
         result[unit] = static_cast<T>(compute(sums, sequence, unit));
+      }
       sums.state = result;
     }
     std::copy_n(sums.state, plan.units, next_state + sequence * plan.units);

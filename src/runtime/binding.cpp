@@ -116,8 +116,9 @@ Status infer(const void* op, Inputs inputs, Span<TensorInfo> outputs) {
   if constexpr (!kLeftOut.empty()) {
     for (const TensorInfo* input : inputs) {
       // Weights may be stored in a type that nothing computes in.
-      if (input != nullptr && !input->is_constant() && !is_built(input->data_type()))
+      if (input != nullptr && !input->is_constant() && !is_built(input->data_type())) {
         return left_out(to_string(input->data_type()));
+      }
     }
     for (const TensorInfo& output : outputs) {
       if (!is_built(output.data_type())) return left_out(to_string(output.data_type()));

@@ -120,8 +120,9 @@ Status attach_tensors(FunctionState& state, InputTensors inputs, Span<Tensor* co
 // Descriptors and offsets never change, so only an import can undo what the checks found.
 bool are_still_at(InputTensors tensors, const std::vector<Address>& addresses) {
   for (std::size_t i = 0; i < tensors.size(); ++i) {
-    if (tensors[i] != nullptr && Access::state(*tensors[i])->storage->memory.base.get() != addresses[i].base)
+    if (tensors[i] != nullptr && Access::state(*tensors[i])->storage->memory.base.get() != addresses[i].base) {
       return false;
+    }
   }
   return true;
 }

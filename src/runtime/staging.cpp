@@ -59,8 +59,9 @@ class StagedKernel final : public Kernel {
     TREFOIL_TRY(inner_->run(StagedArguments(arguments, inputs_, outputs_)));
     for (std::size_t i = 0; i < outputs_.size(); ++i) {
       const Stage& stage = outputs_[i];
-      if (stage.copy)
+      if (stage.copy) {
         TREFOIL_TRY(stage.copy->run(DirectArguments({stage.address(arguments)}, arguments.output(i), arguments.use)));
+      }
     }
     return {};
   }

@@ -15,9 +15,10 @@ namespace {
 using detail::TensorState;
 
 Status check_described(const TensorState* state) {
-  if (state == nullptr)
+  if (state == nullptr) {
     return failure(StatusCode::NotReady,
                    "the tensor is empty: it belongs to no context, or memory ran out as it was made");
+  }
   return check_descriptor("the tensor", state->info);
 }
 

@@ -31,8 +31,9 @@ Array tabulate(const Shape& shape, const std::function<double(const Dims&)>& ele
   Array array{f32(shape), {}};
   for (std::int32_t position = 0; position < product(shape); ++position) {
     Dims index = shape;
-    for (int axis = shape.rank() - 1, rest = position; axis >= 0; rest /= shape[axis--])
+    for (int axis = shape.rank() - 1, rest = position; axis >= 0; rest /= shape[axis--]) {
       index[axis] = rest % shape[axis];
+    }
     array.values.push_back(element(index));
   }
   return array;

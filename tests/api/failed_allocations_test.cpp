@@ -57,8 +57,9 @@ TEST(FailedAllocations, InAFunctionAndItsTensors) {
   expect_to_survive_failed_allocations([&]() -> Status {
     Tensor x(context, f32({4, 4}));
     // A tensor that could not be made says so on every call.
-    if (!x.info().has_shape())
+    if (!x.info().has_shape()) {
       return x.allocate().ok() ? Status(StatusCode::NotReady, "") : Status(detail::OutOfMemory{});
+    }
     TREFOIL_TRY(x.allocate());
     TREFOIL_LET(row, x.view(f32({4})));
     NEPReluLayer layer;
@@ -73,8 +74,9 @@ TEST(FailedAllocations, InTheCApi) {
     trefoil_model* model = nullptr;
     trefoil_network* network = nullptr;
     trefoil_error* error = trefoil_context_create_cpu(1, &context);
-    if (error == nullptr)
+    if (error == nullptr) {
       error = trefoil_model_load(TREFOIL_SOURCE_DIR "/tests/compatibility/0.1/quantized.tflite", &model);
+    }
     if (error == nullptr) error = trefoil_network_create(context, model, &network);
     const std::int32_t code = trefoil_error_code(error);
     trefoil_error_free(error);

@@ -142,8 +142,9 @@ class MicroOperators : public testing::TestWithParam<DataType> {
   }
 
   Twins::Value* weights(const Shape& shape, std::size_t channels) {
-    if (is_float(GetParam()) || GetParam() == DataType::QASYMM8)
+    if (is_float(GetParam()) || GetParam() == DataType::QASYMM8) {
       return twins.constant({shape, GetParam(), scaled(0.01F)});
+    }
     std::vector<float> scales(channels);
     for (float& scale : scales) scale = twins.random.real(0.005F, 0.02F);
     return twins.constant({shape, DataType::QSYMM8_PER_CHANNEL, QuantizationInfo::per_channel(scales)});

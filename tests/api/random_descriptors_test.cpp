@@ -80,8 +80,9 @@ class Draws : public Random {
 // Huge tensors are valid too, but slow to run.
 bool is_small(const TensorInfo& info) {
   std::int64_t reach = 1;
-  for (int axis = 0; axis < info.shape().rank(); ++axis)
+  for (int axis = 0; axis < info.shape().rank(); ++axis) {
     reach += std::int64_t{info.strides()[axis]} * info.shape()[axis];
+  }
   return info.element_count() < 100000 && reach < 1000000;
 }
 

@@ -41,8 +41,9 @@ class Generator {
 
   Values noise(const TensorInfo& info, float float_reach) {
     Values values(info.element_count());
-    for (double& value : values)
+    for (double& value : values) {
       value = is_float() ? random_.real(-float_reach, float_reach) : random_.between(-127, 127);
+    }
     return values;
   }
 

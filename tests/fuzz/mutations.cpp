@@ -85,8 +85,9 @@ void change_a_field(std::string& encoded, int depth, Random& random) {
   encoded.clear();
   for (const Field& field : fields) {
     append_varint(encoded, field.key);
-    if (field.is_integer() || field.is_counted())
+    if (field.is_integer() || field.is_counted()) {
       append_varint(encoded, field.is_integer() ? field.integer : field.contents.size());
+    }
     if (!field.is_integer()) encoded += field.contents;
   }
 }

@@ -111,8 +111,9 @@ Status set_tolerance(const Plan& /*plan*/, const Layer& /*layer*/, Expectation& 
 // a rounded square, and are held to steps of 1.
 Status set_tolerance(const FormulaPlan& plan, const Layer& /*layer*/, Expectation& expectation) {
   const Formula formula = plan.formula;
-  if ((formula < Formula::Sqrt || formula > Formula::Elu) && formula != Formula::Divide && formula != Formula::Power)
+  if ((formula < Formula::Sqrt || formula > Formula::Elu) && formula != Formula::Divide && formula != Formula::Power) {
     return {};
+  }
   expectation.relative = 16 * kFloatStep;
   expectation.absolute = formula == Formula::Gelu || formula == Formula::GeluByTanh ? kFloatStep : 1e-35;
   return {};

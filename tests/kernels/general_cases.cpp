@@ -41,8 +41,9 @@ Operand draw_indices(Random& random, const Shape& shape, std::int32_t length) {
 void add_formula(Random& random, Formula formula, DataType type, Cases<FormulaPlan>& cases) {
   const Shape shape = random.one_in(2) ? Shape{random.between(1, 3), draw_channels(random)} : draw_shape(random);
   Layer layer{to_string(formula), {draw_numbers(random, shape, type)}, {}};
-  if (operand_count(formula) > 1)
+  if (operand_count(formula) > 1) {
     layer.inputs.push_back(draw_like(random, draw_broadcast(random, shape), layer.inputs[0]));
+  }
   if (formula == Formula::Select) {
     layer.inputs.insert(layer.inputs.begin(),
                         draw_operand(random, TensorInfo(draw_broadcast(random, shape), DataType::Bool)));

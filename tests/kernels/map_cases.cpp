@@ -151,11 +151,13 @@ void add_pad(Random& random, DataType type, Cases<MapPlan>& cases) {
   }
   op.value = random.pick({0, 1, -3, 70'001});
   bool fits = true;
-  for (int axis = 0; axis < shape.rank(); ++axis)
+  for (int axis = 0; axis < shape.rank(); ++axis) {
     fits = fits && std::max(op.before[axis], op.after[axis]) < shape[axis];
+  }
   using Border = op::Pad::Border;
-  if (fits && shape.rank() <= 3)
+  if (fits && shape.rank() <= 3) {
     op.border = random.pick({Border::Constant, Border::Edge, Border::Reflect, Border::Symmetric});
+  }
   const std::string description = join({"pad by ", op.before, " and ", op.after, " with ", op.value});
   add_each_map(op, {description, {draw_operand(random, shape, type)}, {}}, cases);
 }

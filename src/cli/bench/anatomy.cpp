@@ -22,8 +22,9 @@ Anatomy::Work describe_work(const graph::Graph& graph, const graph::Node& node) 
 
 std::vector<Record> describe_arena(const graph::Graph& graph, const graph::Program& program) {
   std::vector<std::size_t> temporary_bytes;
-  for (const auto& step : program.steps)
+  for (const auto& step : program.steps) {
     temporary_bytes.push_back(step.kernel ? step.kernel->workspace().temporary : 0);
+  }
   graph::MemoryPlan plan(graph);
   plan.place(temporary_bytes);
 

@@ -75,8 +75,9 @@ struct Avx2 {
   template <class T>
   TREFOIL_INLINE static void load_block(const Byte* from, std::int32_t zero_point, Ints (&block)[4]) {
     TREFOIL_UNROLL
-    for (size_t i = 0; i < 4; ++i)
+    for (size_t i = 0; i < 4; ++i) {
       block[i] = load<T>(from + i * kLanes * sizeof(T)) - (sizeof(T) == 1 ? zero_point : 0);
+    }
   }
 
   // The packs work within 128-bit halves, so a permute puts their results back in order.
