@@ -42,6 +42,11 @@ Status write_through_drafts(const fs::path& folder, const std::vector<NamedConte
   for (const NamedContents& file : files) {
     const fs::path draft = draft_path(folder, file);
     std::error_code error;
+    // Renaming would put a plain file in the place of /dev/null.
+    if (fs::is_other(folder / file.name, error)) {
+      return {StatusCode::BadFile,
+              join({"cannot write '", (folder / file.name).string(), "': it is a device or a pipe"})};
+    }
     fs::create_directories(draft.parent_path(), error);
     if (!error) error = write_draft(draft, file.contents);
     if (error) return cannot("write", folder / file.name, error);

@@ -70,7 +70,9 @@ Result<Labels> read_labels(const std::string& path) {
 
   Labels labels;
   std::istringstream lines(text);
-  for (std::string line; std::getline(lines, line);) {
+  // Spreadsheets on a Mac can end lines with CR alone.
+  const char line_end = text.find('\n') == std::string::npos ? '\r' : '\n';
+  for (std::string line; std::getline(lines, line, line_end);) {
     line.erase(line.find_last_not_of(" \t\r") + 1);
     std::replace(line.begin(), line.end(), '\t', ' ');
     labels.push_back(line);

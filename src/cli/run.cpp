@@ -9,6 +9,7 @@
 #include "cli/terminal.h"
 #include "core/types.h"
 #include "formats/npy.h"
+#include "graph/budget.h"
 #include "graph/model_source.h"
 
 namespace trefoil::cli {
@@ -30,9 +31,11 @@ Result<npy::Array> decode_array(std::string_view file, const TensorInfo& declare
   return array;
 }
 
-Result<npy::Array> decode_input(std::string_view file, const TensorInfo& declared, const Preprocessing& preprocessing) {
+Result<npy::Array> decode_input(std::string_view file, const TensorInfo& declared, const Preprocessing& preprocessing,
+                                const Limits& limits) {
   if (has_image_signature(file)) {
     TREFOIL_TRY(check_descriptor("the input", declared));
+    TREFOIL_TRY(graph::Budget(limits).admit(declared));
     npy::Array image{declared.shape(), declared.data_type(), std::vector<std::byte>(declared.byte_size())};
     TREFOIL_TRY(decode_image(file, preprocessing, declared, image.elements));
     return image;
@@ -58,7 +61,7 @@ Result<Arrays> read_inputs(const RunArguments& arguments, const Model& model) {
   bool has_image = false;
   for (std::size_t i = 0; i < ports.size(); ++i) {
     TREFOIL_LET(file, read_file(arguments.inputs[i]));
-    Result<npy::Array> input = decode_input(file, ports[i].info, preprocessing);
+    Result<npy::Array> input = decode_input(file, ports[i].info, preprocessing, arguments.limits);
     TREFOIL_TRY(within(join({arguments.inputs[i], ", for input '", printable(ports[i].name), "'"}), input.status()));
     inputs.push_back(std::move(*input));
     has_image |= has_image_signature(file);

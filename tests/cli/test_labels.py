@@ -18,6 +18,7 @@ def classify(trefoil, labels, scores, **model):
         b"cat\nbig dog\n",
         b"cat\nbig dog",
         b"cat\r\nbig dog\r\n",
+        b"cat\rbig dog\r",
         b"\xef\xbb\xbfcat\nbig dog\n",
         b"cat \nbig\tdog\n\n\r\n",
         b"0 cat\n1 big dog\n",

@@ -1,3 +1,4 @@
+import os
 from pathlib import Path
 
 import numpy as np
@@ -59,6 +60,19 @@ def test_shapes_are_not_blamed_for_other_refusals(trefoil):
 def test_the_output_folder_is_created_with_its_parents(trefoil):
     trefoil("run", INT8_MODEL, "--input", SNEAKER, "--output-dir", "a b/c")
     assert [path.name for path in Path("a b/c").iterdir()] == ["0.npy"]
+
+
+def test_an_image_is_not_stretched_past_the_limits(trefoil):
+    refusal = trefoil.refusal(identity_model([1, 10_000, 10_000, 3]), "--input", SNEAKER)
+    assert "for input" in refusal
+    assert "limit on tensor bytes" in refusal
+
+
+def test_a_pipe_is_not_replaced_by_a_file(trefoil):
+    os.mkfifo("0.npy")
+    done = trefoil("run", INT8_MODEL, "--input", SNEAKER, "--output-dir", ".", status=1)
+    assert "it is a device or a pipe" in done.stderr
+    assert Path("0.npy").is_fifo()
 
 
 def test_a_failed_write_leaves_no_drafts(trefoil):
