@@ -132,7 +132,7 @@ ValueId range(Composition& b) {
   // In the tensor's own precision, which decides whether the last element fits.
   const double steps =
       is_float(type) ? static_cast<float>(limit - start) / static_cast<float>(step) : (limit - start) / step;
-  if (!(steps >= 0)) {
+  if (!std::isfinite(steps) || steps < 0) {
     return b.fail(invalid("the step must reach the limit", "got ", start, " to ", limit, " by ", step));
   }
   return recipes::sequence(b, type, std::ceil(steps), start, step);
