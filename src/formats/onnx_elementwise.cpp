@@ -142,7 +142,9 @@ void parametric_relu(NodeImport& n) {
   n.set_output({n.add(op::PRelu{}, {both[0].id, both[1].id}), both[0].order});
 }
 
-void gelu(NodeImport& n) { unary(n, n.text("approximate", "none") == "tanh" ? Formula::GeluByTanh : Formula::Gelu); }
+void gelu(NodeImport& n) {
+  unary(n, n.choice("approximate", {"none", "tanh"}) == "tanh" ? Formula::GeluByTanh : Formula::Gelu);
+}
 
 void dropout(NodeImport& n) {
   const Operand x = n.operand(0);

@@ -36,12 +36,11 @@ void gather_nd(NodeImport& n) {
 }
 
 ops::Scatter scattering(NodeImport& n) {
-  const std::string reduction = n.text("reduction", "none");
+  const std::string reduction = n.choice("reduction", {"none", "add", "mul", "max", "min"});
   if (reduction == "add") return {Formula::Add};
   if (reduction == "mul") return {Formula::Multiply};
   if (reduction == "max") return {Formula::Maximum};
   if (reduction == "min") return {Formula::Minimum};
-  if (reduction != "none") n.refuse_attribute("reduction", reduction, "none, add, mul, max, min");
   return {};
 }
 

@@ -127,11 +127,10 @@ void slice(NodeImport& n) {
 }
 
 std::optional<recipes::Border> border_of(NodeImport& n) {
-  const std::string mode = n.text("mode", "constant");
+  const std::string mode = n.choice("mode", {"constant", "edge", "reflect", "wrap"});
   if (mode == "edge") return recipes::Border::Edge;
   if (mode == "reflect") return recipes::Border::Reflect;
   if (mode == "wrap") return recipes::Border::Wrap;
-  if (mode != "constant") n.refuse_attribute("mode", mode, "constant, edge, reflect, wrap");
   return std::nullopt;
 }
 
@@ -179,8 +178,8 @@ void tile(NodeImport& n) {
 }
 
 void depth_to_space(NodeImport& n) {
-  const auto order =
-      n.text("mode", "DCR") == "CRD" ? recipes::BlockOrder::ChannelsOutside : recipes::BlockOrder::ChannelsInside;
+  const auto order = n.choice("mode", {"DCR", "CRD"}) == "CRD" ? recipes::BlockOrder::ChannelsOutside
+                                                               : recipes::BlockOrder::ChannelsInside;
   const ValueId image = n.arrange(n.operand(0), channels_last(4));
   n.set_output({recipes::depth_to_space(n, image, n.integer("blocksize", 0), order), channels_last(4)});
 }

@@ -2,14 +2,9 @@
 
 #include <algorithm>
 
+#include "core/fixed_point.h"
+
 namespace trefoil::onnx {
-namespace {
-
-std::int32_t saturated(std::int64_t value) {
-  return static_cast<std::int32_t>(std::clamp<std::int64_t>(value, INT32_MIN, INT32_MAX));
-}
-
-}  // namespace
 
 NodeImport::NodeImport(Workspace& workspace, const FileNode& node, std::vector<Operand> inputs)
     : Builder(workspace.graph, node.outputs.empty() ? "" : node.outputs[0]),
@@ -65,7 +60,7 @@ void NodeImport::set_output(const Operand& result, std::size_t index) {
 
 std::int32_t NodeImport::integer(const char* name, std::int32_t otherwise) const {
   const Attribute* found = attribute(name);
-  return found != nullptr && !found->integers.empty() ? saturated(found->integers[0]) : otherwise;
+  return found != nullptr && !found->integers.empty() ? saturate(found->integers[0]) : otherwise;
 }
 
 float NodeImport::real(const char* name, float otherwise) const {
@@ -73,16 +68,24 @@ float NodeImport::real(const char* name, float otherwise) const {
   return found != nullptr && !found->floats.empty() ? found->floats[0] : otherwise;
 }
 
-std::string NodeImport::text(const char* name, const char* otherwise) const {
+std::string NodeImport::choice(const char* name, std::initializer_list<const char*> accepted) {
   const Attribute* found = attribute(name);
-  return found != nullptr && !found->texts.empty() ? found->texts[0] : otherwise;
+  // Some exporters write an empty word for the default.
+  if (found == nullptr || found->texts.empty() || found->texts[0].empty()) return *accepted.begin();
+  std::string listed;
+  for (const char* word : accepted) {
+    if (found->texts[0] == word) return word;
+    listed += join({listed.empty() ? "" : ", ", word});
+  }
+  refuse_attribute(name, found->texts[0], listed.c_str());
+  return *accepted.begin();
 }
 
 Integers NodeImport::list(const char* name, const Integers& otherwise) const {
   const Attribute* found = attribute(name);
   if (found == nullptr || found->integers.empty()) return otherwise;
   Integers numbers(found->integers.size());
-  std::transform(found->integers.begin(), found->integers.end(), numbers.begin(), saturated);
+  std::transform(found->integers.begin(), found->integers.end(), numbers.begin(), saturate);
   return numbers;
 }
 

@@ -82,7 +82,8 @@ class NodeImport : public recipes::Builder {
   std::int32_t integer(const char* name, std::int32_t otherwise) const;
   bool flag(const char* name, bool otherwise = false) const { return integer(name, otherwise ? 1 : 0) != 0; }
   float real(const char* name, float otherwise) const;
-  std::string text(const char* name, const char* otherwise) const;
+  /// One of these words, and by default the first. Any other is a failure.
+  std::string choice(const char* name, std::initializer_list<const char*> accepted);
   Integers list(const char* name, const Integers& otherwise = {}) const;
   /// A list that was an attribute in early operator sets, and is an input in later ones. Empty if it is neither.
   Integers list_or_input(const char* name, std::size_t index);

@@ -74,7 +74,7 @@ void recurrent(NodeImport& n, const Kind& kind) {
   const std::int32_t steps = n.shape(sequence)[0];
   const std::int32_t batch = n.shape(sequence)[1];
   check_options(n, kind, steps);
-  const std::string direction = n.text("direction", "forward");
+  const std::string direction = n.choice("direction", {"forward", "reverse", "bidirectional"});
   const std::int32_t directions = direction == "bidirectional" ? 2 : 1;
   const Shape recurrent_shape = n.file_shape(n.operand(kRecurrentWeights));
   const std::int32_t units = recurrent_shape[2];

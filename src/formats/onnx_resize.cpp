@@ -28,14 +28,15 @@ class Resampler {
   // Before operator set 11 there was no choice of coordinates or rounding.
   explicit Resampler(NodeImport& n)
       : n_(n),
-        mode_(n.text("mode", "nearest")),
-        coordinates_(n.text("coordinate_transformation_mode", n.opset() < 11 ? "asymmetric" : "half_pixel")),
-        rounding_(n.text("nearest_mode", n.opset() < 11 ? "floor" : "round_prefer_floor")),
-        antialiases_(n.flag("antialias")) {
-    if (mode_ != "nearest" && mode_ != "linear" && mode_ != "cubic") {
-      n.refuse_attribute("mode", mode_, "nearest, linear, cubic");
-    }
-  }
+        mode_(n.choice("mode", {"nearest", "linear", "cubic"})),
+        coordinates_(n.opset() < 11 ? "asymmetric"
+                                    : n.choice("coordinate_transformation_mode",
+                                               {"half_pixel", "half_pixel_symmetric", "pytorch_half_pixel",
+                                                "tf_half_pixel_for_nn", "align_corners", "asymmetric"})),
+        rounding_(n.opset() < 11
+                      ? "floor"
+                      : n.choice("nearest_mode", {"round_prefer_floor", "round_prefer_ceil", "floor", "ceil"})),
+        antialiases_(n.flag("antialias")) {}
 
   Operand resize(Operand x, const std::vector<Axis>& axes) {
     if (axes.size() == 4) {
@@ -57,17 +58,15 @@ class Resampler {
 
  private:
   // Where in the input an output pixel lies.
-  double source(const Axis& axis, std::int32_t index) {
+  double source(const Axis& axis, std::int32_t index) const {
     const double centred = (index + 0.5) / axis.scale - 0.5;
     const double exact_length = axis.scale * axis.input;
-    if (coordinates_ == "half_pixel") return centred;
     if (coordinates_ == "asymmetric") return index / axis.scale;
     if (coordinates_ == "align_corners") return exact_length > 1 ? index * (axis.input - 1.0) / (exact_length - 1) : 0;
     if (coordinates_ == "pytorch_half_pixel") return axis.output > 1 ? centred : 0;
     if (coordinates_ == "tf_half_pixel_for_nn") return centred + 0.5;
     if (coordinates_ == "half_pixel_symmetric") return centred + axis.input * (1 - axis.output / exact_length) / 2;
-    n_.refuse_attribute("coordinate_transformation_mode", coordinates_, "all but tf_crop_and_resize");
-    return 0;
+    return centred;
   }
 
   double rounded(double position) const {
@@ -176,7 +175,7 @@ void resample(NodeImport& n, std::size_t scales_index) {
     return;
   }
   for (int i = 0; has_sizes && i < listed.rank(); ++i) scales.push_back(sizes[i] / shape[listed[i]]);
-  const std::string policy = n.text("keep_aspect_ratio_policy", "stretch");
+  const std::string policy = n.choice("keep_aspect_ratio_policy", {"stretch", "not_larger", "not_smaller"});
   if (has_sizes && policy != "stretch") {
     const auto [least, greatest] = std::minmax_element(scales.begin(), scales.end());
     scales = std::vector<double>(scales.size(), policy == "not_larger" ? *least : *greatest);

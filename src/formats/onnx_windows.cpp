@@ -28,8 +28,11 @@ struct Slide {
 };
 using Slides = std::vector<Slide>;
 
-bool pads_to_same(NodeImport& n) { return n.text("auto_pad", "").rfind("SAME", 0) == 0; }
-bool pads_end_more(NodeImport& n) { return n.text("auto_pad", "") == "SAME_UPPER"; }
+std::string padding_rule(NodeImport& n) {
+  return n.choice("auto_pad", {"NOTSET", "VALID", "SAME_UPPER", "SAME_LOWER"});
+}
+bool pads_to_same(NodeImport& n) { return padding_rule(n).rfind("SAME", 0) == 0; }
+bool pads_end_more(NodeImport& n) { return padding_rule(n) == "SAME_UPPER"; }
 
 // Empty after a failure. Otherwise every number is small enough to add to the others.
 Slides read_slides(NodeImport& n, const Shape& input, const Integers& sizes) {

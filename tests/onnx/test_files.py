@@ -145,3 +145,34 @@ def test_nesting_is_limited(trefoil):
 def test_a_tensor_must_be_written_before_it_is_read(trefoil):
     g = Graph()
     assert "used before anything writes it: 'Add0'" in trefoil.refusal(*g.save(g.Add(g.input(g.floats(2)), "Add0")))
+
+
+@pytest.mark.parametrize(
+    ("operator", "more_inputs", "attributes"),
+    [
+        ("Gelu", [], {"approximate": "sigmoid"}),
+        ("DepthToSpace", [], {"mode": "crd", "blocksize": 2}),
+        ("MaxPool", [], {"auto_pad": "SAME", "kernel_shape": [2, 2]}),
+        ("Pad", [[0] * 8], {"mode": "symmetric"}),
+        ("Resize", ["", np.float32([1, 1, 2, 2])], {"nearest_mode": "round"}),
+        ("Resize", ["", "", [1, 4, 4, 4]], {"keep_aspect_ratio_policy": "fit"}),
+        # A crop changes the pixels although the size stays.
+        (
+            "Resize",
+            [np.float32([0, 0, 0.5, 0.5, 1, 1, 1, 1]), "", [1, 4, 2, 2]],
+            {"coordinate_transformation_mode": "tf_crop_and_resize"},
+        ),
+    ],
+)
+def test_an_unknown_word_is_not_taken_for_the_default(trefoil, operator, more_inputs, attributes):
+    g = Graph()
+    y = getattr(g, operator)(g.input(g.floats(1, 4, 2, 2)), *more_inputs, **attributes)
+    name, word = next(iter(attributes.items()))
+    assert f"{name} is {word}; accepted: " in trefoil.refusal(*g.save(y))
+
+
+def test_an_empty_word_is_the_default(trefoil):
+    g = Graph()
+    x = g.floats(1, 1, 2, 2)
+    (result,) = trefoil.outputs(*g.save(g.MaxPool(g.input(x), auto_pad="", kernel_shape=[2, 2])))
+    assert result.item() == x.max()
