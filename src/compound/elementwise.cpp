@@ -1,5 +1,6 @@
 // Element-wise operators and reductions.
 #include "compound/compound.h"
+#include "core/types.h"
 #include "ops/checks.h"
 
 namespace trefoil::compound {
@@ -83,11 +84,7 @@ ValueId expand(Builder& b, const op::Reduce& op, const Call& in) {
 ValueId expand(Builder& b, const op::ArgMinMax& op, const Call& in) {
   const int axis = b.axis(in[0], op.axis);
   const bool greatest = formula_for(b, op.kind, {Formula::Minimum, Formula::Maximum}) == Formula::Maximum;
-  Shape shape;
-  for (int other = 0; other < b.rank(in[0]); ++other) {
-    if (other != axis) shape.push_back(b.shape(in[0])[other]);
-  }
-  return b.reshape(b.add(ops::Rank{axis, 1, greatest}, {in[0]}), shape);
+  return b.reshape(b.add(ops::Rank{axis, 1, greatest}, {in[0]}), without_axis(b.shape(in[0]), axis));
 }
 
 ValueId expand(Builder& b, const op::InTopK& op, const Call& in) {

@@ -107,6 +107,14 @@ std::int32_t product(const Shape& shape, int first, int last) {
   return static_cast<std::int32_t>(count);
 }
 
+Shape without_axis(const Shape& shape, int axis) {
+  Shape others;
+  for (int other = 0; other < shape.rank(); ++other) {
+    if (other != axis) others.push_back(shape[other]);
+  }
+  return others;
+}
+
 Dims dense_strides(const Shape& shape) {
   Dims strides;
   for (int axis = 0; axis < shape.rank(); ++axis) strides.push_back(product(shape, axis + 1, shape.rank()));

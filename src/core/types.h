@@ -42,6 +42,8 @@ IntegerRange stored_range(DataType type);
 std::int32_t product(const Shape& shape, int first, int last);
 inline std::int32_t product(const Shape& shape) { return product(shape, 0, shape.rank()); }
 
+Shape without_axis(const Shape& shape, int axis);
+
 Dims dense_strides(const Shape& shape);
 
 /// From a tensor's first byte to just past its last, gaps included.

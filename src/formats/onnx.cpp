@@ -39,7 +39,7 @@ Result<graph::Contents> bound_contents(const Model::Port& port, const TensorInfo
   }
   TREFOIL_LET(memory, HostDevice::allocate_host(bytes.size()));
   if (!bytes.empty()) std::memcpy(memory.base.get(), bytes.data(), bytes.size());
-  return graph::Contents([memory]() -> Result<Memory> { return memory; });
+  return graph::contents_in(memory);
 }
 
 class Importer {

@@ -17,7 +17,7 @@ ValueId exact_integers(NodeImport& n, const Shape& shape, const std::vector<std:
   const Result<Memory> memory = HostDevice::allocate_host(info.byte_size());
   if (!n.check(memory.status())) return kNoValue;
   if (!numbers.empty()) std::memcpy(memory->base.get(), numbers.data(), info.byte_size());
-  return n.graph().add_value({"", info, [bytes = *memory]() -> Result<Memory> { return bytes; }});
+  return n.graph().add_value({"", info, graph::contents_in(*memory)});
 }
 
 void constant(NodeImport& n) {

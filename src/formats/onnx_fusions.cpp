@@ -48,8 +48,9 @@ class Fuser {
     const Line whole = line_of(node.outputs[0]);
     const Node* product = flow_.producer(whole.base);
     if (!is_float(b_.type(node.outputs[0])) || whole.offset != 0 || product == nullptr ||
-        formula_of(*product) != Formula::Multiply)
+        formula_of(*product) != Formula::Multiply) {
       return;
+    }
     for (const std::size_t side : {0, 1}) {
       const Line x = line_of(product->inputs[side]);
       const Line outer = line_of(product->inputs[1 - side]);

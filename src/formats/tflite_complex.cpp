@@ -46,8 +46,7 @@ template <int kPart>
 ValueId part(Composition& b) {
   if (!check_complex(b, /*input=*/true, /*output=*/false)) return kNoValue;
   const Shape input = b.shape(b.input(0));
-  Shape shape;
-  for (int axis = 0; axis + 1 < input.rank(); ++axis) shape.push_back(input[axis]);
+  const Shape shape = without_axis(input, input.rank() - 1);
   return b.reshape(b.slice(b.input(0), shape.rank(), kPart, kPart + 1), shape);
 }
 

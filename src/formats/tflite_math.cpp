@@ -68,11 +68,7 @@ template <bool kGreatest>
 ValueId position_of_best(Composition& b) {
   const Shape input = b.shape(b.input(0));
   const int axis = b.axis(b.input(0), b.integer(1, "the axis"));
-  Shape shape;
-  for (int other = 0; other < input.rank(); ++other) {
-    if (other != axis) shape.push_back(input[other]);
-  }
-  return b.reshape(b.add(ops::Rank{axis, 1, kGreatest}, {b.input(0)}), shape);
+  return b.reshape(b.add(ops::Rank{axis, 1, kGreatest}, {b.input(0)}), without_axis(input, axis));
 }
 
 Status top_k(NodeImport& node) {

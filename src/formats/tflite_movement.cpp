@@ -53,10 +53,7 @@ Status unpack(NodeImport& node) {
     return invalid("the parts do not make up the axis", node.stored().outputs.size(), " outputs along axis ", axis,
                    " of ", input);
   }
-  Shape shape;
-  for (int other = 0; other < input.rank(); ++other) {
-    if (other != axis) shape.push_back(input[other]);
-  }
+  const Shape shape = without_axis(input, axis);
   std::vector<ValueId> layers(input[axis]);
   for (std::int32_t i = 0; i < input[axis]; ++i) layers[i] = b.reshape(b.slice(b.input(0), axis, i, i + 1), shape);
   return b.finish_all(layers);

@@ -154,7 +154,7 @@ Result<ValueId> NodeImport::stacked(const std::vector<ValueId>& ids) {
 Result<ValueId> NodeImport::scalar(float value) {
   TREFOIL_LET(memory, HostDevice::allocate_host(sizeof value));
   *memory.address().as<float>() = value;
-  return graph_.add_value({"", TensorInfo(Shape{}, DataType::F32), [memory]() -> Result<Memory> { return memory; }});
+  return graph_.add_value({"", TensorInfo(Shape{}, DataType::F32), graph::contents_in(memory)});
 }
 
 Status NodeImport::finish_with_shape(const Shape& shape) {
@@ -170,7 +170,7 @@ Status NodeImport::finish_with_shape(const Shape& shape) {
   } else {
     std::copy(shape.begin(), shape.end(), memory.address().as<std::int64_t>());
   }
-  value.contents = [memory]() -> Result<Memory> { return memory; };
+  value.contents = graph::contents_in(memory);
   value.depends_on_shapes = true;
   return {};
 }

@@ -4,6 +4,7 @@
 #include <optional>
 
 #include "core/error.h"
+#include "core/types.h"
 #include "formats/tflite_file.h"
 #include "formats/tflite_schema.h"
 #include "formats/tflite_writer.h"
@@ -175,10 +176,7 @@ class Speller {
   Said say(const ops::Rank& op) {
     is_expressible_ &= op.count == 1 && !op.last_wins_ties;
     const int axis = b_.axis(in_[0], op.axis);
-    Shape others;
-    for (int other = 0; other < b_.rank(out_); ++other) {
-      if (other != axis) others.push_back(b_.shape(out_)[other]);
-    }
+    const Shape others = without_axis(b_.shape(out_), axis);
     const ValueId best = b_.graph().add_value({"", TensorInfo(others, DataType::S32)});
     earlier_steps.push_back({op.greatest ? "ARG_MAX" : "ARG_MIN",
                              {in_[0], list({axis})},

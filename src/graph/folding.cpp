@@ -64,7 +64,7 @@ Status fold(Graph& graph, const Node& node) {
   if (is_shallow) return {};
   TREFOIL_TRY(graph.budget.spend(output.info.byte_size()));
   TREFOIL_LET(memory, output.contents());
-  output.contents = [memory]() -> Result<Memory> { return memory; };
+  output.contents = contents_in(memory);
   return {};
 }
 

@@ -8,6 +8,10 @@
 
 namespace trefoil::graph {
 
+Contents contents_in(const Memory& memory) {
+  return [memory]() -> Result<Memory> { return memory; };
+}
+
 Operation::Operation(const Binding& host, const Binding& opencl, const void* op,
                      std::shared_ptr<void> (*copy)(const void*))
     : host_(&host), opencl_(&opencl), owned_(host.adopt(op)), parameters_(copy(op)) {}

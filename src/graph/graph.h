@@ -57,6 +57,8 @@ class Operation {
 /// Gives a constant's bytes. They are computed only when asked for and not kept, so that weights which are
 /// converted and then packed never all exist three times over.
 using Contents = std::function<Result<Memory>()>;
+/// For bytes that exist already.
+Contents contents_in(const Memory& memory);
 
 struct Value {
   std::string name;

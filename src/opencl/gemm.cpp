@@ -1,7 +1,8 @@
 #include "opencl/gemm.h"
-#include "core/guarded.h"
 
 #include <algorithm>
+
+#include "core/guarded.h"
 
 namespace trefoil::opencl {
 namespace {

@@ -62,9 +62,8 @@ testing::AssertionResult is_near(const Array& actual, const Array& expected, dou
   for (std::size_t i = 0; i < actual.values.size(); ++i) {
     const double got = real_value(actual, i);
     const double wanted = real_value(expected, i);
-    if (std::fabs(got - wanted) <=
-        tolerance * (is_float(actual.info.data_type()) ? std::fmax(1, std::fabs(wanted)) : 1))
-      continue;
+    const double magnitude = is_float(actual.info.data_type()) ? std::fmax(1, std::fabs(wanted)) : 1;
+    if (std::fabs(got - wanted) <= tolerance * magnitude) continue;
     return testing::AssertionFailure() << "element " << i << " is " << got << " instead of " << wanted;
   }
   return testing::AssertionSuccess();
