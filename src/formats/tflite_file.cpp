@@ -5,6 +5,7 @@
 
 #include "backend/host_device.h"
 #include "core/error.h"
+#include "core/fixed_point.h"
 #include "core/types.h"
 #include "formats/tflite_schema.h"
 
@@ -81,8 +82,7 @@ Status read_descriptor(const Table& stored, FileTensor& tensor) {
   const bool is_scaled_result = type.plain == DataType::S32 && scales.size() == 1 && tensor.data.empty();
   if (scales.empty() || (type.scaled == type.plain && !is_scaled_result)) return {};
   if (scales.size() == 1) {
-    const auto zero_point =
-        static_cast<std::int32_t>(zeros.empty() ? 0 : std::clamp<std::int64_t>(zeros[0], INT32_MIN, INT32_MAX));
+    const auto zero_point = zeros.empty() ? 0 : saturate(zeros[0]);
     const bool is_offset = type.scaled == DataType::QSYMM16 && zero_point != 0;
     tensor.info = TensorInfo(shape, is_offset ? type.plain : type.scaled, {scales[0], zero_point});
     return {};
