@@ -25,15 +25,16 @@ struct Axis {
 
 class Resampler {
  public:
-  // Before operator set 11 there was no choice of coordinates or rounding.
+  // Before operator set 11 the coordinates and rounding had other defaults.
   explicit Resampler(NodeImport& n)
       : n_(n),
         mode_(n.choice("mode", {"nearest", "linear", "cubic"})),
-        coordinates_(n.opset() < 11 ? "asymmetric"
-                                    : n.choice("coordinate_transformation_mode",
-                                               {"half_pixel", "half_pixel_symmetric", "pytorch_half_pixel",
-                                                "tf_half_pixel_for_nn", "align_corners", "asymmetric"})),
-        rounding_(n.opset() < 11
+        coordinates_(n.opset() < 11 && n.attribute("coordinate_transformation_mode") == nullptr
+                         ? "asymmetric"
+                         : n.choice("coordinate_transformation_mode",
+                                    {"half_pixel", "half_pixel_symmetric", "pytorch_half_pixel", "tf_half_pixel_for_nn",
+                                     "align_corners", "asymmetric"})),
+        rounding_(n.opset() < 11 && n.attribute("nearest_mode") == nullptr
                       ? "floor"
                       : n.choice("nearest_mode", {"round_prefer_floor", "round_prefer_ceil", "floor", "ceil"})),
         antialiases_(n.flag("antialias")) {}

@@ -176,3 +176,18 @@ def test_an_empty_word_is_the_default(trefoil):
     x = g.floats(1, 1, 2, 2)
     (result,) = trefoil.outputs(*g.save(g.MaxPool(g.input(x), auto_pad="", kernel_shape=[2, 2])))
     assert result.item() == x.max()
+
+
+@pytest.mark.parametrize(
+    ("attributes", "wanted"),
+    [
+        ({}, [0, 0, 3, 3]),
+        ({"nearest_mode": "ceil"}, [0, 3, 3, 3]),
+        ({"mode": "linear", "coordinate_transformation_mode": "align_corners"}, [0, 1, 2, 3]),
+    ],
+)
+def test_an_early_resize_heeds_later_attributes(trefoil, attributes, wanted):
+    g = Graph(opset=10)
+    y = g.Resize(g.input(np.float32([[[[0, 3]]]])), np.float32([1, 1, 1, 2]), **attributes)
+    (result,) = trefoil.outputs(*g.save(y))
+    np.testing.assert_allclose(result.ravel(), wanted, atol=1e-6)
