@@ -55,7 +55,8 @@ void scatter_nd(NodeImport& n) {
 }
 
 void one_hot(NodeImport& n) {
-  const ValueId given = n.convert(n.input(0), DataType::S32);
+  const ValueId stored = n.input(0);
+  const ValueId given = n.type(stored) == DataType::S64 ? stored : n.convert(stored, DataType::S32);
   const std::int32_t depth = n.known_integer(1, "the depth");
   const ValueId from_end = n.plus(given, n.scalar(depth, given));
   const ValueId indices =

@@ -129,6 +129,13 @@ def test_a_quantised_operator_takes_and_gives_plain_integers(trefoil, backend):
     g.check(trefoil, g.Cast(g.MaxPool(y, kernel_shape=[2, 2]), to=1), backend=backend, atol=1)
 
 
+def test_one_hot_heeds_all_64_bits_of_an_index(trefoil, backend):
+    g = Graph()
+    y = g.OneHot(g.input(np.int64([1, -1, 2**32 + 1, -(2**32) - 1, 2**63 - 1])), 3, np.float32([0, 1]))
+    (result,) = trefoil.outputs(*g.save(y), "--backend", backend)
+    assert result.tolist() == [[0, 1, 0], [0, 0, 1], [0, 0, 0], [0, 0, 0], [0, 0, 0]]
+
+
 def test_a_device_with_small_work_groups_runs_odd_sizes(trefoil, opencl):
     trefoil.environment["POCL_MAX_WORK_GROUP_SIZE"] = "64"
     graph = Graph()
