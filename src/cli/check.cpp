@@ -85,7 +85,7 @@ Status configure_everywhere(const CheckArguments& arguments, const Model& model,
 
 Status check(const CheckArguments& arguments) {
   TREFOIL_LET(model, Model::load(arguments.model, arguments.limits));
-  TREFOIL_LET(verdicts, judge_nodes(model, {}));
+  TREFOIL_LET(verdicts, judge_nodes(model, arguments.target.network_options()));
   if (!arguments.json) print_verdicts(model, verdicts);
   std::vector<Json> ready;
   Status status = refusals(verdicts);

@@ -129,6 +129,7 @@ CLI::App& add_check(CLI::App& app, CheckArguments& arguments) {
   CLI::App& command = *app.add_subcommand("check", "Say whether each node of a model can run");
   add_model(command, arguments.model);
   add_backend(command, arguments.target);
+  add_shapes(command, arguments.target.input_shapes);
   return command;
 }
 

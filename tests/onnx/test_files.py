@@ -27,6 +27,13 @@ def test_inputs_set_the_open_axes(trefoil, backend):
     assert g.check(trefoil, y, backend=backend)[0].shape == (2, 12)
 
 
+def test_check_takes_the_open_axes(trefoil):
+    g = Graph()
+    g.save(g.Reshape(g.input(g.floats(2, 3), declared=["batch", 3]), [6]))
+    trefoil("check", MODEL, status=1)
+    assert "ready on" in trefoil("check", MODEL, "--shape", "2,3").stdout
+
+
 def test_an_open_axis_is_declared_as_one(trefoil):
     g = Graph()
     g.save(g.Relu(g.input(g.floats(2, 3), declared=["batch", 3])))
