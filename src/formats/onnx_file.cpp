@@ -53,6 +53,18 @@ class Reader {
   }
 
  private:
+  // An empty entry of a list takes two bytes in the file, and many times that here.
+  Status add_text(const Message& message, std::vector<std::string>& list) {
+    TREFOIL_TRY(budget_.spend(sizeof(std::string) + message.text().size()));
+    list.emplace_back(message.text());
+    return {};
+  }
+
+  Status add_port(const Message& message, std::vector<FilePort>& list) {
+    const FilePort& port = list.emplace_back(read_port(message.message()));
+    return budget_.spend(sizeof port + sizeof(Model::Port) + port.name.size());
+  }
+
   Result<FileTensor> read_tensor(Message message) {
     enum : std::uint32_t { kExtents = 1, kType = 2, kFloats = 4, kInt32s = 5, kInt64s = 7, kName = 8, kRaw = 9 };
     enum : std::uint32_t { kExternal = 13, kLocation = 14, kKey = 1, kValue = 2 };
@@ -87,7 +99,7 @@ class Reader {
       if (field == bytes(kName)) {
         attribute.name = message.text();
       } else if (field == bytes(kText) || field == bytes(kTexts)) {
-        attribute.texts.emplace_back(message.text());
+        TREFOIL_TRY(add_text(message, attribute.texts));
       } else if (field == bytes(kTensor)) {
         TREFOIL_LET(tensor, read_tensor(message.message()));
         attribute.tensor = std::make_shared<FileTensor>(std::move(tensor));
@@ -110,9 +122,9 @@ class Reader {
     while (message.next()) {
       const std::uint64_t field = message.key();
       if (field == bytes(kInput)) {
-        node.inputs.emplace_back(message.text());
+        TREFOIL_TRY(add_text(message, node.inputs));
       } else if (field == bytes(kOutput)) {
-        node.outputs.emplace_back(message.text());
+        TREFOIL_TRY(add_text(message, node.outputs));
       } else if (field == bytes(kAttribute)) {
         TREFOIL_TRY(read_attribute(message.message(), depth, node.attributes.emplace_back()));
       }
@@ -132,9 +144,9 @@ class Reader {
         TREFOIL_LET(tensor, read_tensor(message.message()));
         graph.initializers.push_back(std::move(tensor));
       } else if (field == bytes(kInput)) {
-        graph.inputs.push_back(read_port(message.message()));
+        TREFOIL_TRY(add_port(message, graph.inputs));
       } else if (field == bytes(kOutput)) {
-        graph.outputs.push_back(read_port(message.message()));
+        TREFOIL_TRY(add_port(message, graph.outputs));
       } else if (field == bytes(kSparseInitializer)) {
         return unsupported("sparse initializers are not supported");
       }

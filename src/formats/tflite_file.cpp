@@ -201,6 +201,16 @@ void read_signature(const Table& model, File& file) {
   }
 }
 
+// A tensor may be listed any number of times, and each port has a copy of its names.
+Status check_ports(const File& file, const std::vector<std::int32_t>& ids, std::map<std::int32_t, std::string>& aliases,
+                   graph::Budget& budget) {
+  TREFOIL_TRY(check_indices(file, ids, 0));
+  for (const std::int32_t id : ids) {
+    TREFOIL_TRY(budget.spend(sizeof(Model::Port) + file.tensors[id].name.size() + aliases[id].size()));
+  }
+  return {};
+}
+
 Status read_model(FlatBuffer& buffer, graph::Budget& budget, File& file) {
   const Table model = buffer.root();
   const std::vector<Table> subgraphs = model.tables(schema::model::kSubgraphs);
@@ -215,8 +225,8 @@ Status read_model(FlatBuffer& buffer, graph::Budget& budget, File& file) {
   file.outputs = subgraphs[0].numbers<std::int32_t>(schema::subgraph::kOutputs);
   file.description = model.text(schema::model::kDescription);
   read_signature(model, file);
-  TREFOIL_TRY(check_indices(file, file.inputs, 0));
-  return check_indices(file, file.outputs, 0);
+  TREFOIL_TRY(check_ports(file, file.inputs, file.input_names, budget));
+  return check_ports(file, file.outputs, file.output_names, budget);
 }
 
 }  // namespace

@@ -11,7 +11,7 @@
 namespace trefoil::tflite {
 namespace {
 
-Result<Memory> scale_channels(const graph::Value& stored, int axis) {
+Result<Memory> scale_channels(const graph::Constant& stored, int axis) {
   const Shape& shape = stored.info.shape();
   TREFOIL_LET(from, stored.contents());
   TREFOIL_LET(to, HostDevice::allocate_host(stored.info.element_count() * sizeof(float)));
@@ -26,7 +26,7 @@ Result<Memory> scale_channels(const graph::Value& stored, int axis) {
   return to;
 }
 
-Result<Memory> join_contents(const std::vector<graph::Value>& parts) {
+Result<Memory> join_contents(const std::vector<graph::Constant>& parts) {
   const std::size_t bytes = parts[0].info.byte_size();
   TREFOIL_LET(whole, HostDevice::allocate_host(bytes * parts.size()));
   for (std::size_t i = 0; i < parts.size(); ++i) {
@@ -93,7 +93,7 @@ Result<double> NodeImport::real(std::size_t index, const char* meaning) const {
 }
 
 Result<ValueId> NodeImport::dequantized(ValueId id) {
-  const graph::Value stored = graph_.values[id];
+  const graph::Constant stored{graph_.values[id].info, graph_.values[id].contents};
   if (stored.info.data_type() != DataType::QSYMM8_PER_CHANNEL || !stored.contents) {
     const TensorInfo wide(DataType::F32);
     return is_float(stored.info.data_type()) ? step(op::Cast{}, {id}, wide) : step(op::Dequantize{}, {id}, wide);
@@ -124,11 +124,12 @@ Result<ValueId> NodeImport::stacked(const std::vector<ValueId>& ids) {
   const TensorInfo first = info(ids[0]);
   const bool is_int8 = first.data_type() == DataType::QASYMM8_SIGNED;
   if (first.shape().rank() == 0 || first.element_count() == 0) return invalid("wrong shape", "a gate has ", first);
-  std::vector<graph::Value> parts;
+  std::vector<graph::Constant> parts;
   std::vector<float> scales;
   bool depends_on_shapes = false;
   for (const ValueId id : ids) {
-    const graph::Value& part = parts.emplace_back(graph_.values[id]);
+    const graph::Value& part = graph_.values[id];
+    parts.push_back({part.info, part.contents});
     if (!part.contents) {
       return unsupported("the weights are not constant", "'", part.name, "' is known only at run time");
     }
@@ -148,6 +149,7 @@ Result<ValueId> NodeImport::stacked(const std::vector<ValueId>& ids) {
                                ? TensorInfo(shape, DataType::QSYMM8_PER_CHANNEL, QuantizationInfo::per_channel(scales))
                                : TensorInfo(shape, first.data_type(), first.quantization());
   TREFOIL_TRY(check_descriptor("the gates' weights", whole));
+  TREFOIL_TRY(graph_.budget.spend(scales.size() * sizeof(float)));
   return graph_.add_value({"", whole, [parts] { return join_contents(parts); }, depends_on_shapes});
 }
 

@@ -10,12 +10,12 @@ namespace trefoil::graph {
 namespace {
 
 // Runs one operator on the calling thread. An input with no contents was left out.
-Result<Memory> evaluate(const Operation& operation, const std::vector<Value>& inputs, const TensorInfo& output) {
+Result<Memory> evaluate(const Operation& operation, const std::vector<Constant>& inputs, const TensorInfo& output) {
   TREFOIL_LET(device, cpu::open_device({/*threads=*/1, nullptr}));
   FixedArguments arguments;
   std::vector<const TensorInfo*> infos;
   std::vector<Memory> memories;
-  for (const Value& input : inputs) {
+  for (const Constant& input : inputs) {
     TREFOIL_LET(memory, input.contents ? input.contents() : Memory{});
     infos.push_back(input.contents ? &input.info : nullptr);
     arguments.inputs.push_back(memories.emplace_back(memory).address());
@@ -49,17 +49,21 @@ bool can_fold(const Graph& graph, const Node& node) {
 // stack in proportion to its length, and time exponential in it where branches join.
 Status fold(Graph& graph, const Node& node) {
   Value& output = graph.values[node.outputs[0]];
-  std::vector<Value> inputs;
+  TREFOIL_TRY(graph.budget.spend(std::uint64_t{sizeof(Constant)} * node.inputs.size()));
+  // Shared, as every reader copies the recipe.
+  const auto inputs = std::make_shared<std::vector<Constant>>();
+  const Value left_out{};
   bool is_shallow = true;
   for (const ValueId id : node.inputs) {
-    const Value& input = inputs.emplace_back(id != kNoValue ? graph.values[id] : Value{});
+    const Value& input = id != kNoValue ? graph.values[id] : left_out;
+    inputs->push_back({input.info, input.contents});
     output.depends_on_shapes = output.depends_on_shapes || input.depends_on_shapes;
     is_shallow = is_shallow && !input.is_folded;
   }
   output.info = output.info.as_constant();
   output.is_folded = true;
-  output.contents = [operation = node.operation, inputs = std::move(inputs), info = output.info] {
-    return evaluate(operation, inputs, info);
+  output.contents = [operation = node.operation, inputs, info = output.info] {
+    return evaluate(operation, *inputs, info);
   };
   if (is_shallow) return {};
   TREFOIL_TRY(graph.budget.spend(output.info.byte_size()));

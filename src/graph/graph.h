@@ -60,6 +60,12 @@ using Contents = std::function<Result<Memory>()>;
 /// For bytes that exist already.
 Contents contents_in(const Memory& memory);
 
+/// What one constant keeps of another that it is computed from. A name would be copied for every reader.
+struct Constant {
+  TensorInfo info;
+  Contents contents;
+};
+
 struct Value {
   std::string name;
   TensorInfo info;

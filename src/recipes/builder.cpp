@@ -90,11 +90,20 @@ ValueId Builder::exact_since(ValueId first, ValueId result) {
   return result;
 }
 
+bool Builder::spend(std::uint64_t bytes) { return check(graph_.budget.spend(bytes)); }
+
 bool Builder::check_table(const char* meaning, double count) {
   // Each takes a double while it is listed.
-  const std::uint64_t most = std::min<std::uint64_t>(graph_.budget.limits().tensor_bytes, 1 << 24);
-  if (count >= 0 && count <= static_cast<double>(most)) return ok();
-  return check(unsupported("a table's length is out of range", count, " for ", meaning, "; accepted: 0 to ", most));
+  constexpr int kLongest = 1 << 24;
+  if (!(count >= 0 && count <= kLongest)) {
+    return check(
+        unsupported("a table's length is out of range", count, " for ", meaning, "; accepted: 0 to ", kLongest));
+  }
+  // As a tensor, each takes a byte at least.
+  const std::uint64_t limit = graph_.budget.limits().tensor_bytes;
+  if (count <= static_cast<double>(limit)) return ok();
+  return check(failure(StatusCode::OutOfMemory, "a table is too large", count, " for ", meaning,
+                       "; the limit on tensor bytes is ", limit));
 }
 
 ValueId Builder::constant(const TensorInfo& info, const std::vector<double>& values) {
@@ -102,7 +111,7 @@ ValueId Builder::constant(const TensorInfo& info, const std::vector<double>& val
   if (values.size() != info.element_count()) {
     return fail(invalid("wrong number of values", values.size(), " for ", info));
   }
-  if (!check(graph_.budget.spend(info.byte_size()))) return kNoValue;
+  if (!spend(info.byte_size())) return kNoValue;
   Result<Memory> memory = HostDevice::allocate_host(info.byte_size());
   if (!check(memory.status())) return kNoValue;
   const OutputStage stage = ops::output_stage(info);

@@ -59,6 +59,8 @@ class Builder {
 
   /// Whether so many numbers may be listed on the host, to make a constant or to read one. Ask before listing them.
   bool check_table(const char* meaning, double count);
+  /// Counts memory that is about to be taken against the model's total.
+  bool spend(std::uint64_t bytes);
   /// Real numbers, in the type and quantisation of `info`.
   ValueId constant(const TensorInfo& info, const std::vector<double>& values);
   /// S32 of rank 1.

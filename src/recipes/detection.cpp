@@ -48,7 +48,11 @@ class Detector {
  public:
   Detector(const Settings& settings, std::int32_t anchors) : settings_(settings), boxes_(anchors) {
     candidates_.reserve(anchors);
-    best_.reserve(settings.is_by_class ? settings.detections + boxes_.size() : settings.classes);
+    best_.reserve(most_best(settings, anchors));
+  }
+
+  static std::size_t bytes(const Settings& settings, std::size_t anchors) {
+    return anchors * sizeof(Box) + (anchors + most_best(settings, anchors)) * sizeof(Candidate);
   }
 
   void run(LambdaInputs inputs, LambdaOutputs outputs) {
@@ -63,6 +67,10 @@ class Detector {
   }
 
  private:
+  static std::size_t most_best(const Settings& settings, std::size_t anchors) {
+    return settings.is_by_class ? settings.detections + anchors : settings.classes;
+  }
+
   // Codes and anchors are a centre's y and x, then a height and a width.
   void decode(const float* code, std::int32_t code_stride, const float* anchor) {
     for (Box& box : boxes_) {
@@ -240,7 +248,8 @@ std::vector<ValueId> suppress_overlaps(Builder& b, const op::NonMaximumSuppressi
 
 std::vector<ValueId> detect_objects(Builder& b, const Settings& op, ValueId codes, ValueId scores, ValueId anchors) {
   if (!b.check(check_settings(op)) ||
-      !b.check(check_shapes(b.shape(codes), b.shape(scores), b.shape(anchors), op.classes))) {
+      !b.check(check_shapes(b.shape(codes), b.shape(scores), b.shape(anchors), op.classes)) ||
+      !b.spend(Detector::bytes(op, b.shape(anchors)[0]))) {
     return {kNoValue, kNoValue, kNoValue, kNoValue};
   }
   constexpr DataType kReal = DataType::F32;

@@ -46,6 +46,19 @@ TEST(Limit, OnAllMemoryCountsFoldedConstants) {
   EXPECT_REFUSED(Network::validate(model), "node 5 ADD", "limit on total bytes");
 }
 
+TEST(Limit, OnAllMemoryCountsEveryMentionOfATensor) {
+  constexpr Limits kLimits{1 << 20, /*total_bytes=*/1 << 20};
+  ModelBuilder builder;
+  const ModelBuilder::Ids mentions(40'000, builder.constant(f32({1}), {1}));
+  const Bytes as_outputs = builder.file(mentions);
+  EXPECT_REFUSED(Model::from_memory(as_outputs.data(), as_outputs.size(), kLimits).status(), "limit on total bytes");
+
+  const Bytes as_operands =
+      builder.file({builder.node(Opcode::Concatenation, mentions, f32({40'000}), Options::concatenation(0))});
+  EXPECT_REFUSED(configure_within(as_operands, kLimits), "CONCATENATION", "limit on total bytes");
+  EXPECT_OK(configure_within(as_operands, {}));
+}
+
 TEST(Limit, OnNodesHoldsWhenLoadingAndMayBeReplacedLater) {
   const Bytes file = chain_of_sums(10, {1});
   Limits limits;

@@ -31,13 +31,13 @@ TEST_P(Recipes, FollowAResize) {
   }
 }
 
-// Two classes and three anchors, of which the first two coincide.
-Model detector(bool by_class) {
+// Three anchors, of which the first two coincide.
+Model detector(bool by_class, std::int32_t classes = 2) {
   flexbuffers::Builder options;
   options.Map([&] {
     for (const char* key : {"y_scale", "x_scale", "h_scale", "w_scale"}) options.Float(key, 1);
     for (const char* key : {"nms_score_threshold", "nms_iou_threshold"}) options.Float(key, 0.5F);
-    options.Int("num_classes", 2);
+    options.Int("num_classes", classes);
     options.Int("max_detections", 3);
     options.Int("max_classes_per_detection", 1);
     options.Bool("use_regular_nms", by_class);
@@ -45,7 +45,7 @@ Model detector(bool by_class) {
   options.Finish();
   ModelBuilder builder;
   const int codes = builder.constant(f32({1, 3, 4}), Values(12, 0));
-  const int scores = builder.input(f32({1, 3, 2}));
+  const int scores = builder.input(f32({1, 3, classes}));
   const int anchors = builder.constant(f32({3, 4}), {1, 1, 2, 2, 1, 1, 2, 2, 5, 5, 2, 2});
   return builder.model(builder.custom_with_outputs("TFLite_Detection_PostProcess", {codes, scores, anchors},
                                                    {f32({1, 3, 4}), f32({1, 3}), f32({1, 3}), f32({1})},
@@ -63,6 +63,13 @@ TEST(Detection, SuppressesOverlapsWithoutAllocating) {
     ASSERT_OK(status);
     EXPECT_EQ(load(network.output(2)), by_class ? Values({4, 3, 2}) : Values({4, 2, 0}));
   }
+}
+
+TEST(Detection, CountsItsListsInTheTotal) {
+  NetworkOptions options;
+  options.limits = Limits{1 << 30, /*total_bytes=*/1 << 20};
+  EXPECT_OK(Network::validate(detector(false), options));
+  EXPECT_REFUSED(Network::validate(detector(false, 1 << 20), options), "limit on total bytes");
 }
 
 TEST(Detection, GivesWayToTheAppsOwn) {

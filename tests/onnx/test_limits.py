@@ -10,6 +10,8 @@ from graphs import MODEL, Graph
 from onnx import helper, numpy_helper
 
 NODES = 100_000
+GRAPH, NODE, ATTRIBUTE = 7, 1, 5  # The format's numbers for these fields.
+LISTS = {"inputs": [11], "outputs": [12], "operands": [NODE, 1], "results": [NODE, 2], "texts": [NODE, ATTRIBUTE, 9]}
 
 
 def check_in_little_memory(*options, megabytes=400):
@@ -54,11 +56,47 @@ def test_each_limit_can_be_moved(trefoil):
     trefoil("check", MODEL, "--max-nodes", "-1", status=2)
 
 
+def save_empty_entries(*fields):
+    """A graph in which the last of these fields, each inside the one before it, comes millions of times."""
+    encoded = bytes([fields[-1] << 3 | 2, 0]) * 2**23
+    for field in reversed([GRAPH, *fields[:-1]]):
+        length = [len(encoded) >> shift & 127 | (128 if shift < 21 else 0) for shift in (0, 7, 14, 21)]
+        encoded = bytes([field << 3 | 2, *length]) + encoded
+    MODEL.write_bytes(b"\x08\x08\x42\x02\x10\x15" + encoded)
+
+
 def test_millions_of_nodes_are_refused_while_the_file_is_read(trefoil):
-    empty_nodes = b"\x0a\x00" * 2**23
-    MODEL.write_bytes(b"\x08\x08\x42\x02\x10\x15\x3a\x80\x80\x80\x08" + empty_nodes)
+    save_empty_entries(NODE)
     assert "limit on nodes is 1000000" in check_in_little_memory()
     assert "out of memory" in check_in_little_memory(megabytes=100)
+
+
+@pytest.mark.parametrize("name", LISTS)
+def test_millions_of_names_are_refused_while_the_file_is_read(trefoil, name):
+    save_empty_entries(*LISTS[name])
+    assert "limit on total bytes is 1000000" in check_in_little_memory("--max-total-bytes", "1000000", megabytes=100)
+
+
+def test_a_long_name_is_not_copied_for_each_reader(trefoil):
+    graph = Graph()
+    name = "n" * 100_000
+    graph.constants.append(numpy_helper.from_array(graph.floats(1), name))
+    graph.save(graph.Concat(*[graph.Identity(name)] * 10_000, axis=0))
+    assert check_in_little_memory() is None
+
+
+def test_a_long_name_is_not_copied_for_each_result(trefoil):
+    graph = Graph()
+    parts = ["n" * 100_000, *map(str, range(9999))]
+    graph.nodes.append(helper.make_node("Split", [graph.input(graph.floats(10_000))], parts, num_outputs=10_000))
+    graph.save("0")
+    assert "limit on total bytes is 1000000" in check_in_little_memory("--max-total-bytes", "1000000")
+
+
+def test_a_range_is_held_to_the_limit_on_tensors(trefoil):
+    graph = Graph()
+    graph.save(graph.Range(0.0, 2000.0, 1.0))
+    assert "limit on tensor bytes is 1000" in check_in_little_memory("--max-tensor-bytes", "1000")
 
 
 def test_nesting_can_be_moved(trefoil):
