@@ -1,5 +1,5 @@
 // From a float model to an integer one, and how far two models or backends are apart.
-// Everything runs on the caller's thread, and memory does not grow with the number of samples.
+// Callbacks run on the caller's thread, and memory does not grow with the number of samples.
 #pragma once
 
 #include <trefoil/network.h>

@@ -111,7 +111,9 @@ std::string write_header(const Firmware& firmware, const std::deque<Hook>& hooks
        "))\n",
        ports("input", firmware.inputs, options),
        ports("output", firmware.outputs, options),
-       "\n// Write the inputs before every run: it uses them up. The outputs last until the arena is reused.\nint ",
+       "\n// Write the inputs before every run: it uses them up. The outputs last until the arena is reused.\n",
+       firmware.state_bytes == 0 ? "// Threads and interrupts may run it at once, each with its own arena.\nint "
+                                 : "// The model has state, so runs and resets must take turns.\nint ",
        name,
        "_run(void* arena, size_t arena_bytes);\n\n// Puts the model's state, which is ",
        firmware.state_bytes,

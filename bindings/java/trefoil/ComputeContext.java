@@ -1,6 +1,9 @@
 package trefoil;
 
-/** A backend with its threads or its queue. It may be closed as soon as its networks are made. */
+/**
+ * A backend with its threads or its queue. Any thread may use it, and networks are made on it one at a time. It may be
+ * closed as soon as its networks are made.
+ */
 public final class ComputeContext implements AutoCloseable {
   final Handle handle;
 

@@ -2,7 +2,10 @@ package trefoil;
 
 import java.nio.ByteBuffer;
 
-/** A verified .tflite or .onnx file. It may be closed as soon as its networks are made. */
+/**
+ * A verified .tflite or .onnx file. Any thread may use it, and networks are made from it one at a time. It may be
+ * closed as soon as its networks are made.
+ */
 public final class Model implements AutoCloseable {
   final Handle handle;
 
