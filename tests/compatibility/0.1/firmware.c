@@ -14,6 +14,7 @@
     CHECK(sizeof arena == NAME##_ARENA_BYTES && (uintptr_t)arena % NAME##_ARENA_ALIGNMENT == 0);    \
     CHECK(NAME##_OUTPUT0_COUNT == OUTPUT_COUNT && NAME##_OUTPUT0_SCALE == 1.0F / 256 &&             \
           NAME##_OUTPUT0_ZERO_POINT == -128);                                                       \
+    CHECK(NAME##_INPUT0_SCALE == 0.00784125272F && NAME##_INPUT0_ZERO_POINT == 0);                  \
     CHECK(name##_self_test(arena, sizeof arena) == TREFOIL_OK);                                     \
     name##_reset();                                                                                 \
     for (int i = 0; i < NAME##_INPUT0_COUNT; ++i) name##_input0(arena)[i] = (int8_t)input_value(i); \

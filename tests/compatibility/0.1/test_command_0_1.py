@@ -38,7 +38,7 @@ def test_exit_statuses(trefoil):
 
 def test_devices_and_check(use):
     use("devices", "backends")
-    report = use(f"check model.onnx --backend cpu --fp16 {LIMITS}", "inputs outputs nodes ready")
+    report = use(f"check model.onnx --backend cpu --fp16 --shape 2,3,8,8 {LIMITS}", "inputs outputs nodes ready")
     assert {"name", "op", "ok"} <= set(report["nodes"][0])
 
 
@@ -63,12 +63,17 @@ def test_bench(use, trefoil):
     assert {"name", "op", "backend", "kernel"} <= set(report["nodes"][0])
     assert Path("trace.json").exists()
     assert Path("page.html").exists()
-    use("bench --compare report.json report.json")
-    use(f"bench {timing} --seconds 1 --only softmax")
+    comparison = use("bench --compare report.json report.json", "about figures")
+    assert {"of", "figure", "a", "b", "b_gain"} <= set(comparison["figures"][0])
+    lists = "peaks layers layers_on_fewer_threads networks left_out recommendations"
+    use(f"bench {timing} --seconds 1 --only softmax", f"version warmup runs seconds {lists}")
 
 
 def test_a_stored_tuning_is_heeded(use, trefoil):
-    use("tune quantized.tflite -o new.txt --seconds 0.01 --shape 1,3,8,8 --fp16")
+    use(
+        "tune quantized.tflite -o new.txt --seconds 0.01 --shape 1,3,8,8 --fp16",
+        "path trials rejected before_ms after_ms",
+    )
     use(f"tune quantized.tflite --output new.txt --seconds 0.01 {LIMITS}")
     stored = Path("tuning.txt").read_text()
     device = re.search(r"^opencl +(.*?),", trefoil("devices").stdout, re.MULTILINE)[1]
