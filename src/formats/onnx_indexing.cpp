@@ -58,9 +58,7 @@ void one_hot(NodeImport& n) {
   const ValueId stored = n.input(0);
   const ValueId given = n.type(stored) == DataType::S64 ? stored : n.convert(stored, DataType::S32);
   const std::int32_t depth = n.known_integer(1, "the depth");
-  const ValueId from_end = n.plus(given, n.scalar(depth, given));
-  const ValueId indices =
-      n.apply(Formula::Select, {n.apply(Formula::Less, {given, n.scalar(0, given)}), from_end, given});
+  const ValueId indices = recipes::from_start(n, given, n.scalar(depth, given));
   const ValueId values = n.reshape(n.input(2), {2});
   const ValueId off = n.reshape(n.slice(values, 0, 0, 1), {});
   const ValueId on = n.reshape(n.slice(values, 0, 1, 2), {});

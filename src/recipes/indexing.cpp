@@ -48,8 +48,7 @@ struct Coordinates {
 // `extents` broadcasts against the indices. Clamping keeps a bad coordinate from spilling into the next axis.
 Coordinates resolve(Builder& b, ValueId indices, ValueId extents) {
   const ValueId zero = b.scalar(0, indices);
-  const ValueId is_negative = b.apply(Formula::Less, {indices, zero});
-  const ValueId given = b.apply(Formula::Select, {is_negative, b.plus(indices, extents), indices});
+  const ValueId given = from_start(b, indices, extents);
   const ValueId last = b.minus(extents, b.scalar(1, indices));
   return {given, b.apply(Formula::Maximum, {b.apply(Formula::Minimum, {given, last}), zero})};
 }
@@ -195,6 +194,11 @@ ValueId scatter_elements(Builder& b, ValueId input, ValueId indices, ValueId upd
   const Coordinates at = resolve_on_axis(b, indices, shape[axis]);
   const ValueId places = flatten_elements(b, at.nearest, shape, axis);
   return scatter_rows(b, input, shape.rank(), places, b.apply(Formula::Equal, {at.given, at.nearest}), updates, how);
+}
+
+ValueId from_start(Builder& b, ValueId indices, ValueId extents) {
+  const ValueId is_negative = b.apply(Formula::Less, {indices, b.scalar(0, indices)});
+  return b.apply(Formula::Select, {is_negative, b.plus(indices, extents), indices});
 }
 
 ValueId one_hot(Builder& b, ValueId indices, std::int32_t depth, int axis, ValueId on, ValueId off) {

@@ -39,6 +39,8 @@ ValueId gather_elements(Builder& b, ValueId input, ValueId indices, int axis);
 ValueId scatter_nd(Builder& b, ValueId input, ValueId indices, ValueId updates, const ops::Scatter& how);
 ValueId scatter_elements(Builder& b, ValueId input, ValueId indices, ValueId updates, int axis,
                          const ops::Scatter& how);
+/// Negative indices count from the end of their axis. `extents` broadcasts against them.
+ValueId from_start(Builder& b, ValueId indices, ValueId extents);
 /// `on` and `off` are scalars, and `axis` is the new one. An index outside 0 to depth - 1 gives only `off`.
 ValueId one_hot(Builder& b, ValueId indices, std::int32_t depth, int axis, ValueId on, ValueId off);
 
