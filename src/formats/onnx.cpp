@@ -234,9 +234,21 @@ Result<TensorInfo> declared_info(const FilePort& port) {
   return port.has_shape ? info : TensorInfo(info.data_type());
 }
 
+InputHints hints_for(const FilePort& port, const std::string& pixel_range) {
+  const auto with = [&](float mean, float deviation) { return InputHints{port.open_axes, {mean}, {deviation}}; };
+  if (pixel_range == "nominalrange_0_255") return with(0, 1);
+  if (pixel_range == "normalized_0_1") return with(0, 255);
+  if (pixel_range == "normalized_1_1") return with(127.5F, 127.5F);
+  if (pixel_range == "nominalrange_16_235") return with(-16 * 255.0F / 219, 255.0F / 219);
+  return {port.open_axes, {}, {}};
+}
+
 class Source final : public ModelSource {
  public:
-  explicit Source(File file) : file_(std::move(file)) { binds_constants = true; }
+  explicit Source(File file) : file_(std::move(file)) {
+    binds_constants = true;
+    external_files = file_.external_files;
+  }
 
   Status declare_ports() {
     // Older files list their weights as inputs too.
@@ -245,6 +257,7 @@ class Source final : public ModelSource {
     for (const FilePort& port : file_.graph.inputs) {
       if (weights.count(port.name) > 0) continue;
       TREFOIL_TRY(declare("input", port, inputs));
+      input_hints.push_back(hints_for(port, file_.pixel_range));
       if (!port.has_shape) return unsupported("an input must declare its rank", "'", port.name, "' does not");
     }
     for (const FilePort& port : file_.graph.outputs) TREFOIL_TRY(declare("output", port, outputs));

@@ -15,6 +15,19 @@ std::int64_t number_field(Message message, std::uint32_t field, std::int64_t oth
 
 bool is_standard(const std::string& domain) { return domain.empty() || domain == "ai.onnx"; }
 
+std::string read_pixel_range(Message model) {
+  enum : std::uint32_t { kMetadata = 14, kKey = 1, kValue = 2 };
+  const auto lower_case = [](std::string text) {
+    for (char& letter : text) letter = letter >= 'A' && letter <= 'Z' ? static_cast<char>(letter - 'A' + 'a') : letter;
+    return text;
+  };
+  while (model.find(bytes(kMetadata))) {
+    const Message entry = model.message();
+    if (lower_case(text_field(entry, kKey)) == "image.nominalpixelrange") return lower_case(text_field(entry, kValue));
+  }
+  return "";
+}
+
 FilePort read_port(Message message) {
   enum : std::uint32_t { kName = 1, kType = 2, kTensorType = 1, kElementType = 1, kShape = 2, kAxis = 1, kExtent = 1 };
   FilePort port;
@@ -28,7 +41,13 @@ FilePort read_port(Message message) {
   port.has_shape = tensor.find(bytes(kShape));
   if (!port.has_shape) return port;
   Message shape = tensor.message();
-  while (shape.find(bytes(kAxis))) port.extents.push_back(number_field(shape.message(), kExtent, -1));
+  while (shape.find(bytes(kAxis))) {
+    constexpr std::uint32_t kAxisName = 2;
+    port.extents.push_back(number_field(shape.message(), kExtent, -1));
+    if (port.open_axes.size() == kMaxRank) continue;
+    const std::string name = text_field(shape.message(), kAxisName);
+    port.open_axes.push_back(port.extents.back() >= 0 ? "" : name.empty() ? "?" : name);
+  }
   return port;
 }
 
@@ -45,6 +64,7 @@ class Reader {
       const Message opset = model.message();
       if (is_standard(text_field(opset, kDomain))) file.opset = number_field(opset, kVersion, 0);
     }
+    file.pixel_range = read_pixel_range(whole);
     Message model = whole;
     if (!model.find(bytes(kGraph))) return damaged("it has no graph");
     if (!has_opset) return damaged("it names no operator set");
@@ -178,6 +198,9 @@ Result<File> File::parse(const Memory& memory, const OpenBeside& open_beside, co
   const char* fault = nullptr;
   Result<File> file =
       Reader(memory, open_once, limits).read_model({{memory.address().as<char>(), memory.bytes}, fault});
+  if (file.ok()) {
+    for (const auto& each : opened) file->external_files.push_back(each.first);
+  }
   return fault == nullptr ? std::move(file) : damaged(fault);
 }
 

@@ -32,7 +32,8 @@ struct FilePort {
   bool is_tensor = false;
   std::int64_t type = 0;
   bool has_shape = false;
-  std::vector<std::int64_t> extents;  ///< negative where unknown
+  std::vector<std::int64_t> extents;   ///< negative where unknown
+  std::vector<std::string> open_axes;  ///< as in InputHints
 };
 
 struct FileGraph {
@@ -48,6 +49,8 @@ struct File {
 
   std::int64_t opset = 0;  ///< of the standard domain, or 0 if the file does not use that
   FileGraph graph;
+  std::vector<std::string> external_files;
+  std::string pixel_range;  ///< the metadata's Image.NominalPixelRange, in lower case
 };
 
 }  // namespace trefoil::onnx

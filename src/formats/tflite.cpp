@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "core/error.h"
+#include "formats/tflite_metadata.h"
 #include "formats/tflite_node.h"
 #include "formats/tflite_schema.h"
 
@@ -231,6 +232,7 @@ class Source final : public ModelSource {
  public:
   explicit Source(File file) : file_(std::move(file)) {
     is_from_quantizer = file_.description == kQuantizersMark;
+    input_hints = read_input_hints(file_);
     for (const ValueId id : file_.inputs) {
       inputs.push_back({file_.tensors[id].name, file_.tensors[id].info, file_.input_names[id]});
     }

@@ -6,6 +6,7 @@
 
 #include "core/error.h"
 #include "formats/tflite_file.h"
+#include "formats/tflite_metadata.h"
 #include "formats/tflite_schema.h"
 #include "formats/tflite_spelling.h"
 
@@ -51,7 +52,7 @@ class Writer {
     return {};
   }
 
-  Result<std::vector<std::byte>> finish(Span<const Model::Port> input_ports, Span<const Model::Port> output_ports) {
+  Result<std::vector<std::byte>> finish(const ModelSource& original) {
     using namespace schema;
     TREFOIL_LET(inputs, tensors(graph_.inputs));
     TREFOIL_LET(outputs, tensors(graph_.outputs));
@@ -59,13 +60,15 @@ class Writer {
                                {subgraph::kInputs, list(inputs)},
                                {subgraph::kOutputs, list(outputs)},
                                {subgraph::kOperators, list(nodes_)}});
-    const Offset names = table({{signature::kInputs, named(input_ports, inputs)},
-                                {signature::kOutputs, named(output_ports, outputs)},
+    const Offset names = table({{signature::kInputs, named(original.inputs, inputs)},
+                                {signature::kOutputs, named(original.outputs, outputs)},
                                 {signature::kKey, text("serving_default")}});
+    const Offset entries = metadata_entries(original.input_hints);
     out_.Finish(table({{model::kOperatorCodes, list(codes_)},
                        {model::kSubgraphs, list(std::vector{main})},
                        {model::kDescription, text(kQuantizersMark)},
                        {model::kBuffers, list(buffers_)},
+                       {metadata::kEntries, entries},
                        {model::kSignatures, list(std::vector{names})}},
                       {{same_bits(model::kVersion), 3}}),
                 "TFL3");
@@ -109,6 +112,31 @@ class Writer {
       entries.push_back(table({{kName, name}}, {{same_bits(kTensor), tensors[entries.size()]}}));
     }
     return list(entries);
+  }
+
+  /// Adds a buffer with the inputs' normalisation, if any has one.
+  Offset metadata_entries(const std::vector<InputHints>& hints) {
+    Writer inner(graph_);
+    std::vector<Offset> inputs;
+    bool has_any = false;
+    for (const InputHints& input : hints) {
+      std::vector<Offset> steps;
+      if (!input.mean.empty()) {
+        const Offset options = inner.table(
+            {{metadata::kMean, inner.list(input.mean)}, {metadata::kDeviation, inner.list(input.deviation)}});
+        steps.push_back(
+            inner.table({{metadata::kOptions, options}}, {{metadata::kOptionsKind, metadata::kNormalization}}));
+        has_any = true;
+      }
+      inputs.push_back(inner.table({{metadata::kSteps, inner.list(steps)}}));
+    }
+    if (!has_any) return {};
+    const Offset main = inner.table({{metadata::kInputs, inner.list(inputs)}});
+    inner.out_.Finish(inner.table({{metadata::kGraphs, inner.list(std::vector{main})}}), "M001");
+    const Offset data = out_.CreateVector(inner.out_.GetBufferPointer(), inner.out_.GetSize()).Union();
+    buffers_.push_back(table({{schema::buffer::kData, data}}));
+    return list(std::vector{table({{metadata::kEntryName, text(metadata::kName)}},
+                                  {{same_bits(metadata::kEntryBuffer), buffers_.size() - 1}})});
   }
 
   Offset scales(const TensorInfo& info) {
@@ -172,13 +200,12 @@ Status check_writable(const graph::Graph& graph) {
   return spell_all(copy).status();
 }
 
-Result<std::vector<std::byte>> write(const graph::Graph& graph, Span<const Model::Port> inputs,
-                                     Span<const Model::Port> outputs) {
+Result<std::vector<std::byte>> write(const graph::Graph& graph, const ModelSource& original) {
   graph::Graph with_parameters = graph;
   TREFOIL_LET(steps, spell_all(with_parameters));
   Writer writer(with_parameters);
   for (const Spelling& step : steps) TREFOIL_TRY(writer.add(step));
-  return writer.finish(inputs, outputs);
+  return writer.finish(original);
 }
 
 }  // namespace trefoil::tflite

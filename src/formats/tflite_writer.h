@@ -4,6 +4,7 @@
 #include <trefoil/model.h>
 
 #include "graph/graph.h"
+#include "graph/model_source.h"
 
 namespace trefoil::tflite {
 
@@ -12,8 +13,7 @@ bool can_fuse(const Activation& activation);
 /// Lists every node that has no such operator.
 Status check_writable(const graph::Graph& graph);
 
-/// The ports give the names for its signature.
-Result<std::vector<std::byte>> write(const graph::Graph& graph, Span<const Model::Port> inputs,
-                                     Span<const Model::Port> outputs);
+/// `original` gives the names for its signature, and the normalisation of its inputs.
+Result<std::vector<std::byte>> write(const graph::Graph& graph, const ModelSource& original);
 
 }  // namespace trefoil::tflite

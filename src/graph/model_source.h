@@ -17,6 +17,16 @@ struct ImportedGraph {
   std::vector<std::size_t> wanted_constants{};
 };
 
+/// What a file says of an input beside its port, for those who prepare its data.
+struct InputHints {
+  /// By axis: the name of one that is left open, "?" if it has no name, or "" for a fixed one. It may end early.
+  std::vector<std::string> open_axes;
+  /// The input takes (pixel - mean) / deviation. Each has one number, one per channel, or none if the file does not
+  /// say.
+  std::vector<float> mean;
+  std::vector<float> deviation;
+};
+
 /// What a file format provides. Importing waits for the input shapes, since padding, reshapes and much else follow
 /// from them. Packed weights outlast a change of shapes if every value keeps its number.
 class detail::ModelSource {
@@ -32,6 +42,8 @@ class detail::ModelSource {
 
   std::vector<Model::Port> inputs;
   std::vector<Model::Port> outputs;
+  std::vector<InputHints> input_hints;      ///< one for each input of a model from a file
+  std::vector<std::string> external_files;  ///< that hold weights, relative to the model's folder
   Limits limits;
   bool binds_constants = false;  ///< whether `import` heeds `NetworkOptions::constant_inputs`
   /// Its integer inputs then stand for the real numbers that the float model took.

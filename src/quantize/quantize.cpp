@@ -7,6 +7,7 @@
 #include "graph/rewrite.h"
 #include "quantize/conversion.h"
 #include "quantize/standard_form.h"
+#include "runtime/access.h"
 
 namespace trefoil {
 namespace {
@@ -65,7 +66,7 @@ Result<QuantizedModel> quantize_model(const Context& context, const Model& model
     TREFOIL_LET(seen, calibrate(context, floats, samples, options));
     TREFOIL_LET(integers, convert_to_integers(floats, precisions, seen, options));
     make_names_unique(integers);
-    TREFOIL_LET(file, tflite::write(integers, model.inputs(), model.outputs()));
+    TREFOIL_LET(file, tflite::write(integers, detail::Access::source(model)));
     TREFOIL_LET(written, Model::from_memory(file.data(), file.size(), floats.budget.limits()));
     TREFOIL_TRY(within("the quantised model would not run", Network::validate(written)));
     return QuantizedModel{std::move(file),
