@@ -23,6 +23,7 @@ struct Capabilities {
   int compute_units = 1;
   std::array<std::size_t, 2> largest_work_group{};
 
+  bool has_int64 = true;
   bool has_half = false;
   bool pairs_halves = false;  ///< in one register, as Arm's compiler does and Mesa's does not
   MultiplyBy dot = MultiplyBy::Plain;

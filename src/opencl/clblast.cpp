@@ -51,16 +51,18 @@ Result<size_t> Clblast::scratch_bytes(cl_command_queue queue, const Product& pro
   return bytes;
 }
 
-Status Clblast::multiply(cl_command_queue queue, const Product& product, Address a, Address b, Address c,
-                         cl_mem scratch) {
+Result<cl_event> Clblast::multiply(cl_command_queue queue, const Product& product, Address a, Address b, Address c,
+                                   cl_mem scratch) {
   const auto [rows, columns, depth] = product;
   const auto buffer = [](Address address) { return static_cast<cl_mem>(address.base); };
   const auto first = [](Address address) { return address.offset / sizeof(float); };
   const std::lock_guard lock(mutex_);
-  return check(reinterpret_cast<Multiply>(multiply_)(kRowMajor, kAsItIs, kTransposed, rows, columns, depth, 1,
-                                                     buffer(a), first(a), depth, buffer(b), first(b), depth, 0,
-                                                     buffer(c), first(c), columns, &queue, nullptr, scratch),
-               "CLBlastSgemmWithTempBuffer");
+  cl_event event = nullptr;
+  TREFOIL_TRY(check(reinterpret_cast<Multiply>(multiply_)(kRowMajor, kAsItIs, kTransposed, rows, columns, depth, 1,
+                                                          buffer(a), first(a), depth, buffer(b), first(b), depth, 0,
+                                                          buffer(c), first(c), columns, &queue, &event, scratch),
+                    "CLBlastSgemmWithTempBuffer"));
+  return event;
 }
 
 }  // namespace trefoil::opencl

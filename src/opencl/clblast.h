@@ -26,7 +26,9 @@ class Clblast {
   bool is_present();
   /// These two need it to be present.
   Result<std::size_t> scratch_bytes(cl_command_queue queue, const Product& product);
-  Status multiply(cl_command_queue queue, const Product& product, Address a, Address b, Address c, cl_mem scratch);
+  /// Gives the event of the last kernel.
+  Result<cl_event> multiply(cl_command_queue queue, const Product& product, Address a, Address b, Address c,
+                            cl_mem scratch);
 
  private:
   std::once_flag opened_;

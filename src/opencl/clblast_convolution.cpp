@@ -17,8 +17,10 @@ class ClblastConvolution final : public Kernel {
 
   Status run(const Arguments& arguments) const override {
     if (arguments.use != Arguments::Use::Bind) {
-      TREFOIL_TRY(device_.clblast().multiply(device_.used_queue(), product_, arguments.input(0), arguments.input(1),
+      TREFOIL_LET(event,
+                  device_.clblast().multiply(device_.used_queue(), product_, arguments.input(0), arguments.input(1),
                                              arguments.output(0), static_cast<cl_mem>(scratch_.base.get())));
+      device_.watch(event, "clblast");
     }
     return finish_ ? enqueue_with_epilogue(*finish_, arguments) : Status();
   }

@@ -19,6 +19,8 @@ constexpr const char* kLibraries[] = {
     "libGLES_mali.so",
     "libmali.so",
     "libOpenCL-pixel.so",
+    "libOpenCL-car.so",
+    "libPVROCL.so",
     "/vendor/" TREFOIL_LIB "/libOpenCL.so",
     "/system/vendor/" TREFOIL_LIB "/libOpenCL.so",
     "/vendor/" TREFOIL_LIB "/egl/libGLES_mali.so",
@@ -36,7 +38,23 @@ Function symbol(void* library, const char* name) {
   return reinterpret_cast<Function>(dlsym(library, name));
 }
 
-// Pixel phones hand out their entry points through a function of their own, once OpenCL has been switched on.
+// On Android, a vendor's library that the app's linker namespace hides may still load through the `sphal` namespace.
+// The result is null, and `reason` says why, if it cannot be loaded.
+void* open_library(const char* name, std::string& reason) {
+  constexpr int kFlags = RTLD_NOW | RTLD_LOCAL;
+  if (void* library = dlopen(name, kFlags)) return library;
+  const char* error = dlerror();  // NOLINT(concurrency-mt-unsafe): per thread in glibc, musl and Bionic
+  reason = error != nullptr ? error : name;
+#ifdef __ANDROID__
+  if (void* support = dlopen("libvndksupport.so", kFlags)) {
+    const auto load = symbol<void* (*)(const char*, int)>(support, "android_load_sphal_library");
+    if (load != nullptr) return load(name, kFlags);
+  }
+#endif
+  return nullptr;
+}
+
+// Pixel phones and cars hand out their entry points through a function of their own, once OpenCL has been switched on.
 Status find_functions(void* library, Driver& driver) {
   const auto enable = symbol<void (*)()>(library, "enableOpenCL");
   const auto load_pointer = symbol<void* (*)(const char*)>(library, "loadOpenCLPointer");
@@ -74,10 +92,10 @@ Result<Driver> Driver::open(Span<const char* const> libraries) {
   std::string not_loaded;
   std::string not_usable;
   for (const char* name : libraries) {
-    void* library = dlopen(name, RTLD_NOW | RTLD_LOCAL);
+    std::string reason;
+    void* library = open_library(name, reason);
     if (library == nullptr) {
-      const char* reason = dlerror();  // NOLINT(concurrency-mt-unsafe): per thread in glibc, musl and Bionic
-      not_loaded += join({not_loaded.empty() ? "" : "; ", reason != nullptr ? reason : name});
+      not_loaded += join({not_loaded.empty() ? "" : "; ", reason});
       continue;
     }
     Result<Driver> driver = driver_in(library);

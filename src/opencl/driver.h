@@ -22,6 +22,7 @@
   X(clCreateKernelsInProgram)                 \
   X(clCreateProgramWithBinary)                \
   X(clCreateProgramWithSource)                \
+  X(clCreateUserEvent)                        \
   X(clEnqueueMapBuffer)                       \
   X(clEnqueueMarkerWithWaitList)              \
   X(clEnqueueNDRangeKernel)                   \
@@ -33,6 +34,7 @@
   X(clGetCommandQueueInfo)                    \
   X(clGetDeviceIDs)                           \
   X(clGetDeviceInfo)                          \
+  X(clGetEventInfo)                           \
   X(clGetExtensionFunctionAddressForPlatform) \
   X(clGetKernelWorkGroupInfo)                 \
   X(clGetMemObjectInfo)                       \
@@ -47,8 +49,12 @@
   X(clReleaseProgram)                         \
   X(clRetainCommandQueue)                     \
   X(clRetainContext)                          \
+  X(clRetainEvent)                            \
   X(clRetainMemObject)                        \
-  X(clSetKernelArg)
+  X(clSetEventCallback)                       \
+  X(clSetKernelArg)                           \
+  X(clSetUserEventStatus)                     \
+  X(clWaitForEvents)
 
 namespace trefoil::opencl {
 
@@ -69,6 +75,7 @@ struct Driver {
 template <class Handle>
 using Owned = std::unique_ptr<std::remove_pointer_t<Handle>, cl_int(CL_API_CALL*)(Handle)>;
 
+const char* error_name(cl_int code);
 /// The outcome of a call to the driver, with an error by its name.
 Status check(cl_int code, const char* call);
 

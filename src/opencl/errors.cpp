@@ -2,7 +2,6 @@
 #include "opencl/driver.h"
 
 namespace trefoil::opencl {
-namespace {
 
 // The errors that the calls in TREFOIL_OPENCL_FUNCTIONS can return.
 const char* error_name(cl_int code) {
@@ -54,6 +53,8 @@ const char* error_name(cl_int code) {
   }
 #undef TREFOIL_NAME
 }
+
+namespace {
 
 // Buffers are never empty, so one of an invalid size is too large.
 bool is_lack_of_memory(cl_int code) {

@@ -29,10 +29,16 @@ WorkGroup default_work_group(Family family, Grid grid) {
 }
 
 // OpenCL 1.2 runs only whole work-groups. The items that fill up the last ones return at once.
-Launch::Launch(OpenCLDevice& device, Owned<cl_kernel> kernel, const Work& work)
+Launch::Launch(OpenCLDevice& device, Owned<cl_kernel> kernel, const char* entry, const Work& work)
     : device_(&device), kernel_(std::move(kernel)) {
+  // For finding its place, and for storing its result.
+  constexpr std::uint64_t kStepsOutsideLoops = 4;
   const auto [x, y] = device.allowed(kernel_.get(), work.group);
-  range_ = {{round_up<std::size_t>(work.grid.x, x), round_up<std::size_t>(work.grid.y, y)}, {x, y}};
+  range_ = {{round_up<std::size_t>(work.grid.x, x), round_up<std::size_t>(work.grid.y, y)},
+            {x, y},
+            kStepsOutsideLoops + work.loop_steps,
+            static_cast<std::size_t>(work.passes),
+            entry};
 }
 
 Status Launch::pass_bytes(const void* value, std::size_t bytes) {

@@ -47,17 +47,35 @@ struct Grid {
 
 WorkGroup default_work_group(Family family, Grid grid);
 
+/// A GPU's driver stops a job that takes seconds, so work is counted in steps. A step is one turn of a simple inner
+/// loop: a load or two, and up to 16 multiply-adds. A work-item has at most this many, even if it runs all alone.
+inline constexpr std::uint64_t kMostItemSteps = 1 << 20;
+
 struct Work {
   /// A work-group is a whole number of warps on every GPU, and small enough that small layers reach several cores.
   Work(std::int32_t items) : grid{items, 1}, group{64, 1}, dimensions(1) {}
   Work(Grid grid, WorkGroup group) : grid(grid), group(group), dimensions(2) {}
 
+  /// For a kernel with loops: the steps that each work-item takes in them.
+  Work& taking(std::uint64_t steps) {
+    loop_steps = steps;
+    return *this;
+  }
+  /// Runs all the work-items so many times, one pass after the other. `get_global_id(2)` is the number of the pass.
+  Work& in_passes(std::int32_t count) {
+    passes = count;
+    return *this;
+  }
+
   Grid grid;
   WorkGroup group;
   std::size_t dimensions;
+  std::uint64_t loop_steps = 0;
+  std::int32_t passes = 1;
 };
 
-/// A compiled kernel that has its constants, and lacks only tensors.
+/// A compiled kernel that has its constants, and lacks only tensors. It may run as several commands, so a kernel finds
+/// its place with `get_global_id`, never with `get_group_id`.
 class Launch {
  public:
   /// A std::vector among the constants is a table, and gets a buffer. The others are passed by value.
@@ -65,7 +83,7 @@ class Launch {
   static Result<Launch> make(OpenCLDevice& device, const Program& program, const char* entry, const Work& work,
                              const Constants&... constants) {
     TREFOIL_LET(kernel, device.create_kernel(program, entry));
-    Launch launch(device, std::move(kernel), work);
+    Launch launch(device, std::move(kernel), entry, work);
     Status status = launch.pass_bytes(&work.grid, work.dimensions * sizeof(cl_uint));
     ((status = status.ok() ? launch.pass(constants) : status), ...);
     TREFOIL_TRY(within(entry, status));
@@ -77,7 +95,7 @@ class Launch {
   }
 
  private:
-  Launch(OpenCLDevice& device, Owned<cl_kernel> kernel, const Work& work);
+  Launch(OpenCLDevice& device, Owned<cl_kernel> kernel, const char* entry, const Work& work);
 
   template <class T>
   Status pass(const T& value) {

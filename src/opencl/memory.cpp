@@ -81,9 +81,16 @@ Result<Memory> OpenCLDevice::import_through_arm(bool is_offered, const char* ext
                        "clImportMemoryARM")
                  : nullptr);
   if (import == nullptr) return unsupported("the device cannot import that memory", "it lacks ", extension);
-  const cl_import_properties_arm properties[] = {CL_IMPORT_TYPE_ARM, type, 0};
+  // Without this property, neither side is sure to see what the other wrote to a dma-buf. A zero ends the list early.
+  const cl_import_properties_arm coherence =
+      type == CL_IMPORT_TYPE_DMA_BUF_ARM ? CL_IMPORT_DMA_BUF_DATA_CONSISTENCY_WITH_HOST_ARM : 0;
+  const cl_import_properties_arm properties[] = {CL_IMPORT_TYPE_ARM, type, coherence, CL_TRUE, 0};
   cl_int code = CL_SUCCESS;
   cl_mem buffer = import(connection_.context.get(), CL_MEM_READ_WRITE, properties, handle, bytes, &code);
+  if (code == CL_INVALID_PROPERTY && coherence != 0) {
+    return unsupported("the device cannot import that memory",
+                       "its driver cannot keep a dma-buf coherent with the CPU");
+  }
   TREFOIL_TRY(check(code, "clImportMemoryARM"));
   const Memory memory = own(buffer, query<std::size_t>(driver().clGetMemObjectInfo, buffer, CL_MEM_SIZE), true);
   TREFOIL_TRY(check_importable(memory.bytes));
@@ -157,9 +164,10 @@ Status OpenCLDevice::read(Address from, void* to, std::size_t bytes) {
     std::memmove(to, host, bytes);
     return {};
   }
-  return check(
-      driver().clEnqueueReadBuffer(queue(), buffer_of(from), CL_TRUE, from.offset, bytes, to, 0, nullptr, nullptr),
-      "clEnqueueReadBuffer");
+  cl_event event = nullptr;
+  const cl_int code =
+      driver().clEnqueueReadBuffer(queue(), buffer_of(from), CL_TRUE, from.offset, bytes, to, 0, nullptr, &event);
+  return after_wait(code, "clEnqueueReadBuffer", event);
 }
 
 Status OpenCLDevice::write(Address to, const void* from, std::size_t bytes) {
@@ -168,9 +176,10 @@ Status OpenCLDevice::write(Address to, const void* from, std::size_t bytes) {
     std::memmove(host, from, bytes);
     return {};
   }
-  return check(
-      driver().clEnqueueWriteBuffer(queue(), buffer_of(to), CL_TRUE, to.offset, bytes, from, 0, nullptr, nullptr),
-      "clEnqueueWriteBuffer");
+  cl_event event = nullptr;
+  const cl_int code =
+      driver().clEnqueueWriteBuffer(queue(), buffer_of(to), CL_TRUE, to.offset, bytes, from, 0, nullptr, &event);
+  return after_wait(code, "clEnqueueWriteBuffer", event);
 }
 
 Result<void*> OpenCLDevice::map(Address address, std::size_t bytes, bool writable) {
@@ -180,16 +189,22 @@ Result<void*> OpenCLDevice::map(Address address, std::size_t bytes, bool writabl
   }
   const cl_map_flags flags = writable ? CL_MAP_READ | CL_MAP_WRITE : CL_MAP_READ;
   cl_int code = CL_SUCCESS;
+  cl_event event = nullptr;
   void* mapped = driver().clEnqueueMapBuffer(queue(), buffer_of(address), CL_TRUE, flags, address.offset, bytes, 0,
-                                             nullptr, nullptr, &code);
-  TREFOIL_TRY(check(code, "clEnqueueMapBuffer"));
-  return mapped;
+                                             nullptr, &event, &code);
+  const Status status = after_wait(code, "clEnqueueMapBuffer", event);
+  if (status.ok()) return mapped;
+  if (code == CL_SUCCESS) static_cast<void>(unmap(address, mapped));
+  return status;
 }
 
 Status OpenCLDevice::unmap(Address address, void* mapped) {
   if (host_under(address) != nullptr) return {};
-  return check(driver().clEnqueueUnmapMemObject(used_queue(), buffer_of(address), mapped, 0, nullptr, nullptr),
-               "clEnqueueUnmapMemObject");
+  cl_event event = nullptr;
+  TREFOIL_TRY(check(driver().clEnqueueUnmapMemObject(used_queue(), buffer_of(address), mapped, 0, nullptr, &event),
+                    "clEnqueueUnmapMemObject"));
+  commands_.add(event, "clEnqueueUnmapMemObject");
+  return {};
 }
 
 }  // namespace trefoil::opencl

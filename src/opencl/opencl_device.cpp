@@ -24,6 +24,7 @@ Result<std::shared_ptr<Device>> cpu_beside(Device& device, DeviceOpener open_cpu
 
 OpenCLDevice::OpenCLDevice(Connection connection, const ContextOptions& options, Tuning tuning)
     : connection_(std::move(connection)),
+      commands_(driver()),
       programs_(driver(), connection_.context.get(), connection_.id, capabilities(), options.cache_directory),
       tuning_(std::move(tuning)),
       cpu_options_{options.threads, options.scheduler} {}
@@ -37,7 +38,9 @@ cl_command_queue OpenCLDevice::used_queue() {
 }
 
 void OpenCLDevice::wait_if_used() {
-  if (is_queue_used_) driver().clFinish(queue());
+  if (!is_queue_used_) return;
+  driver().clFinish(queue());
+  commands_.drain();
 }
 
 Result<std::shared_ptr<Device>> OpenCLDevice::cpu(DeviceOpener open_cpu) {
@@ -50,16 +53,31 @@ Result<std::shared_ptr<Device>> OpenCLDevice::cpu(DeviceOpener open_cpu) {
 }
 
 Result<_cl_event*> OpenCLDevice::completion_event() {
-  cl_event event = nullptr;
-  TREFOIL_TRY(check(driver().clEnqueueMarkerWithWaitList(queue(), 0, nullptr, &event), "clEnqueueMarkerWithWaitList"));
-  Owned<cl_event> owned(event, driver().clReleaseEvent);
+  cl_event marker = nullptr;
+  TREFOIL_TRY(
+      check(driver().clEnqueueMarkerWithWaitList(used_queue(), 0, nullptr, &marker), "clEnqueueMarkerWithWaitList"));
+  const Owned<cl_event> owned(marker, driver().clReleaseEvent);
   TREFOIL_TRY(flush());
-  return owned.release();
+  return commands_.outcome_at(marker, connection_.context.get());
 }
 
-Status OpenCLDevice::flush() { return check(driver().clFlush(queue()), "clFlush"); }
+Status OpenCLDevice::flush() {
+  const cl_int code = driver().clFlush(queue());
+  TREFOIL_TRY(commands_.poll());
+  return check(code, "clFlush");
+}
 
-Status OpenCLDevice::finish() { return check(driver().clFinish(queue()), "clFinish"); }
+Status OpenCLDevice::finish() { return after_wait(driver().clFinish(queue()), "clFinish"); }
+
+// A failed command explains more than the code of the call that waited for it.
+Status OpenCLDevice::after_wait(cl_int code, const char* call, cl_event event) {
+  if (code == CL_SUCCESS) {
+    commands_.add(event, call);
+    commands_.drain();
+  }
+  TREFOIL_TRY(commands_.poll());
+  return check(code, call);
+}
 
 Result<Owned<cl_kernel>> OpenCLDevice::create_kernel(const Program& program, const char* entry) {
   TREFOIL_LET(built, programs_.get(program));
@@ -81,7 +99,7 @@ WorkGroup OpenCLDevice::allowed(cl_kernel kernel, WorkGroup wanted) const {
 
 Status OpenCLDevice::enqueue(cl_kernel kernel, cl_uint first, std::initializer_list<Address> tensors,
                              const Range& range, Arguments::Use use) {
-  std::unique_lock lock(enqueue_mutex_);
+  const std::lock_guard lock(enqueue_mutex_);
   if (use != Arguments::Use::RunBound) {
     cl_uint index = first;
     for (const Address& tensor : tensors) {
@@ -90,15 +108,39 @@ Status OpenCLDevice::enqueue(cl_kernel kernel, cl_uint first, std::initializer_l
       TREFOIL_TRY(check(driver().clSetKernelArg(kernel, index++, sizeof offset, &offset), "clSetKernelArg"));
     }
   }
-  if (use == Arguments::Use::Bind || is_rehearsal_) return {};
+  if (use == Arguments::Use::Bind || is_rehearsal_ || range.global[0] == 0) return {};
 
-  TREFOIL_TRY(check(driver().clEnqueueNDRangeKernel(used_queue(), kernel, 2, nullptr, range.global.data(),
-                                                    range.local.data(), 0, nullptr, nullptr),
-                    "clEnqueueNDRangeKernel"));
-  if (++unflushed_kernels_ < kKernelsPerFlush) return {};
-  unflushed_kernels_ = 0;
-  lock.unlock();
-  return flush();
+  // A command takes whole rows of work-groups if it can, else part of one row.
+  const auto [width, height] = range.global;
+  const std::size_t local[] = {range.local[0], range.local[1], 1};
+  const std::uint64_t groups =
+      std::max<std::uint64_t>(most_command_steps() / (range.item_steps * local[0] * local[1]), 1);
+  const auto part_width = static_cast<std::size_t>(std::min<std::uint64_t>(groups * local[0], width));
+  const auto part_height = static_cast<std::size_t>(
+      std::min<std::uint64_t>(std::max<std::uint64_t>(groups * local[0] / width, 1) * local[1], height));
+  for (std::size_t pass = 0; pass < range.passes; ++pass) {
+    for (std::size_t y = 0; y < height; y += part_height) {
+      for (std::size_t x = 0; x < width; x += part_width) {
+        const std::size_t offset[] = {x, y, pass};
+        const std::size_t global[] = {std::min(part_width, width - x), std::min(part_height, height - y), 1};
+        const std::uint64_t steps = range.item_steps * global[0] * global[1];
+        // What is flushed together may become one job.
+        if (unflushed_kernels_ == kKernelsPerFlush || unflushed_steps_ + steps > most_command_steps()) {
+          unflushed_kernels_ = 0;
+          unflushed_steps_ = 0;
+          TREFOIL_TRY(flush());
+        }
+        cl_event event = nullptr;
+        TREFOIL_TRY(check(driver().clEnqueueNDRangeKernel(used_queue(), kernel, range.passes > 1 ? 3 : 2, offset,
+                                                          global, local, 0, nullptr, &event),
+                          "clEnqueueNDRangeKernel"));
+        commands_.add(event, range.name);
+        ++unflushed_kernels_;
+        unflushed_steps_ += steps;
+      }
+    }
+  }
+  return {};
 }
 
 }  // namespace trefoil::opencl

@@ -7,6 +7,7 @@
 
 #include "backend/kernel.h"
 #include "opencl/clblast.h"
+#include "opencl/command_log.h"
 #include "opencl/opencl.h"
 #include "opencl/program_cache.h"
 
@@ -27,6 +28,9 @@ Result<Connection> connect(cl_command_queue apps_queue);
 struct Range {
   std::array<std::size_t, 2> global;
   std::array<std::size_t, 2> local;
+  std::uint64_t item_steps;  ///< as Work counts them
+  std::size_t passes;
+  const char* name;  ///< of the kernel
 };
 
 class OpenCLDevice final : public Device {
@@ -53,10 +57,15 @@ class OpenCLDevice final : public Device {
 
   /// The queue, for something that is about to be enqueued.
   cl_command_queue used_queue();
+  /// Takes over the event of a command that was enqueued by other means than `enqueue`.
+  void watch(cl_event event, const char* name) { commands_.add(event, name); }
+  /// The most steps in one command. A slow Mali core takes about a second for its share, and its driver allows five.
+  std::uint64_t most_command_steps() const { return (std::uint64_t{1} << 25) * capabilities().compute_units; }
   Result<Owned<cl_kernel>> create_kernel(const Program& program, const char* entry);
   /// `wanted`, or less where the device or the kernel allows less.
   WorkGroup allowed(cl_kernel kernel, WorkGroup wanted) const;
-  /// Passes each tensor as a buffer and an offset, from argument `first` on, and enqueues the kernel.
+  /// Passes each tensor as a buffer and an offset, from argument `first` on, and enqueues the kernel. A range
+  /// with too many steps becomes several commands, each at its own global offset.
   Status enqueue(cl_kernel kernel, cl_uint first, std::initializer_list<Address> tensors, const Range& range,
                  Arguments::Use use);
 
@@ -93,8 +102,11 @@ class OpenCLDevice final : public Device {
   Memory own(cl_mem buffer, std::size_t bytes, bool is_borrowed);
   std::byte* host_under(Address address);
   void wait_if_used();
+  /// Every way of waiting ends here, with the code and the event of its blocking call.
+  Status after_wait(cl_int code, const char* call, cl_event event = nullptr);
 
   Connection connection_;
+  CommandLog commands_;
   ProgramCache programs_;
   Tuning tuning_;
   Clblast clblast_;
@@ -108,6 +120,7 @@ class OpenCLDevice final : public Device {
 
   std::mutex enqueue_mutex_;  // a cl_kernel holds its arguments until it is enqueued
   int unflushed_kernels_ = 0;
+  std::uint64_t unflushed_steps_ = 0;
   std::atomic<bool> is_queue_used_{false};
   bool is_rehearsal_ = false;
 };

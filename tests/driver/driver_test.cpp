@@ -68,6 +68,12 @@ TEST_F(Driver, EachFamilyHasItsDefaults) {
   EXPECT_THAT(kernels_of(configured()), HasSubstr("cl_gemm_6x16 "));
 }
 
+TEST_F(Driver, AdrenosAreToldApartByTheirVersion) {
+  stub().name = "QUALCOMM Adreno(TM)";
+  stub().version = "OpenCL 2.0 Adreno(TM) 642L";
+  EXPECT_THAT(Context::create_opencl()->description(), testing::StartsWith("QUALCOMM Adreno(TM) 642L,"));
+}
+
 TEST_F(Driver, ExtensionsAreUsedOnlyWhereOffered) {
   NetworkOptions in_half;
   in_half.half_precision = true;
@@ -104,6 +110,18 @@ TEST_F(Driver, ARunOnlyEnqueues) {
   stub().calls.clear();
   ASSERT_OK(network->run());
   EXPECT_THAT(stub().calls, testing::ElementsAre(testing::Key("clEnqueueNDRangeKernel"), testing::Key("clFlush")));
+}
+
+TEST_F(Driver, EventsDoNotPileUpWhenNobodyWaits) {
+  stub().ends_commands_only_on_wait = true;
+  Result<Network> network = configured();
+  ASSERT_OK(network.status());
+  const int at_first = stub().live_objects;
+  while (stub().calls["clEnqueueNDRangeKernel"] < 5000) ASSERT_OK(network->run());
+  EXPECT_LE(stub().live_objects, at_first + 2048);
+  stub().ends_commands_only_on_wait = false;
+  ASSERT_OK(network->run());
+  EXPECT_LE(stub().live_objects, at_first);
 }
 
 // On two devices, so that the copies between them fail too.
@@ -184,6 +202,9 @@ TEST_F(Driver, ImportsNeedArmsExtensions) {
   EXPECT_OK(tensor.import_hardware_buffer(hardware_buffer));
   EXPECT_THAT(stub().import_types, testing::ElementsAre(CL_IMPORT_TYPE_DMA_BUF_ARM, CL_IMPORT_TYPE_DMA_BUF_ARM,
                                                         CL_IMPORT_TYPE_ANDROID_HARDWARE_BUFFER_ARM));
+  EXPECT_EQ(stub().coherent_imports, 2);
+  stub().knows_coherence = false;
+  EXPECT_REFUSED(tensor.import_dma_buf(3, 16), "coherent with the CPU");
 }
 
 TEST_F(Driver, WholePagesAreImportedAndStayWithinReach) {

@@ -74,6 +74,15 @@ struct Answer {
   }
 };
 
+cl_int enqueued(cl_int code, cl_event* event) {
+  try {
+    *event = create<cl_event>(code, nullptr);
+    return code;
+  } catch (const std::bad_alloc&) {
+    return CL_OUT_OF_HOST_MEMORY;
+  }
+}
+
 // As on Mali, the host cannot reach what was imported through the driver.
 cl_int check_access(const char* call, cl_mem buffer, size_t offset, size_t bytes) {
   if (object(buffer).is_imported) return CL_INVALID_OPERATION;
@@ -82,6 +91,12 @@ cl_int check_access(const char* call, cl_mem buffer, size_t offset, size_t bytes
 
 cl_mem import_memory(cl_context context, cl_mem_flags /*flags*/, const cl_import_properties_arm* properties,
                      void* /*memory*/, size_t bytes, cl_int* code) {
+  const bool is_coherent =
+      properties[2] == CL_IMPORT_DMA_BUF_DATA_CONSISTENCY_WITH_HOST_ARM && properties[3] == CL_TRUE;
+  if (is_coherent && (properties[1] != CL_IMPORT_TYPE_DMA_BUF_ARM || !stub().knows_coherence)) {
+    return create<cl_mem>(CL_INVALID_PROPERTY, code);
+  }
+  stub().coherent_imports += is_coherent ? 1 : 0;
   stub().import_types.push_back(properties[1]);
   const size_t size = bytes == CL_IMPORT_MEMORY_WHOLE_ALLOCATION_ARM ? 4096 : bytes;
   return create<cl_mem>(attempt("clImportMemoryARM"), code, {1, context, std::vector<char>(size), true});
@@ -222,10 +237,10 @@ cl_int clGetKernelWorkGroupInfo(cl_kernel, cl_device_id, cl_kernel_work_group_in
 cl_int clSetKernelArg(cl_kernel, cl_uint, size_t, const void*) { return attempt(__func__); }
 
 cl_int clEnqueueNDRangeKernel(cl_command_queue, cl_kernel, cl_uint, const size_t*, const size_t* global,
-                              const size_t* local, cl_uint, const cl_event*, cl_event*) {
+                              const size_t* local, cl_uint, const cl_event*, cl_event* event) {
   const bool is_uniform = global[0] % local[0] == 0 && global[1] % local[1] == 0;
   if (!is_uniform || local[0] * local[1] > stub().largest_work_group) return CL_INVALID_WORK_GROUP_SIZE;
-  return attempt(__func__);
+  return enqueued(attempt(__func__), event);
 }
 
 cl_int clEnqueueReadBuffer(cl_command_queue, cl_mem buffer, cl_bool, size_t offset, size_t bytes, void* to, cl_uint,
@@ -253,10 +268,23 @@ cl_int clEnqueueUnmapMemObject(cl_command_queue, cl_mem, void*, cl_uint, const c
 }
 
 cl_int clEnqueueMarkerWithWaitList(cl_command_queue, cl_uint, const cl_event*, cl_event* event) {
-  cl_int code = CL_SUCCESS;
-  *event = create<cl_event>(attempt(__func__), &code);
+  return enqueued(attempt(__func__), event);
+}
+
+cl_event clCreateUserEvent(cl_context, cl_int* code) { return create<cl_event>(attempt(__func__), code); }
+cl_int clSetUserEventStatus(cl_event, cl_int) { return CL_SUCCESS; }
+
+cl_int clSetEventCallback(cl_event event, cl_int, void (*callback)(cl_event, cl_int, void*), void* data) {
+  const cl_int code = attempt(__func__);
+  if (code == CL_SUCCESS) callback(event, CL_COMPLETE, data);
   return code;
 }
+
+cl_int clGetEventInfo(cl_event, cl_event_info, size_t room, void* to, size_t* size) {
+  return Answer{room, to, size}(cl_int{stub().ends_commands_only_on_wait ? CL_RUNNING : CL_COMPLETE});
+}
+
+cl_int clWaitForEvents(cl_uint, const cl_event*) { return attempt(__func__); }
 
 cl_int clFlush(cl_command_queue) { return attempt(__func__); }
 cl_int clFinish(cl_command_queue) { return attempt(__func__); }
@@ -264,6 +292,7 @@ cl_int clFinish(cl_command_queue) { return attempt(__func__); }
 cl_int clRetainContext(cl_context handle) { return retain(handle); }
 cl_int clRetainCommandQueue(cl_command_queue handle) { return retain(handle); }
 cl_int clRetainMemObject(cl_mem handle) { return retain(handle); }
+cl_int clRetainEvent(cl_event handle) { return retain(handle); }
 cl_int clReleaseContext(cl_context handle) { return release(handle); }
 cl_int clReleaseCommandQueue(cl_command_queue handle) { return release(handle); }
 cl_int clReleaseMemObject(cl_mem handle) { return release(handle); }

@@ -25,6 +25,8 @@ struct Stub {
   std::size_t largest_buffer = 1 << 28;
   std::size_t parameter_bytes = 1024;
   bool accepts_binaries = true;
+  bool knows_coherence = true;  ///< of dma-bufs
+  bool ends_commands_only_on_wait = false;
   bool survives_foreign_binaries = false;
   cl_command_queue_properties queue_properties = 0;
   std::string missing_function;  ///< only through the shim
@@ -37,6 +39,7 @@ struct Stub {
   bool is_enabled = false;
   std::map<std::string_view, int> calls;
   int live_objects = 0;
+  int coherent_imports = 0;
   std::string all_options;
   std::vector<std::intptr_t> import_types;
 };
