@@ -121,15 +121,14 @@ void find_roots(Program& program) {
 }  // namespace
 
 std::optional<std::size_t> Program::state(ValueId id) const {
-  for (std::size_t i = 0; i < graph->states.size(); ++i) {
-    if (graph->states[i].current == roots[id]) return i;
-  }
-  return std::nullopt;
+  const auto found = states.find(roots[id]);
+  return found != states.end() ? std::optional(found->second) : std::nullopt;
 }
 
 Program make_layers(const graph::Graph& graph, const Target& target) {
-  Program program{&graph, {}, {}};
+  Program program{&graph, {}, {}, {}};
   find_roots(program);
+  for (std::size_t i = 0; i < graph.states.size(); ++i) program.states.emplace(graph.states[i].current, i);
   for (const graph::Node& node : graph.nodes) {
     const Binding& binding = node.operation.binding();
     if (binding.sharing == Sharing::SameBytes) continue;

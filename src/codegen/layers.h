@@ -1,6 +1,7 @@
 // A graph as a list of kernel calls, with what the memory planner needs to know about each.
 #pragma once
 
+#include <map>
 #include <optional>
 
 #include "codegen/target.h"
@@ -33,6 +34,7 @@ struct Program {
   std::vector<Layer> layers;
   /// The value whose bytes each value is: itself, unless it is a reshape.
   std::vector<ValueId> roots;
+  std::map<ValueId, std::size_t> states;  ///< the place of each in the graph's list
 
   const TensorInfo& info(ValueId id) const { return graph->values[id].info; }
   bool is_constant(ValueId id) const { return graph->values[roots[id]].contents != nullptr; }

@@ -2,123 +2,144 @@
 
 #include <algorithm>
 
+#include "codegen/free_space.h"
+
 namespace trefoil::codegen {
 namespace {
 
 struct Block {
-  ValueId value;
   std::int64_t offset;
   std::int64_t bytes;
 
   std::int64_t end() const { return offset + bytes; }
 };
-using Blocks = std::vector<Block>;
 
 class Arena {
  public:
-  explicit Arena(std::int64_t bytes) : bytes_(bytes) {}
+  explicit Arena(std::int64_t bytes) : bytes_(bytes) { free_.give(0, bytes); }
 
   /// Inputs lie at the top, since an output that overlaps one starts below it.
-  void add_input(ValueId id, std::int64_t bytes) {
-    blocks_.insert(blocks_.begin(), {id, (blocks_.empty() ? bytes_ : blocks_[0].offset) - bytes, bytes});
-  }
+  void add_input(ValueId id, std::int64_t bytes) { add_block(id, {*free_.find(bytes, bytes_ - bytes, true), bytes}); }
 
-  /// Keeps only what `is_needed`.
-  template <class Predicate>
-  void keep(Predicate is_needed) {
-    blocks_.erase(
-        std::remove_if(blocks_.begin(), blocks_.end(), [&](const Block& block) { return !is_needed(block.value); }),
-        blocks_.end());
-    std::stable_sort(blocks_.begin(), blocks_.end(),
-                     [](const Block& a, const Block& b) { return a.offset < b.offset; });
-  }
-
+  /// Places the buffers that a stage makes, and returns the moves that must come before it.
   std::vector<Move> add(const Stage& stage, ValueId main_input) {
     if (try_to_add(stage, main_input)) return {};
-    std::size_t pivot = find(stage.overlapped);
-    if (stage.overlapped == kNoValue) {
-      for (std::size_t i = 0; i < blocks_.size(); ++i) {
-        if (moved_bytes(i) < moved_bytes(pivot)) pivot = i;
-      }
-    }
-    std::vector<Move> moves = open_gap(pivot, blocks_);
+    std::vector<Move> moves = open_gap(stage.overlapped);
     // All the free bytes are now in one gap, which the stage's size shows to be enough.
     try_to_add(stage, main_input);
     return moves;
   }
 
+  void remove(ValueId id) {
+    const auto block = blocks_.find(id);
+    if (block == blocks_.end()) return;
+    free_.give(block->second.offset, block->second.bytes);
+    blocks_.erase(block);
+  }
+
+  /// Removes an input, but for the bytes that an output shares with it.
+  void remove_overlapped(ValueId input, ValueId output) {
+    remove(input);
+    free_.take(blocks_.at(output).offset, blocks_.at(output).bytes);
+  }
+
+  std::int64_t offset(ValueId id) const { return blocks_.at(id).offset; }
+
   Offsets offsets() const {
     Offsets result;
-    for (const Block& block : blocks_) result[block.value] = block.offset;
+    for (const auto& [id, block] : blocks_) result[id] = block.offset;
     return result;
   }
 
  private:
-  std::size_t find(ValueId id) const {
-    return std::find_if(blocks_.begin(), blocks_.end(), [&](const Block& block) { return block.value == id; }) -
-           blocks_.begin();
+  void add_block(ValueId id, Block block) {
+    blocks_[id] = block;
+    free_.take(block.offset, block.bytes);
   }
 
-  /// Pushes the blocks before `pivot` down, and the rest up.
-  std::vector<Move> open_gap(std::size_t pivot, Blocks& blocks) const {
+  /// Where to part blocks that are in order, so that the fewest bytes move when the two parts go to the arena's ends.
+  std::size_t cheapest_pivot(const std::vector<Block*>& blocks) const {
+    std::vector<std::int64_t> moved(blocks.size() + 1);
+    std::int64_t end = 0;
+    for (std::size_t i = 0; i < blocks.size(); end += blocks[i++]->bytes) {
+      moved[i + 1] = moved[i] + (blocks[i]->offset != end ? blocks[i]->bytes : 0);
+    }
+    std::size_t pivot = blocks.size();
+    std::int64_t start = bytes_;
+    std::int64_t moved_up = 0;
+    for (std::size_t i = blocks.size(); i-- > 0;) {
+      start -= blocks[i]->bytes;
+      moved_up += blocks[i]->offset != start ? blocks[i]->bytes : 0;
+      moved[i] += moved_up;
+      if (moved[i] < moved.back() && moved[i] <= moved[pivot]) pivot = i;
+    }
+    return pivot;
+  }
+
+  /// Pushes some blocks down and the rest up, so that one gap is left: just below `overlapped`, if there is one.
+  std::vector<Move> open_gap(ValueId overlapped) {
+    std::vector<Block*> blocks;
+    for (auto& [id, block] : blocks_) blocks.push_back(&block);
+    std::stable_sort(blocks.begin(), blocks.end(),
+                     [](const Block* a, const Block* b) { return a->offset < b->offset; });
+    const std::size_t pivot = overlapped != kNoValue
+                                  ? std::find(blocks.begin(), blocks.end(), &blocks_.at(overlapped)) - blocks.begin()
+                                  : cheapest_pivot(blocks);
     std::vector<Move> moves;
     const auto move = [&](Block& block, std::int64_t to) {
       if (to != block.offset && block.bytes > 0) moves.push_back({block.offset, to, block.bytes});
       block.offset = to;
     };
-    for (std::size_t i = 0; i < pivot; ++i) move(blocks[i], i > 0 ? blocks[i - 1].end() : 0);
-    for (std::size_t i = blocks.size(); i-- > pivot;) {
-      move(blocks[i], (i + 1 < blocks.size() ? blocks[i + 1].offset : bytes_) - blocks[i].bytes);
-    }
+    std::int64_t low = 0;
+    std::int64_t high = bytes_;
+    for (std::size_t i = 0; i < pivot; low += blocks[i++]->bytes) move(*blocks[i], low);
+    for (std::size_t i = blocks.size(); i-- > pivot;) move(*blocks[i], high -= blocks[i]->bytes);
+    free_ = {};
+    free_.give(low, high - low);
     return moves;
   }
 
-  std::int64_t moved_bytes(std::size_t pivot) const {
-    Blocks copy = blocks_;
-    std::int64_t bytes = 0;
-    for (const Move& move : open_gap(pivot, copy)) bytes += move.bytes;
-    return bytes;
+  std::optional<std::int64_t> place_over(const Block& input, std::int64_t bytes, std::int64_t lead) {
+    free_.give(input.offset, input.bytes);
+    const std::optional<std::int64_t> at = free_.find(bytes, std::min(bytes_ - bytes, input.offset - lead), true);
+    free_.take(input.offset, input.bytes);
+    return at;
   }
 
-  /// The lowest or highest free place at or below `highest`. It may lie over `ignored`.
-  static std::optional<std::int64_t> free_place(const Blocks& blocks, std::int64_t bytes, std::int64_t highest,
-                                                bool wants_high, ValueId ignored) {
-    std::vector<std::int64_t> places{0, highest};
-    for (const Block& block : blocks) places.insert(places.end(), {block.end(), block.offset - bytes});
-    std::sort(places.begin(), places.end());
-    if (wants_high) std::reverse(places.begin(), places.end());
-    for (const std::int64_t at : places) {
-      const auto collides = [&](const Block& block) {
-        return (ignored == kNoValue || block.value != ignored) &&
-               std::max(at, block.offset) < std::min(at + bytes, block.end());
-      };
-      if (at >= 0 && at <= highest && std::none_of(blocks.begin(), blocks.end(), collides)) return at;
-    }
-    return std::nullopt;
-  }
-
-  // An output goes to the end that its input is not at, which keeps the free bytes together.
+  /// An output goes to the end that its input is not at, which keeps the free bytes together. After a failure the
+  /// gaps are out of date until `open_gap`.
   bool try_to_add(const Stage& stage, ValueId main_input) {
-    Blocks blocks = blocks_;
-    const std::size_t input = find(stage.overlapped != kNoValue ? stage.overlapped : main_input);
-    const bool is_input_low = input < blocks_.size() && blocks_[input].offset < bytes_ - blocks_[input].end();
+    const auto input = blocks_.find(stage.overlapped != kNoValue ? stage.overlapped : main_input);
+    const bool is_input_low = input != blocks_.end() && input->second.offset < bytes_ - input->second.end();
     for (const Buffer& buffer : stage.made) {
       const bool overlaps = stage.overlapped != kNoValue && &buffer == stage.made.data();
-      const std::int64_t highest = bytes_ - buffer.bytes;
-      const std::optional<std::int64_t> at =
-          overlaps ? free_place(blocks, buffer.bytes, std::min(highest, blocks[input].offset - stage.lead), true,
-                                stage.overlapped)
-                   : free_place(blocks, buffer.bytes, highest, is_input_low, kNoValue);
-      if (!at) return false;
-      blocks.push_back({buffer.value, *at, buffer.bytes});
+      const std::optional<std::int64_t> at = overlaps ? place_over(input->second, buffer.bytes, stage.lead)
+                                                      : free_.find(buffer.bytes, bytes_ - buffer.bytes, is_input_low);
+      if (!at) {
+        for (const Buffer& made : stage.made) blocks_.erase(made.value);
+        return false;
+      }
+      add_block(buffer.value, {*at, buffer.bytes});
     }
-    blocks_ = std::move(blocks);
     return true;
   }
 
   std::int64_t bytes_;
-  Blocks blocks_;  ///< in order, between stages
+  std::map<ValueId, Block> blocks_;
+  FreeSpace free_;
 };
+
+/// Of the buffers that a stage reads or makes.
+Offsets offsets_in(const Program& program, const Stage& stage, const Arena& arena) {
+  Offsets offsets;
+  for (const Buffer& buffer : stage.made) offsets[buffer.value] = arena.offset(buffer.value);
+  for (std::size_t i = stage.first; i < stage.last; ++i) {
+    for (const ValueId id : program.layers[i].node->inputs) {
+      if (program.is_in_arena(id)) offsets[program.roots[id]] = arena.offset(program.roots[id]);
+    }
+  }
+  return offsets;
+}
 
 }  // namespace
 
@@ -126,12 +147,17 @@ Placement place(const Program& program, const Staging& staging) {
   Arena arena(staging.arena_bytes);
   for (const ValueId id : program.graph->inputs) arena.add_input(id, aligned_bytes(program.info(id)));
   Placement placement{arena.offsets(), {}, {}};
+  for (const ValueId id : program.graph->inputs) {
+    if (staging.last_use[id] < 0) arena.remove(id);
+  }
   for (const Stage& stage : staging.stages) {
-    arena.keep(
-        [&](ValueId id) { return id != kNoValue && staging.last_use[id] >= static_cast<std::ptrdiff_t>(stage.first); });
     const ValueId input = program.layers[stage.first].node->inputs[0];
     std::vector<Move> moves = arena.add(stage, program.roots[input]);
-    placement.stages.push_back({std::move(moves), arena.offsets()});
+    placement.stages.push_back({std::move(moves), offsets_in(program, stage, arena)});
+    if (stage.overlapped != kNoValue) arena.remove_overlapped(stage.overlapped, stage.made[0].value);
+    for (const auto& [id, offset] : placement.stages.back().offsets) {
+      if (id == kNoValue || staging.last_use[id] < static_cast<std::ptrdiff_t>(stage.last)) arena.remove(id);
+    }
   }
   placement.at_end = arena.offsets();
   return placement;

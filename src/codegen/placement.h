@@ -19,7 +19,7 @@ struct Move {
 
 struct PlacedStage {
   std::vector<Move> moves;  ///< before it runs
-  Offsets offsets;
+  Offsets offsets;          ///< of what it reads and makes
 };
 
 struct Placement {

@@ -1,6 +1,7 @@
 #include "codegen/stages.h"
 
 #include <algorithm>
+#include <numeric>
 
 #include "codegen/streaming.h"
 #include "micro/kernels/arena.h"
@@ -13,7 +14,7 @@ std::int64_t aligned(std::int64_t bytes) { return round_up<std::int64_t>(bytes, 
 /// Lists the ways to run the layers from one on.
 class Choices {
  public:
-  explicit Choices(const Program& program) : program_(program), waiting_(program.layers.size() + 1) {
+  explicit Choices(const Program& program) : program_(program), waiting_(program.layers.size() + 2) {
     const graph::Graph& graph = *program.graph;
     const auto count = static_cast<std::ptrdiff_t>(program.layers.size());
     last_use.assign(graph.values.size(), -1);
@@ -24,13 +25,17 @@ class Choices {
     for (const ValueId id : graph.outputs) use(id, count);
     for (const auto& state : graph.states) use(state.next, count);
 
+    // Each tensor adds to the layer at which it starts to wait, and takes away after its last; the sums come last.
     const auto wait = [&](ValueId id, std::ptrdiff_t from) {
-      for (; from <= last_use[id]; ++from) waiting_[from] += aligned_bytes(program.info(id));
+      if (from > last_use[id]) return;
+      waiting_[from] += aligned_bytes(program.info(id));
+      waiting_[last_use[id] + 1] -= aligned_bytes(program.info(id));
     };
     for (const ValueId id : graph.inputs) wait(id, 0);
     for (std::ptrdiff_t i = 0; i < count; ++i) {
       for (const ValueId id : program.layers[i].node->outputs) wait(id, i + 1);
     }
+    std::partial_sum(waiting_.begin(), waiting_.end(), waiting_.begin());
   }
 
   std::vector<Stage> starting_at(std::size_t first, bool may_squeeze) const {
