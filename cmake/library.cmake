@@ -8,7 +8,7 @@ macro(trefoil_add_part name)
 endmacro()
 
 # Packing weights and filling pointer tables are plain loops, left to the compiler to vectorise.
-trefoil_add_part(cpu FILES cpu/*.cpp OPTIONS $<$<CONFIG:Release,RelWithDebInfo>:-O3>)
+trefoil_add_part(cpu FILES cpu/*.cpp EXCEPT /cores.cpp OPTIONS $<$<CONFIG:Release,RelWithDebInfo>:-O3>)
 # Sanitized builds are not optimised, which the reference kernels cannot afford.
 trefoil_add_part(reference FILES reference/*.cpp OPTIONS ${never_allocates} $<$<CONFIG:Release>:-O2>)
 trefoil_add_part(micro FILES micro/*.cpp OPTIONS ${never_allocates})
@@ -19,6 +19,7 @@ if(CMAKE_CXX_FLAGS_${configuration} MATCHES "-O[23]")
   set(small -Os)
 endif()
 trefoil_add_part(ops FILES ops/*.cpp OPTIONS ${small} ${never_allocates})
+trefoil_add_part(cores FILES cpu/cores.cpp OPTIONS ${small})
 foreach(folder core backend runtime recipes compound c_api)
   trefoil_add_part(${folder} FILES ${folder}/*.cpp OPTIONS ${small})
 endforeach()

@@ -11,6 +11,7 @@
 #include <vector>
 
 #include "core/error.h"
+#include "cpu/cores.h"
 
 namespace trefoil::cpu {
 namespace {
@@ -167,11 +168,6 @@ class ThreadPool final : public Scheduler {
 };
 
 }  // namespace
-
-int usable_cores() {
-  cpu_set_t cores;
-  return sched_getaffinity(0, sizeof cores, &cores) == 0 ? CPU_COUNT(&cores) : 1;
-}
 
 Result<std::shared_ptr<Scheduler>> make_thread_pool(int workers) {
   if (workers < 0 || workers > kMaxWorkers) {

@@ -7,9 +7,6 @@
 
 namespace trefoil::cpu {
 
-/// How many cores this process may run on.
-int usable_cores();
-
 /// Trefoil's own scheduler. `workers` counts the calling thread; 0 means one per usable core.
 Result<std::shared_ptr<Scheduler>> make_thread_pool(int workers);
 

@@ -1,8 +1,8 @@
 #include "cli/bench/setups.h"
 
 #include "cli/terminal.h"
+#include "cpu/cores.h"
 #include "cpu/processor.h"
-#include "cpu/thread_pool.h"
 
 namespace trefoil::cli {
 namespace {
