@@ -22,7 +22,9 @@ class Constants {
     const std::string list = braced(items);
     const auto [entry, is_new] = names_.try_emplace(type + list, name);
     if (is_new) {
-      text_ += "\n" + attribute_ + "constexpr " + type + " " + name + "[] = " + list + ";\n";
+      // Kernels read bytes a word at a time.
+      text_ += (item_bytes < 4 ? "\nalignas(4) " : "\n") + attribute_ + "constexpr " + type + " " + name +
+               "[] = " + list + ";\n";
       bytes_ += items.size() * item_bytes;
     }
     return entry->second;

@@ -80,8 +80,8 @@ class SourceWriter {
       const bool is_uniform = std::equal(items.begin() + 1, items.end(), items.begin());
       const bool is_zero = is_uniform && (items[0] == "0" || items[0] == "0.0F");
       definitions_ += join({"\n// '", quotable(graph_.values[state.current].name), "', ", info.shape(), "\n",
-                            c_type(info.data_type()), " ", name, "[", info.element_count(), "]",
-                            is_zero ? "" : " = " + braced(items), ";\n"});
+                            "alignas(kArenaAlignment) ", c_type(info.data_type()), " ", name, "[", info.element_count(),
+                            "]", is_zero ? "" : " = " + braced(items), ";\n"});
       reset_ +=
           is_uniform
               ? join({"  std::fill_n(", name, ", ", items.size(), ", ", items[0], ");\n"})

@@ -4,15 +4,17 @@ import json
 import re
 import subprocess
 import sys
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 import pytest
-from emulation.cores import CORES, call
+from emulation.cores import CLANG, CORES, GCC, call
 from emulation.models import TREFOIL, compile_model
 from paths import INT8_MODEL, LABELS, ROOT, SNEAKER
 
 each_core = pytest.mark.parametrize("core", CORES)
+each_compiler = pytest.mark.parametrize("compiler", [GCC, CLANG])
 
 
 def trefoil_mcu(*arguments):
@@ -21,10 +23,12 @@ def trefoil_mcu(*arguments):
 
 
 @each_core
-def test_an_image_gives_the_hosts_bytes_with_no_heap_floats_or_unused_operators(core, tmp_path):
+@each_compiler
+def test_an_image_gives_the_hosts_bytes_with_no_heap_floats_or_unused_operators(core, compiler, tmp_path):
     options = ["--input", SNEAKER, "--labels", LABELS, "--output-dir"]
     assert trefoil_mcu(*options, tmp_path / "host", "--backend", "reference").returncode == 0
-    done = trefoil_mcu(*options, tmp_path / "out", "--backend", core, "--self-test", "--keep", tmp_path)
+    options += [tmp_path / "out", "--backend", core, "--compiler", compiler]
+    done = trefoil_mcu(*options, "--self-test", "--keep", tmp_path)
     assert done.stderr == "Sneaker\n"
     np.testing.assert_array_equal(np.load(tmp_path / "out/0.npy"), np.load(tmp_path / "host/0.npy"), strict=True)
 
@@ -46,10 +50,13 @@ def test_mistakes_are_explained(tmp_path):
 
 
 @each_core
-def test_the_compiled_example_finds_trousers(core, tmp_path):
+@each_compiler
+def test_the_compiled_example_finds_trousers(core, compiler, tmp_path):
     compile_model(INT8_MODEL, tmp_path, ["--target", core, "--name", "fashion"])
     # Unoptimised, as in a debug build.
-    objects = [CORES[core].compile(source, tmp_path, "-O0") for source in tmp_path.glob("*.cpp")]
+    objects = [
+        replace(CORES[core], compiler=compiler).compile(source, tmp_path, "-O0") for source in tmp_path.glob("*.cpp")
+    ]
     main = ROOT / "examples/firmware/classify.c"
     call(["arm-none-eabi-gcc", "-mthumb", *CORES[core].flags.split(), f"-I{tmp_path}", "-c", main], tmp_path)
     assert CORES[core].boot(CORES[core].link([tmp_path / "classify.o", *objects], tmp_path)) == 0

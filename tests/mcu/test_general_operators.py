@@ -1,6 +1,7 @@
 """One model with each of the general primitives, as firmware, against LiteRT."""
 
 import numpy as np
+from emulation.cores import CORES
 from emulation.models import compile_model, run_compiled
 from test_tflite_operators import CASES
 from tflite_models import Model
@@ -14,6 +15,6 @@ def test_firmware_agrees_with_litert(tmp_path):
     inputs = [np.load(tmp_path / name) for name in options[1::2]]
     folder = tmp_path / "firmware"
     report = compile_model(tmp_path / path, folder, ["--target", "cortex-m4"])
-    [outputs] = run_compiled("cortex-m4", folder, report, [inputs], self_test=False).frames
+    [outputs] = run_compiled(CORES["cortex-m4"], folder, report, [inputs], self_test=False).frames
     for got, expected in zip(outputs, model.expected(), strict=True):
         np.testing.assert_array_equal(got, expected)

@@ -18,7 +18,7 @@ def check(model, core, inputs, folder):
         np.save(folder / f"input{i}.npy", array)
         options += ["--input", folder / f"input{i}.npy"]
     call([*TREFOIL, "run", model, *options])
-    run = run_compiled(core, folder, report, [inputs], self_test=True)
+    run = run_compiled(CORES[core], folder, report, [inputs], self_test=True)
     np.testing.assert_array_equal(run.frames[0][0], np.load(folder / "0.npy"))
     return (folder / "model.cpp").read_text()
 

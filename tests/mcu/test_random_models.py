@@ -5,10 +5,11 @@ TREFOIL_MCU_SEEDS is the number of graphs for each core.
 
 import os
 import re
+from dataclasses import replace
 
 import numpy as np
 import pytest
-from emulation.cores import CORES, FirmwareError, call
+from emulation.cores import CLANG, CORES, GCC, FirmwareError, call
 from emulation.models import TREFOIL, compile_model, run_compiled
 from random_models import ADD, RandomGraph, write_random_model
 
@@ -21,7 +22,7 @@ def least_ram(model, core):
     return int(re.search(r"can reach is (\d+) bytes", str(refusal.value))[1])
 
 
-def check(model, inputs, core, limit=None):
+def check(model, inputs, core, limit=None, compiler=GCC):
     """Returns the compiler's report."""
     folder = model.parent / f"limit-{limit}"
     report = compile_model(model, folder, ["--target", core, *(["--max-ram", str(limit)] if limit else [])])
@@ -31,7 +32,7 @@ def check(model, inputs, core, limit=None):
         options += ["--input", folder / f"input{i}.npy"]
     call([*TREFOIL, "run", model, *options])
 
-    run = run_compiled(core, folder, report, [inputs], self_test=False)
+    run = run_compiled(replace(CORES[core], compiler=compiler), folder, report, [inputs], self_test=False)
     for i, output in enumerate(run.frames[0]):
         np.testing.assert_array_equal(output, np.load(folder / f"{i}.npy"), f"output {i}, limit {limit}")
     assert run.figures["stack_bytes"] < 2048
@@ -46,6 +47,16 @@ def test_a_random_graph_gives_the_hosts_bytes_at_any_limit(seed, core, tmp_path)
     most, least = check(model, inputs, core)["arena_bytes"], least_ram(model, core)
     for limit in {least, (least + most) // 2}:
         check(model, inputs, core, limit)
+    check(model, inputs, core, least, CLANG)
+
+
+def test_thousands_of_tensors_wait_at_once(tmp_path):
+    graph, model, shape = RandomGraph(0), tmp_path / "model.tflite", (1, 2, 2, 4)
+    x = graph.computed(shape)
+    branches = [graph.operator(ADD, [x, x], graph.computed(shape)) for _ in range(10_000)]
+    graph.save(model, [x], branches)
+    # The last branch overwrites the input.
+    assert compile_model(model, tmp_path / "firmware", [])["arena_bytes"] == 16 * len(branches)
 
 
 def test_a_stream_that_would_read_many_images_stays_within_the_stack(tmp_path):

@@ -15,7 +15,7 @@ pytestmark = [pytest.mark.skipif(not MODELS.is_dir(), reason="no ../shared"), py
 
 def run(core, model, folder, frames, *options):
     return run_compiled(
-        core, folder, compile_model(model, folder, ["--target", core, *options]), frames, self_test=True
+        CORES[core], folder, compile_model(model, folder, ["--target", core, *options]), frames, self_test=True
     )
 
 

@@ -37,7 +37,9 @@ void start_hardware() {
   word_at(0xE000ED88) = word_at(0xE000ED88) | 0xF << 20;  // floating point and Helium
   asm volatile("dsb\n\tisb" ::: "memory");
 #endif
-#ifdef __ARM_ARCH_6M__
+#ifndef __ARM_ARCH_6M__
+  word_at(0xE000ED14) = word_at(0xE000ED14) | 1 << 3;  // UNALIGN_TRP: unaligned accesses fault, as in some RAM
+#else
   word_at(0x40008508) = 3;  // the micro:bit's TIMER0: 32 bits,
   word_at(0x40008510) = 0;  // undivided,
   word_at(0x40008000) = 1;  // and running

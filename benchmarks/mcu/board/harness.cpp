@@ -16,8 +16,11 @@ template <int (*kRun)(void*, size_t)>
   elapsed = board::ticks() - start;
 }
 
-// NOLINTNEXTLINE(clang-diagnostic-unknown-attributes): GCC builds this
-[[gnu::noipa]] int nothing(void* /*arena*/, size_t /*bytes*/) { return 0; }
+[[gnu::noinline]] int nothing(void* /*arena*/, size_t /*bytes*/) {
+  int result = 0;
+  asm volatile("" : "+r"(result));  // An optimisation barrier, so that the call is made and timed.
+  return result;
+}
 
 }  // namespace
 

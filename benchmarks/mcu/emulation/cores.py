@@ -6,8 +6,10 @@ from dataclasses import dataclass
 from pathlib import Path
 
 BOARD = Path(__file__).resolve().parents[1] / "board"
-COMPILER = ["arm-none-eabi-g++", "-mthumb", "-std=c++17", "-O2", "-fno-exceptions", "-fno-rtti"]
-WARNINGS = ["-Wall", "-Wextra", "-Werror", "-Wno-psabi"]
+NEWLIB = Path("/usr/include/newlib")
+GCC = "arm-none-eabi-g++"
+CLANG = "clang++-19"
+OPTIONS = ["-mthumb", "-std=c++17", "-O2", "-fno-exceptions", "-fno-rtti", "-Wall", "-Wextra", "-Werror"]
 
 Command = Sequence[str | Path]
 
@@ -24,6 +26,16 @@ def call(command: Command, folder: Path | None = None) -> str:
     return done.stdout
 
 
+def compiler_options(compiler: str, core_flags: list[str]) -> list[str]:
+    """Clang has no C or C++ library for Cortex-M, so it borrows the headers of GCC's, and its size of enums."""
+    if compiler == GCC:
+        return ["-Wno-psabi"]
+    variant = call([GCC, "-mthumb", *core_flags, "-print-multi-directory"]).strip()
+    [headers] = NEWLIB.glob("c++/*")
+    folders = [headers, headers / "arm-none-eabi" / variant, NEWLIB]
+    return ["--target=arm-none-eabi", "-fshort-enums", "-nostdinc++", *(f"-isystem{folder}" for folder in folders)]
+
+
 @dataclass(frozen=True)
 class Core:
     flags: str
@@ -31,11 +43,13 @@ class Core:
     ticks_per_instruction: float
     constants_origin: int = 0  # straight after the code
     ram_origin: int = 0x2000_0000
+    compiler: str = GCC  # or a Clang; GCC links either way
 
     def compile(self, source: Path, folder: Path, *flags: str) -> Path:
         output = folder / f"{source.stem}.o"
         sections = ["-ffunction-sections", "-fdata-sections"]
-        call([*COMPILER, *self.flags.split(), *WARNINGS, *sections, *flags, "-c", source, "-o", output])
+        options = [*OPTIONS, *self.flags.split(), *compiler_options(self.compiler, self.flags.split())]
+        call([self.compiler, *options, *sections, *flags, "-c", source, "-o", output])
         return output
 
     def link(self, objects: Sequence[Path], folder: Path) -> Path:
@@ -43,9 +57,9 @@ class Core:
         image = folder / "firmware.elf"
         origins = f"-Wl,--defsym=constants_origin={self.constants_origin},--defsym=ram_origin={self.ram_origin}"
         options = ["--specs=nano.specs", "-nostartfiles", origins, "-T", str(BOARD / "board.ld")]
-        options += ["-Wl,--gc-sections,--no-warn-rwx-segments", f"-Wl,-Map={folder / 'firmware.map'}"]
+        options += ["-Wl,--gc-sections,--no-warn-rwx-segments,-z,noexecstack", f"-Wl,-Map={folder / 'firmware.map'}"]
         board = self.compile(BOARD / "board.cpp", folder)
-        call([*COMPILER, *self.flags.split(), *options, board, *objects, "-o", image])
+        call([GCC, "-mthumb", *self.flags.split(), *options, board, *objects, "-o", image])
         return image
 
     def boot(self, image: Path) -> int:

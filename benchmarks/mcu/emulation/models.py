@@ -13,7 +13,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from .cores import BOARD, CORES, Command, FirmwareError, call, symbols
+from .cores import BOARD, Command, Core, FirmwareError, call, symbols
 
 ROOT = Path(__file__).resolve().parents[3]
 TREFOIL = shlex.split(os.environ.get("TREFOIL_COMMAND", shlex.quote(str(ROOT / "build/host/trefoil"))))
@@ -64,9 +64,8 @@ def split_outputs(data: bytes, ports: list[dict[str, Any]], frames: int) -> list
     return results
 
 
-def run_compiled(core_name: str, folder: Path, report: dict[str, Any], frames: Sequence[Frame], self_test: bool) -> Run:
+def run_compiled(core: Core, folder: Path, report: dict[str, Any], frames: Sequence[Frame], self_test: bool) -> Run:
     """`folder` holds what `compile_model` wrote. The figures are those of the last frame."""
-    core = CORES[core_name]
     flags = [f"-I{folder}", *(["-DSELF_TEST"] if self_test else [])]
     for role in ("input", "output"):
         ports = " ".join(f"PORT({role}{i},{role.upper()}{i})" for i in range(len(report[f"{role}s"])))

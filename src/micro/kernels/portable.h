@@ -102,12 +102,7 @@ struct Portable {
   }
 
   static void add_four(const PoolWindow& window, std::int32_t channel, std::int32_t (&sums)[4]) {
-    std::int32_t own[4] = {};
-    window.for_each(channel, [&](const std::int8_t* pixel) {
-      TREFOIL_MICRO_UNROLL
-      for (int i = 0; i < 4; ++i) own[i] += pixel[i];
-    });
-    std::copy_n(own, 4, sums);
+    scalar_add_four(window, channel, sums);
   }
 };
 

@@ -164,6 +164,16 @@ inline void scalar_maxima(const PoolWindow& window, std::int32_t channel, const 
   }
 }
 
+/// Sums four neighbouring channels over a window.
+inline void scalar_add_four(const PoolWindow& window, std::int32_t channel, std::int32_t (&sums)[4]) {
+  std::int32_t own[4] = {};
+  window.for_each(channel, [&](const std::int8_t* pixel) {
+    TREFOIL_MICRO_UNROLL
+    for (int i = 0; i < 4; ++i) own[i] += pixel[i];
+  });
+  std::copy_n(own, 4, sums);
+}
+
 /// Whether an addition's factors are powers of two, and those of its inputs lose no bits.
 constexpr bool adds_by_shifts(const BinaryPlan& plan) {
   const auto is_exact = [](Multiplier factor) { return factor.is_power_of_two() && factor.exponent >= -19; };
