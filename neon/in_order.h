@@ -12,14 +12,17 @@ namespace trefoil::simd {
 namespace {
 
 /// A 128-bit load in three instructions, to be spread between others. An offset is a constant or a variable.
+///
+/// The address is spelled out, because for a memory operand Clang would add the offset in an instruction of its own.
+/// The compiler need not know of the read, as a kernel never writes to its operands.
 class SplitLoad {
  public:
   template <class Vector>
   TREFOIL_INLINE static void low(Vector& vector, const Byte* from, size_t offset) {
-    asm volatile("ldr %d0, %1" : "=w"(vector) : "m"(half_at(from + offset)));
+    asm volatile("ldr %d0, [%1, %2]" : "=w"(vector) : "r"(from), "ri"(offset));
   }
   TREFOIL_INLINE void fetch_high(const Byte* from, size_t offset) {
-    asm volatile("ldr %0, %1" : "=r"(high_) : "m"(half_at(from + offset)));
+    asm volatile("ldr %0, [%1, %2]" : "=r"(high_) : "r"(from), "ri"(offset));
   }
   template <class Vector>
   TREFOIL_INLINE void insert_high(Vector& vector) const {
@@ -27,9 +30,6 @@ class SplitLoad {
   }
 
  private:
-  using Half64 [[gnu::may_alias, gnu::aligned(1)]] = std::uint64_t;
-  TREFOIL_INLINE static const Half64& half_at(const Byte* place) { return *reinterpret_cast<const Half64*>(place); }
-
   std::uint64_t high_;
 };
 

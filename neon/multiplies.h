@@ -10,10 +10,21 @@ namespace trefoil::simd {
 namespace {
 
 #ifdef __aarch64__
+/// Clang takes only 128-bit vectors for the constraint "x". Leaving the upper half undefined costs no instruction.
+template <class Vector>
+TREFOIL_INLINE auto whole_register(Vector half) {
+#ifdef __clang__
+  return __builtin_shufflevector(half, half, 0, 1, 2, 3, -1, -1, -1, -1);
+#else
+  return half;
+#endif
+}
+
 // NOLINTBEGIN(bugprone-macro-parentheses): assembly must be a bare literal
 #define TREFOIL_MULTIPLY(assembly, lane, on_armv7) asm volatile(assembly : "+w"(sum) : "w"(a), "w"(b), "i"(lane))
 // Lanes of 16 bits can only be taken from the first sixteen registers.
-#define TREFOIL_MULTIPLY_LOW(assembly, lane, on_armv7) asm volatile(assembly : "+w"(sum) : "w"(a), "x"(b), "i"(lane))
+#define TREFOIL_MULTIPLY_LOW(assembly, lane, on_armv7) \
+  asm volatile(assembly : "+w"(sum) : "w"(a), "x"(whole_register(b)), "i"(lane))
 // NOLINTEND(bugprone-macro-parentheses)
 #else
 #define TREFOIL_MULTIPLY(assembly, lane, on_armv7) sum = on_armv7

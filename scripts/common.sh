@@ -48,10 +48,10 @@ need_python_tools() {
 configure() {
   need_packages ccache cmake g++ ninja-build libbenchmark-dev libcli11-dev libflatbuffers-dev libgmock-dev \
     libgtest-dev libprotozero-dev libsndfile1-dev libstb-dev nlohmann-json3-dev opencl-c-headers
-  if [[ $1 == aarch64 ]]; then
-    need_packages g++-aarch64-linux-gnu qemu-user
-  elif [[ $1 == armv7 ]]; then
-    need_packages g++-arm-linux-gnueabihf qemu-user
+  if [[ $1 == aarch64* ]]; then
+    need_packages clang-19 g++-aarch64-linux-gnu qemu-user
+  elif [[ $1 == armv7* ]]; then
+    need_packages clang-19 g++-arm-linux-gnueabihf qemu-user
   elif [[ $1 == fuzz ]]; then
     need_packages clang libclang-rt-dev
   else
