@@ -58,7 +58,7 @@ TREFOIL_API void trefoil_error_free(trefoil_error* error);
 
 /// Plain loops: the specification.
 TREFOIL_API trefoil_error* trefoil_context_create_reference(trefoil_context** context);
-/// NEON or AVX2. `threads` counts the caller's, and 0 means one per core.
+/// NEON or AVX2. `threads` counts the caller's, and 0 means one per fast core.
 TREFOIL_API trefoil_error* trefoil_context_create_cpu(int32_t threads, trefoil_context** context);
 /// The first GPU, else the first OpenCL device of any kind. `threads` is for nodes that run on the CPU.
 /// `cache_directory` is a folder of the app's own, where compiled programs are kept for the next start. `tuning` is the

@@ -22,7 +22,8 @@ enum class Backend {
 TREFOIL_API const char* to_string(Backend backend);
 
 struct ContextOptions {
-  /// CPU threads, counting the caller's. 0 means one per core. An OpenCL context has them for nodes on the CPU.
+  /// CPU threads, counting the caller's. 0 means one per core that is fast enough to help, within the process's
+  /// quota. An OpenCL context has them for nodes on the CPU.
   int threads = 0;
   /// Used instead of threads of Trefoil's own.
   std::shared_ptr<Scheduler> scheduler{};

@@ -75,7 +75,7 @@ void add_backend(CLI::App& command, Target& target) {
 }
 
 void add_threads(CLI::App& command, Target& target) {
-  command.add_option("--threads", target.threads, "CPU threads (default one per core)")
+  command.add_option("--threads", target.threads, "CPU threads (default one per fast core)")
       ->check(CLI::Range(1, kMaxThreads));
 }
 

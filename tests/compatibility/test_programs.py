@@ -14,7 +14,7 @@ SHARED_LIBRARY = [f"-L{BUILD}", f"-Wl,-rpath,{BUILD}", "-ltrefoil"]
 pytestmark = pytest.mark.parametrize("release", RELEASES, ids=lambda folder: folder.name)
 
 
-def test_nothing_was_edited(release):
+def test_no_stored_file_was_edited(release):
     call("sha256sum", "--check", "--strict", "SHA256SUMS", cwd=release)
 
 

@@ -62,14 +62,17 @@ def test_the_compiled_example_finds_trousers(core, compiler, tmp_path):
     assert CORES[core].boot(CORES[core].link([tmp_path / "classify.o", *objects], tmp_path)) == 0
 
 
-@each_core
-def test_the_example_built_by_hand_is_right(core, tmp_path):
+@pytest.mark.parametrize(("name", "compiler"), [*((name, GCC) for name in CORES), ("cortex-m4", CLANG)])
+def test_the_example_built_by_hand_is_right(name, compiler, tmp_path):
+    core = replace(CORES[name], compiler=compiler)
     flags = ["-Os", "-DTREFOIL_FREESTANDING", f"-I{ROOT}/include", f"-I{ROOT}/src"]
-    objects = [CORES[core].compile(ROOT / "examples/firmware/by_hand.cpp", tmp_path, *flags)]
+    objects = [core.compile(ROOT / "examples/firmware/by_hand.cpp", tmp_path, *flags)]
     sources = [path for layer in ["core", "ops", "reference", "micro"] for path in ROOT.glob(f"src/{layer}/*.cpp")]
     (tmp_path / "library.cpp").write_text("".join(f'#include "{path}"\n' for path in sorted(sources)))
-    objects.append(CORES[core].compile(tmp_path / "library.cpp", tmp_path, *flags, "-Wno-subobject-linkage"))
-    assert CORES[core].boot(CORES[core].link(objects, tmp_path)) == 0
+    # GCC takes an included file for a header, where members of a private type would be a mistake.
+    flags += ["-Wno-subobject-linkage"] if compiler == GCC else []
+    objects.append(core.compile(tmp_path / "library.cpp", tmp_path, *flags))
+    assert core.boot(core.link(objects, tmp_path)) == 0
 
 
 def test_generic_code_runs_on_32_bit_risc_v(tmp_path):

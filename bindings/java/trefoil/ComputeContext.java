@@ -16,7 +16,7 @@ public final class ComputeContext implements AutoCloseable {
     return new ComputeContext(Native.referenceContext());
   }
 
-  /** {@code threads} counts the caller's, and 0 means one per core. */
+  /** {@code threads} counts the caller's, and 0 means one per fast core. */
   public static ComputeContext cpu(int threads) {
     return new ComputeContext(Native.cpuContext(threads));
   }
