@@ -16,7 +16,8 @@ trefoil_add_part(micro FILES micro/*.cpp OPTIONS ${never_allocates})
 # The rest runs once, before the first layer does, and there size matters more than speed.
 string(TOUPPER "${CMAKE_BUILD_TYPE}" configuration)
 if(CMAKE_CXX_FLAGS_${configuration} MATCHES "-O[23]")
-  set(small -Os)
+  # Clang's -Oz is what GCC calls -Os.
+  set(small $<IF:$<CXX_COMPILER_ID:Clang>,-Oz,-Os>)
 endif()
 trefoil_add_part(ops FILES ops/*.cpp OPTIONS ${small} ${never_allocates})
 trefoil_add_part(cores FILES cpu/cores.cpp OPTIONS ${small})
