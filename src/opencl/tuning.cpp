@@ -1,5 +1,6 @@
 #include "opencl/tuning.h"
 
+#include <algorithm>
 #include <sstream>
 
 #include "core/error.h"
@@ -10,9 +11,9 @@ namespace {
 constexpr int kFormat = 1;
 constexpr std::size_t kLargestWorkGroup = 1024;
 
-// As it survives a line of text.
+// As it survives a line of text, where '#' begins a comment.
 std::string single_spaced(const std::string& text) {
-  std::istringstream words(text);
+  std::istringstream words(text.substr(0, text.find('#')));
   std::string result;
   for (std::string word; words >> word;) result += (result.empty() ? "" : " ") + word;
   return result;
@@ -24,27 +25,42 @@ std::string rest_of(std::istream& line) {
   return single_spaced(rest);
 }
 
-Status check_heading(std::string line) {
-  if (line.rfind("\xEF\xBB\xBF", 0) == 0) line.erase(0, 3);
+// With their ends, which may be LF, CRLF or CR.
+std::vector<std::string> split_lines(const std::string& text) {
+  std::vector<std::string> lines;
+  for (std::size_t start = 0; start < text.size(); start += lines.back().size()) {
+    const std::size_t end = std::min(text.find_first_of("\r\n", start), text.size());
+    lines.push_back(text.substr(start, end - start + (text.compare(end, 2, "\r\n") == 0 ? 2 : 1)));
+  }
+  return lines;
+}
+
+// Files that were joined or pasted together can have a byte order mark on any line.
+std::size_t mark_length(const std::string& line) { return line.rfind("\xEF\xBB\xBF", 0) == 0 ? 3 : 0; }
+
+// Where the line's comment or its end begins, with the blanks before it.
+std::size_t words_end(const std::string& line) {
+  return line.substr(0, line.find('#')).find_last_not_of(" \t\r\n") + 1;
+}
+
+Status check_heading(const std::string& line) {
   std::istringstream words(line);
   std::string product;
   std::string kind;
   int format = 0;
   if (!(words >> product >> kind >> format) || product != "trefoil" || kind != "tuning") {
-    return failure(StatusCode::BadFile, "not a tuning file", "it does not begin with 'trefoil tuning'");
+    return failure(StatusCode::BadFile, "not a tuning file", "it does not begin with 'trefoil tuning' in UTF-8");
   }
   if (format == kFormat) return {};
   return failure(StatusCode::BadFile, "unknown tuning format", "it is ", format, "; this version reads ", kFormat);
 }
 
-bool read_choice(std::istream& words, std::map<std::string, Choice>& layers) {
-  std::string layer;
-  Choice choice;
+bool read_choice(const std::string& line, std::string& layer, Choice& choice) {
+  std::istringstream words(line.substr(0, words_end(line)));
+  std::string keyword;
   auto& [x, y] = choice.work_group;
-  if (!(words >> layer >> choice.row >> x >> y) || !rest_of(words).empty()) return false;
-  if (x == 0 || y == 0 || x > kLargestWorkGroup || y > kLargestWorkGroup) return false;
-  layers[layer] = choice;
-  return true;
+  if (!(words >> keyword >> layer >> choice.row >> x >> y) || keyword != "layer") return false;
+  return rest_of(words).empty() && x > 0 && y > 0 && x <= kLargestWorkGroup && y <= kLargestWorkGroup;
 }
 
 }  // namespace
@@ -78,56 +94,88 @@ std::string signature(const ChainedPlan& plan) {
 
 Result<Tuning> Tuning::parse(const std::string& text) {
   Tuning tuning;
-  std::istringstream lines(text);
-  std::string line;
-  if (!std::getline(lines, line)) return tuning;
-  TREFOIL_TRY(check_heading(line));
-  std::map<std::string, Choice>* layers = nullptr;
-  for (int number = 2; std::getline(lines, line); ++number) {
+  std::vector<std::string> lines = split_lines(text);
+  bool has_heading = false;
+  bool has_comment = false;
+  Section* section = nullptr;
+  for (std::size_t number = 1; number <= lines.size(); ++number) {
+    const std::string line = lines[number - 1].substr(mark_length(lines[number - 1]));
     std::istringstream words(line);
     std::string keyword;
-    if (!(words >> keyword) || keyword[0] == '#') continue;
-    if (keyword == "device") {
-      layers = &tuning.devices_[rest_of(words)];
-    } else if (keyword != "layer" || layers == nullptr || !read_choice(words, *layers)) {
+    if (!(words >> keyword)) continue;
+    std::string layer;
+    Choice choice;
+    if (keyword[0] == '#') {
+      has_comment = true;
+    } else if (!has_heading || keyword == "trefoil") {
+      TREFOIL_TRY(check_heading(line));
+      has_heading = true;
+      section = nullptr;
+    } else if (keyword == "device") {
+      section = &tuning.devices_[rest_of(words)];
+      section->last_line = number;
+    } else if (section != nullptr && read_choice(line, layer, choice)) {
+      section->layers[layer] = {choice, number};
+      section->last_line = number;
+    } else {
       return failure(StatusCode::BadFile, "the tuning file is damaged", "line ", number,
                      " is neither 'device NAME' nor, after one, 'layer SIGNATURE ROW X Y' with X and Y from 1 to ",
                      kLargestWorkGroup);
     }
   }
+  if (!has_heading) return has_comment ? Result<Tuning>(check_heading("")) : tuning;
+  if (const std::size_t end = lines[0].find_first_of("\r\n"); end != std::string::npos) {
+    tuning.line_end_ = lines[0].substr(end);
+  }
+  if (text.back() != '\n' && text.back() != '\r') lines.back() += tuning.line_end_;
+  tuning.lines_ = std::move(lines);
   return tuning;
 }
 
 std::string Tuning::text() const {
-  std::string text = join({"trefoil tuning ", kFormat, "\n"});
-  for (const auto& [device, layers] : devices_) {
-    text += join({"\ndevice ", device, "\n"});
-    for (const auto& [layer, choice] : layers) {
-      text += join({"layer ", layer, " ", choice.row, " ", choice.work_group.x, " ", choice.work_group.y, "\n"});
+  std::vector<std::string> lines = lines_;
+  if (lines.empty()) lines.push_back(join({"trefoil tuning ", kFormat, line_end_}));
+  for (const auto& [device, section] : devices_) {
+    if (section.last_line == 0) lines.push_back(join({line_end_, "device ", device, line_end_}));
+    std::string added;
+    for (const auto& [name, layer] : section.layers) {
+      if (!layer.is_changed) continue;
+      const auto& [row, group] = layer.choice;
+      const std::string words = join({"layer ", name, " ", row, " ", group.x, " ", group.y});
+      if (layer.line == 0) {
+        added += words + line_end_;
+      } else {
+        lines[layer.line - 1].replace(0, words_end(lines[layer.line - 1]), words);
+      }
     }
+    (section.last_line == 0 ? lines.back() : lines[section.last_line - 1]) += added;
   }
+  std::string text;
+  for (const std::string& line : lines) text += line;
   return text;
 }
 
 const Choice* Tuning::find(const std::string& device, const ChainedPlan& plan) const {
   if (devices_.empty()) return nullptr;
-  const auto layers = devices_.find(single_spaced(device));
-  if (layers == devices_.end()) return nullptr;
-  const auto found = layers->second.find(signature(plan));
-  return found != layers->second.end() ? &found->second : nullptr;
+  const auto section = devices_.find(single_spaced(device));
+  if (section == devices_.end()) return nullptr;
+  const auto found = section->second.layers.find(signature(plan));
+  return found != section->second.layers.end() ? &found->second.choice : nullptr;
 }
 
 bool Tuning::names_row(const std::string& row) const {
-  for (const auto& [device, layers] : devices_) {
-    for (const auto& [layer, choice] : layers) {
-      if (choice.row == row) return true;
+  for (const auto& [device, section] : devices_) {
+    for (const auto& [name, layer] : section.layers) {
+      if (layer.choice.row == row) return true;
     }
   }
   return false;
 }
 
 void Tuning::set(const std::string& device, const ChainedPlan& plan, const Choice& choice) {
-  devices_[single_spaced(device)][signature(plan)] = choice;
+  Layer& layer = devices_[single_spaced(device)].layers[signature(plan)];
+  layer.choice = choice;
+  layer.is_changed = true;
 }
 
 }  // namespace trefoil::opencl

@@ -5,6 +5,7 @@
 
 #include <map>
 #include <string>
+#include <vector>
 
 #include "ops/chained_convolution.h"
 
@@ -28,6 +29,7 @@ class Tuning {
  public:
   /// No text at all is a tuning with nothing in it.
   static Result<Tuning> parse(const std::string& text);
+  /// The text that was parsed, with its comments, order and line ends, changed only where `set` was called.
   std::string text() const;
 
   /// Null if that layer was not tuned on that device.
@@ -36,7 +38,19 @@ class Tuning {
   void set(const std::string& device, const ChainedPlan& plan, const Choice& choice);
 
  private:
-  std::map<std::string, std::map<std::string, Choice>> devices_;
+  struct Layer {
+    Choice choice;
+    std::size_t line = 0;  ///< counted from 1; 0 if the text does not have it
+    bool is_changed = false;
+  };
+  struct Section {
+    std::map<std::string, Layer> layers;
+    std::size_t last_line = 0;  ///< likewise
+  };
+
+  std::vector<std::string> lines_;  ///< each with its line end
+  std::string line_end_ = "\n";
+  std::map<std::string, Section> devices_;  ///< by name
 };
 
 }  // namespace trefoil::opencl

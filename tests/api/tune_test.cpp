@@ -53,6 +53,26 @@ TEST_P(Tune, TriesEveryCandidateAndItsResultIsObeyed) {
   EXPECT_EQ(kernel_with(head + " cl_winograd_4x4 2 2"), kernel_with(""));
 }
 
+TEST_P(Tune, ReadsAndKeepsAnyLineEnds) {
+  TuneOptions options;
+  options.progress = [](const TuneProgress& progress) { return progress.trials < 2; };
+  const Result<std::string> plain = tune(context(), pointwise_model(), options);
+  ASSERT_OK(plain.status());
+  for (const char* end : {"\r", "\r\n"}) {
+    std::string text = "\xEF\xBB\xBF";
+    for (const char letter : "# before\n" + plain->substr(0, plain->find(" cl_")) + " cl_gemm_1x4 2 2  # after\n") {
+      text += letter == '\n' ? end : std::string(1, letter);
+    }
+    EXPECT_EQ(kernel_with(text), "cl_gemm_1x4");
+    const Result<Context> given = tuned_with(text);
+    ASSERT_OK(given.status());
+    const Result<std::string> again = tune(*given, pointwise_model(), options);
+    ASSERT_OK(again.status());
+    EXPECT_EQ(again->substr(0, again->find(" cl_")), text.substr(0, text.find(" cl_")));
+    EXPECT_EQ(again->substr(again->find("  # after")), text.substr(text.find("  # after")));
+  }
+}
+
 TEST_P(Tune, StopsWhenAskedAndKeepsWhatItWasGiven) {
   const Result<Context> given = tuned_with("trefoil tuning 1\ndevice Another  GPU\nlayer something cl_gemm_1x4 4 2\n");
   ASSERT_OK(given.status());
@@ -62,7 +82,7 @@ TEST_P(Tune, StopsWhenAskedAndKeepsWhatItWasGiven) {
   const Result<std::string> text = tune(*given, pointwise_model(), options);
   ASSERT_OK(text.status());
   EXPECT_EQ(trials, 2);
-  EXPECT_THAT(*text, HasSubstr("device Another GPU\nlayer something cl_gemm_1x4 4 2\n"));
+  EXPECT_THAT(*text, HasSubstr("device Another  GPU\nlayer something cl_gemm_1x4 4 2\n"));
   EXPECT_THAT(*text, HasSubstr("layer QASYMM8_SIGNED,n1,i90x8x5,o90x8x20,k1x1,s1x1,d1x1,g1 "));
 }
 

@@ -34,6 +34,17 @@ def test_the_file_grows_and_is_obeyed(trefoil):
     assert bench(trefoil, "--tuning", "")["nodes"][0]["kernel"] != "cl_gemm_1x4"
 
 
+@pytest.mark.parametrize(("mark", "end"), [("", "\n"), ("\ufeff", "\r\n"), ("", "\r")])
+def test_comments_and_line_ends_are_kept_and_read(trefoil, mark, end):
+    device = bench(trefoil)["device"].rsplit(" with ", 1)[0].rsplit(", ", 1)[0]
+    layer = "layer QASYMM8_SIGNED,n1,i28x28x1,o14x14x16,k5x5,s2x2,d1x1,g1,chained cl_gemm_1x4 2 2  # by hand"
+    lines = [f"{mark}# Ours", "trefoil tuning 1", "device Z", "# why", "", f"device {device} # mine", layer, "#", ""]
+    Path("t.txt").write_bytes(end.join(lines).encode())
+    assert bench(trefoil, "--tuning", "t.txt")["nodes"][0]["kernel"] == "cl_gemm_1x4"
+    trefoil("tune", INT8_MODEL, "--seconds", "0.001", "-o", "t.txt")
+    assert Path("t.txt").read_bytes() == end.join(lines).encode()
+
+
 def test_another_kind_of_file_is_left_alone(trefoil):
     Path("notes.txt").write_text("my notes")
     assert "notes.txt: not a tuning file" in trefoil("tune", INT8_MODEL, "-o", "notes.txt", status=1).stderr
