@@ -2,7 +2,9 @@
 
 import json
 import os
+import resource
 import shlex
+import signal
 import subprocess
 from pathlib import Path
 
@@ -33,6 +35,18 @@ class Trefoil:
         )
         assert status is None or done.returncode == status, done.stderr
         return done
+
+    def start(self, *arguments, most_file_bytes=None):
+        """The process, still running. It heeds Ctrl-C even if the tests run as a background job."""
+
+        def prepare():
+            signal.signal(signal.SIGINT, signal.SIG_DFL)
+            if most_file_bytes:
+                resource.setrlimit(resource.RLIMIT_FSIZE, (most_file_bytes, most_file_bytes))
+
+        return subprocess.Popen(
+            [*COMMAND, *arguments], cwd=self.folder, env=self.environment, stdout=subprocess.DEVNULL, preexec_fn=prepare
+        )
 
     def report(self, *arguments, status=0):
         """What a command prints with --json."""

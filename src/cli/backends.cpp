@@ -97,6 +97,11 @@ NetworkOptions Target::network_options() const {
   return options;
 }
 
+std::string Target::tuning_file() const {
+  std::error_code ignored;
+  return tuning.value_or(std::filesystem::exists(default_tuning_file(), ignored) ? default_tuning_file() : "");
+}
+
 std::string default_tuning_file() { return cache_folder().empty() ? "" : cache_folder() + "/tuning.txt"; }
 
 Result<Context> open_context(Backend backend, const Target& target) {
@@ -105,9 +110,7 @@ Result<Context> open_context(Backend backend, const Target& target) {
   if (backend != Backend::OpenCL) return Context::create(backend, options);
 
   options.cache_directory = target.cache_directory.value_or(cache_folder());
-  std::error_code ignored;
-  const std::string tuning =
-      target.tuning.value_or(std::filesystem::exists(default_tuning_file(), ignored) ? default_tuning_file() : "");
+  const std::string tuning = target.tuning_file();
   if (!tuning.empty()) {
     TREFOIL_LET(text, read_file(tuning));
     options.tuning = text;

@@ -30,6 +30,8 @@ struct Target {
   std::optional<std::string> cache_directory;
 
   NetworkOptions network_options() const;
+  /// The one that an OpenCL context reads, or empty.
+  std::string tuning_file() const;
 };
 
 /// In the cache folder. Empty if the environment names none.

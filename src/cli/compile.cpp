@@ -1,5 +1,6 @@
 #include "cli/commands.h"
 #include "cli/files.h"
+#include "cli/generated_files.h"
 #include "cli/json.h"
 #include "cli/terminal.h"
 
@@ -50,8 +51,9 @@ Status compile(const CompileArguments& arguments) {
   TREFOIL_LET(firmware, codegen::compile(model, arguments.options));
   std::vector<NamedContents> files;
   files.reserve(firmware.files.size());
-  for (codegen::File& file : firmware.files) files.push_back({file.path, std::move(file.contents)});
-  TREFOIL_TRY(write_files(arguments.folder, files));
+  for (codegen::File& file : firmware.files) files.push_back({file.path, with_checksum(std::move(file.contents))});
+  TREFOIL_TRY(check_replaceable(arguments.folder, files));
+  TREFOIL_TRY(write_files(arguments.folder, files, files_of(model, arguments.model)));
   (arguments.json ? print_firmware_json : print_firmware)(firmware);
   return {};
 }

@@ -1,5 +1,4 @@
 #include <algorithm>
-#include <filesystem>
 #include <map>
 
 #include "cli/commands.h"
@@ -57,15 +56,17 @@ void print_quantized(const Report& report) {
 }  // namespace
 
 Status quantize(const QuantizeArguments& arguments) {
-  if (std::error_code no_matter; std::filesystem::equivalent(arguments.model, arguments.output, no_matter)) {
-    return invalid("the output would replace the float model", "'", arguments.output, "'");
-  }
   QuantizeOptions options = arguments.options;
   options.input_shapes = arguments.target.input_shapes;
   const Data& data = arguments.data;
   TREFOIL_LET(model, Model::load(arguments.model, arguments.limits));
   TREFOIL_LET(context, open_context(Backend::Cpu, arguments.target));
   TREFOIL_LET(datasets, open_datasets("--calibration", data, model, options.input_shapes));
+
+  Paths inputs = files_of(model, arguments.model);
+  inputs.insert(inputs.end(), data.paths.begin(), data.paths.end());
+  for (const Dataset& dataset : datasets) inputs.insert(inputs.end(), dataset.files().begin(), dataset.files().end());
+  TREFOIL_TRY(check_writable(arguments.output, inputs));
 
   ProgressBar bar("calibrating");
   Samples samples = as_samples(datasets, data.preprocessing, data.limit);
@@ -76,8 +77,8 @@ Status quantize(const QuantizeArguments& arguments) {
       as_samples(datasets, data.preprocessing.for_model(result), std::min(data.limit, kSamplesCompared));
   TREFOIL_LET(differences, compare_layers({context, model, options.input_shapes}, {context, result}, few));
   bar.clear();
-  TREFOIL_TRY(
-      write_file(arguments.output, {reinterpret_cast<const char*>(quantized.file.data()), quantized.file.size()}));
+  TREFOIL_TRY(write_file(arguments.output,
+                         {reinterpret_cast<const char*>(quantized.file.data()), quantized.file.size()}, inputs));
 
   Report report{arguments.output, samples.count, quantized, result};
   for (const LayerDifference& layer : differences) report.sqnr_db[layer.name] = layer.sqnr_db;

@@ -132,13 +132,16 @@ Result<Arrays> evaluate(Network& network, const Arrays& inputs) {
   return outputs;
 }
 
-Status write_outputs(const std::string& folder, const Arrays& outputs) {
+Status write_outputs(const RunArguments& arguments, const Model& model, const Arrays& outputs) {
   std::vector<NamedContents> files;
   for (const npy::Array& output : outputs) {
     TREFOIL_LET(contents, npy::encode(output));
     files.push_back({join({files.size(), ".npy"}), std::move(contents)});
   }
-  return write_files(folder, files);
+  Paths inputs = files_of(model, arguments.model);
+  inputs.insert(inputs.end(), arguments.inputs.begin(), arguments.inputs.end());
+  inputs.insert(inputs.end(), {arguments.labels.value_or(""), arguments.target.tuning_file()});
+  return write_files(arguments.output_dir.value_or(""), files, inputs);
 }
 
 void print_preview(std::size_t index, const std::string& name, const TensorInfo& info, Span<const std::byte> elements) {
@@ -171,7 +174,7 @@ Status run(const RunArguments& arguments) {
   TREFOIL_LET(scores, arguments.labels ? find_scores(network, labels) : std::size_t{0});
 
   TREFOIL_LET(outputs, evaluate(network, inputs));
-  if (arguments.output_dir) TREFOIL_TRY(write_outputs(*arguments.output_dir, outputs));
+  if (arguments.output_dir) TREFOIL_TRY(write_outputs(arguments, model, outputs));
 
   const Span<const Model::Port> ports = model.outputs();
   std::vector<Json> entries;

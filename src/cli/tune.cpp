@@ -14,18 +14,16 @@ Status tune(const TuneArguments& arguments) {
   const std::filesystem::path path = arguments.output.value_or(default_tuning_file());
   if (path.empty()) return invalid("there is no cache folder to keep the result in", "give --output");
   TREFOIL_LET(model, Model::load(arguments.model, arguments.limits));
+  const Paths inputs = files_of(model, arguments.model);
+  TREFOIL_TRY(check_writable(path, inputs));
 
   // What the file has for other models and devices is kept, so a file of any other kind is refused.
   Target target = arguments.target;
   std::error_code ignored;
-  const bool exists = std::filesystem::exists(path, ignored);
-  target.tuning = exists ? path.string() : "";
+  TREFOIL_LET(destination, destination_of(path));
+  target.tuning = std::filesystem::exists(destination, ignored) ? destination : "";
   TREFOIL_LET(context, open_context(Backend::OpenCL, target));
   TREFOIL_TRY(Network::validate(model, target.network_options()));
-
-  // Once before the search too, so that its result cannot be lost for want of a place.
-  TREFOIL_LET(earlier, exists ? read_file(path) : std::string());
-  TREFOIL_TRY(write_file(path, earlier));
 
   TuneProgress last;
   TuneOptions options{arguments.seconds, target.network_options()};
@@ -39,7 +37,7 @@ Status tune(const TuneArguments& arguments) {
   const Result<std::string> text = trefoil::tune(context, model, options);
   bar.clear();
   TREFOIL_TRY(text.status());
-  TREFOIL_TRY(write_file(path, *text));
+  TREFOIL_TRY(write_file(path, *text, inputs));
 
   if (stopwatch.elapsed_ms() >= 1000 * arguments.seconds) diagnose({"time ran out; more --seconds may find more"});
   if (last.rejected > 0) diagnose({last.rejected, " candidates failed or gave a wrong result, and were left out"});

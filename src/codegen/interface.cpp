@@ -69,7 +69,8 @@ std::string hook_declarations(const std::deque<Hook>& hooks) {
 }  // namespace
 
 std::string banner(const Options& options) {
-  return join({"// Made by trefoil compile, for ", options.target->name, ". Compiling again replaces this file.\n"});
+  return join({"// Made by trefoil compile, for ", options.target->name,
+               ". Compiling again replaces this file, unless it was edited.\n"});
 }
 
 std::string check_arena(const Options& options) {

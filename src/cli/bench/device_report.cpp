@@ -48,7 +48,7 @@ Result<Report> measure_device(const BenchArguments& arguments) {
   // With the user's programs at hand, the peaks could not tell how long this driver takes to compile.
   TREFOIL_LET(cache, make_scratch_cache());
   Target target = arguments.target;
-  target.cache_directory = *cache;
+  target.cache_directory = cache->path().string();
   TREFOIL_LET(setups, open_setups(target));
 
   ProgressBar progress("timing ");

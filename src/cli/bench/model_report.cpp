@@ -98,12 +98,11 @@ Result<std::vector<Record>> measure_backends(const Model& model, const BenchArgu
 
 }  // namespace
 
-Result<Report> measure_model(const BenchArguments& arguments, Profiles& profiles) {
+Result<Report> measure_model(const BenchArguments& arguments, const Model& model, double load_ms, Profiles& profiles) {
   const NetworkOptions options = arguments.target.network_options();
-  const Stopwatch loading;
-  TREFOIL_LET(model, Model::load(*arguments.model, arguments.limits));
+  const Stopwatch configuring;
   TREFOIL_LET(ready, configure_for(arguments.target, model, options));
-  const double load_ms = loading.elapsed_ms();
+  load_ms += configuring.elapsed_ms();
 
   Network& network = ready.network;
   const bool needs_profile = arguments.profile || arguments.trace || arguments.html;

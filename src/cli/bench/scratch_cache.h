@@ -3,11 +3,12 @@
 #include <trefoil/status.h>
 
 #include <memory>
-#include <string>
+
+#include "cli/temporary.h"
 
 namespace trefoil::cli {
 
-/// The path of a new, empty folder for compiled programs. It is removed with the last copy of the pointer.
-Result<std::shared_ptr<const std::string>> make_scratch_cache();
+/// A new, empty folder for compiled programs.
+Result<std::unique_ptr<Temporary>> make_scratch_cache();
 
 }  // namespace trefoil::cli

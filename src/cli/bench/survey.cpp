@@ -144,7 +144,7 @@ class Survey {
     TREFOIL_LET(model, model_of(item.network, options.half_precision ? DataType::F32 : item.type.type));
     TREFOIL_LET(cache, make_scratch_cache());
     Target target = setup_.target;
-    target.cache_directory = *cache;
+    target.cache_directory = cache->path().string();
 
     const Backend backend = setup_.context.backend();
     double cold_ms = 0;
