@@ -87,7 +87,7 @@ Result<ReadyNetwork> configure_fastest(const Context& cpu, const Context& opencl
 
 }  // namespace
 
-NetworkOptions Target::network_options() const {
+NetworkOptions Target::network_options(const std::vector<Shape>& input_shapes) const {
   NetworkOptions options;
   options.half_precision = half_precision;
   options.input_shapes = input_shapes;

@@ -22,14 +22,13 @@ struct Target {
   bool is_automatic = false;
   int threads = 0;
   bool half_precision = false;
-  std::vector<Shape> input_shapes;
   std::vector<std::string> on_cpu;
   /// A path, or empty for none. Unset means the one in the cache folder, if it is there.
   std::optional<std::string> tuning;
   /// For compiled programs, instead of the cache folder.
   std::optional<std::string> cache_directory;
 
-  NetworkOptions network_options() const;
+  NetworkOptions network_options(const std::vector<Shape>& input_shapes = {}) const;
   /// The one that an OpenCL context reads, or empty.
   std::string tuning_file() const;
 };

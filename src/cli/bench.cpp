@@ -5,6 +5,7 @@
 #include "cli/bench/saved_report.h"
 #include "cli/bench/text.h"
 #include "cli/files.h"
+#include "cli/input_files.h"
 #include "cli/timing.h"
 #include "core/error.h"
 
@@ -37,7 +38,9 @@ Result<Report> measure(const BenchArguments& arguments, Profiles& profiles) {
   TREFOIL_LET(model, Model::load(*arguments.model, arguments.limits));
   const double load_ms = loading.elapsed_ms();
   TREFOIL_TRY(check_outputs(outputs, files_of(model, *arguments.model)));
-  return measure_model(arguments, model, load_ms, profiles);
+  TREFOIL_LET(inputs, arguments.inputs.empty() ? InputFiles() : read_inputs(arguments, model));
+  TREFOIL_TRY(check_outputs(outputs, inputs.paths));
+  return measure_model(arguments, model, inputs, load_ms, profiles);
 }
 
 }  // namespace

@@ -1,5 +1,6 @@
 #include "backend/device.h"
 #include "cli/commands.h"
+#include "cli/input_shapes.h"
 #include "cli/json.h"
 #include "cli/terminal.h"
 #include "graph/verdicts.h"
@@ -68,11 +69,12 @@ void print_verdicts_json(const Model& model, const std::vector<Verdict>& verdict
 }
 
 // Choosing between candidates would take a run, so `auto` checks all of them.
-Status configure_everywhere(const CheckArguments& arguments, const Model& model, std::vector<Json>& entries) {
+Status configure_everywhere(const CheckArguments& arguments, const Model& model, const NetworkOptions& options,
+                            std::vector<Json>& entries) {
   TREFOIL_LET(candidates, open_candidates(arguments.target));
   for (const Context& context : candidates) {
     detail::Access::device(context)->rehearse_only();
-    TREFOIL_LET(ready, configure_on(context, arguments.target, model, arguments.target.network_options()));
+    TREFOIL_LET(ready, configure_on(context, arguments.target, model, options));
     entries.push_back(Json::object({{"backend", name_of(context.backend())},
                                     {"nodes", ready.network.nodes().size()},
                                     {"arena_bytes", ready.network.arena_bytes()}}));
@@ -85,11 +87,18 @@ Status configure_everywhere(const CheckArguments& arguments, const Model& model,
 
 Status check(const CheckArguments& arguments) {
   TREFOIL_LET(model, Model::load(arguments.model, arguments.limits));
-  TREFOIL_LET(verdicts, judge_nodes(model, arguments.target.network_options()));
+  const Result<std::vector<Shape>> shapes = require_shapes(model, arguments.shapes);
+  if (!shapes.ok()) {
+    // A script needs the inputs' names to give their shapes.
+    if (arguments.json) print_verdicts_json(model, {}, {});
+    return shapes.status();
+  }
+  const NetworkOptions options = arguments.target.network_options(*shapes);
+  TREFOIL_LET(verdicts, judge_nodes(model, options));
   if (!arguments.json) print_verdicts(model, verdicts);
   std::vector<Json> ready;
   Status status = refusals(verdicts);
-  if (status.ok()) status = configure_everywhere(arguments, model, ready);
+  if (status.ok()) status = configure_everywhere(arguments, model, options, ready);
   if (arguments.json) print_verdicts_json(model, verdicts, ready);
   return status;
 }

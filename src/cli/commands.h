@@ -16,6 +16,7 @@ namespace trefoil::cli {
 /// What every subcommand takes, though `devices` opens no model.
 struct CommonArguments {
   Limits limits;
+  std::vector<ShapeOption> shapes;
   bool json = false;
 };
 
@@ -28,20 +29,23 @@ struct CheckArguments : CommonArguments {
 };
 Status check(const CheckArguments& arguments);
 
-struct RunArguments : CommonArguments {
-  std::string model;
+/// What `run` and `bench` share.
+struct ModelRunArguments : CommonArguments {
   Target target;
-  std::vector<std::string> inputs;
+  std::vector<std::string> inputs;  ///< each is PATH or NAME=PATH
   Preprocessing preprocessing;
+};
+
+struct RunArguments : ModelRunArguments {
+  std::string model;
   std::vector<std::string> taps;
   std::optional<std::string> output_dir;
   std::optional<std::string> labels;
 };
 Status run(const RunArguments& arguments);
 
-struct BenchArguments : CommonArguments {
+struct BenchArguments : ModelRunArguments {
   std::optional<std::string> model;
-  Target target;
   int warmup = 2;
   int runs = 15;
   double seconds = 60;

@@ -1,6 +1,7 @@
 #include "cli/commands.h"
 #include "cli/files.h"
 #include "cli/generated_files.h"
+#include "cli/input_shapes.h"
 #include "cli/json.h"
 #include "cli/terminal.h"
 
@@ -48,7 +49,10 @@ void print_firmware(const codegen::Firmware& firmware) {
 
 Status compile(const CompileArguments& arguments) {
   TREFOIL_LET(model, Model::load(arguments.model, arguments.limits));
-  TREFOIL_LET(firmware, codegen::compile(model, arguments.options));
+  TREFOIL_LET(shapes, require_shapes(model, arguments.shapes));
+  codegen::Options options = arguments.options;
+  options.input_shapes = std::move(shapes);
+  TREFOIL_LET(firmware, codegen::compile(model, options));
   std::vector<NamedContents> files;
   files.reserve(firmware.files.size());
   for (codegen::File& file : firmware.files) files.push_back({file.path, with_checksum(std::move(file.contents))});

@@ -7,6 +7,7 @@
 #include "cli/elements.h"
 #include "cli/files.h"
 #include "cli/image.h"
+#include "cli/input_names.h"
 #include "cli/terminal.h"
 #include "core/types.h"
 
@@ -102,59 +103,108 @@ Status read_sample(const std::string& path, const Preprocessing& preprocessing, 
   return read_array(reader, 0, preprocessing, input, elements);
 }
 
+/// An array may be one sample, with or without the batch axis, or have many along its first axis.
+Result<Shape> shape_for_array(const Shape& file, const DeclaredShape& declared) {
+  const int rank = declared.extents().rank();
+  Shape shape;
+  if (file.rank() == rank - 1) shape.push_back(1);
+  for (int axis = file.rank() == rank + 1 ? 1 : 0; axis < file.rank(); ++axis) shape.push_back(file[axis]);
+  if (file.rank() == rank && declared.starts_with_batch()) shape[0] = 1;
+  if (declared.admits(shape) && (file.rank() >= rank || declared.starts_with_batch())) return shape;
+  return declared.lacks_size() ? Result<Shape>(declared.ask_for_shape()) : declared.extents();
+}
+
 }  // namespace
 
-Result<Dataset> Dataset::open(const std::string& path, const Shape& input) {
+Status Dataset::find_samples() {
+  if (std::error_code no_matter; fs::is_directory(path_, no_matter)) {
+    TREFOIL_LET(files, list_samples(path_));
+    files_ = std::move(files);
+  } else if (is_image(path_)) {
+    files_ = {path_};
+  } else {
+    Result<npy::Reader> reader = npy::Reader::open(path_);
+    TREFOIL_TRY(within(path_, reader.status()));
+    batch_ = std::move(*reader);
+  }
+  return {};
+}
+
+Result<Shape> Dataset::shape_of_first_sample(const DeclaredShape& declared) const {
+  if (batch_) return shape_for_array(batch_->shape(), declared);
+  TREFOIL_LET(file, read_file(files_[0]));
+  if (has_image_signature(file)) return shape_for_image(file, declared, preprocessing_.resize);
+  TREFOIL_LET(reader, npy::Reader::open(files_[0]));
+  return shape_for_array(reader.shape(), declared);
+}
+
+bool Dataset::starts_with_pixels() const {
+  if (batch_) return batch_->holds(DataType::U8);
+  const Result<npy::Reader> reader = npy::Reader::open(files_[0]);
+  return reader.ok() ? reader->holds(DataType::U8) : is_image(files_[0]);
+}
+
+Result<Dataset> Dataset::open(const std::string& path, const Model& model, std::size_t input,
+                              const std::optional<Shape>& shape, const Preprocessing& preprocessing) {
+  const Model::Port& port = model.inputs()[input];
+  const DeclaredShape declared(model, input);
   Dataset dataset;
   dataset.path_ = path;
-  if (std::error_code no_matter; fs::is_directory(path, no_matter)) {
-    TREFOIL_LET(files, list_samples(path));
-    dataset.files_ = std::move(files);
-  } else if (is_image(path)) {
-    dataset.files_ = {path};
-  } else {
-    Result<npy::Reader> reader = npy::Reader::open(path);
-    TREFOIL_TRY(within(path, reader.status()));
-    const Result<std::size_t> count = count_samples(reader->shape(), input);
+  dataset.shape_ = shape.value_or(declared.extents());
+  dataset.preprocessing_ = preprocessing.for_input(model, input);
+  TREFOIL_TRY(dataset.find_samples());
+  if (!shape && declared.has_open_size()) {
+    const std::string& first = dataset.batch_ ? path : dataset.files_[0];
+    const Result<Shape> found = dataset.shape_of_first_sample(declared);
+    TREFOIL_TRY(within(first, found.status()));
+    dataset.shape_ = *found;
+    diagnose({"input '", printable(port.name), "' is ", *found, " for all samples, to fit '", first,
+              "'; --shape gives another size"});
+  }
+  if (dataset.batch_) {
+    const Result<std::size_t> count = count_samples(dataset.batch_->shape(), dataset.shape_);
     TREFOIL_TRY(within(path, count.status()));
-    dataset.batch_ = std::move(*reader);
     dataset.batch_size_ = *count;
   }
+  if (dataset.starts_with_pixels()) dataset.preprocessing_.announce_assumption(port);
   return dataset;
 }
 
-Status Dataset::read(std::size_t index, const Preprocessing& preprocessing, const TensorInfo& input,
-                     Span<std::byte> elements) {
-  if (!batch_) return within(files_[index], read_sample(files_[index], preprocessing, input, elements));
-  return within(join({path_, ", sample ", index}), read_array(*batch_, index, preprocessing, input, elements));
+Status Dataset::read(std::size_t index, const TensorInfo& input, Span<std::byte> elements) {
+  if (!batch_) return within(files_[index], read_sample(files_[index], preprocessing_, input, elements));
+  return within(join({path_, ", sample ", index}), read_array(*batch_, index, preprocessing_, input, elements));
 }
 
 Result<std::vector<Dataset>> open_datasets(const char* flag, const Data& data, const Model& model,
-                                           const std::vector<Shape>& input_shapes) {
-  const Span<const Model::Port> ports = model.inputs();
-  if (data.paths.size() != ports.size() || ports.empty()) {
-    return invalid(flag, "one is needed for each of the model's inputs; got ", data.paths.size(), " for ",
-                   ports.size());
-  }
+                                           const std::vector<ShapeOption>& shapes) {
+  if (model.inputs().empty()) return invalid(flag, "the model has no inputs");
+  TREFOIL_LET(paths, paths_by_input(flag, model, data.paths));
+  TREFOIL_LET(asked, match_shapes(model, shapes));
   std::vector<Dataset> datasets;
-  for (std::size_t i = 0; i < ports.size(); ++i) {
-    TREFOIL_LET(dataset,
-                Dataset::open(data.paths[i], i < input_shapes.size() ? input_shapes[i] : ports[i].info.shape()));
+  for (std::size_t i = 0; i < paths.size(); ++i) {
+    TREFOIL_LET(dataset, Dataset::open(paths[i], model, i, asked[i], data.preprocessing));
     if (i > 0 && dataset.size() != datasets[0].size()) {
-      return invalid("the inputs differ in their number of samples", data.paths[0], " has ", datasets[0].size(),
-                     " and ", data.paths[i], " has ", dataset.size());
+      return invalid("the inputs differ in their number of samples", paths[0], " has ", datasets[0].size(), " and ",
+                     paths[i], " has ", dataset.size());
     }
     datasets.push_back(std::move(dataset));
   }
   return datasets;
 }
 
-Samples as_samples(std::vector<Dataset>& datasets, const Preprocessing& preprocessing, std::size_t limit) {
+std::vector<Shape> shapes_of(const std::vector<Dataset>& datasets) {
+  std::vector<Shape> shapes;
+  shapes.reserve(datasets.size());
+  for (const Dataset& dataset : datasets) shapes.push_back(dataset.shape());
+  return shapes;
+}
+
+Samples as_samples(std::vector<Dataset>& datasets, std::size_t limit) {
   const std::size_t count = std::min(datasets[0].size(), limit);
-  return {count, [&datasets, preprocessing, count](std::size_t index, LambdaOutputs inputs) -> Status {
+  return {count, [&datasets, count](std::size_t index, LambdaOutputs inputs) -> Status {
             for (std::size_t i = 0; i < inputs.size(); ++i) {
               const TensorInfo& info = *inputs[i].info;
-              TREFOIL_TRY(datasets[i].read(spread(index, count, datasets[i].size()), preprocessing, info,
+              TREFOIL_TRY(datasets[i].read(spread(index, count, datasets[i].size()), info,
                                            {static_cast<std::byte*>(inputs[i].data), info.byte_size()}));
             }
             return {};

@@ -18,10 +18,33 @@ std::pair<Backend, Backend> choose_backends(const DiffArguments& arguments) {
   return {named.size() == 2 ? named[0] : arguments.other ? second : Backend::Reference, second};
 }
 
-bool take_the_same_elements(const Model& first, const Model& second) {
-  const auto is_like = [](const Model::Port& a, const Model::Port& b) { return a.info == b.info; };
+bool take_the_same_types(const Model& first, const Model& second) {
+  const auto is_like = [](const Model::Port& a, const Model::Port& b) {
+    return a.info == TensorInfo(a.info.shape(), b.info.data_type(), b.info.quantization());
+  };
   return std::equal(first.inputs().begin(), first.inputs().end(), second.inputs().begin(), second.inputs().end(),
                     is_like);
+}
+
+std::vector<Shape> declared_shapes(const Model& model) {
+  std::vector<Shape> shapes;
+  for (const Model::Port& port : model.inputs()) shapes.push_back(port.info.shape());
+  return shapes;
+}
+
+bool has_open_size(const Model& model) {
+  for (std::size_t i = 0; i < model.inputs().size(); ++i) {
+    if (DeclaredShape(model, i).has_open_size()) return true;
+  }
+  return false;
+}
+
+bool admits_all(const Model& model, const std::vector<Shape>& shapes) {
+  if (shapes.size() != model.inputs().size()) return false;
+  for (std::size_t i = 0; i < shapes.size(); ++i) {
+    if (!DeclaredShape(model, i).admits(shapes[i])) return false;
+  }
+  return true;
 }
 
 Status fill_randomly(std::size_t /*index*/, LambdaOutputs inputs) {
@@ -92,19 +115,28 @@ Status diff(const DiffArguments& arguments) {
   TREFOIL_LET(first_context, open_context(first_backend, target));
   TREFOIL_LET(second_context, open_context(second_backend, target));
 
-  const bool are_alike = take_the_same_elements(first, second);
-  Preprocessing preprocessing = arguments.data.preprocessing.for_model(first);
-  preprocessing.is_always_real |= !are_alike;
-  const bool has_data = !arguments.data.paths.empty();
-  if (!has_data && !are_alike) return invalid("the models' inputs differ, so random ones would too", "give --data");
-  TREFOIL_LET(datasets,
-              has_data ? open_datasets("--data", arguments.data, first, target.input_shapes) : std::vector<Dataset>());
-  Samples samples = has_data ? as_samples(datasets, preprocessing, arguments.data.limit) : Samples{1, fill_randomly};
+  const bool are_alike = take_the_same_types(first, second);
+  Data data = arguments.data;
+  data.preprocessing.is_always_real = !are_alike;
+  const bool has_data = !data.paths.empty();
+  // A model that leaves sizes open takes those of the other, as a float model does from its quantised form.
+  std::vector<ShapeOption> asked = arguments.shapes;
+  if (asked.empty() && !has_open_size(second) && admits_all(first, declared_shapes(second))) {
+    for (const Shape& shape : declared_shapes(second)) asked.push_back({"", shape});
+  }
+  TREFOIL_LET(datasets, has_data ? open_datasets("--data", data, first, asked) : std::vector<Dataset>());
+  TREFOIL_LET(shapes, has_data ? shapes_of(datasets) : require_shapes(first, asked));
+  const bool second_follows = !arguments.shapes.empty() || admits_all(second, shapes);
+  if (!has_data && !(are_alike && second_follows)) {
+    return invalid("the models' inputs differ, so random ones would too", "give --data");
+  }
+  TREFOIL_LET(second_shapes, second_follows ? shapes : require_shapes(second, {}));
+  Samples samples = has_data ? as_samples(datasets, data.limit) : Samples{1, fill_randomly};
 
   ProgressBar bar("comparing");
   samples.progress = [&bar](double fraction) { bar.show(fraction); };
-  TREFOIL_LET(layers, compare_layers({first_context, first, target.input_shapes},
-                                     {second_context, second, target.input_shapes, target.half_precision}, samples));
+  TREFOIL_LET(layers, compare_layers({first_context, first, shapes},
+                                     {second_context, second, second_shapes, target.half_precision}, samples));
   bar.clear();
   (arguments.json ? print_differences_json : print_differences)(layers, samples.count);
   return {};

@@ -62,11 +62,10 @@ Result<std::size_t> find_row_of_scores(Network& network, const Labels& names) {
   return invalid("no output has one score per label", names.size(), " labels for ", shapes);
 }
 
-Status classify(Network& network, std::vector<Dataset>& datasets, std::size_t sample,
-                const Preprocessing& preprocessing) {
+Status classify(Network& network, std::vector<Dataset>& datasets, std::size_t sample) {
   for (std::size_t i = 0; i < datasets.size(); ++i) {
     std::vector<std::byte> elements(network.input(i).info().byte_size());
-    TREFOIL_TRY(datasets[i].read(sample, preprocessing, network.input(i).info(), elements));
+    TREFOIL_TRY(datasets[i].read(sample, network.input(i).info(), elements));
     TREFOIL_TRY(network.input(i).write(elements.data(), elements.size()));
   }
   TREFOIL_TRY(network.reset());
@@ -141,27 +140,26 @@ Status eval(const EvalArguments& arguments) {
   const Data& data = arguments.data;
   TREFOIL_LET(model, Model::load(arguments.model, arguments.limits));
   TREFOIL_LET(labels, sort_label_files(arguments.labels));
-  TREFOIL_LET(ready, configure_for(arguments.target, model, arguments.target.network_options()));
-  TREFOIL_LET(datasets, open_datasets("--data", data, model, arguments.target.input_shapes));
+  TREFOIL_LET(datasets, open_datasets("--data", data, model, arguments.shapes));
+  TREFOIL_LET(ready, configure_for(arguments.target, model, arguments.target.network_options(shapes_of(datasets))));
   TREFOIL_LET(place, find_row_of_scores(ready.network, labels.names));
   const Tensor& scores = ready.network.output(place);
   const std::size_t classes = scores.info().element_count();
   const std::size_t size = datasets[0].size();
   TREFOIL_LET(truth, labels.classes ? Truth::from_array(*labels.classes, size, classes)
-                                    : Truth::from_folders(data.paths[0], datasets[0], classes, labels.names));
+                                    : Truth::from_folders(datasets[0].path(), datasets[0], classes, labels.names));
 
   labels.names.resize(classes);
   Outcome outcome{arguments.k, labels.names};
   outcome.confusion.resize(classes <= kMostClassesInMatrix ? classes * classes : 0);
   TREFOIL_TRY(outcome.counts.configure(classes, outcome.k, outcome.confusion));
-  const Preprocessing preprocessing = data.preprocessing.for_model(model);
   const std::size_t count = std::min(size, data.limit);
   ProgressBar bar("evaluating");
   for (std::size_t i = 0; i < count; ++i) {
     bar.show(static_cast<double>(i) / static_cast<double>(count));
     TREFOIL_LET(true_class, truth.of(spread(i, count, size)));
     if (!true_class) continue;
-    TREFOIL_TRY(classify(ready.network, datasets, spread(i, count, size), preprocessing));
+    TREFOIL_TRY(classify(ready.network, datasets, spread(i, count, size)));
     TREFOIL_TRY(count_answer(scores, *true_class, outcome.counts));
   }
   bar.clear();

@@ -9,7 +9,11 @@ namespace trefoil::cli {
 
 bool has_image_signature(std::string_view file);
 
-/// Brings the image to the size of `input`, and converts it to its channels and type.
+/// The declared shape, with the upright image's height and width where the model leaves them open.
+Result<Shape> shape_for_image(std::string_view file, const DeclaredShape& declared, Preprocessing::Resize resize);
+
+/// Turns the image upright and lays it on white, unless `input` has an alpha channel.
+/// Brings it to the size of `input`, and converts it to its channels and type.
 Status decode_image(std::string_view file, const Preprocessing& preprocessing, const TensorInfo& input,
                     Span<std::byte> elements);
 

@@ -85,8 +85,9 @@ void add_per_channel(CLI::App& command, const char* name, std::vector<float>& va
 
 void add_preprocessing(CLI::App& command, Preprocessing& preprocessing) {
   using Resize = Preprocessing::Resize;
-  add_per_channel(command, "--mean", preprocessing.mean, "Images become (pixel - mean) * scale; default 0");
-  add_per_channel(command, "--scale", preprocessing.scale, "See --mean; default 1/255");
+  add_per_channel(command, "--mean", preprocessing.mean,
+                  "Images become (pixel - mean) * scale; default the model's, or 0");
+  add_per_channel(command, "--scale", preprocessing.scale, "See --mean; default the model's, or 1/255");
   add_choice(command, "--resize", preprocessing.resize,
              {{"stretch", Resize::Stretch}, {"crop", Resize::Crop}, {"pad", Resize::Pad}},
              "How an image gets the input's proportions (default stretch)");
@@ -95,7 +96,7 @@ void add_preprocessing(CLI::App& command, Preprocessing& preprocessing) {
 }
 
 CLI::Option* add_data(CLI::App& command, const char* name, Data& data) {
-  CLI::Option* paths = add_repeatable(command, name, "DATA", data.paths,
+  CLI::Option* paths = add_repeatable(command, name, "[NAME=]DATA", data.paths,
                                       "A folder of images or .npy files, or a .npy batch; one for each input");
   command.add_option("--limit", data.limit, "Use at most so many samples, spread evenly")
       ->check(CLI::Range(1, INT32_MAX));
@@ -103,21 +104,27 @@ CLI::Option* add_data(CLI::App& command, const char* name, Data& data) {
   return paths;
 }
 
-void add_shapes(CLI::App& command, std::vector<Shape>& shapes) {
-  const auto keep = [&shapes](const std::vector<std::string>& lists) {
-    for (const std::string& list : lists) {
-      Shape& shape = shapes.emplace_back();
+void add_shapes(CLI::App& command, std::vector<ShapeOption>& shapes) {
+  const auto keep = [&shapes](const std::vector<std::string>& texts) {
+    for (const std::string& text : texts) {
+      ShapeOption& option = shapes.emplace_back();
+      std::string list = text;
+      if (const std::size_t sign = text.rfind('='); sign != std::string::npos) {
+        option.input = text.substr(0, sign);
+        list = text.substr(sign + 1);
+      }
+      if (list.empty()) continue;  // a scalar
       for (const std::string& word : CLI::detail::split(list, ',')) {
         std::int32_t extent = 0;
-        if (!CLI::detail::lexical_cast(word, extent)) throw CLI::ConversionError("--shape", list);
-        shape.push_back(extent);
+        if (!CLI::detail::lexical_cast(word, extent)) throw CLI::ConversionError("--shape", text);
+        option.shape.push_back(extent);
       }
     }
   };
   command
-      .add_option_function<std::vector<std::string>>("--shape", keep,
-                                                     "An input's shape, instead of the file's; one for each")
-      ->type_name("N[,N...]")
+      .add_option_function<std::vector<std::string>>(
+          "--shape", keep, "An input's shape, instead of the file's; by name, or one for each input in order")
+      ->type_name("[NAME=]N[,N...]")
       ->allow_extra_args(false);
 }
 
@@ -129,17 +136,18 @@ CLI::App& add_check(CLI::App& app, CheckArguments& arguments) {
   CLI::App& command = *app.add_subcommand("check", "Say whether each node of a model can run");
   add_model(command, arguments.model);
   add_backend(command, arguments.target);
-  add_shapes(command, arguments.target.input_shapes);
+  add_shapes(command, arguments.shapes);
   return command;
 }
 
 CLI::App& add_run(CLI::App& app, RunArguments& arguments) {
   CLI::App& command = *app.add_subcommand("run", "Run a model once");
   add_model(command, arguments.model);
-  command.add_option("--input", arguments.inputs, "A .npy file or an image for each of the model's inputs, in order")
-      ->type_name("FILE");
+  command.add_option("--input", arguments.inputs, "A .npy file or an image for each input, by name or in order")
+      ->type_name("[NAME=]FILE");
   add_backend(command, arguments.target);
   add_threads(command, arguments.target);
+  add_shapes(command, arguments.shapes);
   add_taps(command, arguments.taps);
   add_text(command, "--output-dir", "DIR", arguments.output_dir, "Write 0.npy, 1.npy... here: outputs, then taps");
   add_text(command, "--labels", "FILE", arguments.labels, "Print the top classes, named by this file's lines");
@@ -156,10 +164,15 @@ CLI::App& add_bench(CLI::App& app, BenchArguments& arguments) {
       ->capture_default_str()
       ->check(CLI::Range(0, kMaxRuns));
   command.add_option("--runs", arguments.runs, "Timed runs")->capture_default_str()->check(CLI::Range(1, kMaxRuns));
-  add_shapes(command, arguments.target.input_shapes);
+  add_shapes(command, arguments.shapes);
+  add_repeatable(command, "--input", "[NAME=]FILE", arguments.inputs, "As for `run`, instead of random values");
+  add_preprocessing(command, arguments.preprocessing);
+  for (const char* option : {"--mean", "--scale", "--resize", "--channels"}) {
+    command.get_option(option)->needs("--input");
+  }
   command.add_flag("--profile", arguments.profile, "Time each node");
   add_text(command, "--trace", "FILE", arguments.trace, "Write each node's times as a trace for Perfetto");
-  for (const char* option : {"--fp16", "--on-cpu", "--shape", "--profile", "--trace"}) {
+  for (const char* option : {"--fp16", "--on-cpu", "--shape", "--input", "--profile", "--trace"}) {
     command.get_option(option)->needs("MODEL");
   }
   add_text(command, "--html", "FILE", arguments.html, "Write the report as one page with charts");
@@ -195,7 +208,7 @@ CLI::App& add_tune(CLI::App& app, TuneArguments& arguments) {
       ->capture_default_str()
       ->check(CLI::PositiveNumber);
   add_half(command, arguments.target);
-  add_shapes(command, arguments.target.input_shapes);
+  add_shapes(command, arguments.shapes);
   return command;
 }
 
@@ -212,7 +225,7 @@ CLI::App& add_compile(CLI::App& app, CompileArguments& arguments) {
           "Overlap tensors and stream rows to fit the arena and state in this")
       ->type_name("BYTES")
       ->check(CLI::NonNegativeNumber);
-  add_shapes(command, options.input_shapes);
+  add_shapes(command, arguments.shapes);
   add_taps(command, options.taps);
   command.add_flag("--bf16", options.bfloat16, "Store the float parts of the model as bfloat16");
   command.add_option("--weights-section", options.weights_section, "A linker section for the weights")
@@ -251,7 +264,7 @@ CLI::App& add_quantize(CLI::App& app, QuantizeArguments& arguments) {
   add_repeatable(command, "--keep-int16", "LAYER", options.keep_int16, "By name, pattern or operator; repeatable");
   add_repeatable(command, "--keep-float", "LAYER", options.keep_float, "Likewise");
   command.add_flag("--float-io", options.float_ports, "Keep the inputs and outputs float32");
-  add_shapes(command, arguments.target.input_shapes);
+  add_shapes(command, arguments.shapes);
   add_threads(command, arguments.target);
   return command;
 }
@@ -266,7 +279,7 @@ CLI::App& add_eval(CLI::App& app, EvalArguments& arguments) {
       ->capture_default_str()
       ->check(CLI::Range(1, INT32_MAX));
   add_backend(command, arguments.target);
-  add_shapes(command, arguments.target.input_shapes);
+  add_shapes(command, arguments.shapes);
   add_threads(command, arguments.target);
   return command;
 }
@@ -291,7 +304,7 @@ CLI::App& add_diff(CLI::App& app, DiffArguments& arguments) {
       ->allow_extra_args(false)
       ->check(CLI::IsMember({"reference", "cpu", "opencl"}));
   command.add_flag("--fp16", arguments.target.half_precision, "Run the second side in half precision");
-  add_shapes(command, arguments.target.input_shapes);
+  add_shapes(command, arguments.shapes);
   add_threads(command, arguments.target);
   return command;
 }

@@ -56,25 +56,28 @@ void print_quantized(const Report& report) {
 }  // namespace
 
 Status quantize(const QuantizeArguments& arguments) {
-  QuantizeOptions options = arguments.options;
-  options.input_shapes = arguments.target.input_shapes;
-  const Data& data = arguments.data;
+  Data data = arguments.data;
+  // The result is compared with the float model on the same real values.
+  data.preprocessing.is_always_real = true;
   TREFOIL_LET(model, Model::load(arguments.model, arguments.limits));
   TREFOIL_LET(context, open_context(Backend::Cpu, arguments.target));
-  TREFOIL_LET(datasets, open_datasets("--calibration", data, model, options.input_shapes));
+  TREFOIL_LET(datasets, open_datasets("--calibration", data, model, arguments.shapes));
+  QuantizeOptions options = arguments.options;
+  options.input_shapes = shapes_of(datasets);
 
   Paths inputs = files_of(model, arguments.model);
-  inputs.insert(inputs.end(), data.paths.begin(), data.paths.end());
-  for (const Dataset& dataset : datasets) inputs.insert(inputs.end(), dataset.files().begin(), dataset.files().end());
+  for (const Dataset& dataset : datasets) {
+    inputs.push_back(dataset.path());
+    inputs.insert(inputs.end(), dataset.files().begin(), dataset.files().end());
+  }
   TREFOIL_TRY(check_writable(arguments.output, inputs));
 
   ProgressBar bar("calibrating");
-  Samples samples = as_samples(datasets, data.preprocessing, data.limit);
+  Samples samples = as_samples(datasets, data.limit);
   samples.progress = [&bar](double fraction) { bar.show(fraction); };
   TREFOIL_LET(quantized, quantize_model(context, model, samples, options));
   TREFOIL_LET(result, Model::from_memory(quantized.file.data(), quantized.file.size(), arguments.limits));
-  const Samples few =
-      as_samples(datasets, data.preprocessing.for_model(result), std::min(data.limit, kSamplesCompared));
+  const Samples few = as_samples(datasets, std::min(data.limit, kSamplesCompared));
   TREFOIL_LET(differences, compare_layers({context, model, options.input_shapes}, {context, result}, few));
   bar.clear();
   TREFOIL_TRY(write_file(arguments.output,

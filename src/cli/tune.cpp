@@ -4,6 +4,7 @@
 
 #include "cli/commands.h"
 #include "cli/files.h"
+#include "cli/input_shapes.h"
 #include "cli/json.h"
 #include "cli/terminal.h"
 #include "cli/timing.h"
@@ -14,6 +15,7 @@ Status tune(const TuneArguments& arguments) {
   const std::filesystem::path path = arguments.output.value_or(default_tuning_file());
   if (path.empty()) return invalid("there is no cache folder to keep the result in", "give --output");
   TREFOIL_LET(model, Model::load(arguments.model, arguments.limits));
+  TREFOIL_LET(shapes, require_shapes(model, arguments.shapes));
   const Paths inputs = files_of(model, arguments.model);
   TREFOIL_TRY(check_writable(path, inputs));
 
@@ -23,10 +25,10 @@ Status tune(const TuneArguments& arguments) {
   TREFOIL_LET(destination, destination_of(path));
   target.tuning = std::filesystem::exists(destination, ignored) ? destination : "";
   TREFOIL_LET(context, open_context(Backend::OpenCL, target));
-  TREFOIL_TRY(Network::validate(model, target.network_options()));
+  TREFOIL_TRY(Network::validate(model, target.network_options(shapes)));
 
   TuneProgress last;
-  TuneOptions options{arguments.seconds, target.network_options()};
+  TuneOptions options{arguments.seconds, target.network_options(shapes)};
   ProgressBar bar("tuning");
   options.progress = [&](const TuneProgress& progress) {
     last = progress;

@@ -3,8 +3,8 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from PIL import Image
-from tiny_models import identity_model
+from PIL import Image, ImageOps
+from tiny_models import identity_model, metadata
 
 SHAPE = (1, 5, 7, 3)
 PIXELS = np.random.default_rng(0).integers(0, 256, SHAPE[1:], np.uint8)
@@ -22,6 +22,7 @@ def fed(trefoil, image, shape, *options, name="x.png", dtype="uint8", quantizati
         ("uint8", (1 / 128, 127), PIXELS),
         ("int8", (1 / 128, 0), PIXELS.astype(int) - 128),
         ("float32", None, PIXELS / 255),
+        ("int32", None, PIXELS),
         ("int16", (1 / 25500, 0), PIXELS.astype(int) * 100),
     ],
 )
@@ -119,3 +120,75 @@ def test_cropping_keeps_the_middle_and_padding_adds_black(trefoil):
     np.testing.assert_array_equal(padded[0], np.pad(PIXELS, [(1, 1), (0, 0), (0, 0)]))
     halved = fed(trefoil, Image.new("RGB", (8, 4), "white"), (1, 4, 4, 3), "--resize", "pad")
     assert halved[0, :, :, 0].tolist() == [[0] * 4, [255] * 4, [255] * 4, [0] * 4]
+
+
+@pytest.mark.parametrize("name", ["x.png", "x.jpg"])
+@pytest.mark.parametrize("orientation", range(10))
+def test_exif_orientation_is_applied(trefoil, name, orientation):
+    exif = Image.Exif()
+    exif.endian = "<>"[orientation % 2]
+    exif[0x010F], exif[0x0112] = "a camera", orientation
+    PICTURE.save(name, exif=exif, quality=100, subsampling=0)
+    got = trefoil.outputs(identity_model([1, -1, -1, 3], "uint8"), "--input", name)[0]
+    np.testing.assert_allclose(got[0], ImageOps.exif_transpose(Image.open(name)), atol=2 if name == "x.jpg" else 0)
+
+
+@pytest.mark.parametrize("exif", [b"MM\0*\xff\xff\xff\xff", b"II*\0\x08\0\0\0\xff\xff\x12\x01\x03", b"?"])
+def test_damaged_exif_data_leaves_the_picture_as_it_is(trefoil, exif):
+    PICTURE.save("x.png", exif=b"Exif\0\0" + exif)
+    np.testing.assert_array_equal(trefoil.outputs(identity_model(SHAPE, "uint8"), "--input", "x.png")[0][0], PIXELS)
+
+
+@pytest.mark.parametrize("mode", ["RGBA", "LA", "P", "RGB"])
+@pytest.mark.parametrize("wanted", ["RGB", "L"])
+def test_transparency_is_composited_on_white(trefoil, mode, wanted):
+    image = PICTURE.convert(mode)
+    if "A" in mode:
+        image.putalpha(Image.fromarray(np.linspace(0, 255, 35, dtype=np.uint8).reshape(5, 7)))
+    else:
+        image.info["transparency"] = image.getpixel((0, 0))
+    got = fed(trefoil, image, (1, 5, 7, len(wanted)))
+    expected = Image.alpha_composite(Image.new("RGBA", (7, 5), "white"), image.convert("RGBA")).convert(wanted)
+    np.testing.assert_allclose(got.squeeze(), expected, atol=1.5)
+
+
+def test_an_input_with_alpha_keeps_it_and_invisible_colours_do_not_bleed(trefoil):
+    image = Image.fromarray(np.uint8([[[200, 0, 0, 255], [0, 255, 0, 0]]]))
+    np.testing.assert_allclose(fed(trefoil, image, (1, 1, 1, 4)).ravel(), [200, 0, 0, 127.5], atol=0.5)
+
+
+@pytest.mark.parametrize(
+    ("dtype", "quantization", "options", "expected"),
+    [
+        ("float32", None, [], (PIXELS - [10, 20, 30]) / 4),
+        ("float32", None, ["--scale", "1"], PIXELS),
+        ("int8", (0.25, 0), [], np.minimum(PIXELS - [10, 20, 30], 127)),
+        ("uint8", (1, 0), [], PIXELS),
+    ],
+)
+def test_metadata_gives_the_normalisation(trefoil, dtype, quantization, options, expected):
+    PICTURE.save("x.png")
+    model = identity_model(SHAPE, dtype, quantization, about=metadata([10, 20, 30], [4]))
+    assert trefoil("run", model, "--input", "x.png", *options, "--output-dir", ".").stderr == ""
+    np.testing.assert_allclose(np.load("0.npy")[0], expected, rtol=1e-6)
+
+
+def test_a_quantised_model_inherits_the_normalisation(trefoil):
+    PICTURE.save("x.png")
+    model = identity_model(SHAPE, about=metadata([127.5], [127.5]))
+    trefoil("quantize", model, "--calibration", "x.png", "-o", "q.tflite", "--float-io")
+    np.testing.assert_allclose(trefoil.outputs("q.tflite", "--input", "x.png")[0][0], PIXELS / 127.5 - 1, atol=2 / 255)
+
+
+@pytest.mark.parametrize("about", [None, metadata([1], [2])[:30]], ids=["none", "damaged"])
+@pytest.mark.parametrize("command", ["run --input", "diff --data", "quantize -o q.tflite --calibration"])
+def test_an_assumed_normalisation_is_stated_once(trefoil, command, about):
+    PICTURE.save("x.png")
+    arguments = [*command.split(), "x.png", "--threads", "1", identity_model(SHAPE, about=about)]
+    assert trefoil(*arguments).stderr.count("assumed that input 'in' takes pixel / 255") == 1
+    assert trefoil(*arguments, "--scale", "1").stderr == ""
+
+
+def test_unusable_metadata_is_refused(trefoil):
+    PICTURE.save("x.png")
+    assert "deviation is 0" in trefoil.refusal(identity_model(SHAPE, about=metadata([1], [0])), "--input", "x.png")

@@ -45,9 +45,9 @@ def test_floats_in_any_order_and_width(trefoil, stored, order):
 
 
 @pytest.mark.parametrize("shape", [(1, 1, 1), (5, 1, 7), (0, 3, 4)])
-def test_the_file_sets_the_shape(trefoil, shape):
+def test_the_file_sets_open_axes(trefoil, shape):
     array = np.ones(shape, np.float32)
-    assert_same(passed_through(trefoil, saved(array)), array)
+    assert_same(passed_through(trefoil, saved(array), [-1, -1, -1]), array)
 
 
 def test_headers_from_other_writers(trefoil):

@@ -43,9 +43,9 @@ def inputs(trefoil):
 # Each command writes out/0.npy, which the test makes another name for one of its inputs.
 WRITERS = {
     "run m.onnx --input x.npy --labels labels --output-dir out": "m.onnx weights x.npy labels",
-    "bench m.onnx --trace out/0.npy": "m.onnx weights",
+    "bench m.onnx --input x=x.npy --trace out/0.npy": "m.onnx weights x.npy",
     "bench m.onnx --html out/0.npy --backend opencl --tuning tuning": "m.onnx tuning",
-    "quantize m.onnx --calibration x.npy -o out/0.npy": "m.onnx weights x.npy",
+    "quantize m.onnx --calibration x=x.npy -o out/0.npy": "m.onnx weights x.npy",
     "quantize m.onnx --calibration data --limit 1 -o out/0.npy": "data/b.npy",
     "tune m.onnx -o out/0.npy": "m.onnx weights",
 }

@@ -29,7 +29,7 @@ def test_an_unknown_tap_is_named(trefoil):
 def test_the_number_of_inputs_must_match(trefoil, count):
     message = trefoil.refusal(INT8_MODEL, *["--input", SNEAKER] * count)
     assert f"got {count} for 1" in message
-    assert "[1, 28, 28, 1]" in message
+    assert "[?, 28, 28, 1]" in message
 
 
 @pytest.mark.parametrize(
@@ -46,15 +46,15 @@ def test_an_unusable_input_is_named(trefoil, path, cause):
 def test_a_wrong_shape_is_set_beside_the_declared_one(trefoil, shape):
     np.save("x.npy", np.zeros(shape, np.float32))
     message = trefoil.refusal(FLOAT_MODEL, "--input", "x.npy")
-    assert f"{list(shape)} and the model declares [1, 28, 28, 1]" in message
+    assert f"{list(shape)} and the model declares [?, 28, 28, 1]" in message
 
 
 def test_shapes_are_not_blamed_for_other_refusals(trefoil):
     np.save("x.npy", np.zeros((2, 3), np.float32))
-    assert "declares" not in trefoil.refusal(identity_model([1, 3], custom={0: "Mystery"}), "--input", "x.npy")
-    assert "declares" not in trefoil.refusal(identity_model([1, 3]), "--input", "x.npy", "--tap", "nowhere")
+    assert "declares" not in trefoil.refusal(identity_model([-1, 3], custom={0: "Mystery"}), "--input", "x.npy")
+    assert "declares" not in trefoil.refusal(identity_model([-1, 3]), "--input", "x.npy", "--tap", "nowhere")
     trefoil.hide_opencl()
-    assert "declares" not in trefoil.refusal(identity_model([1, 3]), "--input", "x.npy", "--backend", "opencl")
+    assert "declares" not in trefoil.refusal(identity_model([-1, 3]), "--input", "x.npy", "--backend", "opencl")
 
 
 def test_the_output_folder_is_created_with_its_parents(trefoil):

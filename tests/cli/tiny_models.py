@@ -31,7 +31,10 @@ class Writer(flatbuffers.Builder):
         return self.CreateNumpyVector(np.array(values, dtype))
 
     def tensor(self, name, shape, dtype, quantization=None, buffer=0):
-        fields = {0: self.numbers(shape), 3: self.CreateString(name)}
+        """An extent of -1 is left open."""
+        fields = {0: self.numbers([abs(extent) for extent in shape]), 3: self.CreateString(name)}
+        if -1 in shape:
+            fields[7] = self.numbers(shape)
         if quantization:
             scale, zero_point = quantization
             fields[4] = self.table({2: self.numbers([scale], np.float32), 3: self.numbers([zero_point], np.int64)})
@@ -42,10 +45,20 @@ class Writer(flatbuffers.Builder):
         return self.table({1: self.CreateString(custom_name)} if custom_name else {}, {3: code}, {0: code})
 
 
-def identity_model(shape, dtype="float32", quantization=None, names=("in", "out"), custom=None):
+def metadata(mean, deviation):
+    """TFLite's metadata for one input, with only its NormalizationOptions."""
+    writer = Writer()
+    options = writer.table({0: writer.numbers(mean, np.float32), 1: writer.numbers(deviation, np.float32)})
+    tensor = writer.table({4: writer.tables([writer.table({1: options}, small_numbers={0: 1})])})
+    writer.Finish(writer.table({3: writer.tables([writer.table({2: writer.tables([tensor])})])}), b"M001")
+    return bytes(writer.Output())
+
+
+def identity_model(shape, dtype="float32", quantization=None, names=("in", "out"), custom=None, about=None):
     """A chain of tensors with these names, joined by transpositions that move nothing.
 
     `custom` maps a node's position to the name of an operator that nobody implements, to take its place.
+    `about` is the model's metadata.
     """
     writer = Writer()
     nodes = range(len(names) - 1)
@@ -61,9 +74,15 @@ def identity_model(shape, dtype="float32", quantization=None, names=("in", "out"
         }
     )
     order = writer.CreateByteVector(np.arange(len(shape), dtype=np.int32).tobytes())
-    buffers = writer.tables([writer.table({}), writer.table({0: order})])
+    buffers = [writer.table({}), writer.table({0: order})]
+    fields = {}
+    if about:
+        buffers.append(writer.table({0: writer.CreateByteVector(about)}))
+        fields[6] = writer.tables([writer.table({0: writer.CreateString("TFLITE_METADATA")}, {1: 2})])
     codes = writer.tables([writer.operator_code((custom or {}).get(i)) for i in nodes])
-    writer.Finish(writer.table({1: codes, 2: writer.tables([graph]), 4: buffers}, {0: 3}), b"TFL3")
+    writer.Finish(
+        writer.table(fields | {1: codes, 2: writer.tables([graph]), 4: writer.tables(buffers)}, {0: 3}), b"TFL3"
+    )
 
     path = Path("model.tflite")
     path.write_bytes(writer.Output())

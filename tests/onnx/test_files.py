@@ -51,6 +51,7 @@ def test_an_input_that_gives_a_shape_is_bound(trefoil):
     g = Graph()
     g.check(trefoil, g.Reshape(g.input(g.floats(2, 6)), g.Abs(g.input(np.int64([3, -4])))))
     assert "constant_inputs" in trefoil("check", MODEL, status=1).stderr
+    assert trefoil.report("bench", MODEL, *g.input_arguments(), "--profile")["nodes"]
 
 
 def test_weights_may_be_listed_as_inputs_and_stored_as_lists(trefoil):

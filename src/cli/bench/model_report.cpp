@@ -69,10 +69,21 @@ Result<std::vector<Record>> measure_roof(const Context& context, const StandardT
                              {{{"name", "bandwidth"}, {"type", "f32"}, backend, {"gb_per_s", bandwidth.rate}}}};
 }
 
-Result<Record> measure_on(const Setup& setup, const Model& model, const BenchArguments& arguments) {
+/// A model, and how it is configured and fed on any backend.
+struct Workload {
+  const Model& model;
+  const NetworkOptions& options;
+  const InputFiles& inputs;
+
+  Status feed(Network& network) const {
+    return inputs.arrays.empty() ? randomize_inputs(network) : write_inputs(inputs, network);
+  }
+};
+
+Result<Record> measure_on(const Setup& setup, const Workload& workload, const BenchArguments& arguments) {
   Network network;
-  TREFOIL_TRY(network.configure(setup.context, model, arguments.target.network_options()));
-  TREFOIL_TRY(randomize_inputs(network));
+  TREFOIL_TRY(network.configure(setup.context, workload.model, workload.options));
+  TREFOIL_TRY(workload.feed(network));
   const Sampling sampling{arguments.warmup, arguments.runs, kExtraMs};
   TREFOIL_LET(samples, sample(setup.context, sampling, [&] { return network.run(); }));
   Record row = setup.describe();
@@ -81,12 +92,12 @@ Result<Record> measure_on(const Setup& setup, const Model& model, const BenchArg
 }
 
 /// One run of a large model can take the reference minutes, so it is timed only when it is named.
-Result<std::vector<Record>> measure_backends(const Model& model, const BenchArguments& arguments) {
+Result<std::vector<Record>> measure_backends(const Workload& workload, const BenchArguments& arguments) {
   TREFOIL_LET(setups, open_setups(arguments.target));
   std::vector<Record> rows;
   for (const Setup& setup : setups) {
     if (setup.context.backend() == Backend::Reference && !arguments.target.backend) continue;
-    const Result<Record> row = measure_on(setup, model, arguments);
+    const Result<Record> row = measure_on(setup, workload, arguments);
     if (row.ok()) {
       rows.push_back(*row);
     } else {
@@ -98,10 +109,18 @@ Result<std::vector<Record>> measure_backends(const Model& model, const BenchArgu
 
 }  // namespace
 
-Result<Report> measure_model(const BenchArguments& arguments, const Model& model, double load_ms, Profiles& profiles) {
-  const NetworkOptions options = arguments.target.network_options();
+Result<Report> measure_model(const BenchArguments& arguments, const Model& model, const InputFiles& inputs,
+                             double load_ms, Profiles& profiles) {
+  NetworkOptions options = arguments.target.network_options();
+  if (inputs.arrays.empty()) {
+    TREFOIL_LET(shapes, require_shapes(model, arguments.shapes));
+    options.input_shapes = std::move(shapes);
+  } else {
+    fit_options(model, inputs, options);
+  }
+  const Workload workload{model, options, inputs};
   const Stopwatch configuring;
-  TREFOIL_LET(ready, configure_for(arguments.target, model, options));
+  TREFOIL_LET(ready, configure_for_inputs(arguments.target, model, options, inputs));
   load_ms += configuring.elapsed_ms();
 
   Network& network = ready.network;
@@ -112,7 +131,7 @@ Result<Report> measure_model(const BenchArguments& arguments, const Model& model
     profiles.push_back(std::move(profile));
     return {};
   };
-  TREFOIL_TRY(randomize_inputs(network));
+  TREFOIL_TRY(workload.feed(network));
   TREFOIL_LET(times, time_runs(ready.context, arguments.warmup, arguments.runs, run_once));
 
   Record summary{{{"model", arguments.model->substr(arguments.model->rfind('/') + 1)},
@@ -136,7 +155,7 @@ Result<Report> measure_model(const BenchArguments& arguments, const Model& model
   if (!arguments.html) return report;
 
   TREFOIL_LET(peaks, measure_roof(ready.context, main_type(anatomy)));
-  TREFOIL_LET(backends, measure_backends(model, arguments));
+  TREFOIL_LET(backends, measure_backends(workload, arguments));
   report.lists.push_back({"peaks", peaks});
   report.lists.push_back({"backends", backends});
   return report;
