@@ -55,7 +55,8 @@ class Trefoil:
     def outputs(self, *arguments):
         """The arrays that `trefoil run` writes."""
         self("run", *arguments, "--output-dir", "out")
-        return [np.load(path) for path in sorted((self.folder / "out").iterdir())]
+        paths = sorted((self.folder / "out").iterdir(), key=lambda path: (len(path.name), path.name))
+        return [np.load(path) for path in paths]
 
     def refusal(self, *arguments):
         """The message of a `trefoil run` that fails and leaves nothing behind."""

@@ -7,6 +7,7 @@
 
 #include "backend/host_device.h"
 #include "core/types.h"
+#include "formats/onnx_doubles.h"
 #include "formats/onnx_fusions.h"
 #include "formats/onnx_operators.h"
 
@@ -51,6 +52,8 @@ class Importer {
   }
 
   Result<ImportedGraph> import(const std::vector<TensorInfo>& inputs) && {
+    note_read_names(file_.graph);
+    workspace_.read_names.insert(options_.taps.begin(), options_.taps.end());
     open_scope(file_.graph);
     for (std::size_t i = 0; i < inputs.size(); ++i) TREFOIL_TRY(add_input(source_.inputs[i], inputs[i]));
     TREFOIL_TRY(graph_.budget.status());
@@ -82,10 +85,20 @@ class Importer {
     Status problem;
   };
 
+  void note_read_names(const FileGraph& file_graph) {
+    for (const FilePort& port : file_graph.outputs) workspace_.read_names.insert(port.name);
+    for (const FileNode& node : file_graph.nodes) {
+      workspace_.read_names.insert(node.inputs.begin(), node.inputs.end());
+      for (const Attribute& attribute : node.attributes) {
+        if (attribute.graph != nullptr) note_read_names(*attribute.graph);
+      }
+    }
+  }
+
   void open_scope(const FileGraph& file_graph) {
     scopes_.emplace_back();
     for (const FileTensor& tensor : file_graph.initializers) {
-      const ValueId id = tensor.problem.ok() ? graph_.add_value(tensor.value) : kNoValue;
+      const ValueId id = tensor.problem.ok() ? workspace_.add_tensor(tensor) : kNoValue;
       scopes_.back()[tensor.value.name] = {{id, natural_order(tensor.value.info.shape().rank())}, tensor.problem};
     }
   }
@@ -168,8 +181,31 @@ class Importer {
     const std::size_t first_new_value = graph_.values.size();
     NodeImport n(workspace_, node, inputs);
     TREFOIL_TRY(row != nullptr ? import_operator(*row, n, results) : import_branch(n, results));
+    if (row != nullptr) TREFOIL_TRY(move_doubles(*row, node, inputs, results));
     inherit_dependence_on_shapes(inputs, first_new_value, results);
     return {};
+  }
+
+  // Imports an operator that moves doubles once more, for their bits.
+  Status move_doubles(const OperatorImport& row, const FileNode& node, std::vector<Operand> inputs,
+                      const std::vector<Operand>& results) {
+    const auto has_bits = [&](const Operand& x) { return workspace_.doubles.count(x.id) > 0; };
+    // An early Pad has its value as an attribute, which cannot be given as bits.
+    if (std::none_of(inputs.begin(), inputs.end(), has_bits) || !only_moves_elements(node.op) ||
+        node.attribute("value") != nullptr) {
+      return {};
+    }
+    NodeImport widening(workspace_, node, {});
+    for (Operand& x : inputs) {
+      if (widening.type(x.id) == DataType::F32) x.id = double_bits(widening, x.id);
+    }
+    TREFOIL_TRY(widening.status());
+    NodeImport n(workspace_, node, inputs);
+    row.import(n);
+    for (std::size_t i = 0; i < results.size() && n.ok(); ++i) {
+      workspace_.doubles.emplace(results[i].id, n.arrange(n.outputs()[i], results[i].order));
+    }
+    return n.status();
   }
 
   // Folding sees an operator's tensors, but not the inputs that became its parameters or chose its branch.
@@ -187,10 +223,12 @@ class Importer {
 
   static Status import_operator(const OperatorImport& row, NodeImport& n, std::vector<Operand>& results) {
     row.import(n);
-    TREFOIL_TRY(n.status());
+    TREFOIL_TRY(n.check_attributes());
     results = n.outputs();
     for (std::size_t i = 0; i < results.size(); ++i) {
-      if (n.wants_output(i) && results[i].id == kNoValue) return unsupported("unsupported output", "number ", i);
+      // BatchNormalization's further outputs ask for training, and so matter even if nothing reads them.
+      const bool is_needed = row.name == "BatchNormalization" ? n.wants_output(i) : n.is_output_read(i);
+      if (is_needed && results[i].id == kNoValue) return unsupported("unsupported output", "number ", i);
     }
     return {};
   }
@@ -260,7 +298,14 @@ class Source final : public ModelSource {
       input_hints.push_back(hints_for(port, file_.pixel_range));
       if (!port.has_shape) return unsupported("an input must declare its rank", "'", port.name, "' does not");
     }
-    for (const FilePort& port : file_.graph.outputs) TREFOIL_TRY(declare("output", port, outputs));
+    for (const FilePort& port : file_.graph.outputs) {
+      // Tools that expose an inner tensor often add only its name. Its type then follows from the graph.
+      if (!port.has_type || (port.is_tensor && port.type == 0)) {
+        outputs.push_back({port.name, TensorInfo()});
+      } else {
+        TREFOIL_TRY(declare("output", port, outputs));
+      }
+    }
     return outputs.empty() ? damaged("it has no outputs") : Status{};
   }
 

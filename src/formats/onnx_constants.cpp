@@ -5,6 +5,7 @@
 
 #include "backend/host_device.h"
 #include "core/types.h"
+#include "formats/onnx_doubles.h"
 #include "formats/onnx_operators.h"
 #include "recipes/recipes.h"
 
@@ -42,9 +43,13 @@ void constant(NodeImport& n) {
 
 void constant_of_shape(NodeImport& n) {
   const Attribute* value = n.attribute("value");
-  const ValueId element = value != nullptr && value->tensor != nullptr ? n.reshape(n.add_constant(*value->tensor), {})
+  const ValueId element = value != nullptr && value->tensor != nullptr ? n.add_constant(*value->tensor)
                                                                        : n.constant({Shape{}, DataType::F32}, {0});
-  n.set_output(n.broadcast(element, to_dims(n.known_integers(0, "the shape"))));
+  const Shape shape = to_dims(n.known_integers(0, "the shape"));
+  const auto repeated = [&](ValueId id) { return n.broadcast(n.reshape(id, {}), shape); };
+  const ValueId result = repeated(element);
+  if (is_double(n, element) && n.ok()) n.doubles()[result] = repeated(double_bits(n, element));
+  n.set_output(result);
 }
 
 void set_measured_output(NodeImport& n, const Shape& shape, const std::vector<std::int64_t>& numbers) {
@@ -63,13 +68,45 @@ void shape_of(NodeImport& n) {
 
 void size_of(NodeImport& n) { set_measured_output(n, {}, {product(n.shape(n.operand(0).id))}); }
 
+// Unsigned arithmetic holds the distance between any two integers.
+ValueId integer_range(NodeImport& n, DataType type) {
+  const std::int64_t start = n.known_bits(0, "the start");
+  const std::int64_t limit = n.known_bits(1, "the limit");
+  const std::int64_t step = n.known_bits(2, "the step");
+  if (!n.require(step != 0, "a step cannot be 0")) return kNoValue;
+  const auto first = static_cast<std::uint64_t>(start);
+  const auto end = static_cast<std::uint64_t>(limit);
+  const auto stride = static_cast<std::uint64_t>(step);
+  const std::uint64_t count = step > 0 ? (start < limit ? (end - first - 1) / stride + 1 : 0)
+                                       : (start > limit ? (first - end - 1) / (0 - stride) + 1 : 0);
+  if (!n.check_table("a sequence", static_cast<double>(count)) || !n.spend(count * sizeof first)) return kNoValue;
+  std::vector<std::int64_t> numbers(static_cast<std::size_t>(count));
+  for (std::size_t i = 0; i < numbers.size(); ++i) numbers[i] = static_cast<std::int64_t>(first + i * stride);
+  return n.convert(exact_integers(n, {static_cast<std::int32_t>(count)}, numbers), type);
+}
+
+double known_real(NodeImport& n, std::size_t index, const char* meaning) {
+  double number = n.known_value(index, meaning);
+  if (!is_double(n, n.operand(index).id)) return number;
+  const std::int64_t bits = n.known_bits(index, meaning);
+  std::memcpy(&number, &bits, sizeof number);
+  return number;
+}
+
 void range(NodeImport& n) {
-  const double start = n.known_value(0, "the start");
-  const double limit = n.known_value(1, "the limit");
-  const double step = n.known_value(2, "the step");
+  const DataType type = n.type(n.operand(0).id);
+  if (!is_float(type)) return n.set_output(integer_range(n, type));
+  const double start = known_real(n, 0, "the start");
+  const double limit = known_real(n, 1, "the limit");
+  const double step = known_real(n, 2, "the step");
   if (!n.require(step != 0, "a step cannot be 0")) return;
-  n.set_output(
-      recipes::sequence(n, n.type(n.operand(0).id), std::max(std::ceil((limit - start) / step), 0.0), start, step));
+  const bool has_doubles = is_double(n, n.operand(0).id) || is_double(n, n.operand(2).id);
+  // ONNX Runtime subtracts in the operands' type, which decides whether a number at the very limit is included.
+  const double distance = has_doubles ? limit - start : static_cast<float>(limit - start);
+  const double count = std::max(std::ceil(distance / step), 0.0);
+  if (!has_doubles) return n.set_output(recipes::sequence(n, type, count, start, step));
+  const Operand steps = n.plain(to_double(n, recipes::sequence(n, DataType::S32, count)));
+  n.set_output(n.combine(Formula::Add, {n.combine(Formula::Multiply, {steps, n.operand(2)}), n.operand(0)}));
 }
 
 // For each element of the last two axes, its column less its row.

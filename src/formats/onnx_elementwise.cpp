@@ -1,7 +1,9 @@
 // Operators that treat each element alike, and so work in whatever order the axes are stored.
+#include <algorithm>
 #include <cmath>
 
 #include "core/types.h"
+#include "formats/onnx_doubles.h"
 #include "formats/onnx_operators.h"
 
 namespace trefoil::onnx {
@@ -30,16 +32,20 @@ Operand fold_inputs(NodeImport& n, Formula formula) {
   return result;
 }
 
+// Unlike Builder::apply, it keeps doubles exact. One of the operands is a scalar.
+ValueId combined(NodeImport& n, Formula formula, ValueId a, ValueId b) {
+  return n.combine(formula, {n.plain(a), n.plain(b)}).id;
+}
 ValueId with(NodeImport& n, Formula formula, ValueId x, double number) {
-  return n.apply(formula, {x, n.scalar(number, x)});
+  return combined(n, formula, x, n.scalar(number, x));
 }
 ValueId scaled(NodeImport& n, ValueId x, double factor) {
   return factor == 1 ? x : with(n, Formula::Multiply, x, factor);
 }
-ValueId exceeds(NodeImport& n, ValueId x, double number) { return n.apply(Formula::Less, {n.scalar(number, x), x}); }
+ValueId exceeds(NodeImport& n, ValueId x, double number) { return combined(n, Formula::Less, n.scalar(number, x), x); }
 
 ValueId negative(NodeImport& n, ValueId x) { return scaled(n, x, -1); }
-ValueId reciprocal(NodeImport& n, ValueId x) { return n.over(n.scalar(1, x), x); }
+ValueId reciprocal(NodeImport& n, ValueId x) { return combined(n, Formula::Divide, n.scalar(1, x), x); }
 ValueId logical_not(NodeImport& n, ValueId x) { return with(n, Formula::Xor, x, 1); }
 ValueId bitwise_not(NodeImport& n, ValueId x) { return with(n, Formula::Xor, x, n.type(x) == DataType::U8 ? 255 : -1); }
 ValueId is_nan(NodeImport& n, ValueId x) { return n.apply(Formula::NotEqual, {x, x}); }
@@ -55,7 +61,7 @@ ValueId swish(NodeImport& n, ValueId x) {
 }
 
 ValueId relu(NodeImport& n, ValueId x) {
-  return is_float(n.type(x)) ? n.add(Activation::relu(), {x}) : with(n, Formula::Maximum, x, 0);
+  return is_float(n.type(x)) && !is_double(n, x) ? n.add(Activation::relu(), {x}) : with(n, Formula::Maximum, x, 0);
 }
 
 ValueId is_infinite(NodeImport& n, ValueId x) {
@@ -92,44 +98,74 @@ ValueId thresholded_relu(NodeImport& n, ValueId x) {
 }
 
 ValueId shrink(NodeImport& n, ValueId x) {
-  const ValueId is_kept = exceeds(n, n.apply(Formula::Abs, {x}), n.real("lambd", 0.5F));
-  const ValueId moved = n.minus(x, scaled(n, n.apply(Formula::Sign, {x}), n.real("bias", 0)));
-  return n.apply(Formula::Select, {is_kept, moved, n.scalar(0, x)});
+  const float threshold = n.real("lambd", 0.5F);
+  const ValueId bias = n.constant({Shape{}, DataType::F32}, {n.real("bias", 0)});
+  // The attributes need not be whole, so integers are shrunk as doubles.
+  const DataType type = n.type(x);
+  const ValueId real = is_float(type) ? x : to_double(n, x);
+  const auto moved_where = [&](ValueId condition, Formula formula, ValueId otherwise) {
+    const ValueId moved = combined(n, formula, real, n.convert(bias, n.type(real)));
+    return n.combine(Formula::Select, {n.plain(condition), n.plain(moved), n.plain(otherwise)}).id;
+  };
+  const ValueId upper = moved_where(exceeds(n, real, threshold), Formula::Subtract, n.scalar(0, real));
+  const ValueId result = moved_where(with(n, Formula::Less, real, -threshold), Formula::Add, upper);
+  return is_float(type) ? result : from_double(n, result, type);
 }
 
 ValueId clip(NodeImport& n, ValueId x) {
   const auto is_known = [&](std::size_t i) { return !n.has_input(i) || n.is_constant(n.operand(i).id); };
-  if (is_float(n.type(x)) && is_known(1) && is_known(2)) {
+  const bool has_exact_limits = is_double(n, x) && n.input_count() > 1;
+  if (is_float(n.type(x)) && !has_exact_limits && is_known(1) && is_known(2)) {
     const float lower = n.has_input(1) ? static_cast<float>(n.known_value(1, "min")) : n.real("min", -kInfinity);
     const float upper = n.has_input(2) ? static_cast<float>(n.known_value(2, "max")) : n.real("max", kInfinity);
     return n.add(Activation::clamp(std::min(lower, upper), upper), {x});
   }
-  if (n.has_input(1)) x = n.apply(Formula::Maximum, {x, n.reshape(n.input(1), {})});
-  return n.has_input(2) ? n.apply(Formula::Minimum, {x, n.reshape(n.input(2), {})}) : x;
+  if (n.has_input(1)) x = combined(n, Formula::Maximum, x, n.reshape(n.input(1), {}));
+  return n.has_input(2) ? combined(n, Formula::Minimum, x, n.reshape(n.input(2), {})) : x;
+}
+
+ValueId cast_to(NodeImport& n, ValueId x, DataType type, bool wants_doubles) {
+  if (wants_doubles) return to_double(n, x);
+  return is_double(n, x) ? from_double(n, x, type) : n.convert(x, type);
 }
 
 ValueId cast(NodeImport& n, ValueId x) {
   const Result<DataType> type = data_type(n.integer("to", 0));
-  if (!n.check(type.status())) return kNoValue;
-  return n.convert(x, *type);
+  return n.check(type.status()) ? cast_to(n, x, *type, n.integer("to", 0) == kDoubleCode) : kNoValue;
 }
-ValueId cast_like(NodeImport& n, ValueId x) { return n.convert(x, n.type(n.operand(1).id)); }
+ValueId cast_like(NodeImport& n, ValueId x) {
+  const ValueId like = n.operand(1).id;
+  return cast_to(n, x, n.type(like), is_double(n, like));
+}
+
+bool is_known_to_be_whole(NodeImport& n, ValueId x) {
+  if (!is_float(n.type(x))) return true;
+  if (!n.is_constant(x)) return false;
+  const std::vector<double> numbers = n.values(x, "the exponent");
+  return std::all_of(numbers.begin(), numbers.end(),
+                     [](double e) { return e == std::trunc(e) && std::abs(e) < 0x1p31; });
+}
 
 void power(NodeImport& n) {
   const Operand base = n.operand(0);
   const Operand exponent = n.operand(1);
   const DataType type = n.type(base.id);
+  const auto raised = [&](ValueId a, ValueId b) {
+    return n.combine(Formula::Power, {{a, base.order}, {b, exponent.order}});
+  };
+  if (is_double(n, base.id)) return n.set_output(raised(base.id, exponent.id));
   const bool is_one_number = n.is_constant(exponent.id) && n.rank(exponent.id) == 0;
   if (is_one_number && n.known_value(1, "the exponent") == 2) {
     return n.set_output({n.times(base.id, base.id), base.order});
   }
-  const DataType common =
-      n.type(exponent.id) == type || (!is_float(type) && !is_float(n.type(exponent.id))) ? type : DataType::F32;
-  const Operand result = n.combine(
-      Formula::Power, {{n.convert(base.id, common), base.order}, {n.convert(exponent.id, common), exponent.order}});
-  // A float power may fall just short of the whole number that it should be.
-  const ValueId exact = common != type && !is_float(type) ? scaled(n, result.id, 1 + 0x1p-21) : result.id;
-  n.set_output({n.convert(exact, type), result.order});
+  // A float's 24 bits are too few for an integer's power.
+  if (is_double(n, exponent.id) || (!is_float(type) && !is_known_to_be_whole(n, exponent.id))) {
+    const Operand result = raised(to_double(n, base.id), exponent.id);
+    return n.set_output({from_double(n, result.id, type), result.order});
+  }
+  const DataType common = n.type(exponent.id) == type ? type : is_float(type) ? DataType::F32 : DataType::S64;
+  const Operand result = raised(n.convert(base.id, common), n.convert(exponent.id, common));
+  n.set_output({n.convert(result.id, type), result.order});
 }
 
 void mean(NodeImport& n) {
@@ -139,7 +175,10 @@ void mean(NodeImport& n) {
 
 void parametric_relu(NodeImport& n) {
   const std::vector<Operand> both = n.aligned({n.operand(0), n.operand(1)});
-  n.set_output({n.add(op::PRelu{}, {both[0].id, both[1].id}), both[0].order});
+  const ValueId x = both[0].id;
+  n.set_output({is_float(n.type(x)) ? n.add(op::PRelu{}, {x, both[1].id})
+                                    : n.plus(relu(n, x), n.times(with(n, Formula::Minimum, x, 0), both[1].id)),
+                both[0].order});
 }
 
 void gelu(NodeImport& n) {

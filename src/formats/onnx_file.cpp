@@ -34,6 +34,7 @@ FilePort read_port(Message message) {
   port.name = text_field(message, kName);
   if (!message.find(bytes(kType))) return port;
   Message type = message.message();
+  port.has_type = Message(type).next();
   port.is_tensor = type.find(bytes(kTensorType));
   if (!port.is_tensor) return port;
   Message tensor = type.message();
@@ -87,7 +88,7 @@ class Reader {
 
   Result<FileTensor> read_tensor(Message message) {
     enum : std::uint32_t { kExtents = 1, kType = 2, kFloats = 4, kInt32s = 5, kInt64s = 7, kName = 8, kRaw = 9 };
-    enum : std::uint32_t { kExternal = 13, kLocation = 14, kKey = 1, kValue = 2 };
+    enum : std::uint32_t { kDoubles = 10, kExternal = 13, kLocation = 14, kKey = 1, kValue = 2 };
     TREFOIL_TRY(budget_.spend(sizeof(FileTensor)));
     StoredTensor stored;
     while (message.next()) {
@@ -106,6 +107,7 @@ class Reader {
       }
       message.collect(kExtents, stored.extents);
       message.collect(kFloats, stored.floats);
+      message.collect_bits(kDoubles, stored.integers);
       for (const std::uint32_t list : {kInt32s, kInt64s}) message.collect(list, stored.integers);
     }
     return load_tensor(stored, memory_, open_beside_);

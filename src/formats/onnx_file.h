@@ -29,6 +29,7 @@ struct FileNode {
 
 struct FilePort {
   std::string name;
+  bool has_type = false;
   bool is_tensor = false;
   std::int64_t type = 0;
   bool has_shape = false;

@@ -3,6 +3,7 @@
 #include <tuple>
 
 #include "core/types.h"
+#include "formats/onnx_doubles.h"
 #include "formats/onnx_node.h"
 #include "ops/checks.h"
 
@@ -168,6 +169,9 @@ std::vector<Operand> NodeImport::aligned(std::vector<Operand> operands) {
 }
 
 Operand NodeImport::combine(Formula formula, const std::vector<Operand>& operands) {
+  for (const Operand& x : operands) {
+    if (is_double(*this, x.id)) return combine_doubles(*this, formula, operands);
+  }
   const std::vector<Operand> alike = aligned(operands);
   std::vector<ValueId> ids;
   ids.reserve(alike.size());

@@ -1,5 +1,6 @@
 // Operators that move elements by rules that are known in advance.
 #include <algorithm>
+#include <cmath>
 #include <numeric>
 
 #include "core/fixed_point.h"
@@ -79,6 +80,7 @@ void split(NodeImport& n) {
   const std::int32_t extent = n.shape(x.id)[axis];
   const auto count = static_cast<std::int32_t>(n.output_count());
   Integers sizes = n.list_or_input("split", 1);
+  n.require(n.integer("num_outputs", count) == count, "num_outputs must be the number of outputs");
   if (sizes.empty()) {
     for (std::int32_t i = 0, left = extent; i < count; ++i, left -= sizes.back()) {
       sizes.push_back(std::min(left, divide_up(extent, count)));
@@ -134,13 +136,27 @@ std::optional<recipes::Border> border_of(NodeImport& n) {
   return std::nullopt;
 }
 
+// For a value that op::Pad's double cannot hold, or that is known only at run time.
+ValueId padded_with(NodeImport& n, ValueId x, const op::Pad& amounts, ValueId value) {
+  for (int axis = n.rank(x) - 1; axis >= 0; --axis) {
+    const auto slab = [&](std::int32_t thickness) {
+      Shape shape = n.shape(x);
+      shape[axis] = thickness;
+      return n.broadcast(value, shape);
+    };
+    if (amounts.before[axis] == 0 && amounts.after[axis] == 0) continue;
+    x = n.add(op::Concatenate{axis}, {slab(amounts.before[axis]), x, slab(amounts.after[axis])});
+  }
+  return x;
+}
+
 void pad(NodeImport& n) {
   const Operand x = n.operand(0);
   const int rank = x.order.rank();
   const Integers pads = n.list_or_input("pads", 1);
   const Dims axes = axes_or_leading(n, n.list_or_input("axes", 3), pads.size() / 2, rank);
   if (!n.require(pads.size() % 2 == 0, "padding is needed for both ends of each axis")) return;
-  op::Pad grown{filled(rank, 0), filled(rank, 0), n.has_input(2) ? n.known_value(2, "the value") : n.real("value", 0)};
+  op::Pad grown{filled(rank, 0), filled(rank, 0), n.real("value", 0)};
   ValueId kept = x.id;
   for (int i = 0; i < axes.rank(); ++i) {
     const int axis = x.position(axes[i]);
@@ -156,7 +172,15 @@ void pad(NodeImport& n) {
   }
   const std::optional<recipes::Border> border = border_of(n);
   if (grown.before == filled(rank, 0) && grown.after == grown.before) return n.set_output({kept, x.order});
-  n.set_output({border ? recipes::pad(n, kept, grown.before, grown.after, *border) : n.add(grown, {kept}), x.order});
+  if (border) return n.set_output({recipes::pad(n, kept, grown.before, grown.after, *border), x.order});
+  if (n.has_input(2)) {
+    const ValueId value = n.reshape(n.input(2), {});
+    if (n.is_constant(value)) grown.value = n.known_value(2, "the value");
+    if (!n.is_constant(value) || (n.type(value) == DataType::S64 && std::abs(grown.value) > INT32_MAX)) {
+      return n.set_output({padded_with(n, kept, grown, value), x.order});
+    }
+  }
+  n.set_output({n.add(grown, {kept}), x.order});
 }
 
 void expand(NodeImport& n) {
@@ -185,6 +209,7 @@ void depth_to_space(NodeImport& n) {
 }
 
 void space_to_depth(NodeImport& n) {
+  n.choice("mode", {"DCR"});
   const ValueId image = n.arrange(n.operand(0), channels_last(4));
   n.set_output({recipes::space_to_depth(n, image, n.integer("blocksize", 0)), channels_last(4)});
 }

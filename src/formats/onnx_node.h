@@ -35,6 +35,8 @@ bool contains(const Dims& dims, std::int32_t value);
 
 /// What the nodes of one import share.
 struct Workspace {
+  ValueId add_tensor(const FileTensor& tensor);
+
   graph::Graph graph;
   IntegerTwins twins{graph};
   std::int64_t opset = 0;
@@ -42,6 +44,10 @@ struct Workspace {
   std::map<std::pair<ValueId, Integers>, ValueId> permuted;
   /// Values that a node needed as constants, and that were not.
   std::set<ValueId> wanted_constants;
+  /// From each value that stands for doubles to the value with their bits. See onnx_doubles.h.
+  std::map<ValueId, ValueId> doubles;
+  /// The tensors of the file that a node, an output or a tap reads.
+  std::set<std::string_view> read_names;
 };
 
 /// As in any Builder, a failure is kept and the calls after it do nothing.
@@ -51,6 +57,7 @@ class NodeImport : public recipes::Builder {
 
   std::int64_t opset() const { return workspace_.opset; }
   IntegerTwins& twins() { return workspace_.twins; }
+  std::map<ValueId, ValueId>& doubles() { return workspace_.doubles; }
   /// Fails with this unless `holds`. Says whether all is still well.
   bool require(bool holds, const char* otherwise);
   void refuse_attribute(const char* name, const Text& value, const char* accepted);
@@ -69,16 +76,19 @@ class NodeImport : public recipes::Builder {
   /// The same for exactly one.
   double known_value(std::size_t index, const char* meaning);
   std::int32_t known_integer(std::size_t index, const char* meaning);
+  /// All 64 bits of one integer, which a double would round, or else the bits of one double.
+  std::int64_t known_bits(std::size_t index, const char* meaning);
 
   std::size_t output_count() const { return outputs_.size(); }
   bool wants_output(std::size_t index) const { return index < outputs_.size() && !node_.outputs[index].empty(); }
+  bool is_output_read(std::size_t index) const;
   void set_output(const Operand& result, std::size_t index = 0);
   void set_output(ValueId result, std::size_t index = 0) { set_output(plain(result), index); }
   const std::vector<Operand>& outputs() const { return outputs_; }
 
   // ---- Attributes. Integers are saturated. ----
 
-  const Attribute* attribute(const char* name) const { return node_.attribute(name); }
+  const Attribute* attribute(const char* name) const;
   std::int32_t integer(const char* name, std::int32_t otherwise) const;
   bool flag(const char* name, bool otherwise = false) const { return integer(name, otherwise ? 1 : 0) != 0; }
   float real(const char* name, float otherwise) const;
@@ -88,6 +98,9 @@ class NodeImport : public recipes::Builder {
   /// A list that was an attribute in early operator sets, and is an input in later ones. Empty if it is neither.
   Integers list_or_input(const char* name, std::size_t index);
   ValueId add_constant(const FileTensor& tensor);
+  /// The import's status, once it is over. An attribute that it has not asked for and does not know is a failure, as
+  /// it might change the result. So is one of the wrong type.
+  Status check_attributes() const;
 
   // ---- Layout, in onnx_layout.cpp ----
 
@@ -108,11 +121,14 @@ class NodeImport : public recipes::Builder {
 
  private:
   bool require_constant(std::size_t index, const char* meaning);
+  void note_missing_value(const Attribute& given) const;
 
   Workspace& workspace_;
   const FileNode& node_;
   std::vector<Operand> inputs_;
   std::vector<Operand> outputs_;
+  mutable std::set<std::string_view> asked_for_;
+  mutable const Attribute* mistyped_ = nullptr;
 };
 
 }  // namespace trefoil::onnx

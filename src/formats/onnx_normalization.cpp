@@ -31,6 +31,7 @@ Operand by_channel(NodeImport& n, const Operand& x, ValueId scale, ValueId shift
 
 void batch_normalization(NodeImport& n) {
   if (n.flag("training_mode")) return n.refuse_attribute("training_mode", 1, "0");
+  if (!n.flag("spatial", true) && n.rank(n.operand(1).id) > 1) return n.refuse_attribute("spatial", 0, "1");
   const auto real = [&](std::size_t index) { return n.convert(n.input(index), DataType::F32); };
   const ValueId variance = real(4);
   const ValueId deviation = n.apply(Formula::Sqrt, {n.plus(variance, n.scalar(epsilon(n), variance))});

@@ -1,5 +1,6 @@
 // Operators that fold axes.
 #include "core/types.h"
+#include "formats/onnx_doubles.h"
 #include "formats/onnx_operators.h"
 #include "recipes/recipes.h"
 
@@ -19,18 +20,27 @@ ValueId maximum(NodeImport& n, ValueId x, const Dims& axes) { return folded(n, F
 ValueId minimum(NodeImport& n, ValueId x, const Dims& axes) { return folded(n, Formula::Minimum, x, axes); }
 ValueId sum_of_squares(NodeImport& n, ValueId x, const Dims& axes) { return sum(n, n.times(x, x), axes); }
 ValueId l1_norm(NodeImport& n, ValueId x, const Dims& axes) { return sum(n, n.apply(Formula::Abs, {x}), axes); }
-ValueId l2_norm(NodeImport& n, ValueId x, const Dims& axes) {
-  return n.apply(Formula::Sqrt, {sum_of_squares(n, x, axes)});
+
+// Integers are summed in 64 bits, as the result may fit their type where the sum does not.
+ValueId function_of_sum(NodeImport& n, Formula function, Reduction summation, ValueId x, const Dims& axes) {
+  if (is_float(n.type(x))) return n.apply(function, {summation(n, x, axes)});
+  const ValueId total = to_double(n, summation(n, n.convert(x, DataType::S64), axes));
+  return from_double(n, n.combine(function, {n.plain(total)}).id, n.type(x));
 }
-ValueId log_of_sum(NodeImport& n, ValueId x, const Dims& axes) { return n.apply(Formula::Log, {sum(n, x, axes)}); }
+ValueId l2_norm(NodeImport& n, ValueId x, const Dims& axes) {
+  return function_of_sum(n, Formula::Sqrt, sum_of_squares, x, axes);
+}
+ValueId log_of_sum(NodeImport& n, ValueId x, const Dims& axes) {
+  return function_of_sum(n, Formula::Log, sum, x, axes);
+}
 
 ValueId mean(NodeImport& n, ValueId x, const Dims& axes) {
   if (axes.rank() == 0) return x;
   if (is_float(n.type(x))) return n.add(op::ReduceMean{axes, true}, {x});
   double count = 1;
   for (const int axis : axes) count *= n.shape(x)[axis];
-  const ValueId total = sum(n, x, axes);
-  return n.over(total, n.scalar(count, x));
+  const ValueId total = sum(n, n.convert(x, DataType::S64), axes);
+  return n.convert(n.over(total, n.scalar(count, total)), n.type(x));
 }
 
 // The shift keeps the exponentials from overflowing. It must be finite itself, even in a half.

@@ -28,7 +28,7 @@ constexpr ElementType kElementTypes[] = {
     {"string"},
     {"bool", DataType::Bool},
     {"float16", DataType::F16},
-    {"double"},
+    {"double", DataType::F32},
     {"uint32"},
     {"uint64"},
     {"complex64"},
@@ -98,13 +98,26 @@ graph::Contents usable_contents(const Memory& stored, DataType type) {
   };
 }
 
+graph::Contents rounded_to_floats(const Memory& doubles) {
+  return [doubles]() -> Result<Memory> {
+    const std::size_t count = doubles.bytes / sizeof(double);
+    TREFOIL_LET(floats, HostDevice::allocate_host(count * sizeof(float)));
+    for (std::size_t i = 0; i < count; ++i) {
+      double number = 0;
+      std::memcpy(&number, doubles.address().as<char>() + i * sizeof number, sizeof number);
+      floats.address().as<float>()[i] = static_cast<float>(number);
+    }
+    return floats;
+  };
+}
+
 }  // namespace
 
 Result<DataType> data_type(std::int64_t code) {
   const bool is_known = code >= 0 && code < static_cast<std::int64_t>(std::size(kElementTypes));
   if (is_known && kElementTypes[code].type != DataType::Unknown) return kElementTypes[code].type;
   return unsupported("unsupported data type", is_known ? kElementTypes[code].name : join({"number ", code}),
-                     "; accepted: float, float16, bfloat16, uint8, int8, int16, int32, int64, bool");
+                     "; accepted: float, double, float16, bfloat16, uint8, int8, int16, int32, int64, bool");
 }
 
 Result<TensorInfo> describe(std::int64_t type_code, const std::vector<std::int64_t>& extents) {
@@ -121,7 +134,9 @@ Result<TensorInfo> describe(std::int64_t type_code, const std::vector<std::int64
 
 Result<FileTensor> load_tensor(const StoredTensor& stored, const Memory& file, const OpenBeside& open_beside) {
   const std::string place = join({"tensor '", stored.name, "'"});
-  const Result<TensorInfo> info = describe(stored.type, stored.extents);
+  constexpr std::int64_t kInt64Code = 7;
+  const bool has_doubles = stored.type == kDoubleCode;
+  const Result<TensorInfo> info = describe(has_doubles ? kInt64Code : stored.type, stored.extents);
   if (!info.ok()) return FileTensor{{stored.name, {}}, within(place, info.status())};
 
   const Result<Memory> bytes = stored.is_external   ? external_bytes(stored, info->byte_size(), open_beside)
@@ -131,7 +146,9 @@ Result<FileTensor> load_tensor(const StoredTensor& stored, const Memory& file, c
   if (bytes->bytes != info->byte_size()) {
     return damaged(place, " is ", *info, ", which takes ", info->byte_size(), " bytes, but it has ", bytes->bytes);
   }
-  return FileTensor{{stored.name, *info, usable_contents(*bytes, info->data_type())}, {}};
+  const graph::Contents contents = usable_contents(*bytes, info->data_type());
+  if (!has_doubles) return FileTensor{{stored.name, *info, contents}, {}};
+  return FileTensor{{stored.name, {info->shape(), DataType::F32}, rounded_to_floats(*bytes)}, {}, contents};
 }
 
 }  // namespace trefoil::onnx

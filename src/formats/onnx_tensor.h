@@ -24,15 +24,19 @@ struct StoredTensor {
   std::vector<std::int64_t> extents;
   std::string_view raw;
   std::vector<float> floats;
-  std::vector<std::int64_t> integers;  ///< also the bits of 16-bit floats
+  std::vector<std::int64_t> integers;  ///< also the bits of 16-bit floats and of doubles
   bool is_external = false;
   std::map<std::string, std::string> external;
 };
 
 struct FileTensor {
   graph::Value value;
-  Status problem;  ///< a type or size that we cannot take, which matters only to the nodes that read it
+  Status problem;                 ///< a type or size that we cannot take, which matters only to the nodes that read it
+  graph::Contents double_bits{};  ///< of a tensor of doubles, whose `value` has them rounded to F32
 };
+
+/// The format's number for doubles. See onnx_doubles.h.
+inline constexpr std::int64_t kDoubleCode = 11;
 
 /// From the format's number for an element type.
 Result<DataType> data_type(std::int64_t code);

@@ -50,12 +50,21 @@ void Message::collect(std::uint64_t field, std::vector<std::int64_t>& list) cons
   }
 }
 
-void Message::collect(std::uint64_t field, std::vector<float>& list) const {
-  if ((key_ != real(field) && key_ != bytes(field)) || contents_.empty()) return;
-  if (contents_.size() % sizeof(float) != 0) return fail(kMisencoded);
+template <class T>
+void Message::append_fixed(std::vector<T>& list) const {
+  if (contents_.empty()) return;
+  if (contents_.size() % sizeof(T) != 0) return fail(kMisencoded);
   const std::size_t before = list.size();
-  list.resize(before + contents_.size() / sizeof(float));
+  list.resize(before + contents_.size() / sizeof(T));
   std::memcpy(&list[before], contents_.data(), contents_.size());
+}
+
+void Message::collect(std::uint64_t field, std::vector<float>& list) const {
+  if (key_ == real(field) || key_ == bytes(field)) append_fixed(list);
+}
+
+void Message::collect_bits(std::uint64_t field, std::vector<std::int64_t>& list) const {
+  if (key_ == (number(field) | kEightBytes) || key_ == bytes(field)) append_fixed(list);
 }
 
 std::uint64_t Message::take_varint() {

@@ -30,8 +30,12 @@ class Message {
   /// A list may come packed or one element at a time. These append the current field if it belongs to that list.
   void collect(std::uint64_t field, std::vector<std::int64_t>& list) const;
   void collect(std::uint64_t field, std::vector<float>& list) const;
+  /// For a list of doubles, as their bits.
+  void collect_bits(std::uint64_t field, std::vector<std::int64_t>& list) const;
 
  private:
+  template <class T>
+  void append_fixed(std::vector<T>& list) const;
   std::uint64_t take_varint();
   std::string_view take(std::uint64_t count);
   void fail(const char* fault) const;

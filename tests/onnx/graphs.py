@@ -44,7 +44,13 @@ class Graph:
 
         return add
 
-    def model(self, *outputs, element=TensorProto.FLOAT):
+    def results(self, count):
+        """Gives the last node this many outputs, and returns their names."""
+        names = self.nodes[-1].output
+        names.extend([f"{names[0]}_{i}" for i in range(1, count)])
+        return list(names)
+
+    def model(self, *outputs, element=TensorProto.UNDEFINED):
         ports = [helper.make_tensor_value_info(name, element, None) for name in outputs]
         graph = helper.make_graph(self.nodes, "test", self.ports, ports, self.constants)
         return helper.make_model(graph, opset_imports=[helper.make_opsetid("", self.opset)])

@@ -62,6 +62,24 @@ def test_weights_may_be_listed_as_inputs_and_stored_as_lists(trefoil):
     g.check(trefoil, y)
 
 
+@pytest.mark.parametrize("declare", [helper.make_empty_tensor_value_info, lambda name: onnx.ValueInfoProto(name=name)])
+def test_an_output_needs_only_a_name(trefoil, declare):
+    g = Graph()
+    y = g.ArgMax(g.input(np.float32([1, 3, 2])))
+    arguments = g.save(y)
+    model = g.model()
+    model.graph.output.append(declare(y))
+    onnx.save(model, MODEL)
+    assert "ready on" in trefoil("check", MODEL).stdout
+    np.testing.assert_array_equal(trefoil.outputs(*arguments)[0], np.int64([1]), strict=True)
+
+
+def test_an_output_must_have_the_type_that_it_declares(trefoil):
+    g = Graph()
+    onnx.save(g.model(g.ArgMax(g.input(g.floats(3))), element=TensorProto.FLOAT), MODEL)
+    assert "is declared as F32 and computed as S64" in trefoil("check", MODEL, status=1).stderr
+
+
 def test_all_unsupported_nodes_are_named_at_once(trefoil):
     g = Graph()
     message = trefoil.refusal(*g.save(g.Atanh(g.Relu(g.Det(g.input(g.floats(2, 2)))))))
@@ -164,12 +182,7 @@ def test_a_tensor_must_be_written_before_it_is_read(trefoil):
         ("Pad", [[0] * 8], {"mode": "symmetric"}),
         ("Resize", ["", np.float32([1, 1, 2, 2])], {"nearest_mode": "round"}),
         ("Resize", ["", "", [1, 4, 4, 4]], {"keep_aspect_ratio_policy": "fit"}),
-        # A crop changes the pixels although the size stays.
-        (
-            "Resize",
-            [np.float32([0, 0, 0.5, 0.5, 1, 1, 1, 1]), "", [1, 4, 2, 2]],
-            {"coordinate_transformation_mode": "tf_crop_and_resize"},
-        ),
+        ("Resize", ["", "", [1, 4, 2, 2]], {"coordinate_transformation_mode": "crop"}),
     ],
 )
 def test_an_unknown_word_is_not_taken_for_the_default(trefoil, operator, more_inputs, attributes):
@@ -177,6 +190,35 @@ def test_an_unknown_word_is_not_taken_for_the_default(trefoil, operator, more_in
     y = getattr(g, operator)(g.input(g.floats(1, 4, 2, 2)), *more_inputs, **attributes)
     name, word = next(iter(attributes.items()))
     assert f"{name} is {word}; accepted: " in trefoil.refusal(*g.save(y))
+
+
+@pytest.mark.parametrize(
+    ("operator", "attributes", "cause"),
+    [
+        ("Relu", {"threshold": 1.0}, "unknown attribute: threshold"),
+        ("LeakyRelu", {"alpha": 2}, "an attribute has the wrong type: alpha"),
+        ("Softmax", {"axis": 1.0}, "an attribute has the wrong type: axis"),
+        ("Gelu", {"approximate": 1}, "an attribute has the wrong type: approximate"),
+        ("Transpose", {"perm": [1.0, 0.0]}, "an attribute has the wrong type: perm"),
+    ],
+)
+def test_an_attribute_is_never_ignored(trefoil, operator, attributes, cause):
+    g = Graph()
+    assert cause in trefoil.refusal(*g.save(getattr(g, operator)(g.input(g.floats(2, 2)), **attributes)))
+
+
+def test_an_attribute_with_no_value_is_zero(trefoil):
+    g = Graph()
+    y = g.ReduceSum(g.LeakyRelu(g.input(np.float32([-100, 2])), alpha=0.0), keepdims=0)
+    g.nodes[0].attribute[0].ClearField("f")
+    g.nodes[1].attribute[0].ClearField("i")
+    np.testing.assert_array_equal(trefoil.outputs(*g.save(y))[0], np.float32(2), strict=True)
+
+
+def test_statistics_for_each_pixel_are_refused_by_name(trefoil):
+    g = Graph(opset=7)
+    y = g.BatchNormalization(g.input(g.floats(1, 2, 3)), *[g.floats(2, 3) + 1] * 4, spatial=0)
+    assert "spatial is 0; accepted: 1" in trefoil.refusal(*g.save(y))
 
 
 def test_an_empty_word_is_the_default(trefoil):
