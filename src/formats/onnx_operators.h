@@ -23,6 +23,8 @@ OperatorTable reduction_operators();
 OperatorTable resize_operators();
 OperatorTable window_operators();
 
+void einsum(NodeImport& n);
+
 // The float layers that the quantised operators are made of. They read the node's attributes, but not its inputs.
 // A bias may be kNoValue.
 
