@@ -215,15 +215,20 @@ void suppress(const op::NonMaximumSuppression& op, LambdaInputs inputs, LambdaOu
 
 std::vector<ValueId> on_host(Builder& b, std::vector<ValueId> inputs, const std::vector<TensorInfo>& outputs,
                              std::function<void(LambdaInputs, LambdaOutputs)> run) {
+  return try_on_host(b, std::move(inputs), outputs, [run = std::move(run)](LambdaInputs from, LambdaOutputs to) {
+    run(from, to);
+    return Status();
+  });
+}
+
+std::vector<ValueId> try_on_host(Builder& b, std::vector<ValueId> inputs, const std::vector<TensorInfo>& outputs,
+                                 std::function<Status(LambdaInputs, LambdaOutputs)> run) {
   struct Job {
     std::vector<TensorInfo> outputs;
-    std::function<void(LambdaInputs, LambdaOutputs)> run;
+    std::function<Status(LambdaInputs, LambdaOutputs)> run;
   };
   op::Lambda lambda;
-  lambda.run = [](LambdaInputs from, LambdaOutputs to, void* job) {
-    static_cast<Job*>(job)->run(from, to);
-    return Status();
-  };
+  lambda.run = [](LambdaInputs from, LambdaOutputs to, void* job) { return static_cast<Job*>(job)->run(from, to); };
   lambda.build = [](Span<const TensorInfo* const> /*inputs*/, Span<TensorInfo> described, void* job) {
     std::copy_n(static_cast<Job*>(job)->outputs.begin(), described.size(), described.begin());
     return Status();

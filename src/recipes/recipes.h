@@ -81,6 +81,9 @@ ValueId convolution_3d(Builder& b, const op::Convolution3D& op, ValueId volume, 
 /// A node that calls `run` on the host, perhaps from several threads at once.
 std::vector<ValueId> on_host(Builder& b, std::vector<ValueId> inputs, const std::vector<TensorInfo>& outputs,
                              std::function<void(LambdaInputs, LambdaOutputs)> run);
+/// The same for a function that can fail the run.
+std::vector<ValueId> try_on_host(Builder& b, std::vector<ValueId> inputs, const std::vector<TensorInfo>& outputs,
+                                 std::function<Status(LambdaInputs, LambdaOutputs)> run);
 /// Of F32 boxes and scores.
 std::vector<ValueId> suppress_overlaps(Builder& b, const op::NonMaximumSuppression& op, ValueId boxes, ValueId scores);
 std::vector<ValueId> detect_objects(Builder& b, const op::DetectionPostProcess& op, ValueId codes, ValueId scores,
