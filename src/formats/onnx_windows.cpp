@@ -1,5 +1,6 @@
 // Convolutions and pools. They work with the channels last, and a single axis is the width of an image one pixel high.
 #include <algorithm>
+#include <cmath>
 
 #include "core/fixed_point.h"
 #include "core/types.h"
@@ -9,6 +10,9 @@
 
 namespace trefoil::onnx {
 namespace {
+
+// Of an axis that takes a node for each tap.
+constexpr std::int32_t kMaxTaps = 256;
 
 // How a window slides along one axis.
 struct Slide {
@@ -62,13 +66,14 @@ Slides read_slides(NodeImport& n, const Shape& input, const Integers& sizes) {
   return slides;
 }
 
+// Of the last two axes.
 ops::Window window_of(const Slides& slides) {
-  const Slide y = slides.size() > 1 ? slides[0] : Slide{};
+  const Slide y = slides.size() > 1 ? slides[slides.size() - 2] : Slide{};
   const Slide& x = slides.back();
   return {{y.size, x.size}, {y.stride, x.stride}, {y.dilation, x.dilation}, {y.before, y.after, x.before, x.after}};
 }
 
-// `x` has rank 3 or 4.
+// A volume keeps its five axes.
 ValueId to_image(NodeImport& n, const Operand& x) {
   const ValueId id = n.arrange(x, channels_last(x.order.rank()));
   const Shape shape = n.shape(id);
@@ -81,10 +86,50 @@ Operand from_image(NodeImport& n, ValueId image, int rank) {
 }
 
 Slides slides_of_weights(NodeImport& n, const Operand& x, const Shape& weights) {
-  if (n.ok() && weights.rank() != 3 && weights.rank() != 4) {
-    n.fail(unsupported("only convolutions in one or two dimensions are supported", "the weights are ", weights));
+  if (n.ok() && (weights.rank() < 3 || weights.rank() > 5)) {
+    n.fail(unsupported("only convolutions in one to three dimensions are supported", "the weights are ", weights));
   }
-  return n.ok() ? read_slides(n, n.file_shape(x), {weights.begin() + 2, weights.end()}) : Slides{};
+  if (!n.ok()) return {};
+  const Integers sizes(weights.begin() + 2, weights.end());
+  n.require(n.list("kernel_shape", sizes) == sizes, "kernel_shape does not fit the weights");
+  return read_slides(n, n.file_shape(x), sizes);
+}
+
+ValueId padded_along(NodeImport& n, ValueId x, int axis, std::int32_t before, std::int32_t after, double value) {
+  if (before == 0 && after == 0) return x;
+  op::Pad pad{filled(n.rank(x), 0), filled(n.rank(x), 0), value};
+  pad.before[axis] = before;
+  pad.after[axis] = after;
+  return n.add(pad, {x});
+}
+
+// `weights` are {out, in / groups, depth, height, width}. The window's planes are laid side by side as channels of
+// each group, which leaves a convolution of images.
+ValueId convolve_volume(NodeImport& n, ValueId volume, ValueId weights, ValueId bias, const Slides& slides) {
+  const Slide& z = slides[0];
+  const Shape filter = n.shape(weights);
+  const ValueId padded = padded_along(n, volume, 1, z.before, z.after, 0);
+  const Shape shape = n.shape(padded);
+  if (z.size > kMaxTaps) n.refuse_attribute("the window's depth", z.size, "up to 256");
+  if (!n.require(shape[1] >= z.reach() && product(filter) > 0,
+                 "the window is empty, or deeper than the padded input")) {
+    return kNoValue;
+  }
+  const std::int32_t depth = (shape[1] - z.reach()) / z.stride + 1;
+  std::vector<ValueId> planes(z.size);
+  for (std::int32_t tap = 0; tap < z.size; ++tap) {
+    const std::int32_t first = tap * z.dilation;
+    planes[tap] = n.reshape(n.slice(padded, 1, first, first + (depth - 1) * z.stride + 1, z.stride),
+                            {shape[0] * depth, shape[2], shape[3], shape[4] / filter[1], filter[1]});
+  }
+  const ValueId stacked = n.add(op::Concatenate{4}, planes);
+  const ValueId images = n.reshape(stacked, {shape[0] * depth, shape[2], shape[3], product(n.shape(stacked), 3, 5)});
+  const ValueId filters =
+      n.reshape(n.permute(weights, {0, 3, 4, 2, 1}), {filter[0], filter[3], filter[4], z.size * filter[1]});
+  const ops::Window window = window_of(slides);
+  const ValueId result =
+      n.add(op::Convolution{window.stride, window.padding, window.dilation}, {images, filters, bias});
+  return n.reshape(result, {shape[0], depth, n.shape(result)[1], n.shape(result)[2], filter[0]});
 }
 
 ValueId optional_input(NodeImport& n, std::size_t index) { return n.has_input(index) ? n.input(index) : kNoValue; }
@@ -110,24 +155,20 @@ void set_cropping(NodeImport& n, Slides& slides) {
     const bool is_sane = extra[i] >= 0 && output > 0 && std::max(whole, output) <= ops::kMaxWindowReach;
     if (!n.require(is_sane, "the output's size is out of range")) return;
     const auto total = static_cast<std::int32_t>(whole - output);
-    if (pads_to_same(n) || !wanted.empty()) slide.set_padding(total, pads_end_more(n) || total < 0);
+    if (pads_to_same(n) || !wanted.empty()) {
+      // The pixels that an output has beyond the whole convolution all come at the end.
+      slide.set_padding(std::max(total, 0), pads_end_more(n));
+      slide.after += std::min(total, 0);
+    }
     slide.after -= extra[i];
   }
-}
-
-ValueId padded_along(NodeImport& n, ValueId x, int axis, std::int32_t before, std::int32_t after, double value) {
-  if (before == 0 && after == 0) return x;
-  op::Pad pad{filled(n.rank(x), 0), filled(n.rank(x), 0), value};
-  pad.before[axis] = before;
-  pad.after[axis] = after;
-  return n.add(pad, {x});
 }
 
 // Puts zeros between and around the pixels along one axis, so that a convolution gives the transposed one.
 ValueId spread_out(NodeImport& n, ValueId image, int axis, const Slide& slide) {
   Shape shape = n.shape(image);
   if (!n.ok()) return kNoValue;
-  const ValueId apart = n.reshape(image, {product(shape, 0, axis + 1), 1, product(shape, axis + 1, 4)});
+  const ValueId apart = n.reshape(image, {product(shape, 0, axis + 1), 1, product(shape, axis + 1, shape.rank())});
   shape[axis] = saturate(std::int64_t{shape[axis]} * slide.stride);
   const ValueId spaced = n.reshape(padded_along(n, apart, 1, 0, slide.stride - 1, 0), shape);
   const std::int32_t before = slide.reach() - 1 - slide.before;
@@ -136,22 +177,30 @@ ValueId spread_out(NodeImport& n, ValueId image, int axis, const Slide& slide) {
   return n.slice(padded, axis, std::max(-before, 0), n.shape(padded)[axis] + std::min(after, 0));
 }
 
-// For what op::Deconvolution lacks: groups, dilation, and pixels that no input reaches.
+// For what op::Deconvolution lacks: volumes, groups, dilation, and pixels that no input reaches.
 ValueId deconvolve_by_convolution(NodeImport& n, ValueId image, ValueId weights, ValueId bias, const Slides& slides) {
   const std::int32_t groups = n.integer("group", 1);
   const Shape shape = n.shape(weights);
-  if (!n.require(groups > 0 && shape[0] % groups == 0 && shape[0] == n.shape(image)[3] && product(shape) > 0,
-                 "the weights and groups do not fit the input's channels")) {
+  if (!n.require(
+          groups > 0 && shape[0] % groups == 0 && shape[0] == n.shape(image)[n.rank(image) - 1] && product(shape) > 0,
+          "the weights and groups do not fit the input's channels")) {
     return kNoValue;
   }
   for (std::size_t i = 0; i < slides.size(); ++i) {
-    image = spread_out(n, image, static_cast<int>(i + 3 - slides.size()), slides[i]);
+    image = spread_out(n, image, n.rank(image) - 1 - static_cast<int>(slides.size() - i), slides[i]);
   }
   const ops::Window window = window_of(slides);
   const auto [height, width] = window.size;
   const std::int32_t inputs = shape[0] / groups;
   const std::int32_t outputs = shape[1] * groups;
-  const ValueId mirrored = recipes::reverse(n, n.reshape(weights, {groups, inputs, shape[1], height * width}), {3});
+  const std::int32_t taps = product(shape, 2, shape.rank());
+  const ValueId mirrored = recipes::reverse(n, n.reshape(weights, {groups, inputs, shape[1], taps}), {3});
+  if (slides.size() == 3) {
+    Slides dense;
+    for (const Slide& slide : slides) dense.push_back({1, slide.size, 1, slide.dilation});
+    const ValueId filters = n.reshape(n.permute(mirrored, {0, 2, 1, 3}), {outputs, inputs, shape[2], height, width});
+    return convolve_volume(n, image, filters, bias, dense);
+  }
   if (inputs == 1) {
     const ValueId filters = n.reshape(n.permute(mirrored, {1, 3, 0, 2}), {1, height, width, outputs});
     return n.add(op::DepthwiseConvolution{{}, {}, window.dilation}, {image, filters, bias});
@@ -169,8 +218,9 @@ void deconvolve(NodeImport& n) {
   set_cropping(n, slides);
   if (!n.ok()) return;
   const ValueId image = to_image(n, x);
+  if (!n.ok()) return;
   const auto is_usual = [](const Slide& slide) { return slide.dilation == 1 && slide.before >= 0 && slide.after >= 0; };
-  if (n.integer("group", 1) != 1 || !std::all_of(slides.begin(), slides.end(), is_usual)) {
+  if (n.integer("group", 1) != 1 || slides.size() == 3 || !std::all_of(slides.begin(), slides.end(), is_usual)) {
     return n.set_output(from_image(n, deconvolve_by_convolution(n, image, weights, bias, slides), shape.rank()));
   }
   const ops::Window window = window_of(slides);
@@ -194,19 +244,27 @@ std::int32_t overhang(NodeImport& n, const Slide& slide) {
   return std::max((pooled_extent(n, slide) - 1) * slide.stride + slide.reach() - slide.before - slide.input, 0);
 }
 
-// Folds each window along one axis, a tap at a time.
-ValueId fold_taps(NodeImport& n, ValueId x, int axis, const Slide& slide, Formula formula) {
-  constexpr std::int32_t kMaxTaps = 256;
+// For each tap of the window along one axis, the elements that it meets.
+std::vector<ValueId> taps_along(NodeImport& n, ValueId x, int axis, const Slide& slide, double padding) {
   const std::int32_t output = pooled_extent(n, slide);
-  if (slide.size > kMaxTaps) n.refuse_attribute("the window", slide.size, "up to 256 if it is dilated or not 2-D");
+  if (slide.size > kMaxTaps) {
+    n.refuse_attribute("the window", slide.size, "up to 256 if it is dilated, is not 2-D or gives indices");
+  }
   n.require(output > 0, "the window is larger than the padded image");
-  const double neutral = formula == Formula::Add ? 0 : -std::numeric_limits<double>::infinity();
-  const ValueId padded = padded_along(n, x, axis, slide.before, overhang(n, slide), neutral);
-  ValueId result = kNoValue;
+  const ValueId padded = padded_along(n, x, axis, slide.before, overhang(n, slide), padding);
+  std::vector<ValueId> taps;
   for (std::int32_t tap = 0; tap < slide.size && n.ok(); ++tap) {
     const std::int32_t first = tap * slide.dilation;
-    const ValueId taken = n.slice(padded, axis, first, first + (output - 1) * slide.stride + 1, slide.stride);
-    result = tap == 0 ? taken : n.apply(formula, {result, taken});
+    taps.push_back(n.slice(padded, axis, first, first + (output - 1) * slide.stride + 1, slide.stride));
+  }
+  return taps;
+}
+
+// Folds each window along one axis, a tap at a time.
+ValueId fold_taps(NodeImport& n, ValueId x, int axis, const Slide& slide, Formula formula) {
+  ValueId result = kNoValue;
+  for (const ValueId tap : taps_along(n, x, axis, slide, formula == Formula::Add ? 0 : -HUGE_VAL)) {
+    result = result == kNoValue ? tap : n.apply(formula, {result, tap});
   }
   return result;
 }
@@ -235,8 +293,54 @@ Operand pool_by_axis(NodeImport& n, Operand x, const Slides& slides, op::Pooling
   return x;
 }
 
+// Each element's place in the flattened tensor. `storage_order` makes the first axis of an image the fastest.
+ValueId element_numbers(NodeImport& n, const Operand& x) {
+  const Shape shape = n.file_shape(x);
+  const bool is_column_major = n.flag("storage_order");
+  ValueId numbers = kNoValue;
+  for (int axis = 0; axis < shape.rank(); ++axis) {
+    Shape line = filled(shape.rank(), 1);
+    line[x.position(axis)] = shape[axis];
+    const std::int32_t stride =
+        axis >= 2 && is_column_major ? product(shape, 2, axis) : product(shape, axis + 1, shape.rank());
+    const ValueId along = n.reshape(recipes::sequence(n, DataType::S32, shape[axis], 0, stride), line);
+    numbers = axis == 0 ? along : n.plus(numbers, along);
+  }
+  return numbers;
+}
+
+// The place of each window's first maximum. Going from the last axis to the first keeps that order among ties.
+ValueId places_of_maxima(NodeImport& n, const Operand& x) {
+  const Slides slides = read_slides(n, n.file_shape(x), n.list("kernel_shape"));
+  if (!n.ok()) return kNoValue;
+  ValueId values = n.convert(x.id, DataType::F32);
+  ValueId places = element_numbers(n, x);
+  const ValueId zero = n.scalar(0, places);
+  for (int i = static_cast<int>(slides.size()) - 1; i >= 0 && n.ok(); --i) {
+    const int axis = x.position(i + 2);
+    const std::vector<ValueId> candidates = taps_along(n, values, axis, slides[i], -HUGE_VAL);
+    const std::vector<ValueId> their_places = taps_along(n, places, axis, slides[i], -1);
+    for (std::size_t tap = 0; tap < candidates.size() && n.ok(); ++tap) {
+      const ValueId candidate = candidates[tap];
+      if (tap == 0) {
+        values = candidate;
+        places = their_places[0];
+        continue;
+      }
+      // A NaN wins, and padding loses even to minus infinity.
+      const ValueId wins = n.apply(Formula::Or, {n.apply(Formula::Less, {values, candidate}),
+                                                 n.apply(Formula::NotEqual, {candidate, candidate})});
+      const ValueId replaces = n.apply(Formula::Or, {wins, n.apply(Formula::Less, {places, zero})});
+      places = n.apply(Formula::Select, {replaces, their_places[tap], places});
+      values = n.apply(Formula::Select, {replaces, candidate, values});
+    }
+  }
+  return n.convert(places, DataType::S64);
+}
+
 void max_pool(NodeImport& n) {
   const Operand x = n.operand(0);
+  if (n.is_output_read(1)) n.set_output({places_of_maxima(n, x), x.order}, 1);
   const DataType type = n.type(x.id);
   if (type != DataType::S8 && type != DataType::U8) return n.set_output(pooling(n, x, op::Pooling::Kind::Max));
   ValueId twin = n.twins().twin_of(x.id);
@@ -281,6 +385,9 @@ Operand convolution(NodeImport& n, const Operand& x, ValueId weights, ValueId bi
   if (std::int64_t{groups} * shape[1] != n.file_shape(x)[1]) {
     n.fail(invalid("the weights do not fit the input's channels", "input is ", n.file_shape(x), " and weights are ",
                    shape, " in ", groups, " groups"));
+  }
+  if (slides.size() == 3) {
+    return {convolve_volume(n, n.arrange(x, channels_last(5)), weights, bias, slides), channels_last(5)};
   }
   const ops::Window window = window_of(slides);
   const bool is_depthwise = groups > 1 && shape[1] == 1;
