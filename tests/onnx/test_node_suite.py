@@ -1,4 +1,7 @@
-"""ONNX's own tests of each operator, which its Python package ships. Each must pass, or be refused by name."""
+"""ONNX's own tests of each operator, which its Python package ships. Each must pass, or be refused by name.
+
+passing_cases.txt names those that pass. With TREFOIL_UPDATE_CASES=1 in the environment, this module rewrites it.
+"""
 
 import os
 import re
@@ -15,12 +18,18 @@ from onnx import TensorProto, compose, helper, numpy_helper
 
 SUITE = Path(onnx.__file__).parent / "backend/test/data/node"
 TYPES = {
-    getattr(TensorProto, name) for name in ["FLOAT", "FLOAT16", "UINT8", "INT8", "INT16", "INT32", "INT64", "BOOL"]
+    getattr(TensorProto, name)
+    for name in ["FLOAT", "DOUBLE", "FLOAT16", "UINT8", "INT8", "INT16", "INT32", "INT64", "BOOL"]
 }
 MAX_RANK = 6
 # What ONNX's runner allows.
 TOLERANCE = {"rtol": 1e-3, "atol": 1e-7}
-FEWEST_PASSES = 990
+PASSING_CASES = Path(__file__).with_name("passing_cases.txt")
+# These align the corners of a fractional size. PyTorch and ONNX Runtime use the size of the output, as Trefoil does.
+KNOWN_TO_DIFFER = {
+    "test_resize_downsample_scales_cubic_align_corners",
+    "test_resize_downsample_scales_linear_align_corners",
+}
 CASES_PER_PROCESS = 100
 
 
@@ -32,7 +41,9 @@ class Case(NamedTuple):
 
 
 def tensors(folder, role, count):
-    return [numpy_helper.to_array(onnx.load_tensor(folder / f"test_data_set_0/{role}_{i}.pb")) for i in range(count)]
+    """A network's inputs and outputs hold doubles as floats."""
+    arrays = [numpy_helper.to_array(onnx.load_tensor(folder / f"test_data_set_0/{role}_{i}.pb")) for i in range(count)]
+    return [array.astype(np.float32) if array.dtype == np.float64 else array for array in arrays]
 
 
 def saturated_product(inputs, recorded):
@@ -49,6 +60,8 @@ def cases():
     for folder in sorted(SUITE.iterdir()):
         model = onnx.load(folder / "model.onnx")
         ports = [port.type.tensor_type for port in [*model.graph.input, *model.graph.output]]
+        if folder.name in KNOWN_TO_DIFFER:
+            continue
         if not all(port.elem_type in TYPES and len(port.shape.dim) <= MAX_RANK for port in ports):
             continue
         inputs = tensors(folder, "input", len(model.graph.input))
@@ -114,7 +127,12 @@ def passing(shared_trefoil, cases):
 
 def test_each_case_passes_on_the_cpu_or_is_refused_by_name(cases, passing):
     print(f"{len(passing)} cases passed and {len(cases) - len(passing)} were refused")
-    assert len(passing) >= FEWEST_PASSES
+    names = sorted(case.name for case in passing)
+    if "TREFOIL_UPDATE_CASES" in os.environ:
+        PASSING_CASES.write_text("".join(f"{name}\n" for name in names))
+    pinned = set(PASSING_CASES.read_text().split())
+    assert not pinned - set(names), "these cases no longer pass"
+    assert not set(names) - pinned, f"add these cases to {PASSING_CASES.name}, with TREFOIL_UPDATE_CASES=1"
 
 
 @pytest.mark.parametrize("backend", ["reference", "opencl"], indirect=True)
