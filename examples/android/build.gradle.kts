@@ -23,6 +23,6 @@ android {
     externalNativeBuild.cmake.path = trefoil.resolve("CMakeLists.txt")
     sourceSets["main"].java.srcDir(trefoil.resolve("bindings/java"))
     sourceSets["main"].assets.srcDir(trefoil.resolve("examples/fashion_mnist"))
-    // Only an uncompressed asset can be mapped.
+    // Only an uncompressed asset can be opened by its descriptor.
     androidResources.noCompress += listOf("tflite", "onnx")
 }

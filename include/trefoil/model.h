@@ -38,11 +38,10 @@ class TREFOIL_API Model {
     std::string signature_name{};
   };
 
-  /// Maps the file, which must not be rewritten while the model lives. The same goes for an ONNX model's
-  /// external data, which must lie in its folder or below.
+  /// Reads the file, and an ONNX model's external data, which must lie in its folder or below. They may be changed or
+  /// removed afterwards.
   static Result<Model> load(const std::string& path, const Limits& limits = {});
-  /// Maps part of an open file, such as an uncompressed asset in an APK. The descriptor may be closed afterwards.
-  /// If `offset` is not a multiple of 4, the bytes are copied instead.
+  /// Reads part of an open file, such as an uncompressed asset in an APK. The descriptor may be closed afterwards.
   static Result<Model> load(int descriptor, std::uint64_t offset, std::uint64_t bytes, const Limits& limits = {});
   /// Copies the bytes.
   static Result<Model> from_memory(const void* data, std::size_t bytes, const Limits& limits = {});

@@ -1,4 +1,7 @@
 // Files that are missing, damaged, or beyond what Trefoil runs.
+#include <unistd.h>
+
+#include <cstdio>
 #include <cstring>
 
 #include "kernels/random.h"
@@ -52,6 +55,28 @@ TEST(ModelFiles, DescribeTheirPorts) {
   ASSERT_EQ(model.outputs().size(), 1U);
   EXPECT_EQ(model.outputs()[0].info, int8({1, 2}));
   EXPECT_OK(Network::validate(model));
+}
+
+TEST(ModelFiles, MayBeCutShortOnceTheyAreLoaded) {
+  const Bytes file = small_classifier();
+  std::FILE* package = std::tmpfile();
+  ASSERT_NE(package, nullptr);
+  const int descriptor = fileno(package);
+  ASSERT_EQ(pwrite(descriptor, file.data(), file.size(), /*offset=*/4096), static_cast<ssize_t>(file.size()));
+  const Result<Model> loaded = Model::load(descriptor, 4096, file.size());
+  ASSERT_EQ(ftruncate(descriptor, 0), 0);
+  ASSERT_EQ(std::fclose(package), 0);
+  ASSERT_OK(loaded.status());
+
+  std::vector<Values> answers;
+  for (const Model& model : {*loaded, *Model::from_memory(file.data(), file.size())}) {
+    Network network;
+    ASSERT_OK(network.configure(cpu_context(1), model));
+    store(network.input(0), counting(32, -16));
+    ASSERT_OK(network.run());
+    answers.push_back(load(network.output(0)));
+  }
+  EXPECT_EQ(answers[0], answers[1]);
 }
 
 TEST(ModelFiles, MayHaveAnArchiveAfterThem) {

@@ -136,6 +136,13 @@ def test_external_data_must_be_all_there(trefoil, entries, cause):
     assert cause in trefoil.refusal(*save_with_external_data(**entries)[0])
 
 
+def test_external_data_is_held_to_the_limit_before_it_is_read(trefoil):
+    arguments, _ = save_with_external_data()
+    with Path("folder/weights").open("ab") as weights:
+        weights.truncate(2**33)
+    assert "the limit on total bytes" in trefoil.refusal(*arguments)
+
+
 def test_a_truncated_file_is_refused(trefoil):
     g, y = classifier()
     arguments = g.save(y)

@@ -13,7 +13,7 @@ public final class Model implements AutoCloseable {
     handle = new Handle("model", address);
   }
 
-  /** Maps the file, which must not be rewritten while the model or a network made from it is open. */
+  /** Reads the file, which may be changed or removed afterwards. */
   public static Model load(String path) {
     return new Model(Native.modelFromPath(Native.encode(path)));
   }
