@@ -46,6 +46,7 @@ struct Access;
 
 /// A backend with its threads or its queue. A shared handle: copies are the same context, and whatever is made from
 /// it keeps it alive. Any number of threads may use it at once.
+/// The child of a `fork` may use and free a CPU context. Threads are not inherited, so there it runs on the caller's.
 class TREFOIL_API Context {
  public:
   /// For OpenCL: the first GPU, else the first device of any kind, else a Status that says why there is none.

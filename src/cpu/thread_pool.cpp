@@ -2,6 +2,7 @@
 
 #include <pthread.h>
 #include <sched.h>
+#include <unistd.h>
 
 #include <atomic>
 #include <chrono>
@@ -51,6 +52,12 @@ class ThreadPool final : public Scheduler {
   ThreadPool& operator=(const ThreadPool&) = delete;
 
   ~ThreadPool() override {
+    if (is_inherited()) {
+      // Fresh ones, which can be destroyed.
+      new (&mutex_) std::mutex;
+      new (&wake_) std::condition_variable;
+      return;
+    }
     state_ = kStopped;
     wake_sleepers();
     for (const pthread_t thread : threads_) pthread_join(thread, nullptr);
@@ -116,6 +123,10 @@ class ThreadPool final : public Scheduler {
     }
   };
 
+  // The child of a fork has the pool's memory but none of its threads, so there the caller takes all the items itself.
+  // It must keep away from the mutex and the condition variable, which would wait for those threads forever.
+  bool is_inherited() const { return getpid() != process_; }
+
   void work(int worker) {
     for (std::size_t distance = 0; distance < workers_.size(); ++distance) {
       Worker& owner = workers_[(worker + distance) % workers_.size()];
@@ -124,7 +135,7 @@ class ThreadPool final : public Scheduler {
   }
 
   void wake_sleepers() {
-    if (sleepers_ == 0) return;
+    if (sleepers_ == 0 || is_inherited()) return;
     const std::lock_guard<std::mutex> lock(mutex_);
     wake_.notify_all();
   }
@@ -156,6 +167,7 @@ class ThreadPool final : public Scheduler {
 
   std::vector<Worker> workers_;
   std::vector<pthread_t> threads_;
+  pid_t process_ = getpid();
   std::atomic<int> started_{0};
   std::atomic<bool> is_busy_{false};
   std::mutex mutex_;

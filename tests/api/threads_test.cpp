@@ -1,5 +1,10 @@
 // Many networks on many threads. `scripts/test tsan` runs this under ThreadSanitizer.
+#include <sys/wait.h>
+#include <unistd.h>
+
 #include <atomic>
+#include <chrono>
+#include <optional>
 #include <thread>
 
 #include "api/random_graph.h"
@@ -64,6 +69,33 @@ TEST_P(Threads, MayCancelAtAnyTime) {
   is_over = true;
   canceller.join();
   EXPECT_EQ(answer_to(network, graph.input), expected);
+}
+
+TEST(ForkedChild, RunsAndFreesAContextThatHasThreads) {
+  constexpr int kCount = 1 << 18;  // Enough to be shared out.
+  Graph graph;
+  const Graph::Value x = graph.input("x", f32({kCount}));
+  graph.output("y", graph.add(op::Add{}, {x, x}));
+  const Values ones(kCount, 1), twos(kCount, 2);
+  for (const bool workers_sleep : {false, true}) {
+    std::optional<Network> network(std::in_place);
+    ASSERT_OK(network->configure(*Context::create_cpu({/*threads=*/4, nullptr}), *graph.model()));
+    ASSERT_OK(network->run());
+    if (workers_sleep) std::this_thread::sleep_for(std::chrono::milliseconds(50));
+    const pid_t child = fork();
+    ASSERT_GE(child, 0);
+    if (child == 0) {
+      alarm(60);  // Turns a hang into a failure.
+      bool is_right = true;
+      for (int run = 0; run < 3; ++run) is_right = is_right && answer_to(*network, ones) == twos;
+      network.reset();
+      _exit(is_right ? 0 : 1);
+    }
+    int status = -1;
+    ASSERT_EQ(waitpid(child, &status, 0), child);
+    EXPECT_EQ(status, 0);
+    EXPECT_EQ(answer_to(*network, ones), twos);
+  }
 }
 
 }  // namespace
