@@ -123,7 +123,9 @@ void pool_regions(const op::ROIPooling& op, LambdaInputs inputs, LambdaOutputs o
       for (std::int32_t y = top; y < bottom; ++y) {
         for (std::int32_t x = left; x < right; ++x) {
           const float* pixel = image + (y * shape[2] + x) * shape[3];
-          for (std::int32_t c = 0; c < shape[3]; ++c) output[c] = std::max(output[c], pixel[c]);
+          for (std::int32_t c = 0; c < shape[3]; ++c) {
+            output[c] = std::isnan(pixel[c]) ? pixel[c] : std::max(output[c], pixel[c]);
+          }
         }
       }
     }

@@ -1,6 +1,7 @@
+#include "cpu/pool.h"
+
 #include "backend/reference_rows.h"
 #include "cpu/cpu.h"
-#include "cpu/cpu_device.h"
 #include "cpu/windows.h"
 
 namespace trefoil::cpu {
@@ -34,27 +35,19 @@ class PoolKernel final : public Kernel {
   }
 
  private:
-  struct Clipped {
-    Clipped(const WindowAxis& axis, std::int32_t position)
-        : first(std::max(axis.source(position, 0), 0)),
-          count(std::min(axis.source(position, axis.size), axis.input) - first) {}
-    size_t first;
-    size_t count;
-  };
-
   void run_row(const Arguments& arguments, size_t row, size_t channel, size_t channels) const {
     const size_t row_stride = plan_.x.input * pixel_bytes_;
-    const Clipped y(plan_.y, static_cast<std::int32_t>(row % plan_.y.output));
+    const ClippedWindow y(plan_.y, static_cast<std::int32_t>(row % plan_.y.output));
     const std::byte* input =
         arguments.input(0).as() + (row / plan_.y.output * plan_.y.input + y.first) * row_stride + channel * size_;
     std::byte* output = arguments.output(0).as() + row * plan_.x.output * pixel_bytes_ + channel * size_;
     const Interior interior(plan_.x);
     for (std::int32_t position = 0; position < plan_.x.output;) {
-      const Clipped x(plan_.x, position);
+      const ClippedWindow x(plan_.x, position);
       const std::int32_t pixels = interior.contains(position) ? interior.last - position : 1;
       pool_({input + x.first * pixel_bytes_, output + position * pixel_bytes_, static_cast<size_t>(pixels),
-             pixels > 1 ? plan_.x.stride * pixel_bytes_ : 0, y.count, x.count, row_stride, pixel_bytes_, channels,
-             plan_.stage});
+             pixels > 1 ? plan_.x.stride * pixel_bytes_ : 0, static_cast<size_t>(y.count), static_cast<size_t>(x.count),
+             row_stride, pixel_bytes_, channels, plan_.stage});
       position += pixels;
     }
   }
@@ -66,14 +59,34 @@ class PoolKernel final : public Kernel {
   size_t pixel_bytes_;
 };
 
+double direct_pool_cycles(const simd::TypeKernels& kernels, const PoolPlan& plan) {
+  // Fewer channels than a vector holds go through a buffer on the stack.
+  constexpr double kPartialLoadCycles = 12;
+  const bool is_packed = plan.kind == op::Pooling::Kind::Max && !is_float(plan.type);
+  const size_t lanes = kernels.lanes * (is_packed ? sizeof(float) / element_size(plan.type) : 1);
+  const size_t channels = plan.channels;
+  const double each = channels < lanes ? kPartialLoadCycles : static_cast<double>(divide_up(channels, lanes));
+  return each * plan.batch * plan.y.output * plan.x.output * std::min(plan.y.size, plan.y.input) *
+         std::min(plan.x.size, plan.x.input);
+}
+
 }  // namespace
 
 template <>
 KernelTable<PoolPlan> kernel_table(Device& device) {
   KernelTable<PoolPlan> table{reference_row<PoolPlan>()};
-  add_row_per_type<PoolKernel>(
-      table, CpuDevice::of(device), "pool",
-      +[](const PoolPlan& plan) { return plan.kind <= op::Pooling::Kind::Average; });
+  const CpuDevice& cpu = CpuDevice::of(device);
+  for (const simd::TypeKernels* kernels : cpu.processor().reductions()) {
+    table.push_back({join({kernels->name, "_", short_name(kernels->type), "_pool"}),
+                     [kernels](const PoolPlan& plan) {
+                       return plan.type == kernels->type && plan.kind <= op::Pooling::Kind::Average;
+                     },
+                     [kernels](const PoolPlan& plan) { return direct_pool_cycles(*kernels, plan); },
+                     [kernels, &cpu](const PoolPlan& plan, const std::string& name) {
+                       return new_kernel<PoolKernel>(name, cpu, *kernels, plan);
+                     }});
+    table.push_back(separable_pool_row(cpu, *kernels));
+  }
   return table;
 }
 

@@ -23,7 +23,16 @@ class Maximum {
   }
 
   TREFOIL_INLINE Vector start() const { return lower_; }
-  TREFOIL_INLINE static Vector combine(Vector a, Vector b) { return Lanes::max(b, a); }
+  TREFOIL_INLINE static Vector combine(Vector a, Vector b) {
+#ifdef __x86_64__
+    // This maximum drops a NaN in its first operand. The comparison sets all bits there, which makes a NaN again.
+    if constexpr (kIsReal<typename Lanes::Element>) {
+      const auto is_nan = b != b;  // NOLINT(misc-redundant-expression)
+      return reinterpret_cast<Vector>(reinterpret_cast<decltype(b < a)>(Lanes::max(b, a)) | is_nan);
+    }
+#endif
+    return Lanes::max(b, a);
+  }
   TREFOIL_INLINE Vector finish(Vector value) const { return Lanes::clamp(value, lower_, upper_); }
 
  private:
@@ -31,19 +40,24 @@ class Maximum {
   Vector upper_;
 };
 
+struct Addition {
+  template <class Vector>
+  TREFOIL_INLINE static Vector combine(Vector a, Vector b) {
+    return a + b;
+  }
+};
+
 template <class V, class T>
-class Average {
+class Average : public Addition {
  public:
   using Lanes = Widened<V, T>;
   using Vector = typename Lanes::Vector;
 
-  explicit Average(const PoolTask& task)
-      : count_(static_cast<std::int32_t>(task.height * task.width)),
-        reciprocal_(1 / static_cast<float>(count_)),
-        stage_(task.stage) {}
+  Average(std::int32_t count, const OutputStage& stage)
+      : count_(count), reciprocal_(1 / static_cast<float>(count)), stage_(stage) {}
+  explicit Average(const PoolTask& task) : Average(static_cast<std::int32_t>(task.height * task.width), task.stage) {}
 
   TREFOIL_INLINE Vector start() const { return Vector{}; }
-  TREFOIL_INLINE static Vector combine(Vector a, Vector b) { return a + b; }
   TREFOIL_INLINE Vector finish(Vector sum) const {
     using Real = typename V::Floats;
     if constexpr (kIsReal<T>) {
@@ -130,6 +144,29 @@ void pool(const PoolTask& task) {
   if (task.height != 3 || task.width != 3) return pool_blocks<Reduction, 0>(task);
   if (task.input_step == 2 * task.pixel_stride) return pool_blocks<Reduction, 3, 1>(task);
   pool_blocks<Reduction, 3>(task);
+}
+
+template <class Vector, class Reduction>
+void combine_wide(const void* a, const void* b, void* result, size_t count) {
+  for (size_t at = 0; at < count * sizeof(float); at += sizeof(Vector)) {
+    write(static_cast<Byte*>(result) + at, Reduction::combine(read<Vector>(static_cast<const Byte*>(a) + at),
+                                                              read<Vector>(static_cast<const Byte*>(b) + at)));
+  }
+}
+
+template <class V, class T>
+void divide_wide(const void* wide, std::int32_t divisor, const OutputStage& stage, Byte* output, size_t count) {
+  using Lanes = Widened<V, T>;
+  using Vector = typename Lanes::Vector;
+  const Average<V, T> average(divisor, stage);
+  const auto* from = static_cast<const Byte*>(wide);
+  for (; count >= Lanes::kLanes; count -= Lanes::kLanes, from += sizeof(Vector), output += Lanes::kBytes) {
+    Lanes::store(output, average.finish(read<Vector>(from)));
+  }
+  if (count == 0) return;
+  Vector rest{};
+  copy_few(&rest, from, count % Lanes::kLanes * sizeof(float));
+  store_some<Lanes>(output, average.finish(rest), count);
 }
 
 }  // namespace

@@ -242,9 +242,18 @@ struct ExponentialSum {
 struct TypeKernels {
   const char* name;
   DataType type;
+  std::size_t lanes;  ///< of a vector of wide elements
 
   void (*max_pool)(const PoolTask& task);
   void (*average_pool)(const PoolTask& task);
+
+  /// Element-wise on wide arrays that have room for a further kWideSlack. The result may start where `a` does, even if
+  /// `b` lies further on in the same array.
+  void (*max_wide)(const void* a, const void* b, void* result, std::size_t count);
+  void (*add_wide)(const void* a, const void* b, void* result, std::size_t count);
+  /// Rounds and clamps as average pooling does.
+  void (*divide_wide)(const void* wide, std::int32_t divisor, const OutputStage& stage, std::byte* output,
+                      std::size_t count);
 
   /// One wide sum of `count` elements.
   void (*sum_row)(const std::byte* input, std::size_t count, void* wide);

@@ -14,17 +14,24 @@ constexpr TypeKernels type_kernels(const char* name) {
   TypeKernels kernels{};
   kernels.name = name;
   kernels.type = kTypeOf<T>;
+  kernels.lanes = V::kLanes;
   kernels.average_pool = pool<Average<V, T>>;
+  kernels.divide_wide = divide_wide<V, T>;
   kernels.sum_row = sum_row<Lanes>;
   kernels.sum_columns = sum_columns<Lanes>;
   kernels.blend_columns = blend_columns<Lanes>;
   kernels.blend_rows = blend_rows<Lanes>;
   if constexpr (kIsReal<T>) {
     kernels.max_pool = pool<Maximum<typename Lanes::Real>>;
+    kernels.max_wide = combine_wide<typename Lanes::Vector, Maximum<typename V::Floats>>;
+    kernels.add_wide = combine_wide<typename Lanes::Vector, Addition>;
     kernels.exponentials = real_exponentials<V, T>;
     kernels.normalize = apply<RealLanes<typename V::Floats>, RealLanes<typename Lanes::Real>, Normalize<V>>;
   } else {
     kernels.max_pool = pool<Maximum<Packed<V, T>>>;
+    kernels.max_wide = combine_wide<typename Packed<V, std::int32_t>::Vector, Maximum<Packed<V, std::int32_t>>>;
+    // Unsigned, as the slack may hold anything.
+    kernels.add_wide = combine_wide<typename Packed<V, std::uint32_t>::Vector, Addition>;
     kernels.exponentials = quantized_exponentials<V, T>;
     kernels.normalize = apply<IntegerLanes<V, std::int32_t>, IntegerLanes<V, T>, Normalize<V>>;
   }

@@ -1,18 +1,61 @@
 // Pooling and resizing.
+#include <algorithm>
+
 #include "backend/tables.h"
 #include "opencl/kernels.h"
 #include "opencl/launch.h"
 
 namespace trefoil::opencl {
+namespace {
+
+class TwoPassPool final : public Kernel {
+ public:
+  TwoPassPool(const std::string& name, Launch down, Launch across, std::size_t column_count)
+      : Kernel(name), down_(std::move(down)), across_(std::move(across)), column_count_(column_count) {}
+
+  WorkspaceSize workspace() const override { return {column_count_ * sizeof(cl_int), 0}; }
+
+  Status run(const Arguments& arguments) const override {
+    TREFOIL_TRY(down_.enqueue(arguments, {arguments.input(0), arguments.temporary}));
+    return across_.enqueue(arguments, {arguments.temporary, arguments.output(0)});
+  }
+
+ private:
+  Launch down_;
+  Launch across_;
+  std::size_t column_count_;
+};
+
+// Two passes save work where windows overlap, and spread a large window over many work-items.
+bool pays_to_separate(const PoolPlan& plan) {
+  constexpr int kLeastOverlappingArea = 25;
+  constexpr int kLeastArea = 256;
+  const std::int32_t height = std::min(plan.y.size, plan.y.input);
+  const std::int32_t width = std::min(plan.x.size, plan.x.input);
+  const bool overlaps = plan.x.output > 1 && width >= 3 * plan.x.stride;
+  const double column_bytes = 4.0 * plan.batch * plan.y.output * plan.x.input * plan.channels;
+  return height > 1 && width > 1 && height * width >= (overlaps ? kLeastOverlappingArea : kLeastArea) &&
+         2 * column_bytes < kTooLarge;
+}
+
+}  // namespace
 
 static_assert(sizeof(ResizeSample) == 16 && kResizeFractionBits == 14, "as in resize.cl");
 
 Result<KernelPointer> make_pool(OpenCLDevice& device, const PoolPlan& plan, const std::string& name) {
-  const std::int32_t items = lane_items(plan.batch * plan.y.output * plan.x.output, plan.channels);
+  const Program program = typed(sources::pool, plan.type);
+  const std::int32_t rows = plan.batch * plan.y.output;
+  const std::int32_t items = lane_items(rows * plan.x.output, plan.channels);
   const auto kind = static_cast<cl_int>(plan.kind);
-  TREFOIL_LET(launch, Launch::make(device, typed(sources::pool, plan.type), "pool", items, kind, plan.y, plan.x,
-                                   plan.channels, plan.stage));
-  return single_launch(name, std::move(launch), 0);
+  if (!pays_to_separate(plan)) {
+    TREFOIL_LET(launch, Launch::make(device, program, "pool", items, kind, plan.y, plan.x, plan.channels, plan.stage));
+    return single_launch(name, std::move(launch), 0);
+  }
+  const std::int32_t row_length = plan.x.input * plan.channels;
+  TREFOIL_LET(down, Launch::make(device, program, "pool_down", lane_items(rows, row_length), kind, plan.y, row_length));
+  TREFOIL_LET(across,
+              Launch::make(device, program, "pool_across", items, kind, plan.y, plan.x, plan.channels, plan.stage));
+  return new_kernel<TwoPassPool>(name, std::move(down), std::move(across), rows * row_length);
 }
 
 Result<KernelPointer> make_resize(OpenCLDevice& device, const ResizePlan& plan, const std::string& name) {

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <algorithm>
+#include <cmath>
 #include <type_traits>
 
 #include "reference/reference.h"
@@ -29,6 +30,9 @@ T pool_window(const PoolPlan& plan, const T* channel, Extent rows, Extent column
   for (std::int32_t y = rows.first; y < rows.last; ++y) {
     for (std::int32_t x = columns.first; x < columns.last; ++x) {
       const Wide value = pixel(y, x);
+      if constexpr (!std::is_integral_v<T>) {
+        if (std::isnan(value)) return static_cast<T>(value);
+      }
       result = is_max ? std::max(result, value) : result + (is_l2 ? value * value : value);
     }
   }

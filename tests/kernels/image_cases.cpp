@@ -23,6 +23,11 @@ void draw(Random& random, DataType type, Cases<PoolPlan>& cases) {
     const std::int32_t side = random.between(2, 3);
     const std::int32_t stride = random.pick({1, 2, 2});
     op = {Kind::Max, {side, side}, {stride, stride}};
+  } else if (random.one_in(3)) {
+    const bool is_real = is_float(type) && random.one_in(3);
+    op = {is_real ? random.pick({Kind::Sum, Kind::L2}) : random.pick({Kind::Max, Kind::Average}),
+          {random.between(1, 16), random.between(1, 24)},
+          {random.pick({1, 1, 2, 9}), random.pick({1, 1, 3, 20})}};
   } else {
     op = {random.pick({Kind::Max, Kind::Average, Kind::Average}),
           {random.between(1, 5), random.between(1, 6)},
@@ -35,7 +40,7 @@ void draw(Random& random, DataType type, Cases<PoolPlan>& cases) {
   }
   op.activation = draw_clamp(random, input.info);
   const std::string description =
-      join({op.kind == Kind::Max ? "max" : "average", " pool ", describe(op.window), ", stride ", describe(op.stride),
+      join({"pool of kind ", static_cast<int>(op.kind), ", ", describe(op.window), ", stride ", describe(op.stride),
             ", padding ", describe(op.padding), ", ", describe(op.activation)});
   add_case(op, {description, {std::move(input)}, {}}, cases);
 }

@@ -1,0 +1,22 @@
+#pragma once
+
+#include <algorithm>
+
+#include "cpu/cpu_device.h"
+
+namespace trefoil::cpu {
+
+/// The pixels of a pooling window that lie inside the image, along one axis.
+struct ClippedWindow {
+  ClippedWindow(const WindowAxis& axis, std::int32_t position)
+      : first(std::max(axis.source(position, 0), 0)),
+        count(std::min(axis.source(position, axis.size), axis.input) - first) {}
+
+  std::int32_t first;
+  std::int32_t count;
+};
+
+/// Its cost is in cycles.
+KernelRow<PoolPlan> separable_pool_row(const CpuDevice& device, const simd::TypeKernels& kernels);
+
+}  // namespace trefoil::cpu
