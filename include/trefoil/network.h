@@ -72,8 +72,8 @@ class TREFOIL_API Network {
   static Status validate(const Model& model, const NetworkOptions& options = {});
   /// A failure leaves the network as it was.
   Status configure(const Context& context, const Model& model, const NetworkOptions& options = {});
-  /// Plans for other input shapes and keeps the packed weights. Inputs and outputs are new tensors
-  /// afterwards. A failure leaves the network as it was.
+  /// Plans for other input shapes. Packed weights are kept, or replaced where a layer gets another kernel.
+  /// Inputs and outputs are new tensors afterwards. A failure leaves the network as it was.
   Status resize(const std::vector<Shape>& input_shapes);
   /// Another network like this one, for another thread. It shares the packed weights, and has its own arena and state.
   /// It is configured anew from the same options, timing included. The Lambdas of a Graph keep their one `parameters`.

@@ -115,6 +115,10 @@ class Fuser {
       Shape by_output = filled(b_.rank(weights), 1);
       by_output[is_depthwise ? 3 : 0] = count;
       weights = b_.apply(step->formula, {weights, b_.reshape(numbers, by_output)});
+    } else if (bias == kNoValue && step->formula == Formula::Add) {
+      // A zero made here would count as depending on shapes, and each resize would pack the weights again.
+      bias = b_.broadcast(numbers, channels);
+      return flow_.take_over_output(*layer, node);
     } else if (bias == kNoValue) {
       bias = b_.broadcast(b_.scalar(0, weights), channels);
     }

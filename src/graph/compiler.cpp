@@ -26,6 +26,8 @@ class Compiler {
   Compiler(const Context& context, const Graph& graph, const Placement& placement, WeightCache& cache,
            WeightCache shape_dependent)
       : context_(context), graph_(graph), placement_(placement), cache_(cache), memory_(graph) {
+    earlier_.plain.swap(cache.plain);
+    earlier_.packed.swap(cache.packed);
     program_.device = Access::device(context);
     program_.shape_dependent = std::move(shape_dependent);
   }
@@ -126,6 +128,7 @@ class Compiler {
     const Value& value = graph_.values[id];
     if (!value.contents) return arena_on(side) + memory_.value_offset(id);
     WeightCache::Entry& entry = (value.depends_on_shapes ? program_.shape_dependent : cache_).plain[{side, id}];
+    if (entry.device.base == nullptr && !value.depends_on_shapes) entry = earlier_.plain[{side, id}];
     if (entry.device.base == nullptr) {
       TREFOIL_LET(uploaded, upload(side, id));
       entry = uploaded;
@@ -142,6 +145,7 @@ class Compiler {
       depends_on_shapes = depends_on_shapes || graph_.values[node.inputs[i]].depends_on_shapes;
     }
     Memory& packed = (depends_on_shapes ? program_.shape_dependent : cache_).packed[{key, kernel.name()}];
+    if (packed.base == nullptr && !depends_on_shapes) packed = earlier_.packed[{key, kernel.name()}];
     if (packed.base != nullptr) return packed.address();
 
     TREFOIL_LET(persistent, device_on(side).allocate(kernel.workspace().persistent));
@@ -233,6 +237,9 @@ class Compiler {
   const Graph& graph_;
   const Placement& placement_;
   WeightCache& cache_;
+  /// What the cache held before. Another shape may choose kernels that pack differently, and keeping each layout would
+  /// multiply the weights, so only what is used again returns to the cache.
+  WeightCache earlier_;
   MemoryPlan memory_;
   std::shared_ptr<Device> cpu_;  ///< null unless an OpenCL network has steps there
   Program program_;

@@ -12,7 +12,7 @@
 namespace trefoil::graph {
 
 /// Constants on a device, as they are or packed. It outlives programs, so that a resized network converts, uploads
-/// and packs nothing twice.
+/// and packs only what has changed.
 struct WeightCache {
   struct Entry {
     Memory host;  ///< which `device` may borrow
@@ -45,7 +45,8 @@ struct Program {
     WeightCache::Entry initial;
   };
 
-  /// In compiler.cpp. `shape_dependent` is empty, or that of a program for the same graph.
+  /// In compiler.cpp. `cache` is left with only what the program uses.
+  /// `shape_dependent` is empty, or that of a program for the same graph.
   static Result<Program> compile(const Context& context, const Graph& graph, const Placement& placement,
                                  WeightCache& cache, WeightCache shape_dependent = {});
 

@@ -1,10 +1,14 @@
 // What only the library offers for ONNX models. tests/onnx has the operators and the files.
 #include <trefoil/network.h>
+#include <unistd.h>
 
 #include <cstring>
+#include <filesystem>
+#include <fstream>
 #include <protozero/pbf_writer.hpp>
 
 #include "support/backend_test.h"
+#include "support/heap_counter.h"
 
 namespace trefoil::test {
 namespace {
@@ -49,8 +53,10 @@ Message input(const char* name, const Shape& shape, int type = kFloat) {
 Message output(const char* name) { return field(12, field(1, name) + field(2, field(1, field(1, kFloat)))); }
 Message branch(const char* name, const Message& graph) { return field(5, field(1, name) + field(6, graph)); }
 
+Message file_of(const Message& graph) { return field(1, 9) + field(7, graph) + field(8, field(2, 21)); }
+
 Result<Model> model_of(const Message& graph) {
-  const Message file = field(1, 9) + field(7, graph) + field(8, field(2, 21));
+  const Message file = file_of(graph);
   return Model::from_memory(file.data(), file.size());
 }
 
@@ -94,6 +100,57 @@ TEST_P(Onnx, ResizingComputesAgainWhatComesFromAShape) {
   EXPECT_EQ(run(network, {1, 2, 3}), (Values{15, 24}));
   ASSERT_OK(network.resize({{1, 1, 4}}));
   EXPECT_EQ(run(network, {1, 2, 3, 4}), (Values{20, 32, 44}));
+}
+
+TEST(OnnxResizing, KeepsOneCopyOfThePackedWeights) {
+  constexpr int kDepth = 512;
+  constexpr std::size_t kWeights = std::size_t{kDepth} * kDepth;
+  for (const char* last : {"Add", "Mul", "Max"}) {
+    const Result<Model> model =
+        model_of(input("x", {-1, kDepth}) + constant("w", {kDepth, kDepth}, kFloat, Values(kWeights, 1)) +
+                 constant("b", {kDepth}, kFloat, Values(kDepth, 1)) + node("MatMul", {"x", "w"}, "product") +
+                 node(last, {"product", "b"}, "y") + output("y"));
+    ASSERT_OK(model.status());
+    NetworkOptions options;
+    options.input_shapes = {{64, kDepth}};
+    Network network;
+    ASSERT_OK(network.configure(cpu_context(1), *model, options));
+    const std::size_t with_one_copy = heap_bytes();
+    for (const int length : {1, 2, 3, 64}) {
+      ASSERT_OK(network.resize({{length, kDepth}}));
+      EXPECT_LT(heap_bytes(), with_one_copy + kWeights * sizeof(float) / 2) << last << " at length " << length;
+      const std::size_t count = static_cast<std::size_t>(length) * kDepth;
+      EXPECT_EQ(run(network, Values(count, 2)), Values(count, 2 * kDepth + (last == std::string("Add") ? 1 : 0)));
+    }
+  }
+}
+
+TEST_P(Onnx, NothingDependsOnTheFilesOnceTheyAreLoaded) {
+  const std::string stem = "trefoil_" + std::to_string(getpid());
+  const std::string path = testing::TempDir() + stem + ".onnx", data_path = testing::TempDir() + stem + ".data";
+  const Message external = field(5, field(1, 2) + field(2, kFloat) + field(8, "factors") + field(14, 1) +
+                                        field(13, field(1, "location") + field(2, stem + ".data")));
+  const Message graph = input("x", {-1, 2}) + external + constant("addends", {2}, kFloat, {10, 20}) +
+                        node("Mul", {"x", "factors"}, "scaled") + node("Add", {"scaled", "addends"}, "y") + output("y");
+  const Bytes factors = encode(DataType::F32, {2, 3});
+  std::ofstream(path) << file_of(graph);
+  std::ofstream(data_path) << std::string(factors.begin(), factors.end());
+  const Result<Model> model = Model::load(path);
+  ASSERT_OK(model.status());
+  Network network, later;
+  ASSERT_OK(network.configure(context(), *model));
+
+  for (const std::string& name : {path, data_path}) {
+    std::filesystem::resize_file(name, 0);
+    std::filesystem::remove(name);
+  }
+  EXPECT_EQ(run(network, {1, 1}), (Values{12, 23}));
+  Result<Network> twin = network.clone();
+  ASSERT_OK(twin.status());
+  ASSERT_OK(twin->resize({{2, 2}}));
+  EXPECT_EQ(run(*twin, {1, 1, 2, 2}), (Values{12, 23, 14, 26}));
+  ASSERT_OK(later.configure(context(), *model));
+  EXPECT_EQ(run(later, {0, 1}), (Values{10, 23}));
 }
 
 TEST_P(Onnx, AnInputCanBeBoundAsAConstant) {
