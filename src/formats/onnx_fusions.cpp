@@ -95,7 +95,7 @@ class Fuser {
   void fuse_into_weights(Node& node) {
     const std::optional<ConstantStep> step = constant_step(&node);
     Node* layer = step ? flow_.private_producer(step->input) : nullptr;
-    if (!step || layer == nullptr) return;
+    if (!step || layer == nullptr || b_.graph().budget.is_folding_overdrawn()) return;
     const Operation& operation = layer->operation;
     const bool is_depthwise = operation.as<op::DepthwiseConvolution>() != nullptr;
     if (!is_depthwise && operation.as<op::Convolution>() == nullptr && operation.as<op::Deconvolution>() == nullptr &&
@@ -209,6 +209,7 @@ Status for_each_node(graph::Graph& graph, void (Fuser::*fuse)(Node&)) {
 }  // namespace
 
 Status fuse_layers(graph::Graph& graph) {
+  graph.must_fold = true;
   TREFOIL_TRY(for_each_node(graph, &Fuser::fuse_into_weights));
   TREFOIL_TRY(for_each_node(graph, &Fuser::fuse_gate));
   return for_each_node(graph, &Fuser::fuse_prelu);

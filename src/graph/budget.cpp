@@ -35,4 +35,32 @@ Status Budget::admit_nesting(int depth) {
   return keep(unsupported("graphs are nested too deeply", "the limit on nesting is ", limits_.nesting));
 }
 
+Status Budget::count_table(std::uint64_t entries) {
+  // The limit on nodes bounds the short ones. Raising the limit on total bytes makes room for more of the others.
+  constexpr std::uint64_t kShort = 4096;
+  constexpr std::uint64_t kTotalBytesPerEntry = 128;
+  const std::uint64_t most = std::max(limits_.total_bytes, Limits{}.total_bytes) / kTotalBytesPerEntry;
+  if (entries > kShort) table_entries_ += entries;
+  if (table_entries_ <= most) return status_;
+  return keep(failure(StatusCode::OutOfMemory, "the model's ranges and other tables are too long", "at least ",
+                      table_entries_, " entries; the limit on total bytes allows ", most));
+}
+
+void Budget::earn_folding(std::size_t stored_elements) {
+  earned_.steps += kFoldingPerStoredElement.steps * static_cast<double>(stored_elements);
+  earned_.bytes += kFoldingPerStoredElement.bytes * static_cast<double>(stored_elements);
+}
+
+bool Budget::pay_for_folding(FoldingCost cost, std::size_t stored_elements, bool must) {
+  const auto fits = [&](FoldingCost allowance, double times = 1) {
+    return cost.steps <= allowance.steps * times && cost.bytes <= allowance.bytes * times;
+  };
+  const bool is_earned = fits(earned_) && fits(kFoldingPerStoredElement, static_cast<double>(stored_elements));
+  if (!is_earned && !fits(spare_) && !must) return false;
+  FoldingCost& allowance = is_earned ? earned_ : spare_;
+  allowance.steps -= cost.steps;
+  allowance.bytes -= cost.bytes;
+  return true;
+}
+
 }  // namespace trefoil::graph

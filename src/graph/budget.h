@@ -2,9 +2,17 @@
 
 #include <trefoil/model.h>
 
+#include <cmath>
+
 #include "core/error.h"
 
 namespace trefoil::graph {
+
+/// What computing constants takes. A step is about one call of a scalar function such as the sine.
+struct FoldingCost {
+  double steps = 0;
+  double bytes = 0;
+};
 
 /// Counts what a model asks for against its Limits. Ask before taking the memory.
 ///
@@ -13,7 +21,7 @@ class Budget {
  public:
   /// With no limits, for what the app itself describes.
   Budget() = default;
-  explicit Budget(const Limits& limits) : limits_(limits) {}
+  explicit Budget(const Limits& limits) : limits_(limits), spare_(kSpareFolding) {}
 
   const Limits& limits() const { return limits_; }
   const Status& status() const { return status_; }
@@ -23,13 +31,30 @@ class Budget {
   Status count_node() { return admit_nodes(++nodes_); }
   Status admit_nodes(std::uint64_t count);
   Status admit_nesting(int depth);
+  /// For a table that an importer works out, such as a range. Unlike a node, it cannot be left to the run.
+  Status count_table(std::uint64_t entries);
+
+  // Folding has two allowances. One grows with the weights that the model stores, and pays for converting and
+  // reordering them. A fixed one pays for the rest, such as masks, which a few bytes of a file can make as large as
+  // they like.
+
+  void earn_folding(std::size_t stored_elements);
+  /// Pays for a node that derives from a stored constant of so many elements, if it can or else if it `must`.
+  bool pay_for_folding(FoldingCost cost, std::size_t stored_elements, bool must);
+  bool is_folding_overdrawn() const { return spare_.steps < 0 || spare_.bytes < 0; }
 
  private:
+  static constexpr FoldingCost kSpareFolding{1 << 24, 1 << 27};
+  static constexpr FoldingCost kFoldingPerStoredElement{8, 32};
+
   Status keep(const Status& refusal);
 
   Limits limits_{UINT64_MAX, UINT64_MAX, UINT64_MAX, INT32_MAX};
   std::uint64_t bytes_ = 0;
   std::uint64_t nodes_ = 0;
+  std::uint64_t table_entries_ = 0;
+  FoldingCost earned_;
+  FoldingCost spare_{HUGE_VAL, HUGE_VAL};
   Status status_;
 };
 

@@ -5,9 +5,8 @@
 
 namespace trefoil::graph {
 
-bool can_fold(const Graph& graph, const Node& node);
-
-/// Makes the node's output a constant.
-Status fold(Graph& graph, const Node& node);
+/// Makes the node's output a constant, and says so, if its inputs are constant and the graph's budget can pay for it.
+/// Otherwise the node is left to each run, so that no small file can make `validate` slow or large.
+Result<bool> try_to_fold(Graph& graph, const Node& node);
 
 }  // namespace trefoil::graph

@@ -42,8 +42,8 @@ Status Graph::add_node(Node node) {
     for (const ValueId id : *ids) TREFOIL_TRY(id != kNoValue ? budget.admit(values[id].info) : Status());
   }
   TREFOIL_TRY(budget.count_node());
-  if (can_fold(*this, node)) return fold(*this, node);
-  nodes.push_back(std::move(node));
+  TREFOIL_LET(is_folded, try_to_fold(*this, node));
+  if (!is_folded) nodes.push_back(std::move(node));
   return {};
 }
 

@@ -76,6 +76,10 @@ struct Value {
   bool is_folded = false;
   /// A float on the way to a quantised result, which any rounding of it could change.
   bool is_exact = false;
+  /// The size of the largest constant of the model's own that this one is or comes from. 0 until folding meets it.
+  std::size_t stored_elements = 0;
+  /// The work of each call of `contents`, for a constant that is computed only when asked for.
+  double deferred_steps = 0;
 };
 
 struct Node {
@@ -96,7 +100,7 @@ struct Graph {
   ValueId add_value(Value value);
 
   /// Completes the outputs' descriptors. A node whose inputs are all constant makes its output a constant instead
-  /// of joining the graph, unless that would take too long.
+  /// of joining the graph, unless that is more than the budget has left for folding.
   Status add_node(Node node);
 
   std::vector<const TensorInfo*> input_infos(const Node& node) const;
@@ -108,6 +112,8 @@ struct Graph {
   std::vector<ValueId> outputs;
   std::vector<State> states;
   Budget budget{};
+  /// Set by the passes that follow an import. They rely on constants giving constants, whatever the budget has left.
+  bool must_fold = false;
 };
 
 }  // namespace trefoil::graph

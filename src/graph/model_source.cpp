@@ -108,6 +108,7 @@ Result<graph::Graph> import_graph(const Model& model, const NetworkOptions& opti
     TREFOIL_TRY(check_descriptor(join({"output '", graph.values[id].name, "'"}).c_str(), graph.values[id].info));
     TREFOIL_TRY(graph.budget.admit(graph.values[id].info));
   }
+  graph.must_fold = true;
   graph::isolate_states(graph);
   TREFOIL_TRY(graph.budget.status());
   return std::move(graph);

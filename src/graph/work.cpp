@@ -19,6 +19,13 @@ void add_work(const Plan& plan, double outputs, Work& work) {
     work.steps += outputs * std::min(pool->y.size, pool->y.input) * std::min(pool->x.size, pool->x.input);
   } else if (const auto* rank = std::get_if<RankPlan>(&plan)) {
     work.steps += outputs * rank->length;
+  } else if (const auto* reduction = std::get_if<ReducePlan>(&plan)) {
+    work.steps += outputs * reduction->reduced.count();
+  } else if (const auto* mean = std::get_if<MeanPlan>(&plan)) {
+    work.steps += outputs * mean->reduced.count();
+  } else if (std::holds_alternative<ScatterPlan>(plan) || std::holds_alternative<ResizePlan>(plan)) {
+    // They may read far more than they write.
+    work.steps += work.bytes / sizeof(float);
   }
 }
 

@@ -93,6 +93,10 @@ ValueId Builder::exact_since(ValueId first, ValueId result) {
 bool Builder::spend(std::uint64_t bytes) { return check(graph_.budget.spend(bytes)); }
 
 bool Builder::check_table(const char* meaning, double count) {
+  return check_length(meaning, count) && check(graph_.budget.count_table(static_cast<std::uint64_t>(count)));
+}
+
+bool Builder::check_length(const char* meaning, double count) {
   // Each takes a double while it is listed.
   constexpr int kLongest = 1 << 24;
   if (!(count >= 0 && count <= kLongest)) {
@@ -148,7 +152,9 @@ std::vector<double> Builder::values(ValueId id, const char* meaning) {
                       "', which is known only at run time"));
   }
   if (!check(ops::check_movable(meaning, &value.info))) return {};
-  if (!check_table(meaning, static_cast<double>(value.info.element_count()))) return {};
+  const auto count = static_cast<double>(value.info.element_count());
+  const bool is_generated = value.is_folded && value.info.element_count() > value.stored_elements;
+  if (!(is_generated ? check_table(meaning, count) : check_length(meaning, count))) return {};
   const Result<Memory> memory = value.contents();
   if (!check(memory.status())) return {};
   const Encoding encoding = ops::encoding(value.info);

@@ -99,6 +99,8 @@ class Builder {
   ValueId broadcast(ValueId id, const Shape& to);
 
  private:
+  bool check_length(const char* meaning, double count);
+
   ValueId add_node(graph::Operation operation, std::vector<ValueId> inputs, const TensorInfo& like);
   std::vector<ValueId> add_node(graph::Operation operation, std::vector<ValueId> inputs,
                                 const std::vector<TensorInfo>& outputs);

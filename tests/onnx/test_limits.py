@@ -6,7 +6,7 @@ import subprocess
 import numpy as np
 import pytest
 from conftest import COMMAND
-from graphs import MODEL, Graph
+from graphs import MODEL, Graph, operators_run
 from onnx import helper, numpy_helper
 
 NODES = 100_000
@@ -44,7 +44,66 @@ def test_constants_that_grow_are_stopped_before_memory_runs_out(trefoil):
         y = graph.Add(y, y)
     graph.save(y)
     assert "limit on total bytes is 100000000" in check_in_little_memory("--max-total-bytes", "100000000")
-    assert "out of memory" in check_in_little_memory()
+    assert check_in_little_memory(megabytes=500) is None
+
+
+def ones(graph, *shape):
+    return graph.ConstantOfShape(list(shape), value=numpy_helper.from_array(np.ones(1, np.float32)))
+
+
+def nodes_left_to_the_run(trefoil):
+    [ready] = json.loads(trefoil("check", MODEL, "--json").stdout)["ready"]
+    return ready["nodes"]
+
+
+def test_a_huge_constant_is_left_to_the_run(trefoil):
+    graph = Graph()
+    graph.save(graph.Add(graph.input(graph.floats(1)), graph.ReduceSum(graph.Sin(ones(graph, 250_000_000)))))
+    assert nodes_left_to_the_run(trefoil) == 4
+
+
+@pytest.mark.parametrize("operator", ["Abs", "ReduceMax"])
+def test_folding_has_one_budget_for_the_whole_model(trefoil, operator):
+    """Each node would be cheap enough by itself. Arithmetic on shapes is still folded after them."""
+    graph = Graph()
+    large = ones(graph, 2**20)
+    y = graph.Sum(graph.input(graph.floats(1)), *(getattr(graph, operator)(large) for _ in range(100)))
+    graph.save(graph.Reshape(y, graph.Mul(graph.Shape(y), [1])))
+    assert 180 < nodes_left_to_the_run(trefoil) < 200
+
+
+def test_sorting_a_constant_is_held_to_the_budget(trefoil):
+    graph = Graph()
+    y = ones(graph, 2**22)
+    for n in range(12):
+        graph.nodes.append(helper.make_node("TopK", [y, graph.name_of([2**22])], [y := f"top{n}", f"places{n}"]))
+    graph.save(graph.Add(graph.input(graph.floats(1)), graph.ReduceMax(y)))
+    assert nodes_left_to_the_run(trefoil) > 12
+
+
+def test_weights_are_folded_after_the_budget_for_other_constants_is_spent(trefoil):
+    graph = Graph()
+    large = ones(graph, 2**11, 2**10)
+    for size in [2**20] * 20 + [2**n for n in range(19, 7, -1)]:
+        graph.Abs(graph.Slice(graph.Reshape(large, [-1]), [0], [size]))
+    graph.save(graph.Conv(graph.input(graph.floats(1, 64, 4, 4)), graph.Neg(graph.floats(64, 64, 3, 3))))
+    assert operators_run(trefoil) == ["Permute", "Convolution", "Permute"]
+
+
+def test_a_constant_left_to_the_run_has_the_right_value(trefoil):
+    graph = Graph()
+    y = ones(graph, 2**20)
+    for _ in range(21):
+        y = graph.Sin(y)
+    graph.check(trefoil, graph.Add(graph.input(graph.floats(1)), graph.ReduceMax(y)))
+    assert nodes_left_to_the_run(trefoil) > 2
+
+
+def test_ranges_have_one_budget_for_the_whole_model(trefoil):
+    graph = Graph()
+    ranges = [graph.Range(*map(np.int32, [n, 2**22 + n, 1])) for n in range(200)]
+    graph.save(graph.Sum(graph.input(graph.floats(1)), *(graph.Cast(graph.ReduceMax(r), to=1) for r in ranges)))
+    assert "tables are too long" in check_in_little_memory(megabytes=500)
 
 
 def test_each_limit_can_be_moved(trefoil):
