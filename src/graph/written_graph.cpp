@@ -9,6 +9,7 @@
 #include "core/guarded.h"
 #include "graph/model_source.h"
 #include "runtime/access.h"
+#include "runtime/axis_order.h"
 
 namespace trefoil {
 namespace {
@@ -143,7 +144,10 @@ std::vector<Graph::Value> Graph::add_node(const Binding& host, const Binding& op
   std::vector<const TensorInfo*> infos;
   for (const graph::ValueId id : node.inputs) infos.push_back(id != graph::kNoValue ? &state_->inferred[id] : nullptr);
   std::vector<TensorInfo> inferred = outputs;
-  if (!state_->status.ok() || !state_->check(within(place, host.infer(op, infos, inferred)))) return results;
+  if (!state_->status.ok()) return results;
+  if (!state_->check(within(place, explain_axis_order(host, op, infos, outputs, host.infer(op, infos, inferred))))) {
+    return results;
+  }
 
   std::vector<Shape> input_shapes = shapes_of(infos);
   for (std::size_t i = 0; i < outputs.size(); ++i) {

@@ -7,17 +7,18 @@
 namespace trefoil::ops {
 namespace {
 
-Status check_operands(Inputs inputs, int channel_axis, const Activation& activation) {
+Status check_operands(Inputs inputs, const Activation& activation) {
   TREFOIL_TRY(check_image("input", inputs[0]));
   TREFOIL_TRY(check_input("weights", inputs[1]));
   TREFOIL_TRY(check_rank("weights", *inputs[1], 4));
-  TREFOIL_TRY(check_weights(*inputs[0], *inputs[1], inputs[2], inputs[1]->shape()[channel_axis]));
+  TREFOIL_TRY(check_not_empty(*inputs[1]));
   return check_clamp(activation);
 }
 
+// Callers check this before the bias, whose length means nothing if the axes are in another order.
 Status channel_mismatch(Inputs inputs, const char* expected) {
   return invalid("the weights do not fit the input's channels", "input is ", inputs[0]->shape(), " and weights are ",
-                 inputs[1]->shape(), "; expected ", expected);
+                 inputs[1]->shape(), "; the order of axes is [batch, height, width, in] and ", expected);
 }
 
 template <class Op>
@@ -58,13 +59,14 @@ std::int32_t spread(std::int32_t input, std::int32_t size, std::int32_t stride, 
 }  // namespace
 
 Status infer(const op::Convolution& op, Inputs inputs, TensorInfo& output) {
-  TREFOIL_TRY(check_operands(inputs, 0, op.activation));
+  TREFOIL_TRY(check_operands(inputs, op.activation));
   if (op.method > op::Convolution::Method::Winograd) return invalid("unknown method of convolution");
   const std::int32_t channels = inputs[0]->shape()[3];
   const Shape& weights = inputs[1]->shape();
   if (channels == 0 || channels % weights[3] != 0 || weights[0] % (channels / weights[3]) != 0) {
     return channel_mismatch(inputs, "[out, height, width, in / groups], with out a multiple of groups");
   }
+  TREFOIL_TRY(check_weights(*inputs[0], *inputs[1], inputs[2], weights[0]));
   return settle_image(window_of(op, inputs), *inputs[0], weights[0], output);
 }
 
@@ -77,12 +79,13 @@ ConvolutionPlan lower(const op::Convolution& op, Inputs inputs, const TensorInfo
 }
 
 Status infer(const op::DepthwiseConvolution& op, Inputs inputs, TensorInfo& output) {
-  TREFOIL_TRY(check_operands(inputs, 3, op.activation));
+  TREFOIL_TRY(check_operands(inputs, op.activation));
   const std::int32_t channels = inputs[0]->shape()[3];
   const Shape& weights = inputs[1]->shape();
   if (channels == 0 || weights[0] != 1 || weights[3] % channels != 0) {
     return channel_mismatch(inputs, "[1, height, width, in * multiplier]");
   }
+  TREFOIL_TRY(check_weights(*inputs[0], *inputs[1], inputs[2], weights[3]));
   return settle_image(window_of(op, inputs), *inputs[0], weights[3], output);
 }
 
@@ -98,10 +101,11 @@ ConvolutionPlan lower(const op::DepthwiseConvolution& op, Inputs inputs, const T
 }
 
 Status infer(const op::Deconvolution& op, Inputs inputs, TensorInfo& output) {
-  TREFOIL_TRY(check_operands(inputs, 0, op.activation));
+  TREFOIL_TRY(check_operands(inputs, op.activation));
   const Shape& image = inputs[0]->shape();
   const Shape& weights = inputs[1]->shape();
   if (image[3] != weights[3]) return channel_mismatch(inputs, "[out, height, width, in]");
+  TREFOIL_TRY(check_weights(*inputs[0], *inputs[1], inputs[2], weights[0]));
   const Window window = forward_window(op, inputs);
   TREFOIL_TRY(window.check());
 

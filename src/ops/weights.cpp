@@ -34,15 +34,20 @@ Status check_weight_type(DataType input, const TensorInfo& weights, std::int32_t
 
 }  // namespace
 
+Status check_not_empty(const TensorInfo& weights) {
+  return weights.element_count() > 0 ? Status() : invalid("the weights are empty", "their shape is ", weights.shape());
+}
+
 Status check_weights(const TensorInfo& input, const TensorInfo& weights, const TensorInfo* bias,
                      std::int32_t channels) {
   const DataType type = input.data_type();
-  if (weights.element_count() == 0) return invalid("the weights are empty", "their shape is ", weights.shape());
+  TREFOIL_TRY(check_not_empty(weights));
   TREFOIL_TRY(check_weight_type(type, weights, channels));
   if (bias == nullptr) return {};
   TREFOIL_TRY(check_descriptor("bias", *bias));
   if (product(bias->shape()) != channels || last_extent(bias->shape()) != channels) {
-    return invalid("wrong shape", "bias is ", bias->shape(), "; expected ", Shape{channels});
+    return invalid("wrong shape", "bias is ", bias->shape(), "; expected ", Shape{channels},
+                   ", a value for each output channel of weights ", weights.shape());
   }
   if (type == DataType::QSYMM16 && bias->data_type() == DataType::S64) return {};
   return check_type("bias", *bias, is_float(type) ? type : DataType::S32);

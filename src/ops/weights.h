@@ -5,6 +5,8 @@
 
 namespace trefoil::ops {
 
+Status check_not_empty(const TensorInfo& weights);
+
 /// Checks types, scales and the bias, for `channels` output channels. The input and weights are known to be well
 /// formed.
 Status check_weights(const TensorInfo& input, const TensorInfo& weights, const TensorInfo* bias, std::int32_t channels);

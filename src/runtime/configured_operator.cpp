@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "core/error.h"
+#include "runtime/axis_order.h"
 #include "runtime/overlap.h"
 #include "runtime/staging.h"
 #include "runtime/tensor_state.h"
@@ -47,8 +48,10 @@ Status infer_outputs(const Binding& binding, const void* op, Inputs inputs, Inpu
   if (in_place && !inputs.empty() && inputs[0] != nullptr && !binding.sets_scale(op)) {
     results[0] = TensorInfo(inputs[0]->data_type(), inputs[0]->quantization());
   }
-  const Status inferred = binding.infer(op, inputs, results);
-  if (!inferred.ok()) return advise_null_output(binding, op, inputs, outputs, inferred);
+  const std::vector<TensorInfo> given = results;
+  if (const Status inferred = binding.infer(op, inputs, results); !inferred.ok()) {
+    return advise_null_output(binding, op, inputs, outputs, explain_axis_order(binding, op, inputs, given, inferred));
+  }
   TREFOIL_TRY(check_constants(inputs, outputs));
   if (!in_place) return {};
   TREFOIL_TRY(fit_in_place(binding, *inputs[0], results[0]));
