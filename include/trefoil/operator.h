@@ -17,7 +17,7 @@ struct WorkspaceSize {
 };
 
 /// Two separate dense tensors of any type, with at least the bytes of WorkspaceSize. Either may be null where that is
-/// 0.
+/// 0. What `prepare` fills is the memory, so `run` may be given any tensor over the same bytes.
 struct Workspace {
   Tensor* temporary = nullptr;
   Tensor* persistent = nullptr;

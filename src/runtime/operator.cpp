@@ -4,6 +4,7 @@
 #include "core/guarded.h"
 #include "runtime/configured_operator.h"
 #include "runtime/overlap.h"
+#include "runtime/prepared_workspaces.h"
 #include "runtime/tensor_state.h"
 
 namespace trefoil::detail {
@@ -39,10 +40,13 @@ Status OperatorBase::configure(const Binding& binding, const void* op, const Con
     TREFOIL_LET(made,
                 ConfiguredOperator::create(binding, op, binding.adopt(op), Access::device(context), inputs, results,
                                            /*overlaps=*/false));
+    // The last copy of the operator takes its records with it, as another operator may get its address.
+    configured_ = {made.get(), [kept = made](const ConfiguredOperator* gone) {
+                     if (kept->kernel->workspace().persistent > 0) prepared_workspaces::forget_operator(gone);
+                   }};
     for (std::size_t i = 0; i < results.size(); ++i) {
       if (results[i] != nullptr && !results[i]->has_shape()) *results[i] = made->outputs[i];
     }
-    configured_ = std::move(made);
     return {};
   });
 }
@@ -59,8 +63,11 @@ Status OperatorBase::prepare(Span<const Tensor* const> inputs, const experimenta
   if (bytes == 0) return {};
   TREFOIL_LET(persistent, workspace_address(*configured_, "persistent", workspace.persistent, bytes));
   TREFOIL_TRY(configured_->prepare(inputs, persistent));
-  Access::state(*workspace.persistent)->prepared_for = configured_;
-  return {};
+  return guarded([&] {
+    prepared_workspaces::record(configured_.get(), *configured_->device, persistent,
+                                configured_->kernel->workspace().persistent);
+    return Status();
+  });
 }
 
 Status OperatorBase::run(Span<const Tensor* const> inputs, Span<Tensor* const> outputs,
@@ -69,11 +76,12 @@ Status OperatorBase::run(Span<const Tensor* const> inputs, Span<Tensor* const> o
   const WorkspaceSize size = this->workspace();
   TREFOIL_LET(temporary, workspace_address(*configured_, "temporary", workspace.temporary, size.temporary));
   TREFOIL_LET(persistent, workspace_address(*configured_, "persistent", workspace.persistent, size.persistent));
-  if (size.persistent > 0 && Access::state(*workspace.persistent)->prepared_for.lock() != configured_) {
+  const Device& device = *configured_->device;
+  const WorkspaceSize used = configured_->kernel->workspace();
+  if (used.persistent > 0 && !prepared_workspaces::is_recorded(configured_.get(), device, persistent)) {
     return within(name(), failure(StatusCode::NotReady, "not prepared: call prepare with this persistent workspace"));
   }
-  const WorkspaceSize used = configured_->kernel->workspace();
-  if (overlap(*configured_->device, temporary, used.temporary, persistent, used.persistent)) {
+  if (overlap(device, temporary, used.temporary, persistent, used.persistent)) {
     return within(name(), invalid("the temporary workspace shares memory with the persistent one"));
   }
   return configured_->run(inputs, outputs, temporary, persistent);

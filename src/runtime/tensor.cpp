@@ -7,6 +7,7 @@
 #include "core/types.h"
 #include "ops/ops.h"
 #include "reference/reference.h"
+#include "runtime/prepared_workspaces.h"
 #include "runtime/tensor_state.h"
 
 namespace trefoil {
@@ -60,7 +61,6 @@ Status adopt(TensorState& state, Result<Memory> memory) {
                    span_bytes(state.info));
   }
   state.storage->memory = *std::move(memory);
-  state.prepared_for.reset();
   return {};
 }
 
@@ -112,7 +112,7 @@ Tensor::Tensor(const Context& context, const TensorInfo& info) {
   // A failure leaves the tensor empty, which every later call reports.
   static_cast<void>(guarded([&] {
     const auto storage = std::make_shared<detail::Storage>(detail::Storage{Access::device(context), {}});
-    state_ = std::make_shared<TensorState>(TensorState{storage, info, 0, false, {}});
+    state_ = std::make_shared<TensorState>(TensorState{storage, info, 0, false});
     return Status();
   }));
 }
@@ -127,7 +127,12 @@ bool Tensor::has_memory() const { return state_ && state_->storage->memory.base.
 Status Tensor::allocate() {
   if (has_memory()) return {};
   TREFOIL_TRY(check_importable(state_.get()));
-  return adopt(*state_, guarded([&] { return state_->storage->device->allocate(span_bytes(info())); }));
+  Device& device = *state_->storage->device;
+  const std::size_t bytes = span_bytes(info());
+  TREFOIL_TRY(adopt(*state_, guarded([&] { return device.allocate(bytes); })));
+  // The allocator may have reused the address of a workspace that is gone.
+  prepared_workspaces::forget_bytes(device, address_of(*this), bytes);
+  return {};
 }
 
 Status Tensor::import_memory(void* data, std::size_t bytes) {
@@ -177,8 +182,7 @@ Result<Tensor> Tensor::view(const TensorInfo& info, std::size_t byte_offset) con
   }
   return guarded([&]() -> Result<Tensor> {
     Tensor view;
-    view.state_ =
-        std::make_shared<TensorState>(TensorState{state_->storage, info, state_->offset + byte_offset, true, {}});
+    view.state_ = std::make_shared<TensorState>(TensorState{state_->storage, info, state_->offset + byte_offset, true});
     return view;
   });
 }

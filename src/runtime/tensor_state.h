@@ -20,8 +20,6 @@ struct TensorState {
   TensorInfo info;
   std::size_t offset = 0;
   bool is_view = false;
-  /// The operator whose packed weights this tensor holds, when it serves as a persistent workspace.
-  std::weak_ptr<const void> prepared_for;
 };
 
 }  // namespace detail

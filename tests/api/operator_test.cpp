@@ -69,6 +69,64 @@ TEST_P(Operators, TakeAWorkspaceAtAnyAddress) {
   EXPECT_EQ(load(y), expected(3));
 }
 
+TEST_P(Operators, TakeAnyTensorOverAPreparedWorkspace) {
+  const experimental::WorkspaceSize size = convolution.workspace();
+  const Tensor pool = bytes(size.persistent + 64);
+  const TensorInfo info = bytes(size.persistent).info();
+  Tensor temporary = bytes(size.temporary), first = *pool.view(info), x = uniform_image(2), y = blank_result();
+  ASSERT_OK(convolution.prepare({&x, &weights}, {nullptr, &first}));
+  first = Tensor();
+
+  Tensor again = *pool.view(info), shifted = *pool.view(info, 64), imported(context(), info);
+  ASSERT_OK(pool.buffer() != nullptr ? imported.import_buffer(pool.buffer())
+                                     : imported.import_memory(again.map()->get(), size.persistent));
+  for (Tensor* persistent : {&again, &imported}) {
+    store(y, expected(0));
+    ASSERT_OK(convolution.run({&x}, {&y}, {&temporary, persistent}));
+    EXPECT_EQ(load(y), expected(2));
+  }
+  EXPECT_REFUSED(convolution.run({&x}, {&y}, {&temporary, &shifted}), "not prepared");
+
+  const detail::OperatorBase other = configured(weights_info);
+  ASSERT_OK(other.prepare({&x, &weights}, {nullptr, &shifted}));
+  EXPECT_REFUSED(convolution.run({&x}, {&y}, {&temporary, &again}), "not prepared");
+}
+
+TEST_P(Operators, DoNotTakeNewMemoryForAPreparedWorkspace) {
+  const experimental::WorkspaceSize size = convolution.workspace();
+  Tensor temporary = bytes(size.temporary), x = uniform_image(1), y = blank_result();
+  // Allocators tend to give the same address again.
+  for (int round = 0; round < 8; ++round) {
+    Tensor persistent = bytes(size.persistent);
+    EXPECT_REFUSED(convolution.run({&x}, {&y}, {&temporary, &persistent}), "not prepared");
+    ASSERT_OK(convolution.prepare({&x, &weights}, {nullptr, &persistent}));
+  }
+}
+
+TEST(Operator, NamesTheOrderOfAxesWhenShapesAreInComputeLibrarys) {
+  const auto expect_advice = [](const Status& status, const char* wanted) {
+    EXPECT_REFUSED(status, "order of axes", "Compute Library", "[batch, height, width, channels]", wanted);
+  };
+  const TensorInfo image = f32({16, 56, 56, 1}), lone_image = f32({16, 56, 56}), filters = f32({16, 3, 3, 32}),
+                   planes = f32({16, 3, 3}), bias = f32({32}), rows = f32({64, 3}), matrix = f32({64, 32}), open;
+  expect_advice(NEConvolutionLayer::validate(&image, &filters, &bias, &open), "[1, 56, 56, 16]");
+  expect_advice(NEConvolutionLayer::validate(&lone_image, &filters, nullptr, &open), "[1, 56, 56, 16]");
+  expect_advice(CLDeconvolutionLayer::validate(&image, &filters, &bias, &open), "[1, 56, 56, 16]");
+  expect_advice(NEDepthwiseConvolutionLayer::validate(&image, &planes, nullptr, &open), "[1, 56, 56, 16]");
+  expect_advice(NEFullyConnectedLayer::validate(&rows, &matrix, &bias, &open), "[3, 64]");
+  expect_advice(NEScale::validate(&lone_image, &open, Size2D{28, 28}), "[1, 56, 56, 16]");
+
+  Graph graph;
+  graph.output("y", graph.add(op::Convolution{}, {graph.input("x", image), graph.input("w", filters)}));
+  expect_advice(graph.model().status(), "[1, 56, 56, 16]");
+
+  // Channels first is another mistake, which reversing would not mend.
+  const TensorInfo planar = f32({1, 16, 56, 56}), planar_filters = f32({32, 16, 3, 3});
+  const Status refusal = NEConvolutionLayer::validate(&planar, &planar_filters, &bias, &open);
+  EXPECT_REFUSED(refusal, "order of axes is [batch, height, width, in]");
+  EXPECT_EQ(std::string(refusal.message()).find("Compute Library"), std::string::npos);
+}
+
 TEST_P(Operators, RefuseABadWorkspace) {
   const experimental::WorkspaceSize size = convolution.workspace();
   Tensor temporary = bytes(size.temporary), persistent = bytes(size.persistent), small = bytes(size.persistent - 1);
