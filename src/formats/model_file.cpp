@@ -34,11 +34,18 @@ Result<OpenFile> open_beside(const std::string& model_path, const std::string& l
   const Status outside = failure(StatusCode::BadFile, "it must lie in the model's folder");
   const fs::path relative(location);
   if (relative.is_absolute() || std::count(relative.begin(), relative.end(), "..") > 0) return outside;
+  // A model that is a link has two folders. Hugging Face's cache names a model and its data in one, and stores both in
+  // the other.
   std::error_code error;
-  const fs::path folder = fs::canonical((fs::path(".") / model_path).parent_path(), error);
-  const fs::path file = error ? fs::path() : fs::canonical(folder / relative, error);
+  const fs::path named = fs::canonical((fs::path(".") / model_path).parent_path(), error);
+  const fs::path resolved = error ? fs::path() : fs::canonical(model_path, error).parent_path();
+  const fs::path file =
+      error ? fs::path() : fs::canonical((fs::exists(named / relative, error) ? named : resolved) / relative, error);
   if (error) return failure(StatusCode::BadFile, "cannot read it", error.message());
-  if (std::mismatch(folder.begin(), folder.end(), file.begin(), file.end()).first != folder.end()) return outside;
+  const auto holds_file = [&](const fs::path& folder) {
+    return std::mismatch(folder.begin(), folder.end(), file.begin(), file.end()).first == folder.end();
+  };
+  if (!holds_file(named) && !holds_file(resolved)) return outside;
   return open_file(file);
 }
 

@@ -106,6 +106,26 @@ def test_external_data_is_read_from_the_models_folder(trefoil):
     np.testing.assert_allclose(trefoil.outputs(*arguments), wanted, atol=1e-6)
 
 
+def test_external_data_is_read_from_a_cache_of_links(trefoil):
+    """As Hugging Face lays it out. The data must still lie in one of the model's two folders."""
+    arguments, wanted = save_with_external_data()
+    Path("blobs").mkdir()
+    for name, digest in [(MODEL, "1a"), ("weights", "2b")]:
+        Path("folder", name).rename(f"blobs/{digest}")
+        Path("folder", name).symlink_to(f"../blobs/{digest}")
+    np.testing.assert_allclose(trefoil.outputs(*arguments), wanted, atol=1e-6)
+
+    Path("blobs/2b").rename("elsewhere")
+    Path("blobs/2b").symlink_to("../elsewhere")
+    assert "must lie in the model's folder" in trefoil.refusal(*arguments)
+
+
+def test_external_data_is_found_beside_the_target_of_a_link(trefoil):
+    (path, *inputs), wanted = save_with_external_data()
+    Path("link.onnx").symlink_to(path)
+    np.testing.assert_allclose(trefoil.outputs("link.onnx", *inputs), wanted, atol=1e-6)
+
+
 def test_external_data_need_not_be_aligned(trefoil):
     arguments, wanted = save_with_external_data(location="below/shifted", offset="1")
     Path("folder/below").mkdir()
