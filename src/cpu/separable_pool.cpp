@@ -50,7 +50,8 @@ struct PoolPass {
   size_t tiles() const { return outer * tiles_along_axis() * strips(); }
   std::uint64_t tile_elements() const {
     const std::uint64_t reach = std::min((tile_outputs - 1) * axis.stride, start(axis.output - 1) - start(0)) + taps;
-    return reach * columns;
+    // Windows longer than the axis may all start at one pixel, and so outnumber the pixels.
+    return std::max<std::uint64_t>(reach, tile_outputs) * columns;
   }
   double tile_cycles(size_t lanes) const {
     const double sweeps = 4 + 1.5 * std::log2(taps);
