@@ -1,5 +1,7 @@
 #include "graph/work.h"
 
+#include <cmath>
+
 #include "ops/chained_convolution.h"
 
 namespace trefoil::graph {
@@ -18,7 +20,8 @@ void add_work(const Plan& plan, double outputs, Work& work) {
   } else if (const auto* pool = std::get_if<PoolPlan>(&plan)) {
     work.steps += outputs * std::min(pool->y.size, pool->y.input) * std::min(pool->x.size, pool->x.input);
   } else if (const auto* rank = std::get_if<RankPlan>(&plan)) {
-    work.steps += outputs * rank->length;
+    // Each element may sink through the whole heap, with two comparisons at each level.
+    work.steps += 2.0 * rank->outer * rank->inner * rank->length * std::log2(rank->count + 1.0);
   } else if (const auto* reduction = std::get_if<ReducePlan>(&plan)) {
     work.steps += outputs * reduction->reduced.count();
   } else if (const auto* mean = std::get_if<MeanPlan>(&plan)) {

@@ -28,19 +28,36 @@ bool ranks_before(const RankPlan& plan, const T* line, std::int32_t i, std::int3
   return plan.last_wins_ties ? i > j : i < j;
 }
 
-/// A pass over the line for each place, which needs no scratch memory.
+/// Puts `element` in the free place `hole` of a heap whose root ranks last. The heap's entries are positions in the
+/// line, and lie `plan.inner` apart.
+template <class T>
+void sift_down(const RankPlan& plan, const T* line, std::int32_t* heap, std::int32_t size, std::int32_t hole,
+               std::int32_t element) {
+  const auto at = [&](std::int32_t place) -> std::int32_t& { return heap[place * plan.inner]; };
+  for (std::int32_t child = 2 * hole + 1; child < size; hole = child, child = 2 * hole + 1) {
+    if (child + 1 < size && ranks_before(plan, line, at(child), at(child + 1))) ++child;
+    if (ranks_before(plan, line, at(child), element)) break;
+    at(hole) = at(child);
+  }
+  at(hole) = element;
+}
+
+/// A partial heapsort, in length x log(count) steps. The heap of the best elements so far lives in the output, so no
+/// scratch memory is needed. std::partial_sort would need the positions of the whole line.
 template <class T>
 void rank(const RankPlan& plan, const T* input, std::int32_t* output) {
   for (std::int32_t outer = 0; outer < plan.outer; ++outer) {
     for (std::int32_t inner = 0; inner < plan.inner; ++inner) {
       const T* line = input + outer * plan.length * plan.inner + inner;
-      for (std::int32_t place = 0, previous = -1; place < plan.count; ++place) {
-        std::int32_t best = -1;
-        for (std::int32_t i = 0; i < plan.length; ++i) {
-          if (best >= 0 && !ranks_before(plan, line, i, best)) continue;
-          if (previous < 0 || ranks_before(plan, line, previous, i)) best = i;
-        }
-        output[(outer * plan.count + place) * plan.inner + inner] = previous = best;
+      std::int32_t* heap = output + outer * plan.count * plan.inner + inner;
+      for (std::int32_t i = plan.count - 1; i >= 0; --i) sift_down(plan, line, heap, plan.count, i, i);
+      for (std::int32_t i = plan.count; i < plan.length; ++i) {
+        if (ranks_before(plan, line, i, heap[0])) sift_down(plan, line, heap, plan.count, 0, i);
+      }
+      for (std::int32_t size = plan.count - 1; size > 0; --size) {
+        const std::int32_t displaced = heap[size * plan.inner];
+        heap[size * plan.inner] = heap[0];
+        sift_down(plan, line, heap, size, 0, displaced);
       }
     }
   }
