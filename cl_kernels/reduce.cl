@@ -1,37 +1,115 @@
-// The twin of src/reference/reduce.h. Each work-item walks one line.
+// The twin of src/reference/reduce.h. A GPU stops a launch that takes too long, so no work-item here walks a whole
+// line: src/opencl/reduce.cpp covers a long one in several passes.
 #include "common/formula.cl"
 #include "common/loop.cl"
 
-kernel void reduce(uint items, int formula, Nest kept, Nest reduced, int count, TENSOR(input), TENSOR(output)) {
+// Each item folds one slice of a line's `count` terms, and the output is {slices, outputs}. Or else there is an item
+// for each output and a pass for each slice, which continues from what the pass before left there.
+kernel void reduce(uint items, int formula, Nest kept, int outputs, Nest reduced, int count, int slice, TENSOR(input),
+                   TENSOR(output)) {
   const uint item = get_global_id(0);
   if (item >= items) return;
-  global const Number* line = ELEMENTS(Number, input) + offsets_at(kept, 0, item).x;
-  Number total = line[0];
-  for (int i = 1; i < count; ++i) total = folded(formula, total, line[offsets_at(reduced, 0, i).x]);
+  const int pass = get_global_id(2);
+  global const Number* line = ELEMENTS(Number, input) + offsets_at(kept, 0, item % outputs).x;
+  const int start = (pass + item / outputs) * slice;
+  const int size = min(slice, count - start);
+  Number total = line[offsets_at(reduced, 0, start).x];
+  if (pass > 0) total = folded(formula, ELEMENTS(Number, output)[item], total);
+  for (int i = 1; i < size; ++i) total = folded(formula, total, line[offsets_at(reduced, 0, start + i).x]);
   ELEMENTS(Number, output)[item] = total;
 }
 
-static bool ranks_before(global const Number* line, int stride, int i, int j, bool greatest, bool last_wins_ties) {
-  const Number a = line[i * stride];
-  const Number b = line[j * stride];
-  if (a < b || b < a) return (b < a) == greatest;
-  if (is_nan(a) != is_nan(b)) return is_nan(a);
-  return last_wins_ties ? i > j : i < j;
+// A pass of top-k reads a list of candidates for each line, which are positions in it. It cuts the list into chunks,
+// and writes the best `keep` of each chunk, in order. Lists lie as the lines do, with their entries `inner` apart.
+typedef struct {
+  int length;
+  int inner;
+  int greatest;
+  int last_wins_ties;
+  int candidates;
+  int chunk;
+  int keep;
+  int survivors;  // the length of the list that it writes
+  int is_first;   // the candidates are all positions, and there is no list to read
+} RankPass;
+
+// What one item of a pass works on.
+typedef struct {
+  global const Number* line;
+  global const int* from;
+  global int* to;
+  int start;
+  int size;
+} Chunk;
+
+static Chunk chunk_at(RankPass pass, uint index, global const Number* input, global const int* from, global int* to) {
+  const int chunks = (pass.candidates - 1) / pass.chunk + 1;
+  const int column = index % pass.inner;
+  const int place = index / pass.inner % chunks;
+  const int outer = index / pass.inner / chunks;
+  Chunk chunk;
+  chunk.start = place * pass.chunk;
+  chunk.size = min(pass.chunk, pass.candidates - chunk.start);
+  chunk.line = input + outer * pass.length * pass.inner + column;
+  chunk.from = from + (outer * pass.candidates + chunk.start) * pass.inner + column;
+  chunk.to = to + (outer * pass.survivors + place * pass.keep) * pass.inner + column;
+  return chunk;
 }
 
-kernel void rank(uint items, int length, int inner, int count, int greatest, int last_wins_ties, TENSOR(input),
-                 TENSOR(output)) {
+static bool ranks_before(RankPass pass, global const Number* line, int i, int j) {
+  const Number a = line[i * pass.inner];
+  const Number b = line[j * pass.inner];
+  if (a < b || b < a) return (b < a) == (pass.greatest != 0);
+  if (is_nan(a) != is_nan(b)) return is_nan(a);
+  return pass.last_wins_ties ? i > j : i < j;
+}
+
+// Each item does an insertion sort of one short chunk.
+kernel void rank_chunks(uint items, RankPass pass, TENSOR(input), TENSOR(from), TENSOR(to)) {
   const uint item = get_global_id(0);
   if (item >= items) return;
-  const int outer = item / inner;
-  const int column = item - outer * inner;
-  global const Number* line = ELEMENTS(Number, input) + outer * length * inner + column;
-  for (int place = 0, previous = -1; place < count; ++place) {
-    int best = -1;
-    for (int i = 0; i < length; ++i) {
-      if (best >= 0 && !ranks_before(line, inner, i, best, greatest, last_wins_ties)) continue;
-      if (previous < 0 || ranks_before(line, inner, previous, i, greatest, last_wins_ties)) best = i;
+  const Chunk chunk = chunk_at(pass, item, ELEMENTS(Number, input), ELEMENTS(int, from), ELEMENTS(int, to));
+  for (int i = 0; i < chunk.size; ++i) {
+    const int candidate = pass.is_first ? chunk.start + i : chunk.from[i * pass.inner];
+    int place = min(i, pass.keep);
+    for (; place > 0; --place) {
+      const int above = chunk.to[(place - 1) * pass.inner];
+      if (!ranks_before(pass, chunk.line, candidate, above)) break;
+      if (place < pass.keep) chunk.to[place * pass.inner] = above;
     }
-    ELEMENTS(int, output)[(outer * count + place) * inner + column] = previous = best;
+    if (place < pass.keep) chunk.to[place * pass.inner] = candidate;
+  }
+}
+
+// Each chunk is two sorted halves, of which the second may be short or empty. An item writes `piece` places of their
+// merge, after a binary search for where in each half its piece begins. This is known as "merge path".
+kernel void merge_ranks(uint items, RankPass pass, int piece, TENSOR(input), TENSOR(from), TENSOR(to)) {
+  const uint item = get_global_id(0);
+  if (item >= items) return;
+  const int pieces = (pass.keep - 1) / piece + 1;
+  const Chunk chunk = chunk_at(pass, item / pieces, ELEMENTS(Number, input), ELEMENTS(int, from), ELEMENTS(int, to));
+  const int first = item % pieces * piece;
+  const int end = min(first + piece, min(pass.keep, chunk.size));
+  if (first >= end) return;
+  const int left_size = min(pass.chunk / 2, chunk.size);
+  const int right_size = chunk.size - left_size;
+  global const int* left = chunk.from;
+  global const int* right = chunk.from + left_size * pass.inner;
+
+  int taken = max(0, first - right_size);  // from the left half
+  for (int most = min(first, left_size); taken < most;) {
+    const int middle = taken + (most - taken) / 2;
+    if (ranks_before(pass, chunk.line, left[middle * pass.inner], right[(first - 1 - middle) * pass.inner])) {
+      taken = middle + 1;
+    } else {
+      most = middle;
+    }
+  }
+  for (int place = first; place < end; ++place) {
+    const int a = taken < left_size ? left[taken * pass.inner] : -1;
+    const int b = place - taken < right_size ? right[(place - taken) * pass.inner] : -1;
+    const bool takes_left = b < 0 || (a >= 0 && ranks_before(pass, chunk.line, a, b));
+    chunk.to[place * pass.inner] = takes_left ? a : b;
+    taken += takes_left;
   }
 }

@@ -1,4 +1,4 @@
-// Kernels on plain numbers: formulas, reductions, ranks, gathers, scatters and changes of scale.
+// Kernels on plain numbers: formulas, gathers, scatters and changes of scale.
 #include "opencl/kernels.h"
 #include "opencl/launch.h"
 
@@ -12,16 +12,16 @@ const char* type_name(DataType stored) {
   return size == 1 ? "char" : size == 2 ? "short" : size == 4 ? "int" : "long";
 }
 
-Program on_numbers(const Source& source, DataType stored, const std::string& more = "") {
-  return {&source, join({"-DNUMBER=", type_name(stored), " -DIS_REAL=", int{stored == DataType::F32},
-                         " -DUNSIGNED=", stored == DataType::S64 ? "ulong" : "uint", more})};
-}
-
 Program indexed(DataType stored, DataType index_type) {
   return on_numbers(sources::indexing, stored, join({" -DINDEX=", type_name(index_type)}));
 }
 
 }  // namespace
+
+Program on_numbers(const Source& source, DataType stored, const std::string& more) {
+  return {&source, join({"-DNUMBER=", type_name(stored), " -DIS_REAL=", int{stored == DataType::F32},
+                         " -DUNSIGNED=", stored == DataType::S64 ? "ulong" : "uint", more})};
+}
 
 Result<KernelPointer> make_formula(OpenCLDevice& device, const FormulaPlan& plan, const std::string& name) {
   const std::int32_t count = plan.loop.count();
@@ -40,20 +40,6 @@ Result<KernelPointer> make_formula(OpenCLDevice& device, const FormulaPlan& plan
   TREFOIL_LET(launch, Launch::make(device, program, is_comparison(plan.formula) ? "compare" : "evaluate", count,
                                    Nest(plan.loop), static_cast<cl_int>(plan.formula)));
   return single_launch(name, std::move(launch), 0, 1);
-}
-
-Result<KernelPointer> make_reduce(OpenCLDevice& device, const ReducePlan& plan, const std::string& name) {
-  TREFOIL_LET(launch, Launch::make(device, on_numbers(sources::reduce, plan.type), "reduce", plan.kept.count(),
-                                   static_cast<cl_int>(plan.formula), Nest(plan.kept), Nest(plan.reduced),
-                                   plan.reduced.count()));
-  return single_launch(name, std::move(launch), 0);
-}
-
-Result<KernelPointer> make_rank(OpenCLDevice& device, const RankPlan& plan, const std::string& name) {
-  TREFOIL_LET(launch,
-              Launch::make(device, on_numbers(sources::reduce, plan.type), "rank", plan.outer * plan.inner, plan.length,
-                           plan.inner, plan.count, cl_int{plan.greatest}, cl_int{plan.last_wins_ties}));
-  return single_launch(name, std::move(launch), 0);
 }
 
 Result<KernelPointer> make_gather(OpenCLDevice& device, const GatherPlan& plan, const std::string& name) {

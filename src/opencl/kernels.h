@@ -16,20 +16,26 @@ Result<KernelPointer> make_move(OpenCLDevice& device, const MapPlan& plan, const
 Result<KernelPointer> make_map(OpenCLDevice& device, const MapPlan& plan, const std::string& name);
 
 // general.cpp
+/// The program for plain numbers of one type, with `more` build options.
+Program on_numbers(const Source& source, DataType stored, const std::string& more = "");
 Result<KernelPointer> make_formula(OpenCLDevice& device, const FormulaPlan& plan, const std::string& name);
-Result<KernelPointer> make_reduce(OpenCLDevice& device, const ReducePlan& plan, const std::string& name);
-Result<KernelPointer> make_rank(OpenCLDevice& device, const RankPlan& plan, const std::string& name);
-Result<KernelPointer> make_gather(OpenCLDevice& device, const GatherPlan& plan, const std::string& name);
-Result<KernelPointer> make_scatter(OpenCLDevice& device, const ScatterPlan& plan, const std::string& name);
 Result<KernelPointer> make_requantize(OpenCLDevice& device, const RequantizePlan& plan, const std::string& name);
 
 // image.cpp
 Result<KernelPointer> make_pool(OpenCLDevice& device, const PoolPlan& plan, const std::string& name);
 Result<KernelPointer> make_resize(OpenCLDevice& device, const ResizePlan& plan, const std::string& name);
 
+// general.cpp
+Result<KernelPointer> make_gather(OpenCLDevice& device, const GatherPlan& plan, const std::string& name);
+Result<KernelPointer> make_scatter(OpenCLDevice& device, const ScatterPlan& plan, const std::string& name);
+
 // recurrent.cpp
 Result<KernelPointer> make_recurrent(OpenCLDevice& device, const RecurrentPlan& plan, const std::string& name);
 Result<KernelPointer> make_svdf(OpenCLDevice& device, const SvdfPlan& plan, const std::string& name);
+
+// reduce.cpp
+Result<KernelPointer> make_reduce(OpenCLDevice& device, const ReducePlan& plan, const std::string& name);
+Result<KernelPointer> make_rank(OpenCLDevice& device, const RankPlan& plan, const std::string& name);
 
 // reduction.cpp
 Result<KernelPointer> make_mean(OpenCLDevice& device, const MeanPlan& plan, const std::string& name);

@@ -1,0 +1,99 @@
+// Reductions and top-k, as passes of cl_kernels/reduce.cl that each shorten the lines.
+#include <algorithm>
+
+#include "opencl/kernels.h"
+#include "opencl/passes.h"
+
+namespace trefoil::opencl {
+namespace {
+
+// What one work-item folds, and what it sorts or merges.
+constexpr std::int32_t kFoldSlice = 64;
+constexpr std::int32_t kRankChunk = 32;
+
+// Has a twin in reduce.cl, which explains it.
+struct RankPass {
+  cl_int length;
+  cl_int inner;
+  cl_int greatest;
+  cl_int last_wins_ties;
+  cl_int candidates;
+  cl_int chunk;
+  cl_int keep;
+  cl_int survivors;
+  cl_int is_first;
+};
+
+// Slices are folded at the same time, unless they must be folded `in_order`.
+Result<Launch> fold_launch(OpenCLDevice& device, const ReducePlan& plan, bool in_order) {
+  const std::int32_t outputs = plan.kept.count();
+  const std::int32_t count = plan.reduced.count();
+  const std::int32_t slice = std::min(in_order ? kLongestFold : kFoldSlice, count);
+  const std::int32_t slices = (count - 1) / slice + 1;
+  Work work(in_order ? outputs : outputs * slices);
+  return Launch::make(device, on_numbers(sources::reduce, plan.type), "reduce",
+                      work.taking(std::uint64_t{1} * slice * plan.reduced.rank()).in_passes(in_order ? slices : 1),
+                      static_cast<cl_int>(plan.formula), Nest(plan.kept), outputs, Nest(plan.reduced), count, slice);
+}
+
+// Each pass folds slices of what the one before left.
+Status add_tree_of_folds(OpenCLDevice& device, ReducePlan plan, Passes& passes) {
+  const std::int32_t outputs = plan.kept.count();
+  for (Slot from = input_slot(0); from.kind != Slot::Kind::Output;) {
+    const std::int32_t slices = (plan.reduced.count() - 1) / kFoldSlice + 1;
+    const Slot to = slices > 1 ? passes.reserve(element_size(plan.type) * slices * outputs) : kOutputSlot;
+    TREFOIL_TRY(passes.add(fold_launch(device, plan, /*in_order=*/false), {from, to}));
+    plan.kept = plan.reduced = {};
+    plan.kept.append(outputs, {1});
+    plan.reduced.append(slices, {outputs});
+    from = to;
+  }
+  return {};
+}
+
+}  // namespace
+
+// A merge sort that drops whatever falls below the first `count` of a sorted run. For a small count it is quicker to
+// repeat the first pass, which then shortens the lists more than a merge would.
+Status add_ranking(OpenCLDevice& device, const RankPlan& plan, Slot input, Slot output, Passes& passes) {
+  const Program program = on_numbers(sources::reduce, plan.type);
+  const std::int32_t lines = plan.outer * plan.inner;
+  RankPass pass{plan.length, plan.inner, plan.greatest, plan.last_wins_ties, plan.length, 0, 0, 0, 1};
+  Slot lists[2] = {input, input};
+  for (int number = 0;; ++number) {
+    const bool merges = number > 0 && plan.count > kRankChunk / 4;
+    pass.chunk = merges ? 2 * pass.keep : kRankChunk;
+    pass.keep = std::min(pass.chunk, plan.count);
+    pass.survivors = pass.candidates / pass.chunk * pass.keep + std::min(pass.candidates % pass.chunk, pass.keep);
+    const std::int32_t chunks = (pass.candidates - 1) / pass.chunk + 1;
+    // Two lists take turns. They never grow, so the first use of each sets its size.
+    if (number < 2 && chunks > 1)
+      lists[number] = passes.reserve(std::uint64_t{sizeof(cl_int)} * lines * pass.survivors);
+    Work work(lines * chunks * divide_up(pass.keep, kRankChunk));
+    // A comparison is two steps. A merge makes at most 31 in its search, and then one for each place.
+    work.taking(std::uint64_t{2} * kRankChunk * (merges ? 2 : pass.keep));
+    TREFOIL_TRY(passes.add(merges ? Launch::make(device, program, "merge_ranks", work, pass, kRankChunk)
+                                  : Launch::make(device, program, "rank_chunks", work, pass),
+                           {input, lists[1 - number % 2], chunks > 1 ? lists[number % 2] : output}));
+    if (chunks == 1) return {};
+    pass.candidates = pass.survivors;
+    pass.is_first = 0;
+  }
+}
+
+Result<KernelPointer> make_reduce(OpenCLDevice& device, const ReducePlan& plan, const std::string& name) {
+  auto passes = std::make_unique<Passes>(name);
+  // Floats keep their order, as a part of a product could overflow where the whole does not.
+  const bool in_order = is_float(plan.type) && !is_extremum(plan.formula);
+  TREFOIL_TRY(in_order ? passes->add(fold_launch(device, plan, in_order), {input_slot(0), kOutputSlot})
+                       : add_tree_of_folds(device, plan, *passes));
+  return KernelPointer(std::move(passes));
+}
+
+Result<KernelPointer> make_rank(OpenCLDevice& device, const RankPlan& plan, const std::string& name) {
+  auto passes = std::make_unique<Passes>(name);
+  TREFOIL_TRY(add_ranking(device, plan, input_slot(0), kOutputSlot, *passes));
+  return KernelPointer(std::move(passes));
+}
+
+}  // namespace trefoil::opencl
