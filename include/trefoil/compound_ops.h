@@ -211,7 +211,7 @@ struct Pooling3D {
 };
 
 /// (image, S32 places of the same shape) -> an image of zeros with each element at its place, which counts elements
-/// from the start of its own image, or if negative from its end. In any type.
+/// from the start of its own image, or if negative from its end. A place outside it is an error. In any type.
 struct MaxUnpooling {
   using Signature = detail::Binary;
   Size2D size{};
@@ -240,7 +240,7 @@ struct ComplexMagnitude {
 // ---- Detection, in floats. Boxes are {count, 4}: top, left, bottom, right. ----
 
 /// (images, boxes, S32 image of each box) -> {count, height, width, channels}, interpolated.
-/// Coordinates run from 0 at the first pixel to 1 at the last. An image outside the batch is taken as the nearest.
+/// Coordinates run from 0 at the first pixel to 1 at the last. An image outside the batch is an error.
 struct CropResize {
   using Signature = detail::Ternary;
   Size2D size{};
@@ -385,14 +385,14 @@ struct Reverse {
 };
 
 /// (input, S32 or S64 indices) -> NumPy's take. A negative index counts from the end, and one that is still
-/// outside the axis gives the nearest element inside it.
+/// outside the axis is an error of the run, which OpenCL reports when it is next waited for.
 struct Gather {
   using Signature = detail::Binary;
   int axis = 0;
 };
 
 /// (input, indices, updates) -> the input with the updates put, in order, where the indices' last axis says.
-/// A negative index counts from the end, and a place that is still outside the input is skipped.
+/// A negative index counts from the end, and one that is still outside its axis is an error, as in Gather.
 struct Scatter {
   using Signature = detail::Ternary;
   enum class Kind : std::uint8_t { Replace, Add, Multiply, Minimum, Maximum };

@@ -30,6 +30,10 @@ class Arguments {
   Address temporary;
   Address persistent;
   Use use = Use::Run;
+  /// The layer's name, for an error that a device finds after `run` has returned.
+  const char* layer = "";
+  /// False in a run that is only timed, where the inputs are made up and the outputs are never read.
+  bool reports_bad_indices = true;
 
  protected:
   ~Arguments() = default;

@@ -3,6 +3,7 @@
 #include <limits>
 
 #include "backend/tables.h"
+#include "ops/general.h"
 
 namespace trefoil {
 namespace {
@@ -69,12 +70,20 @@ auto call_for(const RankPlan& plan) {
 }
 
 auto call_for(const GatherPlan& plan) {
-  return [plan](const Arguments& at) { reference::gather(plan, input(at, 0), input(at, 1), output(at)); };
+  return [plan](const Arguments& at) -> Status {
+    if (plan.range != IndexRange::Unchecked && at.reports_bad_indices) {
+      const std::optional<std::int64_t> bad = reference::find_bad_index(plan, input(at, 1));
+      if (bad) return ops::bad_index(*bad, plan.length, plan.range);
+    }
+    reference::gather(plan, input(at, 0), input(at, 1), output(at));
+    return {};
+  };
 }
 
 auto call_for(const ScatterPlan& plan) {
-  return
-      [plan](const Arguments& at) { reference::scatter(plan, input(at, 0), input(at, 1), input(at, 2), output(at)); };
+  return [plan](const Arguments& at) {
+    reference::scatter(plan, input(at, 0), at.input(1).as<std::int32_t>(), input(at, 2), output(at));
+  };
 }
 
 template <class Call>
@@ -83,8 +92,12 @@ class ReferenceKernel final : public Kernel {
   ReferenceKernel(const std::string& name, Call call) : Kernel(name), call_(std::move(call)) {}
 
   Status run(const Arguments& arguments) const override {
-    call_(arguments);
-    return {};
+    if constexpr (std::is_void_v<decltype(call_(arguments))>) {
+      call_(arguments);
+      return {};
+    } else {
+      return call_(arguments);
+    }
   }
 
  private:

@@ -9,6 +9,7 @@
 #include "cli/random_data.h"
 #include "cli/terminal.h"
 #include "cli/timing.h"
+#include "ops/general.h"
 
 namespace trefoil::cli {
 namespace {
@@ -75,7 +76,13 @@ Result<ReadyNetwork> configure_fastest(const Context& cpu, const Context& opencl
     diagnose({"auto chose cpu (no part of the model gains from opencl)"});
     return std::move(plain);
   }
-  TREFOIL_LET(cpu_ms, try_out(plain));
+  const Result<double> tried = try_out(plain);
+  // The user's own input may well be valid.
+  if (ops::is_bad_index(tried.status())) {
+    diagnose({"auto chose cpu (no made-up input has valid indices, so there is no run to time)"});
+    return std::move(plain);
+  }
+  TREFOIL_LET(cpu_ms, tried);
   TREFOIL_LET(placed_ms, try_out(*placed));
   diagnose({"auto chose ", cpu_ms <= placed_ms ? "cpu" : "opencl", " (cpu ", with_decimals(cpu_ms, 3), " ms; ",
             on_opencl, " of ", placed->network.nodes().size(), " nodes on opencl ", with_decimals(placed_ms, 3),

@@ -5,6 +5,7 @@
 #include "cli/random_data.h"
 #include "cli/terminal.h"
 #include "core/types.h"
+#include "graph/made_up_inputs.h"
 
 namespace trefoil::cli {
 namespace {
@@ -47,9 +48,9 @@ bool admits_all(const Model& model, const std::vector<Shape>& shapes) {
   return true;
 }
 
-Status fill_randomly(std::size_t /*index*/, LambdaOutputs inputs) {
+Status make_up(std::size_t attempt, LambdaOutputs inputs) {
   for (std::size_t i = 0; i < inputs.size(); ++i) {
-    const std::vector<std::byte> elements = random_elements(*inputs[i].info, i);
+    const std::vector<std::byte> elements = made_up_elements(*inputs[i].info, i, attempt);
     std::copy(elements.begin(), elements.end(), static_cast<std::byte*>(inputs[i].data));
   }
   return {};
@@ -131,12 +132,19 @@ Status diff(const DiffArguments& arguments) {
     return invalid("the models' inputs differ, so random ones would too", "give --data");
   }
   TREFOIL_LET(second_shapes, second_follows ? shapes : require_shapes(second, {}));
-  Samples samples = has_data ? as_samples(datasets, data.limit) : Samples{1, fill_randomly};
+  Samples samples = has_data ? as_samples(datasets, data.limit) : Samples{1};
 
   ProgressBar bar("comparing");
   samples.progress = [&bar](double fraction) { bar.show(fraction); };
-  TREFOIL_LET(layers, compare_layers({first_context, first, shapes},
-                                     {second_context, second, second_shapes, target.half_precision}, samples));
+  Layers layers;
+  const auto compare = [&](std::size_t attempt) -> Status {
+    if (!has_data) samples.fill = [attempt](std::size_t, LambdaOutputs inputs) { return make_up(attempt, inputs); };
+    TREFOIL_LET(compared, compare_layers({first_context, first, shapes},
+                                         {second_context, second, second_shapes, target.half_precision}, samples));
+    layers = std::move(compared);
+    return {};
+  };
+  TREFOIL_TRY(has_data ? compare(0) : graph::until_indices_fit(first.inputs().size(), compare));
   bar.clear();
   (arguments.json ? print_differences_json : print_differences)(layers, samples.count);
   return {};

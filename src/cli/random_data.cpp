@@ -1,10 +1,12 @@
 #include "cli/random_data.h"
 
+#include <algorithm>
 #include <random>
 
 #include "cli/elements.h"
 #include "core/error.h"
 #include "core/types.h"
+#include "graph/made_up_inputs.h"
 
 namespace trefoil::cli {
 
@@ -22,14 +24,38 @@ std::vector<std::byte> random_elements(const TensorInfo& info, std::size_t seed)
   return elements;
 }
 
+std::vector<std::byte> made_up_elements(const TensorInfo& info, std::size_t input, std::size_t attempt) {
+  const std::optional<std::int32_t> value = graph::made_up_value(attempt, input, info);
+  if (!value) return random_elements(info, input);
+  std::vector<std::byte> elements(info.byte_size());
+  for (std::size_t i = 0; i < info.element_count(); ++i) set_stored_value(elements, info.data_type(), i, *value);
+  return elements;
+}
+
 Status randomize(Tensor& tensor, std::size_t seed) {
   const std::vector<std::byte> elements = random_elements(tensor.info(), seed);
   return tensor.write(elements.data(), elements.size());
 }
 
 Status randomize_inputs(Network& network) {
-  for (std::size_t i = 0; i < network.input_count(); ++i) TREFOIL_TRY(randomize(network.input(i), i));
-  return {};
+  const auto fill = [&](std::size_t attempt) -> Status {
+    for (std::size_t i = 0; i < network.input_count(); ++i) {
+      const std::vector<std::byte> elements = made_up_elements(network.input(i).info(), i, attempt);
+      TREFOIL_TRY(network.input(i).write(elements.data(), elements.size()));
+    }
+    return {};
+  };
+  const auto takes_indices = [](const Network::Node& node) { return node.op == "Gather" || node.op == "Scatter"; };
+  if (std::none_of(network.nodes().begin(), network.nodes().end(), takes_indices)) return fill(0);
+
+  return graph::until_indices_fit(network.input_count(), [&](std::size_t attempt) -> Status {
+    TREFOIL_TRY(fill(attempt));
+    const Status ran = network.run();
+    TREFOIL_TRY(network.reset());
+    // Writing waits for the device, which may only then report a bad index.
+    TREFOIL_TRY(fill(attempt));
+    return ran;
+  });
 }
 
 }  // namespace trefoil::cli

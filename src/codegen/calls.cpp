@@ -213,12 +213,22 @@ class Writer {
   void write(const RankPlan& plan) { call_reference("reduce", "rank", element_type(plan.type), all_arguments()); }
 
   void write(const GatherPlan& plan) {
-    call_reference("indexing", "gather", element_type(plan.index_type), all_arguments());
+    const std::vector<std::string> arguments = all_arguments();
+    const bool checks = checks_indices(layer_);
+    if (checks) {
+      const graph::Node& node = *layer_.node;
+      text_.statements +=
+          join({"  if (const auto* bad = typed::find_bad_index(", plan_, ", ", arguments[2], ")) {\n",
+                "    const trefoil_index_error error = {\"", node.operation.name(), " '",
+                quotable(program_.graph->values[node.outputs[0]].name), "'\", *bad};\n",
+                "    std::memcpy(arena, &error, sizeof error);\n    return TREFOIL_INDEX_OUT_OF_RANGE;\n  }\n"});
+    }
+    call_reference("indexing", "gather", element_type(plan.index_type), arguments);
+    if (checks) text_.statements += "  return TREFOIL_OK;\n";
   }
 
   void write(const ScatterPlan& plan) {
-    call_reference("indexing", "scatter", join({element_type(plan.type), ", ", element_type(plan.index_type)}),
-                   all_arguments());
+    call_reference("indexing", "scatter", element_type(plan.type), all_arguments());
   }
 
   void write(const RecurrentPlan& plan) {
@@ -287,6 +297,16 @@ class Writer {
 Result<LayerText> write_calls(const Program& program, std::size_t index, const std::vector<Plan>& plans,
                               const Target& target, const Surroundings& surroundings, Needs& needs) {
   return Writer(program, index, target, surroundings, needs).write(plans);
+}
+
+bool checks_indices(const Layer& layer) {
+  const auto* gather = layer.plans.empty() ? nullptr : std::get_if<GatherPlan>(layer.plans.data());
+  return gather != nullptr && gather->range != IndexRange::Unchecked;
+}
+
+bool checks_indices(const Program& program) {
+  return std::any_of(program.layers.begin(), program.layers.end(),
+                     [](const Layer& layer) { return checks_indices(layer); });
 }
 
 std::string state_name(std::size_t index) { return join({"state_", index}); }

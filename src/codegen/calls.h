@@ -25,13 +25,19 @@ struct Surroundings {
 
 struct LayerText {
   std::string definitions;
-  std::string statements;  ///< a hook's return its result, and others nothing
+  std::string statements;  ///< they return a result if the layer is a hook or checks indices
   std::string kernel;      ///< for people
 };
 
 /// `plans` are the layer's own, or those for one row.
 Result<LayerText> write_calls(const Program& program, std::size_t index, const std::vector<Plan>& plans,
                               const Target& target, const Surroundings& surroundings, Needs& needs);
+
+/// Such a layer may end the run. It then leaves a `trefoil_index_error` at the start of the arena.
+bool checks_indices(const Layer& layer);
+bool checks_indices(const Program& program);
+/// The size of that record, on a core of 32 or 64 bits.
+inline constexpr std::size_t kIndexErrorBytes = 16;
 
 /// The array that holds a state between runs.
 std::string state_name(std::size_t index);

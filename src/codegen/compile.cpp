@@ -82,7 +82,8 @@ Result<Firmware> compile(const Model& model, const Options& options) {
   Firmware firmware{{}, ports_of(graph, graph.inputs), ports_of(graph, graph.outputs), {}};
   for (const auto& state : graph.states) firmware.state_bytes += aligned_bytes(program.info(state.current));
   TREFOIL_LET(staging, fit(program, options, firmware.state_bytes));
-  firmware.arena_bytes = staging.arena_bytes;
+  firmware.checks_indices = checks_indices(program);
+  firmware.arena_bytes = std::max<std::size_t>(staging.arena_bytes, firmware.checks_indices ? kIndexErrorBytes : 0);
 
   Needs needs{Constants(options.weights_section), {}};
   TREFOIL_LET(source, write_source(program, staging, place(program, staging), options, needs, firmware.layers));

@@ -46,6 +46,7 @@ struct Firmware {
   std::vector<LayerReport> layers;
   std::size_t arena_bytes = 0;
   std::size_t state_bytes = 0;
+  bool checks_indices = false;
 };
 
 Result<Firmware> compile(const Model& model, const Options& options);

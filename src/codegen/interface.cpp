@@ -53,6 +53,23 @@ std::string ports(const char* role, const std::vector<Model::Port>& list, const 
   return text;
 }
 
+// It has a guard of its own, as the header of another model may have come first.
+std::string index_error_declarations(const Options& options) {
+  return join({R"(
+#ifndef TREFOIL_INDEX_OUT_OF_RANGE
+#define TREFOIL_INDEX_OUT_OF_RANGE (-4)
+typedef struct {
+  const char* node;
+  int64_t index;
+} trefoil_index_error;
+#endif
+
+// Which gather or scatter got which index. Valid after a run has returned TREFOIL_INDEX_OUT_OF_RANGE, until the arena
+// is written again.
+trefoil_index_error )",
+               options.name, "_index_error(const void* arena);\n"});
+}
+
 std::string hook_declarations(const std::deque<Hook>& hooks) {
   std::set<std::string> functions;
   for (const Hook& hook : hooks) functions.insert(hook.function);
@@ -121,6 +138,7 @@ std::string write_header(const Firmware& firmware, const std::deque<Hook>& hooks
        " bytes of static data, back to how it starts.\nvoid ",
        name,
        "_reset(void);\n",
+       firmware.checks_indices ? index_error_declarations(options) : "",
        hooks.empty() ? self_test : hook_declarations(hooks),
        "\n#ifdef __cplusplus\n}\n#endif\n"});
 }

@@ -9,6 +9,8 @@
 namespace trefoil::codegen {
 namespace {
 
+bool may_fail(const Layer& layer) { return layer.method == Method::Hook || checks_indices(layer); }
+
 class SourceWriter {
  public:
   SourceWriter(const Program& program, const Options& options, Needs& needs, std::vector<LayerReport>& reports)
@@ -34,6 +36,7 @@ class SourceWriter {
                  "\n}  // namespace\n",
                  accessors("input", graph_.inputs, placement.at_start),
                  accessors("output", graph_.outputs, placement.at_end),
+                 checks_indices(program_) ? index_error_accessor() : "",
                  "\nvoid ",
                  options_.name,
                  "_reset(void) {",
@@ -67,6 +70,11 @@ class SourceWriter {
                     offsets.at(program_.roots[ids[i]]), "); }\n"});
     }
     return text;
+  }
+
+  std::string index_error_accessor() const {
+    return join({"\ntrefoil_index_error ", options_.name, "_index_error(const void* arena) {\n",
+                 "  trefoil_index_error error;\n  std::memcpy(&error, arena, sizeof error);\n  return error;\n}\n"});
   }
 
   Status write_states(const Offsets& at_end) {
@@ -115,7 +123,7 @@ class SourceWriter {
                           "\n",
                           text.definitions,
                           "[[gnu::noinline]] ",
-                          layer.method == Method::Hook ? "int" : "void",
+                          may_fail(layer) ? "int" : "void",
                           " layer_",
                           index,
                           "([[maybe_unused]] void* arena",
@@ -139,7 +147,7 @@ class SourceWriter {
   Status write_whole(const Stage& stage, const Offsets& offsets) {
     const Surroundings surroundings{[&](ValueId id, const std::string& type) { return in_arena(offsets, id, type); },
                                     [](const std::string& plan) { return plan; }};
-    run_ += program_.layers[stage.first].method == Method::Hook
+    run_ += may_fail(program_.layers[stage.first])
                 ? join({"  if (const int failure = layer_", stage.first, "(arena)) return failure;\n"})
                 : join({"  layer_", stage.first, "(arena);\n"});
     return write_layer(stage, stage.first, surroundings, "", "");

@@ -192,6 +192,7 @@ const char* fill(Fields& fields, const GatherPlan& plan) {
   fields.set("length", plan.length);
   fields.set("row_bytes", plan.row_bytes);
   fields.set("count", plan.count);
+  fields.choose("range", "IndexRange", plan.range, {"Unchecked", "Signed", "NonNegative"});
   return "GatherPlan";
 }
 

@@ -9,6 +9,7 @@
 #include "codegen/runtime_files.h"
 #include "core/dispatch.h"
 #include "core/error.h"
+#include "graph/made_up_inputs.h"
 #include "micro/kernels/self_test.h"
 
 namespace trefoil::codegen {
@@ -47,6 +48,27 @@ std::string sample_check(const Options& options, std::size_t index, const Tensor
                literal(tolerance), ");\n"});
 }
 
+// Fills the network's inputs, and gives the statements that do the same in firmware.
+Result<std::string> fill_inputs(Network& network, const Options& options, std::size_t attempt) {
+  std::string fills;
+  for (std::size_t i = 0; i < network.input_count(); ++i) {
+    const TensorInfo& info = network.input(i).info();
+    const std::optional<std::int32_t> value = graph::made_up_value(attempt, i, info);
+    TREFOIL_LET(mapping, network.input(i).map());
+    void* data = mapping.get();
+    const auto fill = [&](auto element) {
+      auto* elements = static_cast<decltype(element)*>(data);
+      if (value) return micro::fill_uniform_input(elements, info.element_count(), *value);
+      micro::fill_test_input(elements, info.element_count(), static_cast<std::uint32_t>(i));
+    };
+    info.data_type() == DataType::Bool ? fill(bool{}) : with_element_type(info.data_type(), fill);
+    fills += join({value ? "  fill_uniform_input(" : "  fill_test_input(",
+                   elements_of(options, "input", i, info.data_type()), ", ", info.element_count(), ", ",
+                   value ? Text(*value) : Text(i), ");\n"});
+  }
+  return fills;
+}
+
 }  // namespace
 
 Result<std::string> write_self_test(const Model& model, const graph::Graph& graph, const Options& options) {
@@ -58,22 +80,16 @@ Result<std::string> write_self_test(const Model& model, const graph::Graph& grap
   TREFOIL_TRY(network.configure(context, model, network_options));
 
   std::string fills;
-  for (std::size_t i = 0; i < network.input_count(); ++i) {
-    const TensorInfo& info = network.input(i).info();
-    TREFOIL_LET(mapping, network.input(i).map());
-    void* data = mapping.get();
-    const auto fill = [&](auto element) {
-      micro::fill_test_input(static_cast<decltype(element)*>(data), info.element_count(),
-                             static_cast<std::uint32_t>(i));
-    };
-    info.data_type() == DataType::Bool ? fill(bool{}) : with_element_type(info.data_type(), fill);
-    fills += join({"  fill_test_input(", elements_of(options, "input", i, info.data_type()), ", ", info.element_count(),
-                   ", ", i, ");\n"});
-  }
-  TREFOIL_TRY(network.run());
+  const Status ran = graph::until_indices_fit(network.input_count(), [&](std::size_t attempt) -> Status {
+    TREFOIL_LET(statements, fill_inputs(network, options, attempt));
+    fills = statements;
+    return network.run();
+  });
+  // If no made-up input has valid indices, the firmware must fail just as the host does.
+  if (!ops::is_bad_index(ran)) TREFOIL_TRY(ran);
 
   std::string checks;
-  for (std::size_t i = 0; i < network.output_count(); ++i) {
+  for (std::size_t i = 0; i < network.output_count() && ran.ok(); ++i) {
     const TensorInfo& info = network.output(i).info();
     if (info.element_count() == 0) continue;
     TREFOIL_LET(mapping, network.output(i).map());
@@ -104,7 +120,9 @@ Result<std::string> write_self_test(const Model& model, const graph::Graph& grap
                name,
                "_reset();\n  bool is_right = ",
                name,
-               "_run(arena, arena_bytes) == TREFOIL_OK;\n  ",
+               "_run(arena, arena_bytes) == ",
+               ran.ok() ? "TREFOIL_OK" : "TREFOIL_INDEX_OUT_OF_RANGE",
+               ";\n  ",
                name,
                "_reset();\n",
                checks,

@@ -35,6 +35,12 @@ bool check_regions(Builder& b, const Call& in, Size2D size, std::int32_t samples
   return b.ok();
 }
 
+// The image of each box, by way of a gather that checks it.
+ValueId image_indices(Builder& b, const Call& in) {
+  const ValueId all = recipes::sequence(b, DataType::S32, b.shape(in[0])[0]);
+  return recipes::gather(b, all, in[2], 0, 0, IndexRange::NonNegative);
+}
+
 // Interpolates the images at `points`: the rows {count, height} and the columns {count, width}, in pixels.
 // A point more than `margin` beyond the outer pixels gives `outside`.
 ValueId sampled(Builder& b, const Call& in, const ValueId (&points)[2], double margin, float outside) {
@@ -56,15 +62,13 @@ ValueId sampled(Builder& b, const Call& in, const ValueId (&points)[2], double m
     pixels[axis][1] = b.convert(b.apply(Formula::Ceil, {within}), DataType::S32);
   }
   const ValueId flat = b.reshape(as_f32(b, in[0], in), {product(images, 0, 3), images[3]});
-  const ValueId image = b.apply(
-      Formula::Minimum, {b.apply(Formula::Maximum, {in[2], b.scalar(0, in[2])}), b.scalar(images[0] - 1, in[2])});
-  const ValueId top = b.times(b.reshape(image, {count, 1, 1, 1}), b.scalar(images[1], in[2]));
+  const ValueId top = b.times(b.reshape(image_indices(b, in), {count, 1, 1, 1}), b.scalar(images[1], in[2]));
   const auto blend = [&](ValueId low, ValueId high, ValueId fraction) {
     return b.plus(low, b.times(b.minus(high, low), fraction));
   };
   const auto along_row = [&](ValueId row) {
     const ValueId start = b.times(b.plus(top, row), b.scalar(images[2], in[2]));
-    const auto at = [&](ValueId x) { return recipes::gather_nd(b, flat, b.plus(start, x)); };
+    const auto at = [&](ValueId x) { return recipes::gather_nd(b, flat, b.plus(start, x), 0, IndexRange::Unchecked); };
     return blend(at(pixels[1][0]), at(pixels[1][1]), fractions[1]);
   };
   const ValueId values = blend(along_row(pixels[0][0]), along_row(pixels[0][1]), fractions[0]);
@@ -105,7 +109,7 @@ void pool_regions(const op::ROIPooling& op, LambdaInputs inputs, LambdaOutputs o
   auto* output = static_cast<float*>(outputs[0].data);
   for (std::int32_t region = 0; region < inputs[1].info->shape()[0]; ++region) {
     const float* box = static_cast<const float*>(inputs[1].data) + 4 * region;
-    const std::int32_t index = std::clamp(static_cast<const std::int32_t*>(inputs[2].data)[region], 0, shape[0] - 1);
+    const std::int32_t index = static_cast<const std::int32_t*>(inputs[2].data)[region];
     const float* image = static_cast<const float*>(inputs[0].data) + index * product(shape, 1, 4);
     const auto pixels_of = [&](int axis, std::int32_t bin, std::int32_t bins) {
       const double first = std::round(box[axis] * op.scale);
@@ -136,7 +140,8 @@ ValueId expand(Builder& b, const op::ROIPooling& op, const Call& in) {
   if (!check_regions(b, in, op.size)) return kNoValue;
   const TensorInfo result({b.shape(in[1])[0], op.size.height, op.size.width, b.shape(in[0])[3]}, kReal);
   const auto run = [op](LambdaInputs from, LambdaOutputs to) { pool_regions(op, from, to); };
-  return as_input(b, recipes::on_host(b, {as_f32(b, in[0], in), as_f32(b, in[1], in), in[2]}, {result}, run)[0], in);
+  const std::vector<ValueId> inputs{as_f32(b, in[0], in), as_f32(b, in[1], in), image_indices(b, in)};
+  return as_input(b, recipes::on_host(b, inputs, {result}, run)[0], in);
 }
 
 // Boxes {height, width, 1, 4} with no extent, one at each pixel.

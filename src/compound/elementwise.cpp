@@ -90,7 +90,9 @@ ValueId expand(Builder& b, const op::ArgMinMax& op, const Call& in) {
 ValueId expand(Builder& b, const op::InTopK& op, const Call& in) {
   b.check(ops::check_rank("scores", b.info(in[0]), 2));
   b.check(ops::check_rank("targets", b.info(in[1]), 1));
-  const ValueId own = b.reshape(recipes::gather(b, in[0], in[1], 1, /*batch_axes=*/1), {b.shape(in[0])[0], 1});
+  // A target that is no class reads some other score, and `is_class` then discards the result.
+  const ValueId picked = recipes::gather(b, in[0], in[1], 1, /*batch_axes=*/1, IndexRange::Unchecked);
+  const ValueId own = b.reshape(picked, {b.shape(in[0])[0], 1});
   const ValueId better =
       b.reduce(Formula::Add, b.convert(b.apply(Formula::Less, {own, in[0]}), DataType::S32), {1}, false);
   const auto is_below = [&](ValueId x, std::int32_t bound) { return b.apply(Formula::Less, {x, b.scalar(bound, x)}); };

@@ -5,6 +5,7 @@
 
 #include "core/error.h"
 #include "graph/arena.h"
+#include "ops/general.h"
 #include "runtime/staging.h"
 
 namespace trefoil::compound {
@@ -137,8 +138,11 @@ class Scheduler {
       const ValueId first = node.inputs[0];
       if (output == graph_.outputs.end()) {
         const auto is_fixed = [&](ValueId id) { return id == kNoValue || is_fixed_[id]; };
+        // Every run must report a bad index, also a constant one.
+        const auto* gather = node.operation.as<ops::Gather>();
+        const bool may_fail = gather != nullptr && gather->range != IndexRange::Unchecked;
         for (const ValueId id : node.outputs) {
-          is_fixed_[id] = std::all_of(node.inputs.begin(), node.inputs.end(), is_fixed);
+          is_fixed_[id] = !may_fail && std::all_of(node.inputs.begin(), node.inputs.end(), is_fixed);
         }
         if (node.operation.binding().sharing == Sharing::SameBytes) roots_[node.outputs[0]] = roots_[first];
         continue;

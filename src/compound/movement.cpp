@@ -98,7 +98,7 @@ Results expand(Builder& b, const op::Unstack& op, const Call& in) {
 
 ValueId expand(Builder& b, const op::Tile& op, const Call& in) { return recipes::tile(b, in[0], op.repeats); }
 ValueId expand(Builder& b, const op::Reverse& op, const Call& in) { return recipes::reverse(b, in[0], op.axes); }
-ValueId expand(Builder& b, const op::Gather& op, const Call& in) { return b.add(ops::Gather{op.axis}, in.inputs); }
+ValueId expand(Builder& b, const op::Gather& op, const Call& in) { return recipes::gather(b, in[0], in[1], op.axis); }
 
 ValueId expand(Builder& b, const op::Scatter& op, const Call& in) {
   constexpr ops::Scatter kByKind[] = {{}, {Formula::Add}, {Formula::Multiply}, {Formula::Minimum}, {Formula::Maximum}};

@@ -10,17 +10,18 @@ void gather(NodeImport& n) {
   const Operand x = n.operand(0);
   const ValueId indices = n.input(1);
   const int axis = n.axis(x.id, n.integer("axis", 0));
-  if (n.rank(indices) > 1) return n.set_output(n.add(ops::Gather{axis}, {n.in_file_order(x), indices}));
+  if (n.rank(indices) > 1) return n.set_output(recipes::gather(n, n.in_file_order(x), indices, axis));
   const int stored_axis = x.position(axis);
+  const std::int32_t extent = n.shape(x.id)[stored_axis];
+  const std::int32_t count = product(n.shape(indices));
+  const double index = n.is_constant(indices) && count == 1 ? n.known_value(1, "the index") : extent;
   ValueId picked = kNoValue;
-  if (n.is_constant(indices) && product(n.shape(indices)) == 1) {
-    const std::int32_t extent = n.shape(x.id)[stored_axis];
-    const std::int32_t index = n.known_integer(1, "the index");
-    if (!n.require(index >= -extent && index < extent, "the index is out of range")) return;
-    const std::int32_t first = index < 0 ? index + extent : index;
+  // A slice is cheaper for one known index. A bad one is left to the gather, which names it.
+  if (index >= -extent && index < extent) {
+    const auto first = static_cast<std::int32_t>(index < 0 ? index + extent : index);
     picked = n.slice(x.id, stored_axis, first, first + 1);
   } else {
-    picked = n.add(ops::Gather{stored_axis}, {x.id, n.reshape(indices, {product(n.shape(indices))})});
+    picked = recipes::gather(n, x.id, n.reshape(indices, {count}), stored_axis);
   }
   n.set_output(n.rank(indices) == 0 ? n.squeezed({picked, x.order}, {axis}) : Operand{picked, x.order});
 }
@@ -78,7 +79,7 @@ void top_k(NodeImport& n) {
   const int axis = x.position(n.axis(x.id, n.integer("axis", -1)));
   const std::int32_t count = n.has_input(1) ? n.known_integer(1, "k") : n.integer("k", 0);
   const ValueId best = n.add(ops::Rank{axis, count, n.flag("largest", true)}, {x.id});
-  n.set_output({recipes::gather_elements(n, x.id, best, axis), x.order});
+  n.set_output({recipes::gather_elements(n, x.id, best, axis, IndexRange::Unchecked), x.order});
   n.set_output({n.convert(best, DataType::S64), x.order}, 1);
 }
 

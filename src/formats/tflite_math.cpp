@@ -74,7 +74,7 @@ ValueId position_of_best(Composition& b) {
 Status top_k(NodeImport& node) {
   Composition b(node);
   const ValueId positions = b.add(ops::Rank{-1, b.integer(1, "k")}, {b.input(0)});
-  return b.finish_all({recipes::gather_elements(b, b.input(0), positions, -1), positions});
+  return b.finish_all({recipes::gather_elements(b, b.input(0), positions, -1, IndexRange::Unchecked), positions});
 }
 
 ValueId cumulative_sum(Composition& b) {

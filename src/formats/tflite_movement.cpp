@@ -10,10 +10,12 @@ namespace {
 
 ValueId gather(Composition& b) {
   using namespace schema::gather;
-  return recipes::gather(b, b.input(0), b.input(1), b.option(kAxis), b.option(kBatchAxes));
+  // LiteRT refuses negative indices, but constant ones are in files that Trefoil 0.1 quantised.
+  const IndexRange range = b.is_constant(b.input(1)) ? IndexRange::Signed : IndexRange::NonNegative;
+  return recipes::gather(b, b.input(0), b.input(1), b.option(kAxis), b.option(kBatchAxes), range);
 }
 
-ValueId gather_nd(Composition& b) { return recipes::gather_nd(b, b.input(0), b.input(1)); }
+ValueId gather_nd(Composition& b) { return recipes::gather_nd(b, b.input(0), b.input(1), 0, IndexRange::NonNegative); }
 
 // A table with one scale stays quantised, and only the rows that were looked up become floats.
 Status embedding_lookup(NodeImport& node) {
@@ -23,7 +25,7 @@ Status embedding_lookup(NodeImport& node) {
   }
   TREFOIL_LET(table, type == DataType::QSYMM8_PER_CHANNEL ? node.dequantized(node.input(1)) : node.input(1));
   Composition b(node);
-  return b.finish_all({recipes::gather(b, table, b.input(0), 0)});
+  return b.finish_all({recipes::gather(b, table, b.input(0), 0, 0, IndexRange::NonNegative)});
 }
 
 ValueId scatter_nd(Composition& b) {
@@ -31,7 +33,7 @@ ValueId scatter_nd(Composition& b) {
   if (is_quantized(b.type(updates))) return b.fail(unsupported("scattered sums cannot be quantised"));
   const ValueId zeros = b.broadcast(b.scalar(0, updates), b.dims(2, "the shape"));
   const Formula sum = b.type(updates) == DataType::Bool ? Formula::Maximum : Formula::Add;
-  return recipes::scatter_nd(b, zeros, b.input(0), updates, {sum});
+  return recipes::scatter_nd(b, zeros, b.input(0), updates, {sum}, IndexRange::NonNegative);
 }
 
 ValueId one_hot(Composition& b) {

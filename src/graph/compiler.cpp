@@ -168,6 +168,7 @@ class Compiler {
     const Kernel* kernel = program_.steps[index].kernel.get();
     if (kernel == nullptr) return {};
     FixedArguments& arguments = program_.steps[index].arguments;
+    arguments.layer = (program_.steps[index].place = place_of(index)).c_str();
     const Side side = placement_[index].side;
     const Address arena = arena_on(side);
     arguments.temporary = arena + memory_.temporary_offset(index);

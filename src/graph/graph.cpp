@@ -20,6 +20,7 @@ const char* Operation::name() const {
   if (const auto* fused = as<ops::FusedConvolution>()) return Operation(fused->convolution).name();
   if (const auto* evaluate = as<ops::Evaluate>()) return to_string(evaluate->formula);
   if (const auto* table = as<ops::Tabulate>()) return to_string(table->formula);
+  if (const auto* gather = as<ops::Gather>(); gather != nullptr && gather->serves_scatter) return "Scatter";
   const auto* chain = as<ops::ChainedConvolution>();
   return chain != nullptr ? std::visit([](const auto& head) { return Operation(head).name(); }, chain->head)
                           : host_->name;

@@ -38,6 +38,7 @@ struct Timings {
 Result<Timings> time_placement(const Context& context, const Graph& graph, const Placement& places,
                                WeightCache& cache) {
   TREFOIL_LET(program, Program::compile(context, graph, places, cache));
+  for (Program::Step& step : program.steps) step.arguments.reports_bad_indices = false;
   for (Tensor& input : program.inputs) {
     const std::vector<std::byte> zeros(input.info().byte_size());
     TREFOIL_TRY(input.write(zeros.data(), zeros.size()));

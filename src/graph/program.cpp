@@ -18,7 +18,7 @@ Status copy(const Program& program, const std::vector<Transfer>& transfers) {
 
 Status compute(const Program& program, std::size_t index) {
   const Program::Step& step = program.steps[index];
-  return step.kernel ? within(program.nodes[index].name, step.kernel->run(step.arguments)) : Status();
+  return step.kernel ? within(step.place, step.kernel->run(step.arguments)) : Status();
 }
 
 Status begin_run(Program& program) {

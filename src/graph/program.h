@@ -36,6 +36,7 @@ struct Program {
     KernelPointer kernel;  ///< null where memory is shared instead
     FixedArguments arguments{};
     std::vector<Transfer> transfers{};  ///< before it
+    std::string place{};                ///< its operator and name, for errors
   };
 
   /// Gives a state its initial value, and its next one after a run.

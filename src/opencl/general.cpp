@@ -1,4 +1,4 @@
-// Kernels on plain numbers: formulas, gathers, scatters and changes of scale.
+// Kernels on plain numbers: formulas and changes of scale.
 #include "opencl/kernels.h"
 #include "opencl/launch.h"
 
@@ -10,10 +10,6 @@ const char* type_name(DataType stored) {
   if (stored == DataType::U8 || stored == DataType::Bool) return "uchar";
   const std::size_t size = element_size(stored);
   return size == 1 ? "char" : size == 2 ? "short" : size == 4 ? "int" : "long";
-}
-
-Program indexed(DataType stored, DataType index_type) {
-  return on_numbers(sources::indexing, stored, join({" -DINDEX=", type_name(index_type)}));
 }
 
 }  // namespace
@@ -40,19 +36,6 @@ Result<KernelPointer> make_formula(OpenCLDevice& device, const FormulaPlan& plan
   TREFOIL_LET(launch, Launch::make(device, program, is_comparison(plan.formula) ? "compare" : "evaluate", count,
                                    Nest(plan.loop), static_cast<cl_int>(plan.formula)));
   return single_launch(name, std::move(launch), 0, 1);
-}
-
-Result<KernelPointer> make_gather(OpenCLDevice& device, const GatherPlan& plan, const std::string& name) {
-  const std::int32_t items = plan.outer * plan.count * divide_up<std::int32_t>(plan.row_bytes, sizeof(cl_uchar16));
-  TREFOIL_LET(launch, Launch::make(device, indexed(DataType::U8, plan.index_type), "gather", items, plan.length,
-                                   plan.row_bytes, plan.count));
-  return single_launch(name, std::move(launch), 0, 1);
-}
-
-Result<KernelPointer> make_scatter(OpenCLDevice& device, const ScatterPlan& plan, const std::string& name) {
-  TREFOIL_LET(launch, Launch::make(device, indexed(plan.type, plan.index_type), "scatter", plan.inner, plan.length,
-                                   plan.count, cl_int{plan.replaces}, static_cast<cl_int>(plan.formula)));
-  return single_launch(name, std::move(launch), 0, 1, 2);
 }
 
 Result<KernelPointer> make_requantize(OpenCLDevice& device, const RequantizePlan& plan, const std::string& name) {

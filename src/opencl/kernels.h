@@ -25,7 +25,7 @@ Result<KernelPointer> make_requantize(OpenCLDevice& device, const RequantizePlan
 Result<KernelPointer> make_pool(OpenCLDevice& device, const PoolPlan& plan, const std::string& name);
 Result<KernelPointer> make_resize(OpenCLDevice& device, const ResizePlan& plan, const std::string& name);
 
-// general.cpp
+// indexing.cpp
 Result<KernelPointer> make_gather(OpenCLDevice& device, const GatherPlan& plan, const std::string& name);
 Result<KernelPointer> make_scatter(OpenCLDevice& device, const ScatterPlan& plan, const std::string& name);
 

@@ -73,6 +73,11 @@ Result<Memory> OpenCLDevice::constant(const void* data, std::size_t bytes) {
   return create_buffer(CL_MEM_READ_ONLY | CL_MEM_COPY_HOST_PTR, const_cast<void*>(data), bytes);
 }
 
+Result<Memory> OpenCLDevice::writable(const void* data, std::size_t bytes) {
+  if (is_rehearsal_) return allocate(bytes);
+  return create_buffer(CL_MEM_READ_WRITE | CL_MEM_COPY_HOST_PTR, const_cast<void*>(data), bytes);
+}
+
 Result<Memory> OpenCLDevice::import_through_arm(bool is_offered, const char* extension, std::intptr_t type,
                                                 void* handle, std::size_t bytes) {
   const auto import = reinterpret_cast<decltype(&clImportMemoryARM)>(
@@ -167,7 +172,7 @@ Status OpenCLDevice::read(Address from, void* to, std::size_t bytes) {
   cl_event event = nullptr;
   const cl_int code =
       driver().clEnqueueReadBuffer(queue(), buffer_of(from), CL_TRUE, from.offset, bytes, to, 0, nullptr, &event);
-  return after_wait(code, "clEnqueueReadBuffer", event);
+  return after_wait(code, "clEnqueueReadBuffer", event, from.base);
 }
 
 Status OpenCLDevice::write(Address to, const void* from, std::size_t bytes) {
@@ -179,7 +184,7 @@ Status OpenCLDevice::write(Address to, const void* from, std::size_t bytes) {
   cl_event event = nullptr;
   const cl_int code =
       driver().clEnqueueWriteBuffer(queue(), buffer_of(to), CL_TRUE, to.offset, bytes, from, 0, nullptr, &event);
-  return after_wait(code, "clEnqueueWriteBuffer", event);
+  return after_wait(code, "clEnqueueWriteBuffer", event, to.base);
 }
 
 Result<void*> OpenCLDevice::map(Address address, std::size_t bytes, bool writable) {
@@ -192,7 +197,7 @@ Result<void*> OpenCLDevice::map(Address address, std::size_t bytes, bool writabl
   cl_event event = nullptr;
   void* mapped = driver().clEnqueueMapBuffer(queue(), buffer_of(address), CL_TRUE, flags, address.offset, bytes, 0,
                                              nullptr, &event, &code);
-  const Status status = after_wait(code, "clEnqueueMapBuffer", event);
+  const Status status = after_wait(code, "clEnqueueMapBuffer", event, address.base);
   if (status.ok()) return mapped;
   if (code == CL_SUCCESS) static_cast<void>(unmap(address, mapped));
   return status;

@@ -70,13 +70,17 @@ Status OpenCLDevice::flush() {
 Status OpenCLDevice::finish() { return after_wait(driver().clFinish(queue()), "clFinish"); }
 
 // A failed command explains more than the code of the call that waited for it.
-Status OpenCLDevice::after_wait(cl_int code, const char* call, cl_event event) {
+Status OpenCLDevice::after_wait(cl_int code, const char* call, cl_event event, const void* buffer) {
   if (code == CL_SUCCESS) {
     commands_.add(event, call);
     commands_.drain();
   }
+  // The indices may be garbage after a failed command, so their error comes last, but must not be left for a later
+  // wait.
+  Status indices = index_checks_.report(buffer);
   TREFOIL_TRY(commands_.poll());
-  return check(code, call);
+  TREFOIL_TRY(check(code, call));
+  return indices;
 }
 
 Result<Owned<cl_kernel>> OpenCLDevice::create_kernel(const Program& program, const char* entry) {

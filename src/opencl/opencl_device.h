@@ -8,6 +8,7 @@
 #include "backend/kernel.h"
 #include "opencl/clblast.h"
 #include "opencl/command_log.h"
+#include "opencl/index_checks.h"
 #include "opencl/opencl.h"
 #include "opencl/program_cache.h"
 
@@ -53,6 +54,7 @@ class OpenCLDevice final : public Device {
   const Capabilities& capabilities() const { return connection_.capabilities; }
   const Tuning& tuning() const { return tuning_; }
   Clblast& clblast() { return clblast_; }
+  IndexChecks& index_checks() { return index_checks_; }
   Result<std::shared_ptr<Device>> cpu(DeviceOpener open_cpu);
 
   /// The queue, for something that is about to be enqueued.
@@ -76,6 +78,8 @@ class OpenCLDevice final : public Device {
   Result<Memory> import_dma_buf(int descriptor, std::size_t bytes) override;
   Result<Memory> import_hardware_buffer(AHardwareBuffer* buffer) override;
   Result<Memory> constant(const void* data, std::size_t bytes) override;
+  /// The same, for memory that kernels change.
+  Result<Memory> writable(const void* data, std::size_t bytes);
 
   Status read(Address from, void* to, std::size_t bytes) override;
   Status write(Address to, const void* from, std::size_t bytes) override;
@@ -102,8 +106,8 @@ class OpenCLDevice final : public Device {
   Memory own(cl_mem buffer, std::size_t bytes, bool is_borrowed);
   std::byte* host_under(Address address);
   void wait_if_used();
-  /// Every way of waiting ends here, with the code and the event of its blocking call.
-  Status after_wait(cl_int code, const char* call, cl_event event = nullptr);
+  /// Every way of waiting ends here, with the code and the event of its blocking call, and the buffer if it has one.
+  Status after_wait(cl_int code, const char* call, cl_event event = nullptr, const void* buffer = nullptr);
 
   Connection connection_;
   CommandLog commands_;
@@ -117,6 +121,7 @@ class OpenCLDevice final : public Device {
 
   std::mutex attachments_mutex_;
   std::map<cl_mem, Attachments> attachments_;
+  IndexChecks index_checks_{*this};  // holds buffers, and so must go before their attachments do
 
   std::mutex enqueue_mutex_;  // a cl_kernel holds its arguments until it is enqueued
   int unflushed_kernels_ = 0;

@@ -45,13 +45,15 @@ struct Rank {
 };
 
 /// (input, S32 or S64 indices) -> the input with `axis` replaced by the indices' axes.
-/// Negative indices count from the end, and those still outside are taken as the nearest inside.
+/// Negative indices count from the end. Whatever the indices are, nothing outside the input is read.
 struct Gather {
   int axis = 0;
+  IndexRange range = IndexRange::Unchecked;
+  bool serves_scatter = false;  ///< It checks the indices of a scatter, and so messages call it one.
 };
 
-/// (input {n, ...}, S32 or S64 indices {m}, updates {m, ...}) -> the input with each update, in order, put in the row
-/// that its index names. Negative indices count from the end, and those still outside are skipped.
+/// (input {n, ...}, S32 rows {m}, updates {m, ...}) -> the input with each update, in order, put in its row.
+/// The rows are from 0 to n - 1: the decompositions in recipes/indexing.cpp make them from checked indices.
 struct Scatter {
   std::optional<Formula> combine{};  ///< Add, Multiply, Maximum or Minimum with what is there; else it is replaced
 };
@@ -79,5 +81,8 @@ Status infer(const Gather& op, Inputs inputs, TensorInfo& output);
 Status infer(const Scatter& op, Inputs inputs, TensorInfo& output);
 GatherPlan lower(const Gather& op, Inputs inputs, const TensorInfo& output);
 ScatterPlan lower(const Scatter& op, Inputs inputs, const TensorInfo& output);
+/// The error for an index outside an axis of `length`, and a test for that error.
+Status bad_index(std::int64_t index, std::int32_t length, IndexRange range);
+bool is_bad_index(const Status& status);
 
 }  // namespace trefoil::ops

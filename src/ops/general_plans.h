@@ -35,6 +35,17 @@ struct RankPlan {
   DataType type = DataType::Unknown;
 };
 
+/// The indices that a gather accepts. Any other is an error.
+enum class IndexRange : std::uint8_t {
+  Unchecked,    ///< Trefoil computed them itself, so they need no check.
+  Signed,       ///< From -length to length - 1. Negative indices count from the end.
+  NonNegative,  ///< From 0 to length - 1.
+};
+
+constexpr std::int32_t least_index(IndexRange range, std::int32_t length) {
+  return range == IndexRange::NonNegative ? 0 : -length;
+}
+
 /// From {outer, length, row_bytes} to {outer, count, row_bytes}, in any type. Inputs: input, indices.
 struct GatherPlan {
   std::int32_t outer = 1;
@@ -42,9 +53,10 @@ struct GatherPlan {
   std::int32_t row_bytes = 1;
   std::int32_t count = 1;
   DataType index_type = DataType::S32;
+  IndexRange range = IndexRange::Unchecked;
 };
 
-/// Inputs: input {length, inner}, indices {count}, updates {count, inner}.
+/// Inputs: input {length, inner}, S32 rows {count}, updates {count, inner}.
 struct ScatterPlan {
   std::int32_t length = 1;
   std::int32_t inner = 1;
@@ -52,7 +64,6 @@ struct ScatterPlan {
   bool replaces = true;
   Formula formula = Formula::Add;  ///< unless it replaces
   DataType type = DataType::Unknown;
-  DataType index_type = DataType::S32;
 };
 
 }  // namespace trefoil

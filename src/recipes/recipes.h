@@ -26,17 +26,20 @@ ValueId space_to_depth(Builder& b, ValueId image, std::int32_t block);
 ValueId batch_to_space(Builder& b, ValueId image, const op::BatchToSpace& op);
 ValueId space_to_batch(Builder& b, ValueId image, const op::SpaceToBatch& op);
 
-// ---- indexing.cpp, in any type, with S32 or S64 indices that may be negative ----
+// ---- indexing.cpp, in any type, with S32 or S64 indices, of which one outside `range` is an error ----
 
 /// The constant first, first + step, ... of rank 1.
 ValueId sequence(Builder& b, DataType type, double count, double first = 0, double step = 1);
 /// The first `batch_axes` are common to the input and the indices.
-ValueId gather(Builder& b, ValueId input, ValueId indices, int axis, int batch_axes = 0);
+ValueId gather(Builder& b, ValueId input, ValueId indices, int axis, int batch_axes = 0,
+               IndexRange range = IndexRange::Signed);
 /// The last axis of the indices holds a coordinate for each of the input's leading axes after the batch.
-ValueId gather_nd(Builder& b, ValueId input, ValueId indices, int batch_axes = 0);
+ValueId gather_nd(Builder& b, ValueId input, ValueId indices, int batch_axes = 0,
+                  IndexRange range = IndexRange::Signed);
 /// NumPy's take_along_axis. The indices have the input's rank, and may be shorter on other axes.
-ValueId gather_elements(Builder& b, ValueId input, ValueId indices, int axis);
-ValueId scatter_nd(Builder& b, ValueId input, ValueId indices, ValueId updates, const ops::Scatter& how);
+ValueId gather_elements(Builder& b, ValueId input, ValueId indices, int axis, IndexRange range = IndexRange::Signed);
+ValueId scatter_nd(Builder& b, ValueId input, ValueId indices, ValueId updates, const ops::Scatter& how,
+                   IndexRange range = IndexRange::Signed);
 ValueId scatter_elements(Builder& b, ValueId input, ValueId indices, ValueId updates, int axis,
                          const ops::Scatter& how);
 /// Negative indices count from the end of their axis. `extents` broadcasts against them.

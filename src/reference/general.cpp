@@ -50,13 +50,18 @@ void gather(const GatherPlan& plan, const void* input, const void* indices, void
   });
 }
 
-void scatter(const ScatterPlan& plan, const void* input, const void* indices, const void* updates, void* output) {
+std::optional<std::int64_t> find_bad_index(const GatherPlan& plan, const void* indices) {
+  std::optional<std::int64_t> bad;
+  with_index_type(plan.index_type, [&](auto index) {
+    if (const auto* found = typed::find_bad_index(plan, static_cast<const decltype(index)*>(indices))) bad = *found;
+  });
+  return bad;
+}
+
+void scatter(const ScatterPlan& plan, const void* input, const std::int32_t* rows, const void* updates, void* output) {
   with_stored_type(plan.type, [&](auto element) {
     using T = decltype(element);
-    with_index_type(plan.index_type, [&](auto index) {
-      typed::scatter(plan, static_cast<const T*>(input), static_cast<const decltype(index)*>(indices),
-                     static_cast<const T*>(updates), static_cast<T*>(output));
-    });
+    typed::scatter(plan, static_cast<const T*>(input), rows, static_cast<const T*>(updates), static_cast<T*>(output));
   });
 }
 

@@ -48,7 +48,8 @@ void formula(const FormulaPlan& plan, const void* const (&operands)[3], void* ou
 void reduce(const ReducePlan& plan, const void* input, void* output);
 void rank(const RankPlan& plan, const void* input, std::int32_t* output);
 void gather(const GatherPlan& plan, const void* input, const void* indices, void* output);
-void scatter(const ScatterPlan& plan, const void* input, const void* indices, const void* updates, void* output);
+std::optional<std::int64_t> find_bad_index(const GatherPlan& plan, const void* indices);
+void scatter(const ScatterPlan& plan, const void* input, const std::int32_t* rows, const void* updates, void* output);
 
 /// Calls the user's `run`, or copies if there is none.
 Status lambda(const op::Lambda& op, LambdaInputs inputs, LambdaOutputs outputs);

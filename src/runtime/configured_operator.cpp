@@ -217,6 +217,7 @@ Status ConfiguredOperator::run(Span<const Tensor* const> input_tensors, Span<Ten
                                 " outputs; expected ", inputs.size(), " and ", outputs.size()));
   }
   TensorArguments arguments(input_tensors, output_tensors);
+  arguments.layer = name.c_str();
   arguments.temporary = temporary;
   arguments.persistent = persistent;
   TREFOIL_TRY(within(name, check_run(*this, arguments)));

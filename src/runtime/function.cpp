@@ -164,6 +164,7 @@ Status FunctionBase::configure(const Binding& binding, const void* op, const Con
     TREFOIL_LET(persistent, allocate_workspace(*device, made->kernel->workspace().persistent));
     auto state = std::make_unique<FunctionState>();
     state->op = made;
+    state->checked.layer = made->name.c_str();
     state->temporary = temporary;
     state->persistent = persistent;
     TREFOIL_TRY(attach_tensors(*state, sources, targets));

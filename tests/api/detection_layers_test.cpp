@@ -13,8 +13,7 @@ Array planes() {
 }
 
 Array boxes(const Values& corners) { return {f32({static_cast<std::int32_t>(corners.size() / 4), 4}), corners}; }
-// Both lie outside the batch.
-Array second_then_first() { return {{{2}, DataType::S32}, {1 << 30, -1}}; }
+Array second_then_first() { return {{{2}, DataType::S32}, {1, 0}}; }
 
 ANY_LAYER_ON_EACH_BACKEND(Boxes);
 

@@ -29,13 +29,25 @@ Operand draw_like(Random& random, const Shape& shape, const Operand& other) {
   return draw_numbers(random, TensorInfo(shape, other.info.data_type(), other.info.quantization()));
 }
 
-// Some lie outside the axis, a few of them by far.
+// Some lie outside the axis, a few of them by far, where an unchecked gather must still stay inside its input.
 Operand draw_indices(Random& random, const Shape& shape, std::int32_t length) {
   Operand indices = draw_operand(random, TensorInfo(shape, random.pick({DataType::S32, DataType::S64})));
   for (std::size_t i = 0; i < indices.size(); ++i) {
     if (!random.one_in(10)) indices.set(i, random.between(-length - 1, length));
   }
   return indices;
+}
+
+// Long enough for several passes on OpenCL, and mostly with a short last slice.
+std::int32_t draw_long_length(Random& random) {
+  return random.pick(
+      {32, 33, 64, 65, 1024, random.between(66, 300), random.between(4097, 4200), random.between(8193, 8300)});
+}
+
+// One in three has a long second axis.
+Shape draw_lines(Random& random) {
+  return random.one_in(3) ? Shape{random.between(1, 2), draw_long_length(random), random.between(1, 3)}
+                          : draw_shape(random, 1);
 }
 
 void add_formula(Random& random, Formula formula, DataType type, Cases<FormulaPlan>& cases) {
@@ -70,7 +82,7 @@ void draw(Random& random, DataType type, Cases<FormulaPlan>& cases) {
 }
 
 void draw(Random& random, DataType type, Cases<ReducePlan>& cases) {
-  const Shape shape = draw_shape(random, 1);
+  const Shape shape = draw_lines(random);
   ops::Reduce op{draw_fold(random, type)};
   // A long product of floats may pass through the subnormals, which some devices flush.
   const bool is_short = is_float(type) && op.formula == Formula::Multiply;
@@ -81,10 +93,10 @@ void draw(Random& random, DataType type, Cases<ReducePlan>& cases) {
 }
 
 void draw(Random& random, DataType type, Cases<RankPlan>& cases) {
-  const Shape shape = draw_shape(random, 1);
-  const int axis = random.between(0, shape.rank() - 1);
-  const ops::Rank op{axis, random.between(1, std::min<std::int32_t>(shape[axis], 5)), random.one_in(2),
-                     random.one_in(2)};
+  const Shape shape = draw_lines(random);
+  const int axis = shape.rank() == 3 && shape[1] >= 32 ? 1 : random.between(0, shape.rank() - 1);
+  const std::int32_t count = random.pick({1, random.between(1, 40), random.between(1, shape[axis]), shape[axis]});
+  const ops::Rank op{axis, std::min(count, shape[axis]), random.one_in(2), random.one_in(2)};
   add_case(op, {join({"the best ", op.count, " along ", axis}), {draw_numbers(random, shape, type)}, {}}, cases);
 }
 
@@ -99,11 +111,15 @@ void draw(Random& random, DataType type, Cases<GatherPlan>& cases) {
 }
 
 void draw(Random& random, DataType type, Cases<ScatterPlan>& cases) {
-  Shape shape = draw_shape(random, 1);
+  const bool has_many = random.one_in(3);
+  Shape shape = has_many ? Shape{random.pick({1, 7, 5000}), random.between(1, 3)} : draw_shape(random, 1);
   const Operand input = draw_numbers(random, shape, type);
-  const Operand indices = draw_indices(random, {random.between(1, 9)}, shape[0]);
+  Operand indices(TensorInfo({has_many ? draw_long_length(random) : random.between(1, 9)}, DataType::S32));
+  for (std::size_t i = 0; i < indices.size(); ++i) indices.set(i, random.between(0, std::max(shape[0], 1) - 1));
   shape[0] = indices.info.shape()[0];
-  const ops::Scatter op{random.one_in(3) ? std::nullopt : std::optional(draw_fold(random, type))};
+  ops::Scatter op{random.one_in(3) ? std::nullopt : std::optional(draw_fold(random, type))};
+  // As in a reduction, a long product of floats may pass through the subnormals.
+  if (has_many && is_float(type) && op.combine == Formula::Multiply) op.combine = Formula::Add;
   add_case(op, {op.combine ? to_string(*op.combine) : "replace", {input, indices, draw_like(random, shape, input)}, {}},
            cases);
 }

@@ -3,6 +3,7 @@
 #include <map>
 
 #include "kernels/random.h"
+#include "ops/general.h"
 #include "support/backend_test.h"
 #include "support/layer_samples.h"
 
@@ -65,7 +66,8 @@ void try_layer(const Context& context, const LayerSample& sample, Random& random
     for (std::uint8_t& byte : bytes) byte = random.bits() & (tensor.info().data_type() == DataType::Bool ? 1 : 255);
     ASSERT_OK(tensor.write(bytes.data(), bytes.size()));
   }
-  ASSERT_OK(function.run());
+  const Status ran = function.run();
+  ASSERT_TRUE(ran.ok() || ops::is_bad_index(ran)) << ran.message();
   ++runs;
 }
 

@@ -21,6 +21,12 @@ void fill_test_input(T* elements, std::size_t count, std::uint32_t seed) {
   }
 }
 
+/// For models that would take random numbers as indices out of range.
+template <class T>
+void fill_uniform_input(T* elements, std::size_t count, std::int32_t value) {
+  for (std::size_t i = 0; i < count; ++i) elements[i] = static_cast<T>(static_cast<float>(value));
+}
+
 /// FNV-1a.
 inline std::uint32_t checksum(const void* data, std::size_t bytes) {
   std::uint32_t hash = 2166136261;
