@@ -31,6 +31,13 @@ static Number folded(int formula, Number a, Number b) {
 
 #if IS_REAL
 
+// The floor of the exact quotient. A rounded one may reach the whole number that the exact one falls short of.
+static float floored_quotient(float a, float b) {
+  const float whole = floor(a / b);
+  const float rest = fma(-whole, b, a);
+  return fabs(whole) <= 0x1p24f && (b < 0 ? rest > 0 : rest < 0) ? whole - 1 : whole;
+}
+
 static float evaluated(int formula, float a, float b) {
   // clang-format off
   switch (formula) {
@@ -54,7 +61,7 @@ static float evaluated(int formula, float a, float b) {
     case SQUARE: return a * a;
     case SUBTRACT: return a - b;
     case DIVIDE: return a / b;
-    case FLOOR_DIVIDE: return floor(a / b);
+    case FLOOR_DIVIDE: return floored_quotient(a, b);
     case REMAINDER: return fmod(a, b);
     case MODULO: a = fmod(a, b); return a != 0 && (a < 0) != (b < 0) ? a + b : a;
     case POWER: return pow(a, b);

@@ -3,7 +3,7 @@
 #include <numeric>
 
 #include "formats/tflite.h"
-#include "formats/tflite_node.h"
+#include "formats/tflite_integers.h"
 #include "formats/tflite_schema.h"
 #include "ops/checks.h"
 #include "ops/scaled_integers.h"
@@ -19,47 +19,94 @@ Size2D size(const NodeImport& node, schema::Int height, schema::Int width) {
 
 Size2D stride(const NodeImport& node) { return size(node, schema::window::kStrideY, schema::window::kStrideX); }
 
-Padding2D padding(const NodeImport& node) {
-  return flag(node, schema::window::kIsValidPadding) ? Padding2D{} : Padding2D::same();
+template <class Op>
+Status finish_weighted(NodeImport& node, const Op& op, int channel_axis, ValueId input, ValueId bias) {
+  TREFOIL_LET(weights, node.weights(1, input, channel_axis));
+  return node.finish(op, {input, weights, bias});
 }
 
+// Sums of int16 are rounded as their bias's type says. An option can name that type where there is no bias.
+Result<ValueId> bias_of(NodeImport& node, std::size_t index, ValueId input, schema::Byte declared_type) {
+  const bool has_32_bit_sums = node.info(input).data_type() == DataType::QSYMM16 &&
+                               node.options().get(declared_type) == type_code(DataType::S32);
+  if (node.input(index) != kNoValue || !has_32_bit_sums) return node.weights(index, input, 0);
+  Composition b(node);
+  const ValueId zeros = b.broadcast(b.indices({0}), {b.shape(b.input(1))[0]});
+  TREFOIL_TRY(b.status());
+  return zeros;
+}
+
+// Kernels for images take no plain integers, so those pass through with a scale of 1.
 template <class Op>
-Status finish_weighted(NodeImport& node, const Op& op, int channel_axis, std::size_t input = 0, std::size_t bias = 2) {
-  TREFOIL_LET(weights, node.weights(1, node.input(input), channel_axis));
-  TREFOIL_LET(offsets, node.weights(bias, node.input(input), 0));
-  return node.finish(op, {node.input(input), weights, offsets});
+Status finish_image(NodeImport& node, const Op& op) {
+  const TensorInfo scaled = with_unit_scale(node.info(node.input(0)).data_type());
+  if (scaled.data_type() == DataType::Unknown) return node.finish(op, {node.input(0)});
+  Composition b(node);
+  return b.finish_all({b.stored_values(b.add(op, {relabelled(b, b.input(0), scaled)}), b.type(b.input(0)))});
 }
 
 Status convolution(NodeImport& node) {
   using namespace schema::conv;
+  TREFOIL_LET(padding, node.padding());
   TREFOIL_LET(activation, node.activation(kActivation));
-  return finish_weighted(
-      node, op::Convolution{stride(node), padding(node), size(node, kDilationY, kDilationX), activation}, 0);
+  TREFOIL_LET(bias, bias_of(node, 2, node.input(0), kBiasType));
+  const op::Convolution op{stride(node), padding, size(node, kDilationY, kDilationX), activation};
+  return finish_weighted(node, op, 0, node.input(0), bias);
 }
 
 Status depthwise(NodeImport& node) {
   using namespace schema::depthwise;
+  TREFOIL_LET(padding, node.padding());
   TREFOIL_LET(activation, node.activation(kActivation));
-  return finish_weighted(
-      node, op::DepthwiseConvolution{stride(node), padding(node), size(node, kDilationY, kDilationX), activation}, 3);
+  TREFOIL_LET(bias, node.weights(2, node.input(0), 0));
+  const op::DepthwiseConvolution op{stride(node), padding, size(node, kDilationY, kDilationX), activation};
+  return finish_weighted(node, op, 3, node.input(0), bias);
 }
 
 Status deconvolution(NodeImport& node) {
+  TREFOIL_LET(padding, node.padding());
   TREFOIL_LET(activation, node.activation(schema::conv::kActivation));
   TREFOIL_LET(shape, node.dims(0, "the output shape"));
   if (shape.rank() != 4) return invalid("the output shape needs 4 extents", "got ", shape);
-  const op::Deconvolution op{stride(node), padding(node), Size2D{shape[1], shape[2]}, activation};
-  return finish_weighted(node, op, 0, /*input=*/2, /*bias=*/3);
+  const op::Deconvolution op{stride(node), padding, Size2D{shape[1], shape[2]}, activation};
+  TREFOIL_LET(bias, bias_of(node, 3, node.input(2), schema::conv::kTransposedBiasType));
+  return finish_weighted(node, op, 0, node.input(2), bias);
 }
 
 Status fully_connected(NodeImport& node) {
-  if (flag(node, schema::dense::kIsShuffled)) return unsupported("shuffled weights are not supported");
-  TREFOIL_LET(activation, node.activation(schema::dense::kActivation));
-  return finish_weighted(node, op::FullyConnected{activation, flag(node, schema::dense::kKeepDims)}, 0);
+  using namespace schema::dense;
+  if (flag(node, kIsShuffled)) return unsupported("shuffled weights are not supported");
+  TREFOIL_LET(activation, node.activation(kActivation));
+  const op::FullyConnected op{activation, flag(node, kKeepDims)};
+  TREFOIL_LET(bias, bias_of(node, 2, node.input(0), kBiasType));
+  Composition b(node);
+  ValueId input = b.input(0);
+  if (b.result().data_type() != DataType::QSYMM16) return finish_weighted(node, op, 0, input, bias);
+
+  const TensorInfo weights = b.info(b.input(1));
+  if (stored_as(weights.data_type()) == DataType::S8 && weights.quantization().zero_point() == 0) {
+    // With its scale kept, widening an 8-bit input is exact.
+    if (is_quantized(b.type(input))) {
+      input = b.convert(input, TensorInfo(DataType::QSYMM16, b.info(input).quantization().scale()));
+    }
+    TREFOIL_TRY(b.status());
+    return finish_weighted(node, op, 0, input, bias);
+  }
+  // The same layer in floats checks the shapes, and gives the result's.
+  const TensorInfo real_input(b.shape(input), DataType::F32);
+  const TensorInfo real_weights(weights.shape(), DataType::F32);
+  const TensorInfo real_bias(b.shape(bias), DataType::F32);
+  TensorInfo result;
+  TREFOIL_TRY(ops::infer(op, {&real_input, &real_weights, bias != kNoValue ? &real_bias : nullptr}, result));
+  const ValueId rows = int16_product(b, {false, true}, b.reshape(input, {-1, weights.shape()[1]}), b.input(1), bias);
+  return b.finish_all({b.activated(b.reshape(rows, result.shape()), kActivation)});
 }
 
 Status matmul(NodeImport& node) {
   const op::MatMul op{flag(node, schema::matmul::kTransposeA), flag(node, schema::matmul::kTransposeB)};
+  if (Composition b(node); b.type(b.input(0)) == DataType::QSYMM16 && b.type(b.input(1)) == DataType::QSYMM16) {
+    return b.finish_all({int16_product(b, op, b.input(0), b.input(1), kNoValue)});
+  }
   const int columns = node.info(node.input(1)).shape().rank() - (op.transpose_b ? 2 : 1);
   TREFOIL_LET(b, node.weights(1, node.input(0), columns));
   return node.finish(op, {node.input(0), b});
@@ -68,16 +115,22 @@ Status matmul(NodeImport& node) {
 template <op::Pooling::Kind kKind>
 Status pool(NodeImport& node) {
   using namespace schema::pool;
+  TREFOIL_LET(padding, node.padding());
   TREFOIL_LET(activation, node.activation(kActivation));
-  return node.finish(op::Pooling{kKind, size(node, kHeight, kWidth), stride(node), padding(node), activation},
-                     {node.input(0)});
+  return finish_image(node, op::Pooling{kKind, size(node, kHeight, kWidth), stride(node), padding, activation});
 }
 
 template <class Op, Formula kFormula>
 Status arithmetic(NodeImport& node) {
-  if (node.info(node.input(0)).data_type() == DataType::S64) return arithmetic_by_formula(node, kFormula);
+  if (is_plain(node.info(node.input(0)).data_type())) return arithmetic_by_formula(node, kFormula);
   TREFOIL_LET(activation, node.activation(schema::kArithmeticActivation));
-  return node.finish(Op{activation}, {node.input(0), node.input(1)});
+  if (kFormula == Formula::Multiply || !node.options().exists() || !flag(node, schema::kSumOnlyShifts)) {
+    return node.finish(Op{activation}, {node.input(0), node.input(1)});
+  }
+  Composition b(node);
+  const std::vector<ValueId> summands{summand_at_output_scale(b, 0), summand_at_output_scale(b, 1)};
+  TREFOIL_TRY(b.status());
+  return node.finish(Op{activation}, summands);
 }
 
 Status prelu(NodeImport& node) { return node.finish(op::PRelu{}, {node.input(0), node.input(1)}); }
@@ -86,10 +139,10 @@ Status prelu(NodeImport& node) { return node.finish(op::PRelu{}, {node.input(0),
 Status negate(NodeImport& node) {
   const TensorInfo input = node.info(node.input(0));
   const DataType type = input.data_type();
-  if (type == DataType::S32 || type == DataType::S64) return negate_integers(node);
+  if (is_plain(type) && type != DataType::Bool) return negate_integers(node);
   TREFOIL_TRY(ops::check_numeric("input", &input));
   const QuantizationInfo result = node.info(node.output()).quantization();
-  if (is_quantized(type) && result.scale() != input.quantization().scale()) {
+  if (is_quantized(type) && !have_one_scale(input, node.info(node.output()))) {
     return unsupported("a quantised negation must keep the scale", "input has ", input.quantization(), " and output ",
                        result);
   }
@@ -132,6 +185,7 @@ Status softmax(NodeImport& node) {
 }
 
 Status mean(NodeImport& node) {
+  if (is_plain(node.info(node.input(0)).data_type())) return compose(node, integer_mean);
   TREFOIL_LET(axes, node.dims(1, "the axes"));
   return unary(node, op::ReduceMean{axes, flag(node, schema::kReducerKeepDims)});
 }
@@ -144,7 +198,7 @@ Status resize(NodeImport& node, op::Scale::Interpolation interpolation, schema::
   const Sampling sampling = flag(node, corners) ? Sampling::AlignCorners
                             : flag(node, half)  ? Sampling::HalfPixel
                                                 : Sampling::TopLeft;
-  return unary(node, op::Scale{{target[0], target[1]}, interpolation, sampling});
+  return finish_image(node, op::Scale{{target[0], target[1]}, interpolation, sampling});
 }
 
 Status bilinear(NodeImport& node) {
@@ -160,9 +214,8 @@ Status concatenation(NodeImport& node) {
   const op::Concatenate op{node.options().get(schema::concatenation::kAxis)};
   TREFOIL_LET(parts, rescale_uint8_parts(node));
   if (!flag(node, schema::concatenation::kActivation)) return node.finish(op, parts);
-  TREFOIL_LET(activation, node.activation(schema::concatenation::kActivation));
-  TREFOIL_LET(joined, node.step(op, parts, node.info(node.output())));
-  return node.finish(activation, {joined});
+  Composition b(node);
+  return b.finish_all({b.activated(b.add(op, parts, b.result()), schema::concatenation::kActivation)});
 }
 
 Status pack(NodeImport& node) {
@@ -209,12 +262,29 @@ Status transpose(NodeImport& node) {
   return unary(node, op::Permute{order});
 }
 
-Status pad(NodeImport& node) {
-  TREFOIL_LET(amounts, node.integers(1, "the padding"));
-  TREFOIL_LET(value, node.input(2) != graph::kNoValue ? node.real(2, "the padding value") : 0.0);
-  op::Pad op{{}, {}, value};
-  for (std::size_t i = 0; i < amounts.size(); ++i) (i % 2 == 0 ? op.before : op.after).push_back(amounts[i]);
-  return unary(node, op);
+// op::Pad holds its value as a double, so one of 64 bits or one that is computed is joined on instead.
+ValueId pad(Composition& b) {
+  op::Pad op = b.margins(1, "the padding");
+  ValueId result = b.input(0);
+  if (b.input(2) == kNoValue) return b.add(op, {result});
+  const ValueId value = b.reshape(b.input(2), {});
+  if (b.is_constant(value) && b.type(value) != DataType::S64) {
+    for (const double only : b.values(value, "the padding value")) op.value = only;
+    return b.add(op, {result});
+  }
+  const TensorInfo input = b.info(result);
+  TensorInfo padded;
+  if (!b.check(ops::infer(op, {&input}, padded))) return kNoValue;
+  for (int axis = 0; axis < input.shape().rank(); ++axis) {
+    if (op.before[axis] + op.after[axis] == 0) continue;
+    const auto margin = [&](std::int32_t thickness) {
+      Shape shape = b.shape(result);
+      shape[axis] = thickness;
+      return b.broadcast(value, shape);
+    };
+    result = b.add(op::Concatenate{axis}, {margin(op.before[axis]), result, margin(op.after[axis])}, b.result());
+  }
+  return result;
 }
 
 Status slice(NodeImport& node) {
@@ -288,6 +358,13 @@ Status strided_slice(NodeImport& node) {
     op.end.push_back(last);
     op.step.push_back(step);
   };
+  // A length counts from where the next range really starts: on the axis, or just off the end that it runs towards.
+  const auto end_after = [&](std::int64_t first, std::int32_t length, bool forwards) {
+    const std::int64_t extent = op.begin.rank() < input.shape().rank() ? input.shape()[op.begin.rank()] : 0;
+    const std::int64_t least = forwards ? 0 : -1;
+    const std::int64_t last = std::clamp(first < 0 ? first + extent : first, least, extent + least) + length;
+    return last < 0 ? INT32_MIN : saturate(last);  // A small negative end would count from the other side.
+  };
   std::vector<int> result_axes;  // -1 for a new one
   const auto add_unnamed = [&] {
     for (; unnamed_axes > 0; --unnamed_axes) {
@@ -298,7 +375,6 @@ Status strided_slice(NodeImport& node) {
   for (int entry = 0; entry < begin.rank(); ++entry) {
     const bool forwards = steps[entry] > 0;
     const std::int32_t first = is(kOpenBegin, entry) ? (forwards ? 0 : -1) : begin[entry];
-    const std::int32_t last = saturate(std::int64_t{end[entry]} + (flag(node, kEndIsLength) ? begin[entry] : 0));
     if (is(kEllipsis, entry)) {
       add_unnamed();
     } else if (is(kNewAxis, entry)) {
@@ -307,6 +383,7 @@ Status strided_slice(NodeImport& node) {
       add_range(first, first == -1 ? INT32_MAX : saturate(first + 1LL), 1);
     } else {
       result_axes.push_back(op.begin.rank());
+      const std::int32_t last = flag(node, kEndIsLength) ? end_after(first, end[entry], forwards) : end[entry];
       add_range(first, is(kOpenEnd, entry) ? (forwards ? INT32_MAX : INT32_MIN) : last, steps[entry]);
     }
   }
@@ -339,8 +416,8 @@ constexpr Builtin kBuiltins[] = {
     {"MUL", arithmetic<op::Multiply, Formula::Multiply>, 2, 21},
     {"NEG", negate, 1},
     {"PACK", pack, 1, 59},
-    {"PAD", pad, 2},
-    {"PADV2", pad, 2},
+    {"PAD", composed<pad>, 2},
+    {"PADV2", composed<pad>, 2},
     {"PRELU", prelu, 2},
     {"QUANTIZE", quantize, 1},
     {"RELU", [](NodeImport& node) { return unary(node, Activation::relu()); }, 1},

@@ -45,7 +45,7 @@ constexpr StoredType kTypes[] = {
     {"VARIANT"},
     {"UINT32"},
     {"UINT16"},
-    {"INT4"},
+    {"INT4", DataType::S8, DataType::QASYMM8_SIGNED},
     {"BFLOAT16", DataType::BF16},
 };
 
@@ -68,6 +68,7 @@ Status read_descriptor(const Table& stored, FileTensor& tensor) {
   if (code >= std::size(kTypes)) return unsupported("unsupported data type", "code ", code);
   tensor.is_handle = code == schema::kResourceType;
   tensor.is_complex = code == schema::kComplexType;
+  tensor.is_int4 = code == schema::kInt4Type;
   if (tensor.is_complex) shape.push_back(2);
   const StoredType& type = kTypes[code];
   if (type.plain == DataType::Unknown) return unsupported("unsupported data type", type.name);
@@ -110,6 +111,10 @@ Status read_tensor(const Table& stored, FileTensor& tensor) {
     TREFOIL_LET(layout, SparseLayout::read(sparsity, tensor.info.shape()));
     bytes = layout.stored_count() * element_size(tensor.info.data_type());
     tensor.sparse_layout = std::make_shared<const SparseLayout>(std::move(layout));
+  }
+  if (tensor.is_int4) {
+    if (tensor.data.empty() || tensor.sparse_layout) return unsupported("INT4 is only for dense constants");
+    bytes = divide_up<std::size_t>(bytes, 2);
   }
   if (tensor.data.size() < bytes) return damaged(tensor.info, " needs ", bytes, " bytes and has ", tensor.data.size());
   tensor.is_variable = stored.get(schema::tensor::kIsVariable) != 0;
@@ -239,6 +244,18 @@ graph::Contents contents_of(const File& file, const FileTensor& tensor) {
       std::fill_n(dense.address().as(), stored.bytes, std::byte{0});
       layout->expand(stored.address().as(), size, dense.address().as());
       return dense;
+    };
+  }
+  if (tensor.is_int4) {
+    return [stored]() -> Result<Memory> {
+      TREFOIL_LET(wide, HostDevice::allocate_host(stored.bytes));
+      const std::uint8_t* pairs = stored.address().as<std::uint8_t>();
+      auto* elements = wide.address().as<std::int8_t>();
+      for (std::size_t i = 0; i < stored.bytes; ++i) {
+        const int nibble = pairs[i / 2] >> (i % 2 * 4) & 0xF;  // The low one comes first.
+        elements[i] = static_cast<std::int8_t>(nibble < 8 ? nibble : nibble - 16);
+      }
+      return wide;
     };
   }
   return [stored, alignment = element_size(tensor.info.data_type())]() -> Result<Memory> {

@@ -24,6 +24,7 @@ struct FileTensor {
   bool is_variable = false;    ///< a sound one, which has a `problem` except as the state of a recurrent operator
   bool is_handle = false;      ///< of a resource variable; likewise
   bool is_complex = false;     ///< so that `info` is F32, with a last axis for the two parts
+  bool is_int4 = false;        ///< so that `info` is int8, while `data` has two elements in each byte
   /// Null unless `data` leaves zeros out.
   std::shared_ptr<const SparseLayout> sparse_layout;
   /// Why Trefoil cannot use it. That matters only to the nodes that try to.

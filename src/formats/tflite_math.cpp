@@ -2,7 +2,7 @@
 #include <algorithm>
 #include <cmath>
 
-#include "formats/tflite_composition.h"
+#include "formats/tflite_integers.h"
 
 namespace trefoil::tflite {
 namespace {
@@ -47,9 +47,8 @@ ValueId select_rows(Composition& b) {
 
 // TFLite casts the stored values, whatever their scale.
 ValueId cast(Composition& b) {
-  const DataType type = b.result().data_type();
-  if (is_quantized(type)) return b.fail(unsupported("the result of a cast cannot have a scale"));
-  return is_quantized(b.type(b.input(0))) ? b.stored_values(b.input(0), type) : b.convert(b.input(0), type);
+  const bool has_scale = is_quantized(b.type(b.input(0))) || is_quantized(b.result().data_type());
+  return has_scale ? relabelled(b, b.input(0), b.result()) : b.convert(b.input(0), b.result().data_type());
 }
 
 // An axis may be named twice.

@@ -20,10 +20,8 @@ ValueId gather_nd(Composition& b) { return recipes::gather_nd(b, b.input(0), b.i
 // A table with one scale stays quantised, and only the rows that were looked up become floats.
 Status embedding_lookup(NodeImport& node) {
   const DataType type = node.info(node.input(1)).data_type();
-  if (type == DataType::QASYMM8 && is_float(node.info(node.output()).data_type())) {
-    return unsupported("a quantised table for floats must be INT8", "got UINT8");
-  }
-  TREFOIL_LET(table, type == DataType::QSYMM8_PER_CHANNEL ? node.dequantized(node.input(1)) : node.input(1));
+  TREFOIL_LET(stored, is_float(node.info(node.output()).data_type()) ? node.as_signed(node.input(1)) : node.input(1));
+  TREFOIL_LET(table, type == DataType::QSYMM8_PER_CHANNEL ? node.dequantized(stored) : stored);
   Composition b(node);
   return b.finish_all({recipes::gather(b, table, b.input(0), 0, 0, IndexRange::NonNegative)});
 }
@@ -62,6 +60,9 @@ Status unpack(NodeImport& node) {
 }
 
 ValueId mirror_pad(Composition& b) {
+  if (const int mode = b.option(schema::kMirrorIsSymmetric); mode > 1) {
+    return b.fail(unsupported("unsupported mode", "code ", mode, "; accepted: REFLECT, SYMMETRIC"));
+  }
   const op::Pad margins = b.margins(1, "the padding");
   const auto border = b.flag(schema::kMirrorIsSymmetric) ? recipes::Border::Symmetric : recipes::Border::Reflect;
   return recipes::pad(b, b.input(0), margins.before, margins.after, border);
@@ -119,22 +120,28 @@ ValueId rank(Composition& b) {
   return b.constant(TensorInfo(Shape{}, DataType::S32), {static_cast<double>(b.rank(b.input(0)))});
 }
 
+// Integers are worked on as S64 constants, as a double holds only 53 bits.
 ValueId range(Composition& b) {
-  const DataType type = b.type(b.input(0));
-  const auto bound = [&](std::size_t index, const char* meaning) {
-    const std::vector<double> values = b.values(b.reshape(b.input(index), {}), meaning);
+  const DataType type = is_float(b.type(b.input(0))) ? DataType::F32 : DataType::S64;
+  const auto bound = [&](std::size_t index) { return b.convert(b.reshape(b.input(index), {}), type); };
+  const auto number = [&](ValueId id, const char* meaning) {
+    const std::vector<double> values = b.values(id, meaning);
     return values.empty() ? 0 : values[0];
   };
-  const double start = bound(0, "the start");
-  const double limit = bound(1, "the limit");
-  const double step = bound(2, "the step");
+  const double start = number(b.input(0), "the start");
+  const double limit = number(b.input(1), "the limit");
+  const double step = number(b.input(2), "the step");
+  const ValueId first = bound(0);
+  const ValueId stride = bound(2);
+  const ValueId back = b.minus(first, bound(1));
   // In the tensor's own precision, which decides whether the last element fits.
-  const double steps =
-      is_float(type) ? static_cast<float>(limit - start) / static_cast<float>(step) : (limit - start) / step;
-  if (!std::isfinite(steps) || steps < 0) {
+  const double count =
+      std::ceil(-number(b.apply(is_float(type) ? Formula::Divide : Formula::FloorDivide, {back, stride}), "the count"));
+  if (!std::isfinite(count) || step == 0 || number(back, "the distance") * step > 0) {
     return b.fail(invalid("the step must reach the limit", "got ", start, " to ", limit, " by ", step));
   }
-  return recipes::sequence(b, type, std::ceil(steps), start, step);
+  if (is_float(type)) return recipes::sequence(b, b.type(b.input(0)), count, start, step);
+  return b.plus(first, b.times(recipes::sequence(b, type, count), stride));
 }
 
 Status broadcast_shapes(NodeImport& node) {

@@ -1,12 +1,14 @@
 #include "formats/tflite_node.h"
 
 #include <algorithm>
+#include <cmath>
 #include <cstring>
 
 #include "backend/host_device.h"
-#include "core/dispatch.h"
 #include "core/error.h"
+#include "core/types.h"
 #include "formats/tflite_schema.h"
+#include "ops/general.h"
 
 namespace trefoil::tflite {
 namespace {
@@ -38,6 +40,12 @@ Result<Memory> join_contents(const std::vector<graph::Constant>& parts) {
 
 }  // namespace
 
+bool have_one_scale(const TensorInfo& a, const TensorInfo& b) {
+  if (!is_quantized(a.data_type()) || a.data_type() != b.data_type()) return false;
+  const IntegerRange range = stored_range(a.data_type());
+  return std::fabs(double{a.quantization().scale()} / b.quantization().scale() - 1) * (range.max - range.min) < 0.25;
+}
+
 const FileTensor* NodeImport::intermediate(std::size_t index) const {
   const std::vector<ValueId>& ids = node_.intermediates;
   return index < ids.size() && ids[index] != graph::kNoValue ? &file_.tensors[ids[index]] : nullptr;
@@ -47,6 +55,12 @@ Result<Activation> NodeImport::activation(Field<std::uint8_t> field) const {
   const std::size_t code = options_.get(field);
   if (code < std::size(schema::kFusedActivations)) return schema::kFusedActivations[code];
   return unsupported("unsupported fused activation", "code ", code, "; accepted: NONE, RELU, RELU_N1_TO_1, RELU6");
+}
+
+Result<Padding2D> NodeImport::padding() const {
+  const int code = options_.get(schema::window::kIsValidPadding);
+  if (code > 1) return unsupported("unsupported padding", "code ", code, "; accepted: SAME, VALID");
+  return code == 1 ? Padding2D{} : Padding2D::same();
 }
 
 Result<Memory> NodeImport::constant(std::size_t index, const char* meaning) const {
@@ -78,18 +92,12 @@ Result<Dims> NodeImport::dims(std::size_t index, const char* meaning) const {
   return dims;
 }
 
-Result<double> NodeImport::real(std::size_t index, const char* meaning) const {
-  const TensorInfo stored = info(input(index));
-  if (stored.element_count() != 1) return invalid("wrong shape", meaning, " is ", stored, "; expected one element");
-  if (!is_quantized(stored.data_type()) && stored.data_type() != DataType::F32) {
-    TREFOIL_LET(values, integers(index, meaning));
-    return values[0];
-  }
-  TREFOIL_LET(memory, constant(index, meaning));
-  if (stored.data_type() == DataType::F32) return *memory.address().as<float>();
-  const int level = with_quantized_type(stored.data_type(),
-                                        [&](auto element) -> int { return *memory.address().as<decltype(element)>(); });
-  return double{stored.quantization().scale()} * (level - stored.quantization().zero_point());
+Result<ValueId> NodeImport::as_signed(ValueId id) {
+  graph::Value value = graph_.values[id];
+  if (value.info.data_type() != DataType::QASYMM8) return id;
+  value.info = TensorInfo(value.info.shape(), DataType::QASYMM8_SIGNED, value.info.quantization().scale());
+  if (!value.contents) return step(ops::Evaluate{Formula::Convert}, {id}, value.info);
+  return graph_.add_value(std::move(value));
 }
 
 Result<ValueId> NodeImport::dequantized(ValueId id) {
@@ -111,7 +119,8 @@ Result<ValueId> NodeImport::weights(std::size_t index, ValueId activations, int 
   const bool is_per_channel = type == DataType::QSYMM8_PER_CHANNEL;
   if (info(activations).data_type() == DataType::F32 &&
       (is_per_channel || is_quantized(type) || is_narrow_float(type))) {
-    return dequantized(id);
+    TREFOIL_LET(stored, as_signed(id));
+    return dequantized(stored);
   }
   if (is_per_channel && file_.tensors[id].channel_axis != channel_axis) {
     return unsupported("the weights are scaled along the wrong axis", "got ", file_.tensors[id].channel_axis,
@@ -175,6 +184,20 @@ Status NodeImport::finish_with_shape(const Shape& shape) {
   value.contents = graph::contents_in(memory);
   value.depends_on_shapes = true;
   return {};
+}
+
+// Converters may work out a scale twice, and get results that differ in their last bits. An operator that must keep the
+// quantisation then keeps its input's, and a conversion that changes no stored value follows it.
+Status NodeImport::add_last(const graph::Operation& operation, const std::vector<ValueId>& inputs, ValueId result) {
+  Status status = graph_.add_node({operation, inputs, {result}});
+  if (status.ok() || inputs[0] == graph::kNoValue) return status;
+  const TensorInfo input = info(inputs[0]);
+  if (!have_one_scale(input, info(result)) ||
+      input.quantization().zero_point() != info(result).quantization().zero_point()) {
+    return status;
+  }
+  TREFOIL_LET(unconverted, add_step(operation, inputs, input));
+  return graph_.add_node({graph::Operation(op::Quantize{}), {unconverted}, {result}});
 }
 
 Result<ValueId> NodeImport::add_step(graph::Operation operation, std::vector<ValueId> inputs, const TensorInfo& like) {

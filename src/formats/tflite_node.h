@@ -31,17 +31,19 @@ class NodeImport {
   const FileTensor* intermediate(std::size_t index) const;
   /// The fused activation that an option names.
   Result<Activation> activation(Field<std::uint8_t> field) const;
+  /// That of a convolution or a pool.
+  Result<Padding2D> padding() const;
 
   /// The elements of an input that holds parameters, and so has to be constant.
   Result<std::vector<std::int32_t>> integers(std::size_t index, const char* meaning) const;
   Result<Dims> dims(std::size_t index, const char* meaning) const;
-  /// The real number that a constant scalar stands for.
-  Result<double> real(std::size_t index, const char* meaning) const;
 
   /// Input `index` as weights for `activations`: in float if those are, however it is stored.
   Result<ValueId> weights(std::size_t index, ValueId activations, int channel_axis);
   /// The same for any input whose scales are per channel.
   Result<ValueId> dequantized(ValueId id);
+  /// Weights for float activations are signed and have no zero point, even where an old converter marked them UINT8.
+  Result<ValueId> as_signed(ValueId id);
 
   /// Constants of one shape and type, joined along their first axis. Each int8 one keeps its scale.
   Result<ValueId> stacked(const std::vector<ValueId>& ids);
@@ -51,13 +53,13 @@ class NodeImport {
 
   /// Adds the operator that writes this node's output.
   template <class Op>
-  Status finish(const Op& op, std::vector<ValueId> inputs) {
-    return graph_.add_node({graph::Operation(op), std::move(inputs), node_.outputs});
+  Status finish(const Op& op, const std::vector<ValueId>& inputs) {
+    return add_last(graph::Operation(op), inputs, output());
   }
   /// The same for one of several outputs.
   template <class Op>
-  Status finish_one(std::size_t index, const Op& op, std::vector<ValueId> inputs) {
-    return graph_.add_node({graph::Operation(op), std::move(inputs), {node_.outputs[index]}});
+  Status finish_one(std::size_t index, const Op& op, const std::vector<ValueId>& inputs) {
+    return add_last(graph::Operation(op), inputs, node_.outputs[index]);
   }
   /// The same for an operator with `count` more outputs than the node, which it returns.
   template <class Op>
@@ -74,6 +76,7 @@ class NodeImport {
   }
 
  private:
+  Status add_last(const graph::Operation& operation, const std::vector<ValueId>& inputs, ValueId result);
   Result<ValueId> add_step(graph::Operation operation, std::vector<ValueId> inputs, const TensorInfo& like);
   Result<std::vector<ValueId>> add_with_more(graph::Operation operation, std::vector<ValueId> inputs,
                                              std::size_t count);
@@ -85,6 +88,9 @@ class NodeImport {
   graph::Graph& graph_;
   Variables& variables_;
 };
+
+/// Whether two tensors have one quantised type, and scales so close that no stored value tells them apart.
+bool have_one_scale(const TensorInfo& a, const TensorInfo& b);
 
 struct Builtin {
   static constexpr std::size_t kAnyNumber = SIZE_MAX;

@@ -81,6 +81,7 @@ inline constexpr Int kStrideX{1}, kStrideY{2};
 namespace conv {
 inline constexpr Byte kActivation{3};  // of a transposed one too
 inline constexpr Int kDilationX{4, 1}, kDilationY{5, 1};
+inline constexpr Byte kBiasType{6}, kTransposedBiasType{4};
 }  // namespace conv
 
 namespace conv3d {
@@ -100,7 +101,7 @@ inline constexpr Byte kActivation{5};
 }  // namespace pool
 
 namespace dense {
-inline constexpr Byte kActivation{0}, kIsShuffled{1}, kKeepDims{2};
+inline constexpr Byte kActivation{0}, kIsShuffled{1}, kKeepDims{2}, kBiasType{4};
 }
 
 namespace matmul {
@@ -168,6 +169,6 @@ inline constexpr int kCustomOperator = 32, kCallOnce = 129;
 inline constexpr Activation kFusedActivations[] = {
     {}, Activation::relu(), Activation::clamp(-1, 1), Activation::relu6()};
 inline constexpr int kTanh = 4;  // among activations
-inline constexpr std::size_t kComplexType = 8, kResourceType = 13;
+inline constexpr std::size_t kComplexType = 8, kResourceType = 13, kInt4Type = 17;
 
 }  // namespace trefoil::tflite::schema

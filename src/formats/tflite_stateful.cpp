@@ -101,7 +101,9 @@ Status check_lstm_variant(const NodeImport& node) {
   const TensorInfo output = node.info(node.output());
   const FileTensor* hidden = node.intermediate(4);
   if (hidden == nullptr || node.input(kLstmProjection) != graph::kNoValue) return {};
-  if (is_quantized(output.data_type()) && hidden->info.quantization() != output.quantization()) {
+  const bool has_same_zero = hidden->info.quantization().zero_point() == output.quantization().zero_point();
+  const TensorInfo state(output.data_type(), hidden->info.quantization());
+  if (is_quantized(output.data_type()) && !(has_same_zero && have_one_scale(state, output))) {
     return unsupported("the hidden state must be quantised like the output", "got ", hidden->info.quantization(),
                        " and ", output.quantization());
   }

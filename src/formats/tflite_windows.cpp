@@ -7,8 +7,9 @@
 namespace trefoil::tflite {
 namespace {
 
-Padding2D padding(const Composition& b) {
-  return b.flag(schema::window::kIsValidPadding) ? Padding2D{} : Padding2D::same();
+Padding2D padding(Composition& b) {
+  const Result<Padding2D> named = b.node().padding();
+  return b.check(named.status()) ? *named : Padding2D{};
 }
 
 ValueId l2_pool(Composition& b) {

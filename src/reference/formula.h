@@ -12,6 +12,14 @@ namespace trefoil::reference::typed {
 template <class T>
 using NumberOf = std::conditional_t<std::is_arithmetic_v<T>, T, float>;
 
+/// The floor of the exact quotient. A rounded one may reach the whole number that the exact one falls short of.
+template <class Real>
+Real floored_quotient(Real a, Real b) {
+  const Real whole = std::floor(a / b);
+  const Real rest = std::fma(-whole, b, a);
+  return std::fabs(whole) <= Real(1 << 24) && (b < 0 ? rest > 0 : rest < 0) ? whole - 1 : whole;
+}
+
 /// A formula of one operand ignores `b`.
 template <class Real>
 Real real_formula(Formula formula, Real a, Real b) {
@@ -40,7 +48,7 @@ Real real_formula(Formula formula, Real a, Real b) {
     case Formula::Subtract: return a - b;
     case Formula::Multiply: return a * b;
     case Formula::Divide: return a / b;
-    case Formula::FloorDivide: return std::floor(a / b);
+    case Formula::FloorDivide: return floored_quotient(a, b);
     case Formula::Remainder: return std::fmod(a, b);
     case Formula::Modulo: a = std::fmod(a, b); return a != 0 && (a < 0) != (b < 0) ? a + b : a;
     case Formula::Power: return std::pow(a, b);

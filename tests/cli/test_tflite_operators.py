@@ -1,5 +1,6 @@
 """Compares the .tflite operators that are built from recipes with LiteRT's reference kernels."""
 
+import itertools
 import struct
 from collections import defaultdict
 
@@ -178,6 +179,88 @@ def window_cases():
         case("CONV_3D", [tensor(FLOAT, (2, 8, 4, 7, 3)), weights, bias], table=table, exact=False)
 
 
+def plain_integer_cases():
+    large = 2**60 + 1
+    for operator in "ADD", "SUB", "MUL":
+        for activation in 1, 2, RELU6:
+            table = options(operator.title(), fusedActivationFunction=activation)
+            case(operator, [tensor(INT32), tensor(INT32, (5, 1))], table=table)
+    case("MUL", [tensor(("int16", None)), tensor(("int16", None))], table=options("Mul"))
+    for axes, keep in ([1], True), ([0, -1], False):
+        case("MEAN", [tensor(INT32, least=-(2**31), most=2**31 - 1), axes], table=options("Reducer", keepDims=keep))
+        case("MEAN", [tensor(INT64, least=-(2**55), most=2**55), axes], table=options("Reducer", keepDims=keep))
+    margins = [[0, 0], [2, 0], [1, 3]]
+    for dtype, value in ("int64", large), ("int32", 2**24 + 1), ("uint8", 200), ("int8", -7), ("float32", 0.5):
+        for is_constant in True, False:
+            fill = Tensor(np.array(value, dtype), is_constant=is_constant)
+            case("PADV2", [tensor((dtype, None), least=0), margins, fill])
+    case("PADV2", [tensor(INT8), margins, tensor(INT8, ())])
+    for bounds in (large, large + 7, 2), (large, -large, -(2**59) - 1):
+        case("RANGE", [constant(each, "int64") for each in bounds], INT64)
+    case("CAST", [tensor(INT32)], INT8)
+    for dtype in "uint8", "int8", "int16":
+        image = tensor((dtype, None), (1, 4, 5, 3), np.iinfo(dtype).min, np.iinfo(dtype).max)
+        case("RESIZE_NEAREST_NEIGHBOR", [image, [7, 9]], table=options("ResizeNearestNeighbor", halfPixelCenters=True))
+        if dtype != "int16":
+            case("RESIZE_BILINEAR", [image, [8, 10]], table=options("ResizeBilinear"), exact=False)
+
+
+def option_cases():
+    ranges = [([1, -4], [2, 4], [1, 1]), ([-9, 1], [2, 3], [1, 2]), ([9, -2], [-1, -2], [-1, -1])]
+    for (begin, lengths, strides), mask in itertools.product(ranges, [0, 2]):
+        table = options("StridedSlice", offset=True, beginMask=mask)
+        case("STRIDED_SLICE", [tensor(), [*begin, 0], [*lengths, 7], [*strides, 1]], table=table)
+    for operator, shifts, by_shifting in itertools.product(["ADD", "SUB"], [(0, 1), (3, 0), (0, 0)], [True, False]):
+        for scale in 2**-12, 1 / 32767:
+            summands = [tensor(("int16", (scale / 2**shift, 0))) for shift in shifts]
+            table = options(operator.title(), potScaleInt16=by_shifting)
+            case(operator, summands, ("int16", (scale, 0)), table=table)
+    table = options("FullyConnected", quantizedBiasType=schema.TensorType.INT32)
+    weights = tensor(("int8", (0.0123, 0)), (8, 8), -127, is_constant=True)
+    case("FULLY_CONNECTED", [tensor(INT16, (50, 8)), weights], ("int16", (0.0011, 0)), table=table)
+    whole = Tensor(np.arange(-30, 31, dtype=np.float32).reshape(-1, 1))
+    case("FLOOR_DIV", [whole, constant([0.1, -0.2, 0.3, 2, 1 / 3, 1e30])])
+
+
+def nearly_equal_scale_cases():
+    pool = options("Pool2D", strideH=1, strideW=1, filterHeight=2, filterWidth=2)
+    for (dtype, (scale, zero_point)), towards in itertools.product([INT8, UINT8, INT16], [0, 1]):
+        image = tensor((dtype, (scale, zero_point)), (1, 4, 4, 2))
+        result = dtype, (np.nextafter(np.float32(scale), np.float32(towards)), zero_point)
+        for operator in "AVERAGE_POOL_2D", "MAX_POOL_2D":
+            case(operator, [image], result, table=pool)
+        case("RESHAPE", [image, [4, 8]], result)
+        case("TRANSPOSE", [image, [0, 3, 1, 2]], result)
+        case("SLICE", [image, [0, 1, 1, 0], [1, 2, 2, 2]], result)
+        case("SPLIT", [1, image], result, result, table=options("Split", numSplits=2))
+        case("RESIZE_NEAREST_NEIGHBOR", [image, [5, 3]], result, table=options("ResizeNearestNeighbor"))
+
+
+def int4(shape, scales):
+    pairs = RANDOM.integers(0, 256, (np.prod(shape) + 1) // 2).astype(np.uint8)
+    return Tensor(pairs, (scales, 0), is_constant=True, shape=shape, dtype="int4")
+
+
+def weight_cases():
+    def bias(count, scale):
+        return tensor(("int32", (scale, 0)), (count,), -500, 500, True)
+
+    result = "int8", (0.3, 2)
+    case("FULLY_CONNECTED", [tensor(INT8, (2, 6)), int4((5, 6), 0.1), bias(5, 0.005)], result)
+    table = options("Conv2D", strideH=1, strideW=1)
+    inputs = [tensor(INT8, (1, 4, 4, 3)), int4((3, 3, 3, 3), [0.1, 0.05, 0.02]), bias(3, 0.005)]
+    case("CONV_2D", inputs, result, table=table)
+    for depth, transposes in (8, (False, False)), (1500, (True, False)), (1025, (False, True)):
+        left = tensor(INT16, (2, depth, 3) if transposes[0] else (2, 3, depth))
+        right = tensor(INT16, (4, depth) if transposes[1] else (depth, 4))
+        table = options("BatchMatMul", adjX=transposes[0], adjY=transposes[1])
+        case("BATCH_MATMUL", [left, right], ("int16", (0.002 * depth**0.5, 0)), table=table)
+    inputs = [tensor(UINT8, (3, 16)), tensor(("uint8", (0.01, 117)), (4, 16), is_constant=True), bias(4, 0.0004)]
+    case("FULLY_CONNECTED", inputs, ("int16", (0.002, 0)), exact=False)
+    table = tensor(("uint8", (0.1, 0)), (3, 7), is_constant=True)
+    case("EMBEDDING_LOOKUP", [[2, 0, 1], table], FLOAT, exact=False)
+
+
 def fourier_cases():
     for operator, lengths in ("REAL", [4, 8]), ("IMAG", [8, 4]), ("COMPLEX_ABS", [1, 16]):
         spectrum = Node("RFFT2D", [tensor(least=-1, most=1), lengths], [Result("complex64")])
@@ -213,6 +296,10 @@ for add_cases in (
     movement_cases,
     window_cases,
     fourier_cases,
+    plain_integer_cases,
+    option_cases,
+    nearly_equal_scale_cases,
+    weight_cases,
 ):
     add_cases()
 case("DENSIFY", [sparse_weights()], ("float32", None, (4, 9)))
@@ -262,6 +349,26 @@ def test_mediapipes_transposed_convolution_is_the_builtin_one(trefoil, backend, 
     assert_close(run(trefoil, Model([custom]), backend)[0], Model([builtin]).expected()[0])
 
 
+@pytest.mark.parametrize("is_constant", [True, False])
+def test_dynamic_range_weights_marked_uint8_are_signed(trefoil, backend, is_constant):
+    rows, weights = tensor(FLOAT, (2, 16)), tensor(("uint8", (0.01, 0)), (5, 16), is_constant=is_constant)
+    [got] = run(trefoil, Model([Node("FULLY_CONNECTED", [rows, weights])]), backend)
+    assert_close(got, rows.data @ weights.data.view(np.int8).T * np.float32(0.01))
+
+
+def test_a_slice_by_length_runs_backwards_to_the_first_element(trefoil):
+    row = tensor(FLOAT, (5,))
+    node = Node("STRIDED_SLICE", [row, [-3], [-3], [-1]], options=options("StridedSlice", offset=True))
+    np.testing.assert_array_equal(run(trefoil, Model([node]), "cpu")[0], row.data[2::-1])
+
+
+def test_a_dense_layer_takes_int8_to_int16(trefoil, backend):
+    """LiteRT is no guide here: it reads both factors as unsigned, and saturates."""
+    rows, weights = tensor(INT8, (2, 16)), tensor(("int8", (0.01, 0)), (4, 16), is_constant=True)
+    [got] = run(trefoil, Model([Node("FULLY_CONNECTED", [rows, weights], [Result("int16", (0.002, 0))])]), backend)
+    assert_close(got, np.round((rows.data + 9.0) @ weights.data.T * (0.05 * 0.01 / 0.002)).astype(np.int16))
+
+
 def test_half_precision_leaves_integer_results_alone(trefoil):
     wide = ("int8", (2.0, 0))
     node = Node("SQUARED_DIFFERENCE", [tensor(wide), tensor(wide)], [Result("int8", (1024.0, -128))])
@@ -301,6 +408,10 @@ def with_options(node, table):
 
 SPECTRUM = Node("RFFT2D", [tensor(), [4, 8]], [Result("complex64")])
 REFUSALS = {
+    "INT4 is only for dense constants": Node("DEQUANTIZE", [Tensor(np.zeros(2, np.int8), (1, 0))], [Result("int4")]),
+    "keeps the quantisation": Node("RESHAPE", [tensor(INT8), [-1]], [Result("int8", (0.051, -9))]),
+    "unsupported padding": Node("MAX_POOL_2D", [tensor()], options=options("Pool2D", padding=2)),
+    "unsupported mode": Node("MIRROR_PAD", [tensor(), [[0, 0]] * 3], options=options("MirrorPad", mode=2)),
     "known only at run time": Node("TILE", [tensor(), tensor(INT32, (3,))]),
     "tiled axis is too long": Node("TILE", [tensor(), [1, 1, 2**30]]),
     "none of them negative": Node("MIRROR_PAD", [tensor(), [[0, 0], [-1, 0], [0, 0]]]),

@@ -17,13 +17,14 @@ WITHOUT_REFERENCE_KERNEL = {
 
 @dataclass
 class Tensor:
-    """An input of the model, unless it is a constant. A sparse one holds its stored elements, and names its shape."""
+    """An input of the model, unless it is a constant. A sparse or packed one names its shape."""
 
     data: np.ndarray
     quantization: tuple | None = None
     is_constant: bool = False
     sparsity: object = None
     shape: tuple | None = None
+    dtype: str | None = None
 
 
 @dataclass
@@ -79,7 +80,7 @@ class Model:
         if isinstance(given, Node):
             return self.add_node(given)[0]
         tensor = given if isinstance(given, Tensor) else Tensor(np.array(given, np.int32), is_constant=True)
-        description = tensor.data.dtype, tensor.shape or tensor.data.shape, tensor.quantization
+        description = tensor.dtype or tensor.data.dtype, tensor.shape or tensor.data.shape, tensor.quantization
         if tensor.is_constant:
             self.file.buffers.append(record("Buffer", data=np.frombuffer(tensor.data.tobytes(), np.uint8)))
             return self.add_tensor(*description, buffer=len(self.file.buffers) - 1, sparsity=tensor.sparsity)
