@@ -29,7 +29,7 @@ struct NetworkOptions {
   /// Without `build`, outputs have the shapes that the file declares. Once the node's inputs have other shapes, an
   /// output that was declared in the shape of its input follows it, and any other is refused: that needs `build`.
   std::map<std::string, std::function<op::Lambda(Span<const std::byte> options)>> custom_operators;
-  /// Runs the F32 parts of the model in F16, with inputs and outputs still F32. Values must stay within 65504.
+  /// Runs F32 layers in F16, but for inputs, outputs, norms and masks. What the others store must stay within 65504.
   /// It is faster only on cores and GPUs with half arithmetic; elsewhere halves are stored, and computed as floats.
   bool half_precision = false;
 

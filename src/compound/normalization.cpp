@@ -64,10 +64,9 @@ ValueId expand(Builder& b, const op::InstanceNormalization& op, const Call& in) 
 
 ValueId expand(Builder& b, const op::LayerNormalization& op, const Call& in) {
   const ValueId x = as_f32(b, in[0], in);
-  const ValueId epsilon = epsilon_of(b, op.epsilon);
-  if (!op.is_rms) return scaled_and_shifted(b, recipes::standardize(b, x, {-1}, op.epsilon), in);
-  const ValueId power = b.add(op::ReduceMean{{-1}, /*keep_dims=*/true}, {b.times(x, x)});
-  return scaled_and_shifted(b, b.times(x, b.apply(Formula::Rsqrt, {b.plus(power, epsilon)})), in);
+  epsilon_of(b, op.epsilon);
+  const ValueId centred = op.is_rms ? x : recipes::centre(b, x, {-1}).deviations;
+  return scaled_and_shifted(b, b.times(centred, recipes::inverse_root_mean_square(b, centred, {-1}, op.epsilon)), in);
 }
 
 ValueId expand(Builder& b, const op::LocalResponseNormalization& op, const Call& in) {

@@ -8,8 +8,10 @@
 #include "backend/host_device.h"
 #include "core/types.h"
 #include "formats/onnx_doubles.h"
+#include "formats/onnx_float_steps.h"
 #include "formats/onnx_fusions.h"
 #include "formats/onnx_operators.h"
+#include "graph/half_precision.h"
 
 namespace trefoil::onnx {
 namespace {
@@ -73,6 +75,7 @@ class Importer {
       TREFOIL_TRY(add_output(tap, DataType::Unknown));
     }
     TREFOIL_TRY(fuse_layers(graph_));
+    TREFOIL_TRY(graph::keep_float_range(graph_));
     imported.graph = std::move(graph_);
     imported.has_taps = true;
     return imported;
@@ -179,9 +182,12 @@ class Importer {
       inputs.push_back(operand);
     }
     const std::size_t first_new_value = graph_.values.size();
+    FloatSteps steps(workspace_, node);
+    TREFOIL_TRY(steps.widen(inputs));
     NodeImport n(workspace_, node, inputs);
     TREFOIL_TRY(row != nullptr ? import_operator(*row, n, results) : import_branch(n, results));
     if (row != nullptr) TREFOIL_TRY(move_doubles(*row, node, inputs, results));
+    TREFOIL_TRY(steps.narrow(results));
     inherit_dependence_on_shapes(inputs, first_new_value, results);
     return {};
   }

@@ -6,6 +6,7 @@
 #include "core/types.h"
 #include "formats/onnx_node.h"
 #include "graph/dataflow.h"
+#include "graph/float_range.h"
 #include "ops/checks.h"
 
 namespace trefoil::onnx {
@@ -110,6 +111,7 @@ class Fuser {
       return;
     }
     const ValueId numbers = b_.reshape(step->constant, {count});
+    const std::vector<ValueId> unfused = layer->inputs;
     const Shape channels{ops::last_extent(b_.shape(step->input))};
     if (step->formula == Formula::Multiply || step->formula == Formula::Divide) {
       Shape by_output = filled(b_.rank(weights), 1);
@@ -123,10 +125,22 @@ class Fuser {
       bias = b_.broadcast(b_.scalar(0, weights), channels);
     }
     if (bias != kNoValue) bias = b_.apply(step->formula, {b_.reshape(bias, channels), numbers});
+    // Where halves cannot hold the new constants, both steps stay, and what passes between them is a float.
+    if ((weights != unfused[1] && !is_representable(weights)) || (bias != kNoValue && !is_representable(bias))) {
+      layer->inputs = unfused;
+      b_.graph().values[step->input].is_exact = true;
+      return;
+    }
     flow_.take_over_output(*layer, node);
   }
 
  private:
+  bool is_representable(ValueId constant) {
+    if (b_.type(constant) != DataType::F16 || !b_.is_constant(constant)) return true;
+    const Result<bool> fits = graph::weights_fit_in_half(b_.graph().values[constant]);
+    return b_.check(fits.status()) && *fits;
+  }
+
   // Constants such as 1/6 were rounded to the model's type.
   double tolerance(ValueId id) const { return b_.type(id) == DataType::F32 ? 1e-6 : 1e-3; }
 

@@ -1,4 +1,8 @@
-// Operators that rescale a tensor by its statistics, or by stored ones. Statistics are always taken in F32.
+// Operators that rescale a tensor by its statistics, or by stored ones. FloatSteps has made the inputs F32, but for
+// those of BatchNormalization.
+#include <algorithm>
+#include <cmath>
+
 #include "core/types.h"
 #include "formats/onnx_operators.h"
 #include "recipes/recipes.h"
@@ -7,8 +11,6 @@ namespace trefoil::onnx {
 namespace {
 
 float epsilon(const NodeImport& n) { return n.real("epsilon", 1e-5F); }
-
-Operand converted(NodeImport& n, const Operand& x, DataType type) { return {n.convert(x.id, type), x.order}; }
 
 // Where the file's axes from `first` on are stored.
 Dims stored_axes_from(const Operand& x, int first) {
@@ -29,21 +31,35 @@ Operand by_channel(NodeImport& n, const Operand& x, ValueId scale, ValueId shift
   return {n.plus(scaled, spread(shift)), x.order};
 }
 
+bool is_constant_within(NodeImport& n, ValueId list, double limit) {
+  if (!n.is_constant(list)) return false;
+  const std::vector<double> numbers = n.values(list, "a statistic");
+  return std::all_of(numbers.begin(), numbers.end(), [&](double number) { return std::fabs(number) <= limit; });
+}
+
 void batch_normalization(NodeImport& n) {
   if (n.flag("training_mode")) return n.refuse_attribute("training_mode", 1, "0");
   if (!n.flag("spatial", true) && n.rank(n.operand(1).id) > 1) return n.refuse_attribute("spatial", 0, "1");
+  const Operand x = n.operand(0);
+  const ValueId first_step = n.next_value();
   const auto real = [&](std::size_t index) { return n.convert(n.input(index), DataType::F32); };
   const ValueId variance = real(4);
   const ValueId deviation = n.apply(Formula::Sqrt, {n.plus(variance, n.scalar(epsilon(n), variance))});
   const ValueId scale = n.over(real(1), deviation);
   const ValueId centre = n.times(real(3), scale);
-  n.set_output(by_channel(n, n.operand(0), scale, n.minus(real(2), centre)));
+  const ValueId shift = n.minus(real(2), centre);
+  // The rounding error of x * scale grows with the centre, and remains when the shift takes that away.
+  constexpr double kLargestHalfCentre = 4, kLargestHalfScale = 2048;
+  if (!is_float(n.type(x.id)) ||
+      (is_constant_within(n, centre, kLargestHalfCentre) && is_constant_within(n, scale, kLargestHalfScale))) {
+    return n.set_output(by_channel(n, x, scale, shift));
+  }
+  const ValueId result = by_channel(n, {n.convert(x.id, DataType::F32), x.order}, scale, shift).id;
+  n.set_output({n.convert(recipes::with_float_steps(n, first_step, result), n.type(x.id)), x.order});
 }
 
 Operand standardized(NodeImport& n, const Operand& x, int first_axis) {
-  const ValueId result =
-      recipes::standardize(n, n.convert(x.id, DataType::F32), stored_axes_from(x, first_axis), epsilon(n));
-  return {n.convert(result, n.type(x.id)), x.order};
+  return {recipes::standardize(n, x.id, stored_axes_from(x, first_axis), epsilon(n)), x.order};
 }
 
 void instance_normalization(NodeImport& n) {
@@ -67,33 +83,22 @@ void group_normalization(NodeImport& n) {
   n.set_output(n.reshaped(result, shape));
 }
 
-ValueId mean_square_root(NodeImport& n, ValueId x, const Dims& axes) {
-  const ValueId mean_square = n.add(op::ReduceMean{axes, true}, {n.times(x, x)});
-  return n.apply(Formula::Sqrt, {n.plus(mean_square, n.scalar(epsilon(n), x))});
-}
-
 void layer_normalization(NodeImport& n) {
   const Operand x = n.operand(0);
   const Dims axes = stored_axes_from(x, n.axis(x.id, n.integer("axis", -1)));
-  const ValueId real = n.convert(x.id, DataType::F32);
-  const ValueId mean = n.add(op::ReduceMean{axes, true}, {real});
-  const ValueId centred = n.minus(real, mean);
-  const ValueId deviation = mean_square_root(n, centred, axes);
-  const ValueId inverse = n.over(n.scalar(1, real), deviation);
-  const Operand unit = converted(n, {n.times(centred, inverse), x.order}, n.type(x.id));
-  const Operand scaled = n.combine(Formula::Multiply, {unit, n.operand(1)});
+  const recipes::Centred centred = recipes::centre(n, x.id, axes);
+  const ValueId inverse = recipes::inverse_root_mean_square(n, centred.deviations, axes, epsilon(n));
+  const Operand scaled = n.combine(Formula::Multiply, {{n.times(centred.deviations, inverse), x.order}, n.operand(1)});
   n.set_output(n.has_input(2) ? n.combine(Formula::Add, {scaled, n.operand(2)}) : scaled);
-  n.set_output({mean, x.order}, 1);
+  n.set_output({centred.mean, x.order}, 1);
   n.set_output({inverse, x.order}, 2);
 }
 
 void rms_normalization(NodeImport& n) {
   const Operand x = n.operand(0);
-  const Operand scale = n.operand(1);
   const Dims axes = stored_axes_from(x, n.axis(x.id, n.integer("axis", -1)));
-  const ValueId real = n.convert(x.id, DataType::F32);
-  const Operand unit = converted(n, {n.over(real, mean_square_root(n, real, axes)), x.order}, n.type(scale.id));
-  n.set_output(n.combine(Formula::Multiply, {unit, scale}));
+  const ValueId unit = n.times(x.id, recipes::inverse_root_mean_square(n, x.id, axes, epsilon(n)));
+  n.set_output(n.combine(Formula::Multiply, {{unit, x.order}, n.operand(1)}));
 }
 
 void mean_variance_normalization(NodeImport& n) {
@@ -101,8 +106,7 @@ void mean_variance_normalization(NodeImport& n) {
   Dims axes;
   for (const int axis : n.checked_axes(n.list("axes", {0, 2, 3}), x.order.rank())) axes.push_back(x.position(axis));
   // The standard adds 1e-9 to the deviation.
-  n.set_output(
-      converted(n, {recipes::standardize(n, n.convert(x.id, DataType::F32), axes, 1e-18F), x.order}, n.type(x.id)));
+  n.set_output({recipes::standardize(n, x.id, axes, 1e-18F), x.order});
 }
 
 void local_response(NodeImport& n) {

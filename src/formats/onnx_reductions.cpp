@@ -1,4 +1,7 @@
 // Operators that fold axes.
+#include <cfloat>
+#include <cmath>
+
 #include "core/types.h"
 #include "formats/onnx_doubles.h"
 #include "formats/onnx_operators.h"
@@ -43,10 +46,9 @@ ValueId mean(NodeImport& n, ValueId x, const Dims& axes) {
   return n.convert(n.over(total, n.scalar(count, total)), n.type(x));
 }
 
-// The shift keeps the exponentials from overflowing. It must be finite itself, even in a half.
+// The shift keeps the exponentials from overflowing. It must be finite itself.
 ValueId log_of_sum_of_exponentials(NodeImport& n, ValueId x, const Dims& axes) {
-  const float limit = n.type(x) == DataType::F16 ? 65504 : 1e38F;
-  const ValueId shift = n.add(Activation::clamp(-limit, limit), {maximum(n, x, axes)});
+  const ValueId shift = n.add(Activation::clamp(-FLT_MAX, FLT_MAX), {maximum(n, x, axes)});
   return n.plus(log_of_sum(n, n.apply(Formula::Exp, {n.minus(x, shift)}), axes), shift);
 }
 
@@ -77,7 +79,9 @@ void normalize_by_norm(NodeImport& n) {
   const std::int32_t p = n.integer("p", 2);
   if (p != 1 && p != 2) return n.refuse_attribute("p", p, "1, 2");
   const ValueId norm = reduced(n, p == 1 ? l1_norm : l2_norm, x, {n.axis(x.id, n.integer("axis", -1))}).id;
-  n.set_output({n.over(x.id, norm), x.order});
+  // Zeros stay zeros. A norm below this one has underflowed.
+  const ValueId least = n.scalar(p == 1 ? FLT_MIN : std::sqrt(FLT_MIN), norm);
+  n.set_output({n.over(x.id, n.apply(Formula::Maximum, {norm, least})), x.order});
 }
 
 void cumulative_sum(NodeImport& n) {

@@ -28,12 +28,13 @@ ValueId gelu(Composition& b) {
 ValueId logical_not(Composition& b) { return b.apply(Formula::Equal, {b.input(0), b.scalar(0, b.input(0))}); }
 
 ValueId add_all(Composition& b) {
+  const ValueId first_step = b.next_value();
   ValueId sum = b.input(0);
   if (is_quantized(b.type(sum))) return b.fail(unsupported("a sum of many inputs cannot be quantised"));
   for (std::size_t i = 1; i < b.node().inputs().size(); ++i) {
     sum = b.input(i) != kNoValue ? b.plus(sum, b.input(i)) : b.fail(invalid("an input is missing", "number ", i));
   }
-  return sum;
+  return recipes::with_float_steps(b, first_step, sum);
 }
 
 // Unlike SELECT_V2's, a condition with one axis runs along the first.
@@ -78,7 +79,10 @@ Status top_k(NodeImport& node) {
 
 ValueId cumulative_sum(Composition& b) {
   using namespace schema::cumsum;
-  return recipes::cumulative_sum(b, b.input(0), b.integer(1, "the axis"), b.flag(kIsExclusive), b.flag(kIsBackwards));
+  const ValueId first_step = b.next_value();
+  const ValueId sums =
+      recipes::cumulative_sum(b, b.input(0), b.integer(1, "the axis"), b.flag(kIsExclusive), b.flag(kIsBackwards));
+  return recipes::with_float_steps(b, first_step, sums);
 }
 
 bool has_8_bit_levels(DataType type) { return type == DataType::QASYMM8 || type == DataType::QASYMM8_SIGNED; }

@@ -74,7 +74,7 @@ struct Value {
   bool depends_on_shapes = false;
   /// A constant computed by an operator.
   bool is_folded = false;
-  /// A float on the way to a quantised result, which any rounding of it could change.
+  /// A float that must not be stored as a half: a step inside an operator, or on the way to a quantised result.
   bool is_exact = false;
   /// The size of the largest constant of the model's own that this one is or comes from. 0 until folding meets it.
   std::size_t stored_elements = 0;

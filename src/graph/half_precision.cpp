@@ -3,19 +3,24 @@
 #include <utility>
 
 #include "core/error.h"
+#include "graph/float_range.h"
 
 namespace trefoil::graph {
 namespace {
 
-// Each F32 value may get a narrow twin. A cast is added the first time that the form which was not computed is wanted.
-class Narrowing {
+// Each value of one type may get a twin of another. A cast is added the first time that the form which was not computed
+// is wanted.
+class Retyping {
  public:
-  Narrowing(Graph& graph, DataType type)
-      : graph_(graph), type_(type), twins_(graph.values.size(), kNoValue), is_stale_(graph.values.size()) {}
+  Retyping(Graph& graph, DataType from, DataType to)
+      : graph_(graph), from_(from), to_(to), twins_(graph.values.size(), kNoValue), is_stale_(graph.values.size()) {}
 
   Status run() {
+    TREFOIL_LET(needs_float, needs_float_range(graph_, from_));
+    std::size_t index = 0;
     for (Node& node : std::exchange(graph_.nodes, {})) {
-      TREFOIL_TRY(is_narrowable(node) ? narrow(node) : refresh(node.inputs));
+      const bool is_misplaced = needs_float[index++] == (to_ == DataType::F32);
+      TREFOIL_TRY(is_misplaced && can_change_float_type(graph_, node, from_) ? retype(node) : refresh(node.inputs));
       graph_.nodes.push_back(std::move(node));
     }
     for (const State& state : graph_.states) TREFOIL_TRY(refresh({state.next}));
@@ -23,26 +28,19 @@ class Narrowing {
   }
 
  private:
-  bool is_f32(ValueId id) const { return id != kNoValue && graph_.values[id].info.data_type() == DataType::F32; }
-
-  // Recurrent nodes, which have several outputs, would pile up rounding errors in their state.
-  bool is_narrowable(const Node& node) const {
-    return node.outputs.size() == 1 && is_f32(node.inputs[0]) && is_f32(node.outputs[0]) &&
-           !graph_.values[node.outputs[0]].is_exact && node.operation.as<op::Lambda>() == nullptr &&
-           node.operation.as<op::Cast>() == nullptr;
-  }
-
   void add_twin(ValueId id) {
     const Value& value = graph_.values[id];
-    twins_[id] = graph_.add_value({value.name, TensorInfo(value.info.shape(), type_)});
+    Value twin{value.name, TensorInfo(value.info.shape(), to_)};
+    twin.is_exact = value.is_exact;
+    twins_[id] = graph_.add_value(std::move(twin));
   }
 
-  Status narrow(Node& node) {
+  Status retype(Node& node) {
     for (ValueId& id : node.inputs) {
-      if (!is_f32(id)) continue;
+      if (id == kNoValue || graph_.values[id].info.data_type() != from_) continue;
       if (twins_[id] == kNoValue) {
         add_twin(id);
-        TREFOIL_TRY(graph_.add_node({Operation(op::Cast{type_}), {id}, {twins_[id]}}));
+        TREFOIL_TRY(graph_.add_node({Operation(op::Cast{to_}), {id}, {twins_[id]}}));
       }
       id = twins_[id];
     }
@@ -57,19 +55,22 @@ class Narrowing {
     for (const ValueId id : ids) {
       if (id == kNoValue || !is_stale_[id]) continue;
       is_stale_[id] = false;
-      TREFOIL_TRY(graph_.add_node({Operation(op::Cast{DataType::F32}), {twins_[id]}, {id}}));
+      TREFOIL_TRY(graph_.add_node({Operation(op::Cast{from_}), {twins_[id]}, {id}}));
     }
     return {};
   }
 
   Graph& graph_;
-  DataType type_;
+  DataType from_;
+  DataType to_;
   std::vector<ValueId> twins_;
   std::vector<bool> is_stale_;  ///< only the twin has been computed
 };
 
 }  // namespace
 
-Status use_half_precision(Graph& graph, DataType type) { return Narrowing(graph, type).run(); }
+Status use_half_precision(Graph& graph, DataType type) { return Retyping(graph, DataType::F32, type).run(); }
+
+Status keep_float_range(Graph& graph) { return Retyping(graph, DataType::F16, DataType::F32).run(); }
 
 }  // namespace trefoil::graph

@@ -55,12 +55,39 @@ ValueId log_softmax(Builder& b, ValueId input, int axis) {
   return b.minus(lowered, b.apply(Formula::Log, {total}));
 }
 
-ValueId standardize(Builder& b, ValueId input, const Dims& axes, float epsilon) {
+ValueId with_float_steps(Builder& b, ValueId first, ValueId result) {
+  for (ValueId id = first; id < b.next_value(); ++id) {
+    if (id != result) b.graph().values[id].is_exact = true;
+  }
+  return result;
+}
+
+// The rounding error of a large mean would pass for a deviation, and a norm would magnify it. Measured from the first
+// element, the mean is no larger than the spread.
+Centred centre(Builder& b, ValueId input, const Dims& axes) {
+  if (!check_float(b, input)) return {kNoValue, kNoValue};
+  op::StridedSlice first;
+  for (int axis = 0; axis < b.rank(input); ++axis) {
+    first.begin.push_back(0);
+    first.end.push_back(INT32_MAX);
+    first.step.push_back(1);
+  }
+  for (const int axis : axes) first.end[b.axis(input, axis)] = 1;
+  const ValueId origin = b.add(first, {input});
+  const ValueId offsets = b.minus(input, origin);
+  const ValueId mean_offset = b.add(op::ReduceMean{axes, /*keep_dims=*/true}, {offsets});
+  return {b.plus(origin, mean_offset), b.minus(offsets, mean_offset)};
+}
+
+ValueId inverse_root_mean_square(Builder& b, ValueId input, const Dims& axes, float epsilon) {
   if (!check_float(b, input)) return kNoValue;
-  const op::ReduceMean mean{axes, /*keep_dims=*/true};
-  const ValueId centred = b.minus(input, b.add(mean, {input}));
-  const ValueId variance = b.add(mean, {b.times(centred, centred)});
-  return b.times(centred, b.apply(Formula::Rsqrt, {b.plus(variance, b.scalar(epsilon, input))}));
+  const ValueId mean_square = b.add(op::ReduceMean{axes, /*keep_dims=*/true}, {b.times(input, input)});
+  return b.apply(Formula::Rsqrt, {b.plus(mean_square, b.scalar(epsilon, input))});
+}
+
+ValueId standardize(Builder& b, ValueId input, const Dims& axes, float epsilon) {
+  const ValueId deviations = centre(b, input, axes).deviations;
+  return b.times(deviations, inverse_root_mean_square(b, deviations, axes, epsilon));
 }
 
 ValueId local_response(Builder& b, ValueId input, const Neighbourhood& around) {

@@ -50,6 +50,16 @@ ValueId one_hot(Builder& b, ValueId indices, std::int32_t depth, int axis, Value
 // ---- numeric.cpp, in floats ----
 
 ValueId log_softmax(Builder& b, ValueId input, int axis);
+/// Keeps the values made since `first`, but for the result, out of half precision.
+ValueId with_float_steps(Builder& b, ValueId first, ValueId result);
+/// The mean over `axes`, which keep an extent of 1, and input - mean. That is exactly 0 where the elements are equal.
+struct Centred {
+  ValueId mean;
+  ValueId deviations;
+};
+Centred centre(Builder& b, ValueId input, const Dims& axes);
+/// 1 / sqrt(mean of squares + epsilon) over `axes`, which keep an extent of 1.
+ValueId inverse_root_mean_square(Builder& b, ValueId input, const Dims& axes, float epsilon);
 /// (input - mean) / sqrt(variance + epsilon) over `axes`.
 ValueId standardize(Builder& b, ValueId input, const Dims& axes, float epsilon);
 /// input / (bias + alpha * sum of squares)^beta, the sum being over neighbours along the last axis.

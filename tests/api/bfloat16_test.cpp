@@ -30,13 +30,13 @@ TEST(BFloat16, RoundsToNearestWithTiesToEven) {
 
 TEST(BFloat16, CanBeAGraphsHalfPrecision) {
   graph::Graph graph;
-  graph.inputs = {graph.add_value({"x", f32({2})})};
+  graph.inputs = {graph.add_value({"x", f32({2, 2})})};
   graph.outputs = {graph.add_value({"y", {}})};
-  ASSERT_OK(graph.add_node({graph::Operation(op::Softmax{}), graph.inputs, graph.outputs}));
+  ASSERT_OK(graph.add_node({graph::Operation(op::MatMul{}), {graph.inputs[0], graph.inputs[0]}, graph.outputs}));
   ASSERT_OK(graph::use_half_precision(graph, DataType::BF16));
   ASSERT_EQ(graph.nodes.size(), 3U);
-  EXPECT_EQ(graph.output_infos(graph.nodes[1])[0], bf16({2}));
-  EXPECT_EQ(graph.output_infos(graph.nodes[2])[0], f32({2}));
+  EXPECT_EQ(graph.output_infos(graph.nodes[1])[0], bf16({2, 2}));
+  EXPECT_EQ(graph.output_infos(graph.nodes[2])[0], f32({2, 2}));
 }
 
 class BF16 : public BackendTest {

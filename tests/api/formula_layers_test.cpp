@@ -187,6 +187,10 @@ TEST_P(Formulas, Normalizations) {
   // The squares of these would not fit a half.
   const Array large{{{2}, DataType::F16}, {3000, -4000}};
   EXPECT_TRUE(is_near(compute(op::L2Normalize{}, {large}), {f32({2}), {0.6, -0.8}}, 1e-3));
+  EXPECT_TRUE(is_near(compute(op::LayerNormalization{}, {large, {}, {}}), {f32({2}), {1, -1}}, 1e-3));
+  EXPECT_TRUE(is_near(compute(op::LocalResponseNormalization{1, 0, 1, 0.5F}, {large}), {f32({2}), {0.6, -0.8}}, 1e-3));
+  const Array flat{f32({768}), Values(768, 1234.567)};
+  EXPECT_EQ(compute(op::LayerNormalization{}, {flat, {}, {}}).values, Values(768, 0));
   EXPECT_REFUSED(verdict(op::LayerNormalization{}, {x, noise({6}), {}}), "input 1 is [6]", "[7]");
 }
 

@@ -369,6 +369,21 @@ def test_a_dense_layer_takes_int8_to_int16(trefoil, backend):
     assert_close(got, np.round((rows.data + 9.0) @ weights.data.T * (0.05 * 0.01 / 0.002)).astype(np.int16))
 
 
+def test_half_precision_keeps_the_range_of_floats_inside_operators(trefoil):
+    rows = Tensor(np.array([[[[-6e4, 6e4, 6e4, -6e4], [300, -400, 20, 0]]]], np.float32))
+    identity, floats = constant(np.eye(4)), [Result("float32")]
+    halves = Node("FULLY_CONNECTED", [rows, identity], floats, options=options("FullyConnected", keepNumDims=True))
+    response = options("LocalResponseNormalization", radius=1, bias=1, alpha=1, beta=0.5)
+    for node in [
+        Node("L2_NORMALIZATION", [halves], floats, options=options("L2Norm")),
+        Node("LOCAL_RESPONSE_NORMALIZATION", [halves], floats, options=response),
+        Node("CUMSUM", [halves, 3], floats, options=options("Cumsum")),
+        Node("ADD_N", [halves, halves, Node("NEG", [halves], floats)], floats),
+    ]:
+        arguments = Model([node]).save(trefoil.folder)
+        np.testing.assert_allclose(trefoil.outputs(*arguments, "--fp16"), trefoil.outputs(*arguments), rtol=1e-3)
+
+
 def test_half_precision_leaves_integer_results_alone(trefoil):
     wide = ("int8", (2.0, 0))
     node = Node("SQUARED_DIFFERENCE", [tensor(wide), tensor(wide)], [Result("int8", (1024.0, -128))])

@@ -68,6 +68,9 @@ def cases():
         outputs = tensors(folder, "output", len(model.graph.output))
         if re.match(r"test_qlinearmatmul_.D_int8", folder.name):
             outputs = [saturated_product(inputs, *outputs)]
+        if folder.name.startswith("test_l2normalization"):
+            # A vector of zeros was recorded as NaN. ONNX Runtime keeps the zeros.
+            outputs = [np.nan_to_num(output) for output in outputs]
         found.append(Case(folder.name, model, inputs, outputs))
     return found
 
