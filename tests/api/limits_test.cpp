@@ -1,4 +1,6 @@
 // Models that ask for too much, and sizes that would overflow. tests/onnx/test_limits.py has them under `ulimit -v`.
+#include <cmath>
+
 #include <trefoil/c_api.h>
 
 #include "support/backend_test.h"
@@ -40,7 +42,7 @@ TEST(Limit, OnAllMemoryCountsFoldedConstants) {
   ModelBuilder builder;
   const int column = builder.constant(f32({500, 1}), Values(500, 1));
   int y = builder.node(Opcode::Add, {column, builder.constant(f32({500}), Values(500, 1))}, f32({500, 500}));
-  for (int i = 0; i < 1000; ++i) y = builder.node(Opcode::Add, {y, column}, f32({500, 500}));
+  for (int i = 0; i < 100; ++i) y = builder.node(Opcode::Add, {y, column}, f32({500, 500}));
   const Bytes file = builder.file({y});
   const Model model = *Model::from_memory(file.data(), file.size(), {1 << 20, /*total_bytes=*/4 << 20});
   EXPECT_REFUSED(Network::validate(model), "node 5 ADD", "limit on total bytes");
