@@ -1,7 +1,7 @@
 // Models that ask for too much, and sizes that would overflow. tests/onnx/test_limits.py has them under `ulimit -v`.
-#include <cmath>
-
 #include <trefoil/c_api.h>
+
+#include <cmath>
 
 #include "support/backend_test.h"
 #include "support/model_builder.h"
