@@ -1,4 +1,5 @@
 // A function of one element, between two strided layouts. The two types settle the method, except from QSYMM16.
+#include "common/division.cl"
 #include "common/fixed_point.cl"
 #include "common/lanes.cl"
 #include "common/loop.cl"
@@ -40,13 +41,13 @@ typedef struct {
 
 static float4 apply(Map plan, global const short* table, float4 x) {
   const float4 line = plan.slope * x + plan.intercept;
-  if (plan.function == SWISH) return x / (1 + exp(-x));
-  if (plan.function == GELU) return x / 2 * erfc(x * -0.707106781f);
+  if (plan.function == SWISH) return x * logistic4(x);
+  if (plan.function == GELU) return 0.5f * x * erfc(x * -0.707106781f);
   if (plan.function == SOFTPLUS) return (x > 0 ? x : (float4)0) + log1p(exp(-fabs(x)));
   if (plan.function == ELU) return x > 0 ? x : plan.slope * expm1(x);
   if (plan.function == LINEAR) return line;
   if (plan.function == HARD_SIGMOID) return line < 0 ? (float4)0 : line > 1 ? (float4)1 : line;
-  return plan.function == SQUARE ? x * x : sqrt(x);
+  return plan.function == SQUARE ? x * x : exact_sqrt4(x);
 }
 
 #elif REAL_INPUT && REAL_OUTPUT
@@ -54,9 +55,10 @@ static float4 apply(Map plan, global const short* table, float4 x) {
 static float4 apply(Map plan, global const short* table, float4 x) {
   if (plan.function == CLAMP) return finish_reals(x, plan.stage);
   if (plan.function == LEAKY_RELU) return x > 0 ? x : x * plan.slope;
-  if (plan.function == LOGISTIC) return 1 / (1 + exp(-x));
+  if (plan.function == LOGISTIC) return logistic4(x);
   if (plan.function == TANH) return tanh(x);
-  return x * (clamp(x + 3, (float4)0, (float4)6) / 6);
+  const float one_sixth = 0x1.555556p-3f;
+  return x * (clamp(x + 3, (float4)0, (float4)6) * one_sixth);
 }
 
 #elif REAL_INPUT

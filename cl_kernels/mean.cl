@@ -1,5 +1,6 @@
 // A mean in two steps, so that a few long sums still keep many work-items busy: slices of each sum, then their total.
 // The sums of slices lie as {slices, outputs}.
+#include "common/division.cl"
 #include "common/lanes.cl"
 #include "common/loop.cl"
 #include "common/wide.cl"
@@ -24,7 +25,7 @@ static Total add_term(Total total, float term) {
 static float slice_sum(Total total, int terms, int zero_point) { return total.sum; }
 
 static float mean_of(Total total, int divisor, int sum_shift, Multiplier factor, OutputStage stage) {
-  return total.sum / (float)divisor;
+  return exact_divide(total.sum, divisor);
 }
 
 #else

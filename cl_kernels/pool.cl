@@ -29,7 +29,7 @@ static Values add_pixel(int kind, Values result, Values values) {
 static Values finish_window(int kind, Values result, int2 rows, int2 columns, OutputStage stage) {
   if (kind == AVERAGE || kind == L2) result = average(result, (rows.y - rows.x) * (columns.y - columns.x));
 #if REAL_INPUT
-  if (kind == L2) result = sqrt(result);
+  if (kind == L2) result = exact_sqrt4(result);
 #endif
   return finish(result, stage);
 }

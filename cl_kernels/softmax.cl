@@ -1,4 +1,5 @@
 // Softmax with one work-item per row.
+#include "common/division.cl"
 #include "common/lanes.cl"
 #include "common/wide.cl"
 
@@ -19,7 +20,9 @@ static Totals no_totals(void) { return 0; }
 static Totals add_terms(Totals totals, float4 terms) { return totals + terms; }
 
 static float4 exponentials(Softmax plan, global const int* table, float4 below) { return exp(-below * plan.beta); }
-static RowFactor row_factor(Softmax plan, Totals totals) { return 1 / ((totals.x + totals.y) + (totals.z + totals.w)); }
+static RowFactor row_factor(Softmax plan, Totals totals) {
+  return exact_divide(1, (totals.x + totals.y) + (totals.z + totals.w));
+}
 static float4 probabilities(Softmax plan, float4 terms, RowFactor factor) { return terms * factor; }
 
 #else

@@ -1,5 +1,6 @@
 // The twin of src/reference/formula.h. NUMBER names the operands' type, and IS_REAL says whether that is float.
 // Only programs for S64 mention `long`, which the embedded profile lacks.
+#include "common/division.cl"
 #include "common/plans.cl"
 #include "common/vectors.cl"
 
@@ -33,9 +34,19 @@ static Number folded(int formula, Number a, Number b) {
 
 // The floor of the exact quotient. A rounded one may reach the whole number that the exact one falls short of.
 static float floored_quotient(float a, float b) {
-  const float whole = floor(a / b);
+  const float whole = floor(exact_divide(a, b));
   const float rest = fma(-whole, b, a);
   return fabs(whole) <= 0x1p24f && (b < 0 ? rest > 0 : rest < 0) ? whole - 1 : whole;
+}
+
+// The built-in may be 16 ulp off, even for a square, a root or a power of an integer.
+static float real_power(float a, float b) {
+  if (b == 0.5f && a > 0) return exact_sqrt(a);
+  if (!(fabs(b) <= 32) || b != rint(b) || (a != rint(a) && b != 2 && fabs(b) != 1)) return pow(a, b);
+  float product = 1;
+  for (int i = fabs(b); i > 0; --i) product *= a;
+  if (b >= 0) return product;
+  return isinf(product) ? pow(a, b) : exact_divide(1, product);
 }
 
 static float evaluated(int formula, float a, float b) {
@@ -44,27 +55,27 @@ static float evaluated(int formula, float a, float b) {
     case FLOOR: return floor(a);
     case CEIL: return ceil(a);
     case ROUND: return rint(a);
-    case SQRT: return sqrt(a);
-    case RSQRT: return rsqrt(a);
+    case SQRT: return exact_sqrt(a);
+    case RSQRT: return exact_divide(1, exact_sqrt(a));
     case EXP: return exp(a);
     case LOG: return log(a);
     case SIN: return sin(a);
     case COS: return cos(a);
     case ERF: return erf(a);
-    case GELU: return a / 2 * erfc(a * -0.707106781f);
-    case GELU_BY_TANH: return a / (1 + exp(-a * (1.59576912f + 0.0713548163f * a * a)));
-    case SWISH: return a / (1 + exp(-a));
+    case GELU: return 0.5f * a * erfc(a * -0.707106781f);
+    case GELU_BY_TANH: return a * logistic(a * (1.59576912f + 0.0713548163f * a * a));
+    case SWISH: return a * logistic(a);
     case SOFTPLUS: return (a > 0 ? a : 0) + log1p(exp(-fabs(a)));
     case ELU: return a > 0 ? a : expm1(a);
     case ABS: return fabs(a);
     case SIGN: return a > 0 ? 1 : a < 0 ? -1 : a;
     case SQUARE: return a * a;
     case SUBTRACT: return a - b;
-    case DIVIDE: return a / b;
+    case DIVIDE: return exact_divide(a, b);
     case FLOOR_DIVIDE: return floored_quotient(a, b);
     case REMAINDER: return fmod(a, b);
     case MODULO: a = fmod(a, b); return a != 0 && (a < 0) != (b < 0) ? a + b : a;
-    case POWER: return pow(a, b);
+    case POWER: return real_power(a, b);
     case SQUARED_DIFFERENCE: return (a - b) * (a - b);
     default: return folded(formula, a, b);
   }
