@@ -1,4 +1,5 @@
 // The twins of src/reference/recurrent.h and svdf.h, for floats if IS_REAL and else for int8.
+#include "common/division.cl"
 #include "common/fixed_point.cl"
 #include "common/gates.cl"
 
@@ -31,7 +32,6 @@ static float scaled(float sum, Multiplier factor) { return sum; }
 static float finish(float value, OutputStage stage) { return finish_reals((Reals)value, stage).x; }
 static float joined(float of_input, float of_state) { return of_input + of_state; }
 static float remembered(float feature) { return feature; }
-static float logistic(float x) { return 1 / (1 + exp(-x)); }
 
 static float rnn_unit(Recurrent plan, float sum) { return plan.is_linear ? finish(sum, plan.stage) : tanh(sum); }
 
@@ -98,18 +98,27 @@ static Sum weighted(Sum sum, global const Element* weights, global const Element
   return sum;
 }
 
-// A work-group runs one sequence, and its items share out the units of each step.
+static int place_of(Recurrent plan, int sequence, int step) {
+  return plan.time_major ? step * plan.batch + sequence : sequence * plan.steps + step;
+}
+
+// A pass runs `pass_length` steps. The items of a sequence share out its units, and are all in one work-group unless
+// that length is 1.
 // `factors` has those of the input's sums, then those of the state's, four of each.
-kernel void recurrent(uint2 items, Recurrent plan, global const Multiplier* factors, TENSOR(input), TENSOR(weights),
-                      TENSOR(recurrent_weights), TENSOR(bias), TENSOR(state), TENSOR(cell), TENSOR(output),
-                      TENSOR(next_state), TENSOR(next_cell)) {
-  const int sequence = get_group_id(1);
-  const int first = get_local_id(0);
-  const int stride = get_local_size(0);
+kernel void recurrent(uint2 items, int pass_length, Recurrent plan, global const Multiplier* factors, TENSOR(input),
+                      TENSOR(weights), TENSOR(recurrent_weights), TENSOR(bias), TENSOR(state), TENSOR(cell),
+                      TENSOR(output), TENSOR(next_state), TENSOR(next_cell)) {
+  const int sequence = get_global_id(1);
+  const int first = get_global_id(0);
+  const int stride = max(items.x, (uint)get_local_size(0));
   const int start = sequence * plan.units;
-  global const Element* state = ELEMENTS(Element, state) + start;
-  for (int step = 0; step < plan.steps; ++step) {
-    const int place = plan.time_major ? step * plan.batch + sequence : sequence * plan.steps + step;
+  const int first_step = get_global_id(2) * pass_length;
+  const int end_step = first_step + min(pass_length, plan.steps - first_step);
+  global const Element* state = first_step == 0
+                                    ? ELEMENTS(Element, state) + start
+                                    : ELEMENTS(Element, output) + place_of(plan, sequence, first_step - 1) * plan.units;
+  for (int step = first_step; step < end_step; ++step) {
+    const int place = place_of(plan, sequence, step);
     global const Element* input = ELEMENTS(Element, input) + place * plan.depth;
     global Element* output = ELEMENTS(Element, output) + place * plan.units;
     for (int unit = first; unit < plan.units; unit += stride) {
@@ -142,6 +151,7 @@ kernel void recurrent(uint2 items, Recurrent plan, global const Multiplier* fact
     barrier(CLK_GLOBAL_MEM_FENCE);
     state = output;
   }
+  if (end_step < plan.steps) return;
   for (int unit = first; unit < plan.units; unit += stride) ELEMENTS(Element, next_state)[start + unit] = state[unit];
 }
 

@@ -15,9 +15,10 @@ Result<KernelPointer> make_depthwise(const Job& job) {
   if (job.variant.method == Variant::Method::SlidingDepthwise) {
     program.options += join({" -DWIDTH=", plan.x.size, " -DSTRIDE=", plan.x.stride});
   }
-  TREFOIL_LET(launch, Launch::make(job.device, program, "depthwise", Work(depthwise_grid(plan, tile), job.work_group),
-                                   plan.y, plan.x, divide_up(plan.x.output, tile.pixels), plan.groups,
-                                   plan.group_outputs, Epilogue(job.plan), factor_table(plan)));
+  const Work work = Work(depthwise_grid(plan, tile), job.work_group).taking(2 * tile_steps(tile, plan.taps()));
+  TREFOIL_LET(launch, Launch::make(job.device, program, "depthwise", work, plan.y, plan.x,
+                                   divide_up(plan.x.output, tile.pixels), plan.groups, plan.group_outputs,
+                                   Epilogue(job.plan), factor_table(plan)));
   return single_launch(job.variant.name(), std::move(launch), 0, 1, 2, 3, 4);
 }
 

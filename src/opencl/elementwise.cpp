@@ -81,8 +81,9 @@ Result<KernelPointer> make_map(OpenCLDevice& device, const MapPlan& plan, const 
   if (plan.method == MapPlan::Method::Real && plan.function > Activation::Kind::HardSwish) {
     program.options += " -DRARE_CURVE";
   }
-  TREFOIL_LET(launch, Launch::make(device, program, "map", items_for(plan.loop), Nest(plan.loop), plan.input_offset,
-                                   plan.output_offset, Map(plan), make_table(plan)));
+  const Work work = Work(items_for(plan.loop)).taking(kStepsPerFunction);
+  TREFOIL_LET(launch, Launch::make(device, program, "map", work, Nest(plan.loop), plan.input_offset, plan.output_offset,
+                                   Map(plan), make_table(plan)));
   return single_launch(name, std::move(launch), plan.source);
 }
 

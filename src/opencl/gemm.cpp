@@ -84,8 +84,10 @@ Result<Launch> make_pack(const Job& job, bool transforms_weights) {
   Program program = typed(sources::pack, plan.input.type);
   if (transforms_weights) program.options += " -DWINOGRAD";
   const cl_int2 zero_points{{plan.input.zero_point, plan.weight_quantization.zero_point()}};
-  return Launch::make(job.device, program, "pack", Work({layout.rows, layout.panels * lanes}, {16, 4}), layout.packing,
-                      lanes, layout.y, layout.x, plan.weight_strides, zero_points);
+  // These steps are an average. The few items that sum a whole filter take no more than those of the product do.
+  const Work work = Work({layout.rows, layout.panels * lanes}, {16, 4}).taking(transforms_weights ? 9 : 8);
+  return Launch::make(job.device, program, "pack", work, layout.packing, lanes, layout.y, layout.x, plan.weight_strides,
+                      zero_points);
 }
 
 Result<Launch> make_multiply(const Job& job) {
@@ -100,9 +102,11 @@ Result<Launch> make_multiply(const Job& job) {
                                              : "",
                            has_row_sums ? " -DROW_SUMS" : "", variant.reads_image ? " -DIMAGE" : ""});
   if (variant.multiply_by == MultiplyBy::KhronosDot) program.language = "CL3.0";
-  return Launch::make(job.device, program, "gemm", Work(gemm_grid(plan, variant.tile), job.work_group), layout.packing,
-                      layout.y, layout.x, layout.phase_tiles, padding_burst(plan, layout), Epilogue(job.plan),
-                      factor_table(plan));
+  const std::uint64_t terms = std::uint64_t{1} * divide_up(layout.y.size, layout.y.phases) *
+                              divide_up(layout.x.size, layout.x.phases) * plan.group_inputs;
+  const Work work = Work(gemm_grid(plan, variant.tile), job.work_group).taking(tile_steps(variant.tile, terms));
+  return Launch::make(job.device, program, "gemm", work, layout.packing, layout.y, layout.x, layout.phase_tiles,
+                      padding_burst(plan, layout), Epilogue(job.plan), factor_table(plan));
 }
 
 // Constant weights are packed once into the persistent workspace, and others on every run into the temporary one.

@@ -33,7 +33,8 @@ Result<KernelPointer> make_formula(OpenCLDevice& device, const FormulaPlan& plan
     TREFOIL_LET(launch, Launch::make(device, program, "choose", count, Nest(plan.loop)));
     return single_launch(name, std::move(launch), 0, 1, 2);
   }
-  TREFOIL_LET(launch, Launch::make(device, program, is_comparison(plan.formula) ? "compare" : "evaluate", count,
+  const Work work = Work(count).taking(kStepsPerFunction);
+  TREFOIL_LET(launch, Launch::make(device, program, is_comparison(plan.formula) ? "compare" : "evaluate", work,
                                    Nest(plan.loop), static_cast<cl_int>(plan.formula)));
   return single_launch(name, std::move(launch), 0, 1);
 }

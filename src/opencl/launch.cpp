@@ -28,12 +28,21 @@ WorkGroup default_work_group(Family family, Grid grid) {
   return {std::max(x, fitted(size / y, grid.x)), y};
 }
 
+Status Work::check() const {
+  if (loop_steps <= kMostItemSteps) return {};
+  return unsupported("a work-item could outlast the GPU's time limit", "it would take ", loop_steps,
+                     " steps; the limit is ", kMostItemSteps);
+}
+
 // OpenCL 1.2 runs only whole work-groups. The items that fill up the last ones return at once.
 Launch::Launch(OpenCLDevice& device, Owned<cl_kernel> kernel, const char* entry, const Work& work)
     : device_(&device), kernel_(std::move(kernel)) {
   // For finding its place, and for storing its result.
   constexpr std::uint64_t kStepsOutsideLoops = 4;
-  const auto [x, y] = device.allowed(kernel_.get(), work.group);
+  // A work-group runs on one core, and cannot be split between commands.
+  constexpr std::uint64_t kMostGroupSteps = 64 * kMostItemSteps;
+  auto [x, y] = device.allowed(kernel_.get(), work.group);
+  while (work.loop_steps * x * y > kMostGroupSteps) (x > y ? x : y) /= 2;
   range_ = {{round_up<std::size_t>(work.grid.x, x), round_up<std::size_t>(work.grid.y, y)},
             {x, y},
             kStepsOutsideLoops + work.loop_steps,

@@ -50,6 +50,8 @@ WorkGroup default_work_group(Family family, Grid grid);
 /// A GPU's driver stops a job that takes seconds, so work is counted in steps. A step is one turn of a simple inner
 /// loop: a load or two, and up to 16 multiply-adds. A work-item has at most this many, even if it runs all alone.
 inline constexpr std::uint64_t kMostItemSteps = 1 << 20;
+/// What a root, a power or the like counts as.
+inline constexpr std::uint64_t kStepsPerFunction = 32;
 
 struct Work {
   /// A work-group is a whole number of warps on every GPU, and small enough that small layers reach several cores.
@@ -66,6 +68,8 @@ struct Work {
     passes = count;
     return *this;
   }
+  /// Unsupported if a work-item has too many steps.
+  Status check() const;
 
   Grid grid;
   WorkGroup group;
@@ -82,6 +86,7 @@ class Launch {
   template <class... Constants>
   static Result<Launch> make(OpenCLDevice& device, const Program& program, const char* entry, const Work& work,
                              const Constants&... constants) {
+    TREFOIL_TRY(work.check());
     TREFOIL_LET(kernel, device.create_kernel(program, entry));
     Launch launch(device, std::move(kernel), entry, work);
     Status status = launch.pass_bytes(&work.grid, work.dimensions * sizeof(cl_uint));

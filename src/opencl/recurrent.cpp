@@ -1,4 +1,6 @@
 // RNN, GRU, LSTM and SVDF.
+#include <algorithm>
+
 #include "opencl/kernels.h"
 #include "opencl/launch.h"
 
@@ -24,6 +26,30 @@ struct Recurrent {
 };
 
 Program program_for(DataType type) { return {&sources::recurrent, join({"-DIS_REAL=", int{is_float(type)}})}; }
+
+// A launch makes passes over the sequences, each of which advances them by `pass_length` time steps.
+struct Schedule {
+  Work work;
+  std::int32_t pass_length;
+};
+
+// Only the items of one work-group can wait for each other between time steps. That saves launches in a small layer.
+// A large one has an item for each unit, and a pass for each time step.
+Schedule schedule_of(const RecurrentPlan& plan) {
+  constexpr std::int32_t kGroupSize = 64;
+  constexpr std::uint64_t kStepsWorthALaunch = 1 << 14;
+  // A device may allow only a smaller work-group, whose items then take more units each.
+  constexpr std::uint64_t kStepsPerPass = kMostItemSteps / 8;
+  const std::uint64_t unit_steps = plan.gates * (kStepsPerFunction + plan.depth + plan.units);
+  const std::uint64_t shared_steps = unit_steps * divide_up(plan.units, kGroupSize);
+  if (shared_steps > kStepsWorthALaunch) {
+    return {Work({plan.units, plan.batch}, {kGroupSize, 1}).taking(unit_steps).in_passes(plan.steps), 1};
+  }
+  // A grid one item wide is filled up to one work-group.
+  const std::int32_t length = std::min(static_cast<std::int32_t>(kStepsPerPass / shared_steps), plan.steps);
+  return {Work({1, plan.batch}, {kGroupSize, 1}).taking(shared_steps * length).in_passes(divide_up(plan.steps, length)),
+          length};
+}
 
 class StatefulLaunch final : public Kernel {
  public:
@@ -67,18 +93,18 @@ Result<KernelPointer> make_recurrent(OpenCLDevice& device, const RecurrentPlan& 
                             plan.stage};
   std::vector<Multiplier> factors(std::begin(plan.input_factors), std::end(plan.input_factors));
   factors.insert(factors.end(), std::begin(plan.state_factors), std::end(plan.state_factors));
-  // A grid one item wide is filled up to one work-group, of whatever size the device allows.
-  const Work work({1, plan.batch}, {64, 1});
-  TREFOIL_LET(launch, Launch::make(device, program_for(plan.type), "recurrent", work, constants, factors));
+  const Schedule schedule = schedule_of(plan);
+  TREFOIL_LET(launch, Launch::make(device, program_for(plan.type), "recurrent", schedule.work, schedule.pass_length,
+                                   constants, factors));
   using Tensors = StatefulLaunch::Tensors;
   return new_kernel<StatefulLaunch>(name, std::move(launch),
                                     plan.kind == RecurrentPlan::Kind::Lstm ? Tensors::Cell : Tensors::NoCell);
 }
 
 Result<KernelPointer> make_svdf(OpenCLDevice& device, const SvdfPlan& plan, const std::string& name) {
-  TREFOIL_LET(launch, Launch::make(device, program_for(plan.type), "svdf", plan.batch * plan.units, plan.depth,
-                                   plan.units, plan.rank, plan.memory, plan.input_zero_point, plan.feature_factor,
-                                   plan.factor, plan.stage));
+  const Work work = Work(plan.batch * plan.units).taking(plan.rank * (std::uint64_t{1} * plan.depth + plan.memory));
+  TREFOIL_LET(launch, Launch::make(device, program_for(plan.type), "svdf", work, plan.depth, plan.units, plan.rank,
+                                   plan.memory, plan.input_zero_point, plan.feature_factor, plan.factor, plan.stage));
   return new_kernel<StatefulLaunch>(name, std::move(launch), StatefulLaunch::Tensors::Svdf);
 }
 

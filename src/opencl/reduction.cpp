@@ -48,15 +48,19 @@ Result<KernelPointer> make_mean(OpenCLDevice& device, const MeanPlan& plan, cons
   const std::int32_t count = plan.reduced.count();
   const std::int32_t length = slice_length(count);
   const std::int32_t slices = divide_up(count, length);
-  TREFOIL_LET(sum_slices, Launch::make(device, program, "sum_slices", slices * outputs, Nest(plan.kept), outputs,
-                                       Nest(plan.reduced), count, length, plan.input.zero_point));
-  TREFOIL_LET(join_slices, Launch::make(device, program, "join_slices", outputs, slices, plan.is_sum ? 1 : count,
-                                        plan.sum_shift, plan.factor, plan.stage));
+  TREFOIL_LET(sum_slices,
+              Launch::make(device, program, "sum_slices",
+                           Work(slices * outputs).taking(std::min(length, count) * (1 + plan.reduced.rank())),
+                           Nest(plan.kept), outputs, Nest(plan.reduced), count, length, plan.input.zero_point));
+  TREFOIL_LET(join_slices, Launch::make(device, program, "join_slices", Work(outputs).taking(slices), slices,
+                                        plan.is_sum ? 1 : count, plan.sum_shift, plan.factor, plan.stage));
   return new_kernel<SlicedMean>(name, std::move(sum_slices), std::move(join_slices), slices * outputs);
 }
 
 Result<KernelPointer> make_softmax(OpenCLDevice& device, const SoftmaxPlan& plan, const std::string& name) {
-  TREFOIL_LET(launch, Launch::make(device, typed(sources::softmax, plan.input.type), "softmax", plan.rows, plan.length,
+  // It reads its row three times.
+  const Work work = Work(plan.rows).taking(3 * divide_up(plan.length, kLanes));
+  TREFOIL_LET(launch, Launch::make(device, typed(sources::softmax, plan.input.type), "softmax", work, plan.length,
                                    Softmax{plan.beta, plan.factor, plan.stage}, make_table(plan)));
   return single_launch(name, std::move(launch), 0);
 }

@@ -11,6 +11,11 @@ struct Tile {
   std::int32_t channels;
 };
 
+/// The steps, as Work counts them, for a tile of sums that have so many terms each.
+inline std::uint64_t tile_steps(Tile tile, std::uint64_t terms) {
+  return terms * divide_up(tile.pixels * tile.channels, 16);
+}
+
 struct Variant {
   enum class Method { Gemm, Winograd, Depthwise, SlidingDepthwise, Clblast };
 

@@ -65,7 +65,7 @@ Result<KernelPointer> make_winograd(const Job& job) {
   const std::int32_t lanes = job.variant.tile.channels;
   const auto work = [&](std::int32_t channels, std::int32_t side) {
     const Grid grid{divide_up(channels, lanes), products.convolution.x.output * side};
-    return Work(grid, default_work_group(job.device.capabilities().family, grid));
+    return Work(grid, default_work_group(job.device.capabilities().family, grid)).taking(kPoints);
   };
   const Program program = with_epilogue(sources::winograd, job.plan, lanes);
   TREFOIL_LET(transform_input, Launch::make(job.device, program, "transform_input", work(plan.group_inputs, kInputSide),
