@@ -163,6 +163,8 @@ class Search {
     const Result<double> ms = try_out(layer, choice);
     ++progress_.trials;
     if (!ms.ok()) {
+      // After a kernel has failed on the device, no other trial can be trusted.
+      TREFOIL_TRY(within(choice.row, device_.finish()));
       ++progress_.rejected;
       if (layer.untried.empty() && layer.best_ms == kUntimed) return within(choice.row, ms.status());
     } else if (*ms < (1 - kLeastGain) * layer.best_ms) {
