@@ -15,7 +15,8 @@
 #define REAL_INPUT (INPUT == F32 || INPUT == F16 || INPUT == BF16)
 #define REAL_OUTPUT (OUTPUT == F32 || OUTPUT == F16 || OUTPUT == BF16)
 
-#ifdef cl_khr_fp16
+#if defined(cl_khr_fp16) && !defined(WITHOUT_FP16) && (INPUT == F16 || OUTPUT == F16)
+#define HAS_FP16
 #pragma OPENCL EXTENSION cl_khr_fp16 : enable
 #endif
 
@@ -96,7 +97,7 @@ static Ints lane_numbers(int left) { return min(LANE_NUMBERS, (Ints)(left - 1));
 
 #if INPUT == F16
 static Value load(global const Input* from) { return vload_half(0, from); }
-#ifdef cl_khr_fp16
+#ifdef HAS_FP16
 static Values load_adjacent(global const Input* from) { return widen(UNALIGNED(half, LANES, from)); }
 #else
 static Values load_adjacent(global const Input* from) { return VECTOR(vload_half)(0, from); }

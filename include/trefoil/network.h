@@ -60,7 +60,7 @@ class TREFOIL_API Network {
     std::string op;
     Backend backend;
     std::string kernel;
-    std::string reason;  ///< for that backend, for people; empty where there was no choice to make
+    std::string reason;  ///< for that backend or kernel, for people; empty where there was no choice to make
   };
 
   Network();

@@ -64,6 +64,15 @@ struct FixedArguments final : Arguments {
   std::vector<Address> outputs;
 };
 
+/// Why a layer did not get its usual kernel.
+struct Fallback {
+  std::string reason;         ///< for people; empty if it did
+  bool runs_on_host = false;  ///< on mapped memory, as the layer is beyond the device
+};
+
+class Kernel;
+using KernelPointer = std::unique_ptr<const Kernel>;
+
 /// A plan made ready for one device. It never changes, so many threads may run it, and running allocates nothing.
 /// Its output is never empty. Binary and map kernels allow the output to be exactly one of their inputs.
 class Kernel {
@@ -75,6 +84,12 @@ class Kernel {
 
   /// The name of its table row.
   const std::string& name() const { return name_; }
+  const Fallback& fallback() const { return fallback_; }
+  /// For a kernel that has just been made.
+  friend KernelPointer with_fallback(KernelPointer kernel, Fallback fallback) {
+    kernel->fallback_ = std::move(fallback);
+    return kernel;
+  }
 
   virtual WorkspaceSize workspace() const { return {}; }
   /// Whether `prepare` takes all that is needed from an input, so that `run` never reads it.
@@ -88,9 +103,8 @@ class Kernel {
 
  private:
   std::string name_;
+  mutable Fallback fallback_;
 };
-
-using KernelPointer = std::unique_ptr<const Kernel>;
 
 template <class Concrete, class... Parameters>
 Result<KernelPointer> new_kernel(Parameters&&... parameters) {

@@ -117,11 +117,14 @@ class Scheduler {
     const std::uint64_t bytes = graph::place_blocks(schedule_.blocks);
     schedule_.workspace = {aligned_size(bytes), persistent_.size()};
     std::string name;
+    Fallback fallback;
     for (const Step& step : schedule_.steps) {
+      // A step that is beyond the device matters more than one that took another kernel.
+      if (fallback.reason.empty() || step.kernel->fallback().runs_on_host) fallback = step.kernel->fallback();
       if (step.runs_once || name.find(step.kernel->name()) != std::string::npos) continue;
       name += (name.empty() ? "" : " + ") + step.kernel->name();
     }
-    return new_kernel<GraphKernel>(name, std::move(schedule_));
+    return with_fallback(std::make_unique<GraphKernel>(name, std::move(schedule_)), std::move(fallback));
   }
 
  private:

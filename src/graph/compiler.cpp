@@ -23,9 +23,9 @@ Status bind(const Device& device, Program::Step& step) {
 
 class Compiler {
  public:
-  Compiler(const Context& context, const Graph& graph, const Placement& placement, WeightCache& cache,
+  Compiler(const Context& context, const Graph& graph, Placement placement, WeightCache& cache,
            WeightCache shape_dependent)
-      : context_(context), graph_(graph), placement_(placement), cache_(cache), memory_(graph) {
+      : context_(context), graph_(graph), placement_(std::move(placement)), cache_(cache), memory_(graph) {
     earlier_.plain.swap(cache.plain);
     earlier_.packed.swap(cache.packed);
     program_.device = Access::device(context);
@@ -56,7 +56,7 @@ class Compiler {
 
   Status add_step(std::size_t index) {
     const Node& node = graph_.nodes[index];
-    const auto& [side, reason] = placement_[index];
+    auto& [side, reason] = placement_[index];
     const Backend backend = side == Side::Cpu ? Backend::Cpu : context_.backend();
     const Binding& binding = node.operation.binding(backend);
     Program::Step& step = program_.steps.emplace_back(Program::Step{node.operation, nullptr});
@@ -67,6 +67,13 @@ class Compiler {
       }
       TREFOIL_LET(kernel, make_kernel(binding, node.operation.parameters(), device_on(side), graph_.input_infos(node),
                                       graph_.output_infos(node), /*isolate_outputs=*/false));
+      const Fallback& fallback = kernel->fallback();
+      if (fallback.runs_on_host) {
+        placement_[index] = {Side::Cpu, fallback.reason};
+        program_.steps.pop_back();
+        return add_step(index);
+      }
+      if (!fallback.reason.empty()) reason = join({fallback.reason, reason.empty() ? "" : "; ", reason});
       step.kernel = std::move(kernel);
     }
     program_.nodes.push_back({graph_.values[node.outputs[0]].name, node.operation.name(), backend,
@@ -236,7 +243,7 @@ class Compiler {
 
   const Context& context_;
   const Graph& graph_;
-  const Placement& placement_;
+  Placement placement_;
   WeightCache& cache_;
   /// What the cache held before. Another shape may choose kernels that pack differently, and keeping each layout would
   /// multiply the weights, so only what is used again returns to the cache.

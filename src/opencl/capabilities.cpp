@@ -59,10 +59,13 @@ Capabilities Capabilities::of(const Driver& driver, cl_device_id id) {
       (device.family == Family::Bifrost || device.family == Family::Valhall) && !contains(device.name, "Panfrost");
   // Compilers declare Khronos's functions only in OpenCL C 3.
   const bool is_version_3 = version.rfind("OpenCL 3", 0) == 0;
-  device.dot = has("cl_khr_integer_dot_product") && is_version_3   ? MultiplyBy::KhronosDot
-               : has("cl_arm_integer_dot_product_accumulate_int8") ? MultiplyBy::ArmDotAccumulate
-               : has("cl_arm_integer_dot_product_int8")            ? MultiplyBy::ArmDot
-                                                                   : MultiplyBy::Plain;
+  device.dot = has("cl_arm_integer_dot_product_accumulate_int8") ? MultiplyBy::ArmDotAccumulate
+               : has("cl_arm_integer_dot_product_int8")          ? MultiplyBy::ArmDot
+                                                                 : MultiplyBy::Plain;
+  if (has("cl_khr_integer_dot_product") && is_version_3) {
+    device.second_dot = device.dot;
+    device.dot = MultiplyBy::KhronosDot;
+  }
   if (query<cl_bool>(driver.clGetDeviceInfo, id, CL_DEVICE_IMAGE_SUPPORT) != 0) {
     device.image_texels = query<std::size_t>(driver.clGetDeviceInfo, id, CL_DEVICE_IMAGE_MAX_BUFFER_SIZE);
   }

@@ -27,7 +27,8 @@ struct Capabilities {
   bool has_half = false;
   bool pairs_halves = false;  ///< in one register, as Arm's compiler does and Mesa's does not
   MultiplyBy dot = MultiplyBy::Plain;
-  std::size_t image_texels = 0;  ///< the most that an image over a buffer can have; 0 without images
+  MultiplyBy second_dot = MultiplyBy::Plain;  ///< Arm's beside Khronos's, in case that does not compile
+  std::size_t image_texels = 0;               ///< the most that an image over a buffer can have; 0 without images
 
   bool shares_host_memory = false;
   bool imports_host_memory = false;

@@ -44,8 +44,9 @@ void add_gemm_rows(const Capabilities& device, Tile tile, double speed, std::vec
     rows.push_back({{Method::Gemm, tile, MultiplyBy::Plain, image}, speed * reading});
     if (tile.pixels > 1) rows.push_back({{Method::Winograd, tile, MultiplyBy::Plain, image}, speed * reading});
     if (tile.channels == kMostLanes) continue;
-    if (device.dot != MultiplyBy::Plain) {
-      rows.push_back({{Method::Gemm, tile, device.dot, image}, (is_cpu ? 0.9 : 3) * speed * reading});
+    for (const MultiplyBy dot : {device.dot, device.second_dot}) {
+      if (dot == MultiplyBy::Plain) continue;
+      rows.push_back({{Method::Gemm, tile, dot, image}, (is_cpu ? 0.9 : 3) * speed * reading});
     }
     // Eight halves fill a texel, and in pairs take the registers of four floats.
     if (device.has_half && (!image || tile.channels == 8)) {
@@ -105,6 +106,14 @@ bool suits_winograd(const ConvolutionPlan& plan) {
          36 * tiles * std::max(plan.group_inputs, plan.group_outputs) <= kMostPoints;
 }
 
+// CLBlast's launches cannot be split.
+bool fits_one_command(const OpenCLDevice& device, const ConvolutionPlan& plan) {
+  const Tile tile{kLanes, kLanes};
+  const Grid grid = gemm_grid(plan, tile);
+  const std::uint64_t steps = tile_steps(tile, plan.group_inputs);
+  return steps <= kMostItemSteps && steps * grid.x <= device.most_command_steps() / grid.y;
+}
+
 bool accepts(OpenCLDevice& device, const Variant& variant, const ConvolutionPlan& plan) {
   if (plan.input.type == DataType::BF16 || !fits_registers(plan, variant.tile)) return false;
   switch (variant.method) {
@@ -120,7 +129,7 @@ bool accepts(OpenCLDevice& device, const Variant& variant, const ConvolutionPlan
     case Method::Clblast:
       return plan.input.type == DataType::F32 && is_pointwise(plan) && plan.groups == 1 &&
              plan.weight_strides.output == plan.group_inputs && plan.weight_strides.input == 1 &&
-             device.clblast().is_present();
+             fits_one_command(device, plan) && device.clblast().is_present();
   }
   return false;
 }

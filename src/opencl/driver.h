@@ -79,6 +79,9 @@ const char* error_name(cl_int code);
 /// The outcome of a call to the driver, with an error by its name.
 Status check(cl_int code, const char* call);
 
+/// Whether `check` found that the driver could not compile a program.
+bool is_compile_failure(const Status& status);
+
 /// The answer to one of the clGet...Info calls, or 0 where the driver has none.
 template <class T, class Query, class... Subject>
 T query(Query function, Subject... subject) {

@@ -1,3 +1,5 @@
+#include <string_view>
+
 #include "core/error.h"
 #include "opencl/driver.h"
 
@@ -56,6 +58,14 @@ const char* error_name(cl_int code) {
 
 namespace {
 
+constexpr char kCannotCompile[] = "the OpenCL driver cannot compile a kernel";
+
+// Some drivers finish compiling only when a kernel is created.
+bool is_from_compiler(cl_int code) {
+  return code == CL_BUILD_PROGRAM_FAILURE || code == CL_INVALID_BUILD_OPTIONS ||
+         code == CL_INVALID_PROGRAM_EXECUTABLE || code == CL_INVALID_KERNEL_DEFINITION;
+}
+
 // Buffers are never empty, so one of an invalid size is too large.
 bool is_lack_of_memory(cl_int code) {
   return code == CL_MEM_OBJECT_ALLOCATION_FAILURE || code == CL_OUT_OF_HOST_MEMORY || code == CL_INVALID_BUFFER_SIZE;
@@ -67,8 +77,14 @@ Status check(cl_int code, const char* call) {
   if (code == CL_SUCCESS) return {};
   const bool lacks_memory = is_lack_of_memory(code);
   return failure(lacks_memory ? StatusCode::OutOfMemory : StatusCode::DeviceError,
-                 lacks_memory ? "out of memory" : "the OpenCL driver failed", call, " returned ", error_name(code),
-                 " (", code, ")");
+                 lacks_memory             ? "out of memory"
+                 : is_from_compiler(code) ? kCannotCompile
+                                          : "the OpenCL driver failed",
+                 call, " returned ", error_name(code), " (", code, ")");
+}
+
+bool is_compile_failure(const Status& status) {
+  return std::string_view(status.message()).find(kCannotCompile) != std::string_view::npos;
 }
 
 }  // namespace trefoil::opencl

@@ -1,4 +1,5 @@
 #include "opencl/epilogue.h"
+#include "opencl/fallback.h"
 #include "opencl/opencl.h"
 
 namespace trefoil::opencl {
@@ -11,9 +12,9 @@ Result<KernelPointer> make_matmul(OpenCLDevice& device, const MatMulPlan& plan, 
   const cl_int2 a_strides = plan.transpose_a ? cl_int2{{1, rows}} : cl_int2{{depth, 1}};
   const cl_int2 b_strides{{product.weight_strides.output, product.weight_strides.input}};
   const std::int32_t items = lane_items(plan.batches.count() * divide_up(rows, kLanes), product.group_outputs);
-  TREFOIL_LET(launch,
-              Launch::make(device, typed(sources::matmul, product.input.type), "matmul", items, Nest(plan.batches),
-                           rows, depth, a_strides, b_strides, Epilogue({product}), factor_table(product)));
+  TREFOIL_LET(launch, Launch::make(device, typed(sources::matmul, product.input.type), "matmul",
+                                   Work(items).taking(depth), Nest(plan.batches), rows, depth, a_strides, b_strides,
+                                   Epilogue({product}), factor_table(product)));
   return single_launch(name, std::move(launch), 0, 1, 2, 3, 4);
 }
 
@@ -31,7 +32,7 @@ KernelTable<MatMulPlan> kernel_table(Device& device) {
   return {
       {"cl_dense", is_dense_layer, no_cost<MatMulPlan>,
        [&device](const MatMulPlan& plan, const std::string& /*name*/) {
-         return make_cheapest(kernel_table<ConvolutionPlan>(device), plan.product);
+         return make_first(kernel_table<ConvolutionPlan>(device), plan.product);
        }},
       {"cl_matmul_4x4", [](const MatMulPlan& plan) { return data_type(plan) != DataType::BF16; }, no_cost<MatMulPlan>,
        [&device](const MatMulPlan& plan, const std::string& name) {

@@ -84,7 +84,18 @@ Status OpenCLDevice::after_wait(cl_int code, const char* call, cl_event event, c
 }
 
 Result<Owned<cl_kernel>> OpenCLDevice::create_kernel(const Program& program, const char* entry) {
-  TREFOIL_LET(built, programs_.get(program));
+  const auto is_for = [&](const char* type) { return program.options.find(type) != std::string::npos; };
+  const bool needs_int64 = is_for("=long");
+  if (needs_int64 && !capabilities().has_int64) return unsupported("the device has no 64-bit integers");
+  Result<cl_program> found = programs_.get(program);
+  if (is_compile_failure(found.status())) {
+    if (needs_int64) return unsupported("the driver cannot compile a kernel with 64-bit integers");
+    // Most programs use cl_khr_fp16 only for faster loads.
+    if (is_for("PUT=F16") && capabilities().has_half) {
+      found = programs_.get({program.source, program.options + " -DWITHOUT_FP16", program.language});
+    }
+  }
+  TREFOIL_LET(built, found);
   cl_int code = CL_SUCCESS;
   Owned<cl_kernel> kernel(driver().clCreateKernel(built, entry, &code), driver().clReleaseKernel);
   TREFOIL_TRY(within(entry, check(code, "clCreateKernel")));

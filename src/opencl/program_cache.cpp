@@ -11,7 +11,9 @@ Result<cl_program> ProgramCache::get(const Program& program) {
   const std::string name = join({program.source->file, " ", program.options});
   const std::lock_guard lock(mutex_);
   if (const auto found = programs_.find(name); found != programs_.end()) return found->second.get();
+  if (const auto found = failures_.find(name); found != failures_.end()) return found->second;
   Result<Owned<cl_program>> built = load_or_compile(program);
+  if (is_compile_failure(built.status())) failures_.emplace(name, within(name, built.status()));
   if (!built.ok()) return within(name, built.status());
   return programs_.emplace(name, std::move(*built)).first->second.get();
 }

@@ -44,6 +44,7 @@ class ProgramCache {
   BinaryStore store_;
   std::mutex mutex_;
   std::map<std::string, Owned<cl_program>> programs_;
+  std::map<std::string, Status> failures_;  // so that each layer does not wait for the same one
   std::atomic<int> kernels_compiled_{0};
 };
 

@@ -5,6 +5,7 @@
 
 #include "backend/reference_rows.h"
 #include "cpu/cpu.h"
+#include "opencl/fallback.h"
 #include "opencl/opencl.h"
 #include "ops/checks.h"
 #include "ops/fused_convolution.h"
@@ -23,15 +24,16 @@ Result<KernelPointer> make_primitive(Device& device, const Plan& plan) {
   if constexpr (kBackend == Backend::OpenCL && !is_built("OpenCL")) {
     return left_out("OpenCL");
   } else if constexpr (kBackend == Backend::OpenCL) {
-    return make_cheapest(opencl::kernel_table<Plan>(device), plan);
+    return opencl::make_first(opencl::kernel_table<Plan>(device), plan);
   } else if constexpr (std::is_same_v<Plan, ChainedPlan>) {
     TREFOIL_LET(convolution, make_primitive<kBackend>(device, plan.convolution));
     TREFOIL_LET(add, plan.add ? make_primitive<kBackend>(device, *plan.add) : KernelPointer());
     TREFOIL_LET(prelu, plan.prelu ? make_primitive<kBackend>(device, *plan.prelu) : KernelPointer());
     return chain_kernel(std::move(convolution), std::move(add), std::move(prelu));
-  } else if (device.backend() == Backend::Cpu) {
-    return make_cheapest(cpu::kernel_table<Plan>(device), plan);
   } else {
+    if constexpr (kBackend == Backend::Cpu) {
+      if (device.backend() == Backend::Cpu) return make_cheapest(cpu::kernel_table<Plan>(device), plan);
+    }
     return make_cheapest({reference_row<Plan>()}, plan);
   }
 }
@@ -72,6 +74,19 @@ Result<KernelPointer> make_on_host(Device& device, const Plan& plan, Inputs inpu
     return Status();
   };
   return host_kernel("reference", call, device, inputs, outputs);
+}
+
+// `validate` does not know the device, so a layer that is beyond this one must still run. It gets the reference kernel,
+// on mapped memory. A network moves such a node to the CPU backend instead.
+template <class Plan>
+Result<KernelPointer> make_for_opencl(Device& device, const Plan& plan, Inputs inputs, Outputs outputs) {
+  return opencl::make_first(opencl::kernel_table<Plan>(device), plan, [&] {
+    if constexpr (kIsAmong<Plan, RecurrentPlan, SvdfPlan, RequantizePlan>) {
+      return make_on_host(device, plan, inputs, outputs);
+    } else {
+      return mapped_kernel(make_primitive<Backend::Reference>(device, plan), device, inputs, outputs);
+    }
+  });
 }
 
 struct MapList final : MapSink {
@@ -168,7 +183,12 @@ Result<KernelPointer> make(const void* op, Device& device, Inputs inputs, Output
     if constexpr (std::is_same_v<Op, op::Cast>) {
       if (casts_integers<Op>(op, inputs)) return make<ops::Evaluate, kBackend>(&kConvert, device, inputs, outputs);
     }
-    return make_primitive<kBackend>(device, ops::lower(cast<Op>(op), inputs, outputs[0]));
+    const auto plan = ops::lower(cast<Op>(op), inputs, outputs[0]);
+    if constexpr (kBackend == Backend::OpenCL && is_built("OpenCL")) {
+      return make_for_opencl(device, plan, inputs, outputs);
+    } else {
+      return make_primitive<kBackend>(device, plan);
+    }
   }
 }
 

@@ -55,9 +55,9 @@ class MappedTensors {
   MappedTensors& operator=(const MappedTensors&) = delete;
   ~MappedTensors() { static_cast<void>(unmap()); }
 
-  Result<void*> map(Address address, const TensorInfo& info, bool writable) {
-    if (info.byte_size() == 0) return static_cast<void*>(nullptr);
-    TREFOIL_LET(data, device_.map(address, info.byte_size(), writable));
+  Result<void*> map(Address address, std::size_t bytes, bool writable) {
+    if (bytes == 0) return static_cast<void*>(nullptr);
+    TREFOIL_LET(data, device_.map(address, bytes, writable));
     mapped_[count_++] = {address, data};
     return data;
   }
@@ -85,15 +85,16 @@ class HostKernel final : public Kernel {
   }
 
   Status run(const Arguments& arguments) const override {
+    if (arguments.use == Arguments::Use::Bind) return {};
     MappedTensors mapped(device_);
     std::array<LambdaTensor<const void>, ops::kMaxLambdaTensors> inputs;
     std::array<LambdaTensor<void>, ops::kMaxLambdaTensors> outputs;
     for (std::size_t i = 0; i < inputs_.size(); ++i) {
-      TREFOIL_LET(data, mapped.map(arguments.input(i), inputs_[i], /*writable=*/false));
+      TREFOIL_LET(data, mapped.map(arguments.input(i), inputs_[i].byte_size(), /*writable=*/false));
       inputs[i] = {&inputs_[i], data};
     }
     for (std::size_t i = 0; i < outputs_.size(); ++i) {
-      TREFOIL_LET(data, mapped.map(arguments.output(i), outputs_[i], /*writable=*/true));
+      TREFOIL_LET(data, mapped.map(arguments.output(i), outputs_[i].byte_size(), /*writable=*/true));
       outputs[i] = {&outputs_[i], data};
     }
     TREFOIL_TRY(call_({inputs.data(), inputs_.size()}, {outputs.data(), outputs_.size()}));
@@ -105,6 +106,53 @@ class HostKernel final : public Kernel {
   Device& device_;
   std::vector<TensorInfo> inputs_;
   std::vector<TensorInfo> outputs_;
+};
+
+class MappedKernel final : public Kernel {
+ public:
+  MappedKernel(KernelPointer inner, Device& device, Inputs inputs, const TensorInfo& output)
+      : Kernel(inner->name()), inner_(std::move(inner)), device_(device), output_bytes_(output.byte_size()) {
+    for (std::size_t i = 0; i < inputs.size(); ++i) input_bytes_[i] = inputs[i] != nullptr ? inputs[i]->byte_size() : 0;
+  }
+
+  WorkspaceSize workspace() const override { return inner_->workspace(); }
+
+  Status run(const Arguments& arguments) const override {
+    if (arguments.use == Arguments::Use::Bind) return {};
+    MappedTensors mapped(device_);
+    OnHost host(arguments);
+    const Address output = arguments.output(0);
+    TREFOIL_LET(result, mapped.map(output, output_bytes_, /*writable=*/true));
+    TREFOIL_LET(temporary, mapped.map(arguments.temporary, workspace().temporary, /*writable=*/true));
+    host.result = result;
+    host.temporary = {temporary};
+    for (std::size_t i = 0; i < input_bytes_.size(); ++i) {
+      if (input_bytes_[i] == 0) continue;
+      const Address input = arguments.input(i);
+      // Bytes that are mapped for writing may not be mapped again.
+      const bool is_in_place = input.base == output.base && input.offset == output.offset;
+      TREFOIL_LET(data, is_in_place ? host.result : mapped.map(input, input_bytes_[i], /*writable=*/false));
+      host.inputs[i] = data;
+    }
+    TREFOIL_TRY(inner_->run(host));
+    return mapped.unmap();
+  }
+
+ private:
+  struct OnHost final : Arguments {
+    explicit OnHost(const Arguments& on_device) : Arguments(on_device) {}
+
+    Address input(std::size_t index) const override { return {inputs[index]}; }
+    Address output(std::size_t /*index*/) const override { return {result}; }
+
+    std::array<void*, ops::kMaxLambdaTensors> inputs{};
+    void* result = nullptr;
+  };
+
+  KernelPointer inner_;
+  Device& device_;
+  std::array<std::size_t, ops::kMaxLambdaTensors> input_bytes_{};
+  std::size_t output_bytes_;
 };
 
 }  // namespace
@@ -119,6 +167,11 @@ Result<KernelPointer> chain_kernel(KernelPointer convolution, KernelPointer add,
 
 Result<KernelPointer> host_kernel(const char* name, HostCall call, Device& device, Inputs inputs, Outputs outputs) {
   return new_kernel<HostKernel>(name, std::move(call), device, inputs, outputs);
+}
+
+Result<KernelPointer> mapped_kernel(Result<KernelPointer> inner, Device& device, Inputs inputs, Outputs outputs) {
+  TREFOIL_TRY(inner.status());
+  return new_kernel<MappedKernel>(*std::move(inner), device, inputs, outputs[0]);
 }
 
 Result<KernelPointer> lambda_kernel(const op::Lambda& op, Device& device, Inputs inputs, Outputs outputs) {

@@ -19,6 +19,9 @@ using HostCall = std::function<Status(LambdaInputs, LambdaOutputs)>;
 /// Maps the tensors to the host around `call`. An input that was left out has null data.
 Result<KernelPointer> host_kernel(const char* name, HostCall call, Device& device, Inputs inputs, Outputs outputs);
 
+/// The same around a host kernel that packs nothing.
+Result<KernelPointer> mapped_kernel(Result<KernelPointer> inner, Device& device, Inputs inputs, Outputs outputs);
+
 /// The same around the user's callback.
 Result<KernelPointer> lambda_kernel(const op::Lambda& op, Device& device, Inputs inputs, Outputs outputs);
 

@@ -136,8 +136,11 @@ struct Staging {
     if (!is_staged) return std::move(inner);
     const char* widened = outputs[0].data_type() == DataType::BF16 ? " (bf16 as f32)" : " (f16 as f32)";
     const std::string name = inner->name() + (widen_floats ? widened : " (staged)");
-    return new_kernel<StagedKernel>(name, std::move(inner), WorkspaceSize{temporary.size(), persistent.size()},
-                                    std::move(input_stages), std::move(output_stages));
+    const Fallback fallback = inner->fallback();
+    TREFOIL_LET(staged,
+                new_kernel<StagedKernel>(name, std::move(inner), WorkspaceSize{temporary.size(), persistent.size()},
+                                         std::move(input_stages), std::move(output_stages)));
+    return with_fallback(std::move(staged), fallback);
   }
 };
 

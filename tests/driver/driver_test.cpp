@@ -88,6 +88,20 @@ TEST_F(Driver, ExtensionsAreUsedOnlyWhereOffered) {
   EXPECT_THAT(kernels_of(configured()), HasSubstr("4x4_dot"));
 }
 
+TEST_F(Driver, AnExtensionThatDoesNotCompileGivesWayToTheNextBest) {
+  stub().version = "OpenCL 3.0";
+  stub().extensions = "cl_khr_fp16 cl_khr_integer_dot_product cl_arm_integer_dot_product_int8";
+  stub().refused_option = "CL3.0";
+  EXPECT_THAT(kernels_of(configured()), testing::AllOf(HasSubstr("4x4_arm_dot_image"), Not(HasSubstr("4_dot"))));
+  stub().refused_option = "-DIMAGE";
+  EXPECT_THAT(kernels_of(configured()), testing::AllOf(HasSubstr("4x4_dot "), Not(HasSubstr("image"))));
+  NetworkOptions in_half;
+  in_half.half_precision = true;
+  stub().refused_option = "MULTIPLY_BY=1";
+  EXPECT_THAT(kernels_of(configured({}, demo_model("f32"), in_half)),
+              testing::AllOf(HasSubstr("cl_gemm_4x4 "), Not(HasSubstr("fp16"))));
+}
+
 TEST_F(Driver, WeakDevicesGetWhatTheyCanRun) {
   for (const std::size_t limit : {1, 6, 48, 64}) {
     stub().largest_work_group = limit;

@@ -204,6 +204,8 @@ cl_program clCreateProgramWithBinary(cl_context, cl_uint, const cl_device_id*, c
 cl_int clBuildProgram(cl_program, cl_uint, const cl_device_id*, const char* options, void (*)(cl_program, void*),
                       void*) {
   stub().all_options += std::string(options) + "\n";
+  const std::string& refused = stub().refused_option;
+  if (!refused.empty() && std::strstr(options, refused.c_str()) != nullptr) return CL_BUILD_PROGRAM_FAILURE;
   return attempt(__func__);
 }
 

@@ -25,6 +25,7 @@ struct Stub {
   std::size_t largest_buffer = 1 << 28;
   std::size_t parameter_bytes = 1024;
   bool accepts_binaries = true;
+  std::string refused_option;   ///< programs with it do not compile
   bool knows_coherence = true;  ///< of dma-bufs
   bool ends_commands_only_on_wait = false;
   bool survives_foreign_binaries = false;
