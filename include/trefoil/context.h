@@ -64,9 +64,9 @@ class TREFOIL_API Context {
   Backend backend() const;
   /// The device and its features, for people. Valid as long as the context is.
   const char* description() const;
-  /// Waits for all work enqueued so far.
+  /// Waits for all work enqueued so far. Once a kernel has failed on the device, every wait is a `DeviceError`.
   Status finish() const;
-  /// A `cl_event` that completes when all work enqueued so far has. The caller releases it. Only on OpenCL.
+  /// A `cl_event` that ends with all work enqueued so far, and fails if any did. The caller releases it. OpenCL only.
   Result<_cl_event*> completion_event() const;
   /// The `cl_command_queue`, not retained, on which the app may enqueue work of its own. Null on other backends.
   _cl_command_queue* queue() const;

@@ -6,6 +6,8 @@
     <uses-native-library android:name="libGLES_mali.so" android:required="false" />
     <uses-native-library android:name="libmali.so" android:required="false" />
     <uses-native-library android:name="libOpenCL-pixel.so" android:required="false" />
+    <uses-native-library android:name="libOpenCL-car.so" android:required="false" />
+    <uses-native-library android:name="libPVROCL.so" android:required="false" />
 
     <activity android:name=".MainActivity" android:exported="true">
       <intent-filter>
