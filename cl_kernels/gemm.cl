@@ -89,7 +89,10 @@ static ALWAYS_INLINE Cursor add_tap(Tile* tile, int inputs, int row_stride, PACK
 }
 
 static Sums sums_at(const Tile* tile, int p, int weight_zero_point) {
-#ifdef PART_STEPS
+#if DEEP
+  // The last tap's short step is still among the partial sums.
+  return add_part(tile->totals[p], tile->partials[p]);
+#elif defined(PART_STEPS)
   return sums_of(tile->totals[p]);
 #elif ROW_SUMS
   return tile->partials[p] - tile->row_sums[p] * (weight_zero_point - UNSIGNED_BIAS);
@@ -145,7 +148,7 @@ kernel void gemm(uint2 items, Packing packing, Sweep y, Sweep x, uint phase_tile
   Tile tile;
   tile.buffer = input_buffer;
   tile.stride = pixel_bytes * x.stride;
-#if BYTE_INPUT
+#if BYTE_INPUT && !DEEP
   const Partial start = read_words(PACKED, advanced(weights, last_row * packing.row_stride));
 #else
   const Partial start = 0;

@@ -50,7 +50,7 @@ static Ints load_words(global const int* from, int stride, int left) {
   return (Ints)(EACH_LANE(LOAD_WORD));
 }
 
-#if INPUT == QSYMM16
+#if INPUT == QSYMM16 || DEEP
 
 static Sums load_bias(Epilogue epilogue, global const uchar* bias, int channel, int left) {
   global const int* words = (global const int*)(bias + channel * epilogue.bias_bytes);
@@ -60,8 +60,10 @@ static Sums load_bias(Epilogue epilogue, global const uchar* bias, int channel, 
 
 static Results finish_sums(Epilogue epilogue, Outlet outlet, Sums sums) {
   const Wides total = wide_add(as_wides(sums), as_wides(outlet.bias));
-  if (epilogue.wide_sums) return finish_integers(rescale_wide(total, outlet.factors), epilogue.stage);
-  return finish_integers(rescale(as_ints(total.low), outlet.factors), epilogue.stage);
+  const Ints wide = rescale_wide(total, outlet.factors);
+  if (epilogue.wide_sums) return finish_integers(wide, epilogue.stage);
+  const Ints low = as_ints(total.low);
+  return finish_integers(total.high == low >> 31 ? rescale(low, outlet.factors) : wide, epilogue.stage);
 }
 
 #else

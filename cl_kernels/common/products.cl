@@ -1,4 +1,4 @@
-// Sums of products, one channel at a time, for a vector of outputs.
+// Sums of products, one channel at a time, for a vector of outputs. With DEEP, 8-bit products are summed in 64 bits.
 #include "common/lanes.cl"
 #include "common/wide.cl"
 
@@ -16,7 +16,7 @@ static Sums no_sums(void) { return 0; }
 static Values centred(Values stored, int zero_point) { return stored; }
 static Sums multiply_add(Sums sums, Values values, Values weights) { return sums + values * weights; }
 
-#elif INPUT == QSYMM16
+#elif INPUT == QSYMM16 || DEEP
 
 // The low words and then the high ones, for four lanes only. Mesa keeps an array of structs in memory.
 typedef int8 Sums;
@@ -26,12 +26,12 @@ static Sums as_sums(Wides wides) { return (Sums)(as_ints(wides.low), wides.high)
 static Sums add_narrow(Sums sums, Ints terms) { return as_sums(wide_add(as_wides(sums), wide_from(terms))); }
 
 static Sums no_sums(void) { return 0; }
-static Values centred(Values stored, int zero_point) { return stored; }
+static Values centred(Values stored, int zero_point) { return INPUT == QSYMM16 ? stored : stored - zero_point; }
 static Sums multiply_add(Sums sums, Values values, Values weights) { return add_narrow(sums, values * weights); }
 
 #else
 
-// These wrap at 32 bits.
+// Unsigned, because the terms for the zero points may wrap on the way to a sum that fits.
 typedef Uints Sums;
 
 static Sums no_sums(void) { return 0; }

@@ -36,10 +36,20 @@ static Burst load_burst(global const Input* from) {
 }
 static Words load_words_at(global const Word* from) { return UNALIGNED(uint, LANES, from); }
 
+// A deep layer takes the zero points off each factor, since terms for them could overflow. Others add such terms.
+#if DEEP
+#define STEP_ZERO (INPUT_ZERO_POINT - UNSIGNED_BIAS)
+#define WORD_ZERO (WEIGHT_ZERO_POINT - UNSIGNED_BIAS)
+#else
+#define STEP_ZERO 0
+#define WORD_ZERO 0
+#endif
+
 // One to three channels, and zeros.
 static Step load_short_step(global const Input* from, int channels) {
   const uint bytes = (uchar)from[0] | (uchar)from[channels / 2] << 8 | (uchar)from[channels - 1] << 16;
-  return (bytes ^ TO_SIGNED) & ((1U << 8 * channels) - 1);
+  const uint used = (1U << 8 * channels) - 1;
+  return ((bytes ^ TO_SIGNED) & used) | ((STEP_ZERO & 0xFF) * 0x01010101U & ~used);
 }
 
 static uint add_dot(uint sum, uint a, uint b) {
@@ -57,10 +67,10 @@ static uint add_dot(uint sum, uint a, uint b) {
 }
 
 static Partial accumulate(Partial sums, Step step, Words words) {
-#if MULTIPLY_BY == PLAIN
+#if MULTIPLY_BY == PLAIN || DEEP
   // Whole vectors at a time, and the pixels of a tile share the unpacking.
   UNROLLED for (int above = 0; above < 32; above += 8) {
-    sums += as_uints((as_int(step << above) >> 24) * (as_ints(words << above) >> 24));
+    sums += as_uints(((as_int(step << above) >> 24) - STEP_ZERO) * ((as_ints(words << above) >> 24) - WORD_ZERO));
   }
   return sums;
 #else
@@ -104,7 +114,8 @@ static Partial accumulate(Partial sums, Step step, Words words) { return sums + 
 
 #endif
 
-// Sums in half would lose their small terms, and those of int16 would overflow, so both are made in parts.
+// Sums in half would lose their small terms, and those of int16 or a deep layer would overflow, so they are made in
+// parts.
 #if MULTIPLY_BY == HALF
 #define PART_STEPS 256
 typedef Partial Total;
@@ -115,9 +126,9 @@ static Sums sums_of(Total total) { return widen(total); }
 typedef Sums Total;
 static Total no_total(void) { return no_sums(); }
 static Sums sums_of(Total total) { return total; }
-#if INPUT == QSYMM16
+#if INPUT == QSYMM16 || DEEP
 #define PART_STEPS 256
-static Total add_part(Total total, Partial part) { return add_narrow(total, part); }
+static Total add_part(Total total, Partial part) { return add_narrow(total, as_ints(part)); }
 #endif
 #endif
 

@@ -135,7 +135,8 @@ struct Add2D {
 
 // ---- Convolution and matrices. Images are NHWC. ----
 // The bias may be null. Quantised weights have the input's type, or with a signed input are QASYMM8_SIGNED or
-// QSYMM8_PER_CHANNEL. Their bias is S32, or for QSYMM16 also S64, at the scale input scale * weight scale.
+// QSYMM8_PER_CHANNEL. Their bias is S32 or S64, at the scale input scale * weight scale. With an 8-bit input, a bias
+// beyond +-2^30 must be S64, which leaves room for the sum.
 
 /// (input, weights {out, height, width, in / groups}, bias) -> output. The shapes give the number of groups.
 struct Convolution {

@@ -4,6 +4,7 @@
 #include <numeric>
 
 #include "micro/kernels/walks.h"
+#include "ops/weights.h"
 
 namespace trefoil::codegen {
 namespace {
@@ -27,11 +28,20 @@ bool tune(BinaryPlan& plan) {
   return true;
 }
 
-void choose_method(const Target& target, Layer& layer) {
+// The tuned kernels have 32-bit sums and biases.
+bool needs_wide_sums(const graph::Graph& graph, const graph::Node& node, const ConvolutionPlan& plan) {
+  if (!plan.is_deep()) return false;
+  if (plan.bias_type == DataType::S64) return true;
+  const Result<Memory> weights = graph.values[node.inputs[1]].contents();
+  const Result<Memory> bias = node.inputs[2] != kNoValue ? graph.values[node.inputs[2]].contents() : Memory{};
+  return !weights.ok() || !bias.ok() || !ops::sums_fit_32_bits(plan, weights->base.get(), bias->base.get());
+}
+
+void choose_method(const graph::Graph& graph, const Target& target, Layer& layer) {
   if (layer.plans.size() != 1) return;
   if (const auto* plan = std::get_if<ConvolutionPlan>(layer.plans.data())) {
     if (plan->input.type != DataType::QASYMM8_SIGNED || plan->transposed || !plan->constant_weights ||
-        plan->weight_quantization.zero_point() != 0) {
+        plan->weight_quantization.zero_point() != 0 || needs_wide_sums(graph, *layer.node, *plan)) {
       return;
     }
     const bool is_depthwise = plan->group_inputs == 1 && plan->group_outputs == 1 && plan->groups > 1;
@@ -136,7 +146,7 @@ Program make_layers(const graph::Graph& graph, const Target& target) {
     layer.node = &node;
     layer.plans = binding.lower(node.operation.parameters(), graph.input_infos(node), graph.output_infos(node));
     if (node.operation.as<op::Lambda>() != nullptr) layer.method = Method::Hook;
-    choose_method(target, layer);
+    choose_method(graph, target, layer);
     describe_memory(program, target, layer);
   }
   return program;

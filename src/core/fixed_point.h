@@ -55,6 +55,11 @@ constexpr std::int32_t rescale_wide(std::int64_t sum, Multiplier factor) {
   return saturate(shift == 0 ? scaled : (scaled + (std::int64_t{1} << (shift - 1))) >> shift);
 }
 
+/// R for a 64-bit sum. Only one that has outgrown 32 bits takes the shorter mantissa of rescale_wide.
+constexpr std::int32_t rescale_any(std::int64_t sum, Multiplier factor) {
+  return sum == saturate(sum) ? rescale(static_cast<std::int32_t>(sum), factor) : rescale_wide(sum, factor);
+}
+
 /// sum / count with ties rounded away from zero.
 constexpr std::int32_t rounding_divide(std::int32_t sum, std::int32_t count) {
   return (sum < 0 ? sum - count / 2 : sum + count / 2) / count;

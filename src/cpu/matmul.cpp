@@ -94,7 +94,7 @@ KernelTable<MatMulPlan> kernel_table(Device& device) {
                      [row](const MatMulPlan& plan) { return row.cost(merge_rows(plan).product); },
                      [row](const MatMulPlan& plan, const std::string& name) -> Result<KernelPointer> {
                        const MatMulPlan merged = merge_rows(plan);
-                       TREFOIL_LET(product, row.make(merged.product, name));
+                       TREFOIL_LET(product, make_without_overflow(row, merged.product, name));
                        return new_kernel<MatMulKernel>(name, merged, std::move(product));
                      }});
   }

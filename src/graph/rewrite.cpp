@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "graph/dataflow.h"
+#include "graph/large_biases.h"
 #include "ops/window.h"
 
 namespace trefoil::graph {
@@ -58,6 +59,7 @@ void fuse_padding(Graph& graph, const Dataflow& flow, Node& node) {
 
 void simplify(Graph& graph) {
   remove_unused(graph);
+  widen_large_biases(graph);
   Dataflow flow(graph);
   for (Node& node : graph.nodes) {
     fuse_clamp(graph, flow, node);

@@ -36,7 +36,7 @@ struct RequantizerFormat {
 struct WideChannel {
   std::int64_t bias;
   Multiplier factor;
-  bool is_wide;  ///< rescale_wide, not rescale
+  bool is_wide;  ///< rescale_wide, not rescale_any
 };
 
 void finish_wide(const std::int64_t* sums, const WideChannel* channels, std::size_t count, const OutputStage& stage,

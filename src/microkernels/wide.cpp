@@ -12,7 +12,7 @@ void finish_wide(const std::int64_t* sums, const WideChannel* channels, std::siz
     const std::uint64_t sum = static_cast<std::uint64_t>(sums[i]) + static_cast<std::uint64_t>(channel.bias);
     const auto result = static_cast<std::int16_t>(
         stage.finish(channel.is_wide ? rescale_wide(static_cast<std::int64_t>(sum), channel.factor)
-                                     : rescale(static_cast<std::int32_t>(sum), channel.factor)));
+                                     : rescale_any(static_cast<std::int64_t>(sum), channel.factor)));
     std::memcpy(output + i * sizeof result, &result, sizeof result);
   }
 }

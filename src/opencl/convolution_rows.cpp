@@ -73,9 +73,9 @@ bool is_depthwise(const ConvolutionPlan& plan) {
          plan.weight_strides.tap == plan.output_channels();
 }
 
-// The 64-bit sums of int16 layers take three times the registers.
+// The 64-bit sums of int16 layers, and of deep 8-bit ones, take three times the registers.
 bool fits_registers(const ConvolutionPlan& plan, Tile tile) {
-  return plan.input.type != DataType::QSYMM16 || tile.channels == kLanes;
+  return (plan.input.type != DataType::QSYMM16 && !plan.is_deep()) || tile.channels == kLanes;
 }
 
 bool can_slide(const ConvolutionPlan& plan, Tile tile) {

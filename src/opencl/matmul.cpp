@@ -12,7 +12,7 @@ Result<KernelPointer> make_matmul(OpenCLDevice& device, const MatMulPlan& plan, 
   const cl_int2 a_strides = plan.transpose_a ? cl_int2{{1, rows}} : cl_int2{{depth, 1}};
   const cl_int2 b_strides{{product.weight_strides.output, product.weight_strides.input}};
   const std::int32_t items = lane_items(plan.batches.count() * divide_up(rows, kLanes), product.group_outputs);
-  TREFOIL_LET(launch, Launch::make(device, typed(sources::matmul, product.input.type), "matmul",
+  TREFOIL_LET(launch, Launch::make(device, with_epilogue(sources::matmul, {product}, kLanes), "matmul",
                                    Work(items).taking(depth), Nest(plan.batches), rows, depth, a_strides, b_strides,
                                    Epilogue({product}), factor_table(product)));
   return single_launch(name, std::move(launch), 0, 1, 2, 3, 4);

@@ -77,6 +77,17 @@ struct ConvolutionPlan {
   bool is_fused() const { return addend_channels > 0 || has_slopes; }
   /// Whether sums are finished by rescale_wide.
   bool wide_sums() const { return input.type == DataType::QSYMM16 && bias_type != DataType::S32; }
+  /// How far an 8-bit input or weight can be from its zero point.
+  constexpr std::int32_t reach(std::int32_t zero_point) const {
+    const std::int32_t above_least = input.type == DataType::QASYMM8 ? zero_point : zero_point + 128;
+    return std::max<std::int32_t>(above_least, 255 - above_least);
+  }
+  /// Whether a sum of 8-bit products could outgrow 32 bits. Half of their range is left for an S32 bias.
+  bool is_deep() const {
+    if (input.type != DataType::QASYMM8 && input.type != DataType::QASYMM8_SIGNED) return false;
+    const std::int32_t largest_product = reach(input.zero_point) * reach(weight_quantization.zero_point());
+    return bias_type == DataType::S64 || taps() * group_inputs > (1 << 30) / largest_product;
+  }
   Multiplier multiplier(std::int32_t output_channel) const;
 };
 

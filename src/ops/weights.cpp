@@ -1,5 +1,7 @@
 #include "ops/weights.h"
 
+#include <cstdlib>
+
 #include "ops/checks.h"
 
 namespace trefoil {
@@ -49,8 +51,29 @@ Status check_weights(const TensorInfo& input, const TensorInfo& weights, const T
     return invalid("wrong shape", "bias is ", bias->shape(), "; expected ", Shape{channels},
                    ", a value for each output channel of weights ", weights.shape());
   }
-  if (type == DataType::QSYMM16 && bias->data_type() == DataType::S64) return {};
+  if (!is_float(type) && bias->data_type() == DataType::S64) return {};
   return check_type("bias", *bias, is_float(type) ? type : DataType::S32);
+}
+
+bool sums_fit_32_bits(const ConvolutionPlan& plan, const void* weights, const void* bias) {
+  const std::uint8_t flip = plan.input.type == DataType::QASYMM8 ? 0 : 128;
+  const std::int32_t zero_point = plan.weight_quantization.zero_point() + flip;
+  const ConvolutionPlan::WeightStrides& strides = plan.weight_strides;
+  for (std::int32_t c = 0; c < plan.output_channels(); ++c) {
+    std::int64_t largest = 0;
+    for (std::int32_t tap = 0; tap < plan.taps(); ++tap) {
+      const std::uint8_t* row = static_cast<const std::uint8_t*>(weights) + c * strides.output + tap * strides.tap;
+      for (std::int32_t i = 0; i < plan.group_inputs; ++i) {
+        largest += std::abs((row[i * strides.input] ^ flip) - zero_point);
+      }
+    }
+    const std::int64_t room = INT32_MAX - largest * plan.reach(plan.input.zero_point);
+    const std::int64_t offset = plan.bias_type == DataType::S64   ? static_cast<const std::int64_t*>(bias)[c]
+                                : plan.bias_type == DataType::S32 ? static_cast<const std::int32_t*>(bias)[c]
+                                                                  : 0;
+    if (offset > room || offset < -room) return false;
+  }
+  return true;
 }
 
 ConvolutionPlan weighted_plan(const TensorInfo& input, const TensorInfo& weights, const TensorInfo* bias,

@@ -15,4 +15,7 @@ Status check_weights(const TensorInfo& input, const TensorInfo& weights, const T
 ConvolutionPlan weighted_plan(const TensorInfo& input, const TensorInfo& weights, const TensorInfo* bias,
                               const TensorInfo& output, const Activation& activation);
 
+/// Whether these 8-bit weights and their bias keep every sum within 32 bits, whatever the input is.
+bool sums_fit_32_bits(const ConvolutionPlan& plan, const void* weights, const void* bias);
+
 }  // namespace trefoil::ops

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <type_traits>
 
 #include "reference/reference.h"
@@ -9,21 +10,29 @@ namespace trefoil::reference::typed {
 template <class T>
 using Weight = std::conditional_t<std::is_same_v<T, std::int16_t>, std::int8_t, T>;
 
-// The sum behind one output element. Sums of 8-bit products wrap at 32 bits, as vector units' do.
+// The sum behind one output element. Vector units sum 8-bit products in 32 bits, which is enough unless the layer
+// is deep.
 template <class T>
 class Sum {
  public:
   explicit Sum(const ConvolutionPlan& plan) : plan_(plan) {}
 
   void add(const T* input, std::int32_t input_stride, const Weight<T>* weights) {
-    const std::int32_t weight_zero_point = plan_.weight_quantization.zero_point();
-    for (std::int32_t i = 0; i < plan_.group_inputs; ++i) {
-      const T value = input[i * input_stride];
-      const Weight<T> weight = weights[i * plan_.weight_strides.input];
-      if constexpr (!std::is_integral_v<T>) {
-        total_ += static_cast<float>(value) * static_cast<float>(weight);
-      } else {
-        total_ += (value - plan_.input.zero_point) * (weight - weight_zero_point);
+    const std::int32_t weight_stride = plan_.weight_strides.input;
+    if constexpr (!std::is_integral_v<T>) {
+      for (std::int32_t i = 0; i < plan_.group_inputs; ++i) {
+        total_ += static_cast<float>(input[i * input_stride]) * static_cast<float>(weights[i * weight_stride]);
+      }
+    } else {
+      // In parts that fit 32 bits, which a microcontroller adds faster.
+      constexpr std::int32_t kPart = 256;
+      const std::int32_t weight_zero_point = plan_.weight_quantization.zero_point();
+      for (std::int32_t i = 0; i < plan_.group_inputs;) {
+        std::int32_t part = 0;
+        for (const std::int32_t end = i + std::min(kPart, plan_.group_inputs - i); i < end; ++i) {
+          part += (input[i * input_stride] - plan_.input.zero_point) * (weights[i * weight_stride] - weight_zero_point);
+        }
+        total_ += part;
       }
     }
   }
@@ -39,17 +48,17 @@ class Sum {
       if (plan_.bias_type == DataType::S32) total_ += static_cast<const std::int32_t*>(bias)[channel];
       if (plan_.bias_type == DataType::S64) total_ += static_cast<const std::int64_t*>(bias)[channel];
       const Multiplier factor = extras.multipliers[channel];
-      return static_cast<T>(plan_.stage.finish(plan_.wide_sums()
-                                                   ? rescale_wide(static_cast<std::int64_t>(total_), factor)
-                                                   : rescale(static_cast<std::int32_t>(total_), factor)));
+      auto sum = static_cast<std::int64_t>(total_);
+      // Only an S32 bias beyond its documented range comes to this, and then all backends wrap alike.
+      if (sizeof(T) == 1 && sum != saturate(sum) && !plan_.is_deep()) sum = static_cast<std::int32_t>(total_);
+      return static_cast<T>(
+          plan_.stage.finish(plan_.wide_sums() ? rescale_wide(sum, factor) : rescale_any(sum, factor)));
     }
   }
 
  private:
-  using Integer = std::conditional_t<sizeof(T) == 1, std::uint32_t, std::uint64_t>;
-
   const ConvolutionPlan& plan_;
-  std::conditional_t<std::is_integral_v<T>, Integer, float> total_ = 0;
+  std::conditional_t<std::is_integral_v<T>, std::uint64_t, float> total_ = 0;
 };
 
 template <class T>

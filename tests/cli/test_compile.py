@@ -5,8 +5,10 @@ import re
 import subprocess
 from pathlib import Path
 
+import numpy as np
 import pytest
 from paths import FLOAT_MODEL, INT8_MODEL
+from tflite_models import Model, Node, Result, Tensor, options
 from tiny_models import identity_model
 
 STRICT = ["-O1", "-Wall", "-Wextra", "-Werror"]
@@ -91,6 +93,19 @@ def test_hooks_run_custom_operators_and_names_stay_text(trefoil):
         m_input0(a)[0] = -1;
         return m_run(a, sizeof a);"""
     assert run_program(body, "m", declarations=hook) == 42
+
+
+@pytest.mark.parametrize(("depth", "bias"), [(70_000, 0), (900, 2**31 - 9)])
+def test_sums_that_outgrow_32_bits_do_not_wrap(trefoil, depth, bias):
+    x = Tensor(np.zeros((1, depth), np.int8), (1, -128))
+    weights = Tensor(np.full((1, depth), 127, np.int8), (1, 0), is_constant=True)
+    result = Result("int8", ((depth * 255 * 127 + bias) / 100, 0))
+    Model([Node("FULLY_CONNECTED", [x, weights, [bias]], [result], options("FullyConnected"))]).save(trefoil.folder)
+    compile_as(trefoil, "model.tflite", "m")
+    body = f"""static M_ARENA(a);
+        for (int i = 0; i < {depth}; ++i) m_input0(a)[i] = 127;
+        return m_run(a, sizeof a) == TREFOIL_OK ? m_output0(a)[0] : 1;"""
+    assert run_program(body, "m") == 100
 
 
 def test_shapes_and_taps_change_the_ports(trefoil):

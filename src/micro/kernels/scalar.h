@@ -78,7 +78,7 @@ class Finisher {
   std::int32_t rounder_;
 };
 
-/// Sums wrap, as the reference's do.
+/// The terms for the zero point may wrap on the way to a sum that fits.
 TREFOIL_MICRO_INLINE std::int32_t wrapping_add(std::int32_t a, std::uint32_t b) {
   return static_cast<std::int32_t>(static_cast<std::uint32_t>(a) + b);
 }
