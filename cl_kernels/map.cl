@@ -33,6 +33,7 @@ typedef struct {
   Multiplier factor;
   Multiplier negative_factor;
   int table_shift;
+  int ties_to_even;
   OutputStage stage;
 } Map;
 
@@ -64,7 +65,7 @@ static float4 apply(Map plan, global const short* table, float4 x) {
 #elif REAL_INPUT
 
 static int4 apply(Map plan, global const short* table, float4 x) {
-  return finish_integers(steps_of(x, plan.output_scale), plan.stage);
+  return finish_integers(steps_of(x, plan.output_scale, plan.ties_to_even), plan.stage);
 }
 
 #elif REAL_OUTPUT

@@ -1,5 +1,5 @@
-// round(value / scale) as the host computes it: a correctly rounded float division, then ties away from zero.
-// OpenCL's division may be 2.5 steps off and may flush subnormals, so this one is long division on the bits.
+// round(value / scale) as the host computes it: a correctly rounded float division, then ties away from zero or to
+// even. OpenCL's division may be 2.5 steps off and may flush subnormals, so this one is long division on the bits.
 #include "common/vectors.cl"
 
 #define BEYOND_ANY_TYPE_LOG2 20
@@ -18,7 +18,7 @@ static Unpacked4 unpack(uint4 magnitude) {
 }
 
 // NaN gives 0, and what no type can hold gives 2^20.
-static int4 steps_of(float4 values, float scale) {
+static int4 steps_of(float4 values, float scale, int ties_to_even) {
   const uint4 magnitude = as_uint4(values) & 0x7FFFFFFF;
   const Unpacked4 top = unpack(magnitude);
   const Unpacked4 bottom = unpack((uint4)as_uint(scale));
@@ -39,7 +39,9 @@ static int4 steps_of(float4 values, float scale) {
 
   const int4 shift = 23 - clamp(exponent, (int4)(-3), (int4)BEYOND_ANY_TYPE_LOG2);
   const int4 limit = 1 << BEYOND_ANY_TYPE_LOG2;
-  int4 steps = min(((nearest >> (shift - 1)) + 1) >> 1, limit);
+  // One less in the last place changes nothing but a tie, which it rounds down.
+  const int4 nudge = ~(nearest >> shift) & ties_to_even;
+  int4 steps = min((((nearest - nudge) >> (shift - 1)) + 1) >> 1, limit);
   steps = magnitude == 0x7F800000 ? limit : steps;
   steps = magnitude == 0 || magnitude > 0x7F800000 ? (int4)0 : steps;
   return as_int4(values) < 0 ? -steps : steps;

@@ -326,6 +326,8 @@ struct Pad {
 /// (float or quantised) -> the output's quantised type and scale.
 struct Quantize {
   using Signature = detail::Unary;
+  /// Rounds floats and 8-bit inputs as ONNX does. By default ties go away from zero, as in TFLite.
+  bool ties_to_even = false;
 };
 
 /// (quantised) -> F32, or F16 or BF16 if the output says so.

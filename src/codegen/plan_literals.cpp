@@ -121,6 +121,7 @@ const char* fill(Fields& fields, const MapPlan& plan) {
   fields.set("factor", plan.factor);
   fields.set("negative_factor", plan.negative_factor);
   fields.set("table_shift", plan.table_shift);
+  if (plan.ties_to_even) fields.set("ties_to_even", true);
   return "MapPlan";
 }
 

@@ -95,11 +95,15 @@ struct OutputStage {
   }
 };
 
-/// round(value / scale) + zero_point within the stage's bounds, ties away from zero. NaN gives the zero point.
-inline std::int32_t quantize(float value, float scale, const OutputStage& stage) {
+/// round(value / scale) + zero_point within the stage's bounds, by default with ties away from zero. NaN gives the zero
+/// point.
+inline std::int32_t quantize(float value, float scale, const OutputStage& stage, bool ties_to_even = false) {
   constexpr float kBeyondAnyType = 1 << 20;
   const float steps = std::isnan(value) ? 0 : std::clamp(value / scale, -kBeyondAnyType, kBeyondAnyType);
-  return stage.finish(static_cast<std::int32_t>(std::round(steps)));
+  const float nearest = std::round(steps);
+  const auto whole = static_cast<std::int32_t>(nearest);
+  const bool goes_back = ties_to_even && whole % 2 != 0 && std::fabs(nearest - steps) == 0.5F;
+  return stage.finish(!goes_back ? whole : whole < 0 ? whole + 1 : whole - 1);
 }
 
 }  // namespace trefoil

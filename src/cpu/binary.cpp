@@ -33,7 +33,8 @@ simd::ElementParameters parameters_of(const BinaryPlan& plan) {
           plan.leak,
           nullptr,
           plan.sum,
-          plan.negative_sum};
+          plan.negative_sum,
+          /*ties_to_even=*/false};
 }
 
 // Micro-kernels take only flat arrays. A broadcast operand is spelled out in a buffer, a chunk of short rows at a

@@ -90,6 +90,7 @@ class MapKernel final : public Kernel {
     parameters_.shift = plan.table_shift;
     parameters_.scale = plan.method == Method::Quantize ? plan.output.scale : plan.input.scale;
     parameters_.slope = plan.slope;
+    parameters_.ties_to_even = plan.ties_to_even;
 
     if (maps_bytes(plan)) {
       bytes_.assign(table.begin(), table.end());

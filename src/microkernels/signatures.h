@@ -182,6 +182,7 @@ struct ElementParameters {
   const void* table;
   WeightedSum sum;
   WeightedSum negative_sum;
+  bool ties_to_even;
 };
 
 enum class Function : std::uint8_t {

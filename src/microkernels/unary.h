@@ -45,18 +45,22 @@ class Quantize {
   using Vector = typename Real::Vector;
   static constexpr size_t kInputs = 1;
 
-  explicit Quantize(const ElementParameters& p) : scale_(Real::splat(p.scale)) {}
+  explicit Quantize(const ElementParameters& p) : scale_(Real::splat(p.scale)), ties_to_even_(p.ties_to_even) {}
 
   TREFOIL_INLINE typename V::Ints operator()(Vector x) const {
     // The largest float below 1/2: adding 1/2 itself would round that one up.
     const Vector almost_half = Real::splat(0x1.fffffep-2F);
     const Vector steps = Real::clamp(Real::divide(x, scale_), Real::splat(-0x1p20F), Real::splat(0x1p20F));
-    const Vector away = steps < 0 ? steps - almost_half : steps > 0 ? steps + almost_half : Vector{};
-    return __builtin_convertvector(away, typename V::Ints);
+    // Floats of this size are whole numbers, so adding it rounds as the processor does, with ties to even.
+    constexpr float kWhole = 0x1.8p23F;
+    const Vector below = ties_to_even_ ? (steps + kWhole) - kWhole : steps - almost_half;
+    const Vector above = ties_to_even_ ? below : steps + almost_half;
+    return __builtin_convertvector(steps < 0 ? below : steps > 0 ? above : Vector{}, typename V::Ints);
   }
 
  private:
   Vector scale_;
+  bool ties_to_even_;
 };
 
 template <class V>

@@ -20,6 +20,7 @@ struct Map {
         factor(plan.factor),
         negative_factor(plan.negative_factor),
         table_shift(plan.table_shift),
+        ties_to_even(plan.ties_to_even ? 1 : 0),
         stage(plan.stage) {}
 
   cl_int method;
@@ -32,6 +33,7 @@ struct Map {
   Multiplier factor;
   Multiplier negative_factor;
   cl_int table_shift;
+  cl_int ties_to_even;
   OutputStage stage;
 };
 

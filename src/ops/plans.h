@@ -149,7 +149,8 @@ struct MapPlan {
   Multiplier factor;
   Multiplier negative_factor;
   std::int32_t table_shift = 0;
-  bool tabulates = false;  ///< `formula` takes the place of `function`
+  bool ties_to_even = false;  ///< for Quantize, and for a Lookup that only changes the scale
+  bool tabulates = false;     ///< `formula` takes the place of `function`
   Formula formula = Formula::Abs;
   std::uint64_t fill = 0;  ///< an element, in the low bytes
 };

@@ -95,8 +95,10 @@ Status infer(const op::Quantize& /*op*/, Inputs inputs, TensorInfo& output) {
   return settle_output(output, inputs[0]->shape(), output.data_type());
 }
 
-MapPlan lower(const op::Quantize& /*op*/, Inputs inputs, const TensorInfo& output) {
-  return conversion(*inputs[0], output);
+MapPlan lower(const op::Quantize& op, Inputs inputs, const TensorInfo& output) {
+  MapPlan plan = conversion(*inputs[0], output);
+  plan.ties_to_even = op.ties_to_even;
+  return plan;
 }
 
 Status infer(const op::Dequantize& /*op*/, Inputs inputs, TensorInfo& output) {

@@ -14,6 +14,10 @@ using typed::kIntervals;
 
 // In double, so that the table does not depend on the last bit of a C library's float functions.
 std::int16_t table_entry(const MapPlan& plan, std::int32_t x) {
+  if (plan.ties_to_even) {
+    const float real = plan.input.scale * static_cast<float>(x);
+    return static_cast<std::int16_t>(quantize(real, plan.output.scale, plan.stage, /*ties_to_even=*/true));
+  }
   if (plan.function == Function::Clamp || plan.function == Function::LeakyRelu) {
     return static_cast<std::int16_t>(typed::rescaled(plan, x));
   }

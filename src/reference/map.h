@@ -87,7 +87,7 @@ void map(const MapPlan& plan, const std::int16_t* table, const In* input, Out* o
     } else if constexpr (std::is_integral_v<In>) {
       result = static_cast<Out>(plan.input.scale * static_cast<float>(x - plan.input.zero_point));
     } else if constexpr (std::is_integral_v<Out>) {
-      result = static_cast<Out>(quantize(static_cast<float>(x), plan.output.scale, plan.stage));
+      result = static_cast<Out>(quantize(static_cast<float>(x), plan.output.scale, plan.stage, plan.ties_to_even));
     } else {
       result = static_cast<Out>(real_element(plan, static_cast<float>(x)));
     }
