@@ -17,7 +17,8 @@ std::vector<std::int16_t> make_table(const MapPlan& plan) {
   // Not in fill_map_table, which would bring every function of the C library into firmware that is built by hand.
   for (int i = 0; plan.tabulates && i < 256; ++i) {
     const int stored = plan.input.type == DataType::QASYMM8 || i < 128 ? i : i - 256;
-    const double x = double{plan.input.scale} * (stored - plan.input.zero_point);
+    // Rounded to float as by Dequantize, which decides the side of a step in Floor or Ceil that it falls on.
+    const double x = plan.input.scale * static_cast<float>(stored - plan.input.zero_point);
     const double steps = reference::typed::real_formula(plan.formula, x, 0.0) / plan.output.scale;
     table[i] = static_cast<std::int16_t>(quantize(static_cast<float>(steps), 1, plan.stage));
   }

@@ -11,6 +11,7 @@
 #include "formats/onnx_float_steps.h"
 #include "formats/onnx_fusions.h"
 #include "formats/onnx_operators.h"
+#include "formats/onnx_widened.h"
 #include "graph/half_precision.h"
 
 namespace trefoil::onnx {
@@ -102,7 +103,8 @@ class Importer {
     scopes_.emplace_back();
     for (const FileTensor& tensor : file_graph.initializers) {
       const ValueId id = tensor.problem.ok() ? workspace_.add_tensor(tensor) : kNoValue;
-      scopes_.back()[tensor.value.name] = {{id, natural_order(tensor.value.info.shape().rank())}, tensor.problem};
+      const Operand operand{id, natural_order(tensor.value.info.shape().rank()), tensor.widened};
+      scopes_.back()[tensor.value.name] = {operand, tensor.problem};
     }
   }
 
@@ -189,7 +191,7 @@ class Importer {
     if (row != nullptr) TREFOIL_TRY(move_doubles(*row, node, inputs, results));
     TREFOIL_TRY(steps.narrow(results));
     inherit_dependence_on_shapes(inputs, first_new_value, results);
-    return {};
+    return row != nullptr ? follow_widened_types(node, inputs, results) : Status{};
   }
 
   // Imports an operator that moves doubles once more, for their bits.

@@ -2,8 +2,11 @@
 
 #include <algorithm>
 #include <cmath>
+#include <utility>
 
 #include "core/types.h"
+#include "formats/onnx_levels.h"
+#include "graph/large_biases.h"
 
 namespace trefoil::onnx {
 namespace {
@@ -14,6 +17,17 @@ using graph::Operation;
 constexpr DataType kTwinType = DataType::QASYMM8_SIGNED;
 // How many layers back to look. Real models have a few between conversions, and each takes stack.
 constexpr int kMaxDepth = 16;
+// Averaging and interpolating keep their input's scale, so a new one means rounding twice. Up to this ratio of the
+// input's step to the output's, the first rounding moves the result by less than a step.
+constexpr float kMostRefinement = 1.5F;
+// The integer addition keeps 20 bits below its coarser input's step. It needs 12 of them at this ratio to the output's.
+constexpr float kMostAdditionRatio = 1 << 12;
+
+float scale_of(const recipes::Builder& b, ValueId id) { return b.info(id).quantization().scale(); }
+
+ValueId rounded(recipes::Builder& b, ValueId id, const QuantizationInfo& to) {
+  return b.add(op::Quantize{/*ties_to_even=*/true}, {id}, TensorInfo(kTwinType, to));
+}
 
 // With parameters of its own, as fusion edits them.
 template <class... Ops>
@@ -103,40 +117,60 @@ ValueId IntegerTwins::remake_weighted(recipes::Builder& b, const Node& node, con
   const auto by_channel = channel_twins_.find(node.inputs[1]);
   const ValueId input = twin_of(node.inputs[0]);
   const ValueId weights = by_channel != channel_twins_.end() ? by_channel->second : twin_of(node.inputs[1]);
-  ValueId bias = node.inputs[2];
+  const ValueId bias = node.inputs[2];
   if (input == kNoValue || weights == kNoValue || (bias != kNoValue && !b.is_constant(bias))) return kNoValue;
-  if (bias != kNoValue) {
-    const QuantizationInfo of_weights = b.info(weights).quantization();
-    const Span<const float> scales = of_weights.channel_scales();
-    std::vector<double> steps = b.values(bias, "the bias");
-    if (!scales.empty() && scales.size() != steps.size()) return kNoValue;
-    for (std::size_t i = 0; i < steps.size(); ++i) {
-      const float step = b.info(input).quantization().scale() * (scales.empty() ? of_weights.scale() : scales[i]);
-      steps[i] = std::round(steps[i] / step);
-      if (!(std::abs(steps[i]) <= INT32_MAX)) return kNoValue;
-    }
-    bias = b.constant({b.shape(bias), DataType::S32}, steps);
+  if (bias == kNoValue) return remake(node, operation, {input, weights, kNoValue}, to);
+
+  const QuantizationInfo of_weights = b.info(weights).quantization();
+  const Span<const float> scales = of_weights.channel_scales();
+  std::vector<double> counts = b.values(bias, "the bias");
+  if (!scales.empty() && scales.size() != counts.size()) return kNoValue;
+  std::vector<double> steps(counts.size());
+  bool is_close = true;
+  for (std::size_t i = 0; i < counts.size(); ++i) {
+    steps[i] = double{scale_of(b, input)} * (scales.empty() ? of_weights.scale() : scales[i]);
+    const double real = std::exchange(counts[i], std::round(counts[i] / steps[i]));
+    is_close = is_close && std::abs(counts[i]) <= INT32_MAX && std::abs(counts[i] * steps[i] - real) <= to.scale() / 2;
   }
-  return b.ok() ? remake(node, operation, {input, weights, bias}, to) : kNoValue;
+  if (is_close) {
+    const ValueId whole = b.constant({b.shape(bias), DataType::S32}, counts);
+    const ValueId result = b.ok() ? remake(node, operation, {input, weights, whole}, to) : kNoValue;
+    if (result == kNoValue || !graph::bias_can_overflow(graph_, {operation, {input, weights, whole}, {result}})) {
+      return result;
+    }
+  }
+  // The bias is too fine or too large to be counted in the steps of the sum.
+  const ValueId first = b.next_value();
+  const auto channels = static_cast<std::int32_t>(steps.size());
+  const ValueId levels = levels_of(b, input);
+  const ValueId sums =
+      exact_sums(b, levels, levels_of(b, weights), product(b.shape(weights)) / channels, [&](ValueId x, ValueId w) {
+        const ValueId result = graph_.add_value({graph_.values[node.outputs[0]].name, {}});
+        return b.check(graph_.add_node({operation, {x, w, kNoValue}, {result}})) ? result : kNoValue;
+      });
+  const ValueId real = b.times(b.convert(sums, DataType::F32), b.constant({{channels}, DataType::F32}, steps));
+  return b.exact_since(first, rounded(b, b.plus(real, b.convert(bias, DataType::F32)), to));
 }
 
-// Pooling keeps its input's scale, so a new one would mean rounding twice. A convolution with ones rounds once.
 ValueId IntegerTwins::remake_average(recipes::Builder& b, const Node& node, const QuantizationInfo& to) {
   constexpr std::int64_t kMaxTaps = 64;
   const op::Pooling pooling = *node.operation.as<op::Pooling>();
   const ValueId input = twin_of(node.inputs[0]);
-  if (input == kNoValue) return kNoValue;
+  if (input == kNoValue || pooling.kind != op::Pooling::Kind::Average) return kNoValue;
   const QuantizationInfo from = b.info(input).quantization();
   const Padding2D& padding = pooling.padding;
   const std::int64_t taps = std::int64_t{pooling.window.height} * pooling.window.width;
-  if (from == to || taps > kMaxTaps || std::max({padding.top, padding.bottom, padding.left, padding.right}) > 0) {
-    return remake(node, Operation(pooling), {input}, from);
+  if (from != to && taps <= kMaxTaps && std::max({padding.top, padding.bottom, padding.left, padding.right}) == 0) {
+    // A convolution with ones rounds only once.
+    const float share = 1 / static_cast<float>(taps);
+    const ValueId ones = b.broadcast(b.constant({Shape{}, kTwinType, share}, {share}),
+                                     {1, pooling.window.height, pooling.window.width, b.shape(input)[3]});
+    return b.ok() ? remake(node, Operation(op::DepthwiseConvolution{pooling.stride}), {input, ones, kNoValue}, to)
+                  : kNoValue;
   }
-  const float share = 1 / static_cast<float>(taps);
-  const ValueId ones = b.broadcast(b.constant({Shape{}, kTwinType, share}, {share}),
-                                   {1, pooling.window.height, pooling.window.width, b.shape(input)[3]});
-  return b.ok() ? remake(node, Operation(op::DepthwiseConvolution{pooling.stride}), {input, ones, kNoValue}, to)
-                : kNoValue;
+  if (from.scale() <= kMostRefinement * to.scale()) return remake(node, Operation(pooling), {input}, from);
+  const ValueId first = b.next_value();
+  return b.exact_since(first, rounded(b, real_average(b, pooling, input), to));
 }
 
 ValueId IntegerTwins::remake_layer(recipes::Builder& b, const Node& node, const QuantizationInfo& to, int depth) {
@@ -160,7 +194,19 @@ ValueId IntegerTwins::remake_layer(recipes::Builder& b, const Node& node, const 
     if (input == kNoValue) return kNoValue;
   }
   if (const auto* scale = node.operation.as<op::Scale>()) {
-    return remake(node, Operation(*scale), inputs, b.info(inputs[0]).quantization());
+    const QuantizationInfo from = b.info(inputs[0]).quantization();
+    if (!b.check_table("the samples", static_cast<double>(scale->size.height) + scale->size.width)) return kNoValue;
+    if (from.scale() <= kMostRefinement * to.scale() && !integer_bilinear_drifts(*scale, b.shape(inputs[0]))) {
+      return remake(node, Operation(*scale), inputs, from);
+    }
+    const ValueId first = b.next_value();
+    return b.exact_since(first, rounded(b, real_bilinear(b, *scale, inputs[0]), to));
+  }
+  if (copy_if_among<op::Add, op::Subtract>(node.operation) &&
+      std::max(scale_of(b, inputs[0]), scale_of(b, inputs[1])) > kMostAdditionRatio * to.scale()) {
+    // The float addition stays. It is the same on every device.
+    graph_.values[node.outputs[0]].is_exact = true;
+    return kNoValue;
   }
   const auto* evaluate = node.operation.as<ops::Evaluate>();
   if (evaluate != nullptr && (evaluate->formula == Formula::Divide || is_extremum(evaluate->formula))) {
@@ -177,7 +223,7 @@ ValueId IntegerTwins::quantize(recipes::Builder& b, ValueId real, const Quantiza
     result = remake_layer(b, *node, to, depth);
   }
   if (result != kNoValue && b.info(result).quantization() == to) return result;
-  return b.add(op::Quantize{}, {result != kNoValue ? result : real}, TensorInfo(kTwinType, to));
+  return rounded(b, result != kNoValue ? result : real, to);
 }
 
 ValueId IntegerTwins::plain_integers(recipes::Builder& b, ValueId twin, DataType type) {

@@ -11,7 +11,8 @@ using graph::kNoValue;
 using graph::ValueId;
 
 /// Every layer is imported in floats. Where its result is then quantised and its inputs have twins, it is made again
-/// in integers, and the float one is left unused.
+/// in integers, and the float one is left unused. The result is always within one step of the float layer's: where the
+/// scales are too far apart for that, the layer is made from onnx_levels.h instead.
 ///
 /// A twin is a QASYMM8_SIGNED value that holds the same as another: the real numbers of a float one, or the stored
 /// ones of an S8 or U8 one. Those of U8 are less by 128, so that activations and weights never differ in sign.

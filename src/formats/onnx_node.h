@@ -16,7 +16,8 @@ using Integers = std::vector<std::int32_t>;
 /// to the next, and why a Transpose costs nothing until something needs the elements moved.
 struct Operand {
   ValueId id = kNoValue;
-  Dims order;  ///< stored axis i is the file's axis `order[i]`
+  Dims order;                            ///< stored axis i is the file's axis `order[i]`
+  const WidenedType* widened = nullptr;  ///< its type in the file, if it is held in a wider one
 
   /// Where the file's axis is stored.
   int position(int axis) const;

@@ -3,7 +3,9 @@
 #include <cmath>
 
 #include "core/types.h"
+#include "formats/onnx_levels.h"
 #include "formats/onnx_operators.h"
+#include "formats/onnx_widened.h"
 
 namespace trefoil::onnx {
 namespace {
@@ -52,6 +54,8 @@ Operand spread(NodeImport& n, std::size_t index, const Operand& x, int wanted_ax
     for (std::int32_t i = 0; i < extent; ++i) blocks[i] = i / block;
     return n.plain(n.add(ops::Gather{axis}, {given, n.indices(blocks)}));
   }
+  // The matrix products may have one for each row or column of each matrix.
+  if (n.rank(given) > 1) return n.plain(given);
   n.require(count == extent, "one scale and zero point are needed, or one for each index along the axis");
   Shape shape = filled(x.order.rank(), 1);
   shape[axis] = count;
@@ -93,8 +97,10 @@ Operand dequantized(NodeImport& n, const Operand& x, const Scaling& by, DataType
   const bool is_activation = quantization && !n.is_constant(x.id);
   ValueId twin = is_activation ? n.twins().twin_of(x.id) : kNoValue;
   if (twin == kNoValue || n.info(twin).quantization() != quantization) {
+    const ValueId first = n.next_value();
     const Operand centred = without_zero_point(n, x, by.zero_point, by.axis);
-    const ValueId real = n.arrange(n.combine(Formula::Multiply, {centred, spread(n, by.scale, x, by.axis)}), x.order);
+    const Operand scaled = n.combine(Formula::Multiply, {centred, spread(n, by.scale, x, by.axis)});
+    const ValueId real = n.exact_since(first, n.arrange(scaled, x.order));
     if (!is_activation) {
       const ValueId result = n.convert(real, type);
       if (n.is_constant(result)) record_constant_twin(n, x, by, result);
@@ -107,18 +113,24 @@ Operand dequantized(NodeImport& n, const Operand& x, const Scaling& by, DataType
   return {result, x.order};
 }
 
+// As floats that no type's range has limited yet.
+Operand rounded_steps(NodeImport& n, const Operand& x, const Scaling& by) {
+  Operand steps =
+      n.combine(Formula::Divide, {{n.convert(x.id, DataType::F32), x.order}, spread(n, by.scale, x, by.axis)});
+  steps.id = n.apply(Formula::Round, {steps.id});
+  return n.has_input(by.zero_point) ? n.combine(Formula::Add, {steps, spread(n, by.zero_point, x, by.axis)}) : steps;
+}
+
 Operand quantized(NodeImport& n, const Operand& x, const Scaling& by, DataType otherwise) {
   const DataType type = n.has_input(by.zero_point) ? n.type(n.operand(by.zero_point).id) : otherwise;
-  if (!n.require(is_byte(type) || type == DataType::S16, "the result must be int8, uint8 or int16")) return {};
+  if (!n.require(is_byte(type) || type == DataType::S16, "the result must be an integer of 4, 8 or 16 bits")) return {};
   const std::optional<QuantizationInfo> quantization = twin_quantization(n, by, type);
   if (quantization && is_float(n.type(x.id)) && !n.is_constant(x.id)) {
     return {n.twins().plain_integers(n, n.twins().quantize(n, x.id, *quantization), type), x.order};
   }
-  Operand steps =
-      n.combine(Formula::Divide, {{n.convert(x.id, DataType::F32), x.order}, spread(n, by.scale, x, by.axis)});
-  steps.id = n.apply(Formula::Round, {steps.id});
-  if (n.has_input(by.zero_point)) steps = n.combine(Formula::Add, {steps, spread(n, by.zero_point, x, by.axis)});
-  return {n.convert(steps.id, type), steps.order};
+  const ValueId first = n.next_value();
+  const Operand steps = rounded_steps(n, x, by);
+  return {n.exact_since(first, n.convert(steps.id, type)), steps.order};
 }
 
 DataType output_type(NodeImport& n, DataType otherwise) {
@@ -128,7 +140,15 @@ DataType output_type(NodeImport& n, DataType otherwise) {
 }
 
 void quantize_linear(NodeImport& n) {
-  n.set_output(quantized(n, n.operand(0), {1, 2, n.integer("axis", 1)}, output_type(n, DataType::U8)));
+  const Scaling by{1, 2, n.integer("axis", 1)};
+  const WidenedType* named = widened_type(n.integer("output_dtype", 0));
+  const WidenedType* type = n.has_input(by.zero_point) ? n.operand(by.zero_point).widened : named;
+  if (type == nullptr) return n.set_output(quantized(n, n.operand(0), by, output_type(n, DataType::U8)));
+  const ValueId first = n.next_value();
+  const Operand steps = rounded_steps(n, n.operand(0), by);
+  const ValueId limited =
+      n.add(Activation::clamp(static_cast<float>(type->least), static_cast<float>(type->most)), {steps.id});
+  n.set_output({n.exact_since(first, n.convert(limited, type->held_as)), steps.order, type});
 }
 
 void dequantize_linear(NodeImport& n) {
@@ -140,13 +160,42 @@ void dynamic_quantize_linear(NodeImport& n) {
   const auto bound = [&](Formula extremum) {
     return n.apply(extremum, {n.reduce(extremum, x.id, natural_order(n.rank(x.id)), false), n.scalar(0, x.id)});
   };
+  const ValueId first = n.next_value();
   const ValueId least = bound(Formula::Minimum);
-  const ValueId scale = n.over(n.minus(bound(Formula::Maximum), least), n.scalar(255, x.id));
+  const ValueId range = n.minus(bound(Formula::Maximum), least);
+  // The standard divides zeros by a scale of 0. ONNX Runtime gives them a scale of 1.
+  const ValueId scale = n.apply(Formula::Select, {n.apply(Formula::Equal, {range, n.scalar(0, x.id)}),
+                                                  n.scalar(1, x.id), n.over(range, n.scalar(255, x.id))});
   const ValueId zero_point = n.apply(Formula::Round, {n.over(n.apply(Formula::Abs, {least}), scale)});
   const ValueId steps = n.apply(Formula::Round, {n.over(x.id, scale)});
   n.set_output({n.convert(n.plus(steps, zero_point), DataType::U8), x.order});
   n.set_output(scale, 1);
-  n.set_output(n.convert(zero_point, DataType::U8), 2);
+  n.set_output(n.exact_since(first, n.convert(zero_point, DataType::U8)), 2);
+}
+
+// These two take their factors and then the zero points of those, and give the plain sums.
+
+Operand integer_factor(NodeImport& n, std::size_t index, int axis) {
+  const Operand x = n.operand(index);
+  const bool has_same_type = !n.has_input(index + 2) || n.type(n.operand(index + 2).id) == n.type(x.id);
+  n.require(is_byte(n.type(x.id)) && has_same_type, "a factor and its zero point must both be int8, or both uint8");
+  return without_zero_point(n, x, index + 2, axis);
+}
+
+void integer_product(NodeImport& n, bool is_convolution) {
+  const ValueId first = n.next_value();
+  const Operand a = integer_factor(n, 0, is_convolution ? 1 : -2);
+  const Operand b = integer_factor(n, 1, is_convolution ? 0 : -1);
+  if (!n.require(a.order.rank() > 0 && b.order.rank() > 0, "a factor cannot be a scalar")) return;
+  const std::int32_t depth =
+      is_convolution ? product(n.file_shape(b), 1, b.order.rank()) : n.file_shape(a)[a.order.rank() - 1];
+  Operand result;
+  const ValueId sums = exact_sums(n, a.id, b.id, depth, [&](ValueId left, ValueId right) {
+    result = is_convolution ? convolution(n, {left, a.order}, n.in_file_order({right, b.order}), kNoValue)
+                            : matrix_product(n, {left, a.order}, {right, b.order});
+    return result.id;
+  });
+  n.set_output({n.exact_since(first, n.convert(sums, DataType::S32)), result.order});
 }
 
 // In these operators each tensor is followed by its scale and zero point.
@@ -210,6 +259,8 @@ constexpr OperatorImport kQuantizedOperators[] = {
     {"QuantizeLinear", quantize_linear},
     {"DequantizeLinear", dequantize_linear},
     {"DynamicQuantizeLinear", dynamic_quantize_linear},
+    {"ConvInteger", [](NodeImport& n) { integer_product(n, true); }},
+    {"MatMulInteger", [](NodeImport& n) { integer_product(n, false); }},
     {"QLinearConv", linear_convolution},
     {"QLinearMatMul", linear_matrix_product},
     // What ONNX Runtime's quantiser writes for the layers that the standard has no such form of.

@@ -6,6 +6,7 @@
 
 #include "backend/host_device.h"
 #include "core/types.h"
+#include "formats/onnx_widened.h"
 
 namespace trefoil::onnx {
 namespace {
@@ -133,6 +134,7 @@ Result<TensorInfo> describe(std::int64_t type_code, const std::vector<std::int64
 }
 
 Result<FileTensor> load_tensor(const StoredTensor& stored, const Memory& file, const OpenBeside& open_beside) {
+  if (widened_type(stored.type) != nullptr) return load_widened(stored, file, open_beside);
   const std::string place = join({"tensor '", stored.name, "'"});
   constexpr std::int64_t kInt64Code = 7;
   const bool has_doubles = stored.type == kDoubleCode;

@@ -29,10 +29,13 @@ struct StoredTensor {
   std::map<std::string, std::string> external;
 };
 
+struct WidenedType;
+
 struct FileTensor {
   graph::Value value;
   Status problem;                 ///< a type or size that we cannot take, which matters only to the nodes that read it
   graph::Contents double_bits{};  ///< of a tensor of doubles, whose `value` has them rounded to F32
+  const WidenedType* widened = nullptr;  ///< see onnx_widened.h
 };
 
 /// The format's number for doubles. See onnx_doubles.h.
