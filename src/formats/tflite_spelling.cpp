@@ -6,6 +6,7 @@
 #include "core/error.h"
 #include "core/types.h"
 #include "formats/tflite_file.h"
+#include "formats/tflite_kernel_limits.h"
 #include "formats/tflite_schema.h"
 #include "formats/tflite_writer.h"
 #include "recipes/builder.h"
@@ -266,7 +267,12 @@ Result<std::vector<Spelling>> spell(graph::Graph& graph, const graph::Node& node
   if (!said) return unsupported("no TFLite operator is written for it");
   said->output = node.outputs[0];
   speller.earlier_steps.push_back(std::move(*said));
-  return std::move(speller.earlier_steps);
+  std::vector<Spelling> steps;
+  for (Spelling& step : speller.earlier_steps) {
+    TREFOIL_LET(fitted, fit_kernel_limits(graph, std::move(step)));
+    steps.insert(steps.end(), fitted.begin(), fitted.end());
+  }
+  return steps;
 }
 
 }  // namespace trefoil::tflite

@@ -174,7 +174,8 @@ class Writer {
       const graph::Value& value = graph_.values[id];
       const Shape& shape = value.info.shape();
       TREFOIL_LET(place, buffer(value));
-      const std::string name = value.name.empty() ? join({"constant ", known->second}) : value.name;
+      const std::string name =
+          value.name.empty() ? join({value.contents ? "constant " : "tensor ", known->second}) : value.name;
       std::vector<Child> children{{kShape, list(std::vector(shape.begin(), shape.end()))}, {kName, text(name)}};
       if (!value.info.quantization().empty()) children.emplace_back(kQuantization, scales(value.info));
       tensors_.push_back(

@@ -1,6 +1,7 @@
 #include "quantize/calibration.h"
 
 #include "core/error.h"
+#include "ops/checks.h"
 
 namespace trefoil::quantization {
 namespace {
@@ -15,16 +16,6 @@ std::vector<ValueId> float_activations(const graph::Graph& graph) {
   return ids;
 }
 
-// The extremes of a model's results, and of its logits, are what it is asked for.
-std::vector<bool> must_stay_whole(const graph::Graph& graph) {
-  std::vector<bool> is_whole(graph.values.size());
-  for (const ValueId id : graph.outputs) is_whole[id] = true;
-  for (const graph::Node& node : graph.nodes) {
-    if (node.operation.as<op::Softmax>() != nullptr) is_whole[node.inputs[0]] = true;
-  }
-  return is_whole;
-}
-
 Status check_inputs_are_finite(const graph::Graph& graph, Probe& probe, std::size_t index) {
   for (const ValueId id : graph.inputs) {
     TREFOIL_LET(values, probe.read(id));
@@ -34,7 +25,44 @@ Status check_inputs_are_finite(const graph::Graph& graph, Probe& probe, std::siz
   return {};
 }
 
+// A row that is masked throughout, as for padding, tells nothing of where the others peak.
+float least_peak_of(Span<const float> logits, std::size_t row_length) {
+  constexpr float kMasked = -1000;
+  float least = HUGE_VALF;
+  for (const float* row = logits.begin(); row != logits.end(); row += row_length) {
+    const float peak = *std::max_element(row, row + row_length);
+    if (peak > kMasked) least = std::min(least, peak);
+  }
+  return least;
+}
+
+Status observe_constants(const graph::Graph& graph, std::vector<Observation>& seen) {
+  for (const graph::Node& node : graph.nodes) {
+    for (const ValueId id : node.inputs) {
+      const graph::Value& value = graph.values[id];
+      if (!value.contents || value.info.data_type() != DataType::F32) continue;
+      TREFOIL_LET(memory, value.contents());
+      seen[id].include({memory.address().as<const float>(), value.info.element_count()});
+    }
+  }
+  return {};
+}
+
 }  // namespace
+
+void Observation::include(Span<const float> values) {
+  Range range = whole;
+  float low = least;
+  float high = most;
+  for (const float value : values) {
+    range.include(value);
+    low = std::min(low, value);
+    high = std::max(high, value);
+  }
+  whole = clipped = range;
+  least = low;
+  most = high;
+}
 
 Result<std::vector<Observation>> calibrate(const Context& context, const graph::Graph& graph, const Samples& samples,
                                            const QuantizeOptions& options) {
@@ -57,14 +85,19 @@ Result<std::vector<Observation>> calibrate(const Context& context, const graph::
   };
 
   std::vector<Observation> seen(graph.values.size());
+  TREFOIL_TRY(observe_constants(graph, seen));
+  std::vector<bool> is_logits(graph.values.size());
   for (const graph::Node& node : graph.nodes) {
+    if (node.operation.as<op::Softmax>() != nullptr) is_logits[node.inputs[0]] = true;
     if (!options.correct_biases || role_of(graph, node, Precision::Int8) != Role::Weighted) continue;
     seen[node.inputs[0]].mean.resize(graph.values[node.inputs[0]].info.element_count());
   }
   TREFOIL_TRY(observe(0, [&](ValueId id, Span<const float> values) {
-    Range range = seen[id].whole;
-    for (const float value : values) range.include(value);
-    seen[id].whole = seen[id].clipped = range;
+    seen[id].include(values);
+    if (is_logits[id]) {
+      const float peak = least_peak_of(values, ops::last_extent(graph.values[id].info.shape()));
+      seen[id].least_peak = std::min(seen[id].least_peak, peak);
+    }
     std::vector<double>& mean = seen[id].mean;
     for (std::size_t i = 0; i < mean.size(); ++i) mean[i] += values[i] / count;
   }));
@@ -73,9 +106,9 @@ Result<std::vector<Observation>> calibrate(const Context& context, const graph::
   std::map<ValueId, Histogram> histograms;
   for (const ValueId id : ids) histograms.emplace(id, seen[id].whole);
   TREFOIL_TRY(observe(1, [&](ValueId id, Span<const float> values) { histograms.at(id).add(values); }));
-  const std::vector<bool> is_whole = must_stay_whole(graph);
   for (const auto& [id, histogram] : histograms) {
-    if (is_whole[id]) continue;
+    // The extremes of a model's results, and of its logits, are what it is asked for.
+    if (is_logits[id] || std::count(graph.outputs.begin(), graph.outputs.end(), id) > 0) continue;
     seen[id].clipped = options.calibration == Method::Percentile ? histogram.within_percentile(options.percentile)
                                                                  : histogram.of_least_divergence();
   }

@@ -5,11 +5,18 @@
 
 namespace trefoil::quantization {
 
-/// What the samples show of one F32 value.
+/// What the samples show of one F32 value, or what a constant holds.
 struct Observation {
+  void include(Span<const float> values);
+
+  float least = HUGE_VALF;  ///< Unlike a Range, these two may be infinite, and need not lie around 0.
+  float most = -HUGE_VALF;
+  float least_peak = HUGE_VALF;  ///< among the rows that a softmax reads, of their largest elements
   Range whole;
   Range clipped;             ///< as the calibration method would have it for 8 bits
   std::vector<double> mean;  ///< of each element; only where a layer with weights reads it and its bias is corrected
+  bool saturates = false;    ///< These two are found by saturate_masks.
+  bool makes_mask = false;
 };
 
 /// By value.

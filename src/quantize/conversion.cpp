@@ -11,9 +11,14 @@ namespace {
 
 class Converter {
  public:
-  Converter(const graph::Graph& floats, const Precisions& precisions, const std::vector<Observation>& seen,
-            const Scales& scales, bool are_powers_of_two)
-      : floats_(floats), precisions_(precisions), seen_(seen), scales_(scales), are_powers_of_two_(are_powers_of_two) {}
+  Converter(const Context& context, const graph::Graph& floats, const Precisions& precisions,
+            const std::vector<Observation>& seen, const Scales& scales, bool are_powers_of_two)
+      : context_(context),
+        floats_(floats),
+        precisions_(precisions),
+        seen_(seen),
+        scales_(scales),
+        are_powers_of_two_(are_powers_of_two) {}
 
   Result<graph::Graph> convert(bool float_ports) && {
     graph_ = {floats_.values, {}, floats_.inputs, floats_.outputs, {}};
@@ -61,8 +66,8 @@ class Converter {
     retype(result, precision);
     if (has_weights) {
       const ValueId input = node.inputs[0];
-      TREFOIL_LET(integers, quantize_weights(floats_, node, scales_.of(input, precision), graph_.values[result].info,
-                                             seen_[input].mean, are_powers_of_two_));
+      TREFOIL_LET(integers, quantize_weights(context_, floats_, node, scales_.of(input, precision),
+                                             graph_.values[result].info, seen_[input].mean, are_powers_of_two_));
       node.inputs[1] = graph_.add_value(integers.weights);
       node.inputs[2] = graph_.add_value(integers.bias);
     }
@@ -76,6 +81,7 @@ class Converter {
 
   using Key = std::tuple<ValueId, DataType, float, std::int32_t>;
 
+  const Context& context_;
   const graph::Graph& floats_;
   const Precisions& precisions_;
   const std::vector<Observation>& seen_;
@@ -87,12 +93,13 @@ class Converter {
 
 }  // namespace
 
-Result<graph::Graph> convert_to_integers(const graph::Graph& floats, const Precisions& precisions,
-                                         const std::vector<Observation>& seen, const QuantizeOptions& options) {
+Result<graph::Graph> convert_to_integers(const Context& context, const graph::Graph& floats,
+                                         const Precisions& precisions, const std::vector<Observation>& seen,
+                                         const QuantizeOptions& options) {
   using Scheme = QuantizeOptions::Scheme;
   const bool are_powers_of_two = options.scheme == Scheme::PowerOfTwoInt8 || options.scheme == Scheme::PowerOfTwoInt16;
-  TREFOIL_LET(scales, Scales::choose(floats, precisions, seen, are_powers_of_two));
-  return Converter(floats, precisions, seen, scales, are_powers_of_two).convert(options.float_ports);
+  const Scales scales(floats, precisions, seen, are_powers_of_two);
+  return Converter(context, floats, precisions, seen, scales, are_powers_of_two).convert(options.float_ports);
 }
 
 }  // namespace trefoil::quantization

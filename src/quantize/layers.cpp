@@ -6,6 +6,7 @@
 #include <optional>
 
 #include "core/error.h"
+#include "core/types.h"
 #include "ops/general.h"
 
 namespace trefoil::quantization {
@@ -13,15 +14,25 @@ namespace {
 
 using graph::Node;
 
-template <class... Ops>
-bool is_any(const graph::Operation& operation) {
-  return ((operation.as<Ops>() != nullptr) || ...);
-}
-
 Role role_of(Formula formula, Precision precision) {
   if (is_extremum(formula)) return Role::Selects;
   const bool has_table = formula == Formula::Gelu || formula == Formula::GeluByTanh || formula == Formula::Elu;
   return formula == Formula::Abs || (has_table && precision == Precision::Int8) ? Role::Rescales : Role::FloatOnly;
+}
+
+// TFLite sums the terms of these layers in 32 bits.
+bool has_too_many_terms(const graph::Graph& graph, const Node& node, Precision precision) {
+  const Shape& shape = graph.values[node.inputs[0]].info.shape();
+  const double largest = precision == Precision::Int8 ? UINT8_MAX : INT16_MAX + 2;
+  double sum = 0;
+  if (const auto* product = node.operation.as<op::MatMul>()) {
+    sum = largest * largest * shape[shape.rank() - (product->transpose_a ? 2 : 1)];
+  } else if (const auto* pool = node.operation.as<op::Pooling>(); pool && pool->kind == op::Pooling::Kind::Average) {
+    sum = largest * pool->window.height * pool->window.width;
+  } else if (node.operation.as<op::ReduceMean>() != nullptr) {
+    sum = largest * trefoil::product(shape) / std::max(trefoil::product(graph.values[node.outputs[0]].info.shape()), 1);
+  }
+  return sum > INT32_MAX;
 }
 
 bool is_activation(const graph::Graph& graph, ValueId id) {
@@ -54,6 +65,7 @@ Role role_of(const graph::Graph& graph, const Node& node, Precision precision) {
     const bool is_constant = graph.values[node.inputs[1]].contents && graph.values[node.inputs[2]].contents;
     return is_constant ? Role::Weighted : Role::FloatOnly;
   }
+  if (has_too_many_terms(graph, node, precision)) return Role::FloatOnly;
   if (const auto* evaluate = operation.as<ops::Evaluate>()) return role_of(evaluate->formula, precision);
   if (const auto* reduce = operation.as<ops::Reduce>()) return role_of(reduce->formula, precision);
   if (const auto* pool = operation.as<op::Pooling>()) {

@@ -2,9 +2,11 @@
 
 #include <algorithm>
 #include <set>
+#include <utility>
 
 #include "core/dispatch.h"
 #include "core/error.h"
+#include "graph/folding.h"
 #include "graph/model_source.h"
 
 namespace trefoil::quantization {
@@ -33,7 +35,13 @@ Status check_samples(const Samples& samples) {
 Result<graph::Graph> import_with_shapes(const Model& model, const std::vector<Shape>& input_shapes) {
   NetworkOptions options;
   options.input_shapes = input_shapes;
-  return import_graph(model, options);
+  TREFOIL_LET(graph, import_graph(model, options));
+  // The import leaves costly constants to each run, but only weights that are constant can be quantised.
+  for (graph::Node& node : std::exchange(graph.nodes, {})) {
+    TREFOIL_LET(is_folded, graph::try_to_fold(graph, node));
+    if (!is_folded) graph.nodes.push_back(std::move(node));
+  }
+  return std::move(graph);
 }
 
 void make_names_unique(graph::Graph& graph) {

@@ -6,7 +6,9 @@
 #include "formats/tflite_writer.h"
 #include "graph/rewrite.h"
 #include "quantize/conversion.h"
+#include "quantize/masks.h"
 #include "quantize/standard_form.h"
+#include "quantize/weights.h"
 #include "runtime/access.h"
 
 namespace trefoil {
@@ -25,16 +27,40 @@ Status check_is_plain_float(const graph::Graph& graph) {
   return {};
 }
 
+Status widen_deep_layers(const graph::Graph& graph, Precisions& precisions) {
+  for (const graph::Node& node : graph.nodes) {
+    Precision& precision = precisions[node.outputs[0]];
+    if (precision != Precision::Int8 || role_of(graph, node, precision) != Role::Weighted) continue;
+    TREFOIL_LET(can_overflow, int8_sums_can_overflow(graph, node));
+    if (can_overflow) precision = Precision::Int16;
+  }
+  return {};
+}
+
+// An integer addition keeps only a few bits below the step of its coarser input, and LiteRT aborts on a finer result.
+bool has_scales_far_apart(const graph::Node& node, const std::vector<Observation>& seen) {
+  constexpr float kMostRatio = 1 << 10;
+  if (!is_any<op::Add, op::Subtract>(node.operation)) return false;
+  const float result = seen[node.outputs[0]].clipped.magnitude();
+  const float inputs = std::max(seen[node.inputs[0]].whole.magnitude(), seen[node.inputs[1]].whole.magnitude());
+  return inputs > kMostRatio * (result > 0 ? result : 1);
+}
+
 std::vector<QuantizedModel::Layer> describe(const graph::Graph& floats, const graph::Graph& integers,
-                                            const Precisions& precisions, const Precisions& chosen, Precision usual) {
+                                            const Precisions& precisions, const Precisions& chosen, Precision usual,
+                                            const std::vector<Observation>& seen) {
   std::vector<QuantizedModel::Layer> layers;
   for (const graph::Node& node : floats.nodes) {
     const ValueId id = node.outputs[0];
-    const char* note = "";
+    const Role role = role_of(floats, node, chosen[id]);
+    const char* note = seen[id].saturates && precisions[id] != Precision::Float ? "saturates its mask" : "";
     if (precisions[id] != usual && floats.values[id].info.data_type() == DataType::F32) {
-      note = precisions[id] == chosen[id]                           ? "as asked"
-             : role_of(floats, node, chosen[id]) == Role::FloatOnly ? "has no integer form"
-                                                                    : "like its neighbours";
+      note = precisions[id] == chosen[id]       ? "as asked"
+             : role == Role::FloatOnly          ? "has no integer form"
+             : seen[id].makes_mask              ? "makes a mask"
+             : has_scales_far_apart(node, seen) ? "has scales too far apart"
+             : role == Role::Weighted           ? "could overflow"
+                                                : "like its neighbours";
     }
     layers.push_back({floats.values[id].name, node.operation.name(), integers.values[id].info, note});
   }
@@ -60,17 +86,22 @@ Result<QuantizedModel> quantize_model(const Context& context, const Model& model
     TREFOIL_TRY(put_in_standard_form(floats, chosen));
     make_names_unique(floats);
     TREFOIL_TRY(tflite::check_writable(floats));
-    Precisions precisions = chosen;
-    widen_where_needed(floats, precisions);
 
     TREFOIL_LET(seen, calibrate(context, floats, samples, options));
-    TREFOIL_LET(integers, convert_to_integers(floats, precisions, seen, options));
+    Precisions precisions = chosen;
+    saturate_masks(floats, seen, precisions);
+    TREFOIL_TRY(widen_deep_layers(floats, precisions));
+    for (const graph::Node& node : floats.nodes) {
+      if (has_scales_far_apart(node, seen)) precisions[node.outputs[0]] = Precision::Float;
+    }
+    widen_where_needed(floats, precisions);
+    TREFOIL_LET(integers, convert_to_integers(context, floats, precisions, seen, options));
     make_names_unique(integers);
     TREFOIL_LET(file, tflite::write(integers, detail::Access::source(model)));
     TREFOIL_LET(written, Model::from_memory(file.data(), file.size(), floats.budget.limits()));
     TREFOIL_TRY(within("the quantised model would not run", Network::validate(written)));
     return QuantizedModel{std::move(file),
-                          describe(floats, integers, precisions, chosen, precision_of(options.scheme))};
+                          describe(floats, integers, precisions, chosen, precision_of(options.scheme), seen)};
   });
 }
 

@@ -1,10 +1,12 @@
 #include "quantize/scales.h"
 
-#include "core/error.h"
 #include "ops/general.h"
 
 namespace trefoil::quantization {
 namespace {
+
+// A range below this counts as empty, as products of two scales must stay normal floats.
+constexpr float kNextToNothing = 1e-12F;
 
 std::size_t place_of(ValueId id, Precision precision) {
   return 2 * static_cast<std::size_t>(id) + (precision == Precision::Int16 ? 1 : 0);
@@ -19,43 +21,61 @@ std::optional<QuantizationInfo> prescribed_for(const graph::Operation& operation
   return is_tanh ? QuantizationInfo(0x1p-7F) : QuantizationInfo(0x1p-8F, INT8_MIN);
 }
 
-Result<Range> range_of(const graph::Value& constant) {
-  TREFOIL_LET(memory, constant.contents());
-  Range range;
-  for (const float value : Span(memory.address().as<const float>(), constant.info.element_count())) {
-    range.include(value);
-  }
-  return range;
-}
-
 }  // namespace
 
 float allowed_scale(double scale, bool is_power_of_two) {
   return static_cast<float>(is_power_of_two ? std::exp2(std::ceil(std::log2(scale))) : scale);
 }
 
-Result<Scales> Scales::choose(const graph::Graph& graph, const Precisions& precisions,
-                              const std::vector<Observation>& seen, bool are_powers_of_two) {
-  Scales scales;
-  scales.are_powers_of_two_ = are_powers_of_two;
-  std::vector<Group>& groups = scales.groups_;
-  for (const Observation& value : seen) {
-    for (const Range& range : {value.clipped, value.whole}) groups.push_back({groups.size(), range});
+Scales::Scales(const graph::Graph& graph, const Precisions& precisions, const std::vector<Observation>& seen,
+               bool are_powers_of_two)
+    : are_powers_of_two_(are_powers_of_two) {
+  for (std::size_t id = 0; id < seen.size(); ++id) {
+    const bool is_constant = graph.values[id].contents != nullptr;
+    for (const Range& range : {seen[id].clipped, seen[id].whole}) {
+      groups_.push_back({groups_.size(), range, {}, is_constant});
+    }
   }
   for (const graph::Node& node : graph.nodes) {
     const Precision precision = precisions[node.outputs[0]];
     if (precision == Precision::Float) continue;
-    const Role role = role_of(graph, node, precision);
-    for (const ValueId id : node.inputs) {
-      const graph::Value& value = graph.values[id];
-      if (role == Role::Weighted || !value.contents || value.info.data_type() != DataType::F32) continue;
-      TREFOIL_LET(range, range_of(value));
-      groups[place_of(id, precision)] = {place_of(id, precision), range, {}, /*is_constant=*/true};
-    }
-    groups[place_of(node.outputs[0], precision)].prescribed = prescribed_for(node.operation, precision);
-    if (role == Role::Selects) scales.tie(graph, node, precision);
+    groups_[place_of(node.outputs[0], precision)].prescribed = prescribed_for(node.operation, precision);
+    if (role_of(graph, node, precision) == Role::Selects) tie(graph, node, precision);
   }
-  return scales;
+  for (const graph::Node& node : graph.nodes) {
+    const Precision precision = precisions[node.outputs[0]];
+    if (precision != Precision::Float) limit_factor(graph, node, precision, seen);
+  }
+}
+
+void Scales::coarsen(ValueId id, Precision precision, double least_scale) {
+  const double factor = least_scale / of(id, precision).quantization().scale();
+  if (factor <= 1) return;
+  Range& range = groups_[leader_of(id, precision)].range;
+  if (range.magnitude() <= kNextToNothing) range = {-1, 1};
+  range = {static_cast<float>(range.min * factor), static_cast<float>(range.max * factor)};
+}
+
+// LiteRT refuses a layer whose result has a far finer step than the integers that it is made from, as when a ReLU lets
+// almost nothing through. So fine a step would hold nothing but their rounding errors.
+void Scales::limit_factor(const graph::Graph& graph, const graph::Node& node, Precision precision,
+                          const std::vector<Observation>& seen) {
+  constexpr double kMostFactor = 32;
+  const auto scale = [&](std::size_t input) {
+    return double{of(node.inputs[input], precision).quantization().scale()};
+  };
+  const ValueId result = node.outputs[0];
+  const Activation* activation = node.operation.as<Activation>();
+  if (role_of(graph, node, precision) == Role::Weighted) {
+    coarsen(result, precision, scale(0) * seen[node.inputs[1]].whole.magnitude() / INT8_MAX / kMostFactor);
+  } else if (is_any<op::MatMul, op::Multiply>(node.operation)) {
+    coarsen(result, precision, scale(0) * scale(1) / kMostFactor);
+  } else if (activation != nullptr && activation->kind == Activation::Kind::HardSwish) {
+    coarsen(result, precision, scale(0) / kMostFactor);
+  } else if (const auto* softmax = node.operation.as<op::Softmax>()) {
+    // Its reference kernel has 26 bits for the fraction of an exponent.
+    coarsen(node.inputs[0], precision, 0x1p-25 / softmax->beta);
+  }
 }
 
 std::size_t Scales::leader_of(ValueId id, Precision precision) const {
@@ -89,8 +109,6 @@ TensorInfo Scales::of(ValueId id, Precision precision) const {
   const Group& group = groups_[leader_of(id, precision)];
   if (group.prescribed) return TensorInfo(type, *group.prescribed);
 
-  // Products of two scales must stay normal floats.
-  constexpr float kNextToNothing = 1e-12F;
   const Range range = group.range.magnitude() > kNextToNothing ? group.range : Range{-1, 1};
   if (precision == Precision::Int8 && !are_powers_of_two_) {
     const auto scale = static_cast<float>((double{range.max} - range.min) / UINT8_MAX);

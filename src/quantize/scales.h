@@ -12,8 +12,8 @@ float allowed_scale(double scale, bool is_power_of_two);
 /// The type, scale and zero point of each F32 value, at each precision that some layer wants it in.
 class Scales {
  public:
-  static Result<Scales> choose(const graph::Graph& graph, const Precisions& precisions,
-                               const std::vector<Observation>& seen, bool are_powers_of_two);
+  Scales(const graph::Graph& graph, const Precisions& precisions, const std::vector<Observation>& seen,
+         bool are_powers_of_two);
 
   /// With no shape.
   TensorInfo of(ValueId id, Precision precision) const;
@@ -28,10 +28,13 @@ class Scales {
   };
 
   std::size_t leader_of(ValueId id, Precision precision) const;
+  void coarsen(ValueId id, Precision precision, double least_scale);
+  void limit_factor(const graph::Graph& graph, const graph::Node& node, Precision precision,
+                    const std::vector<Observation>& seen);
   void tie(const graph::Graph& graph, const graph::Node& node, Precision precision);
 
   std::vector<Group> groups_;
-  bool are_powers_of_two_ = false;
+  bool are_powers_of_two_;
 };
 
 }  // namespace trefoil::quantization

@@ -152,6 +152,15 @@ ValueId pooled(Builder& b, const op::Pooling& op, ValueId image) {
   return b.add(op::Multiply{op.activation}, {b.add(plain, {input}), factors});
 }
 
+// ---- Indices ----
+
+// TFLite's indices do not count from the end.
+ValueId gathered(Builder& b, const ops::Gather& op, const Operands& in) {
+  const ValueId is_negative = b.apply(Formula::Less, {in[1], b.scalar(0, in[1])});
+  const ValueId from_end = b.plus(in[1], b.scalar(b.shape(in[0])[b.axis(in[0], op.axis)], in[1]));
+  return b.add(op, {in[0], b.apply(Formula::Select, {is_negative, from_end, in[1]})});
+}
+
 // ---- Nodes ----
 
 ValueId zero_bias(Builder& b, ValueId result) {
@@ -169,6 +178,7 @@ ValueId standard_form(Builder& b, const Node& node, Precision precision) {
   const graph::Operation& operation = node.operation;
   const ValueId own = node.outputs[0];
   Operands in = node.inputs;
+  if (const auto* op = operation.as<ops::Gather>()) return gathered(b, *op, in);
   if (b.type(own) != DataType::F32) return kNoValue;
 
   ValueId result = kNoValue;

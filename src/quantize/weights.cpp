@@ -1,89 +1,137 @@
 #include "quantize/weights.h"
 
+#include "backend/host_device.h"
 #include "core/error.h"
+#include "ops/checks.h"
 #include "recipes/builder.h"
 
 namespace trefoil::quantization {
 namespace {
 
-using recipes::Builder;
+// With an 8-bit input, the bias gets this much of a sum's 32 bits.
+constexpr double kMostNarrowBias = 0x1p29;
+
+/// A layer's float weights, as they are stored. Nothing here copies them, as they may be most of the memory.
+struct FloatWeights {
+  static Result<FloatWeights> of(const graph::Graph& graph, const graph::Node& node) {
+    const graph::Value& value = graph.values[node.inputs[1]];
+    TREFOIL_LET(memory, value.contents());
+    const Span all(memory.address().as<const float>(), value.info.element_count());
+    const std::size_t channels = graph.values[node.inputs[2]].info.element_count();
+    const std::size_t run = node.operation.as<op::DepthwiseConvolution>() != nullptr ? 1 : all.size() / channels;
+    FloatWeights weights{memory, all, run, std::vector<double>(channels), std::vector<double>(channels)};
+    for (std::size_t i = 0; i < all.size(); ++i) {
+      const std::size_t c = weights.channel_of(i);
+      weights.largest[c] = std::max<double>(weights.largest[c], std::abs(all[i]));
+      weights.totals[c] += std::abs(all[i]);
+    }
+    return weights;
+  }
+
+  std::size_t channel_of(std::size_t i) const { return i / run % largest.size(); }
+
+  Memory memory;
+  Span<const float> all;
+  std::size_t run;              ///< of neighbours that belong to one output channel
+  std::vector<double> largest;  ///< of each channel's magnitudes
+  std::vector<double> totals;   ///< likewise
+};
 
 /// The layer is linear up to its activation, so its mean error is that of the mean input, padding included.
-std::vector<double> mean_errors(Builder& b, const graph::Operation& layer, ValueId mean_input, ValueId weight_errors) {
-  ValueId errors = kNoValue;
-  visit_weighted(layer, [&](auto op) {
+Result<std::vector<double>> mean_errors(const Context& context, const graph::Graph& graph, const graph::Node& node,
+                                        const std::vector<double>& mean_input, const Memory& weight_errors) {
+  graph::Graph scratch;
+  recipes::Builder b(scratch, "");
+  scratch.inputs = {scratch.add_value({"", graph.values[node.inputs[0]].info})};
+  const ValueId weights = scratch.add_value({"", graph.values[node.inputs[1]].info, graph::contents_in(weight_errors)});
+  ValueId result = kNoValue;
+  visit_weighted(node.operation, [&](auto op) {
     op.activation = {};
-    errors = b.add(op, {mean_input, weight_errors, kNoValue});
+    result = b.add(op, {scratch.inputs[0], weights, kNoValue});
   });
-  if (!b.ok()) return {};
-  const ValueId rows = b.reshape(errors, {-1, b.shape(errors)[b.rank(errors) - 1]});
-  return b.values(b.add(op::ReduceMean{{0}}, {rows}), "the errors");
-}
-
-graph::Value labelled(const graph::Value& integers, const std::string& name, DataType type,
-                      const std::vector<float>& scales) {
-  return {name, TensorInfo(integers.info.shape(), type, QuantizationInfo::per_channel(scales)), integers.contents};
+  TREFOIL_TRY(b.status());
+  const auto fill = [&](std::size_t /*index*/, LambdaOutputs inputs) {
+    std::copy(mean_input.begin(), mean_input.end(), static_cast<float*>(inputs[0].data));
+    return Status();
+  };
+  TREFOIL_LET(probe, Probe::make(context, scratch));
+  TREFOIL_TRY(probe.run({1, fill}, 0));
+  TREFOIL_LET(errors, probe.read(result));
+  std::vector<double> means(ops::last_extent(b.shape(result)));
+  const double share = static_cast<double>(means.size()) / static_cast<double>(errors.size());
+  for (std::size_t i = 0; i < errors.size(); ++i) means[i % means.size()] += share * errors[i];
+  return means;
 }
 
 }  // namespace
 
-Result<IntegerWeights> quantize_weights(const graph::Graph& graph, const graph::Node& node, const TensorInfo& input,
-                                        const TensorInfo& output, const std::vector<double>& mean_input,
-                                        bool are_powers_of_two) {
-  graph::Graph scratch;
-  Builder b(scratch, "");
-  const Shape shape = graph.values[node.inputs[1]].info.shape();
-  std::vector<double> weights = b.values(scratch.add_value(graph.values[node.inputs[1]]), "the weights");
-  std::vector<double> bias = b.values(scratch.add_value(graph.values[node.inputs[2]]), "the bias");
-  TREFOIL_TRY(b.status());
-  const auto is_finite = [](double value) { return std::isfinite(value); };
-  if (!std::all_of(weights.begin(), weights.end(), is_finite) || !std::all_of(bias.begin(), bias.end(), is_finite)) {
-    return invalid("its weights or bias hold NaN or infinity");
+Result<bool> int8_sums_can_overflow(const graph::Graph& graph, const graph::Node& node) {
+  constexpr double kMostLevels = (INT32_MAX - kMostNarrowBias) / UINT8_MAX;
+  const double depth = static_cast<double>(graph.values[node.inputs[1]].info.element_count()) /
+                       static_cast<double>(graph.values[node.inputs[2]].info.element_count());
+  if (depth * INT8_MAX <= kMostLevels) return false;
+  TREFOIL_LET(weights, FloatWeights::of(graph, node));
+  for (std::size_t c = 0; c < weights.largest.size(); ++c) {
+    // Rounding may add half a level to each weight.
+    if (weights.largest[c] > 0 && weights.totals[c] / weights.largest[c] * INT8_MAX + depth / 2 > kMostLevels) {
+      return true;
+    }
   }
+  return false;
+}
 
-  const std::size_t channels = bias.size();
-  const std::size_t run = node.operation.as<op::DepthwiseConvolution>() != nullptr ? 1 : weights.size() / channels;
-  const auto channel_of = [&](std::size_t i) { return i / run % channels; };
-  std::vector<double> largest(channels);
-  for (std::size_t i = 0; i < weights.size(); ++i) {
-    largest[channel_of(i)] = std::max(largest[channel_of(i)], std::abs(weights[i]));
-  }
+Result<IntegerWeights> quantize_weights(const Context& context, const graph::Graph& graph, const graph::Node& node,
+                                        const TensorInfo& input, const TensorInfo& output,
+                                        const std::vector<double>& mean_input, bool are_powers_of_two) {
+  graph::Graph scratch;
+  recipes::Builder b(scratch, "");
+  TREFOIL_LET(weights, FloatWeights::of(graph, node));
+  TREFOIL_LET(float_bias, graph.values[node.inputs[2]].contents());
+  const std::size_t channels = weights.largest.size();
+  std::vector<double> bias(float_bias.address().as<float>(), float_bias.address().as<float>() + channels);
 
   // A channel whose weights have withered gets coarser ones: its bias must fit, and its factor must not vanish.
   const bool is_wide = input.data_type() == DataType::QSYMM16;
   const double input_scale = input.quantization().scale();
-  const double most_bias = is_wide ? 0x1p44 : 0x1p29;
+  const double most_bias = is_wide ? 0x1p44 : kMostNarrowBias;
   const double least_scale = 0x1p-30 * output.quantization().scale() / input_scale;
   std::vector<float> scales(channels);
   std::vector<float> bias_scales(channels);
   for (std::size_t c = 0; c < channels; ++c) {
-    const double scale = std::max({largest[c] / INT8_MAX, std::abs(bias[c]) / most_bias / input_scale, least_scale});
+    if (!std::isfinite(weights.totals[c] + bias[c])) return invalid("its weights or bias hold NaN or infinity");
+    const double scale =
+        std::max({weights.largest[c] / INT8_MAX, std::abs(bias[c]) / most_bias / input_scale, least_scale});
     scales[c] = allowed_scale(scale, are_powers_of_two);
     bias_scales[c] = static_cast<float>(input_scale * scales[c]);
   }
 
-  std::vector<double> errors(weights.size());
-  for (std::size_t i = 0; i < weights.size(); ++i) {
-    const double level = std::round(weights[i] / scales[channel_of(i)]);
-    errors[i] = level * scales[channel_of(i)] - std::exchange(weights[i], level);
+  const std::size_t count = weights.all.size();
+  TREFOIL_LET(levels, HostDevice::allocate_host(count));
+  TREFOIL_LET(errors, HostDevice::allocate_host(count * sizeof(float)));
+  for (std::size_t i = 0; i < count; ++i) {
+    const double scale = scales[weights.channel_of(i)];
+    const double level = std::round(weights.all[i] / scale);
+    levels.address().as<std::int8_t>()[i] = static_cast<std::int8_t>(level);
+    errors.address().as<float>()[i] = static_cast<float>(level * scale - weights.all[i]);
   }
-  std::vector<double> drift(channels);
-  if (!mean_input.empty()) {
-    const ValueId mean = b.constant(TensorInfo(graph.values[node.inputs[0]].info.shape(), DataType::F32), mean_input);
-    drift = mean_errors(b, node.operation, mean, b.constant(TensorInfo(shape, DataType::F32), errors));
-    TREFOIL_TRY(b.status());
-  }
+  TREFOIL_LET(drift, mean_input.empty() ? std::vector<double>(channels)
+                                        : mean_errors(context, graph, node, mean_input, errors));
   for (std::size_t c = 0; c < channels; ++c) {
     bias[c] = std::round((bias[c] - (std::isfinite(drift[c]) ? drift[c] : 0)) / (input_scale * scales[c]));
   }
 
+  const Shape by_channel{static_cast<std::int32_t>(channels)};
   const DataType bias_type = is_wide ? DataType::S64 : DataType::S32;
-  const ValueId levels = b.constant(TensorInfo(shape, DataType::S8), weights);
-  const ValueId offsets = b.constant(TensorInfo({static_cast<std::int32_t>(channels)}, bias_type), bias);
+  const ValueId offsets = b.constant(TensorInfo(by_channel, bias_type), bias);
   TREFOIL_TRY(b.status());
   const std::string& name = graph.values[node.outputs[0]].name;
-  return IntegerWeights{labelled(scratch.values[levels], name + "/weights", DataType::QSYMM8_PER_CHANNEL, scales),
-                        labelled(scratch.values[offsets], name + "/bias", bias_type, bias_scales)};
+  const Shape& shape = graph.values[node.inputs[1]].info.shape();
+  return IntegerWeights{{name + "/weights",
+                         {shape, DataType::QSYMM8_PER_CHANNEL, QuantizationInfo::per_channel(scales)},
+                         graph::contents_in(levels)},
+                        {name + "/bias",
+                         {by_channel, bias_type, QuantizationInfo::per_channel(bias_scales)},
+                         scratch.values[offsets].contents}};
 }
 
 }  // namespace trefoil::quantization

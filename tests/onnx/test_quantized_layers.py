@@ -82,3 +82,132 @@ def test_all_layers_that_tflite_lacks_are_named(trefoil):
     message = quantize(trefoil, graph, status=1).stderr
     assert "'Erf0'" in message
     assert "'Mod1'" in message
+
+
+def in_both(trefoil, graph, *options):
+    """Quantises the saved model, and gives its first output from Trefoil and from both kinds of LiteRT's kernels."""
+    quantize(trefoil, graph, "--float-io", *options)
+    ours = trefoil.outputs("out.tflite", *graph.input_arguments())[0]
+    kinds = [OpResolverType.AUTO, OpResolverType.BUILTIN_REF]
+    return [ours, *(interpret("out.tflite", graph.feeds.values(), kind)[1][0] for kind in kinds)]
+
+
+CAUSAL = np.tril(np.ones((16, 16), np.float32))
+MASKS = {
+    "constant": lambda g, x: g.Add(x, (1 - CAUSAL) * -10000),
+    "infinite": lambda g, x: g.Add(np.where(CAUSAL, 0, -np.inf).astype(np.float32), x),
+    "scaled and moved": lambda g, x: g.Transpose(g.Mul(g.Sub(x, (1 - CAUSAL.T) * 1e9), 0.5), perm=[0, 2, 1]),
+    "chosen": lambda g, x: g.Where(CAUSAL > 0, x, float(np.finfo(np.float32).min)),
+    "given": lambda g, x: g.Add(x, g.Mul(g.Sub(1.0, g.input(CAUSAL)), -1e9)),
+}
+
+
+@pytest.mark.parametrize("options", [[], ["--scheme", "pow2-int8", "--method", "kl"], ["--scheme", "int16"]])
+@pytest.mark.parametrize("name", MASKS)
+def test_a_mask_leaves_the_logits_their_steps(trefoil, name, options):
+    graph = Graph()
+    (wanted,) = graph.check(trefoil, graph.Softmax(MASKS[name](graph, graph.input(3 * graph.floats(1, 16, 16)))))
+    for got in in_both(trefoil, graph, *options):
+        assert sqnr_db(wanted, got) > 30
+
+
+DEEP = {
+    "dense": (70_000, lambda g, x: g.MatMul(x, np.ones((70_000, 2), np.float32)), "int8"),
+    "product": (70_000, lambda g, x: g.MatMul(x, g.Transpose(x)), "int8"),
+    "mean": (70_000, lambda g, x: g.ReduceMean(x, [1]), "int16"),
+    "average": (90_000, lambda g, x: g.AveragePool(g.Reshape(x, [1, 1, 300, 300]), kernel_shape=[300, 300]), "int16"),
+}
+
+
+@pytest.mark.parametrize("name", DEEP)
+def test_a_layer_that_could_overflow_is_widened(trefoil, name):
+    depth, layer, scheme = DEEP[name]
+    graph = Graph()
+    (wanted,) = graph.check(trefoil, layer(graph, graph.input(np.ones((1, depth), np.float32))))
+    for got in in_both(trefoil, graph, "--scheme", scheme):
+        np.testing.assert_allclose(got, wanted, rtol=1e-4)
+
+
+def test_a_layer_may_have_more_weights_than_a_table(trefoil):
+    graph = Graph()
+    weights = graph.Expand(0.5, [4097, 4096])
+    graph.save(graph.MatMul(graph.input(np.ones((1, 4097), np.float32)), weights))
+    quantize(trefoil, graph, "--float-io")
+    assert (trefoil.folder / "out.tflite").stat().st_size == pytest.approx(4097 * 4096, rel=0.02)
+    np.testing.assert_allclose(trefoil.outputs("out.tflite", *graph.input_arguments())[0], 4097 / 2, rtol=1e-2)
+
+
+@pytest.mark.parametrize("is_given", [False, True])
+def test_indices_that_count_from_the_end_run_in_litert(trefoil, is_given):
+    graph = Graph()
+    x = graph.input(graph.floats(2, 5))
+    indices = np.int64([0, -1, 3, -5])
+    (wanted,) = graph.check(trefoil, graph.Gather(x, graph.input(indices) if is_given else indices, axis=1))
+    for got in in_both(trefoil, graph):
+        np.testing.assert_allclose(got, wanted, atol=0.01)
+
+
+def whole(g, x, element):
+    return g.Cast(g.Mul(g.Abs(x), 9.0), to=element)
+
+
+def real(g, x):
+    return g.Cast(x, to=TensorProto.FLOAT)
+
+
+# LiteRT's kernels for these take four or five axes, or fewer types. The inputs have six axes, and broadcast.
+BEYOND_KERNELS = {
+    "division": lambda g, x, y: g.Div(x, g.Add(g.Abs(y), 1.0)),
+    "power": lambda g, x, y: g.Pow(g.Add(g.Abs(x), 1.0), y),
+    "maximum": lambda g, x, y: g.Min(g.Max(x, y), 0.5),
+    "choice": lambda g, x, y: g.Where(g.Or(g.Less(x, y), g.Not(g.LessOrEqual(y, 0.5))), x, y),
+    "prelu": lambda g, x, y: g.PRelu(x, g.floats(3, 1, 4)),
+    "softmax": lambda g, x, y: g.Softmax(g.Mul(x, y)),
+    "product": lambda g, x, y: g.MatMul(x, g.Transpose(y, perm=[0, 1, 2, 3, 5, 4])),
+    "bytes": lambda g, x, y: real(g, g.Sub(whole(g, x, TensorProto.UINT8), whole(g, y, TensorProto.UINT8))),
+    "equal shorts": lambda g, x, y: real(g, g.Equal(whole(g, x, TensorProto.INT16), whole(g, y, TensorProto.INT16))),
+    "signs": lambda g, x, y: g.Add(real(g, g.Sign(g.Abs(whole(g, x, TensorProto.INT8)))), y),
+    "padded flags": lambda g, x, y: real(g, g.Pad(g.Reshape(g.Less(x, y), [-1]), [1, 2], np.bool_(True))),
+}
+
+
+@pytest.mark.parametrize("scheme", ["int8", "int16"])
+@pytest.mark.parametrize("name", BEYOND_KERNELS)
+def test_litert_runs_ranks_and_types_that_its_kernels_lack(trefoil, name, scheme):
+    graph = Graph()
+    # Few levels, so that rounding leaves comparisons and casts as they are.
+    x, y = (np.round(graph.floats(*shape) * 3) / 4 for shape in [(2, 1, 2, 3, 2, 4), (1, 2, 2, 1, 2, 4)])
+    (wanted,) = graph.check(trefoil, BEYOND_KERNELS[name](graph, graph.input(x), graph.input(y + 0.1)))
+    for got in in_both(trefoil, graph, "--scheme", scheme):
+        assert got.shape == wanted.shape
+        assert sqnr_db(wanted, got) > 25
+
+
+def test_what_litert_cannot_run_is_refused_by_name(trefoil):
+    graph = Graph()
+    x = graph.input(graph.floats(2, 2, 2, 2, 2, 3))
+    graph.save(graph.Slice(x, [1], [3], [5]), real(graph, graph.Abs(graph.Cast(x, to=TensorProto.INT64))))
+    message = quantize(trefoil, graph, status=1).stderr
+    assert "STRIDED_SLICE takes 5 axes" in message
+    assert "ABS does not take S64" in message
+
+
+# Each result is tiny beside the layer's inputs, of which the largest is 1.
+FAINT = {
+    "dense": lambda g, x: g.Relu(g.Gemm(x, np.eye(64, dtype=np.float32), np.full(64, 1e-5 - 1, np.float32))),
+    "hard swish": lambda g, x: g.HardSwish(g.Sub(g.Mul(x, 1e4), 9999.0)),
+    "product": lambda g, x: g.Mul(g.Relu(x), g.Add(g.Relu(g.Neg(x)), 1e-9)),
+    "masked sum": lambda g, x: g.Relu(g.Add(x, np.float32([0, -1e9] * 32))),
+    "softmax": lambda g, x: g.Softmax(g.Mul(x, 1e-8)),
+}
+
+
+@pytest.mark.parametrize("scheme", ["int8", "pow2-int8", "int16"])
+@pytest.mark.parametrize("name", FAINT)
+def test_litert_runs_a_layer_whose_scales_are_far_apart(trefoil, name, scheme):
+    graph = Graph()
+    x = graph.input(np.linspace(-1, 1, 64, dtype=np.float32)[None])
+    (wanted,) = graph.check(trefoil, FAINT[name](graph, x), atol=1e-2)
+    # The hard swish's input has steps of over 100, and the other layers' have steps of about 0.01.
+    for got in in_both(trefoil, graph, "--scheme", scheme):
+        np.testing.assert_allclose(got, wanted, atol=256 if name == "hard swish" else 0.02)
