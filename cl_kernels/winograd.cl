@@ -34,8 +34,46 @@ kernel void transform_input(uint2 items, WindowAxis y, WindowAxis x, int2 tiles,
   }
 }
 
-kernel void transform_output(uint2 items, WindowAxis y, WindowAxis x, int2 tiles, EPILOGUE_CONSTANTS, TENSOR(points),
-                             EPILOGUE_TENSORS) {
+// The transforms mix a patch's pixels, so a NaN, an infinity or a huge stand-in for one would spoil outputs whose
+// windows do not hold it. The four corner points depend on every pixel between them, in any one output channel.
+static bool is_spoilt(global const float* points, int channels) {
+  const float size =
+      fabs(points[0]) + fabs(points[5 * channels]) + fabs(points[30 * channels]) + fabs(points[35 * channels]);
+  return !(size < 0x1p60f);
+}
+
+// A tap's weights, from the transformed ones that are `stride` floats apart. The outer taps are points themselves, and
+// the middle one follows from the two points at +-NEAR.
+static Reals recover_tap(global const float* transformed, uint stride, int tap_y, int tap_x) {
+  Reals weights = 0;
+  for (int i = 0; i < (tap_y == 1 ? 2 : 1); ++i) {
+    global const float* row = transformed + (tap_y == 2 ? 5 : tap_y + i) * 6 * stride;
+    Reals in_row = load_lanes(row + (tap_x == 2 ? 5 : tap_x) * stride, 1, LANES);
+    if (tap_x == 1) in_row = (in_row - load_lanes(row + 2 * stride, 1, LANES)) * (-0.75f * FAR);
+    weights = i == 0 ? in_row : (weights - in_row) * (-0.75f * FAR);
+  }
+  return weights;
+}
+
+// One pixel of a spoilt tile, as a plain sum of products.
+static Reals direct_sums(WindowAxis y, WindowAxis x, Pixel pixel, int channels, global const float* input,
+                         global const float* transformed, uint2 strides) {
+  Reals sums = 0;
+  for (int tap = 0; tap < 9; ++tap) {
+    const int row = source(y, pixel.y, tap / 3);
+    const int column = source(x, pixel.x, tap % 3);
+    if ((uint)row >= y.input || (uint)column >= x.input) continue;
+    global const float* from = input + ((pixel.image * y.input + row) * x.input + column) * channels;
+    for (int i = 0; i < channels; ++i) {
+      sums += from[i] * recover_tap(transformed + i * strides.s1, strides.s0, tap / 3, tap % 3);
+    }
+  }
+  return sums;
+}
+
+// `strides` are the floats between the packed weights of two points, of two input channels, and of two panels.
+kernel void transform_output(uint2 items, WindowAxis y, WindowAxis x, int2 tiles, int input_channels, uint4 strides,
+                             EPILOGUE_CONSTANTS, TENSOR(points), TENSOR(input), TENSOR(weights), EPILOGUE_TENSORS) {
   if (get_global_id(0) >= items.x || get_global_id(1) >= items.y) return;
   const int channel = get_global_id(0) * LANES;
   const int left = epilogue.channels - channel;
@@ -43,6 +81,16 @@ kernel void transform_output(uint2 items, WindowAxis y, WindowAxis x, int2 tiles
   const Pixel tile = pixel_at(line / 4, tiles.s0, tiles.s1);
   const int row = 4 * tile.y + line % 4;
   if (row >= y.output) return;
+
+  if (is_spoilt(ELEMENTS(float, points) + line / 4 * 36 * epilogue.channels, epilogue.channels)) {
+    global const float* transformed = ELEMENTS(float, weights) + get_global_id(0) * strides.s2;
+    for (int column = 4 * tile.x; column < min(4 * tile.x + 4, x.output); ++column) {
+      const Reals sums = direct_sums(y, x, (Pixel){tile.image, row, column}, input_channels, ELEMENTS(float, input),
+                                     transformed, strides.s01);
+      emit(epilogue, OPEN_OUTLET(channel, left), sums, (tile.image * y.output + row) * x.output + column);
+    }
+    return;
+  }
 
   Reals mixed[6];
   UNROLLED for (int j = 0; j < 6; ++j) mixed[j] = 0;

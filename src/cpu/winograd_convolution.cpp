@@ -1,5 +1,7 @@
 // F32 3x3 convolution by Winograd's F(4x4, 3x3): 36 products for a tile of 16 pixels, instead of 144.
 // A block of tiles is transformed, multiplied and transformed back by one worker, so that it never leaves the cache.
+#include <algorithm>
+#include <cmath>
 #include <cstring>
 
 #include "cpu/convolution.h"
@@ -36,6 +38,13 @@ void evaluate_filter(const float (&taps)[3], float (&values)[kPatch]) {
   };
   const float results[] = {taps[0], at(kA, kB), at(-kA, kB), at(kB, kA), at(-kB, kA), taps[2]};
   std::copy_n(results, kPatch, values);
+}
+
+// The inverse of evaluate_filter, for one tap.
+template <class ValueAt>
+float recover_tap(size_t tap, ValueAt value_at) {
+  constexpr auto kFactor = static_cast<float>(-0.75 / simd::kWinogradInnerPoint);
+  return tap == 1 ? (value_at(1) - value_at(2)) * kFactor : value_at(tap == 0 ? 0 : kPatch - 1);
 }
 
 class WinogradConvolution final : public WeightedKernel {
@@ -130,13 +139,16 @@ class WinogradConvolution final : public WeightedKernel {
     }
   }
 
+  void point_at_patch(const Arguments& arguments, Corner corner, const std::byte** pixels) const {
+    point_at_square<kPatch, const std::byte*>(
+        arguments.input(0).as(), {plan_.y.input, plan_.x.input}, inputs_ * sizeof(float),
+        {corner.image, corner.y - plan_.y.padding, corner.x - plan_.x.padding}, zeros_.data(), pixels);
+  }
+
   void transform_inputs(const Arguments& arguments, size_t first, size_t count, size_t worker) const {
     for (size_t i = 0; i < count; ++i) {
-      const Corner corner = corner_of(first + i);
       const std::byte* pixels[kPoints];
-      point_at_square<kPatch, const std::byte*>(
-          arguments.input(0).as(), {plan_.y.input, plan_.x.input}, inputs_ * sizeof(float),
-          {corner.image, corner.y - plan_.y.padding, corner.x - plan_.x.padding}, zeros_.data(), pixels);
+      point_at_patch(arguments, corner_of(first + i), pixels);
       transforms_.input(pixels, inputs_, patches_.of(arguments, worker) + i * inputs_ * sizeof(float), patch_stride_);
     }
   }
@@ -159,6 +171,60 @@ class WinogradConvolution final : public WeightedKernel {
     }
   }
 
+  /// The transforms mix a patch's pixels, so a NaN, an infinity or a huge stand-in for one would spoil outputs whose
+  /// windows do not hold it. The four corner points depend on every pixel between them, in any one output channel.
+  bool is_spoilt(const std::byte* points) const {
+    float size = 0;
+    for (const size_t point : {0, 5, 30, 35}) {
+      size += std::fabs(*reinterpret_cast<const float*>(points + point * product_stride_));
+    }
+    return !(size < 0x1p60F);
+  }
+
+  /// One tap's weights from one input channel to every output channel.
+  void recover_weights(const std::byte* packed, size_t tap, size_t input, float* weights) const {
+    const size_t width = kernel_.columns;
+    for (size_t panel = 0; panel < panels_; ++panel) {
+      const std::byte* row = packed + header_ + panel * panel_bytes_ + header_bytes(width, {});
+      for (size_t c = 0; c < width; ++c) {
+        weights[panel * width + c] = recover_tap(tap / 3, [&](size_t y) {
+          return recover_tap(tap % 3, [&](size_t x) {
+            return reinterpret_cast<const float*>(row + (y * kPatch + x) * panels_ * panel_bytes_)[input * width + c];
+          });
+        });
+      }
+    }
+  }
+
+  /// Computes a spoilt tile as plain sums of products, in the memory of its points.
+  void compute_directly(const std::byte* const* pixels, const std::byte* packed, std::byte* points,
+                        const simd::WinogradOutputTask& task) const {
+    constexpr size_t kPixels = size_t{kTile} * kTile;
+    const auto floats = [](const std::byte* bytes) { return reinterpret_cast<const float*>(bytes); };
+    const auto scratch = [&](size_t point) { return reinterpret_cast<float*>(points + point * product_stride_); };
+    float* weights = scratch(kPixels);
+    for (size_t pixel = 0; pixel < kPixels; ++pixel) std::copy_n(floats(task.bias), outputs_, scratch(pixel));
+    for (size_t step = 0; step < 9 * inputs_; ++step) {
+      const size_t tap = step / inputs_;
+      recover_weights(packed, tap, step % inputs_, weights);
+      for (size_t pixel = 0; pixel < kPixels; ++pixel) {
+        const size_t source = (pixel / kTile + tap / 3) * kPatch + pixel % kTile + tap % 3;
+        const float value = floats(pixels[source])[step % inputs_];
+        float* sums = scratch(pixel);
+        for (size_t c = 0; c < outputs_; ++c) sums[c] += value * weights[c];
+      }
+    }
+    for (size_t i = 0; i < kPixels * outputs_; ++i) {
+      const size_t pixel = i / outputs_;
+      const size_t c = i % outputs_;
+      float value = scratch(pixel)[c];
+      if (task.addends != nullptr) value += floats(task.addends[pixel])[c];
+      if (epilogue_.has_slopes && value < 0) value *= floats(task.slopes)[c];
+      reinterpret_cast<float*>(task.outputs[pixel])[c] =
+          std::clamp(value, epilogue_.stage.lower, epilogue_.stage.upper);
+    }
+  }
+
   void transform_outputs(const Arguments& arguments, const std::byte* packed, size_t first, size_t count,
                          size_t worker) const {
     const Size2D size{plan_.y.output, plan_.x.output};
@@ -174,8 +240,17 @@ class WinogradConvolution final : public WeightedKernel {
         point_at_square<kTile, const std::byte*>(arguments.input(3).as(), size, pixel_bytes, corner, zeros_.data(),
                                                  addends);
       }
-      transforms_.output({products_.of(arguments, worker) + i * product_bytes_, product_stride_, outputs,
-                          has_addend ? addends : nullptr, outputs_, packed, packed + pixel_bytes, epilogue_});
+      std::byte* points = products_.of(arguments, worker) + i * product_bytes_;
+      const simd::WinogradOutputTask task{
+          points, product_stride_,      outputs,  has_addend ? addends : nullptr, outputs_,
+          packed, packed + pixel_bytes, epilogue_};
+      if (is_spoilt(points)) {
+        const std::byte* pixels[kPoints];
+        point_at_patch(arguments, corner, pixels);
+        compute_directly(pixels, packed, points, task);
+      } else {
+        transforms_.output(task);
+      }
     }
   }
 

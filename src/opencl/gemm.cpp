@@ -155,6 +155,13 @@ std::uint64_t packed_bytes(const ConvolutionPlan& plan, Tile tile) {
   return word_bytes * tile.channels * layout.panels * layout.rows;
 }
 
+cl_uint4 packed_strides(const ConvolutionPlan& plan, Tile tile) {
+  const Packing packing = Layout(plan, tile).packing;
+  const auto lanes = static_cast<cl_uint>(tile.channels);
+  return {
+      {lanes * packing.panel_stride * packing.group_panels, lanes * packing.row_stride, lanes * packing.panel_stride}};
+}
+
 Result<Gemm> Gemm::make(const Job& job, bool transforms_weights) {
   // Filling up the lanes can take the size past what a 32-bit host counts.
   const std::uint64_t bytes = opencl::packed_bytes(job.plan.convolution, job.variant.tile);

@@ -38,4 +38,7 @@ class Gemm {
   std::shared_ptr<WithoutImage> without_image_;  ///< null unless `multiply_` reads an image
 };
 
+/// The words between the packed weights of two groups, of two rows, and of two panels.
+cl_uint4 packed_strides(const ConvolutionPlan& plan, Tile tile);
+
 }  // namespace trefoil::opencl

@@ -33,7 +33,7 @@ class WinogradConvolution final : public Kernel {
     const Address sums = arguments.temporary + sums_offset_;
     TREFOIL_TRY(transform_input_.enqueue(arguments, {arguments.input(0), points}));
     TREFOIL_TRY(gemm_.multiply(DirectArguments({}, sums, arguments.use), points, arguments.persistent));
-    return enqueue_with_epilogue(transform_output_, arguments, sums);
+    return enqueue_with_epilogue(transform_output_, arguments, sums, arguments.input(0), arguments.persistent);
   }
 
  private:
@@ -71,9 +71,12 @@ Result<KernelPointer> make_winograd(const Job& job) {
   TREFOIL_LET(transform_input, Launch::make(job.device, program, "transform_input", work(plan.group_inputs, kInputSide),
                                             plan.y, plan.x, tiles_of(plan), plan.group_inputs));
   TREFOIL_LET(gemm, Gemm::make({job.device, products, job.variant, job.work_group}, /*transforms_weights=*/true));
+  // A tile that holds a NaN is computed again there, tap by tap.
+  const Work finishing = work(plan.group_outputs, kOutputSide).taking(std::uint64_t{kPoints} * plan.group_inputs);
   TREFOIL_LET(transform_output,
-              Launch::make(job.device, program, "transform_output", work(plan.group_outputs, kOutputSide), plan.y,
-                           plan.x, tiles_of(plan), Epilogue(job.plan), factor_table(plan)));
+              Launch::make(job.device, program, "transform_output", finishing, plan.y, plan.x, tiles_of(plan),
+                           plan.group_inputs, packed_strides(products.convolution, job.variant.tile),
+                           Epilogue(job.plan), factor_table(plan)));
   return new_kernel<WinogradConvolution>(job.variant.name(), products.convolution, std::move(transform_input),
                                          std::move(gemm), std::move(transform_output));
 }
