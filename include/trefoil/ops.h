@@ -326,7 +326,7 @@ struct Pad {
 /// (float or quantised) -> the output's quantised type and scale.
 struct Quantize {
   using Signature = detail::Unary;
-  /// Rounds floats and 8-bit inputs as ONNX does. By default ties go away from zero, as in TFLite.
+  /// Rounds as ONNX does, from floats or between 8-bit types. By default ties go away from zero, as in TFLite.
   bool ties_to_even = false;
 };
 

@@ -89,9 +89,13 @@ MapPlan lower(const Activation& op, Inputs inputs, const TensorInfo& output) {
   return plan;
 }
 
-Status infer(const op::Quantize& /*op*/, Inputs inputs, TensorInfo& output) {
+Status infer(const op::Quantize& op, Inputs inputs, TensorInfo& output) {
   TREFOIL_TRY(check_numeric("input", inputs[0]));
   TREFOIL_TRY(check_quantized("output", output.data_type()));
+  const DataType from = inputs[0]->data_type();
+  if (op.ties_to_even && !is_float(from) && (from == DataType::QSYMM16 || output.data_type() == DataType::QSYMM16)) {
+    return unsupported("ties_to_even takes floats, or 8 bits to 8 bits", "got ", from, " to ", output.data_type());
+  }
   return settle_output(output, inputs[0]->shape(), output.data_type());
 }
 

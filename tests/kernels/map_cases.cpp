@@ -70,7 +70,9 @@ void add_conversion(Random& random, DataType type, Cases<MapPlan>& cases) {
   Layer layer{"conversion", {input}, output};
   const bool same_places = element_size(type) == element_size(to) && input.info.strides() == output.strides();
   if (same_places && random.one_in(3)) layer.in_place = 0;
-  cases.push_back({ops::conversion(input.info, output), std::move(layer)});
+  MapPlan plan = ops::conversion(input.info, output);
+  plan.ties_to_even = (is_float(type) || element_size(type) + element_size(to) == 2) && random.one_in(2);
+  cases.push_back({plan, std::move(layer)});
 }
 
 void add_activation(Random& random, DataType type, Cases<MapPlan>& cases) {

@@ -226,7 +226,8 @@ TEST_F(OpenCL, QuantisesLikeTheHostAtAnyScale) {
       input.set(i, std::fmin(value, std::numeric_limits<float>::max()));
     }
     Cases<MapPlan> cases;
-    add_case(op::Quantize{}, {"quantise", {input}, TensorInfo(DataType::QSYMM16, scale)}, cases);
+    add_case(op::Quantize{/*ties_to_even=*/exponent % 2 == 0},
+             {"quantise", {input}, TensorInfo(DataType::QSYMM16, scale)}, cases);
     const Result<Expectation> expectation = expect(cases.at(0));
     const Result<Operand> output = run(cases.at(0));
     ASSERT_OK(expectation.status());
