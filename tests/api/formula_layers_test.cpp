@@ -32,7 +32,9 @@ TEST_P(Formulas, OfOneInputHoldInEachType) {
     EXPECT_TRUE(is_near(compute(op, {x}), mapped(x, function)));
     EXPECT_TRUE(is_near(compute(op, {as(x, DataType::F16)}), mapped(x, function), 1e-3));
     const Array bytes = as(x, kInt8, {0.04F, -20});
-    EXPECT_TRUE(is_near(compute(op, {bytes}, TensorInfo(kInt8, {0.08F, -10})), mapped(bytes, function), 0.041));
+    // The function is of the floats that Dequantize gives: 25 steps of 0.04F are 1 there, and have a floor of 1.
+    const Array expected = mapped(as(bytes, DataType::F32), function);
+    EXPECT_TRUE(is_near(compute(op, {bytes}, TensorInfo(kInt8, {0.08F, -10})), expected, 0.041));
     const Array shorts = as(x, DataType::QSYMM16, 0x1p-12F);
     if (takes_int16) {
       EXPECT_TRUE(is_near(compute(op, {shorts}, shorts.info), mapped(shorts, function), 0x1.8p-12));
