@@ -33,7 +33,7 @@ TEST_P(Formulas, OfOneInputHoldInEachType) {
     EXPECT_TRUE(is_near(compute(op, {as(x, DataType::F16)}), mapped(x, function), 1e-3));
     const Array bytes = as(x, kInt8, {0.04F, -20});
     // The function is of the floats that Dequantize gives: 25 steps of 0.04F are 1 there, and have a floor of 1.
-    const Array expected = mapped(as(bytes, DataType::F32), function);
+    const Array expected = mapped(bytes, [&](double real) { return function(static_cast<float>(real)); });
     EXPECT_TRUE(is_near(compute(op, {bytes}, TensorInfo(kInt8, {0.08F, -10})), expected, 0.041));
     const Array shorts = as(x, DataType::QSYMM16, 0x1p-12F);
     if (takes_int16) {
