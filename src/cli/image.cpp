@@ -157,7 +157,8 @@ Result<Shape> shape_for_image(std::string_view file, const DeclaredShape& declar
   const int x = y + 1;
   // With the channels open too, nothing says which axis they are on or how many the model wants.
   Axes others = open;
-  if (others.reset(0).reset(y).reset(x).any() && declared.lacks_size()) return declared.ask_for_shape();
+  if (shape.rank() == 4 || declared.starts_with_batch()) others.reset(0);
+  if (others.reset(y).reset(x).any() && declared.lacks_size()) return declared.ask_for_shape();
   if (!open[y] && !open[x]) return shape;
 
   Source source{file};

@@ -52,6 +52,10 @@ Result<npy::Array> decode_input(std::string_view file, const ModelRunArguments& 
 
 bool shapes_are_the_cause(const Model& model, NetworkOptions options, const Status& refusal) {
   if (refusal.code() != StatusCode::OutOfMemory && Network::validate(model, options).ok()) return false;
+  // Without a size of its own, the model gives nothing to compare with.
+  for (std::size_t i = 0; i < model.inputs().size(); ++i) {
+    if (DeclaredShape(model, i).lacks_size()) return true;
+  }
   options.input_shapes.clear();
   return Network::validate(model, options).ok();
 }

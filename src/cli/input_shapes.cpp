@@ -11,19 +11,32 @@
 namespace trefoil::cli {
 namespace {
 
-bool mentions(std::string name, std::initializer_list<const char*> words) {
+std::string in_lower_case(std::string name) {
   for (char& letter : name) letter = static_cast<char>(std::tolower(static_cast<unsigned char>(letter)));
-  return std::any_of(words.begin(), words.end(),
-                     [&](const char* word) { return name.find(word) != std::string::npos; });
+  return name;
 }
 
-/// No format marks the batch. It is the axis of that name, else the first of several, unless its name says otherwise.
+bool says_batch(const std::string& name) { return in_lower_case(name).find("batch") != std::string::npos; }
+
+bool abbreviates_batch(const std::string& name) {
+  const std::string word = in_lower_case(name);
+  return word == "n" || word == "b" || word == "bs" || word == "bsz";
+}
+
+/// Whether an exporter made the name up, as with "unk__12", "DynamicDimension.0" and "s0", so that it says nothing.
+bool is_placeholder(const std::string& name) {
+  const std::string word = in_lower_case(name);
+  const std::string stem = word.substr(0, word.find_last_not_of("-0123456789") + 1);
+  return stem.empty() || stem == "?" || stem == "none" || stem == "unk__" || (stem == "s" && stem != word) ||
+         stem.find("dynamic") != std::string::npos;
+}
+
+/// No format marks the batch. It is the axis of that name, else the first of several, unless that has another name.
 Axes find_batch(const std::vector<std::string>& names) {
   Axes batch;
-  for (std::size_t axis = 0; axis < names.size(); ++axis) batch[axis] = mentions(names[axis], {"batch"});
-  if (batch.none() && !names.empty()) {
-    batch[0] = names.size() == 1 ? names[0] == "N" || names[0] == "n"
-                                 : !mentions(names[0], {"seq", "time", "len", "frame", "token", "height", "width"});
+  for (std::size_t axis = 0; axis < names.size(); ++axis) batch[axis] = says_batch(names[axis]);
+  if (batch.none() && !names.empty() && !names[0].empty()) {
+    batch[0] = abbreviates_batch(names[0]) || (names.size() > 1 && is_placeholder(names[0]));
   }
   return batch;
 }
@@ -78,6 +91,13 @@ Status DeclaredShape::ask_for_shape() const {
                  printable(input_name_), "=N,N...");
 }
 
+void DeclaredShape::announce_batch(const NamedExtents& known) const {
+  // An input with more axes is an image, whose first is the batch in every layout.
+  if (!batch_[0] || extents_.rank() >= 4 || says_batch(axis_names_[0]) || known.count(axis_names_[0]) > 0) return;
+  diagnose({"assumed that the first axis of input '", printable(input_name_), "', ", text(), ", is a batch of ",
+            extents_[0], "; --shape gives another size"});
+}
+
 std::string list_inputs(const Model& model) {
   std::string lines;
   for (std::size_t i = 0; i < model.inputs().size(); ++i) {
@@ -120,6 +140,7 @@ Result<std::vector<Shape>> require_shapes(const Model& model, const std::vector<
       const std::string others = asked.size() > 1 ? "; the inputs are" + list_inputs(model) : "";
       return Status(StatusCode::InvalidArgument, declared.ask_for_shape().message() + others);
     }
+    if (!asked[i]) declared.announce_batch(known);
     shapes.push_back(*shape);
   }
   return shapes;

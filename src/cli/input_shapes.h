@@ -39,6 +39,8 @@ class DeclaredShape {
   /// Such as "[batch, 3, ?, ?]".
   std::string text() const;
   Status ask_for_shape() const;
+  /// Says so on stderr if `with_extents` takes an axis for the batch that could as well be a length.
+  void announce_batch(const NamedExtents& known) const;
 
  private:
   std::string input_name_;

@@ -50,8 +50,9 @@ def test_one_open_side(trefoil, picture, options, width):
     assert trefoil.outputs(identity_model([1, 10, -1, 3]), "--input", picture, *options)[0].shape == (1, 10, width, 3)
 
 
-def test_open_channels_are_not_guessed(trefoil, picture):
-    assert "--shape" in trefoil.refusal(onnx_model([None] * 4), "--input", picture)
+@pytest.mark.parametrize("declared", [[None] * 4, ["C", "H", "W"], ["H", "W", "C"], ["C", 5, 5]])
+def test_open_channels_are_not_guessed(trefoil, picture, declared):
+    assert "--shape" in trefoil.refusal(onnx_model(declared), "--input", picture)
 
 
 def test_onnx_metadata_gives_the_range_of_pixels(trefoil, picture):
@@ -91,10 +92,36 @@ def test_a_command_without_data_asks_for_the_shape(trefoil, command):
 
 
 @pytest.mark.parametrize(
-    ("declared", "status"), [([2, "batch_size", 8], 0), (["T", "batch", 8], 1), (["seq_len", 8], 1), (["samples"], 1)]
+    "declared", [["T", "batch", 8], ["seq_len", 8], ["samples"], [None], ["T", 80], ["S", 1, 8], ["num_boxes", 4]]
 )
-def test_only_the_batch_defaults_to_one(trefoil, declared, status):
-    trefoil("check", onnx_model(declared), status=status)
+def test_only_the_batch_defaults_to_one(trefoil, declared):
+    assert "give --shape" in trefoil("check", onnx_model(declared), status=1).stderr
+
+
+@pytest.mark.parametrize("name", [None, "N", "b", "unk__12", "s0", "p2o.DynamicDimension.0", "-1"])
+def test_an_axis_that_may_not_be_the_batch_is_announced(trefoil, name):
+    assert "is a batch of 1; --shape" in trefoil("check", onnx_model([name, 80])).stderr
+    assert trefoil("check", onnx_model([name, 80]), "--shape", "1,80").stderr == ""
+    assert trefoil("check", onnx_model([name, 3, 8, 8])).stderr == ""
+
+
+def test_an_axis_called_batch_needs_no_word(trefoil):
+    assert trefoil("check", onnx_model([2, "batch_size", 8], ["Batch", 8])).stderr == ""
+
+
+@pytest.mark.parametrize(("name", "length"), [("T", 6), ("batch", 1)])
+def test_calibration_splits_an_array_only_along_the_batch(trefoil, name, length):
+    np.save("x.npy", np.ones((6, 8), np.float32))
+    report = trefoil.report("quantize", onnx_model([name, 8]), "--calibration", "x.npy", "-o", "q")
+    assert (report["inputs"][0]["shape"], report["samples"]) == ([length, 8], 6 // length)
+
+
+def test_a_size_that_the_model_cannot_take_is_named(trefoil, picture):
+    model = onnx.load(onnx_model([1, "H", "W", 3]))
+    model.graph.initializer.append(helper.make_tensor("shape", TensorProto.INT64, [2], [-1, 7]))
+    model.graph.node[0].CopyFrom(helper.make_node("Reshape", ["x0", "shape"], ["y0"]))
+    onnx.save(model, "model.onnx")
+    assert "x.png has the shape [1, 5, 4, 3]" in trefoil.refusal("model.onnx", "--input", picture)
 
 
 def test_a_scalar_has_an_empty_shape(trefoil):
