@@ -1,7 +1,12 @@
 #include "cli/exif.h"
 
+#include <stb_image.h>
+
 #include <algorithm>
+#include <charconv>
 #include <cstdint>
+#include <sstream>
+#include <string>
 
 namespace trefoil::cli {
 namespace {
@@ -40,14 +45,49 @@ std::string_view exif_in_jpeg(std::string_view file) {
   return {};
 }
 
-/// A chunk is its length, its kind, its data and a checksum.
-std::string_view exif_in_png(std::string_view file) {
+/// Empty if it is damaged, or longer than EXIF data in hexadecimal has any reason to be.
+std::string inflate(std::string_view compressed) {
+  constexpr int kMostBytes = 1 << 20;
+  if (compressed.size() > kMostBytes) return {};
+  std::string text(kMostBytes, '\0');
+  text.resize(std::max(
+      stbi_zlib_decode_buffer(text.data(), kMostBytes, compressed.data(), static_cast<int>(compressed.size())), 0));
+  return text;
+}
+
+/// The text is a name, a length, and lines of hexadecimal digits.
+std::string bytes_of_profile(const std::string& text) {
+  std::istringstream words(text);
+  std::string word;
+  words >> word >> word;
+  std::string bytes;
+  while (words >> word) {
+    for (std::size_t i = 0; i + 1 < word.size(); i += 2) {
+      std::uint8_t byte = 0;
+      std::from_chars(word.data() + i, word.data() + i + 2, byte, 16);
+      bytes += static_cast<char>(byte);
+    }
+  }
+  return bytes;
+}
+
+/// A chunk is its length, its kind, its data and a checksum. PNG got a chunk for EXIF only in 2017, so GIMP and older
+/// ImageMagick use a text chunk, whose data is a keyword, a zero, and for compressed text one more byte.
+std::string exif_in_png(std::string_view file) {
+  std::string_view profile;
+  bool is_compressed = false;
   for (std::string_view rest = after(file, 8); !rest.empty();) {
+    const std::string_view kind = after(rest, 4).substr(0, 4);
     const std::string_view data = after(rest, 8).substr(0, number_at(rest, 0, 4));
-    if (after(rest, 4).substr(0, 4) == "eXIf") return data;
+    if (kind == "eXIf") return std::string(data);
+    const std::string_view keyword = data.substr(0, data.find('\0'));
+    if ((kind == "tEXt" || kind == "zTXt") && keyword == "Raw profile type exif") {
+      is_compressed = kind == "zTXt";
+      profile = after(data, keyword.size() + (is_compressed ? 2 : 1));
+    }
     rest = after(rest, 12 + data.size());
   }
-  return {};
+  return bytes_of_profile(is_compressed ? inflate(profile) : std::string(profile));
 }
 
 /// EXIF data is a TIFF file, whose first directory has entries of a tag, a type, a count and a value.
@@ -69,9 +109,9 @@ std::uint32_t orientation_tag(std::string_view tiff) {
 }  // namespace
 
 Orientation read_orientation(std::string_view file) {
-  const std::uint32_t tag = orientation_tag(file.substr(0, 2) == "\xFF\xD8"  ? exif_in_jpeg(file)
-                                            : file.substr(0, 4) == "\x89PNG" ? exif_in_png(file)
-                                                                             : std::string_view());
+  const std::uint32_t tag = file.substr(0, 2) == "\xFF\xD8"  ? orientation_tag(exif_in_jpeg(file))
+                            : file.substr(0, 4) == "\x89PNG" ? orientation_tag(exif_in_png(file))
+                                                             : 0;
   const auto is_among = [tag](std::initializer_list<std::uint32_t> tags) {
     return std::find(tags.begin(), tags.end(), tag) != tags.end();
   };

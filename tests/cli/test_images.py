@@ -3,7 +3,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from PIL import Image, ImageOps
+from PIL import Image, ImageOps, PngImagePlugin
 from tiny_models import identity_model, metadata
 
 SHAPE = (1, 5, 7, 3)
@@ -131,6 +131,18 @@ def test_exif_orientation_is_applied(trefoil, name, orientation):
     PICTURE.save(name, exif=exif, quality=100, subsampling=0)
     got = trefoil.outputs(identity_model([1, -1, -1, 3], "uint8"), "--input", name)[0]
     np.testing.assert_allclose(got[0], ImageOps.exif_transpose(Image.open(name)), atol=2 if name == "x.jpg" else 0)
+
+
+@pytest.mark.parametrize("is_compressed", [False, True])
+def test_exif_data_in_a_text_chunk_is_read(trefoil, is_compressed):
+    exif, chunks = Image.Exif(), PngImagePlugin.PngInfo()
+    exif[0x010F], exif[0x0112] = "a camera" * 9, 6
+    data = exif.tobytes()
+    lines = data.hex("\n", -36)
+    chunks.add_text("Raw profile type exif", f"\nexif\n{len(data):8}\n{lines}\n", zip=is_compressed)
+    PICTURE.save("x.png", pnginfo=chunks)
+    got = trefoil.outputs(identity_model([1, -1, -1, 3], "uint8"), "--input", "x.png")[0]
+    np.testing.assert_array_equal(got[0], np.rot90(PIXELS, -1))
 
 
 @pytest.mark.parametrize("exif", [b"MM\0*\xff\xff\xff\xff", b"II*\0\x08\0\0\0\xff\xff\x12\x01\x03", b"?"])
