@@ -1,11 +1,9 @@
 #include "opencl/binary_store.h"
 
-#include <sys/stat.h>
+#include <fcntl.h>
 #include <unistd.h>
 
 #include <cstdint>
-#include <cstdio>
-#include <cstdlib>
 #include <filesystem>
 #include <fstream>
 
@@ -46,18 +44,19 @@ std::string BinaryStore::load(const std::string& key) const {
   return contents.compare(0, start, heading(key, binary)) == 0 ? binary : "";
 }
 
-// Through a draft, so that a reader sees a whole file or none.
+// There is no draft, which a process that is killed would leave for ever. A part of a file fails its heading, so the
+// next start compiles the program and replaces it.
 void BinaryStore::save(const std::string& key, const std::string& binary) const {
   std::error_code ignored;
   std::filesystem::create_directories(folder_, ignored);
   const std::string path = path_of(key);
   const std::string contents = heading(key, binary) + binary;
-  std::string draft = path + ".XXXXXX";
-  const int file = mkstemp(draft.data());
+  // Always a new file, so that two writers never share one and no link is followed.
+  unlink(path.c_str());
+  const int file = open(path.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0644);
   if (file < 0) return;
-  fchmod(file, S_IRUSR | S_IWUSR | S_IRGRP | S_IROTH);
   const bool is_written = write(file, contents.data(), contents.size()) == static_cast<ssize_t>(contents.size());
-  if (close(file) != 0 || !is_written || std::rename(draft.c_str(), path.c_str()) != 0) std::remove(draft.c_str());
+  if (close(file) != 0 || !is_written) unlink(path.c_str());
 }
 
 }  // namespace trefoil::opencl

@@ -80,6 +80,24 @@ TEST_F(Cache, AFullDiskOnlyCostsTimeAndLeavesNoDrafts) {
   EXPECT_EQ(compiled(), 0);
 }
 
+TEST_F(Cache, WhatAKilledWriterLeavesIsReplaced) {
+  const pid_t child = fork();
+  if (child == 0) {
+    // The signal comes with the first write, as the file may have no bytes.
+    const rlimit none{0, 0};
+    setrlimit(RLIMIT_CORE, &none);
+    setrlimit(RLIMIT_FSIZE, &none);
+    std::signal(SIGXFSZ, SIG_DFL);
+    _exit(compiled());
+  }
+  int status = 0;
+  ASSERT_EQ(waitpid(child, &status, 0), child);
+  ASSERT_TRUE(WIFSIGNALED(status));
+  const int cold = compiled();
+  EXPECT_EQ(std::distance(fs::directory_iterator(folder / "not/there/yet"), {}), cold);
+  EXPECT_EQ(compiled(), 0);
+}
+
 TEST_F(Cache, AReadOnlyFolderIsStillRead) {
   const int cold = compiled();
   const fs::path programs = folder / "not/there/yet";
