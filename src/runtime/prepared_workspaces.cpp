@@ -2,6 +2,8 @@
 
 #include <pthread.h>
 
+#include <algorithm>
+#include <array>
 #include <map>
 #include <mutex>
 
@@ -17,9 +19,20 @@ Location location_of(const Device& device, Address address) {
   return {device.is_host() ? 0 : reinterpret_cast<std::uintptr_t>(address.base), position(device, address)};
 }
 
+/// The first bytes of a workspace on the host. An app may free memory that it lent, and import new memory with the same
+/// address, which only the contents can tell apart.
+using Head = std::array<std::byte, 64>;
+
+Head head_of(const Device& device, Address address, std::size_t bytes) {
+  Head head{};
+  if (device.is_host()) std::copy_n(address.as<std::byte>(), std::min(bytes, head.size()), head.begin());
+  return head;
+}
+
 struct Record {
   const void* op;
   std::size_t bytes;
+  Head head;
 };
 
 struct Registry {
@@ -46,14 +59,16 @@ void record(const void* op, const Device& device, Address address, std::size_t b
   forget_bytes(device, address, bytes);
   Registry& registry = Registry::get();
   const std::lock_guard lock(registry.mutex);
-  registry.records[location_of(device, address)] = {op, bytes};
+  registry.records[location_of(device, address)] = {op, bytes, head_of(device, address, bytes)};
 }
 
 bool is_recorded(const void* op, const Device& device, Address address) {
   Registry& registry = Registry::get();
   const std::lock_guard lock(registry.mutex);
   const auto found = registry.records.find(location_of(device, address));
-  return found != registry.records.end() && found->second.op == op;
+  if (found == registry.records.end()) return false;
+  const Record& known = found->second;
+  return known.op == op && known.head == head_of(device, address, known.bytes);
 }
 
 void forget_bytes(const Device& device, Address address, std::size_t bytes) {

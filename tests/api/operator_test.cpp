@@ -103,6 +103,19 @@ TEST_P(Operators, DoNotTakeNewMemoryForAPreparedWorkspace) {
   }
 }
 
+TEST_P(Operators, DoNotTakeOtherContentsAtTheAddressOfAPreparedWorkspace) {
+  const experimental::WorkspaceSize size = convolution.workspace();
+  Tensor temporary = bytes(size.temporary), memory = bytes(size.persistent), x = uniform_image(1), y = blank_result();
+  if (memory.buffer() != nullptr) GTEST_SKIP() << "only the host's memory can be read without waiting";
+  ASSERT_OK(convolution.prepare({&x, &weights}, {nullptr, &memory}));
+  // As if the app had freed the memory, and its allocator had handed it out again.
+  const Mapping reused = *memory.map();
+  std::fill_n(static_cast<unsigned char*>(reused.get()), size.persistent, 0xAB);
+  Tensor imported(context(), memory.info());
+  ASSERT_OK(imported.import_memory(reused.get(), size.persistent));
+  EXPECT_REFUSED(convolution.run({&x}, {&y}, {&temporary, &imported}), "not prepared");
+}
+
 TEST(Operator, NamesTheOrderOfAxesWhenShapesAreInComputeLibrarys) {
   const auto expect_advice = [](const Status& status, const char* wanted) {
     EXPECT_REFUSED(status, "order of axes", "Compute Library", "[batch, height, width, channels]", wanted);
