@@ -20,6 +20,11 @@ function(trefoil_add_micro_library root)
   # Tables and multipliers must not depend on whether a target fuses float operations.
   target_compile_options(trefoil_micro PRIVATE -ffp-contract=off -fno-exceptions -fno-rtti
     -ffunction-sections -fdata-sections "$<$<CXX_COMPILER_ID:GNU>:-Wno-psabi;-Wno-subobject-linkage>")
+  # Compilers join neighbouring bytes into words at any address, which faults in some RAM. Layers are partly templates,
+  # so the user's files need this too.
+  if(CMAKE_SYSTEM_PROCESSOR MATCHES "^(arm|ARM|cortex)" AND CMAKE_SIZEOF_VOID_P EQUAL 4)
+    target_compile_options(trefoil_micro PUBLIC -mno-unaligned-access)
+  endif()
   # This is what drops the operators that a program does not name.
   target_link_options(trefoil_micro INTERFACE $<IF:$<PLATFORM_ID:Darwin>,LINKER:-dead_strip,LINKER:--gc-sections>)
 endfunction()

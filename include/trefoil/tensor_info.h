@@ -94,7 +94,9 @@ class TREFOIL_API TensorInfo {
   Dims strides_;
   QuantizationInfo quantization_;
   DataType type_ = DataType::Unknown;
-  bool has_shape_ = false;
+  // This leaves no padding at the end. Compilers would skip it in a copy, and newlib's memcpy ends a length of 4n + 3
+  // with an unaligned access, which faults in some microcontrollers' RAM.
+  alignas(2) bool has_shape_ = false;
   bool constant_ = false;
 };
 

@@ -25,7 +25,8 @@ void gather(const GatherPlan& plan, const void* input, const Index* indices, voi
   for (std::int32_t outer = 0; outer < plan.outer; ++outer, from += plan.length * plan.row_bytes) {
     for (std::int32_t i = 0; i < plan.count; ++i, to += plan.row_bytes) {
       const Index row = std::clamp<Index>(indices[i] < 0 ? indices[i] + plan.length : indices[i], 0, plan.length - 1);
-      std::memcpy(to, from + row * plan.row_bytes, plan.row_bytes);
+      // Not memcpy: newlib's makes unaligned accesses, which fault in some RAM.
+      std::memmove(to, from + row * plan.row_bytes, plan.row_bytes);
     }
   }
 }

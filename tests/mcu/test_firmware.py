@@ -65,7 +65,7 @@ def test_the_compiled_example_finds_trousers(core, compiler, tmp_path):
 @pytest.mark.parametrize(("name", "compiler"), [*((name, GCC) for name in CORES), ("cortex-m4", CLANG)])
 def test_the_example_built_by_hand_is_right(name, compiler, tmp_path):
     core = replace(CORES[name], compiler=compiler)
-    flags = ["-Os", "-DTREFOIL_FREESTANDING", f"-I{ROOT}/include", f"-I{ROOT}/src"]
+    flags = ["-Os", "-mno-unaligned-access", "-DTREFOIL_FREESTANDING", f"-I{ROOT}/include", f"-I{ROOT}/src"]
     objects = [core.compile(ROOT / "examples/firmware/by_hand.cpp", tmp_path, *flags)]
     sources = [path for layer in ["core", "ops", "reference", "micro"] for path in ROOT.glob(f"src/{layer}/*.cpp")]
     (tmp_path / "library.cpp").write_text("".join(f'#include "{path}"\n' for path in sorted(sources)))
