@@ -14,7 +14,7 @@ namespace {
 class DeepConvolution final : public Kernel {
  public:
   DeepConvolution(const ConvolutionPlan& plan, KernelPointer narrow, KernelPointer wide)
-      : Kernel(narrow->name()),
+      : Kernel(narrow->name() + "_or_reference"),
         plan_(plan),
         narrow_(std::move(narrow)),
         wide_(std::move(wide)),
