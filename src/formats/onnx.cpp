@@ -12,7 +12,6 @@
 #include "formats/onnx_fusions.h"
 #include "formats/onnx_operators.h"
 #include "formats/onnx_widened.h"
-#include "graph/half_precision.h"
 
 namespace trefoil::onnx {
 namespace {
@@ -76,7 +75,6 @@ class Importer {
       TREFOIL_TRY(add_output(tap, DataType::Unknown));
     }
     TREFOIL_TRY(fuse_layers(graph_));
-    TREFOIL_TRY(graph::keep_float_range(graph_));
     imported.graph = std::move(graph_);
     imported.has_taps = true;
     return imported;

@@ -29,7 +29,7 @@ constexpr std::string_view kOperatorsWithFloatSteps[] = {
 };
 
 bool has_float_steps(const FileNode& node, const NodeImport& n) {
-  if (node.op == "Sum") return node.inputs.size() > 2;
+  if (node.op == "Sum" || node.op == "Einsum") return node.inputs.size() > 2;
   if (node.op == "Gemm") return n.real("alpha", 1) != 1 || (n.real("beta", 1) != 1 && n.real("beta", 1) != 0);
   return std::count(std::begin(kOperatorsWithFloatSteps), std::end(kOperatorsWithFloatSteps), node.op) > 0;
 }

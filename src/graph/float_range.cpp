@@ -64,6 +64,25 @@ bool may_leave_half_range(const Node& node) {
   return takes_square(node) || evaluates(node, {Formula::Exp}) || node.operation.as<ops::ReduceSum>() != nullptr;
 }
 
+bool only_moves(const Node& node) {
+  const Operation& operation = node.operation;
+  return operation.as<op::Reshape>() != nullptr || operation.as<op::ExpandDims>() != nullptr ||
+         operation.as<op::Permute>() != nullptr || operation.as<ops::Broadcast>() != nullptr ||
+         operation.as<op::Cast>() != nullptr;
+}
+
+bool keeps_small_values_small(const Node& node) {
+  const auto* activation = node.operation.as<Activation>();
+  return only_moves(node) || evaluates(node, {Formula::Sqrt, Formula::Maximum}) ||
+         (activation != nullptr && activation->kind == Activation::Kind::Clamp);
+}
+
+// The steps between attention's product and its softmax.
+bool scales_or_masks(const Node& node) {
+  return only_moves(node) || node.operation.as<op::Add>() != nullptr || node.operation.as<op::Subtract>() != nullptr ||
+         node.operation.as<op::Multiply>() != nullptr || evaluates(node, {Formula::Divide, Formula::Select});
+}
+
 class RangeAnalysis {
  public:
   RangeAnalysis(const Graph& graph, DataType type)
@@ -72,12 +91,7 @@ class RangeAnalysis {
         ranges_(graph.values.size(), type == DataType::F32 ? Range::Float : Range::Half),
         magnitudes_(graph.values.size()),
         uses_(graph.values.size()) {
-    for (auto node = graph.nodes.rbegin(); node != graph.nodes.rend(); ++node) {
-      if (evaluates(*node, {Formula::Divide})) uses_[node->inputs[0]].is_dividend = true;
-      if (adds_up_dividend(*node)) uses_[node->inputs[0]].is_dividend = uses_[node->inputs[1]].is_dividend = true;
-      if (node->operation.as<op::Subtract>() == nullptr && !takes_square(*node)) continue;
-      for (const ValueId id : node->inputs) uses_[id].is_centre = true;
-    }
+    for (auto node = graph.nodes.rbegin(); node != graph.nodes.rend(); ++node) note_uses(*node);
   }
 
   /// Nodes must be given in order.
@@ -90,13 +104,12 @@ class RangeAnalysis {
     if (!constants_fit || may_leave_half_range(node)) {
       range = Range::Unbounded;
     } else if (is_matrix_product(node)) {
-      range = widest == Range::Unbounded ? Range::Float : Range::Half;
+      const bool reads_step = is_inner_step(node.inputs[0]) || is_inner_step(node.inputs[1]);
+      range = widest == Range::Unbounded || reads_step ? Range::Float : Range::Half;
     } else if (brings_back_into_range(node)) {
       range = std::min(widest, Range::Float);
     }
-    // The rounding error of a mean may be larger than the deviations from it.
-    const bool is_statistic = node.operation.as<op::ReduceMean>() != nullptr && uses_[output].is_centre;
-    if (is_statistic || adds_up_dividend(node) || graph_.values[output].is_exact) range = std::max(range, Range::Float);
+    if (is_read_as_float(node) || graph_.values[output].is_exact) range = std::max(range, Range::Float);
     ranges_[output] = range;
     return range != Range::Half;
   }
@@ -109,9 +122,43 @@ class RangeAnalysis {
   };
 
   struct Uses {
-    bool is_centre = false;    ///< read by a subtraction or a square
-    bool is_dividend = false;  ///< or a term of one
+    bool is_centre = false;     ///< read by a subtraction or a square
+    bool is_dividend = false;   ///< or a term of one
+    bool is_magnified = false;  ///< by a logarithm or a division, for which a tiny value is far from zero
+    bool is_summed = false;     ///< over an axis
+    bool is_score = false;      ///< on its way to a softmax
   };
+
+  // The node's readers must have been noted.
+  void note_uses(const Node& node) {
+    const Uses result = node.outputs.size() == 1 ? uses_[node.outputs[0]] : Uses{};
+    const bool divides = evaluates(node, {Formula::Divide});
+    for (std::size_t i = 0; i < node.inputs.size(); ++i) {
+      if (node.inputs[i] == kNoValue) continue;
+      Uses& uses = uses_[node.inputs[i]];
+      uses.is_centre |= node.operation.as<op::Subtract>() != nullptr || takes_square(node);
+      uses.is_dividend |= (divides && i == 0) || adds_up_dividend(node);
+      uses.is_magnified |= (divides && i == 1) || evaluates(node, {Formula::Log, Formula::Rsqrt}) ||
+                           (result.is_magnified && keeps_small_values_small(node));
+      uses.is_summed |= node.operation.as<ops::ReduceSum>() != nullptr;
+      uses.is_score |= node.operation.as<op::Softmax>() != nullptr || (result.is_score && scales_or_masks(node));
+    }
+  }
+
+  // Whether a half would spoil the result for its readers, even though theirs may fit in one.
+  bool is_read_as_float(const Node& node) const {
+    const Operation& operation = node.operation;
+    const Uses& uses = uses_[node.outputs[0]];
+    if (uses.is_magnified || adds_up_dividend(node)) return true;
+    // The rounding error of a mean may be larger than the deviations from it.
+    if (operation.as<op::ReduceMean>() != nullptr) return uses.is_centre;
+    // A product of two activations grows like a square, and an activation that is added to scores may be a mask.
+    const bool is_candidate =
+        operation.as<op::Multiply>() != nullptr
+            ? uses.is_summed
+            : uses.is_score && (operation.as<op::MatMul>() != nullptr || operation.as<op::Add>() != nullptr);
+    return is_candidate && !is_constant(node.inputs[0]) && !is_constant(node.inputs[1]);
+  }
 
   // An average may fit in a half although its sum does not.
   bool adds_up_dividend(const Node& node) const {
@@ -120,6 +167,7 @@ class RangeAnalysis {
 
   bool has_type(ValueId id) const { return id != kNoValue && graph_.values[id].info.data_type() == type_; }
   bool is_constant(ValueId id) const { return graph_.values[id].contents != nullptr; }
+  bool is_inner_step(ValueId id) const { return graph_.values[id].is_exact && !is_constant(id); }
 
   Range widest_input(const Node& node) const {
     Range widest = Range::Half;

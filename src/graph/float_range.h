@@ -4,9 +4,10 @@
 // apart in many ways, so no patterns are matched. The rules are instead like those of PyTorch's autocast:
 //
 // - Squares, powers, exponentials, sums over axes and the sums in averages work in float. So does a node with a
-// constant
-//   that is too large or too small for a half.
-// - Convolutions and matrix products, which take nearly all the time, work in half unless they read such a result.
+//   constant that is too large or too small for a half.
+// - So do the nodes that make a divisor, the operand of a logarithm, the terms of a dot product or attention's scores.
+// - Other convolutions and matrix products, which take nearly all the time, work in half unless they read a result of
+//   the first kind.
 // - Any other node works in float if one of its inputs is a float already.
 //
 // So a norm stays in float from its mean to the next product, and a mask until after its softmax.

@@ -4,6 +4,7 @@
 
 #include "core/error.h"
 #include "graph/float_range.h"
+#include "ops/general.h"
 
 namespace trefoil::graph {
 namespace {
@@ -20,6 +21,7 @@ class Retyping {
     std::size_t index = 0;
     for (Node& node : std::exchange(graph_.nodes, {})) {
       const bool is_misplaced = needs_float[index++] == (to_ == DataType::F32);
+      if (to_ == DataType::F32) read_unrounded(node);
       TREFOIL_TRY(is_misplaced && can_change_float_type(graph_, node, from_) ? retype(node) : refresh(node.inputs));
       graph_.nodes.push_back(std::move(node));
     }
@@ -33,6 +35,13 @@ class Retyping {
     Value twin{value.name, TensorInfo(value.info.shape(), to_)};
     twin.is_exact = value.is_exact;
     twins_[id] = graph_.add_value(std::move(twin));
+    is_stale_.resize(graph_.values.size());
+  }
+
+  // These take any float type, so a result that needed float's range reaches them without passing through a half.
+  void read_unrounded(Node& node) const {
+    if (node.operation.as<op::Cast>() == nullptr && node.operation.as<ops::Rank>() == nullptr) return;
+    if (twins_[node.inputs[0]] != kNoValue) node.inputs[0] = twins_[node.inputs[0]];
   }
 
   Status retype(Node& node) {

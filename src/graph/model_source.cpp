@@ -4,6 +4,7 @@
 #include <cstring>
 
 #include "core/error.h"
+#include "graph/half_precision.h"
 #include "graph/states.h"
 #include "runtime/access.h"
 
@@ -109,6 +110,7 @@ Result<graph::Graph> import_graph(const Model& model, const NetworkOptions& opti
     TREFOIL_TRY(graph.budget.admit(graph.values[id].info));
   }
   graph.must_fold = true;
+  TREFOIL_TRY(graph::keep_float_range(graph));
   graph::isolate_states(graph);
   TREFOIL_TRY(graph.budget.status());
   return std::move(graph);

@@ -17,6 +17,7 @@ class Typed(Graph):
     def __init__(self, dtype):
         super().__init__(opset=23)
         self.dtype = dtype
+        self.element = onnx.helper.np_dtype_to_tensor_dtype(np.dtype(dtype))
 
     def rounded(self, values):
         return np.asarray(values, np.float16).astype(self.dtype)
@@ -65,6 +66,15 @@ def masked(g, add_mask):
     return g.Softmax(add_mask(g.stored(scores), keep))
 
 
+def attention(g, x):
+    return g.MatMul(g.Softmax(g.Div(g.MatMul(x, g.Transpose(x, perm=[0, 1, 3, 2])), g.rounded(8))), x)
+
+
+def through_float(g, x):
+    """PyTorch's transformers ask for their softmax in float."""
+    return g.Cast(g.Softmax(g.Cast(x, to=onnx.TensorProto.FLOAT)), to=g.element)
+
+
 def weighted(g, inputs, weights, factor):
     return g.Mul(g.MatMul(g.stored(inputs * g.floats(2, 8)), g.rounded(weights * g.floats(8, 4))), g.rounded(factor))
 
@@ -98,6 +108,15 @@ LAYERS = {
     ),
     "constant mask": lambda g: masked(g, lambda x, keep: g.Add(x, ~keep * g.mask())),
     "selected mask": lambda g: masked(g, lambda x, keep: g.Where(g.input(keep), x, g.mask())),
+    "mask that is an input": lambda g: masked(g, lambda x, keep: g.Add(x, g.input(~keep * g.mask()))),
+    "attention": lambda g: attention(g, g.large()),
+    "scores cast to float": lambda g: through_float(g, g.MatMul(g.large(), g.stored(600 * g.floats(8, 8)))),
+    "dot product": lambda g: g.Mul(g.ReduceSum(g.Mul(g.large(), g.large()), [-1]), g.rounded(1e-3)),
+    "log of a softmax": lambda g: g.Log(g.Softmax(g.stored(20 * g.floats(*SHAPE)))),
+    "reciprocal": lambda g: g.Mul(g.Reciprocal(g.stored(1e-5 + 5e-6 * g.floats(2, 8))), g.rounded(1e-3)),
+    "Einsum": lambda g: g.Einsum(
+        *(g.stored(600 * g.floats(8, 8)) for _ in range(2)), g.rounded(1e-3 * g.floats(8, 8)), equation="ij,jk,kl->il"
+    ),
     "factor that overflows the weights": lambda g: weighted(g, 0.02, 25, 8192),
     "factor that underflows the weights": lambda g: weighted(g, 1e4, 1e-3, 1e-4),
 }
@@ -113,7 +132,7 @@ def build_all(dtype):
 def test_layers_are_as_in_float_but_for_the_rounding_of_results(trefoil, backend, dtype):
     in_float, outputs = build_all(np.float32)
     g, _ = build_all(dtype)
-    onnx.save(g.model(*outputs, element=onnx.helper.np_dtype_to_tensor_dtype(np.dtype(dtype))), MODEL)
+    onnx.save(g.model(*outputs, element=g.element), MODEL)
     options = ["--backend", backend, *["--fp16"] * (dtype == np.float32)]
     trefoil("run", MODEL, *g.input_arguments(), *options, "--output-dir", "out")
     for index, (name, wanted) in enumerate(zip(LAYERS, in_float.expected(*outputs), strict=True)):
@@ -122,10 +141,18 @@ def test_layers_are_as_in_float_but_for_the_rounding_of_results(trefoil, backend
         np.testing.assert_allclose(got, wanted, rtol=0, atol=2e-3 * np.abs(wanted).max(), err_msg=name)
 
 
-def test_a_mask_that_is_an_input_keeps_its_range(trefoil):
+def test_the_nearest_code_is_found_among_distances_that_no_half_holds(trefoil):
+    g = Typed(np.float16)
+    offsets = g.Sub(g.input(g.rounded([[0, 0]])), g.rounded([[900, 0], [0, 300], [400, 0]]))
+    [nearest] = trefoil.outputs(*g.save(g.ArgMin(g.ReduceSum(g.Mul(offsets, offsets), [1]))))
+    assert nearest.item() == 1
+
+
+def test_a_clamp_still_keeps_a_value_from_zero(trefoil):
     g = Typed(np.float32)
-    y = masked(g, lambda x, keep: g.Add(x, g.input(~keep * g.mask())))
-    np.testing.assert_allclose(trefoil.outputs(*g.save(y), "--fp16")[0], g.expected(y)[0], atol=1e-3)
+    x = g.stored(np.zeros((2, 8)))
+    outputs = [g.Div(x, g.Clip(g.Abs(x), 1e-12)), g.Log(g.Clip(g.stored(np.zeros((2, 8))), 1e-10))]
+    np.testing.assert_allclose(trefoil.outputs(*g.save(*outputs), "--fp16"), g.expected(*outputs), rtol=1e-6)
 
 
 def test_a_tiny_epsilon_still_guards_a_division(trefoil):
