@@ -107,6 +107,12 @@ Status matmul(NodeImport& node) {
   if (Composition b(node); b.type(b.input(0)) == DataType::QSYMM16 && b.type(b.input(1)) == DataType::QSYMM16) {
     return b.finish_all({int16_product(b, op, b.input(0), b.input(1), kNoValue)});
   }
+  const auto is_int8 = [&](std::size_t index) {
+    return stored_as(node.info(node.input(index)).data_type()) == DataType::S8;
+  };
+  if (Composition b(node); is_int8(0) && is_int8(1) && b.result().data_type() == DataType::S32) {
+    return b.finish_all({int32_product(b, op)});
+  }
   const int columns = node.info(node.input(1)).shape().rank() - (op.transpose_b ? 2 : 1);
   TREFOIL_LET(b, node.weights(1, node.input(0), columns));
   return node.finish(op, {node.input(0), b});

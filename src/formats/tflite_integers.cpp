@@ -111,6 +111,12 @@ ValueId int16_product(Composition& b, const op::MatMul& op, ValueId left, ValueI
   return relabelled(b, bounded(b, sums, INT16_MIN, INT16_MAX), result);
 }
 
+ValueId int32_product(Composition& b, const op::MatMul& op) {
+  const TensorInfo whole = with_unit_scale(DataType::S8);
+  const ValueId left = relabelled(b, b.input(0), whole);
+  return exact_sums(b, op, left, relabelled(b, b.input(1), whole));
+}
+
 ValueId integer_mean(Composition& b) {
   const ValueId input = b.input(0);
   const ValueId sums =

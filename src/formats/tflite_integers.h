@@ -18,6 +18,9 @@ ValueId summand_at_output_scale(Composition& b, std::size_t index);
 /// left * right + bias as the node's QSYMM16 output, for factors of any quantised type. `bias` may be kNoValue.
 ValueId int16_product(Composition& b, const op::MatMul& op, ValueId left, ValueId right, ValueId bias);
 
+/// BATCH_MATMUL of int8 to int32. TFLite multiplies the stored values, whatever their scales and zero points.
+ValueId int32_product(Composition& b, const op::MatMul& op);
+
 /// MEAN of plain integers: their 64-bit sum over the count, rounded towards zero.
 ValueId integer_mean(Composition& b);
 

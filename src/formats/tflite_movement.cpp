@@ -8,14 +8,20 @@
 namespace trefoil::tflite {
 namespace {
 
+ValueId gather_indices(Composition& b) {
+  return b.type(b.input(1)) == DataType::S16 ? b.convert(b.input(1), DataType::S32) : b.input(1);
+}
+
 ValueId gather(Composition& b) {
   using namespace schema::gather;
   // LiteRT refuses negative indices, but constant ones are in files that Trefoil 0.1 quantised.
   const IndexRange range = b.is_constant(b.input(1)) ? IndexRange::Signed : IndexRange::NonNegative;
-  return recipes::gather(b, b.input(0), b.input(1), b.option(kAxis), b.option(kBatchAxes), range);
+  return recipes::gather(b, b.input(0), gather_indices(b), b.option(kAxis), b.option(kBatchAxes), range);
 }
 
-ValueId gather_nd(Composition& b) { return recipes::gather_nd(b, b.input(0), b.input(1), 0, IndexRange::NonNegative); }
+ValueId gather_nd(Composition& b) {
+  return recipes::gather_nd(b, b.input(0), gather_indices(b), 0, IndexRange::NonNegative);
+}
 
 // A table with one scale stays quantised, and only the rows that were looked up become floats.
 Status embedding_lookup(NodeImport& node) {

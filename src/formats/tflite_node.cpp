@@ -72,14 +72,16 @@ Result<Memory> NodeImport::constant(std::size_t index, const char* meaning) cons
 
 Result<std::vector<std::int32_t>> NodeImport::integers(std::size_t index, const char* meaning) const {
   const TensorInfo stored = info(input(index));
-  const bool is_long = stored.data_type() == DataType::S64;
-  if (!is_long && stored.data_type() != DataType::S32) {
-    return invalid("wrong data type", meaning, " is ", stored, "; accepted: S32, S64");
+  const DataType type = stored.data_type();
+  if (type != DataType::S16 && type != DataType::S32 && type != DataType::S64) {
+    return invalid("wrong data type", meaning, " is ", stored, "; accepted: S16, S32, S64");
   }
   TREFOIL_LET(memory, constant(index, meaning));
   std::vector<std::int32_t> values(stored.element_count());
   for (std::size_t i = 0; i < values.size(); ++i) {
-    values[i] = is_long ? saturate(memory.address().as<std::int64_t>()[i]) : memory.address().as<std::int32_t>()[i];
+    values[i] = type == DataType::S16   ? memory.address().as<std::int16_t>()[i]
+                : type == DataType::S32 ? memory.address().as<std::int32_t>()[i]
+                                        : saturate(memory.address().as<std::int64_t>()[i]);
   }
   return values;
 }

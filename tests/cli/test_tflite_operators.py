@@ -198,6 +198,11 @@ def plain_integer_cases():
     for bounds in (large, large + 7, 2), (large, -large, -(2**59) - 1):
         case("RANGE", [constant(each, "int64") for each in bounds], INT64)
     case("CAST", [tensor(INT32)], INT8)
+    short = Tensor(np.array([[2, 0], [1, 1]], np.int16))
+    case("GATHER", [tensor(), short], table=options("Gather", axis=1))
+    case("GATHER_ND", [tensor(), short])
+    case("TOPK_V2", [tensor(), constant(3, "int16")], FLOAT, ("int16", None))
+    case("BATCH_MATMUL", [tensor(INT8), tensor(INT8)], INT32, table=options("BatchMatMul", adjY=True))
     for dtype in "uint8", "int8", "int16":
         image = tensor((dtype, None), (1, 4, 5, 3), np.iinfo(dtype).min, np.iinfo(dtype).max)
         case("RESIZE_NEAREST_NEIGHBOR", [image, [7, 9]], table=options("ResizeNearestNeighbor", halfPixelCenters=True))
@@ -382,6 +387,13 @@ def test_half_precision_keeps_the_range_of_floats_inside_operators(trefoil):
     ]:
         arguments = Model([node]).save(trefoil.folder)
         np.testing.assert_allclose(trefoil.outputs(*arguments, "--fp16"), trefoil.outputs(*arguments), rtol=1e-3)
+
+
+def test_a_norm_in_parts_keeps_the_range_of_floats_in_a_half_model(trefoil, backend):
+    rows, halves = Tensor(np.array([[300, -400]], np.float16)), [Result("float16")]
+    energy = Node("SUM", [Node("SQUARE", [rows]), [1]], halves, options=options("Reducer"))
+    [length] = run(trefoil, Model([Node("SQRT", [energy], halves)]), backend)
+    assert length.tolist() == [500]
 
 
 def test_half_precision_leaves_integer_results_alone(trefoil):
