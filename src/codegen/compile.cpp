@@ -47,6 +47,7 @@ Result<graph::Graph> prepare_graph(const Model& model, const Options& options, s
   TREFOIL_TRY(accept_custom_operators(model, options.name, hooks, network_options));
   TREFOIL_LET(graph, import_graph(model, network_options));
   graph::simplify(graph);
+  TREFOIL_TRY(check_lambdas_are_hooks(graph, hooks));
   if (options.bfloat16) TREFOIL_TRY(graph::use_half_precision(graph, DataType::BF16));
   return std::move(graph);
 }

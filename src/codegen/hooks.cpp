@@ -29,4 +29,16 @@ Status accept_custom_operators(const Model& model, const std::string& prefix, st
   return {};
 }
 
+Status check_lambdas_are_hooks(const graph::Graph& graph, const std::deque<Hook>& hooks) {
+  std::set<const void*> known;
+  for (const Hook& hook : hooks) known.insert(&hook);
+  for (const graph::Node& node : graph.nodes) {
+    const auto* lambda = node.operation.as<op::Lambda>();
+    if (lambda == nullptr || known.count(lambda->parameters) > 0) continue;
+    return unsupported("a layer cannot go into firmware", "'", graph.values[node.outputs[0]].name,
+                       "' runs only on the host, as arithmetic on doubles and unusual recurrent cells do");
+  }
+  return {};
+}
+
 }  // namespace trefoil::codegen

@@ -256,6 +256,9 @@ class Speller {
 bool can_fuse(const Activation& activation) { return code_of(activation).has_value(); }
 
 Result<std::vector<Spelling>> spell(graph::Graph& graph, const graph::Node& node) {
+  if (node.operation.as<op::Lambda>() != nullptr) {
+    return unsupported("it runs only on the host, as custom operators, arithmetic on doubles and some cells do");
+  }
   recipes::Builder b(graph, "");
   Speller speller(b, node);
   Said said = speller.say_any<Activation, op::Add, op::Concatenate, op::Convolution, op::Deconvolution,
