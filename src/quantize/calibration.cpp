@@ -87,14 +87,18 @@ Result<std::vector<Observation>> calibrate(const Context& context, const graph::
   std::vector<Observation> seen(graph.values.size());
   TREFOIL_TRY(observe_constants(graph, seen));
   std::vector<bool> is_logits(graph.values.size());
+  std::vector<bool> is_probabilities(graph.values.size());
   for (const graph::Node& node : graph.nodes) {
-    if (node.operation.as<op::Softmax>() != nullptr) is_logits[node.inputs[0]] = true;
+    if (node.operation.as<op::Softmax>() != nullptr) {
+      is_logits[node.inputs[0]] = true;
+      is_probabilities[node.outputs[0]] = true;
+    }
     if (!options.correct_biases || role_of(graph, node, Precision::Int8) != Role::Weighted) continue;
     seen[node.inputs[0]].mean.resize(graph.values[node.inputs[0]].info.element_count());
   }
   TREFOIL_TRY(observe(0, [&](ValueId id, Span<const float> values) {
     seen[id].include(values);
-    if (is_logits[id]) {
+    if (is_logits[id] || is_probabilities[id]) {
       const float peak = least_peak_of(values, ops::last_extent(graph.values[id].info.shape()));
       seen[id].least_peak = std::min(seen[id].least_peak, peak);
     }

@@ -11,12 +11,13 @@ struct Observation {
 
   float least = HUGE_VALF;  ///< Unlike a Range, these two may be infinite, and need not lie around 0.
   float most = -HUGE_VALF;
-  float least_peak = HUGE_VALF;  ///< among the rows that a softmax reads, of their largest elements
+  float least_peak = HUGE_VALF;  ///< among the rows that a softmax reads or writes, of their largest elements
   Range whole;
   Range clipped;             ///< as the calibration method would have it for 8 bits
   std::vector<double> mean;  ///< of each element; only where a layer with weights reads it and its bias is corrected
-  bool saturates = false;    ///< These two are found by saturate_masks.
+  bool saturates = false;    ///< These three are found by masks.h.
   bool makes_mask = false;
+  bool reads_mask = false;
 };
 
 /// By value.

@@ -1,5 +1,6 @@
 #include "quantize/masks.h"
 
+#include <algorithm>
 #include <optional>
 
 #include "core/types.h"
@@ -65,6 +66,23 @@ bool saturate_at(const Bounds& bounds, Observation& value) {
   return value.saturates = true;
 }
 
+// Whether the node puts a mask on an activation that would then be left with a few steps.
+bool applies_mask(const graph::Graph& graph, const graph::Node& node, const std::vector<Observation>& seen) {
+  constexpr float kLeastRatio = 64;
+  const auto* evaluate = node.operation.as<ops::Evaluate>();
+  if (!is_any<op::Add, op::Subtract, op::Pad>(node.operation) &&
+      (evaluate == nullptr || evaluate->formula != Formula::Select)) {
+    return false;
+  }
+  const Observation& result = seen[node.outputs[0]];
+  // Unlike a large activation, a mask reaches far to one side only.
+  const auto is_dwarfed = [&](float magnitude) { return kLeastRatio * magnitude < -result.least; };
+  return is_dwarfed(result.whole.max) && std::any_of(node.inputs.begin(), node.inputs.end(), [&](ValueId id) {
+           const graph::Value& input = graph.values[id];
+           return !input.contents && is_float(input.info.data_type()) && is_dwarfed(seen[id].whole.magnitude());
+         });
+}
+
 }  // namespace
 
 void saturate_masks(const graph::Graph& graph, std::vector<Observation>& seen, Precisions& precisions) {
@@ -101,6 +119,22 @@ void saturate_masks(const graph::Graph& graph, std::vector<Observation>& seen, P
   }
   // What is left are the inputs and constants.
   for (std::size_t id = 0; id < allowed.size(); ++id) saturate_at(allowed[id].value_or(Bounds{}), seen[id]);
+}
+
+void keep_other_masks_in_float(const graph::Graph& graph, std::vector<Observation>& seen, Precisions& precisions) {
+  // Swin's mask of -100 is the mildest in common use.
+  constexpr float kMildestMask = -64;
+  std::vector<bool> is_masked(graph.values.size());
+  for (const graph::Node& node : graph.nodes) {
+    if (role_of(graph, node, Precision::Int8) == Role::Weighted) continue;
+    const ValueId result = node.outputs[0];
+    const bool reads = std::any_of(node.inputs.begin(), node.inputs.end(), [&](ValueId id) { return is_masked[id]; });
+    is_masked[result] =
+        !seen[result].saturates && seen[result].least < kMildestMask && (reads || applies_mask(graph, node, seen));
+    if (!reads && !is_masked[result]) continue;
+    precisions[result] = Precision::Float;
+    seen[result].reads_mask = true;
+  }
 }
 
 }  // namespace trefoil::quantization

@@ -11,4 +11,8 @@ namespace trefoil::quantization {
 /// Layers that make a mask by multiplying with a large number become float.
 void saturate_masks(const graph::Graph& graph, std::vector<Observation>& seen, Precisions& precisions);
 
+/// A mask that could not saturate is read by something else, such as a sigmoid, a maximum or a softmax that an exporter
+/// took apart. The layers from where it joins the data to where it is gone become float.
+void keep_other_masks_in_float(const graph::Graph& graph, std::vector<Observation>& seen, Precisions& precisions);
+
 }  // namespace trefoil::quantization

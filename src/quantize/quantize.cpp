@@ -46,6 +46,12 @@ bool has_scales_far_apart(const graph::Node& node, const std::vector<Observation
   return inputs > kMostRatio * (result > 0 ? result : 1);
 }
 
+// An integer softmax has a fixed step. A row whose peak is below that rounds to nothing, and LiteRT may abort on it.
+bool is_too_flat(const graph::Node& node, const std::vector<Observation>& seen, Precision precision) {
+  const float step = precision == Precision::Int8 ? 0x1p-8F : 0x1p-15F;
+  return node.operation.as<op::Softmax>() != nullptr && seen[node.outputs[0]].least_peak < step;
+}
+
 std::vector<QuantizedModel::Layer> describe(const graph::Graph& floats, const graph::Graph& integers,
                                             const Precisions& precisions, const Precisions& chosen, Precision usual,
                                             const std::vector<Observation>& seen) {
@@ -55,12 +61,14 @@ std::vector<QuantizedModel::Layer> describe(const graph::Graph& floats, const gr
     const Role role = role_of(floats, node, chosen[id]);
     const char* note = seen[id].saturates && precisions[id] != Precision::Float ? "saturates its mask" : "";
     if (precisions[id] != usual && floats.values[id].info.data_type() == DataType::F32) {
-      note = precisions[id] == chosen[id]       ? "as asked"
-             : role == Role::FloatOnly          ? "has no integer form"
-             : seen[id].makes_mask              ? "makes a mask"
-             : has_scales_far_apart(node, seen) ? "has scales too far apart"
-             : role == Role::Weighted           ? "could overflow"
-                                                : "like its neighbours";
+      note = precisions[id] == chosen[id]          ? "as asked"
+             : role == Role::FloatOnly             ? "has no integer form"
+             : seen[id].makes_mask                 ? "makes a mask"
+             : seen[id].reads_mask                 ? "keeps a mask"
+             : is_too_flat(node, seen, chosen[id]) ? "would round to 0"
+             : has_scales_far_apart(node, seen)    ? "has scales too far apart"
+             : role == Role::Weighted              ? "could overflow"
+                                                   : "like its neighbours";
     }
     layers.push_back({floats.values[id].name, node.operation.name(), integers.values[id].info, note});
   }
@@ -90,9 +98,11 @@ Result<QuantizedModel> quantize_model(const Context& context, const Model& model
     TREFOIL_LET(seen, calibrate(context, floats, samples, options));
     Precisions precisions = chosen;
     saturate_masks(floats, seen, precisions);
+    keep_other_masks_in_float(floats, seen, precisions);
     TREFOIL_TRY(widen_deep_layers(floats, precisions));
     for (const graph::Node& node : floats.nodes) {
-      if (has_scales_far_apart(node, seen)) precisions[node.outputs[0]] = Precision::Float;
+      Precision& precision = precisions[node.outputs[0]];
+      if (has_scales_far_apart(node, seen) || is_too_flat(node, seen, precision)) precision = Precision::Float;
     }
     widen_where_needed(floats, precisions);
     TREFOIL_LET(integers, convert_to_integers(context, floats, precisions, seen, options));

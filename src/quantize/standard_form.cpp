@@ -161,6 +161,15 @@ ValueId gathered(Builder& b, const ops::Gather& op, const Operands& in) {
   return b.add(op, {in[0], b.apply(Formula::Select, {is_negative, from_end, in[1]})});
 }
 
+// XNNPACK, which LiteRT uses by default, takes a slice that ends at 0 for the whole axis. Exporters leave such empty
+// slices in front of concatenations.
+ValueId joined(Builder& b, const op::Concatenate& op, Operands in) {
+  const auto is_empty = [&](ValueId id) { return product(b.shape(id)) == 0; };
+  if (std::all_of(in.begin(), in.end(), is_empty) || std::none_of(in.begin(), in.end(), is_empty)) return kNoValue;
+  in.erase(std::remove_if(in.begin(), in.end(), is_empty), in.end());
+  return b.add(op, in);
+}
+
 // ---- Nodes ----
 
 ValueId zero_bias(Builder& b, ValueId result) {
@@ -179,6 +188,7 @@ ValueId standard_form(Builder& b, const Node& node, Precision precision) {
   const ValueId own = node.outputs[0];
   Operands in = node.inputs;
   if (const auto* op = operation.as<ops::Gather>()) return gathered(b, *op, in);
+  if (const auto* op = operation.as<op::Concatenate>()) return joined(b, *op, in);
   if (b.type(own) != DataType::F32) return kNoValue;
 
   ValueId result = kNoValue;

@@ -111,6 +111,70 @@ def test_a_mask_leaves_the_logits_their_steps(trefoil, name, options):
         assert sqnr_db(wanted, got) > 30
 
 
+def less_its_peak(g, x):
+    return g.Sub(x, g.ReduceMax(x, [-1]))
+
+
+def shares(g, x):
+    return g.Div(x, g.ReduceSum(x, [-1]))
+
+
+MASK_READERS = {
+    "softmax after its peak": lambda g, x: g.Softmax(less_its_peak(g, x)),
+    "softmax taken apart": lambda g, x: shares(g, g.Exp(less_its_peak(g, x))),
+    "log softmax": lambda g, x: g.Exp(g.LogSoftmax(x)),
+    "sigmoid": lambda g, x: g.Sigmoid(x),
+    "maximum": lambda g, x: g.ReduceMax(x, [-1]),
+}
+
+
+@pytest.mark.parametrize("mask", ["infinite", "chosen", "given"])
+@pytest.mark.parametrize("name", MASK_READERS)
+def test_a_mask_that_cannot_saturate_stays_in_float(trefoil, name, mask):
+    graph = Graph()
+    masked = MASKS[mask](graph, graph.Mul(graph.input(graph.floats(1, 16, 16)), 3.0))
+    with np.errstate(divide="ignore"):
+        (wanted,) = graph.check(trefoil, MASK_READERS[name](graph, masked))
+    for got in in_both(trefoil, graph):
+        assert sqnr_db(wanted, got) > 30
+
+
+def test_a_large_activation_is_not_taken_for_a_mask(trefoil):
+    graph = Graph()
+    x = graph.input(graph.floats(4, 16))
+    graph.save(graph.Sigmoid(graph.Add(graph.Mul(x, 500.0), x)))
+    assert "F32" not in quantize(trefoil, graph).stdout
+
+
+def test_a_softmax_that_would_round_to_nothing_stays_in_float(trefoil):
+    graph = Graph()
+    (wanted,) = graph.check(trefoil, graph.Softmax(graph.input(graph.floats(2, 2000))))
+    for got in in_both(trefoil, graph):
+        assert sqnr_db(wanted, got) > 30
+
+
+def test_an_empty_slice_is_left_out_of_a_concatenation(trefoil):
+    graph = Graph()
+    x = graph.input(graph.floats(2, 3))
+    (wanted,) = graph.check(trefoil, graph.Concat(x, graph.Slice(graph.Neg(x), [0], [0], [1]), axis=1))
+    for got in in_both(trefoil, graph):
+        np.testing.assert_allclose(got, wanted, atol=0.01)
+
+
+ON_THE_HOST = {
+    "Mul": lambda g, x: real(g, g.Mul(g.Cast(x, to=TensorProto.DOUBLE), np.array(0.1))),
+    "LSTM": lambda g, x: g.LSTM(x, g.floats(1, 8, 4), g.floats(1, 8, 2), hidden_size=2, clip=0.5),
+}
+
+
+@pytest.mark.parametrize("name", ON_THE_HOST)
+def test_what_runs_only_on_the_host_is_refused_by_quantize_and_compile(trefoil, name):
+    graph = Graph()
+    graph.save(ON_THE_HOST[name](graph, graph.input(graph.floats(3, 1, 4))))
+    for done in [quantize(trefoil, graph, status=1), trefoil("compile", MODEL, "-o", "firmware", status=1)]:
+        assert "runs only on the host" in done.stderr
+
+
 DEEP = {
     "dense": (70_000, lambda g, x: g.MatMul(x, np.ones((70_000, 2), np.float32)), "int8"),
     "product": (70_000, lambda g, x: g.MatMul(x, g.Transpose(x)), "int8"),
