@@ -11,6 +11,7 @@
 #include "formats/onnx_float_steps.h"
 #include "formats/onnx_fusions.h"
 #include "formats/onnx_operators.h"
+#include "formats/onnx_tables.h"
 #include "formats/onnx_widened.h"
 
 namespace trefoil::onnx {
@@ -74,6 +75,7 @@ class Importer {
       if (find(tap) == nullptr) return unknown_tap(tap);
       TREFOIL_TRY(add_output(tap, DataType::Unknown));
     }
+    TREFOIL_TRY(slice_tables_first(graph_));
     TREFOIL_TRY(fuse_layers(graph_));
     imported.graph = std::move(graph_);
     imported.has_taps = true;

@@ -69,9 +69,11 @@ ValueId run_in_double(NodeImport& n, Formula formula, ValueId a, ValueId b, Stor
                                : to == Stored::Flag ? DataType::Bool
                                                     : DataType::S64);
   const DoubleLoop loop{formula, from, to, info.element_count()};
-  // The graph never folds a Lambda, but arithmetic on shapes must be known while importing.
-  constexpr std::size_t kLargestFolded = 1 << 16;
-  if (!n.is_constant(a) || !n.is_constant(b) || loop.count > kLargestFolded) {
+  // The graph never folds a Lambda, so that is done here. Arithmetic on shapes must be known, whatever the budget.
+  constexpr std::size_t kAlwaysFolded = 256;
+  const graph::FoldingCost cost{static_cast<double>(loop.count), static_cast<double>(info.byte_size())};
+  if (!n.is_constant(a) || !n.is_constant(b) ||
+      (loop.count > kAlwaysFolded && !n.graph().budget.pay_for_folding(cost, 0, /*must=*/false))) {
     return recipes::on_host(n, {a, b}, {info}, [loop](LambdaInputs in, LambdaOutputs out) {
       loop.run(in[0].data, in[1].data, out[0].data);
     })[0];
@@ -82,7 +84,10 @@ ValueId run_in_double(NodeImport& n, Formula formula, ValueId a, ValueId b, Stor
   for (const Result<Memory>& memory : memories) n.check(memory.status());
   if (!n.ok()) return kNoValue;
   loop.run(memories[0]->base.get(), memories[1]->base.get(), memories[2]->base.get());
-  return n.graph().add_value({"", info, graph::contents_in(*memories[2])});
+  graph::Value result{"", info, graph::contents_in(*memories[2])};
+  // Otherwise it would pass for stored weights, and add to the budget.
+  result.is_folded = true;
+  return n.graph().add_value(std::move(result));
 }
 
 ValueId converted_in_double(NodeImport& n, ValueId id, Stored from, Stored to) {

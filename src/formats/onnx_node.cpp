@@ -11,7 +11,7 @@ namespace {
 // matter only for certain types, shapes or values of other attributes.
 constexpr std::string_view kSometimesUnread =
     " activation_alpha activation_beta allowzero alpha auto_pad axes axis beta block_size ceil_mode count_include_pad"
-    " epsilon exclude_outside extrapolation_value k max min momentum noop_with_empty_axes output_dtype pads precision"
+    " epsilon exclude_outside extrapolation_value k max min momentum noop_with_empty_axes output_dtype pads"
     " ratio round_mode saturate seed sorted split stash_type storage_order value ";
 
 }  // namespace

@@ -41,6 +41,20 @@ std::optional<QuantizationInfo> twin_quantization(NodeImport& n, const Scaling& 
   return check_descriptor("", twin).ok() ? std::optional(twin.quantization()) : std::nullopt;
 }
 
+// The block of each index along an axis of `x`.
+ValueId block_numbers(NodeImport& n, ValueId x, std::int32_t extent, std::int32_t block) {
+  if (!n.check_table("the blocks", extent)) return kNoValue;
+  Integers blocks(extent);
+  for (std::int32_t i = 0; i < extent; ++i) blocks[i] = i / block;
+  const ValueId result = n.indices(blocks);
+  if (!n.ok() || !n.is_constant(x)) return result;
+  // Repeating the scales is part of converting the weights, so it is paid from their allowance for folding.
+  const graph::Value& weights = n.graph().values[x];
+  const bool is_stored = !weights.is_folded && !weights.depends_on_shapes;
+  n.graph().values[result].stored_elements = is_stored ? weights.info.element_count() : weights.stored_elements;
+  return result;
+}
+
 // A scale or zero point as floats that broadcast against `x`.
 Operand spread(NodeImport& n, std::size_t index, const Operand& x, int wanted_axis) {
   const ValueId given = n.convert(n.input(index), DataType::F32);
@@ -50,9 +64,7 @@ Operand spread(NodeImport& n, std::size_t index, const Operand& x, int wanted_ax
   const std::int32_t extent = n.file_shape(x)[axis];
   if (const std::int32_t block = n.integer("block_size", 0); block > 0) {
     if (!n.require(n.shape(given)[axis] == divide_up(extent, block), "one scale is needed for each block")) return {};
-    Integers blocks(extent);
-    for (std::int32_t i = 0; i < extent; ++i) blocks[i] = i / block;
-    return n.plain(n.add(ops::Gather{axis}, {given, n.indices(blocks)}));
+    return n.plain(n.add(ops::Gather{axis}, {given, block_numbers(n, x.id, extent, block)}));
   }
   // The matrix products may have one for each row or column of each matrix.
   if (n.rank(given) > 1) return n.plain(given);
@@ -113,10 +125,22 @@ Operand dequantized(NodeImport& n, const Operand& x, const Scaling& by, DataType
   return {result, x.order};
 }
 
+// Unless it is told otherwise, ONNX Runtime divides in float, even by a scale of 16 bits.
+DataType type_of_division(NodeImport& n) {
+  const std::int32_t code = n.integer("precision", 0);
+  const Result<DataType> type = code != 0 ? data_type(code) : DataType::F32;
+  if (type.ok() && is_float(*type) && code != kDoubleCode) return *type;
+  n.refuse_attribute("precision", code, "float, float16, bfloat16");
+  return DataType::F32;
+}
+
 // As floats that no type's range has limited yet.
 Operand rounded_steps(NodeImport& n, const Operand& x, const Scaling& by) {
-  Operand steps =
-      n.combine(Formula::Divide, {{n.convert(x.id, DataType::F32), x.order}, spread(n, by.scale, x, by.axis)});
+  const DataType precision = type_of_division(n);
+  const auto narrowed = [&](const Operand& y) {
+    return Operand{n.convert(n.convert(y.id, precision), DataType::F32), y.order};
+  };
+  Operand steps = narrowed(n.combine(Formula::Divide, {narrowed(x), narrowed(spread(n, by.scale, x, by.axis))}));
   steps.id = n.apply(Formula::Round, {steps.id});
   return n.has_input(by.zero_point) ? n.combine(Formula::Add, {steps, spread(n, by.zero_point, x, by.axis)}) : steps;
 }
@@ -125,7 +149,7 @@ Operand quantized(NodeImport& n, const Operand& x, const Scaling& by, DataType o
   const DataType type = n.has_input(by.zero_point) ? n.type(n.operand(by.zero_point).id) : otherwise;
   if (!n.require(is_byte(type) || type == DataType::S16, "the result must be an integer of 4, 8 or 16 bits")) return {};
   const std::optional<QuantizationInfo> quantization = twin_quantization(n, by, type);
-  if (quantization && is_float(n.type(x.id)) && !n.is_constant(x.id)) {
+  if (quantization && is_float(n.type(x.id)) && !n.is_constant(x.id) && type_of_division(n) == DataType::F32) {
     return {n.twins().plain_integers(n, n.twins().quantize(n, x.id, *quantization), type), x.order};
   }
   const ValueId first = n.next_value();

@@ -45,7 +45,7 @@ class Budget {
 
  private:
   static constexpr FoldingCost kSpareFolding{1 << 24, 1 << 27};
-  static constexpr FoldingCost kFoldingPerStoredElement{8, 32};
+  static constexpr FoldingCost kFoldingPerStoredElement{16, 64};
 
   Status keep(const Status& refusal);
 

@@ -83,11 +83,55 @@ def test_sorting_a_constant_is_held_to_the_budget(trefoil):
 
 def test_weights_are_folded_after_the_budget_for_other_constants_is_spent(trefoil):
     graph = Graph()
-    large = ones(graph, 2**11, 2**10)
-    for size in [2**20] * 20 + [2**n for n in range(19, 7, -1)]:
-        graph.Abs(graph.Slice(graph.Reshape(large, [-1]), [0], [size]))
+    spend_the_spare_budget(graph)
     graph.save(graph.Conv(graph.input(graph.floats(1, 64, 4, 4)), graph.Neg(graph.floats(64, 64, 3, 3))))
     assert operators_run(trefoil) == ["Permute", "Convolution", "Permute"]
+
+
+def spend_the_spare_budget(graph):
+    large = ones(graph, 2**21)
+    for size in [2**20] * 20 + [2**n for n in range(19, 7, -1)]:
+        graph.Abs(graph.Slice(large, [0], [size]))
+
+
+def test_weights_in_blocks_or_quantised_in_the_file_are_folded_too(trefoil):
+    graph = Graph()
+    spend_the_spare_budget(graph)
+    y = graph.input(graph.floats(1, 64))
+    scales, zeros, blocks = np.full((2, 64), 0.01, np.float32), np.full((2, 64), 128, np.uint8), {"block_size": 32}
+    for _ in range(3):
+        levels = graph.random.integers(0, 256, (64, 64), np.uint8)
+        y = graph.MatMul(y, graph.DequantizeLinear(levels, scales, zeros, axis=0, **blocks))
+    for _ in range(3):
+        levels = graph.QuantizeLinear(graph.floats(64, 64), scales, zeros, axis=0, **blocks)
+        y = graph.MatMul(y, graph.DequantizeLinear(levels, scales, zeros, axis=0, **blocks))
+    graph.save(y)
+    assert operators_run(trefoil) == ["FullyConnected"] * 6
+
+
+def causal_mask(g):
+    hidden = g.Sub(1.0, g.Trilu(ones(g, 2048, 2048), upper=0))
+    return g.Slice(g.Unsqueeze(g.Mul(hidden, -1e4), [0]), [3, 0], [7, 6], [1, 2])
+
+
+def position_table(g):
+    angles = g.Mul(g.Reshape(g.Range(0.0, 2048.0, 1.0), [2048, 1]), g.floats(3))
+    return g.Slice(g.Concat(g.Sin(angles), g.Cos(angles), axis=1), [9], [1], [0], [-2])
+
+
+@pytest.mark.parametrize("table", [causal_mask, position_table])
+def test_only_the_slice_of_a_large_table_is_computed(trefoil, table):
+    graph = Graph()
+    spend_the_spare_budget(graph)
+    graph.check(trefoil, graph.Add(graph.input(graph.floats(4, 6)), table(graph)))
+    assert operators_run(trefoil) == ["Add"]
+
+
+def test_a_table_of_doubles_is_folded(trefoil):
+    graph = Graph()
+    table = graph.Mul(np.float64(graph.floats(300, 1)), np.float64(graph.floats(300)))
+    graph.check(trefoil, graph.Add(graph.input(graph.floats(300, 300)), graph.Cast(table, to=1)))
+    assert operators_run(trefoil) == ["Add"]
 
 
 def test_a_constant_left_to_the_run_has_the_right_value(trefoil):

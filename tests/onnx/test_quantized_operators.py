@@ -90,6 +90,23 @@ def test_ties_go_to_even(trefoil, backend):
     check(trefoil, backend, g, [*outputs, g.QuantizeLinear(x, 1.0, np.int16(1))])
 
 
+@pytest.mark.parametrize("precision", [TensorProto.FLOAT, TensorProto.FLOAT16, TensorProto.BFLOAT16])
+def test_the_division_has_the_precision_that_is_asked_for(trefoil, backend, precision):
+    g = Graph(opset=23)
+    x, scale = 12 * g.floats(2000), np.float32(0.1)
+    narrow = helper.tensor_dtype_to_np_dtype(precision)
+    steps = np.rint((x.astype(narrow) / np.array(scale).astype(narrow)).astype(np.float32))
+    real = g.input(x)
+    outputs = [g.QuantizeLinear(real, scale, zero, precision=precision) for zero in [np.int8(0), np.int16(0)]]
+    check(trefoil, backend, g, outputs, wanted=[steps.astype(np.int8), steps.astype(np.int16)])
+
+
+def test_a_division_in_double_is_refused(trefoil):
+    g = Graph(opset=23)
+    levels = g.QuantizeLinear(g.input(g.floats(4)), 0.1, precision=TensorProto.DOUBLE)
+    assert "precision is 11" in trefoil.refusal(*g.save(levels))
+
+
 def dynamically_quantized(g, x):
     names = [f"dynamic{len(g.nodes)}_{i}" for i in range(3)]
     g.nodes.append(helper.make_node("DynamicQuantizeLinear", [x], names))
