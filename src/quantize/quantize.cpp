@@ -52,6 +52,20 @@ bool is_too_flat(const graph::Node& node, const std::vector<Observation>& seen, 
   return node.operation.as<op::Softmax>() != nullptr && seen[node.outputs[0]].least_peak < step;
 }
 
+// TFLite's integer kernel rounds the distance between its samples to 10 bits, and the error adds up along an axis.
+bool resize_would_drift(const graph::Graph& graph, const graph::Node& node) {
+  constexpr double kMostPixels = 1.0 / 32;
+  const auto* scale = node.operation.as<op::Scale>();
+  if (scale == nullptr || scale->interpolation != op::Scale::Interpolation::Bilinear) return false;
+  const int corners = scale->sampling == op::Scale::Sampling::AlignCorners ? 1 : 0;
+  const auto drift = [&](int axis) {
+    const double from = graph.values[node.inputs[0]].info.shape()[axis] - corners;
+    const double to = graph.values[node.outputs[0]].info.shape()[axis] - corners;
+    return to > 0 ? std::abs(std::round(from / to * 0x1p10) * 0x1p-10 * to - from) : 0;
+  };
+  return std::max(drift(1), drift(2)) > kMostPixels;
+}
+
 std::vector<QuantizedModel::Layer> describe(const graph::Graph& floats, const graph::Graph& integers,
                                             const Precisions& precisions, const Precisions& chosen, Precision usual,
                                             const std::vector<Observation>& seen) {
@@ -66,6 +80,7 @@ std::vector<QuantizedModel::Layer> describe(const graph::Graph& floats, const gr
              : seen[id].makes_mask                 ? "makes a mask"
              : seen[id].reads_mask                 ? "keeps a mask"
              : is_too_flat(node, seen, chosen[id]) ? "would round to 0"
+             : resize_would_drift(floats, node)    ? "would drift"
              : has_scales_far_apart(node, seen)    ? "has scales too far apart"
              : role == Role::Weighted              ? "could overflow"
                                                    : "like its neighbours";
@@ -102,7 +117,9 @@ Result<QuantizedModel> quantize_model(const Context& context, const Model& model
     TREFOIL_TRY(widen_deep_layers(floats, precisions));
     for (const graph::Node& node : floats.nodes) {
       Precision& precision = precisions[node.outputs[0]];
-      if (has_scales_far_apart(node, seen) || is_too_flat(node, seen, precision)) precision = Precision::Float;
+      if (has_scales_far_apart(node, seen) || is_too_flat(node, seen, precision) || resize_would_drift(floats, node)) {
+        precision = Precision::Float;
+      }
     }
     widen_where_needed(floats, precisions);
     TREFOIL_LET(integers, convert_to_integers(context, floats, precisions, seen, options));

@@ -153,6 +153,14 @@ def test_a_softmax_that_would_round_to_nothing_stays_in_float(trefoil):
         assert sqnr_db(wanted, got) > 30
 
 
+def test_a_resize_that_would_drift_in_integers_stays_in_float(trefoil):
+    graph = Graph()
+    x = graph.input(graph.floats(1, 2, 2, 300))
+    (wanted,) = graph.check(trefoil, graph.Resize(x, "", np.float32([1, 1, 2, 3]), mode="linear"), atol=1e-3)
+    for got in in_both(trefoil, graph):
+        assert sqnr_db(wanted, got) > 35
+
+
 def test_an_empty_slice_is_left_out_of_a_concatenation(trefoil):
     graph = Graph()
     x = graph.input(graph.floats(2, 3))
