@@ -70,8 +70,7 @@ bool saturate_at(const Bounds& bounds, Observation& value) {
 bool applies_mask(const graph::Graph& graph, const graph::Node& node, const std::vector<Observation>& seen) {
   constexpr float kLeastRatio = 64;
   const auto* evaluate = node.operation.as<ops::Evaluate>();
-  if (!is_any<op::Add, op::Subtract, op::Pad>(node.operation) &&
-      (evaluate == nullptr || evaluate->formula != Formula::Select)) {
+  if (!is_any<op::Add, op::Subtract>(node.operation) && (evaluate == nullptr || evaluate->formula != Formula::Select)) {
     return false;
   }
   const Observation& result = seen[node.outputs[0]];

@@ -139,10 +139,10 @@ def test_a_mask_that_cannot_saturate_stays_in_float(trefoil, name, mask):
         assert sqnr_db(wanted, got) > 30
 
 
-def test_a_large_activation_is_not_taken_for_a_mask(trefoil):
+def test_large_activations_and_the_padding_of_a_maximum_are_not_taken_for_masks(trefoil):
     graph = Graph()
-    x = graph.input(graph.floats(4, 16))
-    graph.save(graph.Sigmoid(graph.Add(graph.Mul(x, 500.0), x)))
+    x = graph.input(graph.floats(1, 4, 8, 8))
+    graph.save(graph.Sigmoid(graph.Add(graph.Mul(x, 500.0), x)), LAYERS["padded maximum"](graph, x))
     assert "F32" not in quantize(trefoil, graph).stdout
 
 
