@@ -16,8 +16,7 @@ trefoil_add_part(micro FILES micro/*.cpp OPTIONS ${never_allocates})
 # The rest runs once, before the first layer does, and there size matters more than speed.
 string(TOUPPER "${CMAKE_BUILD_TYPE}" configuration)
 if(CMAKE_CXX_FLAGS_${configuration} MATCHES "-O[23]")
-  # Clang's -Oz is what GCC calls -Os.
-  set(small $<IF:$<CXX_COMPILER_ID:Clang>,-Oz,-Os>)
+  set(small -Os)
 endif()
 trefoil_add_part(ops FILES ops/*.cpp OPTIONS ${small} ${never_allocates})
 trefoil_add_part(cores FILES cpu/cores.cpp OPTIONS ${small})

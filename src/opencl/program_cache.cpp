@@ -19,7 +19,8 @@ Result<cl_program> ProgramCache::get(const Program& program) {
 }
 
 Result<Owned<cl_program>> ProgramCache::load_or_compile(const Program& program) {
-  const std::string text = capabilities_.preamble + program.source->text;
+  std::string text = capabilities_.preamble;
+  for (const char* part : program.source->parts) text += part;
   // Without warnings, which some drivers print to the app's stderr.
   const std::string options = join({"-cl-std=", program.language, " -w ", program.options});
   const std::string key = join({capabilities_.identity, "\n", options, "\n", text});

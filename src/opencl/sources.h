@@ -1,11 +1,13 @@
 // The programs in cl_kernels/, which the build embeds.
 #pragma once
 
+#include "trefoil/span.h"
+
 namespace trefoil::opencl {
 
 struct Source {
   const char* file;
-  const char* text;
+  Span<const char* const> parts;  ///< the text of each file that it includes, and then its own
 };
 
 namespace sources {
