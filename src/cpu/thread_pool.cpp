@@ -1,13 +1,13 @@
 #include "cpu/thread_pool.h"
 
+#include <linux/futex.h>
 #include <pthread.h>
 #include <sched.h>
+#include <sys/syscall.h>
 #include <unistd.h>
 
 #include <atomic>
 #include <chrono>
-#include <condition_variable>
-#include <mutex>
 #include <system_error>
 #include <vector>
 
@@ -52,12 +52,8 @@ class ThreadPool final : public Scheduler {
   ThreadPool& operator=(const ThreadPool&) = delete;
 
   ~ThreadPool() override {
-    if (is_inherited()) {
-      // Fresh ones, which can be destroyed.
-      new (&mutex_) std::mutex;
-      new (&wake_) std::condition_variable;
-      return;
-    }
+    // The child of a fork has the pool's memory but none of its threads. There the caller steals all of a job's items.
+    if (getpid() != process_) return;
     state_ = kStopped;
     wake_sleepers();
     for (const pthread_t thread : threads_) pthread_join(thread, nullptr);
@@ -123,10 +119,6 @@ class ThreadPool final : public Scheduler {
     }
   };
 
-  // The child of a fork has the pool's memory but none of its threads, so there the caller takes all the items itself.
-  // It must keep away from the mutex and the condition variable, which would wait for those threads forever.
-  bool is_inherited() const { return getpid() != process_; }
-
   void work(int worker) {
     for (std::size_t distance = 0; distance < workers_.size(); ++distance) {
       Worker& owner = workers_[(worker + distance) % workers_.size()];
@@ -134,10 +126,21 @@ class ThreadPool final : public Scheduler {
     }
   }
 
+  // Threads sleep on a futex. A condition variable would hang the child of a fork, whose sleepers never answer.
   void wake_sleepers() {
-    if (sleepers_ == 0 || is_inherited()) return;
-    const std::lock_guard<std::mutex> lock(mutex_);
-    wake_.notify_all();
+    if (sleepers_ == 0) return;
+    ++alarms_;
+    syscall(SYS_futex, &alarms_, FUTEX_WAKE_PRIVATE, kMaxWorkers);
+  }
+
+  template <class Condition>
+  void sleep_until(Condition condition) {
+    ++sleepers_;
+    // The kernel returns at once if there was an alarm since the count was read, so none is missed.
+    for (std::uint32_t seen = alarms_; !condition(); seen = alarms_) {
+      syscall(SYS_futex, &alarms_, FUTEX_WAIT_PRIVATE, seen, nullptr);
+    }
+    --sleepers_;
   }
 
   void serve() {
@@ -149,12 +152,7 @@ class ThreadPool final : public Scheduler {
         state = state_;
         return state / kNextJob != last_job || state == kStopped;
       };
-      if (!spin_until(has_news)) {
-        std::unique_lock<std::mutex> lock(mutex_);
-        ++sleepers_;
-        wake_.wait(lock, has_news);
-        --sleepers_;
-      }
+      if (!spin_until(has_news)) sleep_until(has_news);
       if (state == kStopped) return;
       if ((state & kOpen) != 0) {
         if (!state_.compare_exchange_weak(state, state + 1)) continue;
@@ -170,8 +168,7 @@ class ThreadPool final : public Scheduler {
   pid_t process_ = getpid();
   std::atomic<int> started_{0};
   std::atomic<bool> is_busy_{false};
-  std::mutex mutex_;
-  std::condition_variable wake_;
+  std::atomic<std::uint32_t> alarms_{0};
   std::atomic<int> sleepers_{0};
 
   alignas(kCacheLine) std::atomic<std::uint64_t> state_{0};
