@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <array>
+#include <atomic>
 #include <map>
 #include <mutex>
 
@@ -53,10 +54,25 @@ struct Registry {
   std::map<Location, Record> records;  ///< no two overlap
 };
 
+void erase_records(const Device& device, Address address, std::size_t bytes) {
+  const auto [buffer, start] = location_of(device, address);
+  Registry& registry = Registry::get();
+  const std::lock_guard lock(registry.mutex);
+  for (auto next = registry.records.lower_bound({buffer, start + bytes}); next != registry.records.begin();) {
+    const auto& [location, known] = *--next;
+    if (location.first != buffer || location.second + known.bytes <= start) break;
+    next = registry.records.erase(next);
+  }
+}
+
+// Null until the first record, so that a program with no operators neither locks the registry nor links it.
+std::atomic<decltype(&erase_records)> eraser{nullptr};
+
 }  // namespace
 
 void record(const void* op, const Device& device, Address address, std::size_t bytes) {
-  forget_bytes(device, address, bytes);
+  eraser = erase_records;
+  erase_records(device, address, bytes);
   Registry& registry = Registry::get();
   const std::lock_guard lock(registry.mutex);
   registry.records[location_of(device, address)] = {op, bytes, head_of(device, address, bytes)};
@@ -72,14 +88,7 @@ bool is_recorded(const void* op, const Device& device, Address address) {
 }
 
 void forget_bytes(const Device& device, Address address, std::size_t bytes) {
-  const auto [buffer, start] = location_of(device, address);
-  Registry& registry = Registry::get();
-  const std::lock_guard lock(registry.mutex);
-  for (auto next = registry.records.lower_bound({buffer, start + bytes}); next != registry.records.begin();) {
-    const auto& [location, known] = *--next;
-    if (location.first != buffer || location.second + known.bytes <= start) break;
-    next = registry.records.erase(next);
-  }
+  if (const auto erase = eraser.load()) erase(device, address, bytes);
 }
 
 void forget_operator(const void* op) {
