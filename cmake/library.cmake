@@ -7,20 +7,30 @@ macro(trefoil_add_part name)
   trefoil_add_unit(trefoil ${name} ROOT ${PROJECT_SOURCE_DIR}/src ${ARGN})
 endmacro()
 
-# Packing weights and filling pointer tables are plain loops, left to the compiler to vectorise.
-trefoil_add_part(cpu FILES cpu/*.cpp EXCEPT /cores.cpp OPTIONS $<$<CONFIG:Release,RelWithDebInfo>:-O3>)
-# Sanitized builds are not optimised, which the reference kernels cannot afford.
-trefoil_add_part(reference FILES reference/*.cpp OPTIONS ${never_allocates} $<$<CONFIG:Release>:-O2>)
-trefoil_add_part(micro FILES micro/*.cpp OPTIONS ${never_allocates})
-
-# The rest runs once, before the first layer does, and there size matters more than speed.
+# Most code runs once, before the first layer does, and there size matters more than speed.
 string(TOUPPER "${CMAKE_BUILD_TYPE}" configuration)
 if(CMAKE_CXX_FLAGS_${configuration} MATCHES "-O[23]")
   set(small -Os)
+  if(CMAKE_CXX_COMPILER_ID STREQUAL Clang)
+    # Its -Os inlines much more than GCC's, and its -Oz makes many tiny functions, each with an unwinding table.
+    set(small -Oz -mno-outline -mllvm -inline-threshold=25)
+  endif()
 endif()
+
+# A static link takes each template from the first part that has it, and with Clang all of that part's strings too. So
+# the parts that every program needs come first, each before those that it calls.
+trefoil_add_part(runtime FILES runtime/*.cpp OPTIONS ${small})
+set(cpu_setup cpu/cores.cpp cpu/cpu_device.cpp cpu/families.cpp cpu/processor.cpp cpu/thread_pool.cpp)
+trefoil_add_part(cpu_setup FILES ${cpu_setup} OPTIONS ${small})
+list(JOIN cpu_setup | cpu_setup)
+# Packing weights and filling pointer tables are plain loops, left to the compiler to vectorise.
+trefoil_add_part(cpu FILES cpu/*.cpp EXCEPT ${cpu_setup} OPTIONS $<$<CONFIG:Release,RelWithDebInfo>:-O3>)
+trefoil_add_part(backend FILES backend/*.cpp OPTIONS ${small})
 trefoil_add_part(ops FILES ops/*.cpp OPTIONS ${small} ${never_allocates})
-trefoil_add_part(cores FILES cpu/cores.cpp OPTIONS ${small})
-foreach(folder core backend runtime recipes compound c_api)
+# Sanitized builds are not optimised, which the reference kernels cannot afford.
+trefoil_add_part(reference FILES reference/*.cpp OPTIONS ${never_allocates} $<$<CONFIG:Release>:-O2>)
+trefoil_add_part(micro FILES micro/*.cpp OPTIONS ${never_allocates})
+foreach(folder core recipes compound c_api)
   trefoil_add_part(${folder} FILES ${folder}/*.cpp OPTIONS ${small})
 endforeach()
 trefoil_add_part(formats FILES formats/*.cpp EXCEPT "/(tflite|flat_table|onnx)" OPTIONS ${small})

@@ -49,9 +49,9 @@ configure() {
   need_packages ccache cmake g++ ninja-build libbenchmark-dev libcli11-dev libflatbuffers-dev libgmock-dev \
     libgtest-dev libprotozero-dev libsndfile1-dev libstb-dev nlohmann-json3-dev opencl-c-headers
   if [[ $1 == aarch64* ]]; then
-    need_packages clang-19 g++-aarch64-linux-gnu qemu-user
+    need_packages clang-19 lld-19 g++-aarch64-linux-gnu qemu-user
   elif [[ $1 == armv7* ]]; then
-    need_packages clang-19 g++-arm-linux-gnueabihf qemu-user
+    need_packages clang-19 lld-19 g++-arm-linux-gnueabihf qemu-user
   elif [[ $1 == fuzz ]]; then
     need_packages clang libclang-rt-dev
   else
