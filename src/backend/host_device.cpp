@@ -1,5 +1,7 @@
 #include "backend/host_device.h"
 
+#include <sys/mman.h>
+
 #include <algorithm>
 #include <cstdlib>
 #include <cstring>
@@ -9,10 +11,14 @@
 namespace trefoil {
 
 Result<Memory> HostDevice::allocate_host(std::size_t bytes) {
+  constexpr std::size_t kHugePage = 2 << 20;
+  const std::size_t huge_bytes = bytes / kHugePage * kHugePage;
   void* data = nullptr;
-  if (posix_memalign(&data, kAlignment, std::max<std::size_t>(bytes, 1)) != 0) {
+  if (posix_memalign(&data, huge_bytes > 0 ? kHugePage : kAlignment, std::max<std::size_t>(bytes, 1)) != 0) {
     return failure(StatusCode::OutOfMemory, "out of memory", "could not allocate ", bytes, " bytes");
   }
+  // Page faults are much of a model's start, and a huge page takes one for 512. A kernel may ignore the advice.
+  if (huge_bytes > 0) madvise(data, huge_bytes, MADV_HUGEPAGE);
   return Memory{{data, std::free}, bytes};
 }
 
