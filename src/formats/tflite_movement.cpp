@@ -14,8 +14,9 @@ ValueId gather_indices(Composition& b) {
 
 ValueId gather(Composition& b) {
   using namespace schema::gather;
-  // LiteRT refuses negative indices, but constant ones are in files that Trefoil 0.1 quantised.
-  const IndexRange range = b.is_constant(b.input(1)) ? IndexRange::Signed : IndexRange::NonNegative;
+  // LiteRT refuses negative indices, but the files that Trefoil 0.1 quantised from ONNX count them from the end.
+  const bool is_signed = b.is_constant(b.input(1)) || b.node().is_from_quantizer();
+  const IndexRange range = is_signed ? IndexRange::Signed : IndexRange::NonNegative;
   return recipes::gather(b, b.input(0), gather_indices(b), b.option(kAxis), b.option(kBatchAxes), range);
 }
 

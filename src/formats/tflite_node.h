@@ -16,6 +16,7 @@ class NodeImport {
       : file_(file), node_(node), options_(options), graph_(graph), variables_(variables) {}
 
   const FileNode& stored() const { return node_; }
+  bool is_from_quantizer() const { return file_.description == kQuantizersMark; }
   graph::Graph& graph() { return graph_; }
   Variables& variables() { return variables_; }
   const FlatBuffer::Table& options() const { return options_; }

@@ -21,14 +21,6 @@ Family family_of(cl_device_type type, const std::string& name) {
   return model.rfind('T', 0) == 0 ? Family::Bifrost : Family::Valhall;
 }
 
-// Many Adrenos share the name "QUALCOMM Adreno(TM)", and give their model only in the version. Tunings go by the name.
-std::string with_model(const std::string& name, const std::string& version) {
-  const std::string brand = "Adreno(TM)";
-  const std::size_t start = version.find(brand);
-  if (name != "QUALCOMM " + brand || start == std::string::npos) return name;
-  return name + version.substr(start + brand.size());
-}
-
 std::string describe(const Capabilities& device, const std::string& version) {
   constexpr const char* kFamilies[] = {"Bifrost GPU", "Valhall GPU", "GPU", "CPU"};
   return join({device.name, ", ", kFamilies[static_cast<int>(device.family)], " with ", device.compute_units,
@@ -45,7 +37,7 @@ Capabilities Capabilities::of(const Driver& driver, cl_device_id id) {
   const std::string version = text(CL_DEVICE_VERSION);
 
   Capabilities device;
-  device.name = with_model(text(CL_DEVICE_NAME), version);
+  device.name = text(CL_DEVICE_NAME);
   device.identity = join({device.name, "\n", version, "\n", text(CL_DRIVER_VERSION), "\n", sizeof(void*)});
   device.family = family_of(query<cl_device_type>(driver.clGetDeviceInfo, id, CL_DEVICE_TYPE), device.name);
   device.compute_units = std::max(query<cl_int>(driver.clGetDeviceInfo, id, CL_DEVICE_MAX_COMPUTE_UNITS), 1);

@@ -3,6 +3,7 @@
 import numpy as np
 import pytest
 from test_compile import compile_as, run_program
+from test_tflite_operators import run
 from tflite_models import Model, Node, Result, Tensor, options
 
 TABLE = Tensor(np.arange(12, dtype=np.float32).reshape(3, 4), is_constant=True)
@@ -27,6 +28,13 @@ NODES = {
 def test_a_run_names_the_index(trefoil, backend, name, bad):
     message = trefoil.refusal(*Model([NODES[name](bad)]).save(trefoil.folder), "--backend", backend)
     assert f"an index is out of range: got {bad} for an axis" in message
+
+
+def test_what_release_0_1_quantised_still_counts_from_the_end(trefoil, backend):
+    model = Model([NODES["GATHER"](-1)])
+    model.file.description = "Quantised by Trefoil"
+    [rows] = run(trefoil, model, backend)
+    np.testing.assert_array_equal(rows, TABLE.data[[0, -1]])
 
 
 def test_firmware_returns_an_error_and_makes_up_valid_indices(trefoil):

@@ -68,12 +68,6 @@ TEST_F(Driver, EachFamilyHasItsDefaults) {
   EXPECT_THAT(kernels_of(configured()), HasSubstr("cl_gemm_6x16 "));
 }
 
-TEST_F(Driver, AdrenosAreToldApartByTheirVersion) {
-  stub().name = "QUALCOMM Adreno(TM)";
-  stub().version = "OpenCL 2.0 Adreno(TM) 642L";
-  EXPECT_THAT(Context::create_opencl()->description(), testing::StartsWith("QUALCOMM Adreno(TM) 642L,"));
-}
-
 TEST_F(Driver, ExtensionsAreUsedOnlyWhereOffered) {
   NetworkOptions in_half;
   in_half.half_precision = true;
