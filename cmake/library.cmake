@@ -21,7 +21,8 @@ endif()
 # the parts that every program needs come first, each before those that it calls.
 trefoil_add_part(runtime FILES runtime/*.cpp OPTIONS ${small})
 set(cpu_setup cpu/cores.cpp cpu/cpu_device.cpp cpu/families.cpp cpu/processor.cpp cpu/thread_pool.cpp)
-trefoil_add_part(cpu_setup FILES ${cpu_setup} OPTIONS ${small})
+# On 32-bit Linux, readdir otherwise fails at an entry whose offset needs 64 bits.
+trefoil_add_part(cpu_setup FILES ${cpu_setup} OPTIONS ${small} -D_FILE_OFFSET_BITS=64)
 list(JOIN cpu_setup | cpu_setup)
 # Packing weights and filling pointer tables are plain loops, left to the compiler to vectorise.
 trefoil_add_part(cpu FILES cpu/*.cpp EXCEPT ${cpu_setup} OPTIONS $<$<CONFIG:Release,RelWithDebInfo>:-O3>)
