@@ -50,7 +50,7 @@ Status randomize_inputs(Network& network) {
 
   return graph::until_indices_fit(network.input_count(), [&](std::size_t attempt) -> Status {
     TREFOIL_TRY(fill(attempt));
-    const Status ran = network.run();
+    Status ran = network.run();
     TREFOIL_TRY(network.reset());
     // Writing waits for the device, which may only then report a bad index.
     TREFOIL_TRY(fill(attempt));

@@ -40,7 +40,7 @@ class IndexChecks {
   Status report(const void* buffer);
 
  private:
-  Status read(IndexCheck& check, bool clears);
+  Status read(IndexCheck& each, bool clears);
 
   OpenCLDevice& device_;
   std::mutex mutex_;
