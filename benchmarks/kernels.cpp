@@ -13,7 +13,7 @@ template <class Plan>
 void add_rows(const std::string& prefix, const Context& context, const cli::StandardLayer& layer, const Plan& plan) {
   Device& device = *detail::Access::device(context);
   const auto table = device.is_host() ? cpu::kernel_table<Plan>(device) : opencl::kernel_table<Plan>(device);
-  for (const KernelRow<Plan>& row : table) {
+  for (const Candidate<Plan>& row : table) {
     if (!row.accepts(plan)) continue;
     add_case(join({prefix, "/", row.name}), [=](benchmark::State& state) {
       TREFOIL_LET(kernel, row.make(plan, row.name));

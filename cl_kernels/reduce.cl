@@ -31,7 +31,7 @@ typedef struct {
   int keep;
   int survivors;  // the length of the list that it writes
   int is_first;   // the candidates are all positions, and there is no list to read
-} RankPass;
+} TopKPass;
 
 // What one item of a pass works on.
 typedef struct {
@@ -42,7 +42,7 @@ typedef struct {
   int size;
 } Chunk;
 
-static Chunk chunk_at(RankPass pass, uint index, global const Number* input, global const int* from, global int* to) {
+static Chunk chunk_at(TopKPass pass, uint index, global const Number* input, global const int* from, global int* to) {
   const int chunks = (pass.candidates - 1) / pass.chunk + 1;
   const int column = index % pass.inner;
   const int place = index / pass.inner % chunks;
@@ -56,7 +56,7 @@ static Chunk chunk_at(RankPass pass, uint index, global const Number* input, glo
   return chunk;
 }
 
-static bool ranks_before(RankPass pass, global const Number* line, int i, int j) {
+static bool ranks_before(TopKPass pass, global const Number* line, int i, int j) {
   const Number a = line[i * pass.inner];
   const Number b = line[j * pass.inner];
   if (a < b || b < a) return (b < a) == (pass.greatest != 0);
@@ -65,7 +65,7 @@ static bool ranks_before(RankPass pass, global const Number* line, int i, int j)
 }
 
 // Each item does an insertion sort of one short chunk.
-kernel void rank_chunks(uint items, RankPass pass, TENSOR(input), TENSOR(from), TENSOR(to)) {
+kernel void rank_chunks(uint items, TopKPass pass, TENSOR(input), TENSOR(from), TENSOR(to)) {
   const uint item = get_global_id(0);
   if (item >= items) return;
   const Chunk chunk = chunk_at(pass, item, ELEMENTS(Number, input), ELEMENTS(int, from), ELEMENTS(int, to));
@@ -83,7 +83,7 @@ kernel void rank_chunks(uint items, RankPass pass, TENSOR(input), TENSOR(from), 
 
 // Each chunk is two sorted halves, of which the second may be short or empty. An item writes `piece` places of their
 // merge, after a binary search for where in each half its piece begins. This is known as "merge path".
-kernel void merge_ranks(uint items, RankPass pass, int piece, TENSOR(input), TENSOR(from), TENSOR(to)) {
+kernel void merge_ranks(uint items, TopKPass pass, int piece, TENSOR(input), TENSOR(from), TENSOR(to)) {
   const uint item = get_global_id(0);
   if (item >= items) return;
   const int pieces = (pass.keep - 1) / piece + 1;

@@ -6,7 +6,7 @@ function(trefoil_add_micro_kernels pattern)
   set_source_files_properties(${files} PROPERTIES COMPILE_OPTIONS "-O2;${never_allocates};${ARGN}")
 endfunction()
 
-target_sources(trefoil PRIVATE ${PROJECT_SOURCE_DIR}/src/microkernels/wide.cpp)
+target_sources(trefoil PRIVATE ${PROJECT_SOURCE_DIR}/src/cpu/kernels/wide.cpp)
 if(CMAKE_SYSTEM_PROCESSOR MATCHES "^(x86_64|AMD64)$")
   trefoil_add_micro_kernels(src/cpu/x86/*_avx2.cpp -mavx2 -mfma -mf16c)
   trefoil_add_micro_kernels(src/cpu/x86/*_avx512.cpp -mfma -mf16c -mavx512vl -mavx512bw)

@@ -7,7 +7,7 @@
 include_guard(GLOBAL)
 
 function(trefoil_add_micro_library root)
-  set(layers core ops reference micro)
+  set(layers core ops reference micro audio)
   list(TRANSFORM layers REPLACE ".+" "${root}/src/\\0/*.cpp")
   file(GLOB sources CONFIGURE_DEPENDS ${layers})
 

@@ -1,7 +1,7 @@
 // 8-bit addition and PReLU at the scales that networks have. They stay in 16-bit lanes for longer than the general
 // kernels do, and skip the steps that those scales make needless. The results are the same.
-#include "microkernels/families.h"
-#include "microkernels/lanes.h"
+#include "cpu/kernels/families.h"
+#include "cpu/kernels/lanes.h"
 #include "vector.h"
 
 namespace trefoil::simd {

@@ -1,5 +1,5 @@
-#include "microkernels/depthwise.h"
-#include "microkernels/families.h"
+#include "cpu/kernels/depthwise.h"
+#include "cpu/kernels/families.h"
 #include "multiplies.h"
 
 namespace trefoil::simd {

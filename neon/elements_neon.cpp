@@ -1,4 +1,4 @@
-#include "microkernels/element_families.h"
+#include "cpu/kernels/element_families.h"
 #include "vector.h"
 
 namespace trefoil::simd {

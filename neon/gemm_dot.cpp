@@ -1,5 +1,5 @@
+#include "cpu/kernels/families.h"
 #include "in_order.h"
-#include "microkernels/families.h"
 
 namespace trefoil::simd {
 namespace {

@@ -1,5 +1,5 @@
-#include "microkernels/families.h"
-#include "microkernels/gemm.h"
+#include "cpu/kernels/families.h"
+#include "cpu/kernels/gemm.h"
 #include "vector.h"
 
 namespace trefoil::simd {

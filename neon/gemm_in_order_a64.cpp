@@ -1,6 +1,6 @@
 // For cores without dot products, most of which are Cortex-A53s.
+#include "cpu/kernels/families.h"
 #include "in_order.h"
-#include "microkernels/families.h"
 #include "products.h"
 
 namespace trefoil::simd {

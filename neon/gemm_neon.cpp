@@ -1,4 +1,4 @@
-#include "microkernels/families.h"
+#include "cpu/kernels/families.h"
 #include "products.h"
 
 namespace trefoil::simd {

@@ -1,9 +1,9 @@
 // Kernels that compute in half, eight lanes at a time.
+#include "cpu/kernels/binary.h"
+#include "cpu/kernels/depthwise.h"
+#include "cpu/kernels/families.h"
+#include "cpu/kernels/type_kernels.h"
 #include "in_order.h"
-#include "microkernels/binary.h"
-#include "microkernels/depthwise.h"
-#include "microkernels/families.h"
-#include "microkernels/type_kernels.h"
 
 namespace trefoil::simd {
 namespace {

@@ -3,7 +3,7 @@
 
 #include <utility>
 
-#include "microkernels/gemm.h"
+#include "cpu/kernels/gemm.h"
 #include "multiplies.h"
 
 namespace trefoil::simd {

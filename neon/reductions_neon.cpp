@@ -1,5 +1,5 @@
-#include "microkernels/families.h"
-#include "microkernels/type_kernels.h"
+#include "cpu/kernels/families.h"
+#include "cpu/kernels/type_kernels.h"
 #include "vector.h"
 
 namespace trefoil::simd {

@@ -1,10 +1,10 @@
-// The small vector type that kernels in src/microkernels are written over, in NEON. Ordinary arithmetic, comparisons
+// The small vector type that kernels in src/cpu/kernels are written over, in NEON. Ordinary arithmetic, comparisons
 // and selection use the compiler's vector operators; here is what those cannot say.
 #pragma once
 
 #include <arm_neon.h>
 
-#include "microkernels/basics.h"
+#include "cpu/kernels/basics.h"
 
 namespace trefoil::simd {
 namespace {

@@ -1,5 +1,5 @@
-#include "microkernels/families.h"
-#include "microkernels/winograd.h"
+#include "cpu/kernels/families.h"
+#include "cpu/kernels/winograd.h"
 #include "vector.h"
 
 namespace trefoil::simd {

@@ -9,7 +9,7 @@
 
 #include "cli/elements.h"
 #include "core/error.h"
-#include "formats/npy.h"
+#include "formats/npy/npy.h"
 
 namespace trefoil::benchmarks {
 namespace {

@@ -13,7 +13,7 @@
 namespace trefoil {
 
 template <class Plan>
-struct KernelRow {
+struct Candidate {
   std::string name;
   /// Whether the kernel computes this plan correctly.
   std::function<bool(const Plan&)> accepts;
@@ -24,14 +24,14 @@ struct KernelRow {
 
 /// The rows that one device can run.
 template <class Plan>
-using KernelTable = std::vector<KernelRow<Plan>>;
+using KernelTable = std::vector<Candidate<Plan>>;
 
 /// Unsupported only for F16 and BF16, which the caller then computes as F32.
 template <class Plan>
 Result<KernelPointer> make_cheapest(const KernelTable<Plan>& table, const Plan& plan) {
-  const KernelRow<Plan>* best = nullptr;
+  const Candidate<Plan>* best = nullptr;
   double least = 0;
-  for (const KernelRow<Plan>& row : table) {
+  for (const Candidate<Plan>& row : table) {
     if (!row.accepts(plan)) continue;
     const double cost = row.cost(plan);
     if (best == nullptr || cost < least) {
@@ -66,7 +66,7 @@ inline DataType data_type(const FormulaPlan& plan) {
   return is_narrow_float(plan.result_type) ? plan.result_type : plan.type;
 }
 inline DataType data_type(const ReducePlan& plan) { return plan.type; }
-inline DataType data_type(const RankPlan& plan) { return plan.type; }
+inline DataType data_type(const TopKPlan& plan) { return plan.type; }
 inline DataType data_type(const GatherPlan& /*plan*/) { return DataType::U8; }
 inline DataType data_type(const ScatterPlan& plan) { return plan.type; }
 

@@ -3,7 +3,7 @@
 #include "cli/input_shapes.h"
 #include "cli/json.h"
 #include "cli/terminal.h"
-#include "graph/verdicts.h"
+#include "graph/support.h"
 #include "runtime/access.h"
 
 namespace trefoil::cli {
@@ -17,24 +17,24 @@ void print_ports(const char* role, Span<const Model::Port> ports) {
   }
 }
 
-Status refusals(const std::vector<Verdict>& verdicts) {
+Status refusals(const std::vector<NodeSupport>& support) {
   std::string lines;
   std::size_t refused = 0;
-  for (std::size_t i = 0; i < verdicts.size(); ++i) {
-    const auto& [name, op, status, needs_host] = verdicts[i];
+  for (std::size_t i = 0; i < support.size(); ++i) {
+    const auto& [name, op, status, needs_host] = support[i];
     if (status.ok()) continue;
     ++refused;
     lines += "\n  " + printable(join({"node ", i, ", ", op, " '", name, "': ", status.message()}));
   }
   if (refused == 0) return {};
-  return {StatusCode::Unsupported, join({refused, " of ", verdicts.size(), " nodes cannot run:", lines})};
+  return {StatusCode::Unsupported, join({refused, " of ", support.size(), " nodes cannot run:", lines})};
 }
 
-void print_verdicts(const Model& model, const std::vector<Verdict>& verdicts) {
+void print_support(const Model& model, const std::vector<NodeSupport>& support) {
   print_ports("input", model.inputs());
   print_ports("output", model.outputs());
   Table table;
-  for (const auto& [name, op, status, needs_host] : verdicts) {
+  for (const auto& [name, op, status, needs_host] : support) {
     table.push_back({std::to_string(table.size()), status.ok() ? "ok" : "refused", op, name});
   }
   print_table(table);
@@ -54,9 +54,9 @@ void print_readiness(const ReadyNetwork& ready) {
          ready.network.arena_bytes(), " bytes of arena"});
 }
 
-void print_verdicts_json(const Model& model, const std::vector<Verdict>& verdicts, const std::vector<Json>& ready) {
+void print_support_json(const Model& model, const std::vector<NodeSupport>& support, const std::vector<Json>& ready) {
   std::vector<Json> nodes;
-  for (const auto& [name, op, status, needs_host] : verdicts) {
+  for (const auto& [name, op, status, needs_host] : support) {
     Json::Members members{{"name", name}, {"op", op}, {"ok", status.ok()}};
     if (!status.ok()) members.emplace_back("reason", status.message());
     nodes.push_back(Json::object(members));
@@ -90,16 +90,16 @@ Status check(const CheckArguments& arguments) {
   const Result<std::vector<Shape>> shapes = require_shapes(model, arguments.shapes);
   if (!shapes.ok()) {
     // A script needs the inputs' names to give their shapes.
-    if (arguments.json) print_verdicts_json(model, {}, {});
+    if (arguments.json) print_support_json(model, {}, {});
     return shapes.status();
   }
   const NetworkOptions options = arguments.target.network_options(*shapes);
-  TREFOIL_LET(verdicts, judge_nodes(model, options));
-  if (!arguments.json) print_verdicts(model, verdicts);
+  TREFOIL_LET(support, check_support(model, options));
+  if (!arguments.json) print_support(model, support);
   std::vector<Json> ready;
-  Status status = refusals(verdicts);
+  Status status = refusals(support);
   if (status.ok()) status = configure_everywhere(arguments, model, options, ready);
-  if (arguments.json) print_verdicts_json(model, verdicts, ready);
+  if (arguments.json) print_support_json(model, support, ready);
   return status;
 }
 

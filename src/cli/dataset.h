@@ -8,7 +8,7 @@
 #include <vector>
 
 #include "cli/preprocessing.h"
-#include "formats/npy_reader.h"
+#include "formats/npy/reader.h"
 
 namespace trefoil::cli {
 

@@ -5,10 +5,10 @@
 
 #include "cli/commands.h"
 #include "cli/elements.h"
+#include "cli/ground_truth.h"
 #include "cli/json.h"
 #include "cli/terminal.h"
-#include "cli/truth.h"
-#include "formats/npy_reader.h"
+#include "formats/npy/reader.h"
 
 namespace trefoil::cli {
 namespace {
@@ -146,8 +146,9 @@ Status eval(const EvalArguments& arguments) {
   const Tensor& scores = ready.network.output(place);
   const std::size_t classes = scores.info().element_count();
   const std::size_t size = datasets[0].size();
-  TREFOIL_LET(truth, labels.classes ? Truth::from_array(*labels.classes, size, classes)
-                                    : Truth::from_folders(datasets[0].path(), datasets[0], classes, labels.names));
+  TREFOIL_LET(truth, labels.classes
+                         ? GroundTruth::from_array(*labels.classes, size, classes)
+                         : GroundTruth::from_folders(datasets[0].path(), datasets[0], classes, labels.names));
 
   labels.names.resize(classes);
   Outcome outcome{arguments.k, labels.names};

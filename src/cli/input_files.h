@@ -3,7 +3,7 @@
 
 #include "cli/commands.h"
 #include "cli/files.h"
-#include "formats/npy.h"
+#include "formats/npy/npy.h"
 
 namespace trefoil::cli {
 

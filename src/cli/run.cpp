@@ -7,7 +7,7 @@
 #include "cli/json.h"
 #include "cli/labels.h"
 #include "cli/terminal.h"
-#include "formats/npy.h"
+#include "formats/npy/npy.h"
 
 namespace trefoil::cli {
 namespace {

@@ -31,7 +31,7 @@ std::string comma_separated(const std::vector<std::string>& items, const char* s
 
 class Writer {
  public:
-  Writer(const Program& program, std::size_t index, const Target& target, const Surroundings& surroundings,
+  Writer(const LayerList& program, std::size_t index, const Target& target, const Surroundings& surroundings,
          Needs& needs)
       : program_(program),
         layer_(program.layers[index]),
@@ -210,7 +210,7 @@ class Writer {
   }
 
   void write(const ReducePlan& plan) { call_reference("reduce", "reduce", element_type(plan.type), all_arguments()); }
-  void write(const RankPlan& plan) { call_reference("reduce", "rank", element_type(plan.type), all_arguments()); }
+  void write(const TopKPlan& plan) { call_reference("reduce", "rank", element_type(plan.type), all_arguments()); }
 
   void write(const GatherPlan& plan) {
     const std::vector<std::string> arguments = all_arguments();
@@ -280,7 +280,7 @@ class Writer {
           std::to_string(hook.options.size())});
   }
 
-  const Program& program_;
+  const LayerList& program_;
   const Layer& layer_;
   std::string suffix_;
   const Target& target_;
@@ -294,7 +294,7 @@ class Writer {
 
 }  // namespace
 
-Result<LayerText> write_calls(const Program& program, std::size_t index, const std::vector<Plan>& plans,
+Result<LayerText> write_calls(const LayerList& program, std::size_t index, const std::vector<Plan>& plans,
                               const Target& target, const Surroundings& surroundings, Needs& needs) {
   return Writer(program, index, target, surroundings, needs).write(plans);
 }
@@ -304,7 +304,7 @@ bool checks_indices(const Layer& layer) {
   return gather != nullptr && gather->range != IndexRange::Unchecked;
 }
 
-bool checks_indices(const Program& program) {
+bool checks_indices(const LayerList& program) {
   return std::any_of(program.layers.begin(), program.layers.end(),
                      [](const Layer& layer) { return checks_indices(layer); });
 }

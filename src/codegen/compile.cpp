@@ -8,9 +8,9 @@
 #include "codegen/runtime_files.h"
 #include "codegen/self_test.h"
 #include "core/error.h"
-#include "graph/half_precision.h"
 #include "graph/model_source.h"
-#include "graph/rewrite.h"
+#include "graph/passes/half_precision.h"
+#include "graph/passes/simplify.h"
 
 namespace trefoil::codegen {
 namespace {
@@ -59,7 +59,7 @@ std::vector<Model::Port> ports_of(const graph::Graph& graph, const std::vector<V
   return ports;
 }
 
-Result<Staging> fit(const Program& program, const Options& options, std::size_t state_bytes) {
+Result<Staging> fit(const LayerList& program, const Options& options, std::size_t state_bytes) {
   std::optional<std::int64_t> most_bytes;
   if (options.max_ram) {
     most_bytes = static_cast<std::int64_t>(std::min<std::size_t>(*options.max_ram, kMaxTensorBytes)) -
@@ -78,7 +78,7 @@ Result<Firmware> compile(const Model& model, const Options& options) {
   TREFOIL_TRY(check_options(options));
   std::deque<Hook> hooks;
   TREFOIL_LET(graph, prepare_graph(model, options, hooks));
-  const Program program = make_layers(graph, *options.target);
+  const LayerList program = make_layers(graph, *options.target);
 
   Firmware firmware{{}, ports_of(graph, graph.inputs), ports_of(graph, graph.outputs), {}};
   for (const auto& state : graph.states) firmware.state_bytes += aligned_bytes(program.info(state.current));

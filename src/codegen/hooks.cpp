@@ -4,16 +4,16 @@
 
 #include "codegen/literals.h"
 #include "core/error.h"
-#include "graph/verdicts.h"
+#include "graph/support.h"
 
 namespace trefoil::codegen {
 
 // Names of builtin operators get an entry too, which is never looked up.
 Status accept_custom_operators(const Model& model, const std::string& prefix, std::deque<Hook>& hooks,
                                NetworkOptions& options) {
-  TREFOIL_LET(verdicts, judge_nodes(model, options));
+  TREFOIL_LET(support, check_support(model, options));
   std::set<std::string> functions;
-  for (const Verdict& verdict : verdicts) {
+  for (const NodeSupport& verdict : support) {
     if ((verdict.status.ok() && !verdict.needs_host) || options.custom_operators.count(verdict.op) > 0) continue;
     std::string function = join({prefix, "_hook_", identifier(verdict.op)});
     while (!functions.insert(function).second) function += "2";

@@ -76,7 +76,7 @@ std::int64_t lead_of(const WindowPlan& plan, std::int64_t input_pixel_bytes, std
 
 bool is_image(const TensorInfo& info) { return info.shape().rank() == 4 && info.shape()[0] == 1; }
 
-void describe_elementwise(const Program& program, Layer& layer) {
+void describe_elementwise(const LayerList& program, Layer& layer) {
   const TensorInfo& output = program.info(layer.node->outputs[0]);
   bool has_rows = is_image(output);
   for (std::size_t i = 0; i < layer.leads.size(); ++i) {
@@ -92,7 +92,7 @@ void describe_elementwise(const Program& program, Layer& layer) {
 }
 
 template <class WindowPlan>
-void describe_window(const Program& program, const WindowPlan& plan, std::int32_t inputs, std::int32_t outputs,
+void describe_window(const LayerList& program, const WindowPlan& plan, std::int32_t inputs, std::int32_t outputs,
                      std::int32_t pixels_at_once, Layer& layer) {
   const std::vector<ValueId>& operands = layer.node->inputs;
   const TensorInfo& output = program.info(layer.node->outputs[0]);
@@ -104,7 +104,7 @@ void describe_window(const Program& program, const WindowPlan& plan, std::int32_
   if (slides && is_image(output) && program.is_in_arena(operands[0]) && plan.y.input > 0) layer.rows = plan.y;
 }
 
-void describe_memory(const Program& program, const Target& target, Layer& layer) {
+void describe_memory(const LayerList& program, const Target& target, Layer& layer) {
   layer.leads.resize(layer.node->inputs.size());
   if (layer.plans.size() != 1) return;
   if (layer.node->operation.binding().sharing == Sharing::Elementwise) {
@@ -118,7 +118,7 @@ void describe_memory(const Program& program, const Target& target, Layer& layer)
   }
 }
 
-void find_roots(Program& program) {
+void find_roots(LayerList& program) {
   program.roots.resize(program.graph->values.size());
   std::iota(program.roots.begin(), program.roots.end(), 0);
   for (const graph::Node& node : program.graph->nodes) {
@@ -130,13 +130,13 @@ void find_roots(Program& program) {
 
 }  // namespace
 
-std::optional<std::size_t> Program::state(ValueId id) const {
+std::optional<std::size_t> LayerList::state(ValueId id) const {
   const auto found = states.find(roots[id]);
   return found != states.end() ? std::optional(found->second) : std::nullopt;
 }
 
-Program make_layers(const graph::Graph& graph, const Target& target) {
-  Program program{&graph, {}, {}, {}};
+LayerList make_layers(const graph::Graph& graph, const Target& target) {
+  LayerList program{&graph, {}, {}, {}};
   find_roots(program);
   for (std::size_t i = 0; i < graph.states.size(); ++i) program.states.emplace(graph.states[i].current, i);
   for (const graph::Node& node : graph.nodes) {
@@ -152,7 +152,7 @@ Program make_layers(const graph::Graph& graph, const Target& target) {
   return program;
 }
 
-std::vector<Plan> row_plans(const Program& program, const Layer& layer) {
+std::vector<Plan> row_plans(const LayerList& program, const Layer& layer) {
   const graph::Node& node = *layer.node;
   const auto one_row = [&](ValueId id) {
     const TensorInfo& info = program.info(id);

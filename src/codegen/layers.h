@@ -29,7 +29,7 @@ struct Layer {
   bool is_elementwise = false;
 };
 
-struct Program {
+struct LayerList {
   const graph::Graph* graph = nullptr;
   std::vector<Layer> layers;
   /// The value whose bytes each value is: itself, unless it is a reshape.
@@ -45,9 +45,9 @@ struct Program {
 };
 
 /// `graph` must outlive the result.
-Program make_layers(const graph::Graph& graph, const Target& target);
+LayerList make_layers(const graph::Graph& graph, const Target& target);
 
 /// The plans of an element-wise layer for one row of its output.
-std::vector<Plan> row_plans(const Program& program, const Layer& layer);
+std::vector<Plan> row_plans(const LayerList& program, const Layer& layer);
 
 }  // namespace trefoil::codegen

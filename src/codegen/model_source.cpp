@@ -13,7 +13,7 @@ bool may_fail(const Layer& layer) { return layer.method == Method::Hook || check
 
 class SourceWriter {
  public:
-  SourceWriter(const Program& program, const Options& options, Needs& needs, std::vector<LayerReport>& reports)
+  SourceWriter(const LayerList& program, const Options& options, Needs& needs, std::vector<LayerReport>& reports)
       : program_(program), graph_(*program.graph), options_(options), needs_(needs), reports_(reports) {}
 
   Result<std::string> write(const Staging& staging, const Placement& placement) && {
@@ -208,7 +208,7 @@ class SourceWriter {
     return {};
   }
 
-  const Program& program_;
+  const LayerList& program_;
   const graph::Graph& graph_;
   const Options& options_;
   Needs& needs_;
@@ -221,7 +221,7 @@ class SourceWriter {
 
 }  // namespace
 
-Result<std::string> write_source(const Program& program, const Staging& staging, const Placement& placement,
+Result<std::string> write_source(const LayerList& program, const Staging& staging, const Placement& placement,
                                  const Options& options, Needs& needs, std::vector<LayerReport>& reports) {
   return SourceWriter(program, options, needs, reports).write(staging, placement);
 }

@@ -130,7 +130,7 @@ class Arena {
 };
 
 /// Of the buffers that a stage reads or makes.
-Offsets offsets_in(const Program& program, const Stage& stage, const Arena& arena) {
+Offsets offsets_in(const LayerList& program, const Stage& stage, const Arena& arena) {
   Offsets offsets;
   for (const Buffer& buffer : stage.made) offsets[buffer.value] = arena.offset(buffer.value);
   for (std::size_t i = stage.first; i < stage.last; ++i) {
@@ -143,7 +143,7 @@ Offsets offsets_in(const Program& program, const Stage& stage, const Arena& aren
 
 }  // namespace
 
-Placement place(const Program& program, const Staging& staging) {
+Placement place(const LayerList& program, const Staging& staging) {
   Arena arena(staging.arena_bytes);
   for (const ValueId id : program.graph->inputs) arena.add_input(id, aligned_bytes(program.info(id)));
   Placement placement{arena.offsets(), {}, {}};

@@ -28,6 +28,6 @@ struct Placement {
   Offsets at_end;
 };
 
-Placement place(const Program& program, const Staging& staging);
+Placement place(const LayerList& program, const Staging& staging);
 
 }  // namespace trefoil::codegen

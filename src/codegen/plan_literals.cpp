@@ -10,7 +10,7 @@ class Fields {
  public:
   template <class Value>
   void set(const std::string& field, const Value& value) {
-    text_ += join({"  plan.", field, " = ", spell(value), ";\n"});
+    text_ += join({"  plan.", field, " = ", export_node(value), ";\n"});
   }
   void set(const std::string& field, const Loop& loop) {
     for (int level = 0; level < loop.rank(); ++level) {
@@ -33,26 +33,28 @@ class Fields {
     return text + "}";
   }
 
-  static std::string spell(bool value) { return value ? "true" : "false"; }
-  static std::string spell(std::int32_t value) { return literals(DataType::S32, &value, 1)[0]; }
-  static std::string spell(std::uint64_t value) { return join({value, "U"}); }
-  static std::string spell(float value) { return literal(value); }
-  static std::string spell(Multiplier factor) { return literal(factor); }
-  static std::string spell(DataType type) { return join({"DataType::", type}); }
-  static std::string spell(Formula formula) { return join({"Formula::", to_string(formula)}); }
-  static std::string spell(const QuantizationInfo& q) { return list({spell(q.scale()), q.zero_point()}); }
-  static std::string spell(const Encoding& e) { return list({spell(e.type), spell(e.scale), e.zero_point}); }
-  static std::string spell(const ResizePlan::Axis& axis) { return list({axis.input, axis.output}); }
-  static std::string spell(const ConvolutionPlan::WeightStrides& s) { return list({s.output, s.tap, s.input}); }
-  static std::string spell(const WindowAxis& axis) {
+  static std::string export_node(bool value) { return value ? "true" : "false"; }
+  static std::string export_node(std::int32_t value) { return literals(DataType::S32, &value, 1)[0]; }
+  static std::string export_node(std::uint64_t value) { return join({value, "U"}); }
+  static std::string export_node(float value) { return literal(value); }
+  static std::string export_node(Multiplier factor) { return literal(factor); }
+  static std::string export_node(DataType type) { return join({"DataType::", type}); }
+  static std::string export_node(Formula formula) { return join({"Formula::", to_string(formula)}); }
+  static std::string export_node(const QuantizationInfo& q) { return list({export_node(q.scale()), q.zero_point()}); }
+  static std::string export_node(const Encoding& e) {
+    return list({export_node(e.type), export_node(e.scale), e.zero_point});
+  }
+  static std::string export_node(const ResizePlan::Axis& axis) { return list({axis.input, axis.output}); }
+  static std::string export_node(const ConvolutionPlan::WeightStrides& s) { return list({s.output, s.tap, s.input}); }
+  static std::string export_node(const WindowAxis& axis) {
     return join({"{/*input*/ ", axis.input, ", /*output*/ ", axis.output, ", /*size*/ ", axis.size, ", /*stride*/ ",
                  axis.stride, ", /*dilation*/ ", axis.dilation, ", /*padding*/ ", axis.padding, "}"});
   }
-  static std::string spell(const OutputStage& stage) {
-    return join({"{", spell(stage.lower), ", ", spell(stage.upper), ", /*zero point*/ ", stage.zero_point, ", ",
-                 spell(stage.min), ", ", spell(stage.max), "}"});
+  static std::string export_node(const OutputStage& stage) {
+    return join({"{", export_node(stage.lower), ", ", export_node(stage.upper), ", /*zero point*/ ", stage.zero_point,
+                 ", ", export_node(stage.min), ", ", export_node(stage.max), "}"});
   }
-  static std::string spell(const WeightedSum& sum) {
+  static std::string export_node(const WeightedSum& sum) {
     return list({list({sum.lifts[0], sum.lifts[1]}), list({sum.weights[0], sum.weights[1]}), sum.shift});
   }
 
@@ -178,14 +180,14 @@ const char* fill(Fields& fields, const ReducePlan& plan) {
   return "ReducePlan";
 }
 
-const char* fill(Fields& fields, const RankPlan& plan) {
+const char* fill(Fields& fields, const TopKPlan& plan) {
   fields.set("outer", plan.outer);
   fields.set("length", plan.length);
   fields.set("inner", plan.inner);
   fields.set("count", plan.count);
   fields.set("greatest", plan.greatest);
   fields.set("last_wins_ties", plan.last_wins_ties);
-  return "RankPlan";
+  return "TopKPlan";
 }
 
 const char* fill(Fields& fields, const GatherPlan& plan) {

@@ -14,7 +14,7 @@ std::int64_t aligned(std::int64_t bytes) { return round_up<std::int64_t>(bytes, 
 /// Lists the ways to run the layers from one on.
 class Choices {
  public:
-  explicit Choices(const Program& program) : program_(program), waiting_(program.layers.size() + 2) {
+  explicit Choices(const LayerList& program) : program_(program), waiting_(program.layers.size() + 2) {
     const graph::Graph& graph = *program.graph;
     const auto count = static_cast<std::ptrdiff_t>(program.layers.size());
     last_use.assign(graph.values.size(), -1);
@@ -85,7 +85,7 @@ class Choices {
     return stage;
   }
 
-  const Program& program_;
+  const LayerList& program_;
   std::vector<std::int64_t> waiting_;  ///< bytes of the tensors that exist before each layer
 };
 
@@ -122,7 +122,7 @@ std::int64_t peak(const std::vector<Stage>& stages, std::int64_t bytes) {
 
 std::int64_t aligned_bytes(const TensorInfo& info) { return aligned(static_cast<std::int64_t>(info.byte_size())); }
 
-Staging make_stages(const Program& program, std::optional<std::int64_t> most_bytes) {
+Staging make_stages(const LayerList& program, std::optional<std::int64_t> most_bytes) {
   Choices lister(program);
   std::vector<std::vector<Stage>> choices(program.layers.size());
   for (std::size_t i = 0; i < choices.size(); ++i) choices[i] = lister.starting_at(i, most_bytes.has_value());

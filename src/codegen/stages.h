@@ -39,6 +39,6 @@ std::int64_t aligned_bytes(const TensorInfo& info);
 
 /// With no limit, tensors stay whole. With one, as few layers as will meet it overlap or stream; where none will, the
 /// result is the smallest arena that there is.
-Staging make_stages(const Program& program, std::optional<std::int64_t> most_bytes);
+Staging make_stages(const LayerList& program, std::optional<std::int64_t> most_bytes);
 
 }  // namespace trefoil::codegen

@@ -71,7 +71,7 @@ class Simulation {
 
 }  // namespace
 
-std::optional<Stream> make_stream(const Program& program, std::size_t first, std::size_t last,
+std::optional<Stream> make_stream(const LayerList& program, std::size_t first, std::size_t last,
                                   const std::vector<std::ptrdiff_t>& last_use) {
   std::vector<Maker> makers;
   std::set<ValueId> images;

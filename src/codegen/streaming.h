@@ -14,7 +14,7 @@ struct Stream {
 };
 
 /// For the layers from `first` up to `last`, if they can stream. `last_use` is as in Staging.
-std::optional<Stream> make_stream(const Program& program, std::size_t first, std::size_t last,
+std::optional<Stream> make_stream(const LayerList& program, std::size_t first, std::size_t last,
                                   const std::vector<std::ptrdiff_t>& last_use);
 
 }  // namespace trefoil::codegen

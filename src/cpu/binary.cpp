@@ -1,7 +1,7 @@
 #include <cstring>
 #include <numeric>
 
-#include "backend/reference_rows.h"
+#include "backend/reference_candidates.h"
 #include "cpu/cpu.h"
 #include "cpu/cpu_device.h"
 #include "cpu/spans.h"
@@ -143,7 +143,7 @@ class BinaryKernel final : public Kernel {
 
 KernelTable<BinaryPlan> binary_table(Device& device, Processor::Elements (Processor::*family)() const) {
   const CpuDevice& cpu = CpuDevice::of(device);
-  KernelTable<BinaryPlan> table{reference_row<BinaryPlan>()};
+  KernelTable<BinaryPlan> table{reference_candidate<BinaryPlan>()};
   for (const simd::ElementKernel* kernel : (cpu.processor().*family)()) {
     table.push_back(
         {join({kernel->name, "_", short_name(kernel->input), "_", kBinaryNames[static_cast<int>(kernel->function)]}),
@@ -162,7 +162,7 @@ KernelTable<BinaryPlan> binary_table(Device& device, Processor::Elements (Proces
 
 template <>
 KernelTable<BinaryPlan> kernel_table(Device& device) {
-  KernelTable<BinaryPlan> table{reference_row<BinaryPlan>()};
+  KernelTable<BinaryPlan> table{reference_candidate<BinaryPlan>()};
   for (const auto family :
        {&Processor::additions, &Processor::subtractions, &Processor::multiplications, &Processor::prelus}) {
     const KernelTable<BinaryPlan> part = binary_table(device, family);
@@ -174,7 +174,7 @@ KernelTable<BinaryPlan> kernel_table(Device& device) {
 template <>
 KernelTable<FormulaPlan> kernel_table(Device& device) {
   const CpuDevice& cpu = CpuDevice::of(device);
-  KernelTable<FormulaPlan> table{reference_row<FormulaPlan>()};
+  KernelTable<FormulaPlan> table{reference_candidate<FormulaPlan>()};
   for (const simd::ElementKernel* kernel : cpu.processor().formulas()) {
     table.push_back(
         {join({kernel->name, "_", short_name(kernel->input), "_", to_string(kernel->formula)}),

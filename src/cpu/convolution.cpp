@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "backend/reference_rows.h"
+#include "backend/reference_candidates.h"
 #include "cpu/cpu.h"
 #include "ops/weights.h"
 
@@ -65,25 +65,25 @@ class DeepConvolution final : public Kernel {
 
 }  // namespace
 
-Result<KernelPointer> make_without_overflow(const KernelRow<ConvolutionPlan>& row, const ConvolutionPlan& plan,
+Result<KernelPointer> make_without_overflow(const Candidate<ConvolutionPlan>& row, const ConvolutionPlan& plan,
                                             const std::string& name) {
   if (!plan.is_deep()) return row.make(plan, name);
   TREFOIL_LET(narrow, row.make(plan, name));
-  TREFOIL_LET(wide, reference_row<ConvolutionPlan>().make(plan, name));
+  TREFOIL_LET(wide, reference_candidate<ConvolutionPlan>().make(plan, name));
   return new_kernel<DeepConvolution>(plan, std::move(narrow), std::move(wide));
 }
 
 template <>
 KernelTable<ConvolutionPlan> kernel_table(Device& device) {
-  KernelTable<ConvolutionPlan> table{reference_row<ConvolutionPlan>()};
-  add_gemm_rows(table, CpuDevice::of(device));
-  add_depthwise_rows(table, CpuDevice::of(device));
-  for (KernelRow<ConvolutionPlan>& row : Span(table.data() + 1, table.size() - 1)) {
+  KernelTable<ConvolutionPlan> table{reference_candidate<ConvolutionPlan>()};
+  add_gemm_candidates(table, CpuDevice::of(device));
+  add_depthwise_candidates(table, CpuDevice::of(device));
+  for (Candidate<ConvolutionPlan>& row : Span(table.data() + 1, table.size() - 1)) {
     row.make = [row](const ConvolutionPlan& plan, const std::string& name) {
       return make_without_overflow(row, plan, name);
     };
   }
-  add_winograd_rows(table, CpuDevice::of(device));
+  add_winograd_candidates(table, CpuDevice::of(device));
   return table;
 }
 

@@ -5,12 +5,12 @@
 
 namespace trefoil::cpu {
 
-void add_gemm_rows(KernelTable<ConvolutionPlan>& table, const CpuDevice& device);
-void add_depthwise_rows(KernelTable<ConvolutionPlan>& table, const CpuDevice& device);
-void add_winograd_rows(KernelTable<ConvolutionPlan>& table, const CpuDevice& device);
+void add_gemm_candidates(KernelTable<ConvolutionPlan>& table, const CpuDevice& device);
+void add_depthwise_candidates(KernelTable<ConvolutionPlan>& table, const CpuDevice& device);
+void add_winograd_candidates(KernelTable<ConvolutionPlan>& table, const CpuDevice& device);
 
 /// A row's kernel, which for a deep layer first makes sure that the weights at hand cannot overflow its sums.
-Result<KernelPointer> make_without_overflow(const KernelRow<ConvolutionPlan>& row, const ConvolutionPlan& plan,
+Result<KernelPointer> make_without_overflow(const Candidate<ConvolutionPlan>& row, const ConvolutionPlan& plan,
                                             const std::string& name);
 
 double gemm_cycles(const CpuDevice& device, const simd::GemmKernel& kernel, size_t rows, size_t columns, size_t depth);

@@ -4,7 +4,7 @@
 #include <memory>
 
 #include "backend/kernel_table.h"
-#include "backend/reference_rows.h"
+#include "backend/reference_candidates.h"
 #include "cpu/processor.h"
 
 namespace trefoil::cpu {
@@ -16,7 +16,7 @@ Result<std::shared_ptr<Device>> open_device(const ContextOptions& options);
 /// plans, the commonest float formulas apart.
 template <class Plan>
 KernelTable<Plan> kernel_table(Device& /*device*/) {
-  return {reference_row<Plan>()};
+  return {reference_candidate<Plan>()};
 }
 
 template <>

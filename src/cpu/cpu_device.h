@@ -69,8 +69,8 @@ const char* short_name(DataType type);
 
 /// One row per element type, for a primitive that needs only that type's TypeKernels.
 template <class Concrete, class Plan>
-void add_row_per_type(KernelTable<Plan>& table, const CpuDevice& device, const char* what,
-                      bool (*suits)(const Plan&) = nullptr) {
+void add_candidate_per_type(KernelTable<Plan>& table, const CpuDevice& device, const char* what,
+                            bool (*suits)(const Plan&) = nullptr) {
   for (const simd::TypeKernels* kernels : device.processor().reductions()) {
     table.push_back({join({kernels->name, "_", short_name(kernels->type), "_", what}),
                      [=](const Plan& plan) { return data_type(plan) == kernels->type && (!suits || suits(plan)); },

@@ -259,7 +259,7 @@ double cost_of(const simd::DepthwiseKernel& kernel, const ConvolutionPlan& plan)
 
 }  // namespace
 
-void add_depthwise_rows(KernelTable<ConvolutionPlan>& table, const CpuDevice& device) {
+void add_depthwise_candidates(KernelTable<ConvolutionPlan>& table, const CpuDevice& device) {
   for (const simd::DepthwiseKernel* kernel : device.processor().depthwise()) {
     table.push_back({kernel->name, [kernel](const ConvolutionPlan& plan) { return accepts(*kernel, plan); },
                      [kernel](const ConvolutionPlan& plan) { return cost_of(*kernel, plan); },

@@ -1,5 +1,5 @@
 // Which tables of micro-kernels a processor may use.
-#include "microkernels/families.h"
+#include "cpu/kernels/families.h"
 
 #include "cpu/processor.h"
 

@@ -430,7 +430,7 @@ double gemm_cycles(const CpuDevice& device, const simd::GemmKernel& kernel, size
          (static_cast<double>(round_up(columns, kernel.columns)) * each + ragged_edge) * (suits_cores ? 1 : 1.2);
 }
 
-void add_gemm_rows(KernelTable<ConvolutionPlan>& table, const CpuDevice& device) {
+void add_gemm_candidates(KernelTable<ConvolutionPlan>& table, const CpuDevice& device) {
   for (const simd::GemmKernel* kernel : device.processor().gemm()) {
     table.push_back({kernel->name, [kernel](const ConvolutionPlan& plan) { return accepts(*kernel, plan); },
                      [kernel, &device](const ConvolutionPlan& plan) { return cost_of(device, *kernel, plan); },

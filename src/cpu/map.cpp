@@ -1,6 +1,6 @@
 #include <cstring>
 
-#include "backend/reference_rows.h"
+#include "backend/reference_candidates.h"
 #include "backend/tables.h"
 #include "cpu/cpu.h"
 #include "cpu/cpu_device.h"
@@ -174,7 +174,7 @@ KernelTable<MapPlan> copy_table(Device& device) {
       return new_kernel<MapKernel>(name, cpu, kernel, plan, std::vector<std::int16_t>());
     };
   };
-  KernelTable<MapPlan> table{reference_copy_row(), {"copy", only_moves, no_cost<MapPlan>, maker(nullptr)}};
+  KernelTable<MapPlan> table{reference_copy_candidate(), {"copy", only_moves, no_cost<MapPlan>, maker(nullptr)}};
   for (const simd::ElementKernel* kernel : cpu.processor().casts()) {
     const auto casts = [kernel](const MapPlan& plan) {
       return plan.input.type == kernel->input && plan.output.type == kernel->output && plan.method == Method::Real &&
@@ -190,7 +190,7 @@ template <>
 KernelTable<MapPlan> kernel_table(Device& device) {
   const CpuDevice& cpu = CpuDevice::of(device);
   KernelTable<MapPlan> table = copy_table(device);
-  table.front() = reference_row<MapPlan>();
+  table.front() = reference_candidate<MapPlan>();
   Processor::Elements kernels = cpu.processor().unary();
   for (const simd::ElementKernel* kernel : cpu.processor().formulas()) {
     if (kernel->formula == Formula::Swish || kernel->formula == Formula::Gelu) kernels.push_back(kernel);

@@ -1,4 +1,4 @@
-#include "backend/reference_rows.h"
+#include "backend/reference_candidates.h"
 #include "cpu/convolution.h"
 #include "cpu/cpu.h"
 #include "cpu/spans.h"
@@ -87,9 +87,9 @@ class MatMulKernel final : public Kernel {
 template <>
 KernelTable<MatMulPlan> kernel_table(Device& device) {
   KernelTable<ConvolutionPlan> products;
-  add_gemm_rows(products, CpuDevice::of(device));
-  KernelTable<MatMulPlan> table{reference_row<MatMulPlan>()};
-  for (const KernelRow<ConvolutionPlan>& row : products) {
+  add_gemm_candidates(products, CpuDevice::of(device));
+  KernelTable<MatMulPlan> table{reference_candidate<MatMulPlan>()};
+  for (const Candidate<ConvolutionPlan>& row : products) {
     table.push_back({row.name, [row](const MatMulPlan& plan) { return row.accepts(merge_rows(plan).product); },
                      [row](const MatMulPlan& plan) { return row.cost(merge_rows(plan).product); },
                      [row](const MatMulPlan& plan, const std::string& name) -> Result<KernelPointer> {

@@ -1,4 +1,4 @@
-#include "backend/reference_rows.h"
+#include "backend/reference_candidates.h"
 #include "core/dispatch.h"
 #include "cpu/cpu.h"
 #include "cpu/cpu_device.h"
@@ -86,8 +86,8 @@ class MeanKernel final : public Kernel {
 
 template <>
 KernelTable<MeanPlan> kernel_table(Device& device) {
-  KernelTable<MeanPlan> table{reference_row<MeanPlan>()};
-  add_row_per_type<MeanKernel>(table, CpuDevice::of(device), "mean");
+  KernelTable<MeanPlan> table{reference_candidate<MeanPlan>()};
+  add_candidate_per_type<MeanKernel>(table, CpuDevice::of(device), "mean");
   return table;
 }
 

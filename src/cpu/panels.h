@@ -3,7 +3,7 @@
 #include <cstddef>
 #include <cstdint>
 
-#include "microkernels/signatures.h"
+#include "cpu/kernels/signatures.h"
 
 namespace trefoil::cpu {
 

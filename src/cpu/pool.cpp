@@ -1,6 +1,6 @@
 #include "cpu/pool.h"
 
-#include "backend/reference_rows.h"
+#include "backend/reference_candidates.h"
 #include "cpu/cpu.h"
 #include "cpu/windows.h"
 
@@ -74,7 +74,7 @@ double direct_pool_cycles(const simd::TypeKernels& kernels, const PoolPlan& plan
 
 template <>
 KernelTable<PoolPlan> kernel_table(Device& device) {
-  KernelTable<PoolPlan> table{reference_row<PoolPlan>()};
+  KernelTable<PoolPlan> table{reference_candidate<PoolPlan>()};
   const CpuDevice& cpu = CpuDevice::of(device);
   for (const simd::TypeKernels* kernels : cpu.processor().reductions()) {
     table.push_back({join({kernels->name, "_", short_name(kernels->type), "_pool"}),
@@ -85,7 +85,7 @@ KernelTable<PoolPlan> kernel_table(Device& device) {
                      [kernels, &cpu](const PoolPlan& plan, const std::string& name) {
                        return new_kernel<PoolKernel>(name, cpu, *kernels, plan);
                      }});
-    table.push_back(separable_pool_row(cpu, *kernels));
+    table.push_back(separable_pool_candidate(cpu, *kernels));
   }
   return table;
 }

@@ -17,6 +17,6 @@ struct ClippedWindow {
 };
 
 /// Its cost is in cycles.
-KernelRow<PoolPlan> separable_pool_row(const CpuDevice& device, const simd::TypeKernels& kernels);
+Candidate<PoolPlan> separable_pool_candidate(const CpuDevice& device, const simd::TypeKernels& kernels);
 
 }  // namespace trefoil::cpu

@@ -3,7 +3,7 @@
 #include <string>
 #include <vector>
 
-#include "microkernels/signatures.h"
+#include "cpu/kernels/signatures.h"
 
 namespace trefoil::cpu {
 

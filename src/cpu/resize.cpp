@@ -1,6 +1,6 @@
 #include <cstring>
 
-#include "backend/reference_rows.h"
+#include "backend/reference_candidates.h"
 #include "backend/tables.h"
 #include "cpu/cpu.h"
 #include "cpu/cpu_device.h"
@@ -112,12 +112,12 @@ class BilinearKernel final : public ResizeKernel {
 template <>
 KernelTable<ResizePlan> kernel_table(Device& device) {
   const CpuDevice& cpu = CpuDevice::of(device);
-  KernelTable<ResizePlan> table{reference_row<ResizePlan>()};
+  KernelTable<ResizePlan> table{reference_candidate<ResizePlan>()};
   table.push_back(
       {"nearest", [](const ResizePlan& plan) { return plan.interpolation == op::Scale::Interpolation::Nearest; },
        no_cost<ResizePlan>,
        [&cpu](const ResizePlan& plan, const std::string& name) { return new_kernel<NearestKernel>(name, cpu, plan); }});
-  add_row_per_type<BilinearKernel>(table, cpu, "bilinear", is_bilinear);
+  add_candidate_per_type<BilinearKernel>(table, cpu, "bilinear", is_bilinear);
   return table;
 }
 

@@ -218,7 +218,7 @@ class SeparablePool final : public Kernel {
 
 }  // namespace
 
-KernelRow<PoolPlan> separable_pool_row(const CpuDevice& device, const simd::TypeKernels& kernels) {
+Candidate<PoolPlan> separable_pool_candidate(const CpuDevice& device, const simd::TypeKernels& kernels) {
   return {join({kernels.name, "_", short_name(kernels.type), "_separable_pool"}),
           [&](const PoolPlan& plan) {
             const PoolPasses passes(plan);

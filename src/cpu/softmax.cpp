@@ -1,5 +1,5 @@
 #include "reference/softmax.h"
-#include "backend/reference_rows.h"
+#include "backend/reference_candidates.h"
 #include "backend/tables.h"
 #include "cpu/cpu.h"
 #include "cpu/cpu_device.h"
@@ -53,8 +53,8 @@ class SoftmaxKernel final : public Kernel {
 
 template <>
 KernelTable<SoftmaxPlan> kernel_table(Device& device) {
-  KernelTable<SoftmaxPlan> table{reference_row<SoftmaxPlan>()};
-  add_row_per_type<SoftmaxKernel>(table, CpuDevice::of(device), "softmax");
+  KernelTable<SoftmaxPlan> table{reference_candidate<SoftmaxPlan>()};
+  add_candidate_per_type<SoftmaxKernel>(table, CpuDevice::of(device), "softmax");
   // The vector kernels store 16 bits without a zero point, which only ops::WideSoftmax has.
   for (auto row = table.begin() + 1; row != table.end(); ++row) {
     row->accepts = [accepts = row->accepts](const SoftmaxPlan& plan) {

@@ -315,7 +315,7 @@ double cost_of(const CpuDevice& device, const simd::GemmKernel& kernel, const si
 
 }  // namespace
 
-void add_winograd_rows(KernelTable<ConvolutionPlan>& table, const CpuDevice& device) {
+void add_winograd_candidates(KernelTable<ConvolutionPlan>& table, const CpuDevice& device) {
   for (const simd::WinogradKernels* transforms : device.processor().winograd()) {
     for (const simd::GemmKernel* kernel : device.processor().gemm()) {
       if (kernel->type != DataType::F32 || kernel->rows == 1) continue;

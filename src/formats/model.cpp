@@ -7,8 +7,8 @@
 #include "core/error.h"
 #include "core/guarded.h"
 #include "formats/model_file.h"
-#include "formats/onnx.h"
-#include "formats/tflite.h"
+#include "formats/onnx/onnx.h"
+#include "formats/tflite/tflite.h"
 #include "runtime/access.h"
 #include "runtime/left_out.h"
 

@@ -3,7 +3,7 @@
 
 #include "core/error.h"
 #include "cpu/cpu.h"
-#include "graph/memory_plan.h"
+#include "graph/planning/memory_plan.h"
 #include "graph/program.h"
 #include "opencl/opencl.h"
 #include "runtime/staging.h"

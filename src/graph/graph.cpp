@@ -1,7 +1,7 @@
 #include "graph/graph.h"
 
 #include "core/error.h"
-#include "graph/folding.h"
+#include "graph/passes/folding.h"
 #include "ops/chained_convolution.h"
 #include "ops/fused_convolution.h"
 #include "ops/general.h"

@@ -4,7 +4,7 @@
 #include <cstring>
 
 #include "core/error.h"
-#include "graph/half_precision.h"
+#include "graph/passes/half_precision.h"
 #include "graph/states.h"
 #include "runtime/access.h"
 
@@ -37,7 +37,7 @@ Status add_taps(graph::Graph& graph, const std::vector<std::string>& taps) {
   return {};
 }
 
-Result<ImportedGraph> import_with_verdicts(const Model& model, const NetworkOptions& options) {
+Result<ImportedGraph> import_with_support(const Model& model, const NetworkOptions& options) {
   const ModelSource& source = detail::Access::source(model);
   const std::vector<Shape>& shapes = options.input_shapes;
   if (!shapes.empty() && shapes.size() != source.inputs.size()) {
@@ -57,18 +57,18 @@ Result<ImportedGraph> import_with_verdicts(const Model& model, const NetworkOpti
   return source.import(inputs, options);
 }
 
-Status summarize(const std::vector<Verdict>& verdicts) {
+Status summarize(const std::vector<NodeSupport>& support) {
   std::string lines;
   int count = 0;
   StatusCode code = StatusCode::Ok;
-  for (std::size_t i = 0; i < verdicts.size(); ++i) {
-    const Verdict& verdict = verdicts[i];
+  for (std::size_t i = 0; i < support.size(); ++i) {
+    const NodeSupport& verdict = support[i];
     if (verdict.status.ok()) continue;
     if (count++ == 0) code = verdict.status.code();
     lines += join({"\n  node ", i, " ", verdict.op, " '", verdict.name, "': ", verdict.status.message()});
   }
   if (count == 0) return {};
-  return {code, join({count, " of ", verdicts.size(), " nodes cannot run:", lines})};
+  return {code, join({count, " of ", support.size(), " nodes cannot run:", lines})};
 }
 
 }  // namespace
@@ -76,23 +76,23 @@ Status summarize(const std::vector<Verdict>& verdicts) {
 Span<const Model::Port> Model::inputs() const { return source_->inputs; }
 Span<const Model::Port> Model::outputs() const { return source_->outputs; }
 
-Result<std::vector<Verdict>> judge_nodes(const Model& model, const NetworkOptions& options) {
-  TREFOIL_LET(imported, import_with_verdicts(model, options));
-  return std::move(imported.verdicts);
+Result<std::vector<NodeSupport>> check_support(const Model& model, const NetworkOptions& options) {
+  TREFOIL_LET(imported, import_with_support(model, options));
+  return std::move(imported.support);
 }
 
 Result<std::vector<std::size_t>> inputs_wanted_as_constants(const Model& model, const NetworkOptions& options) {
   if (!detail::Access::source(model).binds_constants) return std::vector<std::size_t>{};
-  TREFOIL_LET(imported, import_with_verdicts(model, options));
+  TREFOIL_LET(imported, import_with_support(model, options));
   return std::move(imported.wanted_constants);
 }
 
-Status add_verdict(std::vector<Verdict>& verdicts, Verdict verdict, graph::Budget& budget) {
+Status add_support(std::vector<NodeSupport>& support, NodeSupport verdict, graph::Budget& budget) {
   const std::size_t text = verdict.name.size() + verdict.op.size() + std::strlen(verdict.status.message());
-  if (!budget.admit_nodes(verdicts.size() + 1).ok() || !budget.spend(text).ok()) {
-    return within(join({"node ", verdicts.size(), " ", verdict.op}), budget.status());
+  if (!budget.admit_nodes(support.size() + 1).ok() || !budget.spend(text).ok()) {
+    return within(join({"node ", support.size(), " ", verdict.op}), budget.status());
   }
-  verdicts.push_back(std::move(verdict));
+  support.push_back(std::move(verdict));
   return {};
 }
 
@@ -101,8 +101,8 @@ Status unknown_tap(const std::string& name) {
 }
 
 Result<graph::Graph> import_graph(const Model& model, const NetworkOptions& options) {
-  TREFOIL_LET(imported, import_with_verdicts(model, options));
-  TREFOIL_TRY(summarize(imported.verdicts));
+  TREFOIL_LET(imported, import_with_support(model, options));
+  TREFOIL_TRY(summarize(imported.support));
   graph::Graph& graph = imported.graph;
   if (!imported.has_taps) TREFOIL_TRY(add_taps(graph, options.taps));
   for (const graph::ValueId id : graph.outputs) {

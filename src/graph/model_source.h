@@ -4,13 +4,13 @@
 #include <trefoil/network.h>
 
 #include "graph/graph.h"
-#include "graph/verdicts.h"
+#include "graph/support.h"
 
 namespace trefoil {
 
 struct ImportedGraph {
   graph::Graph graph;  ///< complete only if every verdict is good
-  std::vector<Verdict> verdicts;
+  std::vector<NodeSupport> support;
   /// Whether the graph's outputs already end with the taps. If not, they are the values of those names.
   bool has_taps = false;
   /// The inputs whose values some bad node needs to know.
@@ -53,7 +53,7 @@ class detail::ModelSource {
 using detail::ModelSource;
 
 /// Fails once the model is past a limit, after which no more nodes may be tried.
-Status add_verdict(std::vector<Verdict>& verdicts, Verdict verdict, graph::Budget& budget);
+Status add_support(std::vector<NodeSupport>& support, NodeSupport verdict, graph::Budget& budget);
 
 /// The model's graph for these options, with the taps among its outputs and its states isolated, or a failure that
 /// lists all bad nodes.

@@ -1,11 +1,11 @@
 #include "graph/prepare.h"
 
 #include "core/error.h"
-#include "graph/chains.h"
-#include "graph/epilogues.h"
-#include "graph/half_precision.h"
 #include "graph/model_source.h"
-#include "graph/rewrite.h"
+#include "graph/passes/chains.h"
+#include "graph/passes/epilogues.h"
+#include "graph/passes/half_precision.h"
+#include "graph/passes/simplify.h"
 
 namespace trefoil::graph {
 

@@ -7,7 +7,7 @@
 #include <tuple>
 
 #include "graph/graph.h"
-#include "graph/placement.h"
+#include "graph/planning/placement.h"
 
 namespace trefoil::graph {
 

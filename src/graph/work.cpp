@@ -19,7 +19,7 @@ void add_work(const Plan& plan, double outputs, Work& work) {
     work.multiply_adds += outputs * cell->gates * (1.0 * cell->depth + cell->units);
   } else if (const auto* pool = std::get_if<PoolPlan>(&plan)) {
     work.steps += outputs * std::min(pool->y.size, pool->y.input) * std::min(pool->x.size, pool->x.input);
-  } else if (const auto* rank = std::get_if<RankPlan>(&plan)) {
+  } else if (const auto* rank = std::get_if<TopKPlan>(&plan)) {
     // Each element may sink through the whole heap, with two comparisons at each level.
     work.steps += 2.0 * rank->outer * rank->inner * rank->length * std::log2(rank->count + 1.0);
   } else if (const auto* reduction = std::get_if<ReducePlan>(&plan)) {

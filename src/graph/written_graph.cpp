@@ -56,7 +56,7 @@ struct Record final : ModelSource {
       node.operation = node.operation.with_parameters(call.copy(node.operation.parameters()));
       Status status = call.check_shapes(graph);
       if (status.ok()) status = graph.add_node(node);
-      TREFOIL_TRY(add_verdict(imported.verdicts, {graph.values[node.outputs[0]].name, node.operation.name(), status},
+      TREFOIL_TRY(add_support(imported.support, {graph.values[node.outputs[0]].name, node.operation.name(), status},
                               graph.budget));
       if (!status.ok()) break;
     }

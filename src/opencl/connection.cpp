@@ -5,12 +5,12 @@
 namespace trefoil::opencl {
 namespace {
 
-struct Candidate {
+struct FoundDevice {
   cl_platform_id platform;
   cl_device_id id;
 };
 
-void add_devices(const Driver& driver, cl_device_type type, std::vector<Candidate>& candidates) {
+void add_devices(const Driver& driver, cl_device_type type, std::vector<FoundDevice>& candidates) {
   for (cl_platform_id platform : driver.platforms) {
     cl_uint count = 0;
     if (driver.clGetDeviceIDs(platform, type, 0, nullptr, &count) != CL_SUCCESS) continue;
@@ -36,7 +36,7 @@ Status check_usable(const Driver& driver, cl_device_id id) {
   return {};
 }
 
-Result<Connection> create(const Driver& driver, const Candidate& candidate) {
+Result<Connection> create(const Driver& driver, const FoundDevice& candidate) {
   const cl_context_properties properties[] = {CL_CONTEXT_PLATFORM,
                                               reinterpret_cast<cl_context_properties>(candidate.platform), 0};
   cl_int code = CL_SUCCESS;
@@ -68,13 +68,13 @@ Result<Connection> share(const Driver& driver, cl_command_queue queue) {
 Result<Connection> connect(cl_command_queue apps_queue) {
   TREFOIL_LET(driver, Driver::open());
   if (apps_queue != nullptr) return share(driver, apps_queue);
-  std::vector<Candidate> candidates;
+  std::vector<FoundDevice> candidates;
   add_devices(driver, CL_DEVICE_TYPE_GPU, candidates);
   add_devices(driver, CL_DEVICE_TYPE_ALL, candidates);
   if (candidates.empty()) {
     return failure(StatusCode::DeviceError, "no OpenCL device", "a driver is installed, but its platforms list none");
   }
-  for (const Candidate& candidate : candidates) {
+  for (const FoundDevice& candidate : candidates) {
     if (check_usable(driver, candidate.id).ok()) return create(driver, candidate);
   }
   cl_device_id first = candidates[0].id;

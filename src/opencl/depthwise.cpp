@@ -10,7 +10,7 @@ Grid depthwise_grid(const ConvolutionPlan& plan, Tile tile) {
 Result<KernelPointer> make_depthwise(const Job& job) {
   const ConvolutionPlan& plan = job.plan.convolution;
   const Tile tile = job.variant.tile;
-  Program program = with_epilogue(sources::depthwise, job.plan, tile.channels);
+  ProgramSource program = with_epilogue(sources::depthwise, job.plan, tile.channels);
   program.options += join({" -DTILE=", tile.pixels});
   if (job.variant.method == Variant::Method::SlidingDepthwise) {
     program.options += join({" -DWIDTH=", plan.x.size, " -DSTRIDE=", plan.x.stride});

@@ -79,7 +79,7 @@ Result<KernelPointer> make_move(OpenCLDevice& device, const MapPlan& plan, const
 }
 
 Result<KernelPointer> make_map(OpenCLDevice& device, const MapPlan& plan, const std::string& name) {
-  Program program = typed(sources::map, plan.input.type, plan.output.type);
+  ProgramSource program = typed(sources::map, plan.input.type, plan.output.type);
   if (plan.method == MapPlan::Method::Real && plan.function > Activation::Kind::HardSwish) {
     program.options += " -DRARE_CURVE";
   }

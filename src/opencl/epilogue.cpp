@@ -45,8 +45,8 @@ std::vector<cl_int> factor_table(const ConvolutionPlan& plan) {
   return table;
 }
 
-Program with_epilogue(const Source& source, const ChainedPlan& plan, std::int32_t lanes) {
-  Program program = typed(source, plan.convolution.input.type);
+ProgramSource with_epilogue(const Source& source, const ChainedPlan& plan, std::int32_t lanes) {
+  ProgramSource program = typed(source, plan.convolution.input.type);
   program.options += join({" -DLANES=", lanes, plan.is_chained() ? " -DCHAINED" : ""});
   if (const ConvolutionPlan& layer = plan.convolution; layer.is_deep()) {
     program.options += join({" -DDEEP -DINPUT_ZERO_POINT=", layer.input.zero_point,

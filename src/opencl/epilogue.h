@@ -41,7 +41,7 @@ struct Epilogue {
 std::vector<cl_int> factor_table(const ConvolutionPlan& plan);
 
 /// A program that ends in the plan's epilogue, with vectors of so many lanes.
-Program with_epilogue(const Source& source, const ChainedPlan& plan, std::int32_t lanes);
+ProgramSource with_epilogue(const Source& source, const ChainedPlan& plan, std::int32_t lanes);
 
 /// Enqueues a kernel whose tensors are `leading` and then the epilogue's.
 template <class... Addresses>

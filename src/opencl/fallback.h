@@ -20,7 +20,7 @@ Result<KernelPointer> make_first(std::vector<Attempt> attempts, const KernelMake
 template <class Plan>
 Result<KernelPointer> make_first(const KernelTable<Plan>& table, const Plan& plan, const KernelMaker& on_host = {}) {
   std::vector<Attempt> attempts;
-  for (const KernelRow<Plan>& row : table) {
+  for (const Candidate<Plan>& row : table) {
     if (row.accepts(plan)) attempts.push_back({row.cost(plan), &row.name, [&] { return row.make(plan, row.name); }});
   }
   return make_first(std::move(attempts), on_host);

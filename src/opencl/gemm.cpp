@@ -81,7 +81,7 @@ Result<Launch> make_pack(const Job& job, bool transforms_weights) {
   const ConvolutionPlan& plan = job.plan.convolution;
   const std::int32_t lanes = job.variant.tile.channels;
   const Layout layout(plan, job.variant.tile);
-  Program program = typed(sources::pack, plan.input.type);
+  ProgramSource program = typed(sources::pack, plan.input.type);
   if (transforms_weights) program.options += " -DWINOGRAD";
   const cl_int2 zero_points{{plan.input.zero_point, plan.weight_quantization.zero_point()}};
   // These steps are an average. The few items that sum a whole filter take no more than those of the product do.
@@ -95,7 +95,7 @@ Result<Launch> make_multiply(const Job& job) {
   const Variant& variant = job.variant;
   const Layout layout(plan, variant.tile);
   const bool has_row_sums = plan.input.type == DataType::QASYMM8 || plan.weight_quantization.zero_point() != 0;
-  Program program = with_epilogue(sources::gemm, job.plan, variant.tile.channels);
+  ProgramSource program = with_epilogue(sources::gemm, job.plan, variant.tile.channels);
   program.options += join({" -DTILE=", variant.tile.pixels, " -DMULTIPLY_BY=", static_cast<int>(variant.multiply_by),
                            layout.is_one_row ? " -DPOINTWISE"
                            : plan.transposed ? " -DTRANSPOSED"

@@ -14,7 +14,7 @@ const char* type_name(DataType stored) {
 
 }  // namespace
 
-Program on_numbers(const Source& source, DataType stored, const std::string& more) {
+ProgramSource on_numbers(const Source& source, DataType stored, const std::string& more) {
   return {&source, join({"-DNUMBER=", type_name(stored), " -DIS_REAL=", int{stored == DataType::F32},
                          " -DUNSIGNED=", stored == DataType::S64 ? "ulong" : "uint", more})};
 }
@@ -24,11 +24,11 @@ Result<KernelPointer> make_formula(OpenCLDevice& device, const FormulaPlan& plan
   if (plan.formula == Formula::Convert) {
     const std::string result =
         join({" -DRESULT=", type_name(plan.result_type), " -DREAL_RESULT=", int{plan.result_type == DataType::F32}});
-    const Program program = on_numbers(sources::convert, plan.type, result);
+    const ProgramSource program = on_numbers(sources::convert, plan.type, result);
     TREFOIL_LET(launch, Launch::make(device, program, "convert", count, cl_int{plan.result_type == DataType::Bool}));
     return single_launch(name, std::move(launch), 0);
   }
-  const Program program = on_numbers(sources::formula, plan.type);
+  const ProgramSource program = on_numbers(sources::formula, plan.type);
   if (plan.formula == Formula::Select) {
     TREFOIL_LET(launch, Launch::make(device, program, "choose", count, Nest(plan.loop)));
     return single_launch(name, std::move(launch), 0, 1, 2);
@@ -40,8 +40,8 @@ Result<KernelPointer> make_formula(OpenCLDevice& device, const FormulaPlan& plan
 }
 
 Result<KernelPointer> make_requantize(OpenCLDevice& device, const RequantizePlan& plan, const std::string& name) {
-  const Program program = on_numbers(sources::requantize, stored_as(plan.input_type),
-                                     join({" -DRESULT=", type_name(stored_as(plan.output_type))}));
+  const ProgramSource program = on_numbers(sources::requantize, stored_as(plan.input_type),
+                                           join({" -DRESULT=", type_name(stored_as(plan.output_type))}));
   TREFOIL_LET(launch, Launch::make(device, program, "requantize", plan.count, plan.input_zero_point,
                                    plan.output_zero_point, plan.factor));
   return single_launch(name, std::move(launch), 0);

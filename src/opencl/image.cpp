@@ -43,7 +43,7 @@ bool pays_to_separate(const PoolPlan& plan) {
 static_assert(sizeof(ResizeSample) == 16 && kResizeFractionBits == 14, "as in resize.cl");
 
 Result<KernelPointer> make_pool(OpenCLDevice& device, const PoolPlan& plan, const std::string& name) {
-  const Program program = typed(sources::pool, plan.type);
+  const ProgramSource program = typed(sources::pool, plan.type);
   const std::int32_t rows = plan.batch * plan.y.output;
   const std::int32_t items = lane_items(rows * plan.x.output, plan.channels);
   const auto kind = static_cast<cl_int>(plan.kind);

@@ -12,7 +12,7 @@ constexpr std::int32_t kMostUnsortedUpdates = 64;
 // In elements. A few work-items may get all of a pass's, so splitting it by work-items would not bound a command.
 constexpr std::int32_t kMostUpdatesPerPass = 1 << 22;
 
-Program indexed(DataType stored, DataType index_type) {
+ProgramSource indexed(DataType stored, DataType index_type) {
   return on_numbers(sources::indexing, stored, index_type == DataType::S64 ? " -DINDEX=long" : " -DINDEX=int");
 }
 
@@ -42,7 +42,7 @@ class GatherKernel final : public Kernel {
 }  // namespace
 
 Result<KernelPointer> make_gather(OpenCLDevice& device, const GatherPlan& plan, const std::string& name) {
-  const Program program = indexed(DataType::U8, plan.index_type);
+  const ProgramSource program = indexed(DataType::U8, plan.index_type);
   const bool is_checked = plan.range != IndexRange::Unchecked;
   const std::int32_t items = plan.outer * plan.count * divide_up<std::int32_t>(plan.row_bytes, sizeof(cl_uchar16));
   TREFOIL_LET(gather, Launch::make(device, program, "gather", items, plan.length, plan.row_bytes, plan.count,
@@ -55,7 +55,7 @@ Result<KernelPointer> make_gather(OpenCLDevice& device, const GatherPlan& plan, 
 // A stable sort by row brings together the updates that must keep their order, and leaves the rows independent. All of
 // them may name one row, so each pass takes only a stretch of the sorted list.
 Result<KernelPointer> make_scatter(OpenCLDevice& device, const ScatterPlan& plan, const std::string& name) {
-  const Program program = indexed(plan.type, DataType::S32);
+  const ProgramSource program = indexed(plan.type, DataType::S32);
   auto passes = std::make_unique<Passes>(name);
   TREFOIL_TRY(passes->add(Launch::make(device, program, "copy_numbers", plan.length * plan.inner),
                           {input_slot(0), kOutputSlot}));
@@ -63,7 +63,7 @@ Result<KernelPointer> make_scatter(OpenCLDevice& device, const ScatterPlan& plan
   const Slot rows = input_slot(1);
   const Slot order = sorts ? passes->reserve(sizeof(cl_int) * plan.count) : rows;
   if (sorts) {
-    const RankPlan by_row{1, plan.count, 1, plan.count, /*greatest=*/false, /*last_wins_ties=*/false, DataType::S32};
+    const TopKPlan by_row{1, plan.count, 1, plan.count, /*greatest=*/false, /*last_wins_ties=*/false, DataType::S32};
     TREFOIL_TRY(add_ranking(device, by_row, rows, order, *passes));
   }
   if (plan.count > 0) {

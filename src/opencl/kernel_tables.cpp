@@ -77,7 +77,7 @@ std::vector<Row<ReducePlan>> rows() {
 }
 
 template <>
-std::vector<Row<RankPlan>> rows() {
+std::vector<Row<TopKPlan>> rows() {
   return {{"cl_rank", has_no_narrow_floats, make_rank}};
 }
 
@@ -128,7 +128,7 @@ template KernelTable<SoftmaxPlan> kernel_table(Device&);
 template KernelTable<ResizePlan> kernel_table(Device&);
 template KernelTable<FormulaPlan> kernel_table(Device&);
 template KernelTable<ReducePlan> kernel_table(Device&);
-template KernelTable<RankPlan> kernel_table(Device&);
+template KernelTable<TopKPlan> kernel_table(Device&);
 template KernelTable<GatherPlan> kernel_table(Device&);
 template KernelTable<ScatterPlan> kernel_table(Device&);
 template KernelTable<RecurrentPlan> kernel_table(Device&);

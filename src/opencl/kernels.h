@@ -17,7 +17,7 @@ Result<KernelPointer> make_map(OpenCLDevice& device, const MapPlan& plan, const 
 
 // general.cpp
 /// The program for plain numbers of one type, with `more` build options.
-Program on_numbers(const Source& source, DataType stored, const std::string& more = "");
+ProgramSource on_numbers(const Source& source, DataType stored, const std::string& more = "");
 Result<KernelPointer> make_formula(OpenCLDevice& device, const FormulaPlan& plan, const std::string& name);
 Result<KernelPointer> make_requantize(OpenCLDevice& device, const RequantizePlan& plan, const std::string& name);
 
@@ -35,7 +35,7 @@ Result<KernelPointer> make_svdf(OpenCLDevice& device, const SvdfPlan& plan, cons
 
 // reduce.cpp
 Result<KernelPointer> make_reduce(OpenCLDevice& device, const ReducePlan& plan, const std::string& name);
-Result<KernelPointer> make_rank(OpenCLDevice& device, const RankPlan& plan, const std::string& name);
+Result<KernelPointer> make_rank(OpenCLDevice& device, const TopKPlan& plan, const std::string& name);
 
 // reduction.cpp
 Result<KernelPointer> make_mean(OpenCLDevice& device, const MeanPlan& plan, const std::string& name);

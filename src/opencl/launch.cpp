@@ -4,7 +4,7 @@
 
 namespace trefoil::opencl {
 
-Program typed(const Source& source, DataType input, DataType output) {
+ProgramSource typed(const Source& source, DataType input, DataType output) {
   return {&source, join({"-DINPUT=", input, " -DOUTPUT=", output})};
 }
 

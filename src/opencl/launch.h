@@ -24,8 +24,8 @@ inline std::int32_t lane_items(std::int32_t rows, std::int32_t row_length) {
 }
 
 /// The program for tensors of these types. No shape is built in, so layers of all sizes share it.
-Program typed(const Source& source, DataType input, DataType output);
-inline Program typed(const Source& source, DataType type) { return typed(source, type, type); }
+ProgramSource typed(const Source& source, DataType input, DataType output);
+inline ProgramSource typed(const Source& source, DataType type) { return typed(source, type, type); }
 
 /// A Loop as cl_kernels/common/loop.cl takes it, with the innermost level first.
 struct Nest {
@@ -84,7 +84,7 @@ class Launch {
  public:
   /// A std::vector among the constants is a table, and gets a buffer. The others are passed by value.
   template <class... Constants>
-  static Result<Launch> make(OpenCLDevice& device, const Program& program, const char* entry, const Work& work,
+  static Result<Launch> make(OpenCLDevice& device, const ProgramSource& program, const char* entry, const Work& work,
                              const Constants&... constants) {
     TREFOIL_TRY(work.check());
     TREFOIL_LET(kernel, device.create_kernel(program, entry));

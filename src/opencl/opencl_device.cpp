@@ -83,7 +83,7 @@ Status OpenCLDevice::after_wait(cl_int code, const char* call, cl_event event, c
   return indices;
 }
 
-Result<Owned<cl_kernel>> OpenCLDevice::create_kernel(const Program& program, const char* entry) {
+Result<Owned<cl_kernel>> OpenCLDevice::create_kernel(const ProgramSource& program, const char* entry) {
   const auto is_for = [&](const char* type) { return program.options.find(type) != std::string::npos; };
   const bool needs_int64 = is_for("=long");
   if (needs_int64 && !capabilities().has_int64) return unsupported("the device has no 64-bit integers");

@@ -64,7 +64,7 @@ class OpenCLDevice final : public Device {
   /// The most steps in one command. A slow Mali core takes about a second for its share, and its driver allows five.
   std::uint64_t most_command_steps() const { return (std::uint64_t{1} << 25) * capabilities().compute_units; }
   /// Unsupported if the program needs what the device lacks.
-  Result<Owned<cl_kernel>> create_kernel(const Program& program, const char* entry);
+  Result<Owned<cl_kernel>> create_kernel(const ProgramSource& program, const char* entry);
   /// `wanted`, or less where the device or the kernel allows less.
   WorkGroup allowed(cl_kernel kernel, WorkGroup wanted) const;
   /// Passes each tensor as a buffer and an offset, from argument `first` on, and enqueues the kernel. A range

@@ -45,6 +45,6 @@ class Passes final : public Kernel {
 };
 
 /// Adds the passes of a top-k, which are in reduce.cpp.
-Status add_ranking(OpenCLDevice& device, const RankPlan& plan, Slot input, Slot output, Passes& passes);
+Status add_ranking(OpenCLDevice& device, const TopKPlan& plan, Slot input, Slot output, Passes& passes);
 
 }  // namespace trefoil::opencl

@@ -7,7 +7,7 @@
 
 namespace trefoil::opencl {
 
-Result<cl_program> ProgramCache::get(const Program& program) {
+Result<cl_program> ProgramCache::get(const ProgramSource& program) {
   const std::string name = join({program.source->file, " ", program.options});
   const std::lock_guard lock(mutex_);
   if (const auto found = programs_.find(name); found != programs_.end()) return found->second.get();
@@ -18,7 +18,7 @@ Result<cl_program> ProgramCache::get(const Program& program) {
   return programs_.emplace(name, std::move(*built)).first->second.get();
 }
 
-Result<Owned<cl_program>> ProgramCache::load_or_compile(const Program& program) {
+Result<Owned<cl_program>> ProgramCache::load_or_compile(const ProgramSource& program) {
   std::string text = capabilities_.preamble;
   for (const char* part : program.source->parts) text += part;
   // Without warnings, which some drivers print to the app's stderr.

@@ -12,7 +12,7 @@
 namespace trefoil::opencl {
 
 /// A source, and the options to build it with.
-struct Program {
+struct ProgramSource {
   const Source* source;
   std::string options{};
   const char* language = "CL1.2";
@@ -26,12 +26,12 @@ class ProgramCache {
       : driver_(driver), context_(context), id_(id), capabilities_(capabilities), store_(std::move(folder)) {}
 
   /// The result lives as long as the cache.
-  Result<cl_program> get(const Program& program);
+  Result<cl_program> get(const ProgramSource& program);
 
   int kernels_compiled() const { return kernels_compiled_; }
 
  private:
-  Result<Owned<cl_program>> load_or_compile(const Program& program);
+  Result<Owned<cl_program>> load_or_compile(const ProgramSource& program);
   Result<Owned<cl_program>> load(const std::string& binary, const std::string& options) const;
   Result<Owned<cl_program>> compile(const std::string& text, const std::string& options) const;
   Status build(cl_program program, const std::string& options) const;

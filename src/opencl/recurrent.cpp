@@ -25,7 +25,7 @@ struct Recurrent {
   OutputStage stage;
 };
 
-Program program_for(DataType type) { return {&sources::recurrent, join({"-DIS_REAL=", int{is_float(type)}})}; }
+ProgramSource program_for(DataType type) { return {&sources::recurrent, join({"-DIS_REAL=", int{is_float(type)}})}; }
 
 // A launch makes passes over the sequences, each of which advances them by `pass_length` time steps.
 struct Schedule {

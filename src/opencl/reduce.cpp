@@ -9,10 +9,10 @@ namespace {
 
 // What one work-item folds, and what it sorts or merges.
 constexpr std::int32_t kFoldSlice = 64;
-constexpr std::int32_t kRankChunk = 32;
+constexpr std::int32_t kTopKChunk = 32;
 
 // Has a twin in reduce.cl, which explains it.
-struct RankPass {
+struct TopKPass {
   cl_int length;
   cl_int inner;
   cl_int greatest;
@@ -55,24 +55,24 @@ Status add_tree_of_folds(OpenCLDevice& device, ReducePlan plan, Passes& passes) 
 
 // A merge sort that drops whatever falls below the first `count` of a sorted run. For a small count it is quicker to
 // repeat the first pass, which then shortens the lists more than a merge would.
-Status add_ranking(OpenCLDevice& device, const RankPlan& plan, Slot input, Slot output, Passes& passes) {
-  const Program program = on_numbers(sources::reduce, plan.type);
+Status add_ranking(OpenCLDevice& device, const TopKPlan& plan, Slot input, Slot output, Passes& passes) {
+  const ProgramSource program = on_numbers(sources::reduce, plan.type);
   const std::int32_t lines = plan.outer * plan.inner;
-  RankPass pass{plan.length, plan.inner, plan.greatest, plan.last_wins_ties, plan.length, 0, 0, 0, 1};
+  TopKPass pass{plan.length, plan.inner, plan.greatest, plan.last_wins_ties, plan.length, 0, 0, 0, 1};
   Slot lists[2] = {input, input};
   for (int number = 0;; ++number) {
-    const bool merges = number > 0 && plan.count > kRankChunk / 4;
-    pass.chunk = merges ? 2 * pass.keep : kRankChunk;
+    const bool merges = number > 0 && plan.count > kTopKChunk / 4;
+    pass.chunk = merges ? 2 * pass.keep : kTopKChunk;
     pass.keep = std::min(pass.chunk, plan.count);
     pass.survivors = pass.candidates / pass.chunk * pass.keep + std::min(pass.candidates % pass.chunk, pass.keep);
     const std::int32_t chunks = (pass.candidates - 1) / pass.chunk + 1;
     // Two lists take turns. They never grow, so the first use of each sets its size.
     if (number < 2 && chunks > 1)
       lists[number] = passes.reserve(std::uint64_t{sizeof(cl_int)} * lines * pass.survivors);
-    Work work(lines * chunks * divide_up(pass.keep, kRankChunk));
+    Work work(lines * chunks * divide_up(pass.keep, kTopKChunk));
     // A comparison is two steps. A merge makes at most 31 in its search, and then one for each place.
-    work.taking(std::uint64_t{2} * kRankChunk * (merges ? 2 : pass.keep));
-    TREFOIL_TRY(passes.add(merges ? Launch::make(device, program, "merge_ranks", work, pass, kRankChunk)
+    work.taking(std::uint64_t{2} * kTopKChunk * (merges ? 2 : pass.keep));
+    TREFOIL_TRY(passes.add(merges ? Launch::make(device, program, "merge_ranks", work, pass, kTopKChunk)
                                   : Launch::make(device, program, "rank_chunks", work, pass),
                            {input, lists[1 - number % 2], chunks > 1 ? lists[number % 2] : output}));
     if (chunks == 1) return {};
@@ -90,7 +90,7 @@ Result<KernelPointer> make_reduce(OpenCLDevice& device, const ReducePlan& plan, 
   return KernelPointer(std::move(passes));
 }
 
-Result<KernelPointer> make_rank(OpenCLDevice& device, const RankPlan& plan, const std::string& name) {
+Result<KernelPointer> make_rank(OpenCLDevice& device, const TopKPlan& plan, const std::string& name) {
   auto passes = std::make_unique<Passes>(name);
   TREFOIL_TRY(add_ranking(device, plan, input_slot(0), kOutputSlot, *passes));
   return KernelPointer(std::move(passes));

@@ -43,7 +43,7 @@ struct Softmax {
 }  // namespace
 
 Result<KernelPointer> make_mean(OpenCLDevice& device, const MeanPlan& plan, const std::string& name) {
-  const Program program = typed(sources::mean, plan.input.type);
+  const ProgramSource program = typed(sources::mean, plan.input.type);
   const std::int32_t outputs = plan.kept.count();
   const std::int32_t count = plan.reduced.count();
   const std::int32_t length = slice_length(count);

@@ -67,7 +67,7 @@ Result<KernelPointer> make_winograd(const Job& job) {
     const Grid grid{divide_up(channels, lanes), products.convolution.x.output * side};
     return Work(grid, default_work_group(job.device.capabilities().family, grid)).taking(kPoints);
   };
-  const Program program = with_epilogue(sources::winograd, job.plan, lanes);
+  const ProgramSource program = with_epilogue(sources::winograd, job.plan, lanes);
   TREFOIL_LET(transform_input, Launch::make(job.device, program, "transform_input", work(plan.group_inputs, kInputSide),
                                             plan.y, plan.x, tiles_of(plan), plan.group_inputs));
   TREFOIL_LET(gemm, Gemm::make({job.device, products, job.variant, job.work_group}, /*transforms_weights=*/true));

@@ -37,7 +37,7 @@ struct Reduce {
 };
 
 /// (input) -> S32 positions of the `count` greatest or least elements along `axis`, best first, in place of that axis.
-struct Rank {
+struct TopK {
   int axis = -1;
   std::int32_t count = 1;
   bool greatest = true;
@@ -71,10 +71,10 @@ MapPlan lower(const Broadcast& op, Inputs inputs, const TensorInfo& output);
 // reduction.cpp
 Status infer(const ReduceSum& op, Inputs inputs, TensorInfo& output);
 Status infer(const Reduce& op, Inputs inputs, TensorInfo& output);
-Status infer(const Rank& op, Inputs inputs, TensorInfo& output);
+Status infer(const TopK& op, Inputs inputs, TensorInfo& output);
 MeanPlan lower(const ReduceSum& op, Inputs inputs, const TensorInfo& output);
 ReducePlan lower(const Reduce& op, Inputs inputs, const TensorInfo& output);
-RankPlan lower(const Rank& op, Inputs inputs, const TensorInfo& output);
+TopKPlan lower(const TopK& op, Inputs inputs, const TensorInfo& output);
 
 // indexing.cpp
 Status infer(const Gather& op, Inputs inputs, TensorInfo& output);

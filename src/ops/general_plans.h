@@ -25,7 +25,7 @@ struct ReducePlan {
 };
 
 /// From {outer, length, inner} to S32 {outer, count, inner}. NaN ranks before every number.
-struct RankPlan {
+struct TopKPlan {
   std::int32_t outer = 1;
   std::int32_t length = 1;
   std::int32_t inner = 1;

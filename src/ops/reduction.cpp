@@ -94,7 +94,7 @@ ReducePlan lower(const Reduce& op, Inputs inputs, const TensorInfo& output) {
   return plan;
 }
 
-Status infer(const Rank& op, Inputs inputs, TensorInfo& output) {
+Status infer(const TopK& op, Inputs inputs, TensorInfo& output) {
   TREFOIL_TRY(check_movable("input", inputs[0]));
   Shape shape = inputs[0]->shape();
   TREFOIL_TRY(check_axis(op.axis, shape.rank()));
@@ -106,7 +106,7 @@ Status infer(const Rank& op, Inputs inputs, TensorInfo& output) {
   return settle_output(output, shape, DataType::S32);
 }
 
-RankPlan lower(const Rank& op, Inputs inputs, const TensorInfo& /*output*/) {
+TopKPlan lower(const TopK& op, Inputs inputs, const TensorInfo& /*output*/) {
   const Shape& shape = inputs[0]->shape();
   const int axis = wrap_axis(op.axis, shape.rank());
   return {product(shape, 0, axis),

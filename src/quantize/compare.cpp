@@ -6,8 +6,8 @@
 
 #include "core/error.h"
 #include "core/guarded.h"
-#include "graph/half_precision.h"
-#include "graph/rewrite.h"
+#include "graph/passes/half_precision.h"
+#include "graph/passes/simplify.h"
 #include "quantize/probe.h"
 
 namespace trefoil {

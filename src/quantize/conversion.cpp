@@ -3,8 +3,8 @@
 #include <tuple>
 
 #include "core/error.h"
+#include "graph/decompositions/builder.h"
 #include "quantize/weights.h"
-#include "recipes/builder.h"
 
 namespace trefoil::quantization {
 namespace {
@@ -50,7 +50,7 @@ class Converter {
     if (!is_float(id)) return id;
     const Key key{id, like.data_type(), like.quantization().scale(), like.quantization().zero_point()};
     if (const auto found = converted_.find(key); found != converted_.end()) return found->second;
-    recipes::Builder b(graph_, join({floats_.values[id].name, " as ", like.data_type()}));
+    decompositions::Builder b(graph_, join({floats_.values[id].name, " as ", like.data_type()}));
     // TFLite narrows integers, but does not widen them.
     const bool widens = b.type(id) == DataType::QASYMM8_SIGNED && like.data_type() == DataType::QSYMM16;
     const ValueId result = b.convert(widens ? b.convert(id, DataType::F32) : id, like);

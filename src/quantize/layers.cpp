@@ -71,7 +71,7 @@ Role role_of(const graph::Graph& graph, const Node& node, Precision precision) {
   if (const auto* pool = operation.as<op::Pooling>()) {
     return pool->kind == op::Pooling::Kind::L2 ? Role::FloatOnly : Role::Selects;
   }
-  if (is_any<op::MatMul, ops::Rank>(operation)) return precision == Precision::Int8 ? Role::Rescales : Role::FloatOnly;
+  if (is_any<op::MatMul, ops::TopK>(operation)) return precision == Precision::Int8 ? Role::Rescales : Role::FloatOnly;
   if (is_any<op::Concatenate, op::ExpandDims, op::Pad, op::Permute, op::Reshape, op::Scale, op::StridedSlice,
              ops::Broadcast, ops::Gather>(operation)) {
     return Role::Selects;

@@ -6,8 +6,8 @@
 
 #include "core/dispatch.h"
 #include "core/error.h"
-#include "graph/folding.h"
 #include "graph/model_source.h"
+#include "graph/passes/folding.h"
 
 namespace trefoil::quantization {
 namespace {

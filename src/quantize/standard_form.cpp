@@ -5,16 +5,16 @@
 
 #include "core/error.h"
 #include "core/types.h"
-#include "formats/tflite_writer.h"
+#include "formats/tflite/writer.h"
 #include "graph/dataflow.h"
+#include "graph/decompositions/builder.h"
 #include "ops/window.h"
-#include "recipes/builder.h"
 
 namespace trefoil::quantization {
 namespace {
 
+using decompositions::Builder;
 using graph::Node;
-using recipes::Builder;
 using Kind = Activation::Kind;
 using Operands = std::vector<ValueId>;
 

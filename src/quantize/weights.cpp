@@ -2,8 +2,8 @@
 
 #include "backend/host_device.h"
 #include "core/error.h"
+#include "graph/decompositions/builder.h"
 #include "ops/checks.h"
-#include "recipes/builder.h"
 
 namespace trefoil::quantization {
 namespace {
@@ -41,7 +41,7 @@ struct FloatWeights {
 Result<std::vector<double>> mean_errors(const Context& context, const graph::Graph& graph, const graph::Node& node,
                                         const std::vector<double>& mean_input, const Memory& weight_errors) {
   graph::Graph scratch;
-  recipes::Builder b(scratch, "");
+  decompositions::Builder b(scratch, "");
   scratch.inputs = {scratch.add_value({"", graph.values[node.inputs[0]].info})};
   const ValueId weights = scratch.add_value({"", graph.values[node.inputs[1]].info, graph::contents_in(weight_errors)});
   ValueId result = kNoValue;
@@ -84,7 +84,7 @@ Result<IntegerWeights> quantize_weights(const Context& context, const graph::Gra
                                         const TensorInfo& input, const TensorInfo& output,
                                         const std::vector<double>& mean_input, bool are_powers_of_two) {
   graph::Graph scratch;
-  recipes::Builder b(scratch, "");
+  decompositions::Builder b(scratch, "");
   TREFOIL_LET(weights, FloatWeights::of(graph, node));
   TREFOIL_LET(float_bias, graph.values[node.inputs[2]].contents());
   const std::size_t channels = weights.largest.size();

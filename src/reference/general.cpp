@@ -39,7 +39,7 @@ void reduce(const ReducePlan& plan, const void* input, void* output) {
   });
 }
 
-void rank(const RankPlan& plan, const void* input, std::int32_t* output) {
+void rank(const TopKPlan& plan, const void* input, std::int32_t* output) {
   with_stored_type(plan.type,
                    [&](auto element) { typed::rank(plan, static_cast<const decltype(element)*>(input), output); });
 }

@@ -18,7 +18,7 @@ void reduce(const ReducePlan& plan, const T* input, T* output) {
 
 /// Whether element i of a line comes before element j. No two are ever level.
 template <class T>
-bool ranks_before(const RankPlan& plan, const T* line, std::int32_t i, std::int32_t j) {
+bool ranks_before(const TopKPlan& plan, const T* line, std::int32_t i, std::int32_t j) {
   const auto a = static_cast<NumberOf<T>>(line[i * plan.inner]);
   const auto b = static_cast<NumberOf<T>>(line[j * plan.inner]);
   if (a < b || b < a) return (b < a) == plan.greatest;
@@ -31,7 +31,7 @@ bool ranks_before(const RankPlan& plan, const T* line, std::int32_t i, std::int3
 /// Puts `element` in the free place `hole` of a heap whose root ranks last. The heap's entries are positions in the
 /// line, and lie `plan.inner` apart.
 template <class T>
-void sift_down(const RankPlan& plan, const T* line, std::int32_t* heap, std::int32_t size, std::int32_t hole,
+void sift_down(const TopKPlan& plan, const T* line, std::int32_t* heap, std::int32_t size, std::int32_t hole,
                std::int32_t element) {
   const auto at = [&](std::int32_t place) -> std::int32_t& { return heap[place * plan.inner]; };
   for (std::int32_t child = 2 * hole + 1; child < size; hole = child, child = 2 * hole + 1) {
@@ -45,7 +45,7 @@ void sift_down(const RankPlan& plan, const T* line, std::int32_t* heap, std::int
 /// A partial heapsort, in length x log(count) steps. The heap of the best elements so far lives in the output, so no
 /// scratch memory is needed. std::partial_sort would need the positions of the whole line.
 template <class T>
-void rank(const RankPlan& plan, const T* input, std::int32_t* output) {
+void rank(const TopKPlan& plan, const T* input, std::int32_t* output) {
   for (std::int32_t outer = 0; outer < plan.outer; ++outer) {
     for (std::int32_t inner = 0; inner < plan.inner; ++inner) {
       const T* line = input + outer * plan.length * plan.inner + inner;

@@ -3,7 +3,7 @@
 
 #include <type_traits>
 
-#include "backend/reference_rows.h"
+#include "backend/reference_candidates.h"
 #include "cpu/cpu.h"
 #include "opencl/fallback.h"
 #include "opencl/opencl.h"
@@ -13,7 +13,7 @@
 #include "ops/recurrent.h"
 #include "ops/scaled_integers.h"
 #include "reference/stateful.h"
-#include "runtime/compound_kernels.h"
+#include "runtime/composite_kernels.h"
 #include "runtime/left_out.h"
 
 namespace trefoil {
@@ -34,7 +34,7 @@ Result<KernelPointer> make_primitive(Device& device, const Plan& plan) {
     if constexpr (kBackend == Backend::Cpu) {
       if (device.backend() == Backend::Cpu) return make_cheapest(cpu::kernel_table<Plan>(device), plan);
     }
-    return make_cheapest({reference_row<Plan>()}, plan);
+    return make_cheapest({reference_candidate<Plan>()}, plan);
   }
 }
 
@@ -42,7 +42,8 @@ template <Backend kBackend>
 Result<KernelPointer> make_copy(Device& device, const MapPlan& plan) {
   if constexpr (kBackend == Backend::OpenCL) return make_primitive<kBackend>(device, plan);
   return make_cheapest(
-      device.backend() == Backend::Cpu ? cpu::copy_table(device) : KernelTable<MapPlan>{reference_copy_row()}, plan);
+      device.backend() == Backend::Cpu ? cpu::copy_table(device) : KernelTable<MapPlan>{reference_copy_candidate()},
+      plan);
 }
 
 using Family = cpu::Processor::Elements (cpu::Processor::*)() const;
@@ -177,7 +178,7 @@ Result<KernelPointer> make(const void* op, Device& device, Inputs inputs, Output
     return sequence_kernel(std::move(steps));
   } else if constexpr (kBackend == Backend::Cpu && kIsAmong<Op, op::Add, op::Subtract, op::Multiply, op::PRelu>) {
     return make_cheapest(device.backend() == Backend::Cpu ? cpu::binary_table(device, kFamilyOf<Op>)
-                                                          : KernelTable<BinaryPlan>{reference_row<BinaryPlan>()},
+                                                          : KernelTable<BinaryPlan>{reference_candidate<BinaryPlan>()},
                          ops::lower(cast<Op>(op), inputs, outputs[0]));
   } else {
     if constexpr (std::is_same_v<Op, op::Cast>) {
@@ -277,7 +278,7 @@ TREFOIL_BIND_HIDDEN(Evaluate, Sharing::Elementwise)
 TREFOIL_BIND_HIDDEN(ExtendedLstm, Sharing::Never)
 TREFOIL_BIND_HIDDEN(FusedConvolution, Sharing::Never)
 TREFOIL_BIND_HIDDEN(Gather, Sharing::Never)
-TREFOIL_BIND_HIDDEN(Rank, Sharing::Never)
+TREFOIL_BIND_HIDDEN(TopK, Sharing::Never)
 TREFOIL_BIND_HIDDEN(Reduce, Sharing::Never)
 TREFOIL_BIND_HIDDEN(ReduceSum, Sharing::Never)
 TREFOIL_BIND_HIDDEN(Requantize, Sharing::Never)

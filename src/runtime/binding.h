@@ -16,7 +16,7 @@ using ops::Inputs;
 using Outputs = Span<const TensorInfo>;
 
 using Plan = std::variant<ConvolutionPlan, MatMulPlan, BinaryPlan, MapPlan, PoolPlan, MeanPlan, SoftmaxPlan, ResizePlan,
-                          FormulaPlan, ReducePlan, RankPlan, GatherPlan, ScatterPlan, RecurrentPlan, ExtendedLstmPlan,
+                          FormulaPlan, ReducePlan, TopKPlan, GatherPlan, ScatterPlan, RecurrentPlan, ExtendedLstmPlan,
                           SvdfPlan, RequantizePlan>;
 
 /// How an operator's output may lie over an input.

@@ -9,7 +9,7 @@ namespace trefoil {
 namespace {
 
 // One tensor's detour through the workspace, if it has a `copy`.
-struct Stage {
+struct StagedTensor {
   KernelPointer copy;
   std::size_t offset = 0;
   bool is_constant = false;
@@ -19,7 +19,8 @@ struct Stage {
 
 class StagedArguments final : public Arguments {
  public:
-  StagedArguments(const Arguments& outer, const std::vector<Stage>& inputs, const std::vector<Stage>& outputs)
+  StagedArguments(const Arguments& outer, const std::vector<StagedTensor>& inputs,
+                  const std::vector<StagedTensor>& outputs)
       : Arguments(outer), outer_(outer), inputs_(inputs), outputs_(outputs) {}
 
   Address input(std::size_t index) const override {
@@ -31,14 +32,14 @@ class StagedArguments final : public Arguments {
 
  private:
   const Arguments& outer_;
-  const std::vector<Stage>& inputs_;
-  const std::vector<Stage>& outputs_;
+  const std::vector<StagedTensor>& inputs_;
+  const std::vector<StagedTensor>& outputs_;
 };
 
 class StagedKernel final : public Kernel {
  public:
-  StagedKernel(const std::string& name, KernelPointer inner, WorkspaceSize workspace, std::vector<Stage> inputs,
-               std::vector<Stage> outputs)
+  StagedKernel(const std::string& name, KernelPointer inner, WorkspaceSize workspace, std::vector<StagedTensor> inputs,
+               std::vector<StagedTensor> outputs)
       : Kernel(name),
         inner_(std::move(inner)),
         workspace_(workspace),
@@ -58,7 +59,7 @@ class StagedKernel final : public Kernel {
     TREFOIL_TRY(copy_inputs(arguments, /*constants=*/false));
     TREFOIL_TRY(inner_->run(StagedArguments(arguments, inputs_, outputs_)));
     for (std::size_t i = 0; i < outputs_.size(); ++i) {
-      const Stage& stage = outputs_[i];
+      const StagedTensor& stage = outputs_[i];
       if (stage.copy) {
         TREFOIL_TRY(stage.copy->run(DirectArguments({stage.address(arguments)}, arguments.output(i), arguments.use)));
       }
@@ -69,7 +70,7 @@ class StagedKernel final : public Kernel {
  private:
   Status copy_inputs(const Arguments& arguments, bool constants) const {
     for (std::size_t i = 0; i < inputs_.size(); ++i) {
-      const Stage& stage = inputs_[i];
+      const StagedTensor& stage = inputs_[i];
       if (!stage.copy || stage.is_constant != constants) continue;
       TREFOIL_TRY(stage.copy->run(DirectArguments({arguments.input(i)}, stage.address(arguments), arguments.use)));
     }
@@ -78,8 +79,8 @@ class StagedKernel final : public Kernel {
 
   KernelPointer inner_;
   WorkspaceSize workspace_;
-  std::vector<Stage> inputs_;
-  std::vector<Stage> outputs_;
+  std::vector<StagedTensor> inputs_;
+  std::vector<StagedTensor> outputs_;
 };
 
 struct Staging {
@@ -93,13 +94,14 @@ struct Staging {
     return TensorInfo(info.shape(), DataType::F32).as_constant(info.is_constant());
   }
 
-  Result<Stage> stage(const TensorInfo& from, const TensorInfo& to, bool is_constant, WorkspaceLayout& layout) const {
-    if (from.element_count() == 0) return Stage{};
+  Result<StagedTensor> stage(const TensorInfo& from, const TensorInfo& to, bool is_constant,
+                             WorkspaceLayout& layout) const {
+    if (from.element_count() == 0) return StagedTensor{};
     TREFOIL_LET(copy, binding.make_map(device, ops::conversion(from, to)));
-    return Stage{std::move(copy),
-                 layout.add(std::uint64_t{from.element_count()} *
-                            std::max(element_size(from.data_type()), element_size(to.data_type()))),
-                 is_constant};
+    return StagedTensor{std::move(copy),
+                        layout.add(std::uint64_t{from.element_count()} *
+                                   std::max(element_size(from.data_type()), element_size(to.data_type()))),
+                        is_constant};
   }
 
   Result<KernelPointer> make(const void* op, Inputs inputs, Outputs outputs) const {
@@ -116,8 +118,8 @@ struct Staging {
     WorkspaceLayout persistent;
     temporary.add(inner->workspace().temporary);
     persistent.add(inner->workspace().persistent);
-    std::vector<Stage> input_stages(inputs.size());
-    std::vector<Stage> output_stages(outputs.size());
+    std::vector<StagedTensor> input_stages(inputs.size());
+    std::vector<StagedTensor> output_stages(outputs.size());
     bool is_staged = false;
     for (std::size_t i = 0; i < inputs.size(); ++i) {
       if (inputs[i] == nullptr || *inputs[i] == inner_inputs[i]) continue;

@@ -1,4 +1,4 @@
-#include "graph/arena.h"
+#include "graph/planning/arena.h"
 
 #include <gtest/gtest.h>
 
@@ -6,7 +6,7 @@
 #include <set>
 
 #include "api/random_graph.h"
-#include "graph/memory_plan.h"
+#include "graph/planning/memory_plan.h"
 #include "graph/prepare.h"
 #include "kernels/random.h"
 

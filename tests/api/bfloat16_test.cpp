@@ -4,7 +4,7 @@
 #include <cmath>
 #include <cstring>
 
-#include "graph/half_precision.h"
+#include "graph/passes/half_precision.h"
 #include "support/backend_test.h"
 
 namespace trefoil::test {

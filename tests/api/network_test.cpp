@@ -2,7 +2,7 @@
 #include <cmath>
 #include <thread>
 
-#include "formats/tflite.h"
+#include "formats/tflite/tflite.h"
 #include "runtime/access.h"
 #include "support/backend_test.h"
 #include "support/model_builder.h"

@@ -1,5 +1,5 @@
 // Networks that run partly on OpenCL and partly on the CPU.
-#include "graph/placement.h"
+#include "graph/planning/placement.h"
 
 #include <gmock/gmock.h>
 

@@ -6,8 +6,8 @@
 
 #include "core/error.h"
 #include "cpu/cpu.h"
-#include "formats/onnx.h"
-#include "formats/tflite.h"
+#include "formats/onnx/onnx.h"
+#include "formats/tflite/tflite.h"
 #include "runtime/staging.h"
 #include "support/backend_test.h"
 #include "support/layer_samples.h"

@@ -13,7 +13,7 @@
 #include <random>
 
 #include "driver/stub_driver.h"
-#include "formats/npy_reader.h"
+#include "formats/npy/reader.h"
 #include "graph/prepare.h"
 #include "graph/work.h"
 

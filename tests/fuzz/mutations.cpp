@@ -4,8 +4,8 @@
 #include <cstring>
 #include <random>
 
-#include "formats/onnx.h"
-#include "formats/onnx_wire.h"
+#include "formats/onnx/onnx.h"
+#include "formats/onnx/wire.h"
 
 namespace trefoil::test {
 namespace {

@@ -65,7 +65,7 @@ void draw(Random& random, DataType type, Cases<MeanPlan>& cases);
 void draw(Random& random, DataType type, Cases<SoftmaxPlan>& cases);
 void draw(Random& random, DataType type, Cases<FormulaPlan>& cases);
 void draw(Random& random, DataType type, Cases<ReducePlan>& cases);
-void draw(Random& random, DataType type, Cases<RankPlan>& cases);
+void draw(Random& random, DataType type, Cases<TopKPlan>& cases);
 void draw(Random& random, DataType type, Cases<GatherPlan>& cases);
 void draw(Random& random, DataType type, Cases<ScatterPlan>& cases);
 

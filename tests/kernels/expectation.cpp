@@ -4,7 +4,7 @@
 #include <cstring>
 
 #include "backend/host_device.h"
-#include "backend/reference_rows.h"
+#include "backend/reference_candidates.h"
 #include "kernels/execute.h"
 
 namespace trefoil::test {
@@ -17,7 +17,7 @@ constexpr double kLeastHalf = 0x1p-24;
 template <class Plan>
 Result<Operand> run_reference(const Plan& plan, const Layer& layer) {
   HostDevice host;
-  const KernelRow<Plan> row = reference_row<Plan>();
+  const Candidate<Plan> row = reference_candidate<Plan>();
   TREFOIL_LET(kernel, row.make(plan, row.name));
   return execute(host, *kernel, layer, Placement::AtEnd);
 }
@@ -40,7 +40,7 @@ void widen(Plan& /*plan*/) {}
 
 template <class Plan>
 Case<Plan> as_the_reference_takes_it(Case<Plan> subject) {
-  if (reference_row<Plan>().accepts(subject.plan)) return subject;
+  if (reference_candidate<Plan>().accepts(subject.plan)) return subject;
   widen(subject.plan);
   for (Operand& input : subject.layer.inputs) input = widened(input);
   subject.layer.output = TensorInfo(subject.layer.output.shape(), DataType::F32);
@@ -191,7 +191,7 @@ template Result<Expectation> expect(const Case<SoftmaxPlan>&);
 template Result<Expectation> expect(const Case<ResizePlan>&);
 template Result<Expectation> expect(const Case<FormulaPlan>&);
 template Result<Expectation> expect(const Case<ReducePlan>&);
-template Result<Expectation> expect(const Case<RankPlan>&);
+template Result<Expectation> expect(const Case<TopKPlan>&);
 template Result<Expectation> expect(const Case<GatherPlan>&);
 template Result<Expectation> expect(const Case<ScatterPlan>&);
 

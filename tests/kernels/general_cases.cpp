@@ -92,11 +92,11 @@ void draw(Random& random, DataType type, Cases<ReducePlan>& cases) {
   add_case(op, {join({to_string(op.formula), " over ", op.axes}), {draw_numbers(random, shape, type)}, {}}, cases);
 }
 
-void draw(Random& random, DataType type, Cases<RankPlan>& cases) {
+void draw(Random& random, DataType type, Cases<TopKPlan>& cases) {
   const Shape shape = draw_lines(random);
   const int axis = shape.rank() == 3 && shape[1] >= 32 ? 1 : random.between(0, shape.rank() - 1);
   const std::int32_t count = random.pick({1, random.between(1, 40), random.between(1, shape[axis]), shape[axis]});
-  const ops::Rank op{axis, std::min(count, shape[axis]), random.one_in(2), random.one_in(2)};
+  const ops::TopK op{axis, std::min(count, shape[axis]), random.one_in(2), random.one_in(2)};
   add_case(op, {join({"the best ", op.count, " along ", axis}), {draw_numbers(random, shape, type)}, {}}, cases);
 }
 

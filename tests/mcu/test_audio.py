@@ -9,7 +9,7 @@ from emulation.cores import CORES, call
 from paths import ROOT
 
 SETTINGS = ["magnitude", "power", "mfcc", "microfrontend"]
-SOURCES = [ROOT / "tests/mcu/audio_frames.cpp", *ROOT.glob("src/micro/audio_*.cpp")]
+SOURCES = [ROOT / "tests/mcu/audio_frames.cpp", *ROOT.glob("src/audio/*.cpp")]
 FLAGS = ["-DTREFOIL_FREESTANDING", "-ffp-contract=off", f"-I{ROOT}/include", f"-I{ROOT}/src"]
 MOST_INSTRUCTIONS = {"cortex-m0": 600_000, "cortex-m4": 90_000}
 RECORD = np.dtype([("memory", "<u4"), ("configure", "<u4"), ("hop", "<u4"), ("frames", "<i4", 800)])

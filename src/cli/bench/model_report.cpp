@@ -3,9 +3,9 @@
 #include <algorithm>
 #include <numeric>
 
-#include "cli/bench/anatomy.h"
 #include "cli/bench/peaks.h"
 #include "cli/bench/setups.h"
+#include "cli/bench/statistics.h"
 #include "cli/random_data.h"
 #include "cli/standard_layers.h"
 #include "cli/terminal.h"
@@ -32,7 +32,7 @@ std::vector<Record> describe_nodes(const ReadyNetwork& ready) {
   return nodes;
 }
 
-void add_profile(std::vector<Record>& nodes, const Profiles& profiles, const Anatomy& anatomy) {
+void add_profile(std::vector<Record>& nodes, const Profiles& profiles, const Statistics& statistics) {
   std::vector<double> medians;
   for (std::size_t i = 0; i < nodes.size(); ++i) {
     std::vector<double> times;
@@ -41,7 +41,7 @@ void add_profile(std::vector<Record>& nodes, const Profiles& profiles, const Ana
   }
   const double total_ms = std::accumulate(medians.begin(), medians.end(), 0.0);
   for (std::size_t i = 0; i < nodes.size(); ++i) {
-    const Anatomy::Work& work = anatomy.nodes[i];
+    const Statistics::Work& work = statistics.nodes[i];
     nodes[i].add_all({{{"median_ms", medians[i]},
                        {"share_of_time", total_ms > 0 ? medians[i] / total_ms : 0},
                        {"macs", work.macs},
@@ -51,9 +51,9 @@ void add_profile(std::vector<Record>& nodes, const Profiles& profiles, const Ana
 }
 
 /// The standard type nearest to that of the node with the most arithmetic.
-StandardType main_type(const Anatomy& anatomy) {
-  Anatomy::Work most{0, 0, DataType::F32};
-  for (const Anatomy::Work& work : anatomy.nodes) {
+StandardType main_type(const Statistics& statistics) {
+  Statistics::Work most{0, 0, DataType::F32};
+  for (const Statistics::Work& work : statistics.nodes) {
     if (work.macs > most.macs) most = work;
   }
   const auto& [f32, f16, int8] = kStandardTypes;
@@ -148,13 +148,13 @@ Result<Report> measure_model(const BenchArguments& arguments, const Model& model
   if (!needs_profile) return Report{summary, {{"nodes", nodes}}};
 
   profiles.erase(profiles.begin(), profiles.begin() + arguments.warmup);
-  TREFOIL_LET(anatomy, dissect(network, ready.context, model, options));
-  add_profile(nodes, profiles, anatomy);
-  summary.add({"weight_bytes", anatomy.weight_bytes});
-  Report report{summary, {{"nodes", nodes}, {"arena", anatomy.arena}}};
+  TREFOIL_LET(statistics, collect_statistics(network, ready.context, model, options));
+  add_profile(nodes, profiles, statistics);
+  summary.add({"weight_bytes", statistics.weight_bytes});
+  Report report{summary, {{"nodes", nodes}, {"arena", statistics.arena}}};
   if (!arguments.html) return report;
 
-  TREFOIL_LET(peaks, measure_roof(ready.context, main_type(anatomy)));
+  TREFOIL_LET(peaks, measure_roof(ready.context, main_type(statistics)));
   TREFOIL_LET(backends, measure_backends(workload, arguments));
   report.lists.push_back({"peaks", peaks});
   report.lists.push_back({"backends", backends});

@@ -95,7 +95,7 @@ class NetworkMaker {
   std::size_t seed_ = 0;
 };
 
-struct Stage {
+struct BlockGroup {
   int channels;
   int blocks;
   int stride;  ///< of the first block
@@ -107,7 +107,7 @@ Result<Model> mobilenet_v2(DataType type) {
   NetworkMaker make(type, 224);
   make.convolution(3, 2, 32);
   make.inverted_residual(1, 1, 16);
-  for (const Stage& stage : {Stage{24, 2, 2}, {32, 3, 2}, {64, 4, 2}, {96, 3, 1}, {160, 3, 2}, {320, 1, 1}}) {
+  for (const BlockGroup& stage : {BlockGroup{24, 2, 2}, {32, 3, 2}, {64, 4, 2}, {96, 3, 1}, {160, 3, 2}, {320, 1, 1}}) {
     for (int i = 0; i < stage.blocks; ++i) make.inverted_residual(6, i == 0 ? stage.stride : 1, stage.channels);
   }
   make.convolution(1, 1, 1280);
@@ -117,7 +117,7 @@ Result<Model> mobilenet_v2(DataType type) {
 Result<Model> small_mobilenet_v1(DataType type) {
   NetworkMaker make(type, 128);
   make.convolution(3, 2, 8);
-  for (const Stage& stage : {Stage{16, 1, 1}, {32, 2, 2}, {64, 2, 2}, {128, 6, 2}, {256, 2, 2}}) {
+  for (const BlockGroup& stage : {BlockGroup{16, 1, 1}, {32, 2, 2}, {64, 2, 2}, {128, 6, 2}, {256, 2, 2}}) {
     for (int i = 0; i < stage.blocks; ++i) {
       make.depthwise(i == 0 ? stage.stride : 1);
       make.convolution(1, 1, stage.channels);

@@ -2,9 +2,9 @@
 
 #include <algorithm>
 
-#include "cli/bench/anatomy.h"
 #include "cli/bench/peaks.h"
 #include "cli/bench/scratch_cache.h"
+#include "cli/bench/statistics.h"
 #include "cli/random_data.h"
 #include "runtime/access.h"
 
@@ -105,7 +105,7 @@ class Survey {
     return {agenda_.warmup, agenda_.runs, deadline_.left_ms() * shares / (items_left + shares)};
   }
 
-  void add_speed(Record& row, const std::vector<double>& times, const Anatomy::Work& work) const {
+  void add_speed(Record& row, const std::vector<double>& times, const Statistics::Work& work) const {
     row.add_all(describe_times(times));
     row.add_all(describe_rates(work.macs, work.bytes, median(times)));
     if (const auto rate = row.number("gmacs_per_s")) row.add({"share_of_peak", *rate / peaks_.at(work.type)});
@@ -161,9 +161,9 @@ class Survey {
     Sampling after_start = sampling(kSharesOfNetwork);
     after_start.warmup = std::max(after_start.warmup - 1, 0);
     TREFOIL_LET(samples, sample(warm.context, after_start, [&] { return warm.network.run(); }));
-    TREFOIL_LET(anatomy, dissect(warm.network, warm.context, model, options));
-    Anatomy::Work work{0, 0, item.type.type};
-    for (const Anatomy::Work& node : anatomy.nodes) {
+    TREFOIL_LET(statistics, collect_statistics(warm.network, warm.context, model, options));
+    Statistics::Work work{0, 0, item.type.type};
+    for (const Statistics::Work& node : statistics.nodes) {
       work.macs += node.macs;
       work.bytes += node.bytes;
     }
@@ -172,7 +172,7 @@ class Survey {
                   {"warm_start_ms", warm.ms},
                   {"kernels_compiled", compiled},
                   {"arena_bytes", warm.network.arena_bytes()},
-                  {"weight_bytes", anatomy.weight_bytes}}});
+                  {"weight_bytes", statistics.weight_bytes}}});
     return {};
   }
 
@@ -184,7 +184,7 @@ class Survey {
     TREFOIL_LET(samples, sample(setup_.context, sampling(1), [&] { return ready.function.run(); }));
     note_compiling(kernels_compiled(setup_.context) - before, configure_ms + samples.first_ms);
 
-    Anatomy::Work work{item.layer.macs, 0, item.type.type};
+    Statistics::Work work{item.layer.macs, 0, item.type.type};
     for (const Tensor& tensor : ready.tensors) work.bytes += tensor.info().byte_size();
     row.add({"kernel", ready.function.kernel()});
     add_speed(row, samples.times, work);

@@ -1,6 +1,6 @@
+#include "cpu/kernels/depthwise.h"
+#include "cpu/kernels/families.h"
 #include "cpu/x86/vector.h"
-#include "microkernels/depthwise.h"
-#include "microkernels/families.h"
 
 namespace trefoil::simd {
 namespace {

@@ -1,5 +1,5 @@
+#include "cpu/kernels/element_families.h"
 #include "cpu/x86/vector.h"
-#include "microkernels/element_families.h"
 
 namespace trefoil::simd {
 

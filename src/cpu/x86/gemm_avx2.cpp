@@ -1,5 +1,5 @@
+#include "cpu/kernels/families.h"
 #include "cpu/x86/products.h"
-#include "microkernels/families.h"
 
 namespace trefoil::simd {
 namespace {

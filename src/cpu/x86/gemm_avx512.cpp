@@ -1,6 +1,6 @@
+#include "cpu/kernels/families.h"
 #include "cpu/x86/avx512.h"
 #include "cpu/x86/products.h"
-#include "microkernels/families.h"
 
 namespace trefoil::simd {
 namespace {

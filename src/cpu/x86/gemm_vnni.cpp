@@ -1,6 +1,6 @@
+#include "cpu/kernels/families.h"
 #include "cpu/x86/products.h"
 #include "cpu/x86/vnni.h"
-#include "microkernels/families.h"
 
 namespace trefoil::simd {
 namespace {

@@ -1,8 +1,8 @@
 // What x86's GEMM kernels share.
 #pragma once
 
+#include "cpu/kernels/gemm.h"
 #include "cpu/x86/vector.h"
-#include "microkernels/gemm.h"
 
 namespace trefoil::simd {
 namespace {

@@ -1,6 +1,6 @@
+#include "cpu/kernels/families.h"
+#include "cpu/kernels/type_kernels.h"
 #include "cpu/x86/vector.h"
-#include "microkernels/families.h"
-#include "microkernels/type_kernels.h"
 
 namespace trefoil::simd {
 namespace {

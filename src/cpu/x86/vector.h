@@ -3,7 +3,7 @@
 
 #include <immintrin.h>
 
-#include "microkernels/basics.h"
+#include "cpu/kernels/basics.h"
 
 namespace trefoil::simd {
 namespace {

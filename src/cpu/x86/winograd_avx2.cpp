@@ -1,6 +1,6 @@
+#include "cpu/kernels/families.h"
+#include "cpu/kernels/winograd.h"
 #include "cpu/x86/vector.h"
-#include "microkernels/families.h"
-#include "microkernels/winograd.h"
 
 namespace trefoil::simd {
 namespace {

@@ -1,0 +1,48 @@
+#pragma once
+
+#include "cpu/kernels/basics.h"
+
+namespace trefoil::simd {
+namespace {
+
+/// exp(x) for x <= 0, as power * (1 + excess), to a few units in the last place. It is 0 below the normal floats.
+template <class V>
+struct Exponential {
+  using Real = typename V::Floats;
+  using Vector = typename Real::Vector;
+
+  TREFOIL_INLINE explicit Exponential(Vector x) {
+    // Adding this leaves round(x / ln 2) + 127 in the low bits, ready to be shifted into an exponent.
+    const Vector rounder = Real::splat(0x1.8p23F + 127);
+    x = Real::max(Real::splat(-88), x);
+    const Vector shifted = Real::multiply_add(rounder, x, Real::splat(1.44269504F));
+    const Vector n = shifted - rounder;
+    using Bits = typename VectorOf<std::uint32_t, sizeof(Vector)>::Type;
+    power = reinterpret_cast<Vector>(reinterpret_cast<Bits>(shifted) << 23);
+    // ln 2 in two parts, the first short enough for its product to be exact.
+    Vector r = Real::multiply_add(x, n, Real::splat(-0.693359375F));
+    r = Real::multiply_add(r, n, Real::splat(2.12194440e-4F));
+    // A minimax fit for |r| <= ln 2 / 2, within 1.1e-7.
+    Vector series = Real::multiply_add(Real::splat(0.0418901707F), r, Real::splat(0.00831253462F));
+    series = Real::multiply_add(Real::splat(0.166671146F), r, series);
+    series = Real::multiply_add(Real::splat(0.499992314F), r, series);
+    excess = Real::multiply_add(r, r * r, series);
+  }
+
+  TREFOIL_INLINE Vector value() const { return Real::multiply_add(power, power, excess); }
+  /// exp(x) - 1, accurate near 0.
+  TREFOIL_INLINE Vector minus_one() const { return Real::multiply_add(power - 1.0F, power, excess); }
+
+  Vector power;
+  Vector excess;
+};
+
+template <class V, class Vector>
+TREFOIL_INLINE Vector logistic(Vector x) {
+  const Vector one = V::Floats::splat(1);
+  const Vector small = Exponential<V>(x < 0 ? x : -x).value();
+  return (x < 0 ? small : one) / (one + small);
+}
+
+}  // namespace
+}  // namespace trefoil::simd

@@ -1,0 +1,92 @@
+// The tables of micro-kernels in neon/ and src/cpu/x86. Each is a symbol of its own, so that a program links only those
+// that its layers use. Those of other architectures are empty.
+#pragma once
+
+#include <iterator>
+#include <type_traits>
+
+#include "core/build_options.h"
+#include "cpu/kernels/signatures.h"
+
+#if defined(__x86_64__)
+#define TREFOIL_ON_X86 extern const
+#else
+#define TREFOIL_ON_X86 inline constexpr
+#endif
+#if defined(__aarch64__)
+#define TREFOIL_ON_AARCH64 extern const
+#else
+#define TREFOIL_ON_AARCH64 inline constexpr
+#endif
+#if defined(__aarch64__) || defined(__arm__)
+#define TREFOIL_ON_ARM extern const
+#else
+#define TREFOIL_ON_ARM inline constexpr
+#endif
+#if defined(__aarch64__) || defined(__arm__) || defined(__x86_64__)
+#define TREFOIL_ON_ALL extern const
+#else
+#define TREFOIL_ON_ALL inline constexpr
+#endif
+
+namespace trefoil::simd {
+
+template <class Row>
+using Family = Span<const Row>;
+
+// In NEON or in AVX2.
+TREFOIL_ON_ALL Family<GemmKernel> kGemm;
+TREFOIL_ON_ALL Family<DepthwiseKernel> kDepthwise;
+TREFOIL_ON_ALL Family<WinogradKernels> kWinograd;
+TREFOIL_ON_ALL Family<OperandKernel> kOperands;
+TREFOIL_ON_ALL Family<TypeKernels> kReductions;
+TREFOIL_ON_ALL Family<ElementKernel> kAdditions, kSubtractions, kMultiplications, kPRelus, kCasts, kUnary, kFormulas;
+
+TREFOIL_ON_X86 Family<GemmKernel> kAvx512Gemm;
+TREFOIL_ON_X86 Family<DepthwiseKernel> kAvx512Depthwise;
+TREFOIL_ON_X86 Family<GemmKernel> kVnniGemm;
+TREFOIL_ON_X86 Family<DepthwiseKernel> kVnniDepthwise;
+
+TREFOIL_ON_ARM Family<ElementKernel> kByteAdditions, kBytePRelus;
+
+TREFOIL_ON_AARCH64 Family<GemmKernel> kInOrderGemm, kDotGemm, kMatrixGemm, kHalfGemm;
+TREFOIL_ON_AARCH64 Family<DepthwiseKernel> kDotDepthwise, kHalfDepthwise;
+TREFOIL_ON_AARCH64 Family<TypeKernels> kHalfReductions;
+TREFOIL_ON_AARCH64 Family<ElementKernel> kHalfAdditions, kHalfSubtractions, kHalfMultiplications, kHalfPRelus;
+
+template <class Row>
+constexpr bool is_built(const Row& row) {
+  if constexpr (std::is_same_v<Row, ElementKernel> || std::is_same_v<Row, OperandKernel>) {
+    return trefoil::is_built(row.input);
+  } else if constexpr (std::is_same_v<Row, WinogradKernels>) {
+    return trefoil::is_built(DataType::F32);
+  } else {
+    const bool serves_unsigned = !std::is_same_v<Row, TypeKernels> && row.type == DataType::QASYMM8_SIGNED;
+    return trefoil::is_built(row.type) || (serves_unsigned && trefoil::is_built(DataType::QASYMM8));
+  }
+}
+
+/// The rows of a table whose types this build has. Nothing else refers to the others, so they are never compiled.
+template <const auto& kRows>
+struct BuiltRows {
+  using Row = std::decay_t<decltype(*std::begin(kRows))>;
+
+  constexpr BuiltRows() {
+    for (const Row& row : kRows) {
+      if (is_built(row)) rows[count++] = row;
+    }
+  }
+
+  Row rows[sizeof kRows / sizeof(Row)]{};
+  std::size_t count = 0;
+};
+
+template <const auto& kRows>
+constexpr BuiltRows<kRows> kBuiltRows{};
+
+template <const auto& kRows>
+constexpr auto family_of() {
+  return Family<typename BuiltRows<kRows>::Row>(kBuiltRows<kRows>.rows, kBuiltRows<kRows>.count);
+}
+
+}  // namespace trefoil::simd

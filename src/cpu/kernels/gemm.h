@@ -1,0 +1,352 @@
+// The GEMM micro-kernel, from three parts:
+//
+//   a product  multiplies a few depths of one row by one vector of channels, with one instruction or two;
+//   a tile     starts a register block of sums, runs the product over the depth, and finishes the block;
+//   gemm()     walks the tiles.
+//
+// A product has Sum, kWidth channels in it, Operand and Weight element types, and kPhases multiplies of kGroup depths
+// for each step of its `accumulate`. Instruction sets supply only products and their vector type.
+#pragma once
+
+#include "cpu/kernels/basics.h"
+
+namespace trefoil::simd {
+namespace {
+
+struct ProductDefaults {
+  /// Whether it sums in a layout of its own. It then has `accumulate_taps`, which converts once for the whole depth.
+  static constexpr bool kHasOwnSums = false;
+  /// Whether to load the bias again for each row, because a copy would take a turn from the multiplies.
+  static constexpr bool kLoadsEachBias = false;
+  /// Whether a float tile asks for its output's cache lines before it starts, because a store must wait for them.
+  static constexpr bool kPrefetchesOutputs = false;
+};
+
+template <class Sum, size_t kRows, size_t kVectors, class Update>
+TREFOIL_INLINE void update_each(Sum (&sums)[kRows][kVectors], Update update) {
+  TREFOIL_UNROLL
+  for (size_t r = 0; r < kRows; ++r) {
+    TREFOIL_UNROLL
+    for (size_t v = 0; v < kVectors; ++v) update(sums[r][v], r, v);
+  }
+}
+
+/// A tile's place in the tables.
+struct TilePlace {
+  const Byte* const* inputs;  ///< its own; the other tables are indexed from `row` on
+  Byte* const* outputs;
+  const Byte* const* addends;  ///< null for none
+  const std::int32_t* row_offsets;
+  size_t row;
+  size_t offset;  ///< bytes from an output or addend pointer to the first column
+};
+
+template <class ProductType, size_t kTileRows, size_t kTileVectors>
+struct TileShape {
+  using Product = ProductType;
+  using Sum = typename Product::Sum;
+  static constexpr size_t kRows = kTileRows;
+  static constexpr size_t kVectors = kTileVectors;
+  static constexpr size_t kColumns = kVectors * Product::kWidth;
+  static constexpr size_t kStep = Product::kPhases * Product::kGroup;
+
+  template <size_t kUsedRows, class Load>
+  TREFOIL_INLINE static void start(Sum (&sums)[kUsedRows][kVectors], const Byte* biases, Load load) {
+    update_each(sums, [&](Sum& sum, size_t /*r*/, size_t v) {
+      if (Product::kLoadsEachBias && v == 0) biases = optimization_barrier(biases);
+      sum = load(biases + v * sizeof(Sum));
+    });
+  }
+
+  template <size_t kUsedRows>
+  TREFOIL_INLINE static void accumulate(Sum (&sums)[kUsedRows][kVectors], const GemmTask& task,
+                                        const Byte* const* inputs, const Byte* weights) {
+    const auto for_each_tap = [&](auto add_tap) __attribute__((always_inline)) {
+      const Byte* const* const end = inputs + task.taps * kRows;
+      do {
+        add_tap(inputs);
+        inputs += kRows;
+      } while (inputs != end);
+    };
+    if constexpr (Product::kHasOwnSums) {
+      Product::accumulate_taps(sums, task.steps, weights, for_each_tap);
+    } else {
+      for_each_tap([&](const Byte* const* rows)
+                       __attribute__((always_inline)) { Product::accumulate(sums, rows, 0, task.steps, weights); });
+    }
+  }
+
+  /// For sums that are too narrow for a whole depth: calls flush() whenever kDepth more would not fit.
+  template <size_t kDepth, size_t kUsedRows, class Flush>
+  TREFOIL_INLINE static void accumulate_in_parts(Sum (&sums)[kUsedRows][kVectors], const GemmTask& task,
+                                                 const Byte* const* inputs, const Byte* weights, Flush flush) {
+    constexpr size_t kSteps = kDepth / kStep;
+    const Byte* const* const end = inputs + task.taps * kRows;
+    if (task.steps > kSteps) {
+      for (; inputs != end; inputs += kRows) {
+        for (size_t step = 0; step < task.steps; step += kSteps) {
+          if (step > 0 || inputs + task.taps * kRows != end) flush();
+          Product::accumulate(sums, inputs, step, lesser(step + kSteps, task.steps), weights);
+        }
+      }
+      return;
+    }
+    // Whole taps, which keeps the bookkeeping out from between them.
+    for (const size_t part = kSteps / task.steps * kRows;; flush()) {
+      const Byte* const* const part_end = inputs + lesser(part, static_cast<size_t>(end - inputs));
+      do {
+        Product::accumulate(sums, inputs, 0, task.steps, weights);
+        inputs += kRows;
+      } while (inputs != part_end);
+      if (inputs == end) return;
+    }
+  }
+};
+
+/// F32 or F16, with an addend, PReLU and a clamp on the way out. The product names its arithmetic as Real.
+template <class Product, size_t kRows, size_t kVectors>
+struct RealTile : TileShape<Product, kRows, kVectors> {
+  using Shape = TileShape<Product, kRows, kVectors>;
+  using Real = typename Product::Real;
+  using Sum = typename Product::Sum;
+  using Output = typename Real::Element;
+  static constexpr RequantizerFormat kRequantizer{};
+  static constexpr size_t kVectorBytes = sizeof(Sum);
+
+  template <size_t kUsedRows, bool kInParts = false>
+  TREFOIL_INLINE static void run(const GemmTask& task, const Byte* panel, const TilePlace& place) {
+    if constexpr (sizeof(Output) == 2 && !kInParts) {
+      if (task.taps * task.steps * Shape::kStep > kHalfDepth) return run_in_parts<kUsedRows>(task, panel, place);
+    }
+    const Byte* slopes = panel + kVectors * kVectorBytes;
+    Sum sums[kUsedRows][kVectors];
+    Shape::start(sums, panel, [](const Byte* bias) { return Real::load(bias); });
+    update_each(sums, [&](Sum& /*sum*/, size_t r, size_t v) {
+      if (!Product::kPrefetchesOutputs || v * kVectorBytes % 64 != 0) return;
+      __builtin_prefetch(place.outputs[place.row + r] + place.offset + v * kVectorBytes, 1);
+    });
+    if constexpr (kInParts) {
+      accumulate_halves(sums, task, place.inputs, slopes + kVectors * kVectorBytes);
+    } else {
+      Shape::accumulate(sums, task, place.inputs, slopes + kVectors * kVectorBytes);
+    }
+
+    if (place.addends != nullptr) {
+      update_each(sums, [&](Sum& sum, size_t r, size_t v) {
+        sum += Real::load(place.addends[place.row + r] + place.offset + v * kVectorBytes);
+      });
+    }
+    if (task.epilogue.has_slopes) {
+      update_each(sums, [&](Sum& sum, size_t /*r*/, size_t v) {
+        sum = Real::prelu(sum, Real::load(slopes + v * kVectorBytes));
+      });
+    }
+    if (task.epilogue.has_bounds) {
+      const Sum lower = Real::splat(task.epilogue.stage.lower);
+      const Sum upper = Real::splat(task.epilogue.stage.upper);
+      update_each(sums, [&](Sum& sum, size_t /*r*/, size_t /*v*/) { sum = Real::clamp(sum, lower, upper); });
+    }
+    TREFOIL_UNROLL
+    for (size_t r = 0; r < kUsedRows; ++r) {
+      Byte* output = place.outputs[place.row + r] + place.offset;
+      TREFOIL_UNROLL
+      for (size_t v = 0; v < kVectors; ++v) Real::store(output + v * kVectorBytes, sums[r][v]);
+    }
+  }
+
+ private:
+  // A half has 11 bits, and stops growing once its terms are 2^-11 of it. Long sums are therefore made in parts.
+  static constexpr size_t kHalfDepth = 256;
+
+  // By itself and on copies, so that it does not cost the short sums their registers.
+  template <size_t kUsedRows>
+  [[gnu::noinline, gnu::flatten]] static void run_in_parts(const GemmTask task, const Byte* panel,
+                                                           const TilePlace place) {
+    run<kUsedRows, true>(task, panel, place);
+  }
+
+  template <size_t kUsedRows>
+  TREFOIL_INLINE static void accumulate_halves(Sum (&sums)[kUsedRows][kVectors], const GemmTask& task,
+                                               const Byte* const* inputs, const Byte* weights) {
+    Sum totals[kUsedRows][kVectors] = {};
+    Shape::template accumulate_in_parts<kHalfDepth>(
+        sums, task, inputs, weights, [&]() __attribute__((always_inline)) {
+          update_each(sums, [&](Sum& sum, size_t r, size_t v) {
+            totals[r][v] += sum;
+            sum = Sum{};
+          });
+          // In memory, or the totals would compete with the sums for registers.
+          asm("" : "+m"(totals));
+        });
+    update_each(sums, [&](Sum& sum, size_t r, size_t v) { sum += totals[r][v]; });
+  }
+};
+
+/// 8 bits in and out. The product sums into the Octet of its vector type V.
+template <class Product, size_t kRows, size_t kVectors>
+struct QuantizedTile : TileShape<Product, kRows, kVectors> {
+  using Shape = TileShape<Product, kRows, kVectors>;
+  using V = typename Product::V;
+  using Sum = typename V::Octet;
+  using Requantizer = typename V::Requantizer;
+  using Output = std::int8_t;
+  static constexpr RequantizerFormat kRequantizer = Requantizer::format();
+
+  template <size_t kUsedRows>
+  TREFOIL_INLINE static void run(const GemmTask& task, const Byte* panel, const TilePlace& place) {
+    const Byte* requantizers = panel + kVectors * sizeof(Sum);
+    const Byte* rounding = requantizers + kVectors * sizeof(Requantizer);
+    Sum sums[kUsedRows][kVectors];
+    Shape::start(sums, panel, [](const Byte* bias) { return V::load_octet(bias); });
+    Shape::accumulate(sums, task, place.inputs, rounding + kRoundingBytes);
+    if (place.row_offsets != nullptr) {
+      update_each(sums, [&](Sum& sum, size_t r, size_t /*v*/) { sum = V::add(sum, place.row_offsets[place.row + r]); });
+    }
+
+    with_rounding(
+        read<Rounding>(rounding), [&](auto constant) __attribute__((always_inline)) {
+          constexpr Rounding kRounding = decltype(constant)::kValue;
+          constexpr size_t kOctets = kUsedRows * kVectors;
+          const typename V::template Narrower<kRounding> narrower(task.epilogue);
+          // Copies, since the stores could otherwise be changing them.
+          Requantizer factors[kVectors];
+          Byte* outputs[kUsedRows];
+          TREFOIL_UNROLL
+          for (size_t v = 0; v < kVectors; ++v) factors[v] = Requantizer::load(requantizers + v * sizeof(Requantizer));
+          // Disguised, so that the loads stay here where they can issue beside arithmetic.
+          Byte* const* table = optimization_barrier(place.outputs + place.row);
+          TREFOIL_UNROLL
+          for (size_t r = 0; r < kUsedRows; ++r) outputs[r] = table[r];
+          TREFOIL_UNROLL
+          for (size_t i = 0; i < kOctets; i += 2) {
+            const size_t j = lesser(i + 1, kOctets - 1);
+            narrower.store(factors[i % kVectors].template apply<kRounding>(sums[i / kVectors][i % kVectors]),
+                           factors[j % kVectors].template apply<kRounding>(sums[j / kVectors][j % kVectors]),
+                           outputs[i / kVectors] + place.offset + i % kVectors * 8,
+                           outputs[j / kVectors] + place.offset + j % kVectors * 8);
+          }
+        });
+  }
+};
+
+/// int16 x int8, on a product whose operands are int16.
+template <class Product, size_t kRows, size_t kVectors>
+struct WideTile : TileShape<Product, kRows, kVectors> {
+  using Shape = TileShape<Product, kRows, kVectors>;
+  using Sum = typename Product::Sum;
+  using Output = std::int16_t;
+  static constexpr RequantizerFormat kRequantizer{};
+
+  template <size_t kUsedRows>
+  static void run(const GemmTask& task, const Byte* panel, const TilePlace& place) {
+    constexpr size_t kDepth = 256;  // of products up to 2^22
+    const auto* channels = reinterpret_cast<const WideChannel*>(panel);
+    Sum sums[kUsedRows][kVectors] = {};
+    std::int64_t totals[kUsedRows][Shape::kColumns] = {};
+    const auto flush = [&]() __attribute__((always_inline)) {
+      std::int32_t parts[kUsedRows][Shape::kColumns];
+      update_each(sums, [&](Sum& sum, size_t r, size_t v) {
+        Product::V::store_octet(&parts[r][v * 8], sum);
+        sum = Sum{};
+      });
+      for (size_t r = 0; r < kUsedRows; ++r) {
+        for (size_t c = 0; c < Shape::kColumns; ++c) totals[r][c] += parts[r][c];
+      }
+    };
+    Shape::template accumulate_in_parts<kDepth>(sums, task, place.inputs, panel + Shape::kColumns * sizeof(WideChannel),
+                                                flush);
+    flush();
+    for (size_t r = 0; r < kUsedRows; ++r) {
+      finish_wide(totals[r], channels, Shape::kColumns, task.epilogue.stage,
+                  place.outputs[place.row + r] + place.offset);
+    }
+  }
+};
+
+/// Whole panels: of each, whole tiles, and a half tile at the end if that is enough.
+template <class Tile>
+[[gnu::noinline, gnu::flatten]] void run_tiles(const GemmTask& shared_task, const Byte* panel, size_t panels,
+                                               const TilePlace& first, size_t all_rows) {
+  constexpr size_t kHalf = Tile::kRows / 2;
+  const GemmTask task = shared_task;
+  for (size_t i = 0; i < panels; ++i, panel += task.panel_bytes) {
+    TilePlace place = first;
+    place.offset += i * Tile::kColumns * sizeof(typename Tile::Output);
+    auto rows = static_cast<std::ptrdiff_t>(all_rows);
+    for (; rows > std::ptrdiff_t{kHalf}; rows -= Tile::kRows) {
+      Tile::template run<Tile::kRows>(task, panel, place);
+      place.inputs += task.taps * Tile::kRows;
+      place.row += Tile::kRows;
+    }
+    if constexpr (kHalf > 0) {
+      if (rows > 0) Tile::template run<kHalf>(task, panel, place);
+    }
+  }
+}
+
+/// A panel that the output or the addend ends inside goes through buffers, a tile at a time.
+template <class Tile>
+void run_partial_panel(const GemmTask& task, const Byte* panel, size_t column) {
+  constexpr size_t kSize = sizeof(typename Tile::Output);
+  const size_t columns = lesser(task.columns - column, Tile::kColumns);
+  const size_t addend_columns = lesser(greater(task.addend_columns, column) - column, Tile::kColumns);
+  alignas(32) Byte results[Tile::kRows][Tile::kColumns * kSize];
+  alignas(32) Byte addends[Tile::kRows][Tile::kColumns * kSize] = {};
+  Byte* result_rows[Tile::kRows];
+  const Byte* addend_rows[Tile::kRows];
+  for (size_t r = 0; r < Tile::kRows; ++r) {
+    result_rows[r] = results[r];
+    addend_rows[r] = addends[r];
+  }
+  for (size_t row = 0; row < task.rows; row += Tile::kRows) {
+    const size_t rows = lesser(task.rows - row, Tile::kRows);
+    for (size_t r = 0; r < rows && addend_columns > 0; ++r) {
+      std::memcpy(addends[r], task.addends[row + r] + column * kSize, addend_columns * kSize);
+    }
+    run_tiles<Tile>(task, panel, 1,
+                    {task.inputs + row * task.taps, result_rows, addend_columns > 0 ? addend_rows : nullptr,
+                     task.row_offsets != nullptr ? task.row_offsets + row : nullptr, 0, 0},
+                    rows);
+    for (size_t r = 0; r < rows; ++r) copy_few(task.outputs[row + r] + column * kSize, results[r], columns * kSize);
+  }
+}
+
+template <class Tile>
+void gemm(const GemmTask& task) {
+  for (size_t column = 0; column < task.columns;) {
+    const Byte* panel = task.weights + column / Tile::kColumns * task.panel_bytes;
+    const bool has_addend = column < task.addend_columns;
+    const size_t panels = ((has_addend ? task.addend_columns : task.columns) - column) / Tile::kColumns;
+    if (panels == 0) {
+      run_partial_panel<Tile>(task, panel, column);
+    } else {
+      run_tiles<Tile>(task, panel, panels,
+                      {task.inputs, task.outputs, has_addend ? task.addends : nullptr, task.row_offsets, 0,
+                       column * sizeof(typename Tile::Output)},
+                      task.rows);
+    }
+    column += greater<size_t>(panels, 1) * Tile::kColumns;
+  }
+}
+
+template <class Tile>
+constexpr GemmKernel gemm_kernel(const char* name, float macs_per_cycle, Cores cores = Cores::Any,
+                                 void (*inspect)(Byte*, size_t) = nullptr) {
+  using Product = typename Tile::Product;
+  static_assert(Tile::kColumns * sizeof(typename Tile::Output) <= 256, "copy_few");
+  return {name,
+          kTypeOf<typename Tile::Output>,
+          Tile::kRows,
+          Tile::kColumns,
+          Product::kGroup,
+          Tile::kStep,
+          sizeof(typename Product::Operand),
+          macs_per_cycle,
+          Tile::kRequantizer,
+          gemm<Tile>,
+          cores,
+          inspect};
+}
+
+}  // namespace
+}  // namespace trefoil::simd

@@ -1,0 +1,71 @@
+// Bilinear resizing, one axis at a time. src/reference/resize.cpp specifies the arithmetic.
+#pragma once
+
+#include "cpu/kernels/widened.h"
+
+namespace trefoil::simd {
+namespace {
+
+template <class Lanes, class Vector>
+TREFOIL_INLINE Vector blend(Vector low, Vector high, const ResizeSample& sample) {
+  if constexpr (kIsReal<typename Lanes::Element>) {
+    return Lanes::Real::multiply_add(low * (1 - sample.fraction), high, Lanes::Real::splat(sample.fraction));
+  } else {
+    return low + (((high - low) * sample.fixed_fraction + (1 << (kResizeFractionBits - 1))) >> kResizeFractionBits);
+  }
+}
+
+// The row is first copied into a buffer with slack, so that each pixel can be read as whole vectors. Each also writes
+// whole vectors, and the next overwrites what was too much.
+template <class Lanes>
+void blend_columns(const Byte* input, size_t input_width, size_t channels, const ResizeSample* samples, size_t width,
+                   void* wide_input, void* wide_output) {
+  using Vector = typename Lanes::Vector;
+  constexpr size_t kSize = sizeof(typename Lanes::Element);
+  auto* row = static_cast<typename Lanes::Wide*>(wide_input);
+  auto* output = static_cast<typename Lanes::Wide*>(wide_output);
+  const size_t count = input_width * channels;
+  size_t at = 0;
+  const auto put = [&](Vector value) { write(row + at, kSize == 1 ? value * 256 : value); };
+  for (; at + Lanes::kLanes <= count; at += Lanes::kLanes) put(Lanes::load(input + at * kSize));
+  put(load_some<Lanes>(input + at * kSize, count - at));
+  write(row + at + Lanes::kLanes, Vector{});
+
+  for (size_t x = 0; x < width; ++x, output += channels) {
+    const ResizeSample sample = samples[x];
+    const auto* low = row + sample.low * channels;
+    const auto* high = row + sample.high * channels;
+    for (size_t c = 0; c < channels; c += Lanes::kLanes) {
+      write(output + c, blend<Lanes>(read<Vector>(low + c), read<Vector>(high + c), sample));
+    }
+  }
+}
+
+template <class Lanes>
+void blend_rows(const void* low, const void* high, const ResizeSample& shared_sample, Byte* output, size_t count) {
+  using Vector = typename Lanes::Vector;
+  using Wide = typename Lanes::Wide;
+  constexpr size_t kSize = sizeof(typename Lanes::Element);
+  const ResizeSample sample = shared_sample;
+  const auto result = [&](Vector from, Vector to) {
+    const Vector value = blend<Lanes>(from, to, sample);
+    if constexpr (kSize == 1) return (value + 128) >> 8;
+    return value;
+  };
+  const auto* lows = static_cast<const Wide*>(low);
+  const auto* highs = static_cast<const Wide*>(high);
+  size_t at = 0;
+  for (; at + Lanes::kLanes <= count; at += Lanes::kLanes) {
+    Lanes::store(output + at * kSize, result(read<Vector>(lows + at), read<Vector>(highs + at)));
+  }
+  Vector from{};
+  Vector to{};
+  for (size_t lane = 0; at + lane < count; ++lane) {
+    from[lane] = lows[at + lane];
+    to[lane] = highs[at + lane];
+  }
+  store_some<Lanes>(output + at * kSize, result(from, to), count - at);
+}
+
+}  // namespace
+}  // namespace trefoil::simd

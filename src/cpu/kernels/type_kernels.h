@@ -1,0 +1,48 @@
+#pragma once
+
+#include "cpu/kernels/pool.h"
+#include "cpu/kernels/resize.h"
+#include "cpu/kernels/softmax.h"
+#include "cpu/kernels/sums.h"
+
+namespace trefoil::simd {
+namespace {
+
+template <class V, class T>
+constexpr TypeKernels type_kernels(const char* name) {
+  using Lanes = Widened<V, T>;
+  TypeKernels kernels{};
+  kernels.name = name;
+  kernels.type = kTypeOf<T>;
+  kernels.lanes = V::kLanes;
+  kernels.average_pool = pool<Average<V, T>>;
+  kernels.divide_wide = divide_wide<V, T>;
+  kernels.sum_row = sum_row<Lanes>;
+  kernels.sum_columns = sum_columns<Lanes>;
+  kernels.blend_columns = blend_columns<Lanes>;
+  kernels.blend_rows = blend_rows<Lanes>;
+  if constexpr (kIsReal<T>) {
+    kernels.max_pool = pool<Maximum<typename Lanes::Real>>;
+    kernels.max_wide = combine_wide<typename Lanes::Vector, Maximum<typename V::Floats>>;
+    kernels.add_wide = combine_wide<typename Lanes::Vector, Addition>;
+    kernels.exponentials = real_exponentials<V, T>;
+    kernels.normalize = apply<RealLanes<typename V::Floats>, RealLanes<typename Lanes::Real>, Normalize<V>>;
+  } else {
+    kernels.max_pool = pool<Maximum<Packed<V, T>>>;
+    kernels.max_wide = combine_wide<typename Packed<V, std::int32_t>::Vector, Maximum<Packed<V, std::int32_t>>>;
+    // Unsigned, as the slack may hold anything.
+    kernels.add_wide = combine_wide<typename Packed<V, std::uint32_t>::Vector, Addition>;
+    kernels.exponentials = quantized_exponentials<V, T>;
+    kernels.normalize = apply<IntegerLanes<V, std::int32_t>, IntegerLanes<V, T>, Normalize<V>>;
+  }
+  return kernels;
+}
+
+template <class V>
+constexpr auto all_type_kernels(const char* name) {
+  return rows_of(type_kernels<V, float>(name), type_kernels<V, Half>(name), type_kernels<V, std::int8_t>(name),
+                 type_kernels<V, std::uint8_t>(name), type_kernels<V, std::int16_t>(name));
+}
+
+}  // namespace
+}  // namespace trefoil::simd

@@ -1,0 +1,136 @@
+// Operators that rescale a tensor by its statistics, or by stored ones. FloatSteps has made the inputs F32, but for
+// those of BatchNormalization.
+#include <algorithm>
+#include <cmath>
+
+#include "core/types.h"
+#include "formats/onnx/operators.h"
+#include "graph/decompositions/decompositions.h"
+
+namespace trefoil::onnx {
+namespace {
+
+float epsilon(const NodeImport& n) { return n.real("epsilon", 1e-5F); }
+
+// Where the file's axes from `first` on are stored.
+Dims stored_axes_from(const Operand& x, int first) {
+  Dims axes;
+  for (int position = 0; position < x.order.rank(); ++position) {
+    if (x.order[position] >= first) axes.push_back(position);
+  }
+  return axes;
+}
+
+// x * scale + shift, with one of each for every index along axis 1.
+Operand by_channel(NodeImport& n, const Operand& x, ValueId scale, ValueId shift) {
+  if (!n.require(x.order.rank() >= 2, "the input needs an axis of channels")) return {};
+  Shape shape = filled(x.order.rank(), 1);
+  shape[x.position(1)] = n.file_shape(x)[1];
+  const auto spread = [&](ValueId list) { return n.reshape(n.convert(list, n.type(x.id)), shape); };
+  const ValueId scaled = n.times(x.id, spread(scale));
+  return {n.plus(scaled, spread(shift)), x.order};
+}
+
+bool is_constant_within(NodeImport& n, ValueId list, double limit) {
+  if (!n.is_constant(list)) return false;
+  const std::vector<double> numbers = n.values(list, "a statistic");
+  return std::all_of(numbers.begin(), numbers.end(), [&](double number) { return std::fabs(number) <= limit; });
+}
+
+void batch_normalization(NodeImport& n) {
+  if (n.flag("training_mode")) return n.refuse_attribute("training_mode", 1, "0");
+  if (!n.flag("spatial", true) && n.rank(n.operand(1).id) > 1) return n.refuse_attribute("spatial", 0, "1");
+  const Operand x = n.operand(0);
+  const ValueId first_step = n.next_value();
+  const auto real = [&](std::size_t index) { return n.convert(n.input(index), DataType::F32); };
+  const ValueId variance = real(4);
+  const ValueId deviation = n.apply(Formula::Sqrt, {n.plus(variance, n.scalar(epsilon(n), variance))});
+  const ValueId scale = n.over(real(1), deviation);
+  const ValueId centre = n.times(real(3), scale);
+  const ValueId shift = n.minus(real(2), centre);
+  // The rounding error of x * scale grows with the centre, and remains when the shift takes that away.
+  constexpr double kLargestHalfCentre = 4, kLargestHalfScale = 2048;
+  if (!is_float(n.type(x.id)) ||
+      (is_constant_within(n, centre, kLargestHalfCentre) && is_constant_within(n, scale, kLargestHalfScale))) {
+    return n.set_output(by_channel(n, x, scale, shift));
+  }
+  const ValueId result = by_channel(n, {n.convert(x.id, DataType::F32), x.order}, scale, shift).id;
+  n.set_output({n.convert(decompositions::with_float_steps(n, first_step, result), n.type(x.id)), x.order});
+}
+
+Operand standardized(NodeImport& n, const Operand& x, int first_axis) {
+  return {decompositions::standardize(n, x.id, stored_axes_from(x, first_axis), epsilon(n)), x.order};
+}
+
+void instance_normalization(NodeImport& n) {
+  const Operand unit = standardized(n, n.operand(0), 2);
+  const ValueId scale = n.input(1);
+  n.set_output(by_channel(n, unit, scale, n.input(2)));
+}
+
+void group_normalization(NodeImport& n) {
+  const Operand x = n.operand(0);
+  const Shape shape = n.file_shape(x);
+  const std::int32_t groups = n.integer("num_groups", 0);
+  if (!n.require(shape.rank() >= 2 && groups > 0 && shape[1] % groups == 0, "the groups must divide the channels")) {
+    return;
+  }
+  const Shape grouped{shape[0], groups, shape[1] / groups, product(shape, 2, shape.rank())};
+  const Operand unit = standardized(n, n.reshaped(x, grouped), 2);
+  const ValueId scale = n.input(1);
+  // At first the scales were for each group, and later for each channel.
+  const Operand result = by_channel(n, n.opset() < 21 ? unit : n.reshaped(unit, shape), scale, n.input(2));
+  n.set_output(n.reshaped(result, shape));
+}
+
+void layer_normalization(NodeImport& n) {
+  const Operand x = n.operand(0);
+  const Dims axes = stored_axes_from(x, n.axis(x.id, n.integer("axis", -1)));
+  const decompositions::Centred centred = decompositions::centre(n, x.id, axes);
+  const ValueId inverse = decompositions::inverse_root_mean_square(n, centred.deviations, axes, epsilon(n));
+  const Operand scaled = n.combine(Formula::Multiply, {{n.times(centred.deviations, inverse), x.order}, n.operand(1)});
+  n.set_output(n.has_input(2) ? n.combine(Formula::Add, {scaled, n.operand(2)}) : scaled);
+  n.set_output({centred.mean, x.order}, 1);
+  n.set_output({inverse, x.order}, 2);
+}
+
+void rms_normalization(NodeImport& n) {
+  const Operand x = n.operand(0);
+  const Dims axes = stored_axes_from(x, n.axis(x.id, n.integer("axis", -1)));
+  const ValueId unit = n.times(x.id, decompositions::inverse_root_mean_square(n, x.id, axes, epsilon(n)));
+  n.set_output(n.combine(Formula::Multiply, {{unit, x.order}, n.operand(1)}));
+}
+
+void mean_variance_normalization(NodeImport& n) {
+  const Operand x = n.operand(0);
+  Dims axes;
+  for (const int axis : n.checked_axes(n.list("axes", {0, 2, 3}), x.order.rank())) axes.push_back(x.position(axis));
+  // The standard adds 1e-9 to the deviation.
+  n.set_output({decompositions::standardize(n, x.id, axes, 1e-18F), x.order});
+}
+
+void local_response(NodeImport& n) {
+  const Operand x = n.operand(0);
+  const std::int32_t size = n.integer("size", 0);
+  if (size < 1) return n.refuse_attribute("size", size, "1 or more");
+  const decompositions::Neighbourhood around{(size - 1) / 2, size / 2, n.real("bias", 1),
+                                             n.real("alpha", 1e-4F) / static_cast<float>(size), n.real("beta", 0.75F)};
+  const Dims order = channels_last(x.order.rank());
+  n.set_output({decompositions::local_response(n, n.arrange(x, order), around), order});
+}
+
+constexpr OperatorImport kNormalizationOperators[] = {
+    {"BatchNormalization", batch_normalization},
+    {"GroupNormalization", group_normalization},
+    {"InstanceNormalization", instance_normalization},
+    {"LayerNormalization", layer_normalization},
+    {"LRN", local_response},
+    {"MeanVarianceNormalization", mean_variance_normalization},
+    {"RMSNormalization", rms_normalization},
+};
+
+}  // namespace
+
+OperatorTable normalization_operators() { return kNormalizationOperators; }
+
+}  // namespace trefoil::onnx

@@ -1,0 +1,290 @@
+#include "formats/tflite/file.h"
+
+#include <algorithm>
+#include <cstring>
+
+#include "backend/host_device.h"
+#include "core/error.h"
+#include "core/fixed_point.h"
+#include "core/types.h"
+#include "formats/tflite/schema.h"
+
+namespace trefoil::tflite {
+namespace {
+
+using Table = FlatBuffer::Table;
+using Bytes = Span<const std::byte>;
+
+template <class... Details>
+Status damaged(const Details&... details) {
+  return failure(StatusCode::BadFile, "the model is truncated or damaged", details...);
+}
+
+struct StoredType {
+  const char* name;
+  DataType plain = DataType::Unknown;
+  DataType scaled = plain;
+};
+
+// By type code.
+constexpr StoredType kTypes[] = {
+    {"FLOAT32", DataType::F32},
+    {"FLOAT16", DataType::F16},
+    {"INT32", DataType::S32},
+    {"UINT8", DataType::U8, DataType::QASYMM8},
+    {"INT64", DataType::S64},
+    {"STRING"},
+    {"BOOL", DataType::Bool},
+    {"INT16", DataType::S16, DataType::QSYMM16},
+    {"COMPLEX64", DataType::F32},
+    {"INT8", DataType::S8, DataType::QASYMM8_SIGNED},
+    {"FLOAT64"},
+    {"COMPLEX128"},
+    {"UINT64"},
+    {"RESOURCE"},
+    {"VARIANT"},
+    {"UINT32"},
+    {"UINT16"},
+    {"INT4", DataType::S8, DataType::QASYMM8_SIGNED},
+    {"BFLOAT16", DataType::BF16},
+};
+
+// Large files keep their weights after the FlatBuffer. An offset of 0 or 1 means that this one does not.
+Result<Bytes> inside_or_after(Bytes file, Bytes inside, std::uint64_t offset, std::uint64_t size) {
+  if (offset <= 1) return inside;
+  if (offset > file.size() || size > file.size() - offset) {
+    return damaged(size, " bytes at offset ", offset, " lie outside its ", file.size());
+  }
+  return Bytes(file.data() + offset, static_cast<std::size_t>(size));
+}
+
+// Scales on types that Trefoil treats as plain, such as those of a bias, say nothing new and are dropped.
+// The exceptions are those of ops/scaled_integers.h.
+Status read_descriptor(const Table& stored, FileTensor& tensor) {
+  Shape shape;
+  for (const std::int32_t extent : stored.numbers<std::int32_t>(schema::tensor::kShape)) shape.push_back(extent);
+  tensor.has_rank = shape.rank() > 0 || stored.get(schema::tensor::kHasRank) != 0;
+  const std::size_t code = stored.get(schema::tensor::kType);
+  if (code >= std::size(kTypes)) return unsupported("unsupported data type", "code ", code);
+  tensor.is_handle = code == schema::kResourceType;
+  tensor.is_complex = code == schema::kComplexType;
+  tensor.is_int4 = code == schema::kInt4Type;
+  if (tensor.is_complex) shape.push_back(2);
+  const StoredType& type = kTypes[code];
+  if (type.plain == DataType::Unknown) return unsupported("unsupported data type", type.name);
+
+  const Table quantization = stored.table(schema::tensor::kQuantization);
+  const std::vector<float> scales = quantization.numbers<float>(schema::quantization::kScales);
+  const std::vector<std::int64_t> zeros = quantization.numbers<std::int64_t>(schema::quantization::kZeroPoints);
+  tensor.info = TensorInfo(shape, type.plain);
+  if (quantization.get(schema::quantization::kDetailsKind) != 0) {
+    return unsupported("block-wise and custom quantisation are not supported");
+  }
+  const bool is_scaled_result = type.plain == DataType::S32 && scales.size() == 1 && tensor.data.empty();
+  if (scales.empty() || (type.scaled == type.plain && !is_scaled_result)) return {};
+  if (scales.size() == 1) {
+    const auto zero_point = zeros.empty() ? 0 : saturate(zeros[0]);
+    const bool is_offset = type.scaled == DataType::QSYMM16 && zero_point != 0;
+    tensor.info = TensorInfo(shape, is_offset ? type.plain : type.scaled, {scales[0], zero_point});
+    return {};
+  }
+
+  tensor.channel_axis = quantization.get(schema::quantization::kAxis);
+  if (type.plain != DataType::S8 || std::any_of(zeros.begin(), zeros.end(), [](auto zero) { return zero != 0; })) {
+    return unsupported("per-channel scales are supported only for INT8 with zero point 0");
+  }
+  if (tensor.channel_axis < 0 || tensor.channel_axis >= shape.rank() ||
+      static_cast<std::size_t>(shape[tensor.channel_axis]) != scales.size()) {
+    return invalid("the scales do not fit the shape", scales.size(), " along axis ", tensor.channel_axis, " of ",
+                   shape);
+  }
+  tensor.info = TensorInfo(shape, DataType::QSYMM8_PER_CHANNEL, QuantizationInfo::per_channel(scales));
+  return {};
+}
+
+Status read_tensor(const Table& stored, FileTensor& tensor) {
+  TREFOIL_TRY(read_descriptor(stored, tensor));
+  if (stored.get(schema::tensor::kExternalBuffer) != 0) return unsupported("external buffers are not supported");
+  TREFOIL_TRY(check_descriptor("it", tensor.info));
+  std::size_t bytes = tensor.data.empty() ? 0 : tensor.info.byte_size();
+  if (const Table sparsity = stored.table(schema::tensor::kSparsity); sparsity.exists()) {
+    TREFOIL_LET(layout, SparseLayout::read(sparsity, tensor.info.shape()));
+    bytes = layout.stored_count() * element_size(tensor.info.data_type());
+    tensor.sparse_layout = std::make_shared<const SparseLayout>(std::move(layout));
+  }
+  if (tensor.is_int4) {
+    if (tensor.data.empty() || tensor.sparse_layout) return unsupported("INT4 is only for dense constants");
+    bytes = divide_up<std::size_t>(bytes, 2);
+  }
+  if (tensor.data.size() < bytes) return damaged(tensor.info, " needs ", bytes, " bytes and has ", tensor.data.size());
+  tensor.is_variable = stored.get(schema::tensor::kIsVariable) != 0;
+  return tensor.is_variable ? unsupported("a variable tensor may only be the state of a recurrent operator") : Status();
+}
+
+Status read_tensors(const Table& model, const Table& subgraph, graph::Budget& budget, File& file) {
+  const std::vector<Table> buffers = model.tables(schema::model::kBuffers);
+  for (const Table& stored : subgraph.tables(schema::subgraph::kTensors)) {
+    FileTensor& tensor = file.tensors.emplace_back();
+    tensor.name = stored.text(schema::tensor::kName);
+    TREFOIL_TRY(budget.spend(sizeof tensor + tensor.name.size()));
+    if (const std::size_t index = stored.get(schema::tensor::kBuffer); index != 0) {
+      if (index >= buffers.size()) return damaged("a tensor uses buffer ", index, " of ", buffers.size());
+      const Table& buffer = buffers[index];
+      TREFOIL_LET(data, inside_or_after(file.bytes(), buffer.bytes(schema::buffer::kData),
+                                        buffer.get(schema::buffer::kFileOffset), buffer.get(schema::buffer::kSize)));
+      tensor.data = data;
+    }
+    if (const Status problem = read_tensor(stored, tensor); !problem.ok()) {
+      tensor.problem = within(join({"tensor '", tensor.name, "'"}), problem);
+    }
+  }
+  return {};
+}
+
+Status check_indices(const File& file, const std::vector<std::int32_t>& indices, std::int32_t least) {
+  for (const std::int32_t index : indices) {
+    if (index < least || index >= static_cast<std::int64_t>(file.tensors.size())) {
+      return damaged("it refers to tensor ", index, " of ", file.tensors.size());
+    }
+  }
+  return {};
+}
+
+Status read_nodes(const Table& model, const Table& subgraph, graph::Budget& budget, File& file) {
+  const std::vector<Table> codes = model.tables(schema::model::kOperatorCodes);
+  for (const Table& stored : subgraph.tables(schema::subgraph::kOperators)) {
+    const std::size_t index = stored.get(schema::node::kCodeIndex);
+    if (index >= codes.size()) return damaged("a node uses operator code ", index, " of ", codes.size());
+    TREFOIL_TRY(budget.count_node());
+    FileNode& node = file.nodes.emplace_back();
+    node.code = std::max<std::int32_t>(codes[index].get(schema::operator_code::kShortCode),
+                                       codes[index].get(schema::operator_code::kCode));
+    node.custom_name = codes[index].text(schema::operator_code::kCustomName);
+    node.inputs = stored.numbers<std::int32_t>(schema::node::kInputs);
+    node.outputs = stored.numbers<std::int32_t>(schema::node::kOutputs);
+    node.intermediates = stored.numbers<std::int32_t>(schema::node::kIntermediates);
+    node.options_kind = stored.get(schema::node::kOptionsKind);
+    node.options_position = stored.table(schema::node::kOptions).position();
+    TREFOIL_LET(custom, inside_or_after(file.bytes(), stored.bytes(schema::node::kCustomOptions),
+                                        stored.get(schema::node::kCustomOptionsOffset),
+                                        stored.get(schema::node::kCustomOptionsSize)));
+    node.custom_options = custom;
+    TREFOIL_TRY(check_indices(file, node.inputs, -1));
+    TREFOIL_TRY(check_indices(file, node.outputs, 0));
+    TREFOIL_TRY(check_indices(file, node.intermediates, -1));
+  }
+  return {};
+}
+
+Status read_called_graphs(FlatBuffer& buffer, const Table& model, const std::vector<Table>& subgraphs,
+                          graph::Budget& budget, File& file) {
+  for (FileNode& node : file.nodes) {
+    if (node.code != schema::kCallOnce) continue;
+    const std::int32_t index = buffer.table_at(node.options_position).get(schema::kCalledGraph);
+    if (index < 0 || static_cast<std::size_t>(index) >= subgraphs.size()) {
+      return damaged("a node calls graph ", index, " of ", subgraphs.size());
+    }
+    node.called = file.called_once.size();
+    File& called = file.called_once.emplace_back();
+    called.memory = file.memory;
+    TREFOIL_TRY(read_tensors(model, subgraphs[index], budget, called));
+    TREFOIL_TRY(read_nodes(model, subgraphs[index], budget, called));
+  }
+  return {};
+}
+
+void read_signature(const Table& model, File& file) {
+  using namespace schema::signature;
+  const auto read_names = [](const std::vector<Table>& ports, std::map<std::int32_t, std::string>& names) {
+    for (const Table& port : ports) names.emplace(static_cast<std::int32_t>(port.get(kTensor)), port.text(kName));
+  };
+  for (const Table& signature : model.tables(schema::model::kSignatures)) {
+    if (signature.get(kSubgraph) != 0) continue;
+    read_names(signature.tables(kInputs), file.input_names);
+    read_names(signature.tables(kOutputs), file.output_names);
+    return;
+  }
+}
+
+// A tensor may be listed any number of times, and each port has a copy of its names.
+Status check_ports(const File& file, const std::vector<std::int32_t>& ids, std::map<std::int32_t, std::string>& aliases,
+                   graph::Budget& budget) {
+  TREFOIL_TRY(check_indices(file, ids, 0));
+  for (const std::int32_t id : ids) {
+    TREFOIL_TRY(budget.spend(sizeof(Model::Port) + file.tensors[id].name.size() + aliases[id].size()));
+  }
+  return {};
+}
+
+Status read_model(FlatBuffer& buffer, graph::Budget& budget, File& file) {
+  const Table model = buffer.root();
+  const std::vector<Table> subgraphs = model.tables(schema::model::kSubgraphs);
+  if (subgraphs.empty()) return damaged("it has no graph");
+  if (const std::uint32_t version = model.get(schema::model::kVersion); version != 3) {
+    return unsupported("unsupported .tflite version", "got ", version, "; accepted: 3");
+  }
+  TREFOIL_TRY(read_tensors(model, subgraphs[0], budget, file));
+  TREFOIL_TRY(read_nodes(model, subgraphs[0], budget, file));
+  TREFOIL_TRY(read_called_graphs(buffer, model, subgraphs, budget, file));
+  file.inputs = subgraphs[0].numbers<std::int32_t>(schema::subgraph::kInputs);
+  file.outputs = subgraphs[0].numbers<std::int32_t>(schema::subgraph::kOutputs);
+  file.description = model.text(schema::model::kDescription);
+  read_signature(model, file);
+  TREFOIL_TRY(check_ports(file, file.inputs, file.input_names, budget));
+  return check_ports(file, file.outputs, file.output_names, budget);
+}
+
+}  // namespace
+
+graph::Contents contents_of(const File& file, const FileTensor& tensor) {
+  const Memory stored{{file.memory.base, const_cast<std::byte*>(tensor.data.data())}, tensor.info.byte_size()};
+  if (tensor.sparse_layout) {
+    return [stored, layout = tensor.sparse_layout, size = element_size(tensor.info.data_type())]() -> Result<Memory> {
+      TREFOIL_LET(dense, HostDevice::allocate_host(stored.bytes));
+      std::fill_n(dense.address().as(), stored.bytes, std::byte{0});
+      layout->expand(stored.address().as(), size, dense.address().as());
+      return dense;
+    };
+  }
+  if (tensor.is_int4) {
+    return [stored]() -> Result<Memory> {
+      TREFOIL_LET(wide, HostDevice::allocate_host(stored.bytes));
+      const std::uint8_t* pairs = stored.address().as<std::uint8_t>();
+      auto* elements = wide.address().as<std::int8_t>();
+      for (std::size_t i = 0; i < stored.bytes; ++i) {
+        const int nibble = pairs[i / 2] >> (i % 2 * 4) & 0xF;  // The low one comes first.
+        elements[i] = static_cast<std::int8_t>(nibble < 8 ? nibble : nibble - 16);
+      }
+      return wide;
+    };
+  }
+  return [stored, alignment = element_size(tensor.info.data_type())]() -> Result<Memory> {
+    if (stored.bytes > 0 && reinterpret_cast<std::uintptr_t>(stored.base.get()) % alignment == 0) return stored;
+    TREFOIL_LET(copy, HostDevice::allocate_host(stored.bytes));
+    if (stored.bytes > 0) std::memcpy(copy.base.get(), stored.base.get(), stored.bytes);
+    return copy;
+  };
+}
+
+int type_code(DataType type) {
+  const DataType plain = type == DataType::Bool ? type : stored_as(type);
+  const auto is_it = [&](const StoredType& stored) { return stored.plain == plain; };
+  return static_cast<int>(std::find_if(std::begin(kTypes), std::end(kTypes), is_it) - kTypes);
+}
+
+Result<File> File::parse(const Memory& memory, const Limits& limits) {
+  File file;
+  file.memory = memory;
+  if (memory.bytes < 8) return damaged("it has only ", memory.bytes, " bytes");
+  if (std::memcmp(file.bytes().data() + 4, "TFL3", 4) != 0) {
+    return failure(StatusCode::BadFile, "not a .tflite model", "bytes 4 to 7 are not TFL3");
+  }
+  FlatBuffer buffer(file.bytes());
+  graph::Budget budget(limits);
+  const Status status = read_model(buffer, budget, file);
+  if (buffer.damaged()) return damaged("its ", memory.bytes, " bytes fail the FlatBuffers verifier");
+  TREFOIL_TRY(status);
+  return file;
+}
+
+}  // namespace trefoil::tflite

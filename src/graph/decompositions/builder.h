@@ -1,0 +1,117 @@
+#pragma once
+
+#include <map>
+#include <string>
+#include <vector>
+
+#include "graph/graph.h"
+#include "ops/general.h"
+
+namespace trefoil::decompositions {
+
+using graph::kNoValue;
+using graph::ValueId;
+
+/// Adds nodes to a graph as nested expressions. The first failure is kept, and from then on every call does nothing and
+/// gives kNoValue, whose descriptor is empty. So check `ok()` only before dividing by an extent or looping over data.
+/// Nodes whose inputs are all constant are folded.
+class Builder {
+ public:
+  /// `name` is given to the values that it makes.
+  Builder(graph::Graph& graph, std::string name)
+      : graph_(graph), name_(std::move(name)), first_value_(static_cast<ValueId>(graph.values.size())) {}
+
+  graph::Graph& graph() { return graph_; }
+  bool ok() const { return status_.ok(); }
+  const Status& status() const { return status_; }
+  /// Keeps a failure, and says whether all is still well.
+  bool check(const Status& status);
+  ValueId fail(const Status& status);
+
+  TensorInfo info(ValueId id) const;
+  Shape shape(ValueId id) const { return info(id).shape(); }
+  int rank(ValueId id) const { return shape(id).rank(); }
+  DataType type(ValueId id) const { return info(id).data_type(); }
+  bool is_constant(ValueId id) const { return info(id).is_constant(); }
+  /// From 0. An axis out of range is a failure, and gives 0.
+  int axis(ValueId id, int counted_from_either_end);
+
+  /// A quantised result has the type and scale of `like` if that is given, and else of the first quantised input.
+  template <class Op>
+  ValueId add(const Op& op, std::vector<ValueId> inputs, const TensorInfo& like = {}) {
+    return add_node(graph::Operation(op), std::move(inputs), like);
+  }
+  template <class Op>
+  std::vector<ValueId> add_many(const Op& op, std::vector<ValueId> inputs, const std::vector<TensorInfo>& outputs) {
+    return add_node(graph::Operation(op), std::move(inputs), outputs);
+  }
+
+  /// Makes `result` the contents of `target`, a value that has no shape yet. What `target` says of its type and scale
+  /// holds: a result with another scale is requantised, and one of another type is converted.
+  /// Afterwards only this builder may still use `result`.
+  Status finish(ValueId result, ValueId target);
+
+  /// For the F32 steps of a quantised layer: keeps the values made since `next_value` out of half precision.
+  ValueId next_value() const { return static_cast<ValueId>(graph_.values.size()); }
+  ValueId exact_since(ValueId first, ValueId result);
+
+  // ---- Constants ----
+
+  /// Whether so many numbers may be listed on the host, to make a constant or to read one. Ask before listing them.
+  bool check_table(const char* meaning, double count);
+  /// Counts memory that is about to be taken against the model's total.
+  bool spend(std::uint64_t bytes);
+  /// Real numbers, in the type and quantisation of `info`.
+  ValueId constant(const TensorInfo& info, const std::vector<double>& values);
+  /// S32 of rank 1.
+  ValueId indices(const std::vector<std::int32_t>& values);
+  /// A scalar of the type and quantisation of `like`.
+  ValueId scalar(double value, ValueId like);
+  /// The real numbers in a constant. Anything else is a failure that mentions `meaning`.
+  std::vector<double> values(ValueId id, const char* meaning);
+  /// The same, saturated.
+  std::vector<std::int32_t> integers(ValueId id, const char* meaning);
+
+  // ---- Element-wise ----
+
+  /// Takes any type, and chooses the fastest operator for it. Quantised operands may differ in scale, and the result
+  /// has that of `like` as in `add`.
+  ValueId apply(Formula formula, std::vector<ValueId> operands, const TensorInfo& like = {});
+  ValueId plus(ValueId a, ValueId b) { return apply(Formula::Add, {a, b}); }
+  ValueId minus(ValueId a, ValueId b) { return apply(Formula::Subtract, {a, b}); }
+  ValueId times(ValueId a, ValueId b) { return apply(Formula::Multiply, {a, b}); }
+  ValueId over(ValueId a, ValueId b) { return apply(Formula::Divide, {a, b}); }
+  /// The same real numbers in the type and quantisation of `to`, between any two types.
+  ValueId convert(ValueId id, const TensorInfo& to);
+  ValueId convert(ValueId id, DataType to) { return convert(id, TensorInfo(to)); }
+  /// A quantised tensor's integers, with no regard to its scale and zero point.
+  ValueId stored_values(ValueId id, DataType to) { return add(ops::Evaluate{Formula::Convert}, {id}, TensorInfo(to)); }
+  /// Add, Multiply, Maximum or Minimum over `axes`, in any type.
+  ValueId reduce(Formula formula, ValueId id, const Dims& axes, bool keep_dims, const TensorInfo& like = {});
+
+  // ---- Movement. Each adds nothing where nothing would change. ----
+
+  ValueId reshape(ValueId id, const Shape& to);
+  /// Only a reshape where the elements keep their order.
+  ValueId permute(ValueId id, const Dims& order);
+  ValueId move_axis(ValueId id, int from, int to);
+  ValueId slice(ValueId id, int along, std::int32_t begin, std::int32_t end, std::int32_t step = 1);
+  ValueId broadcast(ValueId id, const Shape& to);
+
+ private:
+  bool check_length(const char* meaning, double count);
+
+  ValueId add_node(graph::Operation operation, std::vector<ValueId> inputs, const TensorInfo& like);
+  std::vector<ValueId> add_node(graph::Operation operation, std::vector<ValueId> inputs,
+                                const std::vector<TensorInfo>& outputs);
+  ValueId current(ValueId id) const;
+  ValueId apply_to_quantized(Formula formula, std::vector<ValueId> operands, const TensorInfo& like);
+
+  graph::Graph& graph_;
+  std::string name_;
+  ValueId first_value_;
+  std::map<ValueId, ValueId> renamed_;  ///< from results to the targets that took their place
+  Status status_;
+};
+
+}  // namespace trefoil::decompositions

@@ -1,0 +1,105 @@
+// Layers that have no kernels of their own, said in those that have. Axes may be negative, and images are NHWC.
+// A recipe checks its arguments, and leaves any failure in the builder.
+#pragma once
+
+#include <trefoil/compound_ops.h>
+
+#include <functional>
+
+#include "graph/decompositions/builder.h"
+
+namespace trefoil::decompositions {
+
+// ---- rearrange.cpp, in any type ----
+
+enum class Border { Edge, Reflect, Symmetric, Wrap };
+/// With one entry per axis, none of them negative.
+ValueId pad(Builder& b, ValueId input, const Dims& before, const Dims& after, Border border);
+ValueId tile(Builder& b, ValueId input, const Dims& repeats);
+ValueId reverse(Builder& b, ValueId input, const Dims& axes);
+
+/// Whether the channels are {row, column, channel}, as in TFLite, or {channel, row, column}.
+enum class BlockOrder { ChannelsInside, ChannelsOutside };
+ValueId depth_to_space(Builder& b, ValueId image, std::int32_t block, BlockOrder order);
+ValueId space_to_depth(Builder& b, ValueId image, std::int32_t block);
+
+ValueId batch_to_space(Builder& b, ValueId image, const op::BatchToSpace& op);
+ValueId space_to_batch(Builder& b, ValueId image, const op::SpaceToBatch& op);
+
+// ---- indexing.cpp, in any type, with S32 or S64 indices, of which one outside `range` is an error ----
+
+/// The constant first, first + step, ... of rank 1.
+ValueId sequence(Builder& b, DataType type, double count, double first = 0, double step = 1);
+/// The first `batch_axes` are common to the input and the indices.
+ValueId gather(Builder& b, ValueId input, ValueId indices, int axis, int batch_axes = 0,
+               IndexRange range = IndexRange::Signed);
+/// The last axis of the indices holds a coordinate for each of the input's leading axes after the batch.
+ValueId gather_nd(Builder& b, ValueId input, ValueId indices, int batch_axes = 0,
+                  IndexRange range = IndexRange::Signed);
+/// NumPy's take_along_axis. The indices have the input's rank, and may be shorter on other axes.
+ValueId gather_elements(Builder& b, ValueId input, ValueId indices, int axis, IndexRange range = IndexRange::Signed);
+ValueId scatter_nd(Builder& b, ValueId input, ValueId indices, ValueId updates, const ops::Scatter& how,
+                   IndexRange range = IndexRange::Signed);
+ValueId scatter_elements(Builder& b, ValueId input, ValueId indices, ValueId updates, int axis,
+                         const ops::Scatter& how);
+/// Negative indices count from the end of their axis. `extents` broadcasts against them.
+ValueId from_start(Builder& b, ValueId indices, ValueId extents);
+/// `on` and `off` are scalars, and `axis` is the new one. An index outside 0 to depth - 1 gives only `off`.
+ValueId one_hot(Builder& b, ValueId indices, std::int32_t depth, int axis, ValueId on, ValueId off);
+
+// ---- numeric.cpp, in floats ----
+
+ValueId log_softmax(Builder& b, ValueId input, int axis);
+/// Keeps the values made since `first`, but for the result, out of half precision.
+ValueId with_float_steps(Builder& b, ValueId first, ValueId result);
+/// The mean over `axes`, which keep an extent of 1, and input - mean. That is exactly 0 where the elements are equal.
+struct Centred {
+  ValueId mean;
+  ValueId deviations;
+};
+Centred centre(Builder& b, ValueId input, const Dims& axes);
+/// 1 / sqrt(mean of squares + epsilon) over `axes`, which keep an extent of 1.
+ValueId inverse_root_mean_square(Builder& b, ValueId input, const Dims& axes, float epsilon);
+/// (input - mean) / sqrt(variance + epsilon) over `axes`.
+ValueId standardize(Builder& b, ValueId input, const Dims& axes, float epsilon);
+/// input / (bias + alpha * sum of squares)^beta, the sum being over neighbours along the last axis.
+struct Neighbourhood {
+  std::int32_t before;
+  std::int32_t after;
+  float bias;
+  float alpha;
+  float beta;
+};
+ValueId local_response(Builder& b, ValueId input, const Neighbourhood& around);
+/// Also in plain integers.
+ValueId cumulative_sum(Builder& b, ValueId input, int axis, bool exclusive, bool backwards);
+/// The discrete Fourier transform along `axis`. The last axis holds the real part and, if its extent is 2, the
+/// imaginary one; the result has both. Only the first `bins` are kept. The inverse divides by the length.
+/// It is a product with a matrix, which must pass Builder::check_table.
+ValueId fourier(Builder& b, ValueId input, int axis, std::int32_t bins, bool inverse);
+
+// ---- levels.cpp: over the last axis of 8-bit input, in integers, to an F32 that is the same on every backend ----
+
+ValueId quantized_unit_length(Builder& b, ValueId input);
+ValueId quantized_log_softmax(Builder& b, ValueId input);
+
+// ---- volume.cpp ----
+
+/// `like` is as in Builder::add.
+ValueId convolution_3d(Builder& b, const op::Convolution3D& op, ValueId volume, ValueId weights, ValueId bias,
+                       const TensorInfo& like = {});
+
+// ---- detection.cpp ----
+
+/// A node that calls `run` on the host, perhaps from several threads at once.
+std::vector<ValueId> on_host(Builder& b, std::vector<ValueId> inputs, const std::vector<TensorInfo>& outputs,
+                             std::function<void(LambdaInputs, LambdaOutputs)> run);
+/// The same for a function that can fail the run.
+std::vector<ValueId> try_on_host(Builder& b, std::vector<ValueId> inputs, const std::vector<TensorInfo>& outputs,
+                                 std::function<Status(LambdaInputs, LambdaOutputs)> run);
+/// Of F32 boxes and scores.
+std::vector<ValueId> suppress_overlaps(Builder& b, const op::NonMaximumSuppression& op, ValueId boxes, ValueId scores);
+std::vector<ValueId> detect_objects(Builder& b, const op::DetectionPostProcess& op, ValueId codes, ValueId scores,
+                                    ValueId anchors);
+
+}  // namespace trefoil::decompositions

@@ -1,0 +1,236 @@
+// Each recipe turns its indices into numbers of rows, for one Gather or Scatter.
+//
+// Only Gather checks indices. So a coordinate becomes an offset by a gather from a table of its axis's offsets, which
+// checks it against that axis before any arithmetic could move it into range.
+#include <algorithm>
+
+#include "backend/host_device.h"
+#include "core/error.h"
+#include "core/types.h"
+#include "graph/decompositions/decompositions.h"
+#include "reference/reference.h"
+
+namespace trefoil::decompositions {
+namespace {
+
+Shape axes_of(const Shape& shape, int first, int end) {
+  Shape part;
+  for (int axis = first; axis < end; ++axis) part.push_back(shape[axis]);
+  return part;
+}
+
+Shape axes_from(const Shape& shape, int first) { return axes_of(shape, first, shape.rank()); }
+
+Shape joined(Shape first, const Shape& second) {
+  for (const std::int32_t extent : second) first.push_back(extent);
+  return first;
+}
+
+// Lays a vector along one of `rank` axes.
+ValueId along(Builder& b, ValueId vector, int axis, int rank) {
+  Shape shape = b.shape(vector);
+  for (int inner = axis + 1; inner < rank; ++inner) shape.push_back(1);
+  return b.reshape(vector, shape);
+}
+
+bool check_indices(Builder& b, ValueId indices) {
+  if (b.type(indices) == DataType::S32 || b.type(indices) == DataType::S64) return b.ok();
+  return b.check(invalid("wrong data type", "the indices are ", b.info(indices), "; accepted: S32, S64"));
+}
+
+bool check_batch(Builder& b, const Shape& input, const Shape& indices, int batch_axes) {
+  const bool fits = batch_axes >= 0 && batch_axes <= std::min(input.rank(), indices.rank());
+  if (fits && axes_of(input, 0, batch_axes) == axes_of(indices, 0, batch_axes)) return b.ok();
+  return b.check(invalid("the input and the indices must share their batch axes", "got ", input, " and ", indices,
+                         " with ", batch_axes, " of them"));
+}
+
+// Constant indices are checked now, so that `validate` refuses them and no run needs to. Those that would take long to
+// compute are left to the kernel.
+ValueId add_gather(Builder& b, ops::Gather op, ValueId input, ValueId indices) {
+  constexpr std::size_t kMostComputed = 1 << 20;
+  if (!check_indices(b, indices)) return kNoValue;
+  const graph::Value& value = b.graph().values[indices];
+  if (op.range != IndexRange::Unchecked && value.contents &&
+      (!value.is_folded || value.info.element_count() <= kMostComputed)) {
+    const GatherPlan plan{1, b.shape(input)[op.axis], 1, product(b.shape(indices)), b.type(indices), op.range};
+    const Result<Memory> memory = value.contents();
+    if (!b.check(memory.status())) return kNoValue;
+    const std::optional<std::int64_t> bad = reference::find_bad_index(plan, memory->base.get());
+    if (bad) return b.fail(ops::bad_index(*bad, plan.length, op.range));
+    op.range = IndexRange::Unchecked;
+  }
+  return b.add(op, {input, indices});
+}
+
+// Unlike a `sequence`, this may be as long as any axis, and takes no memory until it is read.
+ValueId offset_table(Builder& b, std::int32_t extent, std::int32_t stride) {
+  const TensorInfo info({extent}, DataType::S32);
+  if (!b.check(check_descriptor("the offsets of an axis", info))) return kNoValue;
+  const auto contents = [extent, stride]() -> Result<Memory> {
+    TREFOIL_LET(memory, HostDevice::allocate_host(extent * sizeof(std::int32_t)));
+    for (std::int32_t i = 0; i < extent; ++i) memory.address().as<std::int32_t>()[i] = i * stride;
+    return memory;
+  };
+  return b.graph().add_value({"offsets", info, contents, /*depends_on_shapes=*/true});
+}
+
+// As S32, how many elements of `shape` lie before each coordinate of its `axis`.
+ValueId offsets_of(Builder& b, ValueId coordinates, const Shape& shape, int axis, const ops::Gather& check) {
+  const std::int32_t stride = product(shape, axis + 1, shape.rank());
+  if (check.range != IndexRange::Unchecked) {
+    return add_gather(b, check, offset_table(b, shape[axis], stride), coordinates);
+  }
+  coordinates = b.convert(coordinates, DataType::S32);
+  return stride == 1 ? coordinates : b.times(coordinates, b.scalar(stride, coordinates));
+}
+
+// Each tuple's place among the elements of `extents`. The tuples' axis stays, with a length of 1.
+ValueId flatten_tuples(Builder& b, ValueId tuples, const Shape& extents, const ops::Gather& check) {
+  ValueId places = kNoValue;
+  for (int axis = 0; axis < extents.rank(); ++axis) {
+    const ValueId offsets = offsets_of(b, b.slice(tuples, -1, axis, axis + 1), extents, axis, check);
+    places = axis == 0 ? offsets : b.plus(places, offsets);
+  }
+  return places;
+}
+
+// The axes of the input that the tuples address.
+Shape addressed_axes(Builder& b, const Shape& input, const Shape& tuples, int batch_axes) {
+  const std::int32_t count = tuples.rank() > batch_axes ? tuples[tuples.rank() - 1] : 0;
+  if (count >= 1 && count <= input.rank() - batch_axes) return axes_of(input, batch_axes, batch_axes + count);
+  b.fail(invalid("the indices' last axis must address some of the input's axes", "got ", tuples, " for ", input));
+  return {};
+}
+
+// For rows {batch, count}, each among its own batch's `length`.
+ValueId across_batches(Builder& b, ValueId rows, std::int32_t length) {
+  const std::int32_t batches = b.shape(rows)[0];
+  return batches == 1 ? rows : b.plus(rows, along(b, sequence(b, b.type(rows), batches, 0, length), 0, 2));
+}
+
+// The place in the input of each element, whose other coordinates are its own.
+ValueId flatten_elements(Builder& b, ValueId coordinates, const Shape& input, int axis, const ops::Gather& check) {
+  const Shape shape = b.shape(coordinates);
+  bool fits = shape.rank() == input.rank();
+  for (int other = 0; fits && other < input.rank(); ++other) fits = other == axis || shape[other] <= input[other];
+  if (!fits) {
+    return b.fail(invalid("the indices must lie within the input on the other axes", "got ", shape, " for axis ", axis,
+                          " of ", input));
+  }
+  ValueId places = offsets_of(b, coordinates, input, axis, check);
+  for (int other = 0; other < input.rank(); ++other) {
+    if (other == axis || shape[other] == 1) continue;
+    const ValueId offsets = offset_table(b, shape[other], product(input, other + 1, input.rank()));
+    places = b.plus(places, along(b, offsets, other, input.rank()));
+  }
+  return places;
+}
+
+// Puts the updates in the rows that the input's first `axes` make.
+ValueId scatter_rows(Builder& b, ValueId input, int axes, ValueId rows, ValueId updates, const ops::Scatter& how) {
+  const Shape shape = b.shape(input);
+  const std::int32_t length = product(shape, 0, axes);
+  const std::int32_t inner = product(shape, axes, shape.rank());
+  const std::int32_t count = product(b.shape(rows));
+  const ValueId targets = b.reshape(rows, {count});
+  return b.reshape(b.add(how, {b.reshape(input, {length, inner}), targets, b.reshape(updates, {count, inner})}), shape);
+}
+
+bool check_updates(Builder& b, ValueId updates, const Shape& expected) {
+  if (b.shape(updates) == expected) return b.ok();
+  return b.check(invalid("wrong shape", "the updates are ", b.shape(updates), "; expected ", expected));
+}
+
+}  // namespace
+
+ValueId sequence(Builder& b, DataType type, double count, double first, double step) {
+  if (!b.check_table("a sequence", count)) return kNoValue;
+  std::vector<double> values(static_cast<std::size_t>(count));
+  for (std::size_t i = 0; i < values.size(); ++i) values[i] = first + static_cast<double>(i) * step;
+  return b.constant(TensorInfo({static_cast<std::int32_t>(count)}, type), values);
+}
+
+ValueId gather(Builder& b, ValueId input, ValueId indices, int axis, int batch_axes, IndexRange range) {
+  const Shape shape = b.shape(input);
+  const Shape picks = b.shape(indices);
+  axis = b.axis(input, axis);
+  if (batch_axes < 0) batch_axes += picks.rank();
+  if (batch_axes == 0) return add_gather(b, {axis, range}, input, indices);
+  if (!check_indices(b, indices) || !check_batch(b, shape, picks, batch_axes)) return kNoValue;
+  if (axis < batch_axes) return b.fail(invalid("the axis is among the batch axes", "got ", axis, " and ", batch_axes));
+
+  const std::int32_t batches = product(shape, 0, batch_axes);
+  const std::int32_t between = product(shape, batch_axes, axis);
+  const std::int32_t inner = product(shape, axis + 1, shape.rank());
+  const ValueId lists = b.reshape(indices, {batches, product(picks, batch_axes, picks.rank())});
+  const ValueId rows = across_batches(b, offsets_of(b, lists, {shape[axis]}, 0, {0, range}), shape[axis]);
+  const ValueId table = b.move_axis(b.reshape(input, {batches, between, shape[axis], inner}), 0, 1);
+  const ValueId picked = b.add(ops::Gather{1}, {b.reshape(table, {between, batches * shape[axis], inner}), rows});
+  return b.reshape(b.move_axis(picked, 1, 0),
+                   joined(joined(axes_of(shape, 0, axis), axes_from(picks, batch_axes)), axes_from(shape, axis + 1)));
+}
+
+ValueId gather_nd(Builder& b, ValueId input, ValueId indices, int batch_axes, IndexRange range) {
+  const Shape shape = b.shape(input);
+  const Shape picks = b.shape(indices);
+  if (!check_indices(b, indices) || !check_batch(b, shape, picks, batch_axes)) return kNoValue;
+  const Shape extents = addressed_axes(b, shape, picks, batch_axes);
+  if (!b.ok()) return kNoValue;
+
+  const int first_inner = batch_axes + extents.rank();
+  const Shape lists{product(shape, 0, batch_axes), product(picks, batch_axes, picks.rank() - 1)};
+  const ValueId table = b.reshape(input, {product(shape, 0, first_inner), product(shape, first_inner, shape.rank())});
+  // With one axis in all, the indices are already rows.
+  ValueId rows = indices;
+  if (first_inner > 1) {
+    rows = across_batches(b, b.reshape(flatten_tuples(b, indices, extents, {0, range}), lists), product(extents));
+    range = IndexRange::Unchecked;
+  }
+  return b.reshape(add_gather(b, {0, range}, table, b.reshape(rows, lists)),
+                   joined(axes_of(picks, 0, picks.rank() - 1), axes_from(shape, first_inner)));
+}
+
+ValueId gather_elements(Builder& b, ValueId input, ValueId indices, int axis, IndexRange range) {
+  const Shape shape = b.shape(input);
+  axis = b.axis(input, axis);
+  if (!check_indices(b, indices)) return kNoValue;
+  const ValueId places = flatten_elements(b, indices, shape, axis, {0, range});
+  return b.add(ops::Gather{0}, {b.reshape(input, {product(shape)}), places});
+}
+
+ValueId scatter_nd(Builder& b, ValueId input, ValueId indices, ValueId updates, const ops::Scatter& how,
+                   IndexRange range) {
+  const Shape shape = b.shape(input);
+  const Shape picks = b.shape(indices);
+  if (!check_indices(b, indices)) return kNoValue;
+  const Shape extents = addressed_axes(b, shape, picks, 0);
+  if (!check_updates(b, updates, joined(axes_of(picks, 0, picks.rank() - 1), axes_from(shape, extents.rank())))) {
+    return kNoValue;
+  }
+  const ValueId rows = flatten_tuples(b, indices, extents, {0, range, /*serves_scatter=*/true});
+  return scatter_rows(b, input, extents.rank(), rows, updates, how);
+}
+
+ValueId scatter_elements(Builder& b, ValueId input, ValueId indices, ValueId updates, int axis,
+                         const ops::Scatter& how) {
+  const Shape shape = b.shape(input);
+  axis = b.axis(input, axis);
+  if (!check_indices(b, indices) || !check_updates(b, updates, b.shape(indices))) return kNoValue;
+  const ValueId places = flatten_elements(b, indices, shape, axis, {0, IndexRange::Signed, /*serves_scatter=*/true});
+  return scatter_rows(b, input, shape.rank(), places, updates, how);
+}
+
+ValueId from_start(Builder& b, ValueId indices, ValueId extents) {
+  const ValueId is_negative = b.apply(Formula::Less, {indices, b.scalar(0, indices)});
+  return b.apply(Formula::Select, {is_negative, b.plus(indices, extents), indices});
+}
+
+ValueId one_hot(Builder& b, ValueId indices, std::int32_t depth, int axis, ValueId on, ValueId off) {
+  if (!check_indices(b, indices)) return kNoValue;
+  const ValueId spread = b.add(op::ExpandDims{axis}, {indices});
+  const ValueId classes = along(b, sequence(b, b.type(indices), depth), b.axis(spread, axis), b.rank(spread));
+  return b.apply(Formula::Select, {b.apply(Formula::Equal, {spread, classes}), b.reshape(on, {}), b.reshape(off, {})});
+}
+
+}  // namespace trefoil::decompositions

@@ -1,0 +1,123 @@
+#include "graph/passes/folding.h"
+
+#include <algorithm>
+
+#include "cpu/cpu.h"
+#include "graph/work.h"
+#include "ops/general.h"
+#include "runtime/staging.h"
+
+namespace trefoil::graph {
+namespace {
+
+// Runs one operator on the calling thread. An input with no contents was left out.
+Result<Memory> evaluate(const Operation& operation, const std::vector<Constant>& inputs, const TensorInfo& output) {
+  TREFOIL_LET(device, cpu::open_device({/*threads=*/1, nullptr}));
+  FixedArguments arguments;
+  std::vector<const TensorInfo*> infos;
+  std::vector<Memory> memories;
+  for (const Constant& input : inputs) {
+    TREFOIL_LET(memory, input.contents ? input.contents() : Memory{});
+    infos.push_back(input.contents ? &input.info : nullptr);
+    arguments.inputs.push_back(memories.emplace_back(memory).address());
+  }
+  if (operation.binding().sharing == Sharing::SameBytes) return memories[0];
+
+  TREFOIL_LET(kernel, make_kernel(operation.binding(), operation.parameters(), *device, infos, {output}, false));
+  TREFOIL_LET(result, device->allocate(output.byte_size()));
+  TREFOIL_LET(temporary, device->allocate(kernel->workspace().temporary));
+  TREFOIL_LET(persistent, device->allocate(kernel->workspace().persistent));
+  arguments.outputs = {result.address()};
+  arguments.temporary = temporary.address();
+  arguments.persistent = persistent.address();
+  TREFOIL_TRY(kernel->prepare(arguments));
+  TREFOIL_TRY(kernel->run(arguments));
+  return result;
+}
+
+bool has_constant_inputs(const Graph& graph, const Node& node) {
+  const auto is_known = [&](ValueId id) { return id == kNoValue || graph.values[id].contents != nullptr; };
+  // A Lambda may have effects or state, so it runs every time.
+  if (node.operation.as<op::Lambda>() != nullptr || node.outputs.size() != 1) return false;
+  return std::all_of(node.inputs.begin(), node.inputs.end(), is_known);
+}
+
+template <class... Ops>
+bool is_among(const Operation& operation) {
+  return ((operation.as<Ops>() != nullptr) || ...);
+}
+
+// Copies and vector kernels do several elements in the time of one step.
+double steps_to_fold(const Node& node, const Work& work) {
+  constexpr double kElementsPerStep = 8;
+  if (node.operation.binding().sharing == Sharing::SameBytes) return 0;
+  const bool is_fast = is_among<ops::Broadcast, op::Permute, op::StridedSlice, op::Pad, op::Concatenate, op::Dequantize,
+                                op::Add, op::Subtract, op::Multiply>(node.operation);
+  return is_fast ? work.steps / kElementsPerStep : work.steps;
+}
+
+bool pay_to_fold(Graph& graph, const Node& node) {
+  // Arithmetic on shapes must be folded for the model to load at all, and the limit on nodes bounds it.
+  constexpr FoldingCost kNegligible{256, 2048};
+  const Work work = work_of(graph, node);
+  if (work.steps > static_cast<double>(graph.budget.limits().tensor_bytes)) return false;
+
+  Value& output = graph.values[node.outputs[0]];
+  FoldingCost cost{steps_to_fold(node, work), 0};
+  std::size_t stored_elements = 0;
+  for (const ValueId id : node.inputs) {
+    if (id == kNoValue) continue;
+    Value& input = graph.values[id];
+    // Tables that an importer made up depend on shapes, and earn nothing.
+    if (input.stored_elements == 0 && !input.is_folded && !input.depends_on_shapes) {
+      input.stored_elements = input.info.element_count();
+      graph.budget.earn_folding(input.stored_elements);
+    }
+    stored_elements = std::max(stored_elements, input.stored_elements);
+    cost.steps += input.deferred_steps;
+  }
+  if (cost.steps > 0) cost.bytes = static_cast<double>(output.info.byte_size());
+  const bool is_negligible = cost.steps <= kNegligible.steps && cost.bytes <= kNegligible.bytes;
+  if (!is_negligible && !graph.budget.pay_for_folding(cost, stored_elements, graph.must_fold)) return false;
+  output.stored_elements = stored_elements;
+  output.deferred_steps = cost.steps;
+  return true;
+}
+
+// Conversions of stored weights stay recipes. Anything deeper is computed now, as a chain of recipes would take
+// stack in proportion to its length, and time exponential in it where branches join.
+Status fold(Graph& graph, const Node& node) {
+  Value& output = graph.values[node.outputs[0]];
+  TREFOIL_TRY(graph.budget.spend(std::uint64_t{sizeof(Constant)} * node.inputs.size()));
+  // Shared, as every reader copies the recipe.
+  const auto inputs = std::make_shared<std::vector<Constant>>();
+  const Value left_out{};
+  bool is_shallow = true;
+  for (const ValueId id : node.inputs) {
+    const Value& input = id != kNoValue ? graph.values[id] : left_out;
+    inputs->push_back({input.info, input.contents});
+    output.depends_on_shapes = output.depends_on_shapes || input.depends_on_shapes;
+    is_shallow = is_shallow && !input.is_folded;
+  }
+  output.info = output.info.as_constant();
+  output.is_folded = true;
+  output.contents = [operation = node.operation, inputs, info = output.info] {
+    return evaluate(operation, *inputs, info);
+  };
+  if (is_shallow) return {};
+  TREFOIL_TRY(graph.budget.spend(output.info.byte_size()));
+  TREFOIL_LET(memory, output.contents());
+  output.contents = contents_in(memory);
+  output.deferred_steps = 0;
+  return {};
+}
+
+}  // namespace
+
+Result<bool> try_to_fold(Graph& graph, const Node& node) {
+  if (!has_constant_inputs(graph, node) || !pay_to_fold(graph, node)) return false;
+  TREFOIL_TRY(fold(graph, node));
+  return true;
+}
+
+}  // namespace trefoil::graph

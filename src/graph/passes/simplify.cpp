@@ -1,0 +1,72 @@
+#include "graph/passes/simplify.h"
+
+#include <algorithm>
+
+#include "graph/dataflow.h"
+#include "graph/passes/large_biases.h"
+#include "ops/window.h"
+
+namespace trefoil::graph {
+namespace {
+
+template <class... Ops>
+Activation* activation_among(const Operation& operation) {
+  Activation* found = nullptr;
+  ((found = operation.as<Ops>() != nullptr ? &operation.as<Ops>()->activation : found), ...);
+  return found;
+}
+
+// With equal scales on both sides a clamp only compares stored values, so its producer can do it.
+void fuse_clamp(Graph& graph, Dataflow& flow, Node& node) {
+  const Activation* clamp = node.operation.as<Activation>();
+  if (clamp == nullptr || clamp->kind != Activation::Kind::Clamp) return;
+  Node* producer = flow.private_producer(node.inputs[0]);
+  if (producer == nullptr || graph.values[node.inputs[0]].info != graph.values[node.outputs[0]].info) return;
+  Activation* own = activation_among<op::Convolution, op::DepthwiseConvolution, op::Deconvolution, op::FullyConnected,
+                                     op::Add, op::Subtract, op::Multiply, op::Pooling>(producer->operation);
+  if (own == nullptr) return;
+  *own = Activation::clamp(std::clamp(own->lower, clamp->lower, clamp->upper),
+                           std::clamp(own->upper, clamp->lower, clamp->upper));
+  flow.take_over_output(*producer, node);
+}
+
+template <class Convolution>
+void fuse_padding(Graph& graph, const Dataflow& flow, Node& node) {
+  Convolution* convolution = node.operation.as<Convolution>();
+  const Node* producer = convolution != nullptr ? flow.producer(node.inputs[0]) : nullptr;
+  const op::Pad* pad = producer != nullptr ? producer->operation.as<op::Pad>() : nullptr;
+  if (pad == nullptr || !adds_zeros(*pad) || pad->before[0] + pad->after[0] + pad->before[3] + pad->after[3] > 0) {
+    return;
+  }
+
+  const Shape& image = graph.values[node.inputs[0]].info.shape();
+  const Shape& weights = graph.values[node.inputs[1]].info.shape();
+  const ops::Window window{{weights[1], weights[2]}, convolution->stride, convolution->dilation, convolution->padding};
+  const WindowAxis y = window.y(image);
+  const WindowAxis x = window.x(image);
+  const auto after = [](const WindowAxis& axis) {
+    return std::max(axis.source(axis.output - 1, axis.size - 1) + 1 - axis.input, 0);
+  };
+  ops::Window fused = window;
+  fused.padding = {y.padding + pad->before[1], after(y) + pad->after[1], x.padding + pad->before[2],
+                   after(x) + pad->after[2]};
+  if (!fused.check(graph.values[producer->inputs[0]].info.shape()).ok()) return;
+  convolution->padding = fused.padding;
+  node.inputs[0] = producer->inputs[0];
+}
+
+}  // namespace
+
+void simplify(Graph& graph) {
+  remove_unused(graph);
+  widen_large_biases(graph);
+  Dataflow flow(graph);
+  for (Node& node : graph.nodes) {
+    fuse_clamp(graph, flow, node);
+    fuse_padding<op::Convolution>(graph, flow, node);
+    fuse_padding<op::DepthwiseConvolution>(graph, flow, node);
+  }
+  remove_unused(graph);
+}
+
+}  // namespace trefoil::graph

@@ -1,0 +1,274 @@
+// The rows for convolutions and dense layers: which exist on a device, what each accepts, and which is the default.
+#include <algorithm>
+#include <limits>
+
+#include "opencl/opencl.h"
+#include "opencl/variant.h"
+
+namespace trefoil::opencl {
+namespace {
+
+using Method = Variant::Method;
+
+constexpr double kNeverByDefault = std::numeric_limits<double>::infinity();
+
+// A tile's speed on each Family, against the best one's. Where it is 0, only the tuner picks the tile. The figures for
+// GPUs follow from registers and loads per product, and those for CPUs were measured on PoCL.
+struct TileSpeeds {
+  Tile tile;
+  double speeds[4];
+};
+
+constexpr TileSpeeds kGemmTiles[] = {
+    // Bifrost, Valhall, other GPUs, CPU
+    {{4, 4}, {1, 1, 0.7, 0.3}}, {{4, 8}, {0, 0, 1, 0.5}},  {{1, 4}, {0.4, 0.4, 0.3, 0}},
+    {{6, 16}, {0, 0, 0, 1}},    {{1, 16}, {0, 0, 0, 0.3}},
+};
+constexpr TileSpeeds kDepthwiseTiles[] = {
+    {{4, 4}, {1, 1, 1, 0.4}},
+    {{2, 4}, {0.8, 0.8, 0.8, 0}},
+    {{4, 16}, {0, 0, 0, 1}},
+};
+
+struct VariantCandidate {
+  Variant variant;
+  double speed;
+};
+
+void add_gemm_candidates(const Capabilities& device, Tile tile, double speed, std::vector<VariantCandidate>& rows) {
+  const bool is_cpu = device.family == Family::Cpu;
+  for (const bool image : {false, true}) {
+    if (image && (device.image_texels == 0 || tile.pixels != 4)) continue;
+    // On Valhall the texture unit takes the weights off the load unit, which would be the bottleneck.
+    const double reading = !image ? 1 : device.family == Family::Valhall ? 1.2 : 0;
+    rows.push_back({{Method::Gemm, tile, MultiplyBy::Plain, image}, speed * reading});
+    if (tile.pixels > 1) rows.push_back({{Method::Winograd, tile, MultiplyBy::Plain, image}, speed * reading});
+    if (tile.channels == kMostLanes) continue;
+    for (const MultiplyBy dot : {device.dot, device.second_dot}) {
+      if (dot == MultiplyBy::Plain) continue;
+      rows.push_back({{Method::Gemm, tile, dot, image}, (is_cpu ? 0.9 : 3) * speed * reading});
+    }
+    // Eight halves fill a texel, and in pairs take the registers of four floats.
+    if (device.has_half && (!image || tile.channels == 8)) {
+      const double half_speed = is_cpu ? 0 : device.pairs_halves && tile.channels == 8 ? 2 : 1.3 * speed;
+      rows.push_back({{Method::Gemm, tile, MultiplyBy::Half, image}, half_speed * reading});
+    }
+  }
+}
+
+std::vector<VariantCandidate> rows_of(const Capabilities& device) {
+  const auto family = static_cast<int>(device.family);
+  std::vector<VariantCandidate> rows;
+  for (const auto& [tile, speeds] : kDepthwiseTiles) {
+    rows.push_back({{Method::SlidingDepthwise, tile}, speeds[family]});
+    if (tile.pixels == 4) rows.push_back({{Method::Depthwise, tile}, speeds[family] / 2});
+  }
+  for (const auto& [tile, speeds] : kGemmTiles) add_gemm_candidates(device, tile, speeds[family], rows);
+  return rows;
+}
+
+// Those kernels read the weights where they lie, so they need the output channels innermost.
+bool is_depthwise(const ConvolutionPlan& plan) {
+  return plan.groups > 1 && plan.group_inputs == 1 && plan.weight_strides.output == 1 && !plan.transposed &&
+         plan.weight_strides.tap == plan.output_channels();
+}
+
+// The 64-bit sums of int16 layers, and of deep 8-bit ones, take three times the registers.
+bool fits_registers(const ConvolutionPlan& plan, Tile tile) {
+  return (plan.input.type != DataType::QSYMM16 && !plan.is_deep()) || tile.channels == kLanes;
+}
+
+bool can_slide(const ConvolutionPlan& plan, Tile tile) {
+  return plan.group_outputs == 1 && plan.groups % tile.channels == 0 && plan.x.dilation == 1 && plan.x.stride <= 2 &&
+         (plan.x.size == 3 || plan.x.size == 5);
+}
+
+bool can_multiply(const Capabilities& device, const Variant& variant, const ConvolutionPlan& plan) {
+  // Sums in half have two levels, and the second has as many terms as there are parts.
+  constexpr std::int32_t kMostHalfParts = 64;
+  const DataType type = plan.input.type;
+  const bool is_half = variant.multiply_by == MultiplyBy::Half;
+  if (is_half && (type != DataType::F16 || plan.taps() * divide_up(plan.group_inputs, 256) > kMostHalfParts)) {
+    return false;
+  }
+  if (!is_half && variant.multiply_by != MultiplyBy::Plain && element_size(type) != 1) return false;
+  if (!variant.reads_image) return true;
+  return (is_half || element_size(type) != 2) && plan.constant_weights &&
+         packed_bytes(plan, variant.tile) / 16 <= device.image_texels;
+}
+
+bool suits_winograd(const ConvolutionPlan& plan) {
+  constexpr std::int64_t kMostPoints = 1 << 24;
+  const auto is_plain = [](const WindowAxis& axis) { return axis.size == 3 && axis.stride == 1 && axis.dilation == 1; };
+  if (plan.input.type != DataType::F32 || plan.groups > 1 || plan.transposed || !plan.constant_weights) return false;
+  const std::int64_t tiles = winograd_products(plan).x.output;
+  return is_plain(plan.y) && is_plain(plan.x) && plan.group_inputs >= 8 &&
+         36 * tiles * std::max(plan.group_inputs, plan.group_outputs) <= kMostPoints;
+}
+
+// CLBlast's launches cannot be split.
+bool fits_one_command(const OpenCLDevice& device, const ConvolutionPlan& plan) {
+  const Tile tile{kLanes, kLanes};
+  const Grid grid = gemm_grid(plan, tile);
+  const std::uint64_t steps = tile_steps(tile, plan.group_inputs);
+  return steps <= kMostItemSteps && steps * grid.x <= device.most_command_steps() / grid.y;
+}
+
+bool accepts(OpenCLDevice& device, const Variant& variant, const ConvolutionPlan& plan) {
+  if (plan.input.type == DataType::BF16 || !fits_registers(plan, variant.tile)) return false;
+  switch (variant.method) {
+    case Method::Depthwise:
+      return is_depthwise(plan);
+    case Method::SlidingDepthwise:
+      return is_depthwise(plan) && can_slide(plan, variant.tile);
+    case Method::Gemm:
+      return !is_depthwise(plan) && can_multiply(device.capabilities(), variant, plan);
+    case Method::Winograd:
+      return plan.method != op::Convolution::Method::Direct && suits_winograd(plan) &&
+             can_multiply(device.capabilities(), variant, winograd_products(plan));
+    case Method::Clblast:
+      return plan.input.type == DataType::F32 && is_pointwise(plan) && plan.groups == 1 &&
+             plan.weight_strides.output == plan.group_inputs && plan.weight_strides.input == 1 &&
+             fits_one_command(device, plan) && device.clblast().is_present();
+  }
+  return false;
+}
+
+Grid grid_of(const Variant& variant, const ConvolutionPlan& plan) {
+  if (variant.method == Method::Winograd) return gemm_grid(winograd_products(plan), variant.tile);
+  return variant.method == Method::Gemm ? gemm_grid(plan, variant.tile) : depthwise_grid(plan, variant.tile);
+}
+
+// In products. Lanes and pixels that fill up a tile count, and so do the threads that a small layer leaves idle.
+double estimate(const Capabilities& device, const VariantCandidate& row, const ConvolutionPlan& plan) {
+  constexpr double kThreadsPerGpuCore = 256;
+  // What Winograd's transforms cost, in products for each point of each channel and for each launch.
+  constexpr double kPerPoint = 24;
+  constexpr double kPerLaunch = 300'000;
+  if (row.speed == 0) return kNeverByDefault;
+  const Grid grid = grid_of(row.variant, plan);
+  const double threads = device.family == Family::Cpu ? 1 : kThreadsPerGpuCore * device.compute_units;
+  const double outputs = std::max(1.0 * grid.x * grid.y, threads) * row.variant.tile.pixels * row.variant.tile.channels;
+  if (row.variant.method != Method::Winograd) return outputs * plan.taps() * plan.group_inputs / row.speed;
+  const ConvolutionPlan products = winograd_products(plan);
+  const double points = 1.0 * products.x.output * (products.input_channels() + products.output_channels());
+  return winograd_bias(plan) * (outputs * plan.group_inputs / row.speed + kPerPoint * points + 2 * kPerLaunch);
+}
+
+std::vector<VariantCandidate> rows_with_clblast(OpenCLDevice& device) {
+  std::vector<VariantCandidate> rows = rows_of(device.capabilities());
+  rows.push_back({{Method::Clblast, {1, kLanes}}, 0});
+  return rows;
+}
+
+bool is_tuned(OpenCLDevice& device, const Variant& variant, const ChainedPlan& plan) {
+  const Choice* tuned = device.tuning().find(device.capabilities().name, plan);
+  return tuned != nullptr && tuned->row == variant.name();
+}
+
+double cost(OpenCLDevice& device, const VariantCandidate& row, const ChainedPlan& plan) {
+  return is_tuned(device, row.variant, plan) ? 0 : estimate(device.capabilities(), row, plan.convolution);
+}
+
+Choice choice_of(OpenCLDevice& device, const Variant& variant, const ChainedPlan& plan) {
+  if (is_tuned(device, variant, plan)) return *device.tuning().find(device.capabilities().name, plan);
+  return {variant.name(), default_work_group(device.capabilities().family, grid_of(variant, plan.convolution))};
+}
+
+Result<KernelPointer> make(const Job& job) {
+  switch (job.variant.method) {
+    case Method::Gemm:
+      return make_gemm(job);
+    case Method::Winograd:
+      return make_winograd(job);
+    case Method::Clblast:
+      return make_clblast(job);
+    default:
+      return make_depthwise(job);
+  }
+}
+
+const Variant& variant_named(const std::vector<VariantCandidate>& rows, const std::string& name) {
+  return std::find_if(rows.begin(), rows.end(), [&](const VariantCandidate& row) { return row.variant.name() == name; })
+      ->variant;
+}
+
+}  // namespace
+
+std::string Variant::name() const {
+  constexpr const char* kMethods[] = {"gemm", "winograd", "depthwise", "depthwise_sliding"};
+  constexpr const char* kInstructions[] = {"", "_fp16", "_dot", "_arm_dot", "_arm_dot"};
+  if (method == Method::Clblast) return "clblast";
+  return join({"cl_", kMethods[static_cast<int>(method)], "_", tile.pixels, "x", tile.channels,
+               kInstructions[static_cast<int>(multiply_by)], reads_image ? "_image" : ""});
+}
+
+// CLBlast is in the table only where a tuning file names it, so that no other app ever loads the library.
+template <>
+KernelTable<ChainedPlan> kernel_table(Device& any_device) {
+  OpenCLDevice& device = as_opencl(any_device);
+  const bool wants_clblast = device.tuning().names_row("clblast");
+  KernelTable<ChainedPlan> table;
+  for (const VariantCandidate& row : wants_clblast ? rows_with_clblast(device) : rows_of(device.capabilities())) {
+    table.push_back({row.variant.name(),
+                     [&device, row](const ChainedPlan& plan) { return accepts(device, row.variant, plan.convolution); },
+                     [&device, row](const ChainedPlan& plan) { return cost(device, row, plan); },
+                     [&device, row](const ChainedPlan& plan, const std::string& /*name*/) {
+                       return make({device, plan, row.variant, choice_of(device, row.variant, plan).work_group});
+                     }});
+  }
+  return table;
+}
+
+template <>
+KernelTable<ConvolutionPlan> kernel_table(Device& device) {
+  KernelTable<ConvolutionPlan> table;
+  for (const Candidate<ChainedPlan>& row : kernel_table<ChainedPlan>(device)) {
+    table.push_back({row.name, [row](const ConvolutionPlan& plan) { return row.accepts({plan}); },
+                     [row](const ConvolutionPlan& plan) { return row.cost({plan}); },
+                     [row](const ConvolutionPlan& plan, const std::string& name) { return row.make({plan}, name); }});
+  }
+  return table;
+}
+
+std::vector<Choice> row_choices(Device& any_device, const ChainedPlan& plan) {
+  OpenCLDevice& device = as_opencl(any_device);
+  std::vector<VariantCandidate> rows = rows_with_clblast(device);
+  const auto refuses = [&](const VariantCandidate& row) { return !accepts(device, row.variant, plan.convolution); };
+  rows.erase(std::remove_if(rows.begin(), rows.end(), refuses), rows.end());
+  std::stable_sort(rows.begin(), rows.end(), [&](const VariantCandidate& a, const VariantCandidate& b) {
+    return cost(device, a, plan) < cost(device, b, plan);
+  });
+  std::vector<Choice> choices;
+  choices.reserve(rows.size());
+  for (const VariantCandidate& row : rows) choices.push_back(choice_of(device, row.variant, plan));
+  return choices;
+}
+
+std::vector<Choice> work_group_choices(Device& device, const ChainedPlan& plan, const Choice& choice) {
+  constexpr WorkGroup kShapes[] = {{4, 16}, {16, 4}, {8, 8},  {4, 4},   {1, 16},
+                                   {64, 1}, {8, 16}, {2, 32}, {16, 16}, {1, 64}};
+  const Variant variant = variant_named(rows_with_clblast(as_opencl(device)), choice.row);
+  if (variant.method == Method::Clblast) return {};
+  const Grid grid = grid_of(variant, plan.convolution);
+  const auto is_mostly_idle = [](std::size_t size, std::size_t items) { return size >= 2 * items; };
+  std::vector<Choice> choices;
+  for (const auto& [x, y] : kShapes) {
+    if (x == choice.work_group.x && y == choice.work_group.y) continue;
+    if (!is_mostly_idle(x, grid.x) && !is_mostly_idle(y, grid.y)) choices.push_back({choice.row, {x, y}});
+  }
+  return choices;
+}
+
+Result<KernelPointer> make_choice(Device& device, const ChainedPlan& plan, const Choice& choice) {
+  return make(
+      {as_opencl(device), plan, variant_named(rows_with_clblast(as_opencl(device)), choice.row), choice.work_group});
+}
+
+std::string tuning_with(Device& device, const std::vector<std::pair<ChainedPlan, Choice>>& choices) {
+  Tuning tuning = as_opencl(device).tuning();
+  for (const auto& [plan, choice] : choices) tuning.set(as_opencl(device).capabilities().name, plan, choice);
+  return tuning.text();
+}
+
+}  // namespace trefoil::opencl
