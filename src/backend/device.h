@@ -4,6 +4,7 @@
 #include <trefoil/context.h>
 #include <trefoil/tensor.h>
 
+#include <atomic>
 #include <cstddef>
 #include <memory>
 #include <string>
@@ -33,6 +34,34 @@ struct Memory {
   std::size_t bytes = 0;
 
   Address address() const { return {base.get(), 0}; }
+};
+
+/// Keeps what is built once for a device, each thing under the function that builds it. It is a list that only grows,
+/// so readers take no lock. Two threads that miss at the same time both add their own, which does no harm.
+class DeviceCache {
+ public:
+  using Key = void (*)();
+  struct Entry {
+    virtual ~Entry() { delete next; }
+    Key key = nullptr;
+    Entry* next = nullptr;
+  };
+
+  ~DeviceCache() { delete first_.load(); }
+
+  const Entry* find(Key key) const {
+    const Entry* entry = first_.load(std::memory_order_acquire);
+    while (entry != nullptr && entry->key != key) entry = entry->next;
+    return entry;
+  }
+  const Entry* add(Key key, std::unique_ptr<Entry> entry) {
+    entry->key = key;
+    while (!first_.compare_exchange_weak(entry->next, entry.get())) continue;
+    return entry.release();
+  }
+
+ private:
+  std::atomic<Entry*> first_{nullptr};
 };
 
 namespace detail {
@@ -72,6 +101,12 @@ class Device {
 
   /// How many kernels this device has compiled from source.
   virtual int kernels_compiled() const { return 0; }
+
+  /// For `cached_table`.
+  DeviceCache& kernel_tables() { return kernel_tables_; }
+
+ private:
+  DeviceCache kernel_tables_;
 };
 
 }  // namespace detail

@@ -82,10 +82,20 @@ class Kernel {
   Kernel& operator=(const Kernel&) = delete;
   virtual ~Kernel() = default;
 
-  /// The name of its table row.
+  /// The name of its candidate.
   const std::string& name() const { return name_; }
   const Fallback& fallback() const { return fallback_; }
-  /// For a kernel that has just been made.
+  /// Names the layout of the persistent workspace, and is empty if there is nothing in it for another kernel to read.
+  /// For one operator with the same parameters, weights, types and quantisation, kernels with equal names prepare
+  /// identical bytes, whatever the batch, the image's size or the number of rows. So one `prepare` serves them all.
+  const std::string& packing() const { return packing_; }
+  /// The backend's own kernel, if this one wraps it in copies of its tensors.
+  virtual const Kernel& without_staging() const { return *this; }
+
+  /// These two are for a kernel that has just been made.
+  friend void set_packing(const KernelPointer& kernel, const std::string& packing) {
+    if (!packing.empty() && kernel->workspace().persistent > 0) kernel->packing_ = packing;
+  }
   friend KernelPointer with_fallback(KernelPointer kernel, Fallback fallback) {
     kernel->fallback_ = std::move(fallback);
     return kernel;
@@ -95,7 +105,7 @@ class Kernel {
   /// Whether `prepare` takes all that is needed from an input, so that `run` never reads it.
   virtual bool packs(std::size_t /*input*/) const { return false; }
   /// Fills the persistent workspace from constant inputs, with no temporary one. What it writes may depend on the
-  /// row, the weights and the quantisation, but not on the image's size or padding: a resized network keeps it.
+  /// `packing`, the weights and the quantisation, but not on the image's size or padding.
   virtual Status prepare(const Arguments& /*arguments*/) const { return {}; }
   /// The exception to that.
   virtual bool prepares_for_one_shape() const { return false; }
@@ -103,6 +113,7 @@ class Kernel {
 
  private:
   std::string name_;
+  mutable std::string packing_;
   mutable Fallback fallback_;
 };
 

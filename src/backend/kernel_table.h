@@ -1,5 +1,5 @@
-// A backend is a table of rows for each primitive. The row is the only registration: dispatch, the tests against
-// the reference and the benchmarks all walk the tables.
+// A backend is a table of candidates for each primitive. A candidate is the only registration: dispatch, the tests
+// against the reference and the benchmarks all walk the tables.
 #pragma once
 
 #include <functional>
@@ -17,39 +17,69 @@ struct Candidate {
   std::string name;
   /// Whether the kernel computes this plan correctly.
   std::function<bool(const Plan&)> accepts;
-  /// Comparable within one table; the least wins, and the earlier row on a tie.
+  /// Comparable within one table; the least wins, and the earlier candidate on a tie.
   std::function<double(const Plan&)> cost;
   std::function<Result<KernelPointer>(const Plan&, const std::string& name)> make;
+  /// The `Kernel::packing` of what it makes from constant weights. Candidates that share a layout share this name.
+  std::string packing{};
 };
 
-/// The rows that one device can run.
+/// The candidates that one device can run.
 template <class Plan>
 using KernelTable = std::vector<Candidate<Plan>>;
 
-/// Unsupported only for F16 and BF16, which the caller then computes as F32.
+/// What `build` returns for this device, built at the first call. A program links only the tables that it names.
 template <class Plan>
-Result<KernelPointer> make_cheapest(const KernelTable<Plan>& table, const Plan& plan) {
+const KernelTable<Plan>& cached_table(Device& device, KernelTable<Plan> (*build)(Device&)) {
+  struct Table final : DeviceCache::Entry {
+    explicit Table(KernelTable<Plan> built) : candidates(std::move(built)) {}
+    KernelTable<Plan> candidates;
+  };
+  const auto key = reinterpret_cast<DeviceCache::Key>(build);
+  const DeviceCache::Entry* entry = device.kernel_tables().find(key);
+  if (entry == nullptr) entry = device.kernel_tables().add(key, std::make_unique<Table>(build(device)));
+  return static_cast<const Table*>(entry)->candidates;
+}
+
+/// Whether a candidate can read the weights that `earlier` packed. It is false if `earlier` is null or packed none.
+template <class Plan>
+bool packs_like(const Candidate<Plan>& candidate, const Kernel* earlier) {
+  return earlier != nullptr && !candidate.packing.empty() && candidate.packing == earlier->packing();
+}
+
+template <class Plan>
+Result<KernelPointer> make_candidate(const Candidate<Plan>& candidate, const Plan& plan) {
+  Result<KernelPointer> kernel = candidate.make(plan, candidate.name);
+  if (kernel.ok()) set_packing(*kernel, candidate.packing);
+  return kernel;
+}
+
+/// `earlier`, if given, is the kernel that this layer had for another shape. The candidates that can read its packed
+/// weights then come before all others. Unsupported only for F16 and BF16, which the caller then computes as F32.
+template <class Plan>
+Result<KernelPointer> make_cheapest(const KernelTable<Plan>& table, const Plan& plan, const Kernel* earlier = nullptr) {
+  if (earlier != nullptr && earlier->packing().empty()) earlier = nullptr;
   const Candidate<Plan>* best = nullptr;
   double least = 0;
-  for (const Candidate<Plan>& row : table) {
-    if (!row.accepts(plan)) continue;
-    const double cost = row.cost(plan);
+  for (const Candidate<Plan>& candidate : table) {
+    if ((earlier != nullptr && !packs_like(candidate, earlier)) || !candidate.accepts(plan)) continue;
+    const double cost = candidate.cost(plan);
     if (best == nullptr || cost < least) {
-      best = &row;
+      best = &candidate;
       least = cost;
     }
   }
-  if (best == nullptr) return unsupported("no kernel accepts this layer");
-  return best->make(plan, best->name);
+  if (best != nullptr) return make_candidate(*best, plan);
+  return earlier != nullptr ? make_cheapest(table, plan) : unsupported("no kernel accepts this layer");
 }
 
-/// For rows that do not compete.
+/// For candidates that do not compete.
 template <class Plan>
 double no_cost(const Plan& /*plan*/) {
   return 0;
 }
 
-/// What the cost of a Winograd row is multiplied by, so that it wins where it was asked for.
+/// What the cost of a Winograd candidate is multiplied by, so that it wins where it was asked for.
 inline double winograd_bias(const ConvolutionPlan& plan) {
   return plan.method == op::Convolution::Method::Winograd ? 1e-9 : 1;
 }

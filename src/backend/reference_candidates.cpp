@@ -108,7 +108,7 @@ class ReferenceKernel final : public Kernel {
 
 template <class Plan>
 Candidate<Plan> reference_candidate() {
-  // The others decline narrow floats, so that those are widened for a faster F32 row.
+  // The others decline narrow floats, so that those are widened for a faster F32 kernel.
   constexpr bool kTakesNarrow = std::is_same_v<Plan, BinaryPlan> || std::is_same_v<Plan, MapPlan>;
   return {"reference", [](const Plan& plan) { return kTakesNarrow || has_no_narrow_floats(plan); },
           [](const Plan& /*plan*/) { return std::numeric_limits<double>::max(); },

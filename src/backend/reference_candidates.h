@@ -4,7 +4,7 @@
 
 namespace trefoil {
 
-/// The reference kernel of a primitive as a row, named "reference" and dearer than any other.
+/// The reference kernel of a primitive as a candidate, named "reference" and dearer than any other.
 template <class Plan>
 Candidate<Plan> reference_candidate();
 

@@ -65,10 +65,10 @@ class DeepConvolution final : public Kernel {
 
 }  // namespace
 
-Result<KernelPointer> make_without_overflow(const Candidate<ConvolutionPlan>& row, const ConvolutionPlan& plan,
+Result<KernelPointer> make_without_overflow(const Candidate<ConvolutionPlan>& candidate, const ConvolutionPlan& plan,
                                             const std::string& name) {
-  if (!plan.is_deep()) return row.make(plan, name);
-  TREFOIL_LET(narrow, row.make(plan, name));
+  if (!plan.is_deep()) return candidate.make(plan, name);
+  TREFOIL_LET(narrow, candidate.make(plan, name));
   TREFOIL_LET(wide, reference_candidate<ConvolutionPlan>().make(plan, name));
   return new_kernel<DeepConvolution>(plan, std::move(narrow), std::move(wide));
 }
@@ -78,9 +78,9 @@ KernelTable<ConvolutionPlan> kernel_table(Device& device) {
   KernelTable<ConvolutionPlan> table{reference_candidate<ConvolutionPlan>()};
   add_gemm_candidates(table, CpuDevice::of(device));
   add_depthwise_candidates(table, CpuDevice::of(device));
-  for (Candidate<ConvolutionPlan>& row : Span(table.data() + 1, table.size() - 1)) {
-    row.make = [row](const ConvolutionPlan& plan, const std::string& name) {
-      return make_without_overflow(row, plan, name);
+  for (Candidate<ConvolutionPlan>& candidate : Span(table.data() + 1, table.size() - 1)) {
+    candidate.make = [candidate](const ConvolutionPlan& plan, const std::string& name) {
+      return make_without_overflow(candidate, plan, name);
     };
   }
   add_winograd_candidates(table, CpuDevice::of(device));

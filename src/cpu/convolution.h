@@ -1,4 +1,4 @@
-// The ways to run a convolution. Each adds its rows, whose costs are rough cycles.
+// The ways to run a convolution. Each adds its candidates, whose costs are rough cycles.
 #pragma once
 
 #include "cpu/cpu_device.h"
@@ -9,10 +9,11 @@ void add_gemm_candidates(KernelTable<ConvolutionPlan>& table, const CpuDevice& d
 void add_depthwise_candidates(KernelTable<ConvolutionPlan>& table, const CpuDevice& device);
 void add_winograd_candidates(KernelTable<ConvolutionPlan>& table, const CpuDevice& device);
 
-/// A row's kernel, which for a deep layer first makes sure that the weights at hand cannot overflow its sums.
-Result<KernelPointer> make_without_overflow(const Candidate<ConvolutionPlan>& row, const ConvolutionPlan& plan,
+/// A candidate's kernel, which for a deep layer first makes sure that the weights at hand cannot overflow its sums.
+Result<KernelPointer> make_without_overflow(const Candidate<ConvolutionPlan>& candidate, const ConvolutionPlan& plan,
                                             const std::string& name);
 
-double gemm_cycles(const CpuDevice& device, const simd::GemmKernel& kernel, size_t rows, size_t columns, size_t depth);
+double gemm_cycles(const CpuDevice& device, const simd::GemmKernel& kernel, size_t candidates, size_t columns,
+                   size_t depth);
 
 }  // namespace trefoil::cpu

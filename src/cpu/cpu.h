@@ -11,7 +11,7 @@ namespace trefoil::cpu {
 
 Result<std::shared_ptr<Device>> open_device(const ContextOptions& options);
 
-/// The rows for one primitive that this processor can run. `device` came from open_device.
+/// The candidates for one primitive that this processor can run. `device` came from open_device.
 /// The reference is always among them. It is chosen on a processor that has no vector kernels, and for the general
 /// plans, the commonest float formulas apart.
 template <class Plan>

@@ -50,7 +50,9 @@ const char* short_name(DataType type) {
 Result<std::shared_ptr<Device>> open_device(const ContextOptions& options) {
   TREFOIL_LET(scheduler, options.scheduler ? options.scheduler : make_thread_pool(options.threads));
   if (scheduler->workers() < 1) return invalid("a scheduler needs at least one worker", "got ", scheduler->workers());
-  return std::shared_ptr<Device>(std::make_shared<CpuDevice>(Processor::detect(), scheduler));
+  // On Arm, detection reads a file for each core. The result is never destroyed, as a static Context may outlive it.
+  static const Processor* const processor = new Processor(Processor::detect());
+  return std::shared_ptr<Device>(std::make_shared<CpuDevice>(*processor, scheduler));
 }
 
 }  // namespace trefoil::cpu

@@ -64,10 +64,10 @@ class Scratch {
   size_t offset_ = 0;
 };
 
-/// "f32", "s8" and so on, for the names of rows.
+/// "f32", "s8" and so on, for the names of candidates.
 const char* short_name(DataType type);
 
-/// One row per element type, for a primitive that needs only that type's TypeKernels.
+/// One candidate per element type, for a primitive that needs only that type's TypeKernels.
 template <class Concrete, class Plan>
 void add_candidate_per_type(KernelTable<Plan>& table, const CpuDevice& device, const char* what,
                             bool (*suits)(const Plan&) = nullptr) {

@@ -267,7 +267,9 @@ void add_depthwise_candidates(KernelTable<ConvolutionPlan>& table, const CpuDevi
                        return fits_in_memory(*kernel, plan)
                                   ? new_kernel<DepthwiseConvolution>(name, device, *kernel, plan)
                                   : workspace_too_large();
-                     }});
+                     },
+                     join({"depthwise ", kernel->block, "c", kernel->group, "g", kernel->weight_size, "b",
+                           kernel->input_offset != 0 ? "+" : ""})});
   }
 }
 

@@ -415,6 +415,12 @@ double cost_of(const CpuDevice& device, const simd::GemmKernel& kernel, const Co
                         static_cast<double>(pixels) * static_cast<double>(feeding));
 }
 
+// All that the packed bytes depend on besides the layer itself. The height of a tile is not among it.
+std::string packing_of(const simd::GemmKernel& kernel) {
+  return join({"gemm ", kernel.columns, "c", kernel.group, "g", kernel.step, "s", kernel.operand_size, "b",
+               kernel.input_offset != 0 ? "+" : "", kernel.inspect != nullptr ? "!" : ""});
+}
+
 }  // namespace
 
 double gemm_cycles(const CpuDevice& device, const simd::GemmKernel& kernel, size_t rows, size_t columns, size_t depth) {
@@ -437,7 +443,8 @@ void add_gemm_candidates(KernelTable<ConvolutionPlan>& table, const CpuDevice& d
                      [kernel, &device](const ConvolutionPlan& plan, const std::string& name) {
                        return fits_in_memory(*kernel, plan) ? new_kernel<GemmConvolution>(name, device, *kernel, plan)
                                                             : workspace_too_large();
-                     }});
+                     },
+                     packing_of(*kernel)});
   }
 }
 

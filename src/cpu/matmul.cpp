@@ -6,14 +6,6 @@
 namespace trefoil::cpu {
 namespace {
 
-// Against one b, a stack of matrices is just a taller matrix.
-MatMulPlan merge_rows(MatMulPlan plan) {
-  if (plan.transpose_a || plan.batches.rank() > 1 || plan.batches.inner().strides[1] != 0) return plan;
-  plan.product.x.input = plan.product.x.output *= plan.batches.count();
-  plan.batches = {};
-  return plan;
-}
-
 /// A dense layer for each pair of matrices.
 class MatMulKernel final : public Kernel {
  public:
@@ -25,7 +17,8 @@ class MatMulKernel final : public Kernel {
         rows_(plan.product.x.output),
         depth_(plan.product.group_inputs),
         b_elements_(depth_ * plan.product.group_outputs),
-        b_count_(plan.batches.offsets(plan.batches.count() - 1)[1] / b_elements_ + 1),
+        b_count_(plan.product.constant_weights ? plan.batches.offsets(plan.batches.count() - 1)[1] / b_elements_ + 1
+                                               : 0),
         packed_bytes_(round_up(product_->workspace().persistent, kAlignment)) {
     layout_.add(product_->workspace().temporary);
     transposed_ = layout_.add(plan.transpose_a ? rows_ * depth_ * size_ : 0);
@@ -37,7 +30,7 @@ class MatMulKernel final : public Kernel {
   bool packs(size_t input) const override { return product_->packs(input); }
 
   Status prepare(const Arguments& arguments) const override {
-    for (size_t b = 0; b < b_count_; ++b) TREFOIL_TRY(product_->prepare(for_pair(arguments, {}, b, {})));
+    for (size_t b = 0; b < b_count_; ++b) TREFOIL_TRY(product_->prepare(for_pair(arguments, {}, b * b_elements_, {})));
     return {};
   }
 
@@ -47,18 +40,19 @@ class MatMulKernel final : public Kernel {
       Address a = arguments.input(0) + at[0] * size_;
       if (plan_.transpose_a) a = transpose(a, arguments.temporary + transposed_);
       const Address output = arguments.output(0) + batch * rows_ * plan_.product.group_outputs * size_;
-      TREFOIL_TRY(product_->run(for_pair(arguments, a, at[1] / b_elements_, output)));
+      TREFOIL_TRY(product_->run(for_pair(arguments, a, at[1], output)));
     }
     return {};
   }
 
  private:
-  DirectArguments for_pair(const Arguments& outer, Address a, size_t b, Address output) const {
+  /// `b_offset` counts elements.
+  DirectArguments for_pair(const Arguments& outer, Address a, size_t b_offset, Address output) const {
     const Address weights = outer.input(1);
-    const size_t offset = weights.base != nullptr ? b * b_elements_ * element_size(plan_.product.weight_type) : 0;
+    const size_t offset = weights.base != nullptr ? b_offset * element_size(plan_.product.weight_type) : 0;
     DirectArguments arguments({a, weights + offset}, output);
     arguments.temporary = outer.temporary;
-    arguments.persistent = outer.persistent + b * packed_bytes_;
+    arguments.persistent = outer.persistent + b_offset / b_elements_ * packed_bytes_;
     return arguments;
   }
 
@@ -76,7 +70,7 @@ class MatMulKernel final : public Kernel {
   size_t rows_;
   size_t depth_;
   size_t b_elements_;
-  size_t b_count_;
+  size_t b_count_;  ///< of matrices that are packed once
   size_t packed_bytes_;
   WorkspaceLayout layout_;
   size_t transposed_;
@@ -89,14 +83,15 @@ KernelTable<MatMulPlan> kernel_table(Device& device) {
   KernelTable<ConvolutionPlan> products;
   add_gemm_candidates(products, CpuDevice::of(device));
   KernelTable<MatMulPlan> table{reference_candidate<MatMulPlan>()};
-  for (const Candidate<ConvolutionPlan>& row : products) {
-    table.push_back({row.name, [row](const MatMulPlan& plan) { return row.accepts(merge_rows(plan).product); },
-                     [row](const MatMulPlan& plan) { return row.cost(merge_rows(plan).product); },
-                     [row](const MatMulPlan& plan, const std::string& name) -> Result<KernelPointer> {
-                       const MatMulPlan merged = merge_rows(plan);
-                       TREFOIL_LET(product, make_without_overflow(row, merged.product, name));
-                       return new_kernel<MatMulKernel>(name, merged, std::move(product));
-                     }});
+  for (const Candidate<ConvolutionPlan>& gemm : products) {
+    table.push_back({gemm.name, [gemm](const MatMulPlan& plan) { return gemm.accepts(plan.product); },
+                     [gemm](const MatMulPlan& plan) { return gemm.cost(plan.product); },
+                     [gemm](const MatMulPlan& plan, const std::string& name) -> Result<KernelPointer> {
+                       TREFOIL_LET(product, make_without_overflow(gemm, plan.product, name));
+                       if (plan.batches.count() == 1 && !plan.transpose_a) return std::move(product);
+                       return new_kernel<MatMulKernel>(name, plan, std::move(product));
+                     },
+                     gemm.packing});
   }
   return table;
 }

@@ -326,7 +326,8 @@ void add_winograd_candidates(KernelTable<ConvolutionPlan>& table, const CpuDevic
                        },
                        [=, &device](const ConvolutionPlan& plan, const std::string& name) {
                          return new_kernel<WinogradConvolution>(name, device, *kernel, *transforms, plan);
-                       }});
+                       },
+                       join({"winograd ", kernel->columns, "c"})});
     }
   }
 }

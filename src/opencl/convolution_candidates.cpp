@@ -188,6 +188,13 @@ Result<KernelPointer> make(const Job& job) {
   }
 }
 
+// The layout depends on the width of a panel alone: tiles of any height read it, with any instruction, from a buffer or
+// an image. The other methods read the weights where they lie.
+std::string packing_of(const Variant& variant) {
+  if (variant.method != Method::Gemm && variant.method != Method::Winograd) return {};
+  return join({variant.method == Method::Gemm ? "cl_gemm " : "cl_winograd ", variant.tile.channels});
+}
+
 const Variant& variant_named(const std::vector<VariantCandidate>& rows, const std::string& name) {
   return std::find_if(rows.begin(), rows.end(), [&](const VariantCandidate& row) { return row.variant.name() == name; })
       ->variant;
@@ -215,7 +222,8 @@ KernelTable<ChainedPlan> kernel_table(Device& any_device) {
                      [&device, row](const ChainedPlan& plan) { return cost(device, row, plan); },
                      [&device, row](const ChainedPlan& plan, const std::string& /*name*/) {
                        return make({device, plan, row.variant, choice_of(device, row.variant, plan).work_group});
-                     }});
+                     },
+                     packing_of(row.variant)});
   }
   return table;
 }
@@ -226,7 +234,8 @@ KernelTable<ConvolutionPlan> kernel_table(Device& device) {
   for (const Candidate<ChainedPlan>& row : kernel_table<ChainedPlan>(device)) {
     table.push_back({row.name, [row](const ConvolutionPlan& plan) { return row.accepts({plan}); },
                      [row](const ConvolutionPlan& plan) { return row.cost({plan}); },
-                     [row](const ConvolutionPlan& plan, const std::string& name) { return row.make({plan}, name); }});
+                     [row](const ConvolutionPlan& plan, const std::string& name) { return row.make({plan}, name); },
+                     row.packing});
   }
   return table;
 }

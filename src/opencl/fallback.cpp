@@ -10,7 +10,9 @@ namespace trefoil::opencl {
 // and that is reported, not hidden behind the CPU.
 Result<KernelPointer> make_first(std::vector<Attempt> attempts, const KernelMaker& on_host) {
   if (attempts.empty()) return unsupported("no kernel accepts this layer");
-  const auto is_cheaper = [](const Attempt& a, const Attempt& b) { return a.cost < b.cost; };
+  const auto is_cheaper = [](const Attempt& a, const Attempt& b) {
+    return a.keeps_packing != b.keeps_packing ? a.keeps_packing : a.cost < b.cost;
+  };
   std::string reason;
   Status refusal;
   while (!attempts.empty()) {

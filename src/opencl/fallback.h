@@ -8,6 +8,7 @@ namespace trefoil::opencl {
 using KernelMaker = std::function<Result<KernelPointer>()>;
 
 struct Attempt {
+  bool keeps_packing;
   double cost;
   const std::string* name;
   KernelMaker make;
@@ -15,13 +16,17 @@ struct Attempt {
 
 /// Makes the cheapest kernel that the driver can compile and the device can run, and notes in its Fallback why that was
 /// not the cheapest of all. If the layer is beyond the device, the kernel comes from `on_host`, where that is given.
+/// Attempts that keep the packed weights come before all others, even before one that the tuner chose.
 Result<KernelPointer> make_first(std::vector<Attempt> attempts, const KernelMaker& on_host);
 
 template <class Plan>
-Result<KernelPointer> make_first(const KernelTable<Plan>& table, const Plan& plan, const KernelMaker& on_host = {}) {
+Result<KernelPointer> make_first(const KernelTable<Plan>& table, const Plan& plan, const Kernel* earlier,
+                                 const KernelMaker& on_host = {}) {
   std::vector<Attempt> attempts;
-  for (const Candidate<Plan>& row : table) {
-    if (row.accepts(plan)) attempts.push_back({row.cost(plan), &row.name, [&] { return row.make(plan, row.name); }});
+  for (const Candidate<Plan>& candidate : table) {
+    if (!candidate.accepts(plan)) continue;
+    attempts.push_back({packs_like(candidate, earlier), candidate.cost(plan), &candidate.name,
+                        [&] { return make_candidate(candidate, plan); }});
   }
   return make_first(std::move(attempts), on_host);
 }

@@ -1,4 +1,4 @@
-// The rows for the primitives that have nothing to tune.
+// The candidates for the primitives that have nothing to tune.
 #include "opencl/kernels.h"
 #include "opencl/opencl.h"
 
@@ -27,82 +27,82 @@ bool only_moves(const MapPlan& plan) {
 bool computes(const MapPlan& plan) { return !only_moves(plan); }
 
 template <class Plan>
-struct Row {
+struct Entry {
   const char* name;
   bool (*accepts)(const Plan&);
   Result<KernelPointer> (*make)(OpenCLDevice&, const Plan&, const std::string&);
 };
 
 template <class Plan>
-std::vector<Row<Plan>> rows();
+std::vector<Entry<Plan>> candidates();
 
 template <>
-std::vector<Row<BinaryPlan>> rows() {
+std::vector<Entry<BinaryPlan>> candidates() {
   return {{"cl_binary", is_any, make_binary}};
 }
 
 template <>
-std::vector<Row<MapPlan>> rows() {
+std::vector<Entry<MapPlan>> candidates() {
   return {{"cl_move", only_moves, make_move}, {"cl_map", computes, make_map}};
 }
 
 template <>
-std::vector<Row<PoolPlan>> rows() {
+std::vector<Entry<PoolPlan>> candidates() {
   return {{"cl_pool", is_not_bfloat, make_pool}};
 }
 
 template <>
-std::vector<Row<MeanPlan>> rows() {
+std::vector<Entry<MeanPlan>> candidates() {
   return {{"cl_mean", is_not_bfloat, make_mean}};
 }
 
 template <>
-std::vector<Row<SoftmaxPlan>> rows() {
+std::vector<Entry<SoftmaxPlan>> candidates() {
   return {{"cl_softmax", is_not_bfloat, make_softmax}};
 }
 
 template <>
-std::vector<Row<ResizePlan>> rows() {
+std::vector<Entry<ResizePlan>> candidates() {
   return {{"cl_resize", is_not_bfloat, make_resize}};
 }
 
 template <>
-std::vector<Row<FormulaPlan>> rows() {
+std::vector<Entry<FormulaPlan>> candidates() {
   return {{"cl_formula", has_no_narrow_floats, make_formula}};
 }
 
 template <>
-std::vector<Row<ReducePlan>> rows() {
+std::vector<Entry<ReducePlan>> candidates() {
   return {{"cl_reduce", has_no_narrow_floats, make_reduce}};
 }
 
 template <>
-std::vector<Row<TopKPlan>> rows() {
+std::vector<Entry<TopKPlan>> candidates() {
   return {{"cl_rank", has_no_narrow_floats, make_rank}};
 }
 
 template <>
-std::vector<Row<GatherPlan>> rows() {
+std::vector<Entry<GatherPlan>> candidates() {
   return {{"cl_gather", has_no_narrow_floats, make_gather}};
 }
 
 template <>
-std::vector<Row<ScatterPlan>> rows() {
+std::vector<Entry<ScatterPlan>> candidates() {
   return {{"cl_scatter", has_no_narrow_floats, make_scatter}};
 }
 
 template <>
-std::vector<Row<RecurrentPlan>> rows() {
+std::vector<Entry<RecurrentPlan>> candidates() {
   return {{"cl_recurrent", is_f32_or_integer, make_recurrent}};
 }
 
 template <>
-std::vector<Row<SvdfPlan>> rows() {
+std::vector<Entry<SvdfPlan>> candidates() {
   return {{"cl_svdf", is_f32_or_integer, make_svdf}};
 }
 
 template <>
-std::vector<Row<RequantizePlan>> rows() {
+std::vector<Entry<RequantizePlan>> candidates() {
   return {{"cl_requantize", is_any, make_requantize}};
 }
 
@@ -111,11 +111,11 @@ std::vector<Row<RequantizePlan>> rows() {
 template <class Plan>
 KernelTable<Plan> kernel_table(Device& device) {
   KernelTable<Plan> table;
-  for (const Row<Plan>& row : rows<Plan>()) {
-    const auto make = [&device, make = row.make](const Plan& plan, const std::string& name) {
+  for (const Entry<Plan>& candidate : candidates<Plan>()) {
+    const auto make = [&device, make = candidate.make](const Plan& plan, const std::string& name) {
       return make(as_opencl(device), plan, name);
     };
-    table.push_back({row.name, row.accepts, no_cost<Plan>, make});
+    table.push_back({candidate.name, candidate.accepts, no_cost<Plan>, make});
   }
   return table;
 }

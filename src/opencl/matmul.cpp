@@ -1,5 +1,6 @@
+#include <limits>
+
 #include "opencl/epilogue.h"
-#include "opencl/fallback.h"
 #include "opencl/opencl.h"
 
 namespace trefoil::opencl {
@@ -29,15 +30,21 @@ bool is_dense_layer(const MatMulPlan& plan) {
 
 template <>
 KernelTable<MatMulPlan> kernel_table(Device& device) {
-  return {
-      {"cl_dense", is_dense_layer, no_cost<MatMulPlan>,
-       [&device](const MatMulPlan& plan, const std::string& /*name*/) {
-         return make_first(kernel_table<ConvolutionPlan>(device), plan.product);
-       }},
-      {"cl_matmul_4x4", [](const MatMulPlan& plan) { return data_type(plan) != DataType::BF16; }, no_cost<MatMulPlan>,
-       [&device](const MatMulPlan& plan, const std::string& name) {
-         return make_matmul(as_opencl(device), plan, name);
-       }}};
+  KernelTable<MatMulPlan> table;
+  for (const Candidate<ConvolutionPlan>& dense : cached_table(device, kernel_table<ConvolutionPlan>)) {
+    table.push_back(
+        {dense.name, [&dense](const MatMulPlan& plan) { return is_dense_layer(plan) && dense.accepts(plan.product); },
+         [&dense](const MatMulPlan& plan) { return dense.cost(plan.product); },
+         [&dense](const MatMulPlan& plan, const std::string& name) { return dense.make(plan.product, name); },
+         dense.packing});
+  }
+  // It takes any product, and is the last resort of those that are dense layers.
+  table.push_back({"cl_matmul_4x4", [](const MatMulPlan& plan) { return data_type(plan) != DataType::BF16; },
+                   [](const MatMulPlan& /*plan*/) { return std::numeric_limits<double>::infinity(); },
+                   [&device](const MatMulPlan& plan, const std::string& name) {
+                     return make_matmul(as_opencl(device), plan, name);
+                   }});
+  return table;
 }
 
 }  // namespace trefoil::opencl

@@ -13,7 +13,7 @@ Result<std::shared_ptr<Device>> open_device(const ContextOptions& options = {});
 
 // Below, `device` came from open_device.
 
-/// The rows for one primitive.
+/// The candidates for one primitive.
 template <class Plan>
 KernelTable<Plan> kernel_table(Device& device);
 template <>
@@ -28,9 +28,9 @@ KernelTable<MatMulPlan> kernel_table(Device& device);
 using DeviceOpener = Result<std::shared_ptr<Device>> (*)(const ContextOptions&);
 Result<std::shared_ptr<Device>> cpu_beside(Device& device, DeviceOpener open_cpu);
 
-/// Whether a product takes the rows of a dense layer.
+/// Whether a product takes the candidates of a dense layer.
 bool is_dense_layer(const MatMulPlan& plan);
-/// Every row that accepts a layer, the one that `configure` would take first and then the likeliest.
+/// Every candidate that accepts a layer, the one that `configure` would take first and then the likeliest.
 std::vector<Choice> row_choices(Device& device, const ChainedPlan& plan);
 /// The other work-groups that are worth a try.
 std::vector<Choice> work_group_choices(Device& device, const ChainedPlan& plan, const Choice& choice);

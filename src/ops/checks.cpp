@@ -104,20 +104,22 @@ bool broadcast(const Shape& a, const Shape& b, Shape& result) {
   return true;
 }
 
-Dims broadcast_strides(const Shape& from, int rank) {
-  const Dims dense = dense_strides(from);
+Dims broadcast_strides(const TensorInfo& tensor, int rank) {
+  const Shape& from = tensor.shape();
+  const Dims own = tensor.strides();
   Dims strides;
   for (int axis = from.rank() - rank; axis < from.rank(); ++axis) {
-    strides.push_back(axis >= 0 && from[axis] != 1 ? dense[axis] : 0);
+    strides.push_back(axis >= 0 && from[axis] != 1 ? own[axis] : 0);
   }
   return strides;
 }
 
 Loop broadcast_loop(Inputs inputs, const Shape& shape) {
+  const TensorInfo scalar;
   Dims strides[3];
   for (std::size_t i = 0; i < 3; ++i) {
     const bool given = i < inputs.size() && inputs[i] != nullptr;
-    strides[i] = broadcast_strides(given ? inputs[i]->shape() : Shape{}, shape.rank());
+    strides[i] = broadcast_strides(given ? *inputs[i] : scalar, shape.rank());
   }
   Loop loop;
   for (int axis = 0; axis < shape.rank(); ++axis) {

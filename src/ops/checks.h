@@ -33,8 +33,8 @@ constexpr std::int32_t last_extent(const Shape& shape) { return shape.rank() > 0
 
 /// False if the shapes do not broadcast.
 bool broadcast(const Shape& a, const Shape& b, Shape& result);
-/// The strides that read a dense tensor of shape `from` as if it had been broadcast to `rank` axes.
-Dims broadcast_strides(const Shape& from, int rank);
+/// The strides that read a tensor as if it had been broadcast to `rank` axes.
+Dims broadcast_strides(const TensorInfo& tensor, int rank);
 /// Over up to three inputs, broadcast to `shape`.
 Loop broadcast_loop(Inputs inputs, const Shape& shape);
 

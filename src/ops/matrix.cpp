@@ -80,11 +80,15 @@ MatMulPlan lower(const op::MatMul& op, Inputs inputs, const TensorInfo& output) 
   if (!op.transpose_b) plan.product.weight_strides = {1, 0, b.columns};
 
   const int rank = output.shape().rank() - 2;
-  const Dims a_strides = broadcast_strides(a.batch, rank);
-  const Dims b_strides = broadcast_strides(b.batch, rank);
+  const Dims a_strides = broadcast_strides(*inputs[0], rank + 2);
+  const Dims b_strides = broadcast_strides(*inputs[1], rank + 2);
   for (int axis = 0; axis < rank; ++axis) {
-    plan.batches.append(output.shape()[axis],
-                        {a_strides[axis] * a.rows * a.columns, b_strides[axis] * b.rows * b.columns});
+    plan.batches.append(output.shape()[axis], {a_strides[axis], b_strides[axis]});
+  }
+  // Against one b, a stack of matrices is just a taller matrix.
+  if (!op.transpose_a && plan.batches.rank() <= 1 && plan.batches.inner().strides[1] == 0) {
+    plan.product.x.input = plan.product.x.output *= plan.batches.count();
+    plan.batches = {};
   }
   return plan;
 }

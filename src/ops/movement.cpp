@@ -11,7 +11,7 @@
 namespace trefoil::ops {
 namespace {
 
-// Some elements of a dense tensor.
+// Some elements of a tensor.
 TensorInfo part_of(const TensorInfo& whole, const Shape& shape, const Dims& strides) {
   return TensorInfo(shape, whole.data_type(), whole.quantization()).with_strides(strides);
 }
@@ -165,9 +165,9 @@ Status infer(const op::Permute& op, Inputs inputs, TensorInfo& output) {
 }
 
 MapPlan lower(const op::Permute& op, Inputs inputs, const TensorInfo& output) {
-  const Dims dense = inputs[0]->strides();
+  const Dims own = inputs[0]->strides();
   Dims strides;
-  for (const int axis : op.order) strides.push_back(dense[wrap_axis(axis, dense.rank())]);
+  for (const int axis : op.order) strides.push_back(own[wrap_axis(axis, own.rank())]);
   return conversion(part_of(*inputs[0], output.shape(), strides), output);
 }
 
@@ -181,7 +181,7 @@ Status infer(const Broadcast& op, Inputs inputs, TensorInfo& output) {
 }
 
 MapPlan lower(const Broadcast& op, Inputs inputs, const TensorInfo& output) {
-  return conversion(part_of(*inputs[0], op.shape, broadcast_strides(inputs[0]->shape(), op.shape.rank())), output);
+  return conversion(part_of(*inputs[0], op.shape, broadcast_strides(*inputs[0], op.shape.rank())), output);
 }
 
 Status infer(const op::StridedSlice& op, Inputs inputs, TensorInfo& output) {

@@ -1,5 +1,5 @@
 // The primitives. Every operator lowers onto these, and they are all that a backend implements.
-// A plan is complete and already validated. Its tensors are dense, and offsets and strides count elements.
+// A plan is complete and already validated. Its tensors are dense unless it has strides for them. Those count elements.
 // The kernels in src/reference say exactly what each one computes.
 #pragma once
 
@@ -93,7 +93,7 @@ struct ConvolutionPlan {
 
 /// A dense layer without bias for each pair of matrices. Inputs: a, b.
 struct MatMulPlan {
-  Loop batches;             ///< over a and b; the output follows densely
+  Loop batches;             ///< over a and b, whose matrices may lie apart unless b is constant; the output is dense
   ConvolutionPlan product;  ///< of one pair, with b as the weights
   bool transpose_a = false;
 };

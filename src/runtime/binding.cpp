@@ -19,31 +19,39 @@
 namespace trefoil {
 namespace {
 
+template <class Plan>
+KernelTable<Plan> reference_table(Device& /*device*/) {
+  return {reference_candidate<Plan>()};
+}
+
+KernelTable<MapPlan> reference_copy_table(Device& /*device*/) { return {reference_copy_candidate()}; }
+
 template <Backend kBackend, class Plan>
-Result<KernelPointer> make_primitive(Device& device, const Plan& plan) {
+Result<KernelPointer> make_primitive(Device& device, const Plan& plan, const Kernel* earlier = nullptr) {
   if constexpr (kBackend == Backend::OpenCL && !is_built("OpenCL")) {
     return left_out("OpenCL");
   } else if constexpr (kBackend == Backend::OpenCL) {
-    return opencl::make_first(opencl::kernel_table<Plan>(device), plan);
+    return opencl::make_first(cached_table(device, opencl::kernel_table<Plan>), plan, earlier);
   } else if constexpr (std::is_same_v<Plan, ChainedPlan>) {
-    TREFOIL_LET(convolution, make_primitive<kBackend>(device, plan.convolution));
+    TREFOIL_LET(convolution, make_primitive<kBackend>(device, plan.convolution, earlier));
     TREFOIL_LET(add, plan.add ? make_primitive<kBackend>(device, *plan.add) : KernelPointer());
     TREFOIL_LET(prelu, plan.prelu ? make_primitive<kBackend>(device, *plan.prelu) : KernelPointer());
     return chain_kernel(std::move(convolution), std::move(add), std::move(prelu));
   } else {
     if constexpr (kBackend == Backend::Cpu) {
-      if (device.backend() == Backend::Cpu) return make_cheapest(cpu::kernel_table<Plan>(device), plan);
+      if (device.backend() == Backend::Cpu) {
+        return make_cheapest(cached_table(device, cpu::kernel_table<Plan>), plan, earlier);
+      }
     }
-    return make_cheapest({reference_candidate<Plan>()}, plan);
+    return make_cheapest(cached_table(device, reference_table<Plan>), plan);
   }
 }
 
 template <Backend kBackend>
 Result<KernelPointer> make_copy(Device& device, const MapPlan& plan) {
   if constexpr (kBackend == Backend::OpenCL) return make_primitive<kBackend>(device, plan);
-  return make_cheapest(
-      device.backend() == Backend::Cpu ? cpu::copy_table(device) : KernelTable<MapPlan>{reference_copy_candidate()},
-      plan);
+  return make_cheapest(cached_table(device, device.backend() == Backend::Cpu ? cpu::copy_table : reference_copy_table),
+                       plan);
 }
 
 using Family = cpu::Processor::Elements (cpu::Processor::*)() const;
@@ -57,6 +65,12 @@ template <>
 constexpr Family kFamilyOf<op::Multiply> = &cpu::Processor::multiplications;
 template <>
 constexpr Family kFamilyOf<op::PRelu> = &cpu::Processor::prelus;
+
+template <class Op>
+KernelTable<BinaryPlan> family_table(Device& device) {
+  return device.backend() == Backend::Cpu ? cpu::binary_table(device, kFamilyOf<Op>)
+                                          : reference_table<BinaryPlan>(device);
+}
 
 template <class Op, class... Ops>
 constexpr bool kIsAmong = (std::is_same_v<Op, Ops> || ...);
@@ -80,8 +94,9 @@ Result<KernelPointer> make_on_host(Device& device, const Plan& plan, Inputs inpu
 // `validate` does not know the device, so a layer that is beyond this one must still run. It gets the reference kernel,
 // on mapped memory. A network moves such a node to the CPU backend instead.
 template <class Plan>
-Result<KernelPointer> make_for_opencl(Device& device, const Plan& plan, Inputs inputs, Outputs outputs) {
-  return opencl::make_first(opencl::kernel_table<Plan>(device), plan, [&] {
+Result<KernelPointer> make_for_opencl(Device& device, const Plan& plan, Inputs inputs, Outputs outputs,
+                                      const Kernel* earlier) {
+  return opencl::make_first(cached_table(device, opencl::kernel_table<Plan>), plan, earlier, [&] {
     if constexpr (kIsAmong<Plan, RecurrentPlan, SvdfPlan, RequantizePlan>) {
       return make_on_host(device, plan, inputs, outputs);
     } else {
@@ -159,7 +174,8 @@ std::vector<Plan> lower([[maybe_unused]] const void* op, [[maybe_unused]] Inputs
 }
 
 template <class Op, Backend kBackend>
-Result<KernelPointer> make(const void* op, Device& device, Inputs inputs, Outputs outputs) {
+Result<KernelPointer> make(const void* op, Device& device, Inputs inputs, Outputs outputs,
+                           [[maybe_unused]] const Kernel* earlier) {
   if constexpr (std::is_same_v<Op, op::Lambda>) {
     return lambda_kernel(cast<Op>(op), device, inputs, outputs);
   } else if (outputs[0].element_count() == 0) {
@@ -177,18 +193,18 @@ Result<KernelPointer> make(const void* op, Device& device, Inputs inputs, Output
     }
     return sequence_kernel(std::move(steps));
   } else if constexpr (kBackend == Backend::Cpu && kIsAmong<Op, op::Add, op::Subtract, op::Multiply, op::PRelu>) {
-    return make_cheapest(device.backend() == Backend::Cpu ? cpu::binary_table(device, kFamilyOf<Op>)
-                                                          : KernelTable<BinaryPlan>{reference_candidate<BinaryPlan>()},
-                         ops::lower(cast<Op>(op), inputs, outputs[0]));
+    return make_cheapest(cached_table(device, family_table<Op>), ops::lower(cast<Op>(op), inputs, outputs[0]));
   } else {
     if constexpr (std::is_same_v<Op, op::Cast>) {
-      if (casts_integers<Op>(op, inputs)) return make<ops::Evaluate, kBackend>(&kConvert, device, inputs, outputs);
+      if (casts_integers<Op>(op, inputs)) {
+        return make<ops::Evaluate, kBackend>(&kConvert, device, inputs, outputs, earlier);
+      }
     }
     const auto plan = ops::lower(cast<Op>(op), inputs, outputs[0]);
     if constexpr (kBackend == Backend::OpenCL && is_built("OpenCL")) {
-      return make_for_opencl(device, plan, inputs, outputs);
+      return make_for_opencl(device, plan, inputs, outputs, earlier);
     } else {
-      return make_primitive<kBackend>(device, plan);
+      return make_primitive<kBackend>(device, plan, earlier);
     }
   }
 }

@@ -33,9 +33,12 @@ struct detail::Binding {
   Sharing sharing;
 
   Status (*infer)(const void* op, Inputs inputs, Span<TensorInfo> outputs);
-  /// These two are for dense tensors. A Lambda, a chained convolution and an empty output have no plans.
+  /// This and `make` are for dense tensors, except that these may be strided: the input of Permute, StridedSlice and
+  /// Broadcast, all of Concatenate's tensors, and the batch axes of MatMul's b if it is not constant.
+  /// A Lambda, a chained convolution and an empty output have no plans.
   std::vector<Plan> (*lower)(const void* op, Inputs inputs, Outputs outputs);
-  Result<KernelPointer> (*make)(const void* op, Device& device, Inputs inputs, Outputs outputs);
+  /// `earlier` is null, or what this returned for the same layer at another shape; see `make_kernel`.
+  Result<KernelPointer> (*make)(const void* op, Device& device, Inputs inputs, Outputs outputs, const Kernel* earlier);
   /// For a copy that changes layout or type, on the same backend.
   Result<KernelPointer> (*make_map)(Device& device, const MapPlan& plan);
   /// The name that the user gave the layer, or null.

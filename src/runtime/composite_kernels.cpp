@@ -162,7 +162,10 @@ Result<KernelPointer> sequence_kernel(std::vector<KernelPointer> steps) {
 }
 
 Result<KernelPointer> chain_kernel(KernelPointer convolution, KernelPointer add, KernelPointer prelu) {
-  return new_kernel<ChainKernel>(std::move(convolution), std::move(add), std::move(prelu));
+  const Kernel& packer = *convolution;
+  KernelPointer chain = std::make_unique<ChainKernel>(std::move(convolution), std::move(add), std::move(prelu));
+  set_packing(chain, packer.packing());
+  return chain;
 }
 
 Result<KernelPointer> host_kernel(const char* name, HostCall call, Device& device, Inputs inputs, Outputs outputs) {

@@ -48,6 +48,7 @@ class StagedKernel final : public Kernel {
 
   WorkspaceSize workspace() const override { return workspace_; }
   bool packs(std::size_t input) const override { return inputs_[input].is_constant || inner_->packs(input); }
+  const Kernel& without_staging() const override { return *inner_; }
   bool prepares_for_one_shape() const override { return inner_->prepares_for_one_shape(); }
 
   Status prepare(const Arguments& arguments) const override {
@@ -88,6 +89,7 @@ struct Staging {
   Device& device;
   bool isolate_outputs;
   bool widen_floats;
+  const Kernel* earlier;
 
   TensorInfo inner_view(const TensorInfo& info) const {
     if (!widen_floats || !is_narrow_float(info.data_type())) return info.with_strides({});
@@ -112,7 +114,7 @@ struct Staging {
       if (inputs[i] != nullptr) pointers[i] = &(inner_inputs[i] = inner_view(*inputs[i]));
     }
     for (const TensorInfo& output : outputs) inner_outputs.push_back(inner_view(output));
-    TREFOIL_LET(inner, binding.make(op, device, pointers, inner_outputs));
+    TREFOIL_LET(inner, binding.make(op, device, pointers, inner_outputs, earlier));
 
     WorkspaceLayout temporary;
     WorkspaceLayout persistent;
@@ -121,11 +123,13 @@ struct Staging {
     std::vector<StagedTensor> input_stages(inputs.size());
     std::vector<StagedTensor> output_stages(outputs.size());
     bool is_staged = false;
+    std::string packing = inner->packing();
     for (std::size_t i = 0; i < inputs.size(); ++i) {
       if (inputs[i] == nullptr || *inputs[i] == inner_inputs[i]) continue;
       const bool is_constant = inputs[i]->is_constant();
       TREFOIL_LET(made, stage(*inputs[i], inner_inputs[i], is_constant, is_constant ? persistent : temporary));
       input_stages[i] = std::move(made);
+      if (is_constant) packing += join({", input ", i, " as ", inner_inputs[i].data_type()});
       is_staged = true;
     }
     for (std::size_t i = 0; i < outputs.size(); ++i) {
@@ -142,17 +146,40 @@ struct Staging {
     TREFOIL_LET(staged,
                 new_kernel<StagedKernel>(name, std::move(inner), WorkspaceSize{temporary.size(), persistent.size()},
                                          std::move(input_stages), std::move(output_stages)));
+    set_packing(staged, packing);
     return with_fallback(std::move(staged), fallback);
   }
 };
 
+bool are_dense(Inputs inputs, Outputs outputs) {
+  for (const TensorInfo* input : inputs) {
+    if (input != nullptr && !input->is_dense()) return false;
+  }
+  for (const TensorInfo& output : outputs) {
+    if (!output.is_dense()) return false;
+  }
+  return true;
+}
+
+// Nearly every layer can run on its tensors as they are, and then no descriptor is copied.
+Result<KernelPointer> make_in_own_types(const Staging& staging, const void* op, Inputs inputs, Outputs outputs) {
+  if (staging.isolate_outputs || !are_dense(inputs, outputs)) return staging.make(op, inputs, outputs);
+  Result<KernelPointer> kernel = staging.binding.make(op, staging.device, inputs, outputs, staging.earlier);
+  if (!kernel.ok()) return kernel;
+  const WorkspaceSize workspace = (*kernel)->workspace();
+  if (aligned_size(std::max(workspace.temporary, workspace.persistent)) >= kTooLarge) return workspace_too_large();
+  return kernel;
+}
+
 }  // namespace
 
 Result<KernelPointer> make_kernel(const Binding& binding, const void* op, Device& device, Inputs inputs,
-                                  Outputs outputs, bool isolate_outputs) {
-  Result<KernelPointer> kernel = Staging{binding, device, isolate_outputs, false}.make(op, inputs, outputs);
+                                  Outputs outputs, bool isolate_outputs, const Kernel* earlier) {
+  if (earlier != nullptr) earlier = &earlier->without_staging();
+  Result<KernelPointer> kernel =
+      make_in_own_types({binding, device, isolate_outputs, false, earlier}, op, inputs, outputs);
   if (kernel.status().code() != StatusCode::Unsupported) return kernel;
-  return Staging{binding, device, isolate_outputs, true}.make(op, inputs, outputs);
+  return Staging{binding, device, isolate_outputs, true, earlier}.make(op, inputs, outputs);
 }
 
 }  // namespace trefoil

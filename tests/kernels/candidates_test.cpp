@@ -1,4 +1,4 @@
-// Every row of every kernel table against the reference, on random layers.
+// Every candidate of every kernel table against the reference, on random layers.
 #include <gtest/gtest.h>
 
 #include <algorithm>
@@ -15,7 +15,7 @@
 namespace trefoil::test {
 namespace {
 
-constexpr int kFailuresShownPerRow = 3;
+constexpr int kFailuresShownPerCandidate = 3;
 
 std::string describe(const Layer& layer) {
   std::string text = layer.description;
@@ -28,7 +28,7 @@ std::string describe(const Layer& layer) {
   return text + join({"\n  output: ", layer.output});
 }
 
-// What makes an OpenCL row compile another program.
+// What makes an OpenCL candidate compile another program.
 std::string kind_of(const ConvolutionPlan& plan) {
   const bool slides = plan.group_inputs == 1 && plan.x.stride <= 2 && (plan.x.size == 3 || plan.x.size == 5);
   return join({plan.input.type,
@@ -46,17 +46,17 @@ std::string kind_of(const Plan& plan) {
   return to_string(data_type(plan));
 }
 
-/// Compiling every row for every kind of layer would take a quarter of an hour. So an OpenCL row takes the first kind
-/// that it meets in each type, and every fifth after that, unless the environment sets TREFOIL_ALL_PROGRAMS.
+/// Compiling every candidate for every kind of layer would take a quarter of an hour. So an OpenCL candidate takes the
+/// first kind that it meets in each type, and every fifth after that, unless the environment sets TREFOIL_ALL_PROGRAMS.
 class Sampler {
  public:
   template <class Plan>
-  bool takes(std::size_t row, const Plan& plan) {
+  bool takes(std::size_t candidate, const Plan& plan) {
     if (is_simulated() && ++runs_[kind_of(plan)] > kSimulatedRuns) return false;
     // Formulas share their programs.
     if (std::is_same_v<Plan, FormulaPlan>) return true;
     const bool is_new_type = types_.insert(data_type(plan)).second;
-    const bool is_due = (kinds_.size() + row) % 5 == 0 || std::getenv("TREFOIL_ALL_PROGRAMS") != nullptr;
+    const bool is_due = (kinds_.size() + candidate) % 5 == 0 || std::getenv("TREFOIL_ALL_PROGRAMS") != nullptr;
     return kinds_.emplace(kind_of(plan), is_new_type || is_due).first->second;
   }
 
@@ -68,15 +68,22 @@ class Sampler {
   std::map<std::string, bool> kinds_;
 };
 
-/// One device's table on trial, with what each row has been through so far.
+/// One device's table on trial, with what each candidate has been through so far.
 template <class Plan>
 class Trial {
  public:
-  /// Only the rows with `part` in their name.
+  /// Only the candidates with `part` in their name.
   Trial(Device& device, const std::string& part)
       : device_(&device),
         table_(device.is_host() ? cpu::kernel_table<Plan>(device) : opencl::kernel_table<Plan>(device)) {
-    const auto is_other = [&](const Candidate<Plan>& row) { return row.name.find(part) == std::string::npos; };
+    const auto is_other = [&](const Candidate<Plan>& candidate) {
+      // OpenCL's table for MatMul repeats the one for convolutions, which has its own test. Two of those are enough
+      // here.
+      if (std::is_same_v<Plan, MatMulPlan> && !device.is_host()) {
+        return candidate.name != "cl_matmul_4x4" && candidate.name != "cl_gemm_4x4" && candidate.name != "cl_gemm_6x16";
+      }
+      return candidate.name.find(part) == std::string::npos;
+    };
     table_.erase(std::remove_if(table_.begin(), table_.end(), is_other), table_.end());
     runs_.resize(table_.size());
     failures_.resize(table_.size());
@@ -84,17 +91,17 @@ class Trial {
   }
 
   bool accepts(const Plan& plan) const {
-    return std::any_of(table_.begin(), table_.end(), [&](const auto& row) { return row.accepts(plan); });
+    return std::any_of(table_.begin(), table_.end(), [&](const auto& candidate) { return candidate.accepts(plan); });
   }
 
-  void check_every_row(const Case<Plan>& subject, const Expectation& expectation) {
+  void check_every_candidate(const Case<Plan>& subject, const Expectation& expectation) {
     for (std::size_t i = 0; i < table_.size(); ++i) {
       if (!table_[i].accepts(subject.plan)) continue;
       if (!device_->is_host() && !samplers_[i].takes(i, subject.plan)) continue;
       const auto placement = static_cast<Placement>(runs_[i]++ % 3);
       if (table_[i].name == "reference") continue;
-      const Status status = check_row(table_[i], subject, expectation, placement);
-      if (status.ok() || ++failures_[i] > kFailuresShownPerRow) continue;
+      const Status status = check_candidate(table_[i], subject, expectation, placement);
+      if (status.ok() || ++failures_[i] > kFailuresShownPerCandidate) continue;
       ADD_FAILURE() << table_[i].name << ": " << status.message() << "\n  " << describe(subject.layer) << "\n  on "
                     << device_->description();
     }
@@ -106,8 +113,8 @@ class Trial {
     if (!device_->is_host() || std::is_same_v<Plan, FormulaPlan>) return;
     const Result<KernelPointer> chosen = make_cheapest(table_, subject.plan);
     if (table_.size() == 1 || !chosen.ok() || (*chosen)->name() != "reference") return;
-    if (++left_to_reference_ > kFailuresShownPerRow) return;
-    ADD_FAILURE() << "the cheapest row is the reference\n  " << describe(subject.layer);
+    if (++left_to_reference_ > kFailuresShownPerCandidate) return;
+    ADD_FAILURE() << "the cheapest candidate is the reference\n  " << describe(subject.layer);
   }
 
   void conclude() const {
@@ -120,9 +127,9 @@ class Trial {
   }
 
  private:
-  Status check_row(const Candidate<Plan>& row, const Case<Plan>& subject, const Expectation& expectation,
-                   Placement placement) const {
-    TREFOIL_LET(kernel, row.make(subject.plan, row.name));
+  Status check_candidate(const Candidate<Plan>& candidate, const Case<Plan>& subject, const Expectation& expectation,
+                         Placement placement) const {
+    TREFOIL_LET(kernel, candidate.make(subject.plan, candidate.name));
     TREFOIL_LET(output, execute(*device_, *kernel, subject.layer, placement));
     return expectation.of_row(kernel->name()).check(output);
   }
@@ -140,13 +147,13 @@ void check_case(const Case<Plan>& subject, std::vector<Trial<Plan>>& trials) {
   if (!trials[0].accepts(subject.plan)) {
     constexpr bool kMustTakeHalf = std::is_same_v<Plan, BinaryPlan> || std::is_same_v<Plan, MapPlan>;
     EXPECT_TRUE(data_type(subject.plan) == DataType::F16 && !kMustTakeHalf)
-        << "no row accepts " << describe(subject.layer);
+        << "no candidate accepts " << describe(subject.layer);
     return;
   }
   const Result<Expectation> expectation = expect(subject);
   ASSERT_OK(expectation.status()) << "from the reference, on " << describe(subject.layer);
   trials[0].check_choice(subject);
-  for (Trial<Plan>& trial : trials) trial.check_every_row(subject, *expectation);
+  for (Trial<Plan>& trial : trials) trial.check_every_candidate(subject, *expectation);
 }
 
 class Rows : public testing::TestWithParam<Backend> {
@@ -219,7 +226,7 @@ class OtherOpenCLRows : public testing::Test {
     Cases<ConvolutionPlan> cases;
     for (int layer = 0; layer < layers; ++layer) draw(random, type, cases);
     for (const Case<ConvolutionPlan>& subject : cases) {
-      if (trial.accepts(subject.plan)) trial.check_every_row(subject, *expect(subject));
+      if (trial.accepts(subject.plan)) trial.check_every_candidate(subject, *expect(subject));
     }
     trial.conclude();
   }

@@ -38,7 +38,8 @@ Status check_unchanged(const char* name, const FencedMemory& memory, const Bytes
 
 }  // namespace
 
-Result<Operand> execute(Device& device, const Kernel& kernel, const Layer& layer, Placement placement) {
+Result<Operand> execute(Device& device, const Kernel& kernel, const Layer& layer, Placement placement,
+                        const Kernel* packer) {
   Places places;
   places.inputs.resize(layer.inputs.size());
   for (std::size_t i = 0; i < layer.inputs.size(); ++i) {
@@ -54,7 +55,7 @@ Result<Operand> execute(Device& device, const Kernel& kernel, const Layer& layer
   places.result = output.address();
   places.persistent = persistent.address();
 
-  TREFOIL_TRY(prepare(kernel, layer, places));
+  TREFOIL_TRY(prepare(packer != nullptr ? *packer : kernel, layer, places));
   const Result<Bytes> packed = persistent.read();
   TREFOIL_TRY(within("the persistent workspace", packed.status()));
   places.temporary = temporary.address();

@@ -53,7 +53,9 @@ constexpr Binding bind(const char* name, Backend backend) {
           kDefinition.sharing,
           [](const void* op, Inputs in, Span<TensorInfo> out) { return infer(kDefinition, op, in, out); },
           [](const void* /*op*/, Inputs /*in*/, Outputs /*out*/) { return std::vector<Plan>(); },
-          [](const void* op, Device& device, Inputs in, Outputs out) { return make(kDefinition, op, device, in, out); },
+          [](const void* op, Device& device, Inputs in, Outputs out, const Kernel* /*earlier*/) {
+            return make(kDefinition, op, device, in, out);
+          },
           make_map,
           [](const void* /*op*/) -> const char* { return nullptr; },
           [](const void* /*op*/) { return false; },
