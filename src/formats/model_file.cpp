@@ -1,99 +1,101 @@
 #include "formats/model_file.h"
 
-#include <fcntl.h>
-#include <sys/stat.h>
-#include <unistd.h>
+#include <sys/mman.h>
 
 #include <algorithm>
-#include <cerrno>
-#include <filesystem>
-#include <limits>
-#include <system_error>
+#include <array>
+#include <cstring>
 
 #include "backend/host_device.h"
 #include "core/error.h"
+#include "core/fixed_point.h"
 
 namespace trefoil {
 namespace {
 
-Status system_failure() {
-  const StatusCode code = errno == ENOMEM ? StatusCode::OutOfMemory : StatusCode::BadFile;
-  return failure(code, "cannot read the model", std::generic_category().message(errno));
+// Up to this size, a file's memory matters less than the freedom to overwrite it.
+constexpr std::uint64_t kSmallFileBytes = 4 << 20;
+constexpr std::size_t kImagePageBytes = 4096;
+
+Result<Memory> read_into_memory(const OpenFile& file, std::uint64_t offset, std::size_t bytes) {
+  TREFOIL_LET(memory, HostDevice::allocate_host(bytes));
+  TREFOIL_TRY(file.read(offset, {memory.address().as(), bytes}));
+  return memory;
 }
 
-Result<struct stat> facts_of(int descriptor) {
-  struct stat facts {};
-  if (fstat(descriptor, &facts) != 0) return system_failure();
-  if (!S_ISREG(facts.st_mode)) return failure(StatusCode::BadFile, "cannot read the model: it is not a regular file");
-  return facts;
+Result<Memory> empty_image(std::size_t bytes) {
+  void* data = mmap(nullptr, bytes, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
+  if (data == MAP_FAILED) {
+    return failure(StatusCode::OutOfMemory, "out of memory", "could not allocate ", bytes, " bytes");
+  }
+  // With huge pages, the name of each tensor would cost 2 MiB.
+  madvise(data, bytes, MADV_NOHUGEPAGE);
+  return Memory{{data, [bytes](void* mapped) { munmap(mapped, bytes); }}, bytes};
 }
 
-// Only within the model's folder, or it could pass off any other file that the app can read as its weights.
-Result<OpenFile> open_beside(const std::string& model_path, const std::string& location) {
-  namespace fs = std::filesystem;
-  const Status outside = failure(StatusCode::BadFile, "it must lie in the model's folder");
-  const fs::path relative(location);
-  if (relative.is_absolute() || std::count(relative.begin(), relative.end(), "..") > 0) return outside;
-  // A model that is a link has two folders. Hugging Face's cache names a model and its data in one, and stores both in
-  // the other.
-  std::error_code error;
-  const fs::path named = fs::canonical((fs::path(".") / model_path).parent_path(), error);
-  const fs::path resolved = error ? fs::path() : fs::canonical(model_path, error).parent_path();
-  const fs::path file =
-      error ? fs::path() : fs::canonical((fs::exists(named / relative, error) ? named : resolved) / relative, error);
-  if (error) return failure(StatusCode::BadFile, "cannot read it", error.message());
-  const auto holds_file = [&](const fs::path& folder) {
-    return std::mismatch(folder.begin(), folder.end(), file.begin(), file.end()).first == folder.end();
+graph::Contents contents_in_image(const Memory& stored, std::size_t alignment) {
+  return [stored, alignment]() -> Result<Memory> {
+    if (stored.bytes > 0 && reinterpret_cast<std::uintptr_t>(stored.base.get()) % alignment == 0) return stored;
+    TREFOIL_LET(copy, HostDevice::allocate_host(stored.bytes));
+    if (stored.bytes > 0) std::memcpy(copy.base.get(), stored.base.get(), stored.bytes);
+    return copy;
   };
-  if (!holds_file(named) && !holds_file(resolved)) return outside;
-  return open_file(file);
+}
+
+// OpenFile notices a write by the file's time. But clocks are coarse, and some updaters give every version the same
+// time, so a sample of the tensor must match as well. A checksum would have loading read all the weights once more.
+Result<graph::Contents> contents_in_file(const std::shared_ptr<const OpenFile>& file, std::uint64_t offset,
+                                         std::size_t bytes) {
+  std::array<std::byte, 128> middle{};
+  TREFOIL_TRY(file->read(offset + bytes / 2, {middle.data(), middle.size()}));
+  return graph::Contents([file, offset, bytes, middle]() -> Result<Memory> {
+    TREFOIL_LET(memory, read_into_memory(*file, offset, bytes));
+    if (!std::equal(middle.begin(), middle.end(), memory.address().as() + bytes / 2)) return file_changed();
+    return memory;
+  });
 }
 
 }  // namespace
 
-Result<std::uint64_t> file_size(int descriptor) {
-  TREFOIL_LET(facts, facts_of(descriptor));
-  return static_cast<std::uint64_t>(facts.st_size);
-}
-
-Result<OpenFile> open_file(const std::string& path) {
-  // Without blocking, as opening a pipe would wait for its writer.
-  const int descriptor = open(path.c_str(), O_RDONLY | O_CLOEXEC | O_NONBLOCK);
-  if (descriptor < 0) return system_failure();
-  OpenFile file(fdopen(descriptor, "rb"));
-  if (file != nullptr) return file;
-  close(descriptor);
-  return Status(detail::OutOfMemory{});
-}
-
-Result<Memory> read_range(int descriptor, std::uint64_t offset, std::uint64_t bytes) {
-  // 32-bit Android reports sizes that its off_t and size_t cannot hold.
-  if (offset + bytes > static_cast<std::uint64_t>(std::numeric_limits<off_t>::max()) || bytes > SIZE_MAX / 2) {
+Result<ModelFile> ModelFile::open(std::shared_ptr<const OpenFile> file, std::uint64_t offset, std::uint64_t bytes) {
+  if (bytes > SIZE_MAX / 2) {
     return failure(StatusCode::BadFile, "cannot read the model: it ends beyond what this process can address");
   }
-  TREFOIL_LET(memory, HostDevice::allocate_host(static_cast<std::size_t>(bytes)));
-  for (std::size_t done = 0; done < memory.bytes;) {
-    const ssize_t count =
-        pread(descriptor, memory.address().as() + done, memory.bytes - done, static_cast<off_t>(offset + done));
-    if (count == 0) return failure(StatusCode::BadFile, "cannot read the model: it was cut short while it was read");
-    if (count < 0 && errno != EINTR) return system_failure();
-    if (count > 0) done += count;
+  const auto size = static_cast<std::size_t>(bytes);
+  if (bytes <= kSmallFileBytes || !file->may_stay_open()) {
+    TREFOIL_LET(whole, read_into_memory(*file, offset, size));
+    return ModelFile(whole);
   }
-  return memory;
+  TREFOIL_LET(image, empty_image(size));
+  ModelFile model(image);
+  model.file_ = std::move(file);
+  model.offset_ = offset;
+  model.is_fetched_.resize(divide_up(size, kImagePageBytes));
+  return model;
 }
 
-Result<Memory> ExternalData::read(const std::string& location) {
-  TREFOIL_LET(file, open_beside(model_path_, location));
-  TREFOIL_LET(facts, facts_of(fileno(file.get())));
-  Memory& known = files_[{facts.st_dev, facts.st_ino}];
-  if (known.base != nullptr) return known;
-  bytes_ += facts.st_size;
-  if (bytes_ > most_bytes_) {
-    return failure(StatusCode::OutOfMemory, "the files are too large", "they have at least ", bytes_,
-                   " bytes; the limit on total bytes is ", most_bytes_);
+void ModelFile::fetch_pages(Bytes part) {
+  if (part.empty()) return;
+  const std::size_t end_page = divide_up(position(part) + part.size(), kImagePageBytes);
+  for (std::size_t page = position(part) / kImagePageBytes; page < end_page; ++page) {
+    if (is_fetched_[page]) continue;
+    // One read for each run of missing pages.
+    const std::size_t begin = page * kImagePageBytes;
+    for (; page < end_page && !is_fetched_[page]; ++page) is_fetched_[page] = true;
+    const std::size_t end = std::min(page * kImagePageBytes, image_.bytes);
+    if (status_.ok()) status_ = file_->read(offset_ + begin, {image_.address().as() + begin, end - begin});
   }
-  TREFOIL_LET(whole, read_range(fileno(file.get()), 0, facts.st_size));
-  return known = whole;
+}
+
+Result<graph::Contents> ModelFile::contents(Bytes part, std::size_t alignment) {
+  if (file_ != nullptr && is_large(part)) {
+    Result<graph::Contents> left = contents_in_file(file_, offset_ + position(part), part.size());
+    if (status_.ok()) status_ = left.status();
+    return left;
+  }
+  fetch(part);
+  TREFOIL_TRY(status_);
+  return contents_in_image({{image_.base, const_cast<std::byte*>(part.data())}, part.size()}, alignment);
 }
 
 }  // namespace trefoil

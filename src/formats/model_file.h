@@ -1,38 +1,60 @@
-// A model's files are read into memory. A mapping would show later changes to a file, and raise SIGBUS once it is cut
-// short, as it is while an updater copies over it.
+// Nearly all of a large model's file is weights, and a network needs each of them only for as long as it takes to pack
+// it. Reading the file whole would double the memory that the model takes. Mapping it would show later changes to the
+// file, and raise SIGBUS once it is cut short, as it is while an updater copies over it.
+//
+// So a large file gets an *image*: anonymous memory of the file's size, whose pages cost nothing until they are
+// written. A parser fetches the bytes that it is about to look at, and finds them at their offset in the file. It only
+// steps over a large tensor, which stays a hole in the image:
+//
+//     file    | nodes | name | weights ............ | name | bias | name | weights ............ | outputs |
+//     image   | nodes | name |                      | name | bias | name |                      | outputs |
+//
+// Such a tensor is read into memory of its own each time that its Contents are asked for. A small file is read whole
+// and closed.
 #pragma once
 
-#include <cstdio>
-#include <map>
-#include <string>
+#include <vector>
 
-#include "backend/device.h"
+#include "formats/open_file.h"
+#include "graph/graph.h"
 
 namespace trefoil {
 
-struct FileCloser {
-  void operator()(std::FILE* file) const { static_cast<void>(std::fclose(file)); }
-};
-using OpenFile = std::unique_ptr<std::FILE, FileCloser>;
-
-Result<OpenFile> open_file(const std::string& path);
-Result<std::uint64_t> file_size(int descriptor);
-/// Leaves the descriptor's position as it is.
-Result<Memory> read_range(int descriptor, std::uint64_t offset, std::uint64_t bytes);
-
-/// The files that an ONNX model names. They are limited, as a small model could name the largest in its folder.
-class ExternalData {
+/// A model's bytes while one thread parses them. The image and the Contents that it gives outlive it.
+class ModelFile {
  public:
-  ExternalData(std::string model_path, std::uint64_t most_bytes)
-      : model_path_(std::move(model_path)), most_bytes_(most_bytes) {}
+  using Bytes = Span<const std::byte>;
 
-  Result<Memory> read(const std::string& location);
+  /// For bytes that are all in memory.
+  explicit ModelFile(Memory whole) : image_(std::move(whole)) {}
+  /// For this part of a file.
+  static Result<ModelFile> open(std::shared_ptr<const OpenFile> file, std::uint64_t offset, std::uint64_t bytes);
+
+  /// Whether a tensor of this size is left in a large file.
+  static bool is_large(Bytes tensor) { return tensor.size() > 64 << 10; }
+
+  /// What has not been fetched reads as zeros. Each `part` below lies in it.
+  const Memory& image() const { return image_; }
+  Bytes bytes() const { return {image_.address().as(), image_.bytes}; }
+
+  /// Reads what the image lacks of `part`. A failure is kept in `status`, so that a parser need only ask at its end.
+  void fetch(Bytes part) {
+    if (file_ != nullptr) fetch_pages(part);
+  }
+  const Status& status() const { return status_; }
+
+  /// The contents of a tensor, at an address that is a multiple of `alignment`.
+  Result<graph::Contents> contents(Bytes part, std::size_t alignment);
 
  private:
-  std::string model_path_;
-  std::uint64_t most_bytes_;
-  std::uint64_t bytes_ = 0;
-  std::map<std::pair<std::uint64_t, std::uint64_t>, Memory> files_;  ///< by device and inode, as a file has many names
+  std::size_t position(Bytes part) const { return part.data() - bytes().data(); }
+  void fetch_pages(Bytes part);
+
+  Memory image_;
+  std::shared_ptr<const OpenFile> file_;  ///< null if the image is complete
+  std::uint64_t offset_ = 0;              ///< of the image in the file
+  std::vector<bool> is_fetched_;          ///< by page
+  Status status_;
 };
 
 }  // namespace trefoil

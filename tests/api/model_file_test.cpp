@@ -1,8 +1,11 @@
 // Files that are missing, damaged, or beyond what Trefoil runs.
+#include <fcntl.h>
 #include <unistd.h>
 
 #include <cstdio>
 #include <cstring>
+#include <filesystem>
+#include <fstream>
 
 #include "kernels/random.h"
 #include "support/backend_test.h"
@@ -77,6 +80,77 @@ TEST(ModelFiles, MayBeCutShortOnceTheyAreLoaded) {
     answers.push_back(load(network.output(0)));
   }
   EXPECT_EQ(answers[0], answers[1]);
+}
+
+// A file of 5 MiB, which is large enough for its weights to stay in it.
+class LargeModelFile : public testing::Test {
+ protected:
+  static constexpr int kRows = 1280, kColumns = 1024;
+
+  void SetUp() override { save(path, 1); }
+  void TearDown() override { std::filesystem::remove(path); }
+
+  // A dense layer, all of whose weights are `weight`.
+  static void save(const std::string& to, double weight) {
+    ModelBuilder builder;
+    const int x = builder.input(f32({1, kColumns}));
+    const int weights = builder.constant(f32({kRows, kColumns}), Values(std::size_t{kRows} * kColumns, weight));
+    const Bytes file = builder.file({builder.node(Opcode::FullyConnected, {x, weights}, f32({1, kRows}))});
+    std::ofstream(to, std::ios::binary) << std::string(file.begin(), file.end());
+  }
+
+  static void expect_weight(Network& network, double weight) {
+    store(network.input(0), Values(kColumns, 1));
+    ASSERT_OK(network.run());
+    EXPECT_EQ(load(network.output(0)), Values(kRows, kColumns * weight));
+  }
+
+  const std::string path = testing::TempDir() + "large" + std::to_string(getpid()) + ".tflite";
+  const Context context = cpu_context(1);
+  Network network;
+};
+
+TEST_F(LargeModelFile, MayBeRenamedOverAndRemoved) {
+  const Model model = *Model::load(path);
+  save(path + ".new", 2);
+  std::filesystem::rename(path + ".new", path);
+  const Model newer = *Model::load(path);
+  std::filesystem::remove(path);
+  ASSERT_OK(network.configure(context, model));
+  expect_weight(network, 1);
+  Network second;
+  ASSERT_OK(second.configure(context, newer));
+  expect_weight(second, 2);
+}
+
+TEST_F(LargeModelFile, MayLieInAPackageWhoseDescriptorIsClosed) {
+  const std::string model_bytes(std::istreambuf_iterator<char>(std::ifstream(path, std::ios::binary).rdbuf()), {});
+  std::ofstream(path, std::ios::binary) << "odd" << model_bytes << "and more";
+  const int descriptor = open(path.c_str(), O_RDONLY | O_CLOEXEC);
+  const Result<Model> model = Model::load(descriptor, 3, model_bytes.size());
+  ASSERT_EQ(close(descriptor), 0);
+  ASSERT_OK(model.status());
+  ASSERT_OK(network.configure(context, *model));
+  expect_weight(network, 1);
+}
+
+TEST_F(LargeModelFile, ThatIsCutShortFailsOnlyNewNetworks) {
+  const Model model = *Model::load(path);
+  ASSERT_OK(network.configure(context, model));
+  std::filesystem::resize_file(path, 100);
+  expect_weight(network, 1);
+  const Status status = Network().configure(context, model);
+  EXPECT_EQ(status.code(), StatusCode::BadFile);
+  EXPECT_REFUSED(status, "has changed", "load it again");
+}
+
+TEST_F(LargeModelFile, ThatIsRewrittenIsRefusedEvenWithItsOldTime) {
+  const Model model = *Model::load(path);
+  const auto time = std::filesystem::last_write_time(path);
+  save(path, 2);
+  EXPECT_REFUSED(network.configure(context, model), "load it again");
+  std::filesystem::last_write_time(path, time);
+  EXPECT_REFUSED(network.configure(context, model), "load it again");
 }
 
 TEST(ModelFiles, MayHaveAnArchiveAfterThem) {

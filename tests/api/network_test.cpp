@@ -183,7 +183,8 @@ TEST_P(Networks, ResizeKeepsConvertedAndPackedWeights) {
   const Values stored{101, 102, 103, 104};
   const int weights = builder.constant(int8({2, 1, 1, 2}), stored);
   Bytes file = builder.file({builder.node(Opcode::Conv, {x, weights}, f32({1, 16, 16, 2}), Options::conv({}))});
-  const auto source = tflite::open({{std::shared_ptr<void>(), file.data()}, file.size()}, {});
+  ModelFile borrowed(Memory{{std::shared_ptr<void>(), file.data()}, file.size()});
+  const auto source = tflite::open(borrowed, {});
   ASSERT_OK(source.status());
   ASSERT_OK(network.configure(context(), detail::Access::model(*source)));
 

@@ -1,10 +1,13 @@
 """How a file may store a model, and what happens when it is damaged or beyond Trefoil."""
 
+import os
+import subprocess
 from pathlib import Path
 
 import numpy as np
 import onnx
 import pytest
+from conftest import COMMAND
 from graphs import MODEL, Graph
 from onnx import TensorProto, helper
 
@@ -161,6 +164,41 @@ def test_external_data_is_held_to_the_limit_before_it_is_read(trefoil):
     with Path("folder/weights").open("ab") as weights:
         weights.truncate(2**33)
     assert "the limit on total bytes" in trefoil.refusal(*arguments)
+
+
+def large_model():
+    """Its 5 MiB of weights stay in the file, among small tensors that do not."""
+    g = Graph()
+    y = g.input(g.floats(1, 512))
+    for _ in range(5):
+        y = g.Add(g.MatMul(y, g.floats(512, 512) / 16), g.floats(512))
+    return g, g.Where(g.floats(200, 512) > 0, y, g.Cast(g.floats(200, 512).astype(np.float64), to=TensorProto.FLOAT))
+
+
+@pytest.mark.parametrize("storage", ["raw", "listed", "external"])
+def test_the_weights_of_a_large_file_are_read_when_needed(trefoil, storage):
+    g, y = large_model()
+    [wanted] = g.expected(y)
+    for tensor in g.constants:
+        if storage == "listed" and tensor.data_type == TensorProto.FLOAT:
+            tensor.float_data.extend(np.frombuffer(tensor.raw_data, np.float32).tolist())
+            tensor.ClearField("raw_data")
+    [got] = trefoil.outputs(*g.save(y, save_as_external_data=storage == "external", location="weights"))
+    np.testing.assert_allclose(got, wanted, atol=1e-4)
+
+
+def test_external_files_may_outnumber_the_descriptors(trefoil):
+    g = Graph()
+    y = g.input(g.floats(2**15))
+    for _ in range(40):
+        y = g.Add(y, g.floats(2**15))
+    [wanted] = g.expected(y)
+    arguments = g.save(y, save_as_external_data=True, all_tensors_to_one_file=False)
+    for path in Path().glob("constant*"):
+        os.truncate(path, 5 << 20)
+    limited = ["sh", "-c", 'ulimit -n 32 && exec "$@"', "sh", *COMMAND]
+    subprocess.run([*limited, "run", *arguments, "--output-dir", "out"], check=True, capture_output=True)
+    np.testing.assert_allclose(np.load(next(Path("out").iterdir())), wanted, atol=1e-5)
 
 
 def test_a_truncated_file_is_refused(trefoil):

@@ -13,7 +13,7 @@ public final class Model implements AutoCloseable {
     handle = new Handle("model", address);
   }
 
-  /** Reads the file, which may be changed or removed afterwards. */
+  /** Reads the file, which may be removed or renamed over afterwards. Load it again if it is written to. */
   public static Model load(String path) {
     return new Model(Native.modelFromPath(Native.encode(path)));
   }

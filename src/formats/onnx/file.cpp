@@ -13,6 +13,16 @@ std::int64_t number_field(Message message, std::uint32_t field, std::int64_t oth
   return message.find(number(field)) ? message.integer() : otherwise;
 }
 
+// Empty if the list of floats is in several fields, or not packed.
+ModelFile::Bytes only_packed_field(Message message, std::uint32_t field) {
+  ModelFile::Bytes packed;
+  while (message.next()) {
+    if (message.key() == real(field) || (message.key() == bytes(field) && !packed.empty())) return {};
+    if (message.key() == bytes(field)) packed = message.place();
+  }
+  return packed;
+}
+
 bool is_standard(const std::string& domain) { return domain.empty() || domain == "ai.onnx"; }
 
 std::string read_pixel_range(Message model) {
@@ -54,8 +64,8 @@ FilePort read_port(Message message) {
 
 class Reader {
  public:
-  Reader(const Memory& memory, const OpenBeside& open_beside, const Limits& limits)
-      : memory_(memory), open_beside_(open_beside), budget_(limits) {}
+  Reader(ModelFile& file, const OpenBeside& open_beside, const Limits& limits)
+      : file_(file), open_beside_(open_beside), budget_(limits) {}
 
   Result<File> read_model(const Message& whole) {
     enum : std::uint32_t { kGraph = 7, kOpset = 8, kDomain = 1, kVersion = 2 };
@@ -91,6 +101,8 @@ class Reader {
     enum : std::uint32_t { kDoubles = 10, kExternal = 13, kLocation = 14, kKey = 1, kValue = 2 };
     TREFOIL_TRY(budget_.spend(sizeof(FileTensor)));
     StoredTensor stored;
+    // Floats that are packed in one field, as writers put them, are the same bytes as raw data.
+    const ModelFile::Bytes packed_floats = only_packed_field(message, kFloats);
     while (message.next()) {
       const std::uint64_t field = message.key();
       if (field == number(kType)) {
@@ -98,7 +110,7 @@ class Reader {
       } else if (field == bytes(kName)) {
         stored.name = message.text();
       } else if (field == bytes(kRaw)) {
-        stored.raw = message.text();
+        stored.raw = message.place();
       } else if (field == bytes(kExternal)) {
         const Message entry = message.message();
         stored.external[text_field(entry, kKey)] = text_field(entry, kValue);
@@ -106,11 +118,12 @@ class Reader {
         stored.is_external = message.integer() != 0;
       }
       message.collect(kExtents, stored.extents);
-      message.collect(kFloats, stored.floats);
+      if (packed_floats.empty()) message.collect(kFloats, stored.floats);
       message.collect_bits(kDoubles, stored.integers);
       for (const std::uint32_t list : {kInt32s, kInt64s}) message.collect(list, stored.integers);
     }
-    return load_tensor(stored, memory_, open_beside_);
+    if (stored.type == kFloatCode && stored.raw.empty()) stored.raw = packed_floats;
+    return load_tensor(stored, file_, open_beside_);
   }
 
   Status read_attribute(Message message, int depth, Attribute& attribute) {
@@ -176,7 +189,7 @@ class Reader {
     return {};
   }
 
-  const Memory& memory_;
+  ModelFile& file_;
   const OpenBeside& open_beside_;
   graph::Budget budget_;
 };
@@ -190,16 +203,15 @@ const Attribute* FileNode::attribute(std::string_view name) const {
   return nullptr;
 }
 
-Result<File> File::parse(const Memory& memory, const OpenBeside& open_beside, const Limits& limits) {
-  std::map<std::string, Memory> opened;
-  const OpenBeside open_once = [&](const std::string& location) -> Result<Memory> {
+Result<File> File::parse(ModelFile& stored, const OpenBeside& open_beside, const Limits& limits) {
+  std::map<std::string, ModelFile*> opened;
+  const OpenBeside open_once = [&](const std::string& location) -> Result<ModelFile*> {
     if (const auto found = opened.find(location); found != opened.end()) return found->second;
     TREFOIL_LET(file, open_beside(location));
     return opened[location] = file;
   };
   const char* fault = nullptr;
-  Result<File> file =
-      Reader(memory, open_once, limits).read_model({{memory.address().as<char>(), memory.bytes}, fault});
+  Result<File> file = Reader(stored, open_once, limits).read_model({stored, fault});
   if (file.ok()) {
     for (const auto& each : opened) file->external_files.push_back(each.first);
   }

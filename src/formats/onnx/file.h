@@ -45,8 +45,7 @@ struct FileGraph {
 };
 
 struct File {
-  /// The constants keep `memory` alive.
-  static Result<File> parse(const Memory& memory, const OpenBeside& open_beside, const Limits& limits);
+  static Result<File> parse(ModelFile& stored, const OpenBeside& open_beside, const Limits& limits);
 
   std::int64_t opset = 0;  ///< of the standard domain, or 0 if the file does not use that
   FileGraph graph;

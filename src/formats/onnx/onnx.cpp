@@ -334,13 +334,13 @@ class Source final : public ModelSource {
 
 }  // namespace
 
-bool has_signature(const Memory& bytes) {
-  constexpr char kVersionField = 0x08;
-  return bytes.bytes > 0 && *bytes.address().as<char>() == kVersionField;
+bool has_signature(ModelFile::Bytes header) {
+  constexpr std::byte kVersionField{0x08};
+  return !header.empty() && header[0] == kVersionField;
 }
 
-Result<std::shared_ptr<ModelSource>> open(const Memory& bytes, const OpenBeside& open_beside, const Limits& limits) {
-  TREFOIL_LET(file, File::parse(bytes, open_beside, limits));
+Result<std::shared_ptr<ModelSource>> open(ModelFile& stored, const OpenBeside& open_beside, const Limits& limits) {
+  TREFOIL_LET(file, File::parse(stored, open_beside, limits));
   const auto source = std::make_shared<Source>(std::move(file));
   TREFOIL_TRY(source->declare_ports());
   return std::shared_ptr<ModelSource>(source);

@@ -6,10 +6,10 @@
 namespace trefoil::onnx {
 
 /// The format has no magic number, but every writer starts with the field that holds its version.
-bool has_signature(const Memory& bytes);
+bool has_signature(ModelFile::Bytes header);
 
-/// `open_beside` is not kept.
-Result<std::shared_ptr<ModelSource>> open(const Memory& bytes, const OpenBeside& open_beside, const Limits& limits);
+/// Neither `stored` nor `open_beside` is kept.
+Result<std::shared_ptr<ModelSource>> open(ModelFile& stored, const OpenBeside& open_beside, const Limits& limits);
 
 /// Those that can be imported.
 std::vector<std::string> operator_names();

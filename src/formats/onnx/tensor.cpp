@@ -47,8 +47,14 @@ constexpr ElementType kElementTypes[] = {
     {"int2"},
 };
 
-Memory part_of(const Memory& whole, const char* first, std::size_t bytes) {
-  return {{whole.base, const_cast<char*>(first)}, bytes};
+struct StoredBytes {
+  graph::Contents contents;
+  std::size_t size = 0;
+};
+
+Result<StoredBytes> bytes_in(ModelFile& file, ModelFile::Bytes part, DataType type) {
+  TREFOIL_LET(contents, file.contents(part, element_size(type)));
+  return StoredBytes{contents, part.size()};
 }
 
 Result<std::uint64_t> external_number(const StoredTensor& stored, const char* key, std::uint64_t otherwise) {
@@ -61,19 +67,20 @@ Result<std::uint64_t> external_number(const StoredTensor& stored, const char* ke
   return number;
 }
 
-Result<Memory> external_bytes(const StoredTensor& stored, std::size_t expected, const OpenBeside& open_beside) {
+Result<StoredBytes> external_bytes(const StoredTensor& stored, const TensorInfo& info, const OpenBeside& open_beside) {
   const auto location = stored.external.find("location");
   if (location == stored.external.end()) return damaged("its external data has no location");
   TREFOIL_LET(offset, external_number(stored, "offset", 0));
-  TREFOIL_LET(length, external_number(stored, "length", expected));
+  TREFOIL_LET(length, external_number(stored, "length", info.byte_size()));
   TREFOIL_LET(file, open_beside(location->second));
-  if (offset > file.bytes || length > file.bytes - offset) {
-    return damaged("it needs ", length, " bytes from ", offset, " on, and '", location->second, "' has ", file.bytes);
+  const ModelFile::Bytes whole = file->bytes();
+  if (offset > whole.size() || length > whole.size() - offset) {
+    return damaged("it needs ", length, " bytes from ", offset, " on, and '", location->second, "' has ", whole.size());
   }
-  return part_of(file, file.address().as<char>() + offset, static_cast<std::size_t>(length));
+  return bytes_in(*file, {whole.data() + offset, static_cast<std::size_t>(length)}, info.data_type());
 }
 
-Result<Memory> listed_bytes(const StoredTensor& stored, DataType type) {
+Result<StoredBytes> listed_bytes(const StoredTensor& stored, DataType type) {
   const std::size_t size = element_size(type);
   const std::size_t count = type == DataType::F32 ? stored.floats.size() : stored.integers.size();
   TREFOIL_LET(memory, HostDevice::allocate_host(count * size));
@@ -82,25 +89,22 @@ Result<Memory> listed_bytes(const StoredTensor& stored, DataType type) {
     const void* element = type == DataType::F32 ? static_cast<const void*>(&stored.floats[i]) : &stored.integers[i];
     std::memcpy(memory.address().as<char>() + i * size, element, size);
   }
-  return Memory{memory.base, count * size};
+  return StoredBytes{graph::contents_in(memory), memory.bytes};
 }
 
-// Nothing aligns a field of the file, and kernels take a Bool to be 0 or 1.
-graph::Contents usable_contents(const Memory& stored, DataType type) {
-  return [stored, type]() -> Result<Memory> {
-    const bool is_aligned = reinterpret_cast<std::uintptr_t>(stored.base.get()) % element_size(type) == 0;
-    if (stored.bytes > 0 && is_aligned && type != DataType::Bool) return stored;
-    TREFOIL_LET(copy, HostDevice::allocate_host(stored.bytes));
-    if (stored.bytes > 0) std::memcpy(copy.base.get(), stored.base.get(), stored.bytes);
-    if (type == DataType::Bool) {
-      for (std::uint8_t& flag : Span<std::uint8_t>(copy.address().as<std::uint8_t>(), stored.bytes)) flag = flag != 0;
-    }
-    return copy;
+// Kernels take a Bool to be 0 or 1.
+graph::Contents as_flags(const graph::Contents& stored) {
+  return [stored]() -> Result<Memory> {
+    TREFOIL_LET(bytes, stored());
+    TREFOIL_LET(flags, HostDevice::allocate_host(bytes.bytes));
+    for (std::size_t i = 0; i < bytes.bytes; ++i) flags.address().as<bool>()[i] = bytes.address().as<char>()[i] != 0;
+    return flags;
   };
 }
 
-graph::Contents rounded_to_floats(const Memory& doubles) {
-  return [doubles]() -> Result<Memory> {
+graph::Contents rounded_to_floats(const graph::Contents& stored) {
+  return [stored]() -> Result<Memory> {
+    TREFOIL_LET(doubles, stored());
     const std::size_t count = doubles.bytes / sizeof(double);
     TREFOIL_LET(floats, HostDevice::allocate_host(count * sizeof(float)));
     for (std::size_t i = 0; i < count; ++i) {
@@ -133,7 +137,7 @@ Result<TensorInfo> describe(std::int64_t type_code, const std::vector<std::int64
   return info;
 }
 
-Result<FileTensor> load_tensor(const StoredTensor& stored, const Memory& file, const OpenBeside& open_beside) {
+Result<FileTensor> load_tensor(const StoredTensor& stored, ModelFile& file, const OpenBeside& open_beside) {
   if (widened_type(stored.type) != nullptr) return load_widened(stored, file, open_beside);
   const std::string place = join({"tensor '", stored.name, "'"});
   constexpr std::int64_t kInt64Code = 7;
@@ -141,16 +145,16 @@ Result<FileTensor> load_tensor(const StoredTensor& stored, const Memory& file, c
   const Result<TensorInfo> info = describe(has_doubles ? kInt64Code : stored.type, stored.extents);
   if (!info.ok()) return FileTensor{{stored.name, {}}, within(place, info.status())};
 
-  const Result<Memory> bytes = stored.is_external   ? external_bytes(stored, info->byte_size(), open_beside)
-                               : stored.raw.empty() ? listed_bytes(stored, info->data_type())
-                                                    : part_of(file, stored.raw.data(), stored.raw.size());
+  const Result<StoredBytes> bytes = stored.is_external   ? external_bytes(stored, *info, open_beside)
+                                    : stored.raw.empty() ? listed_bytes(stored, info->data_type())
+                                                         : bytes_in(file, stored.raw, info->data_type());
   TREFOIL_TRY(within(place, bytes.status()));
-  if (bytes->bytes != info->byte_size()) {
-    return damaged(place, " is ", *info, ", which takes ", info->byte_size(), " bytes, but it has ", bytes->bytes);
+  if (bytes->size != info->byte_size()) {
+    return damaged(place, " is ", *info, ", which takes ", info->byte_size(), " bytes, but it has ", bytes->size);
   }
-  const graph::Contents contents = usable_contents(*bytes, info->data_type());
+  const graph::Contents contents = info->data_type() == DataType::Bool ? as_flags(bytes->contents) : bytes->contents;
   if (!has_doubles) return FileTensor{{stored.name, *info, contents}, {}};
-  return FileTensor{{stored.name, {info->shape(), DataType::F32}, rounded_to_floats(*bytes)}, {}, contents};
+  return FileTensor{{stored.name, {info->shape(), DataType::F32}, rounded_to_floats(contents)}, {}, contents};
 }
 
 }  // namespace trefoil::onnx

@@ -2,15 +2,15 @@
 #pragma once
 
 #include <map>
-#include <string_view>
 
 #include "core/error.h"
+#include "formats/model_file.h"
 #include "graph/graph.h"
 
 namespace trefoil::onnx {
 
-/// Gives the bytes of a file that the model names, relative to its own folder.
-using OpenBeside = std::function<Result<Memory>(const std::string& location)>;
+/// Gives a file that the model names, relative to its own folder.
+using OpenBeside = std::function<Result<ModelFile*>(const std::string& location)>;
 
 template <class... Details>
 Status damaged(const Details&... details) {
@@ -22,7 +22,7 @@ struct StoredTensor {
   std::string name;
   std::int64_t type = 0;
   std::vector<std::int64_t> extents;
-  std::string_view raw;
+  ModelFile::Bytes raw;  ///< in the image of the model's file, and not fetched
   std::vector<float> floats;
   std::vector<std::int64_t> integers;  ///< also the bits of 16-bit floats and of doubles
   bool is_external = false;
@@ -38,14 +38,14 @@ struct FileTensor {
   const WidenedType* widened = nullptr;  ///< see widened.h
 };
 
-/// The format's number for doubles. See doubles.h.
-inline constexpr std::int64_t kDoubleCode = 11;
+/// The format's numbers for floats and doubles. See doubles.h.
+inline constexpr std::int64_t kFloatCode = 1, kDoubleCode = 11;
 
 /// From the format's number for an element type.
 Result<DataType> data_type(std::int64_t code);
 Result<TensorInfo> describe(std::int64_t type_code, const std::vector<std::int64_t>& extents);
 
 /// `stored.raw` lies in `file`. Fails if the data is missing or has the wrong size.
-Result<FileTensor> load_tensor(const StoredTensor& stored, const Memory& file, const OpenBeside& open_beside);
+Result<FileTensor> load_tensor(const StoredTensor& stored, ModelFile& file, const OpenBeside& open_beside);
 
 }  // namespace trefoil::onnx

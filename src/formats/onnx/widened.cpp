@@ -46,7 +46,7 @@ const WidenedType* widened_type(std::int64_t code) {
   return nullptr;
 }
 
-Result<FileTensor> load_widened(StoredTensor stored, const Memory& file, const OpenBeside& open_beside) {
+Result<FileTensor> load_widened(StoredTensor stored, ModelFile& file, const OpenBeside& open_beside) {
   enum : std::int64_t { kUint8 = 2, kInt16 = 5 };
   const WidenedType* type = widened_type(stored.type);
   const bool has_halves = type->held_as != DataType::S32;

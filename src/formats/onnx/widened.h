@@ -22,7 +22,7 @@ struct WidenedType {
 const WidenedType* widened_type(std::int64_t code);
 
 /// As load_tensor, for a tensor of such a type.
-Result<FileTensor> load_widened(StoredTensor stored, const Memory& file, const OpenBeside& open_beside);
+Result<FileTensor> load_widened(StoredTensor stored, ModelFile& file, const OpenBeside& open_beside);
 
 /// Marks the results of a node that have such a type. Fails if the node would compute with one.
 Status follow_widened_types(const FileNode& node, const std::vector<Operand>& inputs, std::vector<Operand>& results);

@@ -42,6 +42,17 @@ bool Message::find(std::uint64_t key) {
   return false;
 }
 
+Message Message::message() const {
+  Message inner(contents_, *fault_);
+  inner.file_ = file_;
+  return inner;
+}
+
+std::string_view Message::fetched(std::string_view part) const {
+  if (file_ != nullptr) file_->fetch(as_bytes(part));
+  return part;
+}
+
 void Message::collect(std::uint64_t field, std::vector<std::int64_t>& list) const {
   if (key_ == number(field)) list.push_back(integer());
   if (key_ != bytes(field)) return;
@@ -56,7 +67,7 @@ void Message::append_fixed(std::vector<T>& list) const {
   if (contents_.size() % sizeof(T) != 0) return fail(kMisencoded);
   const std::size_t before = list.size();
   list.resize(before + contents_.size() / sizeof(T));
-  std::memcpy(&list[before], contents_.data(), contents_.size());
+  std::memcpy(&list[before], text().data(), contents_.size());
 }
 
 void Message::collect(std::uint64_t field, std::vector<float>& list) const {
@@ -70,7 +81,7 @@ void Message::collect_bits(std::uint64_t field, std::vector<std::int64_t>& list)
 std::uint64_t Message::take_varint() {
   std::uint64_t value = 0;
   for (int shift = 0; shift < 64; shift += 7) {
-    const std::string_view byte = take(1);
+    const std::string_view byte = fetched(take(1));
     if (byte.empty()) return 0;
     value |= static_cast<std::uint64_t>(byte[0] & 0x7F) << shift;
     if ((byte[0] & 0x80) == 0) return value;

@@ -5,6 +5,8 @@
 #include <string_view>
 #include <vector>
 
+#include "formats/model_file.h"
+
 namespace trefoil::onnx {
 
 // A field is known by its number and its encoding together, so one that is encoded wrongly is skipped as unknown.
@@ -17,6 +19,9 @@ class Message {
  public:
   /// Damage sets `fault`, after which every message that shares it has no more fields.
   Message(std::string_view encoded, const char*& fault) : rest_(encoded), fault_(&fault) {}
+  /// Over all of a file, of which it fetches only what is looked at.
+  Message(ModelFile& file, const char*& fault)
+      : rest_(file.image().address().as<char>(), file.image().bytes), fault_(&fault), file_(&file) {}
 
   bool next();
   /// Goes on to the next field with this key.
@@ -25,8 +30,10 @@ class Message {
   // The current field.
   std::uint64_t key() const { return key_; }
   std::int64_t integer() const { return static_cast<std::int64_t>(integer_); }
-  std::string_view text() const { return contents_; }
-  Message message() const { return {contents_, *fault_}; }
+  std::string_view text() const { return fetched(contents_); }
+  /// Where its bytes lie in the file's image, which may not have them.
+  ModelFile::Bytes place() const { return as_bytes(contents_); }
+  Message message() const;
   /// A list may come packed or one element at a time. These append the current field if it belongs to that list.
   void collect(std::uint64_t field, std::vector<std::int64_t>& list) const;
   void collect(std::uint64_t field, std::vector<float>& list) const;
@@ -34,6 +41,10 @@ class Message {
   void collect_bits(std::uint64_t field, std::vector<std::int64_t>& list) const;
 
  private:
+  static ModelFile::Bytes as_bytes(std::string_view part) {
+    return {reinterpret_cast<const std::byte*>(part.data()), part.size()};
+  }
+  std::string_view fetched(std::string_view part) const;
   template <class T>
   void append_fixed(std::vector<T>& list) const;
   std::uint64_t take_varint();
@@ -42,6 +53,7 @@ class Message {
 
   std::string_view rest_;
   const char** fault_;
+  ModelFile* file_ = nullptr;
   std::uint64_t key_ = 0;
   std::uint64_t integer_ = 0;
   std::string_view contents_;

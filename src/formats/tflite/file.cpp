@@ -1,13 +1,13 @@
 #include "formats/tflite/file.h"
 
 #include <algorithm>
-#include <cstring>
 
 #include "backend/host_device.h"
 #include "core/error.h"
 #include "core/fixed_point.h"
 #include "core/types.h"
 #include "formats/tflite/schema.h"
+#include "formats/tflite/sparse.h"
 
 namespace trefoil::tflite {
 namespace {
@@ -80,7 +80,7 @@ Status read_descriptor(const Table& stored, FileTensor& tensor) {
   if (quantization.get(schema::quantization::kDetailsKind) != 0) {
     return unsupported("block-wise and custom quantisation are not supported");
   }
-  const bool is_scaled_result = type.plain == DataType::S32 && scales.size() == 1 && tensor.data.empty();
+  const bool is_scaled_result = type.plain == DataType::S32 && scales.size() == 1 && !tensor.is_stored;
   if (scales.empty() || (type.scaled == type.plain && !is_scaled_result)) return {};
   if (scales.size() == 1) {
     const auto zero_point = zeros.empty() ? 0 : saturate(zeros[0]);
@@ -102,39 +102,94 @@ Status read_descriptor(const Table& stored, FileTensor& tensor) {
   return {};
 }
 
-Status read_tensor(const Table& stored, FileTensor& tensor) {
+graph::Contents densified(const graph::Contents& stored, const std::shared_ptr<const SparseLayout>& layout,
+                          const TensorInfo& info) {
+  return [stored, layout, bytes = info.byte_size(), size = element_size(info.data_type())]() -> Result<Memory> {
+    TREFOIL_LET(values, stored());
+    TREFOIL_LET(dense, HostDevice::allocate_host(bytes));
+    std::fill_n(dense.address().as(), bytes, std::byte{0});
+    layout->expand(values.address().as(), size, dense.address().as());
+    return dense;
+  };
+}
+
+graph::Contents widened_int4(const graph::Contents& stored, std::size_t count) {
+  return [stored, count]() -> Result<Memory> {
+    TREFOIL_LET(packed, stored());
+    TREFOIL_LET(wide, HostDevice::allocate_host(count));
+    const std::uint8_t* pairs = packed.address().as<std::uint8_t>();
+    auto* elements = wide.address().as<std::int8_t>();
+    for (std::size_t i = 0; i < count; ++i) {
+      const int nibble = pairs[i / 2] >> (i % 2 * 4) & 0xF;  // The low one comes first.
+      elements[i] = static_cast<std::int8_t>(nibble < 8 ? nibble : nibble - 16);
+    }
+    return wide;
+  };
+}
+
+Status read_contents(const Table& sparsity, Bytes data, ModelFile& source, FileTensor& tensor) {
+  const std::size_t size = element_size(tensor.info.data_type());
+  std::size_t bytes = tensor.info.byte_size();
+  std::shared_ptr<const SparseLayout> layout;
+  if (sparsity.exists()) {
+    TREFOIL_LET(read, SparseLayout::read(sparsity, tensor.info.shape()));
+    layout = std::make_shared<const SparseLayout>(std::move(read));
+    bytes = layout->stored_count() * size;
+    tensor.is_stored = true;
+  }
+  if (tensor.is_int4) {
+    if (data.empty() || layout) return unsupported("INT4 is only for dense constants");
+    bytes = divide_up<std::size_t>(bytes, 2);
+  }
+  if (!tensor.is_stored && bytes > 0) return {};
+  if (data.size() < bytes) return damaged(tensor.info, " needs ", bytes, " bytes and has ", data.size());
+  TREFOIL_LET(stored, source.contents({data.data(), bytes}, size));
+  tensor.contents = layout           ? densified(stored, layout, tensor.info)
+                    : tensor.is_int4 ? widened_int4(stored, tensor.info.element_count())
+                                     : stored;
+  return {};
+}
+
+Status read_tensor(const Table& stored, Bytes data, ModelFile& source, FileTensor& tensor) {
+  tensor.is_stored = !data.empty();
   TREFOIL_TRY(read_descriptor(stored, tensor));
   if (stored.get(schema::tensor::kExternalBuffer) != 0) return unsupported("external buffers are not supported");
   TREFOIL_TRY(check_descriptor("it", tensor.info));
-  std::size_t bytes = tensor.data.empty() ? 0 : tensor.info.byte_size();
-  if (const Table sparsity = stored.table(schema::tensor::kSparsity); sparsity.exists()) {
-    TREFOIL_LET(layout, SparseLayout::read(sparsity, tensor.info.shape()));
-    bytes = layout.stored_count() * element_size(tensor.info.data_type());
-    tensor.sparse_layout = std::make_shared<const SparseLayout>(std::move(layout));
-  }
-  if (tensor.is_int4) {
-    if (tensor.data.empty() || tensor.sparse_layout) return unsupported("INT4 is only for dense constants");
-    bytes = divide_up<std::size_t>(bytes, 2);
-  }
-  if (tensor.data.size() < bytes) return damaged(tensor.info, " needs ", bytes, " bytes and has ", tensor.data.size());
+  TREFOIL_TRY(read_contents(stored.table(schema::tensor::kSparsity), data, source, tensor));
   tensor.is_variable = stored.get(schema::tensor::kIsVariable) != 0;
   return tensor.is_variable ? unsupported("a variable tensor may only be the state of a recurrent operator") : Status();
 }
 
-Status read_tensors(const Table& model, const Table& subgraph, graph::Budget& budget, File& file) {
+Result<Bytes> buffer_data(const Table& buffer, const ModelFile& source) {
+  return inside_or_after(source.bytes(), buffer.bytes(schema::buffer::kData), buffer.get(schema::buffer::kFileOffset),
+                         buffer.get(schema::buffer::kSize));
+}
+
+// An import reads the options of nodes from the image, when the file may be gone.
+void fetch_all_but_weights(const std::vector<Table>& buffers, ModelFile& source) {
+  std::map<const std::byte*, std::size_t> holes;
+  for (const Table& buffer : buffers) {
+    const Result<Bytes> data = buffer_data(buffer, source);
+    if (data.ok() && ModelFile::is_large(*data)) holes[data->data()] = data->size();
+  }
+  holes[source.bytes().end()] = 0;
+  const std::byte* next = source.bytes().begin();
+  for (const auto& [hole, size] : holes) {
+    if (hole > next) source.fetch({next, static_cast<std::size_t>(hole - next)});
+    next = std::max(next, hole + size);
+  }
+}
+
+Status read_tensors(const Table& model, const Table& subgraph, ModelFile& source, graph::Budget& budget, File& file) {
   const std::vector<Table> buffers = model.tables(schema::model::kBuffers);
   for (const Table& stored : subgraph.tables(schema::subgraph::kTensors)) {
     FileTensor& tensor = file.tensors.emplace_back();
     tensor.name = stored.text(schema::tensor::kName);
     TREFOIL_TRY(budget.spend(sizeof tensor + tensor.name.size()));
-    if (const std::size_t index = stored.get(schema::tensor::kBuffer); index != 0) {
-      if (index >= buffers.size()) return damaged("a tensor uses buffer ", index, " of ", buffers.size());
-      const Table& buffer = buffers[index];
-      TREFOIL_LET(data, inside_or_after(file.bytes(), buffer.bytes(schema::buffer::kData),
-                                        buffer.get(schema::buffer::kFileOffset), buffer.get(schema::buffer::kSize)));
-      tensor.data = data;
-    }
-    if (const Status problem = read_tensor(stored, tensor); !problem.ok()) {
+    const std::size_t index = stored.get(schema::tensor::kBuffer);
+    if (index != 0 && index >= buffers.size()) return damaged("a tensor uses buffer ", index, " of ", buffers.size());
+    TREFOIL_LET(data, index != 0 ? buffer_data(buffers[index], source) : Bytes());
+    if (const Status problem = read_tensor(stored, data, source, tensor); !problem.ok()) {
       tensor.problem = within(join({"tensor '", tensor.name, "'"}), problem);
     }
   }
@@ -177,7 +232,7 @@ Status read_nodes(const Table& model, const Table& subgraph, graph::Budget& budg
 }
 
 Status read_called_graphs(FlatBuffer& buffer, const Table& model, const std::vector<Table>& subgraphs,
-                          graph::Budget& budget, File& file) {
+                          ModelFile& source, graph::Budget& budget, File& file) {
   for (FileNode& node : file.nodes) {
     if (node.code != schema::kCallOnce) continue;
     const std::int32_t index = buffer.table_at(node.options_position).get(schema::kCalledGraph);
@@ -186,8 +241,8 @@ Status read_called_graphs(FlatBuffer& buffer, const Table& model, const std::vec
     }
     node.called = file.called_once.size();
     File& called = file.called_once.emplace_back();
-    called.memory = file.memory;
-    TREFOIL_TRY(read_tensors(model, subgraphs[index], budget, called));
+    called.image = file.image;
+    TREFOIL_TRY(read_tensors(model, subgraphs[index], source, budget, called));
     TREFOIL_TRY(read_nodes(model, subgraphs[index], budget, called));
   }
   return {};
@@ -216,16 +271,17 @@ Status check_ports(const File& file, const std::vector<std::int32_t>& ids, std::
   return {};
 }
 
-Status read_model(FlatBuffer& buffer, graph::Budget& budget, File& file) {
+Status read_model(FlatBuffer& buffer, ModelFile& source, graph::Budget& budget, File& file) {
   const Table model = buffer.root();
   const std::vector<Table> subgraphs = model.tables(schema::model::kSubgraphs);
   if (subgraphs.empty()) return damaged("it has no graph");
   if (const std::uint32_t version = model.get(schema::model::kVersion); version != 3) {
     return unsupported("unsupported .tflite version", "got ", version, "; accepted: 3");
   }
-  TREFOIL_TRY(read_tensors(model, subgraphs[0], budget, file));
+  fetch_all_but_weights(model.tables(schema::model::kBuffers), source);
+  TREFOIL_TRY(read_tensors(model, subgraphs[0], source, budget, file));
   TREFOIL_TRY(read_nodes(model, subgraphs[0], budget, file));
-  TREFOIL_TRY(read_called_graphs(buffer, model, subgraphs, budget, file));
+  TREFOIL_TRY(read_called_graphs(buffer, model, subgraphs, source, budget, file));
   file.inputs = subgraphs[0].numbers<std::int32_t>(schema::subgraph::kInputs);
   file.outputs = subgraphs[0].numbers<std::int32_t>(schema::subgraph::kOutputs);
   file.description = model.text(schema::model::kDescription);
@@ -236,53 +292,20 @@ Status read_model(FlatBuffer& buffer, graph::Budget& budget, File& file) {
 
 }  // namespace
 
-graph::Contents contents_of(const File& file, const FileTensor& tensor) {
-  const Memory stored{{file.memory.base, const_cast<std::byte*>(tensor.data.data())}, tensor.info.byte_size()};
-  if (tensor.sparse_layout) {
-    return [stored, layout = tensor.sparse_layout, size = element_size(tensor.info.data_type())]() -> Result<Memory> {
-      TREFOIL_LET(dense, HostDevice::allocate_host(stored.bytes));
-      std::fill_n(dense.address().as(), stored.bytes, std::byte{0});
-      layout->expand(stored.address().as(), size, dense.address().as());
-      return dense;
-    };
-  }
-  if (tensor.is_int4) {
-    return [stored]() -> Result<Memory> {
-      TREFOIL_LET(wide, HostDevice::allocate_host(stored.bytes));
-      const std::uint8_t* pairs = stored.address().as<std::uint8_t>();
-      auto* elements = wide.address().as<std::int8_t>();
-      for (std::size_t i = 0; i < stored.bytes; ++i) {
-        const int nibble = pairs[i / 2] >> (i % 2 * 4) & 0xF;  // The low one comes first.
-        elements[i] = static_cast<std::int8_t>(nibble < 8 ? nibble : nibble - 16);
-      }
-      return wide;
-    };
-  }
-  return [stored, alignment = element_size(tensor.info.data_type())]() -> Result<Memory> {
-    if (stored.bytes > 0 && reinterpret_cast<std::uintptr_t>(stored.base.get()) % alignment == 0) return stored;
-    TREFOIL_LET(copy, HostDevice::allocate_host(stored.bytes));
-    if (stored.bytes > 0) std::memcpy(copy.base.get(), stored.base.get(), stored.bytes);
-    return copy;
-  };
-}
-
 int type_code(DataType type) {
   const DataType plain = type == DataType::Bool ? type : stored_as(type);
   const auto is_it = [&](const StoredType& stored) { return stored.plain == plain; };
   return static_cast<int>(std::find_if(std::begin(kTypes), std::end(kTypes), is_it) - kTypes);
 }
 
-Result<File> File::parse(const Memory& memory, const Limits& limits) {
+Result<File> File::parse(ModelFile& stored, const Limits& limits) {
   File file;
-  file.memory = memory;
-  if (memory.bytes < 8) return damaged("it has only ", memory.bytes, " bytes");
-  if (std::memcmp(file.bytes().data() + 4, "TFL3", 4) != 0) {
-    return failure(StatusCode::BadFile, "not a .tflite model", "bytes 4 to 7 are not TFL3");
-  }
-  FlatBuffer buffer(file.bytes());
+  file.image = stored.image();
+  if (file.image.bytes < 8) return damaged("it has only ", file.image.bytes, " bytes");
+  FlatBuffer buffer(stored);
   graph::Budget budget(limits);
-  const Status status = read_model(buffer, budget, file);
-  if (buffer.damaged()) return damaged("its ", memory.bytes, " bytes fail the FlatBuffers verifier");
+  const Status status = read_model(buffer, stored, budget, file);
+  if (buffer.damaged()) return damaged("its ", file.image.bytes, " bytes fail the FlatBuffers verifier");
   TREFOIL_TRY(status);
   return file;
 }

@@ -10,7 +10,7 @@
 #include <string_view>
 #include <vector>
 
-#include "formats/tflite/sparse.h"
+#include "formats/model_file.h"
 #include "graph/graph.h"
 
 namespace trefoil::tflite {
@@ -18,15 +18,15 @@ namespace trefoil::tflite {
 struct FileTensor {
   std::string name;
   TensorInfo info;
-  Span<const std::byte> data;  ///< empty unless it is a constant
-  int channel_axis = 0;        ///< of per-channel scales
-  bool has_rank = true;        ///< or else its empty shape may stand for one that the converter did not know
-  bool is_variable = false;    ///< a sound one, which has a `problem` except as the state of a recurrent operator
-  bool is_handle = false;      ///< of a resource variable; likewise
-  bool is_complex = false;     ///< so that `info` is F32, with a last axis for the two parts
-  bool is_int4 = false;        ///< so that `info` is int8, while `data` has two elements in each byte
-  /// Null unless `data` leaves zeros out.
-  std::shared_ptr<const SparseLayout> sparse_layout;
+  /// Dense and aligned. Null unless the file stores the tensor, or it is empty.
+  graph::Contents contents;
+  bool is_stored = false;
+  int channel_axis = 0;      ///< of per-channel scales
+  bool has_rank = true;      ///< or else its empty shape may stand for one that the converter did not know
+  bool is_variable = false;  ///< a sound one, which has a `problem` except as the state of a recurrent operator
+  bool is_handle = false;    ///< of a resource variable; likewise
+  bool is_complex = false;   ///< so that `info` is F32, with a last axis for the two parts
+  bool is_int4 = false;      ///< so that `info` and `contents` are int8
   /// Why Trefoil cannot use it. That matters only to the nodes that try to.
   Status problem;
 };
@@ -47,11 +47,11 @@ struct FileNode {
 inline constexpr const char* kQuantizersMark = "Quantised by Trefoil";
 
 struct File {
-  static Result<File> parse(const Memory& memory, const Limits& limits);
+  static Result<File> parse(ModelFile& stored, const Limits& limits);
 
-  Span<const std::byte> bytes() const { return {memory.address().as(), memory.bytes}; }
+  Span<const std::byte> bytes() const { return {image.address().as(), image.bytes}; }
 
-  Memory memory;
+  Memory image;  ///< of the file, with all but its large buffers
   std::string description;
   std::vector<FileTensor> tensors;
   std::vector<FileNode> nodes;
@@ -62,9 +62,6 @@ struct File {
   std::map<std::int32_t, std::string> output_names;
   std::vector<File> called_once;  ///< the graphs that give variables their initial values
 };
-
-/// A constant's bytes, dense and aligned. They keep the file's memory alive.
-graph::Contents contents_of(const File& file, const FileTensor& tensor);
 
 /// The name that TFLite gives the node's operator.
 std::string operator_name(const FileNode& node);

@@ -5,6 +5,8 @@
 #include <algorithm>
 #include <cstring>
 
+#include "formats/model_file.h"
+
 namespace trefoil {
 namespace {
 
@@ -27,6 +29,8 @@ FlatBuffer::FlatBuffer(Span<const std::byte> bytes)
           flatbuffers::Verifier(octets(bytes_.data()), bytes_.size(), /*max_depth=*/1, /*max_tables=*/bytes_.size())}),
       budget_(16 * std::uint64_t{bytes_.size()}) {}
 
+FlatBuffer::FlatBuffer(ModelFile& file) : FlatBuffer(file.bytes()) { file_ = &file; }
+
 FlatBuffer::~FlatBuffer() = default;
 
 bool FlatBuffer::check(bool holds) {
@@ -41,13 +45,32 @@ bool FlatBuffer::charge(std::size_t bytes) {
   return true;
 }
 
+// It comes before the verifier, which reads too, and so ignores what lies outside the buffer.
+void FlatBuffer::fetch(std::size_t position, std::size_t bytes) {
+  if (file_ == nullptr || position >= bytes_.size()) return;
+  file_->fetch({bytes_.data() + position, std::min(bytes, bytes_.size() - position)});
+}
+
+// A table starts with the distance back to its vtable, which starts with its own size.
+void FlatBuffer::fetch_vtable(std::size_t table) {
+  const auto read = [&](std::size_t position, auto number) {
+    fetch(position, sizeof number);
+    if (verifier_->checks.Verify(position, sizeof number)) std::memcpy(&number, &bytes_[position], sizeof number);
+    return static_cast<std::size_t>(number);
+  };
+  const std::size_t vtable = table - read(table, flatbuffers::soffset_t{});
+  fetch(vtable, read(vtable, flatbuffers::voffset_t{}));
+}
+
 std::size_t FlatBuffer::follow(std::size_t position) {
+  fetch(position, sizeof(flatbuffers::uoffset_t));
   const flatbuffers::uoffset_t distance = verifier_->checks.VerifyOffset(position);
   return check(distance != 0) ? position + distance : 0;
 }
 
 FlatBuffer::Table FlatBuffer::table_at(std::size_t position) {
   if (position == 0) return {*this, nullptr};
+  fetch_vtable(position);
   const auto* table = reinterpret_cast<const flatbuffers::Table*>(bytes_.data() + position);
   const bool sound = table->VerifyTableStart(verifier_->checks) && verifier_->checks.EndTable();
   return {*this, check(sound) ? table : nullptr};
@@ -64,7 +87,9 @@ T FlatBuffer::Table::get(Field<T> field) const {
     return field.fallback;
   }
   const std::uint8_t* stored = table_->GetAddressOf(slot(field.number));
-  if (stored != nullptr) std::memcpy(&field.fallback, stored, sizeof(T));
+  if (stored == nullptr) return field.fallback;
+  buffer_->fetch(stored - octets(buffer_->bytes_.data()), sizeof(T));
+  std::memcpy(&field.fallback, stored, sizeof(T));
   return field.fallback;
 }
 
@@ -76,6 +101,7 @@ std::size_t FlatBuffer::Table::target(Reference field) const {
 Span<const std::byte> FlatBuffer::Table::elements(Reference field, std::size_t element_size) const {
   const std::size_t start = target(field);
   const std::byte* base = buffer_->bytes_.data();
+  buffer_->fetch(start, sizeof(flatbuffers::uoffset_t));
   std::size_t end = 0;
   if (start == 0 ||
       !buffer_->check(buffer_->verifier_->checks.VerifyVectorOrString(octets(base + start), element_size, &end))) {
@@ -106,6 +132,7 @@ template <class T>
 std::vector<T> FlatBuffer::Table::numbers(Reference field) const {
   const Span<const std::byte> stored = elements(field, sizeof(T));
   if (stored.empty() || !buffer_->charge(stored.size())) return {};
+  buffer_->fetch(stored.data() - buffer_->bytes_.data(), stored.size());
   std::vector<T> values(stored.size() / sizeof(T));
   std::memcpy(values.data(), stored.data(), stored.size());
   return values;

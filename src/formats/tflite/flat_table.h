@@ -14,6 +14,8 @@ class Table;
 
 namespace trefoil {
 
+class ModelFile;
+
 /// A field's number in its table, and its type.
 template <class T>
 struct Field {
@@ -29,6 +31,8 @@ struct Reference {
 class FlatBuffer {
  public:
   explicit FlatBuffer(Span<const std::byte> bytes);
+  /// Over all of a file, of which it fetches what it looks at. That leaves out what `Table::bytes` points to.
+  explicit FlatBuffer(ModelFile& file);
   FlatBuffer(const FlatBuffer&) = delete;
   FlatBuffer& operator=(const FlatBuffer&) = delete;
   ~FlatBuffer();
@@ -68,8 +72,11 @@ class FlatBuffer {
   bool check(bool holds);
   bool charge(std::size_t bytes);
   std::size_t follow(std::size_t position);
+  void fetch(std::size_t position, std::size_t bytes);
+  void fetch_vtable(std::size_t table);
 
   Span<const std::byte> bytes_;
+  ModelFile* file_ = nullptr;
   std::unique_ptr<Verifier> verifier_;
   std::uint64_t budget_;
   bool damaged_ = false;

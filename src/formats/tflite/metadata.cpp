@@ -5,10 +5,9 @@
 namespace trefoil::tflite {
 namespace {
 
-void read_normalizations(Span<const std::byte> stored, std::vector<InputHints>& hints) {
-  // Nothing aligns a buffer inside the model.
-  const std::vector<std::byte> aligned(stored.begin(), stored.end());
-  FlatBuffer buffer(aligned);
+// It takes a copy, because nothing aligns a buffer inside the model.
+void read_normalizations(const std::vector<std::uint8_t>& copy, std::vector<InputHints>& hints) {
+  FlatBuffer buffer(Span<const std::byte>(reinterpret_cast<const std::byte*>(copy.data()), copy.size()));
   const std::vector<FlatBuffer::Table> graphs = buffer.root().tables(metadata::kGraphs);
   if (graphs.empty()) return;
   const std::vector<FlatBuffer::Table> inputs = graphs[0].tables(metadata::kInputs);
@@ -28,10 +27,10 @@ void read_normalizations(Span<const std::byte> stored, std::vector<InputHints>& 
 
 }  // namespace
 
-std::vector<InputHints> read_input_hints(const File& file) {
+std::vector<InputHints> read_input_hints(const File& file, ModelFile& stored) {
   constexpr Reference kShapeSignature{7};
   std::vector<InputHints> hints(file.inputs.size());
-  FlatBuffer buffer(file.bytes());
+  FlatBuffer buffer(stored);
   const FlatBuffer::Table model = buffer.root();
   const std::vector<FlatBuffer::Table> tensors =
       model.tables(schema::model::kSubgraphs)[0].tables(schema::subgraph::kTensors);
@@ -45,7 +44,7 @@ std::vector<InputHints> read_input_hints(const File& file) {
     if (entry.text(metadata::kEntryName) != metadata::kName) continue;
     const std::vector<FlatBuffer::Table> buffers = model.tables(schema::model::kBuffers);
     const std::size_t index = entry.get(metadata::kEntryBuffer);
-    if (index < buffers.size()) read_normalizations(buffers[index].bytes(schema::buffer::kData), hints);
+    if (index < buffers.size()) read_normalizations(buffers[index].numbers<std::uint8_t>(schema::buffer::kData), hints);
     break;
   }
   return hints;

@@ -20,6 +20,6 @@ inline constexpr int kNormalization = 1;
 }  // namespace metadata
 
 /// One for each input. Damaged metadata counts as none, because the model runs without it.
-std::vector<InputHints> read_input_hints(const File& file);
+std::vector<InputHints> read_input_hints(const File& file, ModelFile& stored);
 
 }  // namespace trefoil::tflite

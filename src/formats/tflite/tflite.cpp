@@ -46,9 +46,9 @@ class Importer {
  private:
   // Shapes are inferred, as the file's hold only for its own input shapes.
   void declare(const FileTensor& tensor) {
-    const bool is_constant = tensor.problem.ok() && (!tensor.data.empty() || tensor.sparse_layout);
+    const bool is_constant = tensor.problem.ok() && tensor.is_stored;
     const ValueId id =
-        is_constant ? graph_.add_value({tensor.name, tensor.info, contents_of(file_, tensor)})
+        is_constant ? graph_.add_value({tensor.name, tensor.info, tensor.contents})
                     : graph_.add_value({tensor.name, TensorInfo(tensor.info.data_type(), tensor.info.quantization())});
     is_written_[id] = is_constant;
   }
@@ -94,7 +94,7 @@ class Importer {
     if (is_written_[id]) return {};
     // An empty constant, such as a scalar's shape, has no data to show that it is one.
     if (tensor.info.element_count() > 0) return never_written(id);
-    graph_.values[id] = {tensor.name, tensor.info.as_constant(), contents_of(file_, tensor)};
+    graph_.values[id] = {tensor.name, tensor.info.as_constant(), tensor.contents};
     is_written_[id] = true;
     return {};
   }
@@ -230,9 +230,9 @@ class Importer {
 
 class Source final : public ModelSource {
  public:
-  explicit Source(File file) : file_(std::move(file)) {
+  Source(File file, ModelFile& stored) : file_(std::move(file)) {
     is_from_quantizer = file_.description == kQuantizersMark;
-    input_hints = read_input_hints(file_);
+    input_hints = read_input_hints(file_, stored);
     for (const ValueId id : file_.inputs) {
       inputs.push_back({file_.tensors[id].name, file_.tensors[id].info, file_.input_names[id]});
     }
@@ -252,9 +252,9 @@ class Source final : public ModelSource {
 
 }  // namespace
 
-Result<std::shared_ptr<ModelSource>> open(const Memory& bytes, const Limits& limits) {
-  TREFOIL_LET(file, File::parse(bytes, limits));
-  return std::shared_ptr<ModelSource>(std::make_shared<Source>(std::move(file)));
+Result<std::shared_ptr<ModelSource>> open(ModelFile& stored, const Limits& limits) {
+  TREFOIL_LET(file, File::parse(stored, limits));
+  return std::shared_ptr<ModelSource>(std::make_shared<Source>(std::move(file), stored));
 }
 
 }  // namespace trefoil::tflite

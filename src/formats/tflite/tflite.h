@@ -1,11 +1,12 @@
 #pragma once
 
+#include "formats/model_file.h"
 #include "graph/model_source.h"
 
 namespace trefoil::tflite {
 
-/// Verifies the bytes of a .tflite file, which the result keeps alive. They must be aligned to 8.
-Result<std::shared_ptr<ModelSource>> open(const Memory& bytes, const Limits& limits);
+/// Verifies a .tflite file, whose image the result keeps alive. That must be aligned to 8.
+Result<std::shared_ptr<ModelSource>> open(ModelFile& stored, const Limits& limits);
 
 /// Those that can be imported.
 std::vector<std::string> operator_names();

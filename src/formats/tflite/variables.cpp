@@ -33,8 +33,8 @@ Status Variables::add_state(Variable& variable, const std::string& name, const T
   }
   variable.latest = graph_.add_value({name, info});
   variable.state = static_cast<int>(graph_.states.size());
-  graph_.states.push_back({variable.latest, variable.latest,
-                           variable.initial != nullptr ? contents_of(file_, *variable.initial) : zeros(info)});
+  graph_.states.push_back(
+      {variable.latest, variable.latest, variable.initial != nullptr ? variable.initial->contents : zeros(info)});
   return {};
 }
 
@@ -54,7 +54,7 @@ Result<ValueId> Variables::read_tensor(ValueId tensor, std::int32_t batch) {
   if (variable.latest == graph::kNoValue) {
     Shape shape = stored.info.shape();
     if (shape.rank() == 2) shape[0] = batch;
-    if (!stored.data.empty()) variable.initial = &stored;
+    if (stored.is_stored) variable.initial = &stored;
     TREFOIL_TRY(add_state(variable, stored.name, {shape, stored.info.data_type(), stored.info.quantization()}));
   }
   return variable.latest;
@@ -96,7 +96,7 @@ Status Variables::initialize(const FileNode& node) {
     TREFOIL_LET(variable, find(handles, step.inputs[0]));
     const FileTensor& value = called.tensors[step.inputs[1]];
     TREFOIL_TRY(value.problem);
-    if (value.data.size() < value.info.byte_size()) {
+    if (!value.contents) {
       return unsupported("an initial value must be constant", "'", value.name, "' is not");
     }
     if (variable->latest != graph::kNoValue) return unsupported("a variable is used before it is initialised");
