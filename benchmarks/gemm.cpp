@@ -20,7 +20,7 @@ void add_product(const Context& context, Size size) {
   layer.inputs = {TensorInfo({rows, depth}, DataType::F32), TensorInfo({columns, depth}, DataType::F32).as_constant()};
   layer.output = TensorInfo({rows, columns}, DataType::F32);
   layer.macs = std::int64_t{rows} * columns * depth;
-  const ChainedPlan plan{ops::lower(dense, {layer.inputs.data(), &layer.inputs[1], nullptr}, layer.output)};
+  const FusedPlan plan{ops::lower(dense, {layer.inputs.data(), &layer.inputs[1], nullptr}, layer.output)};
   Device& device = *detail::Access::device(context);
   const std::vector<opencl::Choice> choices = opencl::row_choices(device, plan);
   for (const opencl::Choice& choice : choices) {

@@ -17,10 +17,8 @@ foreach(part IN LISTS left_out)
   endif()
 endforeach()
 
-# Networks make these two by fusing others.
-if(Convolution IN_LIST left_out)
-  list(APPEND left_out FusedConvolution)
-  if(DepthwiseConvolution IN_LIST left_out AND Deconvolution IN_LIST left_out AND FullyConnected IN_LIST left_out)
-    list(APPEND left_out ChainedConvolution)
-  endif()
+# Networks make this one by fusing others.
+if(Convolution IN_LIST left_out AND DepthwiseConvolution IN_LIST left_out AND Deconvolution IN_LIST left_out
+   AND FullyConnected IN_LIST left_out)
+  list(APPEND left_out FusedLayer)
 endif()

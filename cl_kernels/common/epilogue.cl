@@ -1,4 +1,4 @@
-// From sums of products to stored outputs: the bias, requantisation and clamp, and with CHAINED a residual addition
+// From sums of products to stored outputs: the bias, requantisation and clamp, and with POST_OPS a residual addition
 // and then PReLU. Each step rounds as it would in a layer of its own.
 #include "common/combine.cl"
 #include "common/products.cl"
@@ -89,7 +89,7 @@ static Outlet open_outlet(int channel, int left, EPILOGUE_CONSTANTS, EPILOGUE_TE
   outlet.factors = (Multipliers){UNALIGNED(int, LANES, factors + channel),
                                  UNALIGNED(int, LANES, factors + epilogue.channels + channel)};
 #endif
-#if CHAINED
+#if POST_OPS
   outlet.slopes = epilogue.has_slopes ? load_lanes(ELEMENTS(Input, slopes) + channel, 1, left) : (Values)0;
   outlet.addend = ELEMENTS(Input, addend) + channel;
   outlet.addend_left = min(left, epilogue.addend_channels - channel);
@@ -102,7 +102,7 @@ static Outlet open_outlet(int channel, int left, EPILOGUE_CONSTANTS, EPILOGUE_TE
   open_outlet(channel, left, epilogue, factors, bias_buffer, bias_offset, addend_buffer, addend_offset, slopes_buffer, \
               slopes_offset, output_buffer, output_offset)
 
-#if CHAINED
+#if POST_OPS
 // Naming the kind lets the compiler drop the others.
 static Values apply_step(Binary step, int kind, Values a, Values b) {
   step.kind = kind;
@@ -110,7 +110,7 @@ static Values apply_step(Binary step, int kind, Values a, Values b) {
   return combine(step, a, b, (Values)0);
 }
 
-static Values apply_chain(Epilogue epilogue, Outlet outlet, Values values, int pixel) {
+static Values apply_post_ops(Epilogue epilogue, Outlet outlet, Values values, int pixel) {
   if (epilogue.addend_channels > 0) {
     // A float addend may lack the last channels.
     Values addend = 0;
@@ -121,18 +121,14 @@ static Values apply_chain(Epilogue epilogue, Outlet outlet, Values values, int p
     values = apply_step(epilogue.add, ADD, values, addend);
   }
   if (!epilogue.has_slopes) return values;
-  values = apply_step(epilogue.prelu, PRELU, values, outlet.slopes);
-#if REAL_INPUT
-  values = finish_reals(values, epilogue.prelu.stage);
-#endif
-  return values;
+  return apply_step(epilogue.prelu, PRELU, values, outlet.slopes);
 }
 #endif
 
 static void emit(Epilogue epilogue, Outlet outlet, Sums sums, int pixel) {
   Results results = finish_sums(epilogue, outlet, sums);
-#if CHAINED
-  results = apply_chain(epilogue, outlet, results, pixel);
+#if POST_OPS
+  results = apply_post_ops(epilogue, outlet, results, pixel);
 #endif
   store_lanes(results, PLUS(Output, outlet.output, pixel * epilogue.channels), 1, outlet.left);
 }

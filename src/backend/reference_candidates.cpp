@@ -14,8 +14,10 @@ void* output(const Arguments& arguments) { return arguments.output(0).as(); }
 // Each returns the call to make at run time, holding the plan and its table.
 auto call_for(const ConvolutionPlan& plan) {
   return [plan, table = make_table(plan)](const Arguments& at) {
-    reference::convolution(plan, input(at, 0), input(at, 1),
-                           {table.data(), input(at, 2), at.input(3).as<float>(), at.input(4).as<float>()}, output(at));
+    reference::convolution(
+        plan, input(at, 0), input(at, 1),
+        {table.data(), input(at, 2), at.input(plan.addend_input).as<float>(), at.input(plan.slopes_input).as<float>()},
+        output(at));
   };
 }
 

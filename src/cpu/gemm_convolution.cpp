@@ -312,8 +312,8 @@ class GemmConvolution final : public WeightedKernel {
     feed_block(arguments, image, block, inputs);
     point_at_pixels(block, arguments.output(0).as() + channel * size_, plan_.output_channels() * size_, outputs);
     if (addend_columns > 0) {
-      point_at_pixels<const std::byte*>(block, arguments.input(3).as() + channel * size_, plan_.addend_channels * size_,
-                                        addends);
+      point_at_pixels<const std::byte*>(block, arguments.input(plan_.addend_input).as() + channel * size_,
+                                        plan_.addend_channels * size_, addends);
     }
     if (row_offsets != nullptr) sum_rows(block, inputs, row_offsets);
     kernel_.run({inputs, outputs, block.rows, phase.taps, phase.steps,

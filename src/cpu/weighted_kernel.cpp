@@ -6,8 +6,8 @@
 namespace trefoil::cpu {
 namespace {
 
-Weights weights_of(const Arguments& arguments) {
-  return {arguments.input(1).as(), arguments.input(2).as(), arguments.input(4).as()};
+Weights weights_of(const ConvolutionPlan& plan, const Arguments& arguments) {
+  return {arguments.input(1).as(), arguments.input(2).as(), arguments.input(plan.slopes_input).as()};
 }
 
 simd::Epilogue epilogue_of(const ConvolutionPlan& plan) {
@@ -48,17 +48,17 @@ WorkspaceSize WeightedKernel::workspace() const {
 }
 
 bool WeightedKernel::packs(size_t input) const {
-  return plan_.constant_weights && (input == 1 || input == 2 || input == 4);
+  return plan_.constant_weights && (input == 1 || input == 2 || (plan_.has_slopes && input == plan_.slopes_input));
 }
 
 Status WeightedKernel::prepare(const Arguments& arguments) const {
-  if (plan_.constant_weights) pack(weights_of(arguments), arguments.persistent.as());
+  if (plan_.constant_weights) pack(weights_of(plan_, arguments), arguments.persistent.as());
   return {};
 }
 
 Status WeightedKernel::run(const Arguments& arguments) const {
   std::byte* packed = (plan_.constant_weights ? arguments.persistent : arguments.temporary + layout_.size()).as();
-  if (!plan_.constant_weights) pack(weights_of(arguments), packed);
+  if (!plan_.constant_weights) pack(weights_of(plan_, arguments), packed);
   compute(arguments, packed);
   return {};
 }

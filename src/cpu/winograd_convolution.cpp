@@ -237,8 +237,8 @@ class WinogradConvolution final : public WeightedKernel {
       point_at_square<kTile>(arguments.output(0).as(), size, pixel_bytes, corner, discarded_.of(arguments, worker),
                              outputs);
       if (has_addend) {
-        point_at_square<kTile, const std::byte*>(arguments.input(3).as(), size, pixel_bytes, corner, zeros_.data(),
-                                                 addends);
+        point_at_square<kTile, const std::byte*>(arguments.input(plan_.addend_input).as(), size, pixel_bytes, corner,
+                                                 zeros_.data(), addends);
       }
       std::byte* points = products_.of(arguments, worker) + i * product_bytes_;
       const simd::WinogradOutputTask task{

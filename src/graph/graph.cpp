@@ -2,8 +2,7 @@
 
 #include "core/error.h"
 #include "graph/passes/folding.h"
-#include "ops/chained_convolution.h"
-#include "ops/fused_convolution.h"
+#include "ops/fused_layer.h"
 #include "ops/general.h"
 
 namespace trefoil::graph {
@@ -17,13 +16,13 @@ Operation::Operation(const Binding& host, const Binding& opencl, const void* op,
     : host_(&host), opencl_(&opencl), owned_(host.adopt(op)), parameters_(copy(op)) {}
 
 const char* Operation::name() const {
-  if (const auto* fused = as<ops::FusedConvolution>()) return Operation(fused->convolution).name();
+  if (const auto* fused = as<ops::FusedLayer>()) {
+    return std::visit([](const auto& layer) { return Operation(layer).name(); }, fused->layer);
+  }
   if (const auto* evaluate = as<ops::Evaluate>()) return to_string(evaluate->formula);
   if (const auto* table = as<ops::Tabulate>()) return to_string(table->formula);
   if (const auto* gather = as<ops::Gather>(); gather != nullptr && gather->serves_scatter) return "Scatter";
-  const auto* chain = as<ops::ChainedConvolution>();
-  return chain != nullptr ? std::visit([](const auto& head) { return Operation(head).name(); }, chain->head)
-                          : host_->name;
+  return host_->name;
 }
 
 ValueId Graph::add_value(Value value) {

@@ -54,7 +54,7 @@ bool matches(DataType type, const Bytes& actual, const Bytes& expected) {
 /// The search for one layer, which stands for all those with its signature.
 struct Layer {
   const Node* node;
-  ChainedPlan plan;
+  FusedPlan plan;
   int count = 1;
 
   Bytes expected{};
@@ -66,16 +66,16 @@ struct Layer {
   double best_ms = kUntimed;
 };
 
-std::optional<ChainedPlan> tunable_plan(const Graph& graph, const Node& node) {
+std::optional<FusedPlan> tunable_plan(const Graph& graph, const Node& node) {
   const std::vector<const TensorInfo*> inputs = graph.input_infos(node);
   const std::vector<TensorInfo> outputs = graph.output_infos(node);
   if (outputs[0].element_count() == 0) return std::nullopt;
-  if (const auto* chain = node.operation.as<ops::ChainedConvolution>()) return ops::lower(*chain, inputs, outputs[0]);
+  if (const auto* fused = node.operation.as<ops::FusedLayer>()) return ops::lower(*fused, inputs, outputs[0]);
   const std::vector<Plan> plans = node.operation.binding().lower(node.operation.parameters(), inputs, outputs);
   const auto* matrices = std::get_if<MatMulPlan>(plans.data());
-  if (matrices != nullptr && opencl::is_dense_layer(*matrices)) return ChainedPlan{matrices->product};
+  if (matrices != nullptr && opencl::is_dense_layer(*matrices)) return FusedPlan{matrices->product};
   const auto* plain = std::get_if<ConvolutionPlan>(plans.data());
-  return plain != nullptr ? std::optional(ChainedPlan{*plain}) : std::nullopt;
+  return plain != nullptr ? std::optional(FusedPlan{*plain}) : std::nullopt;
 }
 
 class Search {
@@ -84,7 +84,7 @@ class Search {
       : device_(device), cpu_(cpu), graph_(graph), options_(options) {
     std::map<std::string, std::size_t> known;
     for (const Node& node : graph.nodes) {
-      const std::optional<ChainedPlan> plan = tunable_plan(graph, node);
+      const std::optional<FusedPlan> plan = tunable_plan(graph, node);
       if (!plan) continue;
       const auto [entry, is_new] = known.emplace(opencl::signature(*plan), layers_.size());
       if (!is_new) {
@@ -114,7 +114,7 @@ class Search {
                        [](const Layer& a, const Layer& b) { return a.best_ms * a.count > b.best_ms * b.count; });
     }
     report(1);
-    std::vector<std::pair<ChainedPlan, Choice>> choices;
+    std::vector<std::pair<FusedPlan, Choice>> choices;
     for (const Layer& layer : layers_) {
       // A default that met no rival stays a default, which a later version may improve.
       if (layer.best_ms != kUntimed && layer.trials > 1) choices.emplace_back(layer.plan, layer.best);

@@ -16,6 +16,7 @@ Result<std::shared_ptr<Device>> opencl::open_device(const ContextOptions& /*opti
 Result<std::shared_ptr<Device>> opencl::cpu_beside(Device& /*device*/, DeviceOpener /*open_cpu*/) {
   return no_opencl();
 }
+bool opencl::takes_post_ops(const FusedPlan& /*plan*/) { return false; }
 
 Result<std::string> tune(const Context& /*context*/, const Model& /*model*/, const TuneOptions& /*options*/) {
   return no_opencl();

@@ -2,8 +2,6 @@
 
 #include <cmath>
 
-#include "ops/chained_convolution.h"
-
 namespace trefoil::graph {
 namespace {
 
@@ -44,9 +42,6 @@ Work work_of(const Graph& graph, const Node& node) {
   const auto count = static_cast<double>(outputs[0].element_count());
   // Most nodes of a file with half weights are such conversions, and lowering each would slow the start.
   if (node.operation.binding().sharing != Sharing::Never) return {0, work.bytes, count};
-  if (const auto* chain = node.operation.as<ops::ChainedConvolution>(); chain != nullptr && count > 0) {
-    add_work(ops::lower(*chain, inputs, outputs[0]).convolution, count, work);
-  }
   for (const Plan& plan : node.operation.binding().lower(node.operation.parameters(), inputs, outputs)) {
     add_work(plan, count, work);
   }

@@ -11,6 +11,7 @@ class ClblastConvolution final : public Kernel {
   ClblastConvolution(const Job& job, const Clblast::Product& product, Memory scratch, std::optional<Launch> finish)
       : Kernel(job.variant.name()),
         device_(job.device),
+        epilogue_(job.plan),
         product_(product),
         scratch_(std::move(scratch)),
         finish_(std::move(finish)) {}
@@ -22,20 +23,21 @@ class ClblastConvolution final : public Kernel {
                                              arguments.output(0), static_cast<cl_mem>(scratch_.base.get())));
       device_.watch(event, "clblast");
     }
-    return finish_ ? enqueue_with_epilogue(*finish_, arguments) : Status();
+    return finish_ ? epilogue_.enqueue(*finish_, arguments) : Status();
   }
 
  private:
   OpenCLDevice& device_;
+  EpilogueInputs epilogue_;
   Clblast::Product product_;
   Memory scratch_;  // CLBlast takes a whole buffer, not a piece of the workspace
   std::optional<Launch> finish_;
 };
 
-bool needs_epilogue(const ChainedPlan& plan) {
+bool needs_epilogue(const FusedPlan& plan) {
   const OutputStage& stage = plan.convolution.stage;
-  return plan.is_chained() || plan.convolution.bias_type != DataType::Unknown || stage.lower != Activation{}.lower ||
-         stage.upper != Activation{}.upper;
+  return !plan.post_ops.empty() || plan.convolution.bias_type != DataType::Unknown ||
+         stage.lower != Activation{}.lower || stage.upper != Activation{}.upper;
 }
 
 }  // namespace

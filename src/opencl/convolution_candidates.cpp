@@ -161,16 +161,16 @@ std::vector<VariantCandidate> rows_with_clblast(OpenCLDevice& device) {
   return rows;
 }
 
-bool is_tuned(OpenCLDevice& device, const Variant& variant, const ChainedPlan& plan) {
+bool is_tuned(OpenCLDevice& device, const Variant& variant, const FusedPlan& plan) {
   const Choice* tuned = device.tuning().find(device.capabilities().name, plan);
   return tuned != nullptr && tuned->row == variant.name();
 }
 
-double cost(OpenCLDevice& device, const VariantCandidate& row, const ChainedPlan& plan) {
+double cost(OpenCLDevice& device, const VariantCandidate& row, const FusedPlan& plan) {
   return is_tuned(device, row.variant, plan) ? 0 : estimate(device.capabilities(), row, plan.convolution);
 }
 
-Choice choice_of(OpenCLDevice& device, const Variant& variant, const ChainedPlan& plan) {
+Choice choice_of(OpenCLDevice& device, const Variant& variant, const FusedPlan& plan) {
   if (is_tuned(device, variant, plan)) return *device.tuning().find(device.capabilities().name, plan);
   return {variant.name(), default_work_group(device.capabilities().family, grid_of(variant, plan.convolution))};
 }
@@ -212,15 +212,15 @@ std::string Variant::name() const {
 
 // CLBlast is in the table only where a tuning file names it, so that no other app ever loads the library.
 template <>
-KernelTable<ChainedPlan> kernel_table(Device& any_device) {
+KernelTable<FusedPlan> kernel_table(Device& any_device) {
   OpenCLDevice& device = as_opencl(any_device);
   const bool wants_clblast = device.tuning().names_row("clblast");
-  KernelTable<ChainedPlan> table;
+  KernelTable<FusedPlan> table;
   for (const VariantCandidate& row : wants_clblast ? rows_with_clblast(device) : rows_of(device.capabilities())) {
     table.push_back({row.variant.name(),
-                     [&device, row](const ChainedPlan& plan) { return accepts(device, row.variant, plan.convolution); },
-                     [&device, row](const ChainedPlan& plan) { return cost(device, row, plan); },
-                     [&device, row](const ChainedPlan& plan, const std::string& /*name*/) {
+                     [&device, row](const FusedPlan& plan) { return accepts(device, row.variant, plan.convolution); },
+                     [&device, row](const FusedPlan& plan) { return cost(device, row, plan); },
+                     [&device, row](const FusedPlan& plan, const std::string& /*name*/) {
                        return make({device, plan, row.variant, choice_of(device, row.variant, plan).work_group});
                      },
                      packing_of(row.variant)});
@@ -231,8 +231,8 @@ KernelTable<ChainedPlan> kernel_table(Device& any_device) {
 template <>
 KernelTable<ConvolutionPlan> kernel_table(Device& device) {
   KernelTable<ConvolutionPlan> table;
-  for (const Candidate<ChainedPlan>& row : kernel_table<ChainedPlan>(device)) {
-    table.push_back({row.name, [row](const ConvolutionPlan& plan) { return row.accepts({plan}); },
+  for (const Candidate<FusedPlan>& row : kernel_table<FusedPlan>(device)) {
+    table.push_back({row.name, [row](const ConvolutionPlan& plan) { return !plan.is_fused() && row.accepts({plan}); },
                      [row](const ConvolutionPlan& plan) { return row.cost({plan}); },
                      [row](const ConvolutionPlan& plan, const std::string& name) { return row.make({plan}, name); },
                      row.packing});
@@ -240,7 +240,7 @@ KernelTable<ConvolutionPlan> kernel_table(Device& device) {
   return table;
 }
 
-std::vector<Choice> row_choices(Device& any_device, const ChainedPlan& plan) {
+std::vector<Choice> row_choices(Device& any_device, const FusedPlan& plan) {
   OpenCLDevice& device = as_opencl(any_device);
   std::vector<VariantCandidate> rows = rows_with_clblast(device);
   const auto refuses = [&](const VariantCandidate& row) { return !accepts(device, row.variant, plan.convolution); };
@@ -254,7 +254,7 @@ std::vector<Choice> row_choices(Device& any_device, const ChainedPlan& plan) {
   return choices;
 }
 
-std::vector<Choice> work_group_choices(Device& device, const ChainedPlan& plan, const Choice& choice) {
+std::vector<Choice> work_group_choices(Device& device, const FusedPlan& plan, const Choice& choice) {
   constexpr WorkGroup kShapes[] = {{4, 16}, {16, 4}, {8, 8},  {4, 4},   {1, 16},
                                    {64, 1}, {8, 16}, {2, 32}, {16, 16}, {1, 64}};
   const Variant variant = variant_named(rows_with_clblast(as_opencl(device)), choice.row);
@@ -269,12 +269,12 @@ std::vector<Choice> work_group_choices(Device& device, const ChainedPlan& plan, 
   return choices;
 }
 
-Result<KernelPointer> make_choice(Device& device, const ChainedPlan& plan, const Choice& choice) {
+Result<KernelPointer> make_choice(Device& device, const FusedPlan& plan, const Choice& choice) {
   return make(
       {as_opencl(device), plan, variant_named(rows_with_clblast(as_opencl(device)), choice.row), choice.work_group});
 }
 
-std::string tuning_with(Device& device, const std::vector<std::pair<ChainedPlan, Choice>>& choices) {
+std::string tuning_with(Device& device, const std::vector<std::pair<FusedPlan, Choice>>& choices) {
   Tuning tuning = as_opencl(device).tuning();
   for (const auto& [plan, choice] : choices) tuning.set(as_opencl(device).capabilities().name, plan, choice);
   return tuning.text();

@@ -19,7 +19,8 @@ Result<KernelPointer> make_depthwise(const Job& job) {
   TREFOIL_LET(launch, Launch::make(job.device, program, "depthwise", work, plan.y, plan.x,
                                    divide_up(plan.x.output, tile.pixels), plan.groups, plan.group_outputs,
                                    Epilogue(job.plan), factor_table(plan)));
-  return single_launch(job.variant.name(), std::move(launch), 0, 1, 2, 3, 4);
+  const EpilogueInputs operands(job.plan);
+  return single_launch(job.variant.name(), std::move(launch), 0, 1, 2, operands.addend, operands.slopes);
 }
 
 }  // namespace trefoil::opencl

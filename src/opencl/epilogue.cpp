@@ -1,6 +1,22 @@
 #include "opencl/epilogue.h"
 
+#include "opencl/opencl.h"
+
 namespace trefoil::opencl {
+namespace {
+
+BinaryPlan step_of(const PostOpPlan* post_op) { return post_op != nullptr ? post_op->step : BinaryPlan{}; }
+
+}  // namespace
+
+// The epilogue has an addition and then PReLU, either of which may be skipped, for any type and any layer.
+bool takes_post_ops(const FusedPlan& plan) {
+  const PostOpPlan* next = plan.post_ops.begin();
+  for (const BinaryPlan::Kind kind : {BinaryPlan::Kind::Add, BinaryPlan::Kind::PRelu}) {
+    if (next != plan.post_ops.end() && next->step.kind == kind) ++next;
+  }
+  return next == plan.post_ops.end();
+}
 
 Binary::Binary(const BinaryPlan& plan)
     : kind(static_cast<cl_int>(plan.kind)),
@@ -15,22 +31,22 @@ Binary::Binary(const BinaryPlan& plan)
       negative_sum(plan.negative_sum),
       stage(plan.stage) {}
 
-Epilogue::Epilogue(const ChainedPlan& plan)
+Epilogue::Epilogue(const FusedPlan& plan)
     : input_zero_point(plan.convolution.input.zero_point),
       weight_zero_point(plan.convolution.weight_quantization.zero_point()),
       channels(plan.convolution.output_channels()),
       bias_bytes(static_cast<cl_int>(element_size(plan.convolution.bias_type))),
       wide_sums(plan.convolution.wide_sums() ? 1 : 0),
       stage(plan.convolution.stage),
-      addend_channels(plan.add ? channels : plan.convolution.addend_channels),
-      has_slopes(plan.prelu || plan.convolution.has_slopes ? 1 : 0),
-      add(plan.add.value_or(BinaryPlan{})),
-      prelu(plan.prelu.value_or(BinaryPlan{})) {
-  // A fused plan has only one clamp, and that comes last.
-  if (!plan.convolution.is_fused()) return;
-  prelu.stage = stage;
-  stage = {Activation{}.lower, Activation{}.upper};
-  add.stage = has_slopes != 0 ? stage : prelu.stage;
+      has_slopes(plan.find(BinaryPlan::Kind::PRelu) != nullptr ? 1 : 0),
+      add(step_of(plan.find(BinaryPlan::Kind::Add))),
+      prelu(step_of(plan.find(BinaryPlan::Kind::PRelu))) {
+  if (const PostOpPlan* addition = plan.find(BinaryPlan::Kind::Add)) addend_channels = addition->channels;
+}
+
+EpilogueInputs::EpilogueInputs(const FusedPlan& plan) {
+  if (const PostOpPlan* addition = plan.find(BinaryPlan::Kind::Add)) addend = addition->operand;
+  if (const PostOpPlan* prelu = plan.find(BinaryPlan::Kind::PRelu)) slopes = prelu->operand;
 }
 
 std::vector<cl_int> factor_table(const ConvolutionPlan& plan) {
@@ -45,9 +61,9 @@ std::vector<cl_int> factor_table(const ConvolutionPlan& plan) {
   return table;
 }
 
-ProgramSource with_epilogue(const Source& source, const ChainedPlan& plan, std::int32_t lanes) {
+ProgramSource with_epilogue(const Source& source, const FusedPlan& plan, std::int32_t lanes) {
   ProgramSource program = typed(source, plan.convolution.input.type);
-  program.options += join({" -DLANES=", lanes, plan.is_chained() ? " -DCHAINED" : ""});
+  program.options += join({" -DLANES=", lanes, plan.post_ops.empty() ? "" : " -DPOST_OPS"});
   if (const ConvolutionPlan& layer = plan.convolution; layer.is_deep()) {
     program.options += join({" -DDEEP -DINPUT_ZERO_POINT=", layer.input.zero_point,
                              " -DWEIGHT_ZERO_POINT=", layer.weight_quantization.zero_point()});

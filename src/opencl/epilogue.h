@@ -2,7 +2,7 @@
 #pragma once
 
 #include "opencl/launch.h"
-#include "ops/chained_convolution.h"
+#include "ops/fused_layer.h"
 
 namespace trefoil::opencl {
 
@@ -23,7 +23,7 @@ struct Binary {
 };
 
 struct Epilogue {
-  explicit Epilogue(const ChainedPlan& plan);
+  explicit Epilogue(const FusedPlan& plan);
 
   cl_int input_zero_point;
   cl_int weight_zero_point;
@@ -31,7 +31,7 @@ struct Epilogue {
   cl_int bias_bytes;
   cl_int wide_sums;
   OutputStage stage;
-  cl_int addend_channels;
+  cl_int addend_channels = 0;
   cl_int has_slopes;
   Binary add;
   Binary prelu;
@@ -41,13 +41,24 @@ struct Epilogue {
 std::vector<cl_int> factor_table(const ConvolutionPlan& plan);
 
 /// A program that ends in the plan's epilogue, with vectors of so many lanes.
-ProgramSource with_epilogue(const Source& source, const ChainedPlan& plan, std::int32_t lanes);
+ProgramSource with_epilogue(const Source& source, const FusedPlan& plan, std::int32_t lanes);
 
-/// Enqueues a kernel whose tensors are `leading` and then the epilogue's.
-template <class... Addresses>
-Status enqueue_with_epilogue(const Launch& launch, const Arguments& arguments, Addresses... leading) {
-  return launch.enqueue(arguments,
-                        {leading..., arguments.input(2), arguments.input(3), arguments.input(4), arguments.output(0)});
-}
+/// Which of a layer's inputs the epilogue reads.
+struct EpilogueInputs {
+  /// No layer has this input, so its address is null.
+  static constexpr std::size_t kNone = UINT8_MAX;
+
+  explicit EpilogueInputs(const FusedPlan& plan);
+
+  /// Enqueues a kernel whose tensors are `leading` and then the epilogue's.
+  template <class... Addresses>
+  Status enqueue(const Launch& launch, const Arguments& arguments, Addresses... leading) const {
+    return launch.enqueue(arguments, {leading..., arguments.input(2), arguments.input(addend), arguments.input(slopes),
+                                      arguments.output(0)});
+  }
+
+  std::size_t addend = kNone;
+  std::size_t slopes = kNone;
+};
 
 }  // namespace trefoil::opencl

@@ -171,7 +171,7 @@ Result<Gemm> Gemm::make(const Job& job, bool transforms_weights) {
   }
   TREFOIL_LET(pack, make_pack(job, transforms_weights));
   TREFOIL_LET(multiply, make_multiply(job));
-  Gemm gemm(job.device, std::move(pack), std::move(multiply), static_cast<std::size_t>(bytes));
+  Gemm gemm(job, std::move(pack), std::move(multiply), static_cast<std::size_t>(bytes));
   if (job.variant.reads_image) {
     Variant plain = job.variant;
     plain.reads_image = false;
@@ -201,7 +201,7 @@ Status Gemm::pack(const Arguments& arguments, Address packed) const {
 
 Status Gemm::multiply(const Arguments& arguments, Address input, Address packed) const {
   TREFOIL_LET(reader, reader_of(packed));
-  return enqueue_with_epilogue(*reader.first, arguments, input, reader.second);
+  return epilogue_.enqueue(*reader.first, arguments, input, reader.second);
 }
 
 Result<KernelPointer> make_gemm(const Job& job) {

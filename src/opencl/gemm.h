@@ -25,13 +25,18 @@ class Gemm {
     std::optional<Result<Launch>> launch{};
   };
 
-  Gemm(OpenCLDevice& device, Launch pack, Launch multiply, std::size_t packed_bytes)
-      : device_(&device), pack_(std::move(pack)), multiply_(std::move(multiply)), packed_bytes_(packed_bytes) {}
+  Gemm(const Job& job, Launch pack, Launch multiply, std::size_t packed_bytes)
+      : device_(&job.device),
+        epilogue_(job.plan),
+        pack_(std::move(pack)),
+        multiply_(std::move(multiply)),
+        packed_bytes_(packed_bytes) {}
 
   /// The launch that can read these weights, and what it takes for them.
   Result<std::pair<const Launch*, Address>> reader_of(Address packed) const;
 
   OpenCLDevice* device_;
+  EpilogueInputs epilogue_;
   Launch pack_;
   Launch multiply_;
   std::size_t packed_bytes_;

@@ -16,7 +16,7 @@ Result<KernelPointer> make_matmul(OpenCLDevice& device, const MatMulPlan& plan, 
   TREFOIL_LET(launch, Launch::make(device, with_epilogue(sources::matmul, {product}, kLanes), "matmul",
                                    Work(items).taking(depth), Nest(plan.batches), rows, depth, a_strides, b_strides,
                                    Epilogue({product}), factor_table(product)));
-  return single_launch(name, std::move(launch), 0, 1, 2, 3, 4);
+  return single_launch(name, std::move(launch), 0, 1, 2, EpilogueInputs::kNone, EpilogueInputs::kNone);
 }
 
 }  // namespace

@@ -19,7 +19,7 @@ KernelTable<Plan> kernel_table(Device& device);
 template <>
 KernelTable<ConvolutionPlan> kernel_table(Device& device);
 template <>
-KernelTable<ChainedPlan> kernel_table(Device& device);
+KernelTable<FusedPlan> kernel_table(Device& device);
 template <>
 KernelTable<MatMulPlan> kernel_table(Device& device);
 
@@ -28,14 +28,16 @@ KernelTable<MatMulPlan> kernel_table(Device& device);
 using DeviceOpener = Result<std::shared_ptr<Device>> (*)(const ContextOptions&);
 Result<std::shared_ptr<Device>> cpu_beside(Device& device, DeviceOpener open_cpu);
 
+/// Whether the epilogue of the convolution kernels applies all of them.
+bool takes_post_ops(const FusedPlan& plan);
 /// Whether a product takes the candidates of a dense layer.
 bool is_dense_layer(const MatMulPlan& plan);
 /// Every candidate that accepts a layer, the one that `configure` would take first and then the likeliest.
-std::vector<Choice> row_choices(Device& device, const ChainedPlan& plan);
+std::vector<Choice> row_choices(Device& device, const FusedPlan& plan);
 /// The other work-groups that are worth a try.
-std::vector<Choice> work_group_choices(Device& device, const ChainedPlan& plan, const Choice& choice);
-Result<KernelPointer> make_choice(Device& device, const ChainedPlan& plan, const Choice& choice);
+std::vector<Choice> work_group_choices(Device& device, const FusedPlan& plan, const Choice& choice);
+Result<KernelPointer> make_choice(Device& device, const FusedPlan& plan, const Choice& choice);
 /// The tuning that the device was opened with, and these choices on top.
-std::string tuning_with(Device& device, const std::vector<std::pair<ChainedPlan, Choice>>& choices);
+std::string tuning_with(Device& device, const std::vector<std::pair<FusedPlan, Choice>>& choices);
 
 }  // namespace trefoil::opencl

@@ -65,7 +65,7 @@ bool read_choice(const std::string& line, std::string& layer, Choice& choice) {
 
 }  // namespace
 
-std::string signature(const ChainedPlan& plan) {
+std::string signature(const FusedPlan& plan) {
   const ConvolutionPlan& layer = plan.convolution;
   const auto both = [&](std::int32_t WindowAxis::*member) { return join({layer.y.*member, "x", layer.x.*member}); };
   return join({layer.input.type,
@@ -88,7 +88,7 @@ std::string signature(const ChainedPlan& plan) {
                ",g",
                layer.groups,
                layer.transposed ? ",transposed" : "",
-               plan.is_chained() ? ",chained" : "",
+               plan.post_ops.empty() ? "" : ",chained",
                layer.constant_weights ? "" : ",variable"});
 }
 
@@ -155,7 +155,7 @@ std::string Tuning::text() const {
   return text;
 }
 
-const Choice* Tuning::find(const std::string& device, const ChainedPlan& plan) const {
+const Choice* Tuning::find(const std::string& device, const FusedPlan& plan) const {
   if (devices_.empty()) return nullptr;
   const auto section = devices_.find(single_spaced(device));
   if (section == devices_.end()) return nullptr;
@@ -172,7 +172,7 @@ bool Tuning::names_row(const std::string& row) const {
   return false;
 }
 
-void Tuning::set(const std::string& device, const ChainedPlan& plan, const Choice& choice) {
+void Tuning::set(const std::string& device, const FusedPlan& plan, const Choice& choice) {
   Layer& layer = devices_[single_spaced(device)].layers[signature(plan)];
   layer.choice = choice;
   layer.is_changed = true;

@@ -7,7 +7,7 @@
 #include <string>
 #include <vector>
 
-#include "ops/chained_convolution.h"
+#include "ops/fused_layer.h"
 
 namespace trefoil::opencl {
 
@@ -23,7 +23,7 @@ struct Choice {
 };
 
 /// One word, the same for layers that should run the same way.
-std::string signature(const ChainedPlan& plan);
+std::string signature(const FusedPlan& plan);
 
 class Tuning {
  public:
@@ -33,9 +33,9 @@ class Tuning {
   std::string text() const;
 
   /// Null if that layer was not tuned on that device.
-  const Choice* find(const std::string& device, const ChainedPlan& plan) const;
+  const Choice* find(const std::string& device, const FusedPlan& plan) const;
   bool names_row(const std::string& row) const;
-  void set(const std::string& device, const ChainedPlan& plan, const Choice& choice);
+  void set(const std::string& device, const FusedPlan& plan, const Choice& choice);
 
  private:
   struct Layer {

@@ -30,7 +30,7 @@ struct Variant {
 /// A layer, and how to run it.
 struct Job {
   OpenCLDevice& device;
-  const ChainedPlan& plan;
+  const FusedPlan& plan;
   Variant variant;
   WorkGroup work_group;
 };

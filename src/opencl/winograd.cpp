@@ -14,9 +14,10 @@ cl_int2 tiles_of(const ConvolutionPlan& plan) {
 
 class WinogradConvolution final : public Kernel {
  public:
-  WinogradConvolution(const std::string& name, const ConvolutionPlan& products, Launch transform_input, Gemm gemm,
+  WinogradConvolution(const Job& job, const ConvolutionPlan& products, Launch transform_input, Gemm gemm,
                       Launch transform_output)
-      : Kernel(name),
+      : Kernel(job.variant.name()),
+        epilogue_(job.plan),
         transform_input_(std::move(transform_input)),
         gemm_(std::move(gemm)),
         transform_output_(std::move(transform_output)) {
@@ -33,10 +34,11 @@ class WinogradConvolution final : public Kernel {
     const Address sums = arguments.temporary + sums_offset_;
     TREFOIL_TRY(transform_input_.enqueue(arguments, {arguments.input(0), points}));
     TREFOIL_TRY(gemm_.multiply(DirectArguments({}, sums, arguments.use), points, arguments.persistent));
-    return enqueue_with_epilogue(transform_output_, arguments, sums, arguments.input(0), arguments.persistent);
+    return epilogue_.enqueue(transform_output_, arguments, sums, arguments.input(0), arguments.persistent);
   }
 
  private:
+  EpilogueInputs epilogue_;
   Launch transform_input_;
   Gemm gemm_;
   Launch transform_output_;
@@ -61,7 +63,7 @@ ConvolutionPlan winograd_products(const ConvolutionPlan& plan) {
 
 Result<KernelPointer> make_winograd(const Job& job) {
   const ConvolutionPlan& plan = job.plan.convolution;
-  const ChainedPlan products{winograd_products(plan)};
+  const FusedPlan products{winograd_products(plan)};
   const std::int32_t lanes = job.variant.tile.channels;
   const auto work = [&](std::int32_t channels, std::int32_t side) {
     const Grid grid{divide_up(channels, lanes), products.convolution.x.output * side};
@@ -77,8 +79,8 @@ Result<KernelPointer> make_winograd(const Job& job) {
               Launch::make(job.device, program, "transform_output", finishing, plan.y, plan.x, tiles_of(plan),
                            plan.group_inputs, packed_strides(products.convolution, job.variant.tile),
                            Epilogue(job.plan), factor_table(plan)));
-  return new_kernel<WinogradConvolution>(job.variant.name(), products.convolution, std::move(transform_input),
-                                         std::move(gemm), std::move(transform_output));
+  return new_kernel<WinogradConvolution>(job, products.convolution, std::move(transform_input), std::move(gemm),
+                                         std::move(transform_output));
 }
 
 }  // namespace trefoil::opencl

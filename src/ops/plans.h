@@ -40,7 +40,7 @@ struct WindowAxis {
 };
 
 /// Ordinary, grouped, depthwise and transposed convolution, and dense layers as a 1x1 window over a row of pixels.
-/// Inputs: image, weights, bias, addend, slopes.
+/// Inputs: image, weights, bias.
 struct ConvolutionPlan {
   struct WeightStrides {
     std::int32_t output = 0;  ///< between output channels, counted over all groups
@@ -65,11 +65,14 @@ struct ConvolutionPlan {
   float output_scale = 0;
   bool float_scale_product = false;  ///< TFLite rounds input scale * weight scale to float for some operators
   OutputStage stage;
-  bool constant_weights = false;  ///< and bias and slopes
+  bool constant_weights = false;  ///< and bias
 
-  /// For floats, before the clamp: an image added to the first channels, then PReLU with a slope per channel.
+  /// The post-operations that host kernels have absorbed (backend/host_epilogue.h). Before the clamp, an image is
+  /// added to the first channels, and then PReLU applies a slope per channel. Each names its input.
   std::int32_t addend_channels = 0;
   bool has_slopes = false;
+  std::uint8_t addend_input = 0;
+  std::uint8_t slopes_input = 0;
 
   constexpr std::int32_t input_channels() const { return groups * group_inputs; }
   constexpr std::int32_t output_channels() const { return groups * group_outputs; }

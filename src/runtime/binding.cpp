@@ -8,7 +8,7 @@
 #include "opencl/fallback.h"
 #include "opencl/opencl.h"
 #include "ops/checks.h"
-#include "ops/fused_convolution.h"
+#include "ops/fused_layer.h"
 #include "ops/general.h"
 #include "ops/recurrent.h"
 #include "ops/scaled_integers.h"
@@ -32,11 +32,8 @@ Result<KernelPointer> make_primitive(Device& device, const Plan& plan, const Ker
     return left_out("OpenCL");
   } else if constexpr (kBackend == Backend::OpenCL) {
     return opencl::make_first(cached_table(device, opencl::kernel_table<Plan>), plan, earlier);
-  } else if constexpr (std::is_same_v<Plan, ChainedPlan>) {
-    TREFOIL_LET(convolution, make_primitive<kBackend>(device, plan.convolution, earlier));
-    TREFOIL_LET(add, plan.add ? make_primitive<kBackend>(device, *plan.add) : KernelPointer());
-    TREFOIL_LET(prelu, plan.prelu ? make_primitive<kBackend>(device, *plan.prelu) : KernelPointer());
-    return chain_kernel(std::move(convolution), std::move(add), std::move(prelu));
+  } else if constexpr (std::is_same_v<Plan, FusedPlan>) {
+    return fused_host_kernel(device, plan, earlier, make_primitive<kBackend>, make_primitive<kBackend>);
   } else {
     if constexpr (kBackend == Backend::Cpu) {
       if (device.backend() == Backend::Cpu) {
@@ -162,8 +159,10 @@ template <class Op>
 std::vector<Plan> lower([[maybe_unused]] const void* op, [[maybe_unused]] Inputs inputs, Outputs outputs) {
   if (outputs[0].element_count() == 0) return {};
   if (casts_integers<Op>(op, inputs)) return {ops::lower(kConvert, inputs, outputs[0])};
-  if constexpr (kIsAmong<Op, op::Lambda, ops::ChainedConvolution>) {
+  if constexpr (std::is_same_v<Op, op::Lambda>) {
     return {};
+  } else if constexpr (std::is_same_v<Op, ops::FusedLayer>) {
+    return {ops::lower(cast<Op>(op), inputs, outputs[0]).convolution};
   } else if constexpr (std::is_same_v<Op, op::Concatenate> || std::is_same_v<Op, op::Pad>) {
     MapList maps;
     ops::lower(cast<Op>(op), inputs, outputs[0], maps);
@@ -289,10 +288,9 @@ TREFOIL_BIND(SVDF, Sharing::Never)
 
 // The operators that only importers, recipes and passes make.
 TREFOIL_BIND_HIDDEN(Broadcast, Sharing::Never)
-TREFOIL_BIND_HIDDEN(ChainedConvolution, Sharing::Never)
 TREFOIL_BIND_HIDDEN(Evaluate, Sharing::Elementwise)
 TREFOIL_BIND_HIDDEN(ExtendedLstm, Sharing::Never)
-TREFOIL_BIND_HIDDEN(FusedConvolution, Sharing::Never)
+TREFOIL_BIND_HIDDEN(FusedLayer, Sharing::Never)
 TREFOIL_BIND_HIDDEN(Gather, Sharing::Never)
 TREFOIL_BIND_HIDDEN(TopK, Sharing::Never)
 TREFOIL_BIND_HIDDEN(Reduce, Sharing::Never)

@@ -2,6 +2,7 @@
 
 #include <array>
 
+#include "backend/host_epilogue.h"
 #include "core/error.h"
 #include "reference/reference.h"
 
@@ -22,29 +23,32 @@ class SequenceKernel final : public Kernel {
   std::vector<KernelPointer> steps_;
 };
 
-class ChainKernel final : public Kernel {
+class SeparatePostOpsKernel final : public Kernel {
  public:
-  ChainKernel(KernelPointer convolution, KernelPointer add, KernelPointer prelu)
-      : Kernel(convolution->name()),
-        convolution_(std::move(convolution)),
-        add_(std::move(add)),
-        prelu_(std::move(prelu)) {}
+  struct PostOp {
+    KernelPointer kernel;
+    std::size_t operand;
+  };
 
-  WorkspaceSize workspace() const override { return convolution_->workspace(); }
-  bool packs(std::size_t input) const override { return input < 3 && convolution_->packs(input); }
-  Status prepare(const Arguments& arguments) const override { return convolution_->prepare(arguments); }
+  SeparatePostOpsKernel(KernelPointer layer, std::vector<PostOp> post_ops)
+      : Kernel(layer->name()), layer_(std::move(layer)), post_ops_(std::move(post_ops)) {}
+
+  WorkspaceSize workspace() const override { return layer_->workspace(); }
+  bool packs(std::size_t input) const override { return layer_->packs(input); }
+  Status prepare(const Arguments& arguments) const override { return layer_->prepare(arguments); }
 
   Status run(const Arguments& arguments) const override {
     const Address output = arguments.output(0);
-    TREFOIL_TRY(convolution_->run(arguments));
-    if (add_) TREFOIL_TRY(add_->run(DirectArguments({output, arguments.input(3)}, output)));
-    return prelu_ ? prelu_->run(DirectArguments({output, arguments.input(4)}, output)) : Status();
+    TREFOIL_TRY(layer_->run(arguments));
+    for (const PostOp& post_op : post_ops_) {
+      TREFOIL_TRY(post_op.kernel->run(DirectArguments({output, arguments.input(post_op.operand)}, output)));
+    }
+    return {};
   }
 
  private:
-  KernelPointer convolution_;
-  KernelPointer add_;
-  KernelPointer prelu_;
+  KernelPointer layer_;
+  std::vector<PostOp> post_ops_;
 };
 
 // Unmaps on every path out of a call.
@@ -161,11 +165,20 @@ Result<KernelPointer> sequence_kernel(std::vector<KernelPointer> steps) {
   return new_kernel<SequenceKernel>(std::move(steps));
 }
 
-Result<KernelPointer> chain_kernel(KernelPointer convolution, KernelPointer add, KernelPointer prelu) {
-  const Kernel& packer = *convolution;
-  KernelPointer chain = std::make_unique<ChainKernel>(std::move(convolution), std::move(add), std::move(prelu));
-  set_packing(chain, packer.packing());
-  return chain;
+Result<KernelPointer> fused_host_kernel(Device& device, const FusedPlan& plan, const Kernel* earlier,
+                                        MakeKernel<ConvolutionPlan> make_layer, MakeKernel<BinaryPlan> make_step) {
+  const FusedPlan rest = host::absorb_post_ops(plan);
+  if (rest.post_ops.empty()) return make_layer(device, rest.convolution, earlier);
+  TREFOIL_LET(layer, make_layer(device, rest.convolution, earlier));
+  std::vector<SeparatePostOpsKernel::PostOp> post_ops;
+  for (const PostOpPlan& post_op : rest.post_ops) {
+    TREFOIL_LET(kernel, make_step(device, post_op.step, /*earlier=*/nullptr));
+    post_ops.push_back({std::move(kernel), post_op.operand});
+  }
+  const Kernel& packer = *layer;
+  KernelPointer whole = std::make_unique<SeparatePostOpsKernel>(std::move(layer), std::move(post_ops));
+  set_packing(whole, packer.packing());
+  return whole;
 }
 
 Result<KernelPointer> host_kernel(const char* name, HostCall call, Device& device, Inputs inputs, Outputs outputs) {

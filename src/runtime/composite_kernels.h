@@ -4,6 +4,7 @@
 #include <functional>
 #include <vector>
 
+#include "ops/fused_layer.h"
 #include "runtime/binding.h"
 
 namespace trefoil {
@@ -11,8 +12,13 @@ namespace trefoil {
 /// Runs kernels that need no workspace, one after another.
 Result<KernelPointer> sequence_kernel(std::vector<KernelPointer> steps);
 
-/// A ChainedPlan on the host, as separate steps over its output. `add` and `prelu` may be null.
-Result<KernelPointer> chain_kernel(KernelPointer convolution, KernelPointer add, KernelPointer prelu);
+template <class Plan>
+using MakeKernel = Result<KernelPointer> (*)(Device& device, const Plan& plan, const Kernel* earlier);
+
+/// The post-operations that the host's epilogue cannot do run as separate steps over the output. That happens only to a
+/// layer that was fused for another backend, and then left to the host.
+Result<KernelPointer> fused_host_kernel(Device& device, const FusedPlan& plan, const Kernel* earlier,
+                                        MakeKernel<ConvolutionPlan> make_layer, MakeKernel<BinaryPlan> make_step);
 
 using HostCall = std::function<Status(LambdaInputs, LambdaOutputs)>;
 

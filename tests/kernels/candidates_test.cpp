@@ -68,14 +68,47 @@ class Sampler {
   std::map<std::string, bool> kinds_;
 };
 
+// The cases have their post-operations as the host's kernels take them, and OpenCL takes a list.
+FusedPlan with_post_ops_listed(const ConvolutionPlan& absorbed) {
+  FusedPlan plan{absorbed};
+  if (!absorbed.is_fused()) return plan;
+  plan.convolution.addend_channels = 0;
+  plan.convolution.has_slopes = false;
+  plan.convolution.stage = {Activation{}.lower, Activation{}.upper};
+  BinaryPlan step;
+  step.stage = absorbed.stage;
+  if (absorbed.addend_channels > 0) plan.post_ops.push_back({step, absorbed.addend_input, absorbed.addend_channels});
+  step.kind = BinaryPlan::Kind::PRelu;
+  if (absorbed.has_slopes) plan.post_ops.push_back({step, absorbed.slopes_input, absorbed.output_channels()});
+  return plan;
+}
+
+template <class Plan>
+KernelTable<Plan> opencl_table(Device& device) {
+  return opencl::kernel_table<Plan>(device);
+}
+
+template <>
+KernelTable<ConvolutionPlan> opencl_table(Device& device) {
+  KernelTable<ConvolutionPlan> table;
+  for (const Candidate<FusedPlan>& each : opencl::kernel_table<FusedPlan>(device)) {
+    table.push_back({each.name,
+                     [each](const ConvolutionPlan& plan) { return each.accepts(with_post_ops_listed(plan)); },
+                     [each](const ConvolutionPlan& plan) { return each.cost(with_post_ops_listed(plan)); },
+                     [each](const ConvolutionPlan& plan, const std::string& name) {
+                       return each.make(with_post_ops_listed(plan), name);
+                     }});
+  }
+  return table;
+}
+
 /// One device's table on trial, with what each candidate has been through so far.
 template <class Plan>
 class Trial {
  public:
   /// Only the candidates with `part` in their name.
   Trial(Device& device, const std::string& part)
-      : device_(&device),
-        table_(device.is_host() ? cpu::kernel_table<Plan>(device) : opencl::kernel_table<Plan>(device)) {
+      : device_(&device), table_(device.is_host() ? cpu::kernel_table<Plan>(device) : opencl_table<Plan>(device)) {
     const auto is_other = [&](const Candidate<Plan>& candidate) {
       // OpenCL's table for MatMul repeats the one for convolutions, which has its own test. Two of those are enough
       // here.

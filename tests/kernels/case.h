@@ -10,7 +10,6 @@
 #include "core/error.h"
 #include "kernels/operand.h"
 #include "kernels/random.h"
-#include "ops/fused_convolution.h"
 #include "ops/general.h"
 
 namespace trefoil::test {

@@ -144,17 +144,19 @@ TEST_F(OpenCL, LongMeansStayAccurate) {
   EXPECT_FLOAT_EQ(static_cast<float>(mean->get(0)), 0.1F);
 }
 
-// Appends a step to a chain, and gives what the reference makes of it.
+// Appends a post-operation with its operand, and gives what the reference makes of it.
 template <class Op>
-Operand add_step(Random& random, const Operand& so_far, const Operand& operand, std::optional<BinaryPlan>& step) {
+Operand add_step(Random& random, const Operand& so_far, const Operand& operand, FusedPlan& plan, Layer& layer) {
   const TensorInfo output = draw_output(random, so_far.info.data_type(), 40 * so_far.info.quantization().scale());
   Cases<BinaryPlan> cases;
   add_case(Op{}, {"step", {so_far, operand}, output}, cases);
-  step = cases.at(0).plan;
+  plan.post_ops.push_back(
+      {cases.at(0).plan, static_cast<std::uint8_t>(layer.inputs.size()), plan.convolution.output_channels()});
+  layer.inputs.push_back(operand);
   return expect(cases.at(0))->values;
 }
 
-TEST_F(OpenCL, IntegerChainsRoundAsSeparateLayersDo) {
+TEST_F(OpenCL, IntegerPostOpsRoundAsSeparateLayersDo) {
   Random random(1);
   Cases<ConvolutionPlan> cases;
   for (const DataType type : {DataType::QASYMM8, DataType::QASYMM8_SIGNED, DataType::QSYMM16}) {
@@ -163,22 +165,20 @@ TEST_F(OpenCL, IntegerChainsRoundAsSeparateLayersDo) {
   for (Case<ConvolutionPlan>& subject : cases) {
     Operand expected = expect(subject)->values;
     const TensorInfo info = expected.info;
-    ChainedPlan chain{subject.plan};
-    std::vector<Operand>& inputs = subject.layer.inputs;
-    inputs.resize(5);
+    FusedPlan fused{subject.plan};
     const int steps = random.between(1, 3);
     if ((steps & 1) != 0) {
-      inputs[3] = draw_operand(random, info.shape(), info.data_type());
-      expected = add_step<op::Add>(random, expected, inputs[3], chain.add);
+      const Operand addend = draw_operand(random, info.shape(), info.data_type());
+      expected = add_step<op::Add>(random, expected, addend, fused, subject.layer);
     }
     if ((steps & 2) != 0) {
-      inputs[4] = draw_operand(random, {subject.plan.output_channels()}, info.data_type());
-      expected = add_step<op::PRelu>(random, expected, inputs[4], chain.prelu);
+      const Operand slopes = draw_operand(random, {subject.plan.output_channels()}, info.data_type());
+      expected = add_step<op::PRelu>(random, expected, slopes, fused, subject.layer);
     }
     // The general rows, which need few programs.
     const char* row =
         subject.plan.weight_strides.output == 1 && subject.plan.groups > 1 ? "cl_depthwise_4x4" : "cl_gemm_1x4";
-    const Result<KernelPointer> kernel = opencl::make_choice(device(), chain, {row, {4, 4}});
+    const Result<KernelPointer> kernel = opencl::make_choice(device(), fused, {row, {4, 4}});
     ASSERT_OK(kernel.status());
     const Result<Operand> output = execute(device(), **kernel, subject.layer, Placement::AtEnd);
     ASSERT_OK(output.status());

@@ -1,6 +1,7 @@
 // Convolutions, dense layers and matrix products.
 #include <algorithm>
 
+#include "backend/host_epilogue.h"
 #include "core/types.h"
 #include "kernels/case.h"
 #include "kernels/draws.h"
@@ -82,12 +83,22 @@ void add_fused(Random& random, const op::Convolution& op, Layer layer, Cases<Con
   Shape addend = layer.output.shape();
   const std::int32_t channels = addend[3];
   if (random.one_in(2)) addend[3] = random.between(1, channels);
-  layer.inputs.push_back(random.one_in(3) ? Operand() : draw_operand(random, addend, type));
+  ops::FusedLayer fused{op};
+  const auto append = [&](const ops::PostOp::Operator& post_op, Operand operand) {
+    // As in a network, the clamp is the addition's.
+    std::get<op::Convolution>(fused.layer).activation = {};
+    fused.post_ops.push_back({post_op, static_cast<std::uint8_t>(layer.inputs.size())});
+    layer.inputs.push_back(std::move(operand));
+  };
+  const bool has_slopes = !random.one_in(3);
+  if (!random.one_in(3)) append(op::Add{has_slopes ? Activation{} : op.activation}, draw_operand(random, addend, type));
   // No slope is above 1, which would magnify the sum's rounding.
   Operand slopes(TensorInfo({channels}, type).as_constant());
   for (std::size_t i = 0; i < slopes.size(); ++i) slopes.set(i, random.real(-1, 1));
-  layer.inputs.push_back(random.one_in(3) ? Operand() : slopes);
-  add_case(ops::FusedConvolution{op}, std::move(layer), cases);
+  if (has_slopes) append(op::PRelu{}, slopes);
+  if (layer.output.element_count() == 0) return;
+  const FusedPlan plan = host::absorb_post_ops(ops::lower(fused, layer.descriptors(), layer.output));
+  if (plan.post_ops.empty()) cases.push_back({plan.convolution, std::move(layer)});
 }
 
 template <class Op>

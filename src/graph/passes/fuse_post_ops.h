@@ -1,0 +1,14 @@
+#pragma once
+
+#include "graph/graph.h"
+#include "ops/fused_layer.h"
+
+namespace trefoil::graph {
+
+/// A backend's word on whether its kernels apply all of a plan's post-operations in their epilogue.
+using TakesPostOps = bool (*)(const FusedPlan& plan);
+
+/// Makes the element-wise nodes that follow a layer with weights its post-operations.
+void fuse_post_ops(Graph& graph, TakesPostOps backend_takes);
+
+}  // namespace trefoil::graph

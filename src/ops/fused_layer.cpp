@@ -1,0 +1,52 @@
+#include "ops/fused_layer.h"
+
+#include "ops/checks.h"
+
+namespace trefoil {
+
+const PostOpPlan* FusedPlan::find(BinaryPlan::Kind kind) const {
+  for (const PostOpPlan& post_op : post_ops) {
+    if (post_op.step.kind == kind) return &post_op;
+  }
+  return nullptr;
+}
+
+namespace ops {
+namespace {
+
+BinaryPlan lower_post_op(const op::Add& op, const TensorInfo& input, const TensorInfo& addend,
+                         const TensorInfo& output) {
+  const TensorInfo with_all_channels(input.shape(), addend.data_type(), addend.quantization());
+  return lower(op, {&input, &with_all_channels}, output);
+}
+
+BinaryPlan lower_post_op(const op::PRelu& op, const TensorInfo& input, const TensorInfo& slopes,
+                         const TensorInfo& output) {
+  return lower(op, {&input, &slopes}, output);
+}
+
+}  // namespace
+
+Status infer(const FusedLayer& op, Inputs inputs, TensorInfo& output) {
+  return std::visit([&](const auto& layer) { return infer(layer, inputs, output); }, op.layer);
+}
+
+FusedPlan lower(const FusedLayer& op, Inputs inputs, const TensorInfo& output) {
+  const auto result_after = [&](std::size_t steps) {
+    if (steps == op.post_ops.size()) return output;
+    return TensorInfo(output.shape(), output.data_type(), op.post_ops[steps].input_quantization);
+  };
+  FusedPlan plan{std::visit([&](const auto& layer) { return lower(layer, inputs, result_after(0)); }, op.layer)};
+  for (std::size_t i = 0; i < op.post_ops.size(); ++i) {
+    const PostOp& post_op = op.post_ops[i];
+    const TensorInfo& operand = *inputs[post_op.operand];
+    const BinaryPlan step =
+        std::visit([&](const auto& each) { return lower_post_op(each, result_after(i), operand, result_after(i + 1)); },
+                   post_op.op);
+    plan.post_ops.push_back({step, post_op.operand, last_extent(operand.shape())});
+  }
+  return plan;
+}
+
+}  // namespace ops
+}  // namespace trefoil
