@@ -22,10 +22,10 @@ void add_product(const Context& context, Size size) {
   layer.macs = std::int64_t{rows} * columns * depth;
   const FusedPlan plan{ops::lower(dense, {layer.inputs.data(), &layer.inputs[1], nullptr}, layer.output)};
   Device& device = *detail::Access::device(context);
-  const std::vector<opencl::Choice> choices = opencl::row_choices(device, plan);
+  const std::vector<opencl::Choice> choices = opencl::candidate_choices(device, plan);
   for (const opencl::Choice& choice : choices) {
-    if (choice.row != choices[0].row && choice.row != "clblast") continue;
-    add_case(join({rows, "x", columns, "x", depth, "/", choice.row}), [=, &device](benchmark::State& state) {
+    if (choice.candidate != choices[0].candidate && choice.candidate != "clblast") continue;
+    add_case(join({rows, "x", columns, "x", depth, "/", choice.candidate}), [=, &device](benchmark::State& state) {
       TREFOIL_LET(kernel, opencl::make_choice(device, plan, choice));
       return time_kernel(state, context, layer, *kernel);
     });

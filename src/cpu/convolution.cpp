@@ -18,7 +18,8 @@ class DeepConvolution final : public Kernel {
         plan_(plan),
         narrow_(std::move(narrow)),
         wide_(std::move(wide)),
-        weight_bytes_(static_cast<size_t>(plan.output_channels()) * plan.taps() * plan.group_inputs),
+        weight_bytes_(
+            weight_format(plan).bytes(static_cast<size_t>(plan.output_channels()) * plan.taps() * plan.group_inputs)),
         bias_bytes_(plan.bias_type != DataType::Unknown ? plan.output_channels() * element_size(plan.bias_type) : 0),
         bias_offset_(aligned_size(weight_bytes_)),
         fits_offset_(

@@ -55,17 +55,16 @@ class DepthwiseConvolution final : public WeightedKernel {
   // Integer weights lose their zero point here. Every row is stored in each place that it can have in a group.
   template <class Packed>
   void pack_channel(const std::byte* filter, Packed* taps) const {
-    const size_t stored_size = element_size(plan_.weight_type);
     const size_t width = plan_.x.size;
     const size_t group = kernel_.group;
     const size_t tap_length = kernel_.block * group;
-    const bool is_unsigned = plan_.weight_type == DataType::QASYMM8;
+    const bool is_unsigned = format_.packer == WeightFormat::Packer::ToSigned;
     const std::int32_t zero_point = plan_.weight_quantization.zero_point();
     for (size_t tap = 0; tap < static_cast<size_t>(plan_.taps()); ++tap) {
-      const std::byte* weight = filter + tap * plan_.weight_strides.tap * stored_size;
+      const std::byte* weight = filter + format_.bytes(tap * plan_.weight_strides.tap);
       auto value = static_cast<Packed>((is_unsigned ? static_cast<int>(*weight) : static_cast<std::int8_t>(*weight)) -
                                        zero_point);
-      if (stored_size > 1) std::memcpy(&value, weight, sizeof value);
+      if (format_.scales == WeightFormat::Scales::None) std::memcpy(&value, weight, sizeof value);
       for (size_t place = 0; place < group; ++place) {
         taps[(tap + (group - 1 - place) * width) * tap_length + place] = value;
       }
@@ -80,13 +79,12 @@ class DepthwiseConvolution final : public WeightedKernel {
       const size_t first = std::min(next, channels_ - kernel_.block);
       ChannelSums sums[kMostHeaderChannels];
       for (size_t c = 0; c < count; ++c) {
-        const std::byte* filter =
-            weights.filter + (first + c) * plan_.weight_strides.output * element_size(plan_.weight_type);
+        const std::byte* filter = weights.filter + format_.bytes((first + c) * plan_.weight_strides.output);
         std::byte* taps = packed + header + c * kernel_.group * kernel_.weight_size;
         if (kernel_.weight_size == 1) pack_channel(filter, reinterpret_cast<std::uint8_t*>(taps));
         if (kernel_.weight_size == 2) pack_channel(filter, reinterpret_cast<std::uint16_t*>(taps));
         if (kernel_.weight_size == 4) pack_channel(filter, reinterpret_cast<std::uint32_t*>(taps));
-        if (size_ == 1) add_up(filter, plan_.weight_strides.tap, plan_.taps(), sums[c]);
+        if (format_.sums == WeightFormat::Sums::Int32) add_up(filter, plan_.weight_strides.tap, plan_.taps(), sums[c]);
       }
       pack_header(weights, first, count, kernel_.block, kernel_.requantizer, sums,
                   plan_.input.zero_point + kernel_.input_offset, packed);
@@ -228,7 +226,8 @@ bool suits(const simd::DepthwiseKernel& kernel, const WindowAxis& axis) {
 bool accepts(const simd::DepthwiseKernel& kernel, const ConvolutionPlan& plan) {
   // These micro-kernels have no second, wider sum to spill into.
   constexpr std::int32_t kMostTapsIn16Bits = 256;
-  const bool sums_fit = element_size(plan.input.type) != 2 || plan.taps() <= kMostTapsIn16Bits;
+  const bool sums_fit =
+      (kernel.type != DataType::F16 && kernel.type != DataType::QSYMM16) || plan.taps() <= kMostTapsIn16Bits;
   const bool weights_fit = kernel.weight_size > 1 || plan.weight_quantization.zero_point() == 0;
   return plan.input.type == kernel.type && plan.group_inputs == 1 && !plan.transposed && !plan.is_fused() && sums_fit &&
          weights_fit && suits(kernel, plan.y) && suits(kernel, plan.x);

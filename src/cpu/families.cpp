@@ -8,14 +8,14 @@ namespace {
 
 using namespace simd;
 
-template <class Row>
-std::vector<const Row*> usable(std::initializer_list<std::pair<bool, Family<Row>>> families) {
-  std::vector<const Row*> rows;
+template <class MicroKernel>
+std::vector<const MicroKernel*> usable(std::initializer_list<std::pair<bool, Family<MicroKernel>>> families) {
+  std::vector<const MicroKernel*> kernels;
   for (const auto& [can_run, family] : families) {
     if (!can_run) continue;
-    for (const Row& row : family) rows.push_back(&row);
+    for (const MicroKernel& kernel : family) kernels.push_back(&kernel);
   }
-  return rows;
+  return kernels;
 }
 
 }  // namespace

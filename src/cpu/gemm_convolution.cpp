@@ -1,4 +1,22 @@
-// Any convolution as a matrix product: output pixels by output channels, over the depth of a window.
+// Any convolution as a matrix product, by the *indirect GEMM* of Dukhan, "The Indirect Convolution Algorithm" (2019).
+//
+// The left matrix has a row for each output pixel, which holds the input pixels under its window end to end. The right
+// matrix has a column of weights for each output channel. The usual way to get the left matrix, im2col, copies every
+// input pixel once for each tap that covers it: nine times for a 3x3 window. But in NHWC the channels of a pixel
+// already lie together. So the micro-kernel gets a table with a pointer for each tap of each row, and reads the image
+// in place:
+//
+//     image          pointers for one output pixel         its row, which is never written down
+//     a b c .
+//     d e f .   ->   [&a, &b, &c, &d, &e, &f, 0, 0, 0]  =  a b c d e f 0 0 0
+//     (padding)
+//
+// A tap outside the image points at a pixel of zeros, so stride, dilation and padding are all in the table, and one
+// micro-kernel serves every geometry. Unlike in the paper, the table is filled in at run time, for one block of rows
+// at a time. It then stays in L1, and a new image size or address needs nothing to be rebuilt.
+//
+// The right matrix is packed into *panels*, each as wide as the micro-kernel's tile, in the order in which it is read.
+// That does not depend on the image, so constant weights are packed once for all shapes.
 #include <cstring>
 
 #include "cpu/convolution.h"
@@ -29,8 +47,8 @@ const simd::OperandKernel* converter_for(const CpuDevice& device, const simd::Ge
 // the end and no NaN to survive the zero weights.
 bool must_gather(const ConvolutionPlan& plan, const simd::GemmKernel& kernel) {
   constexpr std::int32_t kLeastDepthPerTap = 8;
-  const bool is_converted =
-      plan.input.type == DataType::QASYMM8 || kernel.operand_size != element_size(plan.input.type);
+  const bool is_converted = weight_format(plan).packer == WeightFormat::Packer::ToSigned ||
+                            kernel.operand_size != element_size(plan.input.type);
   if (plan.taps() > 1 && plan.group_inputs < kLeastDepthPerTap) return true;
   return plan.group_inputs % kernel.step != 0 && !is_converted;
 }
@@ -53,11 +71,11 @@ class GemmConvolution final : public WeightedKernel {
         kernel_(kernel),
         converter_(converter_for(device, kernel, plan.input.type)),
         operand_size_(kernel.operand_size),
-        weight_size_(element_size(plan.weight_type)),
+        input_size_(element_size(format_.input)),
         panels_(divide_up<size_t>(plan.group_outputs, kernel.columns)) {
-    const std::int32_t centre = plan.input.type == DataType::QASYMM8 ? 128 : 0;
+    const std::int32_t centre = format_.packing_offset();
     input_zero_point_ = plan.input.zero_point - centre;
-    weight_zero_point_ = size_ == 1 ? plan.weight_quantization.zero_point() - centre : 0;
+    weight_zero_point_ = format_.has_zero_point ? plan.weight_quantization.zero_point() - centre : 0;
     summer_ = device.type_kernels(operand_size_ == 1 ? DataType::QASYMM8_SIGNED : DataType::QSYMM16);
     feed_ = must_gather(plan, kernel)                                        ? Feed::Gathered
             : is_identity(plan.y) && is_identity(plan.x) && plan.groups == 1 ? Feed::Pixels
@@ -101,7 +119,7 @@ class GemmConvolution final : public WeightedKernel {
     if (feed_ == Feed::Gathered) phase.depth *= std::exchange(phase.taps, 1);
     phase.steps = divide_up(phase.depth, kernel_.step);
     phase.panel_bytes = round_up(header_bytes(kernel_.columns, kernel_.requantizer) +
-                                     phase.taps * phase.steps * kernel_.step * kernel_.columns * weight_size_,
+                                     format_.bytes(phase.taps * phase.steps * kernel_.step * kernel_.columns),
                                  kAlignment);
     phase.packed_offset = packed_bytes_;
     packed_bytes_ += plan_.groups * panels_ * phase.panel_bytes;
@@ -116,8 +134,26 @@ class GemmConvolution final : public WeightedKernel {
            (static_cast<double>(depth) / kernel_.macs_per_cycle + 0.25);
   }
 
-  // Each panel of weights sweeps a block of rows. While all panels stay in L1 or L2 anyway, a block's inputs and
-  // outputs should fit in L1; otherwise it should be tall, to share the cost of fetching each panel.
+  // Cuts the product into blocks of `block_rows` by `block_panels`. A block is one call of the micro-kernel, and the
+  // smallest piece of work that a thread takes. Within it the loops are
+  //
+  //     for each panel
+  //       for each tile of rows
+  //         for the whole depth: multiply, with the tile's sums in registers
+  //
+  // The depth is never cut, as it is in BLAS, because a sum must be complete before it can be requantised or clamped,
+  // and layers are seldom deep enough to need it. So a block's inputs are read once for each panel, and all the weights
+  // once for each block of rows. That leaves two things to choose.
+  //
+  // The height, for the caches. If all the panels stay in L2, reading them again is cheap, and a block is made so
+  // short that its inputs and outputs stay in L1. Otherwise every block fetches the weights from further away, and is
+  // made as tall as L2 allows, so that many rows share that cost. Blocks are then evened out, so that the last is no
+  // sliver.
+  //
+  // The direction in which threads share the work. By rows, every thread reads all the weights, but finds in its own
+  // cache the pixels that it wrote in the layer before. By panels, every thread reads the whole image, but only its own
+  // weights. Rows are better unless the weights are far larger than the images, as in the last layers of a network, or
+  // for a few tokens. Either way the other direction is cut too if there would be too few blocks to balance the load.
   void choose_blocks(Phase& phase) const {
     constexpr size_t kSmallBlockBytes = 16 << 10;
     constexpr size_t kLargeBlockBytes = 128 << 10;
@@ -129,10 +165,8 @@ class GemmConvolution final : public WeightedKernel {
     const size_t tiles = std::max<size_t>(divide_up(phase.rows, kernel_.rows), 1);
     size_t blocks = divide_up(tiles, std::max<size_t>(std::min(wanted, kMostRows) / kernel_.rows, 1));
 
-    // Threads share out rows, so that each finds in its own cache what it wrote in the layer before. Only weights far
-    // larger than the images are worth sharing out instead.
     const size_t items = divide_up<size_t>(device_.items_for(cycles_of(phase, phase.rows, panels_)), plan_.groups);
-    const size_t image_bytes = phase.rows * (plan_.group_inputs + plan_.group_outputs) * size_;
+    const size_t image_bytes = phase.rows * (plan_.group_inputs * input_size_ + plan_.group_outputs * size_);
     phase.is_shared_by_rows = panels_ * phase.panel_bytes <= 4 * image_bytes;
     if (phase.is_shared_by_rows) {
       const size_t wanted_blocks = has_few_weights ? items : device_.workers();
@@ -142,6 +176,7 @@ class GemmConvolution final : public WeightedKernel {
     }
     phase.block_rows = divide_up(tiles, blocks) * kernel_.rows;
     phase.block_panels = divide_up(panels_, divide_up(items, blocks));
+    if (phase.rows <= kernel_.few_rows) phase.block_panels = round_up(phase.block_panels, kernel_.panels_at_once);
   }
 
   size_t staged_stride(const Phase& phase) const {
@@ -188,12 +223,20 @@ class GemmConvolution final : public WeightedKernel {
           sums.plain -= static_cast<std::int64_t>(count) * weight_zero_point_;
           continue;
         }
-        const std::byte* weights = filter + weight_size_ * (tap_y * plan_.x.size + tap_x) * plan_.weight_strides.tap;
+        const std::byte* weights =
+            filter + format_.bytes<size_t>((tap_y * plan_.x.size + tap_x) * plan_.weight_strides.tap);
         writer.write(depth, weights, stride, count);
-        if (size_ == 1) add_up(weights, stride, count, sums);
+        if (format_.sums == WeightFormat::Sums::Int32) add_up(weights, stride, count, sums);
       }
     }
     return sums;
+  }
+
+  /// Returns how many of the channels it has packed. Attention packs its keys and values on every run, and for a few
+  /// rows that takes longer than the product does.
+  size_t pack_in_bulk(const std::byte* filters, size_t channels, std::byte* body) const {
+    if (format_.weights != DataType::F32 || kernel_.group != 1 || plan_.taps() > 1 || plan_.transposed) return 0;
+    return write_float_panel(filters, plan_.weight_strides, channels, plan_.group_inputs, kernel_.columns, body);
   }
 
   void pack(const Weights& weights, std::byte* packed) const override {
@@ -208,9 +251,10 @@ class GemmConvolution final : public WeightedKernel {
           const size_t count = std::min(kernel_.columns, plan_.group_outputs - column);
           std::memset(panel + header, 0, phase.panel_bytes - header);
           ChannelSums sums[kMostHeaderChannels];
-          for (size_t c = 0; c < count; ++c) {
-            sums[c] = pack_channel(phase, weights.filter + (channel + c) * plan_.weight_strides.output * weight_size_,
-                                   PanelWriter(kernel_, plan_.weight_type, panel + header, c));
+          const std::byte* filters = weights.filter + format_.bytes(channel * plan_.weight_strides.output);
+          for (size_t c = pack_in_bulk(filters, count, panel + header); c < count; ++c) {
+            sums[c] = pack_channel(phase, filters + format_.bytes(c * plan_.weight_strides.output),
+                                   PanelWriter(kernel_, format_, panel + header, c));
           }
           pack_header(weights, channel, count, kernel_.columns, kernel_.requantizer, sums,
                       input_zero_point_ + kernel_.input_offset, panel);
@@ -243,7 +287,7 @@ class GemmConvolution final : public WeightedKernel {
     std::byte* staged = staged_.of(arguments, block.worker);
     const size_t stride = staged_stride(phase);
     if (feed_ == Feed::Pixels) {
-      const std::byte* pixels = image + block.first_row * phase.depth * size_;
+      const std::byte* pixels = image + block.first_row * phase.depth * input_size_;
       if (converter_ != nullptr) convert(pixels, staged, block.rows * phase.depth);
       return point_at_rows(table, block.rows, converter_ != nullptr ? staged : pixels, stride);
     }
@@ -358,7 +402,7 @@ class GemmConvolution final : public WeightedKernel {
   const simd::OperandKernel* converter_;
   const simd::TypeKernels* summer_;
   size_t operand_size_;
-  size_t weight_size_;
+  size_t input_size_;
   size_t panels_;  ///< per group
   Feed feed_;
   /// Both as signed bytes.
@@ -386,8 +430,7 @@ size_t taps_per_phase(const ConvolutionPlan& plan) {
 // that the constructor computes from them overflows.
 bool fits_in_memory(const simd::GemmKernel& kernel, const ConvolutionPlan& plan) {
   const auto inputs = static_cast<double>(round_up<size_t>(plan.group_inputs, kernel.step));
-  const double column =
-      static_cast<double>(taps_per_phase(plan) * element_size(plan.weight_type)) * inputs + kAlignment;
+  const double column = weight_format(plan).bytes(static_cast<double>(taps_per_phase(plan)) * inputs) + kAlignment;
   const auto columns = static_cast<double>(round_up<size_t>(plan.group_outputs, kernel.columns));
   const double row = must_gather(plan, kernel) ? 1.0 * plan.x.input * plan.group_inputs : 0;
   return phase_count(plan) * plan.groups * columns * column + row * static_cast<double>(kernel.operand_size) <
@@ -395,13 +438,15 @@ bool fits_in_memory(const simd::GemmKernel& kernel, const ConvolutionPlan& plan)
 }
 
 bool accepts(const simd::GemmKernel& kernel, const ConvolutionPlan& plan) {
+  const WeightFormat& format = weight_format(plan);
+  const DataType input = format.packer == WeightFormat::Packer::ToSigned ? DataType::QASYMM8_SIGNED : format.input;
+  if (kernel.type != input || kernel.weight_type != format.packed) return false;
   // Each phase has its own weights, even one that no tap reaches.
   constexpr double kMostPhases = 64 * 64;
   if (phase_count(plan) > kMostPhases) return false;
   // Half kernels add up partial sums in half, which is sound for a few dozen of them. Deeper layers run in float.
   constexpr std::int32_t kMostHalfDepth = 64 * 256;
-  if (plan.input.type == DataType::F16 && plan.taps() * plan.group_inputs > kMostHalfDepth) return false;
-  return kernel.type == (plan.input.type == DataType::QASYMM8 ? DataType::QASYMM8_SIGNED : plan.input.type);
+  return input != DataType::F16 || plan.taps() * plan.group_inputs <= kMostHalfDepth;
 }
 
 double cost_of(const CpuDevice& device, const simd::GemmKernel& kernel, const ConvolutionPlan& plan) {
@@ -429,11 +474,17 @@ double gemm_cycles(const CpuDevice& device, const simd::GemmKernel& kernel, size
   const double each = static_cast<double>(round_up(depth, kernel.step)) / kernel.macs_per_cycle + finishing;
   const double ragged_edge = columns % kernel.columns != 0 ? 10 : 0;
   const bool suits_cores = (kernel.cores == simd::Cores::InOrder) == device.processor().is_in_order;
+  const double slowdown = suits_cores ? 1 : 1.2;
+  if (rows <= kernel.few_rows) {
+    // A row by itself needs a load for each multiply, and runs at half the speed.
+    const size_t swept = round_up(columns, kernel.columns * kernel.panels_at_once);
+    return 2 * static_cast<double>(rows) * static_cast<double>(swept) * each * slowdown;
+  }
   // A half tile loads as many weights as a whole one.
   const size_t rest = rows % kernel.rows;
   const double last_tile = rest == 0 ? 0 : rest <= kernel.rows / 2 ? 0.7 : 1;
   return (static_cast<double>(rows - rest) + last_tile * static_cast<double>(kernel.rows)) *
-         (static_cast<double>(round_up(columns, kernel.columns)) * each + ragged_edge) * (suits_cores ? 1 : 1.2);
+         (static_cast<double>(round_up(columns, kernel.columns)) * each + ragged_edge) * slowdown;
 }
 
 void add_gemm_candidates(KernelTable<ConvolutionPlan>& table, const CpuDevice& device) {

@@ -2,6 +2,7 @@
 #include "cpu/convolution.h"
 #include "cpu/cpu.h"
 #include "cpu/spans.h"
+#include "ops/weight_formats.h"
 
 namespace trefoil::cpu {
 namespace {
@@ -13,7 +14,8 @@ class MatMulKernel final : public Kernel {
       : Kernel(name),
         plan_(plan),
         product_(std::move(product)),
-        size_(element_size(data_type(plan))),
+        format_(weight_format(plan.product)),
+        size_(element_size(format_.input)),
         rows_(plan.product.x.output),
         depth_(plan.product.group_inputs),
         b_elements_(depth_ * plan.product.group_outputs),
@@ -39,7 +41,8 @@ class MatMulKernel final : public Kernel {
       const Loop::Offsets at = plan_.batches.offsets(batch);
       Address a = arguments.input(0) + at[0] * size_;
       if (plan_.transpose_a) a = transpose(a, arguments.temporary + transposed_);
-      const Address output = arguments.output(0) + batch * rows_ * plan_.product.group_outputs * size_;
+      const Address output =
+          arguments.output(0) + batch * rows_ * plan_.product.group_outputs * element_size(format_.output);
       TREFOIL_TRY(product_->run(for_pair(arguments, a, at[1], output)));
     }
     return {};
@@ -49,7 +52,7 @@ class MatMulKernel final : public Kernel {
   /// `b_offset` counts elements.
   DirectArguments for_pair(const Arguments& outer, Address a, size_t b_offset, Address output) const {
     const Address weights = outer.input(1);
-    const size_t offset = weights.base != nullptr ? b_offset * element_size(plan_.product.weight_type) : 0;
+    const size_t offset = weights.base != nullptr ? format_.bytes(b_offset) : 0;
     DirectArguments arguments({a, weights + offset}, output);
     arguments.temporary = outer.temporary;
     arguments.persistent = outer.persistent + b_offset / b_elements_ * packed_bytes_;
@@ -66,7 +69,8 @@ class MatMulKernel final : public Kernel {
 
   MatMulPlan plan_;
   KernelPointer product_;
-  size_t size_;
+  const WeightFormat& format_;
+  size_t size_;  ///< of an element of a
   size_t rows_;
   size_t depth_;
   size_t b_elements_;

@@ -26,14 +26,55 @@ auto unit_copier(size_t bytes) {
   return bytes == 4 ? copy_units<std::uint32_t> : copy_units<std::uint64_t>;
 }
 
+using Quad [[gnu::vector_size(16)]] = std::uint32_t;
+
+// Four floats from each of four rows. Compilers turn this into vector shuffles.
+void transpose_quads(const std::byte* from, size_t from_stride, std::byte* to, size_t to_stride) {
+  Quad rows[4];
+#pragma GCC unroll 4
+  for (size_t i = 0; i < 4; ++i) std::memcpy(&rows[i], from + i * from_stride, sizeof(Quad));
+  const auto& [a, b, c, d] = rows;
+  const Quad pairs[] = {
+      {a[0], b[0], a[1], b[1]}, {a[2], b[2], a[3], b[3]}, {c[0], d[0], c[1], d[1]}, {c[2], d[2], c[3], d[3]}};
+#pragma GCC unroll 4
+  for (size_t i = 0; i < 4; ++i) {
+    const Quad& left = pairs[i / 2];
+    const Quad& right = pairs[2 + i / 2];
+    const size_t at = i % 2 * 2;
+    const Quad column = {left[at], left[at + 1], right[at], right[at + 1]};
+    std::memcpy(to + i * to_stride, &column, sizeof column);
+  }
+}
+
 }  // namespace
 
-PanelWriter::PanelWriter(const simd::GemmKernel& kernel, DataType weight_type, std::byte* body, size_t channel)
-    : start_(body + channel * kernel.group * element_size(weight_type)),
-      size_(element_size(weight_type)),
+size_t write_float_panel(const std::byte* weights, const ConvolutionPlan::WeightStrides& strides, size_t channels,
+                         size_t depth, size_t columns, std::byte* body) {
+  constexpr size_t kSize = sizeof(float);
+  const size_t whole = channels - channels % 4;
+  if (strides.output == 1) {
+    const size_t stride = strides.input * kSize;
+    for (size_t d = 0; d < depth; ++d, weights += stride, body += columns * kSize) {
+      for (size_t c = 0; c < whole; c += 4) std::memcpy(body + c * kSize, weights + c * kSize, sizeof(Quad));
+    }
+    return whole;
+  }
+  if (strides.input != 1 || depth % 4 != 0) return 0;
+  const size_t stride = strides.output * kSize;
+  for (size_t c = 0; c < whole; c += 4) {
+    for (size_t d = 0; d < depth; d += 4) {
+      transpose_quads(weights + c * stride + d * kSize, stride, body + (d * columns + c) * kSize, columns * kSize);
+    }
+  }
+  return whole;
+}
+
+PanelWriter::PanelWriter(const simd::GemmKernel& kernel, const WeightFormat& format, std::byte* body, size_t channel)
+    : start_(body + format.bytes(channel * kernel.group)),
+      size_(format.block_bytes),
       group_(kernel.group),
       group_stride_(kernel.columns * group_ * size_),
-      flip_(weight_type == DataType::QASYMM8 ? 0x8080808080808080 : 0) {}
+      flip_(format.packer == WeightFormat::Packer::ToSigned ? 0x8080808080808080 : 0) {}
 
 void PanelWriter::write(size_t depth, const std::byte* weights, size_t stride, size_t count) const {
   size_t done = 0;

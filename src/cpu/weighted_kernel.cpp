@@ -40,7 +40,12 @@ simd::Rounding cheapest_rounding(const ConvolutionPlan& plan) {
 }  // namespace
 
 WeightedKernel::WeightedKernel(const std::string& name, const CpuDevice& device, const ConvolutionPlan& plan)
-    : Kernel(name), device_(device), plan_(plan), size_(element_size(plan.input.type)), epilogue_(epilogue_of(plan)) {}
+    : Kernel(name),
+      device_(device),
+      plan_(plan),
+      format_(weight_format(plan)),
+      size_(element_size(format_.output)),
+      epilogue_(epilogue_of(plan)) {}
 
 WorkspaceSize WeightedKernel::workspace() const {
   if (plan_.constant_weights) return {layout_.size(), packed_bytes_};
@@ -66,7 +71,7 @@ Status WeightedKernel::run(const Arguments& arguments) const {
 void WeightedKernel::add_up(const std::byte* weights, size_t stride, size_t count, ChannelSums& sums) const {
   // As unsigned bytes in pieces that fit 32 bits, which is the form that compilers vectorise.
   constexpr size_t kPiece = 1 << 20;
-  const std::uint8_t flip = plan_.weight_type == DataType::QASYMM8 ? 0 : 128;
+  const std::uint8_t flip = format_.packer == WeightFormat::Packer::ToSigned ? 0 : 128;
   const auto zero_point = static_cast<std::uint8_t>(plan_.weight_quantization.zero_point() + flip);
   const auto* bytes = reinterpret_cast<const std::uint8_t*>(weights);
   for (size_t first = 0; first < count; first += kPiece) {
@@ -84,8 +89,8 @@ void WeightedKernel::add_up(const std::byte* weights, size_t stride, size_t coun
 }
 
 size_t WeightedKernel::header_bytes(size_t width, const simd::RequantizerFormat& format) const {
-  if (is_float(plan_.input.type)) return 2 * width * size_;
-  if (size_ == 2) return width * sizeof(simd::WideChannel);
+  if (format_.sums == WeightFormat::Sums::Float) return 2 * width * size_;
+  if (format_.sums == WeightFormat::Sums::Int64) return width * sizeof(simd::WideChannel);
   return width * sizeof(std::int32_t) + width / 8 * format.bytes + simd::kRoundingBytes;
 }
 
@@ -94,12 +99,12 @@ void WeightedKernel::pack_header(const Weights& weights, size_t first, size_t co
                                  std::int32_t input_zero_point, std::byte* header) const {
   std::memset(header, 0, header_bytes(width, format));
   const auto factor_of = [&](size_t c) { return plan_.multiplier(static_cast<std::int32_t>(first + c)); };
-  if (is_float(plan_.input.type)) {
+  if (format_.sums == WeightFormat::Sums::Float) {
     if (plan_.bias_type != DataType::Unknown) std::memcpy(header, weights.bias + first * size_, count * size_);
     if (plan_.has_slopes) std::memcpy(header + width * size_, weights.slopes + first * size_, count * size_);
     return;
   }
-  if (size_ == 2) {
+  if (format_.sums == WeightFormat::Sums::Int64) {
     auto* channels = reinterpret_cast<simd::WideChannel*>(header);
     for (size_t c = 0; c < count; ++c) {
       channels[c] = {integer_bias(plan_, weights.bias, first + c), factor_of(c), plan_.wide_sums()};

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "cpu/cpu_device.h"
+#include "ops/weight_formats.h"
 
 namespace trefoil::cpu {
 
@@ -45,7 +46,8 @@ class WeightedKernel : public Kernel {
 
   const CpuDevice& device_;
   const ConvolutionPlan plan_;
-  const size_t size_;  ///< of an input or output element
+  const WeightFormat& format_;
+  const size_t size_;  ///< of an output element
   const simd::Epilogue epilogue_;
   /// The constructor of each kind of kernel sets these two.
   WorkspaceLayout layout_;

@@ -91,7 +91,7 @@ class Search {
         ++layers_[entry->second].count;
         continue;
       }
-      const std::vector<Choice> rows = opencl::row_choices(device, *plan);
+      const std::vector<Choice> rows = opencl::candidate_choices(device, *plan);
       if (!rows.empty()) layers_.emplace_back(Layer{&node, *plan}).untried.assign(rows.begin(), rows.end());
     }
     const auto products = [](const Layer& layer) {
@@ -164,9 +164,9 @@ class Search {
     ++progress_.trials;
     if (!ms.ok()) {
       // After a kernel has failed on the device, no other trial can be trusted.
-      TREFOIL_TRY(within(choice.row, device_.finish()));
+      TREFOIL_TRY(within(choice.candidate, device_.finish()));
       ++progress_.rejected;
-      if (layer.untried.empty() && layer.best_ms == kUntimed) return within(choice.row, ms.status());
+      if (layer.untried.empty() && layer.best_ms == kUntimed) return within(choice.candidate, ms.status());
     } else if (*ms < (1 - kLeastGain) * layer.best_ms) {
       if (layer.first_ms == kUntimed) layer.first_ms = *ms;
       layer.best_ms = *ms;

@@ -1,9 +1,11 @@
-// The rows for convolutions and dense layers: which exist on a device, what each accepts, and which is the default.
+// The candidates for convolutions and dense layers: which exist on a device, what each accepts, and which is the
+// default.
 #include <algorithm>
 #include <limits>
 
 #include "opencl/opencl.h"
 #include "opencl/variant.h"
+#include "ops/weight_formats.h"
 
 namespace trefoil::opencl {
 namespace {
@@ -35,36 +37,37 @@ struct VariantCandidate {
   double speed;
 };
 
-void add_gemm_candidates(const Capabilities& device, Tile tile, double speed, std::vector<VariantCandidate>& rows) {
+void add_gemm_candidates(const Capabilities& device, Tile tile, double speed,
+                         std::vector<VariantCandidate>& candidates) {
   const bool is_cpu = device.family == Family::Cpu;
   for (const bool image : {false, true}) {
     if (image && (device.image_texels == 0 || tile.pixels != 4)) continue;
     // On Valhall the texture unit takes the weights off the load unit, which would be the bottleneck.
     const double reading = !image ? 1 : device.family == Family::Valhall ? 1.2 : 0;
-    rows.push_back({{Method::Gemm, tile, MultiplyBy::Plain, image}, speed * reading});
-    if (tile.pixels > 1) rows.push_back({{Method::Winograd, tile, MultiplyBy::Plain, image}, speed * reading});
+    candidates.push_back({{Method::Gemm, tile, MultiplyBy::Plain, image}, speed * reading});
+    if (tile.pixels > 1) candidates.push_back({{Method::Winograd, tile, MultiplyBy::Plain, image}, speed * reading});
     if (tile.channels == kMostLanes) continue;
     for (const MultiplyBy dot : {device.dot, device.second_dot}) {
       if (dot == MultiplyBy::Plain) continue;
-      rows.push_back({{Method::Gemm, tile, dot, image}, (is_cpu ? 0.9 : 3) * speed * reading});
+      candidates.push_back({{Method::Gemm, tile, dot, image}, (is_cpu ? 0.9 : 3) * speed * reading});
     }
     // Eight halves fill a texel, and in pairs take the registers of four floats.
     if (device.has_half && (!image || tile.channels == 8)) {
       const double half_speed = is_cpu ? 0 : device.pairs_halves && tile.channels == 8 ? 2 : 1.3 * speed;
-      rows.push_back({{Method::Gemm, tile, MultiplyBy::Half, image}, half_speed * reading});
+      candidates.push_back({{Method::Gemm, tile, MultiplyBy::Half, image}, half_speed * reading});
     }
   }
 }
 
-std::vector<VariantCandidate> rows_of(const Capabilities& device) {
+std::vector<VariantCandidate> candidates_of(const Capabilities& device) {
   const auto family = static_cast<int>(device.family);
-  std::vector<VariantCandidate> rows;
+  std::vector<VariantCandidate> candidates;
   for (const auto& [tile, speeds] : kDepthwiseTiles) {
-    rows.push_back({{Method::SlidingDepthwise, tile}, speeds[family]});
-    if (tile.pixels == 4) rows.push_back({{Method::Depthwise, tile}, speeds[family] / 2});
+    candidates.push_back({{Method::SlidingDepthwise, tile}, speeds[family]});
+    if (tile.pixels == 4) candidates.push_back({{Method::Depthwise, tile}, speeds[family] / 2});
   }
-  for (const auto& [tile, speeds] : kGemmTiles) add_gemm_candidates(device, tile, speeds[family], rows);
-  return rows;
+  for (const auto& [tile, speeds] : kGemmTiles) add_gemm_candidates(device, tile, speeds[family], candidates);
+  return candidates;
 }
 
 // Those kernels read the weights where they lie, so they need the output channels innermost.
@@ -75,7 +78,7 @@ bool is_depthwise(const ConvolutionPlan& plan) {
 
 // The 64-bit sums of int16 layers, and of deep 8-bit ones, take three times the registers.
 bool fits_registers(const ConvolutionPlan& plan, Tile tile) {
-  return (plan.input.type != DataType::QSYMM16 && !plan.is_deep()) || tile.channels == kLanes;
+  return (weight_format(plan).sums != WeightFormat::Sums::Int64 && !plan.is_deep()) || tile.channels == kLanes;
 }
 
 bool can_slide(const ConvolutionPlan& plan, Tile tile) {
@@ -91,9 +94,10 @@ bool can_multiply(const Capabilities& device, const Variant& variant, const Conv
   if (is_half && (type != DataType::F16 || plan.taps() * divide_up(plan.group_inputs, 256) > kMostHalfParts)) {
     return false;
   }
-  if (!is_half && variant.multiply_by != MultiplyBy::Plain && element_size(type) != 1) return false;
+  const bool has_bytes = weight_format(plan).sums == WeightFormat::Sums::Int32;
+  if (!is_half && variant.multiply_by != MultiplyBy::Plain && !has_bytes) return false;
   if (!variant.reads_image) return true;
-  return (is_half || element_size(type) != 2) && plan.constant_weights &&
+  return (is_half || has_bytes || type == DataType::F32) && plan.constant_weights &&
          packed_bytes(plan, variant.tile) / 16 <= device.image_texels;
 }
 
@@ -140,34 +144,35 @@ Grid grid_of(const Variant& variant, const ConvolutionPlan& plan) {
 }
 
 // In products. Lanes and pixels that fill up a tile count, and so do the threads that a small layer leaves idle.
-double estimate(const Capabilities& device, const VariantCandidate& row, const ConvolutionPlan& plan) {
+double estimate(const Capabilities& device, const VariantCandidate& candidate, const ConvolutionPlan& plan) {
   constexpr double kThreadsPerGpuCore = 256;
   // What Winograd's transforms cost, in products for each point of each channel and for each launch.
   constexpr double kPerPoint = 24;
   constexpr double kPerLaunch = 300'000;
-  if (row.speed == 0) return kNeverByDefault;
-  const Grid grid = grid_of(row.variant, plan);
+  if (candidate.speed == 0) return kNeverByDefault;
+  const Grid grid = grid_of(candidate.variant, plan);
   const double threads = device.family == Family::Cpu ? 1 : kThreadsPerGpuCore * device.compute_units;
-  const double outputs = std::max(1.0 * grid.x * grid.y, threads) * row.variant.tile.pixels * row.variant.tile.channels;
-  if (row.variant.method != Method::Winograd) return outputs * plan.taps() * plan.group_inputs / row.speed;
+  const double outputs =
+      std::max(1.0 * grid.x * grid.y, threads) * candidate.variant.tile.pixels * candidate.variant.tile.channels;
+  if (candidate.variant.method != Method::Winograd) return outputs * plan.taps() * plan.group_inputs / candidate.speed;
   const ConvolutionPlan products = winograd_products(plan);
   const double points = 1.0 * products.x.output * (products.input_channels() + products.output_channels());
-  return winograd_bias(plan) * (outputs * plan.group_inputs / row.speed + kPerPoint * points + 2 * kPerLaunch);
+  return winograd_bias(plan) * (outputs * plan.group_inputs / candidate.speed + kPerPoint * points + 2 * kPerLaunch);
 }
 
-std::vector<VariantCandidate> rows_with_clblast(OpenCLDevice& device) {
-  std::vector<VariantCandidate> rows = rows_of(device.capabilities());
-  rows.push_back({{Method::Clblast, {1, kLanes}}, 0});
-  return rows;
+std::vector<VariantCandidate> candidates_with_clblast(OpenCLDevice& device) {
+  std::vector<VariantCandidate> candidates = candidates_of(device.capabilities());
+  candidates.push_back({{Method::Clblast, {1, kLanes}}, 0});
+  return candidates;
 }
 
 bool is_tuned(OpenCLDevice& device, const Variant& variant, const FusedPlan& plan) {
   const Choice* tuned = device.tuning().find(device.capabilities().name, plan);
-  return tuned != nullptr && tuned->row == variant.name();
+  return tuned != nullptr && tuned->candidate == variant.name();
 }
 
-double cost(OpenCLDevice& device, const VariantCandidate& row, const FusedPlan& plan) {
-  return is_tuned(device, row.variant, plan) ? 0 : estimate(device.capabilities(), row, plan.convolution);
+double cost(OpenCLDevice& device, const VariantCandidate& candidate, const FusedPlan& plan) {
+  return is_tuned(device, candidate.variant, plan) ? 0 : estimate(device.capabilities(), candidate, plan.convolution);
 }
 
 Choice choice_of(OpenCLDevice& device, const Variant& variant, const FusedPlan& plan) {
@@ -195,8 +200,9 @@ std::string packing_of(const Variant& variant) {
   return join({variant.method == Method::Gemm ? "cl_gemm " : "cl_winograd ", variant.tile.channels});
 }
 
-const Variant& variant_named(const std::vector<VariantCandidate>& rows, const std::string& name) {
-  return std::find_if(rows.begin(), rows.end(), [&](const VariantCandidate& row) { return row.variant.name() == name; })
+const Variant& variant_named(const std::vector<VariantCandidate>& candidates, const std::string& name) {
+  return std::find_if(candidates.begin(), candidates.end(),
+                      [&](const VariantCandidate& candidate) { return candidate.variant.name() == name; })
       ->variant;
 }
 
@@ -214,16 +220,18 @@ std::string Variant::name() const {
 template <>
 KernelTable<FusedPlan> kernel_table(Device& any_device) {
   OpenCLDevice& device = as_opencl(any_device);
-  const bool wants_clblast = device.tuning().names_row("clblast");
+  const bool wants_clblast = device.tuning().names_candidate("clblast");
   KernelTable<FusedPlan> table;
-  for (const VariantCandidate& row : wants_clblast ? rows_with_clblast(device) : rows_of(device.capabilities())) {
-    table.push_back({row.variant.name(),
-                     [&device, row](const FusedPlan& plan) { return accepts(device, row.variant, plan.convolution); },
-                     [&device, row](const FusedPlan& plan) { return cost(device, row, plan); },
-                     [&device, row](const FusedPlan& plan, const std::string& /*name*/) {
-                       return make({device, plan, row.variant, choice_of(device, row.variant, plan).work_group});
-                     },
-                     packing_of(row.variant)});
+  for (const VariantCandidate& candidate :
+       wants_clblast ? candidates_with_clblast(device) : candidates_of(device.capabilities())) {
+    table.push_back(
+        {candidate.variant.name(),
+         [&device, candidate](const FusedPlan& plan) { return accepts(device, candidate.variant, plan.convolution); },
+         [&device, candidate](const FusedPlan& plan) { return cost(device, candidate, plan); },
+         [&device, candidate](const FusedPlan& plan, const std::string& /*name*/) {
+           return make({device, plan, candidate.variant, choice_of(device, candidate.variant, plan).work_group});
+         },
+         packing_of(candidate.variant)});
   }
   return table;
 }
@@ -231,47 +239,51 @@ KernelTable<FusedPlan> kernel_table(Device& any_device) {
 template <>
 KernelTable<ConvolutionPlan> kernel_table(Device& device) {
   KernelTable<ConvolutionPlan> table;
-  for (const Candidate<FusedPlan>& row : kernel_table<FusedPlan>(device)) {
-    table.push_back({row.name, [row](const ConvolutionPlan& plan) { return !plan.is_fused() && row.accepts({plan}); },
-                     [row](const ConvolutionPlan& plan) { return row.cost({plan}); },
-                     [row](const ConvolutionPlan& plan, const std::string& name) { return row.make({plan}, name); },
-                     row.packing});
+  for (const Candidate<FusedPlan>& candidate : kernel_table<FusedPlan>(device)) {
+    table.push_back(
+        {candidate.name,
+         [candidate](const ConvolutionPlan& plan) { return !plan.is_fused() && candidate.accepts({plan}); },
+         [candidate](const ConvolutionPlan& plan) { return candidate.cost({plan}); },
+         [candidate](const ConvolutionPlan& plan, const std::string& name) { return candidate.make({plan}, name); },
+         candidate.packing});
   }
   return table;
 }
 
-std::vector<Choice> row_choices(Device& any_device, const FusedPlan& plan) {
+std::vector<Choice> candidate_choices(Device& any_device, const FusedPlan& plan) {
   OpenCLDevice& device = as_opencl(any_device);
-  std::vector<VariantCandidate> rows = rows_with_clblast(device);
-  const auto refuses = [&](const VariantCandidate& row) { return !accepts(device, row.variant, plan.convolution); };
-  rows.erase(std::remove_if(rows.begin(), rows.end(), refuses), rows.end());
-  std::stable_sort(rows.begin(), rows.end(), [&](const VariantCandidate& a, const VariantCandidate& b) {
+  std::vector<VariantCandidate> candidates = candidates_with_clblast(device);
+  const auto refuses = [&](const VariantCandidate& candidate) {
+    return !accepts(device, candidate.variant, plan.convolution);
+  };
+  candidates.erase(std::remove_if(candidates.begin(), candidates.end(), refuses), candidates.end());
+  std::stable_sort(candidates.begin(), candidates.end(), [&](const VariantCandidate& a, const VariantCandidate& b) {
     return cost(device, a, plan) < cost(device, b, plan);
   });
   std::vector<Choice> choices;
-  choices.reserve(rows.size());
-  for (const VariantCandidate& row : rows) choices.push_back(choice_of(device, row.variant, plan));
+  choices.reserve(candidates.size());
+  for (const VariantCandidate& candidate : candidates) choices.push_back(choice_of(device, candidate.variant, plan));
   return choices;
 }
 
 std::vector<Choice> work_group_choices(Device& device, const FusedPlan& plan, const Choice& choice) {
   constexpr WorkGroup kShapes[] = {{4, 16}, {16, 4}, {8, 8},  {4, 4},   {1, 16},
                                    {64, 1}, {8, 16}, {2, 32}, {16, 16}, {1, 64}};
-  const Variant variant = variant_named(rows_with_clblast(as_opencl(device)), choice.row);
+  const Variant variant = variant_named(candidates_with_clblast(as_opencl(device)), choice.candidate);
   if (variant.method == Method::Clblast) return {};
   const Grid grid = grid_of(variant, plan.convolution);
   const auto is_mostly_idle = [](std::size_t size, std::size_t items) { return size >= 2 * items; };
   std::vector<Choice> choices;
   for (const auto& [x, y] : kShapes) {
     if (x == choice.work_group.x && y == choice.work_group.y) continue;
-    if (!is_mostly_idle(x, grid.x) && !is_mostly_idle(y, grid.y)) choices.push_back({choice.row, {x, y}});
+    if (!is_mostly_idle(x, grid.x) && !is_mostly_idle(y, grid.y)) choices.push_back({choice.candidate, {x, y}});
   }
   return choices;
 }
 
 Result<KernelPointer> make_choice(Device& device, const FusedPlan& plan, const Choice& choice) {
-  return make(
-      {as_opencl(device), plan, variant_named(rows_with_clblast(as_opencl(device)), choice.row), choice.work_group});
+  return make({as_opencl(device), plan, variant_named(candidates_with_clblast(as_opencl(device)), choice.candidate),
+               choice.work_group});
 }
 
 std::string tuning_with(Device& device, const std::vector<std::pair<FusedPlan, Choice>>& choices) {

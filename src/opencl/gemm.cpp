@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "core/guarded.h"
+#include "ops/weight_formats.h"
 
 namespace trefoil::opencl {
 namespace {
@@ -40,14 +41,16 @@ struct Packing {
   cl_int row_stride = 1;
 };
 
-bool has_bytes(const ConvolutionPlan& plan) { return element_size(plan.input.type) == 1; }
+// A packed word has one weight, or four for a dot product of bytes.
+bool has_bytes(const ConvolutionPlan& plan) { return weight_format(plan).sums == WeightFormat::Sums::Int32; }
+std::int32_t weights_per_word(const ConvolutionPlan& plan) { return has_bytes(plan) ? 4 : 1; }
 
 struct Layout {
   Layout(const ConvolutionPlan& plan, Tile tile)
       : y(plan.y, plan.transposed),
         x(plan.x, plan.transposed),
         packing{plan.groups, plan.group_inputs, plan.group_outputs, divide_up(plan.group_outputs, tile.channels),
-                divide_up(plan.group_inputs, has_bytes(plan) ? 4 : 1)},
+                divide_up(plan.group_inputs, weights_per_word(plan))},
         panels(plan.groups * packing.group_panels),
         rows(plan.taps() * packing.tap_steps + (has_bytes(plan) ? y.distinct_phases() * x.distinct_phases() : 0)) {
     // A CPU walks down one panel at a time. A GPU's neighbouring work-items read the same row of theirs at once.
@@ -151,7 +154,7 @@ Grid gemm_grid(const ConvolutionPlan& plan, Tile tile) {
 
 std::uint64_t packed_bytes(const ConvolutionPlan& plan, Tile tile) {
   const Layout layout(plan, tile);
-  const std::uint64_t word_bytes = has_bytes(plan) ? 4 : element_size(plan.weight_type);
+  const std::uint64_t word_bytes = weight_format(plan).bytes(weights_per_word(plan));
   return word_bytes * tile.channels * layout.panels * layout.rows;
 }
 

@@ -33,7 +33,7 @@ bool takes_post_ops(const FusedPlan& plan);
 /// Whether a product takes the candidates of a dense layer.
 bool is_dense_layer(const MatMulPlan& plan);
 /// Every candidate that accepts a layer, the one that `configure` would take first and then the likeliest.
-std::vector<Choice> row_choices(Device& device, const FusedPlan& plan);
+std::vector<Choice> candidate_choices(Device& device, const FusedPlan& plan);
 /// The other work-groups that are worth a try.
 std::vector<Choice> work_group_choices(Device& device, const FusedPlan& plan, const Choice& choice);
 Result<KernelPointer> make_choice(Device& device, const FusedPlan& plan, const Choice& choice);

@@ -59,7 +59,7 @@ bool read_choice(const std::string& line, std::string& layer, Choice& choice) {
   std::istringstream words(line.substr(0, words_end(line)));
   std::string keyword;
   auto& [x, y] = choice.work_group;
-  if (!(words >> keyword >> layer >> choice.row >> x >> y) || keyword != "layer") return false;
+  if (!(words >> keyword >> layer >> choice.candidate >> x >> y) || keyword != "layer") return false;
   return rest_of(words).empty() && x > 0 && y > 0 && x <= kLargestWorkGroup && y <= kLargestWorkGroup;
 }
 
@@ -140,8 +140,8 @@ std::string Tuning::text() const {
     std::string added;
     for (const auto& [name, layer] : section.layers) {
       if (!layer.is_changed) continue;
-      const auto& [row, group] = layer.choice;
-      const std::string words = join({"layer ", name, " ", row, " ", group.x, " ", group.y});
+      const auto& [candidate, group] = layer.choice;
+      const std::string words = join({"layer ", name, " ", candidate, " ", group.x, " ", group.y});
       if (layer.line == 0) {
         added += words + line_end_;
       } else {
@@ -163,10 +163,10 @@ const Choice* Tuning::find(const std::string& device, const FusedPlan& plan) con
   return found != section->second.layers.end() ? &found->second.choice : nullptr;
 }
 
-bool Tuning::names_row(const std::string& row) const {
+bool Tuning::names_candidate(const std::string& candidate) const {
   for (const auto& [device, section] : devices_) {
     for (const auto& [name, layer] : section.layers) {
-      if (layer.choice.row == row) return true;
+      if (layer.choice.candidate == candidate) return true;
     }
   }
   return false;

@@ -18,7 +18,7 @@ struct WorkGroup {
 
 /// How to run one layer.
 struct Choice {
-  std::string row;
+  std::string candidate;
   WorkGroup work_group;
 };
 
@@ -34,7 +34,7 @@ class Tuning {
 
   /// Null if that layer was not tuned on that device.
   const Choice* find(const std::string& device, const FusedPlan& plan) const;
-  bool names_row(const std::string& row) const;
+  bool names_candidate(const std::string& candidate) const;
   void set(const std::string& device, const FusedPlan& plan, const Choice& choice);
 
  private:

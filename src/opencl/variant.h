@@ -1,4 +1,4 @@
-// The ways to compute a convolution or a dense layer. convolution_rows.cpp lists them and chooses.
+// The ways to compute a convolution or a dense layer. convolution_candidates.cpp lists them and chooses.
 #pragma once
 
 #include "opencl/epilogue.h"

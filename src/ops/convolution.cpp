@@ -27,10 +27,11 @@ Window window_of(const Op& op, Inputs inputs) {
   return {{weights[1], weights[2]}, op.stride, op.dilation, op.padding};
 }
 
-Status settle_image(const Window& window, const TensorInfo& input, std::int32_t channels, TensorInfo& output) {
-  const Shape& image = input.shape();
+Status settle_image(const Window& window, Inputs inputs, std::int32_t channels, TensorInfo& output) {
+  const Shape& image = inputs[0]->shape();
   TREFOIL_TRY(window.check(image));
-  return settle_output(output, {image[0], window.y(image).output, window.x(image).output, channels}, input.data_type());
+  return settle_output(output, {image[0], window.y(image).output, window.x(image).output, channels},
+                       weighted_output_type(inputs));
 }
 
 // For weights laid out as {out, height, width, in / groups}.
@@ -67,7 +68,7 @@ Status infer(const op::Convolution& op, Inputs inputs, TensorInfo& output) {
     return channel_mismatch(inputs, "[out, height, width, in / groups], with out a multiple of groups");
   }
   TREFOIL_TRY(check_weights(*inputs[0], *inputs[1], inputs[2], weights[0]));
-  return settle_image(window_of(op, inputs), *inputs[0], weights[0], output);
+  return settle_image(window_of(op, inputs), inputs, weights[0], output);
 }
 
 ConvolutionPlan lower(const op::Convolution& op, Inputs inputs, const TensorInfo& output) {
@@ -86,7 +87,7 @@ Status infer(const op::DepthwiseConvolution& op, Inputs inputs, TensorInfo& outp
     return channel_mismatch(inputs, "[1, height, width, in * multiplier]");
   }
   TREFOIL_TRY(check_weights(*inputs[0], *inputs[1], inputs[2], weights[3]));
-  return settle_image(window_of(op, inputs), *inputs[0], weights[3], output);
+  return settle_image(window_of(op, inputs), inputs, weights[3], output);
 }
 
 ConvolutionPlan lower(const op::DepthwiseConvolution& op, Inputs inputs, const TensorInfo& output) {
@@ -119,7 +120,7 @@ Status infer(const op::Deconvolution& op, Inputs inputs, TensorInfo& output) {
     return invalid("the output size does not convolve back to the input's", "output would be ", shape, " and input is ",
                    image);
   }
-  return settle_output(output, shape, inputs[0]->data_type());
+  return settle_output(output, shape, weighted_output_type(inputs));
 }
 
 ConvolutionPlan lower(const op::Deconvolution& op, Inputs inputs, const TensorInfo& output) {

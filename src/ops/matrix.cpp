@@ -9,7 +9,7 @@ ConvolutionPlan product_plan(ConvolutionPlan plan, std::int32_t rows, std::int32
   plan.group_inputs = depth;
   plan.group_outputs = columns;
   plan.weight_strides = {depth, 0, 1};
-  plan.float_scale_product = plan.weight_type != DataType::QSYMM8_PER_CHANNEL;
+  plan.float_scale_product = weight_format(plan).scales != WeightFormat::Scales::PerChannel;
   return plan;
 }
 
@@ -41,7 +41,7 @@ Status infer(const op::FullyConnected& op, Inputs inputs, TensorInfo& output) {
   }
   if (!op.keep_dims) shape = {product(shape) / weights[1], 0};
   shape[shape.rank() - 1] = weights[0];
-  return settle_output(output, shape, inputs[0]->data_type());
+  return settle_output(output, shape, weighted_output_type(inputs));
 }
 
 ConvolutionPlan lower(const op::FullyConnected& op, Inputs inputs, const TensorInfo& output) {
@@ -68,7 +68,7 @@ Status infer(const op::MatMul& op, Inputs inputs, TensorInfo& output) {
   TREFOIL_TRY(check_weights(*inputs[0], *inputs[1], nullptr, b.columns));
   shape.push_back(a.rows);
   shape.push_back(b.columns);
-  return settle_output(output, shape, inputs[0]->data_type());
+  return settle_output(output, shape, weighted_output_type(inputs));
 }
 
 MatMulPlan lower(const op::MatMul& op, Inputs inputs, const TensorInfo& output) {

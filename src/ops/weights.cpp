@@ -15,26 +15,6 @@ Multiplier ConvolutionPlan::multiplier(std::int32_t output_channel) const {
 }
 
 namespace ops {
-namespace {
-
-Status check_weight_type(DataType input, const TensorInfo& weights, std::int32_t channels) {
-  if (input != DataType::QASYMM8_SIGNED && input != DataType::QSYMM16) return check_type("weights", weights, input);
-  if (weights.data_type() == DataType::QSYMM8_PER_CHANNEL) {
-    if (weights.quantization().channel_scales().size() == static_cast<std::size_t>(channels)) return {};
-    return invalid("one scale per output channel is needed", "weights have ", weights.quantization(), " for ", channels,
-                   " channels");
-  }
-  if (weights.data_type() != DataType::QASYMM8_SIGNED) {
-    return invalid("wrong data type", "weights are ", weights.data_type(), "; with a ", input,
-                   " input, accepted: QASYMM8_SIGNED, QSYMM8_PER_CHANNEL");
-  }
-  if (input == DataType::QSYMM16 && weights.quantization().zero_point() != 0) {
-    return invalid("a QSYMM16 input needs weights with zero point 0", "got ", weights.quantization().zero_point());
-  }
-  return {};
-}
-
-}  // namespace
 
 Status check_not_empty(const TensorInfo& weights) {
   return weights.element_count() > 0 ? Status() : invalid("the weights are empty", "their shape is ", weights.shape());
@@ -44,19 +24,24 @@ Status check_weights(const TensorInfo& input, const TensorInfo& weights, const T
                      std::int32_t channels) {
   const DataType type = input.data_type();
   TREFOIL_TRY(check_not_empty(weights));
-  TREFOIL_TRY(check_weight_type(type, weights, channels));
+  TREFOIL_TRY(check_weight_format(type, weights, channels));
   if (bias == nullptr) return {};
   TREFOIL_TRY(check_descriptor("bias", *bias));
   if (product(bias->shape()) != channels || last_extent(bias->shape()) != channels) {
     return invalid("wrong shape", "bias is ", bias->shape(), "; expected ", Shape{channels},
                    ", a value for each output channel of weights ", weights.shape());
   }
-  if (!is_float(type) && bias->data_type() == DataType::S64) return {};
-  return check_type("bias", *bias, is_float(type) ? type : DataType::S32);
+  const WeightFormat& format = *find_weight_format(type, weights.data_type());
+  if (format.sums == WeightFormat::Sums::Float) return check_type("bias", *bias, format.output);
+  return bias->data_type() == DataType::S64 ? Status() : check_type("bias", *bias, DataType::S32);
+}
+
+DataType weighted_output_type(Inputs inputs) {
+  return find_weight_format(inputs[0]->data_type(), inputs[1]->data_type())->output;
 }
 
 bool sums_fit_32_bits(const ConvolutionPlan& plan, const void* weights, const void* bias) {
-  const std::uint8_t flip = plan.input.type == DataType::QASYMM8 ? 0 : 128;
+  const std::uint8_t flip = weight_format(plan).packer == WeightFormat::Packer::ToSigned ? 0 : 128;
   const std::int32_t zero_point = plan.weight_quantization.zero_point() + flip;
   const ConvolutionPlan::WeightStrides& strides = plan.weight_strides;
   for (std::int32_t c = 0; c < plan.output_channels(); ++c) {

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "ops/ops.h"
+#include "ops/weight_formats.h"
 
 namespace trefoil::ops {
 
@@ -10,6 +11,9 @@ Status check_not_empty(const TensorInfo& weights);
 /// Checks types, scales and the bias, for `channels` output channels. The input and weights are known to be well
 /// formed.
 Status check_weights(const TensorInfo& input, const TensorInfo& weights, const TensorInfo* bias, std::int32_t channels);
+
+/// For an input and weights, in that order, that have passed `check_weights`.
+DataType weighted_output_type(Inputs inputs);
 
 /// A plan with its types and scales set, and its geometry still to come.
 ConvolutionPlan weighted_plan(const TensorInfo& input, const TensorInfo& weights, const TensorInfo* bias,

@@ -189,7 +189,7 @@ void check_case(const Case<Plan>& subject, std::vector<Trial<Plan>>& trials) {
   for (Trial<Plan>& trial : trials) trial.check_every_candidate(subject, *expectation);
 }
 
-class Rows : public testing::TestWithParam<Backend> {
+class Candidates : public testing::TestWithParam<Backend> {
  protected:
   void SetUp() override {
     if (GetParam() == Backend::OpenCL) return open_opencl_or_skip(devices_.emplace_back());
@@ -225,28 +225,28 @@ class Rows : public testing::TestWithParam<Backend> {
   std::vector<std::shared_ptr<Device>> devices_;
 };
 
-TEST_P(Rows, Convolution) { check<ConvolutionPlan>(300); }
-TEST_P(Rows, MatMul) { check<MatMulPlan>(50); }
-TEST_P(Rows, Binary) { check<BinaryPlan>(200, {DataType::S32}); }
-TEST_P(Rows, Map) { check<MapPlan>(150, {DataType::S32, DataType::S64}); }
-TEST_P(Rows, Pool) { check<PoolPlan>(100); }
-TEST_P(Rows, Mean) { check<MeanPlan>(60); }
-TEST_P(Rows, Softmax) { check<SoftmaxPlan>(50); }
-TEST_P(Rows, Resize) { check<ResizePlan>(50); }
-TEST_P(Rows, Formula) { check<FormulaPlan>(8, {DataType::U8, DataType::S8, DataType::S32, DataType::S64}); }
-TEST_P(Rows, Reduce) { check<ReducePlan>(20, {DataType::S32, DataType::S64}); }
-TEST_P(Rows, TopK) { check<TopKPlan>(20, {DataType::S32, DataType::S64}); }
-TEST_P(Rows, Gather) { check<GatherPlan>(20); }
-TEST_P(Rows, Scatter) { check<ScatterPlan>(20, {DataType::S32}); }
+TEST_P(Candidates, Convolution) { check<ConvolutionPlan>(300); }
+TEST_P(Candidates, MatMul) { check<MatMulPlan>(50); }
+TEST_P(Candidates, Binary) { check<BinaryPlan>(200, {DataType::S32}); }
+TEST_P(Candidates, Map) { check<MapPlan>(150, {DataType::S32, DataType::S64}); }
+TEST_P(Candidates, Pool) { check<PoolPlan>(100); }
+TEST_P(Candidates, Mean) { check<MeanPlan>(60); }
+TEST_P(Candidates, Softmax) { check<SoftmaxPlan>(50); }
+TEST_P(Candidates, Resize) { check<ResizePlan>(50); }
+TEST_P(Candidates, Formula) { check<FormulaPlan>(8, {DataType::U8, DataType::S8, DataType::S32, DataType::S64}); }
+TEST_P(Candidates, Reduce) { check<ReducePlan>(20, {DataType::S32, DataType::S64}); }
+TEST_P(Candidates, TopK) { check<TopKPlan>(20, {DataType::S32, DataType::S64}); }
+TEST_P(Candidates, Gather) { check<GatherPlan>(20); }
+TEST_P(Candidates, Scatter) { check<ScatterPlan>(20, {DataType::S32}); }
 
 std::string backend_name(const testing::TestParamInfo<Backend>& info) {
   return info.param == Backend::Cpu ? "Cpu" : "OpenCL";
 }
 
-INSTANTIATE_TEST_SUITE_P(, Rows, testing::Values(Backend::Cpu, Backend::OpenCL), backend_name);
+INSTANTIATE_TEST_SUITE_P(, Candidates, testing::Values(Backend::Cpu, Backend::OpenCL), backend_name);
 
-/// Rows that are not in an ordinary device's table.
-class OtherOpenCLRows : public testing::Test {
+/// Candidates that are not in an ordinary device's table.
+class OtherOpenCLCandidates : public testing::Test {
  protected:
   void SetUp() override {
     std::shared_ptr<Device> ordinary;
@@ -276,12 +276,12 @@ class OtherOpenCLRows : public testing::Test {
   }
 };
 
-TEST_F(OtherOpenCLRows, ArmDot) { check_arm_dot(opencl::MultiplyBy::ArmDot, DataType::QASYMM8); }
-TEST_F(OtherOpenCLRows, ArmDotAccumulate) {
+TEST_F(OtherOpenCLCandidates, ArmDot) { check_arm_dot(opencl::MultiplyBy::ArmDot, DataType::QASYMM8); }
+TEST_F(OtherOpenCLCandidates, ArmDotAccumulate) {
   check_arm_dot(opencl::MultiplyBy::ArmDotAccumulate, DataType::QASYMM8_SIGNED);
 }
 
-TEST_F(OtherOpenCLRows, Clblast) {
+TEST_F(OtherOpenCLCandidates, Clblast) {
   ContextOptions options;
   options.tuning = "trefoil tuning 1\ndevice any\nlayer any clblast 1 1";
   const std::shared_ptr<Device> device = *opencl::open_device(options);

@@ -2,7 +2,7 @@
 //
 //   a product  multiplies a few depths of one row by one vector of channels, with one instruction or two;
 //   a tile     starts a register block of sums, runs the product over the depth, and finishes the block;
-//   gemm()     walks the tiles.
+//   gemm()     walks the tiles, or for a row or two sweeps several panels at once.
 //
 // A product has Sum, kWidth channels in it, Operand and Weight element types, and kPhases multiplies of kGroup depths
 // for each step of its `accumulate`. Instruction sets supply only products and their vector type.
@@ -41,6 +41,32 @@ struct TilePlace {
   size_t offset;  ///< bytes from an output or addend pointer to the first column
 };
 
+/// In place of one panel, for a tile that multiplies a single row: each row of its sums then belongs to another panel.
+template <size_t kCount>
+struct SeveralPanels {
+  TREFOIL_INLINE SeveralPanels operator+(size_t bytes) const {
+    SeveralPanels moved;
+    TREFOIL_UNROLL
+    for (size_t r = 0; r < kCount; ++r) moved.at[r] = at[r] + bytes;
+    return moved;
+  }
+
+  const Byte* at[kCount];
+};
+
+template <class Panel>
+constexpr bool kIsOnePanel = std::is_pointer_v<Panel>;
+
+/// What row `r` of a tile's sums reads.
+template <class Panel>
+TREFOIL_INLINE const Byte* for_row(const Panel& panel, [[maybe_unused]] size_t r) {
+  if constexpr (kIsOnePanel<Panel>) {
+    return panel;
+  } else {
+    return panel.at[r];
+  }
+}
+
 template <class ProductType, size_t kTileRows, size_t kTileVectors>
 struct TileShape {
   using Product = ProductType;
@@ -50,17 +76,41 @@ struct TileShape {
   static constexpr size_t kColumns = kVectors * Product::kWidth;
   static constexpr size_t kStep = Product::kPhases * Product::kGroup;
 
-  template <size_t kUsedRows, class Load>
-  TREFOIL_INLINE static void start(Sum (&sums)[kUsedRows][kVectors], const Byte* biases, Load load) {
-    update_each(sums, [&](Sum& sum, size_t /*r*/, size_t v) {
-      if (Product::kLoadsEachBias && v == 0) biases = optimization_barrier(biases);
-      sum = load(biases + v * sizeof(Sum));
+  template <size_t kUsedRows, class Panel, class Load>
+  TREFOIL_INLINE static void start(Sum (&sums)[kUsedRows][kVectors], Panel biases, Load load) {
+    update_each(sums, [&](Sum& sum, size_t r, size_t v) {
+      if constexpr (Product::kLoadsEachBias && kIsOnePanel<Panel>) {
+        if (v == 0) biases = optimization_barrier(biases);
+      }
+      sum = load(for_row(biases, r) + v * sizeof(Sum));
     });
   }
 
+  /// Adds the products of some steps of one tap, and moves `weights` past them.
   template <size_t kUsedRows>
+  TREFOIL_INLINE static void add_steps(Sum (&sums)[kUsedRows][kVectors], const Byte* const* rows, size_t first_step,
+                                       size_t last_step, const Byte*& weights) {
+    Product::accumulate(sums, rows, first_step, last_step, weights);
+  }
+
+  template <size_t kPanels>
+  TREFOIL_INLINE static void add_steps(Sum (&sums)[kPanels][kVectors], const Byte* const* rows, size_t first_step,
+                                       size_t last_step, SeveralPanels<kPanels>& weights) {
+    const Byte* const row = rows[0];
+    Sum by_panel[kPanels][1][kVectors];
+    update_each(sums, [&](Sum& sum, size_t p, size_t v) { by_panel[p][0][v] = sum; });
+    size_t step = first_step;
+    do {
+      const Byte* const operands = row + step * kStep * sizeof(typename Product::Operand);
+      TREFOIL_UNROLL
+      for (size_t p = 0; p < kPanels; ++p) Product::accumulate(by_panel[p], &operands, 0, 1, weights.at[p]);
+    } while (++step != last_step);
+    update_each(sums, [&](Sum& sum, size_t p, size_t v) { sum = by_panel[p][0][v]; });
+  }
+
+  template <size_t kUsedRows, class Panel>
   TREFOIL_INLINE static void accumulate(Sum (&sums)[kUsedRows][kVectors], const GemmTask& task,
-                                        const Byte* const* inputs, const Byte* weights) {
+                                        const Byte* const* inputs, Panel weights) {
     const auto for_each_tap = [&](auto add_tap) __attribute__((always_inline)) {
       const Byte* const* const end = inputs + task.taps * kRows;
       do {
@@ -72,21 +122,21 @@ struct TileShape {
       Product::accumulate_taps(sums, task.steps, weights, for_each_tap);
     } else {
       for_each_tap([&](const Byte* const* rows)
-                       __attribute__((always_inline)) { Product::accumulate(sums, rows, 0, task.steps, weights); });
+                       __attribute__((always_inline)) { add_steps(sums, rows, 0, task.steps, weights); });
     }
   }
 
   /// For sums that are too narrow for a whole depth: calls flush() whenever kDepth more would not fit.
-  template <size_t kDepth, size_t kUsedRows, class Flush>
+  template <size_t kDepth, size_t kUsedRows, class Panel, class Flush>
   TREFOIL_INLINE static void accumulate_in_parts(Sum (&sums)[kUsedRows][kVectors], const GemmTask& task,
-                                                 const Byte* const* inputs, const Byte* weights, Flush flush) {
+                                                 const Byte* const* inputs, Panel weights, Flush flush) {
     constexpr size_t kSteps = kDepth / kStep;
     const Byte* const* const end = inputs + task.taps * kRows;
     if (task.steps > kSteps) {
       for (; inputs != end; inputs += kRows) {
         for (size_t step = 0; step < task.steps; step += kSteps) {
           if (step > 0 || inputs + task.taps * kRows != end) flush();
-          Product::accumulate(sums, inputs, step, lesser(step + kSteps, task.steps), weights);
+          add_steps(sums, inputs, step, lesser(step + kSteps, task.steps), weights);
         }
       }
       return;
@@ -95,7 +145,7 @@ struct TileShape {
     for (const size_t part = kSteps / task.steps * kRows;; flush()) {
       const Byte* const* const part_end = inputs + lesser(part, static_cast<size_t>(end - inputs));
       do {
-        Product::accumulate(sums, inputs, 0, task.steps, weights);
+        add_steps(sums, inputs, 0, task.steps, weights);
         inputs += kRows;
       } while (inputs != part_end);
       if (inputs == end) return;
@@ -113,12 +163,12 @@ struct RealTile : TileShape<Product, kRows, kVectors> {
   static constexpr RequantizerFormat kRequantizer{};
   static constexpr size_t kVectorBytes = sizeof(Sum);
 
-  template <size_t kUsedRows, bool kInParts = false>
-  TREFOIL_INLINE static void run(const GemmTask& task, const Byte* panel, const TilePlace& place) {
+  template <size_t kUsedRows, bool kInParts = false, class Panel>
+  TREFOIL_INLINE static void run(const GemmTask& task, Panel panel, const TilePlace& place) {
     if constexpr (sizeof(Output) == 2 && !kInParts) {
       if (task.taps * task.steps * Shape::kStep > kHalfDepth) return run_in_parts<kUsedRows>(task, panel, place);
     }
-    const Byte* slopes = panel + kVectors * kVectorBytes;
+    const Panel slopes = panel + kVectors * kVectorBytes;
     Sum sums[kUsedRows][kVectors];
     Shape::start(sums, panel, [](const Byte* bias) { return Real::load(bias); });
     update_each(sums, [&](Sum& /*sum*/, size_t r, size_t v) {
@@ -137,8 +187,8 @@ struct RealTile : TileShape<Product, kRows, kVectors> {
       });
     }
     if (task.epilogue.has_slopes) {
-      update_each(sums, [&](Sum& sum, size_t /*r*/, size_t v) {
-        sum = Real::prelu(sum, Real::load(slopes + v * kVectorBytes));
+      update_each(sums, [&](Sum& sum, size_t r, size_t v) {
+        sum = Real::prelu(sum, Real::load(for_row(slopes, r) + v * kVectorBytes));
       });
     }
     if (task.epilogue.has_bounds) {
@@ -159,15 +209,14 @@ struct RealTile : TileShape<Product, kRows, kVectors> {
   static constexpr size_t kHalfDepth = 256;
 
   // By itself and on copies, so that it does not cost the short sums their registers.
-  template <size_t kUsedRows>
-  [[gnu::noinline, gnu::flatten]] static void run_in_parts(const GemmTask task, const Byte* panel,
-                                                           const TilePlace place) {
+  template <size_t kUsedRows, class Panel>
+  [[gnu::noinline, gnu::flatten]] static void run_in_parts(const GemmTask task, Panel panel, const TilePlace place) {
     run<kUsedRows, true>(task, panel, place);
   }
 
-  template <size_t kUsedRows>
+  template <size_t kUsedRows, class Panel>
   TREFOIL_INLINE static void accumulate_halves(Sum (&sums)[kUsedRows][kVectors], const GemmTask& task,
-                                               const Byte* const* inputs, const Byte* weights) {
+                                               const Byte* const* inputs, Panel weights) {
     Sum totals[kUsedRows][kVectors] = {};
     Shape::template accumulate_in_parts<kHalfDepth>(
         sums, task, inputs, weights, [&]() __attribute__((always_inline)) {
@@ -192,10 +241,10 @@ struct QuantizedTile : TileShape<Product, kRows, kVectors> {
   using Output = std::int8_t;
   static constexpr RequantizerFormat kRequantizer = Requantizer::format();
 
-  template <size_t kUsedRows>
-  TREFOIL_INLINE static void run(const GemmTask& task, const Byte* panel, const TilePlace& place) {
-    const Byte* requantizers = panel + kVectors * sizeof(Sum);
-    const Byte* rounding = requantizers + kVectors * sizeof(Requantizer);
+  template <size_t kUsedRows, class Panel>
+  TREFOIL_INLINE static void run(const GemmTask& task, Panel panel, const TilePlace& place) {
+    const Panel requantizers = panel + kVectors * sizeof(Sum);
+    const Panel rounding = requantizers + kVectors * sizeof(Requantizer);
     Sum sums[kUsedRows][kVectors];
     Shape::start(sums, panel, [](const Byte* bias) { return V::load_octet(bias); });
     Shape::accumulate(sums, task, place.inputs, rounding + kRoundingBytes);
@@ -204,28 +253,43 @@ struct QuantizedTile : TileShape<Product, kRows, kVectors> {
     }
 
     with_rounding(
-        read<Rounding>(rounding), [&](auto constant) __attribute__((always_inline)) {
+        common_rounding<kUsedRows>(rounding), [&](auto constant) __attribute__((always_inline)) {
           constexpr Rounding kRounding = decltype(constant)::kValue;
           constexpr size_t kOctets = kUsedRows * kVectors;
           const typename V::template Narrower<kRounding> narrower(task.epilogue);
           // Copies, since the stores could otherwise be changing them.
-          Requantizer factors[kVectors];
+          constexpr size_t kFactors = kIsOnePanel<Panel> ? kVectors : kOctets;
+          Requantizer factors[kFactors];
           Byte* outputs[kUsedRows];
           TREFOIL_UNROLL
-          for (size_t v = 0; v < kVectors; ++v) factors[v] = Requantizer::load(requantizers + v * sizeof(Requantizer));
-          // Disguised, so that the loads stay here where they can issue beside arithmetic.
+          for (size_t i = 0; i < kFactors; ++i) {
+            factors[i] = Requantizer::load(for_row(requantizers, i / kVectors) + i % kVectors * sizeof(Requantizer));
+          }
+          // Behind a barrier, so that the loads stay here where they can issue beside arithmetic.
           Byte* const* table = optimization_barrier(place.outputs + place.row);
           TREFOIL_UNROLL
           for (size_t r = 0; r < kUsedRows; ++r) outputs[r] = table[r];
           TREFOIL_UNROLL
           for (size_t i = 0; i < kOctets; i += 2) {
             const size_t j = lesser(i + 1, kOctets - 1);
-            narrower.store(factors[i % kVectors].template apply<kRounding>(sums[i / kVectors][i % kVectors]),
-                           factors[j % kVectors].template apply<kRounding>(sums[j / kVectors][j % kVectors]),
+            narrower.store(factors[i % kFactors].template apply<kRounding>(sums[i / kVectors][i % kVectors]),
+                           factors[j % kFactors].template apply<kRounding>(sums[j / kVectors][j % kVectors]),
                            outputs[i / kVectors] + place.offset + i % kVectors * 8,
                            outputs[j / kVectors] + place.offset + j % kVectors * 8);
           }
         });
+  }
+
+ private:
+  /// The others are only short cuts to the results of Rounding::General, so that serves panels that disagree.
+  template <size_t kUsedRows, class Panel>
+  TREFOIL_INLINE static Rounding common_rounding(Panel roundings) {
+    const auto first = read<Rounding>(for_row(roundings, 0));
+    TREFOIL_UNROLL
+    for (size_t r = 1; r < kUsedRows; ++r) {
+      if (!kIsOnePanel<Panel> && read<Rounding>(for_row(roundings, r)) != first) return Rounding::General;
+    }
+    return first;
   }
 };
 
@@ -237,10 +301,9 @@ struct WideTile : TileShape<Product, kRows, kVectors> {
   using Output = std::int16_t;
   static constexpr RequantizerFormat kRequantizer{};
 
-  template <size_t kUsedRows>
-  static void run(const GemmTask& task, const Byte* panel, const TilePlace& place) {
+  template <size_t kUsedRows, class Panel>
+  static void run(const GemmTask& task, Panel panel, const TilePlace& place) {
     constexpr size_t kDepth = 256;  // of products up to 2^22
-    const auto* channels = reinterpret_cast<const WideChannel*>(panel);
     Sum sums[kUsedRows][kVectors] = {};
     std::int64_t totals[kUsedRows][Shape::kColumns] = {};
     const auto flush = [&]() __attribute__((always_inline)) {
@@ -257,6 +320,7 @@ struct WideTile : TileShape<Product, kRows, kVectors> {
                                                 flush);
     flush();
     for (size_t r = 0; r < kUsedRows; ++r) {
+      const auto* channels = reinterpret_cast<const WideChannel*>(for_row(panel, r));
       finish_wide(totals[r], channels, Shape::kColumns, task.epilogue.stage,
                   place.outputs[place.row + r] + place.offset);
     }
@@ -311,8 +375,61 @@ void run_partial_panel(const GemmTask& task, const Byte* panel, size_t column) {
   }
 }
 
+/// How many rows are few enough for `run_few_rows`. A product with its own layout of sums has enough of them in a half
+/// tile.
+template <class Tile>
+constexpr size_t kFewRows = Tile::kRows == 1 || Tile::Product::kHasOwnSums ? 0 : greater<size_t>(Tile::kRows / 4, 1);
+template <class Tile>
+constexpr size_t kPanelsAtOnce = lesser<size_t>(8 / Tile::kVectors, 4);
+
+/// A single row, as when a language model makes a token, has too few sums in one panel to keep the multipliers busy,
+/// since each sum must wait some cycles for its last product. So the row sweeps several panels at once, and weights
+/// that were packed for many rows serve it as well as any. Every sum still takes its terms in the same order, so a
+/// row's results do not depend on how many others there are.
+template <class Tile>
+[[gnu::noinline, gnu::flatten]] void run_few_rows(const GemmTask& shared_task) {
+  constexpr size_t kPanels = kPanelsAtOnce<Tile>;
+  constexpr size_t kSize = sizeof(typename Tile::Output);
+  constexpr size_t kColumns = kPanels * Tile::kColumns;
+  const GemmTask task = shared_task;
+  // The tile takes each panel's piece of these buffers for a row of its own.
+  alignas(64) Byte results[kColumns * kSize];
+  alignas(64) Byte addends[kColumns * kSize];
+  Byte* result_rows[kPanels];
+  const Byte* addend_rows[kPanels];
+  for (size_t p = 0; p < kPanels; ++p) {
+    result_rows[p] = results + p * Tile::kColumns * kSize;
+    addend_rows[p] = addends + p * Tile::kColumns * kSize;
+  }
+  for (size_t column = 0; column < task.columns; column += kColumns) {
+    // Where the panels run out, the last one is repeated.
+    SeveralPanels<kPanels> panels;
+    TREFOIL_UNROLL
+    for (size_t p = 0; p < kPanels; ++p) {
+      const size_t index = lesser(column + p * Tile::kColumns, task.columns - 1) / Tile::kColumns;
+      panels.at[p] = task.weights + index * task.panel_bytes;
+    }
+    const bool has_addend = column < task.addend_columns;
+    for (size_t row = 0; row < task.rows; ++row) {
+      if (has_addend) {
+        std::memset(addends, 0, sizeof addends);
+        std::memcpy(addends, task.addends[row] + column * kSize,
+                    lesser(task.addend_columns - column, kColumns) * kSize);
+      }
+      std::int32_t offsets[kPanels];
+      for (std::int32_t& offset : offsets) offset = task.row_offsets != nullptr ? task.row_offsets[row] : 0;
+      Tile::template run<kPanels>(task, panels,
+                                  {task.inputs + row, result_rows, has_addend ? addend_rows : nullptr, offsets, 0, 0});
+      std::memcpy(task.outputs[row] + column * kSize, results, lesser(task.columns - column, kColumns) * kSize);
+    }
+  }
+}
+
 template <class Tile>
 void gemm(const GemmTask& task) {
+  if constexpr (kFewRows<Tile> != 0) {
+    if (task.rows <= kFewRows<Tile>) return run_few_rows<Tile>(task);
+  }
   for (size_t column = 0; column < task.columns;) {
     const Byte* panel = task.weights + column / Tile::kColumns * task.panel_bytes;
     const bool has_addend = column < task.addend_columns;
@@ -336,8 +453,11 @@ constexpr GemmKernel gemm_kernel(const char* name, float macs_per_cycle, Cores c
   static_assert(Tile::kColumns * sizeof(typename Tile::Output) <= 256, "copy_few");
   return {name,
           kTypeOf<typename Tile::Output>,
+          kTypeOf<typename Product::Weight>,
           Tile::kRows,
           Tile::kColumns,
+          kFewRows<Tile>,
+          kPanelsAtOnce<Tile>,
           Product::kGroup,
           Tile::kStep,
           sizeof(typename Product::Operand),

@@ -83,8 +83,12 @@ struct GemmKernel {
   const char* name;
   /// QASYMM8_SIGNED stands for QASYMM8 too.
   DataType type;
+  DataType weight_type;  ///< as packed
   std::size_t rows;
   std::size_t columns;
+  /// A task of no more than `few_rows` runs one row at a time, on `panels_at_once` panels.
+  std::size_t few_rows;
+  std::size_t panels_at_once;
   std::size_t group;         ///< consecutive depths that lie together for each channel
   std::size_t step;          ///< depths consumed at once
   std::size_t operand_size;  ///< of an element on the left: 2 where 8-bit inputs are widened first

@@ -26,12 +26,9 @@ constexpr GemmKernel kKernels[] = {
     gemm_kernel<RealTile<FloatProduct, 6, 2>>("avx2_f32_gemm_6x16", 16),
     gemm_kernel<RealTile<FloatProduct, 4, 3>>("avx2_f32_gemm_4x24", 15.5),
     gemm_kernel<RealTile<FloatProduct, 8, 1>>("avx2_f32_gemm_8x8", 12),
-    gemm_kernel<RealTile<FloatProduct, 1, 4>>("avx2_f32_gemm_1x32", 7),
     gemm_kernel<QuantizedTile<PairProduct, 6, 2>>("avx2_i8_gemm_6x16", 28),
     gemm_kernel<QuantizedTile<PairProduct, 8, 1>>("avx2_i8_gemm_8x8", 24),
-    gemm_kernel<QuantizedTile<PairProduct, 1, 4>>("avx2_i8_gemm_1x32", 14),
     gemm_kernel<WideTile<PairProduct, 6, 2>>("avx2_i16_gemm_6x16", 28),
-    gemm_kernel<WideTile<PairProduct, 1, 4>>("avx2_i16_gemm_1x32", 14),
 };
 
 }  // namespace

@@ -25,9 +25,10 @@ constexpr GemmKernel byte_kernel(const char* name, float macs_per_cycle) {
 }
 
 constexpr GemmKernel kKernels[] = {
-    byte_kernel<6, 4>("avx512_i8_gemm_6x32", 60), byte_kernel<8, 3>("avx512_i8_gemm_8x24", 61),
-    byte_kernel<8, 2>("avx512_i8_gemm_8x16", 58), byte_kernel<8, 1>("avx512_i8_gemm_8x8", 40),
-    byte_kernel<1, 8>("avx512_i8_gemm_1x64", 30),
+    byte_kernel<6, 4>("avx512_i8_gemm_6x32", 60),
+    byte_kernel<8, 3>("avx512_i8_gemm_8x24", 61),
+    byte_kernel<8, 2>("avx512_i8_gemm_8x16", 58),
+    byte_kernel<8, 1>("avx512_i8_gemm_8x8", 40),
 };
 
 }  // namespace
