@@ -13,13 +13,24 @@ namespace trefoil {
 Result<Memory> HostDevice::allocate_host(std::size_t bytes) {
   constexpr std::size_t kHugePage = 2 << 20;
   const std::size_t huge_bytes = bytes / kHugePage * kHugePage;
-  void* data = nullptr;
-  if (posix_memalign(&data, huge_bytes > 0 ? kHugePage : kAlignment, std::max<std::size_t>(bytes, 1)) != 0) {
+  // Configuring takes a block for each weight, packs it and frees it. glibc serves an aligned request only from a hole
+  // that is larger, so the holes of equal weights would pile up. It does reuse them for blocks that we align ourselves.
+  const std::size_t slack = bytes > (64 << 10) && huge_bytes == 0 ? kAlignment : 0;
+  const std::size_t alignment = huge_bytes > 0 ? kHugePage : slack > 0 ? alignof(std::max_align_t) : kAlignment;
+  void* block = nullptr;
+  if (posix_memalign(&block, alignment, std::max<std::size_t>(bytes + slack, 1)) != 0) {
     return failure(StatusCode::OutOfMemory, "out of memory", "could not allocate ", bytes, " bytes");
   }
   // Page faults are much of a model's start, and a huge page takes one for 512. A kernel may ignore the advice.
-  if (huge_bytes > 0) madvise(data, huge_bytes, MADV_HUGEPAGE);
-  return Memory{{data, std::free}, bytes};
+  if (huge_bytes > 0) madvise(block, huge_bytes, MADV_HUGEPAGE);
+  const auto release = [block, huge_bytes](void* /*data*/) {
+    // The allocator might keep the pages for itself.
+    if (huge_bytes > 0) madvise(block, huge_bytes, MADV_DONTNEED);
+    std::free(block);
+  };
+  void* data = block;
+  std::size_t space = bytes + slack;
+  return Memory{{std::align(kAlignment, bytes, data, space), release}, bytes};
 }
 
 Result<Memory> HostDevice::import_memory(void* data, std::size_t bytes) {
