@@ -1,5 +1,9 @@
 #include "formats/onnx/file.h"
 
+#include <algorithm>
+
+#include "formats/onnx/functions.h"
+#include "formats/onnx/onnx.h"
 #include "formats/onnx/wire.h"
 
 namespace trefoil::onnx {
@@ -24,6 +28,21 @@ ModelFile::Bytes only_packed_field(Message message, std::uint32_t field) {
 }
 
 bool is_standard(const std::string& domain) { return domain.empty() || domain == "ai.onnx"; }
+
+// As in FileNode::op.
+std::string qualified_name(const Message& message, std::uint32_t domain_field, std::uint32_t name_field) {
+  const std::string domain = text_field(message, domain_field);
+  return (is_standard(domain) ? "" : domain + ".") + text_field(message, name_field);
+}
+
+std::int64_t standard_opset(Message message, std::uint32_t imports_field, std::int64_t otherwise) {
+  enum : std::uint32_t { kDomain = 1, kVersion = 2 };
+  while (message.find(bytes(imports_field))) {
+    const Message opset = message.message();
+    if (is_standard(text_field(opset, kDomain))) otherwise = number_field(opset, kVersion, 0);
+  }
+  return otherwise;
+}
 
 std::string read_pixel_range(Message model) {
   enum : std::uint32_t { kMetadata = 14, kKey = 1, kValue = 2 };
@@ -68,18 +87,18 @@ class Reader {
       : file_(file), open_beside_(open_beside), budget_(limits) {}
 
   Result<File> read_model(const Message& whole) {
-    enum : std::uint32_t { kGraph = 7, kOpset = 8, kDomain = 1, kVersion = 2 };
+    enum : std::uint32_t { kGraph = 7, kOpsets = 8 };
     File file;
-    bool has_opset = false;
-    for (Message model = whole; model.find(bytes(kOpset)); has_opset = true) {
-      const Message opset = model.message();
-      if (is_standard(text_field(opset, kDomain))) file.opset = number_field(opset, kVersion, 0);
-    }
+    opset_ = standard_opset(whole, kOpsets, 0);
     file.pixel_range = read_pixel_range(whole);
     Message model = whole;
     if (!model.find(bytes(kGraph))) return damaged("it has no graph");
-    if (!has_opset) return damaged("it names no operator set");
+    if (!Message(whole).find(bytes(kOpsets))) return damaged("it names no operator set");
     TREFOIL_TRY(read_graph(model.message(), 0, file.graph));
+    TREFOIL_LET(functions, read_functions(whole));
+    if (functions.empty()) return file;
+    TREFOIL_LET(flat, inline_functions(file.graph, functions, budget_.limits()));
+    file.graph = std::move(flat);
     return file;
   }
 
@@ -128,11 +147,14 @@ class Reader {
 
   Status read_attribute(Message message, int depth, Attribute& attribute) {
     enum : std::uint32_t { kName = 1, kFloat, kInteger, kText, kTensor, kGraph, kFloats, kIntegers, kTexts };
+    constexpr std::uint32_t kReference = 21;
     TREFOIL_TRY(budget_.spend(sizeof attribute));
     while (message.next()) {
       const std::uint64_t field = message.key();
       if (field == bytes(kName)) {
         attribute.name = message.text();
+      } else if (field == bytes(kReference)) {
+        attribute.reference = message.text();
       } else if (field == bytes(kText) || field == bytes(kTexts)) {
         TREFOIL_TRY(add_text(message, attribute.texts));
       } else if (field == bytes(kTensor)) {
@@ -150,16 +172,18 @@ class Reader {
   }
 
   Status read_node(Message message, int depth, FileNode& node) {
-    enum : std::uint32_t { kInput = 1, kOutput = 2, kOperator = 4, kAttribute = 5, kDomain = 7 };
+    enum : std::uint32_t { kInput = 1, kOutput = 2, kOperator = 4, kAttribute = 5, kDomain = 7, kOverload = 8 };
     TREFOIL_TRY(budget_.count_node());
-    const std::string domain = text_field(message, kDomain);
-    node.op = (is_standard(domain) ? "" : domain + ".") + text_field(message, kOperator);
+    node.op = qualified_name(message, kDomain, kOperator);
+    node.opset = opset_;
     while (message.next()) {
       const std::uint64_t field = message.key();
       if (field == bytes(kInput)) {
         TREFOIL_TRY(add_text(message, node.inputs));
       } else if (field == bytes(kOutput)) {
         TREFOIL_TRY(add_text(message, node.outputs));
+      } else if (field == bytes(kOverload)) {
+        node.overload = message.text();
       } else if (field == bytes(kAttribute)) {
         TREFOIL_TRY(read_attribute(message.message(), depth, node.attributes.emplace_back()));
       }
@@ -189,9 +213,49 @@ class Reader {
     return {};
   }
 
+  Status read_function(Message message, FileFunction& function) {
+    enum : std::uint32_t { kInput = 4, kOutput = 5, kNode = 7, kDefault = 11 };
+    while (message.next()) {
+      const std::uint64_t field = message.key();
+      if (field == bytes(kInput)) {
+        TREFOIL_TRY(add_text(message, function.inputs));
+      } else if (field == bytes(kOutput)) {
+        TREFOIL_TRY(add_text(message, function.outputs));
+      } else if (field == bytes(kNode)) {
+        TREFOIL_TRY(read_node(message.message(), 0, function.nodes.emplace_back()));
+      } else if (field == bytes(kDefault)) {
+        Attribute attribute;
+        TREFOIL_TRY(read_attribute(message.message(), 0, attribute));
+        function.defaults[attribute.name] = attribute;
+      }
+    }
+    return {};
+  }
+
+  Result<FileFunctions> read_functions(Message model) {
+    enum : std::uint32_t { kFunction = 25, kName = 1, kOpsets = 9, kDomain = 10, kOverload = 13 };
+    FileFunctions functions;
+    if (!Message(model).find(bytes(kFunction))) return functions;
+    const std::vector<std::string> operators = operator_names();
+    const std::int64_t models_opset = opset_;
+    while (model.find(bytes(kFunction))) {
+      const Message stored = model.message();
+      const std::string name = qualified_name(stored, kDomain, kName);
+      // Exporters add such a body for runtimes that lack the operator.
+      if (std::find(operators.begin(), operators.end(), name) != operators.end()) continue;
+      const auto [entry, is_new] = functions.try_emplace({name, text_field(stored, kOverload)});
+      if (!is_new) return damaged("function '", name, "' is defined twice");
+      TREFOIL_TRY(budget_.spend(sizeof *entry));
+      opset_ = entry->second.opset = standard_opset(stored, kOpsets, models_opset);
+      TREFOIL_TRY(read_function(stored, entry->second));
+    }
+    return functions;
+  }
+
   ModelFile& file_;
   const OpenBeside& open_beside_;
   graph::Budget budget_;
+  std::int64_t opset_ = 0;  ///< of the nodes that are being read
 };
 
 }  // namespace

@@ -15,6 +15,7 @@ struct Attribute {
   std::vector<std::string> texts;
   std::shared_ptr<const FileTensor> tensor;
   std::shared_ptr<const FileGraph> graph;
+  std::string reference{};  ///< in a function's body, the attribute of the call that gives its value
 };
 
 struct FileNode {
@@ -25,6 +26,8 @@ struct FileNode {
   std::vector<std::string> inputs;  ///< empty where one is left out
   std::vector<std::string> outputs;
   std::vector<Attribute> attributes;
+  std::int64_t opset = 0;  ///< of the standard domain, as the model or the function that it came from says, or else 0
+  std::string overload{};  ///< chooses among functions of one name
 };
 
 struct FilePort {
@@ -47,8 +50,7 @@ struct FileGraph {
 struct File {
   static Result<File> parse(ModelFile& stored, const OpenBeside& open_beside, const Limits& limits);
 
-  std::int64_t opset = 0;  ///< of the standard domain, or 0 if the file does not use that
-  FileGraph graph;
+  FileGraph graph;  ///< with the model's functions inlined
   std::vector<std::string> external_files;
   std::string pixel_range;  ///< the metadata's Image.NominalPixelRange, in lower case
 };

@@ -40,7 +40,6 @@ struct Workspace {
 
   graph::Graph graph;
   IntegerTwins twins{graph};
-  std::int64_t opset = 0;
   /// Values that were permuted, and how, so that it is done once for all their readers.
   std::map<std::pair<ValueId, Integers>, ValueId> permuted;
   /// Values that a node needed as constants, and that were not.
@@ -56,7 +55,7 @@ class NodeImport : public decompositions::Builder {
  public:
   NodeImport(Workspace& workspace, const FileNode& node, std::vector<Operand> inputs);
 
-  std::int64_t opset() const { return workspace_.opset; }
+  std::int64_t opset() const { return node_.opset; }
   IntegerTwins& twins() { return workspace_.twins; }
   std::map<ValueId, ValueId>& doubles() { return workspace_.doubles; }
   /// Fails with this unless `holds`. Says whether all is still well.

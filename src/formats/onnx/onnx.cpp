@@ -50,7 +50,6 @@ class Importer {
  public:
   Importer(const File& file, const ModelSource& source, const NetworkOptions& options)
       : file_(file), source_(source), options_(options), graph_(workspace_.graph) {
-    workspace_.opset = file.opset;
     graph_.budget = source.budget_for(options);
   }
 
@@ -174,8 +173,8 @@ class Importer {
   Status import_node(const FileNode& node, std::vector<Operand>& results) {
     const OperatorImport* row = find_operator(node.op);
     if (row == nullptr && node.op != "If") return unsupported("unsupported operator");
-    if (file_.opset < kOldestOpset) {
-      return unsupported("the operator set is too old", "it is ", file_.opset, "; accepted: ", kOldestOpset, " on");
+    if (node.opset < kOldestOpset) {
+      return unsupported("the operator set is too old", "it is ", node.opset, "; accepted: ", kOldestOpset, " on");
     }
     std::vector<Operand> inputs;
     for (const std::string& name : node.inputs) {
