@@ -95,9 +95,12 @@ class Model:
         operator = record("Operator", opcodeIndex=len(self.file.operatorCodes), inputs=inputs, outputs=outputs)
         if isinstance(node.options, bytes):
             operator.customOptions = np.frombuffer(node.options, np.uint8)
+        elif hasattr(schema.BuiltinOptions2, kind := type(node.options).__name__[:-1]):
+            operator.builtinOptions2 = node.options
+            operator.builtinOptions2Type = getattr(schema.BuiltinOptions2, kind)
         elif node.options:
             operator.builtinOptions = node.options
-            operator.builtinOptionsType = getattr(schema.BuiltinOptions, type(node.options).__name__[:-1])
+            operator.builtinOptionsType = getattr(schema.BuiltinOptions, kind)
         self.graph.operators.append(operator)
 
         number = getattr(schema.BuiltinOperator, node.operator, schema.BuiltinOperator.CUSTOM)

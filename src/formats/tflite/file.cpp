@@ -1,11 +1,13 @@
 #include "formats/tflite/file.h"
 
 #include <algorithm>
+#include <set>
 
 #include "backend/host_device.h"
 #include "core/error.h"
 #include "core/fixed_point.h"
 #include "core/types.h"
+#include "formats/tflite/composites.h"
 #include "formats/tflite/schema.h"
 #include "formats/tflite/sparse.h"
 
@@ -180,73 +182,118 @@ void fetch_all_but_weights(const std::vector<Table>& buffers, ModelFile& source)
   }
 }
 
-Status read_tensors(const Table& model, const Table& subgraph, ModelFile& source, graph::Budget& budget, File& file) {
-  const std::vector<Table> buffers = model.tables(schema::model::kBuffers);
-  for (const Table& stored : subgraph.tables(schema::subgraph::kTensors)) {
-    FileTensor& tensor = file.tensors.emplace_back();
+Status check_indices(const Subgraph& graph, const std::vector<std::int32_t>& indices, std::int32_t least) {
+  for (const std::int32_t index : indices) {
+    if (index < least || index >= static_cast<std::int64_t>(graph.tensors.size())) {
+      return damaged("it refers to tensor ", index, " of ", graph.tensors.size());
+    }
+  }
+  return {};
+}
+
+std::vector<std::int32_t> callees_of(int code, const Table& node) {
+  const Table options = node.table(code == schema::kComposite ? schema::node::kSecondOptions : schema::node::kOptions);
+  switch (code) {
+    case schema::kIf:
+      return {options.get(schema::kThenGraph), options.get(schema::kElseGraph)};
+    case schema::kWhile:
+      return {options.get(schema::kConditionGraph), options.get(schema::kBodyGraph)};
+    case schema::kCallOnce:
+      return {options.get(schema::kCalledGraph)};
+    case schema::kComposite:
+      return {options.get(schema::kDecomposition)};
+    default:
+      return {};
+  }
+}
+
+// Reads each subgraph once, and after those that it calls.
+class SubgraphReader {
+ public:
+  SubgraphReader(const Table& model, std::vector<Table> stored, ModelFile& source, graph::Budget& budget,
+                 Subgraphs& callees)
+      : stored_(std::move(stored)),
+        buffers_(model.tables(schema::model::kBuffers)),
+        codes_(model.tables(schema::model::kOperatorCodes)),
+        source_(source),
+        budget_(budget),
+        callees_(callees) {}
+
+  Status read(std::size_t index, Subgraph& graph) {
+    TREFOIL_TRY(budget_.admit_nesting(static_cast<int>(unfinished_.size())));
+    unfinished_.insert(index);
+    const Table& stored = stored_[index];
+    for (const Table& tensor : stored.tables(schema::subgraph::kTensors)) TREFOIL_TRY(add_tensor(tensor, graph));
+    for (const Table& node : stored.tables(schema::subgraph::kOperators)) TREFOIL_TRY(add_node(node, graph));
+    graph.inputs = stored.numbers<std::int32_t>(schema::subgraph::kInputs);
+    graph.outputs = stored.numbers<std::int32_t>(schema::subgraph::kOutputs);
+    TREFOIL_TRY(check_indices(graph, graph.inputs, 0));
+    TREFOIL_TRY(check_indices(graph, graph.outputs, 0));
+    unfinished_.erase(index);
+    // A callee that was read earlier, from higher up, has not been counted at this depth.
+    TREFOIL_TRY(budget_.admit_nesting(graph.nesting));
+    return inline_composites(graph, callees_, budget_);
+  }
+
+ private:
+  Status add_tensor(const Table& stored, Subgraph& graph) {
+    FileTensor& tensor = graph.tensors.emplace_back();
     tensor.name = stored.text(schema::tensor::kName);
-    TREFOIL_TRY(budget.spend(sizeof tensor + tensor.name.size()));
+    TREFOIL_TRY(budget_.spend(sizeof tensor + tensor.name.size()));
     const std::size_t index = stored.get(schema::tensor::kBuffer);
-    if (index != 0 && index >= buffers.size()) return damaged("a tensor uses buffer ", index, " of ", buffers.size());
-    TREFOIL_LET(data, index != 0 ? buffer_data(buffers[index], source) : Bytes());
-    if (const Status problem = read_tensor(stored, data, source, tensor); !problem.ok()) {
+    if (index != 0 && index >= buffers_.size()) return damaged("a tensor uses buffer ", index, " of ", buffers_.size());
+    TREFOIL_LET(data, index != 0 ? buffer_data(buffers_[index], source_) : Bytes());
+    if (const Status problem = read_tensor(stored, data, source_, tensor); !problem.ok()) {
       tensor.problem = within(join({"tensor '", tensor.name, "'"}), problem);
     }
+    return {};
   }
-  return {};
-}
 
-Status check_indices(const File& file, const std::vector<std::int32_t>& indices, std::int32_t least) {
-  for (const std::int32_t index : indices) {
-    if (index < least || index >= static_cast<std::int64_t>(file.tensors.size())) {
-      return damaged("it refers to tensor ", index, " of ", file.tensors.size());
-    }
-  }
-  return {};
-}
-
-Status read_nodes(const Table& model, const Table& subgraph, graph::Budget& budget, File& file) {
-  const std::vector<Table> codes = model.tables(schema::model::kOperatorCodes);
-  for (const Table& stored : subgraph.tables(schema::subgraph::kOperators)) {
+  Status add_node(const Table& stored, Subgraph& graph) {
     const std::size_t index = stored.get(schema::node::kCodeIndex);
-    if (index >= codes.size()) return damaged("a node uses operator code ", index, " of ", codes.size());
-    TREFOIL_TRY(budget.count_node());
-    FileNode& node = file.nodes.emplace_back();
-    node.code = std::max<std::int32_t>(codes[index].get(schema::operator_code::kShortCode),
-                                       codes[index].get(schema::operator_code::kCode));
-    node.custom_name = codes[index].text(schema::operator_code::kCustomName);
+    if (index >= codes_.size()) return damaged("a node uses operator code ", index, " of ", codes_.size());
+    TREFOIL_TRY(budget_.count_node());
+    FileNode& node = graph.nodes.emplace_back();
+    node.code = std::max<std::int32_t>(codes_[index].get(schema::operator_code::kShortCode),
+                                       codes_[index].get(schema::operator_code::kCode));
+    node.custom_name = codes_[index].text(schema::operator_code::kCustomName);
     node.inputs = stored.numbers<std::int32_t>(schema::node::kInputs);
     node.outputs = stored.numbers<std::int32_t>(schema::node::kOutputs);
     node.intermediates = stored.numbers<std::int32_t>(schema::node::kIntermediates);
     node.options_kind = stored.get(schema::node::kOptionsKind);
     node.options_position = stored.table(schema::node::kOptions).position();
-    TREFOIL_LET(custom, inside_or_after(file.bytes(), stored.bytes(schema::node::kCustomOptions),
+    TREFOIL_LET(custom, inside_or_after(source_.bytes(), stored.bytes(schema::node::kCustomOptions),
                                         stored.get(schema::node::kCustomOptionsOffset),
                                         stored.get(schema::node::kCustomOptionsSize)));
     node.custom_options = custom;
-    TREFOIL_TRY(check_indices(file, node.inputs, -1));
-    TREFOIL_TRY(check_indices(file, node.outputs, 0));
-    TREFOIL_TRY(check_indices(file, node.intermediates, -1));
-  }
-  return {};
-}
-
-Status read_called_graphs(FlatBuffer& buffer, const Table& model, const std::vector<Table>& subgraphs,
-                          ModelFile& source, graph::Budget& budget, File& file) {
-  for (FileNode& node : file.nodes) {
-    if (node.code != schema::kCallOnce) continue;
-    const std::int32_t index = buffer.table_at(node.options_position).get(schema::kCalledGraph);
-    if (index < 0 || static_cast<std::size_t>(index) >= subgraphs.size()) {
-      return damaged("a node calls graph ", index, " of ", subgraphs.size());
+    TREFOIL_TRY(check_indices(graph, node.inputs, -1));
+    TREFOIL_TRY(check_indices(graph, node.outputs, 0));
+    TREFOIL_TRY(check_indices(graph, node.intermediates, -1));
+    for (const std::int32_t number : callees_of(node.code, stored)) {
+      TREFOIL_LET(called, callee(number));
+      node.callees.push_back(number);
+      graph.nesting = std::max(graph.nesting, called->nesting + 1);
     }
-    node.called = file.called_once.size();
-    File& called = file.called_once.emplace_back();
-    called.image = file.image;
-    TREFOIL_TRY(read_tensors(model, subgraphs[index], source, budget, called));
-    TREFOIL_TRY(read_nodes(model, subgraphs[index], budget, called));
+    return {};
   }
-  return {};
-}
+
+  Result<const Subgraph*> callee(std::int32_t number) {
+    const auto index = static_cast<std::size_t>(number);
+    if (index >= stored_.size()) return damaged("a node calls graph ", number, " of ", stored_.size());
+    const auto [entry, is_new] = callees_.try_emplace(index);
+    if (unfinished_.count(index) > 0) return damaged("graph ", index, " calls itself");
+    if (is_new) TREFOIL_TRY(read(index, entry->second));
+    return &entry->second;
+  }
+
+  std::vector<Table> stored_;
+  std::vector<Table> buffers_;
+  std::vector<Table> codes_;
+  ModelFile& source_;
+  graph::Budget& budget_;
+  Subgraphs& callees_;
+  std::set<std::size_t> unfinished_;  ///< the chain of calls from the main graph
+};
 
 void read_signature(const Table& model, File& file) {
   using namespace schema::signature;
@@ -262,9 +309,8 @@ void read_signature(const Table& model, File& file) {
 }
 
 // A tensor may be listed any number of times, and each port has a copy of its names.
-Status check_ports(const File& file, const std::vector<std::int32_t>& ids, std::map<std::int32_t, std::string>& aliases,
-                   graph::Budget& budget) {
-  TREFOIL_TRY(check_indices(file, ids, 0));
+Status charge_ports(const File& file, const std::vector<std::int32_t>& ids,
+                    std::map<std::int32_t, std::string>& aliases, graph::Budget& budget) {
   for (const std::int32_t id : ids) {
     TREFOIL_TRY(budget.spend(sizeof(Model::Port) + file.tensors[id].name.size() + aliases[id].size()));
   }
@@ -279,15 +325,11 @@ Status read_model(FlatBuffer& buffer, ModelFile& source, graph::Budget& budget, 
     return unsupported("unsupported .tflite version", "got ", version, "; accepted: 3");
   }
   fetch_all_but_weights(model.tables(schema::model::kBuffers), source);
-  TREFOIL_TRY(read_tensors(model, subgraphs[0], source, budget, file));
-  TREFOIL_TRY(read_nodes(model, subgraphs[0], budget, file));
-  TREFOIL_TRY(read_called_graphs(buffer, model, subgraphs, source, budget, file));
-  file.inputs = subgraphs[0].numbers<std::int32_t>(schema::subgraph::kInputs);
-  file.outputs = subgraphs[0].numbers<std::int32_t>(schema::subgraph::kOutputs);
+  TREFOIL_TRY(SubgraphReader(model, subgraphs, source, budget, file.subgraphs).read(0, file));
   file.description = model.text(schema::model::kDescription);
   read_signature(model, file);
-  TREFOIL_TRY(check_ports(file, file.inputs, file.input_names, budget));
-  return check_ports(file, file.outputs, file.output_names, budget);
+  TREFOIL_TRY(charge_ports(file, file.inputs, file.input_names, budget));
+  return charge_ports(file, file.outputs, file.output_names, budget);
 }
 
 }  // namespace

@@ -1,4 +1,4 @@
-// A .tflite file's main graph, verified and with every index in range, but not yet interpreted.
+// A .tflite file's main graph and those that it calls, verified and with every index in range, but not yet interpreted.
 #pragma once
 
 #include <trefoil/status.h>
@@ -37,30 +37,41 @@ struct FileNode {
   std::vector<std::int32_t> inputs;  ///< -1 where one is left out
   std::vector<std::int32_t> outputs;
   std::vector<std::int32_t> intermediates;  ///< which only carry scales
-  std::size_t called = 0;                   ///< for CALL_ONCE, its place in File::called_once
+  /// Keys of File::subgraphs: then and else for IF, condition and body for WHILE, and one for CALL_ONCE.
+  std::vector<std::size_t> callees;
   int options_kind = 0;
   std::size_t options_position = 0;
   Span<const std::byte> custom_options;
 };
 
+/// Its composites have been replaced by their decompositions.
+struct Subgraph {
+  std::vector<FileTensor> tensors;
+  std::vector<FileNode> nodes;
+  std::vector<std::int32_t> inputs;
+  std::vector<std::int32_t> outputs;
+  int nesting = 0;  ///< how many levels of subgraphs it calls
+};
+
+/// By their numbers in the file.
+using Subgraphs = std::map<std::size_t, Subgraph>;
+
 /// The description of a model that Trefoil quantised.
 inline constexpr const char* kQuantizersMark = "Quantised by Trefoil";
 
-struct File {
+/// The main graph, with all else that the file says.
+struct File : Subgraph {
   static Result<File> parse(ModelFile& stored, const Limits& limits);
 
   Span<const std::byte> bytes() const { return {image.address().as(), image.bytes}; }
 
   Memory image;  ///< of the file, with all but its large buffers
   std::string description;
-  std::vector<FileTensor> tensors;
-  std::vector<FileNode> nodes;
-  std::vector<std::int32_t> inputs;
-  std::vector<std::int32_t> outputs;
   /// What the first signature of this graph calls them, by tensor.
   std::map<std::int32_t, std::string> input_names;
   std::map<std::int32_t, std::string> output_names;
-  std::vector<File> called_once;  ///< the graphs that give variables their initial values
+  /// Those that the main graph calls, directly or not. None calls itself, and their nesting is within the limit.
+  Subgraphs subgraphs;
 };
 
 /// The name that TFLite gives the node's operator.

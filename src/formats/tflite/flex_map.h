@@ -1,3 +1,5 @@
+// FlatBuffers has a reader for these, but its verifier (as of 2.0.8) does not make that safe on a hostile file: it
+// accepts a key with no terminator, and a map with fewer keys than values.
 #pragma once
 
 #include <trefoil/span.h>

@@ -66,6 +66,8 @@ inline constexpr Reference kValues{0};
 namespace node {
 inline constexpr Index kCodeIndex{0};
 inline constexpr Reference kInputs{1}, kOutputs{2}, kOptions{4}, kCustomOptions{5}, kIntermediates{8};
+/// The first union of options is full, so newer operators use this one.
+inline constexpr Reference kSecondOptions{12};
 inline constexpr Byte kOptionsKind{3};
 inline constexpr Position kCustomOptionsOffset{9}, kCustomOptionsSize{10};
 }  // namespace node
@@ -162,9 +164,12 @@ inline constexpr Byte kArithmeticActivation{0}, kReducerKeepDims{0}, kRnnActivat
 inline constexpr Byte kGeluIsByTanh{0}, kMirrorIsSymmetric{0}, kPositionType{0}, kSumOnlyShifts{1, 1};
 inline constexpr Field<float> kSoftmaxBeta{0}, kLeakySlope{0};
 inline constexpr Reference kReshapeShape{0}, kSqueezeAxes{0};
-inline constexpr Int kPackAxis{1}, kUnpackAxis{1}, kOneHotAxis{0}, kBlockSize{0}, kCalledGraph{0};
+inline constexpr Int kPackAxis{1}, kUnpackAxis{1}, kOneHotAxis{0}, kBlockSize{0};
+// The subgraphs of IF, WHILE, CALL_ONCE and STABLEHLO_COMPOSITE.
+inline constexpr Int kThenGraph{0}, kElseGraph{1}, kConditionGraph{0}, kBodyGraph{1}, kCalledGraph{0},
+    kDecomposition{1};
 
-inline constexpr int kCustomOperator = 32, kCallOnce = 129;
+inline constexpr int kCustomOperator = 32, kIf = 118, kWhile = 119, kCallOnce = 129, kComposite = 206;
 /// By code.
 inline constexpr Activation kFusedActivations[] = {
     {}, Activation::relu(), Activation::clamp(-1, 1), Activation::relu6()};

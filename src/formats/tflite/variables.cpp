@@ -62,9 +62,9 @@ Result<ValueId> Variables::read_tensor(ValueId tensor, std::int32_t batch) {
 
 void Variables::assign_tensor(ValueId tensor, ValueId value) { update(tensors_[tensor], value); }
 
-Status Variables::declare_handle(const File& file, const FileNode& node, Handles& handles) {
+Status Variables::declare_handle(const Subgraph& graph, const FileNode& node, Handles& handles) {
   using namespace schema::var_handle;
-  if (node.outputs.size() != 1 || !file.tensors[node.outputs[0]].is_handle) {
+  if (node.outputs.size() != 1 || !graph.tensors[node.outputs[0]].is_handle) {
     return invalid("a variable's handle must be one RESOURCE tensor");
   }
   const FlatBuffer::Table options = buffer_.table_at(node.options_kind == kOptionsKind ? node.options_position : 0);
@@ -81,7 +81,7 @@ Result<Variables::Variable*> Variables::find(const Handles& handles, ValueId han
 }
 
 Status Variables::initialize(const FileNode& node) {
-  const File& called = file_.called_once[node.called];
+  const Subgraph& called = file_.subgraphs.at(node.callees[0]);
   Handles handles;
   for (const FileNode& step : called.nodes) {
     const std::string name = operator_name(step);

@@ -40,7 +40,7 @@ class Variables {
   };
   using Handles = std::map<ValueId, Variable*>;
 
-  Status declare_handle(const File& file, const FileNode& node, Handles& handles);
+  Status declare_handle(const Subgraph& graph, const FileNode& node, Handles& handles);
   static Result<Variable*> find(const Handles& handles, ValueId handle);
   Status add_state(Variable& variable, const std::string& name, const TensorInfo& info);
   void update(Variable& variable, ValueId value);
