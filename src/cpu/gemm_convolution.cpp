@@ -37,6 +37,7 @@ enum class Feed {
 
 /// Micro-kernels take signed bytes, and some take them widened.
 const simd::OperandKernel* converter_for(const CpuDevice& device, const simd::GemmKernel& kernel, DataType type) {
+  if (is_float(type)) return nullptr;
   for (const simd::OperandKernel* converter : device.processor().operands()) {
     if (converter->input == type && converter->operand_size == kernel.operand_size) return converter;
   }
@@ -76,11 +77,13 @@ class GemmConvolution final : public WeightedKernel {
     const std::int32_t centre = format_.packing_offset();
     input_zero_point_ = plan.input.zero_point - centre;
     weight_zero_point_ = format_.has_zero_point ? plan.weight_quantization.zero_point() - centre : 0;
-    summer_ = device.type_kernels(operand_size_ == 1 ? DataType::QASYMM8_SIGNED : DataType::QSYMM16);
+    if (weight_zero_point_ != 0) {
+      summer_ = device.type_kernels(operand_size_ == 1 ? DataType::QASYMM8_SIGNED : DataType::QSYMM16);
+    }
     feed_ = must_gather(plan, kernel)                                        ? Feed::Gathered
             : is_identity(plan.y) && is_identity(plan.x) && plan.groups == 1 ? Feed::Pixels
                                                                              : Feed::Pointers;
-    make_padding();
+    if (feed_ != Feed::Pixels) make_padding();
     for (const AxisPhase& y : phases_of(plan.y, plan.transposed)) {
       for (const AxisPhase& x : phases_of(plan.x, plan.transposed)) add_phase(y, x);
     }
@@ -400,7 +403,7 @@ class GemmConvolution final : public WeightedKernel {
 
   const simd::GemmKernel& kernel_;
   const simd::OperandKernel* converter_;
-  const simd::TypeKernels* summer_;
+  const simd::TypeKernels* summer_ = nullptr;
   size_t operand_size_;
   size_t input_size_;
   size_t panels_;  ///< per group

@@ -49,15 +49,44 @@ void check_packings(const KernelTable<ConvolutionPlan>& table, const Case<Convol
   }
 }
 
-TEST(Packing, EqualNamesMeanEqualBytes) {
-  const std::shared_ptr<Device> device = *cpu::open_device({1, nullptr});
-  const KernelTable<ConvolutionPlan> table = cpu::kernel_table<ConvolutionPlan>(*device);
+Cases<ConvolutionPlan> convolutions_of_every_type() {
+  Cases<ConvolutionPlan> cases;
   for (const DataType type :
        {DataType::F32, DataType::F16, DataType::QASYMM8, DataType::QASYMM8_SIGNED, DataType::QSYMM16}) {
     Random random(static_cast<int>(type));
-    Cases<ConvolutionPlan> cases;
-    for (int layer = 0; layer < 30; ++layer) draw(random, type, cases);
-    for (const Case<ConvolutionPlan>& subject : cases) check_packings(table, subject);
+    for (int layer = 0; layer < 40; ++layer) draw(random, type, cases);
+  }
+  return cases;
+}
+
+TEST(Packing, EqualNamesMeanEqualBytes) {
+  const std::shared_ptr<Device> device = *cpu::open_device({1, nullptr});
+  const KernelTable<ConvolutionPlan> table = cpu::kernel_table<ConvolutionPlan>(*device);
+  for (const Case<ConvolutionPlan>& subject : convolutions_of_every_type()) check_packings(table, subject);
+}
+
+void check_first_pixels(Device& device, const Candidate<ConvolutionPlan>& gemm, const Case<ConvolutionPlan>& subject) {
+  const Operand whole = *execute(device, **make_candidate(gemm, subject.plan), subject.layer, Placement::AtEnd);
+  ConvolutionPlan plan = subject.plan;
+  plan.batch = plan.y.output = 1;
+  for (plan.x.output = 1; plan.x.output <= std::min(subject.plan.x.output, 2); ++plan.x.output) {
+    const Result<Operand> few = execute(device, **make_candidate(gemm, plan), subject.layer, Placement::AtEnd);
+    ASSERT_OK(few.status());
+    const std::byte* first = few->bytes.data();
+    const std::size_t bytes = element_size(plan.input.type) * plan.x.output * plan.output_channels();
+    EXPECT_TRUE(std::equal(first, first + bytes, whole.bytes.data()))
+        << gemm.name << " on " << subject.layer.description;
+  }
+}
+
+TEST(Gemm, GivesARowTheSameBytesAloneAsAmongOthers) {
+  const std::shared_ptr<Device> device = *cpu::open_device({1, nullptr});
+  const Cases<ConvolutionPlan> cases = convolutions_of_every_type();
+  for (const Candidate<ConvolutionPlan>& candidate : cpu::kernel_table<ConvolutionPlan>(*device)) {
+    if (candidate.packing.rfind("gemm", 0) != 0) continue;
+    for (const Case<ConvolutionPlan>& subject : cases) {
+      if (candidate.accepts(subject.plan) && !subject.plan.transposed) check_first_pixels(*device, candidate, subject);
+    }
   }
 }
 
