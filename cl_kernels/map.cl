@@ -5,37 +5,10 @@
 #include "common/loop.cl"
 #include "common/quantize.cl"
 
-enum Method { COPY, FILL, REAL, QUANTIZE, DEQUANTIZE, LOOKUP, RESCALE, INTEGER_HARD_SWISH, INTERPOLATE };
-enum Function {
-  CLAMP,
-  LEAKY_RELU,
-  LOGISTIC,
-  TANH,
-  HARD_SWISH,
-  SWISH,
-  GELU,
-  SOFTPLUS,
-  ELU,
-  LINEAR,
-  HARD_SIGMOID,
-  SQUARE,
-  SQRT
-};
+#pragma import MapPlan::Method from "src/ops/plans.h" with prefix BY_
+#pragma import Activation::Kind from "include/trefoil/ops.h"
 
-typedef struct {
-  int method;
-  int function;
-  float slope;
-  float intercept;
-  float input_scale;
-  int input_zero_point;
-  float output_scale;
-  Multiplier factor;
-  Multiplier negative_factor;
-  int table_shift;
-  int ties_to_even;
-  OutputStage stage;
-} Map;
+#pragma import Map from "src/opencl/elementwise.cpp"
 
 // The rarer curves have a program of their own, as they take many registers and long to compile.
 #ifdef RARE_CURVE
@@ -94,8 +67,8 @@ static int4 interpolated(global const short* table, int shift, int4 x) {
 }
 
 static int4 apply(Map plan, global const short* table, int4 x) {
-  if (plan.method == INTERPOLATE) return interpolated(table, plan.table_shift, x);
-  if (plan.method == INTEGER_HARD_SWISH) return finish_integers(hard_swish(plan, x), plan.stage);
+  if (plan.method == BY_INTERPOLATE) return interpolated(table, plan.table_shift, x);
+  if (plan.method == BY_HARD_SWISH) return finish_integers(hard_swish(plan, x), plan.stage);
   return finish_integers(rescale(x, by_sign(x, plan.factor, plan.negative_factor)), plan.stage);
 }
 

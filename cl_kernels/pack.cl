@@ -3,11 +3,7 @@
 #include "common/packing.cl"
 #include "common/winograd.cl"
 
-typedef struct {
-  int output;
-  int tap;
-  int input;
-} Strides;
+#pragma import ConvolutionPlan::WeightStrides from "src/ops/plans.h"
 
 #if BYTE_INPUT
 
@@ -17,7 +13,7 @@ static Word word_of(global const Weight* from, int stride, int inputs_left) {
   return word;
 }
 
-static uint centred_sum(global const Weight* from, Strides strides, int inputs, Sweep y, Sweep x, int phase,
+static uint centred_sum(global const Weight* from, WeightStrides strides, int inputs, Sweep y, Sweep x, int phase,
                         int zero_point) {
   uint sum = 0;
   for (int tap_y = phase / distinct_phases(x); tap_y < y.size; tap_y += y.phases) {
@@ -43,7 +39,7 @@ static float transformed(global const float* from, int tap_stride, int point) {
 #endif
 
 // Each item writes one word. The channels that fill up a panel repeat the last.
-kernel void pack(uint2 items, Packing packing, int lanes, Sweep y, Sweep x, Strides strides, int2 zero_points,
+kernel void pack(uint2 items, Packing packing, int lanes, Sweep y, Sweep x, WeightStrides strides, int2 zero_points,
                  TENSOR(weights), TENSOR(packed)) {
   if (get_global_id(0) >= items.x || get_global_id(1) >= items.y) return;
   const int row = get_global_id(0);

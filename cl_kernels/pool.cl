@@ -3,7 +3,7 @@
 #include "common/fixed_point.cl"
 #include "common/pixel.cl"
 
-enum Kind { MAX, AVERAGE, SUM, L2 };
+#pragma import Pooling::Kind from "include/trefoil/ops.h"
 
 #if REAL_INPUT
 #define finish finish_reals

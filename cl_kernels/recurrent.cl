@@ -3,24 +3,9 @@
 #include "common/fixed_point.cl"
 #include "common/gates.cl"
 
-enum Kind { RNN, GRU, LSTM };
+#pragma import RecurrentPlan::Kind from "src/ops/recurrent_plans.h"
 
-typedef struct {
-  int kind;
-  int batch;
-  int steps;
-  int depth;
-  int units;
-  int gates;
-  int time_major;
-  int is_linear;
-  float cell_clip;
-  int input_zero_point;
-  int cell_fraction_bits;
-  int cell_limit;
-  Multiplier factor;
-  OutputStage stage;
-} Recurrent;
+#pragma import Recurrent from "src/opencl/recurrent.cpp"
 
 #if IS_REAL
 

@@ -21,17 +21,7 @@ kernel void reduce(uint items, int formula, Nest kept, int outputs, Nest reduced
 
 // A pass of top-k reads a list of candidates for each line, which are positions in it. It cuts the list into chunks,
 // and writes the best `keep` of each chunk, in order. Lists lie as the lines do, with their entries `inner` apart.
-typedef struct {
-  int length;
-  int inner;
-  int greatest;
-  int last_wins_ties;
-  int candidates;
-  int chunk;
-  int keep;
-  int survivors;  // the length of the list that it writes
-  int is_first;   // the candidates are all positions, and there is no list to read
-} TopKPass;
+#pragma import TopKPass from "src/opencl/reduce.cpp"
 
 // What one item of a pass works on.
 typedef struct {

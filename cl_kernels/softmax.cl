@@ -3,11 +3,7 @@
 #include "common/lanes.cl"
 #include "common/wide.cl"
 
-typedef struct {
-  float beta;
-  Multiplier factor;
-  OutputStage stage;
-} Softmax;
+#pragma import Softmax from "src/opencl/reduction.cpp"
 
 static int4 lanes_inside(int left) { return (int4)(0, 1, 2, 3) < left; }
 

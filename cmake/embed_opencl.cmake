@@ -1,7 +1,8 @@
 # cmake -DFOLDER=cl_kernels -DOUTPUT=file.cpp -P embed_opencl.cmake
-# Defines what src/opencl/sources.h declares. A driver has no files to include, so a program is a list of files, each
+# Defines what opencl/programs.h declares. A driver has no files to include, so a program is a list of files, each
 # after those that it includes. Programs share the text of the common ones, which leaves out comments and indentation.
 cmake_minimum_required(VERSION 3.22)
+include(${CMAKE_CURRENT_LIST_DIR}/opencl_imports.cmake)
 
 # Appends a file to the list `parts`, after what it includes.
 function(add_part file)
@@ -14,10 +15,11 @@ function(add_part file)
   set(parts ${parts} ${name} PARENT_SCOPE)
 endfunction()
 
-set(code "// Generated from cl_kernels/.\n#include \"opencl/sources.h\"\n\nnamespace trefoil::opencl::sources {\n")
+set(code "// Generated from cl_kernels/.\n#include \"opencl/programs.h\"\n\nnamespace trefoil::opencl::sources {\n")
 file(GLOB_RECURSE files RELATIVE ${FOLDER} ${FOLDER}/*.cl)
 foreach(file IN LISTS files)
   file(READ ${FOLDER}/${file} text)
+  expand_imports(text imported_files)
   string(REGEX REPLACE "(#include| *//)[^\n]*" "" text "${text}")
   string(REGEX REPLACE "\n +" "\n " text "${text}")
   string(MAKE_C_IDENTIFIER ${file} name)
@@ -35,3 +37,8 @@ foreach(program IN LISTS files)
     "const Source ${name}{\"${program}\", ${name}_parts};\n")
 endforeach()
 file(WRITE ${OUTPUT} "${code}\n}  // namespace trefoil::opencl::sources\n")
+
+list(REMOVE_DUPLICATES imported_files)
+string(REPLACE " " "\\ " rule "${OUTPUT}:;${imported_files}")
+list(JOIN rule " " rule)
+file(WRITE ${OUTPUT}.d "${rule}\n")

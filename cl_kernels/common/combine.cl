@@ -2,22 +2,10 @@
 #include "common/lanes.cl"
 #include "common/wide.cl"
 
-enum Kind { ADD, SUBTRACT, MULTIPLY, PRELU };
-enum Negatives { KEEP, LEAK, SLOPES };
+#pragma import BinaryPlan::Kind from "src/ops/plans.h"
+#pragma import BinaryPlan::Negatives from "src/ops/plans.h"
 
-typedef struct {
-  int kind;
-  int negatives;
-  float leak;
-  int zero_points[3];
-  int headroom;
-  Multiplier input_factors[2];
-  Multiplier factor;
-  Multiplier negative_factor;
-  WeightedSum sum;
-  WeightedSum negative_sum;
-  OutputStage stage;
-} Binary;
+#pragma import Binary from "src/opencl/epilogue.h"
 
 #if REAL_INPUT
 

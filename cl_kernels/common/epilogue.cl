@@ -3,18 +3,7 @@
 #include "common/combine.cl"
 #include "common/products.cl"
 
-typedef struct {
-  int input_zero_point;
-  int weight_zero_point;
-  int channels;
-  int bias_bytes;  // of one element; 0 when there is no bias
-  int wide_sums;
-  OutputStage stage;
-  int addend_channels;
-  int has_slopes;
-  Binary add;
-  Binary prelu;
-} Epilogue;
+#pragma import Epilogue from "src/opencl/epilogue.h"
 
 // The parameters that end a kernel's constants, and its tensors. `factors` has a mantissa for each channel and then an
 // exponent for each, and a spare vector after those.

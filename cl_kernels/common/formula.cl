@@ -4,13 +4,7 @@
 #include "common/plans.cl"
 #include "common/vectors.cl"
 
-// clang-format off
-enum Formula {
-  FLOOR, CEIL, ROUND, SQRT, RSQRT, EXP, LOG, SIN, COS, ERF, GELU, GELU_BY_TANH, SWISH, SOFTPLUS, ELU, ABS, SIGN, SQUARE,
-  CONVERT, ADD, SUBTRACT, MULTIPLY, DIVIDE, FLOOR_DIVIDE, REMAINDER, MODULO, POWER, SQUARED_DIFFERENCE, MAXIMUM,
-  MINIMUM, AND, OR, XOR, EQUAL, NOT_EQUAL, LESS, LESS_OR_EQUAL, SELECT
-};
-// clang-format on
+#pragma import Formula from "src/core/formula.h"
 
 typedef NUMBER Number;
 

@@ -16,27 +16,11 @@ typedef Weight Word;
 // uint8 becomes int8 by subtracting this, from values and zero points alike.
 #define UNSIGNED_BIAS (INPUT == QASYMM8 ? 128 : 0)
 
-typedef struct {
-  int groups;
-  int group_inputs;
-  int group_outputs;
-  int group_panels;
-  int tap_steps;
-  int panel_stride;  // both in vectors
-  int row_stride;
-} Packing;
+#pragma import Packing from "src/opencl/gemm.cpp"
 
 // One axis of a window. The outputs of a transposed convolution fall into phases, one for each step of its stride. Each
 // phase meets only every `phases`-th tap, and is an ordinary convolution with those. Other layers have one phase.
-typedef struct {
-  int input;
-  int output;
-  int size;
-  int stride;
-  int dilation;
-  int padding;
-  int phases;
-} Sweep;
+#pragma import Sweep from "src/opencl/gemm.cpp"
 
 // Phases are told apart by their first tap. All that have none are alike.
 static int distinct_phases(Sweep axis) { return min(axis.phases, axis.size + 1); }

@@ -1,32 +1,9 @@
-// Parts of plans that kernels take by value. src/opencl/launch.h lists their twins on the host, field for field.
+// Parts of plans that kernels take by value. cmake/opencl_imports.cmake explains how they are imported.
 
-typedef struct {
-  int mantissa;
-  int exponent;
-} Multiplier;
-
-typedef struct {
-  int lifts[2];
-  int weights[2];
-  int shift;
-} WeightedSum;
-
-typedef struct {
-  float lower;
-  float upper;
-  int zero_point;
-  int min;
-  int max;
-} OutputStage;
-
-typedef struct {
-  int input;
-  int output;
-  int size;
-  int stride;
-  int dilation;
-  int padding;
-} WindowAxis;
+#pragma import Multiplier from "src/core/fixed_point.h"
+#pragma import WeightedSum from "src/core/fixed_point.h"
+#pragma import OutputStage from "src/core/fixed_point.h"
+#pragma import WindowAxis from "src/ops/plans.h"
 
 // A tensor is two arguments: its buffer, and the offset in bytes of its first element.
 #define TENSOR(name) global uchar *name##_buffer, uint name##_offset

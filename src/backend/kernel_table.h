@@ -8,7 +8,7 @@
 
 #include "backend/kernel.h"
 #include "core/error.h"
-#include "ops/general_plans.h"
+#include "ops/registry.h"
 
 namespace trefoil {
 
@@ -27,6 +27,11 @@ struct Candidate {
 /// The candidates that one device can run.
 template <class Plan>
 using KernelTable = std::vector<Candidate<Plan>>;
+
+/// Declares that a backend's `kernel_table` is specialised for a plan, in the file that has the plan's kernels.
+#define TREFOIL_DECLARE_KERNEL_TABLE(Plan) \
+  template <>                              \
+  KernelTable<Plan> kernel_table(Device& device);
 
 /// What `build` returns for this device, built at the first call. A program links only the tables that it names.
 template <class Plan>
@@ -84,21 +89,20 @@ inline double winograd_bias(const ConvolutionPlan& plan) {
   return plan.method == op::Convolution::Method::Winograd ? 1e-9 : 1;
 }
 
+/// The type that a plan computes in, by which kernels are chosen.
+template <class Plan>
+DataType data_type(const Plan& plan) {
+  return plan.type;
+}
 inline DataType data_type(const ConvolutionPlan& plan) { return plan.input.type; }
 inline DataType data_type(const MatMulPlan& plan) { return plan.product.input.type; }
-inline DataType data_type(const BinaryPlan& plan) { return plan.type; }
 inline DataType data_type(const MapPlan& plan) { return plan.input.type; }
-inline DataType data_type(const PoolPlan& plan) { return plan.type; }
 inline DataType data_type(const MeanPlan& plan) { return plan.input.type; }
 inline DataType data_type(const SoftmaxPlan& plan) { return plan.input.type; }
-inline DataType data_type(const ResizePlan& plan) { return plan.type; }
 inline DataType data_type(const FormulaPlan& plan) {
   return is_narrow_float(plan.result_type) ? plan.result_type : plan.type;
 }
-inline DataType data_type(const ReducePlan& plan) { return plan.type; }
-inline DataType data_type(const TopKPlan& plan) { return plan.type; }
 inline DataType data_type(const GatherPlan& /*plan*/) { return DataType::U8; }
-inline DataType data_type(const ScatterPlan& plan) { return plan.type; }
 
 template <class Plan>
 bool has_no_narrow_floats(const Plan& plan) {

@@ -130,18 +130,7 @@ Candidate<MapPlan> reference_copy_candidate() {
           }};
 }
 
-template Candidate<ConvolutionPlan> reference_candidate();
-template Candidate<MatMulPlan> reference_candidate();
-template Candidate<BinaryPlan> reference_candidate();
-template Candidate<MapPlan> reference_candidate();
-template Candidate<PoolPlan> reference_candidate();
-template Candidate<MeanPlan> reference_candidate();
-template Candidate<SoftmaxPlan> reference_candidate();
-template Candidate<ResizePlan> reference_candidate();
-template Candidate<FormulaPlan> reference_candidate();
-template Candidate<ReducePlan> reference_candidate();
-template Candidate<TopKPlan> reference_candidate();
-template Candidate<GatherPlan> reference_candidate();
-template Candidate<ScatterPlan> reference_candidate();
+#define TREFOIL_INSTANTIATE_REFERENCE(Plan) template Candidate<Plan> reference_candidate();
+TREFOIL_PRIMITIVE_PLANS(TREFOIL_INSTANTIATE_REFERENCE)
 
 }  // namespace trefoil

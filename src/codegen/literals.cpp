@@ -53,7 +53,10 @@ std::string literal(float value) {
   return join({text, std::strpbrk(text, ".e") != nullptr ? "F" : ".0F"});
 }
 
-std::string literal(Multiplier factor) { return join({"{", factor.mantissa, ", ", factor.exponent, "}"}); }
+std::string literal(Multiplier factor) {
+  const auto& [mantissa, exponent] = factor;
+  return join({"{", mantissa, ", ", exponent, "}"});
+}
 
 std::vector<std::string> literals(DataType type, const void* elements, std::size_t count) {
   const std::string_view name = c_type(type);

@@ -26,7 +26,7 @@ std::vector<std::string> literals(DataType type, const void* elements, std::size
 /// A braced list, wrapped into lines.
 std::string braced(const std::vector<std::string>& items);
 
-/// A constant of this name, which sets the fields that kernels read at run time.
+/// A constant of this name, which sets every field that differs from its default.
 std::string define(const std::string& name, const Plan& plan);
 
 }  // namespace trefoil::codegen

@@ -5,7 +5,6 @@
 namespace trefoil {
 
 /// What becomes of one element of each operand. Integers wrap, and dividing one by zero gives zero.
-/// cl_kernels/common/formula.cl has a twin.
 enum class Formula : std::uint8_t {
   // Of one float.
   Floor,

@@ -12,31 +12,11 @@ namespace trefoil::cpu {
 Result<std::shared_ptr<Device>> open_device(const ContextOptions& options);
 
 /// The candidates for one primitive that this processor can run. `device` came from open_device.
-/// The reference is always among them. It is chosen on a processor that has no vector kernels, and for the general
-/// plans, the commonest float formulas apart.
+/// The reference is always among them. It is chosen on a processor that has no vector kernels, for the rarer formulas,
+/// and for the plans in scalar_plans.cpp.
 template <class Plan>
-KernelTable<Plan> kernel_table(Device& /*device*/) {
-  return {reference_candidate<Plan>()};
-}
-
-template <>
-KernelTable<ConvolutionPlan> kernel_table(Device& device);
-template <>
-KernelTable<MatMulPlan> kernel_table(Device& device);
-template <>
-KernelTable<BinaryPlan> kernel_table(Device& device);
-template <>
-KernelTable<MapPlan> kernel_table(Device& device);
-template <>
-KernelTable<PoolPlan> kernel_table(Device& device);
-template <>
-KernelTable<MeanPlan> kernel_table(Device& device);
-template <>
-KernelTable<SoftmaxPlan> kernel_table(Device& device);
-template <>
-KernelTable<ResizePlan> kernel_table(Device& device);
-template <>
-KernelTable<FormulaPlan> kernel_table(Device& device);
+KernelTable<Plan> kernel_table(Device& device);
+TREFOIL_PRIMITIVE_PLANS(TREFOIL_DECLARE_KERNEL_TABLE)
 
 // Parts of those tables, for layers that should not link the rest.
 

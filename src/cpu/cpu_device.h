@@ -67,17 +67,22 @@ class Scratch {
 /// "f32", "s8" and so on, for the names of candidates.
 const char* short_name(DataType type);
 
-/// One candidate per element type, for a primitive that needs only that type's TypeKernels.
+/// For a primitive that needs only the TypeKernels of its element type.
+template <class Concrete, class Plan>
+Candidate<Plan> candidate_for_type(const CpuDevice& device, const simd::TypeKernels* kernels, const char* what,
+                                   bool (*suits)(const Plan&) = nullptr) {
+  return {join({kernels->name, "_", short_name(kernels->type), "_", what}),
+          [=](const Plan& plan) { return data_type(plan) == kernels->type && (!suits || suits(plan)); }, no_cost<Plan>,
+          [kernels, &device](const Plan& plan, const std::string& name) {
+            return new_kernel<Concrete>(name, device, *kernels, plan);
+          }};
+}
+
 template <class Concrete, class Plan>
 void add_candidate_per_type(KernelTable<Plan>& table, const CpuDevice& device, const char* what,
                             bool (*suits)(const Plan&) = nullptr) {
   for (const simd::TypeKernels* kernels : device.processor().reductions()) {
-    table.push_back({join({kernels->name, "_", short_name(kernels->type), "_", what}),
-                     [=](const Plan& plan) { return data_type(plan) == kernels->type && (!suits || suits(plan)); },
-                     no_cost<Plan>,
-                     [kernels, &device](const Plan& plan, const std::string& name) {
-                       return new_kernel<Concrete>(name, device, *kernels, plan);
-                     }});
+    table.push_back(candidate_for_type<Concrete, Plan>(device, kernels, what, suits));
   }
 }
 

@@ -13,7 +13,7 @@ Contents contents_in(const Memory& memory) {
 
 Operation::Operation(const Binding& host, const Binding& opencl, const void* op,
                      std::shared_ptr<void> (*copy)(const void*))
-    : host_(&host), opencl_(&opencl), owned_(host.adopt(op)), parameters_(copy(op)) {}
+    : host_(&host), opencl_(&opencl), copy_(copy), owned_(host.adopt(op)), parameters_(copy(op)) {}
 
 const char* Operation::name() const {
   if (const auto* fused = as<ops::FusedLayer>()) {

@@ -35,6 +35,14 @@ class Operation {
   /// For people. A layer keeps its name when others are fused into it.
   const char* name() const;
   const void* parameters() const { return parameters_.get(); }
+  /// With parameters of its own, for a pass that will change them.
+  Operation clone() const { return with_parameters(copy_(parameters())); }
+
+  bool has(ops::Property property) const { return host_->has(property); }
+  /// The clamp that ends the operator, for a pass to tighten. Null unless it has ops::kFusesClamp.
+  Activation* fused_activation() const {
+    return has(ops::kFusesClamp) ? host_->fused_activation(parameters_.get()) : nullptr;
+  }
 
   /// Null if it is another operator.
   template <class Op>
@@ -50,6 +58,7 @@ class Operation {
 
   const Binding* host_;
   const Binding* opencl_;
+  std::shared_ptr<void> (*copy_)(const void*);
   std::shared_ptr<void> owned_;  ///< comes first, so that a Lambda is freed even if it cannot be copied
   std::shared_ptr<void> parameters_;
 };

@@ -4,7 +4,7 @@
 #include <type_traits>
 
 #include "core/error.h"
-#include "ops/recurrent.h"
+#include "ops/registry.h"
 #include "reference/reference.h"
 #include "reference/stateful.h"
 
@@ -17,20 +17,17 @@ const Op& cast(const void* op) {
 }
 
 template <class Op>
-const char* name_of([[maybe_unused]] const void* op, const char* usual) {
+const char* name_of([[maybe_unused]] const void* op) {
   if constexpr (std::is_same_v<Op, op::Add2D>) {
     if (cast<Op>(op).name != nullptr) return cast<Op>(op).name;
   }
-  return usual;
+  constexpr const char* kName = ops::traits_of<Op>().name;
+  return kName;
 }
 
 template <class Op>
 Status infer(const void* op, ops::Inputs inputs, Span<TensorInfo> outputs) {
-  if constexpr (std::is_same_v<Op, op::Lambda>) {
-    return ops::infer(cast<Op>(op), inputs, outputs);
-  } else {
-    return ops::infer(cast<Op>(op), inputs, outputs[0]);
-  }
+  return ops::infer_outputs(cast<Op>(op), inputs, outputs);
 }
 
 template <class Op>
@@ -96,63 +93,33 @@ Status run_recurrent(const void* /*op*/, const void* steps, InputTensors inputs,
   });
 }
 
-template <class Op, Sharing kSharing>
-constexpr Definition define(const char* (*name)(const void*)) {
+template <class Op>
+constexpr Definition define() {
+  constexpr ops::Traits kTraits = ops::traits_of<Op>();
+  const auto with = [&](auto... functions) {
+    return Definition{kTraits.sharing, kTraits.has(ops::kRecurrent), name_of<Op>, functions...};
+  };
   if constexpr (std::is_same_v<Op, op::Lambda>) {
-    return {kSharing, name, infer<Op>, prepare_nothing, run_lambda};
-  } else if constexpr (kSharing == Sharing::View) {
-    return {kSharing, name, infer<Op>, prepare_nothing, run_nothing};
-  } else if constexpr (kSharing == Sharing::State) {
-    using Plan = decltype(ops::lower(Op{}, {}, TensorInfo()));
-    return {kSharing, name, infer_recurrent<Op>, prepare_plan<Op>, run_recurrent<Plan>};
-  } else if constexpr (std::is_same_v<Op, op::Concatenate> || std::is_same_v<Op, op::Pad>) {
-    return {kSharing, name, infer<Op>, prepare_maps<Op>, run_steps<MapPlan>};
+    return with(infer<Op>, prepare_nothing, run_lambda);
+  } else if constexpr (kTraits.sharing == Sharing::SameBytes) {
+    return with(infer<Op>, prepare_nothing, run_nothing);
+  } else if constexpr (kTraits.has(ops::kRecurrent)) {
+    return with(infer_recurrent<Op>, prepare_plan<Op>, run_recurrent<ops::PlanOf<Op>>);
+  } else if constexpr (ops::kLowersToMaps<Op>) {
+    return with(infer<Op>, prepare_maps<Op>, run_steps<MapPlan>);
   } else {
-    using Plan = decltype(ops::lower(Op{}, {}, TensorInfo()));
-    return {kSharing, name, infer<Op>, prepare_plan<Op>, run_steps<Plan>};
+    return with(infer<Op>, prepare_plan<Op>, run_steps<ops::PlanOf<Op>>);
   }
 }
 
 }  // namespace
 
-using namespace op;
-
-#define TREFOIL_DEFINE(Op, sharing)                                               \
-  template <>                                                                     \
-  TREFOIL_API const Definition& definition<Op>() {                                \
-    static constexpr Definition kDefinition =                                     \
-        define<Op, sharing>([](const void* op) { return name_of<Op>(op, #Op); }); \
-    return kDefinition;                                                           \
+#define TREFOIL_DEFINE(space, Op, ...)                             \
+  template <>                                                      \
+  TREFOIL_API const Definition& definition<space::Op>() {          \
+    static constexpr Definition kDefinition = define<space::Op>(); \
+    return kDefinition;                                            \
   }
-
-TREFOIL_DEFINE(Activation, Sharing::Elementwise)
-TREFOIL_DEFINE(Add, Sharing::Elementwise)
-TREFOIL_DEFINE(Add2D, Sharing::Elementwise)
-TREFOIL_DEFINE(Cast, Sharing::Elementwise)
-TREFOIL_DEFINE(Concatenate, Sharing::Never)
-TREFOIL_DEFINE(Convolution, Sharing::Never)
-TREFOIL_DEFINE(Deconvolution, Sharing::Never)
-TREFOIL_DEFINE(DepthwiseConvolution, Sharing::Never)
-TREFOIL_DEFINE(Dequantize, Sharing::Elementwise)
-TREFOIL_DEFINE(ExpandDims, Sharing::View)
-TREFOIL_DEFINE(FullyConnected, Sharing::Never)
-TREFOIL_DEFINE(GRU, Sharing::State)
-TREFOIL_DEFINE(Lambda, Sharing::Never)
-TREFOIL_DEFINE(LSTM, Sharing::State)
-TREFOIL_DEFINE(MatMul, Sharing::Never)
-TREFOIL_DEFINE(Multiply, Sharing::Elementwise)
-TREFOIL_DEFINE(Pad, Sharing::Never)
-TREFOIL_DEFINE(Permute, Sharing::Never)
-TREFOIL_DEFINE(Pooling, Sharing::Never)
-TREFOIL_DEFINE(PRelu, Sharing::Elementwise)
-TREFOIL_DEFINE(Quantize, Sharing::Elementwise)
-TREFOIL_DEFINE(ReduceMean, Sharing::Never)
-TREFOIL_DEFINE(Reshape, Sharing::View)
-TREFOIL_DEFINE(RNN, Sharing::State)
-TREFOIL_DEFINE(Scale, Sharing::Never)
-TREFOIL_DEFINE(Softmax, Sharing::Never)
-TREFOIL_DEFINE(StridedSlice, Sharing::Never)
-TREFOIL_DEFINE(Subtract, Sharing::Elementwise)
-TREFOIL_DEFINE(SVDF, Sharing::State)
+TREFOIL_PUBLIC_OPERATORS(TREFOIL_DEFINE)
 
 }  // namespace trefoil::micro::detail

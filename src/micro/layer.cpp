@@ -43,8 +43,7 @@ bool is_in_place(InputTensors inputs, OutputTensors outputs) {
 
 // A recurrent layer's last inputs are its states, and its last outputs the next ones.
 bool carries_state(const Definition& definition, InputTensors inputs, OutputTensors outputs, std::size_t output) {
-  return definition.sharing == Sharing::State && output > 0 &&
-         outputs[output] == inputs[inputs.size() - outputs.size() + output];
+  return definition.is_recurrent && output > 0 && outputs[output] == inputs[inputs.size() - outputs.size() + output];
 }
 
 Status check_readable(const Model& model, const TensorInfo& info, const Buffer& buffer) {
@@ -146,7 +145,8 @@ void LayerBase::join(Model& model, const Definition& definition, const void* op,
     } else {
       outputs[i]->info_ = results[i];
     }
-    if (definition.sharing == Sharing::View && inputs[0]->buffer_.is_borrowed) outputs[i]->buffer_ = inputs[0]->buffer_;
+    if (definition.sharing == Sharing::SameBytes && inputs[0]->buffer_.is_borrowed)
+      outputs[i]->buffer_ = inputs[0]->buffer_;
     use(*outputs[i], true);
   }
   prepare(nullptr);
@@ -163,13 +163,13 @@ void LayerBase::prepare(std::byte* tables) {
 // Layers come in order. A view that is made later reads its tensor later, so `release` already tells whether it is
 // free.
 void LayerBase::share_memory(std::int32_t time) const {
-  if (definition_->sharing == Sharing::Never || definition_->sharing == Sharing::State || overwrites_input_) return;
+  if (definition_->sharing == Sharing::Never || overwrites_input_) return;
   const Tensor& output = *outputs_[0];
   for (const Tensor* input : inputs_) {
     if (input == nullptr || input->buffer_.is_borrowed) continue;
     Buffer& owner = *input->buffer_.owner;
     const bool fits = owner.bytes == output.buffer_.bytes && owner.alignment == output.buffer_.alignment;
-    if (definition_->sharing == Sharing::View || (fits && owner.release == time)) {
+    if (definition_->sharing == Sharing::SameBytes || (fits && owner.release == time)) {
       output.buffer_.owner = &owner;
       owner.release = std::max(owner.release, output.buffer_.release);
       return;

@@ -1,7 +1,7 @@
-// Binary arithmetic, maps, copies and fills. The structs have twins in the programs that take them.
+// Binary arithmetic, maps, copies and fills. map.cl imports Map.
 #include "backend/tables.h"
+#include "opencl/candidates.h"
 #include "opencl/epilogue.h"
-#include "opencl/kernels.h"
 
 namespace trefoil::opencl {
 namespace {
@@ -60,8 +60,6 @@ cl_uchar16 repeated(std::uint64_t element, std::int32_t element_bytes) {
   return pattern;
 }
 
-}  // namespace
-
 Result<KernelPointer> make_binary(OpenCLDevice& device, const BinaryPlan& plan, const std::string& name) {
   TREFOIL_LET(launch, Launch::make(device, typed(sources::binary, plan.type), "binary", items_for(plan.loop),
                                    Nest(plan.loop), Binary(plan)));
@@ -87,6 +85,24 @@ Result<KernelPointer> make_map(OpenCLDevice& device, const MapPlan& plan, const 
   TREFOIL_LET(launch, Launch::make(device, program, "map", work, Nest(plan.loop), plan.input_offset, plan.output_offset,
                                    Map(plan), make_table(plan)));
   return single_launch(name, std::move(launch), plan.source);
+}
+
+bool only_moves(const MapPlan& plan) {
+  return plan.method == MapPlan::Method::Copy || plan.method == MapPlan::Method::Fill;
+}
+
+bool computes(const MapPlan& plan) { return !only_moves(plan); }
+
+}  // namespace
+
+template <>
+KernelTable<BinaryPlan> kernel_table(Device& device) {
+  return {candidate(device, "cl_binary", accepts_any, make_binary)};
+}
+
+template <>
+KernelTable<MapPlan> kernel_table(Device& device) {
+  return {candidate(device, "cl_move", only_moves, make_move), candidate(device, "cl_map", computes, make_map)};
 }
 
 }  // namespace trefoil::opencl

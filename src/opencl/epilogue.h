@@ -1,4 +1,4 @@
-// The host's side of cl_kernels/common/epilogue.cl and combine.cl. The structs have twins there.
+// The host's side of cl_kernels/common/epilogue.cl and combine.cl, which import the structs.
 #pragma once
 
 #include "opencl/launch.h"
@@ -28,7 +28,7 @@ struct Epilogue {
   cl_int input_zero_point;
   cl_int weight_zero_point;
   cl_int channels;
-  cl_int bias_bytes;
+  cl_int bias_bytes;  ///< of one element; 0 when there is no bias
   cl_int wide_sums;
   OutputStage stage;
   cl_int addend_channels = 0;

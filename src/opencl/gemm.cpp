@@ -8,7 +8,7 @@
 namespace trefoil::opencl {
 namespace {
 
-// These two have twins in cl_kernels/common/packing.cl, which explains them.
+// cl_kernels/common/packing.cl imports these two, and explains them.
 struct Sweep {
   // All strides that leave room for only one input pixel are alike.
   Sweep(const WindowAxis& axis, bool transposed)
@@ -37,7 +37,7 @@ struct Packing {
   cl_int group_outputs;
   cl_int group_panels;
   cl_int tap_steps;
-  cl_int panel_stride = 1;
+  cl_int panel_stride = 1;  // both in vectors
   cl_int row_stride = 1;
 };
 

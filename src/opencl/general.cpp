@@ -1,5 +1,5 @@
 // Kernels on plain numbers: formulas and changes of scale.
-#include "opencl/kernels.h"
+#include "opencl/candidates.h"
 #include "opencl/launch.h"
 
 namespace trefoil::opencl {
@@ -10,13 +10,6 @@ const char* type_name(DataType stored) {
   if (stored == DataType::U8 || stored == DataType::Bool) return "uchar";
   const std::size_t size = element_size(stored);
   return size == 1 ? "char" : size == 2 ? "short" : size == 4 ? "int" : "long";
-}
-
-}  // namespace
-
-ProgramSource on_numbers(const Source& source, DataType stored, const std::string& more) {
-  return {&source, join({"-DNUMBER=", type_name(stored), " -DIS_REAL=", int{stored == DataType::F32},
-                         " -DUNSIGNED=", stored == DataType::S64 ? "ulong" : "uint", more})};
 }
 
 Result<KernelPointer> make_formula(OpenCLDevice& device, const FormulaPlan& plan, const std::string& name) {
@@ -45,6 +38,23 @@ Result<KernelPointer> make_requantize(OpenCLDevice& device, const RequantizePlan
   TREFOIL_LET(launch, Launch::make(device, program, "requantize", plan.count, plan.input_zero_point,
                                    plan.output_zero_point, plan.factor));
   return single_launch(name, std::move(launch), 0);
+}
+
+}  // namespace
+
+ProgramSource on_numbers(const Source& source, DataType stored, const std::string& more) {
+  return {&source, join({"-DNUMBER=", type_name(stored), " -DIS_REAL=", int{stored == DataType::F32},
+                         " -DUNSIGNED=", stored == DataType::S64 ? "ulong" : "uint", more})};
+}
+
+template <>
+KernelTable<FormulaPlan> kernel_table(Device& device) {
+  return {candidate(device, "cl_formula", has_no_narrow_floats, make_formula)};
+}
+
+template <>
+KernelTable<RequantizePlan> kernel_table(Device& device) {
+  return {candidate(device, "cl_requantize", accepts_any, make_requantize)};
 }
 
 }  // namespace trefoil::opencl

@@ -2,7 +2,7 @@
 #include <algorithm>
 
 #include "backend/tables.h"
-#include "opencl/kernels.h"
+#include "opencl/candidates.h"
 #include "opencl/launch.h"
 
 namespace trefoil::opencl {
@@ -37,8 +37,6 @@ bool pays_to_separate(const PoolPlan& plan) {
   return height > 1 && width > 1 && height * width >= (overlaps ? kLeastOverlappingArea : kLeastArea) &&
          2 * column_bytes < kTooLarge;
 }
-
-}  // namespace
 
 static_assert(sizeof(ResizeSample) == 16 && kResizeFractionBits == 14, "as in resize.cl");
 
@@ -78,6 +76,18 @@ Result<KernelPointer> make_resize(OpenCLDevice& device, const ResizePlan& plan, 
   TREFOIL_LET(launch, Launch::make(device, typed(sources::resize, plan.type), "resize", work, interpolation, input_size,
                                    output_size, plan.channels, samples));
   return single_launch(name, std::move(launch), 0);
+}
+
+}  // namespace
+
+template <>
+KernelTable<PoolPlan> kernel_table(Device& device) {
+  return {candidate(device, "cl_pool", is_not_bfloat, make_pool)};
+}
+
+template <>
+KernelTable<ResizePlan> kernel_table(Device& device) {
+  return {candidate(device, "cl_resize", is_not_bfloat, make_resize)};
 }
 
 }  // namespace trefoil::opencl

@@ -1,7 +1,7 @@
 // Gathers and scatters.
 #include <algorithm>
 
-#include "opencl/kernels.h"
+#include "opencl/candidates.h"
 #include "opencl/passes.h"
 
 namespace trefoil::opencl {
@@ -39,8 +39,6 @@ class GatherKernel final : public Kernel {
   std::shared_ptr<IndexCheck> check_;
 };
 
-}  // namespace
-
 Result<KernelPointer> make_gather(OpenCLDevice& device, const GatherPlan& plan, const std::string& name) {
   const ProgramSource program = indexed(DataType::U8, plan.index_type);
   const bool is_checked = plan.range != IndexRange::Unchecked;
@@ -77,6 +75,18 @@ Result<KernelPointer> make_scatter(OpenCLDevice& device, const ScatterPlan& plan
                             {rows, order, input_slot(2), kOutputSlot}));
   }
   return KernelPointer(std::move(passes));
+}
+
+}  // namespace
+
+template <>
+KernelTable<GatherPlan> kernel_table(Device& device) {
+  return {candidate(device, "cl_gather", has_no_narrow_floats, make_gather)};
+}
+
+template <>
+KernelTable<ScatterPlan> kernel_table(Device& device) {
+  return {candidate(device, "cl_scatter", has_no_narrow_floats, make_scatter)};
 }
 
 }  // namespace trefoil::opencl

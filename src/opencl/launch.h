@@ -9,6 +9,7 @@
 #include "backend/kernel.h"
 #include "core/error.h"
 #include "opencl/opencl_device.h"
+#include "opencl/programs.h"
 #include "ops/plans.h"
 
 namespace trefoil::opencl {
@@ -26,6 +27,8 @@ inline std::int32_t lane_items(std::int32_t rows, std::int32_t row_length) {
 /// The program for tensors of these types. No shape is built in, so layers of all sizes share it.
 ProgramSource typed(const Source& source, DataType input, DataType output);
 inline ProgramSource typed(const Source& source, DataType type) { return typed(source, type, type); }
+/// The program for plain numbers of one type, with `more` build options.
+ProgramSource on_numbers(const Source& source, DataType stored, const std::string& more = "");
 
 /// A Loop as cl_kernels/common/loop.cl takes it, with the innermost level first.
 struct Nest {
@@ -35,9 +38,7 @@ struct Nest {
   Loop::Axis levels[kMaxRank];
 };
 
-// Kernels take these as they are, through twins that have the same fields.
-static_assert(sizeof(Loop::Axis) == 16 && sizeof(Multiplier) == 8 && sizeof(WeightedSum) == 20 &&
-              sizeof(OutputStage) == 20 && sizeof(WindowAxis) == 24);
+static_assert(sizeof(Loop::Axis) == 16 && kMaxRank == 6, "cl_kernels/common/loop.cl must change too");
 
 /// Work-items over vectors of channels, by tiles of pixels.
 struct Grid {

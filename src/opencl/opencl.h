@@ -13,15 +13,14 @@ Result<std::shared_ptr<Device>> open_device(const ContextOptions& options = {});
 
 // Below, `device` came from open_device.
 
-/// The candidates for one primitive.
+/// The candidates for one plan.
 template <class Plan>
 KernelTable<Plan> kernel_table(Device& device);
-template <>
-KernelTable<ConvolutionPlan> kernel_table(Device& device);
-template <>
-KernelTable<FusedPlan> kernel_table(Device& device);
-template <>
-KernelTable<MatMulPlan> kernel_table(Device& device);
+TREFOIL_PRIMITIVE_PLANS(TREFOIL_DECLARE_KERNEL_TABLE)
+TREFOIL_DECLARE_KERNEL_TABLE(FusedPlan)
+TREFOIL_DECLARE_KERNEL_TABLE(RecurrentPlan)
+TREFOIL_DECLARE_KERNEL_TABLE(RequantizePlan)
+TREFOIL_DECLARE_KERNEL_TABLE(SvdfPlan)
 
 /// The CPU device for the rest of a mixed network. It is opened on first use, by a function that the caller names so
 /// that an app with no networks need not link it.

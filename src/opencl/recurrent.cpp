@@ -1,13 +1,13 @@
 // RNN, GRU, LSTM and SVDF.
 #include <algorithm>
 
-#include "opencl/kernels.h"
+#include "opencl/candidates.h"
 #include "opencl/launch.h"
 
 namespace trefoil::opencl {
 namespace {
 
-// Has a twin in recurrent.cl.
+// Imported by recurrent.cl.
 struct Recurrent {
   cl_int kind;
   cl_int batch;
@@ -74,8 +74,6 @@ class StatefulLaunch final : public Kernel {
   Tensors tensors_;
 };
 
-}  // namespace
-
 Result<KernelPointer> make_recurrent(OpenCLDevice& device, const RecurrentPlan& plan, const std::string& name) {
   const Recurrent constants{static_cast<cl_int>(plan.kind),
                             plan.batch,
@@ -106,6 +104,18 @@ Result<KernelPointer> make_svdf(OpenCLDevice& device, const SvdfPlan& plan, cons
   TREFOIL_LET(launch, Launch::make(device, program_for(plan.type), "svdf", work, plan.depth, plan.units, plan.rank,
                                    plan.memory, plan.input_zero_point, plan.feature_factor, plan.factor, plan.stage));
   return new_kernel<StatefulLaunch>(name, std::move(launch), StatefulLaunch::Tensors::Svdf);
+}
+
+}  // namespace
+
+template <>
+KernelTable<RecurrentPlan> kernel_table(Device& device) {
+  return {candidate(device, "cl_recurrent", has_no_narrow_floats, make_recurrent)};
+}
+
+template <>
+KernelTable<SvdfPlan> kernel_table(Device& device) {
+  return {candidate(device, "cl_svdf", has_no_narrow_floats, make_svdf)};
 }
 
 }  // namespace trefoil::opencl

@@ -1,7 +1,7 @@
 // Reductions and top-k, as passes of cl_kernels/reduce.cl that each shorten the lines.
 #include <algorithm>
 
-#include "opencl/kernels.h"
+#include "opencl/candidates.h"
 #include "opencl/passes.h"
 
 namespace trefoil::opencl {
@@ -11,7 +11,7 @@ namespace {
 constexpr std::int32_t kFoldSlice = 64;
 constexpr std::int32_t kTopKChunk = 32;
 
-// Has a twin in reduce.cl, which explains it.
+// Imported by reduce.cl, which explains it.
 struct TopKPass {
   cl_int length;
   cl_int inner;
@@ -20,8 +20,8 @@ struct TopKPass {
   cl_int candidates;
   cl_int chunk;
   cl_int keep;
-  cl_int survivors;
-  cl_int is_first;
+  cl_int survivors;  // the length of the list that it writes
+  cl_int is_first;   // the candidates are all positions, and there is no list to read
 };
 
 // Slices are folded at the same time, unless they must be folded `in_order`.
@@ -49,6 +49,21 @@ Status add_tree_of_folds(OpenCLDevice& device, ReducePlan plan, Passes& passes) 
     from = to;
   }
   return {};
+}
+
+Result<KernelPointer> make_reduce(OpenCLDevice& device, const ReducePlan& plan, const std::string& name) {
+  auto passes = std::make_unique<Passes>(name);
+  // Floats keep their order, as a part of a product could overflow where the whole does not.
+  const bool in_order = is_float(plan.type) && !is_extremum(plan.formula);
+  TREFOIL_TRY(in_order ? passes->add(fold_launch(device, plan, in_order), {input_slot(0), kOutputSlot})
+                       : add_tree_of_folds(device, plan, *passes));
+  return KernelPointer(std::move(passes));
+}
+
+Result<KernelPointer> make_rank(OpenCLDevice& device, const TopKPlan& plan, const std::string& name) {
+  auto passes = std::make_unique<Passes>(name);
+  TREFOIL_TRY(add_ranking(device, plan, input_slot(0), kOutputSlot, *passes));
+  return KernelPointer(std::move(passes));
 }
 
 }  // namespace
@@ -81,19 +96,14 @@ Status add_ranking(OpenCLDevice& device, const TopKPlan& plan, Slot input, Slot 
   }
 }
 
-Result<KernelPointer> make_reduce(OpenCLDevice& device, const ReducePlan& plan, const std::string& name) {
-  auto passes = std::make_unique<Passes>(name);
-  // Floats keep their order, as a part of a product could overflow where the whole does not.
-  const bool in_order = is_float(plan.type) && !is_extremum(plan.formula);
-  TREFOIL_TRY(in_order ? passes->add(fold_launch(device, plan, in_order), {input_slot(0), kOutputSlot})
-                       : add_tree_of_folds(device, plan, *passes));
-  return KernelPointer(std::move(passes));
+template <>
+KernelTable<ReducePlan> kernel_table(Device& device) {
+  return {candidate(device, "cl_reduce", has_no_narrow_floats, make_reduce)};
 }
 
-Result<KernelPointer> make_rank(OpenCLDevice& device, const TopKPlan& plan, const std::string& name) {
-  auto passes = std::make_unique<Passes>(name);
-  TREFOIL_TRY(add_ranking(device, plan, input_slot(0), kOutputSlot, *passes));
-  return KernelPointer(std::move(passes));
+template <>
+KernelTable<TopKPlan> kernel_table(Device& device) {
+  return {candidate(device, "cl_rank", has_no_narrow_floats, make_rank)};
 }
 
 }  // namespace trefoil::opencl

@@ -3,7 +3,7 @@
 #include <cmath>
 
 #include "backend/tables.h"
-#include "opencl/kernels.h"
+#include "opencl/candidates.h"
 #include "opencl/launch.h"
 
 namespace trefoil::opencl {
@@ -33,14 +33,12 @@ class SlicedMean final : public Kernel {
   std::size_t sum_count_;
 };
 
-// Has a twin in softmax.cl.
+// Imported by softmax.cl.
 struct Softmax {
   cl_float beta;
   Multiplier factor;
   OutputStage stage;
 };
-
-}  // namespace
 
 Result<KernelPointer> make_mean(OpenCLDevice& device, const MeanPlan& plan, const std::string& name) {
   const ProgramSource program = typed(sources::mean, plan.input.type);
@@ -63,6 +61,18 @@ Result<KernelPointer> make_softmax(OpenCLDevice& device, const SoftmaxPlan& plan
   TREFOIL_LET(launch, Launch::make(device, typed(sources::softmax, plan.input.type), "softmax", work, plan.length,
                                    Softmax{plan.beta, plan.factor, plan.stage}, make_table(plan)));
   return single_launch(name, std::move(launch), 0);
+}
+
+}  // namespace
+
+template <>
+KernelTable<MeanPlan> kernel_table(Device& device) {
+  return {candidate(device, "cl_mean", is_not_bfloat, make_mean)};
+}
+
+template <>
+KernelTable<SoftmaxPlan> kernel_table(Device& device) {
+  return {candidate(device, "cl_softmax", is_not_bfloat, make_softmax)};
 }
 
 }  // namespace trefoil::opencl

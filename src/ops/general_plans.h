@@ -14,6 +14,8 @@ struct FormulaPlan {
   Loop loop;                          ///< over the inputs; the output follows densely
   DataType type = DataType::Unknown;  ///< of the operands, a condition apart
   DataType result_type = DataType::Unknown;
+
+  TREFOIL_FIELDS(formula, loop, type, result_type)
 };
 
 /// Folds from the first element on.
@@ -22,6 +24,8 @@ struct ReducePlan {
   Loop kept;     ///< over the input; the output follows densely
   Loop reduced;  ///< over the input; never empty
   DataType type = DataType::Unknown;
+
+  TREFOIL_FIELDS(formula, kept, reduced, type)
 };
 
 /// From {outer, length, inner} to S32 {outer, count, inner}. NaN ranks before every number.
@@ -33,6 +37,8 @@ struct TopKPlan {
   bool greatest = true;
   bool last_wins_ties = false;
   DataType type = DataType::Unknown;
+
+  TREFOIL_FIELDS(outer, length, inner, count, greatest, last_wins_ties, type)
 };
 
 /// The indices that a gather accepts. Any other is an error.
@@ -54,6 +60,8 @@ struct GatherPlan {
   std::int32_t count = 1;
   DataType index_type = DataType::S32;
   IndexRange range = IndexRange::Unchecked;
+
+  TREFOIL_FIELDS(outer, length, row_bytes, count, index_type, range)
 };
 
 /// Inputs: input {length, inner}, S32 rows {count}, updates {count, inner}.
@@ -64,6 +72,8 @@ struct ScatterPlan {
   bool replaces = true;
   Formula formula = Formula::Add;  ///< unless it replaces
   DataType type = DataType::Unknown;
+
+  TREFOIL_FIELDS(length, inner, count, replaces, formula, type)
 };
 
 }  // namespace trefoil

@@ -9,6 +9,20 @@
 #include "core/formula.h"
 #include "core/loop.h"
 
+/// Ends the definition of a plan by listing its fields, for the code that writes plans into firmware. It defines
+/// `visit_fields`, which calls visit("a, b, c", a, b, c). The structured binding in it is only a check: it does not
+/// compile unless the list has as many different names as the plan has fields.
+#ifdef TREFOIL_FREESTANDING
+#define TREFOIL_FIELDS(...)
+#else
+#define TREFOIL_FIELDS(...)                             \
+  template <class Visit>                                \
+  void visit_fields(Visit visit) const {                \
+    visit(#__VA_ARGS__, __VA_ARGS__);                   \
+    [[maybe_unused]] const auto& [__VA_ARGS__] = *this; \
+  }
+#endif
+
 namespace trefoil {
 
 /// How the elements of one tensor stand for real numbers.
@@ -92,6 +106,10 @@ struct ConvolutionPlan {
     return bias_type == DataType::S64 || taps() * group_inputs > (1 << 30) / largest_product;
   }
   Multiplier multiplier(std::int32_t output_channel) const;
+
+  TREFOIL_FIELDS(batch, y, x, transposed, method, groups, group_inputs, group_outputs, weight_strides, input,
+                 weight_type, weight_quantization, bias_type, output_scale, float_scale_product, stage,
+                 constant_weights, addend_channels, has_slopes, addend_input, slopes_input)
 };
 
 /// A dense layer without bias for each pair of matrices. Inputs: a, b.
@@ -99,6 +117,8 @@ struct MatMulPlan {
   Loop batches;             ///< over a and b, whose matrices may lie apart unless b is constant; the output is dense
   ConvolutionPlan product;  ///< of one pair, with b as the weights
   bool transpose_a = false;
+
+  TREFOIL_FIELDS(batches, product, transpose_a)
 };
 
 /// Element-wise arithmetic with broadcasting. Inputs: a, b and, with Negatives::Slopes, the slopes.
@@ -121,6 +141,9 @@ struct BinaryPlan {
   Multiplier negative_factor;   ///< instead of it, for PReLU's negatives
   WeightedSum sum;              ///< takes the place of those four unless negatives are kept
   WeightedSum negative_sum;     ///< where `sum` is negative, of the inputs times any stored slope
+
+  TREFOIL_FIELDS(kind, negatives, loop, type, leak, stage, zero_points, headroom, input_factors, factor,
+                 negative_factor, sum, negative_sum)
 };
 
 /// A function of one element, between two strided layouts. It is also every kind of copy.
@@ -156,6 +179,9 @@ struct MapPlan {
   bool tabulates = false;     ///< `formula` takes the place of `function`
   Formula formula = Formula::Abs;
   std::uint64_t fill = 0;  ///< an element, in the low bytes
+
+  TREFOIL_FIELDS(method, loop, source, input_offset, output_offset, input, output, function, slope, intercept, stage,
+                 factor, negative_factor, table_shift, ties_to_even, tabulates, formula, fill)
 };
 
 /// Receives the maps of an operator that takes several. They write different parts of the output.
@@ -176,6 +202,8 @@ struct PoolPlan {
   WindowAxis x;
   std::int32_t channels = 0;
   OutputStage stage;  ///< its zero point is 0: pooling works on stored values
+
+  TREFOIL_FIELDS(kind, type, batch, y, x, channels, stage)
 };
 
 struct MeanPlan {
@@ -186,6 +214,8 @@ struct MeanPlan {
   std::int32_t sum_shift = 0;  ///< brings the 64-bit sum into 32 bits
   Multiplier factor;
   OutputStage stage;
+
+  TREFOIL_FIELDS(kept, reduced, input, is_sum, sum_shift, factor, stage)
 };
 
 struct SoftmaxPlan {
@@ -195,6 +225,8 @@ struct SoftmaxPlan {
   float beta = 1;
   Multiplier factor;  ///< from a probability with 30 fraction bits
   OutputStage stage;
+
+  TREFOIL_FIELDS(rows, length, input, beta, factor, stage)
 };
 
 struct ResizePlan {
@@ -210,6 +242,8 @@ struct ResizePlan {
   Axis y;
   Axis x;
   std::int32_t channels = 0;
+
+  TREFOIL_FIELDS(interpolation, sampling, type, batch, y, x, channels)
 };
 
 }  // namespace trefoil

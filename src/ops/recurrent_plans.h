@@ -30,6 +30,9 @@ struct RecurrentPlan {
   std::int32_t cell_limit = 0;          ///< `cell_clip` as stored
   Multiplier factor;                    ///< to the state's scale: from 30 fraction bits for Lstm, else from 15
   OutputStage stage;                    ///< of the output and the state
+
+  TREFOIL_FIELDS(kind, type, batch, steps, depth, units, gates, time_major, is_linear, cell_clip, input_zero_point,
+                 input_factors, state_factors, cell_fraction_bits, cell_limit, factor, stage)
 };
 
 /// Inputs: those of an Lstm, with a bias, then peepholes, norms, projection and projection bias, any of which may be
@@ -47,6 +50,9 @@ struct ExtendedLstmPlan {
   OutputStage hidden;                                              ///< before the projection
   Multiplier projection_factor;
   std::int32_t projection_limit = 0;  ///< `projection_clip` as stored
+
+  TREFOIL_FIELDS(lstm, cells, projection_clip, peephole_factors, norm_factors, fallback_variances, hidden,
+                 projection_factor, projection_limit)
 };
 
 /// Inputs: input, feature weights, time weights, bias, state. Outputs: output, next state.
@@ -62,6 +68,8 @@ struct SvdfPlan {
   Multiplier feature_factor;  ///< to the state's scale
   Multiplier factor;          ///< to the output's
   OutputStage stage;
+
+  TREFOIL_FIELDS(type, batch, depth, units, rank, memory, input_zero_point, feature_factor, factor, stage)
 };
 
 /// A change of scale to or from integers that no quantised type describes. Input: input.
@@ -72,6 +80,8 @@ struct RequantizePlan {
   std::int32_t input_zero_point = 0;
   std::int32_t output_zero_point = 0;
   Multiplier factor;
+
+  TREFOIL_FIELDS(input_type, output_type, count, input_zero_point, output_zero_point, factor)
 };
 
 }  // namespace trefoil

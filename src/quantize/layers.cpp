@@ -61,7 +61,7 @@ void narrowest(std::optional<Precision>& so_far, Precision another) {
 
 Role role_of(const graph::Graph& graph, const Node& node, Precision precision) {
   const graph::Operation& operation = node.operation;
-  if (visit_weighted(operation, [](const auto& /*op*/) {})) {
+  if (operation.has(ops::kHasWeights)) {
     const bool is_constant = graph.values[node.inputs[1]].contents && graph.values[node.inputs[2]].contents;
     return is_constant ? Role::Weighted : Role::FloatOnly;
   }
@@ -71,14 +71,12 @@ Role role_of(const graph::Graph& graph, const Node& node, Precision precision) {
   if (const auto* pool = operation.as<op::Pooling>()) {
     return pool->kind == op::Pooling::Kind::L2 ? Role::FloatOnly : Role::Selects;
   }
-  if (is_any<op::MatMul, ops::TopK>(operation)) return precision == Precision::Int8 ? Role::Rescales : Role::FloatOnly;
-  if (is_any<op::Concatenate, op::ExpandDims, op::Pad, op::Permute, op::Reshape, op::Scale, op::StridedSlice,
-             ops::Broadcast, ops::Gather>(operation)) {
-    return Role::Selects;
+  if (operation.has(ops::kMoves) || operation.as<op::Scale>() != nullptr) return Role::Selects;
+  // TFLite has fewer integer kernels than Trefoil.
+  if (operation.as<op::MatMul>() != nullptr || operation.as<ops::TopK>() != nullptr) {
+    return precision == Precision::Int8 ? Role::Rescales : Role::FloatOnly;
   }
-  const bool rescales =
-      is_any<Activation, op::Add, op::Multiply, op::PRelu, op::ReduceMean, op::Softmax, op::Subtract>(operation);
-  return rescales ? Role::Rescales : Role::FloatOnly;
+  return operation.has(ops::kRescales) && operation.as<ops::ReduceSum>() == nullptr ? Role::Rescales : Role::FloatOnly;
 }
 
 Precision precision_of(QuantizeOptions::Scheme scheme) {

@@ -20,9 +20,8 @@ enum class Role : std::uint8_t {
 /// For a node in standard form.
 Role role_of(const graph::Graph& graph, const graph::Node& node, Precision precision);
 
-template <class... Ops>
-bool is_any(const graph::Operation& operation) {
-  return ((operation.as<Ops>() != nullptr) || ...);
+inline bool adds_or_subtracts(const graph::Operation& operation) {
+  return operation.as<op::Add>() != nullptr || operation.as<op::Subtract>() != nullptr;
 }
 
 /// Calls visit with the parameters of a convolution or dense layer, and says whether it is one.

@@ -33,13 +33,11 @@ Bounds bounds_of_input(const graph::Graph& graph, const graph::Node& node, std::
                        const std::vector<Observation>& seen) {
   const graph::Operation& operation = node.operation;
   const auto* evaluate = operation.as<ops::Evaluate>();
-  const bool moves =
-      is_any<op::Concatenate, op::ExpandDims, op::Permute, op::Reshape, op::StridedSlice, ops::Broadcast, ops::Gather>(
-          operation);
-  if (moves || (evaluate != nullptr && (evaluate->formula == Formula::Select || is_extremum(evaluate->formula)))) {
+  if (operation.has(ops::kMoves) ||
+      (evaluate != nullptr && (evaluate->formula == Formula::Select || is_extremum(evaluate->formula)))) {
     return bounds;
   }
-  if (!is_any<op::Add, op::Subtract, op::Multiply>(operation)) return {};
+  if (!operation.has(ops::kArithmetic)) return {};
   if (bounds.wants_floats) return bounds;
   const Observation& other = seen[node.inputs[1 - side]];
   const Range& range = other.whole;
@@ -70,7 +68,7 @@ bool saturate_at(const Bounds& bounds, Observation& value) {
 bool applies_mask(const graph::Graph& graph, const graph::Node& node, const std::vector<Observation>& seen) {
   constexpr float kLeastRatio = 64;
   const auto* evaluate = node.operation.as<ops::Evaluate>();
-  if (!is_any<op::Add, op::Subtract>(node.operation) && (evaluate == nullptr || evaluate->formula != Formula::Select)) {
+  if (!adds_or_subtracts(node.operation) && (evaluate == nullptr || evaluate->formula != Formula::Select)) {
     return false;
   }
   const Observation& result = seen[node.outputs[0]];

@@ -40,7 +40,7 @@ Status widen_deep_layers(const graph::Graph& graph, Precisions& precisions) {
 // An integer addition keeps only a few bits below the step of its coarser input, and LiteRT aborts on a finer result.
 bool has_scales_far_apart(const graph::Node& node, const std::vector<Observation>& seen) {
   constexpr float kMostRatio = 1 << 10;
-  if (!is_any<op::Add, op::Subtract>(node.operation)) return false;
+  if (!adds_or_subtracts(node.operation)) return false;
   const float result = seen[node.outputs[0]].clipped.magnitude();
   const float inputs = std::max(seen[node.inputs[0]].whole.magnitude(), seen[node.inputs[1]].whole.magnitude());
   return inputs > kMostRatio * (result > 0 ? result : 1);

@@ -68,7 +68,7 @@ void Scales::limit_factor(const graph::Graph& graph, const graph::Node& node, Pr
   const Activation* activation = node.operation.as<Activation>();
   if (role_of(graph, node, precision) == Role::Weighted) {
     coarsen(result, precision, scale(0) * seen[node.inputs[1]].whole.magnitude() / INT8_MAX / kMostFactor);
-  } else if (is_any<op::MatMul, op::Multiply>(node.operation)) {
+  } else if (node.operation.as<op::MatMul>() != nullptr || node.operation.as<op::Multiply>() != nullptr) {
     coarsen(result, precision, scale(0) * scale(1) / kMostFactor);
   } else if (activation != nullptr && activation->kind == Activation::Kind::HardSwish) {
     coarsen(result, precision, scale(0) / kMostFactor);

@@ -8,10 +8,6 @@
 #include "opencl/fallback.h"
 #include "opencl/opencl.h"
 #include "ops/checks.h"
-#include "ops/fused_layer.h"
-#include "ops/general.h"
-#include "ops/recurrent.h"
-#include "ops/scaled_integers.h"
 #include "reference/stateful.h"
 #include "runtime/composite_kernels.h"
 #include "runtime/left_out.h"
@@ -71,10 +67,6 @@ KernelTable<BinaryPlan> family_table(Device& device) {
 
 template <class Op, class... Ops>
 constexpr bool kIsAmong = (std::is_same_v<Op, Ops> || ...);
-template <class Op>
-constexpr bool kIsRecurrent = kIsAmong<Op, op::RNN, op::GRU, op::LSTM, op::SVDF, ops::ExtendedLstm>;
-template <class Op>
-constexpr bool kStaysOnHost = kIsAmong<Op, op::Lambda, ops::ExtendedLstm>;
 
 // For the plans of stateful models, which the CPU has no tables for.
 template <class Plan>
@@ -131,11 +123,7 @@ Status infer_in_any_build(const void* op, Inputs inputs, Span<TensorInfo> output
     TREFOIL_TRY(check_descriptor("input", *inputs[0]));
     return ops::settle_output(outputs[0], inputs[0]->shape(), cast<op::Cast>(op).to);
   }
-  if constexpr (std::is_same_v<Op, op::Lambda> || kIsRecurrent<Op>) {
-    return ops::infer(cast<Op>(op), inputs, outputs);
-  } else {
-    return ops::infer(cast<Op>(op), inputs, outputs[0]);
-  }
+  return ops::infer_outputs(cast<Op>(op), inputs, outputs);
 }
 
 template <class Op>
@@ -163,7 +151,7 @@ std::vector<Plan> lower([[maybe_unused]] const void* op, [[maybe_unused]] Inputs
     return {};
   } else if constexpr (std::is_same_v<Op, ops::FusedLayer>) {
     return {ops::lower(cast<Op>(op), inputs, outputs[0]).convolution};
-  } else if constexpr (std::is_same_v<Op, op::Concatenate> || std::is_same_v<Op, op::Pad>) {
+  } else if constexpr (ops::kLowersToMaps<Op>) {
     MapList maps;
     ops::lower(cast<Op>(op), inputs, outputs[0], maps);
     return {maps.plans.begin(), maps.plans.end()};
@@ -175,14 +163,15 @@ std::vector<Plan> lower([[maybe_unused]] const void* op, [[maybe_unused]] Inputs
 template <class Op, Backend kBackend>
 Result<KernelPointer> make(const void* op, Device& device, Inputs inputs, Outputs outputs,
                            [[maybe_unused]] const Kernel* earlier) {
+  [[maybe_unused]] constexpr ops::Traits kTraits = ops::traits_of<Op>();
   if constexpr (std::is_same_v<Op, op::Lambda>) {
     return lambda_kernel(cast<Op>(op), device, inputs, outputs);
   } else if (outputs[0].element_count() == 0) {
     return sequence_kernel({});
-  } else if constexpr (kStaysOnHost<Op> ||
-                       (kBackend == Backend::Cpu && (kIsRecurrent<Op> || kIsAmong<Op, ops::Requantize>))) {
+  } else if constexpr (kTraits.stays_on_host ||
+                       (kBackend == Backend::Cpu && (kTraits.has(ops::kRecurrent) || kIsAmong<Op, ops::Requantize>))) {
     return make_on_host(device, ops::lower(cast<Op>(op), inputs, outputs[0]), inputs, outputs);
-  } else if constexpr (std::is_same_v<Op, op::Concatenate> || std::is_same_v<Op, op::Pad>) {
+  } else if constexpr (ops::kLowersToMaps<Op>) {
     MapList maps;
     ops::lower(cast<Op>(op), inputs, outputs[0], maps);
     std::vector<KernelPointer> steps;
@@ -229,9 +218,13 @@ std::shared_ptr<void> adopt([[maybe_unused]] const void* op) {
 }
 
 template <class Op, Backend kBackend>
-constexpr Binding bind(const char* name, Sharing sharing) {
-  return {name,      kBackend,       sharing,   infer<Op>,       lower<Op>, make<Op, kBackend>, make_copy<kBackend>,
-          label<Op>, sets_scale<Op>, adopt<Op>, kStaysOnHost<Op>};
+constexpr Binding bind() {
+  Binding binding{ops::traits_of<Op>(), kBackend,  infer<Op>,      lower<Op>, make<Op, kBackend>,
+                  make_copy<kBackend>,  label<Op>, sets_scale<Op>, adopt<Op>};
+  if constexpr (ops::traits_of<Op>().has(ops::kFusesClamp)) {
+    binding.fused_activation = [](void* op) { return &static_cast<Op*>(op)->activation; };
+  }
+  return binding;
 }
 
 }  // namespace
@@ -241,64 +234,17 @@ bool may_share(const Binding& binding, const TensorInfo& input, const TensorInfo
   return input.element_count() == output.element_count() && input.byte_size() == output.byte_size();
 }
 
-namespace detail {
-using namespace op;
-using namespace ops;
-
-#define TREFOIL_BIND_ON(Op, backend, sharing, visibility)                                        \
-  template <>                                                                                    \
-  visibility const Binding& binding<Op, backend>() {                                             \
-    static constexpr Binding kBinding = TREFOIL_IF_BUILT(Op, (bind<Op, backend>(#Op, sharing))); \
-    return kBinding;                                                                             \
+#define TREFOIL_BIND_ON(backend, visibility, space, Op)                                     \
+  template <>                                                                               \
+  visibility const Binding& detail::binding<space::Op, backend>() {                         \
+    static constexpr Binding kBinding = TREFOIL_IF_BUILT(Op, (bind<space::Op, backend>())); \
+    return kBinding;                                                                        \
   }
-#define TREFOIL_BIND_BOTH(Op, sharing, visibility) \
-  TREFOIL_BIND_ON(Op, Backend::Cpu, sharing, visibility) TREFOIL_BIND_ON(Op, Backend::OpenCL, sharing, visibility)
-#define TREFOIL_BIND(Op, sharing) TREFOIL_BIND_BOTH(Op, sharing, TREFOIL_API)
-#define TREFOIL_BIND_HIDDEN(Op, sharing) TREFOIL_BIND_BOTH(Op, sharing, )
+#define TREFOIL_BIND(...) TREFOIL_BIND_ON(Backend::Cpu, __VA_ARGS__) TREFOIL_BIND_ON(Backend::OpenCL, __VA_ARGS__)
+#define TREFOIL_BIND_PUBLIC(space, Op, ...) TREFOIL_BIND(TREFOIL_API, space, Op)
+#define TREFOIL_BIND_INTERNAL(space, Op, ...) TREFOIL_BIND(/*hidden*/, space, Op)
 
-TREFOIL_BIND(Activation, Sharing::Elementwise)
-TREFOIL_BIND(Add, Sharing::Elementwise)
-TREFOIL_BIND(Add2D, Sharing::Elementwise)
-TREFOIL_BIND(Cast, Sharing::Elementwise)
-TREFOIL_BIND(Concatenate, Sharing::Never)
-TREFOIL_BIND(Convolution, Sharing::Never)
-TREFOIL_BIND(Deconvolution, Sharing::Never)
-TREFOIL_BIND(DepthwiseConvolution, Sharing::Never)
-TREFOIL_BIND(Dequantize, Sharing::Elementwise)
-TREFOIL_BIND(ExpandDims, Sharing::SameBytes)
-TREFOIL_BIND(FullyConnected, Sharing::Never)
-TREFOIL_BIND(GRU, Sharing::Never)
-TREFOIL_BIND(Lambda, Sharing::Never)
-TREFOIL_BIND(LSTM, Sharing::Never)
-TREFOIL_BIND(MatMul, Sharing::Never)
-TREFOIL_BIND(Multiply, Sharing::Elementwise)
-TREFOIL_BIND(Pad, Sharing::Never)
-TREFOIL_BIND(Permute, Sharing::Never)
-TREFOIL_BIND(Pooling, Sharing::Never)
-TREFOIL_BIND(PRelu, Sharing::Elementwise)
-TREFOIL_BIND(Quantize, Sharing::Elementwise)
-TREFOIL_BIND(ReduceMean, Sharing::Never)
-TREFOIL_BIND(Reshape, Sharing::SameBytes)
-TREFOIL_BIND(RNN, Sharing::Never)
-TREFOIL_BIND(Scale, Sharing::Never)
-TREFOIL_BIND(Softmax, Sharing::Never)
-TREFOIL_BIND(StridedSlice, Sharing::Never)
-TREFOIL_BIND(Subtract, Sharing::Elementwise)
-TREFOIL_BIND(SVDF, Sharing::Never)
+TREFOIL_PUBLIC_OPERATORS(TREFOIL_BIND_PUBLIC)
+TREFOIL_INTERNAL_OPERATORS(TREFOIL_BIND_INTERNAL)
 
-// The operators that only importers, recipes and passes make.
-TREFOIL_BIND_HIDDEN(Broadcast, Sharing::Never)
-TREFOIL_BIND_HIDDEN(Evaluate, Sharing::Elementwise)
-TREFOIL_BIND_HIDDEN(ExtendedLstm, Sharing::Never)
-TREFOIL_BIND_HIDDEN(FusedLayer, Sharing::Never)
-TREFOIL_BIND_HIDDEN(Gather, Sharing::Never)
-TREFOIL_BIND_HIDDEN(TopK, Sharing::Never)
-TREFOIL_BIND_HIDDEN(Reduce, Sharing::Never)
-TREFOIL_BIND_HIDDEN(ReduceSum, Sharing::Never)
-TREFOIL_BIND_HIDDEN(Requantize, Sharing::Never)
-TREFOIL_BIND_HIDDEN(Scatter, Sharing::Never)
-TREFOIL_BIND_HIDDEN(Tabulate, Sharing::Elementwise)
-TREFOIL_BIND_HIDDEN(WideSoftmax, Sharing::Never)
-
-}  // namespace detail
 }  // namespace trefoil

@@ -6,31 +6,23 @@
 #include <vector>
 
 #include "backend/kernel.h"
-#include "ops/general_plans.h"
-#include "ops/ops.h"
-#include "ops/recurrent_plans.h"
+#include "ops/registry.h"
 
 namespace trefoil {
 
 using ops::Inputs;
 using Outputs = Span<const TensorInfo>;
 
-using Plan = std::variant<ConvolutionPlan, MatMulPlan, BinaryPlan, MapPlan, PoolPlan, MeanPlan, SoftmaxPlan, ResizePlan,
-                          FormulaPlan, ReducePlan, TopKPlan, GatherPlan, ScatterPlan, RecurrentPlan, ExtendedLstmPlan,
-                          SvdfPlan, RequantizePlan>;
+// The macro puts a comma before each plan, so the list starts with a type that is then dropped.
+template <class Dropped, class... Plans>
+using VariantOfRest = std::variant<Plans...>;
+#define TREFOIL_AFTER_COMMA(Plan) , Plan
+using Plan = VariantOfRest<void TREFOIL_PLANS(TREFOIL_AFTER_COMMA)>;
+#undef TREFOIL_AFTER_COMMA
 
-/// How an operator's output may lie over an input.
-enum class Sharing {
-  Never,
-  Elementwise,  ///< over one of the same shape and element size
-  SameBytes,    ///< the output is the first input's bytes under another shape
-};
-
-/// An operator with its parameter type erased.
-struct detail::Binding {
-  const char* name;
+/// An operator's traits and functions, with its parameter type erased.
+struct detail::Binding : ops::Traits {
   Backend backend;  ///< Cpu stands for Reference too
-  Sharing sharing;
 
   Status (*infer)(const void* op, Inputs inputs, Span<TensorInfo> outputs);
   /// This and `make` are for dense tensors, except that these may be strided: the input of Permute, StridedSlice and
@@ -47,8 +39,8 @@ struct detail::Binding {
   bool (*sets_scale)(const void* op);
   /// Takes over what the parameters own, and releases it with the result.
   std::shared_ptr<void> (*adopt)(const void* op);
-  /// Whether its kernel runs on the host whatever the backend.
-  bool stays_on_host;
+  /// The activation among the parameters. Null unless the operator has ops::kFusesClamp.
+  Activation* (*fused_activation)(void* op) = nullptr;
 };
 
 using detail::Binding;

@@ -225,19 +225,34 @@ class Candidates : public testing::TestWithParam<Backend> {
   std::vector<std::shared_ptr<Device>> devices_;
 };
 
-TEST_P(Candidates, Convolution) { check<ConvolutionPlan>(300); }
-TEST_P(Candidates, MatMul) { check<MatMulPlan>(50); }
-TEST_P(Candidates, Binary) { check<BinaryPlan>(200, {DataType::S32}); }
-TEST_P(Candidates, Map) { check<MapPlan>(150, {DataType::S32, DataType::S64}); }
-TEST_P(Candidates, Pool) { check<PoolPlan>(100); }
-TEST_P(Candidates, Mean) { check<MeanPlan>(60); }
-TEST_P(Candidates, Softmax) { check<SoftmaxPlan>(50); }
-TEST_P(Candidates, Resize) { check<ResizePlan>(50); }
-TEST_P(Candidates, Formula) { check<FormulaPlan>(8, {DataType::U8, DataType::S8, DataType::S32, DataType::S64}); }
-TEST_P(Candidates, Reduce) { check<ReducePlan>(20, {DataType::S32, DataType::S64}); }
-TEST_P(Candidates, TopK) { check<TopKPlan>(20, {DataType::S32, DataType::S64}); }
-TEST_P(Candidates, Gather) { check<GatherPlan>(20); }
-TEST_P(Candidates, Scatter) { check<ScatterPlan>(20, {DataType::S32}); }
+/// The arguments of `check`, for the plans that need more or fewer layers than most, or more types.
+struct Coverage {
+  int layers = 50;
+  std::vector<DataType> more_types{};
+};
+
+Coverage coverage_of(const std::string& plan) {
+  std::map<std::string, Coverage> special = {
+      {"BinaryPlan", {200, {DataType::S32}}},
+      {"ConvolutionPlan", {300}},
+      {"FormulaPlan", {8, {DataType::U8, DataType::S8, DataType::S32, DataType::S64}}},
+      {"GatherPlan", {20}},
+      {"MapPlan", {150, {DataType::S32, DataType::S64}}},
+      {"MeanPlan", {60}},
+      {"PoolPlan", {100}},
+      {"ReducePlan", {20, {DataType::S32, DataType::S64}}},
+      {"ScatterPlan", {20, {DataType::S32}}},
+      {"TopKPlan", {20, {DataType::S32, DataType::S64}}},
+  };
+  return special[plan];
+}
+
+#define TREFOIL_TEST_CANDIDATES(Plan)                  \
+  TEST_P(Candidates, Plan) {                           \
+    const Coverage coverage = coverage_of(#Plan);      \
+    check<Plan>(coverage.layers, coverage.more_types); \
+  }
+TREFOIL_PRIMITIVE_PLANS(TREFOIL_TEST_CANDIDATES)
 
 std::string backend_name(const testing::TestParamInfo<Backend>& info) {
   return info.param == Backend::Cpu ? "Cpu" : "OpenCL";

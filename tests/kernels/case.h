@@ -10,7 +10,7 @@
 #include "core/error.h"
 #include "kernels/operand.h"
 #include "kernels/random.h"
-#include "ops/general.h"
+#include "ops/registry.h"
 
 namespace trefoil::test {
 
@@ -54,18 +54,7 @@ void add_case(const Op& op, Layer layer, Cases<Plan>& cases) {
 }
 
 // Each draws a layer of the given type, and adds a case for every plan that it lowers to.
-void draw(Random& random, DataType type, Cases<ConvolutionPlan>& cases);
-void draw(Random& random, DataType type, Cases<MatMulPlan>& cases);
-void draw(Random& random, DataType type, Cases<BinaryPlan>& cases);
-void draw(Random& random, DataType type, Cases<MapPlan>& cases);
-void draw(Random& random, DataType type, Cases<PoolPlan>& cases);
-void draw(Random& random, DataType type, Cases<ResizePlan>& cases);
-void draw(Random& random, DataType type, Cases<MeanPlan>& cases);
-void draw(Random& random, DataType type, Cases<SoftmaxPlan>& cases);
-void draw(Random& random, DataType type, Cases<FormulaPlan>& cases);
-void draw(Random& random, DataType type, Cases<ReducePlan>& cases);
-void draw(Random& random, DataType type, Cases<TopKPlan>& cases);
-void draw(Random& random, DataType type, Cases<GatherPlan>& cases);
-void draw(Random& random, DataType type, Cases<ScatterPlan>& cases);
+#define TREFOIL_DECLARE_DRAW(Plan) void draw(Random& random, DataType type, Cases<Plan>& cases);
+TREFOIL_PRIMITIVE_PLANS(TREFOIL_DECLARE_DRAW)
 
 }  // namespace trefoil::test

@@ -181,18 +181,7 @@ Result<Expectation> expect(const Case<Plan>& subject) {
   return expectation;
 }
 
-template Result<Expectation> expect(const Case<ConvolutionPlan>&);
-template Result<Expectation> expect(const Case<MatMulPlan>&);
-template Result<Expectation> expect(const Case<BinaryPlan>&);
-template Result<Expectation> expect(const Case<MapPlan>&);
-template Result<Expectation> expect(const Case<PoolPlan>&);
-template Result<Expectation> expect(const Case<MeanPlan>&);
-template Result<Expectation> expect(const Case<SoftmaxPlan>&);
-template Result<Expectation> expect(const Case<ResizePlan>&);
-template Result<Expectation> expect(const Case<FormulaPlan>&);
-template Result<Expectation> expect(const Case<ReducePlan>&);
-template Result<Expectation> expect(const Case<TopKPlan>&);
-template Result<Expectation> expect(const Case<GatherPlan>&);
-template Result<Expectation> expect(const Case<ScatterPlan>&);
+#define TREFOIL_INSTANTIATE_EXPECT(Plan) template Result<Expectation> expect(const Case<Plan>&);
+TREFOIL_PRIMITIVE_PLANS(TREFOIL_INSTANTIATE_EXPECT)
 
 }  // namespace trefoil::test

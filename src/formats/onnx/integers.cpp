@@ -29,18 +29,8 @@ ValueId rounded(decompositions::Builder& b, ValueId id, const QuantizationInfo& 
   return b.add(op::Quantize{/*ties_to_even=*/true}, {id}, TensorInfo(kTwinType, to));
 }
 
-// With parameters of its own, as fusion edits them.
-template <class... Ops>
-std::optional<Operation> copy_if_among(const Operation& operation) {
-  std::optional<Operation> copy;
-  const auto take = [&](const auto* op) {
-    if (op != nullptr) copy = Operation(*op);
-  };
-  (take(operation.as<Ops>()), ...);
-  return copy;
-}
-
-// Operators that only pick elements of their first input, and so commute with quantising it.
+// Operators that only pick elements of their first input, and so commute with quantising it. The copy has parameters of
+// its own, as fusion edits them.
 std::optional<Operation> copy_if_picking(const Operation& operation, DataType type) {
   const auto* pad = operation.as<op::Pad>();
   const auto* pooling = operation.as<op::Pooling>();
@@ -48,8 +38,9 @@ std::optional<Operation> copy_if_picking(const Operation& operation, DataType ty
   if (pad != nullptr && (pad->value != 0 || !is_float(type))) return std::nullopt;
   if (pooling != nullptr && pooling->kind != op::Pooling::Kind::Max) return std::nullopt;
   if (scale != nullptr && scale->interpolation != op::Scale::Interpolation::Nearest) return std::nullopt;
-  return copy_if_among<op::Reshape, op::Permute, op::StridedSlice, op::Pad, op::Pooling, op::Scale, ops::Gather,
-                       ops::Broadcast>(operation);
+  if (operation.as<op::Concatenate>() != nullptr) return std::nullopt;
+  if (pooling == nullptr && scale == nullptr && !operation.has(ops::kMoves)) return std::nullopt;
+  return operation.clone();
 }
 
 std::optional<Operation> copy_if_arithmetic(const Operation& operation) {
@@ -57,8 +48,8 @@ std::optional<Operation> copy_if_arithmetic(const Operation& operation) {
       evaluate != nullptr && evaluate->formula < Formula::Convert) {
     return Operation(ops::Tabulate{evaluate->formula});
   }
-  return copy_if_among<Activation, op::Add, op::Subtract, op::Multiply, op::PRelu, op::MatMul, op::ReduceMean,
-                       ops::ReduceSum, op::Softmax, op::Concatenate>(operation);
+  if (!operation.has(ops::kRescales) && operation.as<op::Concatenate>() == nullptr) return std::nullopt;
+  return operation.clone();
 }
 
 }  // namespace
@@ -185,10 +176,8 @@ ValueId IntegerTwins::remake_layer(decompositions::Builder& b, const Node& node,
     return b.ok() ? remake(node, *commuting, inputs, to) : kNoValue;
   }
   if (node.operation.as<op::Pooling>() != nullptr) return remake_average(b, node, to);
-  if (const auto weighted =
-          copy_if_among<op::Convolution, op::DepthwiseConvolution, op::Deconvolution, op::FullyConnected>(
-              node.operation)) {
-    return remake_weighted(b, node, *weighted, to);
+  if (node.operation.has(ops::kHasWeights)) {
+    return remake_weighted(b, node, node.operation.clone(), to);
   }
   for (ValueId& input : inputs) {
     input = twin_of(input);
@@ -203,7 +192,7 @@ ValueId IntegerTwins::remake_layer(decompositions::Builder& b, const Node& node,
     const ValueId first = b.next_value();
     return b.exact_since(first, rounded(b, real_bilinear(b, *scale, inputs[0]), to));
   }
-  if (copy_if_among<op::Add, op::Subtract>(node.operation) &&
+  if ((node.operation.as<op::Add>() != nullptr || node.operation.as<op::Subtract>() != nullptr) &&
       std::max(scale_of(b, inputs[0]), scale_of(b, inputs[1])) > kMostAdditionRatio * to.scale()) {
     // The float addition stays. It is the same on every device.
     graph_.values[node.outputs[0]].is_exact = true;

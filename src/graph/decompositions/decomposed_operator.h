@@ -48,9 +48,8 @@ Result<KernelPointer> make_map(Device& device, const MapPlan& plan);
 
 template <const Definition& kDefinition>
 constexpr Binding bind(const char* name, Backend backend) {
-  return {name,
+  return {{name, kDefinition.sharing, kDefinition.stays_on_host ? unsigned{ops::kStaysOnHost} : 0},
           backend,
-          kDefinition.sharing,
           [](const void* op, Inputs in, Span<TensorInfo> out) { return infer(kDefinition, op, in, out); },
           [](const void* /*op*/, Inputs /*in*/, Outputs /*out*/) { return std::vector<Plan>(); },
           [](const void* op, Device& device, Inputs in, Outputs out, const Kernel* /*earlier*/) {
@@ -59,8 +58,7 @@ constexpr Binding bind(const char* name, Backend backend) {
           make_map,
           [](const void* /*op*/) -> const char* { return nullptr; },
           [](const void* /*op*/) { return false; },
-          [](const void* /*op*/) { return std::shared_ptr<void>(); },
-          kDefinition.stays_on_host};
+          [](const void* /*op*/) { return std::shared_ptr<void>(); }};
 }
 
 }  // namespace trefoil::decompositions

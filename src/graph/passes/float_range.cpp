@@ -41,12 +41,7 @@ bool is_zero_or_within(float magnitude, float least, float most) {
   return magnitude == 0 || (magnitude >= least && magnitude <= most);
 }
 
-bool is_matrix_product(const Node& node) {
-  const Operation& operation = node.operation;
-  return operation.as<op::Convolution>() != nullptr || operation.as<op::DepthwiseConvolution>() != nullptr ||
-         operation.as<op::Deconvolution>() != nullptr || operation.as<op::FullyConnected>() != nullptr ||
-         operation.as<op::MatMul>() != nullptr;
-}
+bool is_matrix_product(const Node& node) { return node.operation.has(ops::kMatrixProduct); }
 
 bool evaluates(const Node& node, std::initializer_list<Formula> formulas) {
   const auto* evaluate = node.operation.as<ops::Evaluate>();
@@ -64,23 +59,20 @@ bool may_leave_half_range(const Node& node) {
   return takes_square(node) || evaluates(node, {Formula::Exp}) || node.operation.as<ops::ReduceSum>() != nullptr;
 }
 
-bool only_moves(const Node& node) {
-  const Operation& operation = node.operation;
-  return operation.as<op::Reshape>() != nullptr || operation.as<op::ExpandDims>() != nullptr ||
-         operation.as<op::Permute>() != nullptr || operation.as<ops::Broadcast>() != nullptr ||
-         operation.as<op::Cast>() != nullptr;
+bool keeps_values(const Node& node) {
+  return node.operation.has(ops::kMoves) || node.operation.as<op::Cast>() != nullptr;
 }
 
 bool keeps_small_values_small(const Node& node) {
   const auto* activation = node.operation.as<Activation>();
-  return only_moves(node) || evaluates(node, {Formula::Sqrt, Formula::Maximum}) ||
+  return keeps_values(node) || evaluates(node, {Formula::Sqrt, Formula::Maximum}) ||
          (activation != nullptr && activation->kind == Activation::Kind::Clamp);
 }
 
 // The steps between attention's product and its softmax.
 bool scales_or_masks(const Node& node) {
-  return only_moves(node) || node.operation.as<op::Add>() != nullptr || node.operation.as<op::Subtract>() != nullptr ||
-         node.operation.as<op::Multiply>() != nullptr || evaluates(node, {Formula::Divide, Formula::Select});
+  return keeps_values(node) || node.operation.has(ops::kArithmetic) ||
+         evaluates(node, {Formula::Divide, Formula::Select});
 }
 
 class RangeAnalysis {

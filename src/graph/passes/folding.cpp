@@ -42,17 +42,14 @@ bool has_constant_inputs(const Graph& graph, const Node& node) {
   return std::all_of(node.inputs.begin(), node.inputs.end(), is_known);
 }
 
-template <class... Ops>
-bool is_among(const Operation& operation) {
-  return ((operation.as<Ops>() != nullptr) || ...);
-}
-
 // Copies and vector kernels do several elements in the time of one step.
 double steps_to_fold(const Node& node, const Work& work) {
   constexpr double kElementsPerStep = 8;
   if (node.operation.binding().sharing == Sharing::SameBytes) return 0;
-  const bool is_fast = is_among<ops::Broadcast, op::Permute, op::StridedSlice, op::Pad, op::Concatenate, op::Dequantize,
-                                op::Add, op::Subtract, op::Multiply>(node.operation);
+  const Operation& operation = node.operation;
+  // A gather may copy one element at a time.
+  const bool is_fast = (operation.has(ops::kMoves) && operation.as<ops::Gather>() == nullptr) ||
+                       operation.has(ops::kArithmetic) || operation.as<op::Dequantize>() != nullptr;
   return is_fast ? work.steps / kElementsPerStep : work.steps;
 }
 

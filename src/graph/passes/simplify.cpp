@@ -9,21 +9,13 @@
 namespace trefoil::graph {
 namespace {
 
-template <class... Ops>
-Activation* activation_among(const Operation& operation) {
-  Activation* found = nullptr;
-  ((found = operation.as<Ops>() != nullptr ? &operation.as<Ops>()->activation : found), ...);
-  return found;
-}
-
 // With equal scales on both sides a clamp only compares stored values, so its producer can do it.
 void fuse_clamp(Graph& graph, Dataflow& flow, Node& node) {
   const Activation* clamp = node.operation.as<Activation>();
   if (clamp == nullptr || clamp->kind != Activation::Kind::Clamp) return;
   Node* producer = flow.private_producer(node.inputs[0]);
   if (producer == nullptr || graph.values[node.inputs[0]].info != graph.values[node.outputs[0]].info) return;
-  Activation* own = activation_among<op::Convolution, op::DepthwiseConvolution, op::Deconvolution, op::FullyConnected,
-                                     op::Add, op::Subtract, op::Multiply, op::Pooling>(producer->operation);
+  Activation* own = producer->operation.fused_activation();
   if (own == nullptr) return;
   *own = Activation::clamp(std::clamp(own->lower, clamp->lower, clamp->upper),
                            std::clamp(own->upper, clamp->lower, clamp->upper));
