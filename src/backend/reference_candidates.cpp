@@ -4,6 +4,7 @@
 
 #include "backend/tables.h"
 #include "ops/general.h"
+#include "reference/normalize.h"
 
 namespace trefoil {
 namespace {
@@ -65,6 +66,13 @@ auto call_for(const FormulaPlan& plan) {
 
 auto call_for(const ReducePlan& plan) {
   return [plan](const Arguments& at) { reference::reduce(plan, input(at, 0), output(at)); };
+}
+
+auto call_for(const NormalizePlan& plan) {
+  return [plan](const Arguments& at) {
+    reference::typed::normalize<float>(plan, at.input(0).as<float>(), at.input(1).as<float>(), at.input(2).as<float>(),
+                                       at.output(0).as<float>());
+  };
 }
 
 auto call_for(const TopKPlan& plan) {

@@ -1,4 +1,4 @@
-// Mean and softmax.
+// Mean, softmax and norms.
 #include <algorithm>
 #include <cmath>
 
@@ -63,6 +63,13 @@ Result<KernelPointer> make_softmax(OpenCLDevice& device, const SoftmaxPlan& plan
   return single_launch(name, std::move(launch), 0);
 }
 
+Result<KernelPointer> make_normalize(OpenCLDevice& device, const NormalizePlan& plan, const std::string& name) {
+  const Work work = Work(plan.rows).taking(3 * divide_up(plan.length, kLanes));
+  TREFOIL_LET(launch, Launch::make(device, typed(sources::normalize, plan.type), "normalize_rows", work, plan.length,
+                                   cl_int{plan.centres}, plan.epsilon, cl_int{plan.has_scale}, cl_int{plan.has_shift}));
+  return single_launch(name, std::move(launch), 0, 1, 2);
+}
+
 }  // namespace
 
 template <>
@@ -73,6 +80,11 @@ KernelTable<MeanPlan> kernel_table(Device& device) {
 template <>
 KernelTable<SoftmaxPlan> kernel_table(Device& device) {
   return {candidate(device, "cl_softmax", is_not_bfloat, make_softmax)};
+}
+
+template <>
+KernelTable<NormalizePlan> kernel_table(Device& device) {
+  return {candidate(device, "cl_normalize", is_not_bfloat, make_normalize)};
 }
 
 }  // namespace trefoil::opencl

@@ -36,6 +36,14 @@ struct Reduce {
   bool keep_dims = false;
 };
 
+/// (floats, scale, shift) -> x / sqrt(mean(x^2) + epsilon) * scale + shift, with the mean over the last axis. That is
+/// RMS norm, and layer norm if it `centres` x first. The scale and shift have the input's type and one element for each
+/// position along that axis, and either may be null. The statistics are computed in F32.
+struct Normalize {
+  bool centres = true;  ///< subtracts the mean
+  float epsilon = 1e-5F;
+};
+
 /// (input) -> S32 positions of the `count` greatest or least elements along `axis`, best first, in place of that axis.
 struct TopK {
   int axis = -1;
@@ -71,9 +79,11 @@ MapPlan lower(const Broadcast& op, Inputs inputs, const TensorInfo& output);
 // reduction.cpp
 Status infer(const ReduceSum& op, Inputs inputs, TensorInfo& output);
 Status infer(const Reduce& op, Inputs inputs, TensorInfo& output);
+Status infer(const Normalize& op, Inputs inputs, TensorInfo& output);
 Status infer(const TopK& op, Inputs inputs, TensorInfo& output);
 MeanPlan lower(const ReduceSum& op, Inputs inputs, const TensorInfo& output);
 ReducePlan lower(const Reduce& op, Inputs inputs, const TensorInfo& output);
+NormalizePlan lower(const Normalize& op, Inputs inputs, const TensorInfo& output);
 TopKPlan lower(const TopK& op, Inputs inputs, const TensorInfo& output);
 
 // indexing.cpp

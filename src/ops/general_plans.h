@@ -28,6 +28,20 @@ struct ReducePlan {
   TREFOIL_FIELDS(formula, kept, reduced, type)
 };
 
+/// Layer norm or RMS norm of each row. Inputs: input {rows, length}, scale {length}, shift {length}.
+/// Unlike the other plans here, it may have kernels for F16.
+struct NormalizePlan {
+  std::int32_t rows = 0;
+  std::int32_t length = 0;
+  bool centres = true;
+  float epsilon = 0;
+  bool has_scale = false;
+  bool has_shift = false;
+  DataType type = DataType::Unknown;
+
+  TREFOIL_FIELDS(rows, length, centres, epsilon, has_scale, has_shift, type)
+};
+
 /// From {outer, length, inner} to S32 {outer, count, inner}. NaN ranks before every number.
 struct TopKPlan {
   std::int32_t outer = 1;

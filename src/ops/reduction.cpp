@@ -58,6 +58,15 @@ MeanPlan sum_plan(const Dims& axes, bool is_sum, const TensorInfo& input, const 
   return plan;
 }
 
+Status check_one_per_channel(const char* name, const TensorInfo* operand, const TensorInfo& input) {
+  if (operand == nullptr) return {};
+  TREFOIL_TRY(check_input(name, operand));
+  TREFOIL_TRY(check_type(name, *operand, input.data_type()));
+  const std::int32_t channels = last_extent(input.shape());
+  if (last_extent(operand->shape()) == channels && product(operand->shape()) == channels) return {};
+  return invalid("wrong shape", name, " is ", operand->shape(), "; expected ", Shape{channels});
+}
+
 }  // namespace
 
 Status infer(const op::ReduceMean& op, Inputs inputs, TensorInfo& output) {
@@ -91,6 +100,32 @@ ReducePlan lower(const Reduce& op, Inputs inputs, const TensorInfo& output) {
   auto plan = split_axes<ReducePlan>(inputs[0]->shape(), op.axes);
   plan.formula = op.formula;
   plan.type = stored_as(output.data_type());
+  return plan;
+}
+
+Status infer(const Normalize& op, Inputs inputs, TensorInfo& output) {
+  TREFOIL_TRY(check_input("input", inputs[0]));
+  const TensorInfo& input = *inputs[0];
+  if (!is_float(input.data_type())) return unsupported("a norm takes only floats", "input is ", input);
+  TREFOIL_TRY(check_axis(-1, input.shape().rank()));
+  if (!std::isfinite(op.epsilon) || op.epsilon < 0) {
+    return invalid("epsilon must be finite and not negative", "got ", op.epsilon);
+  }
+  TREFOIL_TRY(check_one_per_channel("scale", inputs[1], input));
+  TREFOIL_TRY(check_one_per_channel("shift", inputs[2], input));
+  return settle_output(output, input.shape(), input.data_type());
+}
+
+NormalizePlan lower(const Normalize& op, Inputs inputs, const TensorInfo& output) {
+  const Shape& shape = output.shape();
+  NormalizePlan plan;
+  plan.rows = product(shape, 0, shape.rank() - 1);
+  plan.length = last_extent(shape);
+  plan.centres = op.centres;
+  plan.epsilon = op.epsilon;
+  plan.has_scale = inputs[1] != nullptr;
+  plan.has_shift = inputs[2] != nullptr;
+  plan.type = output.data_type();
   return plan;
 }
 

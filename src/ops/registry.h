@@ -55,6 +55,7 @@
   X(ops,     ExtendedLstm,         Never,       kRecurrent | kStaysOnHost)                   \
   X(ops,     FusedLayer,           Never,       0)                                           \
   X(ops,     Gather,               Never,       kMoves)                                      \
+  X(ops,     Normalize,            Never,       0)                                           \
   X(ops,     Reduce,               Never,       0)                                           \
   X(ops,     ReduceSum,            Never,       kRescales)                                   \
   X(ops,     Requantize,           Never,       0)                                           \
@@ -72,6 +73,7 @@
   X(MapPlan)                       \
   X(MatMulPlan)                    \
   X(MeanPlan)                      \
+  X(NormalizePlan)                 \
   X(PoolPlan)                      \
   X(ReducePlan)                    \
   X(ResizePlan)                    \

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cstring>
+#include <numeric>
 
 #include "backend/host_device.h"
 #include "backend/reference_candidates.h"
@@ -34,6 +35,7 @@ void widen(PoolPlan& plan) { widen(plan.type); }
 void widen(ResizePlan& plan) { widen(plan.type); }
 void widen(MeanPlan& plan) { widen(plan.input.type); }
 void widen(SoftmaxPlan& plan) { widen(plan.input.type); }
+void widen(NormalizePlan& plan) { widen(plan.type); }
 // The reference takes the others as they are, or no row does.
 template <class Plan>
 void widen(Plan& /*plan*/) {}
@@ -100,6 +102,31 @@ Status set_tolerance(const SoftmaxPlan& plan, const Layer& /*layer*/, Expectatio
   // The exponent is rounded twice, and is up to 10 for a normal half.
   expectation.half_steps = 12;
   return {};
+}
+
+// The mean's error moves a whole row, so each element is held to steps of the row's largest. None of this depends on
+// the size of the mean. The reference must meet the same bound against the textbook formula, computed in double.
+Status set_tolerance(const NormalizePlan& plan, const Layer& layer, Expectation& expectation) {
+  expectation.relative = steps_for(plan.length) * kFloatStep;
+  expectation.sizes = expectation.values;
+  Operand exact = expectation.values;
+  const auto length = static_cast<std::size_t>(plan.length);
+  for (std::size_t start = 0; start < exact.size(); start += length) {
+    std::vector<double> row(length);
+    for (std::size_t i = 0; i < length; ++i) row[i] = layer.inputs[0].get(start + i);
+    const double mean = plan.centres ? std::accumulate(row.begin(), row.end(), 0.0) / plan.length : 0;
+    double largest = 0;
+    for (double& x : row) largest = std::fmax(largest, std::fabs(x -= mean));
+    const double root =
+        std::sqrt(std::inner_product(row.begin(), row.end(), row.begin(), 0.0) / plan.length + plan.epsilon);
+    for (std::size_t i = 0; i < length; ++i) {
+      const double scale = plan.has_scale ? layer.inputs[1].get(i) : 1;
+      const double shift = plan.has_shift ? layer.inputs[2].get(i) : 0;
+      exact.set(start + i, row[i] / root * scale + shift);
+      expectation.sizes.set(start + i, largest / root * std::fabs(scale) + std::fabs(shift));
+    }
+  }
+  return expectation.check(exact);
 }
 
 template <class Plan>

@@ -1,4 +1,4 @@
-// Mean and softmax.
+// Mean, softmax and norms.
 #include "core/types.h"
 #include "kernels/case.h"
 #include "kernels/draws.h"
@@ -56,6 +56,21 @@ void draw(Random& random, DataType type, Cases<SoftmaxPlan>& cases) {
   }
   const TensorInfo output(type, quantization);
   add_case(op, {join({"softmax with beta ", op.beta}), {draw_operand(random, shape, type)}, output}, cases);
+}
+
+void draw(Random& random, DataType type, Cases<NormalizePlan>& cases) {
+  if (!is_float(type)) return;
+  const Shape shape = random.one_in(5) ? Shape{random.between(1, 3), random.between(500, 1100)} : draw_shape(random, 1);
+  const ops::Normalize op{/*centres=*/!random.one_in(3), random.power(-30, 0)};
+  Operand input = draw_operand(random, shape, type);
+  // A mean that dwarfs the spread, whose square also overflows a half.
+  const double mean = random.one_in(3) ? (type == DataType::F16 ? 300 : 1e5) : 0;
+  for (std::size_t i = 0; i < input.size(); ++i) input.set(i, input.get(i) + mean);
+  Layer layer{join({op.centres ? "layer" : "RMS", " norm with epsilon ", op.epsilon}), {std::move(input)}, {}};
+  for (int i = 0; i < 2; ++i) {
+    layer.inputs.push_back(random.one_in(3) ? Operand() : draw_operand(random, {shape[shape.rank() - 1]}, type));
+  }
+  add_case(op, std::move(layer), cases);
 }
 
 }  // namespace trefoil::test

@@ -238,6 +238,17 @@ struct PoolTask {
   OutputStage stage;
 };
 
+/// One row of a NormalizePlan.
+struct NormalizeTask {
+  const std::byte* input;
+  const std::byte* scale;  ///< or null
+  const std::byte* shift;  ///< or null
+  std::byte* output;
+  std::size_t length;
+  float epsilon;
+  bool centres;
+};
+
 struct ExponentialSum {
   float real;
   std::uint64_t fixed;
@@ -271,6 +282,9 @@ struct TypeKernels {
   /// Multiplies by `scale` if they are floats, else by `factor`.
   void (*normalize)(const ElementParameters& parameters, const std::byte* const* wide, std::byte* output,
                     std::size_t count);
+
+  /// Only for floats. The task is a copy, so the compiler knows that storing results cannot change it.
+  void (*normalize_row)(NormalizeTask task);
 
   /// Interpolates one image row along its width. Both wide buffers have room for a further kWideSlack.
   void (*blend_columns)(const std::byte* input, std::size_t input_width, std::size_t channels,

@@ -1,0 +1,46 @@
+#include "cpu/cpu.h"
+#include "cpu/cpu_device.h"
+
+namespace trefoil::cpu {
+namespace {
+
+class NormalizeKernel final : public Kernel {
+ public:
+  NormalizeKernel(const std::string& name, const CpuDevice& device, const simd::TypeKernels& kernels,
+                  const NormalizePlan& plan)
+      : Kernel(name), device_(device), kernels_(kernels), plan_(plan) {}
+
+  Status run(const Arguments& arguments) const override {
+    const size_t length = plan_.length;
+    const size_t row_bytes = length * element_size(plan_.type);
+    const std::byte* scale = plan_.has_scale ? arguments.input(1).as() : nullptr;
+    const std::byte* shift = plan_.has_shift ? arguments.input(2).as() : nullptr;
+    device_.for_ranges(plan_.rows, 60.0 + plan_.length, [&](size_t first, size_t last, size_t /*worker*/) {
+      for (size_t row = first; row < last; ++row) {
+        kernels_.normalize_row({arguments.input(0).as() + row * row_bytes, scale, shift,
+                                arguments.output(0).as() + row * row_bytes, length, plan_.epsilon, plan_.centres});
+      }
+    });
+    return {};
+  }
+
+ private:
+  const CpuDevice& device_;
+  const simd::TypeKernels& kernels_;
+  NormalizePlan plan_;
+};
+
+}  // namespace
+
+template <>
+KernelTable<NormalizePlan> kernel_table(Device& device) {
+  KernelTable<NormalizePlan> table{reference_candidate<NormalizePlan>()};
+  const CpuDevice& cpu = CpuDevice::of(device);
+  for (const simd::TypeKernels* kernels : cpu.processor().reductions()) {
+    if (is_float(kernels->type))
+      table.push_back(candidate_for_type<NormalizeKernel, NormalizePlan>(cpu, kernels, "normalize"));
+  }
+  return table;
+}
+
+}  // namespace trefoil::cpu
