@@ -5,6 +5,7 @@
 #include "graph/model_source.h"
 #include "graph/passes/fuse_post_ops.h"
 #include "graph/passes/half_precision.h"
+#include "graph/passes/recognize.h"
 #include "graph/passes/simplify.h"
 #include "opencl/opencl.h"
 
@@ -12,6 +13,7 @@ namespace trefoil::graph {
 
 Result<Graph> prepare_graph(Backend backend, const Model& model, const NetworkOptions& options) {
   TREFOIL_LET(graph, import_graph(model, options));
+  TREFOIL_TRY(recognize_layers(graph));
   simplify(graph);
   if (options.half_precision) TREFOIL_TRY(use_half_precision(graph, DataType::F16));
   if (backend == Backend::Cpu) fuse_post_ops(graph, host::takes_post_ops);

@@ -7,6 +7,7 @@
 #include "core/dispatch.h"
 #include "core/error.h"
 #include "graph/model_source.h"
+#include "graph/passes/expand_layers.h"
 #include "graph/passes/folding.h"
 
 namespace trefoil::quantization {
@@ -36,6 +37,7 @@ Result<graph::Graph> import_with_shapes(const Model& model, const std::vector<Sh
   NetworkOptions options;
   options.input_shapes = input_shapes;
   TREFOIL_LET(graph, import_graph(model, options));
+  TREFOIL_TRY(graph::expand_layers(graph));
   // The import leaves costly constants to each run, but only weights that are constant can be quantised.
   for (graph::Node& node : std::exchange(graph.nodes, {})) {
     TREFOIL_LET(is_folded, graph::try_to_fold(graph, node));

@@ -9,7 +9,17 @@ def slopes(g):
     return g.floats(3, 1, 1)
 
 
+def gelu_by_tanh(g, x, cubic):
+    return g.Mul(g.Mul(0.5, x), g.Add(1.0, g.Tanh(cubic)))
+
+
+ROOT = (2 / np.pi) ** 0.5
 ACTIVATIONS = {
+    "silu": lambda g, x: g.Mul(x, g.Sigmoid(x)),
+    "gelu by tanh": lambda g, x: gelu_by_tanh(g, x, g.Mul(ROOT, g.Add(x, g.Mul(0.044715, g.Pow(x, 3.0))))),
+    "gelu by tanh, factored": lambda g, x: gelu_by_tanh(
+        g, x, g.Mul(g.Mul(x, ROOT), g.Add(1.0, g.Mul(g.Mul(0.044715, x), x)))
+    ),
     "hard swish by clip": lambda g, x: g.Div(g.Mul(x, g.Clip(g.Add(x, 3.0), 0.0, 6.0)), 6.0),
     "hard swish by hard sigmoid": lambda g, x: g.Mul(g.HardSigmoid(x, alpha=1 / 6), x),
     "gelu halved last": lambda g, x: g.Mul(g.Mul(x, g.Add(g.Erf(g.Div(x, 2**0.5)), 1.0)), 0.5),
@@ -19,6 +29,8 @@ ACTIVATIONS = {
     "prelu by min": lambda g, x: g.Add(g.Mul(g.Min(x, 0.0), slopes(g)), g.Max(0.0, x)),
 }
 LOOKALIKES = {
+    "quick gelu": lambda g, x: g.Mul(x, g.Sigmoid(g.Mul(x, 1.702))),
+    "another cubic": lambda g, x: gelu_by_tanh(g, x, g.Mul(ROOT, g.Add(x, g.Mul(0.05, g.Pow(x, 3.0))))),
     "another slope": lambda g, x: g.Mul(g.HardSigmoid(x), x),
     "another divisor": lambda g, x: g.Div(g.Mul(x, g.Clip(g.Add(x, 3.0), 0.0, 6.0)), 5.0),
     "another input": lambda g, x: g.Mul(g.Mul(g.Abs(x), g.Add(g.Erf(g.Div(x, 2**0.5)), 1.0)), 0.5),

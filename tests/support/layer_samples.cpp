@@ -87,7 +87,8 @@ void add_reductions(Samples& s) {
   s.add("SoftmaxLayer", op::Softmax{}, {image});
   s.add("LogSoftmaxLayer", op::LogSoftmax{}, {image});
   s.add("BatchNormalizationLayer, FuseBatchNormalization", op::BatchNormalization{}, {image, row, row, none, none});
-  s.add("InstanceNormalizationLayer, MeanStdDevNormalizationLayer", op::LayerNormalization{}, {image, none, none});
+  s.add("InstanceNormalizationLayer", op::InstanceNormalization{}, {image, none, none});
+  s.add("MeanStdDevNormalizationLayer", op::LayerNormalization{}, {image, none, none});
   s.add("NormalizationLayer", op::LocalResponseNormalization{}, {image});
   s.add("L2NormalizeLayer", op::L2Normalize{}, {image});
 }

@@ -6,6 +6,7 @@
 
 #include "core/types.h"
 #include "formats/onnx/levels.h"
+#include "graph/decompositions/decompositions.h"
 #include "graph/passes/large_biases.h"
 
 namespace trefoil::onnx {
@@ -133,12 +134,13 @@ ValueId IntegerTwins::remake_weighted(decompositions::Builder& b, const Node& no
   // The bias is too fine or too large to be counted in the steps of the sum.
   const ValueId first = b.next_value();
   const auto channels = static_cast<std::int32_t>(steps.size());
-  const ValueId levels = levels_of(b, input);
-  const ValueId sums =
-      exact_sums(b, levels, levels_of(b, weights), product(b.shape(weights)) / channels, [&](ValueId x, ValueId w) {
-        const ValueId result = graph_.add_value({graph_.values[node.outputs[0]].name, {}});
-        return b.check(graph_.add_node({operation, {x, w, kNoValue}, {result}})) ? result : kNoValue;
-      });
+  const decompositions::Levels levels = decompositions::levels_of(b, input);
+  const decompositions::Levels weight_levels = decompositions::levels_of(b, weights);
+  const std::int32_t depth = product(b.shape(weights)) / channels;
+  const ValueId sums = decompositions::exact_sums(b, levels, weight_levels, depth, [&](ValueId x, ValueId w) {
+    const ValueId result = graph_.add_value({graph_.values[node.outputs[0]].name, {}});
+    return b.check(graph_.add_node({operation, {x, w, kNoValue}, {result}})) ? result : kNoValue;
+  });
   const ValueId real = b.times(b.convert(sums, DataType::F32), b.constant({{channels}, DataType::F32}, steps));
   return b.exact_since(first, rounded(b, b.plus(real, b.convert(bias, DataType::F32)), to));
 }

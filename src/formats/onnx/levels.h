@@ -3,8 +3,6 @@
 // device, so all backends still give the same bytes.
 #pragma once
 
-#include <functional>
-
 #include "graph/decompositions/builder.h"
 
 namespace trefoil::onnx {
@@ -15,14 +13,6 @@ using graph::ValueId;
 /// Whether the integer kernel would sample the image in other places than the float one. Like TFLite's, it rounds the
 /// distance between samples to 10 bits.
 bool integer_bilinear_drifts(const op::Scale& scale, const Shape& image);
-
-/// Of an 8-bit tensor. One with a scale for each channel must be constant.
-ValueId levels_of(decompositions::Builder& b, ValueId quantized);
-
-/// What a convolution or matrix product makes of two tensors of levels, exactly, as S32 or S64. `multiply` adds that
-/// layer in floats, with no bias, and each of its sums has `depth` products.
-ValueId exact_sums(decompositions::Builder& b, ValueId input, ValueId weights, std::int32_t depth,
-                   const std::function<ValueId(ValueId input, ValueId weights)>& multiply);
 
 /// These give the real result, as F32, for an 8-bit image.
 ValueId real_average(decompositions::Builder& b, op::Pooling pooling, ValueId image);

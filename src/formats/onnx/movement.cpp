@@ -136,20 +136,6 @@ std::optional<decompositions::Border> border_of(NodeImport& n) {
   return std::nullopt;
 }
 
-// For a value that op::Pad's double cannot hold, or that is known only at run time.
-ValueId padded_with(NodeImport& n, ValueId x, const op::Pad& amounts, ValueId value) {
-  for (int axis = n.rank(x) - 1; axis >= 0; --axis) {
-    const auto slab = [&](std::int32_t thickness) {
-      Shape shape = n.shape(x);
-      shape[axis] = thickness;
-      return n.broadcast(value, shape);
-    };
-    if (amounts.before[axis] == 0 && amounts.after[axis] == 0) continue;
-    x = n.add(op::Concatenate{axis}, {slab(amounts.before[axis]), x, slab(amounts.after[axis])});
-  }
-  return x;
-}
-
 void pad(NodeImport& n) {
   const Operand x = n.operand(0);
   const int rank = x.order.rank();
@@ -177,7 +163,7 @@ void pad(NodeImport& n) {
     const ValueId value = n.reshape(n.input(2), {});
     if (n.is_constant(value)) grown.value = n.known_value(2, "the value");
     if (!n.is_constant(value) || (n.type(value) == DataType::S64 && std::abs(grown.value) > INT32_MAX)) {
-      return n.set_output({padded_with(n, kept, grown, value), x.order});
+      return n.set_output({decompositions::pad_with(n, kept, grown.before, grown.after, value), x.order});
     }
   }
   n.set_output({n.add(grown, {kept}), x.order});

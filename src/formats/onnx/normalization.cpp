@@ -59,7 +59,7 @@ void batch_normalization(NodeImport& n) {
 }
 
 Operand standardized(NodeImport& n, const Operand& x, int first_axis) {
-  return {decompositions::standardize(n, x.id, stored_axes_from(x, first_axis), epsilon(n)), x.order};
+  return {decompositions::normalize(n, {/*centres=*/true, epsilon(n)}, x.id, stored_axes_from(x, first_axis)), x.order};
 }
 
 void instance_normalization(NodeImport& n) {
@@ -83,22 +83,39 @@ void group_normalization(NodeImport& n) {
   n.set_output(n.reshaped(result, shape));
 }
 
+// Over the file's axes from `axis` on, with the scale in input 1 and perhaps a shift in input 2.
+Operand normalized(NodeImport& n, const ops::Normalize& op, int axis) {
+  std::vector<Operand> operands{n.operand(0), n.operand(1)};
+  if (op.centres && n.has_input(2)) operands.push_back(n.operand(2));
+  const Dims order = operands[0].order;
+  // Vectors broadcast as they are if the file's last axis is stored last, as it is in any transformer.
+  const auto is_vector = [](const Operand& operand) { return operand.order.rank() == 1; };
+  const bool are_aligned = order.rank() > 0 && order[order.rank() - 1] == order.rank() - 1 &&
+                           std::all_of(operands.begin() + 1, operands.end(), is_vector);
+  if (!are_aligned) operands = n.aligned(operands);
+  const Operand& x = operands[0];
+  if (!n.require(x.order.rank() == order.rank(), "the scale and the bias may not have more axes than the input")) {
+    return {};
+  }
+  const ValueId shift = operands.size() > 2 ? operands[2].id : kNoValue;
+  return {decompositions::normalize(n, op, x.id, stored_axes_from(x, axis), operands[1].id, shift), x.order};
+}
+
 void layer_normalization(NodeImport& n) {
   const Operand x = n.operand(0);
-  const Dims axes = stored_axes_from(x, n.axis(x.id, n.integer("axis", -1)));
+  const int axis = n.axis(x.id, n.integer("axis", -1));
+  n.set_output(normalized(n, {/*centres=*/true, epsilon(n)}, axis));
+  // Only training wants the statistics, so the layer itself does not give them.
+  if (!n.is_output_read(1) && !n.is_output_read(2)) return;
+  const Dims axes = stored_axes_from(x, axis);
   const decompositions::Centred centred = decompositions::centre(n, x.id, axes);
-  const ValueId inverse = decompositions::inverse_root_mean_square(n, centred.deviations, axes, epsilon(n));
-  const Operand scaled = n.combine(Formula::Multiply, {{n.times(centred.deviations, inverse), x.order}, n.operand(1)});
-  n.set_output(n.has_input(2) ? n.combine(Formula::Add, {scaled, n.operand(2)}) : scaled);
   n.set_output({centred.mean, x.order}, 1);
-  n.set_output({inverse, x.order}, 2);
+  n.set_output({decompositions::inverse_root_mean_square(n, centred.deviations, axes, epsilon(n)), x.order}, 2);
 }
 
 void rms_normalization(NodeImport& n) {
-  const Operand x = n.operand(0);
-  const Dims axes = stored_axes_from(x, n.axis(x.id, n.integer("axis", -1)));
-  const ValueId unit = n.times(x.id, decompositions::inverse_root_mean_square(n, x.id, axes, epsilon(n)));
-  n.set_output(n.combine(Formula::Multiply, {{unit, x.order}, n.operand(1)}));
+  const int axis = n.axis(n.operand(0).id, n.integer("axis", -1));
+  n.set_output(normalized(n, {/*centres=*/false, epsilon(n)}, axis));
 }
 
 void mean_variance_normalization(NodeImport& n) {
@@ -106,7 +123,7 @@ void mean_variance_normalization(NodeImport& n) {
   Dims axes;
   for (const int axis : n.checked_axes(n.list("axes", {0, 2, 3}), x.order.rank())) axes.push_back(x.position(axis));
   // The standard adds 1e-9 to the deviation.
-  n.set_output({decompositions::standardize(n, x.id, axes, 1e-18F), x.order});
+  n.set_output({decompositions::normalize(n, {/*centres=*/true, 1e-18F}, x.id, axes), x.order});
 }
 
 void local_response(NodeImport& n) {

@@ -9,10 +9,11 @@
 #include "core/types.h"
 #include "formats/onnx/doubles.h"
 #include "formats/onnx/float_steps.h"
-#include "formats/onnx/fusions.h"
 #include "formats/onnx/operators.h"
 #include "formats/onnx/tables.h"
 #include "formats/onnx/widened.h"
+#include "graph/passes/fold_into_weights.h"
+#include "graph/passes/recognize.h"
 
 namespace trefoil::onnx {
 namespace {
@@ -75,7 +76,10 @@ class Importer {
       TREFOIL_TRY(add_output(tap, DataType::Unknown));
     }
     TREFOIL_TRY(slice_tables_first(graph_));
-    TREFOIL_TRY(fuse_layers(graph_));
+    // What a .tflite file's converter would have done, and so what the quantiser and the firmware compiler expect.
+    TREFOIL_TRY(graph::fold_into_weights(graph_));
+    TREFOIL_TRY(graph::recognize_gates(graph_));
+    TREFOIL_TRY(graph::recognize_prelu(graph_));
     imported.graph = std::move(graph_);
     imported.has_taps = true;
     return imported;

@@ -3,9 +3,9 @@
 #include <cmath>
 
 #include "core/types.h"
-#include "formats/onnx/levels.h"
 #include "formats/onnx/operators.h"
 #include "formats/onnx/widened.h"
+#include "graph/decompositions/decompositions.h"
 
 namespace trefoil::onnx {
 namespace {
@@ -214,7 +214,7 @@ void integer_product(NodeImport& n, bool is_convolution) {
   const std::int32_t depth =
       is_convolution ? product(n.file_shape(b), 1, b.order.rank()) : n.file_shape(a)[a.order.rank() - 1];
   Operand result;
-  const ValueId sums = exact_sums(n, a.id, b.id, depth, [&](ValueId left, ValueId right) {
+  const ValueId sums = decompositions::exact_sums(n, {a.id}, {b.id}, depth, [&](ValueId left, ValueId right) {
     result = is_convolution ? convolution(n, {left, a.order}, n.in_file_order({right, b.order}), kNoValue)
                             : matrix_product(n, {left, a.order}, {right, b.order});
     return result.id;

@@ -40,10 +40,7 @@ ValueId log_of_sum(NodeImport& n, ValueId x, const Dims& axes) {
 ValueId mean(NodeImport& n, ValueId x, const Dims& axes) {
   if (axes.rank() == 0) return x;
   if (is_float(n.type(x))) return n.add(op::ReduceMean{axes, true}, {x});
-  double count = 1;
-  for (const int axis : axes) count *= n.shape(x)[axis];
-  const ValueId total = sum(n, n.convert(x, DataType::S64), axes);
-  return n.convert(n.over(total, n.scalar(count, total)), n.type(x));
+  return n.convert(decompositions::integer_mean(n, x, axes, /*keep_dims=*/true), n.type(x));
 }
 
 // The shift keeps the exponentials from overflowing. It must be finite itself.

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "backend/host_device.h"
+#include "formats/int4.h"
 #include "formats/onnx/node.h"
 
 namespace trefoil::onnx {
@@ -14,7 +15,6 @@ constexpr WidenedType kWidenedTypes[] = {
     {22, "int4", DataType::S8, -8, 7},
 };
 
-// Two 4-bit numbers share a byte, and the first has its low half.
 graph::Contents widened_contents(const graph::Contents& packed, const TensorInfo& info) {
   return [packed, info]() -> Result<Memory> {
     TREFOIL_LET(from, packed());
@@ -22,12 +22,9 @@ graph::Contents widened_contents(const graph::Contents& packed, const TensorInfo
     const std::size_t count = info.element_count();
     if (info.data_type() == DataType::S32) {
       std::copy_n(from.address().as<std::uint16_t>(), count, to.address().as<std::int32_t>());
-      return to;
-    }
-    const int sign = info.data_type() == DataType::S8 ? 8 : 0;
-    for (std::size_t i = 0; i < count; ++i) {
-      const int bits = (from.address().as<std::uint8_t>()[i / 2] >> (i % 2 * 4)) & 15;
-      to.address().as<std::uint8_t>()[i] = static_cast<std::uint8_t>((bits ^ sign) - sign);
+    } else {
+      const bool is_signed = info.data_type() == DataType::S8;
+      unpack_int4(from.address().as<std::uint8_t>(), count, is_signed, to.address().as<std::uint8_t>());
     }
     return to;
   };

@@ -271,7 +271,7 @@ Status transpose(NodeImport& node) {
 // op::Pad holds its value as a double, so one of 64 bits or one that is computed is joined on instead.
 ValueId pad(Composition& b) {
   op::Pad op = b.margins(1, "the padding");
-  ValueId result = b.input(0);
+  const ValueId result = b.input(0);
   if (b.input(2) == kNoValue) return b.add(op, {result});
   const ValueId value = b.reshape(b.input(2), {});
   if (b.is_constant(value) && b.type(value) != DataType::S64) {
@@ -281,16 +281,7 @@ ValueId pad(Composition& b) {
   const TensorInfo input = b.info(result);
   TensorInfo padded;
   if (!b.check(ops::infer(op, {&input}, padded))) return kNoValue;
-  for (int axis = 0; axis < input.shape().rank(); ++axis) {
-    if (op.before[axis] + op.after[axis] == 0) continue;
-    const auto margin = [&](std::int32_t thickness) {
-      Shape shape = b.shape(result);
-      shape[axis] = thickness;
-      return b.broadcast(value, shape);
-    };
-    result = b.add(op::Concatenate{axis}, {margin(op.before[axis]), result, margin(op.after[axis])}, b.result());
-  }
-  return result;
+  return decompositions::pad_with(b, result, op.before, op.after, value, b.result());
 }
 
 Status slice(NodeImport& node) {

@@ -1,4 +1,5 @@
 #include "formats/tflite/file.h"
+#include "formats/int4.h"
 
 #include <algorithm>
 #include <set>
@@ -119,12 +120,7 @@ graph::Contents widened_int4(const graph::Contents& stored, std::size_t count) {
   return [stored, count]() -> Result<Memory> {
     TREFOIL_LET(packed, stored());
     TREFOIL_LET(wide, HostDevice::allocate_host(count));
-    const std::uint8_t* pairs = packed.address().as<std::uint8_t>();
-    auto* elements = wide.address().as<std::int8_t>();
-    for (std::size_t i = 0; i < count; ++i) {
-      const int nibble = pairs[i / 2] >> (i % 2 * 4) & 0xF;  // The low one comes first.
-      elements[i] = static_cast<std::int8_t>(nibble < 8 ? nibble : nibble - 16);
-    }
+    unpack_int4(packed.address().as<std::uint8_t>(), count, /*is_signed=*/true, wide.address().as<std::uint8_t>());
     return wide;
   };
 }

@@ -17,49 +17,29 @@ std::optional<int> scale_exponent(const TensorInfo& info) {
   return static_cast<int>(std::round(exponent));
 }
 
-// Each level is 256 * high + low, and neither digit exceeds 128.
-struct Digits {
-  Digits(Builder& b, ValueId quantized) {
-    const ValueId stored = b.stored_values(quantized, DataType::F32);
-    const std::int32_t zero_point = b.info(quantized).quantization().zero_point();
-    const ValueId levels = zero_point == 0 ? stored : b.minus(stored, b.scalar(zero_point, stored));
-    high = b.apply(Formula::Round, {b.times(levels, b.scalar(1.0 / 256, levels))});
-    low = b.minus(levels, b.times(high, b.scalar(256, high)));
-  }
-
-  ValueId high;
-  ValueId low;
-};
-
-// The S64 matrix product of the levels of two quantised tensors. It is long multiplication on the float kernels, as a
-// float holds any sum of 1024 products of digits exactly.
-ValueId exact_sums(Builder& b, const op::MatMul& op, ValueId left, ValueId right) {
-  constexpr std::int32_t kExactTerms = 1024;
+// The S64 matrix product of the levels of two quantised tensors. Deep sums are made in parts, so that two digits are
+// enough for 16 bits.
+ValueId product_of_levels(Builder& b, const op::MatMul& op, ValueId left, ValueId right) {
+  constexpr std::int32_t kMostTerms = 1024;
   const ValueId start = b.next_value();
-  const Digits x(b, left);
-  const Digits y(b, right);
+  const decompositions::Levels x = decompositions::levels_of(b, left);
+  const decompositions::Levels y = decompositions::levels_of(b, right);
   const int left_axis = b.axis(left, op.transpose_a ? -2 : -1);
   const int right_axis = b.axis(right, op.transpose_b ? -1 : -2);
   // If the depths differ, so will those of some part, which MatMul then refuses.
   const std::int32_t depth = std::max(b.shape(left)[left_axis], b.shape(right)[right_axis]);
-  const auto sums = [&](ValueId rows, ValueId columns) {
-    ValueId total = kNoValue;
-    std::int32_t first = 0;
-    do {
-      const std::int32_t end = first + std::min(kExactTerms, depth - first);
-      const ValueId rows_part = b.slice(rows, left_axis, first, end);
-      const ValueId part = b.convert(b.add(op, {rows_part, b.slice(columns, right_axis, first, end)}), DataType::S64);
-      total = first == 0 ? part : b.plus(total, part);
-      first = end;
-    } while (first < depth && b.ok());
-    return total;
-  };
-  ValueId total = sums(x.high, y.high);
-  const ValueId base = b.scalar(256, total);
-  total = b.times(total, base);
-  total = b.plus(total, sums(x.high, y.low));
-  total = b.times(b.plus(total, sums(x.low, y.high)), base);
-  return b.exact_since(start, b.plus(total, sums(x.low, y.low)));
+  const auto multiply = [&](ValueId rows, ValueId columns) { return b.add(op, {rows, columns}); };
+  ValueId total = kNoValue;
+  std::int32_t first = 0;
+  do {
+    const std::int32_t end = first + std::min(kMostTerms, depth - first);
+    const decompositions::Levels rows{b.slice(x.id, left_axis, first, end), x.reach};
+    const decompositions::Levels columns{b.slice(y.id, right_axis, first, end), y.reach};
+    const ValueId part = b.convert(decompositions::exact_sums(b, rows, columns, end - first, multiply), DataType::S64);
+    total = first == 0 ? part : b.plus(total, part);
+    first = end;
+  } while (first < depth && b.ok());
+  return b.exact_since(start, total);
 }
 
 ValueId bounded(Builder& b, ValueId id, double least, double most) {
@@ -99,7 +79,7 @@ ValueId int16_product(Composition& b, const op::MatMul& op, ValueId left, ValueI
   }
   TensorInfo result = b.result();
   if (!b.check(ops::settle_output(result, {}, DataType::QSYMM16))) return kNoValue;
-  ValueId sums = exact_sums(b, op, left, right);
+  ValueId sums = product_of_levels(b, op, left, right);
   if (bias != kNoValue) sums = b.plus(sums, b.convert(bias, DataType::S64));
   const float scales = b.info(left).quantization().scale() * b.info(right).quantization().scale();
   const Multiplier factor = Multiplier::from(double{scales} / result.quantization().scale());
@@ -114,15 +94,11 @@ ValueId int16_product(Composition& b, const op::MatMul& op, ValueId left, ValueI
 ValueId int32_product(Composition& b, const op::MatMul& op) {
   const TensorInfo whole = with_unit_scale(DataType::S8);
   const ValueId left = relabelled(b, b.input(0), whole);
-  return exact_sums(b, op, left, relabelled(b, b.input(1), whole));
+  return product_of_levels(b, op, left, relabelled(b, b.input(1), whole));
 }
 
 ValueId integer_mean(Composition& b) {
-  const ValueId input = b.input(0);
-  const ValueId sums =
-      b.reduce(Formula::Add, b.convert(input, DataType::S64), b.dims(1, "the axes"), b.flag(schema::kReducerKeepDims));
-  const std::int32_t terms = product(b.shape(input)) / std::max(product(b.shape(sums)), 1);
-  return b.over(sums, b.scalar(terms, sums));
+  return decompositions::integer_mean(b, b.input(0), b.dims(1, "the axes"), b.flag(schema::kReducerKeepDims));
 }
 
 }  // namespace trefoil::tflite

@@ -15,6 +15,10 @@ namespace trefoil::decompositions {
 enum class Border { Edge, Reflect, Symmetric, Wrap };
 /// With one entry per axis, none of them negative.
 ValueId pad(Builder& b, ValueId input, const Dims& before, const Dims& after, Border border);
+/// Pads with a scalar that op::Pad's double cannot hold, or that is known only at run time, by concatenation. `like` is
+/// as in Builder::add.
+ValueId pad_with(Builder& b, ValueId input, const Dims& before, const Dims& after, ValueId value,
+                 const TensorInfo& like = {});
 ValueId tile(Builder& b, ValueId input, const Dims& repeats);
 ValueId reverse(Builder& b, ValueId input, const Dims& axes);
 
@@ -49,19 +53,11 @@ ValueId one_hot(Builder& b, ValueId indices, std::int32_t depth, int axis, Value
 
 // ---- numeric.cpp, in floats ----
 
+/// Fails unless the input is a float, and says whether all is still well.
+bool check_float(Builder& b, ValueId input);
 ValueId log_softmax(Builder& b, ValueId input, int axis);
 /// Keeps the values made since `first`, but for the result, out of half precision.
 ValueId with_float_steps(Builder& b, ValueId first, ValueId result);
-/// The mean over `axes`, which keep an extent of 1, and input - mean. That is exactly 0 where the elements are equal.
-struct Centred {
-  ValueId mean;
-  ValueId deviations;
-};
-Centred centre(Builder& b, ValueId input, const Dims& axes);
-/// 1 / sqrt(mean of squares + epsilon) over `axes`, which keep an extent of 1.
-ValueId inverse_root_mean_square(Builder& b, ValueId input, const Dims& axes, float epsilon);
-/// (input - mean) / sqrt(variance + epsilon) over `axes`.
-ValueId standardize(Builder& b, ValueId input, const Dims& axes, float epsilon);
 /// input / (bias + alpha * sum of squares)^beta, the sum being over neighbours along the last axis.
 struct Neighbourhood {
   std::int32_t before;
@@ -71,12 +67,46 @@ struct Neighbourhood {
   float beta;
 };
 ValueId local_response(Builder& b, ValueId input, const Neighbourhood& around);
+/// Of plain integers, as S64: their sum over the count, rounded towards zero.
+ValueId integer_mean(Builder& b, ValueId input, const Dims& axes, bool keep_dims);
 /// Also in plain integers.
 ValueId cumulative_sum(Builder& b, ValueId input, int axis, bool exclusive, bool backwards);
 /// The discrete Fourier transform along `axis`. The last axis holds the real part and, if its extent is 2, the
 /// imaginary one; the result has both. Only the first `bins` are kept. The inverse divides by the length.
 /// It is a product with a matrix, which must pass Builder::check_table.
 ValueId fourier(Builder& b, ValueId input, int axis, std::int32_t bins, bool inverse);
+
+// ---- norms.cpp, in floats ----
+
+/// Layer norm or RMS norm over `axes`. The scale and the shift broadcast against x, and either may be kNoValue. Every
+/// importer and layer makes its norms here. Where the axes are the last ones, it is ops::Normalize.
+ValueId normalize(Builder& b, const ops::Normalize& op, ValueId x, const Dims& axes, ValueId scale = kNoValue,
+                  ValueId shift = kNoValue);
+/// The same in means and element-wise steps, whatever the axes.
+ValueId normalize_in_parts(Builder& b, const ops::Normalize& op, ValueId x, const Dims& axes, ValueId scale,
+                           ValueId shift);
+/// The mean over `axes`, which keep an extent of 1, and input - mean. That is exactly 0 where the elements are equal.
+struct Centred {
+  ValueId mean;
+  ValueId deviations;
+};
+Centred centre(Builder& b, ValueId input, const Dims& axes);
+/// 1 / sqrt(mean of squares + epsilon) over `axes`, which keep an extent of 1.
+ValueId inverse_root_mean_square(Builder& b, ValueId input, const Dims& axes, float epsilon);
+
+// ---- exact_sums.cpp ----
+
+/// A quantised tensor's stored integers less their zero point, held in F32.
+struct Levels {
+  ValueId id;
+  std::int32_t reach = 256;  ///< a power of two that no magnitude exceeds
+};
+/// A tensor with a scale for each channel must be constant.
+Levels levels_of(Builder& b, ValueId quantized);
+/// What a convolution or matrix product makes of two tensors of levels, exactly, as S32 or S64. `multiply` adds that
+/// layer in floats, with no bias, and each of its sums has `depth` products.
+ValueId exact_sums(Builder& b, const Levels& input, const Levels& weights, std::int32_t depth,
+                   const std::function<ValueId(ValueId input, ValueId weights)>& multiply);
 
 // ---- levels.cpp: over the last axis of 8-bit input, in integers, to an F32 that is the same on every backend ----
 

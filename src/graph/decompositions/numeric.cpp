@@ -9,11 +9,6 @@
 namespace trefoil::decompositions {
 namespace {
 
-bool check_float(Builder& b, ValueId input) {
-  if (is_float(b.type(input))) return b.ok();
-  return b.check(unsupported("unsupported data type", "input is ", b.info(input), "; accepted: F32, F16, BF16"));
-}
-
 // Moves the elements along the axis, towards its end unless `backwards`, and lets zeros in.
 ValueId shifted(Builder& b, ValueId input, int axis, std::int32_t distance, bool backwards) {
   const Shape shape = b.shape(input);
@@ -48,6 +43,11 @@ std::vector<double> fourier_matrix(std::int32_t length, std::int32_t parts, std:
 
 }  // namespace
 
+bool check_float(Builder& b, ValueId input) {
+  if (is_float(b.type(input))) return b.ok();
+  return b.check(unsupported("unsupported data type", "input is ", b.info(input), "; accepted: F32, F16, BF16"));
+}
+
 ValueId log_softmax(Builder& b, ValueId input, int axis) {
   if (!check_float(b, input)) return kNoValue;
   const ValueId lowered = b.minus(input, b.reduce(Formula::Maximum, input, {axis}, /*keep_dims=*/true));
@@ -60,34 +60,6 @@ ValueId with_float_steps(Builder& b, ValueId first, ValueId result) {
     if (id != result) b.graph().values[id].is_exact = true;
   }
   return result;
-}
-
-// The rounding error of a large mean would pass for a deviation, and a norm would magnify it. Measured from the first
-// element, the mean is no larger than the spread.
-Centred centre(Builder& b, ValueId input, const Dims& axes) {
-  if (!check_float(b, input)) return {kNoValue, kNoValue};
-  op::StridedSlice first;
-  for (int axis = 0; axis < b.rank(input); ++axis) {
-    first.begin.push_back(0);
-    first.end.push_back(INT32_MAX);
-    first.step.push_back(1);
-  }
-  for (const int axis : axes) first.end[b.axis(input, axis)] = 1;
-  const ValueId origin = b.add(first, {input});
-  const ValueId offsets = b.minus(input, origin);
-  const ValueId mean_offset = b.add(op::ReduceMean{axes, /*keep_dims=*/true}, {offsets});
-  return {b.plus(origin, mean_offset), b.minus(offsets, mean_offset)};
-}
-
-ValueId inverse_root_mean_square(Builder& b, ValueId input, const Dims& axes, float epsilon) {
-  if (!check_float(b, input)) return kNoValue;
-  const ValueId mean_square = b.add(op::ReduceMean{axes, /*keep_dims=*/true}, {b.times(input, input)});
-  return b.apply(Formula::Rsqrt, {b.plus(mean_square, b.scalar(epsilon, input))});
-}
-
-ValueId standardize(Builder& b, ValueId input, const Dims& axes, float epsilon) {
-  const ValueId deviations = centre(b, input, axes).deviations;
-  return b.times(deviations, inverse_root_mean_square(b, deviations, axes, epsilon));
 }
 
 ValueId local_response(Builder& b, ValueId input, const Neighbourhood& around) {
@@ -112,6 +84,12 @@ ValueId local_response(Builder& b, ValueId input, const Neighbourhood& around) {
       b.times(b.reshape(b.move_axis(means, 2, 3), shape), b.scalar(double{around.alpha} * window, input));
   const ValueId base = b.plus(energy, b.scalar(around.bias, input));
   return b.times(input, b.apply(Formula::Power, {base, b.scalar(-around.beta, input)}));
+}
+
+ValueId integer_mean(Builder& b, ValueId input, const Dims& axes, bool keep_dims) {
+  const ValueId sums = b.reduce(Formula::Add, b.convert(input, DataType::S64), axes, keep_dims);
+  const std::int32_t terms = product(b.shape(input)) / std::max(product(b.shape(sums)), 1);
+  return b.over(sums, b.scalar(terms, sums));
 }
 
 // Each pass doubles the number of terms that every element holds.

@@ -58,6 +58,20 @@ ValueId pad(Builder& b, ValueId input, const Dims& before, const Dims& after, Bo
   return input;
 }
 
+ValueId pad_with(Builder& b, ValueId input, const Dims& before, const Dims& after, ValueId value,
+                 const TensorInfo& like) {
+  for (int axis = b.rank(input) - 1; axis >= 0 && b.ok(); --axis) {
+    if (before[axis] == 0 && after[axis] == 0) continue;
+    const auto margin = [&](std::int32_t thickness) {
+      Shape shape = b.shape(input);
+      shape[axis] = thickness;
+      return b.broadcast(value, shape);
+    };
+    input = b.add(op::Concatenate{axis}, {margin(before[axis]), input, margin(after[axis])}, like);
+  }
+  return input;
+}
+
 ValueId tile(Builder& b, ValueId input, const Dims& repeats) {
   Shape shape = b.shape(input);
   if (!has_count_per_axis(repeats, shape)) {

@@ -1,3 +1,9 @@
+// An analysis, which changes nothing. half_precision.cpp acts on it, and float_range.h has the rules. For example:
+//
+//   t = FullyConnected(x, w)        half
+//   s = t * t                       float: a square
+//   r = Rsqrt(ReduceMean(s))        float: it reads a float
+//   y = FullyConnected(t * r, v)    half again, after a product in float
 #include "graph/passes/float_range.h"
 
 #include <algorithm>
@@ -95,6 +101,9 @@ class RangeAnalysis {
     Range range = widest;
     if (!constants_fit || may_leave_half_range(node)) {
       range = Range::Unbounded;
+    } else if (node.operation.as<ops::Normalize>() != nullptr) {
+      // As when it is in parts: its input may be large, and its result never is.
+      range = Range::Float;
     } else if (is_matrix_product(node)) {
       const bool reads_step = is_inner_step(node.inputs[0]) || is_inner_step(node.inputs[1]);
       range = widest == Range::Unbounded || reads_step ? Range::Float : Range::Half;

@@ -1,9 +1,9 @@
 // Decides which nodes of a half-precision graph must work in float.
 //
 // A half ends at 65504, so the square of 256 is infinite in it, as is an attention mask. Exporters take norms and masks
-// apart in many ways, so no patterns are matched. The rules are instead like those of PyTorch's autocast:
+// apart in more ways than any pass recognises, so the rules are like those of PyTorch's autocast:
 //
-// - Squares, powers, exponentials, sums over axes and the sums in averages work in float. So does a node with a
+// - Norms, squares, powers, exponentials, sums over axes and the sums in averages work in float. So does a node with a
 //   constant that is too large or too small for a half.
 // - So do the nodes that make a divisor, the operand of a logarithm, the terms of a dot product or attention's scores.
 // - Other convolutions and matrix products, which take nearly all the time, work in half unless they read a result of

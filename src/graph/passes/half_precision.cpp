@@ -1,3 +1,10 @@
+// Changes the float type that nodes work in, and casts where the type changes. Here the logarithm's operand
+// needs float's range.
+//
+//   before:  t = FullyConnected(x, w)        F32        after:  h = Cast(x)                          F16
+//            u = Relu(t)                     F32                t = FullyConnected(h, w as F16)      F16
+//            y = Log(u)                      F32                u = Relu(Cast(t))                    F32
+//                                                               y = Log(u)                           F32
 #include "graph/passes/half_precision.h"
 
 #include <utility>

@@ -1,3 +1,8 @@
+// Widens the biases that could make an 8-bit layer's 32-bit sums wrap.
+//
+//   before:  y = Convolution(x, w, bias as S32)
+//
+//   after:   y = Convolution(x, w, bias as S64)        whose sums have 64 bits
 #include "graph/passes/large_biases.h"
 
 #include <algorithm>

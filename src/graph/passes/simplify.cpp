@@ -1,3 +1,10 @@
+// Fuses clamps into their producers, and padding with zeros into the convolutions that read it.
+//
+//   before:  p = Pad(x)
+//            t = Convolution(p, w, b)
+//            y = Clamp(t)
+//
+//   after:   y = Convolution{more padding, clamp}(x, w, b)
 #include "graph/passes/simplify.h"
 
 #include <algorithm>

@@ -6,11 +6,13 @@
 namespace trefoil::decompositions {
 namespace {
 
+bool check_epsilon(Builder& b, float epsilon) {
+  if (std::isfinite(epsilon) && epsilon >= 0) return b.ok();
+  return b.check(invalid("epsilon must be finite and not negative", "got ", epsilon));
+}
+
 ValueId epsilon_of(Builder& b, float epsilon) {
-  if (!std::isfinite(epsilon) || epsilon < 0) {
-    return b.fail(invalid("epsilon must be finite and not negative", "got ", epsilon));
-  }
-  return b.constant({Shape{}, DataType::F32}, {epsilon});
+  return check_epsilon(b, epsilon) ? b.constant({Shape{}, DataType::F32}, {epsilon}) : kNoValue;
 }
 
 // Input `index` as F32. It has a value per channel, or was left out.
@@ -19,12 +21,14 @@ ValueId per_channel(Builder& b, const Call& in, std::size_t index, std::int32_t 
   return b.fail(invalid("wrong shape", "input ", index, " is ", b.shape(in[index]), "; expected ", Shape{channels}));
 }
 
-// By the beta and gamma in inputs 1 and 2.
-ValueId scaled_and_shifted(Builder& b, ValueId x, const Call& in) {
+// With the beta and gamma in inputs 1 and 2.
+ValueId normalized(Builder& b, const ops::Normalize& op, const Dims& axes, const Call& in) {
+  const ValueId x = as_f32(b, in[0], in);
+  check_epsilon(b, op.epsilon);
   const std::int32_t channels = ops::last_extent(b.shape(x));
-  if (in[2] != kNoValue) x = b.times(x, per_channel(b, in, 2, channels));
-  if (in[1] != kNoValue) x = b.plus(x, per_channel(b, in, 1, channels));
-  return as_input(b, x, in);
+  const ValueId gamma = per_channel(b, in, 2, channels);
+  const ValueId beta = per_channel(b, in, 1, channels);
+  return as_input(b, normalize(b, op, x, axes, gamma, beta), in);
 }
 
 // The mean, variance, beta and gamma from input `first` on, as x * factor + shift.
@@ -58,16 +62,11 @@ Results expand(Builder& b, const op::FuseBatchNormalization& op, const Call& in)
 
 ValueId expand(Builder& b, const op::InstanceNormalization& op, const Call& in) {
   b.check(ops::check_rank("input", b.info(in[0]), 4));
-  epsilon_of(b, op.epsilon);
-  return scaled_and_shifted(b, decompositions::standardize(b, as_f32(b, in[0], in), {1, 2}, op.epsilon), in);
+  return normalized(b, {/*centres=*/true, op.epsilon}, {1, 2}, in);
 }
 
 ValueId expand(Builder& b, const op::LayerNormalization& op, const Call& in) {
-  const ValueId x = as_f32(b, in[0], in);
-  epsilon_of(b, op.epsilon);
-  const ValueId centred = op.is_rms ? x : decompositions::centre(b, x, {-1}).deviations;
-  return scaled_and_shifted(b, b.times(centred, decompositions::inverse_root_mean_square(b, centred, {-1}, op.epsilon)),
-                            in);
+  return normalized(b, {/*centres=*/!op.is_rms, op.epsilon}, {-1}, in);
 }
 
 ValueId expand(Builder& b, const op::LocalResponseNormalization& op, const Call& in) {

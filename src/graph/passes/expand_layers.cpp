@@ -1,0 +1,35 @@
+// Takes whole layers apart, for a consumer of the graph that lacks them. Every backend has them, and so does firmware.
+// The quantiser must write TFLite's operators.
+//
+//   before:  y = Normalize(x, scale, shift)
+//
+//   after:   d = x - mean(x)
+//            y = d * rsqrt(mean(d * d) + epsilon) * scale + shift
+//
+// The result keeps its value and its name. The new steps stay out of half precision.
+#include "graph/passes/expand_layers.h"
+
+#include <utility>
+
+#include "core/error.h"
+#include "graph/decompositions/decompositions.h"
+
+namespace trefoil::graph {
+
+Status expand_layers(Graph& graph) {
+  for (Node& node : std::exchange(graph.nodes, {})) {
+    const auto* norm = node.operation.as<ops::Normalize>();
+    if (norm == nullptr) {
+      graph.nodes.push_back(std::move(node));
+      continue;
+    }
+    decompositions::Builder b(graph, graph.values[node.outputs[0]].name);
+    const ValueId first_step = b.next_value();
+    const ValueId result =
+        decompositions::normalize_in_parts(b, *norm, node.inputs[0], {-1}, node.inputs[1], node.inputs[2]);
+    TREFOIL_TRY(b.finish(decompositions::with_float_steps(b, first_step, result), node.outputs[0]));
+  }
+  return {};
+}
+
+}  // namespace trefoil::graph

@@ -1,0 +1,82 @@
+// Folds arithmetic with a constant for each channel into the constant weights and bias of the layer before it.
+//
+//   before:  t = FullyConnected(x, w)             or any convolution
+//            u = Multiply(t, scale)               or Divide
+//            y = Add(u, shift)                    or Subtract
+//
+//   after:   y = FullyConnected(x, w * scale, shift)
+//
+// It comes before clamps are fused into layers.
+#include "graph/passes/fold_into_weights.h"
+
+#include <cmath>
+
+#include "core/types.h"
+#include "graph/passes/float_range.h"
+#include "graph/passes/patterns.h"
+#include "ops/checks.h"
+
+namespace trefoil::graph {
+namespace {
+
+bool is_representable(decompositions::Builder& b, ValueId constant) {
+  if (b.type(constant) != DataType::F16 || !b.is_constant(constant)) return true;
+  const Result<bool> fits = weights_fit_in_half(b.graph().values[constant]);
+  return b.check(fits.status()) && *fits;
+}
+
+// An infinite weight would give NaN for an input of 0.
+bool is_finite(decompositions::Builder& b, const ConstantStep& step) {
+  for (const double number : b.values(step.constant, "a constant")) {
+    if (!std::isfinite(step.formula == Formula::Divide ? 1 / number : number)) return false;
+  }
+  return true;
+}
+
+void fold_constant_step(Matcher& match, Node& node) {
+  decompositions::Builder& b = match.constants;
+  const std::optional<ConstantStep> step = match.constant_step(&node);
+  Node* layer = step ? match.flow.private_producer(step->input) : nullptr;
+  if (!step || layer == nullptr || b.graph().budget.is_folding_overdrawn()) return;
+  const Operation& operation = layer->operation;
+  const bool is_depthwise = operation.as<op::DepthwiseConvolution>() != nullptr;
+  if (!is_depthwise && operation.as<op::Convolution>() == nullptr && operation.as<op::Deconvolution>() == nullptr &&
+      operation.as<op::FullyConnected>() == nullptr) {
+    return;
+  }
+  ValueId& weights = layer->inputs[1];
+  ValueId& bias = layer->inputs[2];
+  const std::int32_t count = product(b.shape(step->constant));
+  if (!b.is_constant(weights) || (bias != kNoValue && !b.is_constant(bias)) ||
+      count != ops::last_extent(b.shape(step->constant)) || !is_finite(b, *step)) {
+    return;
+  }
+  const ValueId numbers = b.reshape(step->constant, {count});
+  const std::vector<ValueId> unfolded = layer->inputs;
+  const Shape channels{b.shape(weights)[is_depthwise ? 3 : 0]};
+  if (step->formula == Formula::Multiply || step->formula == Formula::Divide) {
+    Shape by_output;
+    for (int axis = 0; axis < b.rank(weights); ++axis) by_output.push_back(axis == (is_depthwise ? 3 : 0) ? count : 1);
+    weights = b.apply(step->formula, {weights, b.reshape(numbers, by_output)});
+  } else if (bias == kNoValue && step->formula == Formula::Add) {
+    // A zero made here would count as depending on shapes, and each resize would pack the weights again.
+    bias = b.broadcast(numbers, channels);
+    return match.flow.take_over_output(*layer, node);
+  } else if (bias == kNoValue) {
+    bias = b.broadcast(b.scalar(0, weights), channels);
+  }
+  if (bias != kNoValue) bias = b.apply(step->formula, {b.reshape(bias, channels), numbers});
+  // Where halves cannot hold the new constants, both steps stay, and what passes between them is a float.
+  if ((weights != unfolded[1] && !is_representable(b, weights)) || (bias != kNoValue && !is_representable(b, bias))) {
+    layer->inputs = unfolded;
+    b.graph().values[step->input].is_exact = true;
+    return;
+  }
+  match.flow.take_over_output(*layer, node);
+}
+
+}  // namespace
+
+Status fold_into_weights(Graph& graph) { return rewrite_float_nodes(graph, fold_constant_step); }
+
+}  // namespace trefoil::graph

@@ -1,0 +1,113 @@
+"""Norms run as one layer, whether the file has them whole or in parts, and are taken apart for those who need that."""
+
+import numpy as np
+import pytest
+from ai_edge_litert.interpreter import Interpreter
+from graphs import MODEL, Graph, operators_run
+
+CHANNELS = 20
+
+
+def mean(g, x, axis=-1):
+    return g.ReduceMean(x, [axis])
+
+
+def root(g, square, axis=-1):
+    return g.Sqrt(g.Add(mean(g, square, axis), 0.1))
+
+
+def affine(g, x):
+    return g.Add(g.Mul(x, g.floats(CHANNELS)), g.floats(CHANNELS))
+
+
+def unit(g, x, axis=-1):
+    centred = g.Sub(x, mean(g, x, axis))
+    return g.Div(centred, root(g, g.Pow(centred, 2.0), axis))
+
+
+def distributed(g, x, finish):
+    centre = mean(g, x)
+    centred = g.Sub(x, centre)
+    gain = g.Mul(g.Reciprocal(root(g, g.Mul(centred, centred))), g.floats(CHANNELS))
+    return g.Add(g.Mul(x, gain), finish(centre, gain))
+
+
+def by_sum(g, x):
+    mean_square = g.Div(g.ReduceSum(g.Mul(x, x), [-1]), float(CHANNELS))
+    return g.Mul(x, g.Pow(g.Add(mean_square, 0.1), -0.5))
+
+
+NORMS = {
+    "LayerNormalization": lambda g, x: g.LayerNormalization(x, g.floats(CHANNELS), g.floats(CHANNELS)),
+    "RMSNormalization": lambda g, x: g.RMSNormalization(x, g.floats(CHANNELS)),
+    "layer norm from PyTorch": lambda g, x: affine(g, unit(g, x)),
+    "layer norm with no scale": lambda g, x: g.Add(unit(g, x), g.floats(CHANNELS)),
+    "RMS norm from Optimum": lambda g, x: g.Mul(g.floats(CHANNELS), g.Mul(x, g.Div(1.0, root(g, g.Pow(x, 2.0))))),
+    "RMS norm by a sum": by_sum,
+    "layer norm from Keras 2": lambda g, x: distributed(g, x, lambda m, k: g.Sub(g.floats(CHANNELS), g.Mul(m, k))),
+    "layer norm from Keras 3": lambda g, x: distributed(
+        g, x, lambda m, k: g.Add(g.Mul(g.Neg(m), k), g.floats(CHANNELS))
+    ),
+}
+LOOKALIKES = {
+    "another axis": lambda g, x: unit(g, x, axis=1),
+    "another dividend": lambda g, x: g.Div(x, root(g, g.Pow(g.Sub(x, mean(g, x)), 2.0))),
+    "another mean": lambda g, x: unit(g, g.Sub(x, mean(g, g.Abs(x)))),
+    "the mean added": lambda g, x: distributed(g, x, lambda m, k: g.Add(g.Mul(m, k), g.floats(CHANNELS))),
+    "scaled after the shift": lambda g, x: g.Mul(affine(g, unit(g, x)), g.floats(CHANNELS)),
+    "scaled by row": lambda g, x: g.Mul(unit(g, x), g.floats(3, 1)),
+}
+
+
+@pytest.mark.parametrize("name", NORMS | LOOKALIKES)
+def test_norms_are_one_layer(trefoil, name):
+    g = Graph(opset=23)
+    g.check(trefoil, (NORMS | LOOKALIKES)[name](g, g.input(2 + 3 * g.floats(2, 3, CHANNELS))))
+    assert (operators_run(trefoil) == ["Normalize"]) == (name in NORMS)
+
+
+def test_a_norm_over_the_channels_of_an_image_is_one_layer(trefoil):
+    g = Graph()
+    image = g.Conv(g.Transpose(g.input(g.floats(1, 3, 5, 4)), perm=[0, 3, 1, 2]), g.floats(6, 4, 1, 1))
+    g.check(trefoil, g.Transpose(g.Mul(unit(g, image, axis=1), g.floats(6, 1, 1)), perm=[0, 2, 3, 1]))
+    assert operators_run(trefoil) == ["Convolution", "Normalize"]
+
+
+def test_any_step_of_a_norm_can_still_be_read(trefoil):
+    g = Graph()
+    y = affine(g, unit(g, g.input(g.floats(3, CHANNELS))))
+    for step in [node.output[0] for node in g.nodes[:-1]]:
+        got = trefoil.outputs(*g.save(y), "--tap", step)
+        for each, wanted in zip(got, g.expected(y, step), strict=True):
+            np.testing.assert_allclose(each, wanted, rtol=1e-4, atol=1e-5, err_msg=step)
+
+
+def block():
+    g = Graph(opset=23)
+    x = g.input(g.floats(1, 8, CHANNELS))
+    x = g.MatMul(NORMS["LayerNormalization"](g, x), g.floats(CHANNELS, CHANNELS))
+    return g, NORMS["RMSNormalization"](g, g.Mul(x, g.Sigmoid(x)))
+
+
+def test_whole_norms_are_quantised_for_litert(trefoil):
+    g, y = block()
+    g.save(y)
+    trefoil("quantize", MODEL, "--calibration", "input0.npy", "-o", "small.tflite")
+    interpreter = Interpreter("small.tflite")
+    interpreter.allocate_tensors()
+    [source], [result] = interpreter.get_input_details(), interpreter.get_output_details()
+    scale, zero_point = source["quantization"]
+    levels = np.clip(np.round(g.feeds["input0"] / scale) + zero_point, -128, 127)
+    interpreter.set_tensor(source["index"], levels.astype(np.int8))
+    interpreter.invoke()
+    scale, zero_point = result["quantization"]
+    got = (interpreter.get_tensor(result["index"]).astype(np.float32) - zero_point) * scale
+    [wanted] = g.expected(y)
+    assert np.linalg.norm(got - wanted) < 0.1 * np.linalg.norm(wanted)
+
+
+def test_whole_norms_stay_whole_in_firmware(trefoil):
+    g, y = block()
+    g.save(y)
+    report = trefoil.report("compile", MODEL, "-o", "firmware", "--name", "block")
+    assert [layer["op"] for layer in report["layers"]].count("Normalize") == 2
