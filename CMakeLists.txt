@@ -25,7 +25,7 @@ if(TREFOIL_INSTALL)
   include(GNUInstallDirs)
 endif()
 include(cmake/dependencies.cmake)
-include(cmake/units.cmake)
+include(cmake/objects.cmake)
 include(cmake/library.cmake)
 include(cmake/trefoil_micro.cmake)
 # Tools see these sources once, as part of the host library.

@@ -1,10 +1,12 @@
 add_library(trefoil STATIC)
+set_target_properties(trefoil PROPERTIES
+  POSITION_INDEPENDENT_CODE ON CXX_VISIBILITY_PRESET hidden VISIBILITY_INLINES_HIDDEN ON)
 # Only a failed allocation ever throws (src/core/guarded.h), so other code is spared the cost of unwinding.
 set(never_allocates -fno-exceptions)
 include(${CMAKE_CURRENT_LIST_DIR}/micro_kernels.cmake)
 
 macro(trefoil_add_part name)
-  trefoil_add_unit(trefoil ${name} ROOT ${PROJECT_SOURCE_DIR}/src ${ARGN})
+  trefoil_add_objects(trefoil ${name} ROOT ${PROJECT_SOURCE_DIR}/src ${ARGN})
 endmacro()
 
 # Most code runs once, before the first layer does, and there size matters more than speed.
@@ -31,7 +33,7 @@ trefoil_add_part(ops FILES ops/*.cpp OPTIONS ${small} ${never_allocates})
 # Sanitized builds are not optimised, which the reference kernels cannot afford.
 trefoil_add_part(reference FILES reference/*.cpp OPTIONS ${never_allocates} $<$<CONFIG:Release>:-O2>)
 trefoil_add_part(micro FILES micro/*.cpp audio/*.cpp OPTIONS ${never_allocates})
-foreach(folder core graph/decompositions graph/decompositions/layers graph/passes graph/planning c_api)
+foreach(folder core graph/decompositions graph/decompositions/layers graph/passes graph/planning graph/shapes graph/execution c_api)
   cmake_path(GET folder FILENAME name)
   trefoil_add_part(${name} FILES ${folder}/*.cpp OPTIONS ${small})
 endforeach()
@@ -51,8 +53,6 @@ if(NOT ONNX IN_LIST left_out)
   trefoil_add_part(onnx FILES formats/onnx/*.cpp OPTIONS ${small})
 endif()
 
-set_target_properties(trefoil PROPERTIES
-  POSITION_INDEPENDENT_CODE ON CXX_VISIBILITY_PRESET hidden VISIBILITY_INLINES_HIDDEN ON)
 target_compile_features(trefoil PUBLIC cxx_std_17)
 set(public_headers $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include> $<INSTALL_INTERFACE:${CMAKE_INSTALL_INCLUDEDIR}>)
 target_include_directories(trefoil PUBLIC ${public_headers} PRIVATE ${PROJECT_SOURCE_DIR}/src)
@@ -77,13 +77,13 @@ foreach(library IN LISTS cxx_runtime)
 endforeach()
 
 # The same objects again.
-add_library(trefoil_shared SHARED $<TARGET_OBJECTS:trefoil>)
+get_target_property(objects trefoil SOURCES)
+add_library(trefoil_shared SHARED ${objects})
 set_target_properties(trefoil_shared PROPERTIES OUTPUT_NAME trefoil EXPORT_NAME shared LINKER_LANGUAGE CXX
   VERSION ${PROJECT_VERSION} SOVERSION ${PROJECT_VERSION_MAJOR} LINK_DEPENDS ${CMAKE_CURRENT_LIST_DIR}/exports.map)
 if(NOT TREFOIL_INSTALL)
   set_target_properties(trefoil_shared PROPERTIES EXCLUDE_FROM_ALL ON)
 endif()
-add_dependencies(trefoil_shared trefoil)
 target_compile_features(trefoil_shared INTERFACE cxx_std_17)
 target_include_directories(trefoil_shared INTERFACE ${public_headers})
 target_link_libraries(trefoil_shared PRIVATE Threads::Threads ${CMAKE_DL_LIBS})

@@ -2,11 +2,12 @@
 # compiled for it; src/cpu/processor.cpp decides at run time which may be called.
 function(trefoil_add_micro_kernels pattern)
   file(GLOB files CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/${pattern})
-  target_sources(trefoil PRIVATE ${files})
+  target_sources(trefoil_micro_kernels_objects PRIVATE ${files})
   set_source_files_properties(${files} PROPERTIES COMPILE_OPTIONS "-O2;${never_allocates};${ARGN}")
 endfunction()
 
-target_sources(trefoil PRIVATE ${PROJECT_SOURCE_DIR}/src/cpu/kernels/wide.cpp)
+trefoil_add_objects(trefoil micro_kernels FILES src/cpu/kernels/wide.cpp)
+set_target_properties(trefoil_micro_kernels_objects PROPERTIES UNITY_BUILD OFF)
 if(CMAKE_SYSTEM_PROCESSOR MATCHES "^(x86_64|AMD64)$")
   trefoil_add_micro_kernels(src/cpu/x86/*_avx2.cpp -mavx2 -mfma -mf16c)
   trefoil_add_micro_kernels(src/cpu/x86/*_avx512.cpp -mfma -mf16c -mavx512vl -mavx512bw)

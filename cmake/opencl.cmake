@@ -10,7 +10,7 @@ add_custom_command(
   DEPENDS ${cl_sources} ${embed_script}
   COMMENT "Embedding the OpenCL kernels"
   VERBATIM)
-target_sources(trefoil PRIVATE ${embedded})
+target_sources(trefoil_opencl_objects PRIVATE ${embedded})
 
 file(GLOB declarations RELATIVE ${PROJECT_SOURCE_DIR}/cl_kernels ${PROJECT_SOURCE_DIR}/cl_kernels/*.cl)
 list(TRANSFORM declarations REPLACE "\\.cl$" "")
@@ -25,4 +25,4 @@ namespace trefoil::opencl::sources {
 extern const Source @declarations@;
 }
 ]])
-target_include_directories(trefoil PRIVATE ${PROJECT_BINARY_DIR}/generated)
+target_include_directories(trefoil_opencl_objects PRIVATE ${PROJECT_BINARY_DIR}/generated)

@@ -7,15 +7,14 @@ else()
 endif()
 
 # One program per folder, from the folder's files and everything in support/.
-add_library(trefoil_test_support OBJECT)
-trefoil_add_unit(trefoil_test_support test_support ROOT ${CMAKE_CURRENT_SOURCE_DIR} FILES support/*.cpp)
+trefoil_add_object_library(trefoil_test_support test_support FILES support/*.cpp)
 target_include_directories(trefoil_test_support PUBLIC ${CMAKE_CURRENT_SOURCE_DIR})
 target_link_libraries(trefoil_test_support PUBLIC trefoil_internal trefoil_flatbuffers trefoil_opencl_headers GTest::gmock_main)
 target_compile_definitions(trefoil_test_support PUBLIC TREFOIL_SOURCE_DIR="${PROJECT_SOURCE_DIR}")
 
 foreach(suite api kernels driver)
   add_executable(${suite}_test)
-  trefoil_add_unit(${suite}_test ${suite}_test ROOT ${CMAKE_CURRENT_SOURCE_DIR} FILES ${suite}/*_test.cpp)
+  trefoil_add_objects(${suite}_test ${suite}_test FILES ${suite}/*_test.cpp)
   target_link_libraries(${suite}_test PRIVATE trefoil_test_support)
   # In parts, so that no core waits for the longest suite.
   foreach(part RANGE 2)
@@ -28,8 +27,8 @@ trefoil_find_headers(trefoil_protozero HEADER protozero/pbf_writer.hpp
 target_link_libraries(api_test PRIVATE trefoil_protozero)
 # All but the kernels' cases take far longer to optimise than to run.
 target_compile_options(trefoil_test_support PUBLIC -O0)
-trefoil_add_unit(api_test api_helpers ROOT ${CMAKE_CURRENT_SOURCE_DIR} FILES api/*.cpp EXCEPT _test.cpp)
-trefoil_add_unit(kernels_test kernel_cases ROOT ${CMAKE_CURRENT_SOURCE_DIR} FILES kernels/*.cpp EXCEPT _test.cpp OPTIONS -O1)
+trefoil_add_objects(api_test api_helpers FILES api/*.cpp EXCEPT _test.cpp)
+trefoil_add_objects(kernels_test kernel_cases FILES kernels/*.cpp EXCEPT _test.cpp OPTIONS -O1)
 
 add_library(stub_driver SHARED driver/stub_driver.cpp)
 set_target_properties(stub_driver PROPERTIES OUTPUT_NAME OpenCL SOVERSION 1 LIBRARY_OUTPUT_DIRECTORY stub)
@@ -51,7 +50,7 @@ if(TREFOIL_OPENCL_LOADER AND TARGET trefoil_cli AND NOT CMAKE_CROSSCOMPILING)
   target_link_libraries(forwarding_driver PUBLIC trefoil_opencl_headers ${CMAKE_DL_LIBS})
   target_compile_definitions(forwarding_driver PRIVATE TREFOIL_OPENCL_LOADER="${TREFOIL_OPENCL_LOADER}")
   add_executable(forwarding_test)
-  trefoil_add_unit(forwarding_test forwarding_test ROOT ${CMAKE_CURRENT_SOURCE_DIR} FILES forwarding/*_test.cpp)
+  trefoil_add_objects(forwarding_test forwarding_test FILES forwarding/*_test.cpp)
   target_link_libraries(forwarding_test PRIVATE trefoil_test_support trefoil_protozero forwarding_driver)
   target_link_options(forwarding_test PRIVATE LINKER:--disable-new-dtags)
   target_compile_definitions(forwarding_test PRIVATE TREFOIL_COMMAND="$<TARGET_FILE:trefoil_cli>"

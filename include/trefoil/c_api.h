@@ -69,7 +69,8 @@ TREFOIL_API trefoil_error* trefoil_context_create_opencl(int32_t threads, const 
 TREFOIL_API const char* trefoil_context_description(const trefoil_context* context);
 TREFOIL_API void trefoil_context_free(trefoil_context* context);
 
-/// Reads a .tflite or .onnx file, which may be changed or removed afterwards.
+/// Reads a .tflite or .onnx file, which may be removed or renamed over afterwards. If one above 4 MiB is written to,
+/// load it again before creating a network.
 TREFOIL_API trefoil_error* trefoil_model_load(const char* path, trefoil_model** model);
 /// The same for part of an open file, such as an uncompressed asset in an APK. The descriptor stays the caller's, who
 /// may close it at once. An ONNX model with external data must be loaded by its path instead.

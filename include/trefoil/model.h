@@ -23,8 +23,10 @@ struct Limits {
   std::uint64_t total_bytes = std::uint64_t{4} << 30;
   /// In the file, and again once each has become Trefoil's own operators.
   std::uint64_t nodes = 1000000;
-  /// How deep ONNX graphs may lie inside each other. Each level takes a few kilobytes of stack.
+  /// How deep graphs and calls of functions may lie inside each other. Each level takes a few kilobytes of stack.
   int nesting = 32;
+  /// Of all loops together, in one run. A run that reaches it fails, so that no model can hang the app.
+  std::uint64_t iterations = std::uint64_t{1} << 24;
 };
 
 /// A verified .tflite or .onnx file. A shared handle to something that never changes: any number of threads and
@@ -38,10 +40,13 @@ class TREFOIL_API Model {
     std::string signature_name{};
   };
 
-  /// Reads the file, and an ONNX model's external data, which must lie in its folder or below. They may be changed or
-  /// removed afterwards.
+  /// Reads the file, and an ONNX model's external data, which must lie in its folder or below.
+  ///
+  /// A file above 4 MiB stays open, and its weights are read only when a network is configured. It may be removed, or
+  /// replaced by renaming another over it. If it is written to, whatever next needs its weights fails with `BadFile`.
   static Result<Model> load(const std::string& path, const Limits& limits = {});
-  /// Reads part of an open file, such as an uncompressed asset in an APK. The descriptor may be closed afterwards.
+  /// Reads part of an open file, such as an uncompressed asset in an APK, in the same way. The descriptor may be
+  /// closed afterwards.
   static Result<Model> load(int descriptor, std::uint64_t offset, std::uint64_t bytes, const Limits& limits = {});
   /// Copies the bytes.
   static Result<Model> from_memory(const void* data, std::size_t bytes, const Limits& limits = {});

@@ -18,13 +18,15 @@ namespace trefoil {
 struct NetworkOptions {
   /// A shape for each of the model's inputs, or none to keep the file's.
   std::vector<Shape> input_shapes;
-  /// The elements of inputs, by name, that an ONNX model uses as shapes, axes or conditions and so must know in
-  /// advance. Such an input keeps its place among the network's, but what is written to it is ignored.
+  /// The elements of some inputs of an ONNX model, by name. No model needs this, but what follows from them, such as
+  /// a shape or the branch of a condition, is then settled once and not in each run. Such an input keeps its place
+  /// among the network's, and what is written to it is ignored.
   std::map<std::string, std::vector<std::byte>> constant_inputs;
   /// Names of tensors inside the model to keep. They become outputs, after the model's own.
   std::vector<std::string> taps;
-  /// By the name in the file. Called with a node's option bytes, once per node in each `validate`, `configure` and
-  /// `resize`; every Lambda that it returns is freed once. The bytes are the model's, and last at least until then.
+  /// By the name in the file. Called with a node's option bytes each time that the node is imported, as in `validate`
+  /// and `configure`; every Lambda that it returns is freed once. The bytes are the model's, and last at least until
+  /// then.
   ///
   /// Without `build`, outputs have the shapes that the file declares. Once the node's inputs have other shapes, an
   /// output that was declared in the shape of its input follows it, and any other is refused: that needs `build`.
@@ -37,20 +39,28 @@ struct NetworkOptions {
 
   /// Sends nodes to the CPU. It is asked about each entry that `Network::nodes` will have.
   std::function<bool(std::size_t index, const std::string& name, const std::string& op)> runs_on_cpu;
-  /// Places the other nodes by timing them and the copies between the devices. `configure` and `resize` then run the
+  /// Places the other nodes by timing them and the copies between the devices. `configure` then runs the
   /// model about twenty times on zeros, custom operators included. To skip that later, replay the result through
   /// `runs_on_cpu`.
   bool place_by_timing = false;
 
   /// Instead of those that the model was opened with.
   std::optional<Limits> limits;
+
+  /// From the name of an input to that of the output which becomes it after each run, shape and all: a key-value
+  /// cache, or the state of a streaming model. The two are then one tensor, which stays inside the network. It starts
+  /// as zeros, in the shape that the input was configured with, and may be written between runs.
+  std::map<std::string, std::string> tied_inputs;
+  /// For random operators. With the same seed, a network gives the same series of results after `configure` or `reset`.
+  std::uint64_t seed = 0;
 };
 
 namespace detail {
 struct NetworkState;
-}
+struct Access;
+}  // namespace detail
 
-/// A whole model, rewritten for one context and planned into one arena. Movable, not copyable, and for one thread
+/// A whole model, rewritten for one context and planned. Movable, not copyable, and for one thread
 /// at a time, `cancel` apart. It keeps its model and context alive.
 class TREFOIL_API Network {
  public:
@@ -72,38 +82,50 @@ class TREFOIL_API Network {
   static Status validate(const Model& model, const NetworkOptions& options = {});
   /// A failure leaves the network as it was.
   Status configure(const Context& context, const Model& model, const NetworkOptions& options = {});
-  /// Plans for other input shapes. Packed weights are kept, or replaced where a layer gets another kernel.
-  /// Inputs and outputs are new tensors afterwards. A failure leaves the network as it was.
+  /// Plans for other input shapes, keeping the graph and the packed weights. That takes microseconds, except the first
+  /// time that the batch changes, or an axis that the file does not leave open. Memory grows as needed, and is kept.
+  /// Afterwards the inputs must be written again, but for a tied one whose shape is the same; with another shape it is
+  /// zeros. A failure leaves the network as it was.
   Status resize(const std::vector<Shape>& input_shapes);
-  /// Another network like this one, for another thread. It shares the packed weights, and has its own arena and state.
-  /// It is configured anew from the same options, timing included. The Lambdas of a Graph keep their one `parameters`.
+  /// The same for some inputs, by name. The others keep their shapes.
+  Status resize_inputs(const std::map<std::string, Shape>& input_shapes);
+  /// Another network like this one, for another thread. It shares the packed weights, and has its own memory and state.
+  /// Custom operators are made anew, but the Lambdas of a Graph keep their one `parameters`.
   Result<Network> clone() const;
 
-  /// Allocates nothing and leaves the inputs as they are. On OpenCL it only enqueues, and reading an output waits;
-  /// but a node on the CPU, such as a custom one, waits for those before it.
+  /// Leaves the inputs as they are, unless they are tied. It allocates nothing, unless a shape that depends on values
+  /// or on a tie differs from the last time. On OpenCL it only enqueues, and reading an output waits; but a node on the
+  /// CPU, a loop, a branch and a shape that depends on values wait for the nodes before them.
   /// A stateful model's state advances with each run that is not cancelled, and with each `profile`.
   Status run();
-  /// Makes the next run start from the model's initial state, as the first after `configure` or `resize` does.
+  /// Makes the next run start from the model's initial state, as the first after `configure` or `resize` does. Tied
+  /// inputs become zeros in their first shapes again, and random operators start over.
   Status reset();
   /// Runs one node at a time, and gives the milliseconds that each of `nodes()` took.
   Result<std::vector<double>> profile();
-  /// From any thread, while `run` is in progress: makes it return Cancelled before its next node. It has no effect
-  /// on a later run, or on `profile`. On OpenCL it stops only the enqueueing: the nodes already enqueued still run.
+  /// From any thread, while `run` is in progress: makes it return Cancelled before its next node, in a loop too. It has
+  /// no effect on a later run, or on `profile`. On OpenCL it stops only the enqueueing: the nodes already enqueued
+  /// still run.
   void cancel();
 
   std::size_t input_count() const;
   std::size_t output_count() const;
-  /// Views of the arena, valid until the next `configure` or `resize`. Past the count, a tensor on which calls fail.
-  /// Use `write`, `read` or `map`. They cannot import memory, and `run` refuses if one was assigned to or moved from.
+  /// Valid until the next `configure`; mappings and views of them, until their shape changes. Past the count, a tensor
+  /// on which calls fail. An output whose shape depends on values has none until a run.
+  ///
+  /// Use `write`, `read` or `map`, or bind the app's own memory with `import_memory`, `import_buffer` and the like,
+  /// which may be changed between runs. It stays bound for every shape that fits in it, and `run` refuses any other.
+  /// An output's may not overlap another's. `run` also refuses if one of these was assigned to or moved from.
   Tensor& input(std::size_t index);
   Tensor& output(std::size_t index);
 
-  /// Valid until the next `configure` or `resize`, or the end of the network.
+  /// Valid until the next `configure` or `resize`, the next call of this after a run, or the end of the network.
   Span<const Node> nodes() const;
   /// Memory for inputs, outputs, intermediate tensors and temporary workspace.
   std::size_t arena_bytes() const;
 
  private:
+  friend struct detail::Access;
   std::unique_ptr<detail::NetworkState> state_;
   Tensor missing_;
 };

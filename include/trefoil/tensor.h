@@ -50,7 +50,7 @@ class TREFOIL_API Tensor {
   Status import_hardware_buffer(AHardwareBuffer* buffer);
   /// The `cl_mem` under this tensor, not retained. Null on other backends or before there is memory.
   _cl_mem* buffer() const;
-  /// Where in that buffer the tensor starts, in bytes. It is not 0 for a network's tensors and some other views.
+  /// Where in that buffer the tensor starts, in bytes. It is not 0 for some views.
   std::size_t buffer_offset() const;
 
   /// Another description of this tensor's memory from `byte_offset` on, which it shares and keeps alive.

@@ -23,10 +23,8 @@ target_compile_definitions(trefoil_cli PRIVATE TREFOIL_VERSION="${PROJECT_VERSIO
 # A picture must become the same input on every processor, whether or not it can fuse a multiply and an add.
 target_compile_options(trefoil_cli PRIVATE -ffp-contract=off)
 # Arguments and reports are mostly other people's templates and take microseconds: optimising them only slows the build.
-trefoil_add_unit(trefoil_cli cli_text ROOT ${PROJECT_SOURCE_DIR}/src
-  FILES cli/main.cpp cli/json.cpp cli/terminal.cpp cli/bench.cpp cli/bench/*.cpp OPTIONS -O0)
-trefoil_add_unit(trefoil_cli cli ROOT ${PROJECT_SOURCE_DIR}/src
-  FILES cli/*.cpp EXCEPT "/(main|json|terminal|bench|stb).cpp")
+trefoil_add_objects(trefoil_cli cli_text FILES main.cpp json.cpp terminal.cpp bench.cpp bench/*.cpp OPTIONS -O0)
+trefoil_add_objects(trefoil_cli cli FILES *.cpp EXCEPT "^(main|json|terminal|bench|stb).cpp")
 
 if(TREFOIL_INSTALL)
   install(TARGETS trefoil_cli)

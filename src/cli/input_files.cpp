@@ -80,18 +80,9 @@ Result<InputFiles> read_inputs(const ModelRunArguments& arguments, const Model& 
   return inputs;
 }
 
-void fit_options(const Model& model, const InputFiles& inputs, NetworkOptions& options) {
+void fit_options(const InputFiles& inputs, NetworkOptions& options) {
   options.input_shapes.clear();
   for (const npy::Array& array : inputs.arrays) options.input_shapes.push_back(array.shape);
-  for (bool has_grown = true; has_grown;) {
-    const Result<std::vector<std::size_t>> wanted = inputs_wanted_as_constants(model, options);
-    // Any failure is left for `configure` to report.
-    if (!wanted.ok()) return;
-    has_grown = false;
-    for (const std::size_t i : *wanted) {
-      has_grown |= options.constant_inputs.emplace(model.inputs()[i].name, inputs.arrays[i].elements).second;
-    }
-  }
 }
 
 Result<ReadyNetwork> configure_for_inputs(const Target& target, const Model& model, const NetworkOptions& options,

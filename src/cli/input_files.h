@@ -15,8 +15,8 @@ struct InputFiles {
 
 Result<InputFiles> read_inputs(const ModelRunArguments& arguments, const Model& model);
 
-/// Gives `options` the shapes of the inputs, and the values of any that the model needs to know in advance.
-void fit_options(const Model& model, const InputFiles& inputs, NetworkOptions& options);
+/// Gives `options` the shapes of the inputs.
+void fit_options(const InputFiles& inputs, NetworkOptions& options);
 
 /// A wrong shape surfaces at some node deep in the model, so such a failure first names the files that changed a shape.
 Result<ReadyNetwork> configure_for_inputs(const Target& target, const Model& model, const NetworkOptions& options,

@@ -76,12 +76,11 @@ Status run(const RunArguments& arguments) {
   TREFOIL_LET(labels, arguments.labels ? read_labels(*arguments.labels) : Labels());
   NetworkOptions options = arguments.target.network_options();
   options.taps = arguments.taps;
-  fit_options(model, inputs, options);
+  fit_options(inputs, options);
   TREFOIL_LET(ready, configure_for_inputs(arguments.target, model, options, inputs));
   Network& network = ready.network;
-  TREFOIL_LET(scores, arguments.labels ? find_scores(network, labels) : std::size_t{0});
-
   TREFOIL_LET(outputs, evaluate(network, inputs));
+  TREFOIL_LET(scores, arguments.labels ? find_scores(network, labels) : std::size_t{0});
   if (arguments.output_dir) TREFOIL_TRY(write_outputs(arguments, model, inputs.paths, outputs));
 
   const Span<const Model::Port> ports = model.outputs();

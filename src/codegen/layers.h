@@ -37,7 +37,7 @@ struct LayerList {
   std::map<ValueId, std::size_t> states;  ///< the place of each in the graph's list
 
   const TensorInfo& info(ValueId id) const { return graph->values[id].info; }
-  bool is_constant(ValueId id) const { return graph->values[roots[id]].contents != nullptr; }
+  bool is_constant(ValueId id) const { return static_cast<bool>(graph->values[roots[id]].contents); }
   /// Its place in the graph's states, if it is one before a run.
   std::optional<std::size_t> state(ValueId id) const;
   /// Not constants and states, which have static storage, nor inputs left out.

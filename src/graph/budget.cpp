@@ -4,6 +4,12 @@
 
 namespace trefoil::graph {
 
+Budget Budget::nested() {
+  Budget inner = *this;
+  inner.outer_ = outer_ != nullptr ? outer_ : this;
+  return inner;
+}
+
 Status Budget::keep(const Status& refusal) {
   if (status_.ok()) status_ = refusal;
   return status_;
@@ -25,6 +31,8 @@ Status Budget::spend(std::uint64_t bytes) {
                       " bytes; the limit on total bytes is ", limits_.total_bytes));
 }
 
+Status Budget::count_node() { return outer_ != nullptr ? keep(outer_->count_node()) : admit_nodes(++nodes_); }
+
 Status Budget::admit_nodes(std::uint64_t count) {
   if (count <= limits_.nodes) return status_;
   return keep(unsupported("the model has too many nodes", "the limit on nodes is ", limits_.nodes));
@@ -36,6 +44,7 @@ Status Budget::admit_nesting(int depth) {
 }
 
 Status Budget::count_table(std::uint64_t entries) {
+  if (outer_ != nullptr) return keep(outer_->count_table(entries));
   // The limit on nodes bounds the short ones. Raising the limit on total bytes makes room for more of the others.
   constexpr std::uint64_t kShort = 4096;
   constexpr std::uint64_t kTotalBytesPerEntry = 128;
@@ -47,11 +56,13 @@ Status Budget::count_table(std::uint64_t entries) {
 }
 
 void Budget::earn_folding(std::size_t stored_elements) {
+  if (outer_ != nullptr) return outer_->earn_folding(stored_elements);
   earned_.steps += kFoldingPerStoredElement.steps * static_cast<double>(stored_elements);
   earned_.bytes += kFoldingPerStoredElement.bytes * static_cast<double>(stored_elements);
 }
 
 bool Budget::pay_for_folding(FoldingCost cost, std::size_t stored_elements, bool must) {
+  if (outer_ != nullptr) return outer_->pay_for_folding(cost, stored_elements, must);
   const auto fits = [&](FoldingCost allowance, double times = 1) {
     return cost.steps <= allowance.steps * times && cost.bytes <= allowance.bytes * times;
   };

@@ -23,12 +23,17 @@ class Budget {
   Budget() = default;
   explicit Budget(const Limits& limits) : limits_(limits), spare_(kSpareFolding) {}
 
+  /// For a graph inside this one. Its work is charged here too, even if it fails, so that graphs which call each other
+  /// cannot multiply it. This budget must outlive it.
+  Budget nested();
+
   const Limits& limits() const { return limits_; }
+  std::uint64_t bytes() const { return bytes_; }
   const Status& status() const { return status_; }
 
   Status admit(const TensorInfo& info);
   Status spend(std::uint64_t bytes);
-  Status count_node() { return admit_nodes(++nodes_); }
+  Status count_node();
   Status admit_nodes(std::uint64_t count);
   Status admit_nesting(int depth);
   /// For a table that an importer works out, such as a range. Unlike a node, it cannot be left to the run.
@@ -49,7 +54,8 @@ class Budget {
 
   Status keep(const Status& refusal);
 
-  Limits limits_{UINT64_MAX, UINT64_MAX, UINT64_MAX, INT32_MAX};
+  Budget* outer_ = nullptr;
+  Limits limits_{UINT64_MAX, UINT64_MAX, UINT64_MAX, INT32_MAX, UINT64_MAX};
   std::uint64_t bytes_ = 0;
   std::uint64_t nodes_ = 0;
   std::uint64_t table_entries_ = 0;

@@ -24,7 +24,11 @@ class Dataflow {
 
 inline bool adds_zeros(const op::Pad& pad) { return pad.border == op::Pad::Border::Constant && pad.value == 0; }
 
-/// Drops nodes that no output or state needs.
+/// By the id of each variable, the value that it is an extent or an element of, or kNoValue. Of the values that share
+/// an extent, that is the first.
+std::vector<ValueId> variable_sources(const Graph& graph);
+
+/// Drops the nodes and observations that no output, state or guard needs.
 void remove_unused(Graph& graph);
 
 }  // namespace trefoil::graph

@@ -5,7 +5,7 @@
 
 #include "core/error.h"
 #include "graph/passes/half_precision.h"
-#include "graph/states.h"
+#include "graph/passes/isolate.h"
 #include "runtime/access.h"
 
 namespace trefoil {
@@ -37,24 +37,16 @@ Status add_taps(graph::Graph& graph, const std::vector<std::string>& taps) {
   return {};
 }
 
-Result<ImportedGraph> import_with_support(const Model& model, const NetworkOptions& options) {
+Result<ImportedGraph> import_with_support(const Model& model, const graph::Request& request) {
   const ModelSource& source = detail::Access::source(model);
-  const std::vector<Shape>& shapes = options.input_shapes;
-  if (!shapes.empty() && shapes.size() != source.inputs.size()) {
-    return invalid("one shape per input is needed", "got ", shapes.size(), "; the model has ", source.inputs.size());
+  TREFOIL_TRY(check_constant_inputs(source, request.options));
+  for (std::size_t i = 0; i < request.inputs.size(); ++i) {
+    const TensorInfo& input = request.inputs[i].info;
+    if (!check_descriptor("", input).ok()) continue;
+    TREFOIL_TRY(
+        within(join({"input ", i, " '", source.inputs[i].name, "'"}), graph::Budget(request.budget).admit(input)));
   }
-  TREFOIL_TRY(check_constant_inputs(source, options));
-  std::vector<TensorInfo> inputs;
-  for (const auto& [name, declared, signature_name] : source.inputs) {
-    const Shape& shape = shapes.empty() ? declared.shape() : shapes[inputs.size()];
-    const std::string place = join({"input ", inputs.size(), " '", name, "'"});
-    if (shape.rank() != declared.shape().rank()) {
-      return invalid("wrong rank", place, " was given shape ", shape, "; the model declares ", declared.shape());
-    }
-    const TensorInfo& input = inputs.emplace_back(shape, declared.data_type(), declared.quantization());
-    if (check_descriptor("", input).ok()) TREFOIL_TRY(within(place, source.budget_for(options).admit(input)));
-  }
-  return source.import(inputs, options);
+  return source.import(request);
 }
 
 Status summarize(const std::vector<NodeSupport>& support) {
@@ -62,10 +54,10 @@ Status summarize(const std::vector<NodeSupport>& support) {
   int count = 0;
   StatusCode code = StatusCode::Ok;
   for (std::size_t i = 0; i < support.size(); ++i) {
-    const NodeSupport& verdict = support[i];
-    if (verdict.status.ok()) continue;
-    if (count++ == 0) code = verdict.status.code();
-    lines += join({"\n  node ", i, " ", verdict.op, " '", verdict.name, "': ", verdict.status.message()});
+    const NodeSupport& node = support[i];
+    if (node.status.ok()) continue;
+    if (count++ == 0) code = node.status.code();
+    lines += join({"\n  node ", i, " ", node.op, " '", node.name, "': ", node.status.message()});
   }
   if (count == 0) return {};
   return {code, join({count, " of ", support.size(), " nodes cannot run:", lines})};
@@ -77,22 +69,17 @@ Span<const Model::Port> Model::inputs() const { return source_->inputs; }
 Span<const Model::Port> Model::outputs() const { return source_->outputs; }
 
 Result<std::vector<NodeSupport>> check_support(const Model& model, const NetworkOptions& options) {
-  TREFOIL_LET(imported, import_with_support(model, options));
+  TREFOIL_LET(request, fixed_request(model, options));
+  TREFOIL_LET(imported, import_with_support(model, request));
   return std::move(imported.support);
 }
 
-Result<std::vector<std::size_t>> inputs_wanted_as_constants(const Model& model, const NetworkOptions& options) {
-  if (!detail::Access::source(model).binds_constants) return std::vector<std::size_t>{};
-  TREFOIL_LET(imported, import_with_support(model, options));
-  return std::move(imported.wanted_constants);
-}
-
-Status add_support(std::vector<NodeSupport>& support, NodeSupport verdict, graph::Budget& budget) {
-  const std::size_t text = verdict.name.size() + verdict.op.size() + std::strlen(verdict.status.message());
+Status add_support(std::vector<NodeSupport>& support, NodeSupport node, graph::Budget& budget) {
+  const std::size_t text = node.name.size() + node.op.size() + std::strlen(node.status.message());
   if (!budget.admit_nodes(support.size() + 1).ok() || !budget.spend(text).ok()) {
-    return within(join({"node ", support.size(), " ", verdict.op}), budget.status());
+    return within(join({"node ", support.size(), " ", node.op}), budget.status());
   }
-  support.push_back(std::move(verdict));
+  support.push_back(std::move(node));
   return {};
 }
 
@@ -100,11 +87,41 @@ Status unknown_tap(const std::string& name) {
   return invalid("unknown tap", "the model computes no tensor named '", name, "'");
 }
 
-Result<graph::Graph> import_graph(const Model& model, const NetworkOptions& options) {
-  TREFOIL_LET(imported, import_with_support(model, options));
+Result<std::vector<TensorInfo>> describe_inputs(const Model& model, const std::vector<Shape>& shapes) {
+  const Span<const Model::Port> ports = model.inputs();
+  if (!shapes.empty() && shapes.size() != ports.size()) {
+    return invalid("one shape per input is needed", "got ", shapes.size(), "; the model has ", ports.size());
+  }
+  std::vector<TensorInfo> inputs;
+  inputs.reserve(ports.size());
+  for (const auto& [name, declared, signature_name] : ports) {
+    const Shape& shape = shapes.empty() ? declared.shape() : shapes[inputs.size()];
+    if (shape.rank() != declared.shape().rank()) {
+      return invalid("wrong rank", "input ", inputs.size(), " '", name, "' was given shape ", shape,
+                     "; the model declares ", declared.shape());
+    }
+    inputs.emplace_back(shape, declared.data_type(), declared.quantization());
+  }
+  return inputs;
+}
+
+Result<graph::Request> fixed_request(const Model& model, const NetworkOptions& options) {
+  TREFOIL_LET(inputs, describe_inputs(model, options.input_shapes));
+  graph::Request request{{}, options, graph::Budget(detail::Access::source(model).limits_for(options))};
+  for (const TensorInfo& input : inputs) request.inputs.push_back({input});
+  return request;
+}
+
+Result<graph::Graph> import_model(const Model& model, const graph::Request& request) {
+  TREFOIL_LET(imported, import_with_support(model, request));
   TREFOIL_TRY(summarize(imported.support));
-  graph::Graph& graph = imported.graph;
-  if (!imported.has_taps) TREFOIL_TRY(add_taps(graph, options.taps));
+  if (!imported.has_taps && !imported.graph.is_unfinished) TREFOIL_TRY(add_taps(imported.graph, request.options.taps));
+  return std::move(imported.graph);
+}
+
+Status finish_import(graph::Graph& graph) {
+  graph.seen = nullptr;
+  if (graph.is_unfinished) graph.outputs.clear();
   for (const graph::ValueId id : graph.outputs) {
     TREFOIL_TRY(check_descriptor(join({"output '", graph.values[id].name, "'"}).c_str(), graph.values[id].info));
     TREFOIL_TRY(graph.budget.admit(graph.values[id].info));
@@ -112,7 +129,14 @@ Result<graph::Graph> import_graph(const Model& model, const NetworkOptions& opti
   graph.must_fold = true;
   TREFOIL_TRY(graph::keep_float_range(graph));
   graph::isolate_states(graph);
-  TREFOIL_TRY(graph.budget.status());
+  return graph.budget.status();
+}
+
+Result<graph::Graph> import_graph(const Model& model, const NetworkOptions& options) {
+  TREFOIL_LET(request, fixed_request(model, options));
+  TREFOIL_LET(graph, import_model(model, request));
+  TREFOIL_TRY(finish_import(graph));
+  TREFOIL_TRY(graph::check_is_static(graph));
   return std::move(graph);
 }
 

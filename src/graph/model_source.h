@@ -3,18 +3,16 @@
 #include <trefoil/model.h>
 #include <trefoil/network.h>
 
-#include "graph/graph.h"
+#include "graph/control_flow.h"
 #include "graph/support.h"
 
 namespace trefoil {
 
 struct ImportedGraph {
-  graph::Graph graph;  ///< complete only if every verdict is good
+  graph::Graph graph;  ///< complete only if every node is supported
   std::vector<NodeSupport> support;
   /// Whether the graph's outputs already end with the taps. If not, they are the values of those names.
   bool has_taps = false;
-  /// The inputs whose values some bad node needs to know.
-  std::vector<std::size_t> wanted_constants{};
 };
 
 /// What a file says of an input beside its port, for those who prepare its data.
@@ -27,18 +25,16 @@ struct InputHints {
   std::vector<float> deviation;
 };
 
-/// What a file format provides. Importing waits for the input shapes, since padding, reshapes and much else follow
-/// from them. Packed weights outlast a change of shapes if every value keeps its number.
+/// What a file format provides.
 class detail::ModelSource {
  public:
   virtual ~ModelSource() = default;
 
-  /// `inputs` has a valid descriptor for each of the model's.
-  virtual Result<ImportedGraph> import(const std::vector<TensorInfo>& inputs, const NetworkOptions& options) const = 0;
+  /// The request has an example for each of the model's inputs. A format may ignore which axes are open, and is then
+  /// imported again for other shapes.
+  virtual Result<ImportedGraph> import(const graph::Request& request) const = 0;
 
-  graph::Budget budget_for(const NetworkOptions& options) const {
-    return graph::Budget(options.limits.value_or(limits));
-  }
+  Limits limits_for(const NetworkOptions& options) const { return options.limits.value_or(limits); }
 
   std::vector<Model::Port> inputs;
   std::vector<Model::Port> outputs;
@@ -53,14 +49,19 @@ class detail::ModelSource {
 using detail::ModelSource;
 
 /// Fails once the model is past a limit, after which no more nodes may be tried.
-Status add_support(std::vector<NodeSupport>& support, NodeSupport verdict, graph::Budget& budget);
+Status add_support(std::vector<NodeSupport>& support, NodeSupport node, graph::Budget& budget);
 
-/// The model's graph for these options, with the taps among its outputs and its states isolated, or a failure that
-/// lists all bad nodes.
+/// With no shapes, as the model declares them.
+Result<std::vector<TensorInfo>> describe_inputs(const Model& model, const std::vector<Shape>& shapes);
+/// For the options' input shapes, with no open axes.
+Result<graph::Request> fixed_request(const Model& model, const NetworkOptions& options);
+/// The model's graph, with the taps among its outputs, or a failure that lists all bad nodes.
+Result<graph::Graph> import_model(const Model& model, const graph::Request& request);
+/// What any graph needs after its import: valid outputs, float's range where halves lack it, and isolated states.
+Status finish_import(graph::Graph& graph);
+
+/// All three, for those who need every shape in advance. It refuses a model whose shapes depend on values.
 Result<graph::Graph> import_graph(const Model& model, const NetworkOptions& options);
-
-/// The inputs that are not bound as constants and need to be. Binding them may bring others to light.
-Result<std::vector<std::size_t>> inputs_wanted_as_constants(const Model& model, const NetworkOptions& options);
 
 Status unknown_tap(const std::string& name);
 

@@ -3,21 +3,32 @@
 #include "backend/host_epilogue.h"
 #include "core/error.h"
 #include "graph/model_source.h"
+#include "graph/passes/append_in_place.h"
 #include "graph/passes/fuse_post_ops.h"
 #include "graph/passes/half_precision.h"
+#include "graph/passes/isolate.h"
 #include "graph/passes/recognize.h"
 #include "graph/passes/simplify.h"
 #include "opencl/opencl.h"
 
 namespace trefoil::graph {
 
-Result<Graph> prepare_graph(Backend backend, const Model& model, const NetworkOptions& options) {
-  TREFOIL_LET(graph, import_graph(model, options));
+Status prepare(Graph& graph, Backend backend, const NetworkOptions& options, const std::vector<Tie>& ties) {
+  TREFOIL_TRY(finish_import(graph));
   TREFOIL_TRY(recognize_layers(graph));
   simplify(graph);
   if (options.half_precision) TREFOIL_TRY(use_half_precision(graph, DataType::F16));
   if (backend == Backend::Cpu) fuse_post_ops(graph, host::takes_post_ops);
   if (backend == Backend::OpenCL) fuse_post_ops(graph, opencl::takes_post_ops);
+  isolate_ports(graph);
+  append_in_place(graph, ties);
+  return {};
+}
+
+Result<Graph> prepare_graph(Backend backend, const Model& model, const NetworkOptions& options) {
+  TREFOIL_LET(request, fixed_request(model, options));
+  TREFOIL_LET(graph, import_model(model, request));
+  TREFOIL_TRY(prepare(graph, backend, options));
   return std::move(graph);
 }
 

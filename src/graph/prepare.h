@@ -6,7 +6,9 @@
 
 namespace trefoil::graph {
 
-/// A model's graph after every rewrite pass that suits the backend.
+/// Applies to a graph, as it was imported, every pass that suits the backend, so that a Program can run it.
+Status prepare(Graph& graph, Backend backend, const NetworkOptions& options, const std::vector<Tie>& ties = {});
+/// The same for a model's graph with fixed shapes.
 Result<Graph> prepare_graph(Backend backend, const Model& model, const NetworkOptions& options);
 
 }  // namespace trefoil::graph

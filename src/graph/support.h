@@ -15,7 +15,7 @@ struct NodeSupport {
   bool needs_host = false;  ///< it became a Lambda, which firmware must supply as a hook
 };
 
-/// One verdict per node, in the file's order. Fails only if the options do not fit the model.
+/// One for each node, in the file's order. Fails only if the options do not fit the model.
 Result<std::vector<NodeSupport>> check_support(const Model& model, const NetworkOptions& options);
 
 }  // namespace trefoil

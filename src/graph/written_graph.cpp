@@ -1,4 +1,4 @@
-// The public Graph: a record of calls, which is replayed for each set of input shapes.
+// The public Graph: a record of calls, which is replayed for each import.
 #include <trefoil/graph.h>
 
 #include <algorithm>
@@ -27,9 +27,8 @@ std::vector<Shape> shapes_of(const std::vector<const TensorInfo*>& infos) {
 }
 
 struct Record final : ModelSource {
-  struct Call {
+  struct Entry {
     graph::Node node;
-    std::shared_ptr<void> (*copy)(const void*);
     std::vector<Shape> input_shapes;  ///< when it was added
 
     // A Lambda with no `build` was written for those, and could overrun an output of the shape that it was given.
@@ -45,15 +44,16 @@ struct Record final : ModelSource {
     }
   };
 
-  Result<ImportedGraph> import(const std::vector<TensorInfo>& infos, const NetworkOptions& options) const override {
-    ImportedGraph imported{declared, {}};
+  Result<ImportedGraph> import(const graph::Request& request) const override {
+    ImportedGraph imported{request.start_graph(), {}};
     graph::Graph& graph = imported.graph;
-    graph.budget = budget_for(options);
-    for (std::size_t i = 0; i < infos.size(); ++i) graph.values[graph.inputs[i]].info = infos[i];
+    graph.values = declared.values;
+    graph.outputs = declared.outputs;
+    for (std::size_t i = 0; i < request.inputs.size(); ++i) graph.set_input(declared.inputs[i], request.inputs[i]);
     for (const graph::ValueId id : graph.inputs) TREFOIL_TRY(check_descriptor("an input", graph.values[id].info));
-    for (const Call& call : calls) {
+    for (const Entry& call : calls) {
       graph::Node node = call.node;
-      node.operation = node.operation.with_parameters(call.copy(node.operation.parameters()));
+      node.operation = node.operation.clone();
       Status status = call.check_shapes(graph);
       if (status.ok()) status = graph.add_node(node);
       TREFOIL_TRY(add_support(imported.support, {graph.values[node.outputs[0]].name, node.operation.name(), status},
@@ -64,14 +64,14 @@ struct Record final : ModelSource {
   }
 
   graph::Graph declared;  ///< without nodes, and so without the shapes that they give
-  std::vector<Call> calls;
+  std::vector<Entry> calls;
 };
 
 }  // namespace
 
 struct detail::GraphState {
-  bool check(const Status& verdict) {
-    if (status.ok()) status = verdict;
+  bool check(const Status& outcome) {
+    if (status.ok()) status = outcome;
     return status.ok();
   }
 
@@ -155,7 +155,7 @@ std::vector<Graph::Value> Graph::add_node(const Binding& host, const Binding& op
     state_->inferred.back() = inferred[i].with_strides({});
     results[i] = value_of(node.outputs.back());
   }
-  state_->record.calls.push_back({std::move(node), copy, std::move(input_shapes)});
+  state_->record.calls.push_back({std::move(node), std::move(input_shapes)});
   return results;
 }
 

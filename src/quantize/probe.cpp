@@ -9,6 +9,7 @@
 #include "graph/model_source.h"
 #include "graph/passes/expand_layers.h"
 #include "graph/passes/folding.h"
+#include "graph/passes/isolate.h"
 
 namespace trefoil::quantization {
 namespace {
@@ -64,28 +65,34 @@ Result<Probe> Probe::make(const Context& context, graph::Graph graph) {
   Probe probe;
   graph.outputs = visible_values(graph);
   for (const ValueId id : graph.outputs) probe.places_.emplace(id, probe.places_.size());
-  TREFOIL_LET(placement, graph::place_nodes(context, graph, {}));
-  TREFOIL_LET(program, graph::Program::compile(context, graph, placement, probe.weights_));
-  probe.program_ = std::move(program);
+  probe.input_count_ = graph.inputs.size();
+  graph::isolate_ports(graph);
+  graph::Placement placement = graph::required_places(context, graph);
+  probe.environment_ = std::make_unique<graph::Environment>(context, NetworkOptions(), graph.budget.limits());
+  probe.executable_ = std::make_unique<graph::Executable>(
+      *probe.environment_,
+      std::make_shared<const graph::PreparedGraph>(graph::PreparedGraph{std::move(graph), std::move(placement)}));
+  TREFOIL_TRY(probe.executable_->reshape());
   return probe;
 }
 
 Status Probe::run(const Samples& samples, std::size_t index) {
   std::vector<std::vector<std::byte>> elements;
   std::vector<LambdaTensor<void>> inputs;
-  inputs.reserve(program_.inputs.size());
-  for (const Tensor& input : program_.inputs) {
-    inputs.push_back({&input.info(), elements.emplace_back(input.info().byte_size()).data()});
+  inputs.reserve(input_count_);
+  for (std::size_t i = 0; i < input_count_; ++i) {
+    const TensorInfo& info = executable_->input(i)->info;
+    inputs.push_back({&info, elements.emplace_back(info.byte_size()).data()});
   }
   TREFOIL_TRY(samples.fill(index, inputs));
   for (std::size_t i = 0; i < inputs.size(); ++i) {
-    TREFOIL_TRY(program_.inputs[i].write(elements[i].data(), elements[i].size()));
+    TREFOIL_TRY(Access::tensor(executable_->input(i)).write(elements[i].data(), elements[i].size()));
   }
-  return program_.run();
+  return executable_->run();
 }
 
 Result<Span<const float>> Probe::read(ValueId id) {
-  const Tensor& tensor = program_.outputs[places_.at(id)];
+  const Tensor tensor = Access::tensor(executable_->output(places_.at(id)));
   const TensorInfo& info = tensor.info();
   stored_.resize(info.byte_size());
   reals_.resize(info.element_count());

@@ -4,7 +4,7 @@
 
 #include <map>
 
-#include "graph/program.h"
+#include "graph/execution/executable.h"
 
 namespace trefoil::quantization {
 
@@ -28,8 +28,9 @@ class Probe {
   Result<Span<const float>> read(ValueId id);
 
  private:
-  graph::WeightCache weights_;
-  graph::Program program_;
+  std::unique_ptr<graph::Environment> environment_;
+  std::unique_ptr<graph::Executable> executable_;
+  std::size_t input_count_ = 0;
   std::map<ValueId, std::size_t> places_;  ///< among the program's outputs
   std::vector<std::byte> stored_;
   std::vector<float> reals_;

@@ -31,7 +31,7 @@ Scales::Scales(const graph::Graph& graph, const Precisions& precisions, const st
                bool are_powers_of_two)
     : are_powers_of_two_(are_powers_of_two) {
   for (std::size_t id = 0; id < seen.size(); ++id) {
-    const bool is_constant = graph.values[id].contents != nullptr;
+    const bool is_constant = graph.values[id].info.is_constant();
     for (const Range& range : {seen[id].clipped, seen[id].whole}) {
       groups_.push_back({groups_.size(), range, {}, is_constant});
     }

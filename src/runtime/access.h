@@ -2,6 +2,7 @@
 
 #include <trefoil/context.h>
 #include <trefoil/model.h>
+#include <trefoil/network.h>
 #include <trefoil/tensor.h>
 
 namespace trefoil::detail {
@@ -12,12 +13,15 @@ struct Access {
   static const std::shared_ptr<Device>& device(const Context& context) { return context.device_; }
 
   static const std::shared_ptr<TensorState>& state(const Tensor& tensor) { return tensor.state_; }
-  /// A second handle to the same tensor.
-  static Tensor share(const Tensor& tensor) {
+  static Tensor tensor(std::shared_ptr<TensorState> state) {
     Tensor handle;
-    handle.state_ = tensor.state_;
+    handle.state_ = std::move(state);
     return handle;
   }
+  /// A second handle to the same tensor.
+  static Tensor share(const Tensor& other) { return tensor(other.state_); }
+
+  static const NetworkState& state(const Network& network) { return *network.state_; }
 
   static Model model(std::shared_ptr<const ModelSource> source) { return Model(std::move(source)); }
   static const ModelSource& source(const Model& model) { return *model.source_; }

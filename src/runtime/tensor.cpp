@@ -14,19 +14,23 @@ namespace trefoil {
 namespace {
 
 using detail::TensorState;
+using Role = detail::Storage::Role;
 
 Status check_described(const TensorState* state) {
   if (state == nullptr) {
     return failure(StatusCode::NotReady,
                    "the tensor is empty: it belongs to no context, or memory ran out as it was made");
   }
+  if (state->storage->role != Role::Plain && !state->info.has_shape()) {
+    return failure(StatusCode::NotReady, "this output's shape depends on values, and is known only after a run");
+  }
   return check_descriptor("the tensor", state->info);
 }
 
 Status check_importable(const TensorState* state) {
-  TREFOIL_TRY(check_described(state));
-  if (state->is_view && state->storage->is_arena) {
-    return invalid("a network's tensors live in its arena and cannot import memory; use write, read or map instead");
+  if (state == nullptr || state->storage->role == Role::Plain) TREFOIL_TRY(check_described(state));
+  if (state->storage->role == Role::State) {
+    return invalid("a tied tensor stays inside its network and cannot import memory; use write, read or map instead");
   }
   if (state->is_view) return invalid("a view has no memory of its own; allocate or import the tensor under it");
   return {};
@@ -39,6 +43,10 @@ bool is_aligned(const void* data, DataType type) {
 Status check_accessible(const Tensor& tensor) {
   TREFOIL_TRY(check_described(Access::state(tensor).get()));
   if (!tensor.has_memory()) return failure(StatusCode::NotReady, "the tensor is not allocated");
+  // A network's tensor gets other memory as its shape changes, which may be too small for a view of the earlier one.
+  const TensorState& state = *Access::state(tensor);
+  if (state.offset + span_bytes(state.info) > state.storage->memory.bytes)
+    return invalid("the view is larger than the memory that its tensor now has");
   return {};
 }
 
@@ -54,13 +62,14 @@ Status check_transfer(const Tensor& tensor, const void* data, std::size_t bytes)
   return {};
 }
 
-Status adopt(TensorState& state, Result<Memory> memory) {
+Status adopt(TensorState& state, Result<Memory> memory, bool is_imported = true) {
   if (!memory.ok()) return memory.status();
   if (memory->bytes < span_bytes(state.info)) {
     return invalid("the memory is too small", "got ", memory->bytes, " bytes, but ", state.info, " needs ",
                    span_bytes(state.info));
   }
   state.storage->memory = *std::move(memory);
+  state.storage->is_imported = is_imported;
   return {};
 }
 
@@ -102,6 +111,7 @@ Status check_usable(const char* role, std::size_t index, const Tensor* tensor, c
   if (!tensor->has_memory()) {
     return failure(StatusCode::NotReady, "a tensor has no memory", role, " ", index, " is not allocated");
   }
+  if (Access::state(*tensor)->storage->role != Role::Plain) TREFOIL_TRY(check_accessible(*tensor));
   if (device.is_host() && !is_aligned(address_of(*tensor).as(), tensor->info().data_type())) {
     return invalid("misaligned view", role, " ", index, " is not aligned to its ", tensor->info().data_type());
   }
@@ -129,7 +139,7 @@ Status Tensor::allocate() {
   TREFOIL_TRY(check_importable(state_.get()));
   Device& device = *state_->storage->device;
   const std::size_t bytes = span_bytes(info());
-  TREFOIL_TRY(adopt(*state_, guarded([&] { return device.allocate(bytes); })));
+  TREFOIL_TRY(adopt(*state_, guarded([&] { return device.allocate(bytes); }), /*is_imported=*/false));
   // The allocator may have reused the address of a workspace that is gone.
   prepared_workspaces::forget_bytes(device, address_of(*this), bytes);
   return {};
@@ -137,7 +147,7 @@ Status Tensor::allocate() {
 
 Status Tensor::import_memory(void* data, std::size_t bytes) {
   TREFOIL_TRY(check_importable(state_.get()));
-  if (info().element_count() == 0) return allocate();
+  if (info().element_count() == 0 && (state_->storage->role == Role::Plain || data == nullptr)) return allocate();
   if (data == nullptr) return invalid("the pointer is null");
   if (!is_aligned(data, info().data_type())) {
     return invalid("misaligned memory", info().data_type(), " needs a multiple of ", element_size(info().data_type()));

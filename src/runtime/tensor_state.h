@@ -12,7 +12,10 @@ namespace detail {
 struct Storage {
   std::shared_ptr<Device> device;
   Memory memory;
-  bool is_arena = false;  ///< of a network, whose kernels have its addresses built in
+  /// A network's input or output takes memory whatever its shape is at the moment. A state takes none, as the network
+  /// moves it.
+  enum class Role : std::uint8_t { Plain, Port, State } role = Role::Plain;
+  bool is_imported = false;
 };
 
 struct TensorState {

@@ -116,7 +116,7 @@ Result<Report> measure_model(const BenchArguments& arguments, const Model& model
     TREFOIL_LET(shapes, require_shapes(model, arguments.shapes));
     options.input_shapes = std::move(shapes);
   } else {
-    fit_options(model, inputs, options);
+    fit_options(inputs, options);
   }
   const Workload workload{model, options, inputs};
   const Stopwatch configuring;
@@ -148,7 +148,7 @@ Result<Report> measure_model(const BenchArguments& arguments, const Model& model
   if (!needs_profile) return Report{summary, {{"nodes", nodes}}};
 
   profiles.erase(profiles.begin(), profiles.begin() + arguments.warmup);
-  TREFOIL_LET(statistics, collect_statistics(network, ready.context, model, options));
+  const Statistics statistics = collect_statistics(network);
   add_profile(nodes, profiles, statistics);
   summary.add({"weight_bytes", statistics.weight_bytes});
   Report report{summary, {{"nodes", nodes}, {"arena", statistics.arena}}};

@@ -3,9 +3,7 @@
 #include <algorithm>
 
 #include "core/error.h"
-#include "graph/planning/memory_plan.h"
-#include "graph/prepare.h"
-#include "graph/program.h"
+#include "graph/network_state.h"
 #include "graph/work.h"
 
 namespace trefoil::cli {
@@ -20,53 +18,49 @@ Statistics::Work describe_work(const graph::Graph& graph, const graph::Node& nod
   return work;
 }
 
-std::vector<Record> describe_arena(const graph::Graph& graph, const graph::Program& program) {
-  std::vector<std::size_t> temporary_bytes;
-  for (const auto& step : program.steps) {
-    temporary_bytes.push_back(step.kernel ? step.kernel->workspace().temporary : 0);
-  }
-  graph::MemoryPlan plan(graph);
-  plan.place(temporary_bytes);
-
-  std::vector<Record> blocks;
+// The buffers that lie outside the arena are shown after it. Only the first stage is planned without a run.
+std::vector<Record> describe_arena(const graph::Program& program, Span<const Network::Node> nodes) {
+  const graph::Graph& graph = program.graph();
+  const graph::Schedule::Stage& stage = program.schedule().stages[0];
+  const graph::Buffers& buffers = program.buffers();
   const int last_node = std::max(static_cast<int>(graph.nodes.size()) - 1, 0);
-  for (std::size_t i = 0; i < plan.blocks().size(); ++i) {
-    const graph::ArenaBlock& block = plan.blocks()[i];
-    if (block.bytes == 0) continue;
-    const bool is_tensor = i < graph.values.size();
-    blocks.push_back({{{"name", is_tensor ? graph.values[i].name : program.nodes[i - graph.values.size()].name},
-                       {"kind", is_tensor ? "tensor" : "workspace"},
-                       {"offset", block.offset},
-                       {"bytes", block.bytes},
-                       {"first", block.first},
-                       {"last", std::min(block.last, last_node)}}});
+  std::vector<Record> records;
+  const auto add = [&](const std::string& name, const char* kind, const graph::ArenaBlock& block) {
+    if (block.bytes == 0) return;
+    records.push_back({{{"name", name},
+                        {"kind", kind},
+                        {"offset", block.offset},
+                        {"bytes", block.bytes},
+                        {"first", block.first},
+                        {"last", std::min(block.last, last_node)}}});
+  };
+  const graph::Buffers::Layout& layout = *buffers.layout(0);
+  const std::size_t tensors = stage.arena_blocks.size();
+  for (std::size_t i = 0; i < layout.blocks.size(); ++i) {
+    add(i < tensors ? graph.values[stage.arena_blocks[i]].name : nodes[i - tensors].name,
+        i < tensors ? "tensor" : "workspace", layout.blocks[i]);
   }
-  return blocks;
-}
-
-std::size_t bytes_in(const graph::WeightCache& cache) {
-  std::size_t bytes = 0;
-  for (const auto& each : cache.plain) bytes += each.second.device.bytes;
-  for (const auto& each : cache.packed) bytes += each.second.bytes;
-  return bytes;
+  std::uint64_t offset = layout.bytes;
+  for (const graph::ValueId root : stage.own_blocks) {
+    const graph::Lifetime& lifetime = program.schedule().memory.lifetime(root);
+    const detail::Storage& storage = *buffers[buffers.locate(root).buffer]->storage;
+    add(graph.values[root].name, "tensor", {storage.memory.bytes, lifetime.first, lifetime.last, offset});
+    offset += storage.memory.bytes;
+  }
+  return records;
 }
 
 }  // namespace
 
-Result<Statistics> collect_statistics(const Network& network, const Context& context, const Model& model,
-                                      const NetworkOptions& options) {
-  TREFOIL_LET(graph, graph::prepare_graph(context.backend(), model, options));
-  graph::Placement placement;
-  for (const Network::Node& node : network.nodes()) {
-    placement.push_back({node.backend == context.backend() ? graph::Side::Home : graph::Side::Cpu});
-  }
-  graph::WeightCache weights;
-  TREFOIL_LET(program, graph::Program::compile(context, graph, placement, weights));
-  TREFOIL_TRY(context.finish());
-
-  Statistics statistics{{}, describe_arena(graph, program), bytes_in(weights) + bytes_in(program.shape_dependent)};
+Statistics collect_statistics(const Network& network) {
+  const detail::NetworkState& state = Access::state(network);
+  const graph::Program& program = state.executable.program();
+  const graph::Graph& graph = program.graph();
+  Statistics statistics{
+      {}, describe_arena(program, network.nodes()), static_cast<std::size_t>(state.environment.weights->bytes())};
   for (std::size_t i = 0; i < graph.nodes.size(); ++i) {
-    statistics.nodes.push_back(program.steps[i].kernel ? describe_work(graph, graph.nodes[i]) : Statistics::Work{});
+    statistics.nodes.push_back(program.schedule().memory.is_free(i) ? Statistics::Work{}
+                                                                    : describe_work(graph, graph.nodes[i]));
   }
   return statistics;
 }

@@ -19,8 +19,6 @@ struct Statistics {
   std::size_t weight_bytes = 0;  ///< as packed for the kernels
 };
 
-/// Compiles `network` again from what it was configured with.
-Result<Statistics> collect_statistics(const Network& network, const Context& context, const Model& model,
-                                      const NetworkOptions& options);
+Statistics collect_statistics(const Network& network);
 
 }  // namespace trefoil::cli

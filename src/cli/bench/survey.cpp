@@ -161,7 +161,7 @@ class Survey {
     Sampling after_start = sampling(kSharesOfNetwork);
     after_start.warmup = std::max(after_start.warmup - 1, 0);
     TREFOIL_LET(samples, sample(warm.context, after_start, [&] { return warm.network.run(); }));
-    TREFOIL_LET(statistics, collect_statistics(warm.network, warm.context, model, options));
+    const Statistics statistics = collect_statistics(warm.network);
     Statistics::Work work{0, 0, item.type.type};
     for (const Statistics::Work& node : statistics.nodes) {
       work.macs += node.macs;

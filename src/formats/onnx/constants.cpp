@@ -45,31 +45,40 @@ void constant_of_shape(NodeImport& n) {
   const Attribute* value = n.attribute("value");
   const ValueId element = value != nullptr && value->tensor != nullptr ? n.add_constant(*value->tensor)
                                                                        : n.constant({Shape{}, DataType::F32}, {0});
-  const Shape shape = to_dims(n.known_integers(0, "the shape"));
+  const SymbolicShape shape = n.sizes(0, "the shape", kGuessedLength);
   const auto repeated = [&](ValueId id) { return n.broadcast(n.reshape(id, {}), shape); };
   const ValueId result = repeated(element);
   if (is_double(n, element) && n.ok()) n.doubles()[result] = repeated(double_bits(n, element));
   n.set_output(result);
 }
 
-void set_measured_output(NodeImport& n, const Shape& shape, const std::vector<std::int64_t>& numbers) {
-  const ValueId id = exact_integers(n, shape, numbers);
-  if (n.ok()) n.graph().values[id].depends_on_shapes = true;
-  n.set_output(id);
-}
-
 void shape_of(NodeImport& n) {
-  const Shape shape = n.file_shape(n.operand(0));
+  const SymbolicShape shape = n.file_dims(n.operand(0));
   const auto resolve = [&](int axis) { return std::clamp(axis < 0 ? axis + shape.rank() : axis, 0, shape.rank()); };
   const int first = resolve(n.integer("start", 0));
   const int last = std::max(first, resolve(n.integer("end", shape.rank())));
-  set_measured_output(n, {last - first}, {shape.begin() + first, shape.begin() + last});
+  n.set_output(n.literal({{last - first}, DataType::S64}, {shape.begin() + first, shape.begin() + last}));
 }
 
-void size_of(NodeImport& n) { set_measured_output(n, {}, {product(n.shape(n.operand(0).id))}); }
+void size_of(NodeImport& n) { n.set_output(n.literal({Shape{}, DataType::S64}, {n.dims(n.operand(0).id).product()})); }
+
+// Nothing unless the start or the limit is open, and both are ordinary numbers.
+std::optional<ValueId> open_range(NodeImport& n, DataType type) {
+  const SymbolicShape start = n.sizes(0, "the start", /*guess=*/0);
+  const SymbolicShape limit = n.sizes(1, "the limit", kGuessedLength);
+  if (start.size() != 1 || limit.size() != 1 || (start.is_fixed() && limit.is_fixed())) return std::nullopt;
+  const std::int64_t step = n.known_integer(2, "the step");
+  const auto is_saturated = [](Dim number) { return number.is_fixed() && std::abs(number.example()) >= INT32_MAX; };
+  if (step == 0 || is_saturated(start[0]) || is_saturated(limit[0]) || is_saturated(step)) return std::nullopt;
+  const Dim distance = step > 0 ? limit[0] - start[0] : start[0] - limit[0];
+  ValueId numbers = n.count_up(type, (maximum(distance, 0) + (std::abs(step) - 1)) / std::abs(step));
+  if (step != 1) numbers = n.times(numbers, n.reshape(n.input(2), {}));
+  return start[0] == 0 ? numbers : n.plus(numbers, n.reshape(n.input(0), {}));
+}
 
 // Unsigned arithmetic holds the distance between any two integers.
 ValueId integer_range(NodeImport& n, DataType type) {
+  if (const std::optional<ValueId> numbers = open_range(n, type)) return *numbers;
   const std::int64_t start = n.known_bits(0, "the start");
   const std::int64_t limit = n.known_bits(1, "the limit");
   const std::int64_t step = n.known_bits(2, "the step");
@@ -110,26 +119,28 @@ void range(NodeImport& n) {
 }
 
 // For each element of the last two axes, its column less its row.
-ValueId diagonal_numbers(NodeImport& n, const Shape& shape) {
+ValueId diagonal_numbers(NodeImport& n, const SymbolicShape& shape) {
   if (!n.require(shape.rank() >= 2, "matrices need two axes or more")) return kNoValue;
-  const std::int32_t rows = shape[shape.rank() - 2];
-  const ValueId columns = decompositions::sequence(n, DataType::S32, shape[shape.rank() - 1]);
-  return n.minus(columns, n.reshape(decompositions::sequence(n, DataType::S32, rows), {rows, 1}));
+  const Dim rows = shape[shape.rank() - 2];
+  const ValueId columns = n.count_up(DataType::S32, shape.back());
+  return n.minus(columns, n.reshape(n.count_up(DataType::S32, rows), {rows, 1}));
 }
 
 void eye_like(NodeImport& n) {
   const Operand x = n.operand(0);
   const Result<DataType> type = n.flag("dtype") ? data_type(n.integer("dtype", 0)) : n.type(x.id);
   if (!n.check(type.status())) return;
-  const ValueId diagonals = diagonal_numbers(n, n.file_shape(x));
+  const ValueId diagonals = diagonal_numbers(n, n.file_dims(x));
   n.set_output(n.convert(n.apply(Formula::Equal, {diagonals, n.scalar(n.integer("k", 0), diagonals)}), *type));
 }
 
-// Only the mask is constant.
+// Only the mask follows from the shapes.
 void triangle(NodeImport& n) {
   const ValueId x = n.input(0);
-  const ValueId diagonals = diagonal_numbers(n, n.shape(x));
-  const ValueId edge = n.scalar(n.has_input(1) ? n.known_integer(1, "the diagonal") : 0, diagonals);
+  const ValueId diagonals = diagonal_numbers(n, n.dims(x));
+  const SymbolicShape shift = n.has_input(1) ? n.sizes(1, "the diagonal", /*guess=*/0) : SymbolicShape{0};
+  if (!n.require(shift.size() == 1, "the diagonal must be one number")) return;
+  const ValueId edge = n.literal({Shape{}, DataType::S32}, {minimum(maximum(shift[0], -INT32_MAX), INT32_MAX)});
   const bool is_upper = n.flag("upper", true);
   const ValueId is_kept = n.apply(Formula::LessOrEqual, {is_upper ? edge : diagonals, is_upper ? diagonals : edge});
   n.set_output(n.apply(Formula::Select, {is_kept, x, n.scalar(0, x)}));

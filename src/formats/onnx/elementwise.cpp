@@ -194,7 +194,7 @@ void dropout(NodeImport& n) {
   n.set_output(x);
   if (!n.wants_output(1)) return;
   const DataType mask = n.opset() < 10 ? n.type(x.id) : DataType::Bool;
-  n.set_output(n.broadcast(n.constant({Shape{}, mask}, {1}), n.file_shape(x)), 1);
+  n.set_output(n.broadcast(n.constant({Shape{}, mask}, {1}), n.file_dims(x)), 1);
 }
 
 constexpr OperatorImport kElementwiseOperators[] = {

@@ -1,4 +1,6 @@
 // Operators that take or give positions.
+#include <cmath>
+
 #include "core/types.h"
 #include "formats/onnx/operators.h"
 #include "graph/decompositions/decompositions.h"
@@ -12,13 +14,15 @@ void gather(NodeImport& n) {
   const int axis = n.axis(x.id, n.integer("axis", 0));
   if (n.rank(indices) > 1) return n.set_output(decompositions::gather(n, n.in_file_order(x), indices, axis));
   const int stored_axis = x.position(axis);
-  const std::int32_t extent = n.shape(x.id)[stored_axis];
-  const std::int32_t count = product(n.shape(indices));
-  const double index = n.is_constant(indices) && count == 1 ? n.known_value(1, "the index") : extent;
+  if (!n.ok()) return;
+  const Dim length = n.dims(x.id)[stored_axis];
+  const std::int64_t extent = length.is_fixed() ? length.example() : 0;
+  const Dim count = n.dims(indices).product();
+  const double index = n.is_constant(indices) && count == 1 ? n.known_value(1, "the index") : HUGE_VAL;
   ValueId picked = kNoValue;
   // A slice is cheaper for one known index. A bad one is left to the gather, which names it.
-  if (index >= -extent && index < extent) {
-    const auto first = static_cast<std::int32_t>(index < 0 ? index + extent : index);
+  if (index >= static_cast<double>(-extent) && index < static_cast<double>(extent)) {
+    const auto first = static_cast<std::int32_t>(index < 0 ? index + static_cast<double>(extent) : index);
     picked = n.slice(x.id, stored_axis, first, first + 1);
   } else {
     picked = decompositions::gather(n, x.id, n.reshape(indices, {count}), stored_axis);

@@ -24,7 +24,7 @@ constexpr float kMostRefinement = 1.5F;
 // The integer addition keeps 20 bits below its coarser input's step. It needs 12 of them at this ratio to the output's.
 constexpr float kMostAdditionRatio = 1 << 12;
 
-float scale_of(const decompositions::Builder& b, ValueId id) { return b.info(id).quantization().scale(); }
+float scale_of(const decompositions::Builder& b, ValueId id) { return b.quantization(id).scale(); }
 
 ValueId rounded(decompositions::Builder& b, ValueId id, const QuantizationInfo& to) {
   return b.add(op::Quantize{/*ties_to_even=*/true}, {id}, TensorInfo(kTwinType, to));
@@ -70,7 +70,7 @@ std::optional<Node> IntegerTwins::producer(ValueId id) {
 ValueId IntegerTwins::remake(const Node& node, const Operation& operation, std::vector<ValueId> inputs,
                              const QuantizationInfo& to) {
   const ValueId result = graph_.add_value({graph_.values[node.outputs[0]].name, TensorInfo(kTwinType, to)});
-  return graph_.add_node({operation, std::move(inputs), {result}}).ok() ? result : kNoValue;
+  return graph_.add_node({operation, std::move(inputs), {result}, node.sizes}).ok() ? result : kNoValue;
 }
 
 ValueId IntegerTwins::twin_of(ValueId id, int depth) {
@@ -113,7 +113,7 @@ ValueId IntegerTwins::remake_weighted(decompositions::Builder& b, const Node& no
   if (input == kNoValue || weights == kNoValue || (bias != kNoValue && !b.is_constant(bias))) return kNoValue;
   if (bias == kNoValue) return remake(node, operation, {input, weights, kNoValue}, to);
 
-  const QuantizationInfo of_weights = b.info(weights).quantization();
+  const QuantizationInfo of_weights = b.quantization(weights);
   const Span<const float> scales = of_weights.channel_scales();
   std::vector<double> counts = b.values(bias, "the bias");
   if (!scales.empty() && scales.size() != counts.size()) return kNoValue;
@@ -150,7 +150,7 @@ ValueId IntegerTwins::remake_average(decompositions::Builder& b, const Node& nod
   const op::Pooling pooling = *node.operation.as<op::Pooling>();
   const ValueId input = twin_of(node.inputs[0]);
   if (input == kNoValue || pooling.kind != op::Pooling::Kind::Average) return kNoValue;
-  const QuantizationInfo from = b.info(input).quantization();
+  const QuantizationInfo from = b.quantization(input);
   const Padding2D& padding = pooling.padding;
   const std::int64_t taps = std::int64_t{pooling.window.height} * pooling.window.width;
   if (from != to && taps <= kMaxTaps && std::max({padding.top, padding.bottom, padding.left, padding.right}) == 0) {
@@ -186,7 +186,7 @@ ValueId IntegerTwins::remake_layer(decompositions::Builder& b, const Node& node,
     if (input == kNoValue) return kNoValue;
   }
   if (const auto* scale = node.operation.as<op::Scale>()) {
-    const QuantizationInfo from = b.info(inputs[0]).quantization();
+    const QuantizationInfo from = b.quantization(inputs[0]);
     if (!b.check_table("the samples", static_cast<double>(scale->size.height) + scale->size.width)) return kNoValue;
     if (from.scale() <= kMostRefinement * to.scale() && !integer_bilinear_drifts(*scale, b.shape(inputs[0]))) {
       return remake(node, Operation(*scale), inputs, from);
@@ -214,7 +214,7 @@ ValueId IntegerTwins::quantize(decompositions::Builder& b, ValueId real, const Q
   if (const std::optional<Node> node = producer(real); node && result == kNoValue && depth < kMaxDepth) {
     result = remake_layer(b, *node, to, depth);
   }
-  if (result != kNoValue && b.info(result).quantization() == to) return result;
+  if (result != kNoValue && b.quantization(result) == to) return result;
   return rounded(b, result != kNoValue ? result : real, to);
 }
 

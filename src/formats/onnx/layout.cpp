@@ -17,26 +17,39 @@ struct Run {
   int position = kMaxRank;  ///< the least at which an axis longer than 1 is stored
 };
 
-// The shapes have the same number of elements, which is more than 1.
-std::vector<Run> matching_runs(const Operand& x, const Shape& from, const Shape& to) {
+// An open extent is taken to be large, whatever its example, so that the layout suits all shapes.
+double usual_size(const SymbolicShape& shape) {
+  constexpr double kUsualExtent = 64;
+  double size = 1;
+  for (const Dim extent : shape) size *= extent.is_fixed() ? static_cast<double>(extent.example()) : kUsualExtent;
+  return size;
+}
+
+// Empty unless both shapes are known to have the same number of elements, and that is more than 1.
+std::vector<Run> matching_runs(const Operand& x, const SymbolicShape& from, const SymbolicShape& to) {
   std::vector<Run> runs;
   int i = 0;
   int j = 0;
-  while (product(from, i, from.rank()) > 1) {
+  while (from.product(i, from.rank()) != 1) {
     Run& run = runs.emplace_back();
-    std::int32_t taken = 1;
-    std::int32_t given = 1;
+    Dim taken = 1;
+    Dim given = 1;
     while (taken == 1 || taken != given) {
-      if (taken <= given) {
-        if (from[i] > 1) run.position = std::min(run.position, x.position(i));
-        taken *= from[i];
+      // The side with fewer elements goes on. Where the examples are equal, that is the side that divides the other.
+      const bool is_behind =
+          taken.example() != given.example() ? taken.example() < given.example() : given / taken * taken == given;
+      if (j == to.rank() || (is_behind && i < from.rank())) {
+        if (i == from.rank()) return {};
+        if (from[i] != 1) run.position = std::min(run.position, x.position(i));
+        taken = taken * from[i];
         run.from.push_back(i++);
       } else {
-        given *= to[j];
+        given = given * to[j];
         run.to.push_back(j++);
       }
     }
   }
+  if (runs.empty() || to.product(j, to.rank()) != 1) return {};
   while (i < from.rank()) runs.back().from.push_back(i++);
   while (j < to.rank()) runs.back().to.push_back(j++);
   return runs;
@@ -47,12 +60,6 @@ std::vector<Run> matching_runs(const Operand& x, const Shape& from, const Shape&
 int Operand::position(int axis) const {
   const auto* found = std::find(order.begin(), order.end(), axis);
   return found != order.end() ? static_cast<int>(found - order.begin()) : 0;
-}
-
-Dims Operand::stored(const Dims& entries) const {
-  Dims result;
-  for (const int axis : order) result.push_back(entries[axis]);
-  return result;
 }
 
 Dims natural_order(int rank) {
@@ -79,11 +86,16 @@ Dims to_dims(const Integers& values) {
 
 bool contains(const Dims& dims, std::int32_t value) { return std::count(dims.begin(), dims.end(), value) > 0; }
 
-Shape NodeImport::file_shape(const Operand& x) const {
-  const Shape stored = shape(x.id);
-  Shape result;
+SymbolicShape NodeImport::file_dims(const Operand& x) const {
+  const SymbolicShape stored = dims(x.id);
+  SymbolicShape result;
   for (int axis = 0; axis < stored.rank(); ++axis) result.push_back(stored[x.position(axis)]);
   return result;
+}
+
+Shape NodeImport::file_shape(const Operand& x) {
+  graph().fix_shape(x.id);
+  return file_dims(x).example();
 }
 
 Dims NodeImport::checked_axes(const Integers& axes, int rank) {
@@ -109,19 +121,17 @@ ValueId NodeImport::arrange(const Operand& x, const Dims& order) {
   if (known != workspace_.permuted.end()) return known->second;
   const ValueId result = permute(x.id, to_dims(steps));
   if (!ok()) return kNoValue;
-  // The order may be that of whichever operand is the largest.
-  if (result != x.id) graph().values[result].depends_on_shapes = true;
   return workspace_.permuted[{x.id, steps}] = result;
 }
 
-Operand NodeImport::reshaped(const Operand& x, const Shape& to) {
-  const Shape from = file_shape(x);
-  if (!check(check_descriptor("the new shape", TensorInfo(to, DataType::U8)))) return {};
+Operand NodeImport::reshaped(const Operand& x, const SymbolicShape& to) {
+  const SymbolicShape from = file_dims(x);
+  if (!check(check_descriptor("the new shape", TensorInfo(to.example(), DataType::U8)))) return {};
   if (from == to) return x;
-  if (x.order == natural_order(from.rank()) || product(from) <= 1 || product(from) != product(to)) {
+  if (x.order == natural_order(from.rank()) || from.product() == 0 || from.product() == 1)
     return plain(reshape(x.id, to));
-  }
   std::vector<Run> runs = matching_runs(x, from, to);
+  if (runs.empty()) return plain(reshape(in_file_order(x), to));
   std::sort(runs.begin(), runs.end(), [](const Run& a, const Run& b) { return a.position < b.position; });
   Dims gathered;
   Operand result;
@@ -134,8 +144,9 @@ Operand NodeImport::reshaped(const Operand& x, const Shape& to) {
 }
 
 Operand NodeImport::squeezed(const Operand& x, const Dims& axes) {
-  const Shape extents = file_shape(x);
-  Shape kept;
+  if (!ok()) return {};
+  const SymbolicShape extents = file_dims(x);
+  SymbolicShape kept;
   Dims order;
   for (const int axis : x.order) {
     if (contains(axes, axis)) continue;
@@ -151,7 +162,7 @@ std::vector<Operand> NodeImport::aligned(std::vector<Operand> operands) {
   for (const Operand& x : operands) widest = std::max(widest, x.order.rank());
   const Dims natural = natural_order(widest);
   const auto claim = [&](const Operand& x) {
-    return std::make_tuple(x.order.rank(), !is_constant(x.id), product(shape(x.id)), x.order != natural);
+    return std::make_tuple(x.order.rank(), !is_constant(x.id), usual_size(dims(x.id)), x.order != natural);
   };
   const Dims order = std::max_element(operands.begin(), operands.end(), [&](const Operand& a, const Operand& b) {
                        return claim(a) < claim(b);
@@ -159,8 +170,8 @@ std::vector<Operand> NodeImport::aligned(std::vector<Operand> operands) {
   for (Operand& x : operands) {
     const bool broadcasts_as_it_is = x.order == natural_order(x.order.rank()) && order == natural;
     if (x.order.rank() > 0 && !broadcasts_as_it_is) {
-      Shape widened = filled(widest - x.order.rank(), 1);
-      for (const std::int32_t extent : file_shape(x)) widened.push_back(extent);
+      SymbolicShape widened = filled(widest - x.order.rank(), 1);
+      for (const Dim extent : file_dims(x)) widened.push_back(extent);
       x.id = arrange(reshaped(x, widened), order);
     }
     x.order = order;

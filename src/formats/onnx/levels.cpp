@@ -34,7 +34,7 @@ ValueId real_average(Builder& b, op::Pooling pooling, ValueId image) {
   const Shape shape = b.shape(image);
   const ValueId levels = decompositions::levels_of(b, image).id;
   const ValueId counts = b.add(pooling, {b.broadcast(b.scalar(1, levels), {1, shape[1], shape[2], 1})});
-  return b.times(b.add(pooling, {levels}), b.over(b.scalar(b.info(image).quantization().scale(), levels), counts));
+  return b.times(b.add(pooling, {levels}), b.over(b.scalar(b.quantization(image).scale(), levels), counts));
 }
 
 // The kernel for floats may fuse a product with a sum, which not every device does.

@@ -22,9 +22,7 @@ Operand dense(NodeImport& n, const Operand& x, const Operand& weights, ValueId b
   return {n.add(op::FullyConnected{{}, true}, {n.arrange(x, order), rows, bias}), order};
 }
 
-bool has_product_kernel(NodeImport& n, const Operand& b) {
-  return is_float(n.type(b.id)) && product(n.shape(b.id)) > 0;
-}
+bool has_product_kernel(NodeImport& n, const Operand& b) { return is_float(n.type(b.id)) && !n.is_empty(n.dims(b.id)); }
 
 bool can_be_packed(NodeImport& n, const Operand& b) {
   return n.is_constant(b.id) && b.order.rank() == 2 && has_product_kernel(n, b);
@@ -94,8 +92,8 @@ Operand matrix_product(NodeImport& n, const Operand& a, const Operand& b) {
   // A vector is a row on the left and a column on the right, and the result lacks that axis.
   const bool is_row = a.order.rank() == 1;
   const bool is_column = b.order.rank() == 1;
-  const Operand left = is_row ? n.reshaped(a, {1, n.shape(a.id)[0]}) : a;
-  const Operand right = is_column ? n.reshaped(b, {n.shape(b.id)[0], 1}) : b;
+  const Operand left = is_row ? n.reshaped(a, {1, n.dims(a.id)[0]}) : a;
+  const Operand right = is_column ? n.reshaped(b, {n.dims(b.id)[0], 1}) : b;
   const ValueId result = has_product_kernel(n, b) ? multiplied(n, left, right)
                                                   : sum_of_terms(n, n.in_file_order(left), n.in_file_order(right));
   Dims lacking;
@@ -109,8 +107,8 @@ Operand general_product(NodeImport& n, const Operand& a, const Operand& b, Value
   const Operand left = n.flag("transA") ? transposed(a) : a;
   const Operand right = n.flag("transB") ? transposed(b) : b;
   const float alpha = n.real("alpha", 1);
-  const std::int32_t columns = n.file_shape(right)[1];
-  const bool is_by_column = n.shape(bias) == Shape{columns} || n.shape(bias) == Shape{1, columns};
+  const Dim columns = n.file_dims(right)[1];
+  const bool is_by_column = n.dims(bias) == SymbolicShape{columns} || n.dims(bias) == SymbolicShape{1, columns};
   if (can_be_packed(n, right) && alpha == 1 && is_by_column) return dense(n, left, right, n.reshape(bias, {columns}));
   Operand result = matrix_product(n, left, right);
   result.id = scaled_by_attribute(n, result.id, "alpha");

@@ -1,4 +1,4 @@
-// Operators that move elements by rules that are known in advance.
+// Operators that move elements by rules that follow from shapes and parameters.
 #include <algorithm>
 #include <cmath>
 #include <numeric>
@@ -7,52 +7,66 @@
 #include "core/types.h"
 #include "formats/onnx/operators.h"
 #include "graph/decompositions/decompositions.h"
+#include "graph/shapes/inference.h"
 #include "ops/checks.h"
 
 namespace trefoil::onnx {
 namespace {
 
+// An extent that is 0 stands for the input's, and one that is -1 for whatever is left.
+Dim new_extent(NodeImport& n, Dim given, std::optional<Dim> own) {
+  graph::Graph& graph = n.graph();
+  if (given == own) return given;
+  if (graph.assume(less(given, 0))) return graph.expect(given);
+  if (!own || n.flag("allowzero")) return given;
+  // A count of results is often 0, and an input's length seldom.
+  if (given.depends_on_data()) return select(equal(given, 0), *own, given);
+  return graph.assume(equal(given, 0)) ? *own : given;
+}
+
 void reshape(NodeImport& n) {
   const Operand x = n.operand(0);
-  const Shape from = n.file_shape(x);
-  op::Reshape wanted{to_dims(n.known_integers(1, "the shape"))};
-  for (int axis = 0; axis < std::min(wanted.shape.rank(), from.rank()); ++axis) {
-    if (wanted.shape[axis] == 0 && !n.flag("allowzero")) wanted.shape[axis] = from[axis];
+  const SymbolicShape from = n.file_dims(x);
+  SymbolicShape to = n.sizes(1, "the shape", /*guess=*/1);
+  for (int axis = 0; axis < to.rank(); ++axis) {
+    to[axis] = new_extent(n, to[axis], axis < from.rank() ? std::optional(from[axis]) : std::nullopt);
   }
-  const TensorInfo input(from, n.type(x.id));
+  const TensorInfo input(from.example(), n.type(x.id));
   TensorInfo output;
-  if (n.ok() && n.check(ops::infer(wanted, {&input}, output))) n.set_output(n.reshaped(x, output.shape()));
+  if (!n.ok() || !n.check(ops::infer(op::Reshape{to.example()}, {&input}, output))) return;
+  n.set_output(n.reshaped(x, graph::with_free_axis(to, from.product())));
 }
 
 void flatten(NodeImport& n) {
   const Operand x = n.operand(0);
-  const Shape from = n.file_shape(x);
+  const SymbolicShape from = n.file_dims(x);
   const int wanted = n.integer("axis", 1);
   const int axis = wanted == from.rank() ? wanted : n.axis(x.id, wanted);
-  n.set_output(n.reshaped(x, {product(from, 0, axis), product(from, axis, from.rank())}));
+  n.set_output(n.reshaped(x, {from.product(0, axis), from.product(axis, from.rank())}));
 }
 
 void squeeze(NodeImport& n) {
   const Operand x = n.operand(0);
-  const Shape from = n.file_shape(x);
+  const SymbolicShape from = n.file_dims(x);
+  const auto is_one = [&](int axis) { return n.graph().assume(equal(from[axis], 1)); };
   Dims axes = n.checked_axes(n.list_or_input("axes", 1), from.rank());
   if (axes.rank() == 0 && !n.has_input(1)) {
     for (int axis = 0; axis < from.rank(); ++axis) {
-      if (from[axis] == 1) axes.push_back(axis);
+      if (is_one(axis)) axes.push_back(axis);
     }
   }
-  for (const int axis : axes) n.require(from[axis] == 1, "only an axis of extent 1 can be squeezed");
+  for (const int axis : axes) n.require(is_one(axis), "only an axis of extent 1 can be squeezed");
   n.set_output(n.squeezed(x, axes));
 }
 
 void unsqueeze(NodeImport& n) {
   const Operand x = n.operand(0);
-  const Shape from = n.file_shape(x);
+  const SymbolicShape from = n.file_dims(x);
   const Integers listed = n.list_or_input("axes", 1);
   const int rank = from.rank() + static_cast<int>(listed.size());
   const Dims axes = n.checked_axes(listed, rank);
   if (!n.ok()) return;
-  Shape to;
+  SymbolicShape to;
   for (int axis = 0, next = 0; axis < rank; ++axis) to.push_back(contains(axes, axis) ? 1 : from[next++]);
   n.set_output(n.reshaped(x, to));
 }
@@ -77,19 +91,22 @@ void concatenate(NodeImport& n) {
 void split(NodeImport& n) {
   const Operand x = n.operand(0);
   const int axis = x.position(n.axis(x.id, n.integer("axis", 0)));
-  const std::int32_t extent = n.shape(x.id)[axis];
+  if (!n.ok()) return;
+  const Dim extent = n.dims(x.id)[axis];
   const auto count = static_cast<std::int32_t>(n.output_count());
-  Integers sizes = n.list_or_input("split", 1);
+  SymbolicShape sizes = n.sizes_or_list("split", 1, /*guess=*/1);
   n.require(n.integer("num_outputs", count) == count, "num_outputs must be the number of outputs");
   if (sizes.empty()) {
-    for (std::int32_t i = 0, left = extent; i < count; ++i, left -= sizes.back()) {
-      sizes.push_back(std::min(left, divide_up(extent, count)));
-    }
+    for (Dim left = extent; sizes.rank() < count; left = left - sizes.back())
+      sizes.push_back(minimum(left, (extent + (count - 1)) / count));
   }
-  const bool fits = sizes.size() == n.output_count() && std::accumulate(sizes.begin(), sizes.end(), 0LL) == extent &&
-                    std::all_of(sizes.begin(), sizes.end(), [](std::int32_t size) { return size >= 0; });
+  const auto is_negative = [&](Dim size) { return n.graph().assume(less(size, 0)); };
+  const bool fits = sizes.rank() == count &&
+                    n.graph().assume(equal(std::accumulate(sizes.begin(), sizes.end(), Dim(0)), extent)) &&
+                    std::none_of(sizes.begin(), sizes.end(), is_negative);
   if (!n.require(fits, "one size is needed for each output, and they must add up to the axis")) return;
-  for (std::int32_t i = 0, first = 0; i < count; first += sizes[i++]) {
+  Dim first = 0;
+  for (std::int32_t i = 0; i < count; first = first + sizes[i++]) {
     n.set_output({n.slice(x.id, axis, first, first + sizes[i]), x.order}, i);
   }
 }
@@ -107,25 +124,25 @@ Dims axes_or_leading(NodeImport& n, Integers listed, std::size_t count, int rank
 void slice(NodeImport& n) {
   const Operand x = n.operand(0);
   const int rank = x.order.rank();
-  const Integers starts = n.list_or_input("starts", 1);
-  const Integers ends = n.list_or_input("ends", 2);
+  const SymbolicShape starts = n.sizes_or_list("starts", 1, /*guess=*/0);
+  const SymbolicShape ends = n.sizes_or_list("ends", 2, kGuessedLength);
   const Dims axes = axes_or_leading(n, n.list_or_input("axes", 3), starts.size(), rank);
   const Integers steps = n.has_input(4) ? n.known_integers(4, "the steps") : Integers(starts.size(), 1);
   if (!n.require(ends.size() == starts.size() && steps.size() == starts.size(), "each start needs an end and a step")) {
     return;
   }
-  const Shape extents = n.shape(x.id);
-  op::StridedSlice picked{filled(rank, 0), extents, filled(rank, 1)};
-  bool is_whole = true;
+  const SymbolicShape extents = n.dims(x.id);
+  SymbolicShape begin = filled(rank, 0);
+  SymbolicShape end = filled(rank, INT32_MAX);
+  Dims step = filled(rank, 1);
   for (int i = 0; i < axes.rank(); ++i) {
     const int axis = x.position(axes[i]);
     // Unlike in NumPy, going backwards from before the start still takes the first element.
-    picked.begin[axis] = std::max(starts[i], -extents[axis]);
-    picked.end[axis] = ends[i];
-    picked.step[axis] = steps[i];
-    is_whole = is_whole && starts[i] == 0 && ends[i] >= extents[axis] && steps[i] == 1;
+    begin[axis] = steps[i] < 0 ? maximum(starts[i], 0 - extents[axis]) : starts[i];
+    end[axis] = ends[i];
+    step[axis] = steps[i];
   }
-  n.set_output({is_whole ? x.id : n.add(picked, {x.id}), x.order});
+  n.set_output({n.slice(x.id, begin, end, step), x.order});
 }
 
 std::optional<decompositions::Border> border_of(NodeImport& n) {
@@ -139,42 +156,55 @@ std::optional<decompositions::Border> border_of(NodeImport& n) {
 void pad(NodeImport& n) {
   const Operand x = n.operand(0);
   const int rank = x.order.rank();
-  const Integers pads = n.list_or_input("pads", 1);
+  const SymbolicShape pads = n.sizes_or_list("pads", 1, /*guess=*/1);
   const Dims axes = axes_or_leading(n, n.list_or_input("axes", 3), pads.size() / 2, rank);
   if (!n.require(pads.size() % 2 == 0, "padding is needed for both ends of each axis")) return;
-  op::Pad grown{filled(rank, 0), filled(rank, 0), n.real("value", 0)};
+  SymbolicShape before = filled(rank, 0);
+  SymbolicShape after = before;
   ValueId kept = x.id;
   for (int i = 0; i < axes.rank(); ++i) {
     const int axis = x.position(axes[i]);
-    const std::int64_t before = pads[i];
-    const std::int64_t after = pads[i + axes.rank()];
-    grown.before[axis] = std::max(pads[i], 0);
-    grown.after[axis] = std::max(pads[i + axes.rank()], 0);
+    const auto without_cropping = [&](Dim amount) { return n.graph().assume(less(amount, 0)) ? 0 : amount; };
+    before[axis] = without_cropping(pads[i]);
+    after[axis] = without_cropping(pads[i + axes.rank()]);
     // Negative padding crops.
-    const std::int32_t first = saturate(grown.before[axis] - before);
-    const std::int32_t last = saturate(n.shape(kept)[axis] + after - grown.after[axis]);
-    if (!n.require(first <= last, "more is cropped than there is")) return;
+    const Dim first = before[axis] - pads[i];
+    const Dim last = n.dims(x.id)[axis] + pads[i + axes.rank()] - after[axis];
+    if (!n.require(!n.graph().assume(less(last, first)), "more is cropped than there is")) return;
     kept = n.slice(kept, axis, first, last);
   }
   const std::optional<decompositions::Border> border = border_of(n);
-  if (grown.before == filled(rank, 0) && grown.after == grown.before) return n.set_output({kept, x.order});
-  if (border) return n.set_output({decompositions::pad(n, kept, grown.before, grown.after, *border), x.order});
+  const auto fixed = [&](const SymbolicShape& amounts) {
+    for (const Dim amount : amounts) n.graph().fix(amount);
+    return amounts.example();
+  };
+  if (before == SymbolicShape(filled(rank, 0)) && after == before) return n.set_output({kept, x.order});
+  if (border) return n.set_output({decompositions::pad(n, kept, fixed(before), fixed(after), *border), x.order});
+  double number = n.real("value", 0);
   if (n.has_input(2)) {
     const ValueId value = n.reshape(n.input(2), {});
-    if (n.is_constant(value)) grown.value = n.known_value(2, "the value");
-    if (!n.is_constant(value) || (n.type(value) == DataType::S64 && std::abs(grown.value) > INT32_MAX)) {
-      return n.set_output({decompositions::pad_with(n, kept, grown.before, grown.after, value), x.order});
+    if (n.is_constant(value)) number = n.known_value(2, "the value");
+    if (!n.is_constant(value) || (n.type(value) == DataType::S64 && std::abs(number) > INT32_MAX)) {
+      return n.set_output({decompositions::pad_with(n, kept, fixed(before), fixed(after), value), x.order});
     }
   }
-  n.set_output({n.add(grown, {kept}), x.order});
+  n.set_output({n.pad(kept, before, after, number), x.order});
 }
 
 void expand(NodeImport& n) {
   const Operand x = n.operand(0);
-  const Shape wanted = to_dims(n.known_integers(1, "the shape"));
-  Shape shape;
-  if (wanted.overflowed() || !ops::broadcast(n.file_shape(x), wanted, shape)) {
-    n.fail(invalid("the shapes do not broadcast", n.file_shape(x), " and ", wanted));
+  const SymbolicShape from = n.file_dims(x);
+  const SymbolicShape wanted = n.sizes(1, "the shape", /*guess=*/1);
+  Shape example;
+  if (wanted.rank() > kMaxRank || !ops::broadcast(from.example(), wanted.example(), example)) {
+    n.fail(invalid("the shapes do not broadcast", from.example(), " and ", wanted.example()));
+  }
+  if (!n.ok()) return;
+  const SymbolicShape shape = graph::broadcast_shape(n.graph(), from, wanted);
+  // No operator sees the extents that were asked for, so guards must check those that the result does not have.
+  for (int from_end = 1; from_end <= wanted.rank(); ++from_end) {
+    const Dim asked = wanted[wanted.rank() - from_end];
+    n.graph().assume(maximum(equal(asked, 1), equal(asked, shape[shape.rank() - from_end])));
   }
   if (shape.rank() == x.order.rank()) return n.set_output({n.broadcast(x.id, x.stored(shape)), x.order});
   n.set_output(n.broadcast(n.in_file_order(x), shape));
@@ -182,9 +212,9 @@ void expand(NodeImport& n) {
 
 void tile(NodeImport& n) {
   const Operand x = n.operand(0);
-  const Integers repeats = n.known_integers(1, "the repeats");
-  n.require(static_cast<int>(repeats.size()) == x.order.rank(), "one count is needed for each axis");
-  n.set_output({decompositions::tile(n, x.id, x.stored(to_dims(repeats))), x.order});
+  const SymbolicShape repeats = n.sizes(1, "the repeats", /*guess=*/1);
+  n.require(repeats.rank() == x.order.rank(), "one count is needed for each axis");
+  n.set_output({decompositions::tile(n, x.id, x.stored(repeats)), x.order});
 }
 
 void depth_to_space(NodeImport& n) {

@@ -3,6 +3,8 @@
 #include <algorithm>
 
 #include "core/fixed_point.h"
+#include "core/half.h"
+#include "core/types.h"
 
 namespace trefoil::onnx {
 namespace {
@@ -43,20 +45,43 @@ Operand NodeImport::operand(std::size_t index) {
   return {};
 }
 
-bool NodeImport::require_constant(std::size_t index, const char* meaning) {
+std::vector<Dim> NodeImport::parameter(std::size_t index, std::int64_t guess) {
+  const ValueId id = input(index);
+  if (ok()) workspace_.parameters[index] = id;
+  return observe(id, guess);
+}
+
+SymbolicShape NodeImport::sizes(std::size_t index, const char* meaning, std::int64_t guess) {
   const ValueId id = operand(index).id;
-  if (!ok() || is_constant(id)) return ok();
-  workspace_.wanted_constants.insert(id);
-  return check(unsupported("an input must be constant", "'", node_.inputs[index], "' gives ", meaning,
-                           ", so bind the model's inputs that it comes from in NetworkOptions::constant_inputs"));
+  if (is_constant(id) || !is_plain(type(id))) {
+    const Integers numbers = known_integers(index, meaning);
+    return {numbers.begin(), numbers.end()};
+  }
+  SymbolicShape numbers = parameter(index, guess);
+  for (Dim& number : numbers) number = number.is_fixed() ? saturate(number.example()) : number;
+  return numbers;
+}
+
+SymbolicShape NodeImport::sizes_or_list(const char* name, std::size_t index, std::int64_t guess) {
+  if (has_input(index)) return sizes(index, name, guess);
+  const Integers numbers = list(name);
+  return {numbers.begin(), numbers.end()};
 }
 
 std::vector<double> NodeImport::known_values(std::size_t index, const char* meaning) {
-  return require_constant(index, meaning) ? values(input(index), meaning) : std::vector<double>{};
+  if (is_constant(operand(index).id)) return values(input(index), meaning);
+  const bool is_real = is_float(type(operand(index).id));
+  std::vector<double> numbers;
+  for (const Dim number : parameter(index, /*guess=*/1)) {
+    const std::int64_t fixed = graph().fix(number);
+    numbers.push_back(is_real ? half_bits::same_bits<float>(static_cast<std::uint32_t>(fixed))
+                              : static_cast<double>(fixed));
+  }
+  return numbers;
 }
 
 Integers NodeImport::known_integers(std::size_t index, const char* meaning) {
-  return require_constant(index, meaning) ? integers(input(index), meaning) : Integers{};
+  return saturated_integers(known_values(index, meaning));
 }
 
 double NodeImport::known_value(std::size_t index, const char* meaning) {
@@ -73,8 +98,10 @@ std::int32_t NodeImport::known_integer(std::size_t index, const char* meaning) {
 }
 
 std::int64_t NodeImport::known_bits(std::size_t index, const char* meaning) {
-  known_value(index, meaning);
+  const double number = known_value(index, meaning);
   const ValueId id = operand(index).id;
+  if (ok() && !is_constant(id))
+    return is_float(type(id)) ? half_bits::same_bits<std::int64_t>(number) : parameter(index, 1)[0].example();
   const ValueId wide = doubles().count(id) > 0 ? doubles()[id] : convert(id, DataType::S64);
   if (!require(is_constant(wide), "a parameter is not constant")) return 0;
   const Result<Memory> memory = graph().values[wide].contents();
@@ -82,7 +109,10 @@ std::int64_t NodeImport::known_bits(std::size_t index, const char* meaning) {
 }
 
 bool NodeImport::is_output_read(std::size_t index) const {
-  return wants_output(index) && workspace_.read_names.count(node_.outputs[index]) > 0;
+  if (!wants_output(index)) return false;
+  const std::vector<std::string>& taps = options().taps;
+  const std::string& output = node_.outputs[index];
+  return workspace_.read_names.count(output) > 0 || std::count(taps.begin(), taps.end(), output) > 0;
 }
 
 void NodeImport::set_output(const Operand& result, std::size_t index) {

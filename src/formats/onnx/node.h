@@ -1,8 +1,12 @@
 // What the import of one ONNX operator works with.
 #pragma once
 
+#include <trefoil/network.h>
+
+#include <algorithm>
 #include <optional>
 #include <set>
+#include <unordered_set>
 
 #include "formats/onnx/file.h"
 #include "formats/onnx/integers.h"
@@ -10,6 +14,10 @@
 
 namespace trefoil::onnx {
 
+using graph::Dim;
+using graph::SymbolicShape;
+/// The tensors of a file that a node or an output reads.
+using ReadNames = std::unordered_set<std::string_view>;
 using Integers = std::vector<std::int32_t>;
 
 /// A tensor of the file. Its axes may be stored in another order, which is how images stay NHWC from one convolution
@@ -22,8 +30,16 @@ struct Operand {
   /// Where the file's axis is stored.
   int position(int axis) const;
   /// Puts one entry for each of the file's axes in the stored order.
-  Dims stored(const Dims& entries) const;
+  template <class List>
+  List stored(const List& entries) const {
+    List result;
+    for (const int axis : order) result.push_back(axis < entries.rank() ? entries[axis] : 0);
+    return result;
+  }
 };
+
+/// For a length that comes from data: long enough for the usual windows, and short enough to cost nothing.
+inline constexpr std::int64_t kGuessedLength = 64;
 
 /// 0, 1, 2...
 Dims natural_order(int rank);
@@ -38,16 +54,16 @@ bool contains(const Dims& dims, std::int32_t value);
 struct Workspace {
   ValueId add_tensor(const FileTensor& tensor);
 
+  const ReadNames& read_names;
+  const NetworkOptions& options;
   graph::Graph graph;
   IntegerTwins twins{graph};
   /// Values that were permuted, and how, so that it is done once for all their readers.
-  std::map<std::pair<ValueId, Integers>, ValueId> permuted;
-  /// Values that a node needed as constants, and that were not.
-  std::set<ValueId> wanted_constants;
+  std::map<std::pair<ValueId, Integers>, ValueId> permuted{};
   /// From each value that stands for doubles to the value with their bits. See doubles.h.
-  std::map<ValueId, ValueId> doubles;
-  /// The tensors of the file that a node, an output or a tap reads.
-  std::set<std::string_view> read_names;
+  std::map<ValueId, ValueId> doubles{};
+  /// By their places, the inputs that the latest node has read as parameters, and that are not constant.
+  std::map<std::size_t, ValueId> parameters{};
 };
 
 /// As in any Builder, a failure is kept and the calls after it do nothing.
@@ -56,6 +72,7 @@ class NodeImport : public decompositions::Builder {
   NodeImport(Workspace& workspace, const FileNode& node, std::vector<Operand> inputs);
 
   std::int64_t opset() const { return node_.opset; }
+  const NetworkOptions& options() const { return workspace_.options; }
   IntegerTwins& twins() { return workspace_.twins; }
   std::map<ValueId, ValueId>& doubles() { return workspace_.doubles; }
   /// Fails with this unless `holds`. Says whether all is still well.
@@ -70,7 +87,11 @@ class NodeImport : public decompositions::Builder {
   Operand operand(std::size_t index);
   /// With its axes in the file's order.
   ValueId input(std::size_t index) { return in_file_order(operand(index)); }
-  /// The numbers in an input that must be constant.
+  /// The integers in an input that holds extents or positions. `guess` is for those that come from data.
+  SymbolicShape sizes(std::size_t index, const char* meaning, std::int64_t guess);
+  /// A list of them that was an attribute in early operator sets. Empty if it is neither.
+  SymbolicShape sizes_or_list(const char* name, std::size_t index, std::int64_t guess);
+  /// The plain numbers in an input that holds parameters. Any that are not constant are fixed: see Graph::fix.
   std::vector<double> known_values(std::size_t index, const char* meaning);
   Integers known_integers(std::size_t index, const char* meaning);
   /// The same for exactly one.
@@ -105,14 +126,16 @@ class NodeImport : public decompositions::Builder {
   // ---- Layout, in layout.cpp ----
 
   Operand plain(ValueId id) const { return {id, natural_order(rank(id))}; }
-  Shape file_shape(const Operand& x) const;
+  SymbolicShape file_dims(const Operand& x) const;
+  /// Like Builder::shape, it fixes open extents.
+  Shape file_shape(const Operand& x);
   /// Counted from 0 among `rank` axes. One that is out of range or repeated is a failure.
   Dims checked_axes(const Integers& axes, int rank);
   /// Stored in that order.
   ValueId arrange(const Operand& x, const Dims& order);
   ValueId in_file_order(const Operand& x) { return arrange(x, natural_order(x.order.rank())); }
   /// Moves as little as it can: nothing, if the axes that are merged lie together.
-  Operand reshaped(const Operand& x, const Shape& to);
+  Operand reshaped(const Operand& x, const SymbolicShape& to);
   /// Without these axes of the file, whose extents are 1.
   Operand squeezed(const Operand& x, const Dims& axes);
   /// Stores them all in the order of the largest, so that they broadcast as the file means them to.
@@ -120,7 +143,7 @@ class NodeImport : public decompositions::Builder {
   Operand combine(Formula formula, const std::vector<Operand>& operands);
 
  private:
-  bool require_constant(std::size_t index, const char* meaning);
+  std::vector<Dim> parameter(std::size_t index, std::int64_t guess);
   void note_missing_value(const Attribute& given) const;
 
   Workspace& workspace_;

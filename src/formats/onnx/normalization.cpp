@@ -25,7 +25,7 @@ Dims stored_axes_from(const Operand& x, int first) {
 Operand by_channel(NodeImport& n, const Operand& x, ValueId scale, ValueId shift) {
   if (!n.require(x.order.rank() >= 2, "the input needs an axis of channels")) return {};
   Shape shape = filled(x.order.rank(), 1);
-  shape[x.position(1)] = n.file_shape(x)[1];
+  shape[x.position(1)] = static_cast<std::int32_t>(n.graph().expect(n.file_dims(x)[1]));
   const auto spread = [&](ValueId list) { return n.reshape(n.convert(list, n.type(x.id)), shape); };
   const ValueId scaled = n.times(x.id, spread(scale));
   return {n.plus(scaled, spread(shift)), x.order};
@@ -70,12 +70,13 @@ void instance_normalization(NodeImport& n) {
 
 void group_normalization(NodeImport& n) {
   const Operand x = n.operand(0);
-  const Shape shape = n.file_shape(x);
+  const SymbolicShape shape = n.file_dims(x);
   const std::int32_t groups = n.integer("num_groups", 0);
-  if (!n.require(shape.rank() >= 2 && groups > 0 && shape[1] % groups == 0, "the groups must divide the channels")) {
+  if (!n.require(shape.rank() >= 2 && groups > 0 && n.graph().expect(shape[1]) % groups == 0,
+                 "the groups must divide the channels")) {
     return;
   }
-  const Shape grouped{shape[0], groups, shape[1] / groups, product(shape, 2, shape.rank())};
+  const SymbolicShape grouped{shape[0], groups, shape[1] / groups, shape.product(2, shape.rank())};
   const Operand unit = standardized(n, n.reshaped(x, grouped), 2);
   const ValueId scale = n.input(1);
   // At first the scales were for each group, and later for each channel.

@@ -18,9 +18,11 @@ OperatorTable matrix_operators();
 OperatorTable movement_operators();
 OperatorTable normalization_operators();
 OperatorTable quantized_operators();
+OperatorTable random_operators();
 OperatorTable recurrent_operators();
 OperatorTable reduction_operators();
 OperatorTable resize_operators();
+OperatorTable selection_operators();
 OperatorTable window_operators();
 
 void einsum(NodeImport& n);

@@ -33,7 +33,7 @@ std::optional<std::int32_t> twin_zero_point(NodeImport& n, const Scaling& by, Da
 
 // Nothing if the integer kernels cannot take it.
 std::optional<QuantizationInfo> twin_quantization(NodeImport& n, const Scaling& by, DataType type) {
-  if (!is_byte(type) || !is_known(n, by) || n.info(n.operand(by.scale).id).element_count() != 1) return std::nullopt;
+  if (!is_byte(type) || !is_known(n, by) || n.dims(n.operand(by.scale).id).product() != 1) return std::nullopt;
   const auto scale = static_cast<float>(n.known_value(by.scale, "a scale"));
   const std::optional<std::int32_t> zero_point = twin_zero_point(n, by, type);
   if (!zero_point) return std::nullopt;
@@ -50,7 +50,7 @@ ValueId block_numbers(NodeImport& n, ValueId x, std::int32_t extent, std::int32_
   if (!n.ok() || !n.is_constant(x)) return result;
   // Repeating the scales is part of converting the weights, so it is paid from their allowance for folding.
   const graph::Value& weights = n.graph().values[x];
-  const bool is_stored = !weights.is_folded && !weights.depends_on_shapes;
+  const bool is_stored = !weights.is_folded && !weights.is_generated;
   n.graph().values[result].stored_elements = is_stored ? weights.info.element_count() : weights.stored_elements;
   return result;
 }
@@ -61,7 +61,8 @@ Operand spread(NodeImport& n, std::size_t index, const Operand& x, int wanted_ax
   const std::int32_t count = product(n.shape(given));
   if (count == 1) return n.plain(n.reshape(given, {}));
   const int axis = n.axis(x.id, wanted_axis);
-  const std::int32_t extent = n.file_shape(x)[axis];
+  if (!n.ok()) return {};
+  const auto extent = static_cast<std::int32_t>(n.graph().fix(n.file_dims(x)[axis]));
   if (const std::int32_t block = n.integer("block_size", 0); block > 0) {
     if (!n.require(n.shape(given)[axis] == divide_up(extent, block), "one scale is needed for each block")) return {};
     return n.plain(n.add(ops::Gather{axis}, {given, block_numbers(n, x.id, extent, block)}));
@@ -108,7 +109,7 @@ Operand dequantized(NodeImport& n, const Operand& x, const Scaling& by, DataType
   const std::optional<QuantizationInfo> quantization = twin_quantization(n, by, n.type(x.id));
   const bool is_activation = quantization && !n.is_constant(x.id);
   ValueId twin = is_activation ? n.twins().twin_of(x.id) : kNoValue;
-  if (twin == kNoValue || n.info(twin).quantization() != quantization) {
+  if (twin == kNoValue || n.quantization(twin) != quantization) {
     const ValueId first = n.next_value();
     const Operand centred = without_zero_point(n, x, by.zero_point, by.axis);
     const Operand scaled = n.combine(Formula::Multiply, {centred, spread(n, by.scale, x, by.axis)});
@@ -212,7 +213,7 @@ void integer_product(NodeImport& n, bool is_convolution) {
   const Operand b = integer_factor(n, 1, is_convolution ? 0 : -1);
   if (!n.require(a.order.rank() > 0 && b.order.rank() > 0, "a factor cannot be a scalar")) return;
   const std::int32_t depth =
-      is_convolution ? product(n.file_shape(b), 1, b.order.rank()) : n.file_shape(a)[a.order.rank() - 1];
+      is_convolution ? product(n.file_shape(b), 1, b.order.rank()) : n.extent(a.id, a.position(a.order.rank() - 1));
   Operand result;
   const ValueId sums = decompositions::exact_sums(n, {a.id}, {b.id}, depth, [&](ValueId left, ValueId right) {
     result = is_convolution ? convolution(n, {left, a.order}, n.in_file_order({right, b.order}), kNoValue)

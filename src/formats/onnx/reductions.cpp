@@ -89,13 +89,12 @@ void cumulative_sum(NodeImport& n) {
 
 // Before operator set 13, the axis and all those after it count as one.
 Operand along_softmax_axis(NodeImport& n, const Operand& x, std::int64_t opset, bool takes_log) {
-  const Shape shape = n.file_shape(x);
+  const SymbolicShape shape = n.file_dims(x);
   const int axis = n.axis(x.id, n.integer("axis", opset < 13 ? 1 : -1));
   if (!n.ok()) return {};
-  const bool is_flattened = opset < 13 && product(shape, axis + 1, shape.rank()) != 1;
-  Shape merged;
-  for (int i = 0; i < axis; ++i) merged.push_back(shape[i]);
-  merged.push_back(product(shape, axis, shape.rank()));
+  const bool is_flattened = opset < 13 && shape.product(axis + 1, shape.rank()) != 1;
+  SymbolicShape merged(shape.begin(), shape.begin() + axis);
+  merged.push_back(shape.product(axis, shape.rank()));
   const Operand rows = is_flattened ? n.reshaped(x, merged) : x;
   Operand result;
   for (const int other : rows.order) {

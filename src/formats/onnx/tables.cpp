@@ -8,6 +8,7 @@
 #include "core/error.h"
 #include "core/types.h"
 #include "formats/onnx/node.h"
+#include "graph/control_flow.h"
 #include "graph/dataflow.h"
 
 namespace trefoil::onnx {
@@ -125,19 +126,20 @@ Status slice_tables_first(graph::Graph& graph) {
   const auto is_known = [&](ValueId id) { return id == kNoValue || graph.values[id].contents || tables.count(id) > 0; };
   for (graph::Node& node : std::exchange(graph.nodes, {})) {
     const std::size_t first_node = graph.nodes.size();
-    if (const std::optional<TablePart> part = part_taken(graph, node, tables)) {
+    const std::optional<TablePart> part = part_taken(graph, node, tables);
+    // Which part is needed must be known here, or each run would compute the whole table.
+    graph.needs_fixed_shapes |= part && !node.sizes.empty();
+    if (part && node.sizes.empty()) {
       const ValueId target = node.outputs[0];
       decompositions::Builder b(graph, graph.values[target].name);
-      const ValueId first = b.next_value();
       TREFOIL_TRY(b.finish(TableSlicer(b, tables).part_of(node.inputs[0], *part), target));
-      // The bounds of the slice usually come from a shape.
-      for (ValueId id = first; id < b.next_value(); ++id) graph.values[id].depends_on_shapes = true;
-      graph.values[target].depends_on_shapes = true;
     } else {
       graph.nodes.push_back(std::move(node));
     }
     for (const graph::Node& added : Span(graph.nodes.data() + first_node, graph.nodes.size() - first_node)) {
-      if (std::all_of(added.inputs.begin(), added.inputs.end(), is_known)) tables.emplace(added.outputs[0], added);
+      if (added.sizes.empty() && added.operation.as<graph::Call>() == nullptr &&
+          std::all_of(added.inputs.begin(), added.inputs.end(), is_known))
+        tables.emplace(added.outputs[0], added);
     }
   }
   return {};

@@ -66,6 +66,18 @@ Slides read_slides(NodeImport& n, const Shape& input, const Integers& sizes) {
   return slides;
 }
 
+// The input's shape for read_slides. Its height and width are fixed only if the padding will depend on them.
+Shape window_input(NodeImport& n, const Operand& x, bool is_size_needed) {
+  const SymbolicShape shape = n.file_dims(x);
+  for (int axis = 2; axis < shape.rank() && is_size_needed; ++axis) n.graph().fix(shape[axis]);
+  return shape.example();
+}
+
+bool has_strides(NodeImport& n) {
+  const Integers strides = n.list("strides");
+  return std::any_of(strides.begin(), strides.end(), [](std::int32_t stride) { return stride != 1; });
+}
+
 // Of the last two axes.
 ops::Window window_of(const Slides& slides) {
   const Slide y = slides.size() > 1 ? slides[slides.size() - 2] : Slide{};
@@ -76,23 +88,24 @@ ops::Window window_of(const Slides& slides) {
 // A volume keeps its five axes.
 ValueId to_image(NodeImport& n, const Operand& x) {
   const ValueId id = n.arrange(x, channels_last(x.order.rank()));
-  const Shape shape = n.shape(id);
+  const SymbolicShape shape = n.dims(id);
   return shape.rank() == 3 ? n.reshape(id, {shape[0], 1, shape[1], shape[2]}) : id;
 }
 
 Operand from_image(NodeImport& n, ValueId image, int rank) {
-  const Shape shape = n.shape(image);
+  if (!n.ok()) return {};
+  const SymbolicShape shape = n.dims(image);
   return {rank == 3 ? n.reshape(image, {shape[0], shape[2], shape[3]}) : image, channels_last(rank)};
 }
 
-Slides slides_of_weights(NodeImport& n, const Operand& x, const Shape& weights) {
+Slides slides_of_weights(NodeImport& n, const Operand& x, const Shape& weights, bool has_output_shape = false) {
   if (n.ok() && (weights.rank() < 3 || weights.rank() > 5)) {
     n.fail(unsupported("only convolutions in one to three dimensions are supported", "the weights are ", weights));
   }
   if (!n.ok()) return {};
   const Integers sizes(weights.begin() + 2, weights.end());
   n.require(n.list("kernel_shape", sizes) == sizes, "kernel_shape does not fit the weights");
-  return read_slides(n, n.file_shape(x), sizes);
+  return read_slides(n, window_input(n, x, (pads_to_same(n) && has_strides(n)) || has_output_shape), sizes);
 }
 
 ValueId padded_along(NodeImport& n, ValueId x, int axis, std::int32_t before, std::int32_t after, double value) {
@@ -214,7 +227,7 @@ void deconvolve(NodeImport& n) {
   const ValueId weights = n.input(1);
   const ValueId bias = optional_input(n, 2);
   const Shape shape = n.shape(weights);
-  Slides slides = slides_of_weights(n, x, shape);
+  Slides slides = slides_of_weights(n, x, shape, n.attribute("output_shape") != nullptr);
   set_cropping(n, slides);
   if (!n.ok()) return;
   const ValueId image = to_image(n, x);
@@ -351,7 +364,7 @@ void max_pool(NodeImport& n) {
   if (!n.ok()) return;
   n.twins().record(real, twin);
   const Operand pooled = pooling(n, {real, x.order}, op::Pooling::Kind::Max);
-  const ValueId result = n.twins().quantize(n, pooled.id, n.info(twin).quantization());
+  const ValueId result = n.twins().quantize(n, pooled.id, n.quantization(twin));
   n.set_output({n.twins().plain_integers(n, result, type), pooled.order});
 }
 
@@ -382,7 +395,7 @@ Operand convolution(NodeImport& n, const Operand& x, ValueId weights, ValueId bi
   const Slides slides = slides_of_weights(n, x, shape);
   const std::int32_t groups = n.integer("group", 1);
   if (!n.ok()) return {};
-  if (std::int64_t{groups} * shape[1] != n.file_shape(x)[1]) {
+  if (std::int64_t{groups} * shape[1] != n.graph().expect(n.file_dims(x)[1])) {
     n.fail(invalid("the weights do not fit the input's channels", "input is ", n.file_shape(x), " and weights are ",
                    shape, " in ", groups, " groups"));
   }
@@ -403,16 +416,19 @@ Operand convolution(NodeImport& n, const Operand& x, ValueId weights, ValueId bi
 }
 
 Operand pooling(NodeImport& n, const Operand& x, op::Pooling::Kind kind) {
-  Slides slides = read_slides(n, n.file_shape(x), n.list("kernel_shape"));
+  const bool is_size_needed = n.flag("ceil_mode") || (pads_to_same(n) && has_strides(n));
+  Slides slides = read_slides(n, window_input(n, x, is_size_needed), n.list("kernel_shape"));
   if (!n.ok()) return {};
   const auto is_dilated = [](const Slide& slide) { return slide.dilation > 1; };
   if (slides.size() > 2 || std::any_of(slides.begin(), slides.end(), is_dilated)) {
+    n.graph().fix_shape(x.id);
     return pool_by_axis(n, x, slides, kind);
   }
   ValueId image = to_image(n, x);
   for (std::size_t i = 0; i < slides.size(); ++i) {
     Slide& slide = slides[i];
-    const std::int32_t needed = overhang(n, slide);
+    const bool is_open = !is_size_needed && !n.file_dims(x)[i + 2].is_fixed();
+    const std::int32_t needed = is_open ? slide.after : overhang(n, slide);
     const bool counts_padding = n.flag("count_include_pad");
     const std::int32_t zeros_after = counts_padding ? std::min(slide.after, needed) : 0;
     if (counts_padding) {

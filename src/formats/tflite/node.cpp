@@ -137,7 +137,7 @@ Result<ValueId> NodeImport::stacked(const std::vector<ValueId>& ids) {
   if (first.shape().rank() == 0 || first.element_count() == 0) return invalid("wrong shape", "a gate has ", first);
   std::vector<graph::Constant> parts;
   std::vector<float> scales;
-  bool depends_on_shapes = false;
+  bool is_generated = false;
   for (const ValueId id : ids) {
     const graph::Value& part = graph_.values[id];
     parts.push_back({part.info, part.contents});
@@ -152,7 +152,7 @@ Result<ValueId> NodeImport::stacked(const std::vector<ValueId>& ids) {
       return unsupported("a gate's weights need one scale and zero point 0", "'", part.name, "' has ", quantization);
     }
     if (is_int8) scales.insert(scales.end(), first.shape()[0], quantization.scale());
-    depends_on_shapes = depends_on_shapes || part.depends_on_shapes;
+    is_generated = is_generated || part.is_generated;
   }
   Shape shape = first.shape();
   shape[0] = saturate(shape[0] * static_cast<std::int64_t>(ids.size()));
@@ -161,7 +161,7 @@ Result<ValueId> NodeImport::stacked(const std::vector<ValueId>& ids) {
                                : TensorInfo(shape, first.data_type(), first.quantization());
   TREFOIL_TRY(check_descriptor("the gates' weights", whole));
   TREFOIL_TRY(graph_.budget.spend(scales.size() * sizeof(float)));
-  return graph_.add_value({"", whole, [parts] { return join_contents(parts); }, depends_on_shapes});
+  return graph_.add_value({"", whole, [parts] { return join_contents(parts); }, is_generated});
 }
 
 Result<ValueId> NodeImport::scalar(float value) {
@@ -184,7 +184,7 @@ Status NodeImport::finish_with_shape(const Shape& shape) {
     std::copy(shape.begin(), shape.end(), memory.address().as<std::int64_t>());
   }
   value.contents = graph::contents_in(memory);
-  value.depends_on_shapes = true;
+  value.is_generated = true;
   return {};
 }
 

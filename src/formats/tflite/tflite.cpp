@@ -204,18 +204,7 @@ class Importer {
       }
       return invalid(builtin->outputs == 1 ? "one output is needed" : "it has no outputs", "got ", node.outputs.size());
     }
-    TREFOIL_TRY(builtin->import(import));
-    for (const ValueId id : node.outputs) inherit_dependence_on_shapes(node, graph_.values[id]);
-    return {};
-  }
-
-  // Folding sees an operator's tensors, but not the inputs that became its parameters, such as a slice's size.
-  void inherit_dependence_on_shapes(const FileNode& node, graph::Value& output) {
-    for (const ValueId id : node.inputs) {
-      if (output.contents && id != graph::kNoValue && graph_.values[id].depends_on_shapes) {
-        output.depends_on_shapes = true;
-      }
-    }
+    return builtin->import(import);
   }
 
   const File& file_;
@@ -241,9 +230,10 @@ class Source final : public ModelSource {
     }
   }
 
-  Result<ImportedGraph> import(const std::vector<TensorInfo>& input_infos,
-                               const NetworkOptions& options) const override {
-    return Importer(file_, options, budget_for(options)).import(input_infos);
+  Result<ImportedGraph> import(const graph::Request& request) const override {
+    std::vector<TensorInfo> infos;
+    for (const graph::InputExample& input : request.inputs) infos.push_back(input.info);
+    return Importer(file_, request.options, request.budget).import(infos);
   }
 
  private:

@@ -15,7 +15,7 @@ namespace {
 // function(real value), as `result` describes it, from a table with an entry for each stored value.
 template <class Function>
 ValueId look_up(Builder& b, ValueId id, const TensorInfo& result, Function function) {
-  const Encoding encoding = ops::encoding(b.info(id));
+  const Encoding encoding = ops::encoding(b.elements(id));
   const IntegerRange range = stored_range(encoding.type);
   const std::int32_t size = range.max - range.min + 1;
   std::vector<double> entries(size);
@@ -43,7 +43,7 @@ ValueId Builder::apply(Formula formula, std::vector<ValueId> operands, const Ten
     if (formula == Formula::Square) return add(op::Multiply{}, {operands[0], operands[0]}, result);
   }
   if (!is_quantized(element)) return add(ops::Evaluate{formula}, operands);
-  const TensorInfo first = info(operands[formula == Formula::Select ? 1 : 0]);
+  const TensorInfo first = elements(operands[formula == Formula::Select ? 1 : 0]);
   const ValueId start = next_value();
   return exact_since(
       start, apply_to_quantized(formula, std::move(operands), like.data_type() != DataType::Unknown ? like : first));
@@ -58,7 +58,7 @@ ValueId Builder::apply_to_quantized(Formula formula, std::vector<ValueId> operan
   ValueId& a = operands[operands.size() - 2];
   ValueId& b = operands.back();
   if (is_comparison(formula)) {
-    const bool are_alike = ops::check_alike("b", info(b), info(a)).ok();
+    const bool are_alike = ops::check_alike("b", elements(b), elements(a)).ok();
     return add(ops::Evaluate{formula}, are_alike ? operands : std::vector{real(a), real(b)});
   }
   if (is_extremum(formula) || formula == Formula::Select) {
@@ -78,7 +78,7 @@ ValueId Builder::convert(ValueId id, const TensorInfo& to) {
   if (!ok()) return kNoValue;
   const DataType from = type(id);
   const DataType wanted = to.data_type();
-  if (ops::check_alike("the result", to, info(id)).ok()) return id;
+  if (ops::check_alike("the result", to, elements(id)).ok()) return id;
   if (is_quantized(wanted)) {
     return add(op::Quantize{}, {is_float(from) || is_quantized(from) ? id : convert(id, DataType::F32)}, to);
   }
@@ -91,9 +91,12 @@ ValueId Builder::convert(ValueId id, const TensorInfo& to) {
 
 ValueId Builder::reduce(Formula formula, ValueId id, const Dims& axes, bool keep_dims, const TensorInfo& like) {
   const DataType element = type(id);
-  Shape filled = shape(id);
-  for (const int each : axes) filled[axis(id, each)] = std::max<std::int32_t>(filled[axis(id, each)], 1);
-  if (filled != shape(id)) {
+  SymbolicShape filled = dims(id);
+  for (const int each : axes) {
+    const int along = axis(id, each);
+    if (ok() && is_empty({filled[along]})) filled[along] = 1;
+  }
+  if (filled != dims(id)) {
     // Over an empty axis, the result is the element that changes nothing.
     const double lowest = element == DataType::Bool ? 0 : -HUGE_VAL;
     const double neutral = formula == Formula::Add        ? 0

@@ -5,6 +5,8 @@
 
 #include "backend/host_device.h"
 #include "core/dispatch.h"
+#include "graph/decompositions/decompositions.h"
+#include "graph/shapes/arithmetic.h"
 #include "ops/checks.h"
 
 namespace trefoil::decompositions {
@@ -16,6 +18,11 @@ Integer saturated(double value) {
   using Range = std::numeric_limits<Integer>;
   if (value >= static_cast<double>(Range::max())) return Range::max();
   return value > static_cast<double>(Range::min()) ? static_cast<Integer>(value) : value <= 0 ? Range::min() : 0;
+}
+
+std::vector<Dim> joined_sizes(std::vector<Dim> first, const std::vector<Dim>& second) {
+  first.insert(first.end(), second.begin(), second.end());
+  return first;
 }
 
 }  // namespace
@@ -30,34 +37,68 @@ ValueId Builder::fail(const Status& status) {
   return kNoValue;
 }
 
-TensorInfo Builder::info(ValueId id) const { return id != kNoValue ? graph_.values[id].info : TensorInfo(); }
+const TensorInfo& Builder::example(ValueId id) const {
+  static const TensorInfo kNothing;
+  return id != kNoValue ? graph_.values[id].info : kNothing;
+}
+
+TensorInfo Builder::info(ValueId id) const {
+  graph_.fix_shape(id);
+  return example(id);
+}
+
+std::int32_t Builder::extent(ValueId id, int along) {
+  along = axis(id, along);
+  return ok() ? static_cast<std::int32_t>(graph_.fix(dims(id)[along])) : 0;
+}
+
+bool Builder::is_empty(const SymbolicShape& extents) {
+  const auto zero = std::find_if(extents.begin(), extents.end(), [](Dim dim) { return dim.example() == 0; });
+  if (zero != extents.end()) return graph_.fix(*zero) == 0;
+  for (const Dim dim : extents) graph_.assume(less(0, dim));
+  return false;
+}
 
 int Builder::axis(ValueId id, int counted_from_either_end) {
   return check(ops::check_axis(counted_from_either_end, rank(id))) ? ops::wrap_axis(counted_from_either_end, rank(id))
                                                                    : 0;
 }
 
-std::vector<ValueId> Builder::add_node(graph::Operation operation, std::vector<ValueId> inputs,
-                                       const std::vector<TensorInfo>& outputs) {
+std::vector<ValueId> Builder::add_node(graph::Node node, const std::vector<TensorInfo>& outputs) {
   std::vector<ValueId> results;
   if (ok()) {
-    for (ValueId& id : inputs) id = current(id);
+    for (ValueId& id : node.inputs) id = current(id);
     for (const TensorInfo& like : outputs) {
       results.push_back(graph_.add_value({name_, TensorInfo(like.data_type(), like.quantization())}));
     }
-    check(graph_.add_node({std::move(operation), std::move(inputs), results}));
+    node.outputs = results;
+    check(graph_.add_node(std::move(node)));
   }
   return ok() ? results : std::vector<ValueId>(outputs.size(), kNoValue);
 }
 
-ValueId Builder::add_node(graph::Operation operation, std::vector<ValueId> inputs, const TensorInfo& like) {
+ValueId Builder::add_node(graph::Node node, const TensorInfo& like) {
+  const graph::Operation& operation = node.operation;
   const auto* evaluate = operation.as<ops::Evaluate>();
   const bool has_own_type = operation.as<ops::TopK>() != nullptr || operation.as<op::Dequantize>() != nullptr ||
                             (evaluate != nullptr && is_comparison(evaluate->formula));
-  const auto model = std::find_if(inputs.begin(), inputs.end(), [&](ValueId id) { return is_quantized(type(id)); });
-  const bool inherits = like.data_type() == DataType::Unknown && !has_own_type && model != inputs.end();
-  const std::vector<TensorInfo> outputs{inherits ? info(*model) : like};
-  return add_node(std::move(operation), std::move(inputs), outputs)[0];
+  const auto model =
+      std::find_if(node.inputs.begin(), node.inputs.end(), [&](ValueId id) { return is_quantized(type(id)); });
+  const bool inherits = like.data_type() == DataType::Unknown && !has_own_type && model != node.inputs.end();
+  const std::vector<TensorInfo> outputs{inherits ? elements(*model) : like};
+  return add_node(std::move(node), outputs)[0];
+}
+
+std::vector<ValueId> Builder::add_on_host(const op::Lambda& lambda, std::vector<ValueId> inputs,
+                                          const std::vector<HostOutput>& outputs) {
+  graph::Node node{graph::Operation(lambda), std::move(inputs), {}};  // From here on, a refusal frees it.
+  for (ValueId& id : node.inputs) id = current(id);
+  for (const HostOutput& output : outputs) {
+    const TensorInfo described(output.shape.example(), output.type);
+    if (!check(check_descriptor("output", described))) break;
+    graph_.set_shape(node.outputs.emplace_back(graph_.add_value({name_, described})), output.shape);
+  }
+  return ok() && check(graph_.add_host_node(node)) ? node.outputs : std::vector<ValueId>(outputs.size(), kNoValue);
 }
 
 ValueId Builder::current(ValueId id) const {
@@ -66,7 +107,7 @@ ValueId Builder::current(ValueId id) const {
 }
 
 Status Builder::finish(ValueId result, ValueId target) {
-  const TensorInfo wanted = info(target);
+  const TensorInfo wanted = elements(target);
   if (wanted.data_type() != DataType::Unknown) result = convert(result, wanted);
   if (result == kNoValue) check(invalid("an input is missing"));
   if (!ok()) return status_;
@@ -74,12 +115,18 @@ Status Builder::finish(ValueId result, ValueId target) {
   std::vector<ValueId> none;
   std::vector<ValueId>& latest = result >= first_value_ && !graph_.nodes.empty() ? graph_.nodes.back().outputs : none;
   const auto place = std::find(latest.begin(), latest.end(), result);
-  if (place == latest.end()) {
+  const bool is_observed = !graph_.observations.empty() && graph_.observations.back().value >= first_value_;
+  if (place == latest.end() || is_observed) {
     graph_.values[target].info = {};
-    check(graph_.add_node({graph::Operation(op::Reshape{shape(result)}), {current(result)}, {target}}));
+    check(graph_.add_node(
+        {graph::Operation(op::Reshape{example(result).shape()}), {current(result)}, {target}, dims(result)}));
     return status_;
   }
-  graph_.values[target].info = info(result);
+  graph::Value& written = graph_.values[target];
+  written.info = example(result);
+  written.open_shape = graph_.values[result].open_shape;
+  written.depends_on_data = graph_.values[result].depends_on_data;
+  written.producer = graph_.values[result].producer;
   graph_.values[result].name.clear();
   *place = renamed_[result] = target;
   return {};
@@ -131,8 +178,7 @@ ValueId Builder::constant(const TensorInfo& info, const std::vector<double>& val
       }
     });
   });
-  // Its numbers may well have come from a shape.
-  return graph_.add_value({name_, info, [memory] { return memory; }, /*depends_on_shapes=*/true});
+  return graph_.add_value({name_, info, graph::contents_in(*memory), /*is_generated=*/true});
 }
 
 ValueId Builder::indices(const std::vector<std::int32_t>& values) {
@@ -140,7 +186,7 @@ ValueId Builder::indices(const std::vector<std::int32_t>& values) {
 }
 
 ValueId Builder::scalar(double value, ValueId like) {
-  return constant({Shape{}, type(like), info(like).quantization()}, {value});
+  return constant({Shape{}, type(like), quantization(like)}, {value});
 }
 
 std::vector<double> Builder::values(ValueId id, const char* meaning) {
@@ -170,26 +216,52 @@ std::vector<double> Builder::values(ValueId id, const char* meaning) {
   return numbers;
 }
 
-std::vector<std::int32_t> Builder::integers(ValueId id, const char* meaning) {
-  const std::vector<double> numbers = values(id, meaning);
+std::vector<std::int32_t> Builder::saturated_integers(const std::vector<double>& numbers) {
   std::vector<std::int32_t> whole(numbers.size());
   std::transform(numbers.begin(), numbers.end(), whole.begin(), saturated<std::int32_t>);
   return whole;
 }
 
-ValueId Builder::reshape(ValueId id, const Shape& to) {
-  return ok() && id != kNoValue && to == shape(id) ? id : add(op::Reshape{to}, {id});
+ValueId Builder::literal(const TensorInfo& info, const std::vector<Dim>& numbers) {
+  if (!ok()) return kNoValue;
+  const ValueId id = graph_.add_value({name_, info});
+  return check(graph_.set_elements(id, numbers)) ? id : kNoValue;
+}
+
+ValueId Builder::count_up(DataType type, Dim count) {
+  if (count.is_fixed()) return sequence(*this, type, static_cast<double>(count.example()));
+  const TensorInfo counted(SymbolicShape{count}.example(), type);
+  if (!check(graph_.budget.admit(counted)) || !check(check_descriptor("a sequence", counted))) return kNoValue;
+  const ValueId id = graph_.add_value({name_, counted});
+  graph_.set_shape(id, {count});
+  graph_.values[id].literal = graph::Literal::Count;
+  graph_.values[id].depends_on_data = count.depends_on_data();
+  return id;
+}
+
+std::vector<Dim> Builder::observe(ValueId id, std::int64_t guess) {
+  if (id == kNoValue) check(invalid("an input is missing"));
+  if (!ok()) return {};
+  Result<std::vector<Dim>> numbers = graph::elements_of(graph_, current(id), guess);
+  return check(numbers.status()) ? *std::move(numbers) : std::vector<Dim>();
+}
+
+ValueId Builder::reshape(ValueId id, const SymbolicShape& to) {
+  if (ok() && id != kNoValue && to == dims(id)) return id;
+  return add_node({graph::Operation(op::Reshape{to.example()}), {id}, {}, to});
 }
 
 ValueId Builder::permute(ValueId id, const Dims& order) {
-  const TensorInfo input = info(id);
+  const TensorInfo input = example(id);
   TensorInfo output;
   if (!check(ops::infer(op::Permute{order}, {&input}, output))) return kNoValue;
+  const SymbolicShape from = dims(id);
+  SymbolicShape to;
   std::vector<int> moved;
-  for (const int from : order) {
-    if (input.shape()[axis(id, from)] != 1) moved.push_back(axis(id, from));
+  for (const int listed : order) {
+    if (to.emplace_back(from[axis(id, listed)]) != 1) moved.push_back(axis(id, listed));
   }
-  return std::is_sorted(moved.begin(), moved.end()) ? reshape(id, output.shape()) : add(op::Permute{order}, {id});
+  return std::is_sorted(moved.begin(), moved.end()) ? reshape(id, to) : add(op::Permute{order}, {id});
 }
 
 ValueId Builder::move_axis(ValueId id, int from, int to) {
@@ -203,20 +275,38 @@ ValueId Builder::move_axis(ValueId id, int from, int to) {
   return permute(id, order);
 }
 
-ValueId Builder::slice(ValueId id, int along, std::int32_t begin, std::int32_t end, std::int32_t step) {
+ValueId Builder::slice(ValueId id, int along, Dim begin, Dim end, std::int32_t step) {
   along = axis(id, along);
-  if (ok() && begin == 0 && end >= shape(id)[along] && step == 1) return id;
-  op::StridedSlice op;
-  for (int i = 0; i <= along; ++i) {
-    op.begin.push_back(i == along ? begin : 0);
-    op.end.push_back(i == along ? end : INT32_MAX);
-    op.step.push_back(i == along ? step : 1);
-  }
-  return add(op, {id});
+  SymbolicShape begins(along, Dim(0));
+  SymbolicShape ends(along, Dim(INT32_MAX));
+  Dims steps = SymbolicShape(along, Dim(1)).example();
+  begins.push_back(begin);
+  ends.push_back(end);
+  steps.push_back(step);
+  return slice(id, begins, ends, steps);
 }
 
-ValueId Builder::broadcast(ValueId id, const Shape& to) {
-  return ok() && id != kNoValue && to == shape(id) ? id : add(ops::Broadcast{to}, {id});
+ValueId Builder::slice(ValueId id, const SymbolicShape& begin, const SymbolicShape& end, const Dims& steps) {
+  const SymbolicShape from = dims(id);
+  bool is_whole = ok() && begin.rank() <= from.rank();
+  for (int i = 0; is_whole && i < begin.rank(); ++i) {
+    const bool reaches_end = (end[i].is_fixed() && end[i].example() >= INT32_MAX) || less(end[i], from[i]) == 0;
+    is_whole = begin[i] == 0 && reaches_end && steps[i] == 1;
+  }
+  if (is_whole) return id;
+  return add_node(
+      {graph::Operation(op::StridedSlice{begin.example(), end.example(), steps}), {id}, {}, joined_sizes(begin, end)});
+}
+
+ValueId Builder::pad(ValueId id, const SymbolicShape& before, const SymbolicShape& after, double value) {
+  const std::vector<Dim> sizes = joined_sizes(before, after);
+  if (std::all_of(sizes.begin(), sizes.end(), [](Dim size) { return size == 0; })) return id;
+  return add_node({graph::Operation(op::Pad{before.example(), after.example(), value}), {id}, {}, sizes});
+}
+
+ValueId Builder::broadcast(ValueId id, const SymbolicShape& to) {
+  if (ok() && id != kNoValue && to == dims(id)) return id;
+  return add_node({graph::Operation(ops::Broadcast{to.example()}), {id}, {}, to});
 }
 
 }  // namespace trefoil::decompositions

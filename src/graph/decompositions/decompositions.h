@@ -19,7 +19,7 @@ ValueId pad(Builder& b, ValueId input, const Dims& before, const Dims& after, Bo
 /// as in Builder::add.
 ValueId pad_with(Builder& b, ValueId input, const Dims& before, const Dims& after, ValueId value,
                  const TensorInfo& like = {});
-ValueId tile(Builder& b, ValueId input, const Dims& repeats);
+ValueId tile(Builder& b, ValueId input, const SymbolicShape& repeats);
 ValueId reverse(Builder& b, ValueId input, const Dims& axes);
 
 /// Whether the channels are {row, column, channel}, as in TFLite, or {channel, row, column}.
@@ -119,7 +119,41 @@ ValueId quantized_log_softmax(Builder& b, ValueId input);
 ValueId convolution_3d(Builder& b, const op::Convolution3D& op, ValueId volume, ValueId weights, ValueId bias,
                        const TensorInfo& like = {});
 
-// ---- detection.cpp ----
+// ---- selection.cpp: results whose length depends on the values. They are computed on the host. ----
+
+/// S64 {rank, count}: the coordinates of the elements that are not zero, in order.
+ValueId nonzero(Builder& b, ValueId input);
+
+/// All but `values` are S64.
+struct Unique {
+  ValueId values;   ///< the different slices along the first axis
+  ValueId first;    ///< where each of them first is
+  ValueId inverse;  ///< for each slice of the input, which of them it is
+  ValueId counts;
+};
+/// In ascending order, or else in the order in which they first appear.
+Unique unique(Builder& b, ValueId input, bool sorts);
+
+/// Greedy non-maximum suppression within each class. The three limits are single numbers, and the last may be left out.
+struct Suppression {
+  ValueId boxes;   ///< {batch, count, 4}
+  ValueId scores;  ///< {batch, classes, count}
+  ValueId most_per_class;
+  ValueId most_overlap;
+  ValueId score_to_beat;
+  bool has_centres;  ///< Boxes are (x, y, width, height), and not two opposite corners.
+};
+/// S64 {selected, 3}: the image, the class and the box.
+ValueId select_boxes(Builder& b, const Suppression& suppression);
+
+// ---- random.cpp ----
+
+enum class Distribution { Uniform, Normal };
+/// F32 numbers from 0 up to 1, or with mean 0 and deviation 1. They follow from the seed and from the number of the
+/// run.
+ValueId random_numbers(Builder& b, Distribution distribution, const SymbolicShape& shape, std::uint64_t seed);
+
+// ---- host.cpp ----
 
 /// A node that calls `run` on the host, perhaps from several threads at once.
 std::vector<ValueId> on_host(Builder& b, std::vector<ValueId> inputs, const std::vector<TensorInfo>& outputs,
@@ -127,6 +161,13 @@ std::vector<ValueId> on_host(Builder& b, std::vector<ValueId> inputs, const std:
 /// The same for a function that can fail the run.
 std::vector<ValueId> try_on_host(Builder& b, std::vector<ValueId> inputs, const std::vector<TensorInfo>& outputs,
                                  std::function<Status(LambdaInputs, LambdaOutputs)> run);
+/// The same for a function that takes any shapes, and reads them from its tensors.
+std::vector<ValueId> on_host_for_any_shapes(Builder& b, std::vector<ValueId> inputs,
+                                            const std::vector<Builder::HostOutput>& outputs,
+                                            std::function<void(LambdaInputs, LambdaOutputs)> run);
+
+// ---- detection.cpp ----
+
 /// Of F32 boxes and scores.
 std::vector<ValueId> suppress_overlaps(Builder& b, const op::NonMaximumSuppression& op, ValueId boxes, ValueId scores);
 std::vector<ValueId> detect_objects(Builder& b, const op::DetectionPostProcess& op, ValueId codes, ValueId scores,

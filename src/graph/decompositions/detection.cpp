@@ -213,31 +213,6 @@ void suppress(const op::NonMaximumSuppression& op, LambdaInputs inputs, LambdaOu
 
 }  // namespace
 
-std::vector<ValueId> on_host(Builder& b, std::vector<ValueId> inputs, const std::vector<TensorInfo>& outputs,
-                             std::function<void(LambdaInputs, LambdaOutputs)> run) {
-  return try_on_host(b, std::move(inputs), outputs, [run = std::move(run)](LambdaInputs from, LambdaOutputs to) {
-    run(from, to);
-    return Status();
-  });
-}
-
-std::vector<ValueId> try_on_host(Builder& b, std::vector<ValueId> inputs, const std::vector<TensorInfo>& outputs,
-                                 std::function<Status(LambdaInputs, LambdaOutputs)> run) {
-  struct Job {
-    std::vector<TensorInfo> outputs;
-    std::function<Status(LambdaInputs, LambdaOutputs)> run;
-  };
-  op::Lambda lambda;
-  lambda.run = [](LambdaInputs from, LambdaOutputs to, void* job) { return static_cast<Job*>(job)->run(from, to); };
-  lambda.build = [](Span<const TensorInfo* const> /*inputs*/, Span<TensorInfo> described, void* job) {
-    std::copy_n(static_cast<Job*>(job)->outputs.begin(), described.size(), described.begin());
-    return Status();
-  };
-  lambda.free = [](void* job) { delete static_cast<Job*>(job); };
-  lambda.parameters = new Job{outputs, std::move(run)};
-  return b.add_many(lambda, std::move(inputs), outputs);
-}
-
 std::vector<ValueId> suppress_overlaps(Builder& b, const op::NonMaximumSuppression& op, ValueId boxes, ValueId scores) {
   const std::int32_t count = b.shape(scores)[0];
   if (b.shape(scores) != Shape{count} || b.shape(boxes) != Shape{count, 4}) {

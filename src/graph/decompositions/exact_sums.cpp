@@ -60,7 +60,7 @@ Levels levels_of(Builder& b, ValueId quantized) {
     quantized = b.graph().add_value(std::move(plain));
   }
   const ValueId stored = b.stored_values(quantized, DataType::F32);
-  const std::int32_t zero_point = b.info(quantized).quantization().zero_point();
+  const std::int32_t zero_point = b.quantization(quantized).zero_point();
   Levels levels{zero_point == 0 ? stored : b.minus(stored, b.scalar(zero_point, stored))};
   if (b.type(quantized) == DataType::QSYMM16) levels.reach = 1 << 15;
   return levels;

@@ -51,9 +51,9 @@ ValueId add_gather(Builder& b, ops::Gather op, ValueId input, ValueId indices) {
   constexpr std::size_t kMostComputed = 1 << 20;
   if (!check_indices(b, indices)) return kNoValue;
   const graph::Value& value = b.graph().values[indices];
-  if (op.range != IndexRange::Unchecked && value.contents &&
+  if (op.range != IndexRange::Unchecked && value.contents && b.dims(input)[op.axis].is_fixed() &&
       (!value.is_folded || value.info.element_count() <= kMostComputed)) {
-    const GatherPlan plan{1, b.shape(input)[op.axis], 1, product(b.shape(indices)), b.type(indices), op.range};
+    const GatherPlan plan{1, b.extent(input, op.axis), 1, product(b.shape(indices)), b.type(indices), op.range};
     const Result<Memory> memory = value.contents();
     if (!b.check(memory.status())) return kNoValue;
     const std::optional<std::int64_t> bad = reference::find_bad_index(plan, memory->base.get());
@@ -72,7 +72,7 @@ ValueId offset_table(Builder& b, std::int32_t extent, std::int32_t stride) {
     for (std::int32_t i = 0; i < extent; ++i) memory.address().as<std::int32_t>()[i] = i * stride;
     return memory;
   };
-  return b.graph().add_value({"offsets", info, contents, /*depends_on_shapes=*/true});
+  return b.graph().add_value({"offsets", info, contents, /*is_generated=*/true});
 }
 
 // As S32, how many elements of `shape` lie before each coordinate of its `axis`.
@@ -152,11 +152,11 @@ ValueId sequence(Builder& b, DataType type, double count, double first, double s
 }
 
 ValueId gather(Builder& b, ValueId input, ValueId indices, int axis, int batch_axes, IndexRange range) {
+  axis = b.axis(input, axis);
+  if (batch_axes < 0) batch_axes += b.rank(indices);
+  if (batch_axes == 0) return add_gather(b, {axis, range}, input, indices);
   const Shape shape = b.shape(input);
   const Shape picks = b.shape(indices);
-  axis = b.axis(input, axis);
-  if (batch_axes < 0) batch_axes += picks.rank();
-  if (batch_axes == 0) return add_gather(b, {axis, range}, input, indices);
   if (!check_indices(b, indices) || !check_batch(b, shape, picks, batch_axes)) return kNoValue;
   if (axis < batch_axes) return b.fail(invalid("the axis is among the batch axes", "got ", axis, " and ", batch_axes));
 

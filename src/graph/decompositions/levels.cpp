@@ -14,7 +14,7 @@ ValueId quantized_unit_length(Builder& b, ValueId input) {
   const ValueId table = b.constant(TensorInfo({kHalfSteps * kHalfSteps + 1}, DataType::U8), roots);
 
   const ValueId stored = b.stored_values(input, DataType::S32);
-  const ValueId levels = b.minus(stored, b.scalar(b.info(input).quantization().zero_point(), stored));
+  const ValueId levels = b.minus(stored, b.scalar(b.quantization(input).zero_point(), stored));
   const ValueId squares = b.convert(b.times(levels, levels), DataType::S64);
   const ValueId places = b.over(b.times(squares, b.scalar(kHalfSteps * kHalfSteps, squares)),
                                 b.reduce(Formula::Add, squares, {-1}, /*keep_dims=*/true));
@@ -29,7 +29,7 @@ ValueId quantized_log_softmax(Builder& b, ValueId input) {
   constexpr double kOne = 1 << 30;
   constexpr double kLogStep = 1.0 / 64;
   const ValueId start = b.next_value();
-  const double scale = b.info(input).quantization().scale();
+  const double scale = b.quantization(input).scale();
   const std::int32_t classes = std::max(b.shape(input)[b.axis(input, -1)], 1);
   std::vector<double> powers(256);
   std::vector<double> thresholds(static_cast<std::size_t>(std::log(classes) / kLogStep) + 1);

@@ -22,12 +22,12 @@ bool are_trailing(Builder& b, ValueId x, const Dims& axes) {
 // Whether ops::Normalize can apply an operand, or its absence, itself. A single number would have to be broadcast.
 bool is_per_channel(Builder& b, ValueId operand) {
   if (operand == kNoValue) return true;
-  const std::int32_t channels = ops::last_extent(b.shape(operand));
-  return channels > 1 && product(b.shape(operand)) == channels;
+  const SymbolicShape shape = b.dims(operand);
+  return !shape.empty() && shape.back().example() > 1 && shape.product() == shape.back();
 }
 
 ValueId as_row(Builder& b, ValueId operand) {
-  return operand == kNoValue || b.rank(operand) == 1 ? operand : b.reshape(operand, {product(b.shape(operand))});
+  return operand == kNoValue || b.rank(operand) == 1 ? operand : b.reshape(operand, {b.dims(operand).product()});
 }
 
 }  // namespace
@@ -67,9 +67,9 @@ ValueId normalize(Builder& b, const ops::Normalize& op, ValueId x, const Dims& a
     if (is_per_channel(b, scale) && is_per_channel(b, shift)) return b.add(op, {x, as_row(b, scale), as_row(b, shift)});
     return affine(b, b.add(op, {x, kNoValue, kNoValue}), scale, shift);
   }
-  const Shape shape = b.shape(x);
+  const SymbolicShape shape = b.dims(x);
   const int first = shape.rank() - axes.rank();
-  const ValueId rows = b.reshape(x, {product(shape, 0, first), product(shape, first, shape.rank())});
+  const ValueId rows = b.reshape(x, {shape.product(0, first), shape.product(first, shape.rank())});
   return affine(b, b.reshape(b.add(op, {rows, kNoValue, kNoValue}), shape), scale, shift);
 }
 

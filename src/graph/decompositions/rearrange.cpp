@@ -72,18 +72,19 @@ ValueId pad_with(Builder& b, ValueId input, const Dims& before, const Dims& afte
   return input;
 }
 
-ValueId tile(Builder& b, ValueId input, const Dims& repeats) {
-  Shape shape = b.shape(input);
-  if (!has_count_per_axis(repeats, shape)) {
-    return b.fail(invalid("repeats need one entry per axis, none of them negative", "got ", repeats, " for ", shape));
+ValueId tile(Builder& b, ValueId input, const SymbolicShape& repeats) {
+  SymbolicShape shape = b.dims(input);
+  if (!has_count_per_axis(repeats.example(), shape.example())) {
+    return b.fail(invalid("repeats need one entry per axis, none of them negative", "got ", repeats.example(), " for ",
+                          shape.example()));
   }
   for (int axis = shape.rank() - 1; axis >= 0 && b.ok(); --axis) {
     if (repeats[axis] == 1) continue;
-    const std::int64_t extent = std::int64_t{shape[axis]} * repeats[axis];
-    if (extent > INT32_MAX) return b.fail(invalid("the tiled axis is too long", "got ", extent));
-    const std::int32_t outer = product(shape, 0, axis);
-    const std::int32_t inner = product(shape, axis, shape.rank());
-    shape[axis] = static_cast<std::int32_t>(extent);
+    const Dim outer = shape.product(0, axis);
+    const Dim inner = shape.product(axis, shape.rank());
+    shape[axis] = shape[axis] * repeats[axis];
+    if (shape[axis].example() > INT32_MAX)
+      return b.fail(invalid("the tiled axis is too long", "got ", shape[axis].example()));
     input = b.reshape(b.broadcast(b.reshape(input, {outer, 1, inner}), {outer, repeats[axis], inner}), shape);
   }
   return input;

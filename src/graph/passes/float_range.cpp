@@ -13,6 +13,7 @@
 
 #include "core/error.h"
 #include "core/half.h"
+#include "graph/control_flow.h"
 #include "ops/general.h"
 
 namespace trefoil::graph {
@@ -167,7 +168,7 @@ class RangeAnalysis {
   }
 
   bool has_type(ValueId id) const { return id != kNoValue && graph_.values[id].info.data_type() == type_; }
-  bool is_constant(ValueId id) const { return graph_.values[id].contents != nullptr; }
+  bool is_constant(ValueId id) const { return static_cast<bool>(graph_.values[id].contents); }
   bool is_inner_step(ValueId id) const { return graph_.values[id].is_exact && !is_constant(id); }
 
   Range widest_input(const Node& node) const {
@@ -218,8 +219,8 @@ class RangeAnalysis {
 bool can_change_float_type(const Graph& graph, const Node& node, DataType type) {
   const auto has_type = [&](ValueId id) { return id != kNoValue && graph.values[id].info.data_type() == type; };
   return node.outputs.size() == 1 && node.operation.as<op::Lambda>() == nullptr &&
-         node.operation.as<op::Cast>() == nullptr && has_type(node.outputs[0]) &&
-         (has_type(node.inputs[0]) || evaluates(node, {Formula::Select}));
+         node.operation.as<Call>() == nullptr && node.operation.as<op::Cast>() == nullptr &&
+         has_type(node.outputs[0]) && (has_type(node.inputs[0]) || evaluates(node, {Formula::Select}));
 }
 
 Result<std::vector<bool>> needs_float_range(const Graph& graph, DataType type) {

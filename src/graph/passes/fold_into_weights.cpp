@@ -59,7 +59,6 @@ void fold_constant_step(Matcher& match, Node& node) {
     for (int axis = 0; axis < b.rank(weights); ++axis) by_output.push_back(axis == (is_depthwise ? 3 : 0) ? count : 1);
     weights = b.apply(step->formula, {weights, b.reshape(numbers, by_output)});
   } else if (bias == kNoValue && step->formula == Formula::Add) {
-    // A zero made here would count as depending on shapes, and each resize would pack the weights again.
     bias = b.broadcast(numbers, channels);
     return match.flow.take_over_output(*layer, node);
   } else if (bias == kNoValue) {

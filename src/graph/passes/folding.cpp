@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "cpu/cpu.h"
+#include "graph/signature.h"
 #include "graph/work.h"
 #include "ops/general.h"
 #include "runtime/staging.h"
@@ -10,35 +11,10 @@
 namespace trefoil::graph {
 namespace {
 
-// Runs one operator on the calling thread. An input with no contents was left out.
-Result<Memory> evaluate(const Operation& operation, const std::vector<Constant>& inputs, const TensorInfo& output) {
-  TREFOIL_LET(device, cpu::open_device({/*threads=*/1, nullptr}));
-  FixedArguments arguments;
-  std::vector<const TensorInfo*> infos;
-  std::vector<Memory> memories;
-  for (const Constant& input : inputs) {
-    TREFOIL_LET(memory, input.contents ? input.contents() : Memory{});
-    infos.push_back(input.contents ? &input.info : nullptr);
-    arguments.inputs.push_back(memories.emplace_back(memory).address());
-  }
-  if (operation.binding().sharing == Sharing::SameBytes) return memories[0];
-
-  TREFOIL_LET(kernel, make_kernel(operation.binding(), operation.parameters(), *device, infos, {output}, false));
-  TREFOIL_LET(result, device->allocate(output.byte_size()));
-  TREFOIL_LET(temporary, device->allocate(kernel->workspace().temporary));
-  TREFOIL_LET(persistent, device->allocate(kernel->workspace().persistent));
-  arguments.outputs = {result.address()};
-  arguments.temporary = temporary.address();
-  arguments.persistent = persistent.address();
-  TREFOIL_TRY(kernel->prepare(arguments));
-  TREFOIL_TRY(kernel->run(arguments));
-  return result;
-}
-
 bool has_constant_inputs(const Graph& graph, const Node& node) {
-  const auto is_known = [&](ValueId id) { return id == kNoValue || graph.values[id].contents != nullptr; };
+  const auto is_known = [&](ValueId id) { return id == kNoValue || graph.values[id].contents; };
   // A Lambda may have effects or state, so it runs every time.
-  if (node.operation.as<op::Lambda>() != nullptr || node.outputs.size() != 1) return false;
+  if (node.operation.as<op::Lambda>() != nullptr || node.outputs.size() != 1 || !node.sizes.empty()) return false;
   return std::all_of(node.inputs.begin(), node.inputs.end(), is_known);
 }
 
@@ -65,8 +41,7 @@ bool pay_to_fold(Graph& graph, const Node& node) {
   for (const ValueId id : node.inputs) {
     if (id == kNoValue) continue;
     Value& input = graph.values[id];
-    // Tables that an importer made up depend on shapes, and earn nothing.
-    if (input.stored_elements == 0 && !input.is_folded && !input.depends_on_shapes) {
+    if (input.stored_elements == 0 && !input.is_folded && !input.is_generated) {
       input.stored_elements = input.info.element_count();
       graph.budget.earn_folding(input.stored_elements);
     }
@@ -81,35 +56,79 @@ bool pay_to_fold(Graph& graph, const Node& node) {
   return true;
 }
 
-// Conversions of stored weights stay recipes. Anything deeper is computed now, as a chain of recipes would take
-// stack in proportion to its length, and time exponential in it where branches join.
+Contents deferred_contents(const Operation& operation, std::vector<Constant> constants, const TensorInfo& output) {
+  const auto inputs = std::make_shared<const std::vector<Constant>>(std::move(constants));
+  const auto identify = [=](std::string& key) {
+    key += 'f';
+    sign(key, operation);
+    sign_elements(key, output);
+    sign(key, inputs->size());
+    for (const Constant& input : *inputs) {
+      sign_elements(key, input.info);
+      sign(key, input.info.shape());
+      if (input.contents) input.contents.identify(key);
+    }
+  };
+  return {[=] { return evaluate(operation, *inputs, output); }, identify};
+}
+
+// Conversions of stored weights are deferred, so that the graph does not hold their results. Anything else is computed
+// now: a long chain would take stack in proportion to its length, and time exponential in it where branches join.
 Status fold(Graph& graph, const Node& node) {
+  constexpr int kMostDeferredNodes = 12;
+  constexpr std::size_t kLeastDeferredBytes = 16 << 10;
   Value& output = graph.values[node.outputs[0]];
   TREFOIL_TRY(graph.budget.spend(std::uint64_t{sizeof(Constant)} * node.inputs.size()));
-  // Shared, as every reader copies the recipe.
-  const auto inputs = std::make_shared<std::vector<Constant>>();
+  std::vector<Constant> inputs;
   const Value left_out{};
   bool is_shallow = true;
+  output.deferred_nodes = 1;
   for (const ValueId id : node.inputs) {
     const Value& input = id != kNoValue ? graph.values[id] : left_out;
-    inputs->push_back({input.info, input.contents});
-    output.depends_on_shapes = output.depends_on_shapes || input.depends_on_shapes;
+    inputs.push_back({input.info, input.contents});
+    output.deferred_nodes += input.deferred_nodes;
     is_shallow = is_shallow && !input.is_folded;
   }
   output.info = output.info.as_constant();
   output.is_folded = true;
-  output.contents = [operation = node.operation, inputs, info = output.info] {
-    return evaluate(operation, *inputs, info);
-  };
-  if (is_shallow) return {};
+  output.contents = deferred_contents(node.operation, std::move(inputs), output.info);
+  const bool converts_weights = output.info.byte_size() >= kLeastDeferredBytes &&
+                                output.info.element_count() <= output.stored_elements &&
+                                output.deferred_nodes <= kMostDeferredNodes;
+  if (is_shallow || converts_weights) return {};
   TREFOIL_TRY(graph.budget.spend(output.info.byte_size()));
   TREFOIL_LET(memory, output.contents());
   output.contents = contents_in(memory);
   output.deferred_steps = 0;
+  output.deferred_nodes = 0;
   return {};
 }
 
 }  // namespace
+
+Result<Memory> evaluate(const Operation& operation, const std::vector<Constant>& inputs, const TensorInfo& output) {
+  TREFOIL_LET(device, cpu::open_device({/*threads=*/1, nullptr}));
+  FixedArguments arguments;
+  std::vector<const TensorInfo*> infos;
+  std::vector<Memory> memories;
+  for (const Constant& input : inputs) {
+    TREFOIL_LET(memory, input.contents ? input.contents() : Memory{});
+    infos.push_back(input.contents ? &input.info : nullptr);
+    arguments.inputs.push_back(memories.emplace_back(memory).address());
+  }
+  if (operation.binding().sharing == Sharing::SameBytes) return memories[0];
+
+  TREFOIL_LET(kernel, make_kernel(operation.binding(), operation.parameters(), *device, infos, {output}, false));
+  TREFOIL_LET(result, device->allocate(output.byte_size()));
+  TREFOIL_LET(temporary, device->allocate(kernel->workspace().temporary));
+  TREFOIL_LET(persistent, device->allocate(kernel->workspace().persistent));
+  arguments.outputs = {result.address()};
+  arguments.temporary = temporary.address();
+  arguments.persistent = persistent.address();
+  TREFOIL_TRY(kernel->prepare(arguments));
+  TREFOIL_TRY(kernel->run(arguments));
+  return result;
+}
 
 Result<bool> try_to_fold(Graph& graph, const Node& node) {
   if (!has_constant_inputs(graph, node) || !pay_to_fold(graph, node)) return false;

@@ -50,7 +50,7 @@ std::optional<ops::FusedLayer> as_fused_layer(const Operation& operation) {
 ValueId without_added_channels(const Graph& graph, const Dataflow& flow, ValueId id) {
   const Node* producer = flow.producer(id);
   const op::Pad* pad = producer != nullptr ? producer->operation.as<op::Pad>() : nullptr;
-  if (pad == nullptr || !adds_zeros(*pad) || pad->before != Dims{0, 0, 0, 0} ||
+  if (pad == nullptr || !producer->sizes.empty() || !adds_zeros(*pad) || pad->before != Dims{0, 0, 0, 0} ||
       pad->after != Dims{0, 0, 0, pad->after[3]}) {
     return id;
   }

@@ -7,6 +7,7 @@
 //                                                               y = Log(u)                           F32
 #include "graph/passes/half_precision.h"
 
+#include <algorithm>
 #include <utility>
 
 #include "core/error.h"
@@ -25,12 +26,17 @@ class Retyping {
 
   Status run() {
     TREFOIL_LET(needs_float, needs_float_range(graph_, from_));
+    std::vector<bool> is_observed(graph_.values.size());
+    for (const Observation& observation : graph_.observations) is_observed[observation.value] = true;
     std::size_t index = 0;
     for (Node& node : std::exchange(graph_.nodes, {})) {
+      const ValueId output = node.outputs[0];
       const bool is_misplaced = needs_float[index++] == (to_ == DataType::F32);
       if (to_ == DataType::F32) read_unrounded(node);
       TREFOIL_TRY(is_misplaced && can_change_float_type(graph_, node, from_) ? retype(node) : refresh(node.inputs));
       graph_.nodes.push_back(std::move(node));
+      // A run reads these as soon as they exist.
+      if (is_observed[output]) TREFOIL_TRY(refresh({output}));
     }
     for (const State& state : graph_.states) TREFOIL_TRY(refresh({state.next}));
     return refresh(graph_.outputs);
@@ -41,8 +47,15 @@ class Retyping {
     const Value& value = graph_.values[id];
     Value twin{value.name, TensorInfo(value.info.shape(), to_)};
     twin.is_exact = value.is_exact;
+    twin.open_shape = value.open_shape;
     twins_[id] = graph_.add_value(std::move(twin));
     is_stale_.resize(graph_.values.size());
+  }
+
+  Status add_cast(ValueId from, ValueId to) {
+    const DataType type = graph_.values[to].info.data_type();
+    graph_.values[to].info = TensorInfo(type);
+    return graph_.add_node({Operation(op::Cast{type}), {from}, {to}});
   }
 
   // These take any float type, so a result that needed float's range reaches them without passing through a half.
@@ -56,7 +69,7 @@ class Retyping {
       if (id == kNoValue || graph_.values[id].info.data_type() != from_) continue;
       if (twins_[id] == kNoValue) {
         add_twin(id);
-        TREFOIL_TRY(graph_.add_node({Operation(op::Cast{to_}), {id}, {twins_[id]}}));
+        TREFOIL_TRY(add_cast(id, twins_[id]));
       }
       id = twins_[id];
     }
@@ -71,7 +84,7 @@ class Retyping {
     for (const ValueId id : ids) {
       if (id == kNoValue || !is_stale_[id]) continue;
       is_stale_[id] = false;
-      TREFOIL_TRY(graph_.add_node({Operation(op::Cast{from_}), {twins_[id]}, {id}}));
+      TREFOIL_TRY(add_cast(twins_[id], id));
     }
     return {};
   }
@@ -87,6 +100,10 @@ class Retyping {
 
 Status use_half_precision(Graph& graph, DataType type) { return Retyping(graph, DataType::F32, type).run(); }
 
-Status keep_float_range(Graph& graph) { return Retyping(graph, DataType::F16, DataType::F32).run(); }
+Status keep_float_range(Graph& graph) {
+  const auto is_half = [](const Value& value) { return value.info.data_type() == DataType::F16; };
+  if (std::none_of(graph.values.begin(), graph.values.end(), is_half)) return {};
+  return Retyping(graph, DataType::F16, DataType::F32).run();
+}
 
 }  // namespace trefoil::graph

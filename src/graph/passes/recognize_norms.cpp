@@ -46,8 +46,9 @@ ValueId averaged(Matcher& match, ValueId base, double scale) {
   const int rank = match.constants.rank(base);
   if (reduces_last_axis(match.made_by<op::ReduceMean>(base), rank)) return scale == 1 ? node->inputs[0] : kNoValue;
   if (!reduces_last_axis(match.made_by<ops::ReduceSum>(base), rank)) return kNoValue;
-  const std::int32_t terms = ops::last_extent(match.constants.shape(node->inputs[0]));
-  return match.is_close(scale * terms, 1, base) ? node->inputs[0] : kNoValue;
+  const Dim terms = match.constants.dims(node->inputs[0]).back();
+  return terms.is_fixed() && match.is_close(scale * static_cast<double>(terms.example()), 1, base) ? node->inputs[0]
+                                                                                                   : kNoValue;
 }
 
 bool is_mean_of(Matcher& match, ValueId id, ValueId x, double sign = 1) {

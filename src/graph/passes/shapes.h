@@ -7,7 +7,8 @@
 namespace trefoil::graph {
 
 inline bool have_same_shape(const Graph& graph, ValueId a, ValueId b) {
-  return graph.values[a].info.shape() == graph.values[b].info.shape();
+  return graph.values[a].info.shape() == graph.values[b].info.shape() &&
+         graph.values[a].open_shape == graph.values[b].open_shape;
 }
 
 /// Whether `operand` is a constant with one element for each channel of `value`, that is along its last axis, and so
@@ -16,8 +17,9 @@ inline bool is_constant_per_channel(const Graph& graph, ValueId operand, ValueId
   const TensorInfo& info = graph.values[operand].info;
   const Shape& shape = graph.values[value].info.shape();
   const std::int32_t channels = ops::last_extent(shape);
-  return info.is_constant() && info.shape().rank() <= shape.rank() && product(info.shape()) == channels &&
-         ops::last_extent(info.shape()) == channels;
+  const SymbolicShape& open = graph.values[value].open_shape;
+  return (open.empty() || open.back().is_fixed()) && info.is_constant() && info.shape().rank() <= shape.rank() &&
+         product(info.shape()) == channels && ops::last_extent(info.shape()) == channels;
 }
 
 }  // namespace trefoil::graph

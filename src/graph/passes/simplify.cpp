@@ -38,17 +38,21 @@ void fuse_padding(Graph& graph, const Dataflow& flow, Node& node) {
     return;
   }
 
+  // Padding to the same size, and the part of any padding that the last window reaches, follow from the image's size.
+  const SymbolicShape extents = graph.shape_of(node.inputs[0]);
+  const bool has_open_size = !extents[1].is_fixed() || !extents[2].is_fixed();
+  if (!producer->sizes.empty() || (has_open_size && convolution->padding.is_same)) return;
   const Shape& image = graph.values[node.inputs[0]].info.shape();
   const Shape& weights = graph.values[node.inputs[1]].info.shape();
   const ops::Window window{{weights[1], weights[2]}, convolution->stride, convolution->dilation, convolution->padding};
   const WindowAxis y = window.y(image);
   const WindowAxis x = window.x(image);
-  const auto after = [](const WindowAxis& axis) {
-    return std::max(axis.source(axis.output - 1, axis.size - 1) + 1 - axis.input, 0);
+  const auto after = [&](const WindowAxis& axis, std::int32_t given) {
+    return has_open_size ? given : std::max(axis.source(axis.output - 1, axis.size - 1) + 1 - axis.input, 0);
   };
   ops::Window fused = window;
-  fused.padding = {y.padding + pad->before[1], after(y) + pad->after[1], x.padding + pad->before[2],
-                   after(x) + pad->after[2]};
+  fused.padding = {y.padding + pad->before[1], after(y, window.padding.bottom) + pad->after[1],
+                   x.padding + pad->before[2], after(x, window.padding.right) + pad->after[2]};
   if (!fused.check(graph.values[producer->inputs[0]].info.shape()).ok()) return;
   convolution->padding = fused.padding;
   node.inputs[0] = producer->inputs[0];

@@ -3,82 +3,76 @@
 #include <algorithm>
 #include <utility>
 
+#include "graph/control_flow.h"
+#include "graph/passes/append_in_place.h"
 #include "ops/checks.h"
 
 namespace trefoil::graph {
 
 MemoryPlan::MemoryPlan(const Graph& graph)
-    : homes_(graph.values.size()),
-      blocks_(graph.values.size()),
-      is_free_(graph.nodes.size()),
-      is_current_state_(graph.values.size()) {
-  const auto end = static_cast<int>(graph.nodes.size());
-  for (int step = 0; step < end; ++step) {
-    const Node& node = graph.nodes[step];
-    for (const ValueId id : node.outputs) blocks_[id] = {graph.values[id].info.byte_size(), step, step};
-    for (const ValueId id : node.inputs) {
-      if (id != kNoValue) blocks_[id].last = step;
-    }
+    : lifetimes_(find_lifetimes(graph)), stands_alone_(graph.values.size()), is_free_(graph.nodes.size()) {
+  for (ValueId id = 0; id < static_cast<ValueId>(graph.values.size()); ++id) {
+    homes_.push_back({id, 0});
+    stands_alone_[id] = graph.values[id].literal != Literal::No;
   }
-  for (const ValueId id : graph.inputs) blocks_[id] = {graph.values[id].info.byte_size(), 0, end};
-  for (const ValueId id : graph.outputs) blocks_[id] = {graph.values[id].info.byte_size(), blocks_[id].first, end};
-  for (const State& state : graph.states) {
-    blocks_[state.current] = {graph.values[state.current].info.byte_size(), 0, end};
-    blocks_[state.next].last = end;
-    is_current_state_[state.current] = true;
+  for (const ValueId id : graph.inputs) stands_alone_[id] = true;
+  for (const ValueId id : graph.outputs) stands_alone_[id] = true;
+  // Views come first, so that each block knows all its readers before anything is written over it.
+  for (std::size_t step = 0; step < graph.nodes.size(); ++step) {
+    const Node& node = graph.nodes[step];
+    for (const ValueId id : node.outputs) stands_alone_[id] = stands_alone_[id] || node.operation.as<Call>() != nullptr;
+    is_free_[step] = is_view(graph, node);
+    if (is_free_[step] || is_append(graph, node)) nest(node.outputs[0], find_root(node.inputs[0]).root, 0);
   }
 
-  for (int step = 0; step < end; ++step) {
+  for (std::size_t step = 0; step < graph.nodes.size(); ++step) {
     const Node& node = graph.nodes[step];
-    if (node.operation.binding().sharing == Sharing::SameBytes) {
-      const Home home = root_of(node.inputs[0]);
-      nest(node.outputs[0], home.parent, home.offset);
-      is_free_[step] = true;
-    } else if (node.operation.binding().sharing == Sharing::Elementwise) {
-      share_elementwise(graph, node, step);
+    if (node.operation.binding().sharing == Sharing::Elementwise) {
+      share_elementwise(graph, node, static_cast<int>(step));
     } else if (node.operation.as<op::Concatenate>() != nullptr) {
       is_free_[step] = share_concatenation(graph, node);
     }
   }
+  for (ValueId id = 0; id < static_cast<ValueId>(homes_.size()); ++id) find_root(id);
 }
 
-MemoryPlan::Home MemoryPlan::root_of(ValueId id) const {
-  Home root{id, 0};
-  while (homes_[root.parent].parent != kNoValue) {
-    root = {homes_[root.parent].parent, root.offset + homes_[root.parent].offset};
-  }
+MemoryPlan::Home MemoryPlan::find_root(ValueId id) {
+  Home home{id, 0};
+  while (homes_[home.root].root != home.root) home = {homes_[home.root].root, home.offset + homes_[home.root].offset};
   // Concatenations may lie inside each other as deep as the graph is long, so the way there is shortened.
-  for (Home at{id, root.offset}; at.parent != root.parent;) {
-    const Home next = std::exchange(homes_[at.parent], {root.parent, at.offset});
-    at = {next.parent, at.offset - next.offset};
+  for (Home at{id, home.offset}; at.root != home.root;) {
+    const Home next = std::exchange(homes_[at.root], {home.root, at.offset});
+    at = {next.root, at.offset - next.offset};
   }
-  return root;
+  return home;
 }
 
 // A block is needed for as long as anything inside it is.
 void MemoryPlan::nest(ValueId root, ValueId parent, std::size_t offset) {
   homes_[root] = {parent, offset};
-  blocks_[parent].first = std::min(blocks_[parent].first, blocks_[root].first);
-  blocks_[parent].last = std::max(blocks_[parent].last, blocks_[root].last);
-  blocks_[root].bytes = 0;
+  const Lifetime inner = std::exchange(lifetimes_[root], {});
+  lifetimes_[parent] = {std::min(lifetimes_[parent].first, inner.first), std::max(lifetimes_[parent].last, inner.last)};
+  stands_alone_[parent] = stands_alone_[parent] || stands_alone_[root];
 }
 
-bool MemoryPlan::fills_its_block(const Graph& graph, ValueId id) const {
+// Only values of fixed shapes are parts of a block, so the examples can tell.
+bool MemoryPlan::fills_its_block(const Graph& graph, ValueId id) {
   const Value& value = graph.values[id];
-  return !value.contents && blocks_[root_of(id).parent].bytes == value.info.byte_size();
+  return !value.contents && graph.values[find_root(id).root].info.byte_size() == value.info.byte_size();
 }
 
 bool MemoryPlan::share_concatenation(const Graph& graph, const Node& node) {
   const TensorInfo& output = graph.values[node.outputs[0]].info;
   const int axis = ops::wrap_axis(node.operation.as<op::Concatenate>()->axis, output.shape().rank());
-  if (product(output.shape(), 0, axis) != 1) return false;
+  if (product(output.shape(), 0, axis) != 1 || !graph.values[node.outputs[0]].open_shape.empty()) return false;
 
   std::vector<ValueId> roots;
   for (const ValueId id : node.inputs) {
-    if (!fills_its_block(graph, id) || graph.values[id].info.quantization() != output.quantization()) return false;
-    roots.push_back(root_of(id).parent);
-    // Updating the state would change the result, which may be an output or a next state.
-    if (is_current_state_[roots.back()]) return false;
+    const ValueId root = roots.emplace_back(find_root(id).root);
+    if (!fills_its_block(graph, id) || stands_alone_[root] || !graph.values[root].open_shape.empty() ||
+        graph.values[id].info.quantization() != output.quantization()) {
+      return false;
+    }
   }
   std::vector<ValueId> sorted = roots;
   std::sort(sorted.begin(), sorted.end());
@@ -86,42 +80,28 @@ bool MemoryPlan::share_concatenation(const Graph& graph, const Node& node) {
 
   std::size_t offset = 0;
   for (const ValueId root : roots) {
-    const std::size_t bytes = blocks_[root].bytes;
     nest(root, node.outputs[0], offset);
-    offset += bytes;
+    offset += graph.values[root].info.byte_size();
   }
   return true;
 }
 
 void MemoryPlan::share_elementwise(const Graph& graph, const Node& node, int step) {
-  const TensorInfo& output = graph.values[node.outputs[0]].info;
+  const Value& output = graph.values[node.outputs[0]];
   const auto is_replaceable = [&](ValueId id) {
-    return fills_its_block(graph, id) && may_share(node.operation.binding(), graph.values[id].info, output);
+    const Value& input = graph.values[id];
+    return fills_its_block(graph, id) && input.open_shape == output.open_shape &&
+           may_share(node.operation.binding(), input.info, output.info);
   };
   for (const ValueId id : node.inputs) {
     if (id == kNoValue || !is_replaceable(id)) continue;
-    const ValueId root = root_of(id).parent;
+    const ValueId root = find_root(id).root;
     const auto is_clobbered = [&](ValueId other) {
-      return other != kNoValue && root_of(other).parent == root && !is_replaceable(other);
+      return other != kNoValue && find_root(other).root == root && !is_replaceable(other);
     };
-    if (blocks_[root].last > step || std::any_of(node.inputs.begin(), node.inputs.end(), is_clobbered)) continue;
+    if (lifetimes_[root].last > step || std::any_of(node.inputs.begin(), node.inputs.end(), is_clobbered)) continue;
     return nest(node.outputs[0], root, 0);
   }
-}
-
-std::uint64_t MemoryPlan::place(const std::vector<std::size_t>& temporary_bytes) {
-  blocks_.resize(homes_.size());
-  int step = 0;
-  for (const std::size_t bytes : temporary_bytes) {
-    blocks_.push_back({bytes, step, step});
-    ++step;
-  }
-  return place_blocks(blocks_);
-}
-
-std::size_t MemoryPlan::value_offset(ValueId id) const {
-  const Home root = root_of(id);
-  return blocks_[root.parent].offset + root.offset;
 }
 
 }  // namespace trefoil::graph

@@ -1,49 +1,46 @@
 #pragma once
 
-#include "graph/graph.h"
-#include "graph/planning/arena.h"
+#include "graph/lifetimes.h"
 
 namespace trefoil::graph {
 
-/// Where in one arena each value lives. Constants stay outside it.
+/// Which values share a block of memory, and for how long each block is needed. It holds for all shapes, and leaves the
+/// blocks' sizes and places to each of them. Constants are in no block.
 ///
-/// Values share memory where that saves a copy or cache: a reshape is its input, the inputs of a concatenation are
+/// Values share a block where that saves a copy or cache: a reshape is its input, the inputs of a concatenation are
 /// written straight into its output where each is one run of bytes, and an element-wise result replaces an input
-/// that nothing reads later. The graph's inputs are never overwritten. Each current state has a block to itself,
-/// for good, and next states last to the end.
+/// that nothing reads later. A port is the only one in its block, and fills it. The ports must be isolated.
 class MemoryPlan {
  public:
+  /// A block is named by its `root`, a value that fills it.
+  struct Home {
+    ValueId root = kNoValue;
+    std::size_t offset = 0;
+  };
+
   explicit MemoryPlan(const Graph& graph);
 
   /// Whether sharing has left a node nothing to do.
   bool is_free(std::size_t node) const { return is_free_[node]; }
-
-  /// Lays out the values together with each node's temporary workspace. Returns the arena's size.
-  std::uint64_t place(const std::vector<std::size_t>& temporary_bytes);
-
-  /// These need `place`.
-  std::size_t value_offset(ValueId id) const;
-  std::size_t temporary_offset(std::size_t node) const { return blocks_[homes_.size() + node].offset; }
-  /// One for each value, then one for each node's workspace. A value that lies in another's block has no bytes.
-  const std::vector<ArenaBlock>& blocks() const { return blocks_; }
+  Home home_of(ValueId id) const { return homes_[id]; }
+  /// Empty unless the value is a root.
+  const Lifetime& lifetime(ValueId root) const { return lifetimes_[root]; }
+  /// Whether something other than the graph's kernels fills the block or keeps it: it has a port, a literal or the
+  /// output of a call. It then cannot lie in an arena.
+  bool stands_alone(ValueId root) const { return stands_alone_[root]; }
 
  private:
-  /// A value lies at `offset` inside `parent`, or has a block of its own.
-  struct Home {
-    ValueId parent = kNoValue;
-    std::size_t offset = 0;
-  };
-
-  Home root_of(ValueId id) const;
+  Home find_root(ValueId id);
   void nest(ValueId root, ValueId parent, std::size_t offset);
-  bool fills_its_block(const Graph& graph, ValueId id) const;
+  bool fills_its_block(const Graph& graph, ValueId id);
   bool share_concatenation(const Graph& graph, const Node& node);
   void share_elementwise(const Graph& graph, const Node& node, int step);
 
-  mutable std::vector<Home> homes_;
-  std::vector<ArenaBlock> blocks_;  ///< one per value, then one per node
+  /// While the plan is made, a value may lie in one that is not a root.
+  std::vector<Home> homes_;
+  std::vector<Lifetime> lifetimes_;
+  std::vector<bool> stands_alone_;
   std::vector<bool> is_free_;
-  std::vector<bool> is_current_state_;
 };
 
 }  // namespace trefoil::graph

@@ -6,7 +6,8 @@
 #include <limits>
 
 #include "core/error.h"
-#include "graph/program.h"
+#include "graph/execution/executable.h"
+#include "graph/lifetimes.h"
 #include "graph/stopwatch.h"
 #include "runtime/tensor_state.h"
 
@@ -15,40 +16,24 @@ namespace {
 
 constexpr int kTimedRuns = 3;
 
-Placement fixed_places(const Graph& graph, const NetworkOptions& options) {
-  Placement places(graph.nodes.size());
-  for (std::size_t i = 0; i < places.size(); ++i) {
-    const Node& node = graph.nodes[i];
-    if (node.operation.binding().stays_on_host) {
-      places[i] = {Side::Cpu, "it has no OpenCL kernel"};
-    } else if (options.runs_on_cpu &&
-               options.runs_on_cpu(i, graph.values[node.outputs[0]].name, node.operation.name())) {
-      places[i] = {Side::Cpu, "as asked"};
-    }
-  }
-  return places;
-}
-
 struct Timings {
   double whole = 0;
   std::vector<double> nodes;
 };
 
 // On zeros: memory as it comes may hold subnormals, which are slow.
-Result<Timings> time_placement(const Context& context, const Graph& graph, const Placement& places,
-                               WeightCache& cache) {
-  TREFOIL_LET(program, Program::compile(context, graph, places, cache));
-  for (Program::Step& step : program.steps) step.arguments.reports_bad_indices = false;
-  for (Tensor& input : program.inputs) {
-    const std::vector<std::byte> zeros(input.info().byte_size());
-    TREFOIL_TRY(input.write(zeros.data(), zeros.size()));
-  }
+Result<Timings> time_placement(Environment& environment, const Graph& graph, const Placement& places) {
+  Executable executable(environment, std::make_shared<const PreparedGraph>(PreparedGraph{graph, places}));
+  TREFOIL_TRY(executable.reshape());
+  for (std::size_t i = 0; i + graph.states.size() < graph.inputs.size(); ++i) TREFOIL_TRY(clear(executable.input(i)));
   Timings timings;
-  TREFOIL_LET(whole, least_ms(*Access::device(context), kTimedRuns, [&] { return program.run(); }));
+  TREFOIL_LET(whole, least_ms(environment.device(), kTimedRuns, [&] { return executable.run(); }));
   timings.whole = whole;
   timings.nodes.assign(places.size(), std::numeric_limits<double>::max());
   for (int run = 0; run < kTimedRuns; ++run) {
-    TREFOIL_LET(profile, program.profile(/*with_transfers=*/false));
+    Timing timing{/*includes_transfers=*/false};
+    TREFOIL_TRY(executable.run(&timing));
+    const std::vector<double>& profile = timing.milliseconds;
     for (std::size_t i = 0; i < profile.size(); ++i) timings.nodes[i] = std::min(timings.nodes[i], profile[i]);
   }
   return timings;
@@ -83,22 +68,16 @@ Result<Link> time_link(Device& device) {
 
 // For the cut before each node, and the one after the last: the bytes that are made before it and needed after it.
 std::vector<double> live_bytes(const Graph& graph) {
-  const std::size_t end = graph.nodes.size();
-  std::vector<std::size_t> first(graph.values.size(), 0);
-  std::vector<std::size_t> past_last(graph.values.size(), 0);
-  for (std::size_t i = 0; i < end; ++i) {
-    for (const ValueId id : graph.nodes[i].outputs) first[id] = i + 1;
-    for (const ValueId id : graph.nodes[i].inputs) {
-      if (id != kNoValue && !graph.values[id].contents) past_last[id] = i + 1;
-    }
-  }
-  for (const ValueId id : graph.outputs) past_last[id] = end + 1;
-  std::vector<double> live(end + 2);
-  for (std::size_t id = 0; id < first.size(); ++id) {
-    if (past_last[id] <= first[id]) continue;
+  const std::vector<Lifetime> lifetimes = find_lifetimes(graph);
+  std::vector<double> live(graph.nodes.size() + 2);
+  const auto count = [&](ValueId id, int first_cut) {
     const auto bytes = static_cast<double>(graph.values[id].info.byte_size());
-    live[first[id]] += bytes;
-    live[past_last[id]] -= bytes;
+    live[first_cut] += bytes;
+    live[lifetimes[id].last + 1] -= bytes;
+  };
+  for (const ValueId id : graph.inputs) count(id, 0);
+  for (const Node& node : graph.nodes) {
+    for (const ValueId id : node.outputs) count(id, lifetimes[id].first + 1);
   }
   for (std::size_t i = 1; i < live.size(); ++i) live[i] += live[i - 1];
   return live;
@@ -111,12 +90,11 @@ std::string compared(const Costs& costs, Side side) {
   return join({text.data(), is_faster ? "" : "; moving it would cost more than it saves"});
 }
 
-Result<Placement> place_by_timing(const Context& context, const Graph& graph, const Placement& fixed) {
-  WeightCache cache;
+Result<Placement> place_by_timing(Environment& environment, const Graph& graph, const Placement& fixed) {
   Placement on_cpu(fixed.size(), {Side::Cpu});
-  TREFOIL_LET(home, time_placement(context, graph, fixed, cache));
-  TREFOIL_LET(cpu, time_placement(context, graph, on_cpu, cache));
-  TREFOIL_LET(link, time_link(*Access::device(context)));
+  TREFOIL_LET(home, time_placement(environment, graph, fixed));
+  TREFOIL_LET(cpu, time_placement(environment, graph, on_cpu));
+  TREFOIL_LET(link, time_link(environment.device()));
   remove_waits(home);
 
   const std::vector<double> live = live_bytes(graph);
@@ -134,7 +112,7 @@ Result<Placement> place_by_timing(const Context& context, const Graph& graph, co
   Placement best = home.whole <= cpu.whole ? fixed : on_cpu;
   const auto same_side = [](const Place& a, const Place& b) { return a.side == b.side; };
   if (!std::equal(mixed.begin(), mixed.end(), best.begin(), same_side)) {
-    TREFOIL_LET(split, time_placement(context, graph, mixed, cache));
+    TREFOIL_LET(split, time_placement(environment, graph, mixed));
     if (split.whole < std::min(home.whole, cpu.whole)) best = mixed;
   }
   for (std::size_t i = 0; i < best.size(); ++i) {
@@ -166,11 +144,32 @@ std::vector<Side> cheapest_sides(const std::vector<Costs>& nodes, double last_cr
   return sides;
 }
 
-Result<Placement> place_nodes(const Context& context, const Graph& graph, const NetworkOptions& options) {
-  if (context.backend() != Backend::OpenCL) return Placement(graph.nodes.size());
-  Placement fixed = fixed_places(graph, options);
-  if (!options.place_by_timing || graph.nodes.empty()) return fixed;
-  return place_by_timing(context, graph, fixed);
+Placement required_places(const Context& context, const Graph& graph) {
+  Placement places(graph.nodes.size());
+  for (std::size_t i = 0; i < places.size() && context.backend() == Backend::OpenCL; ++i) {
+    if (graph.nodes[i].operation.binding().stays_on_host) places[i] = {Side::Cpu, "it has no OpenCL kernel"};
+  }
+  return places;
+}
+
+Result<Placement> place_nodes(Environment& environment, const Graph& graph) {
+  const NetworkOptions& options = environment.options;
+  Placement places = required_places(environment.context, graph);
+  if (environment.device().is_host()) return places;
+  bool has_calls = false;
+  for (std::size_t i = 0; i < places.size(); ++i) {
+    const Node& node = graph.nodes[i];
+    const bool is_asked = places[i].side == Side::Home && options.runs_on_cpu &&
+                          options.runs_on_cpu(i, graph.values[node.outputs[0]].name, node.operation.name());
+    const bool is_call = node.operation.as<Call>() != nullptr;
+    if (is_asked && !is_call) places[i] = {Side::Cpu, "as asked"};
+    has_calls |= is_call;
+  }
+  // Zeros say nothing of the time that loops, branches and shapes from data will take.
+  if (!options.place_by_timing || graph.nodes.empty() || has_calls || !graph.observations.empty()) return places;
+  Environment trial(environment.context, options, environment.limits);
+  trial.reports_bad_indices = false;
+  return place_by_timing(trial, graph, places);
 }
 
 }  // namespace trefoil::graph

@@ -16,8 +16,12 @@ struct Place {
 /// One for each node.
 using Placement = std::vector<Place>;
 
-/// With `place_by_timing` this runs the graph.
-Result<Placement> place_nodes(const Context& context, const Graph& graph, const NetworkOptions& options);
+struct Environment;
+
+/// Only those nodes are on the CPU that have no OpenCL kernel.
+Placement required_places(const Context& context, const Graph& graph);
+/// As the options ask. With `place_by_timing` this runs the graph.
+Result<Placement> place_nodes(Environment& environment, const Graph& graph);
 
 /// What each node would cost, in milliseconds.
 struct Costs {

@@ -78,7 +78,7 @@ ValueId expand(Builder& b, const op::Stack& op, const Call& in) {
   bool are_alike = true;
   for (const ValueId input : in.inputs) {
     layers.push_back(b.add(op::ExpandDims{op.axis}, {input}));
-    are_alike = are_alike && b.info(input).quantization() == b.info(in[0]).quantization();
+    are_alike = are_alike && b.quantization(input) == b.info(in[0]).quantization();
   }
   const bool keeps_scale = are_alike && in.outputs[0].quantization().empty();
   return b.add(op::Concatenate{op.axis}, layers, keeps_scale ? TensorInfo() : computed_like(b, in[0], in));

@@ -27,7 +27,7 @@ ValueId expand(Builder& b, const op::GEMMLowpCore& /*op*/, const Call& in) {
       return b.fail(unsupported("unsupported data type", "got ", b.info(id), "; accepted: QASYMM8, QASYMM8_SIGNED"));
     }
     const ValueId stored = b.stored_values(id, DataType::F32);
-    return b.minus(stored, b.scalar(b.info(id).quantization().zero_point(), stored));
+    return b.minus(stored, b.scalar(b.quantization(id).zero_point(), stored));
   };
   const ValueId left = centred(in[0]);
   const ValueId right = centred(in[1]);

@@ -1,0 +1,201 @@
+#include "graph/execution/buffers.h"
+
+#include <algorithm>
+
+#include "runtime/prepared_workspaces.h"
+
+namespace trefoil::graph {
+namespace {
+
+// The first size is exact, so that a network that is never resized takes no more than it needs.
+std::size_t capacity_for(std::size_t needed, std::optional<std::size_t> current, bool is_exact) {
+  if (!current || (is_exact && needed > *current)) return needed;
+  if (needed <= *current) return *current;
+  return static_cast<std::size_t>(std::min<std::uint64_t>(std::uint64_t{needed} + needed / 2, kMaxTensorBytes));
+}
+
+std::optional<std::size_t> capacity_of(const detail::TensorState& buffer) {
+  const Memory& memory = buffer.storage->memory;
+  return memory.base.get() != nullptr ? std::optional(memory.bytes) : std::nullopt;
+}
+
+}  // namespace
+
+Port make_port(const Context& context, const TensorInfo& info) {
+  const auto storage = std::make_shared<detail::Storage>(detail::Storage{Access::device(context), {}});
+  return std::make_shared<detail::TensorState>(detail::TensorState{storage, info});
+}
+
+Status reserve(detail::TensorState& port, std::size_t bytes, bool is_exact) {
+  detail::Storage& storage = *port.storage;
+  const std::optional<std::size_t> capacity = capacity_of(port);
+  if (port.is_view || (capacity && bytes <= *capacity)) return {};
+  if (storage.is_imported) {
+    storage.memory = {};
+    return {};
+  }
+  TREFOIL_LET(memory, storage.device->allocate(capacity_for(bytes, capacity, is_exact)));
+  // The allocator may have reused the address of a workspace that is gone.
+  prepared_workspaces::forget_bytes(*storage.device, memory.address(), memory.bytes);
+  storage.memory = memory;
+  return {};
+}
+
+Status clear(const Port& port) {
+  // Only 8-bit types have a zero point, so one byte makes the pattern.
+  const std::vector<std::uint8_t> zeros(port->info.byte_size(),
+                                        static_cast<std::uint8_t>(port->info.quantization().zero_point()));
+  return Access::tensor(port).write(zeros.data(), zeros.size());
+}
+
+Status check_has_memory(const detail::TensorState& port, const std::string& name) {
+  if (capacity_of(port)) return {};
+  return invalid("the memory that was bound is too small", "'", name,
+                 "' has outgrown it; import more, or call allocate");
+}
+
+Buffers::Buffers(Environment& environment, MemoryShare& share, const Graph& graph, const Schedule& schedule,
+                 const std::vector<Port>& inputs, const std::vector<Port>& outputs)
+    : environment_(environment),
+      share_(share),
+      graph_(graph),
+      schedule_(schedule),
+      buffers_{make_port(environment.context)},
+      input_count_(graph.inputs.size()),
+      seats_(graph.values.size()),
+      layouts_(schedule.stages.size()) {
+  // A state that grows in place has its output in the buffer of its input.
+  const auto seat = [&](ValueId id, const Port& port) {
+    int& buffer = seats_[schedule.memory.home_of(id).root].buffer;
+    if (buffer != 0) return;
+    buffer = static_cast<int>(buffers_.size());
+    buffers_.push_back(port != nullptr ? port : make_port(environment.context));
+  };
+  for (std::size_t i = 0; i < graph.inputs.size(); ++i) seat(graph.inputs[i], inputs[i]);
+  for (std::size_t i = 0; i < graph.outputs.size(); ++i) seat(graph.outputs[i], outputs[i]);
+  for (int stage = 0; stage < static_cast<int>(schedule.stages.size()); ++stage) {
+    int block = 0;
+    for (const ValueId root : schedule.stages[stage].arena_blocks) seats_[root] = {0, stage, block++};
+    for (const ValueId root : schedule.stages[stage].own_blocks) seat(root, nullptr);
+  }
+  last_addresses_.resize(buffers_.size());
+}
+
+std::size_t Buffers::needed_bytes(int stage, std::size_t block, const Descriptors& descriptors,
+                                  const Kernels& kernels) const {
+  const Schedule::Stage& own = schedule_.stages[stage];
+  if (block < own.arena_blocks.size()) return descriptors.bytes(own.arena_blocks[block]);
+  const Kernel* kernel = kernels[schedule_.group_of[own.first_node + block - own.arena_blocks.size()]].kernel.get();
+  return kernel != nullptr ? kernel->workspace().temporary : 0;
+}
+
+Buffers::Layout Buffers::place(int stage, const Descriptors& descriptors, const Kernels& kernels) const {
+  const Schedule::Stage& own = schedule_.stages[stage];
+  Layout layout;
+  for (const ValueId root : own.arena_blocks) {
+    const Lifetime& lifetime = schedule_.memory.lifetime(root);
+    layout.blocks.push_back({0, lifetime.first - own.first_node, lifetime.last - own.first_node});
+  }
+  for (int step = 0; step < own.end_node - own.first_node; ++step) layout.blocks.push_back({0, step, step});
+  const Layout* earlier = is_exact_ ? nullptr : layouts_[stage].get();
+  for (std::size_t i = 0; i < layout.blocks.size(); ++i) {
+    const std::optional<std::size_t> current =
+        earlier != nullptr ? std::optional(earlier->blocks[i].bytes) : std::nullopt;
+    layout.blocks[i].bytes = capacity_for(needed_bytes(stage, i, descriptors, kernels), current, is_exact_);
+  }
+  layout.bytes = place_blocks(layout.blocks);
+  return layout;
+}
+
+// A loop or a branch finds room for those outputs whose shapes only it knows.
+bool Buffers::is_sized_here(ValueId root) const {
+  return schedule_.observation_of[root] < 0 || schedule_.new_axes[root] == 0;
+}
+
+Status Buffers::admit(int stage, const Layout& layout, const Descriptors& descriptors, bool has_twins) {
+  if (layout.bytes > kMaxTensorBytes) {
+    return failure(StatusCode::OutOfMemory, "the arena is too large", "it needs ", layout.bytes,
+                   " bytes; the limit is ", kMaxTensorBytes);
+  }
+  const auto is_own = [](const detail::TensorState& buffer) { return !buffer.is_view && !buffer.storage->is_imported; };
+  std::uint64_t bytes = std::max<std::uint64_t>(layout.bytes, is_exact_ ? 0 : buffers_[0]->storage->memory.bytes);
+  for (std::size_t i = 1; i < buffers_.size(); ++i)
+    bytes += is_own(*buffers_[i]) ? buffers_[i]->storage->memory.bytes : 0;
+  for (const ValueId root : schedule_.stages[stage].own_blocks) {
+    const detail::TensorState& buffer = *buffers_[seats_[root].buffer];
+    if (!is_own(buffer) || !is_sized_here(root)) continue;
+    bytes += capacity_for(descriptors.bytes(root), capacity_of(buffer), is_exact_) - buffer.storage->memory.bytes;
+  }
+  const std::uint64_t before = share_.bytes();
+  share_.set(has_twins ? 2 * bytes : bytes);
+  const Status room = environment_.check_room(graph_.budget.bytes());
+  if (!room.ok()) share_.set(before);
+  return room;
+}
+
+Status Buffers::lay_out(int stage, const Descriptors& descriptors, const Kernels& kernels) {
+  const Schedule::Stage& own = schedule_.stages[stage];
+  bool has_twins = false;
+  for (int group = own.first_group; group < own.end_group; ++group) {
+    has_twins |= kernels[group].side == Side::Cpu && kernels[group].kernel != nullptr;
+  }
+  std::shared_ptr<const Layout> layout = layouts_[stage];
+  bool fits = layout != nullptr;
+  for (std::size_t i = 0; fits && i < layout->blocks.size(); ++i) {
+    fits = needed_bytes(stage, i, descriptors, kernels) <= layout->blocks[i].bytes;
+  }
+  is_exact_ = false;
+  if (!fits) layout = std::make_shared<Layout>(place(stage, descriptors, kernels));
+  if (!admit(stage, *layout, descriptors, has_twins).ok()) {
+    is_exact_ = true;
+    layout = std::make_shared<Layout>(place(stage, descriptors, kernels));
+    TREFOIL_TRY(admit(stage, *layout, descriptors, has_twins));
+    buffers_[0]->storage->memory = {};
+  }
+  layouts_[stage] = std::move(layout);
+  return {};
+}
+
+Status Buffers::allocate(int stage, const Descriptors& descriptors) {
+  // Its blocks have their own room to grow.
+  TREFOIL_TRY(reserve(*buffers_[0], static_cast<std::size_t>(layouts_[stage]->bytes), /*is_exact=*/true));
+  for (const ValueId root : schedule_.stages[stage].own_blocks) {
+    const auto buffer = static_cast<std::size_t>(seats_[root].buffer);
+    if (buffer > input_count_ && is_sized_here(root))
+      TREFOIL_TRY(reserve(*buffers_[buffer], descriptors.bytes(root), is_exact_));
+  }
+  return {};
+}
+
+Buffers::Location Buffers::locate(ValueId id) const {
+  const MemoryPlan::Home home = schedule_.memory.home_of(id);
+  const Seat& seat = seats_[home.root];
+  const std::uint64_t start = seat.buffer == 0 ? layouts_[seat.stage]->blocks[seat.block].offset : 0;
+  return {seat.buffer, static_cast<std::size_t>(start) + home.offset};
+}
+
+Buffers::Location Buffers::locate_workspace(int stage, int step) const {
+  const Schedule::Stage& own = schedule_.stages[stage];
+  return {0, static_cast<std::size_t>(layouts_[stage]->blocks[own.arena_blocks.size() + step - own.first_node].offset)};
+}
+
+bool Buffers::have_moved() {
+  bool have_moved = false;
+  for (std::size_t i = 0; i < buffers_.size(); ++i) {
+    const detail::TensorState& buffer = *buffers_[i];
+    auto& [memory, offset] = last_addresses_[i];
+    if (memory.base.get() == buffer.storage->memory.base.get() && offset == buffer.offset) continue;
+    memory = buffer.storage->memory;
+    offset = buffer.offset;
+    have_moved = true;
+  }
+  return have_moved;
+}
+
+void Buffers::restore(Checkpoint checkpoint) {
+  layouts_[0] = std::move(checkpoint.layout);
+  buffers_[0]->storage->memory = std::move(checkpoint.arena);
+  share_.set(checkpoint.shared_bytes);
+}
+
+}  // namespace trefoil::graph

@@ -1,0 +1,265 @@
+// The half of a Program that runs it.
+#include "graph/execution/program.h"
+
+#include <algorithm>
+
+#include "graph/shapes/arithmetic.h"
+#include "graph/stopwatch.h"
+#include "runtime/overlap.h"
+
+namespace trefoil::graph {
+
+Program::Program(Environment& environment, MemoryShare& share, std::shared_ptr<const PreparedGraph> prepared,
+                 std::vector<Port> inputs, std::vector<Port> outputs, int depth)
+    : environment_(environment),
+      prepared_(std::move(prepared)),
+      inputs_(std::move(inputs)),
+      outputs_(std::move(outputs)),
+      schedule_(graph(), /*shares_kernels=*/environment.device().is_host()),
+      descriptors_(graph(), schedule_),
+      kernels_(environment, graph(), schedule_, prepared_->placement),
+      buffers_(environment, share, graph(), schedule_, inputs_, outputs_),
+      twins_(graph(), schedule_),
+      steps_(graph().nodes.size()),
+      stages_(schedule_.stages.size()),
+      is_observed_(graph().observations.size()) {
+  for (const Schedule::Group& group : schedule_.groups) {
+    for (std::size_t i = 0; i < group.nodes.size(); ++i) steps_[group.nodes[i]].member = static_cast<int>(i);
+  }
+  for (std::size_t i = 0; i < steps_.size(); ++i) {
+    const Node& node = graph().nodes[i];
+    Step& step = steps_[i];
+    step.arguments.layer = (step.place = place_of(graph(), node)).c_str();
+    step.arguments.reports_bad_indices = environment.reports_bad_indices;
+    step.arguments.inputs.resize(node.inputs.size());
+    step.arguments.outputs.resize(node.outputs.size());
+    if (node.operation.as<Call>() == nullptr) continue;
+    std::vector<Port> results;
+    for (const ValueId id : node.outputs) {
+      const detail::TensorState result{buffers_[buffers_.locate(id).buffer]->storage, graph().values[id].info};
+      results.push_back(std::make_shared<detail::TensorState>(result));
+    }
+    step.call = CallStep::make(environment, graph(), node, std::move(results), depth);
+    step.call_inputs.resize(node.inputs.size());
+  }
+}
+
+const NodeWeights& Program::weights_of(int step) const {
+  return (*kernels_[schedule_.group_of[step]].weights)[steps_[step].member];
+}
+
+CallStep::Arguments Program::call_arguments(int step, bool has_memory) {
+  const Node& node = graph().nodes[step];
+  std::vector<CallStep::Input>& inputs = steps_[step].call_inputs;
+  for (std::size_t i = 0; i < inputs.size(); ++i) {
+    const ValueId id = node.inputs[i];
+    inputs[i] = {id != kNoValue ? &descriptors_[id] : nullptr};
+    if (id == kNoValue || !has_memory) continue;
+    if (graph().values[id].contents) {
+      inputs[i].memory = &weights_of(step).inputs[i];
+    } else {
+      const auto [buffer, offset] = buffers_.locate(id);
+      inputs[i] = {inputs[i].info, &buffers_[buffer]->storage->memory, buffers_[buffer]->offset + offset};
+    }
+  }
+  return {inputs, kernels_.sizes(schedule_.group_of[step])};
+}
+
+// The app may have bound any memory.
+Status Program::check_ports() const {
+  const Graph& own = graph();
+  for (std::size_t o = 0; o < own.outputs.size(); ++o) {
+    const detail::Storage& output = *outputs_[o]->storage;
+    const auto check_apart = [&](const Port& port, ValueId id) -> Status {
+      const detail::Storage& other = *port->storage;
+      if (&other == &output || !other.is_imported ||
+          !overlap(environment_.device(), output.memory.address(), output.memory.bytes, other.memory.address(),
+                   other.memory.bytes)) {
+        return {};
+      }
+      return invalid("overlapping tensors", "output '", own.values[own.outputs[o]].name, "' shares memory with '",
+                     own.values[id].name, "'");
+    };
+    for (std::size_t i = 0; i < own.inputs.size() && output.is_imported; ++i)
+      TREFOIL_TRY(check_apart(inputs_[i], own.inputs[i]));
+    for (std::size_t i = 0; i < o && output.is_imported; ++i) TREFOIL_TRY(check_apart(outputs_[i], own.outputs[i]));
+  }
+  return {};
+}
+
+Status Program::bind_step(int stage, int index) {
+  const Node& node = graph().nodes[index];
+  const GroupKernel& group = kernels_[schedule_.group_of[index]];
+  Step& step = steps_[index];
+  step.kernel = group.kernel.get();
+  if (step.kernel == nullptr) return {};
+  const auto address = [&](Buffers::Location location) {
+    return group.side == Side::Cpu ? twins_.address(location) : buffers_.address(location);
+  };
+  const NodeWeights& weights = weights_of(index);
+  FixedArguments& arguments = step.arguments;
+  arguments.temporary = address(buffers_.locate_workspace(stage, index));
+  arguments.persistent = weights.packed.address();
+  for (std::size_t i = 0; i < node.inputs.size(); ++i) {
+    const ValueId id = node.inputs[i];
+    arguments.inputs[i] =
+        id == kNoValue || graph().values[id].contents ? weights.inputs[i].address() : address(buffers_.locate(id));
+  }
+  for (std::size_t i = 0; i < node.outputs.size(); ++i)
+    arguments.outputs[i] = address(buffers_.locate(node.outputs[i]));
+  arguments.use = Arguments::Use::Run;
+  if (kernels_.device_on(group.side).is_host()) return {};
+  arguments.use = Arguments::Use::Bind;
+  TREFOIL_TRY(step.kernel->run(arguments));
+  arguments.use = Arguments::Use::RunBound;
+  return {};
+}
+
+// Addresses seldom change, so kernels get them here and not on every run.
+Status Program::bind(int stage) {
+  if (buffers_.have_moved()) {
+    for (StageState& state : stages_) state.needs_binding = true;
+  }
+  if (!stages_[stage].needs_binding) return {};
+  const Schedule::Stage& own = schedule_.stages[stage];
+  for (const ValueId root : own.own_blocks) {
+    const detail::TensorState& buffer = *buffers_[buffers_.locate(root).buffer];
+    if (buffer.storage->is_imported) TREFOIL_TRY(check_has_memory(buffer, graph().values[root].name));
+  }
+  TREFOIL_TRY(check_ports());
+  if (!environment_.device().is_host()) TREFOIL_TRY(twins_.plan(stage, descriptors_, kernels_, buffers_));
+  for (int step = own.first_node; step < own.end_node; ++step)
+    TREFOIL_TRY(within(steps_[step].place, bind_step(stage, step)));
+  stages_[stage].needs_binding = false;
+  stages_[stage].literals_version.reset();
+  return {};
+}
+
+Status Program::write_literals(int stage) {
+  SymbolValues& numbers = descriptors_.numbers;
+  if (stages_[stage].literals_version == numbers.version()) return {};
+  Device& device = environment_.device();
+  for (const ValueId id : schedule_.stages[stage].literals) {
+    const Value& value = graph().values[id];
+    const TensorInfo& info = descriptors_[id];
+    const std::size_t count = info.element_count();
+    if (count == 0) continue;
+    const Address address = buffers_.address(buffers_.locate(id));
+    TREFOIL_LET(elements, device.map(address, info.byte_size(), /*writable=*/true));
+    for (std::size_t i = 0; i < count; ++i) {
+      store_element(info.data_type(), elements, i,
+                    value.literal == Literal::Count ? static_cast<std::int64_t>(i) : numbers(value.elements[i]));
+    }
+    TREFOIL_TRY(device.unmap(address, elements));
+  }
+  stages_[stage].literals_version = numbers.version();
+  return {};
+}
+
+Status Program::observe_elements(int stage) {
+  for (const int index : schedule_.stages[stage].observations) {
+    const Observation& observation = graph().observations[index];
+    const TensorInfo& info = descriptors_[observation.value];
+    std::int64_t elements[kMostTracedElements];
+    TREFOIL_TRY(
+        environment_.device().read(buffers_.address(buffers_.locate(observation.value)), elements, info.byte_size()));
+    for (std::size_t i = 0; i < observation.dims.size(); ++i) {
+      descriptors_.numbers.set(observation.dims[i], load_element(info.data_type(), elements, i));
+    }
+    is_observed_[index] = true;
+  }
+  return {};
+}
+
+Status Program::run_call(int step) {
+  CallStep& call = *steps_[step].call;
+  TREFOIL_TRY(call.run(call_arguments(step, /*has_memory=*/true)));
+  const std::vector<ValueId>& outputs = graph().nodes[step].outputs;
+  if (schedule_.observation_of[outputs[0]] < 0) return {};
+  for (const ValueId id : outputs) is_observed_[schedule_.observation_of[id]] = true;
+  for (std::size_t i = 0; i < outputs.size(); ++i) TREFOIL_TRY(outdated(descriptors_.take(outputs[i], call.output(i))));
+  return {};
+}
+
+Status Program::run_stage(int stage, Timing* timing) {
+  Device& device = environment_.device();
+  TREFOIL_TRY(bind(stage));
+  TREFOIL_TRY(write_literals(stage));
+  if (timing != nullptr) TREFOIL_TRY(device.finish());
+  for (int index = schedule_.stages[stage].first_node; index < schedule_.stages[stage].end_node; ++index) {
+    const Step& step = steps_[index];
+    TREFOIL_TRY(environment_.check_cancelled());
+    std::optional<Stopwatch> stopwatch;
+    if (timing != nullptr && timing->includes_transfers) stopwatch.emplace();
+    TREFOIL_TRY(twins_.copy_before(index, device, buffers_));
+    if (timing != nullptr && !stopwatch) stopwatch.emplace();
+    const Status status = step.kernel != nullptr ? step.kernel->run(step.arguments)
+                          : step.call != nullptr ? run_call(index)
+                                                 : Status();
+    if (!status.ok()) return within(step.place, status);
+    if (timing == nullptr) continue;
+    if (kernels_[schedule_.group_of[index]].side == Side::Home) TREFOIL_TRY(device.finish());
+    timing->milliseconds[index] = stopwatch->elapsed_ms();
+  }
+  return twins_.copy_after(stage, device, buffers_);
+}
+
+Status Program::run(Timing* timing) {
+  is_outdated_ = false;
+  std::fill(is_observed_.begin(), is_observed_.end(), false);
+  if (timing != nullptr) timing->milliseconds.assign(steps_.size(), 0);
+  if (const std::optional<Dim>& number = graph().run_number) {
+    descriptors_.numbers.set(*number, static_cast<std::int64_t>((environment_.runs << 32) + environment_.iterations));
+  }
+  for (int stage = 0; stage < static_cast<int>(stages_.size()); ++stage) {
+    if (stage > 0) {
+      TREFOIL_TRY(observe_elements(stage));
+      TREFOIL_TRY(plan(stage));
+    }
+    TREFOIL_TRY(run_stage(stage, timing));
+  }
+  if (graph().is_unfinished) return outdated(invalid("the model's shapes could not be worked out from its values"));
+  for (std::size_t i = 0; i < graph().outputs.size(); ++i) outputs_[i]->info = descriptors_[graph().outputs[i]];
+  return {};
+}
+
+void Program::report(Seen& seen) {
+  for (std::size_t step = 0; step < steps_.size(); ++step) {
+    const std::vector<ValueId>& outputs = graph().nodes[step].outputs;
+    for (std::size_t i = 0; i < outputs.size(); ++i) {
+      const int index = schedule_.observation_of[outputs[i]];
+      if (index < 0 || !is_observed_[index]) continue;
+      const TensorInfo& info = steps_[step].call->output(i);
+      std::vector<std::int64_t>& numbers = seen[graph().observations[index].key] = {static_cast<int>(info.data_type())};
+      numbers.insert(numbers.end(), info.shape().begin(), info.shape().end());
+    }
+  }
+  for (std::size_t index = 0; index < is_observed_.size(); ++index) {
+    const Observation& observation = graph().observations[index];
+    if (!is_observed_[index] || observation.kind != Observation::Kind::Elements) continue;
+    std::vector<std::int64_t>& numbers = seen[observation.key] = {};
+    for (const Dim variable : observation.dims) numbers.push_back(descriptors_.numbers(variable));
+  }
+}
+
+std::vector<Network::Node> Program::describe_nodes() const {
+  std::vector<Network::Node> nodes;
+  for (std::size_t step = 0; step < steps_.size(); ++step) {
+    const Node& node = graph().nodes[step];
+    const GroupKernel& group = kernels_[schedule_.group_of[step]];
+    std::string reason = group.reason_to_move != nullptr ? *group.reason_to_move : prepared_->placement[step].reason;
+    std::string kernel = steps_[step].call != nullptr     ? "subgraph"
+                         : schedule_.memory.is_free(step) ? "view"
+                                                          : "not chosen yet";
+    if (group.kernel != nullptr) {
+      kernel = group.kernel->name();
+      const std::string& fallback = group.kernel->fallback().reason;
+      if (!fallback.empty()) reason = join({fallback, reason.empty() ? "" : "; ", reason});
+    }
+    nodes.push_back({graph().values[node.outputs[0]].name, node.operation.name(),
+                     group.side == Side::Cpu ? Backend::Cpu : environment_.context.backend(), kernel, reason});
+  }
+  return nodes;
+}
+
+}  // namespace trefoil::graph

@@ -1,0 +1,53 @@
+#include "graph/execution/weight_cache.h"
+
+#include <algorithm>
+#include <set>
+#include <string_view>
+
+#include "core/error.h"
+
+namespace trefoil::graph {
+
+struct WeightCache::Entry {
+  Entry(Memory made, std::shared_ptr<std::atomic<std::uint64_t>> cache_bytes)
+      : memory(std::move(made)), total(std::move(cache_bytes)) {
+    *total += memory.bytes;
+  }
+  Entry(const Entry&) = delete;
+  Entry& operator=(const Entry&) = delete;
+  ~Entry() { *total -= memory.bytes; }
+
+  Memory memory;
+  std::shared_ptr<std::atomic<std::uint64_t>> total;
+};
+
+Status WeightCache::fetch(std::vector<Order> orders, const std::function<Status(std::uint64_t bytes)>& admit) {
+  const std::lock_guard lock(mutex_);
+  if (entries_.size() > 2 * entries_after_sweep_) {
+    for (auto entry = entries_.begin(); entry != entries_.end();) {
+      entry = entry->second.expired() ? entries_.erase(entry) : std::next(entry);
+    }
+    entries_after_sweep_ = entries_.size();
+  }
+  std::uint64_t new_bytes = 0;
+  std::set<std::string_view> new_keys;
+  for (const Order& order : orders) {
+    if (entries_[order.key].expired() && new_keys.insert(order.key).second) new_bytes += order.bytes;
+  }
+  TREFOIL_TRY(admit(new_bytes));
+
+  // While a weight is packed it exists up to three times. With the largest first, that falls where little else does.
+  std::sort(orders.begin(), orders.end(), [](const Order& a, const Order& b) { return a.bytes > b.bytes; });
+  for (const Order& order : orders) {
+    std::weak_ptr<Entry>& known = entries_[order.key];
+    std::shared_ptr<Entry> entry = known.lock();
+    if (entry == nullptr) {
+      TREFOIL_LET(made, order.make());
+      known = entry = std::make_shared<Entry>(Memory{made.base, order.bytes}, bytes_);
+    }
+    *order.destination = {{entry, entry->memory.base.get()}, order.bytes};
+  }
+  return {};
+}
+
+}  // namespace trefoil::graph

@@ -1,0 +1,25 @@
+// When each value is needed, and which values are the same bytes. Every planner of memory on a host starts from this.
+#pragma once
+
+#include "graph/graph.h"
+
+namespace trefoil::graph {
+
+/// From the step that writes a value to the last that reads it, both included. Steps are the graph's nodes, and what is
+/// needed after a run lasts until one past the last.
+struct Lifetime {
+  int first = 0;
+  int last = -1;
+
+  bool is_empty() const { return last < first; }
+};
+
+/// By value. It is empty for one that the graph does not use. Inputs, current states and literals last throughout.
+std::vector<Lifetime> find_lifetimes(const Graph& graph);
+
+/// Whether a node only gives its input another shape, so that there is nothing to run.
+bool is_view(const Graph& graph, const Node& node);
+/// By value, the one whose bytes it is: itself, unless it comes from a view.
+std::vector<ValueId> find_view_roots(const Graph& graph);
+
+}  // namespace trefoil::graph
