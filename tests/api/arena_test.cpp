@@ -82,14 +82,20 @@ class Rehearsal {
  public:
   Rehearsal(const graph::Graph& graph, Random& random) : graph_(graph), plan_(graph), contents_(graph.values.size()) {
     for (std::size_t i = 0; i < graph.nodes.size(); ++i) temporary_bytes_.push_back(random.pick({0, 100, 5000}));
-    arena_.resize(plan_.place(temporary_bytes_));
+    for (graph::ValueId id = 0; id < static_cast<graph::ValueId>(graph.values.size()); ++id) {
+      const graph::Lifetime& life = plan_.lifetime(id);
+      const bool is_block = !life.is_empty() && !graph.values[id].contents;
+      blocks_.push_back(is_block ? graph::ArenaBlock{graph.values[id].info.byte_size(), life.first, life.last} : graph::ArenaBlock{});
+    }
+    for (int step = 0; step < static_cast<int>(graph.nodes.size()); ++step) blocks_.push_back({temporary_bytes_[step], step, step});
+    arena_.resize(graph::place_blocks(blocks_));
   }
 
   void run() {
     for (const graph::ValueId id : graph_.inputs) compute(id);
     for (std::size_t i = 0; i < graph_.nodes.size(); ++i) {
       const graph::Node& node = graph_.nodes[i];
-      std::fill_n(arena_.data() + plan_.temporary_offset(i), temporary_bytes_[i], -1);
+      std::fill_n(arena_.data() + blocks_[graph_.values.size() + i].offset, temporary_bytes_[i], -1);
       expect_intact(node.inputs);
       if (plan_.is_free(i)) {
         for (const graph::ValueId id : node.inputs) {
@@ -100,30 +106,33 @@ class Rehearsal {
         compute(node.outputs[0]);
         if (node.operation.binding().sharing != Sharing::Elementwise) expect_intact(node.inputs);
       }
-      std::fill_n(arena_.data() + plan_.temporary_offset(i), temporary_bytes_[i], -1);
+      std::fill_n(arena_.data() + blocks_[graph_.values.size() + i].offset, temporary_bytes_[i], -1);
     }
     expect_intact(graph_.inputs);
     expect_intact(graph_.outputs);
   }
 
  private:
+  std::size_t offset_of(graph::ValueId id) const { return blocks_[plan_.home_of(id).root].offset + plan_.home_of(id).offset; }
+
   void compute(graph::ValueId id) {
     contents_[id].resize(graph_.values[id].info.byte_size());
     for (int& byte : contents_[id]) byte = ++computed_;
-    ASSERT_LE(plan_.value_offset(id) + contents_[id].size(), arena_.size());
-    std::copy(contents_[id].begin(), contents_[id].end(), arena_.data() + plan_.value_offset(id));
+    ASSERT_LE(offset_of(id) + contents_[id].size(), arena_.size());
+    std::copy(contents_[id].begin(), contents_[id].end(), arena_.data() + offset_of(id));
   }
 
   void expect_intact(const std::vector<graph::ValueId>& ids) const {
     for (const graph::ValueId id : ids) {
       if (id == graph::kNoValue || graph_.values[id].contents) continue;
-      EXPECT_TRUE(std::equal(contents_[id].begin(), contents_[id].end(), arena_.data() + plan_.value_offset(id)))
+      EXPECT_TRUE(std::equal(contents_[id].begin(), contents_[id].end(), arena_.data() + offset_of(id)))
           << graph_.values[id].name;
     }
   }
 
   const graph::Graph& graph_;
   graph::MemoryPlan plan_;
+  std::vector<graph::ArenaBlock> blocks_;  ///< one for each value, and then for each node
   std::vector<std::size_t> temporary_bytes_;
   std::vector<std::vector<int>> contents_;
   std::vector<int> arena_;
