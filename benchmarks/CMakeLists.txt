@@ -10,6 +10,9 @@ foreach(program compile_layers layer_regions model_worker)
   target_link_libraries(${program} PRIVATE trefoil_benchmark_workloads)
 endforeach()
 
+add_executable(resizing_benchmark resizing.cpp)
+target_link_libraries(resizing_benchmark PRIVATE trefoil_internal)
+
 add_executable(check_array bundle/check_array.cpp)
 target_link_libraries(check_array PRIVATE trefoil_benchmark_workloads)
 

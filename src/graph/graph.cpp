@@ -43,8 +43,11 @@ void Graph::set_input(ValueId id, const InputExample& example) {
   inputs.push_back(id);
   SymbolicShape shape = example.info.shape();
   for (int axis = 0; axis < shape.rank(); ++axis) {
-    if ((example.open_axes >> axis & 1) != 0)
-      shape[axis] = symbols->add_variable({Symbols::Kind::Extent, shape[axis].example()});
+    if ((example.open_axes >> axis & 1) == 0) continue;
+    const std::int32_t label = axis < example.labels.rank() ? example.labels[axis] : 0;
+    Dim& variable = labelled_extents[{label, shape[axis].example()}];
+    if (label == 0 || variable.is_fixed()) variable = symbols->add_variable({Symbols::Kind::Extent, shape[axis].example()});
+    shape[axis] = variable;
   }
   set_shape(id, shape);
 }
@@ -107,7 +110,10 @@ SymbolicShape Graph::shape_of(ValueId id) const {
 InputExample Graph::example_of(ValueId id) const {
   InputExample example{values[id].info.as_constant(false)};
   const SymbolicShape& shape = values[id].open_shape;
-  for (int axis = 0; axis < shape.rank(); ++axis) example.open_axes |= shape[axis].is_fixed() ? 0 : 1U << axis;
+  for (int axis = 0; axis < shape.rank(); ++axis) {
+    example.open_axes |= shape[axis].is_fixed() ? 0 : 1U << axis;
+    example.labels.push_back(shape[axis].id() + 1);
+  }
   return example;
 }
 

@@ -159,6 +159,9 @@ struct InputExample {
   TensorInfo info;
   unsigned open_axes = 0;  ///< a bit for each
   Contents contents{};     ///< only for a constant
+  /// For each axis, or empty. Open axes with one label other than 0, and one example, are taken to stay equal, as those
+  /// of a model's many caches do. Their layers can then share kernels.
+  Dims labels{};
 };
 
 struct Graph {
@@ -214,6 +217,7 @@ struct Graph {
   bool must_fold = false;
 
   std::shared_ptr<Symbols> symbols = std::make_shared<Symbols>();
+  std::map<std::pair<std::int32_t, std::int64_t>, Dim> labelled_extents{};  ///< by label and example
   std::vector<Dim> guards{};
   std::size_t times_fixed = 0;  ///< how often `fix` has met an open Dim
   std::vector<Observation> observations{};

@@ -65,9 +65,12 @@ Result<graph::Graph> import_with_ties(const Model& model, const graph::Request& 
 // graph as good as that of a static model.
 std::vector<graph::InputExample> with_declared_open_axes(const Model& model, std::vector<graph::InputExample> inputs) {
   const std::vector<InputHints>& hints = Access::source(model).input_hints;
+  std::map<std::string_view, std::int32_t> labels{{"", 0}, {"?", 0}};
   for (std::size_t i = 0; i < hints.size(); ++i) {
-    for (std::size_t axis = 1; axis < hints[i].open_axes.size(); ++axis) {
-      if (!hints[i].open_axes[axis].empty()) inputs[i].open_axes |= 1U << axis;
+    for (const std::string& name : hints[i].open_axes) {
+      const int axis = inputs[i].labels.rank();
+      if (axis > 0 && !name.empty()) inputs[i].open_axes |= 1U << axis;
+      inputs[i].labels.push_back(labels.emplace(name, labels.size()).first->second);
     }
   }
   return inputs;

@@ -13,7 +13,7 @@ Bytes chain_of_sums(int nodes, const Shape& shape) {
   ModelBuilder builder;
   ModelBuilder::Ids all{builder.input(f32(shape))};
   for (int i = 0; i < nodes; ++i) all.push_back(builder.node(Opcode::Add, {all.back(), all[0]}, f32(shape)));
-  return builder.file(all);
+  return builder.file({all.begin() + 1, all.end()});
 }
 
 Status configure_within(const Bytes& file, const Limits& limits, const NetworkOptions& options = {}) {

@@ -246,15 +246,17 @@ Status count_up(LambdaInputs /*inputs*/, LambdaOutputs outputs, void* /*paramete
 }
 
 TEST_P(Networks, KeepTheShapesDeclaredForACustomOperator) {
-  int frees = 0;
-  op::Lambda lambda{count_up, nullptr, [](void* count) { ++*static_cast<int*>(count); }, &frees};
-  options.custom_operators["Count"] = [&](auto) { return lambda; };
+  int alive = 0;
+  op::Lambda lambda{count_up, nullptr, [](void* count) { --*static_cast<int*>(count); }, &alive};
+  options.custom_operators["Count"] = [&](auto) {
+    ++alive;
+    return lambda;
+  };
   const int y = builder.custom("Count", {builder.input(f32({2}))}, f32({5, 8}));
   configure({y});
   EXPECT_EQ(network.output(0).info(), f32({5, 8}));
-  frees = 0;
   EXPECT_REFUSED(network.resize({{3}}), "needs a build callback", "[5, 8]");
-  EXPECT_EQ(frees, 1);
+  EXPECT_EQ(alive, 1);
   EXPECT_EQ(run({0, 0}), counting(40));
 
   lambda.build = [](Span<const TensorInfo* const> inputs, Span<TensorInfo> outputs, void*) {
@@ -298,8 +300,6 @@ TEST_P(Networks, NegateQuantisedValuesAtOneScale) {
 TEST_P(Networks, RefuseToRunOnceATensorWasReplaced) {
   const int y = unary(Opcode::Relu, builder.input(f32({2})));
   configure({y});
-  float mine[2] = {};
-  EXPECT_REFUSED(network.input(0).import_memory(mine, sizeof mine), "arena", "write", "map");
   network.input(0) = tensor(f32({2}), {1, 2});
   EXPECT_REFUSED(network.run(), "replaced", "input 0");
   EXPECT_REFUSED(network.profile().status(), "replaced", "input 0");

@@ -114,7 +114,7 @@ TEST_P(Onnx, AnInputCanBeBoundAsAConstant) {
       model_of(input("x", {6}) + input("shape", {2}, kInt64) + node("Reshape", {"x", "shape"}, "y") + output("y"));
   ASSERT_OK(model.status());
   NetworkOptions options;
-  EXPECT_REFUSED(Network::validate(*model, options), "Reshape", "'shape'", "constant_inputs");
+  EXPECT_OK(Network::validate(*model, options));
   options.constant_inputs["other"] = {};
   EXPECT_REFUSED(Network::validate(*model, options), "no input named 'other'");
   options.constant_inputs = {{"shape", std::vector<std::byte>(8)}};

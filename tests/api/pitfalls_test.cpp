@@ -238,7 +238,7 @@ TEST_P(Pitfalls, ResizingLeavesMemoryFlat) {
   std::size_t settled = 0;
   for (int round = 0; round < 1000; ++round) {
     ASSERT_OK(network.resize({{1, 90, 90, 1}}));
-    ASSERT_LT(network.arena_bytes(), arena);
+    ASSERT_EQ(network.arena_bytes(), arena);
     ASSERT_OK(network.resize({{1, 256, 256, 1}}));
     if (round != 10) continue;
     ASSERT_OK(context().finish());

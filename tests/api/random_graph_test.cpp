@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <set>
 
 #include "support/backend_test.h"
 
@@ -40,7 +41,10 @@ void expect_as_written(const std::vector<Context>& contexts, DataType type, std:
     all_tapped.taps = graph.computed;
     Network plain;
     ASSERT_OK(plain.configure(*Context::create_reference(), graph.model, all_tapped));
-    ASSERT_EQ(plain.nodes().size(), graph.computed.size()) << describe(plain);
+    // A tap that is also another output adds a copy, which has the same name.
+    std::set<std::string> names;
+    for (const Network::Node& node : plain.nodes()) names.insert(node.name);
+    ASSERT_EQ(names.size(), graph.computed.size()) << describe(plain);
     store(plain.input(0), graph.input);
     ASSERT_OK(plain.run());
 

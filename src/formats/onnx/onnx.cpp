@@ -38,7 +38,7 @@ Status add_model_input(Importer& importer, const Model::Port& port, const graph:
   const auto bound = options.constant_inputs.find(port.name);
   const bool is_bound = bound != options.constant_inputs.end();
   ValueId id = graph.add_value({port.name, example.info});
-  graph.set_input(id, {example.info, is_bound ? 0 : example.open_axes});
+  graph.set_input(id, is_bound ? graph::InputExample{example.info} : example);
   if (is_bound) {
     TREFOIL_LET(contents, bound_contents(port, example.info, bound->second));
     id = graph.add_value({port.name, example.info, contents});

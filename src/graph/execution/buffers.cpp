@@ -8,16 +8,13 @@ namespace trefoil::graph {
 namespace {
 
 // The first size is exact, so that a network that is never resized takes no more than it needs.
-std::size_t capacity_for(std::size_t needed, std::optional<std::size_t> current, bool is_exact) {
-  if (!current || (is_exact && needed > *current)) return needed;
-  if (needed <= *current) return *current;
+std::size_t capacity_for(std::size_t needed, std::size_t current, bool is_exact) {
+  if (needed <= current) return current;
+  if (current == 0 || is_exact) return needed;
   return static_cast<std::size_t>(std::min<std::uint64_t>(std::uint64_t{needed} + needed / 2, kMaxTensorBytes));
 }
 
-std::optional<std::size_t> capacity_of(const detail::TensorState& buffer) {
-  const Memory& memory = buffer.storage->memory;
-  return memory.base.get() != nullptr ? std::optional(memory.bytes) : std::nullopt;
-}
+bool has_memory(const detail::TensorState& buffer) { return buffer.storage->memory.base.get() != nullptr; }
 
 }  // namespace
 
@@ -28,8 +25,8 @@ Port make_port(const Context& context, const TensorInfo& info) {
 
 Status reserve(detail::TensorState& port, std::size_t bytes, bool is_exact) {
   detail::Storage& storage = *port.storage;
-  const std::optional<std::size_t> capacity = capacity_of(port);
-  if (port.is_view || (capacity && bytes <= *capacity)) return {};
+  const std::size_t capacity = storage.memory.bytes;
+  if (port.is_view || (has_memory(port) && bytes <= capacity)) return {};
   if (storage.is_imported) {
     storage.memory = {};
     return {};
@@ -49,7 +46,7 @@ Status clear(const Port& port) {
 }
 
 Status check_has_memory(const detail::TensorState& port, const std::string& name) {
-  if (capacity_of(port)) return {};
+  if (has_memory(port)) return {};
   return invalid("the memory that was bound is too small", "'", name,
                  "' has outgrown it; import more, or call allocate");
 }
@@ -99,8 +96,7 @@ Buffers::Layout Buffers::place(int stage, const Descriptors& descriptors, const 
   for (int step = 0; step < own.end_node - own.first_node; ++step) layout.blocks.push_back({0, step, step});
   const Layout* earlier = is_exact_ ? nullptr : layouts_[stage].get();
   for (std::size_t i = 0; i < layout.blocks.size(); ++i) {
-    const std::optional<std::size_t> current =
-        earlier != nullptr ? std::optional(earlier->blocks[i].bytes) : std::nullopt;
+    const std::size_t current = earlier != nullptr ? earlier->blocks[i].bytes : 0;
     layout.blocks[i].bytes = capacity_for(needed_bytes(stage, i, descriptors, kernels), current, is_exact_);
   }
   layout.bytes = place_blocks(layout.blocks);
@@ -124,7 +120,8 @@ Status Buffers::admit(int stage, const Layout& layout, const Descriptors& descri
   for (const ValueId root : schedule_.stages[stage].own_blocks) {
     const detail::TensorState& buffer = *buffers_[seats_[root].buffer];
     if (!is_own(buffer) || !is_sized_here(root)) continue;
-    bytes += capacity_for(descriptors.bytes(root), capacity_of(buffer), is_exact_) - buffer.storage->memory.bytes;
+    const std::size_t current = buffer.storage->memory.bytes;
+    bytes += capacity_for(descriptors.bytes(root), current, is_exact_) - current;
   }
   const std::uint64_t before = share_.bytes();
   share_.set(has_twins ? 2 * bytes : bytes);
