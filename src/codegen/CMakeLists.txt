@@ -15,7 +15,7 @@ add_library(trefoil_codegen STATIC ${embedded})
 target_link_libraries(trefoil_codegen PUBLIC trefoil_internal)
 # It is mostly string handling, which is slow to optimise and quick enough without. The searches for a plan are not.
 target_compile_options(trefoil_codegen PRIVATE -O0)
-set(searches layers placement stages streaming)
+set(searches layers placement segments streaming)
 list(JOIN searches | is_search)
 list(TRANSFORM searches APPEND .cpp)
 trefoil_add_objects(trefoil_codegen codegen_searches FILES ${searches} OPTIONS -O2)

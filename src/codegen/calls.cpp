@@ -31,10 +31,9 @@ std::string comma_separated(const std::vector<std::string>& items, const char* s
 
 class Writer {
  public:
-  Writer(const LayerList& program, std::size_t index, const Target& target, const Surroundings& surroundings,
-         Needs& needs)
-      : program_(program),
-        layer_(program.layers[index]),
+  Writer(const LayerList& list, std::size_t index, const Target& target, const Surroundings& surroundings, Needs& needs)
+      : list_(list),
+        layer_(list.layers[index]),
         suffix_(std::to_string(index)),
         target_(target),
         surroundings_(surroundings),
@@ -42,9 +41,8 @@ class Writer {
 
   Result<LayerText> write(const std::vector<Plan>& plans) && {
     for (const ValueId id : layer_.node->inputs) {
-      TREFOIL_LET(memory, id != kNoValue && program_.is_constant(id)
-                              ? program_.graph->values[program_.roots[id]].contents()
-                              : Memory{});
+      TREFOIL_LET(memory,
+                  id != kNoValue && list_.is_constant(id) ? list_.graph->values[list_.roots[id]].contents() : Memory{});
       contents_.push_back(memory);
     }
     if (layer_.method == Method::Hook) write_hook();
@@ -58,18 +56,17 @@ class Writer {
   }
 
  private:
-  DataType type_of(ValueId id) const { return program_.info(id).data_type(); }
+  DataType type_of(ValueId id) const { return list_.info(id).data_type(); }
 
   std::string input(std::size_t index, std::string type = "") {
     const ValueId id = index < layer_.node->inputs.size() ? layer_.node->inputs[index] : kNoValue;
     if (id == kNoValue) return "nullptr";
     if (type.empty()) type = element_type(type_of(id));
-    if (program_.is_in_arena(id)) return surroundings_.pointer(id, type);
-    const std::optional<std::size_t> state = program_.state(id);
-    const std::string array =
-        state ? state_name(*state)
-              : needs_.constants.add(join({"kInput", suffix_, "_", index}), type_of(id), contents_[index].base.get(),
-                                     program_.info(id).element_count());
+    if (list_.is_in_arena(id)) return surroundings_.pointer(id, type);
+    const std::optional<std::size_t> state = list_.state(id);
+    const std::string array = state ? state_name(*state)
+                                    : needs_.constants.add(join({"kInput", suffix_, "_", index}), type_of(id),
+                                                           contents_[index].base.get(), list_.info(id).element_count());
     const bool is_of_type = type == c_type(type_of(id)) || array == "nullptr";
     return is_of_type ? array : join({"reinterpret_cast<const ", type, "*>(", array, ")"});
   }
@@ -224,7 +221,7 @@ class Writer {
       text_.statements +=
           join({"  if (const auto* bad = typed::find_bad_index(", plan_, ", ", arguments[2], ")) {\n",
                 "    const trefoil_index_error error = {\"", node.operation.name(), " '",
-                quotable(program_.graph->values[node.outputs[0]].name), "'\", *bad};\n",
+                quotable(list_.graph->values[node.outputs[0]].name), "'\", *bad};\n",
                 "    std::memcpy(arena, &error, sizeof error);\n    return TREFOIL_INDEX_OUT_OF_RANGE;\n  }\n"});
     }
     call_reference("indexing", "gather", element_type(plan.index_type), arguments);
@@ -257,7 +254,7 @@ class Writer {
   }
 
   std::string hook_tensor(ValueId id, const std::string& name, const std::string& data) {
-    const TensorInfo& info = program_.info(id);
+    const TensorInfo& info = list_.info(id);
     const std::string shape = needs_.constants.add(name, DataType::S32, info.shape().begin(), info.shape().rank());
     return join({"\n      {", data, ", ", info.byte_size(), ", ", shape, ", ", info.shape().rank(), ", ",
                  literal(info.quantization().scale()), ", ", info.quantization().zero_point(), "}"});
@@ -284,7 +281,7 @@ class Writer {
           std::to_string(hook.options.size())});
   }
 
-  const LayerList& program_;
+  const LayerList& list_;
   const Layer& layer_;
   std::string suffix_;
   const Target& target_;
@@ -298,9 +295,9 @@ class Writer {
 
 }  // namespace
 
-Result<LayerText> write_calls(const LayerList& program, std::size_t index, const std::vector<Plan>& plans,
+Result<LayerText> write_calls(const LayerList& list, std::size_t index, const std::vector<Plan>& plans,
                               const Target& target, const Surroundings& surroundings, Needs& needs) {
-  return Writer(program, index, target, surroundings, needs).write(plans);
+  return Writer(list, index, target, surroundings, needs).write(plans);
 }
 
 bool checks_indices(const Layer& layer) {
@@ -308,9 +305,8 @@ bool checks_indices(const Layer& layer) {
   return gather != nullptr && gather->range != IndexRange::Unchecked;
 }
 
-bool checks_indices(const LayerList& program) {
-  return std::any_of(program.layers.begin(), program.layers.end(),
-                     [](const Layer& layer) { return checks_indices(layer); });
+bool checks_indices(const LayerList& list) {
+  return std::any_of(list.layers.begin(), list.layers.end(), [](const Layer& layer) { return checks_indices(layer); });
 }
 
 std::string state_name(std::size_t index) { return join({"state_", index}); }

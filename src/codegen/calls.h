@@ -30,12 +30,12 @@ struct LayerText {
 };
 
 /// `plans` are the layer's own, or those for one row.
-Result<LayerText> write_calls(const LayerList& program, std::size_t index, const std::vector<Plan>& plans,
+Result<LayerText> write_calls(const LayerList& list, std::size_t index, const std::vector<Plan>& plans,
                               const Target& target, const Surroundings& surroundings, Needs& needs);
 
 /// Such a layer may end the run. It then leaves a `trefoil_index_error` at the start of the arena.
 bool checks_indices(const Layer& layer);
-bool checks_indices(const LayerList& program);
+bool checks_indices(const LayerList& list);
 /// The size of that record, on a core of 32 or 64 bits.
 inline constexpr std::size_t kIndexErrorBytes = 16;
 

@@ -59,17 +59,17 @@ std::vector<Model::Port> ports_of(const graph::Graph& graph, const std::vector<V
   return ports;
 }
 
-Result<Staging> fit(const LayerList& program, const Options& options, std::size_t state_bytes) {
+Result<Segmentation> fit(const LayerList& list, const Options& options, std::size_t state_bytes) {
   std::optional<std::int64_t> most_bytes;
   if (options.max_ram) {
     most_bytes = static_cast<std::int64_t>(std::min<std::size_t>(*options.max_ram, kMaxTensorBytes)) -
                  static_cast<std::int64_t>(state_bytes);
   }
-  Staging staging = make_stages(program, most_bytes);
+  Segmentation segmentation = make_segments(list, most_bytes);
   const std::int64_t limit = most_bytes.value_or(kMaxTensorBytes);
-  if (staging.arena_bytes <= limit) return staging;
+  if (segmentation.arena_bytes <= limit) return segmentation;
   return failure(StatusCode::OutOfMemory, "the model does not fit", "the least RAM that it can reach is ",
-                 staging.arena_bytes + state_bytes, " bytes, and the limit is ", limit + state_bytes);
+                 segmentation.arena_bytes + state_bytes, " bytes, and the limit is ", limit + state_bytes);
 }
 
 }  // namespace
@@ -78,16 +78,17 @@ Result<Firmware> compile(const Model& model, const Options& options) {
   TREFOIL_TRY(check_options(options));
   std::deque<Hook> hooks;
   TREFOIL_LET(graph, prepare_graph(model, options, hooks));
-  const LayerList program = make_layers(graph, *options.target);
+  const LayerList list = make_layers(graph, *options.target);
 
   Firmware firmware{{}, ports_of(graph, graph.inputs), ports_of(graph, graph.outputs), {}};
-  for (const auto& state : graph.states) firmware.state_bytes += aligned_bytes(program.info(state.current));
-  TREFOIL_LET(staging, fit(program, options, firmware.state_bytes));
-  firmware.checks_indices = checks_indices(program);
-  firmware.arena_bytes = std::max<std::size_t>(staging.arena_bytes, firmware.checks_indices ? kIndexErrorBytes : 0);
+  for (const auto& state : graph.states) firmware.state_bytes += aligned_bytes(list.info(state.current));
+  TREFOIL_LET(segmentation, fit(list, options, firmware.state_bytes));
+  firmware.checks_indices = checks_indices(list);
+  firmware.arena_bytes =
+      std::max<std::size_t>(segmentation.arena_bytes, firmware.checks_indices ? kIndexErrorBytes : 0);
 
   Needs needs{Constants(options.weights_section), {}};
-  TREFOIL_LET(source, write_source(program, staging, place(program, staging), options, needs, firmware.layers));
+  TREFOIL_LET(source, write_source(list, segmentation, place(list, segmentation), options, needs, firmware.layers));
   firmware.files = {{options.name + ".h", write_header(firmware, hooks, options)},
                     {options.name + ".cpp", std::move(source)},
                     {options.name + "_weights.inc", banner(options) + needs.constants.text()}};

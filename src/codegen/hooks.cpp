@@ -13,11 +13,11 @@ Status accept_custom_operators(const Model& model, const std::string& prefix, st
                                NetworkOptions& options) {
   TREFOIL_LET(support, check_support(model, options));
   std::set<std::string> functions;
-  for (const NodeSupport& verdict : support) {
-    if ((verdict.status.ok() && !verdict.needs_host) || options.custom_operators.count(verdict.op) > 0) continue;
-    std::string function = join({prefix, "_hook_", identifier(verdict.op)});
+  for (const NodeSupport& node : support) {
+    if ((node.status.ok() && !node.needs_host) || options.custom_operators.count(node.op) > 0) continue;
+    std::string function = join({prefix, "_hook_", identifier(node.op)});
     while (!functions.insert(function).second) function += "2";
-    options.custom_operators[verdict.op] = [function, &hooks](Span<const std::byte> bytes) {
+    options.custom_operators[node.op] = [function, &hooks](Span<const std::byte> bytes) {
       op::Lambda lambda;
       lambda.run = [](LambdaInputs /*inputs*/, LambdaOutputs /*outputs*/, void* /*parameters*/) {
         return unsupported("a hook runs only in firmware");

@@ -1,8 +1,8 @@
 #include "codegen/layers.h"
 
 #include <algorithm>
-#include <numeric>
 
+#include "graph/lifetimes.h"
 #include "micro/kernels/walks.h"
 #include "ops/weights.h"
 
@@ -11,7 +11,8 @@ namespace {
 
 bool is_half(Multiplier factor) { return factor.is_power_of_two() && factor.exponent == 0; }
 
-// Its factors are made ready for scalar_add, which wants a shift in each.
+// Whether the tuned addition can run the plan. If so, its factors are rewritten for scalar_add, which needs each to
+// shift right.
 bool tune(BinaryPlan& plan) {
   const auto suits = [](Multiplier factor) { return factor.exponent < 0 || is_half(factor); };
   const Loop::Offsets& strides = plan.loop.inner().strides;
@@ -55,7 +56,9 @@ void choose_method(const graph::Graph& graph, const Target& target, Layer& layer
   }
 }
 
-// A kernel may write some pixels before it has read their windows, but never reads for an earlier one afterwards.
+// How many bytes before its input an output must start, so that no pixel is written over input that a later window
+// still needs. Kernels go through the output in order, but may write `pixels_at_once` before they have read all of
+// those windows.
 template <class WindowPlan>
 std::int64_t lead_of(const WindowPlan& plan, std::int64_t input_pixel_bytes, std::int64_t output_pixel_bytes,
                      std::int32_t pixels_at_once) {
@@ -76,56 +79,60 @@ std::int64_t lead_of(const WindowPlan& plan, std::int64_t input_pixel_bytes, std
 
 bool is_image(const TensorInfo& info) { return info.shape().rank() == 4 && info.shape()[0] == 1; }
 
-void describe_elementwise(const LayerList& program, Layer& layer) {
-  const TensorInfo& output = program.info(layer.node->outputs[0]);
+void describe_elementwise(const LayerList& list, Layer& layer) {
+  const TensorInfo& output = list.info(layer.node->outputs[0]);
   bool has_rows = is_image(output);
   for (std::size_t i = 0; i < layer.leads.size(); ++i) {
     const ValueId id = layer.node->inputs[i];
     if (id == kNoValue) continue;
-    const Shape& shape = program.info(id).shape();
-    if (may_share(layer.node->operation.binding(), program.info(id), output)) layer.leads[i] = 0;
+    const Shape& shape = list.info(id).shape();
+    if (may_share(layer.node->operation.binding(), list.info(id), output)) layer.leads[i] = 0;
     const bool is_same_for_each_row = shape.rank() < 3 || shape[shape.rank() - 3] == 1;
-    has_rows = has_rows && (program.is_in_arena(id) ? shape == output.shape() : is_same_for_each_row);
+    has_rows = has_rows && (list.is_in_arena(id) ? shape == output.shape() : is_same_for_each_row);
   }
   if (has_rows) layer.rows = WindowAxis{output.shape()[1], output.shape()[1]};
   layer.is_elementwise = true;
 }
 
 template <class WindowPlan>
-void describe_window(const LayerList& program, const WindowPlan& plan, std::int32_t inputs, std::int32_t outputs,
+void describe_window(const LayerList& list, const WindowPlan& plan, std::int32_t inputs, std::int32_t outputs,
                      std::int32_t pixels_at_once, Layer& layer) {
   const std::vector<ValueId>& operands = layer.node->inputs;
-  const TensorInfo& output = program.info(layer.node->outputs[0]);
+  const TensorInfo& output = list.info(layer.node->outputs[0]);
   const auto size = static_cast<std::int64_t>(element_size(output.data_type()));
-  if (std::any_of(operands.begin() + 1, operands.end(), [&](ValueId id) { return program.is_in_arena(id); })) return;
+  if (std::any_of(operands.begin() + 1, operands.end(), [&](ValueId id) { return list.is_in_arena(id); })) return;
   layer.leads[0] = lead_of(plan, inputs * size, outputs * size, pixels_at_once);
   const bool slides = layer.node->operation.as<op::FullyConnected>() == nullptr;
   // An image with no rows, which is all padding, has no size of a row.
-  if (slides && is_image(output) && program.is_in_arena(operands[0]) && plan.y.input > 0) layer.rows = plan.y;
+  if (slides && is_image(output) && list.is_in_arena(operands[0]) && plan.y.input > 0) layer.rows = plan.y;
 }
 
-void describe_memory(const LayerList& program, const Target& target, Layer& layer) {
+void describe_memory(const LayerList& list, const Target& target, Layer& layer) {
   layer.leads.resize(layer.node->inputs.size());
   if (layer.plans.size() != 1) return;
   if (layer.node->operation.binding().sharing == Sharing::Elementwise) {
-    describe_elementwise(program, layer);
+    describe_elementwise(list, layer);
   } else if (const auto* pool = std::get_if<PoolPlan>(layer.plans.data())) {
-    describe_window(program, *pool, pool->channels, pool->channels, 1, layer);
+    describe_window(list, *pool, pool->channels, pool->channels, 1, layer);
   } else if (const auto* plan = std::get_if<ConvolutionPlan>(layer.plans.data());
              plan != nullptr && !plan->transposed) {
-    describe_window(program, *plan, plan->input_channels(), plan->output_channels(),
+    describe_window(list, *plan, plan->input_channels(), plan->output_channels(),
                     layer.method == Method::TunedConvolution ? target.layout.pixels : 1, layer);
   }
 }
 
-void find_roots(LayerList& program) {
-  program.roots.resize(program.graph->values.size());
-  std::iota(program.roots.begin(), program.roots.end(), 0);
-  for (const graph::Node& node : program.graph->nodes) {
-    if (node.operation.binding().sharing == Sharing::SameBytes) {
-      program.roots[node.outputs[0]] = program.roots[node.inputs[0]];
-    }
-  }
+// Lifetimes count nodes, and a view is a node but not a layer.
+std::vector<std::ptrdiff_t> last_layers(const graph::Graph& graph, const std::vector<graph::Lifetime>& lifetimes) {
+  std::vector<std::ptrdiff_t> layer_at;
+  layer_at.reserve(graph.nodes.size() + 1);
+  std::ptrdiff_t layer = -1;
+  for (const graph::Node& node : graph.nodes) layer_at.push_back(graph::is_view(graph, node) ? layer : ++layer);
+  layer_at.push_back(layer + 1);
+
+  std::vector<std::ptrdiff_t> last;
+  last.reserve(lifetimes.size());
+  for (const graph::Lifetime& lifetime : lifetimes) last.push_back(lifetime.is_empty() ? -1 : layer_at[lifetime.last]);
+  return last;
 }
 
 }  // namespace
@@ -136,28 +143,29 @@ std::optional<std::size_t> LayerList::state(ValueId id) const {
 }
 
 LayerList make_layers(const graph::Graph& graph, const Target& target) {
-  LayerList program{&graph, {}, {}, {}};
-  find_roots(program);
-  for (std::size_t i = 0; i < graph.states.size(); ++i) program.states.emplace(graph.states[i].current, i);
+  LayerList list{&graph, {}, graph::find_view_roots(graph), {}, {}};
+  list.last_use =
+      last_layers(graph, graph::extend_to_views(graph::find_lifetimes(graph, graph::InputMemory::Reused), list.roots));
+  for (std::size_t i = 0; i < graph.states.size(); ++i) list.states.emplace(graph.states[i].current, i);
   for (const graph::Node& node : graph.nodes) {
+    if (graph::is_view(graph, node)) continue;
     const Binding& binding = node.operation.binding();
-    if (binding.sharing == Sharing::SameBytes) continue;
-    Layer& layer = program.layers.emplace_back();
+    Layer& layer = list.layers.emplace_back();
     layer.node = &node;
     layer.plans = binding.lower(node.operation.parameters(), graph.input_infos(node), graph.output_infos(node));
     if (node.operation.as<op::Lambda>() != nullptr) layer.method = Method::Hook;
     choose_method(graph, target, layer);
-    describe_memory(program, target, layer);
+    describe_memory(list, target, layer);
   }
-  return program;
+  return list;
 }
 
-std::vector<Plan> row_plans(const LayerList& program, const Layer& layer) {
+std::vector<Plan> row_plans(const LayerList& list, const Layer& layer) {
   const graph::Node& node = *layer.node;
   const auto one_row = [&](ValueId id) {
-    const TensorInfo& info = program.info(id);
+    const TensorInfo& info = list.info(id);
     Shape shape = info.shape();
-    if (program.is_in_arena(id)) shape[1] = 1;
+    if (list.is_in_arena(id)) shape[1] = 1;
     return TensorInfo(shape, info.data_type(), info.quantization());
   };
   std::vector<TensorInfo> inputs(node.inputs.size());

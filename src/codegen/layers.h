@@ -34,13 +34,15 @@ struct LayerList {
   std::vector<Layer> layers;
   /// The value whose bytes each value is: itself, unless it is a reshape.
   std::vector<ValueId> roots;
+  /// By root: the last layer that needs it. It is one past the layers for an output, and -1 for an unread input.
+  std::vector<std::ptrdiff_t> last_use;
   std::map<ValueId, std::size_t> states;  ///< the place of each in the graph's list
 
   const TensorInfo& info(ValueId id) const { return graph->values[id].info; }
   bool is_constant(ValueId id) const { return static_cast<bool>(graph->values[roots[id]].contents); }
   /// Its place in the graph's states, if it is one before a run.
   std::optional<std::size_t> state(ValueId id) const;
-  /// Not constants and states, which have static storage, nor inputs left out.
+  /// False for constants and states, which have static storage, and for an optional input that is left out.
   bool is_in_arena(ValueId id) const { return id != kNoValue && !is_constant(id) && !state(id); }
 };
 
@@ -48,6 +50,6 @@ struct LayerList {
 LayerList make_layers(const graph::Graph& graph, const Target& target);
 
 /// The plans of an element-wise layer for one row of its output.
-std::vector<Plan> row_plans(const LayerList& program, const Layer& layer);
+std::vector<Plan> row_plans(const LayerList& list, const Layer& layer);
 
 }  // namespace trefoil::codegen

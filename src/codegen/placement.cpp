@@ -21,12 +21,12 @@ class Arena {
   /// Inputs lie at the top, since an output that overlaps one starts below it.
   void add_input(ValueId id, std::int64_t bytes) { add_block(id, {*free_.find(bytes, bytes_ - bytes, true), bytes}); }
 
-  /// Places the buffers that a stage makes, and returns the moves that must come before it.
-  std::vector<Move> add(const Stage& stage, ValueId main_input) {
-    if (try_to_add(stage, main_input)) return {};
-    std::vector<Move> moves = open_gap(stage.overlapped);
-    // All the free bytes are now in one gap, which the stage's size shows to be enough.
-    try_to_add(stage, main_input);
+  /// Places the buffers that a segment makes, and returns the moves that must come before it.
+  std::vector<Move> add(const Segment& segment, ValueId main_input) {
+    if (try_to_add(segment, main_input)) return {};
+    std::vector<Move> moves = open_gap(segment.overlapped);
+    // All the free bytes are now in one gap, which the segment's size shows to be enough.
+    try_to_add(segment, main_input);
     return moves;
   }
 
@@ -108,15 +108,15 @@ class Arena {
 
   /// An output goes to the end that its input is not at, which keeps the free bytes together. After a failure the
   /// gaps are out of date until `open_gap`.
-  bool try_to_add(const Stage& stage, ValueId main_input) {
-    const auto input = blocks_.find(stage.overlapped != kNoValue ? stage.overlapped : main_input);
+  bool try_to_add(const Segment& segment, ValueId main_input) {
+    const auto input = blocks_.find(segment.overlapped != kNoValue ? segment.overlapped : main_input);
     const bool is_input_low = input != blocks_.end() && input->second.offset < bytes_ - input->second.end();
-    for (const Buffer& buffer : stage.made) {
-      const bool overlaps = stage.overlapped != kNoValue && &buffer == stage.made.data();
-      const std::optional<std::int64_t> at = overlaps ? place_over(input->second, buffer.bytes, stage.lead)
+    for (const Buffer& buffer : segment.made) {
+      const bool overlaps = segment.overlapped != kNoValue && &buffer == segment.made.data();
+      const std::optional<std::int64_t> at = overlaps ? place_over(input->second, buffer.bytes, segment.lead)
                                                       : free_.find(buffer.bytes, bytes_ - buffer.bytes, is_input_low);
       if (!at) {
-        for (const Buffer& made : stage.made) blocks_.erase(made.value);
+        for (const Buffer& made : segment.made) blocks_.erase(made.value);
         return false;
       }
       add_block(buffer.value, {*at, buffer.bytes});
@@ -129,13 +129,13 @@ class Arena {
   FreeSpace free_;
 };
 
-/// Of the buffers that a stage reads or makes.
-Offsets offsets_in(const LayerList& program, const Stage& stage, const Arena& arena) {
+/// Of the buffers that a segment reads or makes.
+Offsets offsets_in(const LayerList& list, const Segment& segment, const Arena& arena) {
   Offsets offsets;
-  for (const Buffer& buffer : stage.made) offsets[buffer.value] = arena.offset(buffer.value);
-  for (std::size_t i = stage.first; i < stage.last; ++i) {
-    for (const ValueId id : program.layers[i].node->inputs) {
-      if (program.is_in_arena(id)) offsets[program.roots[id]] = arena.offset(program.roots[id]);
+  for (const Buffer& buffer : segment.made) offsets[buffer.value] = arena.offset(buffer.value);
+  for (std::size_t i = segment.first; i < segment.last; ++i) {
+    for (const ValueId id : list.layers[i].node->inputs) {
+      if (list.is_in_arena(id)) offsets[list.roots[id]] = arena.offset(list.roots[id]);
     }
   }
   return offsets;
@@ -143,20 +143,20 @@ Offsets offsets_in(const LayerList& program, const Stage& stage, const Arena& ar
 
 }  // namespace
 
-Placement place(const LayerList& program, const Staging& staging) {
-  Arena arena(staging.arena_bytes);
-  for (const ValueId id : program.graph->inputs) arena.add_input(id, aligned_bytes(program.info(id)));
+Placement place(const LayerList& list, const Segmentation& segmentation) {
+  Arena arena(segmentation.arena_bytes);
+  for (const ValueId id : list.graph->inputs) arena.add_input(id, aligned_bytes(list.info(id)));
   Placement placement{arena.offsets(), {}, {}};
-  for (const ValueId id : program.graph->inputs) {
-    if (staging.last_use[id] < 0) arena.remove(id);
+  for (const ValueId id : list.graph->inputs) {
+    if (list.last_use[id] < 0) arena.remove(id);
   }
-  for (const Stage& stage : staging.stages) {
-    const ValueId input = program.layers[stage.first].node->inputs[0];
-    std::vector<Move> moves = arena.add(stage, program.roots[input]);
-    placement.stages.push_back({std::move(moves), offsets_in(program, stage, arena)});
-    if (stage.overlapped != kNoValue) arena.remove_overlapped(stage.overlapped, stage.made[0].value);
-    for (const auto& [id, offset] : placement.stages.back().offsets) {
-      if (id == kNoValue || staging.last_use[id] < static_cast<std::ptrdiff_t>(stage.last)) arena.remove(id);
+  for (const Segment& segment : segmentation.segments) {
+    const ValueId input = list.layers[segment.first].node->inputs[0];
+    std::vector<Move> moves = arena.add(segment, list.roots[input]);
+    placement.segments.push_back({std::move(moves), offsets_in(list, segment, arena)});
+    if (segment.overlapped != kNoValue) arena.remove_overlapped(segment.overlapped, segment.made[0].value);
+    for (const auto& [id, offset] : placement.segments.back().offsets) {
+      if (id == kNoValue || list.last_use[id] < static_cast<std::ptrdiff_t>(segment.last)) arena.remove(id);
     }
   }
   placement.at_end = arena.offsets();

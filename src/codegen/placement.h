@@ -1,10 +1,10 @@
-// Gives every buffer its offset. The arena is no larger than the fullest stage needs, so where the free bytes are
+// Gives every buffer its offset. The arena is no larger than the fullest segment needs, so where the free bytes are
 // scattered, tensors are first moved together.
 #pragma once
 
 #include <map>
 
-#include "codegen/stages.h"
+#include "codegen/segments.h"
 
 namespace trefoil::codegen {
 
@@ -17,17 +17,17 @@ struct Move {
   std::int64_t bytes;
 };
 
-struct PlacedStage {
+struct PlacedSegment {
   std::vector<Move> moves;  ///< before it runs
   Offsets offsets;          ///< of what it reads and makes
 };
 
 struct Placement {
   Offsets at_start;
-  std::vector<PlacedStage> stages;
+  std::vector<PlacedSegment> segments;
   Offsets at_end;
 };
 
-Placement place(const LayerList& program, const Staging& staging);
+Placement place(const LayerList& list, const Segmentation& segmentation);
 
 }  // namespace trefoil::codegen

@@ -71,22 +71,21 @@ class Simulation {
 
 }  // namespace
 
-std::optional<Stream> make_stream(const LayerList& program, std::size_t first, std::size_t last,
-                                  const std::vector<std::ptrdiff_t>& last_use) {
+std::optional<Stream> make_stream(const LayerList& list, std::size_t first, std::size_t last) {
   std::vector<Maker> makers;
   std::set<ValueId> images;
   for (std::size_t i = first; i < last; ++i) {
-    const Layer& layer = program.layers[i];
+    const Layer& layer = list.layers[i];
     if (!layer.rows) return std::nullopt;
     const ValueId output = layer.node->outputs[0];
-    Maker maker{output, *layer.rows, last_use[output] >= static_cast<std::ptrdiff_t>(last), {}, {}};
+    Maker maker{output, *layer.rows, list.last_use[output] >= static_cast<std::ptrdiff_t>(last), {}, {}};
     images.insert(output);
     for (const ValueId id : layer.node->inputs) {
-      if (program.is_in_arena(id)) images.insert(id);
+      if (list.is_in_arena(id)) images.insert(id);
       for (std::size_t source = 0; source < makers.size() && id != kNoValue; ++source) {
-        if (makers[source].output != program.roots[id]) continue;
+        if (makers[source].output != list.roots[id]) continue;
         // A reshape makes other rows of the same bytes.
-        if (program.info(id).shape() != program.info(program.roots[id]).shape()) return std::nullopt;
+        if (list.info(id).shape() != list.info(list.roots[id]).shape()) return std::nullopt;
         maker.sources.push_back(source);
         makers[source].readers.push_back(makers.size());
       }

@@ -13,8 +13,7 @@ struct Stream {
   std::map<ValueId, std::int32_t> capacities;
 };
 
-/// For the layers from `first` up to `last`, if they can stream. `last_use` is as in Staging.
-std::optional<Stream> make_stream(const LayerList& program, std::size_t first, std::size_t last,
-                                  const std::vector<std::ptrdiff_t>& last_use);
+/// For the layers from `first` up to `last`, if they can stream.
+std::optional<Stream> make_stream(const LayerList& list, std::size_t first, std::size_t last);
 
 }  // namespace trefoil::codegen

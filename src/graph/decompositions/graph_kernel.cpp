@@ -1,9 +1,9 @@
 #include "graph/decompositions/graph_kernel.h"
 
 #include <algorithm>
-#include <numeric>
 
 #include "core/error.h"
+#include "graph/lifetimes.h"
 #include "graph/planning/arena.h"
 #include "ops/general.h"
 #include "runtime/staging.h"
@@ -20,7 +20,8 @@ struct Place {
   std::size_t index = 0;  ///< of an input, output, temporary block or constant; an offset if it is persistent
 };
 
-struct Step {
+/// The kernel of one node, and where its tensors are.
+struct Part {
   KernelPointer kernel;
   std::vector<Place> inputs;
   std::vector<Place> outputs;
@@ -31,7 +32,7 @@ struct Step {
 
 struct Schedule {
   std::vector<graph::Node> nodes;  ///< which keep the parameters of Lambdas alive
-  std::vector<Step> steps;
+  std::vector<Part> parts;
   std::vector<graph::ArenaBlock> blocks;
   std::vector<Memory> constants;
   std::vector<Memory> borrowed;  ///< what the constants of a host lie in
@@ -39,18 +40,18 @@ struct Schedule {
   WorkspaceSize workspace;
 };
 
-class StepArguments final : public Arguments {
+class PartArguments final : public Arguments {
  public:
-  StepArguments(const Schedule& schedule, const Step& step, const Arguments& outer)
-      : Arguments(outer), schedule_(schedule), step_(step), outer_(outer) {
-    temporary = at(step.temporary);
-    persistent = at(step.persistent);
+  PartArguments(const Schedule& schedule, const Part& part, const Arguments& outer)
+      : Arguments(outer), schedule_(schedule), part_(part), outer_(outer) {
+    temporary = at(part.temporary);
+    persistent = at(part.persistent);
   }
 
   Address input(std::size_t index) const override {
-    return index < step_.inputs.size() ? at(step_.inputs[index]) : Address{};
+    return index < part_.inputs.size() ? at(part_.inputs[index]) : Address{};
   }
-  Address output(std::size_t index) const override { return at(step_.outputs[index]); }
+  Address output(std::size_t index) const override { return at(part_.outputs[index]); }
 
  private:
   Address at(Place place) const {
@@ -67,7 +68,7 @@ class StepArguments final : public Arguments {
   }
 
   const Schedule& schedule_;
-  const Step& step_;
+  const Part& part_;
   const Arguments& outer_;
 };
 
@@ -80,17 +81,17 @@ class GraphKernel final : public Kernel {
   bool prepares_for_one_shape() const override { return true; }
 
   Status prepare(const Arguments& arguments) const override {
-    for (const Step& step : schedule_.steps) {
-      const StepArguments inner(schedule_, step, arguments);
-      TREFOIL_TRY(step.kernel->prepare(inner));
-      if (step.runs_once) TREFOIL_TRY(step.kernel->run(inner));
+    for (const Part& part : schedule_.parts) {
+      const PartArguments inner(schedule_, part, arguments);
+      TREFOIL_TRY(part.kernel->prepare(inner));
+      if (part.runs_once) TREFOIL_TRY(part.kernel->run(inner));
     }
     return {};
   }
 
   Status run(const Arguments& arguments) const override {
-    for (const Step& step : schedule_.steps) {
-      if (!step.runs_once) TREFOIL_TRY(step.kernel->run(StepArguments(schedule_, step, arguments)));
+    for (const Part& part : schedule_.parts) {
+      if (!part.runs_once) TREFOIL_TRY(part.kernel->run(PartArguments(schedule_, part, arguments)));
     }
     return {};
   }
@@ -104,66 +105,70 @@ class Scheduler {
   Scheduler(const graph::Graph& graph, Device& device)
       : graph_(graph),
         device_(device),
-        roots_(graph.values.size()),
+        roots_(graph::find_view_roots(graph)),
         places_(graph.values.size()),
         is_fixed_(graph.values.size()) {}
 
   Result<KernelPointer> make() && {
-    find_roots();
+    find_fixed_values();
+    place_ports();
+    lifetimes_ = graph::extend_to_views(graph::find_lifetimes(graph_), roots_);
     schedule_.nodes = graph_.nodes;
     for (const graph::Node& node : graph_.nodes) {
-      if (roots_[node.outputs[0]] == node.outputs[0]) TREFOIL_TRY(add_step(node.operation, node.inputs, node.outputs));
+      if (roots_[node.outputs[0]] == node.outputs[0]) TREFOIL_TRY(add_part(node.operation, node.inputs, node.outputs));
     }
     const std::uint64_t bytes = graph::place_blocks(schedule_.blocks);
     schedule_.workspace = {aligned_size(bytes), persistent_.size()};
     std::string name;
     Fallback fallback;
-    for (const Step& step : schedule_.steps) {
-      // A step that is beyond the device matters more than one that took another kernel.
-      if (fallback.reason.empty() || step.kernel->fallback().runs_on_host) fallback = step.kernel->fallback();
-      if (step.runs_once || name.find(step.kernel->name()) != std::string::npos) continue;
-      name += (name.empty() ? "" : " + ") + step.kernel->name();
+    for (const Part& part : schedule_.parts) {
+      // Only one fallback is reported, and running on the host matters more than taking a slower kernel.
+      if (fallback.reason.empty() || part.kernel->fallback().runs_on_host) fallback = part.kernel->fallback();
+      if (part.runs_once || name.find(part.kernel->name()) != std::string::npos) continue;
+      name += (name.empty() ? "" : " + ") + part.kernel->name();
     }
     return with_fallback(std::make_unique<GraphKernel>(name, std::move(schedule_)), std::move(fallback));
   }
 
  private:
-  // A reshape is its input. A result that changes between runs is written straight to its output, and any other copied.
-  void find_roots() {
-    std::iota(roots_.begin(), roots_.end(), 0);
+  void find_fixed_values() {
     for (std::size_t id = 0; id < is_fixed_.size(); ++id) is_fixed_[id] = graph_.values[id].info.is_constant();
+    const auto is_fixed = [&](ValueId id) { return id == kNoValue || is_fixed_[id]; };
+    for (const graph::Node& node : graph_.nodes) {
+      // Every run must write the outputs, and must report a bad index, also a constant one.
+      if (std::count(graph_.outputs.begin(), graph_.outputs.end(), node.outputs[0]) > 0) continue;
+      const auto* gather = node.operation.as<ops::Gather>();
+      const bool may_fail = gather != nullptr && gather->range != IndexRange::Unchecked;
+      for (const ValueId id : node.outputs) {
+        is_fixed_[id] = !may_fail && std::all_of(node.inputs.begin(), node.inputs.end(), is_fixed);
+      }
+    }
+  }
+
+  // Each output is a view of a result, which is normally written straight into it. If the result is fixed, or is
+  // already an input or another output, the output becomes a root of its own, so that its view runs as a copy.
+  void place_ports() {
     for (const ValueId id : graph_.inputs) {
       if (id != kNoValue) places_[id] = {Place::Kind::Input, schedule_.packs.size()};
       schedule_.packs.push_back(id != kNoValue && is_fixed_[id]);
     }
-    for (const graph::Node& node : graph_.nodes) {
-      const auto output = std::find(graph_.outputs.begin(), graph_.outputs.end(), node.outputs[0]);
-      const ValueId first = node.inputs[0];
-      if (output == graph_.outputs.end()) {
-        const auto is_fixed = [&](ValueId id) { return id == kNoValue || is_fixed_[id]; };
-        // Every run must report a bad index, also a constant one.
-        const auto* gather = node.operation.as<ops::Gather>();
-        const bool may_fail = gather != nullptr && gather->range != IndexRange::Unchecked;
-        for (const ValueId id : node.outputs) {
-          is_fixed_[id] = !may_fail && std::all_of(node.inputs.begin(), node.inputs.end(), is_fixed);
-        }
-        if (node.operation.binding().sharing == Sharing::SameBytes) roots_[node.outputs[0]] = roots_[first];
-        continue;
-      }
-      if (!is_fixed_[first] && places_[roots_[first]].kind == Place::Kind::Nowhere) roots_[*output] = roots_[first];
-      places_[roots_[*output]] = {Place::Kind::Output, static_cast<std::size_t>(output - graph_.outputs.begin())};
+    for (std::size_t index = 0; index < graph_.outputs.size(); ++index) {
+      const ValueId id = graph_.outputs[index];
+      if (is_fixed_[roots_[id]] || places_[roots_[id]].kind != Place::Kind::Nowhere) roots_[id] = id;
+      places_[roots_[id]] = {Place::Kind::Output, index};
     }
   }
 
-  int now() const { return static_cast<int>(schedule_.steps.size()); }
+  Place reserve_persistent(std::size_t bytes) {
+    return {Place::Kind::Persistent, persistent_.add(std::max<std::size_t>(bytes, 1))};
+  }
 
-  Place reserve(std::size_t bytes, bool lasts) {
-    if (lasts) return {Place::Kind::Persistent, persistent_.add(std::max<std::size_t>(bytes, 1))};
-    schedule_.blocks.push_back({bytes, now(), now()});
+  Place reserve_temporary(std::size_t bytes, graph::Lifetime lifetime) {
+    schedule_.blocks.push_back({bytes, lifetime.first, lifetime.last});
     return {Place::Kind::Temporary, schedule_.blocks.size() - 1};
   }
 
-  // `in_each_run` unless only `prepare` reads it.
+  // `in_each_run` is false if only `prepare` reads the value.
   Result<Place> read(ValueId id, bool in_each_run) {
     const graph::Value& value = graph_.values[roots_[id]];
     Place& place = places_[roots_[id]];
@@ -174,10 +179,10 @@ class Scheduler {
       schedule_.constants.push_back(uploaded);
       if (device_.is_host()) schedule_.borrowed.push_back(host);
     } else if (place.kind == Place::Kind::Input && is_fixed_[id] && in_each_run) {
-      // Having said that it packs an input, a kernel may not read it again.
+      // The caller may free an input that this kernel packs, so `prepare` makes a copy for the runs to read.
       TREFOIL_LET(copy, kernel_for(graph::Operation(op::Reshape{value.info.shape()}), {roots_[id]}, {roots_[id]}));
-      const Place kept = reserve(value.info.byte_size(), /*lasts=*/true);
-      schedule_.steps.push_back({std::move(copy), {place}, {kept}, {}, {}, /*runs_once=*/true});
+      const Place kept = reserve_persistent(value.info.byte_size());
+      schedule_.parts.push_back({std::move(copy), {place}, {kept}, {}, {}, /*runs_once=*/true});
       place = kept;
     }
     return place;
@@ -196,27 +201,28 @@ class Scheduler {
                        graph_.output_infos({operation, {}, outputs}), /*isolate_outputs=*/false);
   }
 
-  Status add_step(const graph::Operation& operation, const std::vector<ValueId>& inputs,
+  Status add_part(const graph::Operation& operation, const std::vector<ValueId>& inputs,
                   const std::vector<ValueId>& outputs) {
     TREFOIL_LET(kernel, kernel_for(operation, inputs, outputs));
-    Step step{std::move(kernel), {}, {}, {}, {}, is_fixed_[outputs[0]]};
+    Part part{std::move(kernel), {}, {}, {}, {}, is_fixed_[outputs[0]]};
     for (std::size_t i = 0; i < inputs.size(); ++i) {
-      TREFOIL_LET(place, inputs[i] != kNoValue ? read(inputs[i], !step.runs_once && !step.kernel->packs(i)) : Place{});
-      step.inputs.push_back(place);
+      TREFOIL_LET(place, inputs[i] != kNoValue ? read(inputs[i], !part.runs_once && !part.kernel->packs(i)) : Place{});
+      part.inputs.push_back(place);
     }
-    for (const Place& place : step.inputs) {
-      if (place.kind == Place::Kind::Temporary) schedule_.blocks[place.index].last = now();
-    }
+    const auto reserve = [&](std::size_t bytes, graph::Lifetime lifetime) {
+      return part.runs_once ? reserve_persistent(bytes) : reserve_temporary(bytes, lifetime);
+    };
     for (const ValueId id : outputs) {
       if (places_[id].kind == Place::Kind::Nowhere) {
-        places_[id] = reserve(graph_.values[id].info.byte_size(), step.runs_once);
+        places_[id] = reserve(graph_.values[id].info.byte_size(), lifetimes_[id]);
       }
-      step.outputs.push_back(places_[id]);
+      part.outputs.push_back(places_[id]);
     }
-    const WorkspaceSize workspace = step.kernel->workspace();
-    if (workspace.temporary > 0) step.temporary = reserve(workspace.temporary, step.runs_once);
-    if (workspace.persistent > 0) step.persistent = reserve(workspace.persistent, /*lasts=*/true);
-    schedule_.steps.push_back(std::move(step));
+    const WorkspaceSize workspace = part.kernel->workspace();
+    const int now = lifetimes_[outputs[0]].first;
+    if (workspace.temporary > 0) part.temporary = reserve(workspace.temporary, {now, now});
+    if (workspace.persistent > 0) part.persistent = reserve_persistent(workspace.persistent);
+    schedule_.parts.push_back(std::move(part));
     return {};
   }
 
@@ -225,6 +231,7 @@ class Scheduler {
   std::vector<ValueId> roots_;  ///< the value whose bytes each value is
   std::vector<Place> places_;   ///< by root
   std::vector<bool> is_fixed_;  ///< the same in every run
+  std::vector<graph::Lifetime> lifetimes_;
   WorkspaceLayout persistent_;
   Schedule schedule_;
 };

@@ -1,4 +1,5 @@
-// Cuts the layers into stages, so that each fits the RAM. A stage is one layer, or several that rows stream through.
+// Cuts the layers into segments, so that each fits the RAM. A segment is one layer, or several that rows stream
+// through.
 #pragma once
 
 #include "codegen/layers.h"
@@ -9,14 +10,14 @@ namespace trefoil::codegen {
 struct Buffer {
   ValueId value = kNoValue;  ///< a root, or none for scratch
   std::int64_t bytes = 0;
-  std::int32_t rows = 0;  ///< if it holds only that many rows of its image, and lasts only for the stage
+  std::int32_t rows = 0;  ///< if it holds only that many rows of its image, and lasts only for the segment
 };
 
-struct Stage {
+struct Segment {
   std::size_t first = 0;  ///< layers
   std::size_t last = 0;   ///< past the last
   std::vector<Buffer> made;
-  std::int64_t bytes = 0;  ///< in use, with all that is waiting for later stages
+  std::int64_t bytes = 0;  ///< in use, with all that is waiting for later segments
 
   /// The first buffer made lies over this input, and starts at least `lead` bytes before it.
   ValueId overlapped = kNoValue;
@@ -27,18 +28,15 @@ struct Stage {
   bool is_streamed() const { return last - first > 1; }
 };
 
-struct Staging {
-  std::vector<Stage> stages;
-  /// By value, for roots in the arena: the last layer that needs it. Past all layers for an output, and -1 for an
-  /// input that nothing reads.
-  std::vector<std::ptrdiff_t> last_use;
+struct Segmentation {
+  std::vector<Segment> segments;
   std::int64_t arena_bytes = 0;
 };
 
 std::int64_t aligned_bytes(const TensorInfo& info);
 
-/// With no limit, tensors stay whole. With one, as few layers as will meet it overlap or stream; where none will, the
-/// result is the smallest arena that there is.
-Staging make_stages(const LayerList& program, std::optional<std::int64_t> most_bytes);
+/// With no limit, tensors stay whole. With one, it overlaps or streams as few layers as it can to fit the limit. If
+/// nothing fits, the result has the smallest arena possible.
+Segmentation make_segments(const LayerList& list, std::optional<std::int64_t> most_bytes);
 
 }  // namespace trefoil::codegen
