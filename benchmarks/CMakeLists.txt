@@ -33,7 +33,7 @@ enable_testing()
 foreach(subject layers kernels models loading)
   add_executable(${subject}_benchmark ${subject}.cpp)
   target_link_libraries(${subject}_benchmark PRIVATE trefoil_benchmark_support)
-  # One iteration of each case on the CPU shows that the program still works. No time is judged.
+  # One iteration of each case on the CPU shows that the program still works. The times are not checked.
   add_test(NAME ${subject}_benchmark COMMAND ${subject}_benchmark --benchmark_filter=/cpu --benchmark_min_time=0)
   set_tests_properties(${subject}_benchmark PROPERTIES
     PASS_REGULAR_EXPRESSION "/cpu" FAIL_REGULAR_EXPRESSION "ERROR OCCURRED")

@@ -1,4 +1,4 @@
-// Float matrix products on OpenCL: the row that `configure` takes, and CLBlast, as ROWSxCOLUMNSxDEPTH/ROW.
+// Float matrix products on OpenCL: the row that `configure` takes, and CLBlast, as ROWSxCOLUMNSxDEPTH/KERNEL.
 // Neither has a bias or an activation. Ours has packed its weights beforehand, as it has in a network.
 #include "opencl/opencl.h"
 #include "runtime/access.h"

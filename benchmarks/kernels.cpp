@@ -1,5 +1,5 @@
-// Every kernel-table row that accepts a standard layer, as LAYER/TYPE/BACKEND/ROW. Each shows its estimated cost
-// beside its time: where the cheapest row is not the fastest, the estimates need work.
+// Every candidate that accepts a standard layer, as LAYER/TYPE/BACKEND/KERNEL. Each shows its estimated cost
+// beside its time: where the cheapest candidate is not the fastest, the estimates need work.
 #include "cpu/cpu.h"
 #include "opencl/opencl.h"
 #include "ops/ops.h"
@@ -10,14 +10,15 @@ namespace trefoil::benchmarks {
 namespace {
 
 template <class Plan>
-void add_rows(const std::string& prefix, const Context& context, const cli::StandardLayer& layer, const Plan& plan) {
+void add_candidates(const std::string& prefix, const Context& context, const cli::StandardLayer& layer,
+                    const Plan& plan) {
   Device& device = *detail::Access::device(context);
   const auto table = device.is_host() ? cpu::kernel_table<Plan>(device) : opencl::kernel_table<Plan>(device);
-  for (const Candidate<Plan>& row : table) {
-    if (!row.accepts(plan)) continue;
-    add_case(join({prefix, "/", row.name}), [=](benchmark::State& state) {
-      TREFOIL_LET(kernel, row.make(plan, row.name));
-      state.SetLabel(join({"cost ", row.cost(plan)}));
+  for (const Candidate<Plan>& candidate : table) {
+    if (!candidate.accepts(plan)) continue;
+    add_case(join({prefix, "/", candidate.name}), [=](benchmark::State& state) {
+      TREFOIL_LET(kernel, candidate.make(plan, candidate.name));
+      state.SetLabel(join({"cost ", candidate.cost(plan)}));
       return time_kernel(state, context, layer, *kernel);
     });
   }
@@ -27,7 +28,8 @@ void add_layer(const std::string& prefix, const Context& context, const cli::Sta
   std::vector<const TensorInfo*> inputs;
   inputs.reserve(layer.inputs.size());
   for (const TensorInfo& info : layer.inputs) inputs.push_back(&info);
-  std::visit([&](const auto& op) { add_rows(prefix, context, layer, ops::lower(op, inputs, layer.output)); }, layer.op);
+  std::visit([&](const auto& op) { add_candidates(prefix, context, layer, ops::lower(op, inputs, layer.output)); },
+             layer.op);
 }
 
 void add_kernels() {

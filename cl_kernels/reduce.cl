@@ -55,7 +55,7 @@ static bool ranks_before(TopKPass pass, global const Number* line, int i, int j)
 }
 
 // Each item does an insertion sort of one short chunk.
-kernel void rank_chunks(uint items, TopKPass pass, TENSOR(input), TENSOR(from), TENSOR(to)) {
+kernel void top_k_chunks(uint items, TopKPass pass, TENSOR(input), TENSOR(from), TENSOR(to)) {
   const uint item = get_global_id(0);
   if (item >= items) return;
   const Chunk chunk = chunk_at(pass, item, ELEMENTS(Number, input), ELEMENTS(int, from), ELEMENTS(int, to));

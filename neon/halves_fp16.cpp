@@ -58,7 +58,7 @@ constexpr float kExponentialScale = 4096;
   const Vector top = Halves::splat(largest<Halves>(input, count));
   const Vector to_base_two = Halves::splat(lesser(beta * 1.44269504F, 65504.0F));
   const auto exponential = [&](Vector x) {
-    // As in microkernels/exponential.h: the low bits of `shifted` are the biased exponent of 2^(n + 12).
+    // As in cpu/kernels/exponential.h: the low bits of `shifted` are the biased exponent of 2^(n + 12).
     const Vector rounder = Halves::splat(0x1.8p10F + 15 + 12);
     const Vector power = Halves::max(Halves::splat(-27), (x - top) * to_base_two);
     const Vector shifted = power + rounder;

@@ -1,5 +1,5 @@
 // The small vector type that kernels in src/cpu/kernels are written over, in NEON. Ordinary arithmetic, comparisons
-// and selection use the compiler's vector operators; here is what those cannot say.
+// and selection use the compiler's vector operators; here is what those cannot express.
 #pragma once
 
 #include <arm_neon.h>

@@ -64,11 +64,13 @@ def inner_loop(listing: str) -> str:
 def report_loops(options: Options) -> None:
     output = compiler_output("g610", "shaders:shaderdb", [options.workspace.program("aarch64", "compile_layers")])
     rows = []
-    for listing, name, row in re.findall(r"(.*?)\ncompiled (\S+) (\S+)\n", output, re.DOTALL):
+    for listing, name, kernel in re.findall(r"(.*?)\ncompiled (\S+) (\S+)\n", output, re.DOTALL):
         kernel = [part for part in listing.split("\nshader: ") if re.search("__wrapped_(gemm|depthwise)", part)][-1]
         loop = inner_loop(kernel)
         threads, spills = STATISTICS.findall(kernel)[-1]
         cycles = [f"{count(mnemonics, loop) / rate:g}" for mnemonics, rate in PIPES.values()]
-        rows.append([name, row, *cycles, "full" if threads == "2" else "half", spills])
+        rows.append([name, kernel, *cycles, "full" if threads == "2" else "half", spills])
     print_heading("Inner loops on Mali-G610", "Modelled cycles in each pipe for one pass of one work-item.")
-    print_table(["Layer", "Row", *PIPES, "Occupancy", "Spills>"], [row for row in rows if options.only.search(row[0])])
+    print_table(
+        ["Layer", "Kernel", *PIPES, "Occupancy", "Spills>"], [row for row in rows if options.only.search(row[0])]
+    )

@@ -21,17 +21,17 @@ def report_gemm(options: Options) -> None:
     sizes: dict[str, dict[str, float]] = {}
     for case in sorted(report["benchmarks"], key=lambda case: case["family_index"]):
         if case.get("aggregate_name") == "median":
-            size, row, *_ = case["name"].split("/")
-            sizes.setdefault(size, {})[row] = case["real_time"] / 1000
+            size, kernel, *_ = case["name"].split("/")
+            sizes.setdefault(size, {})[kernel] = case["real_time"] / 1000
     rows = []
     for size, times in sizes.items():
         if "clblast" not in times:
             raise MeasurementError("CLBlast is not installed")
         theirs = times.pop("clblast")
-        [(row, ours)] = times.items()
-        rows.append([size, row, f"{ours:.3f}", f"{theirs:.3f}", f"{theirs / ours:.1f}"])
+        [(kernel, ours)] = times.items()
+        rows.append([size, kernel, f"{ours:.3f}", f"{theirs:.3f}", f"{theirs / ours:.1f}"])
     print_heading("Float matrix products on OpenCL, in wall time", f"On {report['context']['device']}.")
-    print_table(["Rows x columns x depth", "Row", "Trefoil, ms>", "CLBlast, ms>", "Times as fast>"], rows)
+    print_table(["Rows x columns x depth", "Kernel", "Trefoil, ms>", "CLBlast, ms>", "Times as fast>"], rows)
 
 
 def report_auto(options: Options) -> None:

@@ -55,6 +55,6 @@ Status spot() {
 int main() {
   const Status status = spot();
   const char* const text = status.ok() ? spotter.label() : status.message();
-  board::write(board::open("verdict.txt", board::Mode::Write), text, std::strlen(text));
+  board::write(board::open("detection.txt", board::Mode::Write), text, std::strlen(text));
   return status.ok() ? 0 : 1;
 }

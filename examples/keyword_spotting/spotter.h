@@ -53,7 +53,7 @@ class Spotter {
     return status;
   }
 
-  /// The surest verdict on any second so far, with keywords ahead of the other labels.
+  /// The most confident result for any second so far, with keywords ahead of the other labels.
   const char* label() const { return kLabels[best_]; }
 
  private:

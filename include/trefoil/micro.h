@@ -225,7 +225,7 @@ class TREFOIL_API LayerBase {
   const void* op_ = nullptr;
   Span<const Tensor* const> inputs_;
   Span<Tensor* const> outputs_;
-  const void* steps_ = nullptr;
+  const void* plans_ = nullptr;
   bool overwrites_input_ = false;
   std::uint64_t table_bytes_ = 0;
   std::uint64_t macs_ = 0;

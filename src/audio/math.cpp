@@ -11,24 +11,24 @@ namespace {
 constexpr int kStepBits = 5;
 constexpr int kSteps = 1 << kStepBits;
 
-struct Steps {
+struct Tables {
   std::uint32_t reciprocal[kSteps] = {};  // 2^31 / (1 + step), rounded up
   Log2 logarithm[kSteps] = {};            // of 1 + step
   std::uint32_t power[kSteps] = {};       // 2^(30 + step)
 };
 
-constexpr Steps make_steps() {
-  Steps steps;
+constexpr Tables make_tables() {
+  Tables tables;
   for (int i = 0; i < kSteps; ++i) {
     const double step = static_cast<double>(i) / kSteps;
-    steps.reciprocal[i] = to_fixed<std::uint32_t>(1 / (1 + step), 31) + 1;
-    steps.logarithm[i] = to_fixed<Log2>(portable_log2(1 + step), kLogBits);
-    steps.power[i] = to_fixed<std::uint32_t>(portable_exp2(step), 30);
+    tables.reciprocal[i] = to_fixed<std::uint32_t>(1 / (1 + step), 31) + 1;
+    tables.logarithm[i] = to_fixed<Log2>(portable_log2(1 + step), kLogBits);
+    tables.power[i] = to_fixed<std::uint32_t>(portable_exp2(step), 30);
   }
-  return steps;
+  return tables;
 }
 
-constexpr Steps kTable = make_steps();
+constexpr Tables kTable = make_tables();
 
 // Fractions here have 32 bits.
 constexpr std::uint32_t kHalf = 1U << 31;

@@ -76,7 +76,7 @@ auto call_for(const NormalizePlan& plan) {
 }
 
 auto call_for(const TopKPlan& plan) {
-  return [plan](const Arguments& at) { reference::rank(plan, input(at, 0), at.output(0).as<std::int32_t>()); };
+  return [plan](const Arguments& at) { reference::top_k(plan, input(at, 0), at.output(0).as<std::int32_t>()); };
 }
 
 auto call_for(const GatherPlan& plan) {

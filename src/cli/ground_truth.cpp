@@ -84,12 +84,12 @@ Result<GroundTruth> GroundTruth::from_array(const std::string& path, std::size_t
     return within(
         path, invalid("wrong shape", "the file holds ", shape, " for ", samples, " samples of ", classes, " classes"));
   }
-  GroundTruth truth;
-  truth.classes_ = classes;
-  truth.path_ = path;
-  truth.array_ = std::move(*reader);
-  truth.row_length_ = is_one_hot ? classes : 1;
-  return truth;
+  GroundTruth ground_truth;
+  ground_truth.classes_ = classes;
+  ground_truth.path_ = path;
+  ground_truth.array_ = std::move(*reader);
+  ground_truth.row_length_ = is_one_hot ? classes : 1;
+  return ground_truth;
 }
 
 Result<GroundTruth> GroundTruth::from_folders(const std::string& root, const Dataset& dataset, std::size_t classes,
@@ -111,12 +111,12 @@ Result<GroundTruth> GroundTruth::from_folders(const std::string& root, const Dat
     }
     if (!has_names) names[number] = folder;
   }
-  GroundTruth truth;
+  GroundTruth ground_truth;
   for (const std::string& file : dataset.files()) {
     const auto found = folders.find(top_folder(root, file));
-    truth.by_file_.push_back(found != folders.end() ? std::optional(found->second) : std::nullopt);
+    ground_truth.by_file_.push_back(found != folders.end() ? std::optional(found->second) : std::nullopt);
   }
-  return truth;
+  return ground_truth;
 }
 
 Result<std::optional<std::size_t>> GroundTruth::of(std::size_t sample) {

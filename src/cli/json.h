@@ -14,7 +14,7 @@ class Json {
  public:
   Json(const std::string& text);
   Json(const char* text) : Json(std::string(text)) {}
-  Json(bool truth) : text_(truth ? "true" : "false") {}
+  Json(bool value) : text_(value ? "true" : "false") {}
   /// JSON has no NaN or infinity, so those are null.
   Json(double number);
   template <class Integer, class = std::enable_if_t<std::is_integral_v<Integer>>>

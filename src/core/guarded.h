@@ -10,17 +10,17 @@ namespace trefoil {
 
 /// Gives the Status or Result that `step` returns, or OutOfMemory if an allocation in it fails. Every public function
 /// that allocates goes through this.
-template <class Step>
-auto guarded(const Step& step) -> decltype(step()) {
+template <class Action>
+auto guarded(const Action& action) -> decltype(action()) {
 #ifdef __cpp_exceptions
   try {
-    return step();
+    return action();
   } catch (const std::bad_alloc&) {
   } catch (const std::length_error&) {
   }
   return Status(detail::OutOfMemory{});
 #else
-  return step();
+  return action();
 #endif
 }
 

@@ -56,8 +56,8 @@ KernelTable<SoftmaxPlan> kernel_table(Device& device) {
   KernelTable<SoftmaxPlan> table{reference_candidate<SoftmaxPlan>()};
   add_candidate_per_type<SoftmaxKernel>(table, CpuDevice::of(device), "softmax");
   // The vector kernels store 16 bits without a zero point, which only ops::WideSoftmax has.
-  for (auto row = table.begin() + 1; row != table.end(); ++row) {
-    row->accepts = [accepts = row->accepts](const SoftmaxPlan& plan) {
+  for (auto candidate = table.begin() + 1; candidate != table.end(); ++candidate) {
+    candidate->accepts = [accepts = candidate->accepts](const SoftmaxPlan& plan) {
       return accepts(plan) && (plan.input.type != DataType::QSYMM16 || plan.stage.zero_point == 0);
     };
   }

@@ -42,9 +42,9 @@ bool spin_until(Condition condition) {
   return false;
 }
 
-// Each worker starts on its own stretch of the items, so that it tends to read what it wrote in the layer before, and
-// then takes from the far end of the others'. A little core thus simply gets less done, and nobody waits for a
-// thread that has not woken up.
+// The pool uses work stealing, so slow cores do less of the work, and nobody waits for a thread that has not woken up.
+// Each worker starts with a contiguous range of the items, so that it tends to read what it wrote in the layer before.
+// When that is done, it steals items from the far end of the other workers' ranges.
 class ThreadPool final : public Scheduler {
  public:
   explicit ThreadPool(int workers) : workers_(workers) {}

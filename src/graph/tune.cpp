@@ -25,8 +25,8 @@ using Bytes = std::vector<std::byte>;
 constexpr double kUntimed = std::numeric_limits<double>::infinity();
 // A smaller gain is as likely to be noise.
 constexpr double kLeastGain = 0.03;
-// The likeliest rows come before the work-groups, and the others after.
-constexpr std::size_t kLikelyRows = 4;
+// The search tries this many of the likeliest candidates, then work-group sizes, and then the other candidates.
+constexpr std::size_t kLikelyCandidates = 4;
 
 // Within a share of the largest value, as Winograd's errors and those of sums in half are.
 template <class Real>
@@ -91,8 +91,8 @@ class Search {
         ++layers_[entry->second].count;
         continue;
       }
-      const std::vector<Choice> rows = opencl::candidate_choices(device, *plan);
-      if (!rows.empty()) layers_.emplace_back(Layer{&node, *plan}).untried.assign(rows.begin(), rows.end());
+      const std::vector<Choice> choices = opencl::candidate_choices(device, *plan);
+      if (!choices.empty()) layers_.emplace_back(Layer{&node, *plan}).untried.assign(choices.begin(), choices.end());
     }
     const auto products = [](const Layer& layer) {
       const ConvolutionPlan& plan = layer.plan.convolution;
@@ -172,7 +172,7 @@ class Search {
       layer.best_ms = *ms;
       layer.best = choice;
     }
-    const bool has_seen_likely_rows = ++layer.trials >= kLikelyRows || layer.untried.empty();
+    const bool has_seen_likely_rows = ++layer.trials >= kLikelyCandidates || layer.untried.empty();
     if (has_seen_likely_rows && !layer.has_work_groups && layer.best_ms != kUntimed) {
       const std::vector<Choice> groups = opencl::work_group_choices(device_, layer.plan, layer.best);
       layer.untried.insert(layer.untried.begin(), groups.begin(), groups.end());

@@ -1,4 +1,4 @@
-// Joins each operator's one definition to the steps that run it.
+// Joins each operator's one definition to the code that prepares and runs its plans.
 #include "micro/definition.h"
 
 #include <type_traits>
@@ -39,18 +39,18 @@ Status infer_recurrent(const void* op, ops::Inputs inputs, Span<TensorInfo> outp
 
 template <class Op>
 void prepare_plan(const void* op, ops::Inputs inputs, ops::Inputs outputs, Preparation& preparation) {
-  if (outputs[0]->element_count() > 0) add_step(ops::lower(cast<Op>(op), inputs, *outputs[0]), preparation);
+  if (outputs[0]->element_count() > 0) add_plan(ops::lower(cast<Op>(op), inputs, *outputs[0]), preparation);
 }
 
-struct MapSteps final : MapSink {
-  explicit MapSteps(Preparation& preparation) : preparation(preparation) {}
-  void add(const MapPlan& plan) override { add_step(plan, preparation); }
+struct MapPlans final : MapSink {
+  explicit MapPlans(Preparation& preparation) : preparation(preparation) {}
+  void add(const MapPlan& plan) override { add_plan(plan, preparation); }
   Preparation& preparation;
 };
 
 template <class Op>
 void prepare_maps(const void* op, ops::Inputs inputs, ops::Inputs outputs, Preparation& preparation) {
-  MapSteps maps(preparation);
+  MapPlans maps(preparation);
   if (outputs[0]->element_count() > 0) ops::lower(cast<Op>(op), inputs, *outputs[0], maps);
 }
 
@@ -58,14 +58,15 @@ void prepare_nothing(const void* /*op*/, ops::Inputs /*inputs*/, ops::Inputs /*o
                      Preparation& /*preparation*/) {}
 
 template <class Plan>
-Status run_steps(const void* /*op*/, const void* steps, InputTensors inputs, OutputTensors outputs) {
-  for (const auto* step = static_cast<const Step<Plan>*>(steps); step != nullptr; step = step->next) {
-    run_step(*step, inputs, outputs);
+Status run_plans(const void* /*op*/, const void* plans, InputTensors inputs, OutputTensors outputs) {
+  for (const auto* prepared = static_cast<const PreparedPlan<Plan>*>(plans); prepared != nullptr;
+       prepared = prepared->next) {
+    run_plan(*prepared, inputs, outputs);
   }
   return {};
 }
 
-Status run_nothing(const void* /*op*/, const void* /*steps*/, InputTensors /*inputs*/, OutputTensors /*outputs*/) {
+Status run_nothing(const void* /*op*/, const void* /*plans*/, InputTensors /*inputs*/, OutputTensors /*outputs*/) {
   return {};
 }
 
@@ -80,15 +81,15 @@ Status lend(InputTensors inputs, OutputTensors outputs, Call call) {
   return call(LambdaInputs(from, inputs.size()), LambdaOutputs(to, outputs.size()));
 }
 
-Status run_lambda(const void* op, const void* /*steps*/, InputTensors inputs, OutputTensors outputs) {
+Status run_lambda(const void* op, const void* /*plans*/, InputTensors inputs, OutputTensors outputs) {
   return lend(inputs, outputs,
               [&](LambdaInputs from, LambdaOutputs to) { return reference::lambda(cast<op::Lambda>(op), from, to); });
 }
 
 template <class Plan>
-Status run_recurrent(const void* /*op*/, const void* steps, InputTensors inputs, OutputTensors outputs) {
+Status run_recurrent(const void* /*op*/, const void* plans, InputTensors inputs, OutputTensors outputs) {
   return lend(inputs, outputs, [&](LambdaInputs from, LambdaOutputs to) {
-    if (steps != nullptr) reference::run(static_cast<const Step<Plan>*>(steps)->plan, from, to);
+    if (plans != nullptr) reference::run(static_cast<const PreparedPlan<Plan>*>(plans)->plan, from, to);
     return Status();
   });
 }
@@ -106,9 +107,9 @@ constexpr Definition define() {
   } else if constexpr (kTraits.has(ops::kRecurrent)) {
     return with(infer_recurrent<Op>, prepare_plan<Op>, run_recurrent<ops::PlanOf<Op>>);
   } else if constexpr (ops::kLowersToMaps<Op>) {
-    return with(infer<Op>, prepare_maps<Op>, run_steps<MapPlan>);
+    return with(infer<Op>, prepare_maps<Op>, run_plans<MapPlan>);
   } else {
-    return with(infer<Op>, prepare_plan<Op>, run_steps<ops::PlanOf<Op>>);
+    return with(infer<Op>, prepare_plan<Op>, run_plans<ops::PlanOf<Op>>);
   }
 }
 

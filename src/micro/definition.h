@@ -2,7 +2,7 @@
 
 #include <trefoil/micro.h>
 
-#include "micro/steps.h"
+#include "micro/prepared_plans.h"
 #include "ops/ops.h"
 #include "ops/traits.h"
 
@@ -15,7 +15,7 @@ struct Definition {
   Status (*infer)(const void* op, ops::Inputs inputs, Span<TensorInfo> outputs);
   /// Lays out all that `run` needs besides tensors.
   void (*prepare)(const void* op, ops::Inputs inputs, ops::Inputs outputs, Preparation& preparation);
-  Status (*run)(const void* op, const void* steps, InputTensors inputs, OutputTensors outputs);
+  Status (*run)(const void* op, const void* plans, InputTensors inputs, OutputTensors outputs);
 };
 
 }  // namespace trefoil::micro::detail

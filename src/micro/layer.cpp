@@ -155,7 +155,7 @@ void LayerBase::join(Model& model, const Definition& definition, const void* op,
 void LayerBase::prepare(std::byte* tables) {
   Preparation preparation(tables);
   definition_->prepare(op_, Descriptors(inputs_).span(), Descriptors(outputs_).span(), preparation);
-  steps_ = preparation.steps();
+  plans_ = preparation.plans();
   table_bytes_ = preparation.bytes();
   macs_ = preparation.macs();
 }
@@ -181,7 +181,7 @@ Status LayerBase::run() {
   if (model_ == nullptr || !model_->is_allocated_) {
     return failure(StatusCode::NotReady, "configure the layer and allocate its model first");
   }
-  return definition_->run(op_, steps_, inputs_, outputs_);
+  return definition_->run(op_, plans_, inputs_, outputs_);
 }
 
 LayerReport LayerBase::report() const {

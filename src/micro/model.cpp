@@ -1,4 +1,4 @@
-// The arena holds each layer's steps, in order, and then the tensors.
+// The arena holds each layer's plans, in order, and then the tensors.
 #include <trefoil/micro.h>
 
 #include <algorithm>

@@ -57,7 +57,7 @@ bool CommandLog::retire(bool waits) {
   return true;
 }
 
-Status CommandLog::verdict() const {
+Status CommandLog::status() const {
   if (failure_ == CL_SUCCESS) return {};
   return failure(StatusCode::DeviceError, "a command failed on the OpenCL device", "'", failed_name_, "' ended with ",
                  error_name(failure_), " (", failure_, "). This context's results cannot be trusted; create another");
@@ -73,7 +73,7 @@ void CommandLog::add(cl_event event, const char* name) {
 Status CommandLog::poll() {
   const std::lock_guard lock(mutex_);
   while (retire(/*waits=*/false)) continue;
-  return verdict();
+  return status();
 }
 
 void CommandLog::drain() {
@@ -93,7 +93,7 @@ Result<cl_event> CommandLog::outcome_at(cl_event marker, cl_context context) {
       std::make_unique<Outcome>(Outcome{driver_.clGetEventInfo, driver_.clSetUserEventStatus, retained(for_app.get())});
   {
     const std::lock_guard lock(mutex_);
-    TREFOIL_TRY(verdict());
+    TREFOIL_TRY(status());
     for (std::size_t age = 0; age < count_; ++age) outcome->commands.push_back(retained(command(age).event));
   }
   TREFOIL_TRY(

@@ -38,7 +38,7 @@ class CommandLog {
   Command& command(std::size_t age) { return commands_[(oldest_ + age) % commands_.size()]; }
   /// Forgets the oldest command if it has ended, and says whether it had.
   bool retire(bool waits);
-  Status verdict() const;
+  Status status() const;
 
   const Driver& driver_;
   std::mutex mutex_;

@@ -60,7 +60,7 @@ Result<KernelPointer> make_reduce(OpenCLDevice& device, const ReducePlan& plan, 
   return KernelPointer(std::move(passes));
 }
 
-Result<KernelPointer> make_rank(OpenCLDevice& device, const TopKPlan& plan, const std::string& name) {
+Result<KernelPointer> make_top_k(OpenCLDevice& device, const TopKPlan& plan, const std::string& name) {
   auto passes = std::make_unique<Passes>(name);
   TREFOIL_TRY(add_ranking(device, plan, input_slot(0), kOutputSlot, *passes));
   return KernelPointer(std::move(passes));
@@ -88,7 +88,7 @@ Status add_ranking(OpenCLDevice& device, const TopKPlan& plan, Slot input, Slot 
     // A comparison is two steps. A merge makes at most 31 in its search, and then one for each place.
     work.taking(std::uint64_t{2} * kTopKChunk * (merges ? 2 : pass.keep));
     TREFOIL_TRY(passes.add(merges ? Launch::make(device, program, "merge_ranks", work, pass, kTopKChunk)
-                                  : Launch::make(device, program, "rank_chunks", work, pass),
+                                  : Launch::make(device, program, "top_k_chunks", work, pass),
                            {input, lists[1 - number % 2], chunks > 1 ? lists[number % 2] : output}));
     if (chunks == 1) return {};
     pass.candidates = pass.survivors;
@@ -103,7 +103,7 @@ KernelTable<ReducePlan> kernel_table(Device& device) {
 
 template <>
 KernelTable<TopKPlan> kernel_table(Device& device) {
-  return {candidate(device, "cl_rank", has_no_narrow_floats, make_rank)};
+  return {candidate(device, "cl_top_k", has_no_narrow_floats, make_top_k)};
 }
 
 }  // namespace trefoil::opencl

@@ -119,7 +119,7 @@ Result<Tuning> Tuning::parse(const std::string& text) {
       section->last_line = number;
     } else {
       return failure(StatusCode::BadFile, "the tuning file is damaged", "line ", number,
-                     " is neither 'device NAME' nor, after one, 'layer SIGNATURE ROW X Y' with X and Y from 1 to ",
+                     " is neither 'device NAME' nor, after one, 'layer SIGNATURE KERNEL X Y' with X and Y from 1 to ",
                      kLargestWorkGroup);
     }
   }

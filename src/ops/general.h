@@ -61,7 +61,7 @@ struct Gather {
 };
 
 /// (input {n, ...}, S32 rows {m}, updates {m, ...}) -> the input with each update, in order, put in its row.
-/// The rows are from 0 to n - 1: the decompositions in recipes/indexing.cpp make them from checked indices.
+/// The rows are from 0 to n - 1: the layers in decompositions/indexing.cpp compute them from checked indices.
 struct Scatter {
   std::optional<Formula> combine{};  ///< Add, Multiply, Maximum or Minimum with what is there; else it is replaced
 };

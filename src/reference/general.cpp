@@ -39,9 +39,9 @@ void reduce(const ReducePlan& plan, const void* input, void* output) {
   });
 }
 
-void rank(const TopKPlan& plan, const void* input, std::int32_t* output) {
+void top_k(const TopKPlan& plan, const void* input, std::int32_t* output) {
   with_stored_type(plan.type,
-                   [&](auto element) { typed::rank(plan, static_cast<const decltype(element)*>(input), output); });
+                   [&](auto element) { typed::top_k(plan, static_cast<const decltype(element)*>(input), output); });
 }
 
 void gather(const GatherPlan& plan, const void* input, const void* indices, void* output) {

@@ -45,7 +45,7 @@ void sift_down(const TopKPlan& plan, const T* line, std::int32_t* heap, std::int
 /// A partial heapsort, in length x log(count) steps. The heap of the best elements so far lives in the output, so no
 /// scratch memory is needed. std::partial_sort would need the positions of the whole line.
 template <class T>
-void rank(const TopKPlan& plan, const T* input, std::int32_t* output) {
+void top_k(const TopKPlan& plan, const T* input, std::int32_t* output) {
   for (std::int32_t outer = 0; outer < plan.outer; ++outer) {
     for (std::int32_t inner = 0; inner < plan.inner; ++inner) {
       const T* line = input + outer * plan.length * plan.inner + inner;

@@ -46,7 +46,7 @@ void resize(const ResizePlan& plan, const ResizeSample* samples, const void* inp
 /// Operands that the formula does not have are null.
 void formula(const FormulaPlan& plan, const void* const (&operands)[3], void* output);
 void reduce(const ReducePlan& plan, const void* input, void* output);
-void rank(const TopKPlan& plan, const void* input, std::int32_t* output);
+void top_k(const TopKPlan& plan, const void* input, std::int32_t* output);
 void gather(const GatherPlan& plan, const void* input, const void* indices, void* output);
 std::optional<std::int64_t> find_bad_index(const GatherPlan& plan, const void* indices);
 void scatter(const ScatterPlan& plan, const void* input, const std::int32_t* rows, const void* updates, void* output);

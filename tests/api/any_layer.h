@@ -45,7 +45,7 @@ class AnyLayerTest : public BackendTest {
   }
 
   template <class Op>
-  Status verdict(const Op& op, const std::vector<Array>& inputs, const TensorInfo& output = {}) {
+  Status validation_of(const Op& op, const std::vector<Array>& inputs, const TensorInfo& output = {}) {
     return compute_all(op, inputs, {output}).status();
   }
 

@@ -24,7 +24,7 @@ TEST_P(Boxes, CropsAreInterpolated) {
                         if (i[0] == 0) return plane(1, 2 * i[1], 8.0 * i[2] / 3, i[3]);
                         return i[2] == 3 ? -7 : plane(0, 1 + i[1] / 2.0, 4 + 2 * i[2], i[3]);
                       })));
-  EXPECT_REFUSED(verdict(op::CropResize{}, {planes(), boxes({0, 0, 1, 1}), second_then_first()}), "do not fit");
+  EXPECT_REFUSED(validation_of(op::CropResize{}, {planes(), boxes({0, 0, 1, 1}), second_then_first()}), "do not fit");
 }
 
 TEST_P(Boxes, RegionsAreAlignedOrPooled) {

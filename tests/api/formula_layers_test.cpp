@@ -86,9 +86,9 @@ TEST_P(Formulas, OfTwoInputsBroadcast) {
   check(op::Compare{Kind::LessOrEqual}, true, std::less_equal());
   check(op::Compare{Kind::Greater}, true, std::greater());
   check(op::Compare{Kind::GreaterOrEqual}, true, std::greater_equal());
-  EXPECT_REFUSED(verdict(op::Divide{}, {a, noise({2, 2})}), "Divide", "broadcast");
-  EXPECT_REFUSED(verdict(op::Divide{}, {a, {}}), "input 1 is null");
-  EXPECT_REFUSED(verdict(op::Maximum{}, {as(a, kInt8, 1), as(b, kInt8, 1)}), "needs its scale");
+  EXPECT_REFUSED(validation_of(op::Divide{}, {a, noise({2, 2})}), "Divide", "broadcast");
+  EXPECT_REFUSED(validation_of(op::Divide{}, {a, {}}), "input 1 is null");
+  EXPECT_REFUSED(validation_of(op::Maximum{}, {as(a, kInt8, 1), as(b, kInt8, 1)}), "needs its scale");
 }
 
 TEST_P(Formulas, OnIntegersAndBools) {
@@ -101,12 +101,12 @@ TEST_P(Formulas, OnIntegersAndBools) {
   EXPECT_EQ(compute(op::Xor{}, {a, b}).values, (Values{5, -5, 7, INT32_MAX, 6}));
   EXPECT_EQ(compute(op::Not{}, {b}).values, (Values{-3, -3, -1, 0, -11}));
   EXPECT_EQ(compute(op::Not{}, {as(b, DataType::U8)}).values, (Values{253, 253, 255, 255, 245}));
-  const Array truths = compute(op::Cast{DataType::Bool}, {b});
-  EXPECT_EQ(compute(op::Not{}, {truths}).values, (Values{0, 0, 1, 0, 0}));
-  EXPECT_EQ(compute(op::Select{}, {truths, b, a}).values, (Values{2, 2, 7, -1, 10}));
+  const Array booleans = compute(op::Cast{DataType::Bool}, {b});
+  EXPECT_EQ(compute(op::Not{}, {booleans}).values, (Values{0, 0, 1, 0, 0}));
+  EXPECT_EQ(compute(op::Select{}, {booleans, b, a}).values, (Values{2, 2, 7, -1, 10}));
   EXPECT_EQ(compute(op::Cast{DataType::S8}, {{f32({4}), {-1.9, 300, NAN, -1e30}}}).values, (Values{-1, 127, 0, -128}));
   EXPECT_EQ(compute(op::Cast{DataType::F16}, {b}).values, b.values);
-  EXPECT_REFUSED(verdict(op::And{}, {noise({2}), noise({2})}), "And does not take F32");
+  EXPECT_REFUSED(validation_of(op::And{}, {noise({2}), noise({2})}), "And does not take F32");
 }
 
 TEST_P(Formulas, Reductions) {
@@ -193,7 +193,7 @@ TEST_P(Formulas, Normalizations) {
   EXPECT_TRUE(is_near(compute(op::LocalResponseNormalization{1, 0, 1, 0.5F}, {large}), {f32({2}), {0.6, -0.8}}, 1e-3));
   const Array flat{f32({768}), Values(768, 1234.567)};
   EXPECT_EQ(compute(op::LayerNormalization{}, {flat, {}, {}}).values, Values(768, 0));
-  EXPECT_REFUSED(verdict(op::LayerNormalization{}, {x, noise({6}), {}}), "input 1 is [6]", "[7]");
+  EXPECT_REFUSED(validation_of(op::LayerNormalization{}, {x, noise({6}), {}}), "input 1 is [6]", "[7]");
 }
 
 TEST_P(Formulas, MatrixProducts) {

@@ -86,7 +86,7 @@ TEST(Graph, ALambdaWithAFixedOutputRefusesOtherShapes) {
   EXPECT_REFUSED(network.resize({{4000}}), "build callback");
 }
 
-TEST(Graph, CompoundsRunWithoutTheHeap) {
+TEST(Graph, DecomposedLayersRunWithoutTheHeap) {
   Network network;
   ASSERT_OK(network.configure(cpu_context(1), spectrum_model()));
   store(network.input(0), {1, 2});

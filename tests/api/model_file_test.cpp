@@ -34,7 +34,7 @@ Bytes small_classifier() {
 Status try_out(const Context& context, const Bytes& file, std::size_t bytes) {
   const Result<Model> model = Model::from_memory(file.data(), bytes);
   if (!model.ok()) return model.status();
-  if (Status verdict = Network::validate(*model); !verdict.ok()) return verdict;
+  if (Status validated = Network::validate(*model); !validated.ok()) return validated;
   Network network;
   Status status = network.configure(context, *model);
   if (status.ok() && network.arena_bytes() < 1 << 20) {
@@ -202,12 +202,12 @@ TEST(ModelFiles, HaveAllTheirBadNodesListedAtOnce) {
   y = builder.custom("Mystery", {y}, f32({2}));
   y = builder.node(Opcode::Add, {y, builder.constant(f32({3}), {1, 2, 3})}, f32({2}));
   const Model model = builder.model({builder.node(Opcode::SkipGram, {y}, f32({2}))});
-  const Status verdict = Network::validate(model);
-  EXPECT_EQ(verdict.code(), StatusCode::Unsupported);
-  EXPECT_REFUSED(verdict, "4 of 5 nodes", "node 0 LSH_PROJECTION 't1'", "Mystery", "node 3 ADD", "do not broadcast",
+  const Status validated = Network::validate(model);
+  EXPECT_EQ(validated.code(), StatusCode::Unsupported);
+  EXPECT_REFUSED(validated, "4 of 5 nodes", "node 0 LSH_PROJECTION 't1'", "Mystery", "node 3 ADD", "do not broadcast",
                  "because an earlier node", "node 4 SKIP_GRAM");
-  EXPECT_EQ(std::strstr(verdict.message(), "RELU"), nullptr);
-  EXPECT_STREQ(Network().configure(cpu_context(1), model).message(), verdict.message());
+  EXPECT_EQ(std::strstr(validated.message(), "RELU"), nullptr);
+  EXPECT_STREQ(Network().configure(cpu_context(1), model).message(), validated.message());
 }
 
 TEST(ModelFiles, NeedTheirParametersToBeConstant) {

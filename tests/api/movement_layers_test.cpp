@@ -63,7 +63,7 @@ TEST_P(Moves, PadWithEachBorder) {
   EXPECT_EQ(padded(Border::Edge), (Values{1, 1, 1, 2, 3, 3, 1, 1, 1, 2, 3, 3, 4, 4, 4, 5, 6, 6}));
   EXPECT_EQ(padded(Border::Reflect), (Values{6, 5, 4, 5, 6, 5, 3, 2, 1, 2, 3, 2, 6, 5, 4, 5, 6, 5}));
   EXPECT_EQ(padded(Border::Symmetric), (Values{2, 1, 1, 2, 3, 3, 2, 1, 1, 2, 3, 3, 5, 4, 4, 5, 6, 6}));
-  EXPECT_REFUSED(verdict(op::Pad{{2, 0}, {0, 0}, 0, Border::Reflect}, {x}), "too short", "needs 3; got 2");
+  EXPECT_REFUSED(validation_of(op::Pad{{2, 0}, {0, 0}, 0, Border::Reflect}, {x}), "too short", "needs 3; got 2");
 }
 
 TEST_P(Moves, ScatterInOrder) {
@@ -101,12 +101,12 @@ TEST_P(Moves, RefuseShapesThatDoNotFit) {
   const Array x = noise({2, 3, 4, 5});
   EXPECT_REFUSED(compute_all(op::Split{1}, {x}, {{}, {}}).status(), "Split", "do not make up");
   EXPECT_REFUSED(compute_all(op::Unstack{1}, {x}, {{}, {}}).status(), "got 2; expected 3");
-  EXPECT_REFUSED(verdict(op::Squeeze{{1}}, {x}), "axis of 1");
-  EXPECT_REFUSED(verdict(op::ChannelShuffle{0}, {x}), "whole groups");
-  EXPECT_REFUSED(verdict(op::SpaceToBatch{{2, 2}}, {x}), "whole blocks");
-  EXPECT_REFUSED(verdict(op::BatchToSpace{{0, 2}}, {x}), "positive");
-  EXPECT_REFUSED(verdict(op::Transpose{}, {noise({3})}), "axis out of range");
-  EXPECT_REFUSED(verdict(op::Copy{}, {x}, f32({120})), "wrong shape");
+  EXPECT_REFUSED(validation_of(op::Squeeze{{1}}, {x}), "axis of 1");
+  EXPECT_REFUSED(validation_of(op::ChannelShuffle{0}, {x}), "whole groups");
+  EXPECT_REFUSED(validation_of(op::SpaceToBatch{{2, 2}}, {x}), "whole blocks");
+  EXPECT_REFUSED(validation_of(op::BatchToSpace{{0, 2}}, {x}), "positive");
+  EXPECT_REFUSED(validation_of(op::Transpose{}, {noise({3})}), "axis out of range");
+  EXPECT_REFUSED(validation_of(op::Copy{}, {x}, f32({120})), "wrong shape");
 }
 
 TEST_P(Moves, ChannelsFirstTensorsAreViewed) {

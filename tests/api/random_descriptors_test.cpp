@@ -227,15 +227,15 @@ void expect_agreement(const Context& context, const Trial& trial, Draws& draw, i
     infos.push_back(&info);
     inputs.push_back(&tensors.emplace_back(context, info));
   }
-  const Status verdict = trial.validate(infos, in_place ? nullptr : &trial.output);
-  if (verdict.ok() && !std::all_of(trial.inputs.begin(), trial.inputs.end(), is_small)) return;
+  const Status validated = trial.validate(infos, in_place ? nullptr : &trial.output);
+  if (validated.ok() && !std::all_of(trial.inputs.begin(), trial.inputs.end(), is_small)) return;
   detail::FunctionBase layer;
   const Status outcome =
       trial.configure(inputs, in_place ? nullptr : &tensors.emplace_back(context, trial.output), layer);
-  if (verdict.ok() && outcome.code() == StatusCode::OutOfMemory) return;
-  ASSERT_EQ(outcome.code(), verdict.code()) << outcome.message();
-  ASSERT_STREQ(outcome.message(), verdict.message());
-  if (!verdict.ok() || !is_small(layer.output().info())) return;
+  if (validated.ok() && outcome.code() == StatusCode::OutOfMemory) return;
+  ASSERT_EQ(outcome.code(), validated.code()) << outcome.message();
+  ASSERT_STREQ(outcome.message(), validated.message());
+  if (!validated.ok() || !is_small(layer.output().info())) return;
   ++accepted;
   fill_and_run(tensors, layer, draw);
 }

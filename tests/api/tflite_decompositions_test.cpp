@@ -8,9 +8,9 @@
 namespace trefoil::test {
 namespace {
 
-ON_EACH_BACKEND(Recipes);
+ON_EACH_BACKEND(TfliteDecompositions);
 
-TEST_P(Recipes, FollowAResize) {
+TEST_P(TfliteDecompositions, FollowAResize) {
   ModelBuilder builder;
   const int x = builder.input(f32({3}));
   const int mirrored = builder.node(Opcode::MirrorPad, {x, builder.integers({1, 1})}, f32({5}));

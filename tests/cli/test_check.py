@@ -6,13 +6,13 @@ from paths import INT8_MODEL
 from tiny_models import identity_model
 
 
-def verdicts(text):
+def node_support(text):
     return re.findall(r"^\d+ +(ok|refused) +(\S+)", text, re.MULTILINE)
 
 
 def test_a_good_model_is_configured(trefoil, backend):
     done = trefoil("check", INT8_MODEL, "--backend", backend)
-    assert {("ok", "PRELU"), ("ok", "ADD"), ("ok", "CONCATENATION")} < set(verdicts(done.stdout))
+    assert {("ok", "PRELU"), ("ok", "ADD"), ("ok", "CONCATENATION")} < set(node_support(done.stdout))
     assert f"ready on {backend}" in done.stdout
     assert done.stderr == ""
 
@@ -20,7 +20,7 @@ def test_a_good_model_is_configured(trefoil, backend):
 def test_every_bad_node_is_named(trefoil):
     model = identity_model([2], names=["a", "b", "c", "d"], custom={0: "Frobnicate", 2: "Twiddle"})
     done = trefoil("check", model, status=1)
-    assert [verdict for verdict, _ in verdicts(done.stdout)] == ["refused", "ok", "refused"]
+    assert [support for support, _ in node_support(done.stdout)] == ["refused", "ok", "refused"]
     assert re.search(r"2 of 3 nodes.*\n.*Frobnicate.*\n.*Twiddle", done.stderr)
 
 

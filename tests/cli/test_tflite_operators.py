@@ -1,4 +1,4 @@
-"""Compares the .tflite operators that are built from recipes with LiteRT's reference kernels."""
+"""Compares the .tflite operators that are decomposed with LiteRT's reference kernels."""
 
 import itertools
 import struct

@@ -68,11 +68,11 @@ void try_model(std::string_view file) {
   const Result<Model> model = Model::from_memory(file.data(), file.size(), kLimits);
   if (!model.ok()) return;
   const std::size_t seed = std::hash<std::string_view>()(file);
-  const Status verdict = Network::validate(*model);
+  const Status validated = Network::validate(*model);
   Network network;
   const Status outcome = network.configure(context_for(seed), *model);
-  if (verdict.ok() && outcome.code() == StatusCode::OutOfMemory) return;
-  require(outcome.code() == verdict.code(), "validate and configure disagree", outcome.message());
+  if (validated.ok() && outcome.code() == StatusCode::OutOfMemory) return;
+  require(outcome.code() == validated.code(), "validate and configure disagree", outcome.message());
   if (outcome.ok() && is_quick(*model)) run_on_noise(network, seed);
 }
 

@@ -164,7 +164,7 @@ class Trial {
                          Placement placement) const {
     TREFOIL_LET(kernel, candidate.make(subject.plan, candidate.name));
     TREFOIL_LET(output, execute(*device_, *kernel, subject.layer, placement));
-    return expectation.of_row(kernel->name()).check(output);
+    return expectation.of_kernel(kernel->name()).check(output);
   }
 
   Device* device_;

@@ -18,8 +18,8 @@ constexpr double kLeastHalf = 0x1p-24;
 template <class Plan>
 Result<Operand> run_reference(const Plan& plan, const Layer& layer) {
   HostDevice host;
-  const Candidate<Plan> row = reference_candidate<Plan>();
-  TREFOIL_LET(kernel, row.make(plan, row.name));
+  const Candidate<Plan> candidate = reference_candidate<Plan>();
+  TREFOIL_LET(kernel, candidate.make(plan, candidate.name));
   return execute(host, *kernel, layer, Placement::AtEnd);
 }
 
@@ -36,7 +36,7 @@ void widen(ResizePlan& plan) { widen(plan.type); }
 void widen(MeanPlan& plan) { widen(plan.input.type); }
 void widen(SoftmaxPlan& plan) { widen(plan.input.type); }
 void widen(NormalizePlan& plan) { widen(plan.type); }
-// The reference takes the others as they are, or no row does.
+// The reference takes the others as they are, or no candidate does.
 template <class Plan>
 void widen(Plan& /*plan*/) {}
 
@@ -181,7 +181,7 @@ Status Expectation::check(const Operand& actual) const {
                  values.get(first), "; ", count, " of ", actual.size(), " are off");
 }
 
-Expectation Expectation::of_row(const std::string& name) const {
+Expectation Expectation::of_kernel(const std::string& name) const {
   Expectation own = *this;
   if (name.find("fp16") != std::string::npos) own.relative += half_steps * kHalfStep;
   if (name.find("winograd") != std::string::npos) {

@@ -8,8 +8,8 @@ namespace trefoil::test {
 struct Expectation {
   /// Names the first element that is off, and counts them all.
   Status check(const Operand& actual) const;
-  /// Two kinds of row do more than reorder a float sum: Winograd's, and those that compute in half.
-  Expectation of_row(const std::string& name) const;
+  /// Two kinds of kernel do more than reorder a float sum: Winograd's, and those that compute in half.
+  Expectation of_kernel(const std::string& name) const;
 
   Operand values;
   Operand sizes{};      ///< for each element, the sum of the magnitudes of its terms; else its own magnitude serves

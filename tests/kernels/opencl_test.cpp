@@ -175,10 +175,10 @@ TEST_F(OpenCL, IntegerPostOpsRoundAsSeparateLayersDo) {
       const Operand slopes = draw_operand(random, {subject.plan.output_channels()}, info.data_type());
       expected = add_step<op::PRelu>(random, expected, slopes, fused, subject.layer);
     }
-    // The general rows, which need few programs.
-    const char* row =
+    // The general kernels, which need few programs.
+    const char* name =
         subject.plan.weight_strides.output == 1 && subject.plan.groups > 1 ? "cl_depthwise_4x4" : "cl_gemm_1x4";
-    const Result<KernelPointer> kernel = opencl::make_choice(device(), fused, {row, {4, 4}});
+    const Result<KernelPointer> kernel = opencl::make_choice(device(), fused, {name, {4, 4}});
     ASSERT_OK(kernel.status());
     const Result<Operand> output = execute(device(), **kernel, subject.layer, Placement::AtEnd);
     ASSERT_OK(output.status());

@@ -1,4 +1,4 @@
-// How the work of a top-k grows. rows_test.cpp checks its results.
+// How the work of a top-k grows. candidates_test.cpp checks its results.
 #include <gtest/gtest.h>
 
 #include <algorithm>

@@ -17,7 +17,7 @@ def test_firmware_hears_the_words_in_the_hosts_features(tmp_path):
     for word, recording in RECORDINGS.items():
         (tmp_path / "microphone.pcm").write_bytes(example("wav_to_pcm", recording))
         assert CORES["cortex-m4"].boot(tmp_path / "firmware.elf") == 0
-        assert (tmp_path / "verdict.txt").read_text() == word
+        assert (tmp_path / "detection.txt").read_text() == word
         example("keyword_spotting", MODEL, recording, tmp_path / "host.bin")
         features = (tmp_path / "features.bin").read_bytes()
         assert len(features) == 49 * 40

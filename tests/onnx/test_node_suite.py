@@ -124,8 +124,8 @@ def in_parallel(function, items):
 
 @pytest.fixture(scope="module")
 def passing(shared_trefoil, cases):
-    verdicts = in_parallel(lambda case: passes_alone(shared_trefoil, case), cases)
-    return [case for case, passes in zip(cases, verdicts, strict=True) if passes]
+    outcomes = in_parallel(lambda case: passes_alone(shared_trefoil, case), cases)
+    return [case for case, passes in zip(cases, outcomes, strict=True) if passes]
 
 
 def test_each_case_passes_on_the_cpu_or_is_refused_by_name(cases, passing):

@@ -53,12 +53,12 @@ void try_layer(const Context& context, const LayerSample& sample, Random& random
   }
 
   const Binding& binding = sample.operation.binding(context.backend());
-  const Status verdict =
+  const Status validated =
       detail::validate(binding, sample.operation.parameters(), pointers_to(sample.inputs), output_infos);
-  if (verdict.ok() && !std::all_of(sample.inputs.begin(), sample.inputs.end(), is_modest)) return;
+  if (validated.ok() && !std::all_of(sample.inputs.begin(), sample.inputs.end(), is_modest)) return;
   ASSERT_STREQ(function.configure(binding, sample.operation.parameters(), &context, inputs, outputs).message(),
-               verdict.message());
-  if (!verdict.ok() || !is_modest(outputs[0]->info())) return;
+               validated.message());
+  if (!validated.ok() || !is_modest(outputs[0]->info())) return;
 
   for (Tensor& tensor : tensors) {
     ASSERT_OK(tensor.allocate());

@@ -65,14 +65,16 @@ TREFOIL_INLINE void copy_few(void* to, const void* from, size_t bytes) {
   }
 }
 
-/// Hides that a pointer is one already loaded through, where loading again is cheaper than keeping or copying a vector.
+/// Returns `pointer`, but the compiler can no longer tell that it is the same one: the empty `asm` emits nothing and
+/// claims to change it. A load through the result is therefore not hoisted out of a loop, or merged with an earlier
+/// one. Kernels use this where loading a vector again is cheaper than copying it, or holding a register for it.
 template <class T>
 TREFOIL_INLINE T* optimization_barrier(T* pointer) {
   asm volatile("" : "+r"(pointer));
   return pointer;
 }
 
-/// The start of the next block of channels, when the last is pulled back to end with them.
+/// Where the next block of channels starts. The last block overlaps the one before, so that it ends at `channels`.
 TREFOIL_INLINE size_t block_start(size_t next, size_t block, size_t channels) { return lesser(next, channels - block); }
 
 template <class T>

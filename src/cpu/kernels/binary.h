@@ -182,26 +182,26 @@ void quantized_binary(const ElementParameters& p, const Byte* const* inputs, Byt
 template <class Real, Function... kFunctions>
 constexpr auto real_binary_kernels(const char* name) {
   constexpr DataType kType = kTypeOf<typename Real::Element>;
-  return rows_of(ElementKernel{name, kFunctions, kType, kType, real_binary<Real, kFunctions>}...);
+  return kernels_of(ElementKernel{name, kFunctions, kType, kType, real_binary<Real, kFunctions>}...);
 }
 
 template <class V, Function kFunction>
 constexpr auto binary_kernels(const char* name) {
   return real_binary_kernels<typename V::Floats, kFunction>(name) +
          real_binary_kernels<typename V::StoredHalves, kFunction>(name) +
-         rows_of(ElementKernel{name, kFunction, DataType::QASYMM8_SIGNED, DataType::QASYMM8_SIGNED,
-                               quantized_binary<V, std::int8_t, kFunction>},
-                 ElementKernel{name, kFunction, DataType::QASYMM8, DataType::QASYMM8,
-                               quantized_binary<V, std::uint8_t, kFunction>},
-                 ElementKernel{name, kFunction, DataType::QSYMM16, DataType::QSYMM16,
-                               quantized_binary<V, std::int16_t, kFunction>});
+         kernels_of(ElementKernel{name, kFunction, DataType::QASYMM8_SIGNED, DataType::QASYMM8_SIGNED,
+                                  quantized_binary<V, std::int8_t, kFunction>},
+                    ElementKernel{name, kFunction, DataType::QASYMM8, DataType::QASYMM8,
+                                  quantized_binary<V, std::uint8_t, kFunction>},
+                    ElementKernel{name, kFunction, DataType::QSYMM16, DataType::QSYMM16,
+                                  quantized_binary<V, std::int16_t, kFunction>});
 }
 
 template <class V, Function kFunction>
 constexpr auto arithmetic_kernels(const char* name) {
   using Plain = IntegerLanes<V, std::int32_t>;
   return binary_kernels<V, kFunction>(name) +
-         rows_of(element_kernel<Plain, Plain, WrappingBinary<V, kFunction>>(name, kFunction));
+         kernels_of(element_kernel<Plain, Plain, WrappingBinary<V, kFunction>>(name, kFunction));
 }
 
 template <class V>

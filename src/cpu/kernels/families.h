@@ -31,8 +31,8 @@
 
 namespace trefoil::simd {
 
-template <class Row>
-using Family = Span<const Row>;
+template <class Entry>
+using Family = Span<const Entry>;
 
 // In NEON or in AVX2.
 TREFOIL_ON_ALL Family<GemmKernel> kGemm;
@@ -54,39 +54,39 @@ TREFOIL_ON_AARCH64 Family<DepthwiseKernel> kDotDepthwise, kHalfDepthwise;
 TREFOIL_ON_AARCH64 Family<TypeKernels> kHalfReductions;
 TREFOIL_ON_AARCH64 Family<ElementKernel> kHalfAdditions, kHalfSubtractions, kHalfMultiplications, kHalfPRelus;
 
-template <class Row>
-constexpr bool is_built(const Row& row) {
-  if constexpr (std::is_same_v<Row, ElementKernel> || std::is_same_v<Row, OperandKernel>) {
-    return trefoil::is_built(row.input);
-  } else if constexpr (std::is_same_v<Row, WinogradKernels>) {
+template <class Entry>
+constexpr bool is_built(const Entry& kernel) {
+  if constexpr (std::is_same_v<Entry, ElementKernel> || std::is_same_v<Entry, OperandKernel>) {
+    return trefoil::is_built(kernel.input);
+  } else if constexpr (std::is_same_v<Entry, WinogradKernels>) {
     return trefoil::is_built(DataType::F32);
   } else {
-    const bool serves_unsigned = !std::is_same_v<Row, TypeKernels> && row.type == DataType::QASYMM8_SIGNED;
-    return trefoil::is_built(row.type) || (serves_unsigned && trefoil::is_built(DataType::QASYMM8));
+    const bool serves_unsigned = !std::is_same_v<Entry, TypeKernels> && kernel.type == DataType::QASYMM8_SIGNED;
+    return trefoil::is_built(kernel.type) || (serves_unsigned && trefoil::is_built(DataType::QASYMM8));
   }
 }
 
-/// The rows of a table whose types this build has. Nothing else refers to the others, so they are never compiled.
-template <const auto& kRows>
-struct BuiltRows {
-  using Row = std::decay_t<decltype(*std::begin(kRows))>;
+/// The kernels of a table whose types this build has. Nothing else refers to the others, so they are never compiled.
+template <const auto& kTable>
+struct BuiltKernels {
+  using Entry = std::decay_t<decltype(*std::begin(kTable))>;
 
-  constexpr BuiltRows() {
-    for (const Row& row : kRows) {
-      if (is_built(row)) rows[count++] = row;
+  constexpr BuiltKernels() {
+    for (const Entry& kernel : kTable) {
+      if (is_built(kernel)) kernels[count++] = kernel;
     }
   }
 
-  Row rows[sizeof kRows / sizeof(Row)]{};
+  Entry kernels[sizeof kTable / sizeof(Entry)]{};
   std::size_t count = 0;
 };
 
-template <const auto& kRows>
-constexpr BuiltRows<kRows> kBuiltRows{};
+template <const auto& kTable>
+constexpr BuiltKernels<kTable> kBuiltKernels{};
 
-template <const auto& kRows>
+template <const auto& kTable>
 constexpr auto family_of() {
-  return Family<typename BuiltRows<kRows>::Row>(kBuiltRows<kRows>.rows, kBuiltRows<kRows>.count);
+  return Family<typename BuiltKernels<kTable>::Entry>(kBuiltKernels<kTable>.kernels, kBuiltKernels<kTable>.count);
 }
 
 }  // namespace trefoil::simd

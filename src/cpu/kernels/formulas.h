@@ -70,8 +70,8 @@ class RealFormula {
 template <class V, Formula... kFormulas>
 constexpr auto formula_kernels(const char* name) {
   using Lanes = RealLanes<typename V::Floats>;
-  return rows_of(ElementKernel{name, Function::Formula, DataType::F32, DataType::F32,
-                               apply<Lanes, Lanes, RealFormula<V, kFormulas>>, nullptr, kFormulas}...);
+  return kernels_of(ElementKernel{name, Function::Formula, DataType::F32, DataType::F32,
+                                  apply<Lanes, Lanes, RealFormula<V, kFormulas>>, nullptr, kFormulas}...);
 }
 
 template <class V>

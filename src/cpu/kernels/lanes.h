@@ -131,24 +131,24 @@ constexpr ElementKernel element_kernel(const char* name, Function function) {
   return {name, function, kTypeOf<typename In::Element>, kTypeOf<typename Out::Element>, apply<In, Out, Operation>};
 }
 
-/// Several short tables as one.
-template <class Row, size_t kCount>
-struct Rows {
-  Row rows[kCount];
+/// A table of micro-kernels that `+` can join to another at compile time.
+template <class Entry, size_t kCount>
+struct KernelList {
+  Entry kernels[kCount];
 
-  constexpr const Row* begin() const { return rows; }
-  constexpr const Row* end() const { return rows + kCount; }
+  constexpr const Entry* begin() const { return kernels; }
+  constexpr const Entry* end() const { return kernels + kCount; }
 
   template <size_t kMore>
-  constexpr Rows<Row, kCount + kMore> operator+(const Rows<Row, kMore>& more) const {
-    Rows<Row, kCount + kMore> both{};
-    for (size_t i = 0; i < kCount + kMore; ++i) both.rows[i] = i < kCount ? rows[i] : more.rows[i - kCount];
+  constexpr KernelList<Entry, kCount + kMore> operator+(const KernelList<Entry, kMore>& more) const {
+    KernelList<Entry, kCount + kMore> both{};
+    for (size_t i = 0; i < kCount + kMore; ++i) both.kernels[i] = i < kCount ? kernels[i] : more.kernels[i - kCount];
     return both;
   }
 };
 
-template <class Row, class... More>
-constexpr Rows<Row, 1 + sizeof...(More)> rows_of(const Row& first, const More&... more) {
+template <class Entry, class... More>
+constexpr KernelList<Entry, 1 + sizeof...(More)> kernels_of(const Entry& first, const More&... more) {
   return {{first, more...}};
 }
 

@@ -42,8 +42,8 @@ constexpr TypeKernels type_kernels(const char* name) {
 
 template <class V>
 constexpr auto all_type_kernels(const char* name) {
-  return rows_of(type_kernels<V, float>(name), type_kernels<V, Half>(name), type_kernels<V, std::int8_t>(name),
-                 type_kernels<V, std::uint8_t>(name), type_kernels<V, std::int16_t>(name));
+  return kernels_of(type_kernels<V, float>(name), type_kernels<V, Half>(name), type_kernels<V, std::int8_t>(name),
+                    type_kernels<V, std::uint8_t>(name), type_kernels<V, std::int16_t>(name));
 }
 
 }  // namespace

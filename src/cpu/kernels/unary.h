@@ -154,27 +154,27 @@ void to_operands(const ElementParameters& /*p*/, const Byte* const* inputs, Byte
 
 template <class V>
 constexpr auto operand_kernels() {
-  return rows_of(OperandKernel{DataType::QASYMM8, 1, to_operands<V, std::uint8_t, std::int8_t>},
-                 OperandKernel{DataType::QASYMM8, 2, to_operands<V, std::uint8_t, std::int16_t>},
-                 OperandKernel{DataType::QASYMM8_SIGNED, 2, to_operands<V, std::int8_t, std::int16_t>});
+  return kernels_of(OperandKernel{DataType::QASYMM8, 1, to_operands<V, std::uint8_t, std::int8_t>},
+                    OperandKernel{DataType::QASYMM8, 2, to_operands<V, std::uint8_t, std::int16_t>},
+                    OperandKernel{DataType::QASYMM8_SIGNED, 2, to_operands<V, std::int8_t, std::int16_t>});
 }
 
 template <class V>
 constexpr auto cast_kernels(const char* name) {
   using Floats = RealLanes<typename V::Floats>;
   using Halves = RealLanes<typename V::StoredHalves>;
-  return rows_of(element_kernel<Floats, Halves, RealUnary<V, Function::Clamp>>(name, Function::Clamp),
-                 element_kernel<Halves, Floats, RealUnary<V, Function::Clamp>>(name, Function::Clamp));
+  return kernels_of(element_kernel<Floats, Halves, RealUnary<V, Function::Clamp>>(name, Function::Clamp),
+                    element_kernel<Halves, Floats, RealUnary<V, Function::Clamp>>(name, Function::Clamp));
 }
 
 template <class V, class Real>
 constexpr auto real_unary_kernels(const char* name) {
   using Lanes = RealLanes<Real>;
-  return rows_of(element_kernel<Lanes, Lanes, RealUnary<V, Function::Clamp>>(name, Function::Clamp),
-                 element_kernel<Lanes, Lanes, RealUnary<V, Function::LeakyRelu>>(name, Function::LeakyRelu),
-                 element_kernel<Lanes, Lanes, RealUnary<V, Function::Logistic>>(name, Function::Logistic),
-                 element_kernel<Lanes, Lanes, RealUnary<V, Function::Tanh>>(name, Function::Tanh),
-                 element_kernel<Lanes, Lanes, RealUnary<V, Function::HardSwish>>(name, Function::HardSwish));
+  return kernels_of(element_kernel<Lanes, Lanes, RealUnary<V, Function::Clamp>>(name, Function::Clamp),
+                    element_kernel<Lanes, Lanes, RealUnary<V, Function::LeakyRelu>>(name, Function::LeakyRelu),
+                    element_kernel<Lanes, Lanes, RealUnary<V, Function::Logistic>>(name, Function::Logistic),
+                    element_kernel<Lanes, Lanes, RealUnary<V, Function::Tanh>>(name, Function::Tanh),
+                    element_kernel<Lanes, Lanes, RealUnary<V, Function::HardSwish>>(name, Function::HardSwish));
 }
 
 /// Between one quantised type and the floats and int16.
@@ -186,18 +186,19 @@ constexpr auto conversion_kernels(const char* name) {
   using Halves = RealLanes<typename V::StoredHalves>;
   using Rescale = QuantizedUnary<V, Function::Rescale>;
   constexpr auto kCommon = [](const char* prefix) {
-    return rows_of(element_kernel<Floats, Lanes, Quantize<V>>(prefix, Function::Quantize),
-                   element_kernel<Halves, Lanes, Quantize<V>>(prefix, Function::Quantize),
-                   element_kernel<Lanes, Floats, Dequantize<V>>(prefix, Function::Dequantize),
-                   element_kernel<Lanes, Halves, Dequantize<V>>(prefix, Function::Dequantize),
-                   element_kernel<Shorts, Lanes, Rescale>(prefix, Function::Rescale));
+    return kernels_of(element_kernel<Floats, Lanes, Quantize<V>>(prefix, Function::Quantize),
+                      element_kernel<Halves, Lanes, Quantize<V>>(prefix, Function::Quantize),
+                      element_kernel<Lanes, Floats, Dequantize<V>>(prefix, Function::Dequantize),
+                      element_kernel<Lanes, Halves, Dequantize<V>>(prefix, Function::Dequantize),
+                      element_kernel<Shorts, Lanes, Rescale>(prefix, Function::Rescale));
   };
   if constexpr (sizeof(T) == 1) {
-    return kCommon(name) + rows_of(element_kernel<Lanes, Shorts, Rescale>(name, Function::Rescale));
+    return kCommon(name) + kernels_of(element_kernel<Lanes, Shorts, Rescale>(name, Function::Rescale));
   } else {
     return kCommon(name) +
-           rows_of(element_kernel<Lanes, Lanes, QuantizedUnary<V, Function::HardSwish>>(name, Function::HardSwish),
-                   element_kernel<Lanes, Lanes, QuantizedUnary<V, Function::Interpolate>>(name, Function::Interpolate));
+           kernels_of(
+               element_kernel<Lanes, Lanes, QuantizedUnary<V, Function::HardSwish>>(name, Function::HardSwish),
+               element_kernel<Lanes, Lanes, QuantizedUnary<V, Function::Interpolate>>(name, Function::Interpolate));
   }
 }
 
@@ -206,8 +207,8 @@ constexpr auto unary_kernels(const char* name) {
   return real_unary_kernels<V, typename V::Floats>(name) + real_unary_kernels<V, typename V::StoredHalves>(name) +
          conversion_kernels<V, std::int8_t>(name) + conversion_kernels<V, std::uint8_t>(name) +
          conversion_kernels<V, std::int16_t>(name) +
-         rows_of(ElementKernel{name, Function::Offset, DataType::U8, DataType::U8, offset<V>},
-                 ElementKernel{name, Function::Lookup, DataType::U8, DataType::U8, lookup<V>});
+         kernels_of(ElementKernel{name, Function::Offset, DataType::U8, DataType::U8, offset<V>},
+                    ElementKernel{name, Function::Lookup, DataType::U8, DataType::U8, lookup<V>});
 }
 
 }  // namespace

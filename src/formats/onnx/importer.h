@@ -23,7 +23,7 @@ class Importer {
   void define(const std::string& name, const Operand& operand) { scopes_.back()[name] = {operand, {}}; }
   bool knows(const std::string& name) const { return find(name) != nullptr; }
 
-  /// Defines the node's outputs. If it cannot run they have no values, and their readers are judged only by name.
+  /// Defines the node's outputs. If it cannot run they have no values, and their readers are checked only by name.
   Status add_node(const FileNode& node);
   /// In the file's order of axes. It is kNoValue if it comes from a node that cannot run.
   Result<ValueId> result(const std::string& name);

@@ -1,4 +1,4 @@
-// ONNX says what a quantised model computes with float layers between conversions. This finds the integer layers.
+// ONNX writes a quantised model as float layers between conversions. This finds the integer layers.
 #pragma once
 
 #include <map>

@@ -1,4 +1,4 @@
-// An operator of compound_ops.h has one definition: a function `expand`, which says it in other operators.
+// An operator of compound_ops.h has one definition: a function `expand`, which decomposes it into simpler ones.
 // Validating builds that small graph, and configuring makes a kernel of it.
 #pragma once
 

@@ -1,5 +1,5 @@
-// Layers that have no kernels of their own, said in those that have. Axes may be negative, and images are NHWC.
-// A recipe checks its arguments, and leaves any failure in the builder.
+// Layers defined in terms of simpler operators. Axes may be negative, and images are NHWC.
+// A decomposition checks its arguments, and leaves any failure in the builder.
 #pragma once
 
 #include <trefoil/compound_ops.h>

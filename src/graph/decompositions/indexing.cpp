@@ -1,4 +1,4 @@
-// Each recipe turns its indices into numbers of rows, for one Gather or Scatter.
+// Each decomposition turns its indices into row numbers, for one Gather or Scatter.
 //
 // Only Gather checks indices. So a coordinate becomes an offset by a gather from a table of its axis's offsets, which
 // checks it against that axis before any arithmetic could move it into range.

@@ -8,7 +8,7 @@
 //   after:  y = Normalize{centres, epsilon}(x, scale, shift)
 //
 // The scale and the shift may be missing. On the left, u is recognised first, and then takes them in one at a time.
-// Each step has several spellings: a square may be a product or a power, a mean may be a sum times 1 / n, and the
+// Each step has several forms: a square may be a product or a power, a mean may be a sum times 1 / n, and the
 // division may be a product with a reciprocal.
 #include <cmath>
 
