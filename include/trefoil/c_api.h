@@ -91,7 +91,8 @@ TREFOIL_API size_t trefoil_network_input_count(const trefoil_network* network);
 TREFOIL_API size_t trefoil_network_output_count(const trefoil_network* network);
 TREFOIL_API trefoil_error* trefoil_network_input(trefoil_network* network, size_t index, trefoil_tensor** tensor);
 TREFOIL_API trefoil_error* trefoil_network_output(trefoil_network* network, size_t index, trefoil_tensor** tensor);
-/// Allocates nothing and leaves the inputs as they are. On OpenCL it only enqueues, and reading an output waits.
+/// Leaves the inputs as they are, and allocates nothing unless a shape that depends on values changes. On OpenCL it
+/// only enqueues, and reading an output waits.
 TREFOIL_API trefoil_error* trefoil_network_run(trefoil_network* network);
 /// Makes the next run of a stateful model start from its initial state.
 TREFOIL_API trefoil_error* trefoil_network_reset(trefoil_network* network);
@@ -102,7 +103,8 @@ TREFOIL_API const char* trefoil_tensor_name(const trefoil_tensor* tensor);
 /// One of TREFOIL_TYPE_*.
 TREFOIL_API int32_t trefoil_tensor_type(const trefoil_tensor* tensor);
 TREFOIL_API size_t trefoil_tensor_rank(const trefoil_tensor* tensor);
-/// As many extents as the rank, outermost first.
+/// As many extents as the rank, outermost first. If an output's shape depends on values, ask for its rank, shape and
+/// byte size after each run.
 TREFOIL_API const int32_t* trefoil_tensor_shape(const trefoil_tensor* tensor);
 /// real = scale * (stored - zero point). The scale is 0 unless one scale holds for the whole tensor.
 TREFOIL_API float trefoil_tensor_scale(const trefoil_tensor* tensor);

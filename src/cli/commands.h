@@ -39,6 +39,7 @@ struct ModelRunArguments : CommonArguments {
 struct RunArguments : ModelRunArguments {
   std::string model;
   std::vector<std::string> taps;
+  std::uint64_t seed = 0;
   std::optional<std::string> output_dir;
   std::optional<std::string> labels;
 };

@@ -49,6 +49,13 @@ Result<LabelFiles> sort_label_files(const std::vector<std::string>& paths) {
   return files;
 }
 
+bool has_output_shapes(Network& network) {
+  for (std::size_t i = 0; i < network.output_count(); ++i) {
+    if (!network.output(i).info().has_shape()) return false;
+  }
+  return true;
+}
+
 Result<std::size_t> find_row_of_scores(Network& network, const Labels& names) {
   std::string shapes;
   for (std::size_t i = 0; i < network.output_count(); ++i) {
@@ -98,12 +105,12 @@ void print_outcome_json(const Outcome& outcome) {
 void print_matrix(const Outcome& outcome) {
   const std::size_t classes = outcome.names.size();
   Table table(classes + 1);
-  for (std::size_t truth = 0; truth < classes; ++truth) {
-    table[0].push_back(std::to_string(truth));
+  for (std::size_t actual = 0; actual < classes; ++actual) {
+    table[0].push_back(std::to_string(actual));
     for (std::size_t answer = 0; answer < classes; ++answer) {
-      table[truth + 1].push_back(std::to_string(outcome.confusion[truth * classes + answer]));
+      table[actual + 1].push_back(std::to_string(outcome.confusion[actual * classes + answer]));
     }
-    table[truth + 1].push_back(outcome.title(truth));
+    table[actual + 1].push_back(outcome.title(actual));
   }
   table[0].emplace_back("answered / true class");
   print_table(table);
@@ -142,13 +149,15 @@ Status eval(const EvalArguments& arguments) {
   TREFOIL_LET(labels, sort_label_files(arguments.labels));
   TREFOIL_LET(datasets, open_datasets("--data", data, model, arguments.shapes));
   TREFOIL_LET(ready, configure_for(arguments.target, model, arguments.target.network_options(shapes_of(datasets))));
+  // Where shapes depend on values, only a run shows which output has the scores.
+  if (!has_output_shapes(ready.network)) TREFOIL_TRY(classify(ready.network, datasets, 0));
   TREFOIL_LET(place, find_row_of_scores(ready.network, labels.names));
   const Tensor& scores = ready.network.output(place);
   const std::size_t classes = scores.info().element_count();
   const std::size_t size = datasets[0].size();
-  TREFOIL_LET(truth, labels.classes
-                         ? GroundTruth::from_array(*labels.classes, size, classes)
-                         : GroundTruth::from_folders(datasets[0].path(), datasets[0], classes, labels.names));
+  TREFOIL_LET(ground_truth, labels.classes
+                                ? GroundTruth::from_array(*labels.classes, size, classes)
+                                : GroundTruth::from_folders(datasets[0].path(), datasets[0], classes, labels.names));
 
   labels.names.resize(classes);
   Outcome outcome{arguments.k, labels.names};
@@ -158,9 +167,13 @@ Status eval(const EvalArguments& arguments) {
   ProgressBar bar("evaluating");
   for (std::size_t i = 0; i < count; ++i) {
     bar.show(static_cast<double>(i) / static_cast<double>(count));
-    TREFOIL_LET(true_class, truth.of(spread(i, count, size)));
+    TREFOIL_LET(true_class, ground_truth.of(spread(i, count, size)));
     if (!true_class) continue;
     TREFOIL_TRY(classify(ready.network, datasets, spread(i, count, size)));
+    if (scores.info().element_count() != classes) {
+      return invalid("the number of scores depends on the sample", "sample ", spread(i, count, size), " gives ",
+                     scores.info().shape(), ", and the first gave ", classes);
+    }
     TREFOIL_TRY(count_answer(scores, *true_class, outcome.counts));
   }
   bar.clear();

@@ -149,6 +149,9 @@ CLI::App& add_run(CLI::App& app, RunArguments& arguments) {
   add_threads(command, arguments.target);
   add_shapes(command, arguments.shapes);
   add_taps(command, arguments.taps);
+  command.add_option("--seed", arguments.seed, "For random operators: the same seed gives the same results")
+      ->capture_default_str()
+      ->check(CLI::NonNegativeNumber);
   add_text(command, "--output-dir", "DIR", arguments.output_dir, "Write 0.npy, 1.npy... here: outputs, then taps");
   add_text(command, "--labels", "FILE", arguments.labels, "Print the top classes, named by this file's lines");
   add_preprocessing(command, arguments.preprocessing);
@@ -320,6 +323,7 @@ void add_limits(CLI::App& command, Limits& limits) {
   add("--max-total-bytes", limits.total_bytes, "Bytes of arena, weights and graph");
   add("--max-nodes", limits.nodes, "Nodes");
   add("--max-nesting", limits.nesting, "Levels of graphs inside graphs")->check(CLI::Range(0, kMaxNesting));
+  add("--max-iterations", limits.iterations, "Iterations of all loops in one run");
 }
 
 struct Command {

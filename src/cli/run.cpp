@@ -76,6 +76,7 @@ Status run(const RunArguments& arguments) {
   TREFOIL_LET(labels, arguments.labels ? read_labels(*arguments.labels) : Labels());
   NetworkOptions options = arguments.target.network_options();
   options.taps = arguments.taps;
+  options.seed = arguments.seed;
   fit_options(inputs, options);
   TREFOIL_LET(ready, configure_for_inputs(arguments.target, model, options, inputs));
   Network& network = ready.network;

@@ -11,7 +11,10 @@ import trefoil.Network;
 import trefoil.Tensor;
 import trefoil.TrefoilException;
 
-/** Takes the int8 demo model's path. The model is also in the current folder, and 100 bytes into standard input. */
+/**
+ * Takes the int8 demo model's path. The model is also in the current folder, beside nonzero.onnx, and 100 bytes into
+ * standard input.
+ */
 public final class BindingTest {
   private static final String AWKWARD_NAME = "model \uD83D\uDC55.tflite";
 
@@ -74,9 +77,26 @@ public final class BindingTest {
     thrown(IllegalStateException.class, () -> new Network(context, model));
   }
 
+  private static void aShapeThatDependsOnValuesFollowsEachRun() {
+    try (ComputeContext context = ComputeContext.cpu(1); Model model = Model.load("nonzero.onnx");
+         Network network = new Network(context, model)) {
+      ByteBuffer flags = network.input(0).newBuffer();
+      Tensor indices = network.output(0);
+      for (int count = 1; count <= 3; ++count) {
+        network.input(0).write(flags.putFloat(4 * count, 1));
+        network.run();
+        assert indices.type() == Tensor.Type.S64 && Arrays.equals(indices.shape(), new int[] {1, count});
+        ByteBuffer found = indices.newBuffer();
+        indices.read(found);
+        assert found.capacity() == 8 * count && found.getLong(8 * (count - 1)) == count;
+      }
+    }
+  }
+
   public static void main(String[] arguments) throws IOException {
     everySourceAndBackendGivesTheSameBytes(Files.readAllBytes(Paths.get(arguments[0])));
     mistakesAreExceptions();
+    aShapeThatDependsOnValuesFollowsEachRun();
     System.out.println("ok");
   }
 }

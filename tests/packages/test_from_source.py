@@ -5,6 +5,8 @@ import os
 import shutil
 import subprocess
 
+import onnx
+import onnx.parser
 import pytest
 from paths import FASHION, FLOAT_MODEL, INT8_MODEL, RELEASES, ROOT, SNEAKER
 from users import assert_classifies, assert_programs_work, build_project, call
@@ -68,6 +70,8 @@ def test_java_classifies(java):
 def test_the_java_api(java, tmp_path):
     shutil.copy(INT8_MODEL, tmp_path / "model \N{T-SHIRT}.tflite")
     (tmp_path / "app.apk").write_bytes(bytes(100) + INT8_MODEL.read_bytes() + bytes(7))
+    nonzero = '<ir_version: 8, opset_import: ["": 17]> g (float[4] x) => (int64[1, n] y) { y = NonZero(x) }'
+    onnx.save(onnx.parser.parse_model(nonzero), tmp_path / "nonzero.onnx")
     with (tmp_path / "app.apk").open() as archive:
         options = {"stdin": archive, "cwd": tmp_path, "env": JAVA_ENVIRONMENT}
         assert call(*java, ROOT / "tests/packages/BindingTest.java", INT8_MODEL, **options) == "ok\n"

@@ -10,6 +10,10 @@ final class Handle {
     this.address = address;
   }
 
+  boolean isOpen() {
+    return address != 0;
+  }
+
   long get() {
     if (address == 0)
       throw new IllegalStateException("the " + kind + " is closed");

@@ -44,7 +44,10 @@ public final class Network implements AutoCloseable {
     return outputs[index];
   }
 
-  /** Allocates nothing. On OpenCL it only enqueues, and reading an output waits. */
+  /**
+   * Allocates nothing, unless a shape that depends on values changes. On OpenCL it only enqueues, and reading an
+   * output waits.
+   */
   public synchronized void run() {
     Native.run(handle.get());
   }
@@ -56,6 +59,8 @@ public final class Network implements AutoCloseable {
 
   @Override
   public synchronized void close() {
+    for (Tensor tensor : inputs) tensor.describe();
+    for (Tensor tensor : outputs) tensor.describe();
     Native.freeNetwork(handle.release());
   }
 }

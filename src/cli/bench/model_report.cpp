@@ -148,6 +148,9 @@ Result<Report> measure_model(const BenchArguments& arguments, const Model& model
   if (!needs_profile) return Report{summary, {{"nodes", nodes}}};
 
   profiles.erase(profiles.begin(), profiles.begin() + arguments.warmup);
+  // A run that meets new values may change the nodes. Only the runs of the last list can be reported with it.
+  const auto is_outdated = [&](const std::vector<double>& profile) { return profile.size() != nodes.size(); };
+  profiles.erase(profiles.begin(), std::find_if(profiles.rbegin(), profiles.rend(), is_outdated).base());
   const Statistics statistics = collect_statistics(network);
   add_profile(nodes, profiles, statistics);
   summary.add({"weight_bytes", statistics.weight_bytes});
