@@ -70,10 +70,7 @@ std::optional<ValueId> open_range(NodeImport& n, DataType type) {
   const std::int64_t step = n.known_integer(2, "the step");
   const auto is_saturated = [](Dim number) { return number.is_fixed() && std::abs(number.example()) >= INT32_MAX; };
   if (step == 0 || is_saturated(start[0]) || is_saturated(limit[0]) || is_saturated(step)) return std::nullopt;
-  const Dim distance = step > 0 ? limit[0] - start[0] : start[0] - limit[0];
-  ValueId numbers = n.count_up(type, (maximum(distance, 0) + (std::abs(step) - 1)) / std::abs(step));
-  if (step != 1) numbers = n.times(numbers, n.reshape(n.input(2), {}));
-  return start[0] == 0 ? numbers : n.plus(numbers, n.reshape(n.input(0), {}));
+  return decompositions::range(n, type, start[0], limit[0], step);
 }
 
 // Unsigned arithmetic holds the distance between any two integers.

@@ -14,6 +14,7 @@
 
 namespace trefoil::onnx {
 
+using decompositions::kGuessedLength;
 using graph::Dim;
 using graph::SymbolicShape;
 /// The tensors of a file that a node or an output reads.
@@ -37,9 +38,6 @@ struct Operand {
     return result;
   }
 };
-
-/// For a length that comes from data: long enough for the usual windows, and short enough to cost nothing.
-inline constexpr std::int64_t kGuessedLength = 64;
 
 /// 0, 1, 2...
 Dims natural_order(int rank);

@@ -10,10 +10,7 @@ using decompositions::Distribution;
 ValueId drawn(NodeImport& n, Distribution distribution, const SymbolicShape& shape) {
   // Nodes draw different numbers, unless the file gives them the same seed.
   const std::string own = n.attribute("seed") != nullptr ? join({double{n.real("seed", 0)}}) : n.name();
-  constexpr std::uint64_t kOdd = 0x100000001B3;
-  std::uint64_t seed = n.options().seed;
-  for (const char letter : own) seed = (seed ^ static_cast<std::uint8_t>(letter)) * kOdd;
-  return decompositions::random_numbers(n, distribution, shape, seed);
+  return decompositions::random_numbers(n, distribution, shape, n.options().seed, own);
 }
 
 ValueId in_result_type(NodeImport& n, ValueId numbers) {

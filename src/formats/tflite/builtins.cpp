@@ -27,8 +27,8 @@ Status finish_weighted(NodeImport& node, const Op& op, int channel_axis, ValueId
 
 // Sums of int16 are rounded as their bias's type says. An option can name that type where there is no bias.
 Result<ValueId> bias_of(NodeImport& node, std::size_t index, ValueId input, schema::Byte declared_type) {
-  const bool has_32_bit_sums = node.info(input).data_type() == DataType::QSYMM16 &&
-                               node.options().get(declared_type) == type_code(DataType::S32);
+  const bool has_32_bit_sums =
+      node.type(input) == DataType::QSYMM16 && node.options().get(declared_type) == type_code(DataType::S32);
   if (node.input(index) != kNoValue || !has_32_bit_sums) return node.weights(index, input, 0);
   Composition b(node);
   const ValueId zeros = b.broadcast(b.indices({0}), {b.shape(b.input(1))[0]});
@@ -39,7 +39,7 @@ Result<ValueId> bias_of(NodeImport& node, std::size_t index, ValueId input, sche
 // Kernels for images take no plain integers, so those pass through with a scale of 1.
 template <class Op>
 Status finish_image(NodeImport& node, const Op& op) {
-  const TensorInfo scaled = with_unit_scale(node.info(node.input(0)).data_type());
+  const TensorInfo scaled = with_unit_scale(node.type(node.input(0)));
   if (scaled.data_type() == DataType::Unknown) return node.finish(op, {node.input(0)});
   Composition b(node);
   return b.finish_all({b.stored_values(b.add(op, {relabelled(b, b.input(0), scaled)}), b.type(b.input(0)))});
@@ -87,7 +87,7 @@ Status fully_connected(NodeImport& node) {
   if (stored_as(weights.data_type()) == DataType::S8 && weights.quantization().zero_point() == 0) {
     // With its scale kept, widening an 8-bit input is exact.
     if (is_quantized(b.type(input))) {
-      input = b.convert(input, TensorInfo(DataType::QSYMM16, b.info(input).quantization().scale()));
+      input = b.convert(input, TensorInfo(DataType::QSYMM16, b.quantization(input).scale()));
     }
     TREFOIL_TRY(b.status());
     return finish_weighted(node, op, 0, input, bias);
@@ -107,13 +107,11 @@ Status matmul(NodeImport& node) {
   if (Composition b(node); b.type(b.input(0)) == DataType::QSYMM16 && b.type(b.input(1)) == DataType::QSYMM16) {
     return b.finish_all({int16_product(b, op, b.input(0), b.input(1), kNoValue)});
   }
-  const auto is_int8 = [&](std::size_t index) {
-    return stored_as(node.info(node.input(index)).data_type()) == DataType::S8;
-  };
+  const auto is_int8 = [&](std::size_t index) { return stored_as(node.type(node.input(index))) == DataType::S8; };
   if (Composition b(node); is_int8(0) && is_int8(1) && b.result().data_type() == DataType::S32) {
     return b.finish_all({int32_product(b, op)});
   }
-  const int columns = node.info(node.input(1)).shape().rank() - (op.transpose_b ? 2 : 1);
+  const int columns = node.dims(node.input(1)).rank() - (op.transpose_b ? 2 : 1);
   TREFOIL_LET(b, node.weights(1, node.input(0), columns));
   return node.finish(op, {node.input(0), b});
 }
@@ -128,7 +126,7 @@ Status pool(NodeImport& node) {
 
 template <class Op, Formula kFormula>
 Status arithmetic(NodeImport& node) {
-  if (is_plain(node.info(node.input(0)).data_type())) return arithmetic_by_formula(node, kFormula);
+  if (is_plain(node.type(node.input(0)))) return arithmetic_by_formula(node, kFormula);
   TREFOIL_LET(activation, node.activation(schema::kArithmeticActivation));
   if (kFormula == Formula::Multiply || !node.options().exists() || !flag(node, schema::kSumOnlyShifts)) {
     return node.finish(Op{activation}, {node.input(0), node.input(1)});
@@ -143,12 +141,12 @@ Status prelu(NodeImport& node) { return node.finish(op::PRelu{}, {node.input(0),
 
 // A product with -1, which unlike a difference from 0 gives a zero the right sign.
 Status negate(NodeImport& node) {
-  const TensorInfo input = node.info(node.input(0));
-  const DataType type = input.data_type();
+  const DataType type = node.type(node.input(0));
+  const TensorInfo input(node.dims(node.input(0)).example(), type, node.elements(node.input(0)).quantization());
   if (is_plain(type) && type != DataType::Bool) return negate_integers(node);
   TREFOIL_TRY(ops::check_numeric("input", &input));
-  const QuantizationInfo result = node.info(node.output()).quantization();
-  if (is_quantized(type) && !have_one_scale(input, node.info(node.output()))) {
+  const QuantizationInfo result = node.elements(node.output()).quantization();
+  if (is_quantized(type) && !have_one_scale(input, node.elements(node.output()))) {
     return unsupported("a quantised negation must keep the scale", "input has ", input.quantization(), " and output ",
                        result);
   }
@@ -165,25 +163,25 @@ Status unary(NodeImport& node, const Op& op) {
 }
 
 Status dequantize(NodeImport& node) {
-  const DataType type = node.info(node.input(0)).data_type();
+  const DataType type = node.type(node.input(0));
   if (is_narrow_float(type)) return unary(node, op::Cast{DataType::F32});
   if (type != DataType::QSYMM8_PER_CHANNEL) return unary(node, op::Dequantize{});
   TREFOIL_LET(values, node.dequantized(node.input(0)));
-  return node.finish(op::Reshape{node.info(values).shape()}, {values});
+  return node.finish_with_reshape(values, node.dims(values));
 }
 
 Status quantize(NodeImport& node) {
-  const DataType to = node.info(node.output()).data_type();
-  const bool is_plain =
-      node.info(node.input(0)).data_type() == DataType::S16 || to == DataType::S16 || to == DataType::S32;
+  const DataType to = node.type(node.output());
+  const bool is_plain = node.type(node.input(0)) == DataType::S16 || to == DataType::S16 || to == DataType::S32;
   return is_plain ? unary(node, ops::Requantize{}) : unary(node, op::Quantize{});
 }
 
 Status softmax(NodeImport& node) {
   const op::Softmax op{node.options().get(schema::kSoftmaxBeta)};
-  if (node.info(node.output()).data_type() != DataType::S16) return unary(node, op);
-  const TensorInfo input = node.info(node.input(0));
-  if (!is_quantized(input.data_type())) return invalid("wrong data type", "input is ", input, ", but output is int16");
+  if (node.type(node.output()) != DataType::S16) return unary(node, op);
+  const TensorInfo input = node.elements(node.input(0));
+  if (!is_quantized(input.data_type()))
+    return invalid("wrong data type", "input is ", node.info(node.input(0)), ", but output is int16");
   // With its scale kept, widening the input is exact.
   TREFOIL_LET(wide,
               node.step(op::Quantize{}, {node.input(0)}, TensorInfo(DataType::QSYMM16, input.quantization().scale())));
@@ -191,7 +189,7 @@ Status softmax(NodeImport& node) {
 }
 
 Status mean(NodeImport& node) {
-  if (is_plain(node.info(node.input(0)).data_type())) return compose(node, integer_mean);
+  if (is_plain(node.type(node.input(0)))) return compose(node, integer_mean);
   TREFOIL_LET(axes, node.dims(1, "the axes"));
   return unary(node, op::ReduceMean{axes, flag(node, schema::kReducerKeepDims)});
 }
@@ -229,7 +227,7 @@ Status pack(NodeImport& node) {
   std::vector<ValueId> layers;
   for (const ValueId input : node.inputs()) {
     if (input == graph::kNoValue) return invalid("an input is missing");
-    TREFOIL_LET(layer, node.step(op::ExpandDims{axis}, {input}, node.info(input)));
+    TREFOIL_LET(layer, node.step(op::ExpandDims{axis}, {input}, node.elements(input)));
     layers.push_back(layer);
   }
   return node.finish(op::Concatenate{axis}, layers);
@@ -237,24 +235,25 @@ Status pack(NodeImport& node) {
 
 Status reshape(NodeImport& node) {
   TREFOIL_LET(shape, new_shape(node));
-  return unary(node, op::Reshape{shape});
+  return node.finish_with_reshape(node.input(0), shape);
 }
 
 Status squeeze(NodeImport& node) {
-  const Shape input = node.info(node.input(0)).shape();
+  const SymbolicShape input = node.dims(node.input(0));
+  const auto is_one = [&](int axis) { return node.graph().assume(equal(input[axis], 1)); };
   const std::vector<std::int32_t> axes = node.options().numbers<std::int32_t>(schema::kSqueezeAxes);
   unsigned dropped = 0;
   for (const int axis : axes) {
     TREFOIL_TRY(ops::check_axis(axis, input.rank()));
     const int index = ops::wrap_axis(axis, input.rank());
-    if (input[index] != 1) return invalid("only an axis of 1 can be squeezed", "got axis ", axis, " of ", input);
+    if (!is_one(index)) return invalid("only an axis of 1 can be squeezed", "got axis ", axis, " of ", input.example());
     dropped |= 1U << index;
   }
-  Shape shape;
+  SymbolicShape shape;
   for (int axis = 0; axis < input.rank(); ++axis) {
-    if (axes.empty() ? input[axis] != 1 : (dropped >> axis & 1) == 0) shape.push_back(input[axis]);
+    if (axes.empty() ? !is_one(axis) : (dropped >> axis & 1) == 0) shape.push_back(input[axis]);
   }
-  return unary(node, op::Reshape{shape});
+  return node.finish_with_reshape(node.input(0), shape);
 }
 
 Status expand_dims(NodeImport& node) {
@@ -270,57 +269,91 @@ Status transpose(NodeImport& node) {
 
 // op::Pad holds its value as a double, so one of 64 bits or one that is computed is joined on instead.
 ValueId pad(Composition& b) {
-  op::Pad op = b.margins(1, "the padding");
-  const ValueId result = b.input(0);
-  if (b.input(2) == kNoValue) return b.add(op, {result});
-  const ValueId value = b.reshape(b.input(2), {});
-  if (b.is_constant(value) && b.type(value) != DataType::S64) {
-    for (const double only : b.values(value, "the padding value")) op.value = only;
-    return b.add(op, {result});
+  const ValueId input = b.input(0);
+  const ValueId value = b.input(2) != kNoValue ? b.reshape(b.input(2), {}) : kNoValue;
+  if (value == kNoValue || (b.is_constant(value) && b.type(value) != DataType::S64)) {
+    const auto [before, after] = b.open_margins(1, "the padding");
+    op::Pad op{before.example(), after.example()};
+    if (value != kNoValue) {
+      for (const double only : b.values(value, "the padding value")) op.value = only;
+    }
+    return before.is_fixed() && after.is_fixed() ? b.add(op, {input}) : b.pad(input, before, after, op.value);
   }
-  const TensorInfo input = b.info(result);
+  const op::Pad op = b.margins(1, "the padding");
+  const TensorInfo unpadded = b.info(input);
   TensorInfo padded;
-  if (!b.check(ops::infer(op, {&input}, padded))) return kNoValue;
-  return decompositions::pad_with(b, result, op.before, op.after, value, b.result());
+  if (!b.check(ops::infer(op, {&unpadded}, padded))) return kNoValue;
+  return decompositions::pad_with(b, input, op.before, op.after, value, b.result());
 }
 
-Status slice(NodeImport& node) {
-  TREFOIL_LET(begin, node.dims(1, "the begin"));
-  TREFOIL_LET(lengths, node.dims(2, "the size"));
-  const Shape input = node.info(node.input(0)).shape();
-  bool fits = begin.rank() == input.rank() && lengths.rank() == input.rank();
-  Dims end;
-  for (int axis = 0; fits && axis < input.rank(); ++axis) {
-    end.push_back(lengths[axis] == -1 ? input[axis] : saturate(std::int64_t{begin[axis]} + lengths[axis]));
-    fits = begin[axis] >= 0 && begin[axis] <= end[axis] && end[axis] <= input[axis];
+graph::Node slice_node(ValueId input, const SymbolicShape& begin, const SymbolicShape& end, const Dims& steps = {}) {
+  graph::Node node{graph::Operation(op::StridedSlice{begin.example(), end.example(), steps}), {input}, {}, begin};
+  node.sizes.insert(node.sizes.end(), end.begin(), end.end());
+  return node;
+}
+
+// For a part that is known to lie within the input. Where its place is open, a reshape tells the nodes after it what a
+// slice's own rule cannot: that its extents are these, wherever it starts.
+Status finish_part(NodeImport& node, ValueId input, const SymbolicShape& begin, const SymbolicShape& extents,
+                   ValueId output) {
+  const SymbolicShape whole = node.dims(input);
+  SymbolicShape end;
+  for (int axis = 0; axis < begin.rank(); ++axis) {
+    const Dim last = begin[axis] + extents[axis];
+    end.push_back(last == whole[axis] && !last.is_fixed() ? INT32_MAX : last);
   }
-  if (!fits) return invalid("the slice leaves the tensor", "begin ", begin, " and size ", lengths, " for ", input);
-  return unary(node, op::StridedSlice{begin, end});
+  graph::Node last = slice_node(input, begin, end);
+  if (!begin.is_fixed() || !extents.is_fixed() || !whole.is_fixed()) {
+    TREFOIL_LET(part, node.add_step(last, node.elements(input)));
+    last = {graph::Operation(op::Reshape{extents.example()}), {part}, {}, extents};
+  }
+  last.outputs = {output};
+  return node.add_last(last);
+}
+
+bool is_negative(NodeImport& node, Dim number) { return node.graph().assume(less(number, 0)); }
+
+// Whether a length is the -1 that stands for the rest of an axis.
+bool is_rest(NodeImport& node, Dim length) { return is_negative(node, length) && node.graph().expect(length) == -1; }
+
+Status slice(NodeImport& node) {
+  TREFOIL_LET(begin, node.sizes(1, "the begin", /*guess=*/0));
+  TREFOIL_LET(lengths, node.sizes(2, "the size", /*guess=*/1));
+  const SymbolicShape input = node.dims(node.input(0));
+  bool fits = begin.rank() == input.rank() && lengths.rank() == input.rank();
+  SymbolicShape extents;
+  for (int axis = 0; fits && axis < input.rank(); ++axis) {
+    const Dim room = input[axis] - begin[axis];
+    const Dim extent = extents.emplace_back(is_rest(node, lengths[axis]) ? room : lengths[axis]);
+    fits = !is_negative(node, begin[axis]) && !is_negative(node, extent) && !is_negative(node, room - extent);
+  }
+  if (fits) return finish_part(node, node.input(0), begin, extents, node.output());
+  return invalid("the slice leaves the tensor", "begin ", begin.example(), " and size ", lengths.example(), " for ",
+                 input.example());
 }
 
 // With no lengths the parts are equal. One length may be -1, for what the others leave.
-Status split_into(NodeImport& node, ValueId input, std::size_t axis_input, std::vector<std::int32_t> lengths) {
+Status split_into(NodeImport& node, ValueId input, std::size_t axis_input, std::vector<Dim> lengths) {
   TREFOIL_LET(axes, node.dims(axis_input, "the axis"));
   if (axes.rank() != 1) return invalid("one axis is needed", "got ", axes);
-  const Shape shape = node.info(input).shape();
+  SymbolicShape shape = node.dims(input);
   TREFOIL_TRY(ops::check_axis(axes[0], shape.rank()));
   const int axis = ops::wrap_axis(axes[0], shape.rank());
   const std::size_t parts = node.stored().outputs.size();
   if (parts == 0) return invalid("an output is needed");
-  if (lengths.empty()) lengths.assign(parts, shape[axis] / static_cast<std::int32_t>(parts));
-  const auto total = [&] { return std::accumulate(lengths.begin(), lengths.end(), std::int64_t{0}); };
-  if (const auto rest = std::find(lengths.begin(), lengths.end(), -1); rest != lengths.end()) {
-    *rest = saturate(shape[axis] - total() - 1);
+  if (lengths.empty()) lengths.assign(parts, shape[axis] / static_cast<std::int64_t>(parts));
+  const auto total = [&] { return std::accumulate(lengths.begin(), lengths.end(), Dim(0)); };
+  const auto rest = std::find_if(lengths.begin(), lengths.end(), [&](Dim length) { return is_rest(node, length); });
+  if (rest != lengths.end()) *rest = shape[axis] - (total() - *rest);
+  if (lengths.size() != parts || !node.graph().assume(equal(total(), shape[axis])) ||
+      std::any_of(lengths.begin(), lengths.end(), [&](Dim length) { return is_negative(node, length); })) {
+    return invalid("the parts do not make up the axis", parts, " outputs along axis ", axis, " of ", shape.example());
   }
-  if (lengths.size() != parts || total() != shape[axis] || *std::min_element(lengths.begin(), lengths.end()) < 0) {
-    return invalid("the parts do not make up the axis", parts, " outputs along axis ", axis, " of ", shape);
-  }
-  op::StridedSlice op{{}, shape};
-  while (op.begin.rank() < shape.rank()) op.begin.push_back(0);
+  SymbolicShape begin(shape.size(), Dim(0));
   for (std::size_t i = 0; i < parts; ++i) {
-    op.end[axis] = op.begin[axis] + lengths[i];
-    TREFOIL_TRY(node.finish_one(i, op, {input}));
-    op.begin[axis] = op.end[axis];
+    shape[axis] = lengths[i];
+    TREFOIL_TRY(finish_part(node, input, begin, shape, node.stored().outputs[i]));
+    begin[axis] = begin[axis] + lengths[i];
   }
   return {};
 }
@@ -328,7 +361,7 @@ Status split_into(NodeImport& node, ValueId input, std::size_t axis_input, std::
 Status split(NodeImport& node) { return split_into(node, node.input(1), 0, {}); }
 
 Status split_unevenly(NodeImport& node) {
-  TREFOIL_LET(lengths, node.integers(1, "the lengths"));
+  TREFOIL_LET(lengths, node.numbers(1, "the lengths", /*guess=*/1));
   if (lengths.empty()) return invalid("the lengths are missing");
   return split_into(node, node.input(0), 2, lengths);
 }
@@ -336,61 +369,63 @@ Status split_unevenly(NodeImport& node) {
 // Each entry is one index of a NumPy subscript: a range, a single position, a new axis or an ellipsis.
 Status strided_slice(NodeImport& node) {
   using namespace schema::strided_slice;
-  TREFOIL_LET(begin, node.dims(1, "the begin"));
-  TREFOIL_LET(end, node.dims(2, "the end"));
+  TREFOIL_LET(begin, node.sizes(1, "the begin", /*guess=*/0));
+  TREFOIL_LET(end, node.sizes(2, "the end", kGuessedLength));
   TREFOIL_LET(steps, node.dims(3, "the strides"));
   if (end.rank() != begin.rank() || steps.rank() != begin.rank()) {
-    return invalid("begin, end and strides differ in length", begin, ", ", end, " and ", steps);
+    return invalid("begin, end and strides differ in length", begin.example(), ", ", end.example(), " and ", steps);
   }
-  const TensorInfo input = node.info(node.input(0));
+  const SymbolicShape input = node.dims(node.input(0));
   const auto is = [&](schema::Index mask, int entry) { return (node.options().get(mask) >> entry & 1) != 0; };
-  int unnamed_axes = input.shape().rank();
+  int unnamed_axes = input.rank();
   for (int entry = 0; entry < begin.rank(); ++entry) {
     unnamed_axes -= is(kEllipsis, entry) || is(kNewAxis, entry) ? 0 : 1;
   }
 
-  op::StridedSlice op;
-  const auto add_range = [&](std::int32_t first, std::int32_t last, std::int32_t step) {
-    op.begin.push_back(first);
-    op.end.push_back(last);
-    op.step.push_back(step);
+  SymbolicShape firsts;
+  SymbolicShape lasts;
+  Dims strides;
+  const auto add_range = [&](Dim first, Dim last, std::int32_t step) {
+    firsts.push_back(first);
+    lasts.push_back(last);
+    strides.push_back(step);
   };
   // A length counts from where the next range really starts: on the axis, or just off the end that it runs towards.
-  const auto end_after = [&](std::int64_t first, std::int32_t length, bool forwards) {
-    const std::int64_t extent = op.begin.rank() < input.shape().rank() ? input.shape()[op.begin.rank()] : 0;
-    const std::int64_t least = forwards ? 0 : -1;
-    const std::int64_t last = std::clamp(first < 0 ? first + extent : first, least, extent + least) + length;
-    return last < 0 ? INT32_MIN : saturate(last);  // A small negative end would count from the other side.
+  const auto end_after = [&](Dim first, Dim length, bool forwards) {
+    const Dim extent = firsts.rank() < input.rank() ? input[firsts.rank()] : 0;
+    const Dim least = forwards ? 0 : -1;
+    const Dim last = minimum(maximum(select(less(first, 0), first + extent, first), least), extent + least) + length;
+    return select(less(last, 0), INT32_MIN, last);  // A small negative end would count from the other side.
   };
   std::vector<int> result_axes;  // -1 for a new one
   const auto add_unnamed = [&] {
     for (; unnamed_axes > 0; --unnamed_axes) {
-      result_axes.push_back(op.begin.rank());
+      result_axes.push_back(firsts.rank());
       add_range(0, INT32_MAX, 1);
     }
   };
   for (int entry = 0; entry < begin.rank(); ++entry) {
     const bool forwards = steps[entry] > 0;
-    const std::int32_t first = is(kOpenBegin, entry) ? (forwards ? 0 : -1) : begin[entry];
+    const Dim first = is(kOpenBegin, entry) ? (forwards ? 0 : -1) : begin[entry];
     if (is(kEllipsis, entry)) {
       add_unnamed();
     } else if (is(kNewAxis, entry)) {
       result_axes.push_back(-1);
     } else if (is(kDropAxis, entry)) {
-      add_range(first, first == -1 ? INT32_MAX : saturate(first + 1LL), 1);
+      add_range(first, select(equal(first, -1), INT32_MAX, first + 1), 1);
     } else {
-      result_axes.push_back(op.begin.rank());
-      const std::int32_t last = flag(node, kEndIsLength) ? end_after(first, end[entry], forwards) : end[entry];
+      result_axes.push_back(firsts.rank());
+      const Dim last = flag(node, kEndIsLength) ? end_after(first, end[entry], forwards) : end[entry];
       add_range(first, is(kOpenEnd, entry) ? (forwards ? INT32_MAX : INT32_MIN) : last, steps[entry]);
     }
   }
   add_unnamed();
 
-  TREFOIL_LET(sliced, node.step(op, {node.input(0)}, input));
-  const Shape extents = node.info(sliced).shape();
-  Shape shape;
+  TREFOIL_LET(sliced, node.add_step(slice_node(node.input(0), firsts, lasts, strides), node.elements(node.input(0))));
+  const SymbolicShape extents = node.dims(sliced);
+  SymbolicShape shape;
   for (const int axis : result_axes) shape.push_back(axis < 0 ? 1 : extents[axis]);
-  return node.finish(op::Reshape{shape}, {sliced});
+  return node.finish_with_reshape(sliced, shape);
 }
 
 constexpr Builtin kBuiltins[] = {
@@ -424,7 +459,7 @@ constexpr Builtin kBuiltins[] = {
     {"RESHAPE", reshape, 1, 17},
     {"RESIZE_BILINEAR", bilinear, 2, 15},
     {"RESIZE_NEAREST_NEIGHBOR", nearest, 2, 74},
-    {"SHAPE", [](NodeImport& node) { return node.finish_with_shape(node.info(node.input(0)).shape()); }, 1},
+    {"SHAPE", [](NodeImport& node) { return node.finish_with_shape(node.dims(node.input(0))); }, 1},
     {"SLICE", slice, 3},
     {"SOFTMAX", softmax, 1, 9},
     {"SPLIT", split, 2, 0, Builtin::kAnyNumber},
@@ -453,17 +488,25 @@ const Builtin* find_in(std::initializer_list<Span<const Builtin>> lists, const s
 
 }  // namespace
 
-Result<Shape> new_shape(const NodeImport& reshape) {
-  if (reshape.input(1) != graph::kNoValue && reshape.info(reshape.input(1)).shape().rank() == 1) {
-    return reshape.dims(1, "the new shape");
+Result<SymbolicShape> new_shape(NodeImport& reshape) {
+  if (reshape.input(1) != graph::kNoValue && reshape.dims(reshape.input(1)).rank() == 1) {
+    TREFOIL_LET(sizes, reshape.sizes(1, "the new shape", /*guess=*/1));
+    for (Dim& size : sizes) size = is_rest(reshape, size) ? -1 : size;
+    return sizes;
   }
-  Shape shape;
-  for (const std::int32_t extent : reshape.options().numbers<std::int32_t>(schema::kReshapeShape)) {
-    shape.push_back(extent);
-  }
+  const std::vector<std::int32_t> extents = reshape.options().numbers<std::int32_t>(schema::kReshapeShape);
   // Old converters write a scalar's shape as [0].
-  const bool is_scalar = shape == Shape{0} && reshape.info(reshape.input(0)).element_count() == 1;
-  return is_scalar ? Shape{} : shape;
+  const bool is_scalar = extents.size() == 1 && extents[0] == 0 && reshape.info(reshape.input(0)).element_count() == 1;
+  return is_scalar ? SymbolicShape() : SymbolicShape(extents.begin(), extents.end());
+}
+
+bool has_state(const FileNode& node) {
+  return node.code != schema::kCustomOperator && find_in({stateful_builtins()}, operator_name(node)) != nullptr;
+}
+
+bool can_be_deferred(const FileNode& node) {
+  return find_in({call_builtins(), random_builtins(), selection_builtins(), stateful_builtins()},
+                 operator_name(node)) == nullptr;
 }
 
 const Builtin* find_builtin(const FileNode& node) {
@@ -474,6 +517,9 @@ const Builtin* find_builtin(const FileNode& node) {
                   movement_builtins(),
                   window_builtins(),
                   stateful_builtins(),
+                  call_builtins(),
+                  random_builtins(),
+                  selection_builtins(),
                   complex_builtins()},
                  name);
 }

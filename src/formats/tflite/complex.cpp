@@ -57,10 +57,11 @@ ValueId magnitude(Composition& b) {
 }
 
 ValueId reshape(Composition& b) {
-  Result<Shape> shape = new_shape(b.node());
+  Result<SymbolicShape> shape = new_shape(b.node());
   if (!b.check(shape.status()) || !check_complex(b, /*input=*/true, /*output=*/true)) return kNoValue;
   shape->push_back(2);
-  return b.add(op::Reshape{*shape}, {b.input(0)});
+  for (const Dim extent : *shape) b.graph().fix(extent);
+  return b.add(op::Reshape{shape->example()}, {b.input(0)});
 }
 
 constexpr Builtin kComplexBuiltins[] = {

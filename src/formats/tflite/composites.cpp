@@ -11,9 +11,13 @@ namespace {
 using TensorIds = std::vector<std::int32_t>;
 
 // The caller's tensors take the places of the decomposition's ports, so they must mean the same numbers.
-Status check_operands(const Subgraph& graph, const TensorIds& operands, const Subgraph& body, const TensorIds& ports) {
-  const auto misfit = [](const auto&... details) {
-    return failure(StatusCode::BadFile, "a composite does not fit its decomposition", details...);
+Status check_operands(const FileNode& call, const Subgraph& graph, const TensorIds& operands, const Subgraph& body,
+                      const TensorIds& ports) {
+  const auto misfit = [&](const auto&... details) {
+    return failure(StatusCode::BadFile,
+                   call.code == schema::kWhile ? "a WHILE does not fit its condition"
+                                               : "a composite does not fit its decomposition",
+                   details...);
   };
   if (operands.size() != ports.size()) return misfit("got ", operands.size(), " tensors for ", ports.size());
   for (std::size_t i = 0; i < ports.size(); ++i) {
@@ -35,8 +39,8 @@ Status append_node(FileNode node, Subgraph& graph, graph::Budget& budget) {
 }
 
 Status append_decomposition(const FileNode& call, const Subgraph& body, Subgraph& graph, graph::Budget& budget) {
-  TREFOIL_TRY(check_operands(graph, call.inputs, body, body.inputs));
-  TREFOIL_TRY(check_operands(graph, call.outputs, body, body.outputs));
+  TREFOIL_TRY(check_operands(call, graph, call.inputs, body, body.inputs));
+  TREFOIL_TRY(check_operands(call, graph, call.outputs, body, body.outputs));
 
   // From the decomposition's tensors to the caller's.
   TensorIds ids(body.tensors.size(), graph::kNoValue);
@@ -74,13 +78,30 @@ Status append_decomposition(const FileNode& call, const Subgraph& body, Subgraph
 
 }  // namespace
 
+Result<std::int32_t> append_condition(const Subgraph& condition, const TensorIds& operands, Subgraph& graph,
+                                      graph::Budget& budget) {
+  FileNode call;
+  call.code = schema::kWhile;
+  call.inputs = operands;
+  call.outputs = {static_cast<std::int32_t>(graph.tensors.size())};
+  FileTensor& flag = graph.tensors.emplace_back();
+  flag.name = "condition";
+  flag.info = TensorInfo(Shape{}, DataType::Bool);
+  TREFOIL_TRY(append_decomposition(call, condition, graph, budget));
+  return call.outputs[0];
+}
+
 Status inline_composites(Subgraph& graph, const Subgraphs& callees, graph::Budget& budget) {
   for (FileNode& node : std::exchange(graph.nodes, {})) {
     if (node.code == schema::kComposite) {
       TREFOIL_TRY(append_decomposition(node, callees.at(node.callees[0]), graph, budget));
-    } else {
-      graph.nodes.push_back(std::move(node));
+      continue;
     }
+    if (node.code == schema::kWhile) {
+      TREFOIL_LET(flag, append_condition(callees.at(node.callees[0]), node.inputs, graph, budget));
+      node.inputs.insert(node.inputs.begin(), flag);
+    }
+    graph.nodes.push_back(std::move(node));
   }
   return {};
 }

@@ -9,4 +9,9 @@ namespace trefoil::tflite {
 /// `callees` are the subgraphs that `graph` calls, and have no composites left.
 Status inline_composites(Subgraph& graph, const Subgraphs& callees, graph::Budget& budget);
 
+/// Appends the nodes of a WHILE's condition on these operands, and gives the tensor with its result.
+/// `inline_composites` does this before each WHILE, whose first input that tensor becomes.
+Result<std::int32_t> append_condition(const Subgraph& condition, const std::vector<std::int32_t>& operands,
+                                      Subgraph& graph, graph::Budget& budget);
+
 }  // namespace trefoil::tflite

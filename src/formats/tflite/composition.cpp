@@ -18,12 +18,37 @@ std::int32_t Composition::integer(std::size_t index, const char* meaning) {
   return values[0];
 }
 
+SymbolicShape Composition::sizes(std::size_t index, const char* meaning, std::int64_t guess) {
+  const Result<SymbolicShape> list = node_.sizes(index, meaning, guess);
+  return check(list.status()) ? *list : SymbolicShape();
+}
+
+ValueId Composition::as_constant(std::size_t index) {
+  const Result<ValueId> id = node_.as_constant(index);
+  return check(id.status()) ? *id : kNoValue;
+}
+
+std::pair<SymbolicShape, SymbolicShape> Composition::open_margins(std::size_t index, const char* meaning) {
+  const Result<std::vector<Dim>> amounts = node_.numbers(index, meaning, /*guess=*/1);
+  std::pair<SymbolicShape, SymbolicShape> columns;
+  if (!check(amounts.status())) return columns;
+  for (std::size_t i = 0; i < amounts->size(); ++i)
+    (i % 2 == 0 ? columns.first : columns.second).push_back((*amounts)[i]);
+  return columns;
+}
+
 op::Pad Composition::margins(std::size_t index, const char* meaning) {
-  const Result<std::vector<std::int32_t>> amounts = node_.integers(index, meaning);
-  op::Pad pad;
-  if (!check(amounts.status())) return pad;
-  for (std::size_t i = 0; i < amounts->size(); ++i) (i % 2 == 0 ? pad.before : pad.after).push_back((*amounts)[i]);
-  return pad;
+  const auto [before, after] = open_margins(index, meaning);
+  for (const Dim amount : before) graph().fix(amount);
+  for (const Dim amount : after) graph().fix(amount);
+  return {before.example(), after.example()};
+}
+
+ValueId Composition::squeezed(ValueId id, int along) {
+  if (!ok()) return kNoValue;
+  SymbolicShape shape = dims(id);
+  shape.erase(shape.begin() + along);
+  return reshape(id, shape);
 }
 
 ValueId Composition::activated(ValueId id, schema::Byte field) {
@@ -49,9 +74,9 @@ Status Composition::finish_all(const std::vector<ValueId>& results) {
   return {};
 }
 
-Status compose(NodeImport& node, ValueId (*recipe)(Composition& b)) {
+Status compose(NodeImport& node, ValueId (*decomposition)(Composition& b)) {
   Composition b(node);
-  return b.finish_all({recipe(b)});
+  return b.finish_all({decomposition(b)});
 }
 
 }  // namespace trefoil::tflite

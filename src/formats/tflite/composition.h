@@ -19,19 +19,25 @@ class Composition : public decompositions::Builder {
   NodeImport& node() { return node_; }
   ValueId input(std::size_t index) const { return node_.input(index); }
   /// The type and scale that the file gives the output.
-  TensorInfo result() const { return node_.info(node_.output()); }
+  TensorInfo result() const { return node_.elements(node_.output()); }
 
   template <class T>
   T option(Field<T> field) const {
     return node_.options().get(field);
   }
   bool flag(schema::Byte field) const { return option(field) != 0; }
-  /// These read a constant input.
+  // These read an input that holds parameters, as NodeImport's do.
+  SymbolicShape sizes(std::size_t index, const char* meaning, std::int64_t guess);
+  using Builder::dims;
   Dims dims(std::size_t index, const char* meaning);
   std::int32_t integer(std::size_t index, const char* meaning);
-  /// From an input {axes, 2}.
+  ValueId as_constant(std::size_t index);
+  /// The two columns of an input {axes, 2}.
+  std::pair<SymbolicShape, SymbolicShape> open_margins(std::size_t index, const char* meaning);
   op::Pad margins(std::size_t index, const char* meaning);
 
+  /// Without an axis whose extent is 1.
+  ValueId squeezed(ValueId id, int along);
   /// After the fused activation that an option names.
   ValueId activated(ValueId id, schema::Byte field);
   /// A failure unless the value is a float.
@@ -45,11 +51,11 @@ class Composition : public decompositions::Builder {
 };
 
 /// Imports a node with one output.
-Status compose(NodeImport& node, ValueId (*recipe)(Composition& b));
+Status compose(NodeImport& node, ValueId (*decomposition)(Composition& b));
 
-template <ValueId (*kRecipe)(Composition&)>
+template <ValueId (*kDecomposition)(Composition&)>
 Status composed(NodeImport& node) {
-  return compose(node, kRecipe);
+  return compose(node, kDecomposition);
 }
 
 }  // namespace trefoil::tflite

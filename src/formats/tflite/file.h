@@ -44,7 +44,7 @@ struct FileNode {
   Span<const std::byte> custom_options;
 };
 
-/// Its composites have been replaced by their decompositions.
+/// Its composites have been replaced by their decompositions, and each WHILE has its first condition as an input.
 struct Subgraph {
   std::vector<FileTensor> tensors;
   std::vector<FileNode> nodes;

@@ -50,7 +50,7 @@ ValueId bounded(Builder& b, ValueId id, double least, double most) {
 }  // namespace
 
 ValueId relabelled(Builder& b, ValueId id, const TensorInfo& like) {
-  return ops::check_alike("", like, b.info(id)).ok() ? id : b.add(ops::Evaluate{Formula::Convert}, {id}, like);
+  return ops::check_alike("", like, b.elements(id)).ok() ? id : b.add(ops::Evaluate{Formula::Convert}, {id}, like);
 }
 
 TensorInfo with_unit_scale(DataType plain) {
@@ -61,8 +61,8 @@ TensorInfo with_unit_scale(DataType plain) {
 
 ValueId summand_at_output_scale(Composition& b, std::size_t index) {
   const ValueId input = b.input(index);
-  const std::optional<int> own = scale_exponent(b.info(input));
-  const std::optional<int> other = scale_exponent(b.info(b.input(1 - index)));
+  const std::optional<int> own = scale_exponent(b.elements(input));
+  const std::optional<int> other = scale_exponent(b.elements(b.input(1 - index)));
   const std::optional<int> result = scale_exponent(b.result());
   if (!own || !other || !result || std::max(*own, *other) != *result) return input;
   const TensorInfo exact(DataType::QSYMM16, {std::ldexp(b.result().quantization().scale(), *own - *result), 0});
@@ -81,7 +81,7 @@ ValueId int16_product(Composition& b, const op::MatMul& op, ValueId left, ValueI
   if (!b.check(ops::settle_output(result, {}, DataType::QSYMM16))) return kNoValue;
   ValueId sums = product_of_levels(b, op, left, right);
   if (bias != kNoValue) sums = b.plus(sums, b.convert(bias, DataType::S64));
-  const float scales = b.info(left).quantization().scale() * b.info(right).quantization().scale();
+  const float scales = b.quantization(left).scale() * b.quantization(right).scale();
   const Multiplier factor = Multiplier::from(double{scales} / result.quantization().scale());
   const double mantissa = std::min(std::round(factor.mantissa / 0x1p16), 32767.0);
   const double divisor = std::ldexp(1, std::max(15 - factor.exponent, 0));

@@ -39,7 +39,7 @@ ValueId add_all(Composition& b) {
 
 // Unlike SELECT_V2's, a condition with one axis runs along the first.
 ValueId select_rows(Composition& b) {
-  Shape shape = b.shape(b.input(0));
+  SymbolicShape shape = b.dims(b.input(0));
   if (shape.rank() == 1) {
     while (shape.rank() < b.rank(b.input(1))) shape.push_back(1);
   }
@@ -66,9 +66,8 @@ ValueId reduction(Composition& b) {
 
 template <bool kGreatest>
 ValueId position_of_best(Composition& b) {
-  const Shape input = b.shape(b.input(0));
   const int axis = b.axis(b.input(0), b.integer(1, "the axis"));
-  return b.reshape(b.add(ops::TopK{axis, 1, kGreatest}, {b.input(0)}), without_axis(input, axis));
+  return b.squeezed(b.add(ops::TopK{axis, 1, kGreatest}, {b.input(0)}), axis);
 }
 
 Status top_k(NodeImport& node) {

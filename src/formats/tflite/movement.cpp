@@ -26,8 +26,8 @@ ValueId gather_nd(Composition& b) {
 
 // A table with one scale stays quantised, and only the rows that were looked up become floats.
 Status embedding_lookup(NodeImport& node) {
-  const DataType type = node.info(node.input(1)).data_type();
-  TREFOIL_LET(stored, is_float(node.info(node.output()).data_type()) ? node.as_signed(node.input(1)) : node.input(1));
+  const DataType type = node.type(node.input(1));
+  TREFOIL_LET(stored, is_float(node.type(node.output())) ? node.as_signed(node.input(1)) : node.input(1));
   TREFOIL_LET(table, type == DataType::QSYMM8_PER_CHANNEL ? node.dequantized(stored) : stored);
   Composition b(node);
   return b.finish_all({decompositions::gather(b, table, b.input(0), 0, 0, IndexRange::NonNegative)});
@@ -46,23 +46,23 @@ ValueId one_hot(Composition& b) {
                                  b.input(3));
 }
 
-ValueId tile(Composition& b) { return decompositions::tile(b, b.input(0), b.dims(1, "the multiples")); }
+ValueId tile(Composition& b) { return decompositions::tile(b, b.input(0), b.sizes(1, "the multiples", /*guess=*/1)); }
 ValueId reverse(Composition& b) { return decompositions::reverse(b, b.input(0), b.dims(1, "the axes")); }
-ValueId broadcast_to(Composition& b) { return b.broadcast(b.input(0), b.dims(1, "the shape")); }
+ValueId broadcast_to(Composition& b) { return b.broadcast(b.input(0), b.sizes(1, "the shape", /*guess=*/1)); }
 
 Status unpack(NodeImport& node) {
   if (node.stored().outputs.empty()) return invalid("an output is needed");
   Composition b(node);
-  const Shape input = b.shape(b.input(0));
+  const SymbolicShape input = b.dims(b.input(0));
   const int axis = b.axis(b.input(0), b.option(schema::kUnpackAxis));
   TREFOIL_TRY(b.status());
-  if (static_cast<std::size_t>(input[axis]) != node.stored().outputs.size()) {
+  const std::int64_t count = b.graph().expect(input[axis]);
+  if (static_cast<std::size_t>(count) != node.stored().outputs.size()) {
     return invalid("the parts do not make up the axis", node.stored().outputs.size(), " outputs along axis ", axis,
-                   " of ", input);
+                   " of ", input.example());
   }
-  const Shape shape = without_axis(input, axis);
-  std::vector<ValueId> layers(input[axis]);
-  for (std::int32_t i = 0; i < input[axis]; ++i) layers[i] = b.reshape(b.slice(b.input(0), axis, i, i + 1), shape);
+  std::vector<ValueId> layers;
+  for (std::int64_t i = 0; i < count; ++i) layers.push_back(b.squeezed(b.slice(b.input(0), axis, i, i + 1), axis));
   return b.finish_all(layers);
 }
 
@@ -124,24 +124,40 @@ ValueId batch_to_space(Composition& b) {
   return with_rank_of_input(b, decompositions::batch_to_space(b, image, {block, crops}));
 }
 
-ValueId fill(Composition& b) { return b.broadcast(b.reshape(b.input(1), {}), b.dims(0, "the shape")); }
-ValueId zeros_like(Composition& b) { return b.broadcast(b.scalar(0, b.input(0)), b.shape(b.input(0))); }
+ValueId fill(Composition& b) { return b.broadcast(b.reshape(b.input(1), {}), b.sizes(0, "the shape", kGuessedLength)); }
+ValueId zeros_like(Composition& b) { return b.broadcast(b.scalar(0, b.input(0)), b.dims(b.input(0))); }
 
 ValueId rank(Composition& b) {
   return b.constant(TensorInfo(Shape{}, DataType::S32), {static_cast<double>(b.rank(b.input(0)))});
 }
 
+// Integers whose start or limit is known only at run time.
+ValueId open_range(Composition& b) {
+  const SymbolicShape start = b.sizes(0, "the start", /*guess=*/0);
+  const SymbolicShape limit = b.sizes(1, "the limit", kGuessedLength);
+  const std::int32_t step = b.integer(2, "the step");
+  if (start.size() != 1 || limit.size() != 1) return b.fail(invalid("the start and the limit must be single numbers"));
+  if (step == 0 || b.graph().assume(step > 0 ? less(limit[0], start[0]) : less(start[0], limit[0]))) {
+    return b.fail(
+        invalid("the step must reach the limit", "got ", start[0].example(), " to ", limit[0].example(), " by ", step));
+  }
+  return decompositions::range(b, b.type(b.input(0)), start[0], limit[0], step);
+}
+
 // Integers are worked on as S64 constants, as a double holds only 53 bits.
 ValueId range(Composition& b) {
+  const bool has_open_end = !b.is_constant(b.input(0)) || !b.is_constant(b.input(1));
+  if (has_open_end && b.type(b.input(0)) == DataType::S32) return open_range(b);
+  const ValueId given[] = {b.as_constant(0), b.as_constant(1), b.as_constant(2)};
   const DataType type = is_float(b.type(b.input(0))) ? DataType::F32 : DataType::S64;
-  const auto bound = [&](std::size_t index) { return b.convert(b.reshape(b.input(index), {}), type); };
+  const auto bound = [&](std::size_t index) { return b.convert(b.reshape(given[index], {}), type); };
   const auto number = [&](ValueId id, const char* meaning) {
     const std::vector<double> values = b.values(id, meaning);
     return values.empty() ? 0 : values[0];
   };
-  const double start = number(b.input(0), "the start");
-  const double limit = number(b.input(1), "the limit");
-  const double step = number(b.input(2), "the step");
+  const double start = number(given[0], "the start");
+  const double limit = number(given[1], "the limit");
+  const double step = number(given[2], "the step");
   const ValueId first = bound(0);
   const ValueId stride = bound(2);
   const ValueId back = b.minus(first, bound(1));
@@ -153,6 +169,44 @@ ValueId range(Composition& b) {
   }
   if (is_float(type)) return decompositions::sequence(b, b.type(b.input(0)), count, start, step);
   return b.plus(first, b.times(decompositions::sequence(b, type, count), stride));
+}
+
+// Writes the update over the part of the input that starts at a position, which is first moved so that the update fits.
+// The position stays data: it goes into the numbers of the rows for a Scatter, and so a loop's counter costs no
+// planning.
+ValueId dynamic_update_slice(Composition& b) {
+  const SymbolicShape whole = b.dims(b.input(0));
+  const SymbolicShape part = b.dims(b.input(1));
+  bool fits = part.rank() == whole.rank() && b.dims(b.input(2)) == SymbolicShape{whole.rank()};
+  int row_axes = 0;  // The update spans all the axes after these.
+  for (int axis = 0; fits && axis < whole.rank(); ++axis) {
+    fits = !b.graph().assume(less(whole[axis], part[axis]));
+    if (part[axis] != whole[axis]) row_axes = axis + 1;
+  }
+  if (!fits) {
+    return b.fail(invalid("the update must fit the input, and have a start on each axis", "got ", b.shape(b.input(1)),
+                          " and ", b.shape(b.input(2)), " for ", b.shape(b.input(0))));
+  }
+  const DataType type = b.type(b.input(2));
+  if (type != DataType::S32 && type != DataType::S64) {
+    return b.fail(invalid("wrong data type", "the start is ", type, "; accepted: S32, S64"));
+  }
+  if (row_axes == 0) return b.input(1);
+  const auto number = [&](Dim value) { return b.literal({Shape{}, type}, {value}); };
+  ValueId rows = kNoValue;
+  for (int axis = 0; axis < row_axes; ++axis) {
+    const ValueId wanted = b.apply(Formula::Maximum, {b.slice(b.input(2), 0, axis, axis + 1), number(0)});
+    const ValueId start = b.apply(Formula::Minimum, {wanted, number(whole[axis] - part[axis])});
+    const ValueId places = b.plus(b.count_up(type, part[axis]), start);
+    rows =
+        axis == 0 ? places : b.plus(b.times(b.reshape(rows, {part.product(0, axis), 1}), number(whole[axis])), places);
+  }
+  const Dim count = part.product(0, row_axes);
+  const Dim inner = whole.product(row_axes, whole.rank());
+  const std::vector<ValueId> operands{b.reshape(b.input(0), {whole.product(0, row_axes), inner}),
+                                      b.convert(b.reshape(rows, {count}), DataType::S32),
+                                      b.reshape(b.input(1), {count, inner})};
+  return b.reshape(b.add(ops::Scatter{}, operands), whole);
 }
 
 Status broadcast_shapes(NodeImport& node) {
@@ -182,6 +236,7 @@ constexpr Builtin kMovementBuiltins[] = {
     {"BROADCAST_TO", composed<broadcast_to>, 2},
     {"DENSIFY", densify, 1},
     {"DEPTH_TO_SPACE", composed<depth_to_space>, 1, 94},
+    {"DYNAMIC_UPDATE_SLICE", composed<dynamic_update_slice>, 3},
     {"EMBEDDING_LOOKUP", embedding_lookup, 2},
     {"FILL", composed<fill>, 2},
     {"GATHER", composed<gather>, 2, 23},
@@ -210,7 +265,7 @@ Result<std::vector<ValueId>> rescale_uint8_parts(NodeImport& concatenation) {
   std::vector<ValueId> parts = concatenation.inputs();
   if (b.result().data_type() != DataType::QASYMM8) return parts;
   for (ValueId& part : parts) {
-    const QuantizationInfo from = b.info(part).quantization();
+    const QuantizationInfo from = b.quantization(part);
     if (b.type(part) != DataType::QASYMM8 || from == to) continue;
     const float factor = from.scale() * (1 / to.scale());
     const float offset = static_cast<float>(-from.zero_point()) * factor;

@@ -8,6 +8,7 @@
 #include "core/error.h"
 #include "core/types.h"
 #include "formats/tflite/schema.h"
+#include "graph/shapes/arithmetic.h"
 #include "ops/general.h"
 
 namespace trefoil::tflite {
@@ -46,9 +47,18 @@ bool have_one_scale(const TensorInfo& a, const TensorInfo& b) {
   return std::fabs(double{a.quantization().scale()} / b.quantization().scale() - 1) * (range.max - range.min) < 0.25;
 }
 
+graph::Value unwritten(const FileTensor& tensor) {
+  return {tensor.name, TensorInfo(tensor.info.data_type(), tensor.info.quantization())};
+}
+
+TensorInfo NodeImport::info(ValueId id) const {
+  graph_.fix_shape(id);
+  return graph_.values[id].info;
+}
+
 const FileTensor* NodeImport::intermediate(std::size_t index) const {
   const std::vector<ValueId>& ids = node_.intermediates;
-  return index < ids.size() && ids[index] != graph::kNoValue ? &file_.tensors[ids[index]] : nullptr;
+  return index < ids.size() && ids[index] != graph::kNoValue ? &tensor(ids[index]) : nullptr;
 }
 
 Result<Activation> NodeImport::activation(Field<std::uint8_t> field) const {
@@ -63,35 +73,39 @@ Result<Padding2D> NodeImport::padding() const {
   return code == 1 ? Padding2D{} : Padding2D::same();
 }
 
-Result<Memory> NodeImport::constant(std::size_t index, const char* meaning) const {
-  const graph::Value& value = graph_.values[input(index)];
-  if (value.contents) return value.contents();
-  return unsupported("a parameter is not constant", meaning, " comes from '", value.name,
-                     "', which is known only at run time");
+Result<std::vector<Dim>> NodeImport::numbers(std::size_t index, const char* meaning, std::int64_t guess) {
+  const ValueId id = input(index);
+  if (type(id) != DataType::S16 && type(id) != DataType::S32 && type(id) != DataType::S64) {
+    return invalid("wrong data type", meaning, " is ", info(id), "; accepted: S16, S32, S64");
+  }
+  if (!graph_.values[id].contents) parameters_.insert(id);
+  TREFOIL_LET(integers, graph::elements_of(graph_, id, guess));
+  for (Dim& integer : integers) integer = integer.is_fixed() ? saturate(integer.example()) : integer;
+  return integers;
 }
 
-Result<std::vector<std::int32_t>> NodeImport::integers(std::size_t index, const char* meaning) const {
-  const TensorInfo stored = info(input(index));
-  const DataType type = stored.data_type();
-  if (type != DataType::S16 && type != DataType::S32 && type != DataType::S64) {
-    return invalid("wrong data type", meaning, " is ", stored, "; accepted: S16, S32, S64");
-  }
-  TREFOIL_LET(memory, constant(index, meaning));
-  std::vector<std::int32_t> values(stored.element_count());
-  for (std::size_t i = 0; i < values.size(); ++i) {
-    values[i] = type == DataType::S16   ? memory.address().as<std::int16_t>()[i]
-                : type == DataType::S32 ? memory.address().as<std::int32_t>()[i]
-                                        : saturate(memory.address().as<std::int64_t>()[i]);
-  }
-  return values;
+Result<SymbolicShape> NodeImport::sizes(std::size_t index, const char* meaning, std::int64_t guess) {
+  TREFOIL_LET(integers, numbers(index, meaning, guess));
+  SymbolicShape list(std::move(integers));
+  if (list.rank() <= kMaxRank) return list;
+  return unsupported("too many axes", meaning, " is ", list.example(), "; the limit is ", kMaxRank);
 }
 
-Result<Dims> NodeImport::dims(std::size_t index, const char* meaning) const {
-  TREFOIL_LET(values, integers(index, meaning));
-  Dims dims;
-  for (const std::int32_t value : values) dims.push_back(value);
-  if (dims.overflowed()) return unsupported("too many axes", meaning, " is ", dims, "; the limit is ", kMaxRank);
-  return dims;
+Result<Dims> NodeImport::dims(std::size_t index, const char* meaning) {
+  TREFOIL_LET(list, sizes(index, meaning, /*guess=*/1));
+  for (const Dim number : list) graph_.fix(number);
+  return list.example();
+}
+
+Result<ValueId> NodeImport::as_constant(std::size_t index) {
+  const ValueId id = input(index);
+  if (graph_.values[id].contents) return id;
+  parameters_.insert(id);
+  TREFOIL_LET(list, graph::elements_of(graph_, id, /*guess=*/1));
+  for (Dim& element : list) element = graph_.fix(element);
+  const ValueId constant = graph_.add_value({"", info(id)});
+  TREFOIL_TRY(graph_.set_elements(constant, list));
+  return constant;
 }
 
 Result<ValueId> NodeImport::as_signed(ValueId id) {
@@ -110,22 +124,20 @@ Result<ValueId> NodeImport::dequantized(ValueId id) {
   }
   const TensorInfo info(stored.info.shape(), DataType::F32);
   TREFOIL_TRY(check_descriptor("the dequantised weights", info));
-  const int axis = file_.tensors[id].channel_axis;
+  const int axis = tensor(id).channel_axis;
   return graph_.add_value({"", info, [stored, axis] { return scale_channels(stored, axis); }});
 }
 
 Result<ValueId> NodeImport::weights(std::size_t index, ValueId activations, int channel_axis) {
   const ValueId id = input(index);
   if (id == graph::kNoValue) return id;
-  const DataType type = info(id).data_type();
-  const bool is_per_channel = type == DataType::QSYMM8_PER_CHANNEL;
-  if (info(activations).data_type() == DataType::F32 &&
-      (is_per_channel || is_quantized(type) || is_narrow_float(type))) {
+  const bool is_per_channel = type(id) == DataType::QSYMM8_PER_CHANNEL;
+  if (type(activations) == DataType::F32 && (is_per_channel || is_quantized(type(id)) || is_narrow_float(type(id)))) {
     TREFOIL_LET(stored, as_signed(id));
     return dequantized(stored);
   }
-  if (is_per_channel && file_.tensors[id].channel_axis != channel_axis) {
-    return unsupported("the weights are scaled along the wrong axis", "got ", file_.tensors[id].channel_axis,
+  if (is_per_channel && tensor(id).channel_axis != channel_axis) {
+    return unsupported("the weights are scaled along the wrong axis", "got ", tensor(id).channel_axis,
                        "; the output channels are axis ", channel_axis);
   }
   return id;
@@ -170,42 +182,32 @@ Result<ValueId> NodeImport::scalar(float value) {
   return graph_.add_value({"", TensorInfo(Shape{}, DataType::F32), graph::contents_in(memory)});
 }
 
-Status NodeImport::finish_with_shape(const Shape& shape) {
-  graph::Value& value = graph_.values[output()];
-  const DataType type = value.info.data_type();
-  if (type != DataType::S32 && type != DataType::S64) {
-    return invalid("wrong data type", "output is ", type, "; accepted: S32, S64");
+Status NodeImport::finish_with_shape(const SymbolicShape& shape) {
+  const DataType wanted = type(output());
+  if (wanted != DataType::S32 && wanted != DataType::S64) {
+    return invalid("wrong data type", "output is ", wanted, "; accepted: S32, S64");
   }
-  value.info = TensorInfo({shape.rank()}, type).as_constant();
-  TREFOIL_LET(memory, HostDevice::allocate_host(value.info.byte_size()));
-  if (type == DataType::S32) {
-    std::copy(shape.begin(), shape.end(), memory.address().as<std::int32_t>());
-  } else {
-    std::copy(shape.begin(), shape.end(), memory.address().as<std::int64_t>());
-  }
-  value.contents = graph::contents_in(memory);
-  value.is_generated = true;
-  return {};
+  graph_.values[output()].info = TensorInfo({shape.rank()}, wanted);
+  return graph_.set_elements(output(), shape);
 }
 
 // Converters may work out a scale twice, and get results that differ in their last bits. An operator that must keep the
 // quantisation then keeps its input's, and a conversion that changes no stored value follows it.
-Status NodeImport::add_last(const graph::Operation& operation, const std::vector<ValueId>& inputs, ValueId result) {
-  Status status = graph_.add_node({operation, inputs, {result}});
-  if (status.ok() || inputs[0] == graph::kNoValue) return status;
-  const TensorInfo input = info(inputs[0]);
-  if (!have_one_scale(input, info(result)) ||
-      input.quantization().zero_point() != info(result).quantization().zero_point()) {
-    return status;
-  }
-  TREFOIL_LET(unconverted, add_step(operation, inputs, input));
-  return graph_.add_node({graph::Operation(op::Quantize{}), {unconverted}, {result}});
+Status NodeImport::add_last(const graph::Node& last) {
+  Status status = graph_.add_node(last);
+  if (status.ok() || last.inputs[0] == graph::kNoValue) return status;
+  const TensorInfo from = elements(last.inputs[0]);
+  const TensorInfo to = elements(last.outputs[0]);
+  if (!have_one_scale(from, to) || from.quantization().zero_point() != to.quantization().zero_point()) return status;
+  TREFOIL_LET(unconverted, add_step(last, from));
+  return graph_.add_node({graph::Operation(op::Quantize{}), {unconverted}, last.outputs});
 }
 
-Result<ValueId> NodeImport::add_step(graph::Operation operation, std::vector<ValueId> inputs, const TensorInfo& like) {
+Result<ValueId> NodeImport::add_step(graph::Node step, const TensorInfo& like) {
   const ValueId result =
       graph_.add_value({graph_.values[output()].name + " (part)", TensorInfo(like.data_type(), like.quantization())});
-  TREFOIL_TRY(graph_.add_node({std::move(operation), std::move(inputs), {result}}));
+  step.outputs = {result};
+  TREFOIL_TRY(graph_.add_node(std::move(step)));
   return result;
 }
 

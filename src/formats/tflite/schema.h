@@ -160,6 +160,10 @@ inline constexpr int kOptionsKind = 111;
 inline constexpr Reference kContainer{0}, kName{1};
 }  // namespace var_handle
 
+namespace random {
+inline constexpr Position kSeed{0}, kSecondSeed{1};
+}
+
 inline constexpr Byte kArithmeticActivation{0}, kReducerKeepDims{0}, kRnnActivation{0};
 inline constexpr Byte kGeluIsByTanh{0}, kMirrorIsSymmetric{0}, kPositionType{0}, kSumOnlyShifts{1, 1};
 inline constexpr Field<float> kSoftmaxBeta{0}, kLeakySlope{0};

@@ -53,7 +53,7 @@ Status finish_simple(NodeImport& node, const Op& op, bool time_major = false) {
 }
 
 Status finish_rnn(NodeImport& node, schema::Byte activation_field, bool time_major) {
-  const DataType type = node.info(node.input(0)).data_type();
+  const DataType type = node.type(node.input(0));
   if (type != DataType::F32) return unsupported("unsupported data type", "input is ", type, "; accepted: F32");
   TREFOIL_LET(activation, activation_or_tanh(node, activation_field));
   return finish_simple(node, op::RNN{activation, time_major}, time_major);
@@ -69,7 +69,7 @@ Status sequence_rnn(NodeImport& node) {
 // TFLite's integer kernel ignores the activation, and leaves a ReLU to the range of the output.
 Status svdf(NodeImport& node) {
   TREFOIL_LET(activation, node.activation(schema::svdf::kActivation));
-  const bool is_real = is_float(node.info(node.input(0)).data_type());
+  const bool is_real = is_float(node.type(node.input(0)));
   return finish_simple(node, op::SVDF{node.options().get(schema::svdf::kRank), is_real ? activation : Activation{}});
 }
 
@@ -84,7 +84,7 @@ bool has_any(const NodeImport& node, std::size_t first, std::size_t count) {
 bool loses_peepholes(const NodeImport& node) {
   if (!has_any(node, kLstmPeepholes, 3) || !has_any(node, kLstmProjection, 1)) return false;
   const Shape projection = node.info(node.input(kLstmProjection)).shape();
-  return is_quantized(node.info(node.input(0)).data_type()) && projection.rank() == 2 && projection[0] != projection[1];
+  return is_quantized(node.type(node.input(0))) && projection.rank() == 2 && projection[0] != projection[1];
 }
 
 Status check_lstm_variant(const NodeImport& node) {
@@ -98,7 +98,7 @@ Status check_lstm_variant(const NodeImport& node) {
     return unsupported("unsupported activation", "code ", code, "; accepted: TANH");
   }
   // The fifth intermediate tensor is the result before a projection, and TFLite takes its scale even without one.
-  const TensorInfo output = node.info(node.output());
+  const TensorInfo output = node.elements(node.output());
   const FileTensor* hidden = node.intermediate(4);
   if (hidden == nullptr || node.input(kLstmProjection) != graph::kNoValue) return {};
   const bool has_same_zero = hidden->info.quantization().zero_point() == output.quantization().zero_point();
@@ -124,7 +124,7 @@ Result<ValueId> gate_weights(NodeImport& node, const op::LSTM& op, std::size_t f
 // Stacking keeps no scales of int16, and those of the sums and the hidden state are in no input at all.
 Status find_scales(const NodeImport& node, ops::ExtendedLstm& op) {
   const auto take = [&](std::size_t input, float& scale) {
-    if (node.input(input) != graph::kNoValue) scale = node.info(node.input(input)).quantization().scale();
+    if (node.input(input) != graph::kNoValue) scale = node.elements(node.input(input)).quantization().scale();
   };
   const std::size_t first = op.lstm.coupled_gates ? 1 : 0;
   if (node.intermediate(4) == nullptr) return invalid("an integer LSTM needs five intermediate tensors");
@@ -156,7 +156,7 @@ Status lstm(NodeImport& node) {
   }
 
   ops::ExtendedLstm extended{op, node.options().get(kProjectionClip)};
-  if (is_quantized(node.info(node.input(0)).data_type())) TREFOIL_TRY(find_scales(node, extended));
+  if (is_quantized(node.type(node.input(0)))) TREFOIL_TRY(find_scales(node, extended));
   TREFOIL_LET(peepholes, has_peepholes ? gate_weights(node, op, kLstmPeepholes, 3) : graph::kNoValue);
   TREFOIL_LET(norms, has_norms ? gate_weights(node, op, kLstmLayerNorms) : graph::kNoValue);
   TREFOIL_LET(projection, node.weights(kLstmProjection, node.input(0), 0));

@@ -117,6 +117,7 @@ Result<ValueId> Variables::read(ValueId handle, const TensorInfo& declared) {
 Status Variables::assign(ValueId handle, ValueId value) {
   TREFOIL_LET(variable, find(handles_, handle));
   if (variable->state >= 0) {
+    graph_.fix_shape(value);
     const TensorInfo& current = graph_.values[graph_.states[variable->state].current].info;
     if (!have_one_layout(current, graph_.values[value].info)) {
       return unsupported("a variable must keep its shape and type", "it is ", current, " and is given ",

@@ -14,6 +14,9 @@ using graph::kNoValue;
 using graph::SymbolicShape;
 using graph::ValueId;
 
+/// For a length that comes from data: long enough for the usual windows, and short enough to cost nothing.
+inline constexpr std::int64_t kGuessedLength = 64;
+
 /// Adds nodes to a graph as nested expressions. The first failure is kept, and from then on every call does nothing and
 /// gives kNoValue, whose descriptor is empty. So check `ok()` only before dividing by an extent or looping over data.
 /// Nodes whose inputs are all constant are folded.

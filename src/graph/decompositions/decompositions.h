@@ -34,6 +34,8 @@ ValueId space_to_batch(Builder& b, ValueId image, const op::SpaceToBatch& op);
 
 /// The constant first, first + step, ... of rank 1.
 ValueId sequence(Builder& b, DataType type, double count, double first = 0, double step = 1);
+/// The same in S32 or S64, from `start` up to and without `limit`, either of which may be open. The step is not 0.
+ValueId range(Builder& b, DataType type, Dim start, Dim limit, std::int64_t step);
 /// The first `batch_axes` are common to the input and the indices.
 ValueId gather(Builder& b, ValueId input, ValueId indices, int axis, int batch_axes = 0,
                IndexRange range = IndexRange::Signed);
@@ -141,7 +143,8 @@ struct Suppression {
   ValueId most_per_class;
   ValueId most_overlap;
   ValueId score_to_beat;
-  bool has_centres;  ///< Boxes are (x, y, width, height), and not two opposite corners.
+  bool has_centres;                 ///< Boxes are (x, y, width, height), and not two opposite corners.
+  bool allows_most_overlap = true;  ///< or else a box must overlap less, as in TFLite
 };
 /// S64 {selected, 3}: the image, the class and the box.
 ValueId select_boxes(Builder& b, const Suppression& suppression);
@@ -149,9 +152,10 @@ ValueId select_boxes(Builder& b, const Suppression& suppression);
 // ---- random.cpp ----
 
 enum class Distribution { Uniform, Normal };
-/// F32 numbers from 0 up to 1, or with mean 0 and deviation 1. They follow from the seed and from the number of the
-/// run.
-ValueId random_numbers(Builder& b, Distribution distribution, const SymbolicShape& shape, std::uint64_t seed);
+/// F32 numbers from 0 up to 1, or with mean 0 and deviation 1. They follow from the seed, the name of the stream, and
+/// the number of the run.
+ValueId random_numbers(Builder& b, Distribution distribution, const SymbolicShape& shape, std::uint64_t seed,
+                       const std::string& stream);
 
 // ---- host.cpp ----
 

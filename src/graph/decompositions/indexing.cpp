@@ -151,6 +151,13 @@ ValueId sequence(Builder& b, DataType type, double count, double first, double s
   return b.constant(TensorInfo({static_cast<std::int32_t>(count)}, type), values);
 }
 
+ValueId range(Builder& b, DataType type, Dim start, Dim limit, std::int64_t step) {
+  const Dim distance = step > 0 ? limit - start : start - limit;
+  ValueId numbers = b.count_up(type, (maximum(distance, 0) + (std::abs(step) - 1)) / std::abs(step));
+  if (step != 1) numbers = b.times(numbers, b.literal({Shape{}, type}, {step}));
+  return start == 0 ? numbers : b.plus(numbers, b.literal({Shape{}, type}, {start}));
+}
+
 ValueId gather(Builder& b, ValueId input, ValueId indices, int axis, int batch_axes, IndexRange range) {
   axis = b.axis(input, axis);
   if (batch_axes < 0) batch_axes += b.rank(indices);

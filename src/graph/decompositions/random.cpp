@@ -23,7 +23,10 @@ void draw(Distribution distribution, std::uint64_t seed, Span<float> numbers) {
 
 }  // namespace
 
-ValueId random_numbers(Builder& b, Distribution distribution, const SymbolicShape& shape, std::uint64_t seed) {
+ValueId random_numbers(Builder& b, Distribution distribution, const SymbolicShape& shape, std::uint64_t seed,
+                       const std::string& stream) {
+  constexpr std::uint64_t kFnvPrime = 0x100000001B3;
+  for (const char letter : stream) seed = (seed ^ static_cast<std::uint8_t>(letter)) * kFnvPrime;
   graph::Graph& graph = b.graph();
   if (!graph.run_number) graph.run_number = graph.symbols->add_variable({graph::Symbols::Kind::Setting});
   const ValueId run_number = b.literal({Shape{}, DataType::S64}, {*graph.run_number});

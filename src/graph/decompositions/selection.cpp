@@ -102,7 +102,7 @@ float intersection_over_union(const float* a, const float* b, bool has_centres) 
 }
 
 // (boxes, scores, most per class, most overlap, and perhaps the score to beat) -> (selected, how many, scratch)
-void suppress_by_class(LambdaInputs inputs, LambdaOutputs outputs, bool has_centres) {
+void suppress_by_class(LambdaInputs inputs, LambdaOutputs outputs, const Suppression& how) {
   const Shape& shape = inputs[1].info->shape();
   const Index count = shape[2];
   const Index most = *data_of<const Index>(inputs[2]);
@@ -123,7 +123,8 @@ void suppress_by_class(LambdaInputs inputs, LambdaOutputs outputs, bool has_cent
     Index* kept = candidates;
     for (const Index* next = candidates; next != end && kept - candidates < most; ++next) {
       const auto covers = [&](Index box) {
-        return intersection_over_union(boxes + 4 * box, boxes + 4 * *next, has_centres) > most_overlap;
+        const float overlap = intersection_over_union(boxes + 4 * box, boxes + 4 * *next, how.has_centres);
+        return how.allows_most_overlap ? overlap > most_overlap : overlap >= most_overlap;
       };
       if (std::any_of(candidates, kept, covers)) continue;
       const Index entry[] = {list / shape[1], list % shape[1], *kept++ = *next};
@@ -175,11 +176,9 @@ ValueId select_boxes(Builder& b, const Suppression& suppression) {
   const std::vector<std::int32_t> limit =
       b.is_constant(inputs[2]) ? b.integers(inputs[2], "the limit") : std::vector<std::int32_t>();
   const Dim most = scores[0] * scores[1] * (limit.empty() ? scores[2] : minimum(scores[2], std::max(limit[0], 0)));
-  const std::vector<ValueId> found =
-      on_host_for_any_shapes(b, inputs, {{{most, 3}, DataType::S64}, {{}, DataType::S64}, {{scores[2]}, DataType::S64}},
-                             [has_centres = suppression.has_centres](LambdaInputs in, LambdaOutputs out) {
-                               suppress_by_class(in, out, has_centres);
-                             });
+  const std::vector<ValueId> found = on_host_for_any_shapes(
+      b, inputs, {{{most, 3}, DataType::S64}, {{}, DataType::S64}, {{scores[2]}, DataType::S64}},
+      [suppression](LambdaInputs in, LambdaOutputs out) { suppress_by_class(in, out, suppression); });
   return b.slice(found[0], 0, 0, observed_count(b, found[1], most));
 }
 
