@@ -38,6 +38,13 @@ Status check_single(const char* role, const TensorInfo& info, DataType type) {
   return invalid("one number is needed", role, " is ", info, "; expected a single ", type);
 }
 
+// A call reads the number without looking at its shape, so a guard has to keep it single.
+Status keep_single(Graph& graph, const char* role, ValueId id, DataType type) {
+  if (id == kNoValue) return {};
+  graph.assume(equal(graph.shape_of(id).product(), 1));
+  return check_single(role, graph.values[id].info, type);
+}
+
 bool is_constantly_true(const Value& condition) {
   const Result<Memory> flag = condition.contents ? condition.contents() : Status();
   return flag.ok() && *flag->address().as<std::uint8_t>() != 0;
@@ -161,7 +168,7 @@ Result<std::vector<ValueId>> CallBuilder::add_layer(std::string name, Subgraph l
 
 Result<std::vector<ValueId>> CallBuilder::add_if(ValueId condition, Subgraph then_graph, Subgraph else_graph,
                                                  const std::vector<ValueId>& inputs) {
-  TREFOIL_TRY(check_single("the condition", graph_.values[condition].info, DataType::Bool));
+  TREFOIL_TRY(keep_single(graph_, "the condition", condition, DataType::Bool));
   const Call call{Call::Kind::If, "If", {std::move(then_graph), std::move(else_graph)}};
   std::vector<Expected> expected;
   // A branch need not suit the inputs for which the other one is taken, such as an empty cache.
@@ -202,8 +209,8 @@ std::optional<Dim> CallBuilder::known_iterations(ValueId count, ValueId conditio
 
 Result<std::vector<ValueId>> CallBuilder::add_loop(ValueId count, ValueId condition, Subgraph body, std::size_t carried,
                                                    const std::vector<ValueId>& inputs) {
-  if (count != kNoValue) TREFOIL_TRY(check_single("the count", graph_.values[count].info, DataType::S64));
-  if (condition != kNoValue) TREFOIL_TRY(check_single("the condition", graph_.values[condition].info, DataType::Bool));
+  TREFOIL_TRY(keep_single(graph_, "the count", count, DataType::S64));
+  TREFOIL_TRY(keep_single(graph_, "the condition", condition, DataType::Bool));
   if (carried > names_.size()) return invalid("a loop needs an output for each value that it carries");
   const Call call{Call::Kind::Loop, "Loop", {std::move(body)}, {}, carried};
   std::vector<InputExample> examples = examples_of(graph_, inputs);

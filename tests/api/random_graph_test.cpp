@@ -2,11 +2,10 @@
 // overwritten, so the reference backend with every tensor tapped runs the file's nodes exactly as written.
 #include "api/random_graph.h"
 
-#include <algorithm>
-#include <cmath>
 #include <set>
 
 #include "support/backend_test.h"
+#include "support/networks.h"
 
 namespace trefoil::test {
 namespace {
@@ -15,21 +14,6 @@ std::string describe(const Network& network) {
   std::string text;
   for (const Network::Node& node : network.nodes()) text += "\n  " + node.name + " " + node.op + " " + node.kernel;
   return text;
-}
-
-testing::AssertionResult agree(const Tensor& got_tensor, const Tensor& expected_tensor) {
-  if (got_tensor.info() != expected_tensor.info()) return testing::AssertionFailure() << "the descriptors differ";
-  const Values got = load(got_tensor);
-  const Values expected = load(expected_tensor);
-  double peak = 1;
-  for (const double value : expected) peak = std::max(peak, std::fabs(value));
-  // Floats may be summed in another order, which costs a few units in the last place at each layer.
-  const double tolerance = got_tensor.info().data_type() == DataType::F32 ? 1e-5 * peak : 0;
-  for (std::size_t i = 0; i < got.size(); ++i) {
-    if (std::fabs(got[i] - expected[i]) <= tolerance) continue;
-    return testing::AssertionFailure() << "element " << i << " is " << got[i] << "; expected " << expected[i];
-  }
-  return testing::AssertionSuccess();
 }
 
 void expect_as_written(const std::vector<Context>& contexts, DataType type, std::uint32_t graphs,

@@ -14,6 +14,7 @@
 
 #include "driver/stub_driver.h"
 #include "formats/npy/reader.h"
+#include "graph/control_flow.h"
 #include "graph/prepare.h"
 #include "graph/work.h"
 
@@ -23,7 +24,7 @@ namespace {
 namespace fs = std::filesystem;
 
 // Small, so that what is slow or large is the library's fault and not what the model asked for.
-constexpr Limits kLimits{/*tensor_bytes=*/1 << 18, /*total_bytes=*/32 << 20, /*nodes=*/2000, /*nesting=*/8};
+constexpr Limits kLimits{/*tensor_bytes=*/1 << 18, /*total_bytes=*/32 << 20, /*nodes=*/2000, /*nesting=*/8, /*iterations=*/16};
 constexpr double kMostSteps = 2e6;
 
 void require(bool holds, const char* finding, const char* details = "") {
@@ -40,27 +41,100 @@ const Context& context_for(std::size_t choice) {
   return kContexts[choice % std::size(kContexts)];
 }
 
-bool is_quick(const Model& model) {
-  const graph::Graph graph = *graph::prepare_graph(Backend::Reference, model, {});
+// The graphs inside a call are imported as a trial does, and a loop is taken to run for as long as it may.
+double steps_of(const graph::Graph& graph, int depth) {
   double steps = 0;
-  for (const graph::Node& node : graph.nodes) steps += graph::work_of(graph, node).steps;
-  return steps < kMostSteps;
+  for (const graph::Node& node : graph.nodes) {
+    const auto* call = node.operation.as<graph::Call>();
+    if (call == nullptr) {
+      steps += graph::work_of(graph, node).steps;
+      continue;
+    }
+    // All that a layer can do is bounded by its tensors.
+    if (call->kind == graph::Call::Kind::Layer) {
+      for (const graph::ValueId id : node.outputs) steps += static_cast<double>(graph.values[id].info.byte_size());
+      continue;
+    }
+    const bool is_loop = call->kind == graph::Call::Kind::Loop;
+    const NetworkOptions options;
+    graph::Request request{{}, options, graph::Budget(kLimits), nullptr, depth + 1};
+    if (is_loop) request.inputs.push_back({TensorInfo(Shape{}, DataType::S64)});
+    for (std::size_t i = is_loop ? 2 : 1; i < node.inputs.size(); ++i) {
+      request.inputs.push_back(graph.example_of(node.inputs[i]));
+    }
+    for (const graph::Subgraph& subgraph : call->graphs) {
+      const Result<graph::Graph> inner = subgraph(request);
+      if (inner.ok()) steps += steps_of(*inner, depth + 1) * (is_loop ? kLimits.iterations : 1);
+    }
+  }
+  return steps;
 }
 
-// Random bits are NaNs, infinities and wild indices too.
-void run_on_noise(Network& network, std::size_t seed) {
+bool is_quick(const graph::Graph& graph) { return steps_of(graph, 0) < kMostSteps; }
+
+// Random bits are NaNs, infinities and wild indices too. Every other seed keeps integers small instead, so that those
+// which are shapes and counts get past their checks.
+Status run_on_noise(Network& network, std::size_t seed) {
   std::minstd_rand random(static_cast<std::minstd_rand::result_type>(seed));
   for (std::size_t i = 0; i < network.input_count(); ++i) {
     const TensorInfo& info = network.input(i).info();
     std::vector<std::uint8_t> bytes(info.byte_size());
     for (std::uint8_t& byte : bytes) byte = random() >> 8 & (info.data_type() == DataType::Bool ? 1 : 255);
+    if ((seed & 4) != 0 && (info.data_type() == DataType::S32 || info.data_type() == DataType::S64)) {
+      for (std::size_t at = 0; at < info.element_count(); ++at) {
+        graph::store_element(info.data_type(), bytes.data(), at, static_cast<std::int64_t>(random() % 6) - 1);
+      }
+    }
     require_ok(network.input(i).write(bytes.data(), bytes.size()));
   }
-  require_ok(network.run());
+  TREFOIL_TRY(network.run());
   for (std::size_t i = 0; i < network.output_count(); ++i) {
     std::vector<std::uint8_t> bytes(network.output(i).info().byte_size());
     require_ok(network.output(i).read(bytes.data(), bytes.size()));
   }
+  return {};
+}
+
+// Only a model whose shapes or steps depend on values may refuse them, or reach a limit as it runs.
+void try_to_run(Network& network, const Model& model, const NetworkOptions& options, std::size_t seed) {
+  const Result<graph::Graph> graph = graph::prepare_graph(Backend::Reference, model, options);
+  if (!graph.ok() || !is_quick(*graph)) return;
+  const Status outcome = run_on_noise(network, seed);
+  if (graph::check_is_static(*graph).ok()) require_ok(outcome);
+}
+
+// Changes one extent wherever it occurs, which keeps inputs that must agree in step.
+std::vector<Shape> other_shapes(const Model& model, std::size_t seed) {
+  std::minstd_rand random(static_cast<std::minstd_rand::result_type>(seed));
+  const std::size_t axis = random() % 4;
+  const auto extent = static_cast<std::int32_t>(random() % 6);
+  std::vector<Shape> shapes;
+  std::optional<std::int32_t> replaced;
+  for (const Model::Port& port : model.inputs()) {
+    Shape& shape = shapes.emplace_back(port.info.shape());
+    if (shape.rank() == 0) continue;
+    std::int32_t& own = shape[static_cast<int>(axis % shape.rank())];
+    if (!replaced) replaced = own;
+    if (own == *replaced) own = extent;
+  }
+  return shapes;
+}
+
+// Noise has no meaningful results, and the stub driver computes none, so only the descriptors are compared.
+void try_to_resize(Network& network, const Model& model, std::size_t seed) {
+  NetworkOptions options;
+  options.input_shapes = other_shapes(model, seed);
+  const Status outcome = network.resize(options.input_shapes);
+  Network fresh;
+  if (!fresh.configure(context_for(seed), model, options).ok() || outcome.code() == StatusCode::OutOfMemory) return;
+  require(outcome.ok(), "resize refuses what configure accepts", outcome.message());
+  for (std::size_t i = 0; i < fresh.output_count(); ++i) {
+    const TensorInfo& got = network.output(i).info();
+    const TensorInfo& expected = fresh.output(i).info();
+    require(!got.has_shape() || !expected.has_shape() || got.shape() == expected.shape(),
+            "resize and configure give different shapes");
+  }
+  try_to_run(network, model, options, seed);
 }
 
 // The file decides on the backend too, so that a finding repeats.
@@ -73,7 +147,9 @@ void try_model(std::string_view file) {
   const Status outcome = network.configure(context_for(seed), *model);
   if (validated.ok() && outcome.code() == StatusCode::OutOfMemory) return;
   require(outcome.code() == validated.code(), "validate and configure disagree", outcome.message());
-  if (outcome.ok() && is_quick(*model)) run_on_noise(network, seed);
+  if (!outcome.ok()) return;
+  try_to_run(network, *model, {}, seed);
+  try_to_resize(network, *model, seed);
 }
 
 bool is_tflite(std::string_view file) { return file.size() >= 8 && file.substr(4, 4) == "TFL3"; }
@@ -125,7 +201,7 @@ Status classify(const ContextOptions& options) {
   TREFOIL_LET(context, Context::create_opencl(options));
   Network network;
   require_ok(network.configure(context, kModel));
-  run_on_noise(network, 0);
+  require_ok(run_on_noise(network, 0));
   return {};
 }
 

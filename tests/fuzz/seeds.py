@@ -1,5 +1,6 @@
 """Writes small sound files for the fuzzer to start from, a folder for each reader: seeds.py FOLDER"""
 
+import copy
 import io
 import itertools
 import sys
@@ -7,6 +8,7 @@ from pathlib import Path
 
 import numpy as np
 import onnx
+import onnx.parser
 
 ROOT = Path(__file__).parents[2]
 CASES = ROOT.parent / "shared/cases"
@@ -18,10 +20,26 @@ def tflite_files():
     return (path.read_bytes() for path in sorted(paths))
 
 
+def with_open_axes(model):
+    opened = copy.deepcopy(model)
+    for port in opened.graph.input[:1]:
+        for axis, extent in enumerate(port.type.tensor_type.shape.dim):
+            extent.dim_param = f"axis{axis}"
+    return opened
+
+
 def onnx_files():
-    """ONNX's operator tests, with their later inputs as constants. Every fourth has only constants."""
+    """The models whose shapes change, and ONNX's operator tests.
+
+    Those have their later inputs as constants, and every fourth has only constants. Every fourth comes a second time,
+    with no constants and with its first input's axes open.
+    """
+    for path in sorted(ROOT.glob("tests/onnx/dynamic/*.onnxtxt")):
+        yield onnx.parser.parse_model(path.read_text()).SerializeToString()
     for number, folder in enumerate(sorted(Path(onnx.__file__).parent.glob("backend/test/data/node/*"))):
         model = onnx.load(folder / "model.onnx")
+        if number % 4 == 2:
+            yield with_open_axes(model).SerializeToString()
         for index, port in enumerate(model.graph.input):
             if (index > 0 or number % 4 == 0) and port.type.HasField("tensor_type"):
                 model.graph.initializer.append(onnx.load_tensor(folder / f"test_data_set_0/input_{index}.pb"))

@@ -14,6 +14,7 @@ using Message = std::string;
 
 inline constexpr int kFloat = 1;
 inline constexpr int kInt64 = 7;
+inline constexpr int kBool = 9;
 
 // Messages are put together by joining their fields.
 inline Message field(std::uint32_t number, const std::string& bytes) {
@@ -48,6 +49,17 @@ inline Message input(const char* name, const Shape& shape, int type = kFloat) {
 }
 
 inline Message output(const char* name) { return field(12, field(1, name) + field(2, field(1, field(1, kFloat)))); }
+/// An input or an output whose type follows from the graph.
+inline Message untyped_input(const char* name) { return field(11, field(1, name)); }
+inline Message untyped_output(const char* name) { return field(12, field(1, name)); }
+
+inline Message attribute(const char* name, std::int64_t value) { return field(5, field(1, name) + field(3, value)); }
+inline Message text_attribute(const char* name, const char* text) { return field(5, field(1, name) + field(4, text)); }
+inline Message list_attribute(const char* name, const Dims& values) {
+  Message list = field(1, name);
+  for (const std::int32_t value : values) list += field(8, value);
+  return field(5, list);
+}
 inline Message branch(const char* name, const Message& graph) { return field(5, field(1, name) + field(6, graph)); }
 
 inline Message file_of(const Message& graph) { return field(1, 9) + field(7, graph) + field(8, field(2, 21)); }

@@ -48,6 +48,13 @@ ValueId add_true(graph::Graph& graph) {
   return decompositions::Builder(graph, "").constant({Shape{}, DataType::Bool}, {1});
 }
 
+// An empty sequence has no item and its body never runs, but the body must still say what it would stack.
+ValueId item_of(decompositions::Builder& b, ValueId sequence, ValueId index) {
+  const SymbolicShape shape = b.dims(sequence);
+  if (b.graph().assume(less(0, shape[0]))) return b.add(ops::Gather{}, {sequence, index});
+  return b.broadcast(b.scalar(0, sequence), {shape.begin() + 1, shape.end()});
+}
+
 }  // namespace
 
 void Importer::capture(const std::string& name, const Operand& operand, Captures& captures) {
@@ -240,7 +247,7 @@ Result<std::vector<ValueId>> Importer::import_scan(NodeImport& n, const FileNode
     std::vector<Operand> own;
     for (std::size_t i = 0; i < body->inputs.size(); ++i) {
       const ValueId whole = inner.add_input(1 + i, body->inputs[i].name).id;
-      const ValueId id = i < states ? whole : b.add(ops::Gather{}, {whole, iteration});
+      const ValueId id = i < states ? whole : item_of(b, whole, iteration);
       own.push_back({id, natural_order(b.rank(id))});
     }
     TREFOIL_TRY(b.status());

@@ -160,6 +160,8 @@ Status Program::observe_elements(int stage) {
   for (const int index : schedule_.stages[stage].observations) {
     const Observation& observation = graph().observations[index];
     const TensorInfo& info = descriptors_[observation.value];
+    // The guard on its shape comes too late for the output of a loop or a branch.
+    if (info.element_count() != observation.dims.size()) return outdated(invalid("a parameter has changed its length"));
     std::int64_t elements[kMostTracedElements];
     TREFOIL_TRY(
         environment_.device().read(buffers_.address(buffers_.locate(observation.value)), elements, info.byte_size()));
