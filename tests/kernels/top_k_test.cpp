@@ -35,7 +35,7 @@ TEST(TopK, ComparesEachElementAboutLogKTimes) {
     for (const std::int32_t count : {1, 300, kLength}) {
       reads = 0;
       std::vector<std::int32_t> best(count);
-      reference::typed::rank({1, kLength, 1, count, /*greatest=*/true}, line.data(), best.data());
+      reference::typed::top_k({1, kLength, 1, count, /*greatest=*/true}, line.data(), best.data());
       EXPECT_TRUE(std::equal(best.begin(), best.end(), sorted.begin())) << stride << ", " << count;
       EXPECT_LE(static_cast<double>(reads) / 2, 3 * kLength * std::log2(count + 1)) << stride << ", " << count;
     }
