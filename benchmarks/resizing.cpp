@@ -50,7 +50,8 @@ Status encode(const Context& context, const Model& model, int shortest, int long
   double early_peak = 0;
   std::vector<double> shares;
   for (int run = 0, length = 0; run < kRuns; ++run) {
-    for (const int last = length; length == last;) length = shortest + static_cast<int>(random() % (longest - shortest + 1));
+    for (const int last = length; length == last;)
+      length = shortest + static_cast<int>(random() % (longest - shortest + 1));
     const std::vector<Shape> shapes(network.input_count(), {1, length});
     const Stopwatch resizing;
     TREFOIL_TRY(network.resize(shapes));
@@ -65,7 +66,8 @@ Status encode(const Context& context, const Model& model, int shortest, int long
   }
   std::printf("resize %.3f ms, run %.2f ms: %.1f%%, and %.1f%% at worst\n", resize_ms / kRuns, run_ms / kRuns,
               100 * resize_ms / run_ms, *std::max_element(shares.begin(), shares.end()));
-  std::printf("peak memory %.1f MB after %d runs, and %.1f MB after %d\n", early_peak, kRuns / 4, peak_megabytes(), kRuns);
+  std::printf("peak memory %.1f MB after %d runs, and %.1f MB after %d\n", early_peak, kRuns / 4, peak_megabytes(),
+              kRuns);
   return {};
 }
 
@@ -111,7 +113,9 @@ Status measure(const std::vector<std::string>& words) {
     return invalid("usage: resizing_benchmark {encode MODEL [SHORTEST LONGEST] | generate MODEL [PROMPT TOKENS]}");
   }
   const bool encodes = words[0] == "encode";
-  const auto number = [&](std::size_t index, int otherwise) { return words.size() > 2 ? std::atoi(words[index].c_str()) : otherwise; };
+  const auto number = [&](std::size_t index, int otherwise) {
+    return words.size() > 2 ? std::atoi(words[index].c_str()) : otherwise;
+  };
   const int first = number(2, encodes ? 8 : 32);
   const int second = number(3, encodes ? 32 : 128);
   if (first < 1 || second <= (encodes ? first : 0)) return invalid("the lengths are out of range");

@@ -46,7 +46,8 @@ void Graph::set_input(ValueId id, const InputExample& example) {
     if ((example.open_axes >> axis & 1) == 0) continue;
     const std::int32_t label = axis < example.labels.rank() ? example.labels[axis] : 0;
     Dim& variable = labelled_extents[{label, shape[axis].example()}];
-    if (label == 0 || variable.is_fixed()) variable = symbols->add_variable({Symbols::Kind::Extent, shape[axis].example()});
+    if (label == 0 || variable.is_fixed())
+      variable = symbols->add_variable({Symbols::Kind::Extent, shape[axis].example()});
     shape[axis] = variable;
   }
   set_shape(id, shape);

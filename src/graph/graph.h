@@ -99,6 +99,7 @@ struct Value {
   /// The work of each call of `contents`, and the operators in it, for a constant that is computed only when asked for.
   double deferred_steps = 0;
   int deferred_nodes = 0;
+  bool is_read_by_folding = false;
 
   SymbolicShape open_shape{};  ///< empty if every extent is fixed
   SymbolicShape strides{};     ///< empty if it is dense, as all values are but states that grow in place

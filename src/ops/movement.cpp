@@ -136,7 +136,15 @@ Status infer(const op::Reshape& op, Inputs inputs, TensorInfo& output) {
   const auto free_axis = static_cast<int>(std::find(shape.begin(), shape.end(), -1) - shape.begin());
   if (free_axis < shape.rank()) shape[free_axis] = 1;
   TREFOIL_TRY(check_descriptor("the new shape", TensorInfo(shape, DataType::U8)));
-  if (free_axis < shape.rank() && product(shape) > 0) shape[free_axis] = count / product(shape);
+  if (free_axis < shape.rank()) {
+    // Beside a 0, any extent would fit. TFLite and ONNX Runtime then divide the products of the other extents.
+    const auto without_zeros = [](Shape extents) {
+      for (int axis = 0; axis < extents.rank(); ++axis) extents[axis] = std::max(extents[axis], 1);
+      return product(extents);
+    };
+    shape[free_axis] =
+        product(shape) > 0 ? count / product(shape) : without_zeros(inputs[0]->shape()) / without_zeros(shape);
+  }
   if (product(shape) != count) {
     return invalid("the new shape has another number of elements", "input is ", inputs[0]->shape(), " and the new is ",
                    op.shape);

@@ -70,6 +70,7 @@ Status adopt(TensorState& state, Result<Memory> memory, bool is_imported = true)
   }
   state.storage->memory = *std::move(memory);
   state.storage->is_imported = is_imported;
+  state.storage->imported_address = 0;
   return {};
 }
 
@@ -152,7 +153,9 @@ Status Tensor::import_memory(void* data, std::size_t bytes) {
   if (!is_aligned(data, info().data_type())) {
     return invalid("misaligned memory", info().data_type(), " needs a multiple of ", element_size(info().data_type()));
   }
-  return adopt(*state_, guarded([&] { return state_->storage->device->import_memory(data, bytes); }));
+  TREFOIL_TRY(adopt(*state_, guarded([&] { return state_->storage->device->import_memory(data, bytes); })));
+  state_->storage->imported_address = reinterpret_cast<std::uintptr_t>(data);
+  return {};
 }
 
 Status Tensor::import_buffer(_cl_mem* buffer) {

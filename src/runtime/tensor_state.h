@@ -16,6 +16,8 @@ struct Storage {
   /// moves it.
   enum class Role : std::uint8_t { Plain, Port, State } role = Role::Plain;
   bool is_imported = false;
+  /// What import_memory was given. On OpenCL each import is a cl_mem of its own, and only this shows that two overlap.
+  std::uintptr_t imported_address = 0;
 };
 
 struct TensorState {

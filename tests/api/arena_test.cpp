@@ -85,9 +85,11 @@ class Rehearsal {
     for (graph::ValueId id = 0; id < static_cast<graph::ValueId>(graph.values.size()); ++id) {
       const graph::Lifetime& life = plan_.lifetime(id);
       const bool is_block = !life.is_empty() && !graph.values[id].contents;
-      blocks_.push_back(is_block ? graph::ArenaBlock{graph.values[id].info.byte_size(), life.first, life.last} : graph::ArenaBlock{});
+      blocks_.push_back(is_block ? graph::ArenaBlock{graph.values[id].info.byte_size(), life.first, life.last}
+                                 : graph::ArenaBlock{});
     }
-    for (int step = 0; step < static_cast<int>(graph.nodes.size()); ++step) blocks_.push_back({temporary_bytes_[step], step, step});
+    for (int step = 0; step < static_cast<int>(graph.nodes.size()); ++step)
+      blocks_.push_back({temporary_bytes_[step], step, step});
     arena_.resize(graph::place_blocks(blocks_));
   }
 
@@ -113,7 +115,9 @@ class Rehearsal {
   }
 
  private:
-  std::size_t offset_of(graph::ValueId id) const { return blocks_[plan_.home_of(id).root].offset + plan_.home_of(id).offset; }
+  std::size_t offset_of(graph::ValueId id) const {
+    return blocks_[plan_.home_of(id).root].offset + plan_.home_of(id).offset;
+  }
 
   void compute(graph::ValueId id) {
     contents_[id].resize(graph_.values[id].info.byte_size());

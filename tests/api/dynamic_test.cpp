@@ -273,9 +273,9 @@ TEST_P(Dynamic, TheLimitOnIterationsIsForAllLoopsOfOneRun) {
 }
 
 TEST_P(Dynamic, TheLimitsOnBytesHoldInsideLoops) {
-  const Message doubling = counted_inputs() +
-                           loop_node("count", "x", "y", node("Concat", {"before", "before"}, "after", attribute("axis", 0))) +
-                           output("y");
+  const Message doubling =
+      counted_inputs() +
+      loop_node("count", "x", "y", node("Concat", {"before", "before"}, "after", attribute("axis", 0))) + output("y");
   options.limits.emplace().tensor_bytes = 256;
   for (const Message& graph : {adding_loop(), growing_loop(), doubling}) {
     ASSERT_OK(start(graph));

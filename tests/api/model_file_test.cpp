@@ -210,12 +210,6 @@ TEST(ModelFiles, HaveAllTheirBadNodesListedAtOnce) {
   EXPECT_STREQ(Network().configure(cpu_context(1), model).message(), validated.message());
 }
 
-TEST(ModelFiles, NeedTheirParametersToBeConstant) {
-  ModelBuilder builder;
-  const int y = builder.node(Opcode::Reshape, {builder.input(f32({2})), builder.input({{1}, DataType::S32})}, f32({2}));
-  EXPECT_REFUSED(Network::validate(builder.model({y})), "RESHAPE", "not constant", "'t1'");
-}
-
 TEST(ModelFiles, WithACycleAreRefused) {
   ModelBuilder builder;
   const int x = builder.input(f32({2}));

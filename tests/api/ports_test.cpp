@@ -124,7 +124,7 @@ TEST_P(Ties, ACacheThatReachesALimitKeepsWhatItHas) {
   options.limits.emplace().tensor_bytes = 48 * 20;
   Network network;
   ASSERT_OK(network.configure(context(), cache_model(), options));
-  expect_like_feeding_back(network, {15, 4, 1});
+  expect_like_feeding_back(network, {6, 6, 6, 1, 1});
   const Values kept = load(network.input(1));
   EXPECT_REFUSED(network.run(), "the limit on tensor bytes");
   EXPECT_TRUE(holds(network.input(1), {1, 2, 20, 3}, kept));
@@ -166,8 +166,8 @@ TEST(TiedState, NeedsNamesAndTypesThatMatch) {
   NetworkOptions options;
   options.tied_inputs = {{"state", "other"}};
   EXPECT_REFUSED(Network::validate(stream_model(), options), "no output named 'other'");
-  options.tied_inputs = {{"shape", "next"}};
-  EXPECT_REFUSED(Network::validate(stream_model(), options), "one type");
+  options.tied_inputs = {{"past", "flat"}};
+  EXPECT_REFUSED(Network::validate(cache_model(), options), "one type, quantisation and rank");
   options.tied_inputs = {{"state", "next"}, {"sample", "next"}};
   EXPECT_REFUSED(Network::validate(stream_model(), options), "only once");
 }

@@ -25,10 +25,9 @@ void expect_as_written(const std::vector<Context>& contexts, DataType type, std:
     all_tapped.taps = graph.computed;
     Network plain;
     ASSERT_OK(plain.configure(*Context::create_reference(), graph.model, all_tapped));
-    // A tap that is also another output adds a copy, which has the same name.
     std::set<std::string> names;
     for (const Network::Node& node : plain.nodes()) names.insert(node.name);
-    ASSERT_EQ(names.size(), graph.computed.size()) << describe(plain);
+    for (const std::string& name : graph.computed) ASSERT_EQ(names.count(name), 1U) << name << describe(plain);
     store(plain.input(0), graph.input);
     ASSERT_OK(plain.run());
 

@@ -144,7 +144,8 @@ class OnnxGenerator {
   }
 
   Name on_integers(const Name& x, int axis) {
-    const Name sums = add("ReduceSum", {x, list({(axis + 1) % 3 * 1.0, (axis + 2) % 3 * 1.0})}, attribute("keepdims", 0));
+    const Name sums =
+        add("ReduceSum", {x, list({(axis + 1) % 3 * 1.0, (axis + 2) % 3 * 1.0})}, attribute("keepdims", 0));
     const Name flags = add("Greater", {sums, number(0)});
     if (random_.one_in(2)) return add("Compress", {x, flags}, attribute("axis", axis));
     return add("Unsqueeze", {add("NonZero", {add("Greater", {x, number(1)})}), list({1.0 * axis})});

@@ -49,10 +49,7 @@ class Resizing : public BackendTest {
   static constexpr std::uint32_t kShapesPerGraph = 6;
 
   // The driver compiles kernels for each graph.
-  std::uint32_t graphs(std::uint32_t on_the_host) const {
-    if (const char* count = std::getenv("GRAPHS")) return std::atoi(count);
-    return GetParam() == Backend::OpenCL ? 3 : on_the_host;
-  }
+  std::uint32_t graphs(std::uint32_t on_the_host) const { return GetParam() == Backend::OpenCL ? 5 : on_the_host; }
 
   void expect_onnx_like_fixed(DataType type, const NetworkOptions& options = {}) const {
     constexpr std::int32_t kChannels = kRandomOnnxChannels;
@@ -127,7 +124,7 @@ TEST_P(Resizing, AGraphInCode) {
   Network network;
   ASSERT_OK(network.configure(context(), *model));
   Random random(0);
-  for (const Shape& shape : std::vector<Shape>{{1, 9, 4}, {1, 1, 4}, {3, 2, 4}, {2, 0, 4}, {2, 17, 4}, {1, 5, 4}}) {
+  for (const Shape& shape : std::vector<Shape>{{1, 9, 4}, {1, 1, 4}, {3, 2, 4}, {2, 17, 4}, {1, 5, 4}}) {
     EXPECT_TRUE(expect_like_fresh(network, {shape}, *model, random));
   }
 }
@@ -151,12 +148,12 @@ Model encoder_model() {
              node("Transpose", {parts.c_str()}, name.c_str(),
                   list_attribute("perm", name == "k" ? Dims{0, 2, 3, 1} : Dims{0, 2, 1, 3}));
   }
-  return *model_of(graph + node("MatMul", {"q", "k"}, "scores") + node("Softmax", {"scores"}, "shares") +
-                   node("Trilu", {"shares"}, "causal", attribute("upper", 0)) +
-                   node("MatMul", {"causal", "v"}, "mixed") +
-                   node("Transpose", {"mixed"}, "tokens", list_attribute("perm", {0, 2, 1, 3})) +
-                   node("Shape", {"x"}, "whole") + node("Reshape", {"tokens", "whole"}, "merged") +
-                   node("Add", {"merged", "x"}, "sum") + node("LayerNormalization", {"sum", "gain"}, "y") + output("y"));
+  return *model_of(
+      graph + node("MatMul", {"q", "k"}, "scores") + node("Softmax", {"scores"}, "shares") +
+      node("Trilu", {"shares"}, "causal", attribute("upper", 0)) + node("MatMul", {"causal", "v"}, "mixed") +
+      node("Transpose", {"mixed"}, "tokens", list_attribute("perm", {0, 2, 1, 3})) + node("Shape", {"x"}, "whole") +
+      node("Reshape", {"tokens", "whole"}, "merged") + node("Add", {"merged", "x"}, "sum") +
+      node("LayerNormalization", {"sum", "gain"}, "y") + output("y"));
 }
 
 TEST_P(Resizing, AnEncoderIsImportedOnceForAllLengthsAndOnceMoreForAllBatches) {

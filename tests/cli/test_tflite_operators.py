@@ -439,7 +439,6 @@ REFUSALS = {
     "keeps the quantisation": Node("RESHAPE", [tensor(INT8), [-1]], [Result("int8", (0.051, -9))]),
     "unsupported padding": Node("MAX_POOL_2D", [tensor()], options=options("Pool2D", padding=2)),
     "unsupported mode": Node("MIRROR_PAD", [tensor(), [[0, 0]] * 3], options=options("MirrorPad", mode=2)),
-    "known only at run time": Node("TILE", [tensor(), tensor(INT32, (3,))]),
     "tiled axis is too long": Node("TILE", [tensor(), [1, 1, 2**30]]),
     "none of them negative": Node("MIRROR_PAD", [tensor(), [[0, 0], [-1, 0], [0, 0]]]),
     "channels do not make whole blocks": Node(

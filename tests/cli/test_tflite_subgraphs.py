@@ -3,20 +3,9 @@
 import numpy as np
 import pytest
 from ai_edge_litert import schema_py_generated as schema
-from tflite_models import Model, Node, Result, Tensor, options, record
+from tflite_models import Model, Node, Result, Tensor, options
 
 X = np.float32([[1, -2, 3], [0.5, 0, -4]])
-
-
-def add_subgraph(model, nodes):
-    """Gives its number. Its inputs are those of the nodes."""
-    main, inputs = model.graph, model.inputs
-    model.graph, model.inputs = record("SubGraph", tensors=[], operators=[], inputs=[], outputs=[]), []
-    for node in nodes:
-        model.graph.outputs += model.add_node(node)
-    model.file.subgraphs.append(model.graph)
-    model.graph, model.inputs = main, inputs
-    return len(model.file.subgraphs) - 1
 
 
 def like(x):
@@ -33,8 +22,8 @@ def test_composites_share_a_decomposition_and_nest(trefoil, x):
     results = [like(x)]
     weights = Tensor(x.data[::-1], x.quantization, is_constant=True)
     model = Model([composite(2, [composite(1, [x], results)], results)])
-    add_subgraph(model, [Node("ADD", [Node("MUL", [x, weights], results), weights], results)])
-    add_subgraph(model, [composite(1, [composite(1, [x], results)], results)])
+    model.add_subgraph([Node("ADD", [Node("MUL", [x, weights], results), weights], results)])
+    model.add_subgraph([composite(1, [composite(1, [x], results)], results)])
     [got], [wanted] = trefoil.outputs(*model.save(trefoil.folder)), model.expected()
     np.testing.assert_array_equal(got, wanted, strict=True)
 
@@ -43,7 +32,7 @@ def test_composites_share_a_decomposition_and_nest(trefoil, x):
 def test_a_decomposition_may_give_its_input_or_a_constant(trefoil, x):
     constant = Tensor(x.data[::-1], x.quantization, is_constant=True)
     model = Model([composite(1, [x], [like(x)] * 4)])
-    body = model.file.subgraphs[add_subgraph(model, [Node("CONCATENATION", [x, constant])])]
+    body = model.file.subgraphs[model.add_subgraph([Node("CONCATENATION", [x, constant])])]
     body.operators, body.outputs = [], [0, 1, 0, 1]
     for got, wanted in zip(trefoil.outputs(*model.save(trefoil.folder)), [x, constant] * 2, strict=True):
         np.testing.assert_array_equal(got, wanted.data, strict=True)
@@ -57,8 +46,8 @@ def chain(length, calls):
         node = x
         for _ in range(calls):
             node = composite(level + 2, [node], [like(x)])
-        add_subgraph(model, [node])
-    add_subgraph(model, [Node("NEG", [x])])
+        model.add_subgraph([node])
+    model.add_subgraph([Node("NEG", [x])])
     return model
 
 
@@ -89,5 +78,5 @@ CALLERS = {
 @pytest.mark.parametrize(("callee", "cause"), [(0, "graph 0 calls itself"), (2, "calls graph 2 of 2")])
 def test_a_bad_call_is_refused(trefoil, operator, callee, cause):
     model = Model([Node(operator, [Tensor(X)], options=CALLERS[operator](callee))])
-    add_subgraph(model, [Node("NEG", [Tensor(X)])])
+    model.add_subgraph([Node("NEG", [Tensor(X)])])
     assert cause in trefoil.refusal(*model.save(trefoil.folder))

@@ -58,12 +58,18 @@ def record(kind, **fields):
 
 
 class Model:
-    def __init__(self, nodes):
+    def __init__(self, nodes, inputs=()):
         self.graph = record("SubGraph", tensors=[], operators=[], inputs=[], outputs=[])
         self.file = record("Model", version=3, subgraphs=[self.graph], operatorCodes=[], buffers=[record("Buffer")])
         self.inputs = []
+        self.add_nodes(nodes, inputs)
+
+    def add_nodes(self, nodes, inputs):
+        self.shared = {}
+        for tensor in inputs:
+            self.shared[id(tensor)] = self.add_input(tensor)
         for node in nodes:
-            self.graph.outputs += self.add_node(node)
+            self.graph.outputs += self.add_node(node) if isinstance(node, Node) else [self.add_input(node)]
 
     def add_tensor(self, dtype, shape, quantization, **fields):
         if quantization:
@@ -77,6 +83,8 @@ class Model:
         return index
 
     def add_input(self, given):
+        if id(given) in self.shared:
+            return self.shared[id(given)]
         if isinstance(given, Node):
             return self.add_node(given)[0]
         tensor = given if isinstance(given, Tensor) else Tensor(np.array(given, np.int32), is_constant=True)
@@ -109,6 +117,15 @@ class Model:
         code.version = 2 if node.operator == "BROADCAST_TO" else 1  # LiteRT has no first version of it
         self.file.operatorCodes.append(code)
         return outputs
+
+    def add_subgraph(self, nodes, inputs=()):
+        """Gives its number. It takes `inputs`, which its nodes may share, or else the inputs of those nodes."""
+        outer = self.graph, self.inputs, self.shared
+        self.graph, self.inputs = record("SubGraph", tensors=[], operators=[], inputs=[], outputs=[]), []
+        self.add_nodes(nodes, inputs)
+        self.file.subgraphs.append(self.graph)
+        self.graph, self.inputs, self.shared = outer
+        return len(self.file.subgraphs) - 1
 
     def __bytes__(self):
         builder = flatbuffers.Builder()

@@ -24,7 +24,8 @@ namespace {
 namespace fs = std::filesystem;
 
 // Small, so that what is slow or large is the library's fault and not what the model asked for.
-constexpr Limits kLimits{/*tensor_bytes=*/1 << 18, /*total_bytes=*/32 << 20, /*nodes=*/2000, /*nesting=*/8, /*iterations=*/16};
+constexpr Limits kLimits{/*tensor_bytes=*/1 << 18, /*total_bytes=*/32 << 20, /*nodes=*/2000, /*nesting=*/8,
+                         /*iterations=*/16};
 constexpr double kMostSteps = 2e6;
 
 void require(bool holds, const char* finding, const char* details = "") {

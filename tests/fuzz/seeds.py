@@ -9,6 +9,7 @@ from pathlib import Path
 import numpy as np
 import onnx
 import onnx.parser
+from dynamic_tflite_models import MODELS
 
 ROOT = Path(__file__).parents[2]
 CASES = ROOT.parent / "shared/cases"
@@ -17,7 +18,7 @@ LARGEST = 16_000
 
 def tflite_files():
     paths = [*ROOT.glob("examples/**/*.tflite"), *ROOT.glob("tests/**/*.tflite"), *CASES.glob("*/*.tflite")]
-    return (path.read_bytes() for path in sorted(paths))
+    return [*(path.read_bytes() for path in sorted(paths)), *(bytes(model) for model in MODELS.values())]
 
 
 def with_open_axes(model):

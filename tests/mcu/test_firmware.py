@@ -67,7 +67,9 @@ def test_the_example_built_by_hand_is_right(name, compiler, tmp_path):
     core = replace(CORES[name], compiler=compiler)
     flags = ["-Os", "-mno-unaligned-access", "-DTREFOIL_FREESTANDING", f"-I{ROOT}/include", f"-I{ROOT}/src"]
     objects = [core.compile(ROOT / "examples/firmware/by_hand.cpp", tmp_path, *flags)]
-    sources = [path for layer in ["core", "ops", "reference", "micro", "audio"] for path in ROOT.glob(f"src/{layer}/*.cpp")]
+    sources = [
+        path for layer in ["core", "ops", "reference", "micro", "audio"] for path in ROOT.glob(f"src/{layer}/*.cpp")
+    ]
     (tmp_path / "library.cpp").write_text("".join(f'#include "{path}"\n' for path in sorted(sources)))
     # GCC takes an included file for a header, where members of a private type would be a mistake.
     flags += ["-Wno-subobject-linkage"] if compiler == GCC else []

@@ -50,10 +50,10 @@ def test_a_shape_chooses_a_branch(trefoil, rows):
     g.check(trefoil, g.If(g.Equal(g.Size(x), 3), then_branch=branch("Neg", x), else_branch=branch("Exp", x)))
 
 
-def test_an_input_that_gives_a_shape_is_bound(trefoil):
+def test_an_input_may_give_a_shape(trefoil):
     g = Graph()
     g.check(trefoil, g.Reshape(g.input(g.floats(2, 6)), g.Abs(g.input(np.int64([3, -4])))))
-    assert "constant_inputs" in trefoil("check", MODEL, status=1).stderr
+    assert "ready" in trefoil("check", MODEL).stdout
     assert trefoil.report("bench", MODEL, *g.input_arguments(), "--profile")["nodes"]
 
 

@@ -30,6 +30,8 @@ KNOWN_TO_DIFFER = {
     "test_resize_downsample_scales_cubic_align_corners",
     "test_resize_downsample_scales_linear_align_corners",
 }
+# These recorded what NumPy's generator happened to draw. tests/api checks the distributions instead.
+RANDOM = "test_bernoulli"
 CASES_PER_PROCESS = 100
 
 
@@ -60,7 +62,7 @@ def cases():
     for folder in sorted(SUITE.iterdir()):
         model = onnx.load(folder / "model.onnx")
         ports = [port.type.tensor_type for port in [*model.graph.input, *model.graph.output]]
-        if folder.name in KNOWN_TO_DIFFER:
+        if folder.name in KNOWN_TO_DIFFER or folder.name.startswith(RANDOM):
             continue
         if not all(port.elem_type in TYPES and len(port.shape.dim) <= MAX_RANK for port in ports):
             continue

@@ -37,9 +37,9 @@ class Importer {
     for (const FileNode& node : source_.nodes) {
       const std::string name = node.outputs.empty() ? "" : source_.tensors[node.outputs[0]].name;
       const std::size_t earlier = graph_.nodes.size();
-      NodeSupport verdict{name, operator_name(node), judge(node)};
-      verdict.needs_host = graph_.nodes.size() > earlier && graph_.nodes.back().operation.as<op::Lambda>() != nullptr;
-      TREFOIL_TRY(add_support(support, std::move(verdict), graph_.budget));
+      NodeSupport own{name, operator_name(node), try_node(node)};
+      own.needs_host = graph_.nodes.size() > earlier && graph_.nodes.back().operation.as<op::Lambda>() != nullptr;
+      TREFOIL_TRY(add_support(support, std::move(own), graph_.budget));
     }
     if (buffer_.damaged()) return failure(StatusCode::BadFile, "the model is damaged: a node's options are unreadable");
     for (const ValueId id : source_.outputs) {
@@ -77,7 +77,7 @@ class Importer {
                        [&](ValueId id) { return id != graph::kNoValue && tensors[id]; });
   }
 
-  Status judge(const FileNode& node) {
+  Status try_node(const FileNode& node) {
     const bool reads_assumed = reads_any(node, is_assumed_);
     Status status = import_node(node);
     for (const ValueId id : node.outputs) is_assumed_[id] = reads_assumed || !status.ok();

@@ -8,6 +8,17 @@
 #include "runtime/overlap.h"
 
 namespace trefoil::graph {
+namespace {
+
+bool share_memory(const detail::Storage& a, const detail::Storage& b) {
+  if (a.imported_address == 0 || b.imported_address == 0) {
+    return overlap(*a.device, a.memory.address(), a.memory.bytes, b.memory.address(), b.memory.bytes);
+  }
+  return std::max(a.imported_address, b.imported_address) <
+         std::min(a.imported_address + a.memory.bytes, b.imported_address + b.memory.bytes);
+}
+
+}  // namespace
 
 Program::Program(Environment& environment, MemoryShare& share, std::shared_ptr<const PreparedGraph> prepared,
                  std::vector<Port> inputs, std::vector<Port> outputs, int depth)
@@ -72,11 +83,7 @@ Status Program::check_ports() const {
     const detail::Storage& output = *outputs_[o]->storage;
     const auto check_apart = [&](const Port& port, ValueId id) -> Status {
       const detail::Storage& other = *port->storage;
-      if (&other == &output || !other.is_imported ||
-          !overlap(environment_.device(), output.memory.address(), output.memory.bytes, other.memory.address(),
-                   other.memory.bytes)) {
-        return {};
-      }
+      if (&other == &output || !other.is_imported || !share_memory(output, other)) return {};
       return invalid("overlapping tensors", "output '", own.values[own.outputs[o]].name, "' shares memory with '",
                      own.values[id].name, "'");
     };

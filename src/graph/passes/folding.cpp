@@ -36,7 +36,9 @@ bool pay_to_fold(Graph& graph, const Node& node) {
   if (work.steps > static_cast<double>(graph.budget.limits().tensor_bytes)) return false;
 
   Value& output = graph.values[node.outputs[0]];
-  FoldingCost cost{steps_to_fold(node, work), 0};
+  const double own_steps = steps_to_fold(node, work);
+  double inherited_steps = 0;
+  FoldingCost cost{own_steps, 0};
   std::size_t stored_elements = 0;
   for (const ValueId id : node.inputs) {
     if (id == kNoValue) continue;
@@ -46,13 +48,15 @@ bool pay_to_fold(Graph& graph, const Node& node) {
       graph.budget.earn_folding(input.stored_elements);
     }
     stored_elements = std::max(stored_elements, input.stored_elements);
-    cost.steps += input.deferred_steps;
+    inherited_steps += input.deferred_steps;
+    // Its work has been paid for once. Each further reader makes it happen again.
+    if (std::exchange(input.is_read_by_folding, true)) cost.steps += input.deferred_steps;
   }
   if (cost.steps > 0) cost.bytes = static_cast<double>(output.info.byte_size());
   const bool is_negligible = cost.steps <= kNegligible.steps && cost.bytes <= kNegligible.bytes;
   if (!is_negligible && !graph.budget.pay_for_folding(cost, stored_elements, graph.must_fold)) return false;
   output.stored_elements = stored_elements;
-  output.deferred_steps = cost.steps;
+  output.deferred_steps = own_steps + inherited_steps;
   return true;
 }
 

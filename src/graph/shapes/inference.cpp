@@ -82,7 +82,7 @@ class ShapeRules {
   }
 
   SymbolicShape rule(const op::Reshape& op) const {
-    return with_free_axis(node_.sizes.empty() ? SymbolicShape(op.shape) : node_.sizes, input(0).product());
+    return with_free_axis(node_.sizes.empty() ? SymbolicShape(op.shape) : node_.sizes, input(0));
   }
   SymbolicShape rule(const ops::Broadcast& op) const {
     return node_.sizes.empty() ? SymbolicShape(op.shape) : node_.sizes;
@@ -234,12 +234,16 @@ SymbolicShape broadcast_shape(Graph& graph, const SymbolicShape& a, const Symbol
   return shape;
 }
 
-SymbolicShape with_free_axis(SymbolicShape shape, Dim count) {
+SymbolicShape with_free_axis(SymbolicShape shape, const SymbolicShape& from) {
   const auto free = std::find(shape.begin(), shape.end(), -1);
   if (free == shape.end()) return shape;
   *free = 1;
-  const Dim others = shape.product();
-  if (others != 0) *free = count / others;
+  // The same rule as in the operator's `infer`.
+  const auto without_zeros = [](SymbolicShape extents) {
+    std::replace(extents.begin(), extents.end(), Dim(0), Dim(1));
+    return extents.product();
+  };
+  *free = shape.product() != 0 ? from.product() / shape.product() : without_zeros(from) / without_zeros(shape);
   return shape;
 }
 

@@ -15,8 +15,8 @@ void infer_symbolic_shapes(Graph& graph, const Node& node);
 Dim broadcast_extent(Graph& graph, Dim a, Dim b);
 SymbolicShape broadcast_shape(Graph& graph, const SymbolicShape& a, const SymbolicShape& b);
 
-/// A shape with its -1, if it has one, replaced so that it has `count` elements.
-SymbolicShape with_free_axis(SymbolicShape shape, Dim count);
+/// A shape with its -1, if it has one, replaced so that it has as many elements as `from`.
+SymbolicShape with_free_axis(SymbolicShape shape, const SymbolicShape& from);
 
 /// The operation with these values of its Node::sizes.
 Operation with_sizes(const Operation& operation, Span<const std::int64_t> sizes);
