@@ -82,8 +82,8 @@ class TREFOIL_API Network {
   static Status validate(const Model& model, const NetworkOptions& options = {});
   /// A failure leaves the network as it was.
   Status configure(const Context& context, const Model& model, const NetworkOptions& options = {});
-  /// Plans for other input shapes, keeping the graph and the packed weights. That takes microseconds, except the first
-  /// time that the batch changes, or an axis that the file does not leave open. Memory grows as needed, and is kept.
+  /// Plans for other input shapes, keeping the graph and the packed weights. That is quick, except the first time that
+  /// the batch changes, or an axis that the file does not leave open. Memory grows as needed, and is kept.
   /// Afterwards the inputs must be written again, but for a tied one whose shape is the same; with another shape it is
   /// zeros. A failure leaves the network as it was.
   Status resize(const std::vector<Shape>& input_shapes);

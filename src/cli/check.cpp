@@ -9,6 +9,19 @@
 namespace trefoil::cli {
 namespace {
 
+// The model's ports, with the shapes that they have in this check. An output has none if only a run can show it.
+struct Ports {
+  Ports(const Model& model, const std::vector<Shape>& shapes)
+      : inputs(model.inputs().begin(), model.inputs().end()), outputs(model.outputs().begin(), model.outputs().end()) {
+    for (std::size_t i = 0; i < shapes.size(); ++i) {
+      inputs[i].info = {shapes[i], inputs[i].info.data_type(), inputs[i].info.quantization()};
+    }
+  }
+
+  std::vector<Model::Port> inputs;
+  std::vector<Model::Port> outputs;
+};
+
 void print_ports(const char* role, Span<const Model::Port> ports) {
   for (std::size_t i = 0; i < ports.size(); ++i) {
     const std::string& alias = ports[i].signature_name;
@@ -30,9 +43,9 @@ Status refusals(const std::vector<NodeSupport>& support) {
   return {StatusCode::Unsupported, join({refused, " of ", support.size(), " nodes cannot run:", lines})};
 }
 
-void print_support(const Model& model, const std::vector<NodeSupport>& support) {
-  print_ports("input", model.inputs());
-  print_ports("output", model.outputs());
+void print_support(const Ports& ports, const std::vector<NodeSupport>& support) {
+  print_ports("input", ports.inputs);
+  print_ports("output", ports.outputs);
   Table table;
   for (const auto& [name, op, status, needs_host] : support) {
     table.push_back({std::to_string(table.size()), status.ok() ? "ok" : "refused", op, name});
@@ -54,33 +67,38 @@ void print_readiness(const ReadyNetwork& ready) {
          ready.network.arena_bytes(), " bytes of arena"});
 }
 
-void print_support_json(const Model& model, const std::vector<NodeSupport>& support, const std::vector<Json>& ready) {
+void print_support_json(const Ports& ports, const std::vector<NodeSupport>& support,
+                        const std::vector<ReadyNetwork>& ready) {
+  std::vector<Json> backends;
+  for (const ReadyNetwork& each : ready) {
+    backends.push_back(Json::object({{"backend", name_of(each.context.backend())},
+                                     {"nodes", each.network.nodes().size()},
+                                     {"arena_bytes", each.network.arena_bytes()}}));
+  }
   std::vector<Json> nodes;
   for (const auto& [name, op, status, needs_host] : support) {
     Json::Members members{{"name", name}, {"op", op}, {"ok", status.ok()}};
     if (!status.ok()) members.emplace_back("reason", status.message());
     nodes.push_back(Json::object(members));
   }
-  Json::object({{"inputs", describe_ports(model.inputs())},
-                {"outputs", describe_ports(model.outputs())},
+  Json::object({{"inputs", describe_ports(ports.inputs)},
+                {"outputs", describe_ports(ports.outputs)},
                 {"nodes", Json::array(nodes)},
-                {"ready", Json::array(ready)}})
+                {"ready", Json::array(backends)}})
       .print();
 }
 
 // Choosing between candidates would take a run, so `auto` checks all of them.
-Status configure_everywhere(const CheckArguments& arguments, const Model& model, const NetworkOptions& options,
-                            std::vector<Json>& entries) {
+Result<std::vector<ReadyNetwork>> configure_everywhere(const CheckArguments& arguments, const Model& model,
+                                                       const NetworkOptions& options) {
   TREFOIL_LET(candidates, open_candidates(arguments.target));
+  std::vector<ReadyNetwork> networks;
   for (const Context& context : candidates) {
     detail::Access::device(context)->rehearse_only();
     TREFOIL_LET(ready, configure_on(context, arguments.target, model, options));
-    entries.push_back(Json::object({{"backend", name_of(context.backend())},
-                                    {"nodes", ready.network.nodes().size()},
-                                    {"arena_bytes", ready.network.arena_bytes()}}));
-    if (!arguments.json) print_readiness(ready);
+    networks.push_back(std::move(ready));
   }
-  return {};
+  return networks;
 }
 
 }  // namespace
@@ -90,17 +108,25 @@ Status check(const CheckArguments& arguments) {
   const Result<std::vector<Shape>> shapes = require_shapes(model, arguments.shapes);
   if (!shapes.ok()) {
     // A script needs the inputs' names to give their shapes.
-    if (arguments.json) print_support_json(model, {}, {});
+    if (arguments.json) print_support_json({model, {}}, {}, {});
     return shapes.status();
   }
   const NetworkOptions options = arguments.target.network_options(*shapes);
   TREFOIL_LET(support, check_support(model, options));
-  if (!arguments.json) print_support(model, support);
-  std::vector<Json> ready;
-  Status status = refusals(support);
-  if (status.ok()) status = configure_everywhere(arguments, model, options, ready);
-  if (arguments.json) print_support_json(model, support, ready);
-  return status;
+  const Status refused = refusals(support);
+  Result<std::vector<ReadyNetwork>> networks = refused.ok() ? configure_everywhere(arguments, model, options) : refused;
+  std::vector<ReadyNetwork> ready = networks.ok() ? *std::move(networks) : std::vector<ReadyNetwork>();
+  Ports ports(model, *shapes);
+  for (std::size_t i = 0; i < ports.outputs.size() && !ready.empty(); ++i) {
+    ports.outputs[i].info = ready[0].network.output(i).info();
+  }
+  if (arguments.json) {
+    print_support_json(ports, support, ready);
+  } else {
+    print_support(ports, support);
+    for (const ReadyNetwork& each : ready) print_readiness(each);
+  }
+  return networks.status();
 }
 
 }  // namespace trefoil::cli

@@ -87,8 +87,12 @@ std::string DeclaredShape::text() const {
 }
 
 Status DeclaredShape::ask_for_shape() const {
+  std::string pattern;
+  for (int axis = 0; axis < extents_.rank(); ++axis) {
+    pattern += join({axis > 0 ? "," : "", open_[axis] ? "N" : join({extents_[axis]})});
+  }
   return invalid("the model leaves a size open", "input '", printable(input_name_), "' is ", text(), "; give --shape ",
-                 printable(input_name_), "=N,N...");
+                 printable(input_name_), "=", pattern);
 }
 
 void DeclaredShape::announce_batch(const NamedExtents& known) const {

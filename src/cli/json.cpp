@@ -31,9 +31,9 @@ Json Json::array(const std::vector<Json>& items) {
 void Json::print() const { std::puts(text_.c_str()); }
 
 Json::Members describe_tensor(const std::string& name, const TensorInfo& info) {
-  Json::Members members{{"name", name},
-                        {"type", to_string(info.data_type())},
-                        {"shape", Json::array(std::vector<Json>(info.shape().begin(), info.shape().end()))}};
+  const Json shape =
+      info.has_shape() ? Json::array(std::vector<Json>(info.shape().begin(), info.shape().end())) : Json::null();
+  Json::Members members{{"name", name}, {"type", to_string(info.data_type())}, {"shape", shape}};
   if (info.quantization().scale() > 0) {
     members.emplace_back("scale", double{info.quantization().scale()});
     members.emplace_back("zero_point", info.quantization().zero_point());

@@ -243,19 +243,19 @@ Result<std::vector<ValueId>> CallBuilder::add_loop(ValueId count, ValueId condit
 }
 
 Status check_is_static(const Graph& graph) {
+  constexpr const char* kRefusal = "the model's shapes or steps depend on values, so it can be run but not converted";
   for (const Node& node : graph.nodes) {
     const auto is_open = [&](ValueId id) { return !graph.values[id].open_shape.empty(); };
     const bool is_call = node.operation.as<Call>() != nullptr;
     if (!is_call && node.sizes.empty() && std::none_of(node.outputs.begin(), node.outputs.end(), is_open)) continue;
-    return unsupported("the model's shapes or steps depend on values, which only a Network can follow",
-                       node.operation.name(), " '", graph.values[node.outputs[0]].name, "'");
+    return unsupported(kRefusal, "first at '", graph.values[node.outputs[0]].name, "'");
   }
   const auto is_literal = [](const Value& value) { return value.literal != Literal::No; };
   if (!graph.is_unfinished && graph.guards.empty() &&
       std::none_of(graph.values.begin(), graph.values.end(), is_literal)) {
     return {};
   }
-  return unsupported("the model's shapes or steps depend on values, which only a Network can follow");
+  return unsupported(kRefusal);
 }
 
 }  // namespace graph

@@ -98,7 +98,7 @@ Result<std::vector<TensorInfo>> describe_inputs(const Model& model, const std::v
     const Shape& shape = shapes.empty() ? declared.shape() : shapes[inputs.size()];
     if (shape.rank() != declared.shape().rank()) {
       return invalid("wrong rank", "input ", inputs.size(), " '", name, "' was given shape ", shape,
-                     "; the model declares ", declared.shape());
+                     "; the model declares ", declared.shape().rank(), " axes");
     }
     inputs.emplace_back(shape, declared.data_type(), declared.quantization());
   }

@@ -113,7 +113,7 @@ class OnnxGenerator {
   }
 
   Name on_floats(const Name& x, int axis) {
-    switch (random_.between(0, 7)) {
+    switch (random_.between(0, 8)) {
       case 0:
         return add("Softmax", {x}, attribute("axis", axis));
       case 1:
@@ -130,6 +130,10 @@ class OnnxGenerator {
       }
       case 5:
         return add("Resize", {x, "", tensor({3}, kFloat, {1, 1, 1.5})}, text_attribute("mode", "linear"));
+      case 6: {
+        const std::vector<Name> inputs{with_channels(x, 2), weights({1, 8, kRandomOnnxChannels}), weights({1, 8, 2})};
+        return add("Squeeze", {add("LSTM", inputs), list({1})});
+      }
       default: {
         const char* op = random_.pick({"Conv", "Conv", "ConvTranspose"});
         const std::vector<Name> inputs{with_channels(x, 1), weights({kRandomOnnxChannels, kRandomOnnxChannels, 3})};
@@ -151,9 +155,26 @@ class OnnxGenerator {
     return add("Unsqueeze", {add("NonZero", {add("Greater", {x, number(1)})}), list({1.0 * axis})});
   }
 
+  // Reverses an axis by its elements' indices.
+  Name reindexed(const Name& x, int axis) {
+    const Name last = add("Sub", {add("Squeeze", {extent(x, axis)}), number(1)});
+    const Name line = add("Range", {last, number(-1), number(-1)});
+    const Name places = add("Expand", {add("Reshape", {line, only_at(axis, list({-1}), 1)}), add("Shape", {x})});
+    switch (random_.between(0, 2)) {
+      case 0:
+        return add("GatherElements", {x, places}, attribute("axis", axis));
+      case 1:
+        return add("ScatterElements", {x, places, add("Neg", {x})}, attribute("axis", axis));
+      default: {
+        const Name tuples = add("Transpose", {add("NonZero", {add("Greater", {places, number(0)})})});
+        return add("ScatterND", {x, tuples, add("Neg", {add("GatherND", {x, tuples})})});
+      }
+    }
+  }
+
   Name step(const Name& x) {
     const int axis = random_.pick({0, 1, 2, 2});
-    switch (random_.between(0, 16)) {
+    switch (random_.between(0, 18)) {
       case 0:
         return reshape(x);
       case 1:
@@ -180,6 +201,9 @@ class OnnxGenerator {
         return joined({x, add("Neg", {x})}, axis);
       case 12:
         return add("Mul", {x, fitted(fitted(fitted("y", 0, extent(x, 0)), 1, list({1})), 2, extent(x, 2))});
+      case 13:
+      case 14:
+        return reindexed(x, axis);
       default:
         return type_ == kFloat ? on_floats(x, axis) : random_.one_in(2) ? on_integers(x, axis) : reshape(x);
     }

@@ -171,6 +171,21 @@ TEST_P(Resizing, AnEncoderIsImportedOnceForAllLengthsAndOnceMoreForAllBatches) {
   EXPECT_EQ(imports_of(network), 2U);
 }
 
+// As timm computes TensorFlow's padding.
+TEST_P(Resizing, PaddingThatIsWorkedOutInFloatsNeedsNoOtherImport) {
+  const Model model = *model_of(
+      input("x", {1, -1}) + test::constant("four", {}, kFloat, {4}) + test::constant("none", {3}, kInt64, {0, 0, 0}) +
+      node("Shape", {"x"}, "length", attribute("start", 1)) +
+      node("Cast", {"length"}, "real", attribute("to", kFloat)) + node("Sub", {"four", "real"}, "lacking") +
+      node("Relu", {"lacking"}, "clipped") + node("Cast", {"clipped"}, "after", attribute("to", kInt64)) +
+      node("Concat", {"none", "after"}, "pads", attribute("axis", 0)) + node("Pad", {"x", "pads"}, "y") + output("y"));
+  Network network;
+  ASSERT_OK(network.configure(context(), model));
+  Random random(0);
+  for (const std::int32_t length : {7, 2, 4}) EXPECT_TRUE(expect_like_fresh(network, {{1, length}}, model, random));
+  EXPECT_EQ(imports_of(network), 1U);
+}
+
 TEST(ResizingOften, TakesNoMoreMemoryOnceTheLongestInputHasBeenSeen) {
   Network network;
   ASSERT_OK(network.configure(cpu_context(1), encoder_model()));

@@ -270,6 +270,8 @@ def fourier_cases():
     for operator, lengths in ("REAL", [4, 8]), ("IMAG", [8, 4]), ("COMPLEX_ABS", [1, 16]):
         spectrum = Node("RFFT2D", [tensor(least=-1, most=1), lengths], [Result("complex64")])
         case(operator, [Node("RESHAPE", [spectrum, [3, -1]], [Result("complex64")])], FLOAT, exact=False)
+    squeezed = Node("SQUEEZE", [spectrum], [Result("complex64")], options("Squeeze", squeezeDims=[-2]))
+    case("REAL", [squeezed], FLOAT, exact=False)
 
 
 def sparse_weights(columns=(0, 2, 1)):

@@ -17,6 +17,7 @@
 #include "graph/control_flow.h"
 #include "graph/prepare.h"
 #include "graph/work.h"
+#include "ops/general.h"
 
 namespace trefoil::test {
 namespace {
@@ -96,12 +97,12 @@ Status run_on_noise(Network& network, std::size_t seed) {
   return {};
 }
 
-// Only a model whose shapes or steps depend on values may refuse them, or reach a limit as it runs.
+// Bad indices apart, only a model whose shapes or steps depend on values may refuse them, or reach a limit as it runs.
 void try_to_run(Network& network, const Model& model, const NetworkOptions& options, std::size_t seed) {
   const Result<graph::Graph> graph = graph::prepare_graph(Backend::Reference, model, options);
   if (!graph.ok() || !is_quick(*graph)) return;
   const Status outcome = run_on_noise(network, seed);
-  if (graph::check_is_static(*graph).ok()) require_ok(outcome);
+  if (graph::check_is_static(*graph).ok() && !ops::is_bad_index(outcome)) require_ok(outcome);
 }
 
 // Changes one extent wherever it occurs, which keeps inputs that must agree in step.

@@ -78,3 +78,12 @@ def test_eval_finds_scores_that_have_no_shape_before_a_run(trefoil):
 def test_commands_that_need_every_shape_refuse(trefoil, text, command):
     assert "depend on values" in trefoil(command[0], save(text), *command[1:], "--shape", "x=1,4", status=1).stderr
     assert not Path("made").exists()
+
+
+def test_check_lists_the_shapes_that_it_checked(trefoil):
+    def shapes(text):
+        report = trefoil.report("check", save(text), "--shape", "x=1,4")
+        return [port["shape"] for port in report["inputs"] + report["outputs"]]
+
+    assert shapes(RANDOM) == [[1, 4], [1, 4]]
+    assert shapes(POSITIVE_ELEMENTS) == [[1, 4], None]

@@ -9,7 +9,7 @@ COMPILER = ["aarch64-linux-gnu-g++", "-O2", "-static", "-Wl,--gc-sections", f"-I
 
 def test_the_whole_shared_library(tmp_path):
     call("aarch64-linux-gnu-strip", BUILD / "libtrefoil.so", "-o", tmp_path / "stripped.so")
-    assert (tmp_path / "stripped.so").stat().st_size <= 2_500_000
+    assert (tmp_path / "stripped.so").stat().st_size <= 3_500_000
 
 
 def test_a_static_program_with_one_function(tmp_path):

@@ -34,7 +34,7 @@ void reshape(NodeImport& n) {
   const TensorInfo input(from.example(), n.type(x.id));
   TensorInfo output;
   if (!n.ok() || !n.check(ops::infer(op::Reshape{to.example()}, {&input}, output))) return;
-  n.set_output(n.reshaped(x, graph::with_free_axis(to, from)));
+  n.set_output(n.reshaped(x, graph::with_free_axis(n.graph(), to, from)));
 }
 
 void flatten(NodeImport& n) {

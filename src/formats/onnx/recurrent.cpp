@@ -75,8 +75,10 @@ std::vector<Cell> read_cells(NodeImport& n, std::int32_t gates) {
   return cells;
 }
 
-bool runs_all_steps(NodeImport& n, std::int32_t steps, std::int32_t batch) {
+bool runs_all_steps(NodeImport& n, ValueId sequence) {
   if (!n.has_input(kLengths)) return true;
+  const std::int32_t steps = n.extent(sequence, 0);
+  const std::int32_t batch = n.extent(sequence, 1);
   const ValueId lengths = n.input(kLengths);
   n.require(n.shape(lengths) == Shape{batch}, "one length is needed for each sequence");
   if (!n.is_constant(lengths)) return false;
@@ -89,11 +91,12 @@ void recurrent(NodeImport& n, std::int32_t gates) {
   const bool is_batch_first = n.flag("layout");
   const Dims time_major = is_batch_first ? Dims{1, 0, 2} : Dims{0, 1, 2};
   const ValueId sequence = n.arrange(n.operand(kSequence), time_major);
-  const std::int32_t steps = n.shape(sequence)[0];
-  const std::int32_t batch = n.shape(sequence)[1];
+  if (!n.ok()) return;
+  const Dim steps = n.dims(sequence)[0];
+  const Dim batch = n.dims(sequence)[1];
   const std::vector<Cell> cells = read_cells(n, gates);
   const auto directions = static_cast<std::int32_t>(cells.size());
-  const bool is_plain = runs_all_steps(n, steps, batch) && !n.has_input(kPeepholes);
+  const bool is_plain = runs_all_steps(n, sequence) && !n.has_input(kPeepholes);
   const Shape recurrent_shape = n.file_shape(n.operand(kRecurrentWeights));
   const std::int32_t units = recurrent_shape[2];
   const std::int32_t rows = recurrent_shape[1];
@@ -106,14 +109,14 @@ void recurrent(NodeImport& n, std::int32_t gates) {
   std::vector<ValueId> parts[3];
   for (std::int32_t d = 0; d < directions; ++d) {
     // This direction's share of an input, or zeros if that is optional and missing.
-    const auto share = [&](Input index, const Shape& shape) {
+    const auto share = [&](Input index, const SymbolicShape& shape) {
       if (index >= kBias && !n.has_input(index)) return n.broadcast(n.scalar(0, sequence), shape);
       const ValueId all = index == kState || index == kCell ? n.arrange(n.operand(index), time_major) : n.input(index);
       return n.reshape(n.slice(all, 0, d, d + 1), shape);
     };
     const ValueId biases = share(kBias, {2 * rows});
     const Pass pass{sequence,
-                    share(kWeights, {rows, n.shape(sequence)[2]}),
+                    share(kWeights, {rows, n.graph().expect(n.dims(sequence)[2])}),
                     share(kRecurrentWeights, {rows, units}),
                     n.slice(biases, 0, 0, rows),
                     n.slice(biases, 0, rows, 2 * rows),
@@ -123,7 +126,8 @@ void recurrent(NodeImport& n, std::int32_t gates) {
     if (is_plain && has_operator(cells[d])) {
       results = run_operator(n, cells[d], pass);
     } else {
-      const ValueId lengths = n.has_input(kLengths) ? n.input(kLengths) : n.broadcast(n.indices({steps}), {batch});
+      const ValueId lengths =
+          n.has_input(kLengths) ? n.input(kLengths) : n.broadcast(n.indices({n.shape(sequence)[0]}), {batch});
       results = run_cell_on_host(n, cells[d], pass, share(kPeepholes, {3 * units}), lengths);
     }
     if (!n.ok()) return;

@@ -239,20 +239,7 @@ Status reshape(NodeImport& node) {
 }
 
 Status squeeze(NodeImport& node) {
-  const SymbolicShape input = node.dims(node.input(0));
-  const auto is_one = [&](int axis) { return node.graph().assume(equal(input[axis], 1)); };
-  const std::vector<std::int32_t> axes = node.options().numbers<std::int32_t>(schema::kSqueezeAxes);
-  unsigned dropped = 0;
-  for (const int axis : axes) {
-    TREFOIL_TRY(ops::check_axis(axis, input.rank()));
-    const int index = ops::wrap_axis(axis, input.rank());
-    if (!is_one(index)) return invalid("only an axis of 1 can be squeezed", "got axis ", axis, " of ", input.example());
-    dropped |= 1U << index;
-  }
-  SymbolicShape shape;
-  for (int axis = 0; axis < input.rank(); ++axis) {
-    if (axes.empty() ? !is_one(axis) : (dropped >> axis & 1) == 0) shape.push_back(input[axis]);
-  }
+  TREFOIL_LET(shape, squeezed_shape(node, node.dims(node.input(0))));
   return node.finish_with_reshape(node.input(0), shape);
 }
 
@@ -487,6 +474,23 @@ const Builtin* find_in(std::initializer_list<Span<const Builtin>> lists, const s
 }
 
 }  // namespace
+
+Result<SymbolicShape> squeezed_shape(NodeImport& node, const SymbolicShape& input) {
+  const auto is_one = [&](int axis) { return node.graph().assume(equal(input[axis], 1)); };
+  const std::vector<std::int32_t> axes = node.options().numbers<std::int32_t>(schema::kSqueezeAxes);
+  unsigned dropped = 0;
+  for (const int axis : axes) {
+    TREFOIL_TRY(ops::check_axis(axis, input.rank()));
+    const int index = ops::wrap_axis(axis, input.rank());
+    if (!is_one(index)) return invalid("only an axis of 1 can be squeezed", "got axis ", axis, " of ", input.example());
+    dropped |= 1U << index;
+  }
+  SymbolicShape shape;
+  for (int axis = 0; axis < input.rank(); ++axis) {
+    if (axes.empty() ? !is_one(axis) : (dropped >> axis & 1) == 0) shape.push_back(input[axis]);
+  }
+  return shape;
+}
 
 Result<SymbolicShape> new_shape(NodeImport& reshape) {
   if (reshape.input(1) != graph::kNoValue && reshape.dims(reshape.input(1)).rank() == 1) {

@@ -64,9 +64,20 @@ ValueId reshape(Composition& b) {
   return b.add(op::Reshape{shape->example()}, {b.input(0)});
 }
 
+// The converter drops the row that it added to make a transform 2-D.
+ValueId squeeze(Composition& b) {
+  if (!check_complex(b, /*input=*/true, /*output=*/true)) return kNoValue;
+  const SymbolicShape input = b.dims(b.input(0));
+  Result<SymbolicShape> shape = squeezed_shape(b.node(), {input.begin(), input.end() - 1});
+  if (!b.check(shape.status())) return kNoValue;
+  shape->push_back(2);
+  return b.reshape(b.input(0), *shape);
+}
+
 constexpr Builtin kComplexBuiltins[] = {
-    {"COMPLEX_ABS", composed<magnitude>, 1}, {"IMAG", composed<part<1>>, 1},        {"REAL", composed<part<0>>, 1},
-    {"RESHAPE", composed<reshape>, 1, 17},   {"RFFT2D", composed<real_fourier>, 2},
+    {"COMPLEX_ABS", composed<magnitude>, 1}, {"IMAG", composed<part<1>>, 1},
+    {"REAL", composed<part<0>>, 1},          {"RESHAPE", composed<reshape>, 1, 17},
+    {"RFFT2D", composed<real_fourier>, 2},   {"SQUEEZE", composed<squeeze>, 1, 30},
 };
 
 }  // namespace

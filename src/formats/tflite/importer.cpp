@@ -201,7 +201,8 @@ class Importer {
     }
     if (!has_complex(node.inputs) && !has_complex(node.outputs)) return builtin;
     if (const Builtin* complex = find_complex_builtin(node)) return complex;
-    return unsupported("unsupported data type", "COMPLEX64 is only for RFFT2D, RESHAPE, REAL, IMAG and COMPLEX_ABS");
+    return unsupported("unsupported data type",
+                       "COMPLEX64 is only for RFFT2D, RESHAPE, SQUEEZE, REAL, IMAG and COMPLEX_ABS");
   }
 
   Status import_node(const FileNode& node) {

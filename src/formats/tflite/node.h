@@ -167,6 +167,7 @@ Span<const Builtin> window_builtins();
 
 // What one of those files does for another.
 Result<SymbolicShape> new_shape(NodeImport& reshape);
+Result<SymbolicShape> squeezed_shape(NodeImport& node, const SymbolicShape& input);
 Result<std::vector<ValueId>> rescale_uint8_parts(NodeImport& concatenation);
 Status arithmetic_by_formula(NodeImport& node, Formula formula);
 Status negate_integers(NodeImport& node);

@@ -13,24 +13,32 @@
 namespace trefoil::decompositions {
 namespace {
 
-Shape axes_of(const Shape& shape, int first, int end) {
-  Shape part;
-  for (int axis = first; axis < end; ++axis) part.push_back(shape[axis]);
-  return part;
+SymbolicShape axes_of(const SymbolicShape& shape, int first, int end) {
+  return {shape.begin() + first, shape.begin() + std::max(first, end)};
 }
 
-Shape axes_from(const Shape& shape, int first) { return axes_of(shape, first, shape.rank()); }
+SymbolicShape axes_from(const SymbolicShape& shape, int first) { return axes_of(shape, first, shape.rank()); }
 
-Shape joined(Shape first, const Shape& second) {
-  for (const std::int32_t extent : second) first.push_back(extent);
+SymbolicShape joined(SymbolicShape first, const SymbolicShape& second) {
+  first.insert(first.end(), second.begin(), second.end());
   return first;
+}
+
+// Guards keep them so.
+bool are_equal(Builder& b, const SymbolicShape& first, const SymbolicShape& second) {
+  return std::equal(first.begin(), first.end(), second.begin(), second.end(),
+                    [&](Dim x, Dim y) { return b.graph().assume(equal(x, y)); });
 }
 
 // Lays a vector along one of `rank` axes.
 ValueId along(Builder& b, ValueId vector, int axis, int rank) {
-  Shape shape = b.shape(vector);
+  SymbolicShape shape = b.dims(vector);
   for (int inner = axis + 1; inner < rank; ++inner) shape.push_back(1);
   return b.reshape(vector, shape);
+}
+
+ValueId scaled_by(Builder& b, ValueId numbers, Dim factor) {
+  return factor == 1 ? numbers : b.times(numbers, b.literal({Shape{}, DataType::S32}, {factor}));
 }
 
 bool check_indices(Builder& b, ValueId indices) {
@@ -38,11 +46,11 @@ bool check_indices(Builder& b, ValueId indices) {
   return b.check(invalid("wrong data type", "the indices are ", b.info(indices), "; accepted: S32, S64"));
 }
 
-bool check_batch(Builder& b, const Shape& input, const Shape& indices, int batch_axes) {
+bool check_batch(Builder& b, const SymbolicShape& input, const SymbolicShape& indices, int batch_axes) {
   const bool fits = batch_axes >= 0 && batch_axes <= std::min(input.rank(), indices.rank());
-  if (fits && axes_of(input, 0, batch_axes) == axes_of(indices, 0, batch_axes)) return b.ok();
-  return b.check(invalid("the input and the indices must share their batch axes", "got ", input, " and ", indices,
-                         " with ", batch_axes, " of them"));
+  if (fits && are_equal(b, axes_of(input, 0, batch_axes), axes_of(indices, 0, batch_axes))) return b.ok();
+  return b.check(invalid("the input and the indices must share their batch axes", "got ", input.example(), " and ",
+                         indices.example(), " with ", batch_axes, " of them"));
 }
 
 // Constant indices are checked now, so that `validate` refuses them and no run needs to. Those that would take long to
@@ -64,7 +72,10 @@ ValueId add_gather(Builder& b, ops::Gather op, ValueId input, ValueId indices) {
 }
 
 // Unlike a `sequence`, this may be as long as any axis, and takes no memory until it is read.
-ValueId offset_table(Builder& b, std::int32_t extent, std::int32_t stride) {
+ValueId offset_table(Builder& b, Dim length, Dim step) {
+  if (!length.is_fixed() || !step.is_fixed()) return scaled_by(b, b.count_up(DataType::S32, length), step);
+  const std::int32_t extent = saturate(length.example());
+  const std::int32_t stride = saturate(step.example());
   const TensorInfo info({extent}, DataType::S32);
   if (!b.check(check_descriptor("the offsets of an axis", info))) return kNoValue;
   const auto contents = [extent, stride]() -> Result<Memory> {
@@ -76,17 +87,14 @@ ValueId offset_table(Builder& b, std::int32_t extent, std::int32_t stride) {
 }
 
 // As S32, how many elements of `shape` lie before each coordinate of its `axis`.
-ValueId offsets_of(Builder& b, ValueId coordinates, const Shape& shape, int axis, const ops::Gather& check) {
-  const std::int32_t stride = product(shape, axis + 1, shape.rank());
-  if (check.range != IndexRange::Unchecked) {
-    return add_gather(b, check, offset_table(b, shape[axis], stride), coordinates);
-  }
-  coordinates = b.convert(coordinates, DataType::S32);
-  return stride == 1 ? coordinates : b.times(coordinates, b.scalar(stride, coordinates));
+ValueId offsets_of(Builder& b, ValueId coordinates, const SymbolicShape& shape, int axis, const ops::Gather& check) {
+  const Dim stride = shape.product(axis + 1, shape.rank());
+  if (check.range == IndexRange::Unchecked) return scaled_by(b, b.convert(coordinates, DataType::S32), stride);
+  return add_gather(b, check, offset_table(b, shape[axis], stride), coordinates);
 }
 
 // Each tuple's place among the elements of `extents`. The tuples' axis stays, with a length of 1.
-ValueId flatten_tuples(Builder& b, ValueId tuples, const Shape& extents, const ops::Gather& check) {
+ValueId flatten_tuples(Builder& b, ValueId tuples, const SymbolicShape& extents, const ops::Gather& check) {
   ValueId places = kNoValue;
   for (int axis = 0; axis < extents.rank(); ++axis) {
     const ValueId offsets = offsets_of(b, b.slice(tuples, -1, axis, axis + 1), extents, axis, check);
@@ -96,32 +104,35 @@ ValueId flatten_tuples(Builder& b, ValueId tuples, const Shape& extents, const o
 }
 
 // The axes of the input that the tuples address.
-Shape addressed_axes(Builder& b, const Shape& input, const Shape& tuples, int batch_axes) {
-  const std::int32_t count = tuples.rank() > batch_axes ? tuples[tuples.rank() - 1] : 0;
+SymbolicShape addressed_axes(Builder& b, const SymbolicShape& input, const SymbolicShape& tuples, int batch_axes) {
+  const auto count = static_cast<int>(tuples.rank() > batch_axes ? b.graph().expect(tuples.back()) : 0);
   if (count >= 1 && count <= input.rank() - batch_axes) return axes_of(input, batch_axes, batch_axes + count);
-  b.fail(invalid("the indices' last axis must address some of the input's axes", "got ", tuples, " for ", input));
+  b.fail(invalid("the indices' last axis must address some of the input's axes", "got ", tuples.example(), " for ",
+                 input.example()));
   return {};
 }
 
-// For rows {batch, count}, each among its own batch's `length`.
-ValueId across_batches(Builder& b, ValueId rows, std::int32_t length) {
-  const std::int32_t batches = b.shape(rows)[0];
-  return batches == 1 ? rows : b.plus(rows, along(b, sequence(b, b.type(rows), batches, 0, length), 0, 2));
+// For S32 rows {batch, count}, each among its own batch's `length`.
+ValueId across_batches(Builder& b, ValueId rows, Dim batches, Dim length) {
+  return batches == 1 ? rows : b.plus(rows, along(b, offset_table(b, batches, length), 0, 2));
 }
 
 // The place in the input of each element, whose other coordinates are its own.
-ValueId flatten_elements(Builder& b, ValueId coordinates, const Shape& input, int axis, const ops::Gather& check) {
-  const Shape shape = b.shape(coordinates);
+ValueId flatten_elements(Builder& b, ValueId coordinates, const SymbolicShape& input, int axis,
+                         const ops::Gather& check) {
+  const SymbolicShape shape = b.dims(coordinates);
   bool fits = shape.rank() == input.rank();
-  for (int other = 0; fits && other < input.rank(); ++other) fits = other == axis || shape[other] <= input[other];
+  for (int other = 0; fits && other < input.rank(); ++other) {
+    fits = other == axis || !b.graph().assume(less(input[other], shape[other]));
+  }
   if (!fits) {
-    return b.fail(invalid("the indices must lie within the input on the other axes", "got ", shape, " for axis ", axis,
-                          " of ", input));
+    return b.fail(invalid("the indices must lie within the input on the other axes", "got ", shape.example(),
+                          " for axis ", axis, " of ", input.example()));
   }
   ValueId places = offsets_of(b, coordinates, input, axis, check);
   for (int other = 0; other < input.rank(); ++other) {
     if (other == axis || shape[other] == 1) continue;
-    const ValueId offsets = offset_table(b, shape[other], product(input, other + 1, input.rank()));
+    const ValueId offsets = offset_table(b, shape[other], input.product(other + 1, input.rank()));
     places = b.plus(places, along(b, offsets, other, input.rank()));
   }
   return places;
@@ -129,17 +140,19 @@ ValueId flatten_elements(Builder& b, ValueId coordinates, const Shape& input, in
 
 // Puts the updates in the rows that the input's first `axes` make.
 ValueId scatter_rows(Builder& b, ValueId input, int axes, ValueId rows, ValueId updates, const ops::Scatter& how) {
-  const Shape shape = b.shape(input);
-  const std::int32_t length = product(shape, 0, axes);
-  const std::int32_t inner = product(shape, axes, shape.rank());
-  const std::int32_t count = product(b.shape(rows));
-  const ValueId targets = b.reshape(rows, {count});
-  return b.reshape(b.add(how, {b.reshape(input, {length, inner}), targets, b.reshape(updates, {count, inner})}), shape);
+  if (!b.ok()) return kNoValue;
+  const SymbolicShape shape = b.dims(input);
+  const Dim inner = shape.product(axes, shape.rank());
+  const Dim count = b.dims(rows).product();
+  const std::vector<ValueId> operands{b.reshape(input, {shape.product(0, axes), inner}), b.reshape(rows, {count}),
+                                      b.reshape(updates, {count, inner})};
+  return b.reshape(b.add(how, operands), shape);
 }
 
-bool check_updates(Builder& b, ValueId updates, const Shape& expected) {
-  if (b.shape(updates) == expected) return b.ok();
-  return b.check(invalid("wrong shape", "the updates are ", b.shape(updates), "; expected ", expected));
+bool check_updates(Builder& b, ValueId updates, const SymbolicShape& expected) {
+  if (are_equal(b, b.dims(updates), expected)) return b.ok();
+  return b.check(
+      invalid("wrong shape", "the updates are ", b.dims(updates).example(), "; expected ", expected.example()));
 }
 
 }  // namespace
@@ -162,16 +175,16 @@ ValueId gather(Builder& b, ValueId input, ValueId indices, int axis, int batch_a
   axis = b.axis(input, axis);
   if (batch_axes < 0) batch_axes += b.rank(indices);
   if (batch_axes == 0) return add_gather(b, {axis, range}, input, indices);
-  const Shape shape = b.shape(input);
-  const Shape picks = b.shape(indices);
+  const SymbolicShape shape = b.dims(input);
+  const SymbolicShape picks = b.dims(indices);
   if (!check_indices(b, indices) || !check_batch(b, shape, picks, batch_axes)) return kNoValue;
   if (axis < batch_axes) return b.fail(invalid("the axis is among the batch axes", "got ", axis, " and ", batch_axes));
 
-  const std::int32_t batches = product(shape, 0, batch_axes);
-  const std::int32_t between = product(shape, batch_axes, axis);
-  const std::int32_t inner = product(shape, axis + 1, shape.rank());
-  const ValueId lists = b.reshape(indices, {batches, product(picks, batch_axes, picks.rank())});
-  const ValueId rows = across_batches(b, offsets_of(b, lists, {shape[axis]}, 0, {0, range}), shape[axis]);
+  const Dim batches = shape.product(0, batch_axes);
+  const Dim between = shape.product(batch_axes, axis);
+  const Dim inner = shape.product(axis + 1, shape.rank());
+  const ValueId lists = b.reshape(indices, {batches, picks.product(batch_axes, picks.rank())});
+  const ValueId rows = across_batches(b, offsets_of(b, lists, {shape[axis]}, 0, {0, range}), batches, shape[axis]);
   const ValueId table = b.move_axis(b.reshape(input, {batches, between, shape[axis], inner}), 0, 1);
   const ValueId picked = b.add(ops::Gather{1}, {b.reshape(table, {between, batches * shape[axis], inner}), rows});
   return b.reshape(b.move_axis(picked, 1, 0),
@@ -179,19 +192,20 @@ ValueId gather(Builder& b, ValueId input, ValueId indices, int axis, int batch_a
 }
 
 ValueId gather_nd(Builder& b, ValueId input, ValueId indices, int batch_axes, IndexRange range) {
-  const Shape shape = b.shape(input);
-  const Shape picks = b.shape(indices);
+  const SymbolicShape shape = b.dims(input);
+  const SymbolicShape picks = b.dims(indices);
   if (!check_indices(b, indices) || !check_batch(b, shape, picks, batch_axes)) return kNoValue;
-  const Shape extents = addressed_axes(b, shape, picks, batch_axes);
+  const SymbolicShape extents = addressed_axes(b, shape, picks, batch_axes);
   if (!b.ok()) return kNoValue;
 
   const int first_inner = batch_axes + extents.rank();
-  const Shape lists{product(shape, 0, batch_axes), product(picks, batch_axes, picks.rank() - 1)};
-  const ValueId table = b.reshape(input, {product(shape, 0, first_inner), product(shape, first_inner, shape.rank())});
+  const SymbolicShape lists{shape.product(0, batch_axes), picks.product(batch_axes, picks.rank() - 1)};
+  const ValueId table = b.reshape(input, {shape.product(0, first_inner), shape.product(first_inner, shape.rank())});
   // With one axis in all, the indices are already rows.
   ValueId rows = indices;
   if (first_inner > 1) {
-    rows = across_batches(b, b.reshape(flatten_tuples(b, indices, extents, {0, range}), lists), product(extents));
+    rows = across_batches(b, b.reshape(flatten_tuples(b, indices, extents, {0, range}), lists), lists[0],
+                          extents.product());
     range = IndexRange::Unchecked;
   }
   return b.reshape(add_gather(b, {0, range}, table, b.reshape(rows, lists)),
@@ -199,19 +213,20 @@ ValueId gather_nd(Builder& b, ValueId input, ValueId indices, int batch_axes, In
 }
 
 ValueId gather_elements(Builder& b, ValueId input, ValueId indices, int axis, IndexRange range) {
-  const Shape shape = b.shape(input);
+  const SymbolicShape shape = b.dims(input);
   axis = b.axis(input, axis);
   if (!check_indices(b, indices)) return kNoValue;
   const ValueId places = flatten_elements(b, indices, shape, axis, {0, range});
-  return b.add(ops::Gather{0}, {b.reshape(input, {product(shape)}), places});
+  return b.add(ops::Gather{0}, {b.reshape(input, {shape.product()}), places});
 }
 
 ValueId scatter_nd(Builder& b, ValueId input, ValueId indices, ValueId updates, const ops::Scatter& how,
                    IndexRange range) {
-  const Shape shape = b.shape(input);
-  const Shape picks = b.shape(indices);
+  const SymbolicShape shape = b.dims(input);
+  const SymbolicShape picks = b.dims(indices);
   if (!check_indices(b, indices)) return kNoValue;
-  const Shape extents = addressed_axes(b, shape, picks, 0);
+  const SymbolicShape extents = addressed_axes(b, shape, picks, 0);
+  if (!b.ok()) return kNoValue;
   if (!check_updates(b, updates, joined(axes_of(picks, 0, picks.rank() - 1), axes_from(shape, extents.rank())))) {
     return kNoValue;
   }
@@ -221,9 +236,9 @@ ValueId scatter_nd(Builder& b, ValueId input, ValueId indices, ValueId updates, 
 
 ValueId scatter_elements(Builder& b, ValueId input, ValueId indices, ValueId updates, int axis,
                          const ops::Scatter& how) {
-  const Shape shape = b.shape(input);
+  const SymbolicShape shape = b.dims(input);
   axis = b.axis(input, axis);
-  if (!check_indices(b, indices) || !check_updates(b, updates, b.shape(indices))) return kNoValue;
+  if (!check_indices(b, indices) || !check_updates(b, updates, b.dims(indices))) return kNoValue;
   const ValueId places = flatten_elements(b, indices, shape, axis, {0, IndexRange::Signed, /*serves_scatter=*/true});
   return scatter_rows(b, input, shape.rank(), places, updates, how);
 }

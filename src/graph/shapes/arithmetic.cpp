@@ -45,6 +45,10 @@ bool is_traceable(const Graph& graph, const Node& node) {
   }
   const Operation& operation = node.operation;
   if (operation.as<ops::Gather>() != nullptr) return static_cast<bool>(graph.values[node.inputs[1]].contents);
+  if (const auto* activation = operation.as<Activation>()) {
+    return activation->kind == Activation::Kind::Clamp &&
+           graph.values[node.inputs[0]].info.data_type() == DataType::F32;
+  }
   if (operation.as<ops::Reduce>() != nullptr) return graph.values[node.outputs[0]].info.element_count() == 1;
   return (operation.has(ops::kMoves) && operation.as<op::Pad>() == nullptr) || traced_formula(operation);
 }
@@ -88,6 +92,14 @@ Result<Elements> trace(const Graph& graph, const Node& node, const std::vector<E
   if (const auto* reduce = node.operation.as<ops::Reduce>()) {
     const auto fold = [&](Dim a, Dim b) { return Symbols::apply(reduce->formula, type, {a, b}); };
     return Elements{std::accumulate(inputs[0].begin() + 1, inputs[0].end(), inputs[0][0], fold)};
+  }
+  if (const auto* clamp = node.operation.as<Activation>()) {
+    Elements elements = inputs[0];
+    for (Dim& element : elements) {
+      element = Symbols::apply(Formula::Maximum, type, {element, load_element(type, &clamp->lower, 0)});
+      element = Symbols::apply(Formula::Minimum, type, {element, load_element(type, &clamp->upper, 0)});
+    }
+    return elements;
   }
   const std::optional<Formula> formula = traced_formula(node.operation);
   if (!formula) return trace_move(graph, node, inputs);

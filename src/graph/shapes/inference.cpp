@@ -82,7 +82,7 @@ class ShapeRules {
   }
 
   SymbolicShape rule(const op::Reshape& op) const {
-    return with_free_axis(node_.sizes.empty() ? SymbolicShape(op.shape) : node_.sizes, input(0));
+    return with_free_axis(graph_, node_.sizes.empty() ? SymbolicShape(op.shape) : node_.sizes, input(0));
   }
   SymbolicShape rule(const ops::Broadcast& op) const {
     return node_.sizes.empty() ? SymbolicShape(op.shape) : node_.sizes;
@@ -234,16 +234,18 @@ SymbolicShape broadcast_shape(Graph& graph, const SymbolicShape& a, const Symbol
   return shape;
 }
 
-SymbolicShape with_free_axis(SymbolicShape shape, const SymbolicShape& from) {
+SymbolicShape with_free_axis(Graph& graph, SymbolicShape shape, const SymbolicShape& from) {
   const auto free = std::find(shape.begin(), shape.end(), -1);
   if (free == shape.end()) return shape;
   *free = 1;
-  // The same rule as in the operator's `infer`.
   const auto without_zeros = [](SymbolicShape extents) {
-    std::replace(extents.begin(), extents.end(), Dim(0), Dim(1));
+    for (Dim& extent : extents) extent = maximum(extent, 1);
     return extents.product();
   };
-  *free = shape.product() != 0 ? from.product() / shape.product() : without_zeros(from) / without_zeros(shape);
+  // The operator has another rule for empty tensors. The plain quotient says more to later nodes, and seldom differs.
+  const Dim quotient = from.product() / shape.product();
+  const Dim exact = select(equal(shape.product(), 0), without_zeros(from) / without_zeros(shape), quotient);
+  *free = quotient.example() == exact.example() && graph.assume(equal(quotient, exact)) ? quotient : exact;
   return shape;
 }
 

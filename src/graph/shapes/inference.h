@@ -16,7 +16,7 @@ Dim broadcast_extent(Graph& graph, Dim a, Dim b);
 SymbolicShape broadcast_shape(Graph& graph, const SymbolicShape& a, const SymbolicShape& b);
 
 /// A shape with its -1, if it has one, replaced so that it has as many elements as `from`.
-SymbolicShape with_free_axis(SymbolicShape shape, const SymbolicShape& from);
+SymbolicShape with_free_axis(Graph& graph, SymbolicShape shape, const SymbolicShape& from);
 
 /// The operation with these values of its Node::sizes.
 Operation with_sizes(const Operation& operation, Span<const std::int64_t> sizes);
