@@ -13,6 +13,9 @@ endforeach()
 add_executable(resizing_benchmark resizing.cpp)
 target_link_libraries(resizing_benchmark PRIVATE trefoil_internal)
 
+add_executable(generate generate.cpp)
+target_link_libraries(generate PRIVATE trefoil_internal)
+
 add_executable(check_array bundle/check_array.cpp)
 target_link_libraries(check_array PRIVATE trefoil_benchmark_workloads)
 

@@ -22,6 +22,10 @@ add_test(NAME example_classify COMMAND classify fashion_f32.tflite sneaker.pgm
   WORKING_DIRECTORY ${CMAKE_CURRENT_SOURCE_DIR}/fashion_mnist)
 set_tests_properties(example_classify PROPERTIES PASS_REGULAR_EXPRESSION "^class 7 ")
 
+# It needs a language model, which tests/onnx/test_generation.py makes.
+add_executable(generate_tokens generate/generate.cpp)
+target_link_libraries(generate_tokens PRIVATE trefoil::trefoil)
+
 # Firmware prints nothing, so its exit status is the test.
 add_executable(by_hand firmware/by_hand.cpp)
 target_link_libraries(by_hand PRIVATE trefoil::micro)

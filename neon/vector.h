@@ -64,6 +64,12 @@ struct Neon {
     }
   };
 
+  /// Writes the sum of each vector's lanes.
+  TREFOIL_INLINE static void sum_each(const Floats::Vector (&x)[4], float* to) {
+    const auto halved = [&](size_t i) { return vadd_f32(vget_low_f32(x[i]), vget_high_f32(x[i])); };
+    vst1q_f32(to, vcombine_f32(vpadd_f32(halved(0), halved(1)), vpadd_f32(halved(2), halved(3))));
+  }
+
   // ---- Integers to and from int32 lanes ----
 
   template <class T>

@@ -187,6 +187,36 @@ struct GEMMLowpOutputStage {
   Activation activation{};
 };
 
+/// (floats {..., depth}, U8 weights {outputs, bytes}, scales {outputs, blocks}, U8 zero points likewise or null, bias
+/// {outputs} or null) -> input @ transpose((weights - zero points) * scales) + bias. Two weights of 4 bits share a
+/// byte, the first in the low bits, and each row starts a byte. The zero point is 2^(bits - 1) unless it is given.
+struct LowBitFullyConnected {
+  using Signature = detail::Quinary<detail::One>;
+  std::int32_t bits = 4;         ///< 4 or 8
+  std::int32_t block_size = 32;  ///< weights along the depth with one scale: 16 or more, or 0 for a whole row
+  /// Lets each 32 inputs be rounded to int8, which is up to three times as fast on the CPU.
+  bool may_quantize_input = false;
+};
+
+/// (query {batch, heads, queries, depth}, key {batch, groups, keys, depth}, value {batch, groups, keys, value depth},
+/// mask or null) -> softmax(scale * query @ transpose(key) + mask) @ value, in floats, without storing the scores.
+/// Neighbouring heads share a group. The mask's last axis is the keys, and its others broadcast against {batch, heads,
+/// queries}. A query that sees no key gives zeros.
+struct Attention {
+  using Signature = detail::Signature<detail::One, detail::One, detail::One, detail::One, detail::One>;
+  float scale = 0;          ///< 0 for 1 / sqrt(depth)
+  bool is_causal = false;   ///< The queries are the last of the keys, and none sees a later one.
+  std::int32_t window = 0;  ///< if causal, the most keys that a query sees, its own included; 0 for all
+  float soft_cap = 0;       ///< makes each score cap * tanh(score / cap), before the mask; 0 for none
+};
+
+/// (floats of four axes, cosines {..., pairs}, sines likewise) -> the input with the first pairs of its last axis
+/// turned: (a, b) becomes (a cos - b sin, b cos + a sin). The tables' other axes broadcast against the input's.
+struct RotaryEmbedding {
+  using Signature = detail::Ternary;
+  bool is_interleaved = false;  ///< A pair is two neighbours, and not elements i and i + pairs.
+};
+
 /// How a window moves through the depth of a volume {batch, depth, height, width, channels}.
 struct Depth {
   std::int32_t stride = 1;

@@ -5,6 +5,7 @@
 #include "backend/tables.h"
 #include "ops/general.h"
 #include "reference/normalize.h"
+#include "reference/transformer.h"
 
 namespace trefoil {
 namespace {
@@ -72,6 +73,28 @@ auto call_for(const NormalizePlan& plan) {
   return [plan](const Arguments& at) {
     reference::typed::normalize<float>(plan, at.input(0).as<float>(), at.input(1).as<float>(), at.input(2).as<float>(),
                                        at.output(0).as<float>());
+  };
+}
+
+auto call_for(const LowBitDensePlan& plan) {
+  return [plan](const Arguments& at) {
+    reference::typed::low_bit_dense<float>(plan, at.input(0).as<float>(), at.input(1).as<std::uint8_t>(),
+                                           at.input(2).as<float>(), at.input(3).as<std::uint8_t>(),
+                                           at.input(4).as<float>(), at.output(0).as<float>());
+  };
+}
+
+auto call_for(const AttentionPlan& plan) {
+  return [plan](const Arguments& at) {
+    reference::typed::attention<float>(plan, at.input(0).as<float>(), at.input(1).as<float>(), at.input(2).as<float>(),
+                                       at.input(3).as<float>(), at.output(0).as<float>());
+  };
+}
+
+auto call_for(const RotaryPlan& plan) {
+  return [plan](const Arguments& at) {
+    reference::typed::rotary<float>(plan, at.input(0).as<float>(), at.input(1).as<float>(), at.input(2).as<float>(),
+                                    at.output(0).as<float>());
   };
 }
 

@@ -213,6 +213,12 @@ class Writer {
     call_reference("normalize", "normalize", element_type(plan.type), all_arguments());
   }
 
+  void write(const AttentionPlan& /*plan*/) { call_reference("transformer", "attention", "float", all_arguments()); }
+  void write(const RotaryPlan& /*plan*/) { call_reference("transformer", "rotary", "float", all_arguments()); }
+  void write(const LowBitDensePlan& /*plan*/) {
+    call_reference("transformer", "low_bit_dense", "float", all_arguments());
+  }
+
   void write(const GatherPlan& plan) {
     const std::vector<std::string> arguments = all_arguments();
     const bool checks = checks_indices(layer_);

@@ -50,6 +50,14 @@ std::vector<const TypeKernels*> Processor::reductions() const {
   return usable<TypeKernels>({{has_halves, kHalfReductions}, {has_vectors, kReductions}});
 }
 
+std::vector<const LowBitKernel*> Processor::low_bit() const {
+  return usable<LowBitKernel>({{has_dot_product, kDotLowBit}, {has_vnni, kVnniLowBit}, {has_vectors, kLowBit}});
+}
+
+std::vector<const AttentionKernel*> Processor::attention() const {
+  return usable<AttentionKernel>({{has_avx512, kAvx512Attention}, {has_vectors, kAttention}});
+}
+
 Processor::Elements Processor::additions() const {
   return usable<ElementKernel>(
       {{has_halves, kHalfAdditions}, {has_vectors, kByteAdditions}, {has_vectors, kAdditions}});

@@ -4,6 +4,7 @@
 #include <vector>
 
 #include "cpu/kernels/signatures.h"
+#include "cpu/kernels/transformer_signatures.h"
 
 namespace trefoil::cpu {
 
@@ -18,6 +19,8 @@ struct Processor {
   std::vector<const simd::WinogradKernels*> winograd() const;
   std::vector<const simd::OperandKernel*> operands() const;
   std::vector<const simd::TypeKernels*> reductions() const;
+  std::vector<const simd::LowBitKernel*> low_bit() const;
+  std::vector<const simd::AttentionKernel*> attention() const;
   Elements additions() const;
   Elements subtractions() const;
   Elements multiplications() const;

@@ -20,6 +20,9 @@ struct Request {
   Budget budget;
   const Seen* seen = nullptr;
   int depth = 0;  ///< how many graphs lie around this one
+  /// Whether to put together the layers of transformers, and to keep integer weights as they are stored. Only the
+  /// CPU's kernels for those are faster than the parts.
+  bool fuses_transformers = false;
 };
 
 using Subgraph = std::function<Result<Graph>(const Request& request)>;

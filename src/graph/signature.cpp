@@ -27,6 +27,10 @@ class Signer {
   void add(const std::optional<Field>& field) {
     add_all(field.has_value(), field.value_or(Field{}));
   }
+  template <class Field, std::size_t kCount>
+  void add(const Field (&fields)[kCount]) {
+    for (const Field& field : fields) add(field);
+  }
   template <class... Ops>
   void add(const std::variant<Ops...>& op) {
     std::visit([&](const auto& chosen) { add_all(op.index(), chosen); }, op);
@@ -72,6 +76,9 @@ class Signer {
   TREFOIL_SIGN(ops::Reduce, formula, axes, keep_dims)
   TREFOIL_SIGN(ops::Gather, axis, range, serves_scatter)
   TREFOIL_SIGN(ops::Normalize, centres, epsilon)
+  TREFOIL_SIGN(ops::LowBitFullyConnected, bits, block_size, may_quantize_input)
+  TREFOIL_SIGN(ops::Attention, scale, is_causal, window, soft_cap, zeroes_hidden_rows, has_tokens_first)
+  TREFOIL_SIGN(ops::RotaryEmbedding, is_interleaved, has_angle_per_element)
   TREFOIL_SIGN(ops::PostOp, op, operand, input_quantization)
   TREFOIL_SIGN(ops::FusedLayer, layer, post_ops)
 #undef TREFOIL_SIGN
@@ -107,7 +114,8 @@ void sign(std::string& key, const Operation& operation) {
                          op::DepthwiseConvolution, op::Deconvolution, op::FullyConnected, op::MatMul, op::ReduceMean,
                          op::Softmax, op::Concatenate, op::Reshape, op::Permute, op::StridedSlice, op::Quantize,
                          op::Dequantize, op::Cast, ops::Evaluate, ops::Tabulate, ops::Broadcast, ops::ReduceSum,
-                         ops::Reduce, ops::Gather, ops::Normalize, ops::FusedLayer>(operation);
+                         ops::Reduce, ops::Gather, ops::Normalize, ops::LowBitFullyConnected, ops::Attention,
+                         ops::RotaryEmbedding, ops::FusedLayer>(operation);
   if (!is_signed) sign(key, reinterpret_cast<std::uintptr_t>(operation.parameters()));
 }
 

@@ -13,6 +13,11 @@ void add_work(const Plan& plan, double outputs, Work& work) {
     work.steps += each * outputs;
   } else if (const auto* matmul = std::get_if<MatMulPlan>(&plan)) {
     work.multiply_adds += outputs * matmul->product.group_inputs;
+  } else if (const auto* dense = std::get_if<LowBitDensePlan>(&plan)) {
+    work.multiply_adds += outputs * dense->depth;
+  } else if (const auto* attention = std::get_if<AttentionPlan>(&plan)) {
+    work.multiply_adds +=
+        outputs / attention->value_depth * attention->keys * (1.0 * attention->depth + attention->value_depth);
   } else if (const auto* cell = std::get_if<RecurrentPlan>(&plan)) {
     work.multiply_adds += outputs * cell->gates * (1.0 * cell->depth + cell->units);
   } else if (const auto* pool = std::get_if<PoolPlan>(&plan)) {

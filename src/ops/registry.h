@@ -12,6 +12,7 @@
 #include "ops/recurrent.h"
 #include "ops/scaled_integers.h"
 #include "ops/traits.h"
+#include "ops/transformer.h"
 
 // clang-format off
 
@@ -50,15 +51,18 @@
 
 /// The same for those that only importers, decompositions and passes make.
 #define TREFOIL_INTERNAL_OPERATORS(X)                                                        \
+  X(ops,     Attention,            Never,       kOnlyF32)                                    \
   X(ops,     Broadcast,            Never,       kMoves)                                      \
   X(ops,     Evaluate,             Elementwise, 0)                                           \
   X(ops,     ExtendedLstm,         Never,       kRecurrent | kStaysOnHost)                   \
   X(ops,     FusedLayer,           Never,       0)                                           \
   X(ops,     Gather,               Never,       kMoves)                                      \
+  X(ops,     LowBitFullyConnected, Never,       kOnlyF32)                                    \
   X(ops,     Normalize,            Never,       0)                                           \
   X(ops,     Reduce,               Never,       0)                                           \
   X(ops,     ReduceSum,            Never,       kRescales)                                   \
   X(ops,     Requantize,           Never,       0)                                           \
+  X(ops,     RotaryEmbedding,      Never,       kOnlyF32)                                    \
   X(ops,     Scatter,              Never,       0)                                           \
   X(ops,     Tabulate,             Elementwise, 0)                                           \
   X(ops,     TopK,                 Never,       0)                                           \
@@ -66,10 +70,12 @@
 
 /// X(plan). Each has a reference candidate and a kernel table on every backend, which the kernel tests compare.
 #define TREFOIL_PRIMITIVE_PLANS(X) \
+  X(AttentionPlan)                 \
   X(BinaryPlan)                    \
   X(ConvolutionPlan)               \
   X(FormulaPlan)                   \
   X(GatherPlan)                    \
+  X(LowBitDensePlan)               \
   X(MapPlan)                       \
   X(MatMulPlan)                    \
   X(MeanPlan)                      \
@@ -77,6 +83,7 @@
   X(PoolPlan)                      \
   X(ReducePlan)                    \
   X(ResizePlan)                    \
+  X(RotaryPlan)                    \
   X(ScatterPlan)                   \
   X(SoftmaxPlan)                   \
   X(TopKPlan)

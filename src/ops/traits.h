@@ -16,7 +16,7 @@ namespace ops {
 
 /// An operator has any number of these. A pass asks for one in place of listing operators, so that it handles a new
 /// operator correctly without being edited.
-enum Property : std::uint8_t {
+enum Property : std::uint16_t {
   /// Every element of the output is a copy of an input's, or padding. Nothing is rounded, and scales carry over.
   kMoves = 1 << 0,
   /// Addition, subtraction or multiplication of two tensors, with broadcasting.
@@ -33,6 +33,8 @@ enum Property : std::uint8_t {
   kRecurrent = 1 << 6,
   /// Its kernel runs on the host whatever the backend.
   kStaysOnHost = 1 << 7,
+  /// Its floats are F32, even in a network of half precision.
+  kOnlyF32 = 1 << 8,
 };
 
 struct Traits {

@@ -97,11 +97,16 @@ Status run_on_noise(Network& network, std::size_t seed) {
   return {};
 }
 
-// Bad indices apart, only a model whose shapes or steps depend on values may refuse them, or reach a limit as it runs.
+// Values may be refused only as indices, by a host node that checks them, or by a model whose shapes or steps depend on
+// them. Only such a model may reach a limit as it runs.
 void try_to_run(Network& network, const Model& model, const NetworkOptions& options, std::size_t seed) {
   const Result<graph::Graph> graph = graph::prepare_graph(Backend::Reference, model, options);
   if (!graph.ok() || !is_quick(*graph)) return;
   const Status outcome = run_on_noise(network, seed);
+  const auto is_on_host = [](const graph::Node& node) { return node.operation.as<op::Lambda>() != nullptr; };
+  if (outcome.code() == StatusCode::InvalidArgument &&
+      std::any_of(graph->nodes.begin(), graph->nodes.end(), is_on_host))
+    return;
   if (graph::check_is_static(*graph).ok() && !ops::is_bad_index(outcome)) require_ok(outcome);
 }
 
@@ -122,7 +127,7 @@ std::vector<Shape> other_shapes(const Model& model, std::size_t seed) {
   return shapes;
 }
 
-// Noise has no meaningful results, and the stub driver computes none, so only the descriptors are compared.
+// Noise has no meaningful results, so only the descriptors are compared.
 void try_to_resize(Network& network, const Model& model, std::size_t seed) {
   NetworkOptions options;
   options.input_shapes = other_shapes(model, seed);
@@ -130,7 +135,8 @@ void try_to_resize(Network& network, const Model& model, std::size_t seed) {
   Network fresh;
   if (!fresh.configure(context_for(seed), model, options).ok() || outcome.code() == StatusCode::OutOfMemory) return;
   require(outcome.ok(), "resize refuses what configure accepts", outcome.message());
-  for (std::size_t i = 0; i < fresh.output_count(); ++i) {
+  // The stub driver computes no conditions or counts either, so what a run there has shown of the shapes is wrong.
+  for (std::size_t i = 0; i < fresh.output_count() && context_for(seed).backend() != Backend::OpenCL; ++i) {
     const TensorInfo& got = network.output(i).info();
     const TensorInfo& expected = fresh.output(i).info();
     require(!got.has_shape() || !expected.has_shape() || got.shape() == expected.shape(),

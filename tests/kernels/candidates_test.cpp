@@ -233,6 +233,8 @@ struct Coverage {
 
 Coverage coverage_of(const std::string& plan) {
   std::map<std::string, Coverage> special = {
+      {"AttentionPlan", {100}},
+      {"LowBitDensePlan", {100}},
       {"BinaryPlan", {200, {DataType::S32}}},
       {"ConvolutionPlan", {300}},
       {"FormulaPlan", {8, {DataType::U8, DataType::S8, DataType::S32, DataType::S64}}},

@@ -7,6 +7,7 @@
 #include "backend/host_device.h"
 #include "backend/reference_candidates.h"
 #include "kernels/execute.h"
+#include "reference/transformer.h"
 
 namespace trefoil::test {
 namespace {
@@ -127,6 +128,39 @@ Status set_tolerance(const NormalizePlan& plan, const Layer& layer, Expectation&
     }
   }
   return expectation.check(exact);
+}
+
+// As allow_any_order, with each input as large as the largest in its row: a kernel may hold it in fixed point.
+Status set_tolerance(const LowBitDensePlan& plan, const Layer& layer, Expectation& expectation) {
+  expectation.relative = steps_for(plan.depth) * kFloatStep;
+  expectation.sizes = expectation.values;
+  const auto* weights = reinterpret_cast<const std::uint8_t*>(layer.inputs[1].bytes.data());
+  for (std::int32_t channel = 0; channel < plan.outputs; ++channel) {
+    double reach = 0;
+    for (std::int32_t i = 0; i < plan.depth; ++i) {
+      const std::int32_t block = channel * plan.blocks() + i / plan.block_size;
+      const double zero_point = plan.has_zero_points ? layer.inputs[3].get(block) : plan.default_zero_point();
+      const double level =
+          reference::typed::stored_weight(weights + channel * plan.row_bytes, plan.bits, i) - zero_point;
+      reach += std::fabs(level * layer.inputs[2].get(block));
+    }
+    // The inputs and the bias are at most 1, or else integers of up to 127.
+    const double size = reach * (plan.may_quantize_input ? 127 : 1) + 1;
+    for (std::int32_t row = 0; row < plan.rows; ++row) expectation.sizes.set(row * plan.outputs + channel, size);
+  }
+  return {};
+}
+
+// The inputs are at most 1. A score's error becomes a relative one of its weight, and the result is a weighted mean.
+Status set_tolerance(const AttentionPlan& plan, const Layer& /*layer*/, Expectation& expectation) {
+  expectation.absolute = (8 + steps_for(plan.keys) + plan.scale * static_cast<double>(plan.depth)) * kFloatStep;
+  return {};
+}
+
+// Each result is two products of at most 1, which may be fused.
+Status set_tolerance(const RotaryPlan& /*plan*/, const Layer& /*layer*/, Expectation& expectation) {
+  expectation.absolute = 2 * kFloatStep;
+  return {};
 }
 
 template <class Plan>

@@ -33,6 +33,10 @@ void add_products(Samples& s) {
   s.add("GEMM", op::GEMM{}, {matrix, matrix, matrix});
   s.add("GEMMLowpMatrixMultiplyCore", op::GEMMLowpCore{}, {matrix, matrix});
   s.add("GEMMLowpOutputStage, to", op::GEMMLowpOutputStage{}, {{{8}, DataType::S32}, none});
+  s.add("LowBitFullyConnectedLayer", op::LowBitFullyConnected{},
+        {matrix, {{8, 4}, DataType::U8}, s.of({8, 1}), none, none});
+  s.add("AttentionLayer", op::Attention{}, {image, image, image, none});
+  s.add("RotaryEmbeddingLayer", op::RotaryEmbedding{}, {image, s.of({4, 4}), s.of({4, 4})});
   s.add("FFT1D, FFT2D", op::FFT2D{}, {s.of({4, 4, 2})});
   s.add("ComplexMagnitude", op::ComplexMagnitude{}, {s.of({4, 2})});
   s.add("RNNLayer", op::RNN{}, {matrix, square, square, none, matrix}, {{}, {}});

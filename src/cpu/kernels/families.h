@@ -7,6 +7,7 @@
 
 #include "core/build_options.h"
 #include "cpu/kernels/signatures.h"
+#include "cpu/kernels/transformer_signatures.h"
 
 #if defined(__x86_64__)
 #define TREFOIL_ON_X86 extern const
@@ -40,17 +41,22 @@ TREFOIL_ON_ALL Family<DepthwiseKernel> kDepthwise;
 TREFOIL_ON_ALL Family<WinogradKernels> kWinograd;
 TREFOIL_ON_ALL Family<OperandKernel> kOperands;
 TREFOIL_ON_ALL Family<TypeKernels> kReductions;
+TREFOIL_ON_ALL Family<LowBitKernel> kLowBit;
+TREFOIL_ON_ALL Family<AttentionKernel> kAttention;
 TREFOIL_ON_ALL Family<ElementKernel> kAdditions, kSubtractions, kMultiplications, kPRelus, kCasts, kUnary, kFormulas;
 
 TREFOIL_ON_X86 Family<GemmKernel> kAvx512Gemm;
 TREFOIL_ON_X86 Family<DepthwiseKernel> kAvx512Depthwise;
+TREFOIL_ON_X86 Family<AttentionKernel> kAvx512Attention;
 TREFOIL_ON_X86 Family<GemmKernel> kVnniGemm;
+TREFOIL_ON_X86 Family<LowBitKernel> kVnniLowBit;
 TREFOIL_ON_X86 Family<DepthwiseKernel> kVnniDepthwise;
 
 TREFOIL_ON_ARM Family<ElementKernel> kByteAdditions, kBytePRelus;
 
 TREFOIL_ON_AARCH64 Family<GemmKernel> kInOrderGemm, kDotGemm, kMatrixGemm, kHalfGemm;
 TREFOIL_ON_AARCH64 Family<DepthwiseKernel> kDotDepthwise, kHalfDepthwise;
+TREFOIL_ON_AARCH64 Family<LowBitKernel> kDotLowBit;
 TREFOIL_ON_AARCH64 Family<TypeKernels> kHalfReductions;
 TREFOIL_ON_AARCH64 Family<ElementKernel> kHalfAdditions, kHalfSubtractions, kHalfMultiplications, kHalfPRelus;
 

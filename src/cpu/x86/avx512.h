@@ -20,6 +20,8 @@ struct WideFloats {
     return sum;
   }
   // The masked forms, since GCC 12 warns about its own headers' plain ones.
+  TREFOIL_INLINE static Vector max(Vector a, Vector b) { return _mm512_maskz_max_ps(0xFFFF, a, b); }
+  TREFOIL_INLINE static Vector divide(Vector a, Vector b) { return a / b; }
   TREFOIL_INLINE static Vector clamp(Vector x, Vector lower, Vector upper) {
     return _mm512_maskz_min_ps(0xFFFF, upper, _mm512_maskz_max_ps(0xFFFF, lower, x));
   }

@@ -57,6 +57,11 @@ struct Avx2 {
     }
   };
 
+  TREFOIL_INLINE static void sum_each(const Floats::Vector (&x)[4], float* to) {
+    const __m256 halves = _mm256_hadd_ps(_mm256_hadd_ps(x[0], x[1]), _mm256_hadd_ps(x[2], x[3]));
+    _mm_storeu_ps(to, _mm256_castps256_ps128(halves) + _mm256_extractf128_ps(halves, 1));
+  }
+
   template <class T>
   TREFOIL_INLINE static Ints load(const void* from) {
     if constexpr (sizeof(T) == 2) return ints(_mm256_cvtepi16_epi32(load_16_bytes(from)));

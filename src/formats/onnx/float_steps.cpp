@@ -26,6 +26,7 @@ constexpr std::string_view kOperatorsWithFloatSteps[] = {
     "ReduceLogSum",
     "ReduceLogSumExp",
     "ReduceSumSquare",
+    "SimplifiedLayerNormalization",
 };
 
 bool has_float_steps(const FileNode& node, const NodeImport& n) {
@@ -40,7 +41,7 @@ FloatSteps::FloatSteps(Workspace& workspace, const FileNode& node)
     : node_(node), n_(workspace, node, {}), first_step_(n_.next_value()) {}
 
 Status FloatSteps::widen(std::vector<Operand>& inputs) {
-  const std::size_t like_result = node_.op == "RMSNormalization" ? 1 : 0;
+  const std::size_t like_result = node_.op == "RMSNormalization" || node_.op == "SimplifiedLayerNormalization" ? 1 : 0;
   if (like_result >= inputs.size() || !is_float(n_.type(inputs[like_result].id)) || !has_float_steps(node_, n_)) {
     return {};
   }

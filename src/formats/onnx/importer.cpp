@@ -6,6 +6,7 @@
 #include "formats/onnx/doubles.h"
 #include "formats/onnx/float_steps.h"
 #include "formats/onnx/tables.h"
+#include "formats/onnx/transformer_patterns.h"
 #include "formats/onnx/widened.h"
 #include "graph/passes/fold_into_weights.h"
 #include "graph/passes/recognize.h"
@@ -43,10 +44,11 @@ Status import_operator(const OperatorImport& importer, NodeImport& n, std::vecto
 }  // namespace
 
 std::vector<OperatorTable> all_operators() {
-  return {constant_operators(),  elementwise_operators(),   indexing_operators(),  matrix_operators(),
-          movement_operators(),  normalization_operators(), quantized_operators(), random_operators(),
-          recurrent_operators(), reduction_operators(),     resize_operators(),    selection_operators(),
-          window_operators()};
+  return {constant_operators(),     elementwise_operators(),   indexing_operators(),  matrix_operators(),
+          movement_operators(),     normalization_operators(), quantized_operators(), random_operators(),
+          recurrent_operators(),    reduction_operators(),     resize_operators(),    selection_operators(),
+          window_operators(),       attention_operators(),     low_bit_operators(),   runtime_attention_operators(),
+          runtime_layer_operators()};
 }
 
 Importer::Importer(const ReadNames& read_names, const graph::Request& request)
@@ -101,7 +103,8 @@ Status Importer::add_node(const FileNode& node) {
   Status status = import_node(node, results);
   for (std::size_t i = 0; i < results.size(); ++i) {
     const std::string& name = node.outputs[i];
-    if (name.empty() || scopes_.back().insert({name, {status.ok() ? results[i] : Operand{}, {}}}).second) continue;
+    if (name.empty() || scopes_.back().insert({name, {status.ok() ? results[i] : Operand{}, {}, &node}}).second)
+      continue;
     status = failure(StatusCode::BadFile, "a tensor is written twice", "'", name, "'");
   }
   return status;
@@ -148,6 +151,17 @@ Status Importer::import_node(const FileNode& node, std::vector<Operand>& results
 
 Status Importer::import_layer(const OperatorImport& importer, const FileNode& node, std::vector<Operand> inputs,
                               std::vector<Operand>& results) {
+  const auto trace = [&](const std::string& name) {
+    const Named* named = find(name);
+    return named != nullptr && workspace_.doubles.count(named->operand.id) == 0 ? Traced{named->operand, named->writer}
+                                                                                : Traced{};
+  };
+  if (request_.fuses_transformers && results.size() == 1 && node.attributes.empty()) {
+    if (const std::optional<Operand> whole = recognize_transformer_layer(workspace_, node, trace)) {
+      results[0] = *whole;
+      return {};
+    }
+  }
   FloatSteps steps(workspace_, node);
   TREFOIL_TRY(steps.widen(inputs));
   NodeImport n(workspace_, node, inputs);

@@ -34,6 +34,7 @@ class Importer {
   struct Named {
     Operand operand;
     Status problem;
+    const FileNode* writer = nullptr;
   };
   /// A tensor of this graph as a graph inside it sees it: a constant as it is, and any other as an input.
   struct Capture {

@@ -76,6 +76,16 @@ Dims channels_last(int rank) {
   return order;
 }
 
+Dims with_last_axis_last(const Operand& x) {
+  const int last = x.order.rank() - 1;
+  Dims order;
+  for (const int axis : x.order) {
+    if (axis != last) order.push_back(axis);
+  }
+  order.push_back(last);
+  return order;
+}
+
 Dims filled(int rank, std::int32_t value) { return to_dims(Integers(rank, value)); }
 
 Dims to_dims(const Integers& values) {

@@ -11,12 +11,7 @@ Operand transposed(const Operand& matrix) { return {matrix.id, {matrix.order[1],
 
 // `weights` is a matrix with a column for each output. The leading axes of `x` may stay in any order.
 Operand dense(NodeImport& n, const Operand& x, const Operand& weights, ValueId bias) {
-  const int last = x.order.rank() - 1;
-  Dims order;
-  for (const int axis : x.order) {
-    if (axis != last) order.push_back(axis);
-  }
-  order.push_back(last);
+  const Dims order = with_last_axis_last(x);
   const int outputs = weights.position(1);
   const ValueId rows = n.twins().rearrange_weights(n, weights.id, outputs, n.shape(weights.id), {outputs, 1 - outputs});
   return {n.add(op::FullyConnected{{}, true}, {n.arrange(x, order), rows, bias}), order};

@@ -253,12 +253,19 @@ Operand concatenation(NodeImport& n, const std::vector<Operand>& parts) {
   if (parts.size() == 1) return parts[0];
   const auto has_same_rank = [&](const Operand& part) { return part.order.rank() == parts[0].order.rank(); };
   if (!n.require(std::all_of(parts.begin(), parts.end(), has_same_rank), "inputs must have one rank")) return {};
-  const std::vector<Operand> alike = n.aligned(parts);
+  // An input that is lengthened may be a cache. That can grow in place only if it stays in its own order.
+  const std::vector<ValueId>& inputs = n.graph().inputs;
+  const int file_axis = n.axis(parts[0].id, n.integer("axis", 0));
+  if (!n.ok()) return {};
+  const bool may_be_cache = !n.file_dims(parts[0])[file_axis].is_fixed() &&
+                            n.graph().values[parts[0].id].producer < 0 &&
+                            std::find(inputs.begin(), inputs.end(), parts[0].id) != inputs.end();
+  std::vector<Operand> alike = may_be_cache ? parts : n.aligned(parts);
+  for (Operand& part : alike) part = {n.arrange(part, alike[0].order), alike[0].order};
   std::vector<ValueId> ids;
   ids.reserve(alike.size());
   for (const Operand& part : alike) ids.push_back(part.id);
-  const int axis = alike[0].position(n.axis(ids[0], n.integer("axis", 0)));
-  return {n.add(op::Concatenate{axis}, ids), alike[0].order};
+  return {n.add(op::Concatenate{alike[0].position(file_axis)}, ids), alike[0].order};
 }
 
 OperatorTable movement_operators() { return kMovementOperators; }

@@ -43,6 +43,8 @@ struct Operand {
 Dims natural_order(int rank);
 /// 0, 2, 3... 1
 Dims channels_last(int rank);
+/// The operand's own order, but with the file's last axis last.
+Dims with_last_axis_last(const Operand& x);
 /// `rank` times the same.
 Dims filled(int rank, std::int32_t value);
 Dims to_dims(const Integers& values);
@@ -58,6 +60,8 @@ struct Workspace {
   IntegerTwins twins{graph};
   /// Values that were permuted, and how, so that it is done once for all their readers.
   std::map<std::pair<ValueId, Integers>, ValueId> permuted{};
+  /// What NodeImport::once has made.
+  std::map<std::string, ValueId> shared{};
   /// From each value that stands for doubles to the value with their bits. See doubles.h.
   std::map<ValueId, ValueId> doubles{};
   /// By their places, the inputs that the latest node has read as parameters, and that are not constant.
@@ -76,6 +80,14 @@ class NodeImport : public decompositions::Builder {
   /// Fails with this unless `holds`. Says whether all is still well.
   bool require(bool holds, const char* otherwise);
   void refuse_attribute(const char* name, const Text& value, const char* accepted);
+
+  /// For what many layers need, such as a mask: makes it for the first that asks. The key says all that it depends on.
+  template <class Make>
+  ValueId once(const std::string& key, const Make& make) {
+    if (const auto found = workspace_.shared.find(key); found != workspace_.shared.end()) return found->second;
+    const ValueId made = make();
+    return ok() ? workspace_.shared[key] = made : kNoValue;
+  }
 
   // ---- Inputs and outputs ----
 

@@ -145,6 +145,7 @@ constexpr OperatorImport kNormalizationOperators[] = {
     {"LRN", local_response},
     {"MeanVarianceNormalization", mean_variance_normalization},
     {"RMSNormalization", rms_normalization},
+    {"SimplifiedLayerNormalization", rms_normalization},  // ONNX Runtime's name for it, in the standard domain
 };
 
 }  // namespace

@@ -11,9 +11,11 @@ struct OperatorImport {
 };
 using OperatorTable = Span<const OperatorImport>;
 
+OperatorTable attention_operators();
 OperatorTable constant_operators();
 OperatorTable elementwise_operators();
 OperatorTable indexing_operators();
+OperatorTable low_bit_operators();
 OperatorTable matrix_operators();
 OperatorTable movement_operators();
 OperatorTable normalization_operators();
@@ -22,6 +24,8 @@ OperatorTable random_operators();
 OperatorTable recurrent_operators();
 OperatorTable reduction_operators();
 OperatorTable resize_operators();
+OperatorTable runtime_attention_operators();
+OperatorTable runtime_layer_operators();
 OperatorTable selection_operators();
 OperatorTable window_operators();
 

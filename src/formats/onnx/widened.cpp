@@ -68,7 +68,8 @@ Status follow_widened_types(const FileNode& node, const std::vector<Operand>& in
   const Attribute* value = node.attribute("value");
   if (value != nullptr && value->tensor != nullptr) {
     type = value->tensor->widened;
-  } else if (is_among(node.op, {"Cast", "DequantizeLinear", "com.microsoft.DequantizeLinear", "Shape", "Size"})) {
+  } else if (is_among(node.op, {"Cast", "DequantizeLinear", "com.microsoft.DequantizeLinear",
+                                "com.microsoft.GatherBlockQuantized", "Shape", "Size"})) {
     type = nullptr;
   } else if (type != nullptr && !is_among(node.op, {"Concat", "Expand", "Flatten", "Gather", "Identity", "Reshape",
                                                     "Slice", "Split", "Squeeze", "Tile", "Transpose", "Unsqueeze"})) {

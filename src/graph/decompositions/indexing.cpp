@@ -59,14 +59,15 @@ ValueId add_gather(Builder& b, ops::Gather op, ValueId input, ValueId indices) {
   constexpr std::size_t kMostComputed = 1 << 20;
   if (!check_indices(b, indices)) return kNoValue;
   const graph::Value& value = b.graph().values[indices];
-  if (op.range != IndexRange::Unchecked && value.contents && b.dims(input)[op.axis].is_fixed() &&
+  if (op.range != IndexRange::Unchecked && value.contents &&
       (!value.is_folded || value.info.element_count() <= kMostComputed)) {
-    const GatherPlan plan{1, b.extent(input, op.axis), 1, product(b.shape(indices)), b.type(indices), op.range};
+    const Dim length = b.dims(input)[op.axis];
+    const GatherPlan plan{1, saturate(length.example()), 1, product(b.shape(indices)), b.type(indices), op.range};
     const Result<Memory> memory = value.contents();
     if (!b.check(memory.status())) return kNoValue;
     const std::optional<std::int64_t> bad = reference::find_bad_index(plan, memory->base.get());
     if (bad) return b.fail(ops::bad_index(*bad, plan.length, op.range));
-    op.range = IndexRange::Unchecked;
+    if (length.is_fixed()) op.range = IndexRange::Unchecked;
   }
   return b.add(op, {input, indices});
 }

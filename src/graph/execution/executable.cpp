@@ -96,7 +96,8 @@ Status Executable::reshape_or_import() {
 
 Result<std::shared_ptr<const PreparedGraph>> Executable::import(std::vector<InputExample> inputs, const Seen* seen) {
   const auto import_once = [&] {
-    return source_({inputs, environment_.options, Budget(environment_.limits), seen, depth_});
+    return source_({inputs, environment_.options, Budget(environment_.limits), seen, depth_,
+                    environment_.context.backend() == Backend::Cpu});
   };
   const auto is_open = [](const InputExample& input) { return input.open_axes != 0; };
   const bool has_open_axes = !needs_fixed_shapes_ && std::any_of(inputs.begin(), inputs.end(), is_open);

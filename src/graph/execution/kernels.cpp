@@ -24,6 +24,10 @@ bool read_alike(const Kernel& a, const Kernel& b) {
 
 // Whether the operator can read a state that grows in place without a dense copy. See Binding::lower.
 bool takes_strides(const Operation& operation, Inputs inputs) {
+  if (operation.as<ops::Attention>() != nullptr) {
+    const auto has_dense_rows = [](const TensorInfo* info) { return info == nullptr || info->strides()[3] == 1; };
+    return std::all_of(inputs.begin(), inputs.end(), has_dense_rows);
+  }
   if (operation.as<op::MatMul>() == nullptr) {
     return operation.as<op::Permute>() != nullptr || operation.as<op::StridedSlice>() != nullptr ||
            operation.as<ops::Broadcast>() != nullptr || operation.as<op::Concatenate>() != nullptr;

@@ -13,20 +13,24 @@
 
 #include "core/error.h"
 #include "graph/decompositions/decompositions.h"
+#include "graph/decompositions/transformer.h"
 
 namespace trefoil::graph {
 
 Status expand_layers(Graph& graph) {
   for (Node& node : std::exchange(graph.nodes, {})) {
     const auto* norm = node.operation.as<ops::Normalize>();
-    if (norm == nullptr) {
+    const auto* attention = node.operation.as<ops::Attention>();
+    if (norm == nullptr && attention == nullptr) {
       graph.nodes.push_back(std::move(node));
       continue;
     }
     decompositions::Builder b(graph, graph.values[node.outputs[0]].name);
     const ValueId first_step = b.next_value();
-    const ValueId result =
-        decompositions::normalize_in_parts(b, *norm, node.inputs[0], {-1}, node.inputs[1], node.inputs[2]);
+    const std::vector<ValueId>& in = node.inputs;
+    const ValueId result = norm != nullptr
+                               ? decompositions::normalize_in_parts(b, *norm, in[0], {-1}, in[1], in[2])
+                               : decompositions::attention_in_parts(b, *attention, in[0], in[1], in[2], in[3]).output;
     TREFOIL_TRY(b.finish(decompositions::with_float_steps(b, first_step, result), node.outputs[0]));
   }
   return {};

@@ -218,7 +218,7 @@ class RangeAnalysis {
 // Recurrent nodes, which have several outputs, would pile up rounding errors in their state.
 bool can_change_float_type(const Graph& graph, const Node& node, DataType type) {
   const auto has_type = [&](ValueId id) { return id != kNoValue && graph.values[id].info.data_type() == type; };
-  return node.outputs.size() == 1 && node.operation.as<op::Lambda>() == nullptr &&
+  return node.outputs.size() == 1 && !node.operation.has(ops::kOnlyF32) && node.operation.as<op::Lambda>() == nullptr &&
          node.operation.as<Call>() == nullptr && node.operation.as<op::Cast>() == nullptr &&
          has_type(node.outputs[0]) && (has_type(node.inputs[0]) || evaluates(node, {Formula::Select}));
 }

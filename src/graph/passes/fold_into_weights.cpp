@@ -33,12 +33,26 @@ bool is_finite(decompositions::Builder& b, const ConstantStep& step) {
   return true;
 }
 
+// Its weights cannot take a factor, but a bias that it lacks is free.
+void fold_into_low_bit_layer(Matcher& match, const ConstantStep& step, Node& layer, Node& node) {
+  decompositions::Builder& b = match.constants;
+  const std::int32_t outputs = b.shape(layer.inputs[1])[0];
+  const Shape shape = b.shape(step.constant);
+  ValueId& bias = layer.inputs[4];
+  if (step.formula != Formula::Add || bias != kNoValue || product(shape) != outputs ||
+      ops::last_extent(shape) != outputs)
+    return;
+  bias = b.reshape(step.constant, {outputs});
+  match.flow.take_over_output(layer, node);
+}
+
 void fold_constant_step(Matcher& match, Node& node) {
   decompositions::Builder& b = match.constants;
   const std::optional<ConstantStep> step = match.constant_step(&node);
   Node* layer = step ? match.flow.private_producer(step->input) : nullptr;
   if (!step || layer == nullptr || b.graph().budget.is_folding_overdrawn()) return;
   const Operation& operation = layer->operation;
+  if (operation.as<ops::LowBitFullyConnected>() != nullptr) return fold_into_low_bit_layer(match, *step, *layer, node);
   const bool is_depthwise = operation.as<op::DepthwiseConvolution>() != nullptr;
   if (!is_depthwise && operation.as<op::Convolution>() == nullptr && operation.as<op::Deconvolution>() == nullptr &&
       operation.as<op::FullyConnected>() == nullptr) {

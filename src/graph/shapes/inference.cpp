@@ -47,7 +47,8 @@ class ShapeRules {
     return first_of<op::Reshape, op::ExpandDims, op::Permute, op::StridedSlice, op::Pad, op::Concatenate,
                     ops::Broadcast, ops::Gather, ops::Scatter, ops::TopK, ops::Reduce, ops::ReduceSum, op::ReduceMean,
                     op::Softmax, ops::Normalize, op::FullyConnected, op::MatMul, op::Convolution,
-                    op::DepthwiseConvolution, op::Deconvolution, op::Pooling, op::Scale>();
+                    op::DepthwiseConvolution, op::Deconvolution, op::Pooling, op::Scale, ops::LowBitFullyConnected,
+                    ops::Attention, ops::RotaryEmbedding>();
   }
 
  private:
@@ -156,6 +157,15 @@ class ShapeRules {
     shape.back() = weights[0];
     return shape;
   }
+
+  SymbolicShape with_last(Dim extent) const {
+    SymbolicShape shape = input(0);
+    shape.back() = extent;
+    return shape;
+  }
+  SymbolicShape rule(const ops::LowBitFullyConnected& /*op*/) const { return with_last(input(1)[0]); }
+  SymbolicShape rule(const ops::Attention& /*op*/) const { return with_last(input(2)[3]); }
+  SymbolicShape rule(const ops::RotaryEmbedding& /*op*/) const { return input(0); }
 
   SymbolicShape rule(const op::MatMul& op) {
     const SymbolicShape a = input(0);

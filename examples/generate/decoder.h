@@ -1,0 +1,86 @@
+// Greedy decoding with a language model as Optimum or ONNX Runtime's model builder exports it. The key-value cache is
+// tied, so it stays inside the network and grows in place.
+#pragma once
+
+#include <trefoil/trefoil.h>
+
+#include <algorithm>
+#include <cmath>
+#include <numeric>
+
+class Decoder {
+ public:
+  trefoil::Status configure(const trefoil::Context& context, const trefoil::Model& model) {
+    trefoil::Status first_refusal;
+    // Some exporters leave the depth of a head open, and only one depth fits the weights.
+    for (const std::int32_t depth : {64, 128, 256, 96, 80, 32}) {
+      const trefoil::Status status = network_.configure(context, model, options_for(model, depth));
+      if (status.ok()) return status;
+      if (first_refusal.ok()) first_refusal = status;
+    }
+    return first_refusal;
+  }
+
+  /// Forgets the text so far.
+  trefoil::Status reset() {
+    seen_ = 0;
+    return network_.reset();
+  }
+
+  /// Reads more tokens, and gives the likeliest next one.
+  trefoil::Result<std::int64_t> next_after(const std::vector<std::int64_t>& tokens) {
+    std::map<std::string, std::vector<std::int64_t>> inputs{{"input_ids", tokens}};
+    inputs["attention_mask"].assign(seen_ + tokens.size(), 1);
+    std::vector<std::int64_t>& positions = inputs["position_ids"] = tokens;
+    std::iota(positions.begin(), positions.end(), seen_);
+
+    std::map<std::string, trefoil::Shape> shapes;
+    for (const auto& [name, index] : fed_) shapes[name] = {1, static_cast<std::int32_t>(inputs[name].size())};
+    trefoil::Status status = network_.resize_inputs(shapes);
+    for (const auto& [name, index] : fed_) {
+      if (status.ok())
+        status = network_.input(index).write(inputs[name].data(), inputs[name].size() * sizeof tokens[0]);
+    }
+    if (status.ok()) status = network_.run();
+    if (!status.ok()) return status;
+    seen_ += tokens.size();
+    return likeliest(network_.output(0));
+  }
+
+ private:
+  trefoil::NetworkOptions options_for(const trefoil::Model& model, std::int32_t head_depth) {
+    const std::string past = "past_key_values";
+    trefoil::NetworkOptions options;
+    fed_.clear();
+    for (const trefoil::Model::Port& port : model.inputs()) {
+      trefoil::Shape shape = port.info.shape();
+      if (port.name.rfind(past, 0) == 0 && shape.rank() == 4) {
+        shape = {1, shape[1], 0, shape[3] > 1 ? shape[3] : head_depth};
+        options.tied_inputs[port.name] = "present" + port.name.substr(past.size());
+      } else {
+        fed_[port.name] = options.input_shapes.size();
+      }
+      options.input_shapes.push_back(shape);
+    }
+    return options;
+  }
+
+  // Of the last position.
+  static trefoil::Result<std::int64_t> likeliest(trefoil::Tensor& logits) {
+    const trefoil::TensorInfo& info = logits.info();
+    if (info.data_type() != trefoil::DataType::F32 || info.shape().rank() != 3) {
+      return trefoil::Status(trefoil::StatusCode::Unsupported, "the first output must be float32 logits of three axes");
+    }
+    const trefoil::Result<trefoil::Mapping> mapping = logits.map();
+    if (!mapping.ok()) return mapping.status();
+    const float* end = reinterpret_cast<const float*>(mapping->get()) + info.element_count();
+    const float* begin = end - info.shape()[2];
+    // Quicker than std::max_element, each step of which waits for the one before to load its element.
+    const float best = std::reduce(begin, end, -HUGE_VALF, [](float a, float b) { return std::max(a, b); });
+    return std::min(std::find(begin, end, best), end - 1) - begin;
+  }
+
+  trefoil::Network network_;
+  std::map<std::string, std::size_t> fed_;  ///< the inputs that are not caches
+  std::size_t seen_ = 0;
+};

@@ -1,0 +1,87 @@
+// Gives the queries to the micro-kernels of kernels/attention.h.
+#include <algorithm>
+
+#include "cpu/cpu.h"
+#include "cpu/cpu_device.h"
+
+namespace trefoil::cpu {
+namespace {
+
+// The heads of a group share keys and values, so their queries are rows of one product. The rows are in the order of
+// their tokens, which gives those of a tile nearly the same keys under a causal mask.
+class TiledAttention final : public Kernel {
+ public:
+  TiledAttention(const std::string& name, const CpuDevice& device, const simd::AttentionKernel& kernel,
+                 const AttentionPlan& plan)
+      : Kernel(name),
+        device_(device),
+        kernel_(kernel),
+        plan_(plan),
+        rows_(static_cast<size_t>(plan.queries) * plan.group),
+        tiles_(divide_up(rows_, kernel.rows)),
+        scratch_(layout_, device,
+                 (std::uint64_t{simd::kKeyBlock} + plan.depth + plan.value_depth) * kernel.rows * sizeof(float)) {}
+
+  WorkspaceSize workspace() const override { return {layout_.size(), 0}; }
+
+  Status run(const Arguments& arguments) const override {
+    const size_t groups = plan_.heads / plan_.group;
+    const double cycles = static_cast<double>(std::min(rows_, kernel_.rows) + 4) * (plan_.keys + 8.0) *
+                          (plan_.depth + 16.0 + plan_.value_depth) / 16;
+    device_.for_ranges(plan_.batches * groups * tiles_, cycles, [&](size_t first, size_t last, size_t worker) {
+      for (size_t item = first; item < last; ++item) {
+        run_tile(arguments, static_cast<std::int32_t>(item / tiles_ / groups),
+                 static_cast<std::int32_t>(item / tiles_ % groups), item % tiles_ * kernel_.rows, worker);
+      }
+    });
+    return {};
+  }
+
+ private:
+  void run_tile(const Arguments& arguments, std::int32_t batch, std::int32_t group, size_t first, size_t worker) const {
+    const float* query = arguments.input(0).as<float>();
+    const float* mask = plan_.has_mask ? arguments.input(3).as<float>() : nullptr;
+    float* output = arguments.output(0).as<float>();
+    simd::AttentionRow rows[simd::kMostAttentionRows];
+    const size_t count = std::min(kernel_.rows, rows_ - first);
+    for (size_t i = 0; i < count; ++i) {
+      const std::int32_t token = static_cast<std::int32_t>(first + i) / plan_.group;
+      const std::int32_t head = group * plan_.group + static_cast<std::int32_t>(first + i) % plan_.group;
+      rows[i] = {query + AttentionPlan::offset(plan_.query_strides, batch, head, token),
+                 mask + AttentionPlan::offset(plan_.mask_strides, batch, head, token),
+                 output + AttentionPlan::offset(plan_.output_strides, batch, head, token), plan_.first_key(token),
+                 plan_.end_key(token)};
+    }
+    kernel_.run({rows, count,
+                 arguments.input(1).as<float>() + AttentionPlan::offset(plan_.key_strides, batch, group, 0),
+                 arguments.input(2).as<float>() + AttentionPlan::offset(plan_.value_strides, batch, group, 0),
+                 static_cast<size_t>(plan_.key_strides[2]), static_cast<size_t>(plan_.value_strides[2]),
+                 static_cast<size_t>(plan_.depth), static_cast<size_t>(plan_.value_depth), plan_.scale, plan_.soft_cap,
+                 plan_.zeroes_hidden_rows, scratch_.of<float>(arguments, worker)});
+  }
+
+  const CpuDevice& device_;
+  const simd::AttentionKernel& kernel_;
+  AttentionPlan plan_;
+  size_t rows_;  ///< of one group
+  size_t tiles_;
+  WorkspaceLayout layout_;
+  Scratch scratch_;
+};
+
+}  // namespace
+
+template <>
+KernelTable<AttentionPlan> kernel_table(Device& device) {
+  KernelTable<AttentionPlan> table{reference_candidate<AttentionPlan>()};
+  const CpuDevice& cpu = CpuDevice::of(device);
+  for (const simd::AttentionKernel* kernel : cpu.processor().attention()) {
+    table.push_back({kernel->name, [](const AttentionPlan& /*plan*/) { return true; }, no_cost<AttentionPlan>,
+                     [kernel, &cpu](const AttentionPlan& plan, const std::string& name) {
+                       return new_kernel<TiledAttention>(name, cpu, *kernel, plan);
+                     }});
+  }
+  return table;
+}
+
+}  // namespace trefoil::cpu

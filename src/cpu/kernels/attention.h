@@ -1,0 +1,328 @@
+// Attention with an online softmax (Milakov and Gimelshein, 2018), as in FlashAttention.
+//
+// Keys are taken a block at a time. Each query keeps the largest score so far, the sum of its weights, and its weighted
+// values. When a block brings a larger score, the two sums are scaled down to match. So only one block's scores are
+// ever stored, and keys and values are read where they lie.
+#pragma once
+
+#include <cfloat>
+
+#include "cpu/kernels/exponential.h"
+#include "cpu/kernels/transformer_signatures.h"
+
+namespace trefoil::simd {
+namespace {
+
+constexpr float kHiddenScore = -__builtin_inff();
+
+/// cap * tanh(x / cap)
+template <class V, class Vector>
+TREFOIL_INLINE Vector soft_capped(Vector x, float cap) {
+  const Vector excess = Exponential<V>((x < 0 ? x : -x) * (2 / cap)).minus_one();
+  const Vector negative = V::Floats::divide(excess, excess + 2.0F) * cap;
+  return x < 0 ? negative : -negative;
+}
+
+/// What a query's weighted values are multiplied by at the end. It is 0 only for a result that must be zeros.
+TREFOIL_INLINE float normalizer(const AttentionTask& task, float total) {
+  return task.zeroes_hidden_rows && !(total > 0) ? 0 : 1 / total;
+}
+
+/// For many queries, which lie along the lanes. The softmax then needs no horizontal step, and both products broadcast
+/// single keys' or values' elements, so neither is packed.
+template <class V, size_t kVectors>
+class QueriesInLanes {
+ public:
+  static void run(const AttentionTask& task) { QueriesInLanes(task).attend(); }
+
+ private:
+  using Real = typename V::Floats;
+  using Vector = typename Real::Vector;
+  using Ints = typename VectorOf<std::int32_t, sizeof(Vector)>::Type;
+  static constexpr size_t kLanes = Real::kLanes, kRows = kVectors * kLanes;
+  /// Eight sums at least hide the latency of a multiply-add.
+  static constexpr size_t kTile = kVectors == 1 ? 8 : 4;
+
+  /// result[i] = factors * result[i] + the sum over j of scalars[i * stride + j * step] * lines[j]
+  struct Product {
+    const float* scalars;
+    size_t stride;
+    size_t step;
+    const float* lines;
+    size_t steps;
+    float* result;
+    const Vector* factors;  ///< null to start from zero
+  };
+
+  explicit QueriesInLanes(const AttentionTask& task)
+      : task_(task),
+        queries_(task.scratch),
+        outputs_(queries_ + task.depth * kRows),
+        scores_(outputs_ + task.value_depth * kRows) {}
+
+  template <size_t kCount>
+  TREFOIL_INLINE static void multiply_tile(const Product& product, size_t first) {
+    Vector sums[kCount][kVectors];
+    float* result = product.result + first * kRows;
+    TREFOIL_UNROLL
+    for (size_t i = 0; i < kCount * kVectors; ++i) {
+      sums[i / kVectors][i % kVectors] =
+          product.factors != nullptr ? Real::load(result + i * kLanes) * product.factors[i % kVectors] : Vector{};
+    }
+    const float* scalars = product.scalars + first * product.stride;
+    for (size_t j = 0; j < product.steps; ++j, scalars += product.step) {
+      Vector line[kVectors];
+      TREFOIL_UNROLL
+      for (size_t v = 0; v < kVectors; ++v) line[v] = Real::load(product.lines + j * kRows + v * kLanes);
+      TREFOIL_UNROLL
+      for (size_t i = 0; i < kCount; ++i) {
+        const Vector scalar = Real::splat(scalars[i * product.stride]);
+        TREFOIL_UNROLL
+        for (size_t v = 0; v < kVectors; ++v) sums[i][v] = Real::multiply_add(sums[i][v], line[v], scalar);
+      }
+    }
+    TREFOIL_UNROLL
+    for (size_t i = 0; i < kCount * kVectors; ++i) Real::store(result + i * kLanes, sums[i / kVectors][i % kVectors]);
+  }
+
+  [[gnu::noinline]] static void multiply(const Product product, size_t count) {
+    size_t i = 0;
+    for (; i + kTile <= count; i += kTile) multiply_tile<kTile>(product, i);
+    for (; i < count; ++i) multiply_tile<1>(product, i);
+  }
+
+  // Spare lanes repeat the last row.
+  const AttentionRow& row(size_t index) const { return task_.rows[lesser(index, task_.row_count - 1)]; }
+
+  void cap_and_mask(size_t first, size_t count, bool has_one_mask) {
+    for (size_t i = 0; i < count * kRows && task_.soft_cap > 0; i += kLanes) {
+      Real::store(scores_ + i, soft_capped<V>(Real::load(scores_ + i), task_.soft_cap));
+    }
+    if (task_.rows[0].mask == nullptr) return;
+    for (size_t i = 0; i < count * kVectors && has_one_mask; ++i) {
+      Real::store(scores_ + i * kLanes, Real::load(scores_ + i * kLanes) + task_.rows[0].mask[first + i / kVectors]);
+    }
+    for (size_t r = 0; r < task_.row_count && !has_one_mask; ++r) {
+      const float* mask = task_.rows[r].mask + first;
+      for (size_t key = 0; key < count; ++key) scores_[key * kRows + r] += mask[key];
+    }
+  }
+
+  void hide_keys_out_of_range(size_t first, size_t count) {
+    for (size_t v = 0; v < kVectors; ++v) {
+      Ints firsts{};
+      Ints ends{};
+      for (size_t lane = 0; lane < kLanes; ++lane) {
+        firsts[lane] = row(v * kLanes + lane).first_key;
+        ends[lane] = row(v * kLanes + lane).end_key;
+      }
+      for (size_t i = 0; i < count; ++i) {
+        const Ints key = Ints{} + static_cast<std::int32_t>(first + i);
+        float* scores = scores_ + i * kRows + v * kLanes;
+        Real::store(scores, ((key >= firsts) & (key < ends)) != 0 ? Real::load(scores) : Real::splat(kHiddenScore));
+      }
+    }
+  }
+
+  // Turns the scores into weights, and gives the factors that bring the earlier sums to their scale.
+  TREFOIL_INLINE void weigh(size_t count, Vector (&factors)[kVectors]) {
+    Vector largest[kVectors];
+    TREFOIL_UNROLL
+    for (size_t v = 0; v < kVectors; ++v) largest[v] = largest_[v];
+    for (size_t i = 0; i < count; ++i) {
+      TREFOIL_UNROLL
+      for (size_t v = 0; v < kVectors; ++v)
+        largest[v] = Real::max(largest[v], Real::load(scores_ + i * kRows + v * kLanes));
+    }
+    for (size_t v = 0; v < kVectors; ++v) {
+      factors[v] = Exponential<V>(largest_[v] - largest[v]).value();
+      largest_[v] = largest[v];
+      Vector total = totals_[v] * factors[v];
+      for (float* at = scores_ + v * kLanes; at < scores_ + count * kRows; at += kRows) {
+        const Vector weights = Exponential<V>(Real::load(at) - largest[v]).value();
+        Real::store(at, weights);
+        total += weights;
+      }
+      totals_[v] = total;
+    }
+  }
+
+  void attend() {
+    // Some row sees each key of the outer range, and all see those of the inner one.
+    std::int32_t outer_first = INT32_MAX, outer_end = 0, inner_first = 0, inner_end = INT32_MAX;
+    bool has_one_mask = true;
+    for (size_t r = 0; r < kRows; ++r) {
+      const AttentionRow own = row(r);
+      for (size_t i = 0; i < task_.depth; ++i) queries_[i * kRows + r] = own.query[i] * task_.scale;
+      outer_first = lesser(outer_first, own.first_key);
+      inner_first = greater(inner_first, own.first_key);
+      outer_end = greater(outer_end, own.end_key);
+      inner_end = lesser(inner_end, own.end_key);
+      has_one_mask = has_one_mask && own.mask == task_.rows[0].mask;
+    }
+    std::memset(outputs_, 0, task_.value_depth * kRows * sizeof(float));
+    // Finite, so that a hidden score less this is not NaN.
+    for (Vector& largest : largest_) largest = Real::splat(-FLT_MAX);
+
+    for (auto first = static_cast<size_t>(outer_first); first < static_cast<size_t>(outer_end); first += kKeyBlock) {
+      const size_t count = lesser(kKeyBlock, outer_end - first);
+      const float* keys = task_.keys + first * task_.key_stride;
+      multiply({keys, task_.key_stride, 1, queries_, task_.depth, scores_, nullptr}, count);
+      cap_and_mask(first, count, has_one_mask);
+      if (first < static_cast<size_t>(inner_first) || first + count > static_cast<size_t>(inner_end)) {
+        hide_keys_out_of_range(first, count);
+      }
+      Vector factors[kVectors];
+      weigh(count, factors);
+      const float* values = task_.values + first * task_.value_stride;
+      multiply({values, 1, task_.value_stride, scores_, count, outputs_, factors}, task_.value_depth);
+    }
+    for (size_t r = 0; r < task_.row_count; ++r) {
+      const float factor = normalizer(task_, totals_[r / kLanes][r % kLanes]);
+      float* output = task_.rows[r].output;
+      for (size_t i = 0; i < task_.value_depth; ++i) output[i] = factor == 0 ? 0 : outputs_[i * kRows + r] * factor;
+    }
+  }
+
+  const AttentionTask task_;
+  float* queries_;  ///< [depth][row]
+  float* outputs_;  ///< [value depth][row]
+  float* scores_;   ///< [key][row]
+  Vector largest_[kVectors];
+  Vector totals_[kVectors] = {};
+};
+
+/// For the few queries of a decoding step, which would leave most lanes empty. Here the depth lies along the lanes, and
+/// must fill whole vectors. V also has `sum_each(vectors[4], to)`, which writes four horizontal sums.
+template <class V>
+class DepthInLanes {
+ public:
+  static constexpr size_t kMostRows = 4;
+
+  static bool suits(const AttentionTask& task) {
+    return task.row_count <= kMostRows && task.depth % kLanes == 0 && task.value_depth % kLanes == 0;
+  }
+
+  // All the rows take each block in turn, so that it comes from memory once.
+  static void run(const AttentionTask& task) {
+    State states[kMostRows];
+    std::int32_t first = INT32_MAX, end = 0;
+    for (size_t r = 0; r < task.row_count; ++r) {
+      std::memset(task.rows[r].output, 0, task.value_depth * sizeof(float));
+      first = lesser(first, task.rows[r].first_key);
+      end = greater(end, task.rows[r].end_key);
+    }
+    for (std::int32_t stop = 0; first < end; first = stop) {
+      stop = first + lesser<std::int32_t>(kKeyBlock, end - first);
+      for (size_t r = 0; r < task.row_count; ++r) {
+        const AttentionRow& row = task.rows[r];
+        const std::int32_t own_first = greater(first, row.first_key), own_end = lesser(stop, row.end_key);
+        if (own_first < own_end) add_block(task, row, own_first, own_end - own_first, states[r]);
+      }
+    }
+    for (size_t r = 0; r < task.row_count; ++r) {
+      const float factor = normalizer(task, states[r].total);
+      for (float* at = task.rows[r].output; at < task.rows[r].output + task.value_depth; at += kLanes) {
+        Real::store(at, factor == 0 ? Vector{} : Real::load(at) * factor);
+      }
+    }
+  }
+
+ private:
+  using Real = typename V::Floats;
+  using Vector = typename Real::Vector;
+  static constexpr size_t kLanes = Real::kLanes;
+
+  struct State {
+    float largest = -FLT_MAX;
+    float total = 0;
+  };
+
+  // Writes up to three scores too many.
+  TREFOIL_INLINE static void score(const AttentionTask& task, const float* query, size_t first, size_t count,
+                                   float* scores) {
+    for (size_t key = 0; key < count; key += 4) {
+      const float* keys[4];
+      Vector sums[4] = {};
+      TREFOIL_UNROLL
+      for (size_t k = 0; k < 4; ++k) keys[k] = task.keys + (first + lesser(key + k, count - 1)) * task.key_stride;
+      for (size_t i = 0; i < task.depth; i += kLanes) {
+        const Vector part = Real::load(query + i);
+        TREFOIL_UNROLL
+        for (size_t k = 0; k < 4; ++k) sums[k] = Real::multiply_add(sums[k], part, Real::load(keys[k] + i));
+      }
+      V::sum_each(sums, scores + key);
+    }
+  }
+
+  template <size_t kCount>
+  TREFOIL_INLINE static void add_values(const float* values, size_t stride, const float* weights, size_t count,
+                                        float factor, float* output) {
+    Vector sums[kCount];
+    TREFOIL_UNROLL
+    for (size_t v = 0; v < kCount; ++v) sums[v] = Real::load(output + v * kLanes) * factor;
+    for (size_t key = 0; key < count; ++key, values += stride) {
+      const Vector weight = Real::splat(weights[key]);
+      TREFOIL_UNROLL
+      for (size_t v = 0; v < kCount; ++v)
+        sums[v] = Real::multiply_add(sums[v], weight, Real::load(values + v * kLanes));
+    }
+    TREFOIL_UNROLL
+    for (size_t v = 0; v < kCount; ++v) Real::store(output + v * kLanes, sums[v]);
+  }
+
+  static void add_block(const AttentionTask& task, const AttentionRow& row, size_t first, size_t count, State& state) {
+    alignas(64) float scores[kKeyBlock] = {};
+    score(task, row.query, first, count, scores);
+    for (size_t i = 0; i < count; i += kLanes) {
+      Vector x = Real::load(scores + i) * task.scale;
+      if (task.soft_cap > 0) x = soft_capped<V>(x, task.soft_cap);
+      const bool is_whole = i + kLanes <= count;
+      Real::store(scores + i, row.mask != nullptr && is_whole ? x + Real::load(row.mask + first + i) : x);
+      for (size_t key = i; key < i + kLanes && !is_whole; ++key) {
+        scores[key] = key >= count ? kHiddenScore : scores[key] + (row.mask != nullptr ? row.mask[first + key] : 0);
+      }
+    }
+    Vector tops = Real::splat(state.largest);
+    for (size_t i = 0; i < count; i += kLanes) tops = Real::max(tops, Real::load(scores + i));
+    float largest = state.largest;
+    for (size_t lane = 0; lane < kLanes; ++lane) largest = greater<float>(largest, tops[lane]);
+
+    Vector totals{};
+    for (size_t i = 0; i < count; i += kLanes) {
+      const Vector weights = Exponential<V>(Real::load(scores + i) - largest).value();
+      Real::store(scores + i, weights);
+      totals += weights;
+    }
+    const float factor = Exponential<V>(Real::splat(state.largest - largest)).value()[0];
+    state = {largest, state.total * factor};
+    for (size_t lane = 0; lane < kLanes; ++lane) state.total += totals[lane];
+
+    const float* values = task.values + first * task.value_stride;
+    size_t i = 0;
+    for (; i + 8 * kLanes <= task.value_depth; i += 8 * kLanes) {
+      add_values<8>(values + i, task.value_stride, scores, count, factor, row.output + i);
+    }
+    for (; i < task.value_depth; i += kLanes) {
+      add_values<1>(values + i, task.value_stride, scores, count, factor, row.output + i);
+    }
+  }
+};
+
+template <class V, class Narrow>
+void attend_to_keys(const AttentionTask& task) {
+  if (DepthInLanes<Narrow>::suits(task)) return DepthInLanes<Narrow>::run(task);
+  if (task.row_count <= V::Floats::kLanes) return QueriesInLanes<V, 1>::run(task);
+  if (task.row_count <= 2 * V::Floats::kLanes) return QueriesInLanes<V, 2>::run(task);
+  QueriesInLanes<V, 3>::run(task);
+}
+
+/// `Narrow` is for few queries, where memory sets the pace.
+template <class V, class Narrow = V>
+constexpr AttentionKernel attention_kernel(const char* name) {
+  static_assert(3 * V::Floats::kLanes <= kMostAttentionRows);
+  return {name, 3 * V::Floats::kLanes, attend_to_keys<V, Narrow>};
+}
+
+}  // namespace
+}  // namespace trefoil::simd

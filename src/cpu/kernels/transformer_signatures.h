@@ -1,0 +1,88 @@
+// What the micro-kernels of low_bit.h and attention.h take. Floats' strides count elements.
+#pragma once
+
+#include <trefoil/tensor_info.h>
+
+#include <cstddef>
+#include <cstdint>
+
+namespace trefoil::simd {
+
+// ---- Floats times low-bit weights ----
+
+inline constexpr std::size_t kChunk = 32;
+
+/// A piece of an input row as scale * levels.
+struct QuantizedChunk {
+  std::int8_t levels[kChunk];
+  float scale;
+  float negated_sum;  ///< of the levels
+};
+
+struct LowBitTask {
+  const QuantizedChunk* inputs;  ///< [row][chunk]
+  std::size_t rows;
+  /// For each block: a scale for each column, any zero points as bytes, and then the weights of its chunks. Those are
+  /// [depth / 4][column][4] bytes at 8 bits. At 4 bits they are [depth / 8][column][4], with the first four depths in
+  /// the low nibbles and the next four in the high ones.
+  const std::byte* panel;
+  std::size_t blocks;
+  std::size_t chunks_per_block;
+  bool has_zero_points;
+  bool has_short_scales;  ///< They are the upper halves of floats.
+  const float* bias;      ///< for each column, or null
+  float* output;          ///< All the columns are written.
+  std::size_t output_stride;
+};
+
+struct LowBitKernel {
+  const char* name;
+  std::int32_t bits;
+  std::size_t columns;  ///< of a panel
+  bool is_signed;       ///< Weights are packed with their top bit flipped, which takes half their range off.
+  /// What the kernel's integer sums come out multiplied by, and so what the packer divides the scales by.
+  float gain;
+  /// Quantises kChunk floats. It also leaves what was rounded away in `rest`, unless that is null.
+  void (*quantize)(const float* input, QuantizedChunk& chunk, float* rest);
+  void (*multiply)(const LowBitTask& task);
+  DataType type = DataType::F32;
+};
+
+// ---- Attention ----
+
+/// How many keys are scored at a time. Their scores, keys and values fit in the first-level cache.
+inline constexpr std::size_t kKeyBlock = 64;
+inline constexpr std::size_t kMostAttentionRows = 48;
+
+struct AttentionRow {
+  const float* query;
+  const float* mask;  ///< null in all rows or in none
+  float* output;
+  std::int32_t first_key;
+  std::int32_t end_key;
+};
+
+/// Queries that share their keys and values.
+struct AttentionTask {
+  const AttentionRow* rows;
+  std::size_t row_count;
+  const float* keys;
+  const float* values;
+  std::size_t key_stride;
+  std::size_t value_stride;
+  std::size_t depth;
+  std::size_t value_depth;
+  float scale;
+  float soft_cap;
+  bool zeroes_hidden_rows;
+  float* scratch;  ///< (depth + value_depth + kKeyBlock) floats for each of the kernel's `rows`
+};
+
+struct AttentionKernel {
+  const char* name;
+  std::size_t rows;  ///< in a task, at most
+  void (*run)(const AttentionTask& task);
+  DataType type = DataType::F32;
+};
+
+}  // namespace trefoil::simd

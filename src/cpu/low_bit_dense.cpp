@@ -1,0 +1,237 @@
+// Packing and scheduling for the micro-kernels of kernels/low_bit.h.
+//
+// Where the input may not be quantised, the same kernels still serve. A row is split into three int8 *parts*, each of
+// which holds what the one before has rounded away. Together they have 24 bits of the largest input in each chunk, and
+// three integer products cost about what one in float would.
+#include <algorithm>
+#include <cstring>
+
+#include "core/half.h"
+#include "cpu/cpu.h"
+#include "cpu/cpu_device.h"
+#include "reference/transformer.h"
+
+namespace trefoil::cpu {
+namespace {
+
+using simd::kChunk;
+using simd::QuantizedChunk;
+
+class LowBitDenseKernel final : public Kernel {
+ public:
+  LowBitDenseKernel(const std::string& name, const CpuDevice& device, const simd::LowBitKernel& kernel,
+                    const LowBitDensePlan& plan)
+      : Kernel(name),
+        device_(device),
+        kernel_(kernel),
+        plan_(plan),
+        parts_(plan.may_quantize_input ? 1 : 3),
+        chunks_per_block_(divide_up<size_t>(plan.block_size, kChunk)),
+        blocks_(plan.blocks()),
+        chunks_(blocks_ * chunks_per_block_),
+        panels_(divide_up<size_t>(plan.outputs, kernel.columns)),
+        band_rows_(std::min(std::clamp<size_t>(kBandBytes / sizeof(QuantizedChunk) / chunks_ / parts_ / 8, 1, 32) * 8,
+                            static_cast<size_t>(plan.rows))) {
+    WorkspaceLayout packed;
+    packed.add(sizeof(Header));
+    bias_ = packed.add(std::uint64_t{panels_} * kernel.columns * (plan.has_bias ? sizeof(float) : 0));
+    first_panel_ = packed.add(panel_bytes(/*has_short_scales=*/false) * panels_);
+    packed_bytes_ = packed.size();
+
+    layout_.add(plan.constant_weights ? 0 : packed_bytes_);
+    inputs_ = layout_.add(std::uint64_t{chunks_} * parts_ * plan.rows * sizeof(QuantizedChunk));
+    tiles_ = Scratch(layout_, device, band_rows_ * parts_ * kernel.columns * sizeof(float));
+  }
+
+  WorkspaceSize workspace() const override { return {layout_.size(), plan_.constant_weights ? packed_bytes_ : 0}; }
+  bool packs(size_t input) const override { return plan_.constant_weights && input > 0; }
+
+  Status prepare(const Arguments& arguments) const override {
+    if (plan_.constant_weights) pack(arguments, arguments.persistent.as());
+    return {};
+  }
+
+  Status run(const Arguments& arguments) const override {
+    std::byte* packed = (plan_.constant_weights ? arguments.persistent : arguments.temporary).as();
+    if (!plan_.constant_weights) pack(arguments, packed);
+    auto* inputs = (arguments.temporary + inputs_).as<QuantizedChunk>();
+    const float* input = arguments.input(0).as<float>();
+    device_.for_ranges(plan_.rows, 40.0 * static_cast<double>(chunks_ * parts_),
+                       [&](size_t first, size_t last, size_t) {
+                         for (size_t row = first; row < last; ++row)
+                           quantize(input + row * plan_.depth, inputs + row * parts_ * chunks_);
+                       });
+
+    // A single row waits for memory, which costs about as much as two more rows would.
+    const double cycles = 8.0 * static_cast<double>(chunks_ * (band_rows_ * parts_ + 2));
+    float* output = arguments.output(0).as<float>();
+    const size_t bands = divide_up<size_t>(plan_.rows, band_rows_);
+    device_.for_ranges(bands * panels_, cycles, [&](size_t first, size_t last, size_t worker) {
+      float* tile = tiles_.of<float>(arguments, worker);
+      for (size_t band = first / panels_; band * panels_ < last; ++band) {
+        const size_t end = std::min(last - band * panels_, panels_);
+        for (size_t panel = std::max(first, band * panels_) - band * panels_; panel < end; ++panel) {
+          multiply(inputs, packed, band * band_rows_, panel, tile, output);
+        }
+      }
+    });
+    return {};
+  }
+
+ private:
+  /// A band of quantised rows meets every panel, and so should stay in the second-level cache.
+  static constexpr size_t kBandBytes = 192 << 10;
+
+  /// Scales that come from bfloat16 weights need only their upper halves. With blocks of 32, that takes a tenth off
+  /// what each token must read from memory. Only `pack` can tell, so it leaves a note.
+  struct Header {
+    bool has_short_scales;
+  };
+
+  std::uint64_t panel_bytes(bool has_short_scales) const {
+    const std::uint64_t per_block = (has_short_scales ? 2 : 4) + (plan_.has_zero_points ? 1 : 0);
+    return std::min((std::uint64_t{chunks_} * kChunk * plan_.bits / 8 + per_block * blocks_) * kernel_.columns,
+                    kTooLarge);
+  }
+
+  /// The depths of a chunk. A block's last chunk may be short, and the last block's may be empty.
+  struct Depths {
+    size_t first;
+    size_t count;
+  };
+  Depths depths_of(size_t block, size_t chunk) const {
+    const size_t end = std::min<size_t>((block + 1) * plan_.block_size, plan_.depth);
+    const size_t first = std::min(block * plan_.block_size + chunk * kChunk, end);
+    return {first, std::min(kChunk, end - first)};
+  }
+
+  // Whatever fills up a chunk meets inputs of zero.
+  void pack_chunk(const std::uint8_t* row, Depths depths, std::byte* to) const {
+    std::uint8_t levels[kChunk] = {};
+    if (plan_.bits == 8) {
+      std::memcpy(levels, row + depths.first, depths.count);
+    } else if (depths.count == kChunk && depths.first % 2 == 0) {
+      for (size_t i = 0; i < kChunk / 2; ++i) {
+        levels[2 * i] = row[depths.first / 2 + i] & 15;
+        levels[2 * i + 1] = row[depths.first / 2 + i] >> 4;
+      }
+    } else {
+      for (size_t i = 0; i < depths.count; ++i) {
+        levels[i] = reference::typed::stored_weight(row, 4, static_cast<std::int32_t>(depths.first + i));
+      }
+    }
+    std::uint32_t quads[kChunk / 4];
+    std::memcpy(quads, levels, sizeof quads);
+    const std::uint32_t flip = !kernel_.is_signed ? 0 : plan_.bits == 8 ? 0x80808080 : 0x88888888;
+    for (size_t i = 0; i < kChunk / 4 * plan_.bits / 8; ++i) {
+      const std::uint32_t word = (plan_.bits == 8 ? quads[i] : quads[2 * i] | quads[2 * i + 1] << 4) ^ flip;
+      std::memcpy(to + i * kernel_.columns * sizeof word, &word, sizeof word);
+    }
+  }
+
+  // Spare columns repeat the last one.
+  void pack(const Arguments& arguments, std::byte* packed) const {
+    const size_t columns = kernel_.columns;
+    const std::uint8_t* weights = arguments.input(1).as<std::uint8_t>();
+    const float* scales = arguments.input(2).as<float>();
+    const std::byte* zero_points = arguments.input(3).as();
+    const float inverse_gain = 1 / kernel_.gain;
+    const auto bits_of = [&](float scale) { return half_bits::same_bits<std::uint32_t>(scale * inverse_gain); };
+    const bool are_short = std::all_of(scales, scales + plan_.outputs * blocks_,
+                                       [&](float scale) { return (bits_of(scale) & 0xFFFF) == 0; });
+    *reinterpret_cast<Header*>(packed) = {are_short};
+    const auto stride = static_cast<size_t>(panel_bytes(are_short));
+    for (size_t place = 0; place < panels_ * columns; ++place) {
+      const size_t channel = std::min<size_t>(place, plan_.outputs - 1);
+      const size_t column = place % columns;
+      std::byte* to = packed + first_panel_ + place / columns * stride;
+      for (size_t block = 0; block < blocks_; ++block) {
+        const std::uint32_t scale = bits_of(scales[channel * blocks_ + block]);
+        const auto upper = static_cast<std::uint16_t>(scale >> 16);
+        are_short ? std::memcpy(to + 2 * column, &upper, 2) : std::memcpy(to + 4 * column, &scale, 4);
+        to += columns * (are_short ? 2 : 4);
+        if (plan_.has_zero_points) {
+          to[column] = zero_points[channel * blocks_ + block];
+          to += columns;
+        }
+        for (size_t chunk = 0; chunk < chunks_per_block_; ++chunk, to += columns * kChunk * plan_.bits / 8) {
+          pack_chunk(weights + channel * plan_.row_bytes, depths_of(block, chunk), to + 4 * column);
+        }
+      }
+      if (plan_.has_bias) reinterpret_cast<float*>(packed + bias_)[place] = arguments.input(4).as<float>()[channel];
+    }
+  }
+
+  void quantize(const float* row, QuantizedChunk* to) const {
+    for (size_t block = 0; block < blocks_; ++block) {
+      for (size_t chunk = 0; chunk < chunks_per_block_; ++chunk, ++to) {
+        const Depths depths = depths_of(block, chunk);
+        const float* from = row + depths.first;
+        float rest[kChunk];
+        if (depths.count < kChunk) {
+          std::fill(std::copy_n(from, depths.count, rest), std::end(rest), 0);
+          from = rest;
+        }
+        for (size_t part = 0; part < parts_; ++part, from = rest) {
+          kernel_.quantize(from, to[part * chunks_], part + 1 < parts_ ? rest : nullptr);
+        }
+      }
+    }
+  }
+
+  void multiply(const QuantizedChunk* inputs, const std::byte* packed, size_t first_row, size_t panel, float* tile,
+                float* output) const {
+    const size_t first_column = panel * kernel_.columns;
+    const size_t columns = std::min(kernel_.columns, plan_.outputs - first_column);
+    const size_t rows = std::min(band_rows_, plan_.rows - first_row);
+    const float* bias = plan_.has_bias ? reinterpret_cast<const float*>(packed + bias_) + first_column : nullptr;
+    output += first_row * plan_.outputs + first_column;
+    const bool has_short_scales = reinterpret_cast<const Header*>(packed)->has_short_scales;
+    const std::byte* weights = packed + first_panel_ + panel * static_cast<size_t>(panel_bytes(has_short_scales));
+    const bool is_direct = parts_ == 1 && columns == kernel_.columns;
+    kernel_.multiply({inputs + first_row * parts_ * chunks_, rows * parts_, weights, blocks_, chunks_per_block_,
+                      plan_.has_zero_points, has_short_scales, is_direct ? bias : nullptr, is_direct ? output : tile,
+                      is_direct ? plan_.outputs : kernel_.columns});
+    for (size_t row = 0; row < rows && !is_direct; ++row, output += plan_.outputs) {
+      float* sums = tile + row * parts_ * kernel_.columns;
+      for (size_t i = 0; i < columns && parts_ > 1; ++i)
+        sums[i] += sums[i + kernel_.columns] + sums[i + 2 * kernel_.columns];
+      for (size_t i = 0; i < columns; ++i) output[i] = bias != nullptr ? sums[i] + bias[i] : sums[i];
+    }
+  }
+
+  const CpuDevice& device_;
+  const simd::LowBitKernel& kernel_;
+  LowBitDensePlan plan_;
+  size_t parts_;
+  size_t chunks_per_block_;
+  size_t blocks_;
+  size_t chunks_;  ///< of a row
+  size_t panels_;
+  size_t band_rows_;
+  size_t bias_;  ///< where it is packed
+  size_t first_panel_;
+  size_t packed_bytes_;
+  WorkspaceLayout layout_;
+  size_t inputs_;
+  Scratch tiles_;
+};
+
+}  // namespace
+
+template <>
+KernelTable<LowBitDensePlan> kernel_table(Device& device) {
+  KernelTable<LowBitDensePlan> table{reference_candidate<LowBitDensePlan>()};
+  const CpuDevice& cpu = CpuDevice::of(device);
+  for (const simd::LowBitKernel* kernel : cpu.processor().low_bit()) {
+    table.push_back({kernel->name, [kernel](const LowBitDensePlan& plan) { return plan.bits == kernel->bits; },
+                     no_cost<LowBitDensePlan>,
+                     [kernel, &cpu](const LowBitDensePlan& plan, const std::string& name) {
+                       return new_kernel<LowBitDenseKernel>(name, cpu, *kernel, plan);
+                     },
+                     kernel->name});
+  }
+  return table;
+}
+
+}  // namespace trefoil::cpu

@@ -1,0 +1,53 @@
+#include "cpu/kernels/families.h"
+#include "cpu/kernels/low_bit.h"
+#include "cpu/x86/avx512.h"
+
+namespace trefoil::simd {
+namespace {
+
+// VPDPBUSD takes the weights as the unsigned side, and never saturates.
+template <int kWeightBits>
+struct WideQuadProduct {
+  using Real = WideFloats;
+  using Ints = VectorOf<std::int32_t, 64>::Type;
+  using Partial = Ints;
+  struct Weights {
+    Ints first, second;
+  };
+  static constexpr size_t kVectors = 1, kRows = 8;
+  static constexpr int kBits = kWeightBits;
+  static constexpr bool kIsSigned = false;
+  static constexpr float kGain = 1;
+
+  template <class T>
+  TREFOIL_INLINE static Ints load(const Byte* from) {
+    return __builtin_convertvector(read<typename VectorOf<T, 16 * sizeof(T)>::Type>(from), Ints);
+  }
+  TREFOIL_INLINE static Weights load_row(const std::int8_t* from) {
+    return {Ints{} + read<std::int32_t>(from), Ints{} + read<std::int32_t>(from + 4)};
+  }
+  TREFOIL_INLINE static Weights load_weights(const Byte* from) {
+    const auto first = read<Ints>(from);
+    if constexpr (kBits == 8) return {first, read<Ints>(from + sizeof(Ints))};
+    return {first & 0x0F0F0F0F, first >> 4 & 0x0F0F0F0F};
+  }
+  TREFOIL_INLINE static Ints dot(Ints sum, Ints weights, Ints inputs) {
+    asm("vpdpbusd %2, %1, %0" : "+v"(sum) : "v"(weights), "v"(inputs));
+    return sum;
+  }
+  TREFOIL_INLINE static void multiply_add(Partial& sum, const Weights& row, const Weights& weights) {
+    sum = dot(dot(sum, weights.first, row.first), weights.second, row.second);
+  }
+  TREFOIL_INLINE static Ints finish(Partial sum) { return sum; }
+};
+
+constexpr LowBitKernel kKernels[] = {
+    low_bit_kernel<Avx2, WideQuadProduct<4>>("avx512_int4_gemm_8x16"),
+    low_bit_kernel<Avx2, WideQuadProduct<8>>("avx512_int8_gemm_8x16"),
+};
+
+}  // namespace
+
+constexpr Family<LowBitKernel> kVnniLowBit = family_of<kKernels>();
+
+}  // namespace trefoil::simd

@@ -1,0 +1,143 @@
+// ONNX Runtime's operators on weights of 4 and 8 bits.
+#include "formats/onnx/low_bit.h"
+
+#include "formats/onnx/operators.h"
+#include "formats/onnx/widened.h"
+#include "graph/decompositions/decompositions.h"
+#include "graph/decompositions/transformer.h"
+
+namespace trefoil::onnx {
+namespace {
+
+// `operands` are the weights, the scales, the zero points and the bias.
+Operand multiply_rows(NodeImport& n, const ops::LowBitFullyConnected& op, const Operand& x,
+                      std::vector<ValueId> operands) {
+  if (!n.require(is_float(n.type(x.id)) && x.order.rank() > 0, "the input must be floats, and not a scalar")) return {};
+  const Dims order = with_last_axis_last(x);
+  operands.insert(operands.begin(), n.arrange(x, order));
+  for (const std::size_t real : {0, 2, 4}) {
+    if (operands[real] != kNoValue) operands[real] = n.convert(operands[real], DataType::F32);
+  }
+  return {n.convert(n.add(op, operands), n.type(x.id)), order};
+}
+
+// (input, weights, scales, zero points, order of the blocks, bias)
+void low_bit_matmul(NodeImport& n) {
+  constexpr std::int32_t kLevelOfInt8 = 4;
+  const ops::LowBitFullyConnected op{n.integer("bits", 4), n.integer("block_size", 0),
+                                     n.integer("accuracy_level", 0) == kLevelOfInt8};
+  const std::int32_t depth = n.integer("K", 0);
+  const std::int32_t outputs = n.integer("N", 0);
+  const Operand x = n.operand(0);
+  if (op.bits != 4 && op.bits != 8) return n.refuse_attribute("bits", op.bits, "4, 8");
+  if (n.has_input(4)) n.fail(unsupported("unsupported input", "g_idx, which reorders the blocks"));
+  if (n.has_input(3) && n.type(n.operand(3).id) != DataType::U8)
+    n.fail(unsupported("zero points must be packed in uint8"));
+  if (!n.require(depth > 0 && outputs > 0 && op.block_size > 0 && x.order.rank() > 0 &&
+                     n.graph().assume(equal(n.file_dims(x).back(), depth)),
+                 "K, N and block_size must be positive, and K the input's last extent")) {
+    return;
+  }
+  const auto by_output = [&](std::size_t index) { return n.reshape(n.input(index), {outputs, -1}); };
+  ValueId zero_points = n.has_input(3) ? by_output(3) : kNoValue;
+  if (n.has_input(3) && op.bits == 4) {
+    zero_points = n.slice(decompositions::split_nibbles(n, zero_points), 1, 0, divide_up(depth, op.block_size));
+  }
+  n.set_output(
+      multiply_rows(n, op, x, {by_output(1), by_output(2), zero_points, n.has_input(5) ? n.input(5) : kNoValue}));
+}
+
+// (input, weights, scales, zero points, bias)
+void dynamic_matmul(NodeImport& n) {
+  const Operand x = n.operand(0);
+  const IntegerMatrix weights{n.operand(1), n.operand(2), n.has_input(3) ? n.operand(3) : Operand{}};
+  const ValueId bias = n.has_input(4) ? n.input(4) : kNoValue;
+  n.set_output(low_bit_product(n, {8, 0, /*may_quantize_input=*/true}, x, weights, bias));
+}
+
+// (table, indices, scales, zero points). Only the rows that are looked up become floats.
+void block_quantized_gather(NodeImport& n) {
+  const Operand table = n.operand(0);
+  const int axis = n.axis(table.id, n.integer("gather_axis", 0));
+  const int blocked = n.axis(table.id, n.integer("quantize_axis", 1));
+  const std::int32_t block = n.integer("block_size", 128);
+  const std::int32_t bits = n.integer("bits", 4);
+  const ValueId indices = n.input(1);
+  // A table of bytes is packed along its last axis. One of 4-bit numbers has been widened.
+  const bool is_packed = table.widened == nullptr && bits == 4;
+  if (bits != 4 && bits != 8) return n.refuse_attribute("bits", bits, "4, 8");
+  if (axis == blocked || (is_packed && blocked != table.order.rank() - 1)) {
+    return n.refuse_attribute("quantize_axis", blocked, "any but the one that is gathered, and for uint8 the last");
+  }
+  if (!n.require(block > 0 && (table.widened != nullptr || n.type(table.id) == DataType::U8) &&
+                     n.operand(2).order.rank() == table.order.rank(),
+                 "a table of 4-bit numbers or uint8, a block size, and scales of its rank are needed")) {
+    return;
+  }
+  const auto rows_of = [&](std::size_t index, bool has_nibbles) {
+    const ValueId rows = decompositions::gather(n, n.input(index), indices, axis);
+    return n.convert(has_nibbles ? decompositions::split_nibbles(n, rows) : rows, DataType::F32);
+  };
+  const ValueId levels = rows_of(0, is_packed);
+  const int along = blocked < axis ? blocked : blocked + n.rank(indices) - 1;
+  const std::int32_t extent = n.extent(levels, along);
+  if (!n.check_table("the blocks", extent)) return;
+  Integers blocks(extent);
+  for (std::int32_t i = 0; i < extent; ++i) blocks[i] = i / block;
+  const auto for_each_level = [&](ValueId by_block) {
+    return decompositions::gather(n, by_block, n.indices(blocks), along);
+  };
+  const ValueId zero_points = n.has_input(3) ? for_each_level(rows_of(3, is_packed))
+                                             : n.scalar(table.widened != nullptr ? 0 : 1 << (bits - 1), levels);
+  const ValueId reals = n.times(n.minus(levels, zero_points), for_each_level(rows_of(2, false)));
+  n.set_output(n.convert(reals, n.type(n.operand(2).id)));
+}
+
+constexpr OperatorImport kLowBitOperators[] = {
+    {"com.microsoft.DynamicQuantizeMatMul", dynamic_matmul},
+    {"com.microsoft.GatherBlockQuantized", block_quantized_gather},
+    {"com.microsoft.MatMulNBits", low_bit_matmul},
+};
+
+}  // namespace
+
+Operand low_bit_product(NodeImport& n, const ops::LowBitFullyConnected& op, const Operand& x,
+                        const IntegerMatrix& weights, ValueId bias) {
+  const Operand& levels = weights.levels;
+  const DataType type = n.type(levels.id);
+  if (n.ok() &&
+      !(n.is_constant(levels.id) && levels.order.rank() == 2 && (type == DataType::S8 || type == DataType::U8))) {
+    n.fail(unsupported("the weights must be a constant matrix of int8 or uint8"));
+  }
+  if (!n.ok()) return {};
+  const Shape shape = n.file_shape(levels);
+  if (!n.require(x.order.rank() > 0 && shape[0] > 0 && n.graph().assume(equal(n.file_dims(x).back(), shape[0])),
+                 "the weights need a row for each column of the input")) {
+    return {};
+  }
+  const Dim blocks = op.block_size > 0 ? divide_up(shape[0], op.block_size) : 1;
+  const auto by_output = [&](const Operand& given) {
+    const ValueId matrix = given.order.rank() == 2 ? n.arrange(given, {1, 0}) : n.reshape(given.id, {-1, 1});
+    return n.broadcast(matrix, {shape[1], blocks});
+  };
+  // Signed levels are raised by half their range, and so must their zero points be. If those are all 0, that is the
+  // default, which is quicker.
+  const std::int32_t raise = type == DataType::S8 ? 1 << (op.bits - 1) : 0;
+  ValueId zero_points = kNoValue;
+  if (weights.zero_points.id != kNoValue) {
+    const ValueId given = n.convert(by_output(weights.zero_points), DataType::S32);
+    const std::vector<double> numbers = n.values(given, "the zero points");
+    const auto is_default = [&](double number) { return number + raise == 1 << (op.bits - 1); };
+    if (!std::all_of(numbers.begin(), numbers.end(), is_default)) {
+      zero_points = n.convert(n.plus(given, n.scalar(raise, given)), DataType::U8);
+    }
+  } else if (raise == 0) {
+    zero_points = n.broadcast(n.scalar(0, levels.id), {shape[1], blocks});
+  }
+  const ValueId packed = decompositions::low_bit_weights(n, levels.id, op.bits, levels.position(0) == 0);
+  return multiply_rows(n, op, x, {packed, by_output(weights.scales), zero_points, bias});
+}
+
+OperatorTable low_bit_operators() { return kLowBitOperators; }
+
+}  // namespace trefoil::onnx

@@ -1,0 +1,20 @@
+// Products of floats with integer weights, in the forms that ONNX models store those.
+#pragma once
+
+#include "formats/onnx/node.h"
+#include "ops/transformer.h"
+
+namespace trefoil::onnx {
+
+/// A constant matrix {depth, outputs} of integers. The scales and any zero points are single numbers, lists with one
+/// for each output, or {blocks, outputs}.
+struct IntegerMatrix {
+  Operand levels;
+  Operand scales;
+  Operand zero_points;
+};
+
+Operand low_bit_product(NodeImport& n, const ops::LowBitFullyConnected& op, const Operand& x,
+                        const IntegerMatrix& weights, ValueId bias = graph::kNoValue);
+
+}  // namespace trefoil::onnx

@@ -1,0 +1,272 @@
+// The attention operators of ONNX Runtime's own domain, which its optimiser and its model builder write.
+#include <cmath>
+
+#include "formats/onnx/attention.h"
+#include "formats/onnx/operators.h"
+#include "graph/decompositions/decompositions.h"
+
+namespace trefoil::onnx {
+namespace {
+
+bool refuse_inputs_from(NodeImport& n, std::size_t first, const char* meaning) {
+  for (std::size_t i = first; i < n.input_count(); ++i) {
+    if (n.has_input(i)) n.fail(unsupported("unsupported input", "number ", i, ": ", meaning));
+  }
+  return n.ok();
+}
+
+void refuse_flags(NodeImport& n, std::initializer_list<const char*> names) {
+  for (const char* name : names) {
+    if (n.integer(name, 0) > 0) n.refuse_attribute(name, n.integer(name, 0), "0");
+  }
+}
+
+// Cuts the last axis into a query, a key and a value of these widths.
+std::array<ValueId, 3> side_by_side(NodeImport& n, ValueId packed, const std::array<Dim, 3>& widths) {
+  n.require(n.rank(packed) > 0 && n.graph().assume(equal(n.dims(packed).back(), widths[0] + widths[1] + widths[2])),
+            "the query, key and value must make up the last axis");
+  return {n.slice(packed, -1, 0, widths[0]), n.slice(packed, -1, widths[0], widths[0] + widths[1]),
+          n.slice(packed, -1, widths[0] + widths[1], INT32_MAX)};
+}
+
+// ---- GroupQueryAttention ----
+
+enum GroupInput : std::size_t {
+  kPastKey = 3,
+  kPastValue,
+  kLastPositions,
+  kTotal,
+  kCosines,
+  kSines,
+  kPositions,
+  kScoreBias
+};
+
+// Whether the new tokens of each sequence come last, as they do unless some are padding. A guard keeps it so.
+bool are_all_full(NodeImport& n, ValueId last_positions, Dim total) {
+  // By way of a float, so that the run observes this very number, and the guess is for it.
+  const ValueId least = n.once(join({"least ", last_positions}), [&] {
+    const ValueId reals = n.convert(last_positions, DataType::F32);
+    return n.convert(n.reduce(Formula::Minimum, reals, natural_order(n.rank(reals)), false), DataType::S32);
+  });
+  const std::vector<Dim> observed = n.observe(least, total.example() - 1);
+  return n.ok() && n.graph().assume(equal(observed[0] + 1, total));
+}
+
+std::array<Operand, 3> grouped_operands(NodeImport& n) {
+  const std::int32_t heads = n.integer("num_heads", 0);
+  const std::int32_t shared = n.integer("kv_num_heads", 0);
+  std::array<ValueId, 3> parts{n.input(0)};
+  if (!n.require(heads > 0 && shared > 0 && n.rank(parts[0]) == 3, "heads, and a query of three axes, are needed"))
+    return {};
+  if (n.has_input(1)) {
+    parts = {parts[0], n.input(1), n.input(2)};
+  } else {
+    const Dim depth = n.dims(parts[0])[2] / (heads + 2 * Dim(shared));
+    parts = side_by_side(n, parts[0], {depth * heads, depth * shared, depth * shared});
+  }
+  return {split_heads(n, parts[0], heads), split_heads(n, parts[1], shared), split_heads(n, parts[2], shared)};
+}
+
+// The cache either grows by the new tokens, or has room for them already. Each sequence has its own length.
+void group_query_attention(NodeImport& n) {
+  refuse_inputs_from(n, kScoreBias + 1, "sinks, quantised caches and norms are not supported");
+  refuse_flags(n, {"smooth_softmax", "qk_output"});
+  auto [query, key, value] = grouped_operands(n);
+  const SymbolicShape totals = n.sizes(kTotal, "the total length", /*guess=*/1);
+  const ValueId last_positions = n.input(kLastPositions);
+  const bool has_past = n.has_input(kPastKey);
+  if (!n.require(totals.size() == 1 && (!has_past || n.operand(kPastKey).order.rank() == 4),
+                 "one total length, and a past of four axes, are needed")) {
+    return;
+  }
+  const Dim batch = n.file_dims(query)[0];
+  const Dim tokens = n.file_dims(query)[2];
+  const Dim total = totals[0];
+  const Dim past = has_past ? n.file_dims(n.operand(kPastKey))[2] : 0;
+  if (!n.require(!n.graph().assume(less(total, tokens)), "the total length must include the new tokens")) return;
+  const bool appends = n.graph().assume(equal(past + tokens, total)) && are_all_full(n, last_positions, total);
+
+  const std::string place = join({"positions ", appends ? kNoValue : last_positions, " ", total.id(), " ",
+                                  total.example(), " ", tokens.id(), " ", tokens.example()});
+  const ValueId positions = n.once(place, [&] {
+    if (appends) return n.reshape(decompositions::range(n, DataType::S32, total - tokens, total, 1), {1, tokens});
+    // A first prompt starts at 0, even if it ends in padding.
+    const auto number = [&](Dim dim) { return n.literal({Shape{}, DataType::S32}, {dim}); };
+    const ValueId firsts = n.plus(n.reshape(last_positions, {batch, 1}), number(1 - tokens));
+    return n.plus(n.times(firsts, number(less(tokens, total))), n.count_up(DataType::S32, tokens));
+  });
+  const ops::RotaryEmbedding rotary{n.flag("rotary_interleaved")};
+  if (n.flag("do_rotary")) {
+    const ValueId places = n.has_input(kPositions) ? n.input(kPositions) : positions;
+    const Operand cosines = angles_at(n, n.input(kCosines), places);
+    const Operand sines = angles_at(n, n.input(kSines), places);
+    query = rotated(n, rotary, query, cosines, sines);
+    key = rotated(n, rotary, key, cosines, sines);
+  }
+
+  const Dim room = appends ? total : maximum(past, total);
+  const auto with_cache = [&](std::size_t index, const Operand& own) {
+    if (appends) return has_past ? after_past(n, n.operand(index), own) : own;
+    const ValueId updates = n.in_file_order(own);
+    const ValueId earlier = has_past ? n.input(index) : n.slice(updates, 2, 0, 0);
+    const ValueId cache = n.pad(earlier, {0, 0, 0, 0}, {0, 0, room - past, 0}, 0);
+    return n.plain(decompositions::write_tokens(n, cache, updates, positions, 2));
+  };
+  key = with_cache(kPastKey, key);
+  value = with_cache(kPastValue, value);
+  n.set_output(key, 1);
+  n.set_output(value, 2);
+
+  const std::int32_t window = std::max(n.integer("local_window_size", -1), 0);
+  const ops::Attention op{attention_scale(n, query), appends, appends ? window : 0, n.real("softcap", 0)};
+  ValueId mask =
+      n.has_input(kScoreBias) ? n.slice(n.convert(n.input(kScoreBias), DataType::F32), -1, 0, total) : kNoValue;
+  if (!appends) {
+    key.id = n.slice(key.id, 2, 0, total);
+    value.id = n.slice(value.id, 2, 0, total);
+    mask = both_masks(n, mask, n.once(join({"mask ", positions, " ", window}), [&] {
+      const ValueId by_query = n.reshape(positions, {batch, 1, tokens, 1});
+      return decompositions::additive_mask(n, decompositions::causally_seen(n, by_query, total, window));
+    }));
+  }
+  n.set_output(merge_heads(n, AttentionLayer(n, op, {query, key, value}, mask).whole()));
+}
+
+// ---- Attention and MultiHeadAttention ----
+
+// It has the length of each sequence, perhaps followed by its start, or else 0 for each key that is hidden.
+ValueId padding_mask(NodeImport& n, std::size_t index, Dim batch, Dim keys) {
+  const float hidden = n.real("mask_filter_value", -10000);
+  if (!n.has_input(index) || !n.ok()) return kNoValue;
+  const ValueId given = n.convert(n.input(index), DataType::S32);
+  return n.once(join({"padding ", given, " ", keys.id(), " ", keys.example(), " ", double{hidden}}), [&] {
+    if (n.rank(given) == 2 || n.rank(given) == 3) {
+      const ValueId is_seen = n.apply(Formula::NotEqual, {given, n.scalar(0, given)});
+      const SymbolicShape shape{n.dims(given)[0], 1, n.rank(given) == 3 ? n.dims(given)[1] : 1, n.dims(given).back()};
+      return decompositions::additive_mask(n, n.reshape(is_seen, shape), hidden);
+    }
+    const bool has_starts = n.rank(given) == 1 && !n.graph().assume(equal(n.dims(given)[0], batch));
+    if (n.rank(given) != 1 || (has_starts && !n.graph().assume(equal(n.dims(given)[0], 2 * batch)))) {
+      return n.fail(unsupported("unsupported form of mask", "it is ", n.dims(given).example()));
+    }
+    const ValueId places = n.count_up(DataType::S32, keys);
+    const auto bounds = [&](Dim first) { return n.reshape(n.slice(given, 0, first, first + batch), {batch, 1, 1, 1}); };
+    ValueId is_seen = n.apply(Formula::Less, {places, bounds(0)});
+    if (has_starts) is_seen = n.apply(Formula::And, {is_seen, n.apply(Formula::LessOrEqual, {bounds(batch), places})});
+    return decompositions::additive_mask(n, is_seen, hidden);
+  });
+}
+
+void attend_with_masks(NodeImport& n, const std::array<Operand, 3>& operands, std::size_t padding, std::size_t bias) {
+  if (!n.ok()) return;
+  const SymbolicShape keys = n.file_dims(operands[1]);
+  const ValueId added = n.has_input(bias) ? n.convert(n.input(bias), DataType::F32) : kNoValue;
+  const ValueId mask = both_masks(n, padding_mask(n, padding, keys[0], keys[2]), added);
+  const ops::Attention op{attention_scale(n, operands[0]), n.flag("unidirectional")};
+  n.set_output(merge_heads(n, AttentionLayer(n, op, operands, mask).whole()));
+}
+
+// (query, key, value, bias, padding, bias of the scores, past key, past value)
+void multi_head_attention(NodeImport& n) {
+  refuse_inputs_from(n, 8, "a shared buffer and beam indirection are not supported");
+  const std::int32_t heads = n.integer("num_heads", 0);
+  std::array<Operand, 3> operands{n.operand(0)};
+  // One or two of them may be packed with the one before, as {batch, tokens, heads, 3 or 2, depth}.
+  const std::size_t first_packed = operands[0].order.rank() == 5 ? 0 : n.operand(1).order.rank() == 5 ? 1 : 3;
+  for (std::size_t i = 0; i < operands.size() && n.ok(); ++i) {
+    if (i < first_packed) {
+      operands[i] = n.operand(i);
+      continue;
+    }
+    const ValueId packed = n.input(first_packed);
+    const SymbolicShape shape = n.dims(packed);
+    const auto part = static_cast<std::int64_t>(i - first_packed);
+    operands[i] = n.plain(n.reshape(n.slice(packed, 3, part, part + 1), {shape[0], shape[1], shape[2] * shape[4]}));
+  }
+  // Keys and values that come by heads have had their bias.
+  Dim start = 0;
+  for (Operand& x : operands) {
+    if (!n.require(x.order.rank() == 3 || x.order.rank() == 4, "an input has the wrong rank")) return;
+    if (x.order.rank() == 4) continue;
+    ValueId tokens = n.in_file_order(x);
+    const Dim width = n.file_dims(x)[2];
+    if (n.has_input(3)) tokens = n.plus(tokens, n.slice(n.input(3), 0, start, start + width));
+    start = start + width;
+    x = split_heads(n, tokens, heads);
+  }
+  for (const std::size_t i : {1, 2}) {
+    if (n.has_input(6)) operands[i] = after_past(n, n.operand(5 + i), operands[i]);
+    n.set_output(operands[i], i);
+  }
+  attend_with_masks(n, operands, 4, 5);
+}
+
+// (input, weights, bias, padding, past keys and values, bias of the scores)
+void projected_attention(NodeImport& n) {
+  refuse_inputs_from(n, 6, "a shared buffer is not supported");
+  refuse_flags(n, {"do_rotary", "past_present_share_buffer", "rotary_embedding_dim"});
+  const Operand x = n.operand(0);
+  Operand packed = matrix_product(n, x, n.operand(1));
+  if (n.has_input(2) && n.ok()) packed = n.combine(Formula::Add, {packed, n.operand(2)});
+  const Integers sizes = n.list("qkv_hidden_sizes");
+  if (!n.require(packed.order.rank() == 3 && (sizes.empty() || sizes.size() == 3), "three axes and sizes are needed"))
+    return;
+  const Dim third = n.file_dims(packed)[2] / 3;
+  const std::array<ValueId, 3> parts =
+      side_by_side(n, n.in_file_order(packed),
+                   sizes.empty() ? std::array{third, third, third} : std::array<Dim, 3>{sizes[0], sizes[1], sizes[2]});
+  std::array<Operand, 3> operands;
+  for (std::size_t i = 0; i < parts.size(); ++i) operands[i] = split_heads(n, parts[i], n.integer("num_heads", 0));
+
+  std::vector<ValueId> present;
+  for (const std::int64_t i : {1, 2}) {
+    if (n.has_input(4) && n.require(n.operand(4).order.rank() == 5, "the past needs five axes")) {
+      operands[i] = after_past(n, n.squeezed(n.plain(n.slice(n.input(4), 0, i - 1, i)), {0}), operands[i]);
+    }
+    if (n.is_output_read(1)) present.push_back(n.add(op::ExpandDims{0}, {n.in_file_order(operands[i])}));
+  }
+  if (!present.empty()) n.set_output(n.add(op::Concatenate{0}, present), 1);
+  attend_with_masks(n, operands, 3, 5);
+}
+
+// (input, positions or the first of them, cosines, sines)
+void runtime_rotary_embedding(NodeImport& n) {
+  refuse_flags(n, {"is_packed_batching"});
+  if (n.real("scale", 1) != 1) n.refuse_attribute("scale", double{n.real("scale", 1)}, "1");
+  Operand x = n.operand(0);
+  const ValueId table = n.input(2);
+  const bool has_heads = x.order.rank() == 4;
+  if (!n.require((has_heads || x.order.rank() == 3) && n.rank(table) == 2, "an input has the wrong rank")) return;
+  const Dim pairs = n.dims(table)[1];
+  const std::int32_t width = n.integer("rotary_embedding_dim", 0);
+  const std::int32_t heads = n.integer("num_heads", 0);
+  if (!has_heads) {
+    x = split_heads(n, n.in_file_order(x),
+                    heads != 0 ? heads : saturate(n.graph().expect(n.file_dims(x)[2] / (2 * pairs))));
+  }
+  if (!n.ok()) return;
+  const Dim tokens = n.file_dims(x)[2];
+  ValueId positions = n.input(1);
+  if (n.rank(positions) < 2) positions = n.plus(n.reshape(positions, {1, 1}), n.count_up(n.type(positions), tokens));
+  const auto angles = [&](std::size_t index) {
+    const Operand all = angles_at(n, n.input(index), positions);
+    return width > 0 ? n.plain(n.slice(all.id, 3, 0, width / 2)) : all;
+  };
+  const Operand cosines = angles(2);
+  const Operand result = rotated(n, {n.flag("interleaved")}, x, cosines, angles(3));
+  n.set_output(has_heads ? result : n.plain(merge_heads(n, result)));
+}
+
+constexpr OperatorImport kRuntimeAttentionOperators[] = {
+    {"com.microsoft.Attention", projected_attention},
+    {"com.microsoft.GroupQueryAttention", group_query_attention},
+    {"com.microsoft.MultiHeadAttention", multi_head_attention},
+    {"com.microsoft.RotaryEmbedding", runtime_rotary_embedding},
+};
+
+}  // namespace
+
+OperatorTable runtime_attention_operators() { return kRuntimeAttentionOperators; }
+
+}  // namespace trefoil::onnx

@@ -1,0 +1,75 @@
+// The fused norms and activations that ONNX Runtime's optimiser writes.
+#include "formats/onnx/operators.h"
+#include "graph/decompositions/decompositions.h"
+
+namespace trefoil::onnx {
+namespace {
+
+ValueId optional_real(NodeImport& n, std::size_t index) {
+  return n.has_input(index) ? n.convert(n.input(index), DataType::F32) : kNoValue;
+}
+
+// Over the last axis, in F32 whatever the input's type.
+ValueId last_axis_norm(NodeImport& n, ValueId x, bool centres, std::size_t scale, ValueId shift) {
+  const ops::Normalize op{centres, n.real("epsilon", 1e-12F)};
+  const ValueId real = n.convert(x, DataType::F32);
+  return n.convert(decompositions::normalize(n, op, real, {-1}, optional_real(n, scale), shift), n.type(x));
+}
+
+// (input, skip, scale, shift if it centres, bias) -> (result, -, -, the sum that was normalised)
+void skip_norm(NodeImport& n, bool centres) {
+  const std::size_t bias = centres ? 4 : 3;
+  // The bias comes first, where it folds into the layer that made the input.
+  const ValueId x = n.input(0);
+  const ValueId biased = n.has_input(bias) ? n.plus(x, n.input(bias)) : x;
+  const ValueId sum = n.plus(biased, n.input(1));
+  n.set_output(last_axis_norm(n, sum, centres, 2, centres ? optional_real(n, 3) : kNoValue));
+  n.set_output(sum, 3);
+}
+
+// (words, segments, their tables with that of positions between, scale, shift, mask, positions)
+// -> (result, the length of each sequence, the sum that was normalised)
+void embedding_norm(NodeImport& n) {
+  const ValueId words = n.input(0);
+  n.attribute("mask_index_type");  // It says only whether the second output is wanted.
+  if (!n.require(n.rank(words) == 2, "the words must be a matrix")) return;
+  const SymbolicShape shape = n.dims(words);
+  const auto look_up = [&](std::size_t table, ValueId indices) {
+    return decompositions::gather(n, n.input(table), indices, 0, 0, IndexRange::NonNegative);
+  };
+  ValueId sum = look_up(2, words);
+  sum = n.plus(sum, look_up(3, n.has_input(8) ? n.input(8) : n.count_up(DataType::S32, shape[1])));
+  if (n.has_input(1)) sum = n.plus(sum, look_up(4, n.input(1)));
+  n.set_output(last_axis_norm(n, sum, /*centres=*/true, 5, optional_real(n, 6)));
+  n.set_output(
+      n.has_input(7) ? n.reduce(Formula::Add, n.input(7), {1}, false) : n.broadcast(n.indices({0}), {shape[0]}), 1);
+  n.set_output(sum, 2);
+}
+
+void biased_gelu(NodeImport& n, Formula formula) {
+  const Operand x = n.operand(0);
+  n.set_output(n.combine(formula, {n.has_input(1) ? n.combine(Formula::Add, {x, n.operand(1)}) : x}));
+}
+
+void quick_gelu(NodeImport& n) {
+  const Operand x = n.operand(0);
+  const float alpha = n.real("alpha", 1.702F);
+  const ValueId steep = alpha == 1 ? x.id : n.times(x.id, n.scalar(alpha, x.id));
+  n.set_output({n.times(x.id, n.add(Activation::logistic(), {steep})), x.order});
+}
+
+constexpr OperatorImport kRuntimeLayerOperators[] = {
+    {"com.microsoft.BiasGelu", [](NodeImport& n) { biased_gelu(n, Formula::Gelu); }},
+    {"com.microsoft.EmbedLayerNormalization", embedding_norm},
+    {"com.microsoft.FastGelu", [](NodeImport& n) { biased_gelu(n, Formula::GeluByTanh); }},
+    {"com.microsoft.Gelu", [](NodeImport& n) { biased_gelu(n, Formula::Gelu); }},
+    {"com.microsoft.QuickGelu", quick_gelu},
+    {"com.microsoft.SkipLayerNormalization", [](NodeImport& n) { skip_norm(n, /*centres=*/true); }},
+    {"com.microsoft.SkipSimplifiedLayerNormalization", [](NodeImport& n) { skip_norm(n, /*centres=*/false); }},
+};
+
+}  // namespace
+
+OperatorTable runtime_layer_operators() { return kRuntimeLayerOperators; }
+
+}  // namespace trefoil::onnx
