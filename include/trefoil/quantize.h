@@ -6,6 +6,7 @@
 
 #include <cstdint>
 #include <functional>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -22,8 +23,9 @@ struct Samples {
 };
 
 struct QuantizeOptions {
-  /// Of activations. Weights are int8 in all of them, with a scale for each output channel.
-  enum class Scheme : std::uint8_t { Int8, Int16, PowerOfTwoInt8, PowerOfTwoInt16 };
+  /// Weights have a scale for each output channel. The first four name the type of the activations, and have int8
+  /// weights. The last two name that of the weights: their activations stay float, so they need no samples.
+  enum class Scheme : std::uint8_t { Int8, Int16, PowerOfTwoInt8, PowerOfTwoInt16, DynamicInt8, Int4 };
   /// How the range of an 8-bit tensor is chosen. One of 16 bits has room for all that was seen.
   enum class Calibration : std::uint8_t { MinMax, Percentile, KullbackLeibler };
 
@@ -39,14 +41,25 @@ struct QuantizeOptions {
   bool float_ports = false;
   /// As in NetworkOptions. The result has these shapes for good.
   std::vector<Shape> input_shapes{};
+  /// Layers that get float activations and int8 weights, named as above.
+  std::vector<std::string> keep_dynamic{};
+  /// Integer layers become dynamic until each output has this cosine with the float model's, on up to 16 of the
+  /// samples. It is an error if that is not enough. 0 widens nothing. Without it, a model is widened only if it is
+  /// below 0.99, or 0.98 if it has only integer layers, and never in a power-of-two scheme.
+  std::optional<double> min_cosine{};
 };
+
+inline bool needs_calibration(QuantizeOptions::Scheme scheme) {
+  return scheme != QuantizeOptions::Scheme::DynamicInt8 && scheme != QuantizeOptions::Scheme::Int4;
+}
 
 struct QuantizedModel {
   struct Layer {
     std::string name;
     std::string op;
     TensorInfo output;
-    std::string note;  ///< for people: why it is wider than the scheme, if it is
+    std::string note;     ///< for people: why it is wider than the scheme, if it is
+    int weight_bits = 0;  ///< only for a convolution, a dense layer or a lookup in a table
   };
 
   std::vector<std::byte> file;  ///< a standard .tflite
@@ -54,6 +67,7 @@ struct QuantizedModel {
 };
 
 /// Calibrates on `context`. A model that cannot be written is refused, with all such layers, before any sample is read.
+/// `samples` may be empty for a scheme that needs none.
 TREFOIL_API Result<QuantizedModel> quantize_model(const Context& context, const Model& model, const Samples& samples,
                                                   const QuantizeOptions& options = {});
 

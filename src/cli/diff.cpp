@@ -48,14 +48,6 @@ bool admits_all(const Model& model, const std::vector<Shape>& shapes) {
   return true;
 }
 
-Status make_up(std::size_t attempt, LambdaOutputs inputs) {
-  for (std::size_t i = 0; i < inputs.size(); ++i) {
-    const std::vector<std::byte> elements = made_up_elements(*inputs[i].info, i, attempt);
-    std::copy(elements.begin(), elements.end(), static_cast<std::byte*>(inputs[i].data));
-  }
-  return {};
-}
-
 struct Findings {
   explicit Findings(const Layers& layers) {
     for (const LayerDifference& layer : layers) {
@@ -138,7 +130,8 @@ Status diff(const DiffArguments& arguments) {
   samples.progress = [&bar](double fraction) { bar.show(fraction); };
   Layers layers;
   const auto compare = [&](std::size_t attempt) -> Status {
-    if (!has_data) samples.fill = [attempt](std::size_t, LambdaOutputs inputs) { return make_up(attempt, inputs); };
+    if (!has_data)
+      samples.fill = [attempt](std::size_t, LambdaOutputs inputs) { return make_up_inputs(attempt, inputs); };
     TREFOIL_LET(compared, compare_layers({first_context, first, shapes},
                                          {second_context, second, second_shapes, target.half_precision}, samples));
     layers = std::move(compared);

@@ -244,20 +244,28 @@ CLI::App& add_quantize(CLI::App& app, QuantizeArguments& arguments) {
   QuantizeOptions& options = arguments.options;
   add_model(command, arguments.model);
   command.add_option("-o,--output", arguments.output, "The .tflite file to write")->type_name("FILE")->required();
-  add_data(command, "--calibration", arguments.data)->required();
+  const CLI::Option* calibration = add_data(command, "--calibration", arguments.data);
   add_choice(command, "--scheme", options.scheme,
              {{"int8", Scheme::Int8},
               {"int16", Scheme::Int16},
               {"pow2-int8", Scheme::PowerOfTwoInt8},
-              {"pow2-int16", Scheme::PowerOfTwoInt16}},
-             "The activations' type and scales (default int8)");
+              {"pow2-int16", Scheme::PowerOfTwoInt16},
+              {"dynamic-int8", Scheme::DynamicInt8},
+              {"int4", Scheme::Int4}},
+             "The activations' type (default int8); the last two keep them float, and need no --calibration");
+  const auto demand = [&options](double cosine) { options.min_cosine = cosine; };
+  command.add_option_function<double>("--min-cosine", demand,
+                                      "Widen layers until the outputs are this close to float, or fail; 0 widens none");
   add_choice(
       command, "--method", options.calibration,
       {{"minmax", Calibration::MinMax}, {"percentile", Calibration::Percentile}, {"kl", Calibration::KullbackLeibler}},
       "How 8-bit ranges are chosen (default minmax)");
   const CLI::Option* percentile =
       command.add_option("--percentile", options.percentile, "Implies --method percentile")->capture_default_str();
-  command.callback([&command, &options, percentile] {
+  command.callback([&command, &options, calibration, percentile] {
+    if (calibration->empty() && (needs_calibration(options.scheme) || options.min_cosine.value_or(0) > 0)) {
+      throw CLI::RequiredError("--calibration");
+    }
     if (percentile->empty() || options.calibration == Calibration::Percentile) return;
     if (command.count("--method") > 0) throw CLI::ValidationError("--percentile", "needs --method percentile");
     options.calibration = Calibration::Percentile;
@@ -265,6 +273,7 @@ CLI::App& add_quantize(CLI::App& app, QuantizeArguments& arguments) {
   command.add_flag_callback(
       "--no-bias-correction", [&options] { options.correct_biases = false; }, "Leave the biases as they are");
   add_repeatable(command, "--keep-int16", "LAYER", options.keep_int16, "By name, pattern or operator; repeatable");
+  add_repeatable(command, "--keep-dynamic", "LAYER", options.keep_dynamic, "Likewise, as float with int8 weights");
   add_repeatable(command, "--keep-float", "LAYER", options.keep_float, "Likewise");
   command.add_flag("--float-io", options.float_ports, "Keep the inputs and outputs float32");
   add_shapes(command, arguments.shapes);

@@ -32,6 +32,14 @@ std::vector<std::byte> made_up_elements(const TensorInfo& info, std::size_t inpu
   return elements;
 }
 
+Status make_up_inputs(std::size_t attempt, LambdaOutputs inputs) {
+  for (std::size_t i = 0; i < inputs.size(); ++i) {
+    const std::vector<std::byte> elements = made_up_elements(*inputs[i].info, i, attempt);
+    std::copy(elements.begin(), elements.end(), static_cast<std::byte*>(inputs[i].data));
+  }
+  return {};
+}
+
 Status randomize(Tensor& tensor, std::size_t seed) {
   const std::vector<std::byte> elements = random_elements(tensor.info(), seed);
   return tensor.write(elements.data(), elements.size());

@@ -14,6 +14,9 @@ std::vector<std::byte> random_elements(const TensorInfo& info, std::size_t seed)
 /// The elements of a model's input in one of the attempts of `graph::until_indices_fit`.
 std::vector<std::byte> made_up_elements(const TensorInfo& info, std::size_t input, std::size_t attempt);
 
+/// Writes those of all inputs.
+Status make_up_inputs(std::size_t attempt, LambdaOutputs inputs);
+
 /// `tensor` has memory.
 Status randomize(Tensor& tensor, std::size_t seed);
 /// A network that gathers or scatters is run to find inputs that give it valid indices, and is then reset.

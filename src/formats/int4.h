@@ -15,4 +15,9 @@ inline void unpack_int4(const std::uint8_t* pairs, std::size_t count, bool is_si
   }
 }
 
+/// The reverse, into zeroed `pairs`.
+inline void pack_int4(const std::uint8_t* bytes, std::size_t count, std::uint8_t* pairs) {
+  for (std::size_t i = 0; i < count; ++i) pairs[i / 2] |= static_cast<std::uint8_t>((bytes[i] & 15) << (i % 2 * 4));
+}
+
 }  // namespace trefoil

@@ -18,6 +18,7 @@ struct Observation {
   bool saturates = false;    ///< These three are found by masks.h.
   bool makes_mask = false;
   bool reads_mask = false;
+  bool is_in_norm = false;  ///< found by norms.h
 };
 
 /// By value.

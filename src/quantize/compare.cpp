@@ -1,13 +1,13 @@
 #include <trefoil/quantize.h>
 
 #include <algorithm>
-#include <cmath>
 #include <set>
 
 #include "core/error.h"
 #include "core/guarded.h"
 #include "graph/passes/half_precision.h"
 #include "graph/passes/simplify.h"
+#include "quantize/difference.h"
 #include "quantize/probe.h"
 
 namespace trefoil {
@@ -16,38 +16,11 @@ namespace {
 using namespace quantization;
 using graph::Node;
 
-struct Sums {
-  void add(double first, double second) {
-    if (!std::isfinite(first) || !std::isfinite(second)) {
-      if (first != second && !(std::isnan(first) && std::isnan(second))) largest_error = error_energy = HUGE_VAL;
-      return;
-    }
-    largest_error = std::max(largest_error, std::abs(first - second));
-    error_energy += (first - second) * (first - second);
-    first_energy += first * first;
-    second_energy += second * second;
-    product += first * second;
-  }
-
-  void describe(LayerDifference& layer) const {
-    const double lengths = std::sqrt(first_energy * second_energy);
-    layer.largest_error = largest_error;
-    layer.sqnr_db = error_energy > 0 ? 10 * std::log10(first_energy / error_energy) : HUGE_VAL;
-    layer.cosine = error_energy == 0 ? 1 : lengths > 0 ? product / lengths : 0;
-  }
-
-  double largest_error = 0;
-  double error_energy = 0;
-  double first_energy = 0;
-  double second_energy = 0;
-  double product = 0;
-};
-
 struct Pair {
   ValueId first;
   ValueId second;
   LayerDifference layer;
-  Sums sums{};
+  DifferenceSums sums{};
 };
 
 Result<graph::Graph> layers_of(const Contender& contender) {
@@ -159,7 +132,12 @@ Result<std::vector<LayerDifference>> compare_layers(const Contender& first, cons
     }
 
     std::vector<LayerDifference> layers;
-    for (const Pair& pair : pairs) pair.sums.describe(layers.emplace_back(pair.layer));
+    for (const Pair& pair : pairs) {
+      LayerDifference& layer = layers.emplace_back(pair.layer);
+      layer.largest_error = pair.sums.largest_error();
+      layer.sqnr_db = pair.sums.sqnr_db();
+      layer.cosine = pair.sums.cosine();
+    }
     return layers;
   });
 }

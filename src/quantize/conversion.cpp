@@ -4,6 +4,7 @@
 
 #include "core/error.h"
 #include "graph/decompositions/builder.h"
+#include "quantize/dynamic_weights.h"
 #include "quantize/weights.h"
 
 namespace trefoil::quantization {
@@ -20,7 +21,7 @@ class Converter {
         scales_(scales),
         are_powers_of_two_(are_powers_of_two) {}
 
-  Result<graph::Graph> convert(bool float_ports) && {
+  Result<IntegerGraph> convert(bool float_ports) && {
     graph_ = {floats_.values, {}, floats_.inputs, floats_.outputs, {}};
     for (const ValueId id : graph_.inputs) {
       if (!float_ports) retype(id, precisions_[id]);
@@ -34,7 +35,7 @@ class Converter {
       graph_.values[real].name = floats_.values[id].name;
       id = real;
     }
-    return std::move(graph_);
+    return IntegerGraph{std::move(graph_), std::move(four_bit_weights_), std::move(weight_bits_)};
   }
 
  private:
@@ -58,12 +59,43 @@ class Converter {
     return converted_[key] = result;
   }
 
+  /// kNoValue unless the node is dynamic, and has weights that are worth quantising. Layers that share them still do.
+  Result<ValueId> dynamic_weights(const graph::Node& node, Precision precision) {
+    const ValueId weights = weights_of(floats_, node);
+    if (weights == kNoValue || is_integer(precision) || precision == Precision::Float) return kNoValue;
+    const auto [known, is_new] = dynamic_.try_emplace({weights, precision, node.operation.name()}, kNoValue);
+    if (!is_new) return known->second;
+    TREFOIL_LET(narrow, quantize_dynamically(floats_, node, precision));
+    if (!narrow) return kNoValue;
+    known->second = graph_.add_value(narrow->value);
+    if (narrow->bits == 4) four_bit_weights_.insert(known->second);
+    return known->second;
+  }
+
+  // TFLite's operator for a table with a scale for each row takes only a list of S32 indices.
+  Status add_lookup(ValueId table, ValueId indices, ValueId result) {
+    decompositions::Builder b(graph_, floats_.values[result].name);
+    const std::int32_t count = product(b.shape(indices));
+    const ValueId list = b.reshape(b.convert(indices, DataType::S32), {count});
+    TREFOIL_TRY(b.status());
+    const ValueId rows = graph_.add_value({b.name(), TensorInfo({count, b.shape(table)[1]}, DataType::F32)});
+    graph_.nodes.push_back({graph::Operation(ops::Gather{}), {table, list}, {rows}});
+    graph_.nodes.push_back({graph::Operation(op::Reshape{b.shape(result)}), {rows}, {result}});
+    return {};
+  }
+
   Status add(graph::Node node) {
     const ValueId result = node.outputs[0];
     const Precision precision = precisions_[result];
     const Role role = role_of(floats_, node, precision);
-    const bool has_weights = role == Role::Weighted && precision != Precision::Float;
+    const bool has_weights = role == Role::Weighted && is_integer(precision);
     retype(result, precision);
+    TREFOIL_LET(narrow, dynamic_weights(node, precision));
+    if (weights_of(floats_, node) != kNoValue) {
+      const int usual_bits = has_weights || precision == Precision::Int8 ? 8 : precision == Precision::Int16 ? 16 : 32;
+      weight_bits_[result] = narrow == kNoValue ? usual_bits : four_bit_weights_.count(narrow) > 0 ? 4 : 8;
+    }
+    if (narrow != kNoValue && role != Role::Weighted) return add_lookup(narrow, node.inputs[1], result);
     if (has_weights) {
       const ValueId input = node.inputs[0];
       TREFOIL_LET(integers, quantize_weights(context_, floats_, node, scales_.of(input, precision),
@@ -75,6 +107,7 @@ class Converter {
       TREFOIL_LET(operand, as(id, scales_.of(role == Role::Selects ? result : id, precision)));
       id = operand;
     }
+    if (narrow != kNoValue) node.inputs[1] = narrow;
     graph_.nodes.push_back(std::move(node));
     return {};
   }
@@ -89,15 +122,17 @@ class Converter {
   bool are_powers_of_two_;
   graph::Graph graph_;
   std::map<Key, ValueId> converted_;
+  std::map<std::tuple<ValueId, Precision, std::string>, ValueId> dynamic_;
+  std::set<ValueId> four_bit_weights_;
+  std::map<ValueId, int> weight_bits_;
 };
 
 }  // namespace
 
-Result<graph::Graph> convert_to_integers(const Context& context, const graph::Graph& floats,
+Result<IntegerGraph> convert_to_integers(const Context& context, const graph::Graph& floats,
                                          const Precisions& precisions, const std::vector<Observation>& seen,
                                          const QuantizeOptions& options) {
-  using Scheme = QuantizeOptions::Scheme;
-  const bool are_powers_of_two = options.scheme == Scheme::PowerOfTwoInt8 || options.scheme == Scheme::PowerOfTwoInt16;
+  const bool are_powers_of_two = has_power_of_two_scales(options.scheme);
   const Scales scales(floats, precisions, seen, are_powers_of_two);
   return Converter(context, floats, precisions, seen, scales, are_powers_of_two).convert(options.float_ports);
 }

@@ -35,10 +35,6 @@ bool has_too_many_terms(const graph::Graph& graph, const Node& node, Precision p
   return sum > INT32_MAX;
 }
 
-bool is_activation(const graph::Graph& graph, ValueId id) {
-  return id != kNoValue && graph.values[id].info.data_type() == DataType::F32 && !graph.values[id].contents;
-}
-
 Status raise_named(const graph::Graph& graph, const std::string& word, Precision to, Precisions& precisions) {
   const auto means = [&](const std::string& name) {
     return name == word || fnmatch(word.c_str(), name.c_str(), 0) == 0;
@@ -79,15 +75,42 @@ Role role_of(const graph::Graph& graph, const Node& node, Precision precision) {
   return operation.has(ops::kRescales) && operation.as<ops::ReduceSum>() == nullptr ? Role::Rescales : Role::FloatOnly;
 }
 
+bool is_activation(const graph::Graph& graph, ValueId id) {
+  return id != kNoValue && graph.values[id].info.data_type() == DataType::F32 && !graph.values[id].contents;
+}
+
+bool is_table_lookup(const graph::Graph& graph, const Node& node) {
+  const auto* gather = node.operation.as<ops::Gather>();
+  if (gather == nullptr) return false;
+  const graph::Value& table = graph.values[node.inputs[0]];
+  return table.contents && table.info.data_type() == DataType::F32 && table.info.shape().rank() == 2 &&
+         (gather->axis == 0 || gather->axis == -2);
+}
+
+ValueId weights_of(const graph::Graph& graph, const Node& node) {
+  if (is_table_lookup(graph, node)) return node.inputs[0];
+  return role_of(graph, node, Precision::Float) == Role::Weighted ? node.inputs[1] : kNoValue;
+}
+
 Precision precision_of(QuantizeOptions::Scheme scheme) {
   using Scheme = QuantizeOptions::Scheme;
+  if (scheme == Scheme::DynamicInt8) return Precision::DynamicInt8;
+  if (scheme == Scheme::Int4) return Precision::DynamicInt4;
   return scheme == Scheme::Int8 || scheme == Scheme::PowerOfTwoInt8 ? Precision::Int8 : Precision::Int16;
+}
+
+bool has_power_of_two_scales(QuantizeOptions::Scheme scheme) {
+  using Scheme = QuantizeOptions::Scheme;
+  return scheme == Scheme::PowerOfTwoInt8 || scheme == Scheme::PowerOfTwoInt16;
 }
 
 Result<Precisions> chosen_precisions(const graph::Graph& graph, const QuantizeOptions& options) {
   Precisions precisions(graph.values.size(), precision_of(options.scheme));
   for (const std::string& word : options.keep_int16) {
     TREFOIL_TRY(raise_named(graph, word, Precision::Int16, precisions));
+  }
+  for (const std::string& word : options.keep_dynamic) {
+    TREFOIL_TRY(raise_named(graph, word, Precision::DynamicInt8, precisions));
   }
   for (const std::string& word : options.keep_float) {
     TREFOIL_TRY(raise_named(graph, word, Precision::Float, precisions));
@@ -102,8 +125,10 @@ Result<Precisions> chosen_precisions(const graph::Graph& graph, const QuantizeOp
 }
 
 void widen_where_needed(const graph::Graph& graph, Precisions& precisions) {
+  // A table that is read in float need not be stored so.
   const auto widen = [&](ValueId id, std::optional<Precision> to) {
-    precisions[id] = std::max(precisions[id], to.value_or(Precision::Int8));
+    if (!is_integer(precisions[id])) return;
+    precisions[id] = std::clamp(to.value_or(Precision::Int8), precisions[id], Precision::DynamicInt8);
   };
   const auto role = [&](const Node& node) { return role_of(graph, node, precisions[node.outputs[0]]); };
   for (const Node& node : graph.nodes) {

@@ -5,7 +5,11 @@
 
 namespace trefoil::quantization {
 
-enum class Precision : std::uint8_t { Int8, Int16, Float };
+/// From narrow to wide. The dynamic ones have float activations, and differ from Float only in a layer's weights.
+enum class Precision : std::uint8_t { Int8, Int16, DynamicInt4, DynamicInt8, Float };
+
+/// Whether the activations are.
+inline bool is_integer(Precision precision) { return precision <= Precision::Int16; }
 
 /// By value. A node has that of its result.
 using Precisions = std::vector<Precision>;
@@ -20,6 +24,15 @@ enum class Role : std::uint8_t {
 /// For a node in standard form.
 Role role_of(const graph::Graph& graph, const graph::Node& node, Precision precision);
 
+/// An F32 value that is no constant.
+bool is_activation(const graph::Graph& graph, ValueId id);
+
+/// Whether the node picks rows of a constant F32 matrix, as an embedding does.
+bool is_table_lookup(const graph::Graph& graph, const graph::Node& node);
+
+/// The weights of a node of Role::Weighted, or the table of a lookup. Else kNoValue.
+ValueId weights_of(const graph::Graph& graph, const graph::Node& node);
+
 inline bool adds_or_subtracts(const graph::Operation& operation) {
   return operation.as<op::Add>() != nullptr || operation.as<op::Subtract>() != nullptr;
 }
@@ -33,6 +46,7 @@ bool visit_weighted(const graph::Operation& operation, Visit visit) {
 }
 
 Precision precision_of(QuantizeOptions::Scheme scheme);
+bool has_power_of_two_scales(QuantizeOptions::Scheme scheme);
 
 /// The scheme's, or more for the layers that the options name. For a graph as it was imported.
 Result<Precisions> chosen_precisions(const graph::Graph& graph, const QuantizeOptions& options);

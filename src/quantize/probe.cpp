@@ -62,9 +62,16 @@ void make_names_unique(graph::Graph& graph) {
 }
 
 Result<Probe> Probe::make(const Context& context, graph::Graph graph) {
+  const std::vector<ValueId> all = visible_values(graph);
+  return make(context, std::move(graph), all);
+}
+
+Result<Probe> Probe::make(const Context& context, graph::Graph graph, const std::vector<ValueId>& kept) {
   Probe probe;
-  graph.outputs = visible_values(graph);
-  for (const ValueId id : graph.outputs) probe.places_.emplace(id, probe.places_.size());
+  graph.outputs.clear();
+  for (const ValueId id : kept) {
+    if (probe.places_.emplace(id, graph.outputs.size()).second) graph.outputs.push_back(id);
+  }
   probe.input_count_ = graph.inputs.size();
   graph::isolate_ports(graph);
   graph::Placement placement = graph::required_places(context, graph);

@@ -22,6 +22,8 @@ void make_names_unique(graph::Graph& graph);
 class Probe {
  public:
   static Result<Probe> make(const Context& context, graph::Graph graph);
+  /// One that keeps only some values, and so takes far less memory.
+  static Result<Probe> make(const Context& context, graph::Graph graph, const std::vector<ValueId>& kept);
 
   Status run(const Samples& samples, std::size_t index);
   /// The real numbers in an input, an output or a node's result. They last until the next call.

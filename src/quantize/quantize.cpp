@@ -4,11 +4,15 @@
 #include "core/guarded.h"
 #include "core/types.h"
 #include "formats/tflite/writer.h"
+#include "graph/passes/patterns.h"
+#include "graph/passes/recognize.h"
 #include "graph/passes/simplify.h"
 #include "quantize/conversion.h"
 #include "quantize/masks.h"
+#include "quantize/norms.h"
 #include "quantize/standard_form.h"
 #include "quantize/weights.h"
+#include "quantize/widening.h"
 #include "runtime/access.h"
 
 namespace trefoil {
@@ -19,8 +23,11 @@ using namespace quantization;
 Status check_is_plain_float(const graph::Graph& graph) {
   if (!graph.states.empty()) return unsupported("a model that keeps state between runs cannot be quantised");
   for (const graph::Node& node : graph.nodes) {
-    for (const ValueId id : {node.inputs.empty() ? kNoValue : node.inputs[0], node.outputs[0]}) {
-      if (id == kNoValue || !is_quantized(graph.values[id].info.data_type())) continue;
+    std::vector<ValueId> ids = node.inputs;
+    ids.push_back(node.outputs[0]);
+    for (const ValueId id : ids) {
+      const DataType type = id != kNoValue ? graph.values[id].info.data_type() : DataType::Unknown;
+      if (!is_quantized(type) && type != DataType::QSYMM8_PER_CHANNEL) continue;
       return invalid("the model is already quantised", "'", graph.values[id].name, "' is ", graph.values[id].info);
     }
   }
@@ -66,41 +73,111 @@ bool resize_would_drift(const graph::Graph& graph, const graph::Node& node) {
   return std::max(drift(1), drift(2)) > kMostPixels;
 }
 
-std::vector<QuantizedModel::Layer> describe(const graph::Graph& floats, const graph::Graph& integers,
-                                            const Precisions& precisions, const Precisions& chosen, Precision usual,
-                                            const std::vector<Observation>& seen) {
+// Widens the layers that integer kernels would get wrong, whatever the rest of the model does.
+Status widen_unsafe_layers(graph::Graph& floats, std::vector<Observation>& seen, Precisions& precisions) {
+  saturate_masks(floats, seen, precisions);
+  keep_other_masks_in_float(floats, seen, precisions);
+  TREFOIL_TRY(keep_norms_in_float(floats, seen, precisions));
+  TREFOIL_TRY(widen_deep_layers(floats, precisions));
+  for (const graph::Node& node : floats.nodes) {
+    Precision& precision = precisions[node.outputs[0]];
+    if (has_scales_far_apart(node, seen) || is_too_flat(node, seen, precision) || resize_would_drift(floats, node)) {
+      precision = Precision::Float;
+    }
+  }
+  widen_where_needed(floats, precisions);
+  return {};
+}
+
+/// The precisions after each step that widens them.
+struct Decisions {
+  Precision usual;
+  Precisions chosen;
+  Precisions safe{};
+  Precisions measured{};
+};
+
+const char* reason_for_width(const graph::Graph& floats, const graph::Node& node, const Decisions& decisions,
+                             const std::vector<Observation>& seen) {
+  const ValueId id = node.outputs[0];
+  const Precision chosen = decisions.chosen[id];
+  const Role role = role_of(floats, node, chosen);
+  return decisions.measured[id] == chosen               ? "as asked"
+         : decisions.measured[id] != decisions.safe[id] ? "for accuracy"
+         : seen[id].is_in_norm                          ? "is part of a norm"
+         : role == Role::FloatOnly                      ? "has no integer form"
+         : seen[id].makes_mask                          ? "makes a mask"
+         : seen[id].reads_mask                          ? "keeps a mask"
+         : is_too_flat(node, seen, chosen)              ? "would round to 0"
+         : resize_would_drift(floats, node)             ? "would drift"
+         : has_scales_far_apart(node, seen)             ? "has scales too far apart"
+         : role == Role::Weighted                       ? "could overflow"
+                                                        : "like its neighbours";
+}
+
+std::vector<QuantizedModel::Layer> describe(const graph::Graph& floats, const IntegerGraph& integers,
+                                            const Decisions& decisions, const std::vector<Observation>& seen) {
   std::vector<QuantizedModel::Layer> layers;
   for (const graph::Node& node : floats.nodes) {
     const ValueId id = node.outputs[0];
-    const Role role = role_of(floats, node, chosen[id]);
-    const char* note = seen[id].saturates && precisions[id] != Precision::Float ? "saturates its mask" : "";
-    if (precisions[id] != usual && floats.values[id].info.data_type() == DataType::F32) {
-      note = precisions[id] == chosen[id]          ? "as asked"
-             : role == Role::FloatOnly             ? "has no integer form"
-             : seen[id].makes_mask                 ? "makes a mask"
-             : seen[id].reads_mask                 ? "keeps a mask"
-             : is_too_flat(node, seen, chosen[id]) ? "would round to 0"
-             : resize_would_drift(floats, node)    ? "would drift"
-             : has_scales_far_apart(node, seen)    ? "has scales too far apart"
-             : role == Role::Weighted              ? "could overflow"
-                                                   : "like its neighbours";
+    const char* note = seen[id].saturates && is_integer(decisions.measured[id]) ? "saturates its mask" : "";
+    if (decisions.measured[id] != decisions.usual && floats.values[id].info.data_type() == DataType::F32) {
+      note = reason_for_width(floats, node, decisions, seen);
     }
-    layers.push_back({floats.values[id].name, node.operation.name(), integers.values[id].info, note});
+    const auto bits = integers.weight_bits.find(id);
+    layers.push_back({floats.values[id].name, node.operation.name(), integers.graph.values[id].info, note,
+                      bits != integers.weight_bits.end() ? bits->second : 0});
   }
   return layers;
 }
+
+Status check_request(const Samples& samples, const QuantizeOptions& options) {
+  const bool is_calibrated = needs_calibration(options.scheme);
+  const double min_cosine = options.min_cosine.value_or(0);
+  if (!(options.percentile > 50 && options.percentile <= 100)) {
+    return invalid("the percentile is out of range", "got ", options.percentile, "; accepted: above 50, up to 100");
+  }
+  if (!(min_cosine >= 0 && min_cosine <= 1)) {
+    return invalid("the least cosine is out of range", "got ", min_cosine, "; accepted: 0 to 1");
+  }
+  if (!is_calibrated && !options.keep_int16.empty()) {
+    return invalid("no layer can be kept in int16", "this scheme has float activations");
+  }
+  return is_calibrated || min_cosine > 0 ? check_samples(samples) : Status();
+}
+
+// TFLite has GELU but no error function, which is how ONNX wrote it before opset 20. Other models are left as they are,
+// since their gates would only be taken apart again.
+Status recognize_gelu(graph::Graph& graph) {
+  const auto is_erf = [](const graph::Node& node) { return graph::formula_of(node) == Formula::Erf; };
+  return std::any_of(graph.nodes.begin(), graph.nodes.end(), is_erf) ? graph::recognize_gates(graph) : Status();
+}
+
+/// The same samples, for a part of the work that takes the progress from `from` to `to`.
+Samples for_part_of_work(const Samples& samples, double from, double to) {
+  return {samples.count, [&samples](std::size_t index, LambdaOutputs inputs) { return samples.fill(index, inputs); },
+          [&samples, from, to](double fraction) {
+            if (samples.progress) samples.progress(from + fraction * (to - from));
+          }};
+}
+
+/// The latest one is remembered, as it is often the one that is wanted in the end.
+struct Attempt {
+  Precisions precisions;
+  IntegerGraph integers;
+  std::vector<std::byte> file;
+};
 
 }  // namespace
 
 Result<QuantizedModel> quantize_model(const Context& context, const Model& model, const Samples& samples,
                                       const QuantizeOptions& options) {
+  constexpr double kShareOfCalibration = 0.75;
   return guarded([&]() -> Result<QuantizedModel> {
-    TREFOIL_TRY(check_samples(samples));
-    if (!(options.percentile > 50 && options.percentile <= 100)) {
-      return invalid("the percentile is out of range", "got ", options.percentile, "; accepted: above 50, up to 100");
-    }
+    TREFOIL_TRY(check_request(samples, options));
     TREFOIL_LET(floats, import_with_shapes(model, options.input_shapes));
     TREFOIL_TRY(check_is_plain_float(floats));
+    TREFOIL_TRY(recognize_gelu(floats));
     // In the order of compare_layers, so that its names are good here.
     const graph::Graph imported = floats;
     graph::simplify(floats);
@@ -110,25 +187,32 @@ Result<QuantizedModel> quantize_model(const Context& context, const Model& model
     make_names_unique(floats);
     TREFOIL_TRY(tflite::check_writable(floats));
 
-    TREFOIL_LET(seen, calibrate(context, floats, samples, options));
-    Precisions precisions = chosen;
-    saturate_masks(floats, seen, precisions);
-    keep_other_masks_in_float(floats, seen, precisions);
-    TREFOIL_TRY(widen_deep_layers(floats, precisions));
-    for (const graph::Node& node : floats.nodes) {
-      Precision& precision = precisions[node.outputs[0]];
-      if (has_scales_far_apart(node, seen) || is_too_flat(node, seen, precision) || resize_would_drift(floats, node)) {
-        precision = Precision::Float;
+    Decisions decisions{precision_of(options.scheme), chosen, chosen};
+    const bool is_calibrated = needs_calibration(options.scheme);
+    TREFOIL_LET(seen, is_calibrated
+                          ? calibrate(context, floats, for_part_of_work(samples, 0, kShareOfCalibration), options)
+                          : std::vector<Observation>(floats.values.size()));
+    if (is_calibrated) TREFOIL_TRY(widen_unsafe_layers(floats, seen, decisions.safe));
+
+    Attempt latest;
+    const Encoder encode = [&](const Precisions& precisions) -> Result<Model> {
+      if (latest.file.empty() || latest.precisions != precisions) {
+        latest = {};
+        TREFOIL_LET(integers, convert_to_integers(context, floats, precisions, seen, options));
+        make_names_unique(integers.graph);
+        TREFOIL_LET(file, tflite::write(integers.graph, detail::Access::source(model), integers.four_bit_weights));
+        latest = {precisions, std::move(integers), std::move(file)};
       }
-    }
-    widen_where_needed(floats, precisions);
-    TREFOIL_LET(integers, convert_to_integers(context, floats, precisions, seen, options));
-    make_names_unique(integers);
-    TREFOIL_LET(file, tflite::write(integers, detail::Access::source(model)));
-    TREFOIL_LET(written, Model::from_memory(file.data(), file.size(), floats.budget.limits()));
-    TREFOIL_TRY(within("the quantised model would not run", Network::validate(written)));
-    return QuantizedModel{std::move(file),
-                          describe(floats, integers, precisions, chosen, precision_of(options.scheme), seen)};
+      TREFOIL_LET(written, Model::from_memory(latest.file.data(), latest.file.size(), floats.budget.limits()));
+      TREFOIL_TRY(within("the quantised model would not run", Network::validate(written)));
+      return written;
+    };
+    TREFOIL_LET(measured, widen_until_close(context, floats, decisions.safe, seen,
+                                            for_part_of_work(samples, kShareOfCalibration, 1), options, encode));
+    decisions.measured = std::move(measured);
+    TREFOIL_TRY(encode(decisions.measured).status());
+    if (samples.progress) samples.progress(1);
+    return QuantizedModel{std::move(latest.file), describe(floats, latest.integers, decisions, seen)};
   });
 }
 

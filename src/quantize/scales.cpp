@@ -38,13 +38,13 @@ Scales::Scales(const graph::Graph& graph, const Precisions& precisions, const st
   }
   for (const graph::Node& node : graph.nodes) {
     const Precision precision = precisions[node.outputs[0]];
-    if (precision == Precision::Float) continue;
+    if (!is_integer(precision)) continue;
     groups_[place_of(node.outputs[0], precision)].prescribed = prescribed_for(node.operation, precision);
     if (role_of(graph, node, precision) == Role::Selects) tie(graph, node, precision);
   }
   for (const graph::Node& node : graph.nodes) {
     const Precision precision = precisions[node.outputs[0]];
-    if (precision != Precision::Float) limit_factor(graph, node, precision, seen);
+    if (is_integer(precision)) limit_factor(graph, node, precision, seen);
   }
 }
 
@@ -104,7 +104,7 @@ void Scales::tie(const graph::Graph& graph, const graph::Node& node, Precision p
 }
 
 TensorInfo Scales::of(ValueId id, Precision precision) const {
-  if (precision == Precision::Float) return TensorInfo(DataType::F32);
+  if (!is_integer(precision)) return TensorInfo(DataType::F32);
   const DataType type = precision == Precision::Int8 ? DataType::QASYMM8_SIGNED : DataType::QSYMM16;
   const Group& group = groups_[leader_of(id, precision)];
   if (group.prescribed) return TensorInfo(type, *group.prescribed);

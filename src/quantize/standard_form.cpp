@@ -217,8 +217,7 @@ ValueId standard_form(Builder& b, const Node& node, Precision precision) {
     }
   }
   // TFLite's integer sums cannot be trusted to change the scale.
-  if (const auto* op = operation.as<ops::ReduceSum>();
-      op && precision != Precision::Float && product(b.shape(in[0])) > 0) {
+  if (const auto* op = operation.as<ops::ReduceSum>(); op && is_integer(precision) && product(b.shape(in[0])) > 0) {
     const std::int32_t terms = product(b.shape(in[0])) / product(b.shape(own));
     return b.times(b.add(op::ReduceMean{op->axes, op->keep_dims}, in), b.scalar(terms, own));
   }

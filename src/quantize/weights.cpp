@@ -11,32 +11,6 @@ namespace {
 // With an 8-bit input, the bias gets this much of a sum's 32 bits.
 constexpr double kMostNarrowBias = 0x1p29;
 
-/// A layer's float weights, as they are stored. Nothing here copies them, as they may be most of the memory.
-struct FloatWeights {
-  static Result<FloatWeights> of(const graph::Graph& graph, const graph::Node& node) {
-    const graph::Value& value = graph.values[node.inputs[1]];
-    TREFOIL_LET(memory, value.contents());
-    const Span all(memory.address().as<const float>(), value.info.element_count());
-    const std::size_t channels = graph.values[node.inputs[2]].info.element_count();
-    const std::size_t run = node.operation.as<op::DepthwiseConvolution>() != nullptr ? 1 : all.size() / channels;
-    FloatWeights weights{memory, all, run, std::vector<double>(channels), std::vector<double>(channels)};
-    for (std::size_t i = 0; i < all.size(); ++i) {
-      const std::size_t c = weights.channel_of(i);
-      weights.largest[c] = std::max<double>(weights.largest[c], std::abs(all[i]));
-      weights.totals[c] += std::abs(all[i]);
-    }
-    return weights;
-  }
-
-  std::size_t channel_of(std::size_t i) const { return i / run % largest.size(); }
-
-  Memory memory;
-  Span<const float> all;
-  std::size_t run;              ///< of neighbours that belong to one output channel
-  std::vector<double> largest;  ///< of each channel's magnitudes
-  std::vector<double> totals;   ///< likewise
-};
-
 /// The layer is linear up to its activation, so its mean error is that of the mean input, padding included.
 Result<std::vector<double>> mean_errors(const Context& context, const graph::Graph& graph, const graph::Node& node,
                                         const std::vector<double>& mean_input, const Memory& weight_errors) {
@@ -64,6 +38,25 @@ Result<std::vector<double>> mean_errors(const Context& context, const graph::Gra
 }
 
 }  // namespace
+
+Result<FloatWeights> FloatWeights::of(const graph::Graph& graph, const graph::Node& node) {
+  const graph::Value& value = graph.values[weights_of(graph, node)];
+  TREFOIL_LET(memory, value.contents());
+  const Span all(memory.address().as<const float>(), value.info.element_count());
+  const bool has_channels_last = node.operation.as<op::DepthwiseConvolution>() != nullptr;
+  const Shape& shape = value.info.shape();
+  const std::size_t channels = has_channels_last ? ops::last_extent(shape) : shape[0];
+  const std::size_t run = has_channels_last ? 1 : all.size() / channels;
+  FloatWeights weights{memory, all, run, std::vector<double>(channels), std::vector<double>(channels)};
+  for (std::size_t first = 0; first < all.size(); first += run) {
+    const std::size_t c = weights.channel_of(first);
+    for (const float weight : Span(all.data() + first, run)) {
+      weights.largest[c] = std::max<double>(weights.largest[c], std::abs(weight));
+      weights.totals[c] += std::abs(weight);
+    }
+  }
+  return weights;
+}
 
 Result<bool> int8_sums_can_overflow(const graph::Graph& graph, const graph::Node& node) {
   constexpr double kMostLevels = (INT32_MAX - kMostNarrowBias) / UINT8_MAX;

@@ -4,6 +4,20 @@
 
 namespace trefoil::quantization {
 
+/// A layer's float weights, as they are stored. Nothing here copies them, as they may be most of the memory.
+struct FloatWeights {
+  /// For a node with weights_of it.
+  static Result<FloatWeights> of(const graph::Graph& graph, const graph::Node& node);
+
+  std::size_t channel_of(std::size_t i) const { return i / run % largest.size(); }
+
+  Memory memory;
+  Span<const float> all;
+  std::size_t run;              ///< of neighbours that belong to one output channel
+  std::vector<double> largest;  ///< of each channel's magnitudes
+  std::vector<double> totals;   ///< likewise
+};
+
 struct IntegerWeights {
   graph::Value weights;
   graph::Value bias;

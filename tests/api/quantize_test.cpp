@@ -52,6 +52,23 @@ TEST(Quantize, SamplesMustExistAndMayCancel) {
   EXPECT_EQ(quantize_model(context, line_model(), {1, cancel}).status().code(), StatusCode::Cancelled);
 }
 
+TEST(Quantize, OnlyCalibrationAndADemandedCosineNeedSamples) {
+  const Context context = cpu_context(1);
+  QuantizeOptions options;
+  options.scheme = QuantizeOptions::Scheme::DynamicInt8;
+  ASSERT_OK(quantize_model(context, line_model(), {}, options).status());
+  options.min_cosine = 0.9;
+  EXPECT_REFUSED(quantize_model(context, line_model(), {}, options).status(), "no samples");
+}
+
+TEST(Quantize, SamplesAreAskedForOnlyAsFloats) {
+  const auto fill = [](std::size_t index, LambdaOutputs inputs) {
+    return inputs[0].info->data_type() == DataType::F32 ? fill_circle(index, inputs)
+                                                        : Status(StatusCode::Cancelled, "not floats");
+  };
+  ASSERT_OK(quantize_model(cpu_context(1), line_model(), {50, fill}).status());
+}
+
 TEST(Evaluation, CountsRanksAndConfusions) {
   std::uint32_t confusion[9] = {7};
   Evaluation evaluation;

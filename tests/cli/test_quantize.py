@@ -108,7 +108,7 @@ def test_bias_correction_removes_the_mean_error(trefoil):
     np.save("x.npy", batch)
 
     def mean_error(*options):
-        quantize(trefoil, *options, model="model.tflite", data="x.npy")
+        quantize(trefoil, *options, "--min-cosine", "0", model="model.tflite", data="x.npy")
         return np.mean([interpret(OUT, [row[None]])[2][0] - weights.data @ row for row in batch])
 
     assert mean_error("--no-bias-correction") < -0.2

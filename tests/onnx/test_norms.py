@@ -2,8 +2,9 @@
 
 import numpy as np
 import pytest
-from ai_edge_litert.interpreter import Interpreter
+from ai_edge_litert.interpreter import OpResolverType
 from graphs import MODEL, Graph, operators_run
+from interpreter import interpret
 
 CHANNELS = 20
 
@@ -93,15 +94,7 @@ def test_whole_norms_are_quantised_for_litert(trefoil):
     g, y = block()
     g.save(y)
     trefoil("quantize", MODEL, "--calibration", "input0.npy", "-o", "small.tflite")
-    interpreter = Interpreter("small.tflite")
-    interpreter.allocate_tensors()
-    [source], [result] = interpreter.get_input_details(), interpreter.get_output_details()
-    scale, zero_point = source["quantization"]
-    levels = np.clip(np.round(g.feeds["input0"] / scale) + zero_point, -128, 127)
-    interpreter.set_tensor(source["index"], levels.astype(np.int8))
-    interpreter.invoke()
-    scale, zero_point = result["quantization"]
-    got = (interpreter.get_tensor(result["index"]).astype(np.float32) - zero_point) * scale
+    [got] = interpret("small.tflite", g.feeds.values(), OpResolverType.AUTO)[2]
     [wanted] = g.expected(y)
     assert np.linalg.norm(got - wanted) < 0.1 * np.linalg.norm(wanted)
 

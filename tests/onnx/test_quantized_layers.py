@@ -42,8 +42,9 @@ LAYERS = {
 
 
 def quantize(trefoil, graph, *options, status=0):
+    """Widens nothing by measurement, which would hide the faults that these tests look for."""
     calibration = [word.replace("--input", "--calibration") for word in graph.input_arguments()]
-    return trefoil("quantize", MODEL, *calibration, "-o", "out.tflite", *options, status=status)
+    return trefoil("quantize", MODEL, *calibration, "--min-cosine", "0", "-o", "out.tflite", *options, status=status)
 
 
 def sqnr_db(wanted, got):

@@ -97,7 +97,10 @@ class Speller {
 
   Said say(const op::FullyConnected& op) {
     using namespace schema::dense;
-    return ExportedNode{"FULLY_CONNECTED", in_, 8, {fused(kActivation, op.activation), {kKeepDims, op.keep_dims}}};
+    std::vector<Option> options{fused(kActivation, op.activation), {kKeepDims, op.keep_dims}};
+    // A zero point gives an input that lies to one side, as behind GELU, twice the steps.
+    if (is_float(b_.type(in_[0])) && !is_float(b_.type(in_[1]))) options.emplace_back(kInputIsAsymmetric, true);
+    return ExportedNode{"FULLY_CONNECTED", in_, 8, options};
   }
 
   Said say(const op::MatMul& op) {
@@ -213,6 +216,7 @@ class Speller {
     return ExportedNode{"TRANSPOSE", {in_[0], list(order)}};
   }
   Said say(const ops::Gather& op) {
+    if (b_.type(in_[0]) == DataType::QSYMM8_PER_CHANNEL) return ExportedNode{"EMBEDDING_LOOKUP", {in_[1], in_[0]}};
     return ExportedNode{"GATHER", in_, 23, {{schema::gather::kAxis, b_.axis(in_[0], op.axis)}}};
   }
 

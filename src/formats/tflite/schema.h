@@ -103,7 +103,7 @@ inline constexpr Byte kActivation{5};
 }  // namespace pool
 
 namespace dense {
-inline constexpr Byte kActivation{0}, kIsShuffled{1}, kKeepDims{2}, kBiasType{4};
+inline constexpr Byte kActivation{0}, kIsShuffled{1}, kKeepDims{2}, kInputIsAsymmetric{3}, kBiasType{4};
 }
 
 namespace matmul {

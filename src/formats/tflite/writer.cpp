@@ -5,6 +5,7 @@
 #include <map>
 
 #include "core/error.h"
+#include "formats/int4.h"
 #include "formats/tflite/export.h"
 #include "formats/tflite/file.h"
 #include "formats/tflite/metadata.h"
@@ -34,7 +35,8 @@ Result<std::vector<ExportedNode>> spell_all(graph::Graph& graph) {
 
 class Writer {
  public:
-  explicit Writer(const graph::Graph& graph) : graph_(graph) {
+  Writer(const graph::Graph& graph, const std::set<ValueId>& four_bit_constants)
+      : graph_(graph), four_bit_constants_(four_bit_constants) {
     out_.ForceDefaults(true);
     buffers_.push_back(table({}));
   }
@@ -116,7 +118,7 @@ class Writer {
 
   /// Adds a buffer with the inputs' normalisation, if any has one.
   Offset metadata_entries(const std::vector<InputHints>& hints) {
-    Writer inner(graph_);
+    Writer inner(graph_, four_bit_constants_);
     std::vector<Offset> inputs;
     bool has_any = false;
     for (const InputHints& input : hints) {
@@ -150,15 +152,18 @@ class Writer {
     return table({{kScales, list(all)}, {kZeroPoints, list(zeros)}}, {{kAxis, axis}});
   }
 
-  Result<std::size_t> buffer(const graph::Value& value) {
+  Result<std::size_t> buffer(const graph::Value& value, bool is_int4) {
     constexpr std::size_t kAlignment = 16;
     constexpr std::size_t kMostBytes = 0x7F000000;
     if (!value.contents) return 0;
-    const std::size_t bytes = value.info.byte_size();
+    const std::size_t bytes = is_int4 ? (value.info.element_count() + 1) / 2 : value.info.byte_size();
     if (out_.GetSize() + bytes > kMostBytes) return unsupported("the model would be larger than a FlatBuffer's 2 GB");
     TREFOIL_LET(memory, value.contents());
+    const std::uint8_t* stored = memory.address().as<std::uint8_t>();
+    std::vector<std::uint8_t> pairs(is_int4 ? bytes : 0);
+    if (is_int4) pack_int4(stored, value.info.element_count(), pairs.data());
     out_.ForceVectorAlignment(bytes, 1, kAlignment);
-    const Offset data = out_.CreateVector(memory.address().as<std::uint8_t>(), bytes).Union();
+    const Offset data = out_.CreateVector(is_int4 ? pairs.data() : stored, bytes).Union();
     buffers_.push_back(table({{schema::buffer::kData, data}}));
     return buffers_.size() - 1;
   }
@@ -173,18 +178,20 @@ class Writer {
       if (!is_new) continue;
       const graph::Value& value = graph_.values[id];
       const Shape& shape = value.info.shape();
-      TREFOIL_LET(place, buffer(value));
+      const bool is_int4 = four_bit_constants_.count(id) > 0;
+      const int type = is_int4 ? static_cast<int>(schema::kInt4Type) : type_code(value.info.data_type());
+      TREFOIL_LET(place, buffer(value, is_int4));
       const std::string name =
           value.name.empty() ? join({value.contents ? "constant " : "tensor ", known->second}) : value.name;
       std::vector<Child> children{{kShape, list(std::vector(shape.begin(), shape.end()))}, {kName, text(name)}};
       if (!value.info.quantization().empty()) children.emplace_back(kQuantization, scales(value.info));
-      tensors_.push_back(
-          table(children, {{same_bits(kBuffer), place}, {kType, type_code(value.info.data_type())}, {kHasRank, 1}}));
+      tensors_.push_back(table(children, {{same_bits(kBuffer), place}, {kType, type}, {kHasRank, 1}}));
     }
     return numbers;
   }
 
   const graph::Graph& graph_;
+  const std::set<ValueId>& four_bit_constants_;
   flatbuffers::FlatBufferBuilder out_;
   std::vector<Offset> buffers_;
   std::vector<Offset> tensors_;
@@ -201,10 +208,11 @@ Status check_writable(const graph::Graph& graph) {
   return spell_all(copy).status();
 }
 
-Result<std::vector<std::byte>> write(const graph::Graph& graph, const ModelSource& original) {
+Result<std::vector<std::byte>> write(const graph::Graph& graph, const ModelSource& original,
+                                     const std::set<ValueId>& four_bit_constants) {
   graph::Graph with_parameters = graph;
   TREFOIL_LET(steps, spell_all(with_parameters));
-  Writer writer(with_parameters);
+  Writer writer(with_parameters, four_bit_constants);
   for (const ExportedNode& step : steps) TREFOIL_TRY(writer.add(step));
   return writer.finish(original);
 }
