@@ -55,6 +55,14 @@ static float evaluated(int formula, float a, float b) {
     case LOG: return log(a);
     case SIN: return sin(a);
     case COS: return cos(a);
+    case ASIN: return asin(a);
+    case ACOS: return acos(a);
+    case ATAN: return atan(a);
+    case SINH: return sinh(a);
+    case COSH: return cosh(a);
+    case ASINH: return asinh(a);
+    case ACOSH: return acosh(a);
+    case ATANH: return atanh(a);
     case ERF: return erf(a);
     case GELU: return 0.5f * a * erfc(a * -0.707106781f);
     case GELU_BY_TANH: return a * logistic(a * (1.59576912f + 0.0713548163f * a * a));

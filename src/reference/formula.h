@@ -35,6 +35,14 @@ Real real_formula(Formula formula, Real a, Real b) {
     case Formula::Log: return std::log(a);
     case Formula::Sin: return std::sin(a);
     case Formula::Cos: return std::cos(a);
+    case Formula::Asin: return std::asin(a);
+    case Formula::Acos: return std::acos(a);
+    case Formula::Atan: return std::atan(a);
+    case Formula::Sinh: return std::sinh(a);
+    case Formula::Cosh: return std::cosh(a);
+    case Formula::Asinh: return std::asinh(a);
+    case Formula::Acosh: return std::acosh(a);
+    case Formula::Atanh: return std::atanh(a);
     case Formula::Erf: return std::erf(a);
     case Formula::Gelu: return a / 2 * std::erfc(a * Real(-0.70710678118654752));
     case Formula::GeluByTanh: return a * logistic(a * (Real(1.5957691216057308) + Real(0.071354816272600) * a * a));
