@@ -248,7 +248,7 @@ struct MaxUnpooling {
 };
 
 // A complex tensor is floats with a last axis of 2: the real part, then the imaginary one. The transforms also take a
-// last axis of 1 for real input. They are products with a matrix, which suits lengths up to about a thousand.
+// last axis of 1 for real input. Up to a length of 1,024 they are products with a matrix, and then FFTs on the host.
 
 /// Along the axis before the last. The inverse divides by the length.
 struct FFT1D {

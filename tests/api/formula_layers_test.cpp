@@ -271,5 +271,18 @@ TEST_P(Formulas, FourierTransforms) {
   EXPECT_TRUE(is_near(compute(op::ComplexMagnitude{}, {{f32({2, 2}), {3, -4, 0, 2}}}), {f32({2}), {5, 2}}));
 }
 
+TEST_P(Formulas, LongFourierTransforms) {
+  // An impulse at 3 has a spectrum that turns three times.
+  constexpr int kLength = 5003;
+  const Shape shape{5, kLength, 2};
+  const Array impulse = tabulate(shape, [](const Dims& i) { return i[1] == 3 && i[2] == 0 ? 1.0 : 0.0; });
+  const Array spectrum = tabulate(shape, [](const Dims& i) {
+    const double angle = -2 * M_PI * 3 * i[1] / kLength;
+    return i[2] == 0 ? std::cos(angle) : std::sin(angle);
+  });
+  EXPECT_TRUE(is_near(compute(op::FFT1D{}, {impulse}), spectrum));
+  EXPECT_TRUE(is_near(compute(op::FFT1D{/*is_inverse=*/true}, {spectrum}), impulse));
+}
+
 }  // namespace
 }  // namespace trefoil::test

@@ -90,6 +90,8 @@ MODELS = {
     "where": positives(0),
     "nowhere": positives(2),
     "unique": Model([Node("UNIQUE", [integers([4, 1, 4, 9, 1])], INTEGERS * 2, options("Unique", idxOutType=2))]),
+    "segment sum": Model([Node("SEGMENT_SUM", [floats(5, 2, 3), integers([0, 0, 1, 2, 2])])]),
+    "constant segments": Model([Node("SEGMENT_SUM", [integers([4, 1, 7]), [0, 1, 1]])]),
     **{f"suppression {version} {least}": suppression(version, least) for version in (4, 5) for least in (-1, 0.4, 2)},
     "reshape": with_arguments("RESHAPE", [4, -1]),
     "slice": with_arguments("SLICE", [1, 0, 1], [1, -1, 2]),

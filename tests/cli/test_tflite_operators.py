@@ -272,6 +272,9 @@ def fourier_cases():
         case(operator, [Node("RESHAPE", [spectrum, [3, -1]], [Result("complex64")])], FLOAT, exact=False)
     squeezed = Node("SQUEEZE", [spectrum], [Result("complex64")], options("Squeeze", squeezeDims=[-2]))
     case("REAL", [squeezed], FLOAT, exact=False)
+    for shape, lengths in ((5, 1, 8000), [1, 2**13]), ((2048, 2), [2048, 2]):
+        signal = Tensor(tensor(shape=shape).data / 1024)
+        case("IMAG", [Node("RFFT2D", [signal, lengths], [Result("complex64")])], FLOAT, exact=False)
 
 
 def sparse_weights(columns=(0, 2, 1)):
@@ -453,7 +456,7 @@ REFUSALS = {
     "parts do not make up the axis": Node("UNPACK", [tensor()]),
     "step must reach the limit": Node("RANGE", [0, 5, 0], [Result("int32")]),
     "cumulative sum cannot be quantised": Node("CUMSUM", [tensor(INT8), 0]),
-    "Fourier transform that is too long": Node("RFFT2D", [tensor(), [1, 2**14]], [Result("complex64")]),
+    "Fourier transform that is too long": Node("RFFT2D", [tensor(), [1, 2**23 + 1]], [Result("complex64")]),
     "COMPLEX64 is only for": Node("ABS", [SPECTRUM], [Result("complex64")]),
     "expected a complex input": Node("REAL", [tensor(FLOAT, (3, 2))]),
     "an index leaves its axis": Node("DENSIFY", [sparse_weights((0, 3, 1))], [Result("float32", shape=(4, 9))]),

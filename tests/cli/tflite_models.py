@@ -7,11 +7,11 @@ import numpy as np
 from ai_edge_litert import schema_py_generated as schema
 from ai_edge_litert.interpreter import Interpreter, OpResolverType
 
-# These are compared with the kernels that apps get. The first five have no reference kernel. That of the next leaves
+# These are compared with the kernels that apps get. The first six have no reference kernel. That of the next leaves
 # out a window's last neighbour, unlike TensorFlow, and the last one's int8 sums wrap where the scale changes.
 WITHOUT_REFERENCE_KERNEL = {
     getattr(schema.BuiltinOperator, name)
-    for name in ["CEIL", "CUMSUM", "ELU", "RFFT2D", "ROUND", "LOCAL_RESPONSE_NORMALIZATION", "SUM"]
+    for name in ["CEIL", "CUMSUM", "ELU", "RFFT2D", "ROUND", "SEGMENT_SUM", "LOCAL_RESPONSE_NORMALIZATION", "SUM"]
 }
 
 

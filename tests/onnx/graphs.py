@@ -79,3 +79,9 @@ def operators_run(trefoil):
     """What is left of the saved model after fusion, but for reshapes, which move nothing."""
     report = json.loads(trefoil("bench", MODEL, "--json", "--warmup", "0", "--runs", "1").stdout)
     return [node["op"] for node in report["nodes"] if not node["op"].startswith("Reshape")]
+
+
+def layers_imported_for_each_shape(trefoil, graph):
+    """The nodes of the saved model that could not be imported once for all extents of its open axes."""
+    report = trefoil.report("bench", MODEL, *graph.input_arguments(), "--warmup", "0", "--runs", "1")
+    return [node["op"] for node in report["nodes"] if node["kernel"] == "subgraph"]

@@ -85,10 +85,10 @@ def test_an_output_must_have_the_type_that_it_declares(trefoil):
 
 def test_all_unsupported_nodes_are_named_at_once(trefoil):
     g = Graph()
-    message = trefoil.refusal(*g.save(g.Atanh(g.Relu(g.Det(g.input(g.floats(2, 2)))))))
+    message = trefoil.refusal(*g.save(g.Crumple(g.Relu(g.Fold(g.input(g.floats(2, 2)))))))
     assert "2 of 3 nodes" in message
-    assert "node 0 Det 'Det0': unsupported operator" in message
-    assert "node 2 Atanh 'Atanh2': unsupported operator" in message
+    assert "node 0 Fold 'Fold0': unsupported operator" in message
+    assert "node 2 Crumple 'Crumple2': unsupported operator" in message
 
 
 def save_with_external_data(**entries):

@@ -112,7 +112,7 @@ def test_graphs_inside_a_function_see_its_tensors_and_attributes(trefoil):
 
 
 def test_a_known_operator_ignores_a_function_of_its_name(trefoil):
-    check(trefoil, save([function("Relu", "x", "y", node("Det", "x", "y"))], "y", node("Relu", "x", "y")), leaky(0))
+    check(trefoil, save([function("Relu", "x", "y", node("Crumple", "x", "y"))], "y", node("Relu", "x", "y")), leaky(0))
 
 
 def chain(length, calls, *last):

@@ -73,6 +73,10 @@ def cases():
         if folder.name.startswith("test_l2normalization"):
             # A vector of zeros was recorded as NaN. ONNX Runtime keeps the zeros.
             outputs = [np.nan_to_num(output) for output in outputs]
+        if folder.name.startswith("test_dft_inverse"):
+            # These were computed in float, and have rounding errors above the tolerance where the answer is 0.
+            signal = np.fft.ifft(inputs[0].astype(float) @ [1, 1j], axis=1)
+            outputs = [np.stack([signal.real, signal.imag], -1).astype(np.float32)]
         found.append(Case(folder.name, model, inputs, outputs))
     return found
 

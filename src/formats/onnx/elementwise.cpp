@@ -168,6 +168,16 @@ void power(NodeImport& n) {
   n.set_output({n.convert(result.id, type), result.order});
 }
 
+// A shift of 8 or more makes the power wrap to 0, and both a product with 0 and a division by it give 0.
+void shift_bits(NodeImport& n) {
+  const Operand x = n.operand(0);
+  const Operand count = n.operand(1);
+  const bool is_left = n.choice("direction", {"LEFT", "RIGHT"}) == "LEFT";
+  if (!n.require(n.type(x.id) == DataType::U8, "only uint8 can be shifted")) return;
+  const Operand factor{n.apply(Formula::Power, {n.scalar(2, count.id), count.id}), count.order};
+  n.set_output(n.combine(is_left ? Formula::Multiply : Formula::Divide, {x, factor}));
+}
+
 void mean(NodeImport& n) {
   const Operand sum = fold_inputs(n, Formula::Add);
   n.set_output({with(n, Formula::Divide, sum.id, static_cast<double>(n.input_count())), sum.order});
@@ -189,7 +199,7 @@ void dropout(NodeImport& n) {
   const Operand x = n.operand(0);
   const bool trains = n.has_input(2) && n.known_value(2, "the training mode") != 0;
   if (trains && (!n.has_input(1) || n.known_value(1, "the ratio") != 0)) {
-    n.fail(unsupported("training is not supported"));
+    n.refuse_parameters(unsupported("training is not supported"));
   }
   n.set_output(x);
   if (!n.wants_output(1)) return;
@@ -199,8 +209,15 @@ void dropout(NodeImport& n) {
 
 constexpr OperatorImport kElementwiseOperators[] = {
     {"Abs", [](NodeImport& n) { unary(n, Formula::Abs); }},
+    {"Acos", [](NodeImport& n) { unary(n, Formula::Acos); }},
+    {"Acosh", [](NodeImport& n) { unary(n, Formula::Acosh); }},
     {"Add", [](NodeImport& n) { binary(n, Formula::Add); }},
     {"And", [](NodeImport& n) { binary(n, Formula::And); }},
+    {"Asin", [](NodeImport& n) { unary(n, Formula::Asin); }},
+    {"Asinh", [](NodeImport& n) { unary(n, Formula::Asinh); }},
+    {"Atan", [](NodeImport& n) { unary(n, Formula::Atan); }},
+    {"Atanh", [](NodeImport& n) { unary(n, Formula::Atanh); }},
+    {"BitShift", shift_bits},
     {"BitwiseAnd", [](NodeImport& n) { binary(n, Formula::And); }},
     {"BitwiseNot", mapped<bitwise_not>},
     {"BitwiseOr", [](NodeImport& n) { binary(n, Formula::Or); }},
@@ -211,6 +228,7 @@ constexpr OperatorImport kElementwiseOperators[] = {
     {"Celu", mapped<celu>},
     {"Clip", mapped<clip>},
     {"Cos", [](NodeImport& n) { unary(n, Formula::Cos); }},
+    {"Cosh", [](NodeImport& n) { unary(n, Formula::Cosh); }},
     {"Div", [](NodeImport& n) { binary(n, Formula::Divide); }},
     {"Dropout", dropout},
     {"Elu", mapped<elu>},
@@ -249,6 +267,7 @@ constexpr OperatorImport kElementwiseOperators[] = {
     {"Sigmoid", [](NodeImport& n) { activate(n, Activation::logistic()); }},
     {"Sign", [](NodeImport& n) { unary(n, Formula::Sign); }},
     {"Sin", [](NodeImport& n) { unary(n, Formula::Sin); }},
+    {"Sinh", [](NodeImport& n) { unary(n, Formula::Sinh); }},
     {"Softplus", [](NodeImport& n) { unary(n, Formula::Softplus); }},
     {"Softsign", mapped<softsign>},
     {"Sqrt", [](NodeImport& n) { unary(n, Formula::Sqrt); }},

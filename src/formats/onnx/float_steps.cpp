@@ -10,8 +10,13 @@ namespace {
 
 // BatchNormalization decides for itself, as it can usually be folded into weights.
 constexpr std::string_view kOperatorsWithFloatSteps[] = {
+    "AffineGrid",
     "Celu",
+    "Col2Im",
     "CumSum",
+    "DFT",
+    "DeformConv",
+    "GlobalLpPool",
     "GroupNormalization",
     "InstanceNormalization",
     "LRN",
@@ -27,6 +32,7 @@ constexpr std::string_view kOperatorsWithFloatSteps[] = {
     "ReduceLogSumExp",
     "ReduceSumSquare",
     "SimplifiedLayerNormalization",
+    "STFT",
 };
 
 bool has_float_steps(const FileNode& node, const NodeImport& n) {

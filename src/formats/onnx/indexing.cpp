@@ -71,6 +71,25 @@ void one_hot(NodeImport& n) {
   n.set_output(decompositions::one_hot(n, indices, depth, n.integer("axis", -1), on, off));
 }
 
+void reverse_sequences(NodeImport& n) {
+  const Operand x = n.operand(0);
+  const ValueId given = n.input(1);
+  const int batch_axis = n.integer("batch_axis", 1);
+  const int time_axis = n.integer("time_axis", 0);
+  if (!n.require(x.order.rank() >= 2 && (batch_axis == 0 || batch_axis == 1) && time_axis == 1 - batch_axis,
+                 "the batch and the time must be the first two axes")) {
+    return;
+  }
+  Dims order = natural_order(x.order.rank());
+  std::swap(order[0], order[batch_axis]);
+  const SymbolicShape shape = n.file_dims(x);
+  const ValueId lengths = n.reshape(given, {shape[batch_axis], 1});
+  const ValueId steps = n.count_up(DataType::S64, shape[time_axis]);
+  const ValueId mirrored = n.minus(n.minus(lengths, n.scalar(1, lengths)), steps);
+  const ValueId sources = n.apply(Formula::Select, {n.apply(Formula::Less, {steps, lengths}), mirrored, steps});
+  n.set_output({decompositions::gather(n, n.arrange(x, order), sources, 1, 1, IndexRange::NonNegative), order});
+}
+
 void arg_extremum(NodeImport& n, bool greatest) {
   const Operand x = n.operand(0);
   const int axis = n.axis(x.id, n.integer("axis", 0));
@@ -108,6 +127,7 @@ constexpr OperatorImport kIndexingOperators[] = {
     {"GatherND", gather_nd},
     {"Hardmax", hardmax},
     {"OneHot", one_hot},
+    {"ReverseSequence", reverse_sequences},
     {"Scatter", scatter_elements},
     {"ScatterElements", scatter_elements},
     {"ScatterND", scatter_nd},

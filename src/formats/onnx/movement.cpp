@@ -52,7 +52,10 @@ void squeeze(NodeImport& n) {
   Dims axes = n.checked_axes(n.list_or_input("axes", 1), from.rank());
   if (axes.rank() == 0 && !n.has_input(1)) {
     for (int axis = 0; axis < from.rank(); ++axis) {
-      if (is_one(axis)) axes.push_back(axis);
+      if (!is_one(axis)) continue;
+      // The nodes after this one could not tell that their rank came from a guess. A run will show the true extent.
+      n.require(!from[axis].is_guess(), "the rank depends on values");
+      axes.push_back(axis);
     }
   }
   for (const int axis : axes) n.require(is_one(axis), "only an axis of extent 1 can be squeezed");
@@ -191,6 +194,27 @@ void pad(NodeImport& n) {
   n.set_output({n.pad(kept, before, after, number), x.order});
 }
 
+// An odd element is cropped from the end, or added there.
+void crop_or_pad_around_centre(NodeImport& n) {
+  const Operand x = n.operand(0);
+  const SymbolicShape wanted = n.sizes(1, "the shape", kGuessedLength);
+  const Dims axes = axes_or_leading(n, n.list("axes"), wanted.size(), x.order.rank());
+  SymbolicShape before = filled(x.order.rank(), 0);
+  SymbolicShape after = before;
+  ValueId kept = x.id;
+  for (int i = 0; i < axes.rank(); ++i) {
+    if (!n.require(!n.graph().assume(less(wanted[i], 0)), "the shape cannot be negative")) return;
+    const int axis = x.position(axes[i]);
+    const Dim extent = n.dims(x.id)[axis];
+    const Dim length = minimum(extent, wanted[i]);
+    const Dim first = (extent - length) / 2;
+    kept = n.slice(kept, axis, first, first + length);
+    before[axis] = (wanted[i] - length) / 2;
+    after[axis] = wanted[i] - length - before[axis];
+  }
+  n.set_output({n.pad(kept, before, after, 0), x.order});
+}
+
 void expand(NodeImport& n) {
   const Operand x = n.operand(0);
   const SymbolicShape from = n.file_dims(x);
@@ -231,6 +255,7 @@ void space_to_depth(NodeImport& n) {
 }
 
 constexpr OperatorImport kMovementOperators[] = {
+    {"CenterCropPad", crop_or_pad_around_centre},
     {"Concat", concatenate},
     {"DepthToSpace", depth_to_space},
     {"Expand", expand},

@@ -39,6 +39,13 @@ void NodeImport::refuse_attribute(const char* name, const Text& value, const cha
   fail(unsupported("unsupported attribute", name, " is ", value, "; accepted: ", accepted));
 }
 
+void NodeImport::refuse_parameters(const Status& refusal) {
+  const auto is_guess = [&](const auto& parameter) { return graph().has_guesses(parameter.second); };
+  // The importer tries again only after an invalid argument.
+  const bool is_sure = std::none_of(workspace_.parameters.begin(), workspace_.parameters.end(), is_guess);
+  fail(is_sure ? refusal : invalid("a parameter is not known yet"));
+}
+
 Operand NodeImport::operand(std::size_t index) {
   if (has_input(index)) return inputs_[index];
   fail(invalid("an input is missing", "number ", index));

@@ -80,6 +80,8 @@ class NodeImport : public decompositions::Builder {
   /// Fails with this unless `holds`. Says whether all is still well.
   bool require(bool holds, const char* otherwise);
   void refuse_attribute(const char* name, const Text& value, const char* accepted);
+  /// Fails for the values of the parameters that it has read, but leaves the last word to a run if any is a guess.
+  void refuse_parameters(const Status& refusal);
 
   /// For what many layers need, such as a mask: makes it for the first that asks. The key says all that it depends on.
   template <class Make>

@@ -71,6 +71,15 @@ Operand over_pixels(NodeImport& n, Reduction reduction, const Operand& x) {
   return reduced(n, reduction, x, axes);
 }
 
+void global_norm(NodeImport& n) {
+  const Operand x = n.operand(0);
+  const std::int32_t p = n.integer("p", 2);
+  if (p < 1) return n.refuse_attribute("p", p, "1 or more");
+  const ValueId powers = n.apply(Formula::Power, {n.apply(Formula::Abs, {x.id}), n.scalar(p, x.id)});
+  const ValueId total = over_pixels(n, sum, {powers, x.order}).id;
+  n.set_output({n.apply(Formula::Power, {total, n.scalar(1.0 / p, total)}), x.order});
+}
+
 void normalize_by_norm(NodeImport& n) {
   const Operand x = n.operand(0);
   const std::int32_t p = n.integer("p", 2);
@@ -108,7 +117,9 @@ Operand along_softmax_axis(NodeImport& n, const Operand& x, std::int64_t opset, 
 
 constexpr OperatorImport kReductionOperators[] = {
     {"CumSum", cumulative_sum},
+    {"Det", [](NodeImport& n) { n.set_output(decompositions::determinant(n, n.input(0))); }},
     {"GlobalAveragePool", [](NodeImport& n) { n.set_output(global_average(n, n.operand(0))); }},
+    {"GlobalLpPool", global_norm},
     {"GlobalMaxPool", [](NodeImport& n) { n.set_output(over_pixels(n, maximum, n.operand(0))); }},
     {"LogSoftmax", [](NodeImport& n) { n.set_output(along_softmax_axis(n, n.operand(0), n.opset(), true)); }},
     {"LpNormalization", normalize_by_norm},

@@ -14,6 +14,23 @@ Status unique_elements(NodeImport& node) {
   return b.finish_all({found.values, found.inverse});
 }
 
+// The greatest segment number says how many sums there are.
+ValueId segment_sums(Composition& b) {
+  const ValueId rows = b.input(0);
+  const ValueId segments = b.input(1);
+  SymbolicShape shape = b.dims(rows);
+  if (is_quantized(b.type(rows))) return b.fail(unsupported("sums of segments cannot be quantised"));
+  if (shape.empty() || b.rank(segments) != 1 || b.type(segments) != DataType::S32) {
+    return b.fail(invalid("an S32 segment is needed for each row", "got ", b.info(segments), " for ", b.shape(rows)));
+  }
+  const std::vector<Dim> last = b.observe(b.reduce(Formula::Maximum, segments, {0}, false), kGuessedLength);
+  if (!b.ok()) return kNoValue;
+  shape[0] = maximum(last[0] + 1, 0);
+  const ValueId zeros = b.broadcast(b.scalar(0, rows), shape);
+  const ValueId places = b.reshape(segments, {b.dims(segments)[0], 1});
+  return decompositions::scatter_nd(b, zeros, places, rows, {Formula::Add}, IndexRange::NonNegative);
+}
+
 // (boxes, scores, most boxes, overlap that suppresses, score to beat) -> (indices, count). The fifth version also takes
 // a sigma, and gives the scores before the count. Zeros fill the lists up to the most boxes.
 Status suppress_boxes(NodeImport& node, bool gives_scores) {
@@ -50,6 +67,7 @@ Status suppress_boxes(NodeImport& node, bool gives_scores) {
 constexpr Builtin kSelectionBuiltins[] = {
     {"NON_MAX_SUPPRESSION_V4", [](NodeImport& node) { return suppress_boxes(node, /*gives_scores=*/false); }, 5, 0, 2},
     {"NON_MAX_SUPPRESSION_V5", [](NodeImport& node) { return suppress_boxes(node, /*gives_scores=*/true); }, 6, 0, 3},
+    {"SEGMENT_SUM", composed<segment_sums>, 2},
     {"UNIQUE", unique_elements, 1, 0, 2},
     {"WHERE", composed<where>, 1},
 };

@@ -73,10 +73,49 @@ ValueId local_response(Builder& b, ValueId input, const Neighbourhood& around);
 ValueId integer_mean(Builder& b, ValueId input, const Dims& axes, bool keep_dims);
 /// Also in plain integers.
 ValueId cumulative_sum(Builder& b, ValueId input, int axis, bool exclusive, bool backwards);
-/// The discrete Fourier transform along `axis`. The last axis holds the real part and, if its extent is 2, the
-/// imaginary one; the result has both. Only the first `bins` are kept. The inverse divides by the length.
-/// It is a product with a matrix, which must pass Builder::check_table.
-ValueId fourier(Builder& b, ValueId input, int axis, std::int32_t bins, bool inverse);
+
+// ---- fourier.cpp, in floats. The last axis holds the real part and, if its extent is 2, the imaginary one. ----
+
+/// The discrete Fourier transform along `axis`, with both parts. Only the first `bins` are kept. The inverse divides by
+/// the length. Up to `longest_product` it is a product with a matrix, which a GPU and firmware can run too. A longer
+/// one is an FFT on the host.
+ValueId fourier(Builder& b, ValueId input, int axis, std::int32_t bins, bool inverse,
+                std::int32_t longest_product = 1024);
+
+// ---- sampling.cpp: floats, read between their pixels. They are computed on the host. ----
+
+struct GridSampling {
+  enum class Interpolation { Nearest, Linear, Cubic };
+  enum class Outside { Zeros, Border, Reflection };
+  enum class Coordinates {
+    Pixels,
+    BetweenCentres,  ///< -1 and 1 are the centres of the outer pixels.
+    BetweenEdges,    ///< -1 and 1 are their outer edges.
+  };
+  Interpolation interpolation = Interpolation::Linear;
+  Outside outside = Outside::Zeros;
+  Coordinates coordinates = Coordinates::Pixels;
+};
+/// (images {batch, extents..., channels}, grid {batch, points..., axes}) -> {batch, points..., channels}.
+/// A point's coordinates start with the innermost axis, as in (x, y).
+ValueId grid_sample(Builder& b, const GridSampling& how, ValueId images, ValueId grid);
+
+/// ONNX's RoiAlign.
+struct RegionSampling {
+  Size2D bins;
+  std::int32_t samples;  ///< along each side of a bin, or 0 for about one to a pixel
+  float scale;           ///< from the boxes' coordinates to pixels
+  bool has_half_pixels;  ///< Pixel 0 has its centre at 0.5. Otherwise it is at 0, and a box is at least 1 x 1.
+  bool takes_maximum;
+};
+/// (images, boxes {count, 4} as left, top, right, bottom, the image of each box) -> {count, height, width, channels}.
+/// An image outside the batch fails the run.
+ValueId sample_regions(Builder& b, const RegionSampling& how, ValueId images, ValueId boxes, ValueId image_numbers);
+
+// ---- determinant.cpp ----
+
+/// Of the square float matrices in the last two axes. It is computed on the host.
+ValueId determinant(Builder& b, ValueId matrices);
 
 // ---- norms.cpp, in floats ----
 

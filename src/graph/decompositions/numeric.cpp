@@ -1,5 +1,4 @@
 #include <algorithm>
-#include <cmath>
 
 #include "core/error.h"
 #include "core/fixed_point.h"
@@ -19,26 +18,6 @@ ValueId shifted(Builder& b, ValueId input, int axis, std::int32_t distance, bool
   }
   const std::int32_t first = backwards ? distance : 0;
   return b.add(zeros, {b.slice(input, axis, first, first + shape[axis] - distance)});
-}
-
-// From {length, parts} to {bins, 2}, as the weights of a dense layer.
-std::vector<double> fourier_matrix(std::int32_t length, std::int32_t parts, std::int32_t bins, bool inverse) {
-  const double turn = (inverse ? 2 : -2) * std::acos(-1.0) / length;
-  const double gain = inverse ? 1.0 / length : 1.0;
-  std::vector<double> matrix(static_cast<std::size_t>(bins) * 2 * length * parts);
-  for (std::int64_t bin = 0; bin < bins; ++bin) {
-    double* to_real = matrix.data() + 2 * bin * length * parts;
-    double* to_imaginary = to_real + length * parts;
-    for (std::int32_t i = 0; i < length; ++i, to_real += parts, to_imaginary += parts) {
-      const double angle = turn * static_cast<double>(bin * i % length);
-      to_real[0] = gain * std::cos(angle);
-      to_imaginary[0] = gain * std::sin(angle);
-      if (parts == 1) continue;
-      to_real[1] = -to_imaginary[0];
-      to_imaginary[1] = to_real[0];
-    }
-  }
-  return matrix;
 }
 
 }  // namespace
@@ -102,32 +81,6 @@ ValueId cumulative_sum(Builder& b, ValueId input, int axis, bool exclusive, bool
     sums = b.plus(sums, shifted(b, sums, axis, static_cast<std::int32_t>(distance), backwards));
   }
   return sums;
-}
-
-ValueId fourier(Builder& b, ValueId input, int axis, std::int32_t bins, bool inverse) {
-  const Shape shape = b.shape(input);
-  axis = b.axis(input, axis);
-  if (!check_float(b, input)) return kNoValue;
-  const int last = shape.rank() - 1;
-  const std::int32_t length = shape[axis];
-  const std::int32_t parts = shape[last];
-  if (axis == last || parts < 1 || parts > 2) {
-    return b.fail(
-        invalid("the last axis must hold only the 1 or 2 parts of a number", "got axis ", axis, " of ", shape));
-  }
-  if (bins < 1 || bins > length) return b.fail(invalid("wrong number of bins", "got ", bins, " of ", length));
-  if (!b.check_table("the matrix of a Fourier transform that is too long", 2.0 * bins * length * parts)) {
-    return kNoValue;
-  }
-
-  const ValueId signals = b.move_axis(input, axis, last - 1);
-  const ValueId matrix =
-      b.constant(TensorInfo({2 * bins, length * parts}, b.type(input)), fourier_matrix(length, parts, bins, inverse));
-  Shape result = b.shape(signals);
-  const ValueId rows = b.reshape(signals, {product(result, 0, last - 1), length * parts});
-  result[last - 1] = bins;
-  result[last] = 2;
-  return b.move_axis(b.reshape(b.add(op::FullyConnected{}, {rows, matrix, kNoValue}), result), last - 1, axis);
 }
 
 }  // namespace trefoil::decompositions
