@@ -64,6 +64,7 @@ struct QuantizedModel {
 
   std::vector<std::byte> file;  ///< a standard .tflite
   std::vector<Layer> layers;
+  std::size_t widened_layers = 0;  ///< how many of them have become dynamic for QuantizeOptions::min_cosine
 };
 
 /// Calibrates on `context`. A model that cannot be written is refused, with all such layers, before any sample is read.

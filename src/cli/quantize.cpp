@@ -58,6 +58,7 @@ void print_quantized_json(const Report& report) {
                 {"inputs", describe_ports(report.model.inputs())},
                 {"outputs", describe_ports(report.model.outputs())},
                 {"layers", Json::array(layers)},
+                {"widened_layers", report.quantized.widened_layers},
                 {"overall_error", describe_error(worst_output(report))}})
       .print();
 }
@@ -76,15 +77,18 @@ void print_quantized(const Report& report) {
   print({});
   for (const Model::Port& port : report.model.inputs()) print({"input '", port.name, "': ", port.info});
   for (const Model::Port& port : report.model.outputs()) print({"output '", port.name, "': ", port.info});
+  if (const std::size_t count = report.quantized.widened_layers; count > 0) {
+    print({count, " layers have float activations for accuracy; --min-cosine 0 would keep them integer"});
+  }
   const std::string basis = report.is_calibrated ? join({", calibrated on ", report.samples, " samples"}) : "";
   print({"wrote ", report.quantized.file.size(), " bytes to ", report.path, basis});
   const LayerDifference* worst = worst_output(report);
   if (worst == nullptr) return print({"overall error: not measured"});
-  const std::string data =
-      report.samples > 0 ? join({std::min(report.samples, kSamplesCompared), " samples"}) : "a made-up input";
+  const std::string data = report.samples > 0 ? join({std::min(report.samples, kSamplesCompared), " samples"})
+                                              : "a made-up input (--calibration gives the real one)";
   const std::string which = report.outputs.size() > 1 ? join({", in the worst output, '", worst->name, "'"}) : "";
   print({"overall error on ", data, ": cosine ", with_decimals(worst->cosine, 4), ", SQNR ",
-         with_decimals(worst->sqnr_db, 1), " dB", which});
+         with_decimals(worst->sqnr_db, 1), " dB, largest error ", worst->largest_error, which});
 }
 
 // These are the samples on which the quantiser measures too.
@@ -113,7 +117,8 @@ void warn_if_poor(const Report& report, const QuantizeOptions& options) {
   const LayerDifference* worst = worst_output(report);
   if (report.samples == 0 || options.min_cosine || worst == nullptr || worst->cosine >= kPoorCosine) return;
   diagnose({"warning: output '", worst->name, "' has a cosine of only ", with_decimals(worst->cosine, 4),
-            " with the float model's; try a wider --scheme, or keep the layers wide where the SQNR falls"});
+            " with the float model's, and is off by up to ", worst->largest_error,
+            "; if that matters, widen the scheme or the layers where the SQNR falls"});
 }
 
 }  // namespace

@@ -212,7 +212,13 @@ Result<QuantizedModel> quantize_model(const Context& context, const Model& model
     decisions.measured = std::move(measured);
     TREFOIL_TRY(encode(decisions.measured).status());
     if (samples.progress) samples.progress(1);
-    return QuantizedModel{std::move(latest.file), describe(floats, latest.integers, decisions, seen)};
+    const auto is_widened = [&](const graph::Node& node) {
+      const ValueId id = node.outputs[0];
+      return is_activation(floats, id) && decisions.measured[id] != decisions.safe[id];
+    };
+    return QuantizedModel{
+        std::move(latest.file), describe(floats, latest.integers, decisions, seen),
+        static_cast<std::size_t>(std::count_if(floats.nodes.begin(), floats.nodes.end(), is_widened))};
   });
 }
 

@@ -108,7 +108,9 @@ def chain_with_one_outlier():
 def test_only_the_layers_around_an_outlier_are_widened(trefoil):
     g, y = chain_with_one_outlier()
     g.save(y)
-    layers = quantize(trefoil, *calibration(g), "--float-io")["layers"]
+    report = quantize(trefoil, *calibration(g), "--float-io")
+    layers = report["layers"]
+    assert report["widened_layers"] == 2
     assert [(layer["name"], layer["type"], layer["weight_bits"]) for layer in layers if "note" in layer] == [
         ("MatMul12", "F32", 8),
         ("MatMul13", "F32", 8),
