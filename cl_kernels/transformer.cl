@@ -1,5 +1,6 @@
 // Low-bit dense layers, attention and rotary embedding, in F32. src/ops/transformer_plans.h describes their tensors.
 #include "common/lanes.cl"
+#include "common/plans.cl"
 
 // A work-item reads one row of weights as the file stores it, and multiplies ROWS rows of the input by it.
 #define ROWS 4
@@ -10,11 +11,12 @@ static float4 four_levels(global const uchar* row, int bits, int index) {
   return convert_float4((pairs.xxyy >> (uchar4)(0, 4, 0, 4)) & (uchar4)15);
 }
 
-kernel void low_bit_dense(uint outputs, uint tiles, int rows, int depth, int bits, int row_bytes, int block_size,
+kernel void low_bit_dense(uint2 items, int rows, int depth, int bits, int row_bytes, int block_size,
                           int has_zero_points, int has_bias, TENSOR(input), TENSOR(weights), TENSOR(scales),
                           TENSOR(zero_points), TENSOR(bias), TENSOR(output)) {
   const uint channel = get_global_id(0);
-  if (channel >= outputs || get_global_id(1) >= tiles) return;
+  const uint outputs = items.x;
+  if (channel >= outputs || get_global_id(1) >= items.y) return;
   const int first_row = get_global_id(1) * ROWS;
   const int4 starts = min(first_row + (int4)(0, 1, 2, 3), rows - 1) * depth;
   const bool is_one_row = first_row == rows - 1;

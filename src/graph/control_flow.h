@@ -20,9 +20,9 @@ struct Request {
   Budget budget;
   const Seen* seen = nullptr;
   int depth = 0;  ///< how many graphs lie around this one
-  /// Whether to put together the layers of transformers, and to keep integer weights as they are stored. Only the
-  /// CPU's kernels for those are faster than the parts.
-  bool fuses_transformers = false;
+  /// Only for the CPU backend are the layers of transformers put together, and integer weights kept as they are stored.
+  /// Other backends are faster on the parts, and the quantiser and firmware need them.
+  bool is_for_cpu = false;
 };
 
 using Subgraph = std::function<Result<Graph>(const Request& request)>;

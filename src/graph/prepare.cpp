@@ -27,7 +27,7 @@ Status prepare(Graph& graph, Backend backend, const NetworkOptions& options, con
 
 Result<Graph> prepare_graph(Backend backend, const Model& model, const NetworkOptions& options) {
   TREFOIL_LET(request, fixed_request(model, options));
-  request.fuses_transformers = backend == Backend::Cpu;
+  request.is_for_cpu = backend == Backend::Cpu;
   TREFOIL_LET(graph, import_model(model, request));
   TREFOIL_TRY(prepare(graph, backend, options));
   return std::move(graph);

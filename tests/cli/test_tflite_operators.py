@@ -366,6 +366,27 @@ def test_dynamic_range_weights_marked_uint8_are_signed(trefoil, backend, is_cons
     assert_close(got, rows.data @ weights.data.view(np.int8).T * np.float32(0.01))
 
 
+@pytest.mark.parametrize("is_convolution", [False, True])
+@pytest.mark.parametrize("scales", [0.01, np.linspace(0.01, 0.02, 40)])
+def test_large_dynamic_range_weights_stay_integers_on_the_cpu(trefoil, is_convolution, scales):
+    rows, bias = tensor(FLOAT, (1, 2, 3, 70)), tensor(FLOAT, (40,), is_constant=True)
+    weights = tensor(("int8", (scales, 0)), (40, 1, 1, 70) if is_convolution else (40, 70), is_constant=True)
+    table = options("Conv2D", strideW=1, strideH=1) if is_convolution else None
+    model = Model([Node("CONV_2D" if is_convolution else "FULLY_CONNECTED", [rows, weights, bias], options=table)])
+    exact = rows.data.reshape(6, 70) @ weights.data.reshape(40, 70).T * scales + bias.data
+    [got] = run(trefoil, model, "cpu")
+    assert got.shape == ((1, 2, 3, 40) if is_convolution else (6, 40))
+    # Each input is within half a step of 6 / 127, and the errors add up like noise.
+    assert 1e-4 < np.abs(got.reshape(6, 40) - exact).max() < 0.02 * np.abs(exact).max()
+
+
+def test_an_embedding_table_with_a_scale_for_each_row_gives_its_real_rows(trefoil, backend):
+    scales, rows = np.linspace(0.01, 0.02, 9, dtype=np.float32), Tensor(np.array([8, 0, 3], np.int32))
+    table = tensor(("int8", (scales, 0)), (9, 5), is_constant=True)
+    [got] = run(trefoil, Model([Node("EMBEDDING_LOOKUP", [rows, table], [Result("float32")])]), backend)
+    np.testing.assert_array_equal(got, (table.data * scales[:, None])[rows.data])
+
+
 def test_a_slice_by_length_runs_backwards_to_the_first_element(trefoil):
     row = tensor(FLOAT, (5,))
     node = Node("STRIDED_SLICE", [row, [-3], [-3], [-1]], options=options("StridedSlice", offset=True))

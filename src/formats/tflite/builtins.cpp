@@ -2,6 +2,7 @@
 #include <algorithm>
 #include <numeric>
 
+#include "formats/tflite/dynamic_range.h"
 #include "formats/tflite/integers.h"
 #include "formats/tflite/schema.h"
 #include "formats/tflite/tflite.h"
@@ -51,6 +52,9 @@ Status convolution(NodeImport& node) {
   TREFOIL_LET(activation, node.activation(kActivation));
   TREFOIL_LET(bias, bias_of(node, 2, node.input(0), kBiasType));
   const op::Convolution op{stride(node), padding, size(node, kDilationY, kDilationX), activation};
+  const bool is_dense = op.stride.height == 1 && op.stride.width == 1 && node.dims(node.input(0)).rank() == 4 &&
+                        node.dims(node.input(1)).rank() == 4 && keeps_integer_weights(node);
+  if (is_dense) return finish_with_integer_weights(node, node.input(0), bias, kActivation);
   return finish_weighted(node, op, 0, node.input(0), bias);
 }
 
@@ -81,6 +85,12 @@ Status fully_connected(NodeImport& node) {
   TREFOIL_LET(bias, bias_of(node, 2, node.input(0), kBiasType));
   Composition b(node);
   ValueId input = b.input(0);
+  if (b.rank(b.input(1)) == 2 && keeps_integer_weights(node)) {
+    const SymbolicShape shape = b.dims(input);
+    if (!op.keep_dims) input = b.reshape(input, {shape.product(0, shape.rank() - 1), shape.back()});
+    TREFOIL_TRY(b.status());
+    return finish_with_integer_weights(node, input, bias, kActivation);
+  }
   if (b.result().data_type() != DataType::QSYMM16) return finish_weighted(node, op, 0, input, bias);
 
   const TensorInfo weights = b.info(b.input(1));

@@ -37,9 +37,12 @@ ValueId real_fourier(Composition& b) {
     return b.fail(invalid("two positive lengths are needed", "got ", lengths));
   }
   const ValueId signal = with_extent(b, with_extent(b, b.input(0), rows, lengths[0]), rows + 1, lengths[1]);
-  const ValueId spectra =
-      decompositions::fourier(b, b.add(op::ExpandDims{-1}, {signal}), rows + 1, lengths[1] / 2 + 1, /*inverse=*/false);
-  return lengths[0] == 1 ? spectra : decompositions::fourier(b, spectra, rows, lengths[0], /*inverse=*/false);
+  // Firmware and the quantiser have no FFT, so for them the matrices are as large as a table may be.
+  const bool has_fft = b.node().workspace().request.is_for_cpu;
+  const ValueId spectra = decompositions::fourier(b, b.add(op::ExpandDims{-1}, {signal}), rows + 1, lengths[1] / 2 + 1,
+                                                  /*inverse=*/false, has_fft ? 1024 : 4095);
+  if (lengths[0] == 1) return spectra;
+  return decompositions::fourier(b, spectra, rows, lengths[0], /*inverse=*/false, has_fft ? 1024 : 2048);
 }
 
 template <int kPart>

@@ -3,6 +3,7 @@
 #include <cmath>
 
 #include "formats/tflite/composition.h"
+#include "formats/tflite/dynamic_range.h"
 #include "ops/checks.h"
 
 namespace trefoil::tflite {
@@ -27,6 +28,11 @@ ValueId gather_nd(Composition& b) {
 // A table with one scale stays quantised, and only the rows that were looked up become floats.
 Status embedding_lookup(NodeImport& node) {
   const DataType type = node.type(node.input(1));
+  const bool has_row_scales = type == DataType::QSYMM8_PER_CHANNEL && node.tensor(node.input(1)).channel_axis == 0 &&
+                              node.graph().values[node.input(1)].contents;
+  if (has_row_scales && node.type(node.output()) == DataType::F32 && node.workspace().request.is_for_cpu) {
+    return finish_with_integer_rows(node);
+  }
   TREFOIL_LET(stored, is_float(node.type(node.output())) ? node.as_signed(node.input(1)) : node.input(1));
   TREFOIL_LET(table, type == DataType::QSYMM8_PER_CHANNEL ? node.dequantized(stored) : stored);
   Composition b(node);

@@ -84,12 +84,33 @@ AttentionSteps attention_in_parts(Builder& b, const ops::Attention& op, ValueId 
     steps.capped = steps.masked = masked(capped(steps.scores));
   }
   steps.weights = b.add(op::Softmax{}, {steps.capped});
-  if (op.zeroes_hidden_rows && (mask != kNoValue || op.is_causal)) {
+  // Under the causal mask alone a query sees its own key, if there is one for each query.
+  if (op.zeroes_hidden_rows && (mask != kNoValue || (op.is_causal && b.dims(key)[2] != shape[2]))) {
     const ValueId is_number = b.apply(Formula::Equal, {steps.weights, steps.weights});
     steps.weights = b.apply(Formula::Select, {is_number, steps.weights, b.scalar(0, products)});
   }
   steps.output = by_heads(b.add(op::MatMul{}, {steps.weights, value}), 0);
   return steps;
+}
+
+ValueId rotary_in_parts(Builder& b, const ops::RotaryEmbedding& op, ValueId input, ValueId cosines, ValueId sines) {
+  const SymbolicShape shape = b.dims(input);
+  const std::int32_t angles = b.extent(cosines, 3);
+  const std::int32_t pairs = op.has_angle_per_element ? angles / 2 : angles;
+  const auto half = [&](ValueId x, std::int32_t which) {
+    return op.is_interleaved ? b.slice(x, 3, which, 2 * pairs, 2) : b.slice(x, 3, which * pairs, (which + 1) * pairs);
+  };
+  const auto table = [&](ValueId x, std::int32_t which) { return op.has_angle_per_element ? half(x, which) : x; };
+  const ValueId x = half(input, 0);
+  const ValueId y = half(input, 1);
+  std::vector<ValueId> parts{b.minus(b.times(x, table(cosines, 0)), b.times(y, table(sines, 0))),
+                             b.plus(b.times(y, table(cosines, 1)), b.times(x, table(sines, 1)))};
+  if (op.is_interleaved) {
+    for (ValueId& part : parts) part = b.reshape(part, {shape[0], shape[1], shape[2], pairs, 1});
+    parts = {b.reshape(b.add(op::Concatenate{4}, parts), {shape[0], shape[1], shape[2], 2 * pairs})};
+  }
+  if (b.extent(input, 3) > 2 * pairs) parts.push_back(b.slice(input, 3, 2 * pairs, shape[3]));
+  return parts.size() == 1 ? parts[0] : b.add(op::Concatenate{3}, parts);
 }
 
 ValueId additive_mask(Builder& b, ValueId is_seen, double hidden) {

@@ -18,6 +18,8 @@ struct AttentionSteps {
 AttentionSteps attention_in_parts(Builder& b, const ops::Attention& op, ValueId query, ValueId key, ValueId value,
                                   ValueId mask, bool caps_after_mask = false);
 
+ValueId rotary_in_parts(Builder& b, const ops::RotaryEmbedding& op, ValueId input, ValueId cosines, ValueId sines);
+
 /// An F32 mask that is 0 where `is_seen` holds, and else `hidden`.
 ValueId additive_mask(Builder& b, ValueId is_seen, double hidden = -HUGE_VAL);
 /// Bool {..., queries, keys}, from the S32 positions {..., queries, 1} of the queries among the keys.

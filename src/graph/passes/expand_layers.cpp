@@ -16,21 +16,35 @@
 #include "graph/decompositions/transformer.h"
 
 namespace trefoil::graph {
+namespace {
+
+bool is_whole_layer(const Operation& operation) {
+  return operation.as<ops::Normalize>() != nullptr || operation.as<ops::Attention>() != nullptr ||
+         operation.as<ops::RotaryEmbedding>() != nullptr;
+}
+
+ValueId in_parts(decompositions::Builder& b, const Node& layer) {
+  const std::vector<ValueId>& in = layer.inputs;
+  if (const auto* norm = layer.operation.as<ops::Normalize>()) {
+    return decompositions::normalize_in_parts(b, *norm, in[0], {-1}, in[1], in[2]);
+  }
+  if (const auto* attention = layer.operation.as<ops::Attention>()) {
+    return decompositions::attention_in_parts(b, *attention, in[0], in[1], in[2], in[3]).output;
+  }
+  return decompositions::rotary_in_parts(b, *layer.operation.as<ops::RotaryEmbedding>(), in[0], in[1], in[2]);
+}
+
+}  // namespace
 
 Status expand_layers(Graph& graph) {
   for (Node& node : std::exchange(graph.nodes, {})) {
-    const auto* norm = node.operation.as<ops::Normalize>();
-    const auto* attention = node.operation.as<ops::Attention>();
-    if (norm == nullptr && attention == nullptr) {
+    if (!is_whole_layer(node.operation)) {
       graph.nodes.push_back(std::move(node));
       continue;
     }
     decompositions::Builder b(graph, graph.values[node.outputs[0]].name);
     const ValueId first_step = b.next_value();
-    const std::vector<ValueId>& in = node.inputs;
-    const ValueId result = norm != nullptr
-                               ? decompositions::normalize_in_parts(b, *norm, in[0], {-1}, in[1], in[2])
-                               : decompositions::attention_in_parts(b, *attention, in[0], in[1], in[2], in[3]).output;
+    const ValueId result = in_parts(b, node);
     TREFOIL_TRY(b.finish(decompositions::with_float_steps(b, first_step, result), node.outputs[0]));
   }
   return {};

@@ -1,0 +1,17 @@
+// Layers of float activations and integer weights, which TFLite calls dynamic-range quantised.
+#pragma once
+
+#include "formats/tflite/node.h"
+#include "formats/tflite/schema.h"
+
+namespace trefoil::tflite {
+
+/// Whether a dense layer, or a convolution that amounts to one, is better run on its weights as they are stored than on
+/// floats made from them. They are the node's input 1, {outputs, ..., depth}.
+bool keeps_integer_weights(NodeImport& node);
+/// Imports such a layer. `input` has the depth as its last axis.
+Status finish_with_integer_weights(NodeImport& node, ValueId input, ValueId bias, schema::Byte activation);
+/// Imports an EMBEDDING_LOOKUP whose table has a scale for each row. Only the rows that are read become floats.
+Status finish_with_integer_rows(NodeImport& node);
+
+}  // namespace trefoil::tflite

@@ -1,0 +1,140 @@
+"""ONNX Runtime's operators for transformers, and the patterns in which exporters write attention."""
+
+import math
+
+import numpy as np
+import pytest
+from graphs import Graph
+from transformer_models import RUNTIME, attend, check, merge_heads, normalise, rotate, split_heads
+
+HEADS, SHARED, DEPTH = 4, 2, 16
+
+
+@pytest.mark.parametrize(
+    ("tokens", "past", "starts", "window"),
+    [(5, 0, [0, 0], -1), (1, 6, [6, 6], 3), (3, 4, [4], -1), (1, 6, [6, 2], 3), (1, 9, [4, 4], -1), (3, 9, [0], -1)],
+    ids=["prompt", "step", "second prompt", "ragged step", "step into room", "prompt into room"],
+)
+def test_group_query_attention(trefoil, backend, tokens, past, starts, window):
+    g = Graph()
+    batch, total = len(starts), max(starts) + tokens
+    packed = g.floats(batch, tokens, (HEADS + 2 * SHARED) * DEPTH)
+    caches = [g.floats(batch, SHARED, past, DEPTH) for _ in range(2)]
+    cosines, sines = g.floats(12, DEPTH // 2), g.floats(12, DEPTH // 2)
+    inputs = [g.input(packed), "", "", *map(g.input, caches), g.input(np.int32(starts) + tokens - 1), np.int32(total)]
+    options = {"num_heads": HEADS, "kv_num_heads": SHARED, "do_rotary": 1, "local_window_size": window, "softcap": 2.0}
+    g.GroupQueryAttention(*inputs, cosines, sines, **options, **RUNTIME)
+
+    query, key, value = np.split(split_heads(packed, HEADS + 2 * SHARED), [HEADS, HEADS + SHARED], 1)
+    positions = np.add.outer(starts, np.arange(tokens))[:, None]
+    query, key = (rotate(x, cosines[positions], sines[positions]) for x in (query, key))
+    presents = [np.pad(cache, [(0, 0), (0, 0), (0, max(total - past, 0)), (0, 0)]) for cache in caches]
+    for i, start in enumerate(starts):
+        presents[0][i, :, start : start + tokens], presents[1][i, :, start : start + tokens] = key[i], value[i]
+    ages = positions[..., None] - np.arange(presents[0].shape[2])
+    bias = np.where((ages >= 0) & (ages < (window if window > 0 else total)), 0, -np.inf)
+    check(trefoil, g, g.results(3), [merge_heads(attend(query, *presents, bias, cap=2)), *presents], backend)
+
+
+@pytest.mark.parametrize("mask", [[5, 7], [[1] * 5 + [0] * 2, [1] * 7]], ids=["lengths", "flags"])
+def test_multi_head_attention_with_a_past_and_biases(trefoil, backend, mask):
+    g = Graph()
+    operands, bias = [g.floats(2, 3, HEADS * DEPTH) for _ in range(3)], g.floats(3 * HEADS * DEPTH)
+    pasts, added = [g.floats(2, HEADS, 4, DEPTH) for _ in range(2)], g.floats(1, HEADS, 3, 7)
+    inputs = [*map(g.input, operands), bias, g.input(np.int32(mask)), added, *map(g.input, pasts)]
+    g.MultiHeadAttention(*inputs, num_heads=HEADS, **RUNTIME)
+
+    query, *new = (split_heads(x + part, HEADS) for x, part in zip(operands, np.split(bias, 3), strict=True))
+    presents = [np.concatenate(both, 2) for both in zip(pasts, new, strict=True)]
+    padding = np.where(np.arange(7) < np.reshape([5, 7], (2, 1, 1, 1)), 0, -10000)
+    check(trefoil, g, g.results(3), [merge_heads(attend(query, *presents, added + padding)), *presents], backend)
+
+
+def test_an_optimised_encoder_layer(trefoil, backend):
+    g = Graph()
+    width = HEADS * DEPTH
+    words, flags = g.random.integers(0, 9, (2, 6), np.int32), np.int32([[1] * 6, [1] * 4 + [0] * 2])
+    tables, (scale, shift, bias) = [g.floats(9, width) for _ in range(3)], g.floats(3, width)
+    weights, biases = g.floats(width, 3 * width) / 8, g.floats(3 * width)
+    inputs = [g.input(words), g.input(flags), *tables, scale, shift, "input1"]
+    g.EmbedLayerNormalization(*inputs, epsilon=1e-5, **RUNTIME)
+    embedded, lengths = g.results(2)
+    mixed = g.Attention(embedded, weights, biases, lengths, num_heads=HEADS, **RUNTIME)
+    summed = g.SkipLayerNormalization(mixed, embedded, scale, shift, bias, epsilon=1e-5, **RUNTIME)
+    gated = g.BiasGelu(summed, bias, **RUNTIME)
+    last = g.SkipSimplifiedLayerNormalization(gated, summed, scale, epsilon=1e-5, **RUNTIME)
+
+    x = normalise(tables[0][words] + tables[1][:6] + tables[2][flags], scale, shift)
+    operands = (split_heads(part, HEADS) for part in np.split(x @ weights + biases, 3, -1))
+    y = normalise(merge_heads(attend(*operands, (flags[:, None, None] - 1) * 10000)) + x + bias, scale, shift)
+    z = (y + bias) * (1 + np.vectorize(math.erf)((y + bias) / np.sqrt(2))) / 2
+    check(trefoil, g, [last], [normalise(z + y, scale, centres=False)], backend)
+
+
+def test_the_runtimes_rotary_embedding_counts_on_from_one_position(trefoil, backend):
+    g = Graph()
+    x, cosines, sines = g.floats(2, 3, HEADS * DEPTH), g.floats(9, DEPTH // 2), g.floats(9, DEPTH // 2)
+    y = g.RotaryEmbedding(g.input(x), g.input(np.int64([4])), cosines, sines, **RUNTIME)
+    check(trefoil, g, [y], [merge_heads(rotate(split_heads(x, HEADS), cosines[4:7], sines[4:7]))], backend)
+
+
+def exported_attention(g, softmax_axis=-1, key_batch=2):
+    """As Optimum writes a Llama's. Gives the result, the weights and the cache."""
+
+    def by_heads(batch, heads):
+        return g.Transpose(g.input(g.floats(batch, 5, heads, DEPTH)), perm=[0, 2, 1, 3])
+
+    def turned(x):
+        halves = [g.Neg(g.Slice(x, [DEPTH // 2], [2**62], [-1])), g.Slice(x, [0], [DEPTH // 2], [3])]
+        return g.Add(g.Mul(x, g.floats(1, 5, DEPTH)), g.Mul(g.Concat(*halves, axis=-1), g.floats(1, 5, DEPTH)))
+
+    def repeated(x):
+        spread = g.Expand(g.Unsqueeze(x, [2]), [1, 1, HEADS // SHARED, 1, 1])
+        return g.Reshape(spread, [0, HEADS, -1, DEPTH])
+
+    query, values = turned(by_heads(2, HEADS)), repeated(by_heads(key_batch, SHARED))
+    past = g.input(g.floats(key_batch, SHARED, 0, DEPTH), [key_batch, SHARED, "past", DEPTH])
+    cache = g.Concat(past, turned(by_heads(key_batch, SHARED)), axis=2)
+    scores = g.MatMul(g.Mul(query, 0.5), g.Mul(g.Transpose(repeated(cache), perm=[0, 1, 3, 2]), 0.5))
+    mask = g.Where(g.input(np.tri(5, k=-1, dtype=bool)), 0.0, -np.inf)
+    weights = g.Softmax(g.Add(g.Div(scores, 2.0), mask), axis=softmax_axis)
+    return g.MatMul(g.Where(g.IsNaN(weights), 0.0, weights), values), weights, cache
+
+
+@pytest.mark.filterwarnings("ignore:invalid value")
+def test_exported_attention_runs_as_one_layer_and_leaves_its_cache_in_order(trefoil):
+    g = Graph()
+    result, _, cache = exported_attention(g)
+    assert not g.check(trefoil, result, cache)[0][:, :, 0].any()
+    nodes = trefoil.report("bench", *g.save(result, cache), "--warmup", "0", "--runs", "1")["nodes"]
+    assert [node["op"] for node in nodes if node["op"] != "Permute" and node["kernel"] != "view"] == [
+        *["RotaryEmbedding"] * 2,
+        *["Concatenate", "Select", "Attention"],
+    ]
+    assert [node["op"] for node in nodes if node["name"] == cache] == ["Permute", "Concatenate"]
+
+
+@pytest.mark.filterwarnings("ignore:invalid value")
+@pytest.mark.parametrize("change", [{"softmax_axis": 2}, {"key_batch": 1}])
+def test_what_only_looks_like_attention_stays_in_parts(trefoil, change):
+    g = Graph()
+    result = exported_attention(g, **change)[0]
+    g.check(trefoil, result)
+    nodes = trefoil.report("bench", *g.save(result), "--warmup", "0", "--runs", "1")["nodes"]
+    assert "Attention" not in [node["op"] for node in nodes]
+
+
+@pytest.mark.filterwarnings("ignore:invalid value")
+def test_the_weights_of_exported_attention_can_still_be_read(trefoil):
+    g = Graph()
+    g.check(trefoil, *exported_attention(g)[:2])
+
+
+def test_the_quantiser_takes_attention_and_rotary_embedding_apart(trefoil):
+    g = Graph(opset=23)
+    x = g.MatMul(g.input(g.floats(1, 6, 64)), g.floats(64, 64) / 4)
+    turned = g.RotaryEmbedding(x, g.floats(1, 6, 6), g.floats(1, 6, 6), num_heads=HEADS, rotary_embedding_dim=12)
+    y = g.Attention(turned, turned, x, q_num_heads=HEADS, kv_num_heads=HEADS, is_causal=1)
+    model, *inputs = g.save(y)
+    trefoil("quantize", model, "--scheme", "dynamic-int8", "-o", "small.tflite")
+    np.testing.assert_allclose(trefoil.outputs("small.tflite", *inputs)[0], g.expected(y)[0], atol=0.05)

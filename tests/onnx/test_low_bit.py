@@ -1,0 +1,80 @@
+"""Products of floats with weights of 4 and 8 bits."""
+
+import numpy as np
+import pytest
+from graphs import Graph, operators_run
+from onnx import TensorProto, helper
+from transformer_models import RUNTIME, check, nibbles
+
+
+def quantised_matrix(g, bits, block, has_zero_points, outputs=19, depth=80):
+    """Gives the levels, scales and zero points, and the floats that they stand for."""
+    blocks = -(-depth // block)
+    levels, scales = g.random.integers(0, 2**bits, (outputs, blocks, block)), g.floats(outputs, blocks) / 2**bits
+    zeros = g.random.integers(0, 2**bits, (outputs, blocks)) if has_zero_points else np.full(scales.shape, 2**bits // 2)
+    return levels, scales, zeros, ((levels - zeros[..., None]) * scales[..., None]).reshape(outputs, -1)[:, :depth]
+
+
+def rounding_bound(x, weights):
+    """What rounding each input to one of 255 steps can do to a sum."""
+    return abs(x).max() / 254 * abs(weights).sum(1).max()
+
+
+@pytest.mark.parametrize(("bits", "block", "has_zero_points"), [(4, 16, True), (4, 32, False), (8, 64, True)])
+@pytest.mark.parametrize("level", [0, 4])
+def test_matmul_n_bits(trefoil, backend, bits, block, has_zero_points, level):
+    g = Graph()
+    levels, scales, zeros, weights = quantised_matrix(g, bits, block, has_zero_points)
+    x, bias, stored = g.floats(2, 3, 80), g.floats(19), nibbles if bits == 4 else np.uint8
+    inputs = [g.input(x), stored(levels), scales.ravel(), stored(zeros).ravel() if has_zero_points else "", "", bias]
+    y = g.MatMulNBits(*inputs, K=80, N=19, bits=bits, block_size=block, accuracy_level=level, **RUNTIME)
+    is_rounded = level == 4 and backend == "cpu"
+    check(trefoil, g, [y], [x @ weights.T + bias], backend, rounding_bound(x, weights) if is_rounded else 2e-5)
+
+
+@pytest.mark.parametrize(
+    ("change", "reason"), [({"bits": 2}, "bits is 2"), ({"K": 81}, "K the input's"), ({"N": 7}, "")]
+)
+def test_matmul_n_bits_refuses_what_does_not_fit(trefoil, change, reason):
+    g = Graph()
+    levels, scales, _, _ = quantised_matrix(g, 4, 16, False)
+    options = {"K": 80, "N": 19, "block_size": 16} | change
+    message = trefoil.refusal(
+        *g.save(g.MatMulNBits(g.input(g.floats(1, 80)), nibbles(levels), scales, **options, **RUNTIME))
+    )
+    assert "MatMulNBits" in message
+    assert reason in message
+
+
+@pytest.mark.parametrize("has_zero_points", [False, True])
+def test_only_the_rows_that_are_looked_up_are_dequantised(trefoil, backend, has_zero_points):
+    g = Graph()
+    levels, scales, zeros, table = quantised_matrix(g, 4, 16, has_zero_points)
+    rows = np.int64([[3, -1, 0], [18, 3, 7]])
+    inputs = [nibbles(levels.reshape(19, -1)), g.input(rows), scales, nibbles(zeros) if has_zero_points else ""]
+    check(trefoil, g, [g.GatherBlockQuantized(*inputs, block_size=16, **RUNTIME)], [table[rows]], backend)
+
+
+@pytest.mark.parametrize(("element", "raised"), [(TensorProto.INT4, 8), (TensorProto.UINT4, 0)])
+@pytest.mark.parametrize("has_zero_points", [False, True])
+def test_dequantised_nibbles_stay_nibbles_and_give_the_float_result(trefoil, element, raised, has_zero_points):
+    g = Graph()
+    levels, scales, zeros, _ = quantised_matrix(g, 4, 16, True)
+    for name, matrix in ("levels", levels.reshape(19, -1).T), ("zeros", zeros.T):
+        g.constants.append(helper.make_tensor(name, element, matrix.shape, matrix.ravel() - raised))
+    weights = g.DequantizeLinear("levels", scales.T, "zeros" if has_zero_points else "", axis=0, block_size=16)
+    g.check(trefoil, g.Add(g.MatMul(g.input(g.floats(5, 80)), weights), g.floats(19)))
+    assert operators_run(trefoil) == ["LowBitFullyConnected"]
+
+
+@pytest.mark.parametrize(("dtype", "channels"), [(np.int8, ()), (np.int8, (19,)), (np.uint8, (19,))])
+def test_a_dynamically_quantised_product_is_one_layer(trefoil, dtype, channels):
+    g = Graph()
+    x, scales = g.floats(2, 5, 80), abs(g.floats(*channels)) / 128
+    levels, zeros = (g.random.integers(0, 256, shape).astype(dtype) for shape in [(80, 19), channels])
+    g.DynamicQuantizeLinear(g.input(x))
+    steps, step, zero = g.results(3)
+    y = g.Mul(g.Cast(g.MatMulInteger(steps, levels, zero, zeros), to=TensorProto.FLOAT), g.Mul(step, scales))
+    weights = (levels.astype(float) - zeros) * scales
+    check(trefoil, g, [y], [x @ weights], atol=rounding_bound(x, weights.T))
+    assert operators_run(trefoil) == ["LowBitFullyConnected"]
