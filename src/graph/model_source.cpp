@@ -132,8 +132,9 @@ Status finish_import(graph::Graph& graph) {
   return graph.budget.status();
 }
 
-Result<graph::Graph> import_graph(const Model& model, const NetworkOptions& options) {
+Result<graph::Graph> import_graph(const Model& model, const NetworkOptions& options, bool is_for_cpu) {
   TREFOIL_LET(request, fixed_request(model, options));
+  request.is_for_cpu = is_for_cpu;
   TREFOIL_LET(graph, import_model(model, request));
   TREFOIL_TRY(finish_import(graph));
   TREFOIL_TRY(graph::check_is_static(graph));

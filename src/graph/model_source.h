@@ -61,7 +61,7 @@ Result<graph::Graph> import_model(const Model& model, const graph::Request& requ
 Status finish_import(graph::Graph& graph);
 
 /// All three, for those who need every shape in advance. It refuses a model whose shapes depend on values.
-Result<graph::Graph> import_graph(const Model& model, const NetworkOptions& options);
+Result<graph::Graph> import_graph(const Model& model, const NetworkOptions& options, bool is_for_cpu = false);
 
 Status unknown_tap(const std::string& name);
 

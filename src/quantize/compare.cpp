@@ -24,7 +24,8 @@ struct Pair {
 };
 
 Result<graph::Graph> layers_of(const Contender& contender) {
-  TREFOIL_LET(graph, import_with_shapes(contender.model, contender.input_shapes));
+  TREFOIL_LET(graph,
+              import_with_shapes(contender.model, contender.input_shapes, contender.context.backend() == Backend::Cpu));
   graph::simplify(graph);
   make_names_unique(graph);
   if (contender.half_precision) TREFOIL_TRY(graph::use_half_precision(graph, DataType::F16));

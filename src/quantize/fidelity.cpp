@@ -90,7 +90,7 @@ Status FloatOutputs::fill_quantized(std::size_t index, LambdaOutputs inputs) con
 }
 
 Result<double> FloatOutputs::least_cosine(const Model& quantized, bool forgives_last_rounding) const {
-  TREFOIL_LET(graph, import_with_shapes(quantized, {}));
+  TREFOIL_LET(graph, import_with_shapes(quantized, {}, /*is_for_cpu=*/true));
   const std::vector<ValueId> ids = real_outputs(graph);
   TREFOIL_LET(probe, Probe::make(context_, graph, ids));
   const Samples converted{samples_.count,

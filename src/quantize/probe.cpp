@@ -34,10 +34,10 @@ Status check_samples(const Samples& samples) {
   return samples.fill ? Status() : invalid("the samples have no fill callback");
 }
 
-Result<graph::Graph> import_with_shapes(const Model& model, const std::vector<Shape>& input_shapes) {
+Result<graph::Graph> import_with_shapes(const Model& model, const std::vector<Shape>& input_shapes, bool is_for_cpu) {
   NetworkOptions options;
   options.input_shapes = input_shapes;
-  TREFOIL_LET(graph, import_graph(model, options));
+  TREFOIL_LET(graph, import_graph(model, options, is_for_cpu));
   TREFOIL_TRY(graph::expand_layers(graph));
   // The import leaves costly constants to each run, but only weights that are constant can be quantised.
   for (graph::Node& node : std::exchange(graph.nodes, {})) {

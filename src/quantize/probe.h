@@ -13,7 +13,10 @@ using graph::ValueId;
 
 Status check_samples(const Samples& samples);
 
-Result<graph::Graph> import_with_shapes(const Model& model, const std::vector<Shape>& input_shapes);
+/// To measure a model as the CPU backend runs it, say `is_for_cpu`: layers with integer weights then round their
+/// inputs.
+Result<graph::Graph> import_with_shapes(const Model& model, const std::vector<Shape>& input_shapes,
+                                        bool is_for_cpu = false);
 
 /// Importers give all the steps of one layer its name. Inputs and outputs keep theirs, and else the earliest value.
 void make_names_unique(graph::Graph& graph);

@@ -14,8 +14,9 @@ namespace {
 constexpr double kEnough = 0.99;
 constexpr double kEnoughForIntegers = 0.98;
 // A search stops just above its aim, so that leaves room for inputs unlike the samples, and for runtimes that round a
-// dynamic layer's input.
+// dynamic layer's input more coarsely.
 constexpr double kUsualAim = 0.995;
+
 struct IntegerLayer {
   const graph::Node* node;
   /// Among its input and output tensors, the greatest share of elements that are smaller than a step, but not 0.
@@ -60,9 +61,10 @@ Status rank_by_loss(const Context& context, const graph::Graph& floats, const Pr
 
 // A tensor stays float only if its writer and its readers all are, so layers with the same loss go together.
 Precisions with_first_widened(const graph::Graph& floats, Precisions precisions,
-                              const std::vector<IntegerLayer>& layers, std::size_t count) {
+                              const std::vector<IntegerLayer>& layers, std::size_t count,
+                              Precision to = Precision::DynamicInt8) {
   for (const IntegerLayer& layer : layers) {
-    if (layer.loss >= layers[count - 1].loss) precisions[layer.node->outputs[0]] = Precision::DynamicInt8;
+    if (layer.loss >= layers[count - 1].loss) precisions[layer.node->outputs[0]] = to;
   }
   widen_where_needed(floats, precisions);
   return precisions;
@@ -115,27 +117,28 @@ Result<Precisions> widen_until_close(const Context& context, const graph::Graph&
 
   const Precisions all = with_first_widened(floats, precisions, layers, layers.size());
   TREFOIL_LET(widest, layers.empty() ? narrowest : cosine_of(all));
-  if (widest < aim && is_demanded) {
-    return invalid("the quantised model would be too far from the float one", "its cosine is ",
-                   std::max(widest, narrowest), " at best; asked for ", aim);
-  }
-  // What is left comes from the weights. Integers are given up only for at least half of the error.
-  if (widest < aim) return 1 - widest < (1 - narrowest) * (has_floats ? 1 : 0.5) ? all : precisions;
-
+  // A dynamic layer rounds its input too, though in finer steps. Where an outlier spoils even those, floats remain.
+  const Precision wider = widest < aim ? Precision::Float : Precision::DynamicInt8;
   const Scales scales(floats, precisions, seen, has_power_of_two_scales(options.scheme));
   TREFOIL_TRY(rank_by_loss(context, floats, precisions, scales, few, layers));
   Precisions best = all;
   std::size_t too_few = 0;
   std::size_t count = most_worth_trying(floats, precisions, layers);
   for (std::size_t enough = count + 1; count > too_few; count = (too_few + enough) / 2) {
-    Precisions trial = with_first_widened(floats, precisions, layers, count);
+    Precisions trial = with_first_widened(floats, precisions, layers, count, wider);
     TREFOIL_LET(cosine, trial == best ? aim : cosine_of(trial));
     (cosine >= aim ? enough : too_few) = count;
     if (cosine >= aim) best = std::move(trial);
     // A few layers more or less are not worth another trial.
     if (enough - too_few <= enough / 8) break;
   }
-  return best;
+  if (widest >= aim || best != all) return best;
+  if (is_demanded) {
+    return invalid("the quantised model would be too far from the float one", "its cosine is ",
+                   std::max(widest, narrowest), " at best; asked for ", aim);
+  }
+  // What is left comes from the weights. Integers are given up only for at least half of the error.
+  return 1 - widest < (1 - narrowest) * (has_floats ? 1 : 0.5) ? all : precisions;
 }
 
 }  // namespace trefoil::quantization

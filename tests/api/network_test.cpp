@@ -159,7 +159,7 @@ TEST_P(Networks, TakeOtherInputShapes) {
   EXPECT_EQ(run({}), Values{});
   ASSERT_OK(network.resize({{3, 1}}));
   EXPECT_REFUSED(network.resize({{1, 3}}), "ADD", "broadcast");
-  EXPECT_REFUSED(network.resize({{2}}), "input 0", "[2]", "[1, 2]");
+  EXPECT_REFUSED(network.resize({{2}}), "input 0", "[2]", "2 axes");
   EXPECT_REFUSED(network.resize({{1, 2}, {1, 2}}), "one shape per input");
   EXPECT_REFUSED(network.resize({{-1, 2}}), "negative");
   EXPECT_EQ(run({1, 2, 3}), Values({11, 21, 12, 22, 13, 23}));

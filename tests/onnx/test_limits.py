@@ -106,7 +106,7 @@ def test_weights_in_blocks_or_quantised_in_the_file_are_folded_too(trefoil):
         levels = graph.QuantizeLinear(graph.floats(64, 64), scales, zeros, axis=0, **blocks)
         y = graph.MatMul(y, graph.DequantizeLinear(levels, scales, zeros, axis=0, **blocks))
     graph.save(y)
-    assert operators_run(trefoil) == ["FullyConnected"] * 6
+    assert operators_run(trefoil) == ["LowBitFullyConnected"] * 6
 
 
 def causal_mask(g):

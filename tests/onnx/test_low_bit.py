@@ -33,7 +33,7 @@ def test_matmul_n_bits(trefoil, backend, bits, block, has_zero_points, level):
 
 
 @pytest.mark.parametrize(
-    ("change", "reason"), [({"bits": 2}, "bits is 2"), ({"K": 81}, "K the input's"), ({"N": 7}, "")]
+    ("change", "reason"), [({"bits": 2}, "bits is 2"), ({"K": 81}, "K the input's"), ({"N": 7}, "a row for each")]
 )
 def test_matmul_n_bits_refuses_what_does_not_fit(trefoil, change, reason):
     g = Graph()

@@ -111,11 +111,10 @@ def test_only_the_layers_around_an_outlier_are_widened(trefoil):
     report = quantize(trefoil, *calibration(g), "--float-io")
     layers = report["layers"]
     assert report["widened_layers"] == 2
-    assert [(layer["name"], layer["type"], layer["weight_bits"]) for layer in layers if "note" in layer] == [
-        ("MatMul12", "F32", 8),
-        ("MatMul13", "F32", 8),
-    ]
-    assert cosine(g.expected(y)[0], results(trefoil, g)[0]) > 0.99
+    widened = [(layer["name"], layer["type"]) for layer in layers if "note" in layer]
+    assert widened == [("MatMul12", "F32"), ("MatMul13", "F32")]
+    for got in results(trefoil, g):
+        assert cosine(g.expected(y)[0], got) > 0.99
 
 
 def test_a_class_is_judged_by_the_scores_that_it_is_chosen_from(trefoil):

@@ -38,6 +38,8 @@ void low_bit_matmul(NodeImport& n) {
                  "K, N and block_size must be positive, and K the input's last extent")) {
     return;
   }
+  const SymbolicShape stored = n.file_dims(n.operand(1));
+  if (!n.require(!stored.empty() && stored[0] == outputs, "the weights need a row for each of the N outputs")) return;
   const auto by_output = [&](std::size_t index) { return n.reshape(n.input(index), {outputs, -1}); };
   ValueId zero_points = n.has_input(3) ? by_output(3) : kNoValue;
   if (n.has_input(3) && op.bits == 4) {

@@ -23,8 +23,8 @@ SymbolicShape Composition::sizes(std::size_t index, const char* meaning, std::in
   return check(list.status()) ? *list : SymbolicShape();
 }
 
-ValueId Composition::as_constant(std::size_t index) {
-  const Result<ValueId> id = node_.as_constant(index);
+ValueId Composition::as_constant(std::size_t index, std::int64_t guess) {
+  const Result<ValueId> id = node_.as_constant(index, guess);
   return check(id.status()) ? *id : kNoValue;
 }
 

@@ -31,7 +31,7 @@ class Composition : public decompositions::Builder {
   using Builder::dims;
   Dims dims(std::size_t index, const char* meaning);
   std::int32_t integer(std::size_t index, const char* meaning);
-  ValueId as_constant(std::size_t index);
+  ValueId as_constant(std::size_t index, std::int64_t guess = 1);
   /// The two columns of an input {axes, 2}.
   std::pair<SymbolicShape, SymbolicShape> open_margins(std::size_t index, const char* meaning);
   op::Pad margins(std::size_t index, const char* meaning);

@@ -97,11 +97,11 @@ Result<Dims> NodeImport::dims(std::size_t index, const char* meaning) {
   return list.example();
 }
 
-Result<ValueId> NodeImport::as_constant(std::size_t index) {
+Result<ValueId> NodeImport::as_constant(std::size_t index, std::int64_t guess) {
   const ValueId id = input(index);
   if (graph_.values[id].contents) return id;
   parameters_.insert(id);
-  TREFOIL_LET(list, graph::elements_of(graph_, id, /*guess=*/1));
+  TREFOIL_LET(list, graph::elements_of(graph_, id, guess));
   for (Dim& element : list) element = graph_.fix(element);
   const ValueId constant = graph_.add_value({"", info(id)});
   TREFOIL_TRY(graph_.set_elements(constant, list));

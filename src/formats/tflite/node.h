@@ -71,7 +71,7 @@ class NodeImport {
   /// The same as plain numbers. It fixes any that are not constant.
   Result<Dims> dims(std::size_t index, const char* meaning);
   /// A short input of any type as a constant. It too fixes the elements.
-  Result<ValueId> as_constant(std::size_t index);
+  Result<ValueId> as_constant(std::size_t index, std::int64_t guess = 1);
   /// The inputs that have been read in those ways, and are not constant.
   const std::set<ValueId>& parameters() const { return parameters_; }
 

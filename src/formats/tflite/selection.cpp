@@ -42,7 +42,7 @@ Status suppress_boxes(NodeImport& node, bool gives_scores) {
     return invalid("a matrix of boxes and one limit of 0 or more are needed", "got ", boxes.example(), " and ",
                    most.example());
   }
-  if (gives_scores && b.values(b.as_constant(5), "the sigma") != std::vector{0.0}) {
+  if (gives_scores && b.values(b.as_constant(5, /*guess=*/0), "the sigma") != std::vector{0.0}) {
     b.fail(unsupported("soft suppression is not supported", "the sigma must be 0"));
   }
   const decompositions::Suppression suppression{b.reshape(b.input(0), {1, boxes[0], boxes[1]}),
