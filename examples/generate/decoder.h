@@ -14,7 +14,7 @@ class Decoder {
     trefoil::Status first_refusal;
     // Some exporters leave the depth of a head open, and only one depth fits the weights.
     for (const std::int32_t depth : {64, 128, 256, 96, 80, 32}) {
-      const trefoil::Status status = network_.configure(context, model, options_for(model, depth));
+      trefoil::Status status = network_.configure(context, model, options_for(model, depth));
       if (status.ok()) return status;
       if (first_refusal.ok()) first_refusal = status;
     }

@@ -14,7 +14,7 @@ trefoil::Status generate(const char* path, int count, std::vector<std::int64_t> 
   const trefoil::Result<trefoil::Model> model = trefoil::Model::load(path);
   if (!model.ok()) return model.status();
   Decoder decoder;
-  if (const trefoil::Status status = decoder.configure(*context, *model); !status.ok()) return status;
+  if (trefoil::Status status = decoder.configure(*context, *model); !status.ok()) return status;
 
   for (int i = 0; i < count; ++i) {
     const trefoil::Result<std::int64_t> next = decoder.next_after(tokens);
@@ -34,7 +34,7 @@ int main(int argc, char** argv) {
   }
   std::vector<std::int64_t> prompt;
   for (int i = 3; i < argc; ++i) prompt.push_back(std::atoll(argv[i]));
-  const trefoil::Status status = generate(argv[1], std::atoi(argv[2]), prompt);
+  trefoil::Status status = generate(argv[1], std::atoi(argv[2]), prompt);
   if (!status.ok()) std::fprintf(stderr, "%s\n", status.message());
   return status.ok() ? 0 : 1;
 }

@@ -70,6 +70,7 @@ void print_readiness(const ReadyNetwork& ready) {
 void print_support_json(const Ports& ports, const std::vector<NodeSupport>& support,
                         const std::vector<ReadyNetwork>& ready) {
   std::vector<Json> backends;
+  backends.reserve(ready.size());
   for (const ReadyNetwork& each : ready) {
     backends.push_back(Json::object({{"backend", name_of(each.context.backend())},
                                      {"nodes", each.network.nodes().size()},
@@ -115,7 +116,7 @@ Status check(const CheckArguments& arguments) {
   TREFOIL_LET(support, check_support(model, options));
   const Status refused = refusals(support);
   Result<std::vector<ReadyNetwork>> networks = refused.ok() ? configure_everywhere(arguments, model, options) : refused;
-  std::vector<ReadyNetwork> ready = networks.ok() ? *std::move(networks) : std::vector<ReadyNetwork>();
+  std::vector<ReadyNetwork> ready = networks.ok() ? std::move(*networks) : std::vector<ReadyNetwork>();
   Ports ports(model, *shapes);
   for (std::size_t i = 0; i < ports.outputs.size() && !ready.empty(); ++i) {
     ports.outputs[i].info = ready[0].network.output(i).info();

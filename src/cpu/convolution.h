@@ -13,7 +13,6 @@ void add_winograd_candidates(KernelTable<ConvolutionPlan>& table, const CpuDevic
 Result<KernelPointer> make_without_overflow(const Candidate<ConvolutionPlan>& candidate, const ConvolutionPlan& plan,
                                             const std::string& name);
 
-double gemm_cycles(const CpuDevice& device, const simd::GemmKernel& kernel, size_t candidates, size_t columns,
-                   size_t depth);
+double gemm_cycles(const CpuDevice& device, const simd::GemmKernel& kernel, size_t rows, size_t columns, size_t depth);
 
 }  // namespace trefoil::cpu

@@ -14,6 +14,8 @@ void copy_as(const std::byte* from, std::ptrdiff_t from_stride, std::byte* to, s
     std::memcpy(&value, from, kSize);
     for (std::ptrdiff_t i = 0; i < count; ++i) std::memcpy(to + i * kSize, &value, kSize);
   } else {
+    // The speed of so short a loop would otherwise depend on where the linker puts it.
+#pragma GCC unroll 4
     for (std::ptrdiff_t i = 0; i < count; ++i) {
       std::memmove(to + i * to_stride * kSize, from + i * from_stride * kSize, kSize);
     }

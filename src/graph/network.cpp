@@ -124,7 +124,7 @@ Status NetworkState::reshape(const std::vector<TensorInfo>& wanted) {
     for (std::size_t i = 0; i < infos.size(); ++i) executable.set_input(i, infos[i]);
   };
   set_inputs(wanted);
-  if (const Status status = guarded([&] { return executable.reshape(); }); !status.ok()) {
+  if (Status status = guarded([&] { return executable.reshape(); }); !status.ok()) {
     set_inputs(before);
     return status;
   }

@@ -19,7 +19,7 @@ class FloatOutputs {
   Result<double> least_cosine(const Model& quantized, bool forgives_last_rounding) const;
 
  private:
-  FloatOutputs(Context context, Samples samples) : context_(std::move(context)), samples_(std::move(samples)) {}
+  FloatOutputs(const Context& context, Samples samples) : context_(context), samples_(std::move(samples)) {}
 
   Status fill_quantized(std::size_t index, LambdaOutputs inputs) const;
 

@@ -369,11 +369,11 @@ def test_dynamic_range_weights_marked_uint8_are_signed(trefoil, backend, is_cons
 @pytest.mark.parametrize("is_convolution", [False, True])
 @pytest.mark.parametrize("scales", [0.01, np.linspace(0.01, 0.02, 40)])
 def test_large_dynamic_range_weights_stay_integers_on_the_cpu(trefoil, is_convolution, scales):
-    rows, bias = tensor(FLOAT, (1, 2, 3, 70)), tensor(FLOAT, (40,), is_constant=True)
-    weights = tensor(("int8", (scales, 0)), (40, 1, 1, 70) if is_convolution else (40, 70), is_constant=True)
+    rows, bias = tensor(FLOAT, (1, 2, 3, 134)), tensor(FLOAT, (40,), is_constant=True)
+    weights = tensor(("int8", (scales, 0)), (40, 1, 1, 134) if is_convolution else (40, 134), is_constant=True)
     table = options("Conv2D", strideW=1, strideH=1) if is_convolution else None
     model = Model([Node("CONV_2D" if is_convolution else "FULLY_CONNECTED", [rows, weights, bias], options=table)])
-    exact = rows.data.reshape(6, 70) @ weights.data.reshape(40, 70).T * scales + bias.data
+    exact = rows.data.reshape(6, 134) @ weights.data.reshape(40, 134).T * scales + bias.data
     [got] = run(trefoil, model, "cpu")
     assert got.shape == ((1, 2, 3, 40) if is_convolution else (6, 40))
     # Each input is within half a step of 6 / 127, and the errors add up like noise.

@@ -13,7 +13,7 @@
 namespace trefoil::simd {
 namespace {
 
-constexpr float kHiddenScore = -__builtin_inff();
+inline constexpr float kHiddenScore = -__builtin_inff();
 
 /// cap * tanh(x / cap)
 template <class V, class Vector>

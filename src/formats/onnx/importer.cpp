@@ -135,7 +135,7 @@ Status Importer::import_node(const FileNode& node, std::vector<Operand>& results
   workspace_.parameters.clear();
   const std::size_t guards = graph().guards.size();
   const std::size_t times_fixed = graph().times_fixed;
-  const Status status =
+  Status status =
       is_control_flow ? import_control_flow(node, inputs, results) : import_layer(*importer, node, inputs, results);
   if (status.code() == StatusCode::InvalidArgument && may_be_misled(inputs)) {
     // Only a run can tell whether the node is wrong, or the guess.

@@ -125,7 +125,7 @@ Status Buffers::admit(int stage, const Layout& layout, const Descriptors& descri
   }
   const std::uint64_t before = share_.bytes();
   share_.set(has_twins ? 2 * bytes : bytes);
-  const Status room = environment_.check_room(graph_.budget.bytes());
+  Status room = environment_.check_room(graph_.budget.bytes());
   if (!room.ok()) share_.set(before);
   return room;
 }

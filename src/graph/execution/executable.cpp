@@ -68,7 +68,7 @@ Status Executable::undoing_failure(const std::function<Status()>& change) {
     for (const Port& port : *ports) saved.emplace_back(port->info, port->storage->memory);
   }
   const std::uint64_t shared_bytes = share_.bytes();
-  const Status status = guarded(change);
+  Status status = guarded(change);
   if (status.ok()) return status;
   auto next = saved.begin();
   for (const std::vector<Port>* ports : {&inputs_, &outputs_}) {
@@ -85,7 +85,7 @@ Status Executable::reshape() {
 
 Status Executable::reshape_or_import() {
   if (program_ != nullptr) {
-    const Status status = program_->reshape(wanted_);
+    Status status = program_->reshape(wanted_);
     if (status.ok() || !program_->is_outdated()) return status;
   } else if (given_graph_ != nullptr) {
     return adopt(std::exchange(given_graph_, nullptr), /*keeps_state=*/false);
@@ -127,7 +127,7 @@ Status Executable::import_and_adopt(const Seen* seen) {
   return {};
 }
 
-Status Executable::adopt(std::shared_ptr<const PreparedGraph> prepared, bool keeps_state) {
+Status Executable::adopt(const std::shared_ptr<const PreparedGraph>& prepared, bool keeps_state) {
   const Graph& graph = prepared->graph;
   Device& device = environment_.device();
   std::vector<TensorInfo> wanted(wanted_.begin(), wanted_.begin() + static_cast<std::ptrdiff_t>(input_count_));
@@ -195,7 +195,7 @@ Status Executable::run(Timing* timing) {
   Seen seen;
   while (true) {
     TREFOIL_TRY(start_variables());
-    const Status status = program_->run(timing);
+    Status status = program_->run(timing);
     if (status.ok()) break;
     if (!program_->is_outdated()) return status;
     // Each import must start from more than the last, or this would never end.

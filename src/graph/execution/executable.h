@@ -58,7 +58,7 @@ class Executable {
   Status reshape_or_import();
   Result<std::shared_ptr<const PreparedGraph>> import(std::vector<InputExample> inputs, const Seen* seen);
   Status import_and_adopt(const Seen* seen);
-  Status adopt(std::shared_ptr<const PreparedGraph> prepared, bool keeps_state);
+  Status adopt(const std::shared_ptr<const PreparedGraph>& prepared, bool keeps_state);
   Status start_variables();
   void advance(const Tie& tie);
 

@@ -30,7 +30,7 @@ Status Program::reshape(Span<const TensorInfo> inputs) {
   Descriptors descriptors = descriptors_;
   Kernels kernels = kernels_;
   Buffers::Checkpoint buffers = buffers_.save();
-  const Status status = guarded([&] { return plan_first_stage(inputs); });
+  Status status = guarded([&] { return plan_first_stage(inputs); });
   is_planned_ |= status.ok();
   if (status.ok()) return status;
   descriptors_ = std::move(descriptors);

@@ -80,7 +80,7 @@ class Program {
   CallStep::Arguments call_arguments(int step, bool has_memory);
   Status check_ports() const;
   Status bind(int stage);
-  Status bind_step(int stage, int step);
+  Status bind_step(int stage, int index);
   Status write_literals(int stage);
   Status observe_elements(int stage);
   Status run_call(int step);
