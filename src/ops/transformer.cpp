@@ -130,7 +130,7 @@ AttentionPlan lower(const Attention& op, Inputs inputs, const TensorInfo& output
   plan.soft_cap = op.soft_cap;
   plan.window = op.window;
   plan.is_causal = op.is_causal;
-  plan.zeroes_hidden_rows = op.zeroes_hidden_rows;
+  plan.zeroes_hidden_rows = op.zeroes_hidden_rows || plan.keys == 0;
   return plan;
 }
 

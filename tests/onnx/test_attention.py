@@ -50,6 +50,46 @@ def test_multi_head_attention_with_a_past_and_biases(trefoil, backend, mask):
     check(trefoil, g, g.results(3), [merge_heads(attend(query, *presents, added + padding)), *presents], backend)
 
 
+@pytest.mark.parametrize("queries", [1, 3])
+def test_causal_queries_are_the_last_keys_in_use(trefoil, backend, queries):
+    g = Graph(opset=24)
+    query, (key, value), lengths = (
+        g.floats(2, HEADS, queries, DEPTH),
+        g.floats(2, 2, SHARED, 9, DEPTH),
+        np.int64([7, 4]),
+    )
+    y = g.Attention(*map(g.input, [query, key, value]), "", "", "", g.input(lengths), is_causal=1)
+    positions = np.add.outer(lengths - queries, np.arange(queries))[:, None, :, None]
+    check(trefoil, g, [y], [attend(query, key, value, np.where(np.arange(9) <= positions, 0, -np.inf))], backend)
+
+
+def test_a_soft_cap_does_not_lift_the_mask(trefoil, backend):
+    g = Graph(opset=23)
+    operands, mask = 3 * g.floats(3, 1, HEADS, 5, DEPTH), np.triu(np.full((5, 5), -1e4, np.float32), 1)
+    y = g.Attention(*map(g.input, operands), mask, softcap=2.0)
+    check(trefoil, g, [y], [attend(*operands, mask, cap=2)], backend)
+
+
+def test_a_product_that_the_optimiser_has_scaled_and_transposed(trefoil, backend):
+    g = Graph()
+    a, b = g.floats(2, 5, 3), g.floats(2, 4, 5)
+    y = g.FusedMatMul(g.input(a), g.input(b), alpha=0.5, transA=1, transB=1, **RUNTIME)
+    check(trefoil, g, [y], [0.5 * a.swapaxes(1, 2) @ b.swapaxes(1, 2)], backend)
+
+
+def test_optimised_layers_on_integers(trefoil, backend):
+    g = Graph()
+    levels, weights = g.random.integers(0, 256, (2, 6, 40), np.uint8), g.random.integers(-127, 128, (40, 96), np.int8)
+    x, bias, scales = g.input(levels), g.floats(96), np.linspace(1e-3, 2e-3, 96, dtype=np.float32)
+    product = g.MatMulIntegerToFloat(x, weights, 0.01, scales, np.uint8(120), "", bias, **RUNTIME)
+    mixed = g.QAttention(x, weights, bias, 0.01, scales, np.int32([6, 4]), np.uint8(120), num_heads=HEADS, **RUNTIME)
+    exact = (levels - 120.0) * 0.01 @ (weights * scales) + bias
+    padding = np.where(np.arange(6) < np.reshape([6, 4], (2, 1, 1, 1)), 0, -10000)
+    wanted = merge_heads(attend(*(split_heads(part, HEADS) for part in np.split(exact, 3, -1)), padding))
+    # Only the CPU rounds the input, by up to half of 1.35 / 127, against 40 weights of up to 0.25.
+    check(trefoil, g, [product, mixed], [exact, wanted], backend, atol=0.02 if backend == "cpu" else 2e-5)
+
+
 def test_an_optimised_encoder_layer(trefoil, backend):
     g = Graph()
     width = HEADS * DEPTH

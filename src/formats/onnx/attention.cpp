@@ -59,28 +59,39 @@ void attention(NodeImport& n) {
   op.soft_cap = n.real("softcap", 0);
   n.attribute("softmax_precision");  // It is always F32.
   ValueId mask = given_mask(n, keys);
-  // The first query goes with the first new key. For the kernel, the last goes with the last.
-  op.is_causal = n.flag("is_causal") && n.graph().assume(equal(queries, new_keys));
-  if (n.flag("is_causal") && !op.is_causal) {
-    const ValueId positions = decompositions::range(n, DataType::S32, keys - new_keys, keys - new_keys + queries, 1);
-    const ValueId is_seen = decompositions::causally_seen(n, n.reshape(positions, {queries, 1}), keys, /*window=*/0);
+  const auto hide_all_but = [&](ValueId is_seen) {
     mask = both_masks(n, mask, decompositions::additive_mask(n, is_seen));
-  }
+  };
+  const auto hide_keys_after = [&](ValueId first_position) {
+    const ValueId positions = n.plus(first_position, n.reshape(n.count_up(DataType::S32, queries), {queries, 1}));
+    hide_all_but(decompositions::causally_seen(n, positions, keys, /*window=*/0));
+  };
+  const auto number = [&](Dim dim) { return n.literal({Shape{}, DataType::S32}, {dim}); };
   if (n.has_input(6)) {
+    // The keys are a cache with room to spare, and the queries are the last of those that are in use.
     const ValueId lengths = n.reshape(n.convert(n.input(6), DataType::S32), {-1, 1, 1, 1});
-    const ValueId is_seen = n.apply(Formula::Less, {n.count_up(DataType::S32, keys), lengths});
-    mask = both_masks(n, mask, decompositions::additive_mask(n, is_seen));
+    if (n.flag("is_causal")) {
+      hide_keys_after(n.minus(lengths, number(queries)));
+    } else {
+      hide_all_but(n.apply(Formula::Less, {n.count_up(DataType::S32, keys), lengths}));
+    }
+  } else if (n.flag("is_causal")) {
+    // The first query goes with the first new key. For the kernel, the last goes with the last.
+    op.is_causal = n.graph().assume(equal(queries, new_keys));
+    if (!op.is_causal) hide_keys_after(number(keys - new_keys));
   }
 
   AttentionLayer layer(n, op, {query, key, value}, mask);
   const std::int32_t step = n.integer("qk_matmul_output_mode", 0);
   if (step < 0 || step > 3) return n.refuse_attribute("qk_matmul_output_mode", step, "0 to 3");
-  // The standard caps the sum of the scores and the mask, and the kernel only the scores.
-  const bool caps_mask = op.soft_cap > 0 && n.has_input(3) && n.type(n.operand(3).id) != DataType::Bool;
   Operand result;
-  if (n.is_output_read(3) || caps_mask) {
-    const decompositions::AttentionSteps steps = layer.in_parts(/*caps_after_mask=*/true);
-    const ValueId shown[] = {steps.scores, steps.masked, steps.capped, steps.weights};
+  if (n.is_output_read(3)) {
+    if (op.soft_cap > 0 && (step == 1 || step == 2)) {
+      return n.refuse_attribute("qk_matmul_output_mode", step,
+                                "0 or 3 with a softcap, as ONNX's releases disagree on the others");
+    }
+    const decompositions::AttentionSteps steps = layer.in_parts();
+    const ValueId shown[] = {steps.scores, steps.masked, steps.masked, steps.weights};
     n.set_output(n.convert(shown[step], n.type(query.id)), 3);
     result = layer.result(steps.output);
   } else {
@@ -179,8 +190,8 @@ AttentionLayer::AttentionLayer(NodeImport& n, const ops::Attention& op, const st
   inputs_.push_back(mask);
 }
 
-decompositions::AttentionSteps AttentionLayer::in_parts(bool caps_after_mask) {
-  return decompositions::attention_in_parts(n_, op_, inputs_[0], inputs_[1], inputs_[2], inputs_[3], caps_after_mask);
+decompositions::AttentionSteps AttentionLayer::in_parts() {
+  return decompositions::attention_in_parts(n_, op_, inputs_[0], inputs_[1], inputs_[2], inputs_[3]);
 }
 
 Operand AttentionLayer::result(ValueId output) {

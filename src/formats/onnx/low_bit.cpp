@@ -30,6 +30,7 @@ void low_bit_matmul(NodeImport& n) {
   const std::int32_t outputs = n.integer("N", 0);
   const Operand x = n.operand(0);
   if (op.bits != 4 && op.bits != 8) return n.refuse_attribute("bits", op.bits, "4, 8");
+  if (n.flag("weight_prepacked")) return n.refuse_attribute("weight_prepacked", n.integer("weight_prepacked", 0), "0");
   if (n.has_input(4)) n.fail(unsupported("unsupported input", "g_idx, which reorders the blocks"));
   if (n.has_input(3) && n.type(n.operand(3).id) != DataType::U8)
     n.fail(unsupported("zero points must be packed in uint8"));
@@ -55,6 +56,11 @@ void dynamic_matmul(NodeImport& n) {
   const IntegerMatrix weights{n.operand(1), n.operand(2), n.has_input(3) ? n.operand(3) : Operand{}};
   const ValueId bias = n.has_input(4) ? n.input(4) : kNoValue;
   n.set_output(low_bit_product(n, {8, 0, /*may_quantize_input=*/true}, x, weights, bias));
+}
+
+// (input, weights, the scale of each, the zero point of each, bias)
+void matmul_to_floats(NodeImport& n) {
+  n.set_output(scaled_integer_product(n, 2, 4, n.has_input(6) ? n.input(6) : kNoValue));
 }
 
 // (table, indices, scales, zero points). Only the rows that are looked up become floats.
@@ -98,6 +104,7 @@ void block_quantized_gather(NodeImport& n) {
 constexpr OperatorImport kLowBitOperators[] = {
     {"com.microsoft.DynamicQuantizeMatMul", dynamic_matmul},
     {"com.microsoft.GatherBlockQuantized", block_quantized_gather},
+    {"com.microsoft.MatMulIntegerToFloat", matmul_to_floats},
     {"com.microsoft.MatMulNBits", low_bit_matmul},
 };
 
@@ -138,6 +145,17 @@ Operand low_bit_product(NodeImport& n, const ops::LowBitFullyConnected& op, cons
   }
   const ValueId packed = decompositions::low_bit_weights(n, levels.id, op.bits, levels.position(0) == 0);
   return multiply_rows(n, op, x, {packed, by_output(weights.scales), zero_points, bias});
+}
+
+Operand scaled_integer_product(NodeImport& n, std::size_t scales, std::size_t zero_points, ValueId bias) {
+  const auto number = [&](std::size_t index) { return n.reshape(n.convert(n.input(index), DataType::F32), {}); };
+  const Operand levels = n.operand(0);
+  ValueId x = n.convert(levels.id, DataType::F32);
+  if (n.has_input(zero_points)) x = n.minus(x, number(zero_points));
+  const IntegerMatrix weights{n.operand(1), n.operand(scales + 1),
+                              n.has_input(zero_points + 1) ? n.operand(zero_points + 1) : Operand{}};
+  const Operand reals{n.times(x, number(scales)), levels.order};
+  return low_bit_product(n, {8, 0, /*may_quantize_input=*/true}, reals, weights, bias);
 }
 
 OperatorTable low_bit_operators() { return kLowBitOperators; }

@@ -16,5 +16,9 @@ struct IntegerMatrix {
 
 Operand low_bit_product(NodeImport& n, const ops::LowBitFullyConnected& op, const Operand& x,
                         const IntegerMatrix& weights, ValueId bias = graph::kNoValue);
+/// The product, in floats, of a node's first two inputs, which are integers. The inputs at `scales` and `zero_points`
+/// are the first one's, and those right after them the second's.
+Operand scaled_integer_product(NodeImport& n, std::size_t scales, std::size_t zero_points,
+                               ValueId bias = graph::kNoValue);
 
 }  // namespace trefoil::onnx

@@ -2,6 +2,7 @@
 #include <cmath>
 
 #include "formats/onnx/attention.h"
+#include "formats/onnx/low_bit.h"
 #include "formats/onnx/operators.h"
 #include "graph/decompositions/decompositions.h"
 
@@ -71,7 +72,9 @@ std::array<Operand, 3> grouped_operands(NodeImport& n) {
 // The cache either grows by the new tokens, or has room for them already. Each sequence has its own length.
 void group_query_attention(NodeImport& n) {
   refuse_inputs_from(n, kScoreBias + 1, "sinks, quantised caches and norms are not supported");
-  refuse_flags(n, {"smooth_softmax", "qk_output"});
+  refuse_flags(n, {"smooth_softmax", "qk_output", "kv_cache_bit_width", "sliding_window_cache"});
+  for (const char* name : {"k_quant_type", "v_quant_type"}) n.choice(name, {"NONE"});
+  if (!n.flag("causal", true)) n.refuse_attribute("causal", 0, "1");
   auto [query, key, value] = grouped_operands(n);
   const SymbolicShape totals = n.sizes(kTotal, "the total length", /*guess=*/1);
   const ValueId last_positions = n.input(kLastPositions);
@@ -142,7 +145,7 @@ ValueId padding_mask(NodeImport& n, std::size_t index, Dim batch, Dim keys) {
   const ValueId given = n.convert(n.input(index), DataType::S32);
   return n.once(join({"padding ", given, " ", keys.id(), " ", keys.example(), " ", double{hidden}}), [&] {
     if (n.rank(given) == 2 || n.rank(given) == 3) {
-      const ValueId is_seen = n.apply(Formula::NotEqual, {given, n.scalar(0, given)});
+      const ValueId is_seen = n.apply(Formula::Less, {n.scalar(0, given), given});
       const SymbolicShape shape{n.dims(given)[0], 1, n.rank(given) == 3 ? n.dims(given)[1] : 1, n.dims(given).back()};
       return decompositions::additive_mask(n, n.reshape(is_seen, shape), hidden);
     }
@@ -195,6 +198,11 @@ void multi_head_attention(NodeImport& n) {
     start = start + width;
     x = split_heads(n, tokens, heads);
   }
+  const Dim queries = n.file_dims(operands[0])[2];
+  if (n.flag("unidirectional") && n.graph().assume(less(1, queries))) {
+    n.require(n.graph().assume(equal(queries, n.file_dims(operands[1])[2])),
+              "a causal layer needs a new key for each query");
+  }
   for (const std::size_t i : {1, 2}) {
     if (n.has_input(6)) operands[i] = after_past(n, n.operand(5 + i), operands[i]);
     n.set_output(operands[i], i);
@@ -202,12 +210,13 @@ void multi_head_attention(NodeImport& n) {
   attend_with_masks(n, operands, 4, 5);
 }
 
-// (input, weights, bias, padding, past keys and values, bias of the scores)
-void projected_attention(NodeImport& n) {
-  refuse_inputs_from(n, 6, "a shared buffer is not supported");
+// The places of the inputs that follow the projection.
+struct MaskAndPast {
+  std::size_t padding, past, score_bias;
+};
+
+void attend_to_projection(NodeImport& n, Operand packed, const MaskAndPast& at) {
   refuse_flags(n, {"do_rotary", "past_present_share_buffer", "rotary_embedding_dim"});
-  const Operand x = n.operand(0);
-  Operand packed = matrix_product(n, x, n.operand(1));
   if (n.has_input(2) && n.ok()) packed = n.combine(Formula::Add, {packed, n.operand(2)});
   const Integers sizes = n.list("qkv_hidden_sizes");
   if (!n.require(packed.order.rank() == 3 && (sizes.empty() || sizes.size() == 3), "three axes and sizes are needed"))
@@ -221,13 +230,26 @@ void projected_attention(NodeImport& n) {
 
   std::vector<ValueId> present;
   for (const std::int64_t i : {1, 2}) {
-    if (n.has_input(4) && n.require(n.operand(4).order.rank() == 5, "the past needs five axes")) {
-      operands[i] = after_past(n, n.squeezed(n.plain(n.slice(n.input(4), 0, i - 1, i)), {0}), operands[i]);
+    if (n.has_input(at.past) && n.require(n.operand(at.past).order.rank() == 5, "the past needs five axes")) {
+      operands[i] = after_past(n, n.squeezed(n.plain(n.slice(n.input(at.past), 0, i - 1, i)), {0}), operands[i]);
     }
     if (n.is_output_read(1)) present.push_back(n.add(op::ExpandDims{0}, {n.in_file_order(operands[i])}));
   }
   if (!present.empty()) n.set_output(n.add(op::Concatenate{0}, present), 1);
-  attend_with_masks(n, operands, 3, 5);
+  attend_with_masks(n, operands, at.padding, at.score_bias);
+}
+
+// (input, weights, bias, padding, past keys and values, bias of the scores)
+void projected_attention(NodeImport& n) {
+  refuse_inputs_from(n, 6, "a shared buffer is not supported");
+  const Operand x = n.operand(0);
+  attend_to_projection(n, matrix_product(n, x, n.operand(1)), {3, 4, 5});
+}
+
+// (input, weights, bias, the scale of each of the two, padding, the zero point of each, past keys and values)
+void quantized_attention(NodeImport& n) {
+  refuse_inputs_from(n, 9, "there are only nine");
+  attend_to_projection(n, scaled_integer_product(n, /*scales=*/3, /*zero_points=*/6), {5, 8, 9});
 }
 
 // (input, positions or the first of them, cosines, sines)
@@ -249,10 +271,8 @@ void runtime_rotary_embedding(NodeImport& n) {
   const Dim tokens = n.file_dims(x)[2];
   ValueId positions = n.input(1);
   if (n.rank(positions) < 2) positions = n.plus(n.reshape(positions, {1, 1}), n.count_up(n.type(positions), tokens));
-  const auto angles = [&](std::size_t index) {
-    const Operand all = angles_at(n, n.input(index), positions);
-    return width > 0 ? n.plain(n.slice(all.id, 3, 0, width / 2)) : all;
-  };
+  n.require(width == 0 || n.graph().assume(equal(pairs, width / 2)), "the tables need an angle for each pair");
+  const auto angles = [&](std::size_t index) { return angles_at(n, n.input(index), positions); };
   const Operand cosines = angles(2);
   const Operand result = rotated(n, {n.flag("interleaved")}, x, cosines, angles(3));
   n.set_output(has_heads ? result : n.plain(merge_heads(n, result)));
@@ -262,6 +282,7 @@ constexpr OperatorImport kRuntimeAttentionOperators[] = {
     {"com.microsoft.Attention", projected_attention},
     {"com.microsoft.GroupQueryAttention", group_query_attention},
     {"com.microsoft.MultiHeadAttention", multi_head_attention},
+    {"com.microsoft.QAttention", quantized_attention},
     {"com.microsoft.RotaryEmbedding", runtime_rotary_embedding},
 };
 

@@ -1,4 +1,4 @@
-// The fused norms and activations that ONNX Runtime's optimiser writes.
+// The fused norms, activations and products that ONNX Runtime's optimiser writes.
 #include "formats/onnx/operators.h"
 #include "graph/decompositions/decompositions.h"
 
@@ -58,10 +58,25 @@ void quick_gelu(NodeImport& n) {
   n.set_output({n.times(x.id, n.add(Activation::logistic(), {steep})), x.order});
 }
 
+void scaled_matmul(NodeImport& n) {
+  for (const char* name : {"transBatchA", "transBatchB"}) {
+    if (n.flag(name)) return n.refuse_attribute(name, 1, "0");
+  }
+  const auto factor = [&](std::size_t index, const char* is_transposed) {
+    const Operand x = n.operand(index);
+    return n.flag(is_transposed) && x.order.rank() >= 2 ? n.plain(n.move_axis(n.in_file_order(x), -1, -2)) : x;
+  };
+  const Operand left = factor(0, "transA");
+  const Operand y = matrix_product(n, left, factor(1, "transB"));
+  const float alpha = n.real("alpha", 1);
+  n.set_output({alpha == 1 ? y.id : n.times(y.id, n.scalar(alpha, y.id)), y.order});
+}
+
 constexpr OperatorImport kRuntimeLayerOperators[] = {
     {"com.microsoft.BiasGelu", [](NodeImport& n) { biased_gelu(n, Formula::Gelu); }},
     {"com.microsoft.EmbedLayerNormalization", embedding_norm},
     {"com.microsoft.FastGelu", [](NodeImport& n) { biased_gelu(n, Formula::GeluByTanh); }},
+    {"com.microsoft.FusedMatMul", scaled_matmul},
     {"com.microsoft.Gelu", [](NodeImport& n) { biased_gelu(n, Formula::Gelu); }},
     {"com.microsoft.QuickGelu", quick_gelu},
     {"com.microsoft.SkipLayerNormalization", [](NodeImport& n) { skip_norm(n, /*centres=*/true); }},

@@ -48,10 +48,10 @@ void pack_levels(const Levels8& matrix, std::size_t per_byte, const std::uint8_t
 }  // namespace
 
 AttentionSteps attention_in_parts(Builder& b, const ops::Attention& op, ValueId query, ValueId key, ValueId value,
-                                  ValueId mask, bool caps_after_mask) {
+                                  ValueId mask) {
   // The whole layer checks the shapes, and is left unused.
   b.add(op, {query, key, value, mask});
-  if (!b.ok()) return {kNoValue, kNoValue, kNoValue, kNoValue, kNoValue};
+  if (!b.ok()) return {kNoValue, kNoValue, kNoValue, kNoValue};
   const auto by_heads = [&](ValueId id, int index) {
     return op.has_tokens_first[index] ? b.permute(id, kTokensFirst) : id;
   };
@@ -59,7 +59,7 @@ AttentionSteps attention_in_parts(Builder& b, const ops::Attention& op, ValueId 
   const SymbolicShape shape = b.dims(query);
   key = for_each_head(b, by_heads(key, 1), shape[1]);
   value = for_each_head(b, by_heads(value, 2), shape[1]);
-  if (!b.ok()) return {kNoValue, kNoValue, kNoValue, kNoValue, kNoValue};
+  if (!b.ok()) return {kNoValue, kNoValue, kNoValue, kNoValue};
 
   const auto capped = [&](ValueId x) {
     if (op.soft_cap == 0) return x;
@@ -76,14 +76,8 @@ AttentionSteps attention_in_parts(Builder& b, const ops::Attention& op, ValueId 
   const ValueId products = b.add(op::MatMul{false, /*transpose_b=*/true}, {query, key});
   AttentionSteps steps{};
   steps.scores = b.times(products, b.scalar(op.scale, products));
-  if (caps_after_mask && op.soft_cap > 0) {
-    steps.masked = masked(steps.scores);
-    const ValueId is_hidden = b.apply(Formula::Equal, {steps.masked, b.scalar(-HUGE_VAL, products)});
-    steps.capped = b.apply(Formula::Select, {is_hidden, steps.masked, capped(steps.masked)});
-  } else {
-    steps.capped = steps.masked = masked(capped(steps.scores));
-  }
-  steps.weights = b.add(op::Softmax{}, {steps.capped});
+  steps.masked = masked(capped(steps.scores));
+  steps.weights = b.add(op::Softmax{}, {steps.masked});
   // Under the causal mask alone a query sees its own key, if there is one for each query.
   if (op.zeroes_hidden_rows && (mask != kNoValue || (op.is_causal && b.dims(key)[2] != shape[2]))) {
     const ValueId is_number = b.apply(Formula::Equal, {steps.weights, steps.weights});

@@ -9,14 +9,12 @@ namespace trefoil::decompositions {
 /// The steps of attention in matrix products and a softmax. All but the last are {batch, heads, queries, keys}.
 struct AttentionSteps {
   ValueId scores;
-  ValueId masked;
-  ValueId capped;
+  ValueId masked;  ///< after the soft cap
   ValueId weights;
   ValueId output;  ///< in the query's layout
 };
-/// The soft cap comes before the mask, as in ops::Attention, unless `caps_after_mask`. Hidden keys stay hidden.
 AttentionSteps attention_in_parts(Builder& b, const ops::Attention& op, ValueId query, ValueId key, ValueId value,
-                                  ValueId mask, bool caps_after_mask = false);
+                                  ValueId mask);
 
 ValueId rotary_in_parts(Builder& b, const ops::RotaryEmbedding& op, ValueId input, ValueId cosines, ValueId sines);
 
