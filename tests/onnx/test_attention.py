@@ -90,6 +90,18 @@ def test_optimised_layers_on_integers(trefoil, backend):
     check(trefoil, g, [product, mixed], [exact, wanted], backend, atol=0.02 if backend == "cpu" else 2e-5)
 
 
+def test_an_optimised_embedding_on_integers(trefoil, backend):
+    g = Graph()
+    words, segments = g.random.integers(0, 9, (2, 2, 6), np.int32)
+    levels = [g.random.integers(0, 256, shape, np.uint8) for shape in [(9, 16)] * 3 + [16] * 2]
+    scales, zeros = np.float32([0.01, 0.02, 0.03, 0.004, 0.005]), np.uint8([120, 125, 130, 0, 135])
+    y = g.QEmbedLayerNormalization(
+        g.input(words), g.input(segments), *levels, "", *scales, *zeros, epsilon=1e-5, **RUNTIME
+    )
+    reals = [(each - float(zero)) * scale for each, scale, zero in zip(levels, scales, zeros, strict=True)]
+    check(trefoil, g, [y], [normalise(reals[0][words] + reals[1][:6] + reals[2][segments], *reals[3:])], backend)
+
+
 def test_an_optimised_encoder_layer(trefoil, backend):
     g = Graph()
     width = HEADS * DEPTH

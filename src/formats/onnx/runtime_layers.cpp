@@ -10,10 +10,10 @@ ValueId optional_real(NodeImport& n, std::size_t index) {
 }
 
 // Over the last axis, in F32 whatever the input's type.
-ValueId last_axis_norm(NodeImport& n, ValueId x, bool centres, std::size_t scale, ValueId shift) {
+ValueId last_axis_norm(NodeImport& n, ValueId x, bool centres, ValueId scale, ValueId shift) {
   const ops::Normalize op{centres, n.real("epsilon", 1e-12F)};
   const ValueId real = n.convert(x, DataType::F32);
-  return n.convert(decompositions::normalize(n, op, real, {-1}, optional_real(n, scale), shift), n.type(x));
+  return n.convert(decompositions::normalize(n, op, real, {-1}, scale, shift), n.type(x));
 }
 
 // (input, skip, scale, shift if it centres, bias) -> (result, -, -, the sum that was normalised)
@@ -23,24 +23,35 @@ void skip_norm(NodeImport& n, bool centres) {
   const ValueId x = n.input(0);
   const ValueId biased = n.has_input(bias) ? n.plus(x, n.input(bias)) : x;
   const ValueId sum = n.plus(biased, n.input(1));
-  n.set_output(last_axis_norm(n, sum, centres, 2, centres ? optional_real(n, 3) : kNoValue));
+  const ValueId scale = optional_real(n, 2);
+  n.set_output(last_axis_norm(n, sum, centres, scale, centres ? optional_real(n, 3) : kNoValue));
   n.set_output(sum, 3);
 }
 
 // (words, segments, their tables with that of positions between, scale, shift, mask, positions)
 // -> (result, the length of each sequence, the sum that was normalised)
-void embedding_norm(NodeImport& n) {
+// The quantised form has no positions. After the mask come the scales of the five constants, and then their zero
+// points.
+void embedding_norm(NodeImport& n, bool is_quantized) {
   const ValueId words = n.input(0);
+  if (is_quantized && !n.require(n.has_input(5) && n.has_input(6), "a scale and a shift are needed")) return;
   n.attribute("mask_index_type");  // It says only whether the second output is wanted.
   if (!n.require(n.rank(words) == 2, "the words must be a matrix")) return;
   const SymbolicShape shape = n.dims(words);
+  const auto real = [&](std::size_t index, ValueId stored) {
+    if (!is_quantized) return stored;
+    const ValueId levels = n.convert(stored, DataType::F32);
+    const ValueId centred = n.minus(levels, n.convert(n.input(index + 11), DataType::F32));
+    return n.times(centred, n.input(index + 6));
+  };
   const auto look_up = [&](std::size_t table, ValueId indices) {
-    return decompositions::gather(n, n.input(table), indices, 0, 0, IndexRange::NonNegative);
+    return real(table, decompositions::gather(n, n.input(table), indices, 0, 0, IndexRange::NonNegative));
   };
   ValueId sum = look_up(2, words);
-  sum = n.plus(sum, look_up(3, n.has_input(8) ? n.input(8) : n.count_up(DataType::S32, shape[1])));
+  sum = n.plus(sum, look_up(3, !is_quantized && n.has_input(8) ? n.input(8) : n.count_up(DataType::S32, shape[1])));
   if (n.has_input(1)) sum = n.plus(sum, look_up(4, n.input(1)));
-  n.set_output(last_axis_norm(n, sum, /*centres=*/true, 5, optional_real(n, 6)));
+  const ValueId scale = real(5, optional_real(n, 5));
+  n.set_output(last_axis_norm(n, sum, /*centres=*/true, scale, real(6, optional_real(n, 6))));
   n.set_output(
       n.has_input(7) ? n.reduce(Formula::Add, n.input(7), {1}, false) : n.broadcast(n.indices({0}), {shape[0]}), 1);
   n.set_output(sum, 2);
@@ -74,10 +85,11 @@ void scaled_matmul(NodeImport& n) {
 
 constexpr OperatorImport kRuntimeLayerOperators[] = {
     {"com.microsoft.BiasGelu", [](NodeImport& n) { biased_gelu(n, Formula::Gelu); }},
-    {"com.microsoft.EmbedLayerNormalization", embedding_norm},
+    {"com.microsoft.EmbedLayerNormalization", [](NodeImport& n) { embedding_norm(n, /*is_quantized=*/false); }},
     {"com.microsoft.FastGelu", [](NodeImport& n) { biased_gelu(n, Formula::GeluByTanh); }},
     {"com.microsoft.FusedMatMul", scaled_matmul},
     {"com.microsoft.Gelu", [](NodeImport& n) { biased_gelu(n, Formula::Gelu); }},
+    {"com.microsoft.QEmbedLayerNormalization", [](NodeImport& n) { embedding_norm(n, /*is_quantized=*/true); }},
     {"com.microsoft.QuickGelu", quick_gelu},
     {"com.microsoft.SkipLayerNormalization", [](NodeImport& n) { skip_norm(n, /*centres=*/true); }},
     {"com.microsoft.SkipSimplifiedLayerNormalization", [](NodeImport& n) { skip_norm(n, /*centres=*/false); }},
