@@ -29,7 +29,10 @@ list(JOIN cpu_setup | cpu_setup)
 # Packing weights and filling pointer tables are plain loops, left to the compiler to vectorise.
 trefoil_add_part(cpu FILES cpu/*.cpp EXCEPT ${cpu_setup} OPTIONS $<$<CONFIG:Release,RelWithDebInfo>:-O3>)
 trefoil_add_part(backend FILES backend/*.cpp OPTIONS ${small})
-trefoil_add_part(ops FILES ops/*.cpp OPTIONS ${small} ${never_allocates})
+set(basic_ops ops/binary.cpp ops/checks.cpp ops/unary.cpp)
+trefoil_add_part(basic_ops FILES ${basic_ops} OPTIONS ${small} ${never_allocates})
+list(JOIN basic_ops | basic_ops)
+trefoil_add_part(ops FILES ops/*.cpp EXCEPT ${basic_ops} OPTIONS ${small} ${never_allocates})
 # Sanitized builds are not optimised, which the reference kernels cannot afford.
 trefoil_add_part(reference FILES reference/*.cpp OPTIONS ${never_allocates} $<$<CONFIG:Release>:-O2>)
 trefoil_add_part(micro FILES micro/*.cpp audio/*.cpp OPTIONS ${never_allocates})

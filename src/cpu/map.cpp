@@ -93,7 +93,7 @@ class MapKernel final : public Kernel {
     parameters_.ties_to_even = plan.ties_to_even;
 
     if (maps_bytes(plan)) {
-      bytes_.assign(table.begin(), table.end());
+      bytes_ = std::vector<std::uint8_t>(table.begin(), table.end());
       parameters_.table = bytes_.data();
       parameters_.zero_points[0] = table[0];
     } else if (plan.method == Method::Interpolate) {
