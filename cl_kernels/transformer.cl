@@ -85,7 +85,10 @@ kernel void attention(uint items, int heads, int group, int queries, int keys, i
 
   float largest = -FLT_MAX;
   float total = 0;
-  float4 sums[VALUE_VECTORS] = {0};
+  // An initialiser would become a constant buffer, which Mesa uploads and waits for.
+  float4 sums[VALUE_VECTORS];
+#pragma unroll
+  for (int v = 0; v < VALUE_VECTORS; ++v) sums[v] = 0;
   for (int k = window > 0 ? max(end - window, 0) : 0; k < end; ++k) {
     float score = scale * dot_rows(query, ELEMENTS(float, key) + place_of(key_strides, batch, head / group, k), depth);
     if (soft_cap > 0) score = soft_cap * tanh(score / soft_cap);
