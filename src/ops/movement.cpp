@@ -139,7 +139,7 @@ Status infer(const op::Reshape& op, Inputs inputs, TensorInfo& output) {
   if (free_axis < shape.rank()) {
     // Beside a 0, any extent would fit. TFLite and ONNX Runtime then divide the products of the other extents.
     const auto without_zeros = [](Shape extents) {
-      for (int axis = 0; axis < extents.rank(); ++axis) extents[axis] = std::max(extents[axis], 1);
+      for (int axis = 0; axis < extents.rank(); ++axis) extents[axis] = std::max<std::int32_t>(extents[axis], 1);
       return product(extents);
     };
     shape[free_axis] =
