@@ -83,10 +83,11 @@ struct ConvolutionPlan {
 
   /// The post-operations that host kernels have absorbed (backend/host_epilogue.h). Before the clamp, an image is
   /// added to the first channels, and then PReLU applies a slope per channel. Each names its input.
-  std::int32_t addend_channels = 0;
   bool has_slopes = false;
   std::uint8_t addend_input = 0;
   std::uint8_t slopes_input = 0;
+  /// A word comes last. Clang copies no padding, and newlib's memcpy reads a tail of three bytes unaligned.
+  std::int32_t addend_channels = 0;
 
   constexpr std::int32_t input_channels() const { return groups * group_inputs; }
   constexpr std::int32_t output_channels() const { return groups * group_outputs; }
@@ -109,7 +110,7 @@ struct ConvolutionPlan {
 
   TREFOIL_FIELDS(batch, y, x, transposed, method, groups, group_inputs, group_outputs, weight_strides, input,
                  weight_type, weight_quantization, bias_type, output_scale, float_scale_product, stage,
-                 constant_weights, addend_channels, has_slopes, addend_input, slopes_input)
+                 constant_weights, has_slopes, addend_input, slopes_input, addend_channels)
 };
 
 /// A dense layer without bias for each pair of matrices. Inputs: a, b.
