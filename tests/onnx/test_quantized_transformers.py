@@ -95,12 +95,14 @@ def test_a_transformer_without_outliers_keeps_its_integer_layers(trefoil):
 
 
 def chain_with_one_outlier():
-    """Only the tensor between the layers 'MatMul12' and 'MatMul13' has an outlier."""
+    """Only the tensor between the layers 'MatMul12' and 'MatMul13' has an outlier.
+
+    The layers are wide enough that the CPU rounds their inputs once they are dynamic."""
     g = Graph()
-    x = g.input(normal(g, 1, TOKENS, 64))
-    gains = np.float32([1000] + [1] * 63)
+    x = g.input(normal(g, 1, TOKENS, 128))
+    gains = np.float32([1000] + [1] * 127)
     for i in range(16):
-        weights = np.linalg.qr(normal(g, 64, 64))[0]
+        weights = np.linalg.qr(normal(g, 128, 128))[0]
         x = g.MatMul(x, weights * gains if i == 12 else weights * (gains == 1)[:, None] if i == 13 else weights)
     return g, x
 
