@@ -66,19 +66,18 @@ void attention(NodeImport& n) {
     const ValueId positions = n.plus(first_position, n.reshape(n.count_up(DataType::S32, queries), {queries, 1}));
     hide_all_but(decompositions::causally_seen(n, positions, keys, /*window=*/0));
   };
-  const auto number = [&](Dim dim) { return n.literal({Shape{}, DataType::S32}, {dim}); };
   if (n.has_input(6)) {
     // The keys are a cache with room to spare, and the queries are the last of those that are in use.
     const ValueId lengths = n.reshape(n.convert(n.input(6), DataType::S32), {-1, 1, 1, 1});
     if (n.flag("is_causal")) {
-      hide_keys_after(n.minus(lengths, number(queries)));
+      hide_keys_after(n.minus(lengths, n.number(queries)));
     } else {
       hide_all_but(n.apply(Formula::Less, {n.count_up(DataType::S32, keys), lengths}));
     }
   } else if (n.flag("is_causal")) {
     // The first query goes with the first new key. For the kernel, the last goes with the last.
     op.is_causal = n.graph().assume(equal(queries, new_keys));
-    if (!op.is_causal) hide_keys_after(number(keys - new_keys));
+    if (!op.is_causal) hide_keys_after(n.number(keys - new_keys));
   }
 
   AttentionLayer layer(n, op, {query, key, value}, mask);

@@ -137,7 +137,7 @@ void triangle(NodeImport& n) {
   const ValueId diagonals = diagonal_numbers(n, n.dims(x));
   const SymbolicShape shift = n.has_input(1) ? n.sizes(1, "the diagonal", /*guess=*/0) : SymbolicShape{0};
   if (!n.require(shift.size() == 1, "the diagonal must be one number")) return;
-  const ValueId edge = n.literal({Shape{}, DataType::S32}, {minimum(maximum(shift[0], -INT32_MAX), INT32_MAX)});
+  const ValueId edge = n.number(minimum(maximum(shift[0], -INT32_MAX), INT32_MAX));
   const bool is_upper = n.flag("upper", true);
   const ValueId is_kept = n.apply(Formula::LessOrEqual, {is_upper ? edge : diagonals, is_upper ? diagonals : edge});
   n.set_output(n.apply(Formula::Select, {is_kept, x, n.scalar(0, x)}));

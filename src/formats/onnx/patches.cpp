@@ -10,7 +10,7 @@ namespace {
 
 // Each number of an S32 list, plus each of the first `count` multiples of `step` in turn.
 ValueId with_multiples(NodeImport& n, ValueId list, Dim count, Dim step) {
-  const ValueId multiples = n.times(n.count_up(DataType::S32, count), n.literal({Shape{}, DataType::S32}, {step}));
+  const ValueId multiples = n.times(n.count_up(DataType::S32, count), n.number(step));
   const Dim length = n.dims(list).product();
   return n.reshape(n.plus(n.reshape(list, {length, 1}), multiples), {length * count});
 }

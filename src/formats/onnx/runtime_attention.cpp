@@ -95,9 +95,8 @@ void group_query_attention(NodeImport& n) {
   const ValueId positions = n.once(place, [&] {
     if (appends) return n.reshape(decompositions::range(n, DataType::S32, total - tokens, total, 1), {1, tokens});
     // A first prompt starts at 0, even if it ends in padding.
-    const auto number = [&](Dim dim) { return n.literal({Shape{}, DataType::S32}, {dim}); };
-    const ValueId firsts = n.plus(n.reshape(last_positions, {batch, 1}), number(1 - tokens));
-    return n.plus(n.times(firsts, number(less(tokens, total))), n.count_up(DataType::S32, tokens));
+    const ValueId firsts = n.plus(n.reshape(last_positions, {batch, 1}), n.number(1 - tokens));
+    return n.plus(n.times(firsts, n.number(less(tokens, total))), n.count_up(DataType::S32, tokens));
   });
   const ops::RotaryEmbedding rotary{n.flag("rotary_interleaved")};
   if (n.flag("do_rotary")) {

@@ -10,9 +10,7 @@ namespace {
 
 using decompositions::GridSampling;
 
-ValueId real_number(NodeImport& n, Dim number) {
-  return n.convert(n.literal({Shape{}, DataType::S32}, {number}), DataType::F32);
-}
+ValueId real_number(NodeImport& n, Dim number) { return n.convert(n.number(number), DataType::F32); }
 
 // first, first + step... as F32, along the axis that has `inner` more after it.
 ValueId ramp(NodeImport& n, Dim count, Dim first, std::int32_t step, int inner) {

@@ -60,7 +60,7 @@ Status suppress_boxes(NodeImport& node, bool gives_scores) {
   const auto filled_up = [&](ValueId list) { return b.reshape(b.pad(list, {0}, {most[0] - count}, 0), most); };
   std::vector<ValueId> results{filled_up(indices)};
   if (gives_scores) results.push_back(filled_up(b.add(ops::Gather{}, {b.input(1), indices})));
-  results.push_back(b.literal({Shape{}, DataType::S32}, {count}));
+  results.push_back(b.number(count));
   return b.finish_all(results);
 }
 

@@ -228,6 +228,8 @@ ValueId Builder::literal(const TensorInfo& info, const std::vector<Dim>& numbers
   return check(graph_.set_elements(id, numbers)) ? id : kNoValue;
 }
 
+ValueId Builder::number(Dim dim) { return literal({Shape{}, DataType::S32}, {dim}); }
+
 ValueId Builder::count_up(DataType type, Dim count) {
   if (count.is_fixed()) return sequence(*this, type, static_cast<double>(count.example()));
   const TensorInfo counted(SymbolicShape{count}.example(), type);

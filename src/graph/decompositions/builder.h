@@ -104,6 +104,8 @@ class Builder {
 
   /// A tensor of these elements, which is a constant if none is open.
   ValueId literal(const TensorInfo& info, const std::vector<Dim>& numbers);
+  /// The same for an S32 scalar.
+  ValueId number(Dim dim);
   /// 0, 1, 2... as S32 or S64.
   ValueId count_up(DataType type, Dim count);
   /// The elements of a short tensor of any origin; see graph::elements_of.

@@ -38,7 +38,7 @@ ValueId along(Builder& b, ValueId vector, int axis, int rank) {
 }
 
 ValueId scaled_by(Builder& b, ValueId numbers, Dim factor) {
-  return factor == 1 ? numbers : b.times(numbers, b.literal({Shape{}, DataType::S32}, {factor}));
+  return factor == 1 ? numbers : b.times(numbers, b.number(factor));
 }
 
 bool check_indices(Builder& b, ValueId indices) {

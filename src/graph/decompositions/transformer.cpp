@@ -138,7 +138,7 @@ ValueId write_tokens(Builder& b, ValueId cache, ValueId updates, ValueId positio
   const ValueId checked =
       b.add(ops::Gather{0, IndexRange::NonNegative, /*serves_scatter=*/true},
             {b.count_up(DataType::S32, shape[axis]), b.reshape(positions, {shape[0], 1, part[axis]})});
-  const ValueId starts = b.times(b.count_up(DataType::S32, lines), b.literal({Shape{}, DataType::S32}, {shape[axis]}));
+  const ValueId starts = b.times(b.count_up(DataType::S32, lines), b.number(shape[axis]));
   const ValueId rows = b.plus(b.reshape(starts, {shape[0], shape.product(1, axis), 1}), checked);
   const std::vector<ValueId> operands{b.reshape(cache, {lines * shape[axis], inner}),
                                       b.reshape(rows, {lines * part[axis]}),

@@ -9,6 +9,7 @@
 // The result keeps its value and its name. The new steps stay out of half precision.
 #include "graph/passes/expand_layers.h"
 
+#include <optional>
 #include <utility>
 
 #include "core/error.h"
@@ -18,12 +19,8 @@
 namespace trefoil::graph {
 namespace {
 
-bool is_whole_layer(const Operation& operation) {
-  return operation.as<ops::Normalize>() != nullptr || operation.as<ops::Attention>() != nullptr ||
-         operation.as<ops::RotaryEmbedding>() != nullptr;
-}
-
-ValueId in_parts(decompositions::Builder& b, const Node& layer) {
+// Nothing if the node is not such a layer.
+std::optional<ValueId> in_parts(decompositions::Builder& b, const Node& layer) {
   const std::vector<ValueId>& in = layer.inputs;
   if (const auto* norm = layer.operation.as<ops::Normalize>()) {
     return decompositions::normalize_in_parts(b, *norm, in[0], {-1}, in[1], in[2]);
@@ -31,21 +28,23 @@ ValueId in_parts(decompositions::Builder& b, const Node& layer) {
   if (const auto* attention = layer.operation.as<ops::Attention>()) {
     return decompositions::attention_in_parts(b, *attention, in[0], in[1], in[2], in[3]).output;
   }
-  return decompositions::rotary_in_parts(b, *layer.operation.as<ops::RotaryEmbedding>(), in[0], in[1], in[2]);
+  if (const auto* rotary = layer.operation.as<ops::RotaryEmbedding>()) {
+    return decompositions::rotary_in_parts(b, *rotary, in[0], in[1], in[2]);
+  }
+  return std::nullopt;
 }
 
 }  // namespace
 
 Status expand_layers(Graph& graph) {
   for (Node& node : std::exchange(graph.nodes, {})) {
-    if (!is_whole_layer(node.operation)) {
-      graph.nodes.push_back(std::move(node));
-      continue;
-    }
-    decompositions::Builder b(graph, graph.values[node.outputs[0]].name);
+    decompositions::Builder b(graph, node.outputs.empty() ? "" : graph.values[node.outputs[0]].name);
     const ValueId first_step = b.next_value();
-    const ValueId result = in_parts(b, node);
-    TREFOIL_TRY(b.finish(decompositions::with_float_steps(b, first_step, result), node.outputs[0]));
+    if (const std::optional<ValueId> result = in_parts(b, node)) {
+      TREFOIL_TRY(b.finish(decompositions::with_float_steps(b, first_step, *result), node.outputs[0]));
+    } else {
+      graph.nodes.push_back(std::move(node));
+    }
   }
   return {};
 }
