@@ -83,6 +83,7 @@ Status fully_connected(NodeImport& node) {
   TREFOIL_LET(activation, node.activation(kActivation));
   const op::FullyConnected op{activation, flag(node, kKeepDims)};
   TREFOIL_LET(bias, bias_of(node, 2, node.input(0), kBiasType));
+  if (node.tensor(node.input(1)).blocks != nullptr) return finish_with_block_weights(node, bias);
   Composition b(node);
   ValueId input = b.input(0);
   if (b.rank(b.input(1)) == 2 && keeps_integer_weights(node)) {

@@ -1,11 +1,50 @@
 #include "formats/tflite/dynamic_range.h"
 
+#include <algorithm>
+
 #include "formats/tflite/composition.h"
 #include "graph/decompositions/decompositions.h"
 #include "graph/decompositions/transformer.h"
 #include "ops/checks.h"
 
 namespace trefoil::tflite {
+namespace {
+
+// The node's input 1 as ops::LowBitFullyConnected takes it, but with the scales in the file's type.
+struct BlockWeights {
+  std::int32_t bits;
+  std::int32_t block_size;
+  ValueId levels;
+  ValueId scales;
+  ValueId zero_points = kNoValue;
+};
+
+BlockWeights block_weights(Composition& b) {
+  const FileTensor& stored = b.node().tensor(b.input(1));
+  const auto constant = [&](const graph::Constant& list) {
+    return b.graph().add_value({b.name(), list.info, list.contents});
+  };
+  const std::int32_t bits = stored.is_int4 ? 4 : 8;
+  BlockWeights weights{bits, stored.blocks->size,
+                       decompositions::low_bit_weights(b, constant({stored.info, stored.contents}), bits, false),
+                       constant(stored.blocks->scales)};
+  if (!stored.blocks->zero_points.contents) return weights;
+  // The levels have been raised by half their range. Zero points that are all 0 are the default, which is quicker.
+  const std::int32_t raise = 1 << (bits - 1);
+  std::vector<double> zeros = b.values(constant(stored.blocks->zero_points), "the zero points");
+  if (std::all_of(zeros.begin(), zeros.end(), [](double zero) { return zero == 0; })) return weights;
+  for (double& zero : zeros) {
+    if (zero < -raise || zero >= raise) {
+      b.fail(invalid("a zero point is out of range", "got ", zero, "; accepted: ", -raise, " to ", raise - 1));
+      break;
+    }
+    zero += raise;
+  }
+  weights.zero_points = b.constant({b.shape(weights.scales), DataType::U8}, zeros);
+  return weights;
+}
+
+}  // namespace
 
 bool keeps_integer_weights(NodeImport& node) {
   // In a smaller layer, quantising the input costs more than the integer products save.
@@ -55,6 +94,42 @@ Status finish_with_integer_rows(NodeImport& node) {
   };
   const ValueId levels = b.convert(rows_of(b.graph().add_value(std::move(table))), DataType::F32);
   return b.finish_all({b.times(levels, rows_of(scales))});
+}
+
+Status finish_with_block_weights(NodeImport& node, ValueId bias) {
+  Composition b(node);
+  const std::int32_t depth = node.declared(b.input(1)).shape()[1];
+  ValueId input = b.input(0);
+  if (!b.flag(schema::dense::kKeepDims)) input = b.reshape(input, {-1, depth});
+  if (b.ok() && (b.rank(input) == 0 || b.extent(input, -1) != depth)) {
+    return invalid("the weights do not fit the input", "input is ", b.shape(input), " and weights are ",
+                   b.shape(b.input(1)));
+  }
+  const BlockWeights weights = block_weights(b);
+  const ValueId sums =
+      b.add(ops::LowBitFullyConnected{weights.bits, weights.block_size, /*may_quantize_input=*/true},
+            {input, weights.levels, b.convert(weights.scales, DataType::F32), weights.zero_points, bias});
+  return b.finish_all({b.activated(sums, schema::dense::kActivation)});
+}
+
+Status finish_with_block_rows(NodeImport& node) {
+  Composition b(node);
+  const BlockWeights table = block_weights(b);
+  const std::int32_t depth = node.declared(b.input(1)).shape()[1];
+  const auto rows_of = [&](ValueId id) {
+    return decompositions::gather(b, id, b.input(0), 0, 0, IndexRange::NonNegative);
+  };
+  SymbolicShape shape = b.dims(b.input(0));
+  const auto by_block = [&, count = shape.product() * (depth / table.block_size)](ValueId rows, std::int32_t length) {
+    return b.reshape(b.convert(rows, DataType::F32), {count, length});
+  };
+  ValueId levels = rows_of(table.levels);
+  if (table.bits == 4) levels = b.slice(decompositions::split_nibbles(b, levels), -1, 0, depth);
+  levels = by_block(levels, table.block_size);
+  const ValueId zero_points =
+      table.zero_points != kNoValue ? by_block(rows_of(table.zero_points), 1) : b.scalar(1 << (table.bits - 1), levels);
+  shape.push_back(depth);
+  return b.finish_all({b.reshape(b.times(b.minus(levels, zero_points), by_block(rows_of(table.scales), 1)), shape)});
 }
 
 }  // namespace trefoil::tflite

@@ -14,4 +14,8 @@ Status finish_with_integer_weights(NodeImport& node, ValueId input, ValueId bias
 /// Imports an EMBEDDING_LOOKUP whose table has a scale for each row. Only the rows that are read become floats.
 Status finish_with_integer_rows(NodeImport& node);
 
+// A FULLY_CONNECTED and an EMBEDDING_LOOKUP whose input 1 has Blocks. It stays at its size on every backend.
+Status finish_with_block_weights(NodeImport& node, ValueId bias);
+Status finish_with_block_rows(NodeImport& node);
+
 }  // namespace trefoil::tflite

@@ -80,8 +80,9 @@ Status read_descriptor(const Table& stored, FileTensor& tensor) {
   const std::vector<float> scales = quantization.numbers<float>(schema::quantization::kScales);
   const std::vector<std::int64_t> zeros = quantization.numbers<std::int64_t>(schema::quantization::kZeroPoints);
   tensor.info = TensorInfo(shape, type.plain);
-  if (quantization.get(schema::quantization::kDetailsKind) != 0) {
-    return unsupported("block-wise and custom quantisation are not supported");
+  if (const int kind = quantization.get(schema::quantization::kDetailsKind); kind != 0) {
+    if (kind == schema::blockwise::kDetailsKind) return {};
+    return unsupported("custom and multi-axis quantisation are not supported");
   }
   const bool is_scaled_result = type.plain == DataType::S32 && scales.size() == 1 && !tensor.is_stored;
   if (scales.empty() || (type.scaled == type.plain && !is_scaled_result)) return {};
@@ -158,6 +159,51 @@ Status read_tensor(const Table& stored, Bytes data, ModelFile& source, FileTenso
   return tensor.is_variable ? unsupported("a variable tensor may only be the state of a recurrent operator") : Status();
 }
 
+// Blocks name their scales and zero points among the graph's tensors, which must all have been read.
+Status read_blocks(const Table& stored, const Subgraph& graph, FileTensor& tensor) {
+  const Table quantization = stored.table(schema::tensor::kQuantization);
+  if (quantization.get(schema::quantization::kDetailsKind) != schema::blockwise::kDetailsKind) return {};
+  const Table details = quantization.table(schema::quantization::kDetails);
+  const Shape& shape = tensor.info.shape();
+  if (!tensor.is_stored || tensor.info.data_type() != DataType::S8 || shape.rank() != 2) {
+    return unsupported("block-wise quantisation is only for constant matrices of INT4 or INT8", "got ", tensor.info);
+  }
+  Blocks blocks;
+  blocks.size = details.get(schema::blockwise::kSize);
+  const std::vector<std::int32_t> extents = details.numbers<std::int32_t>(schema::blockwise::kShape);
+  if (!extents.empty() && extents != std::vector{1, blocks.size}) return unsupported("a block must lie in one row");
+  if (blocks.size < 1 || shape[1] % blocks.size != 0) {
+    return invalid("the block size must divide the rows", "got ", blocks.size, " for ", shape);
+  }
+  const Shape per_block{shape[0], shape[1] / blocks.size};
+  const auto read = [&](schema::Int field, const char* name, bool (*is_type)(DataType), graph::Constant& list) {
+    const auto index = static_cast<std::size_t>(details.get(field));
+    if (index >= graph.tensors.size())
+      return damaged(name, " are tensor ", details.get(field), " of ", graph.tensors.size());
+    const FileTensor& given = graph.tensors[index];
+    const bool fits = given.info.shape() == per_block || given.info.shape() == Shape{product(per_block)};
+    if (!given.problem.ok() || !given.contents || !fits || !is_type(given.info.data_type())) {
+      return invalid("the blocks need constant float scales, and any zero points must be constant integers", name,
+                     " are ", given.info, "; expected the shape ", per_block);
+    }
+    list = {TensorInfo(per_block, given.info.data_type()), given.contents};
+    return Status();
+  };
+  TREFOIL_TRY(read(schema::blockwise::kScales, "the scales", is_float, blocks.scales));
+  // A writer that has no zero points says -1, or leaves the field at 0.
+  const std::int32_t zeros = details.get(schema::blockwise::kZeroPoints);
+  if (zeros != -1) {
+    Status status = read(schema::blockwise::kZeroPoints, "the zero points", is_plain, blocks.zero_points);
+    if (zeros != 0 && !status.ok()) return status;
+  }
+  tensor.blocks = std::make_shared<const Blocks>(std::move(blocks));
+  return {};
+}
+
+void note_problem(const Status& problem, FileTensor& tensor) {
+  if (!problem.ok()) tensor.problem = within(join({"tensor '", tensor.name, "'"}), problem);
+}
+
 Result<Bytes> buffer_data(const Table& buffer, const ModelFile& source) {
   return inside_or_after(source.bytes(), buffer.bytes(schema::buffer::kData), buffer.get(schema::buffer::kFileOffset),
                          buffer.get(schema::buffer::kSize));
@@ -219,7 +265,12 @@ class SubgraphReader {
     TREFOIL_TRY(budget_.admit_nesting(static_cast<int>(unfinished_.size())));
     unfinished_.insert(index);
     const Table& stored = stored_[index];
-    for (const Table& tensor : stored.tables(schema::subgraph::kTensors)) TREFOIL_TRY(add_tensor(tensor, graph));
+    const std::vector<Table> tensors = stored.tables(schema::subgraph::kTensors);
+    for (const Table& tensor : tensors) TREFOIL_TRY(add_tensor(tensor, graph));
+    for (std::size_t i = 0; i < tensors.size(); ++i) {
+      FileTensor& tensor = graph.tensors[i];
+      if (tensor.problem.ok()) note_problem(read_blocks(tensors[i], graph, tensor), tensor);
+    }
     for (const Table& node : stored.tables(schema::subgraph::kOperators)) TREFOIL_TRY(add_node(node, graph));
     graph.inputs = stored.numbers<std::int32_t>(schema::subgraph::kInputs);
     graph.outputs = stored.numbers<std::int32_t>(schema::subgraph::kOutputs);
@@ -239,9 +290,7 @@ class SubgraphReader {
     const std::size_t index = stored.get(schema::tensor::kBuffer);
     if (index != 0 && index >= buffers_.size()) return damaged("a tensor uses buffer ", index, " of ", buffers_.size());
     TREFOIL_LET(data, index != 0 ? buffer_data(buffers_[index], source_) : Bytes());
-    if (const Status problem = read_tensor(stored, data, source_, tensor); !problem.ok()) {
-      tensor.problem = within(join({"tensor '", tensor.name, "'"}), problem);
-    }
+    note_problem(read_tensor(stored, data, source_, tensor), tensor);
     return {};
   }
 

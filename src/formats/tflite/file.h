@@ -15,6 +15,13 @@
 
 namespace trefoil::tflite {
 
+/// The quantisation of a matrix of S8 in which each `size` neighbours in a row share a scale and perhaps a zero point.
+struct Blocks {
+  std::int32_t size = 0;
+  graph::Constant scales;       ///< floats {rows, blocks}
+  graph::Constant zero_points;  ///< integers likewise, or no contents
+};
+
 struct FileTensor {
   std::string name;
   TensorInfo info;
@@ -27,6 +34,7 @@ struct FileTensor {
   bool is_handle = false;    ///< of a resource variable; likewise
   bool is_complex = false;   ///< so that `info` is F32, with a last axis for the two parts
   bool is_int4 = false;      ///< so that `info` and `contents` are int8
+  std::shared_ptr<const Blocks> blocks;  ///< null unless it is quantised block-wise
   /// Why Trefoil cannot use it. That matters only to the nodes that try to.
   Status problem;
 };

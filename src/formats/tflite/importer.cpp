@@ -113,11 +113,24 @@ class Importer {
     return {};
   }
 
+  // Other operators would take block-wise weights for plain integers.
+  Status check_blocks(const FileNode& node, std::size_t input) const {
+    const FileTensor& tensor = source_.tensors[node.inputs[input]];
+    if (tensor.blocks == nullptr) return {};
+    const bool takes_them =
+        node.code == operator_code("FULLY_CONNECTED") || node.code == operator_code("EMBEDDING_LOOKUP");
+    if (takes_them && input == 1) return {};
+    return unsupported("block-wise quantisation is only for the weights of FULLY_CONNECTED and EMBEDDING_LOOKUP", "'",
+                       tensor.name, "' is input ", input);
+  }
+
   // `builtin` is null for a custom operator.
   Status check_tensors(const FileNode& node, const Builtin* builtin = nullptr) {
     for (std::size_t i = 0; i < node.inputs.size(); ++i) {
       const bool is_variable = builtin != nullptr && builtin->takes_variable(i);
-      if (node.inputs[i] != graph::kNoValue && !is_variable) TREFOIL_TRY(check_input(node.inputs[i]));
+      if (node.inputs[i] == graph::kNoValue || is_variable) continue;
+      TREFOIL_TRY(check_input(node.inputs[i]));
+      TREFOIL_TRY(check_blocks(node, i));
     }
     const bool makes_handle = builtin != nullptr && operator_name(node) == "VAR_HANDLE";
     for (const ValueId id : node.outputs) {

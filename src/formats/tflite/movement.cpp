@@ -27,6 +27,7 @@ ValueId gather_nd(Composition& b) {
 
 // A table with one scale stays quantised, and only the rows that were looked up become floats.
 Status embedding_lookup(NodeImport& node) {
+  if (node.tensor(node.input(1)).blocks != nullptr) return finish_with_block_rows(node);
   const DataType type = node.type(node.input(1));
   const bool has_row_scales = type == DataType::QSYMM8_PER_CHANNEL && node.tensor(node.input(1)).channel_axis == 0 &&
                               node.graph().values[node.input(1)].contents;

@@ -47,10 +47,16 @@ inline constexpr Index kBuffer{2}, kExternalBuffer{10};
 }  // namespace tensor
 
 namespace quantization {
-inline constexpr Reference kScales{2}, kZeroPoints{3};
+inline constexpr Reference kScales{2}, kZeroPoints{3}, kDetails{5};
 inline constexpr Byte kDetailsKind{4};
 inline constexpr Int kAxis{6};
 }  // namespace quantization
+
+namespace blockwise {
+inline constexpr int kDetailsKind = 2;
+inline constexpr Int kScales{0}, kZeroPoints{1}, kSize{2};  // the first two are tensors
+inline constexpr Reference kShape{3};
+}  // namespace blockwise
 
 namespace sparsity {
 inline constexpr Reference kOrder{0}, kBlockedAxes{1}, kLevels{2};
