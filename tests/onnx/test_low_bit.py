@@ -1,4 +1,4 @@
-"""Products of floats with weights of 4 and 8 bits."""
+"""Products of floats with weights of 2, 4 and 8 bits."""
 
 import numpy as np
 import pytest
@@ -20,20 +20,57 @@ def rounding_bound(x, weights):
     return abs(x).max() / 254 * abs(weights).sum(1).max()
 
 
-@pytest.mark.parametrize(("bits", "block", "has_zero_points"), [(4, 16, True), (4, 32, False), (8, 64, True)])
+def packed(levels, bits):
+    """Along the last axis, the first in the low bits."""
+    levels = np.pad(levels, [(0, 0)] * (levels.ndim - 1) + [(0, -levels.shape[-1] % (8 // bits))])
+    return np.uint8((levels.reshape(*levels.shape[:-1], -1, 8 // bits) << np.arange(0, 8, bits)).sum(-1))
+
+
+@pytest.mark.parametrize(
+    ("bits", "block", "has_zero_points"), [(2, 16, True), (2, 32, False), (4, 16, True), (4, 32, False), (8, 64, True)]
+)
 @pytest.mark.parametrize("level", [0, 4])
 def test_matmul_n_bits(trefoil, backend, bits, block, has_zero_points, level):
     g = Graph()
     levels, scales, zeros, weights = quantised_matrix(g, bits, block, has_zero_points)
-    x, bias, stored = g.floats(2, 3, 80), g.floats(19), nibbles if bits == 4 else np.uint8
-    inputs = [g.input(x), stored(levels), scales.ravel(), stored(zeros).ravel() if has_zero_points else "", "", bias]
+    x, bias, zeros = g.floats(2, 3, 80), g.floats(19), packed(zeros, bits).ravel() if has_zero_points else ""
+    inputs = [g.input(x), packed(levels, bits), scales.ravel(), zeros, "", bias]
     y = g.MatMulNBits(*inputs, K=80, N=19, bits=bits, block_size=block, accuracy_level=level, **RUNTIME)
     is_rounded = level == 4 and backend == "cpu"
     check(trefoil, g, [y], [x @ weights.T + bias], backend, rounding_bound(x, weights) if is_rounded else 2e-5)
+    assert operators_run(trefoil) == ["LowBitFullyConnected"]
+
+
+@pytest.mark.parametrize("bits", [2, 4, 8])
+@pytest.mark.parametrize(("zero_type", "is_reordered"), [(float, False), (float, True), (int, True), (None, True)])
+def test_matmul_n_bits_with_float_zero_points_or_g_idx(trefoil, backend, bits, zero_type, is_reordered):
+    g = Graph()
+    levels, scales, zeros, _ = quantised_matrix(g, bits, 32, zero_type is not None)
+    if zero_type is float:
+        zeros = np.float32(zeros + g.floats(*zeros.shape))
+    blocks = np.arange(80, dtype=np.int32) // 32
+    if is_reordered:
+        g.random.shuffle(blocks)
+    weights = (levels.reshape(19, -1)[:, :80] - zeros[:, blocks]) * scales[:, blocks]
+    x, bias = g.floats(2, 3, 80), g.floats(19)
+    zeros = zeros if zero_type is float else packed(zeros, bits) if zero_type else ""
+    inputs = [g.input(x), packed(levels, bits), scales, zeros, blocks if is_reordered else "", bias]
+    y = g.MatMulNBits(*inputs, K=80, N=19, bits=bits, block_size=32, **RUNTIME)
+    check(trefoil, g, [y], [x @ weights.T + bias], backend)
+    assert operators_run(trefoil) == ["FullyConnected"]
+
+
+@pytest.mark.parametrize("blocks", [[5] * 80, [-1] * 80, [0] * 79])
+def test_matmul_n_bits_refuses_a_g_idx_that_does_not_fit(trefoil, blocks):
+    g = Graph()
+    levels, scales, _, _ = quantised_matrix(g, 4, 16, False)
+    inputs = [g.input(g.floats(1, 80)), nibbles(levels), scales, "", np.int32(blocks)]
+    message = trefoil.refusal(*g.save(g.MatMulNBits(*inputs, K=80, N=19, block_size=16, **RUNTIME)))
+    assert "g_idx must name a block for each of the K inputs" in message
 
 
 @pytest.mark.parametrize(
-    ("change", "reason"), [({"bits": 2}, "bits is 2"), ({"K": 81}, "K the input's"), ({"N": 7}, "a row for each")]
+    ("change", "reason"), [({"bits": 3}, "bits is 3"), ({"K": 81}, "K the input's"), ({"N": 7}, "a row for each")]
 )
 def test_matmul_n_bits_refuses_what_does_not_fit(trefoil, change, reason):
     g = Graph()

@@ -1,6 +1,10 @@
-// ONNX Runtime's operators on weights of 4 and 8 bits.
+// ONNX Runtime's operators on weights of 2, 4 and 8 bits.
 #include "formats/onnx/low_bit.h"
 
+#include <algorithm>
+#include <array>
+
+#include "backend/host_device.h"
 #include "formats/onnx/operators.h"
 #include "formats/onnx/widened.h"
 #include "graph/decompositions/decompositions.h"
@@ -9,31 +13,99 @@
 namespace trefoil::onnx {
 namespace {
 
-// `operands` are the weights, the scales, the zero points and the bias.
-Operand multiply_rows(NodeImport& n, const ops::LowBitFullyConnected& op, const Operand& x,
-                      std::vector<ValueId> operands) {
+// `operands` are the dense layer's after its input. Every second one is real: the scales and the bias, or only the
+// bias.
+template <class Op>
+Operand multiply_rows(NodeImport& n, const Op& op, const Operand& x, std::vector<ValueId> operands) {
   if (!n.require(is_float(n.type(x.id)) && x.order.rank() > 0, "the input must be floats, and not a scalar")) return {};
   const Dims order = with_last_axis_last(x);
   operands.insert(operands.begin(), n.arrange(x, order));
-  for (const std::size_t real : {0, 2, 4}) {
+  for (std::size_t real = 0; real < operands.size(); real += 2) {
     if (operands[real] != kNoValue) operands[real] = n.convert(operands[real], DataType::F32);
   }
   return {n.convert(n.add(op, operands), n.type(x.id)), order};
 }
 
-// (input, weights, scales, zero points, order of the blocks, bias)
+// The F32 weights of a MatMulNBits that no kernel takes as it is stored. They are made in one step, as those of a large
+// model would exceed the budget for folding, and so be made again in each run.
+ValueId float_weights(NodeImport& n, const ops::LowBitFullyConnected& op, std::int32_t depth, ValueId levels,
+                      ValueId scales, ValueId zero_points) {
+  const Shape stored = n.shape(levels);
+  const Shape per_block{stored[0], divide_up(depth, op.block_size)};
+  const TensorInfo info({stored[0], depth}, DataType::F32);
+  const auto real = [&](ValueId id) { return n.reshape(n.convert(id, DataType::F32), per_block); };
+  scales = real(scales);
+  zero_points = zero_points != kNoValue ? real(zero_points) : n.scalar(1 << (op.bits - 1), scales);
+  const Integers order = n.has_input(4) ? n.integers(n.input(4), "g_idx") : Integers();
+  const auto is_block = [&](std::int32_t block) { return block >= 0 && block < per_block[1]; };
+  if (!n.require(n.is_constant(scales) && n.is_constant(zero_points) && stored[1] >= divide_up(depth, 8 / op.bits),
+                 "the scales and zero points must be constant, and a row needs K weights") ||
+      !n.require(!n.has_input(4) || (order.size() >= static_cast<std::size_t>(depth) &&
+                                     std::all_of(order.begin(), order.begin() + depth, is_block)),
+                 "g_idx must name a block for each of the K inputs") ||
+      !n.check(check_descriptor("the dequantised weights", info))) {
+    return kNoValue;
+  }
+  const std::vector<graph::Value>& values = n.graph().values;
+  const std::array sources{values[levels].contents, values[scales].contents, values[zero_points].contents};
+  const auto read = [=, has_zero_points = n.rank(zero_points) > 0]() -> Result<Memory> {
+    TREFOIL_LET(bytes, sources[0]());
+    TREFOIL_LET(factors, sources[1]());
+    TREFOIL_LET(zeros, sources[2]());
+    TREFOIL_LET(reals, HostDevice::allocate_host(info.byte_size()));
+    auto* to = reals.address().as<float>();
+    const int per_byte = 8 / op.bits;
+    for (std::int32_t row = 0; row < stored[0]; ++row) {
+      for (std::int32_t i = 0; i < depth; ++i) {
+        const int byte = bytes.address().as<std::uint8_t>()[row * stored[1] + i / per_byte];
+        const auto level = static_cast<float>(byte >> (i % per_byte * op.bits) & ((1 << op.bits) - 1));
+        const std::int32_t block = row * per_block[1] + (order.empty() ? i / op.block_size : order[i]);
+        *to++ =
+            (level - zeros.address().as<float>()[has_zero_points ? block : 0]) * factors.address().as<float>()[block];
+      }
+    }
+    return reals;
+  };
+  return n.graph().add_value({n.name(), info, read});
+}
+
+// Levels of 2 bits are raised by this as they become nibbles, which takes their default zero point to that of 4 bits.
+constexpr int kRaiseOfTwoBits = 6;
+
+// From a constant matrix of U8. A look-up in a table would do the same, but the graph would hold its result.
+ValueId as_nibbles(NodeImport& n, ValueId packed) {
+  if (!n.ok()) return kNoValue;
+  const TensorInfo narrow = n.info(packed);
+  const TensorInfo wide({narrow.shape()[0], saturate(std::int64_t{narrow.shape()[1]} * 2)}, DataType::U8);
+  if (!n.check(check_descriptor("the widened weights", wide))) return kNoValue;
+  const graph::Contents source = n.graph().values[packed].contents;
+  const auto read = [source, count = wide.byte_size()]() -> Result<Memory> {
+    TREFOIL_LET(from, source());
+    TREFOIL_LET(to, HostDevice::allocate_host(count));
+    for (std::size_t i = 0; i < count; ++i) {
+      const int pair = from.address().as<std::uint8_t>()[i / 2] >> (i % 2 * 4);
+      to.address().as<std::uint8_t>()[i] =
+          static_cast<std::uint8_t>((pair & 3) + (pair & 12) * 4 + kRaiseOfTwoBits * 0x11);
+    }
+    return to;
+  };
+  const auto identify = [source](std::string& key) {
+    key += 'n';
+    source.identify(key);
+  };
+  return n.graph().add_value({n.name(), wide, graph::Contents(read, identify)});
+}
+
+// (input, weights, scales, zero points, the block of each input, bias)
 void low_bit_matmul(NodeImport& n) {
   constexpr std::int32_t kLevelOfInt8 = 4;
-  const ops::LowBitFullyConnected op{n.integer("bits", 4), n.integer("block_size", 0),
-                                     n.integer("accuracy_level", 0) == kLevelOfInt8};
+  ops::LowBitFullyConnected op{n.integer("bits", 4), n.integer("block_size", 0),
+                               n.integer("accuracy_level", 0) == kLevelOfInt8};
   const std::int32_t depth = n.integer("K", 0);
   const std::int32_t outputs = n.integer("N", 0);
   const Operand x = n.operand(0);
-  if (op.bits != 4 && op.bits != 8) return n.refuse_attribute("bits", op.bits, "4, 8");
+  if (op.bits != 2 && op.bits != 4 && op.bits != 8) return n.refuse_attribute("bits", op.bits, "2, 4, 8");
   if (n.flag("weight_prepacked")) return n.refuse_attribute("weight_prepacked", n.integer("weight_prepacked", 0), "0");
-  if (n.has_input(4)) n.fail(unsupported("unsupported input", "g_idx, which reorders the blocks"));
-  if (n.has_input(3) && n.type(n.operand(3).id) != DataType::U8)
-    n.fail(unsupported("zero points must be packed in uint8"));
   if (!n.require(depth > 0 && outputs > 0 && op.block_size > 0 && x.order.rank() > 0 &&
                      n.graph().assume(equal(n.file_dims(x).back(), depth)),
                  "K, N and block_size must be positive, and K the input's last extent")) {
@@ -41,13 +113,37 @@ void low_bit_matmul(NodeImport& n) {
   }
   const SymbolicShape stored = n.file_dims(n.operand(1));
   if (!n.require(!stored.empty() && stored[0] == outputs, "the weights need a row for each of the N outputs")) return;
-  const auto by_output = [&](std::size_t index) { return n.reshape(n.input(index), {outputs, -1}); };
-  ValueId zero_points = n.has_input(3) ? by_output(3) : kNoValue;
-  if (n.has_input(3) && op.bits == 4) {
-    zero_points = n.slice(decompositions::split_nibbles(n, zero_points), 1, 0, divide_up(depth, op.block_size));
+  const auto by_output = [&](std::size_t index) {
+    return n.has_input(index) ? n.reshape(n.input(index), {outputs, -1}) : kNoValue;
+  };
+  ValueId levels = by_output(1);
+  const ValueId scales = by_output(2);
+  ValueId zero_points = by_output(3);
+  const ValueId bias = n.has_input(5) ? n.input(5) : kNoValue;
+  const bool has_real_zeros = is_float(n.type(zero_points));
+  if (!n.require(n.type(levels) == DataType::U8 &&
+                     (zero_points == kNoValue || has_real_zeros || n.type(zero_points) == DataType::U8),
+                 "the weights must be uint8, and the zero points that or floats")) {
+    return;
   }
-  n.set_output(
-      multiply_rows(n, op, x, {by_output(1), by_output(2), zero_points, n.has_input(5) ? n.input(5) : kNoValue}));
+  const std::int32_t blocks = divide_up(depth, op.block_size);
+  if (zero_points != kNoValue && !has_real_zeros) {
+    zero_points = n.slice(decompositions::split_bytes(n, zero_points, op.bits), 1, 0, blocks);
+  }
+  const bool needs_floats = has_real_zeros || n.has_input(4);
+  if ((needs_floats || op.bits == 2) &&
+      !n.require(n.is_constant(levels), "with 2 bits, g_idx or float zero points the weights must be constant"))
+    return;
+  if (needs_floats) {
+    const ValueId weights = float_weights(n, op, depth, levels, scales, zero_points);
+    return n.set_output(multiply_rows(n, op::FullyConnected{{}, /*keep_dims=*/true}, x, {weights, bias}));
+  }
+  if (op.bits == 2) {
+    op.bits = 4;
+    levels = as_nibbles(n, levels);
+    if (zero_points != kNoValue) zero_points = n.plus(zero_points, n.scalar(kRaiseOfTwoBits, zero_points));
+  }
+  n.set_output(multiply_rows(n, op, x, {levels, scales, zero_points, bias}));
 }
 
 // (input, weights, scales, zero points, bias)
@@ -84,7 +180,7 @@ void block_quantized_gather(NodeImport& n) {
   }
   const auto rows_of = [&](std::size_t index, bool has_nibbles) {
     const ValueId rows = decompositions::gather(n, n.input(index), indices, axis);
-    return n.convert(has_nibbles ? decompositions::split_nibbles(n, rows) : rows, DataType::F32);
+    return n.convert(has_nibbles ? decompositions::split_bytes(n, rows, 4) : rows, DataType::F32);
   };
   const ValueId levels = rows_of(0, is_packed);
   const int along = blocked < axis ? blocked : blocked + n.rank(indices) - 1;

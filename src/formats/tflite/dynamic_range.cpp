@@ -123,9 +123,8 @@ Status finish_with_block_rows(NodeImport& node) {
   const auto by_block = [&, count = shape.product() * (depth / table.block_size)](ValueId rows, std::int32_t length) {
     return b.reshape(b.convert(rows, DataType::F32), {count, length});
   };
-  ValueId levels = rows_of(table.levels);
-  if (table.bits == 4) levels = b.slice(decompositions::split_nibbles(b, levels), -1, 0, depth);
-  levels = by_block(levels, table.block_size);
+  const ValueId unpacked = decompositions::split_bytes(b, rows_of(table.levels), table.bits);
+  const ValueId levels = by_block(b.slice(unpacked, -1, 0, depth), table.block_size);
   const ValueId zero_points =
       table.zero_points != kNoValue ? by_block(rows_of(table.zero_points), 1) : b.scalar(1 << (table.bits - 1), levels);
   shape.push_back(depth);

@@ -169,14 +169,16 @@ ValueId low_bit_weights(Builder& b, ValueId levels, std::int32_t bits, bool is_t
   return b.graph().add_value({b.name(), info, graph::Contents(read, identify)});
 }
 
-ValueId split_nibbles(Builder& b, ValueId bytes) {
-  if (!b.ok()) return kNoValue;
-  std::vector<double> nibbles;
-  for (int byte = 0; byte < 256; ++byte) nibbles.insert(nibbles.end(), {1.0 * (byte & 15), 1.0 * (byte >> 4)});
+ValueId split_bytes(Builder& b, ValueId bytes, std::int32_t bits) {
+  if (!b.ok() || bits == 8) return bytes;
+  std::vector<double> parts;
+  for (int byte = 0; byte < 256; ++byte) {
+    for (int shift = 0; shift < 8; shift += bits) parts.push_back(byte >> shift & ((1 << bits) - 1));
+  }
   SymbolicShape shape = b.dims(bytes);
-  if (shape.empty()) return b.fail(invalid("packed nibbles need an axis"));
-  shape.back() = shape.back() * 2;
-  const ValueId table = b.constant({{256, 2}, DataType::U8}, nibbles);
+  if (shape.empty()) return b.fail(invalid("packed numbers need an axis"));
+  shape.back() = shape.back() * (8 / bits);
+  const ValueId table = b.constant({{256, 8 / bits}, DataType::U8}, parts);
   return b.reshape(b.add(ops::Gather{}, {table, b.convert(bytes, DataType::S32)}), shape);
 }
 

@@ -30,7 +30,7 @@ ValueId write_tokens(Builder& b, ValueId cache, ValueId updates, ValueId positio
 /// depth}, or else `is_transposed`. Signed levels get half their range added, which the default zero point takes off
 /// again.
 ValueId low_bit_weights(Builder& b, ValueId levels, std::int32_t bits, bool is_transposed);
-/// U8 with each byte of the last axis made into two, the low nibble first.
-ValueId split_nibbles(Builder& b, ValueId bytes);
+/// U8 with each byte of the last axis split into its numbers of 2, 4 or 8 bits, the lowest first.
+ValueId split_bytes(Builder& b, ValueId bytes, std::int32_t bits);
 
 }  // namespace trefoil::decompositions
