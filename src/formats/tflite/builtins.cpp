@@ -2,6 +2,7 @@
 #include <algorithm>
 #include <numeric>
 
+#include "formats/tflite/attention.h"
 #include "formats/tflite/dynamic_range.h"
 #include "formats/tflite/integers.h"
 #include "formats/tflite/schema.h"
@@ -473,6 +474,8 @@ constexpr Builtin kBuiltins[] = {
 constexpr Builtin kWellKnownCustom[] = {
     {"Convolution2DTransposeBias", transposed_convolution_with_bias, 3},
     {"TFLite_Detection_PostProcess", detect_objects, 3, 0, 4},
+    {kAttentionName, attend, 3},
+    {kTransposedAttentionName, attend, 3},
 };
 
 const Builtin* find_in(std::initializer_list<Span<const Builtin>> lists, const std::string& name) {
@@ -526,7 +529,9 @@ bool can_be_deferred(const FileNode& node) {
 
 const Builtin* find_builtin(const FileNode& node) {
   const std::string name = operator_name(node);
-  if (node.code == schema::kCustomOperator) return find_in({{kWellKnownCustom, std::size(kWellKnownCustom)}}, name);
+  if (node.code == schema::kCustomOperator || node.code == schema::kComposite) {
+    return find_in({{kWellKnownCustom, std::size(kWellKnownCustom)}}, name);
+  }
   return find_in({{kBuiltins, std::size(kBuiltins)},
                   math_builtins(),
                   movement_builtins(),

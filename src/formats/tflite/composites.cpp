@@ -3,6 +3,7 @@
 #include <utility>
 
 #include "core/error.h"
+#include "formats/tflite/attention.h"
 #include "formats/tflite/schema.h"
 
 namespace trefoil::tflite {
@@ -93,7 +94,7 @@ Result<std::int32_t> append_condition(const Subgraph& condition, const TensorIds
 
 Status inline_composites(Subgraph& graph, const Subgraphs& callees, graph::Budget& budget) {
   for (FileNode& node : std::exchange(graph.nodes, {})) {
-    if (node.code == schema::kComposite) {
+    if (node.code == schema::kComposite && !is_whole_attention(node, graph)) {
       TREFOIL_TRY(append_decomposition(node, callees.at(node.callees[0]), graph, budget));
       continue;
     }

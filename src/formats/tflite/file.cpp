@@ -311,6 +311,11 @@ class SubgraphReader {
                                         stored.get(schema::node::kCustomOptionsOffset),
                                         stored.get(schema::node::kCustomOptionsSize)));
     node.custom_options = custom;
+    if (node.code == schema::kComposite) {
+      const Table options = stored.table(schema::node::kSecondOptions);
+      node.custom_name = options.text(schema::composite::kName);
+      node.custom_options = options.bytes(schema::composite::kAttributes);
+    }
     TREFOIL_TRY(check_indices(graph, node.inputs, -1));
     TREFOIL_TRY(check_indices(graph, node.outputs, 0));
     TREFOIL_TRY(check_indices(graph, node.intermediates, -1));

@@ -41,7 +41,7 @@ struct FileTensor {
 
 struct FileNode {
   int code = 0;
-  std::string custom_name;
+  std::string custom_name;           ///< of a composite too
   std::vector<std::int32_t> inputs;  ///< -1 where one is left out
   std::vector<std::int32_t> outputs;
   std::vector<std::int32_t> intermediates;  ///< which only carry scales
@@ -49,10 +49,11 @@ struct FileNode {
   std::vector<std::size_t> callees;
   int options_kind = 0;
   std::size_t options_position = 0;
-  Span<const std::byte> custom_options;
+  Span<const std::byte> custom_options;  ///< or a composite's attributes
 };
 
-/// Its composites have been replaced by their decompositions, and each WHILE has its first condition as an input.
+/// Its composites have been replaced by their decompositions, unless they are whole layers, and each WHILE has its
+/// first condition as an input.
 struct Subgraph {
   std::vector<FileTensor> tensors;
   std::vector<FileNode> nodes;

@@ -60,7 +60,7 @@ class Reader {
 
 // The bytes end with the root's offset, type and width. Before a map's values lie the offset and width of its keys and
 // their count, and after them their types.
-Result<NumberMap> read_flex_numbers(Span<const std::byte> bytes) {
+Result<NumberMap> read_flex_numbers(Span<const std::byte> bytes, std::optional<double> other) {
   Reader reader(bytes);
   const std::uint64_t end = bytes.size();
   const std::uint64_t root_width = reader.bits(end - 1, 1);
@@ -74,9 +74,9 @@ Result<NumberMap> read_flex_numbers(Span<const std::byte> bytes) {
   NumberMap numbers;
   for (std::uint64_t i = 0; i < count && !reader.damaged(); ++i) {
     const std::uint64_t kind = reader.bits(values + count * width + i, 1) >> 2;
-    if (const std::optional<double> number = reader.number(kind, values + i * width, width)) {
-      numbers[reader.key(reader.follow(keys + i * key_width, key_width))] = *number;
-    }
+    std::optional<double> number = reader.number(kind, values + i * width, width);
+    if (!number) number = other;
+    if (number) numbers[reader.key(reader.follow(keys + i * key_width, key_width))] = *number;
   }
   if (reader.damaged() || root_type >> 2 != kMap) {
     return failure(StatusCode::BadFile, "the options are not a FlexBuffers map");

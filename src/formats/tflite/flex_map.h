@@ -7,13 +7,15 @@
 
 #include <cstddef>
 #include <map>
+#include <optional>
 #include <string>
 
 namespace trefoil::tflite {
 
 using NumberMap = std::map<std::string, double>;
 
-/// The numbers and flags in a FlexBuffers map, as which custom operators store their options. It skips other entries.
-Result<NumberMap> read_flex_numbers(Span<const std::byte> bytes);
+/// The numbers and flags in a FlexBuffers map, as which custom operators store their options. It skips other entries,
+/// unless they are to have the value `other`.
+Result<NumberMap> read_flex_numbers(Span<const std::byte> bytes, std::optional<double> other = {});
 
 }  // namespace trefoil::tflite

@@ -38,7 +38,7 @@ constexpr const char* kNames[] = {
 }  // namespace
 
 std::string operator_name(const FileNode& node) {
-  if (node.code == schema::kCustomOperator) return node.custom_name;
+  if (node.code == schema::kCustomOperator || node.code == schema::kComposite) return node.custom_name;
   if (node.code >= 0 && static_cast<std::size_t>(node.code) < std::size(kNames)) return kNames[node.code];
   return join({"builtin operator ", node.code});
 }

@@ -166,6 +166,10 @@ inline constexpr int kOptionsKind = 111;
 inline constexpr Reference kContainer{0}, kName{1};
 }  // namespace var_handle
 
+namespace composite {
+inline constexpr Reference kName{0}, kAttributes{2};
+}
+
 namespace random {
 inline constexpr Position kSeed{0}, kSecondSeed{1};
 }
