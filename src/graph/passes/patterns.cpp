@@ -75,12 +75,13 @@ void Matcher::replace(Node& node, Operation operation, std::vector<ValueId> inpu
   node.inputs = std::move(inputs);
 }
 
-Status rewrite_float_nodes(Graph& graph, void (*rewrite)(Matcher& match, Node& node)) {
+Status rewrite_float_nodes(Graph& graph, void (*rewrite)(Matcher& match, Node& node), const std::vector<bool>& spared) {
   graph.must_fold = true;
   remove_unused(graph);
   Matcher match(graph);
   for (Node& node : graph.nodes) {
-    if (node.outputs.size() == 1 && is_float(graph.values[node.outputs[0]].info.data_type())) rewrite(match, node);
+    if (node.outputs.size() != 1 || (!spared.empty() && spared[node.outputs[0]])) continue;
+    if (is_float(graph.values[node.outputs[0]].info.data_type())) rewrite(match, node);
   }
   remove_unused(graph);
   return match.constants.status();

@@ -65,6 +65,8 @@ class Matcher {
 };
 
 /// Calls `rewrite` on each node that has one float result, in order, and then drops the nodes that are left unused.
-Status rewrite_float_nodes(Graph& graph, void (*rewrite)(Matcher& match, Node& node));
+/// It passes over those whose result is marked, by its id, in `spared`.
+Status rewrite_float_nodes(Graph& graph, void (*rewrite)(Matcher& match, Node& node),
+                           const std::vector<bool>& spared = {});
 
 }  // namespace trefoil::graph

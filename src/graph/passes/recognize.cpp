@@ -4,18 +4,37 @@
 
 #include "core/error.h"
 #include "core/types.h"
+#include "ops/transformer.h"
 
 namespace trefoil::graph {
+namespace {
+
+// By id, the values that quantised ones are computed from. The search ends at a product in floats: each backend has its
+// own order for those sums, so nothing promises the last bit of what follows.
+std::vector<bool> sources_of_integers(const Graph& graph) {
+  std::vector<bool> is_source(graph.values.size());
+  for (auto node = graph.nodes.rbegin(); node != graph.nodes.rend(); ++node) {
+    const Operation& operation = node->operation;
+    const bool is_product = operation.has(ops::kMatrixProduct) || operation.as<ops::Attention>() != nullptr ||
+                            operation.as<ops::LowBitFullyConnected>() != nullptr;
+    const auto leads_to_integers = [&](ValueId id) {
+      return is_quantized(graph.values[id].info.data_type()) || (is_source[id] && !is_product);
+    };
+    if (std::none_of(node->outputs.begin(), node->outputs.end(), leads_to_integers)) continue;
+    for (const ValueId id : node->inputs) {
+      if (id != kNoValue) is_source[id] = true;
+    }
+  }
+  return is_source;
+}
+
+}  // namespace
 
 Status recognize_layers(Graph& graph) {
-  const auto gives_quantized = [&](const Node& node) {
-    return std::any_of(node.outputs.begin(), node.outputs.end(),
-                       [&](ValueId id) { return is_quantized(graph.values[id].info.data_type()); });
-  };
-  if (std::any_of(graph.nodes.begin(), graph.nodes.end(), gives_quantized)) return {};
-  TREFOIL_TRY(recognize_gates(graph));
-  TREFOIL_TRY(recognize_prelu(graph));
-  return recognize_norms(graph);
+  const std::vector<bool> spared = sources_of_integers(graph);
+  TREFOIL_TRY(recognize_gates(graph, spared));
+  TREFOIL_TRY(recognize_prelu(graph, spared));
+  return recognize_norms(graph, spared);
 }
 
 }  // namespace trefoil::graph

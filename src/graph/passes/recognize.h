@@ -6,13 +6,15 @@
 
 namespace trefoil::graph {
 
-/// Hard swish, SiLU, and GELU in both its forms.
-Status recognize_gates(Graph& graph);
-Status recognize_prelu(Graph& graph);
-/// Layer norm and RMS norm.
-Status recognize_norms(Graph& graph);
+// Each leaves in parts the layers whose result is marked, by its id, in `spared`.
 
-/// All three, unless the graph has quantised activations. Then other rounding could change an integer result.
+/// Hard swish, SiLU, and GELU in both its forms.
+Status recognize_gates(Graph& graph, const std::vector<bool>& spared = {});
+Status recognize_prelu(Graph& graph, const std::vector<bool>& spared = {});
+/// Layer norm and RMS norm.
+Status recognize_norms(Graph& graph, const std::vector<bool>& spared = {});
+
+/// All three, but for the layers in which other rounding could change an integer result.
 Status recognize_layers(Graph& graph);
 
 }  // namespace trefoil::graph

@@ -96,6 +96,8 @@ void recognize_gate(Matcher& match, Node& node) {
 
 }  // namespace
 
-Status recognize_gates(Graph& graph) { return rewrite_float_nodes(graph, recognize_gate); }
+Status recognize_gates(Graph& graph, const std::vector<bool>& spared) {
+  return rewrite_float_nodes(graph, recognize_gate, spared);
+}
 
 }  // namespace trefoil::graph

@@ -44,6 +44,8 @@ void recognize_halves(Matcher& match, Node& node) {
 
 }  // namespace
 
-Status recognize_prelu(Graph& graph) { return rewrite_float_nodes(graph, recognize_halves); }
+Status recognize_prelu(Graph& graph, const std::vector<bool>& spared) {
+  return rewrite_float_nodes(graph, recognize_halves, spared);
+}
 
 }  // namespace trefoil::graph
