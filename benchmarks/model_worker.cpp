@@ -4,22 +4,20 @@
 #include <cstdlib>
 #include <fstream>
 #include <iostream>
+#include <iterator>
 
 #include "armcost_region.h"
-#include "cli/random_data.h"
 #include "cli/timing.h"
 #include "core/error.h"
+#include "formats/npy/npy.h"
 
 namespace trefoil::benchmarks {
 namespace {
 
-constexpr int kFewestTimedRuns = 3;
-
 struct Job {
   std::string model;
   int threads = 1;
-  int height = 0;  ///< of the first input, or 0 to keep the file's
-  int width = 0;
+  std::vector<std::string> inputs;  ///< the contents of .npy files
 };
 
 struct Startup {
@@ -36,17 +34,6 @@ Result<long> process_kib(const std::string& field) {
   return unsupported("/proc/self/status lacks a field", field);
 }
 
-Result<NetworkOptions> options_for(const Job& job, const Model& model) {
-  NetworkOptions options;
-  if (job.height == 0) return options;
-  if (model.inputs().size() != 1 || model.inputs()[0].info.shape().rank() != 4) {
-    return invalid("only a model of one image can be resized");
-  }
-  const Shape& shape = model.inputs()[0].info.shape();
-  options.input_shapes.push_back({shape[0], job.height, job.width, shape[3]});
-  return options;
-}
-
 /// Takes `network` from the file to its first result.
 Result<Startup> start(const Job& job, Network& network) {
   TREFOIL_LET(resident_kib, process_kib("VmRSS:"));
@@ -55,20 +42,20 @@ Result<Startup> start(const Job& job, Network& network) {
   context_options.threads = job.threads;
   TREFOIL_LET(context, Context::create_cpu(context_options));
   TREFOIL_LET(model, Model::load(job.model));
-  TREFOIL_LET(options, options_for(job, model));
-  TREFOIL_TRY(network.configure(context, model, options));
-  double milliseconds = loading.elapsed_ms();
-
-  for (std::size_t i = 0; i < network.input_count(); ++i) {
-    const std::vector<std::byte> elements = cli::random_elements(network.input(i).info(), i);
-    const cli::Stopwatch writing;
-    TREFOIL_TRY(network.input(i).write(elements.data(), elements.size()));
-    milliseconds += writing.elapsed_ms();
+  if (job.inputs.size() != model.inputs().size()) return invalid("each input needs a file");
+  std::vector<npy::Array> arrays;
+  NetworkOptions options;
+  for (std::size_t i = 0; i < job.inputs.size(); ++i) {
+    TREFOIL_LET(array, npy::decode(job.inputs[i], model.inputs()[i].info.data_type()));
+    options.input_shapes.push_back(array.shape);
+    arrays.push_back(std::move(array));
   }
-
-  const cli::Stopwatch running;
+  TREFOIL_TRY(network.configure(context, model, options));
+  for (std::size_t i = 0; i < arrays.size(); ++i) {
+    TREFOIL_TRY(network.input(i).write(arrays[i].elements.data(), arrays[i].elements.size()));
+  }
   TREFOIL_TRY(network.run());
-  milliseconds += running.elapsed_ms();
+  const double milliseconds = loading.elapsed_ms();
   TREFOIL_LET(peak_kib, process_kib("VmHWM:"));
   return Startup{milliseconds, peak_kib - resident_kib};
 }
@@ -76,7 +63,7 @@ Result<Startup> start(const Job& job, Network& network) {
 Status print_times(Network& network, double turn_ms) {
   TREFOIL_TRY(network.run());
   std::vector<double> times;
-  for (const cli::Stopwatch turn; times.size() < kFewestTimedRuns || turn.elapsed_ms() < turn_ms;) {
+  for (const cli::Stopwatch turn; times.empty() || turn.elapsed_ms() < turn_ms;) {
     const cli::Stopwatch stopwatch;
     TREFOIL_TRY(network.run());
     times.push_back(stopwatch.elapsed_ms());
@@ -96,8 +83,6 @@ Status serve(const Job& job) {
     }
     if (request == "startup") {
       std::cout << startup.milliseconds << ' ' << startup.memory_kib;
-    } else if (request == "shape") {
-      for (const int extent : network.input(0).info().shape()) std::cout << extent << ' ';
     } else if (request == "time" && std::cin >> turn_ms) {
       TREFOIL_TRY(print_times(network, turn_ms));
     } else {
@@ -112,12 +97,16 @@ Status serve(const Job& job) {
 }  // namespace trefoil::benchmarks
 
 int main(int argc, char** argv) {
-  if (argc != 3 && argc != 5) {
-    std::cerr << "usage: model_worker MODEL THREADS [HEIGHT WIDTH]\n";
+  if (argc < 3) {
+    std::cerr << "usage: model_worker MODEL THREADS INPUT.npy...\n";
     return 2;
   }
-  const auto number = [&](int index) { return index < argc ? std::atoi(argv[index]) : 0; };
-  const trefoil::Status status = trefoil::benchmarks::serve({argv[1], number(2), number(3), number(4)});
+  trefoil::benchmarks::Job job{argv[1], std::atoi(argv[2]), {}};
+  for (int i = 3; i < argc; ++i) {
+    std::ifstream file(argv[i], std::ios::binary);
+    job.inputs.emplace_back(std::istreambuf_iterator<char>(file), std::istreambuf_iterator<char>());
+  }
+  const trefoil::Status status = trefoil::benchmarks::serve(job);
   if (!status.ok()) std::cerr << "model_worker: " << status.message() << '\n';
   return status.ok() ? 0 : 1;
 }

@@ -17,7 +17,7 @@ elseif(CMAKE_SYSTEM_PROCESSOR MATCHES "^(aarch64|arm64)$")
   trefoil_add_micro_kernels(neon/*_a64.cpp)
   trefoil_add_micro_kernels(neon/*_dot.cpp -march=armv8.2-a+dotprod)
   trefoil_add_micro_kernels(neon/*_fp16.cpp -march=armv8.2-a+fp16)
-  trefoil_add_micro_kernels(neon/*_i8mm.cpp -march=armv8.2-a+i8mm)
+  trefoil_add_micro_kernels(neon/*_i8mm.cpp -march=armv8.2-a+dotprod+i8mm)
 elseif(CMAKE_SYSTEM_PROCESSOR MATCHES "^arm")
   # ARMv7's NEON flushes subnormals to zero, so GCC uses it for float operators only when allowed to be unsafe. The
   # liberties that come with that flag are taken back.

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "cpu/kernels/low_bit.h"
-#include "vector.h"
+#include "multiplies.h"
 
 namespace trefoil::simd {
 namespace {
@@ -12,7 +12,7 @@ struct SignedBytes {
   using Real = Neon::Floats;
   static constexpr size_t kVectors = 2;
   static constexpr int kBits = kWeightBits;
-  static constexpr bool kIsSigned = true;
+  static constexpr bool kIsSigned = true, kIsCentred = true;
   /// Four depths each, of four columns.
   struct Weights {
     int8x16_t first, second;
@@ -26,6 +26,121 @@ struct SignedBytes {
     return {read<int8x16_t>(from), read<int8x16_t>(from + kVectors * sizeof(int8x16_t))};
   }
 };
+
+#ifdef __ARM_FEATURE_DOTPROD
+/// What the products for cores with a dot product share. Their multiplies are so quick that turning each chunk's sum
+/// into a float would take a third of the time. So a sum starts as the bits of the float 1.5, whose last place is worth
+/// 2^-23. It then is the float 1.5 + sum * 2^-23 all along, and needs no conversion.
+///
+/// That takes two more loads. An in-order core cannot issue those beside a multiply, and so does convert.
+template <int kBits, bool kIsInOrder = false>
+struct DotProducts : SignedBytes<kBits>, LowBitDefaults {
+  using Weights = typename SignedBytes<kBits>::Weights;
+  static constexpr size_t kRows = 12, kSteps = kChunk / 8;
+  static constexpr bool kIsTall = true;
+  /// A nibble in the top of a byte has its sign already, and is 16 times its value. That saves a shift back.
+  static constexpr float kGain = (kBits == 4 ? 16 : 1) * 0x1p-23F;
+  static constexpr float kOrigin = 1.5F;
+  static constexpr float kOrigins[4] = {kOrigin, kOrigin, kOrigin, kOrigin};
+
+  /// A load, since a move would take a turn from the multiplies.
+  TREFOIL_INLINE static int32x4_t origin() {
+    if constexpr (kIsInOrder) return Neon::settled(int32x4_t{});
+    int32x4_t bits;
+    asm volatile("ldr %q0, %1" : "=w"(bits) : "Q"(kOrigins));
+    return bits;
+  }
+
+  /// For a whole chunk. All are loaded before any is unpacked, so that an in-order core does not wait.
+  template <size_t kVectors>
+  TREFOIL_INLINE static void load_weights(const Byte* from, Weights (&weights)[kVectors][kSteps]) {
+    constexpr size_t kStepBytes = SignedBytes<kBits>::kVectors * 4 * kBits;
+    TREFOIL_UNROLL
+    for (size_t i = 0; i < kSteps * kVectors; ++i) {
+      const Byte* at = from + i / kVectors * kStepBytes + i % kVectors * sizeof(int8x16_t);
+      Weights& own = weights[i % kVectors][i / kVectors];
+      if constexpr (kBits == 8) {
+        own = SignedBytes<kBits>::load_whole_bytes(at);
+      } else {
+        own.second = Neon::settled(read<int8x16_t>(at));
+      }
+    }
+    TREFOIL_UNROLL
+    for (size_t i = 0; i < kSteps * kVectors && kBits == 4; ++i) {
+      Weights& own = weights[i % kVectors][i / kVectors];
+      own = {Neon::settled(vshlq_n_s8(own.second, 4)), Neon::settled(vandq_s8(own.second, vdupq_n_s8(-16)))};
+    }
+  }
+
+  /// Gives each chunk -1.5 times its scale. One multiply-add then both scales a sum and takes its origin off, exactly.
+  static void prepare(QuantizedChunk* tile, size_t chunks, size_t tile_rows) {
+    for (QuantizedChunk* chunk = tile; chunk != tile + chunks * tile_rows; ++chunk) {
+      write(chunk->prepared, vdupq_n_f32(-kOrigin * chunk->scale));
+    }
+  }
+
+  /// The two factors whose product a row adds to its sum.
+  struct Term {
+    float32x4_t products, scales;
+  };
+
+  template <bool kHasOffsets>
+  TREFOIL_INLINE static Term term(int32x4_t partial, const QuantizedChunk& row, float32x2_t scale_and_sum,
+                                  float32x4_t scales, float32x4_t offsets) {
+    const float32x4_t raised = vreinterpretq_f32_s32(partial);
+    if constexpr (!kIsInOrder && !kHasOffsets) {
+      return {vfmaq_lane_f32(read<float32x4_t>(row.prepared), raised, scale_and_sum, 0), scales};
+    }
+    const float32x4_t both_scales = Neon::settled(vmulq_lane_f32(scales, scale_and_sum, 0));
+    const float32x4_t products = kIsInOrder ? vcvtq_n_f32_s32(partial, 23) : raised - kOrigin;
+    return {kHasOffsets ? vfmaq_lane_f32(products, offsets, scale_and_sum, 1) : products, both_scales};
+  }
+
+  // Rows go four at a time, or a single row takes both vectors, so that an in-order core has several sums to work on.
+  template <size_t kUsedRows, size_t kVectors, class Chunk>
+  TREFOIL_INLINE static void add_chunk(float32x4_t (&sums)[kUsedRows][kVectors], const Chunk& chunk) {
+    constexpr size_t kGroup = lesser<size_t>(kUsedRows, 4), kSums = kGroup * kVectors;
+    Weights weights[kVectors][kSteps];
+    load_weights(chunk.weights, weights);
+    TREFOIL_UNROLL
+    for (size_t first = 0; first < kUsedRows; first += kGroup) {
+      const QuantizedChunk* rows = chunk.rows + first;
+      int32x4_t partials[kSums];
+      int8x8_t left[kGroup];
+      TREFOIL_UNROLL
+      for (size_t r = 0; r < kGroup; ++r) left[r] = Neon::settled(vld1_s8(rows[r].levels));
+      TREFOIL_UNROLL
+      for (int32x4_t& partial : partials) partial = origin();
+      TREFOIL_UNROLL
+      for (size_t step = 0; step < kSteps; ++step) {
+        TREFOIL_UNROLL
+        for (size_t r = 0; r < kGroup; ++r) {
+          const int8x8_t row = left[r];
+          // After the levels come the scale and their sum.
+          left[r] = Neon::settled(read<int8x8_t>(reinterpret_cast<const Byte*>(rows + r) + 8 * step + 8));
+          TREFOIL_UNROLL
+          for (size_t v = 0; v < kVectors; ++v) {
+            int32x4_t& partial = partials[r * kVectors + v];
+            partial = sdot<0>(partial, vreinterpretq_s32_s8(weights[v][step].first), row);
+            partial = sdot<1>(partial, vreinterpretq_s32_s8(weights[v][step].second), row);
+          }
+        }
+      }
+      Term terms[kSums];
+      TREFOIL_UNROLL
+      for (size_t i = 0; i < kSums; ++i) {
+        terms[i] = term<Chunk::kHasOffsets>(partials[i], rows[i / kVectors], vreinterpret_f32_s8(left[i / kVectors]),
+                                            chunk.scales[i % kVectors], chunk.offsets[i % kVectors]);
+      }
+      TREFOIL_UNROLL
+      for (size_t i = 0; i < kSums; ++i) {
+        float32x4_t& sum = sums[first + i / kVectors][i % kVectors];
+        sum = fmla(sum, terms[i].products, terms[i].scales);
+      }
+    }
+  }
+};
+#endif
 
 }  // namespace
 }  // namespace trefoil::simd

@@ -7,7 +7,7 @@ namespace {
 
 // Without a dot product, bytes multiply into 16-bit lanes, and neighbours are added up afterwards.
 template <int kBits>
-struct LowBitLong : SignedBytes<kBits> {
+struct LowBitLong : SignedBytes<kBits>, StepByStep<LowBitLong<kBits>> {
   using Weights = typename SignedBytes<kBits>::Weights;
   /// For two columns each. All of a chunk's products with nibbles fit in 16 bits, but only two with bytes do.
   using Sums = std::conditional_t<kBits == 4, int16x8_t, int32x4_t>;
@@ -18,8 +18,8 @@ struct LowBitLong : SignedBytes<kBits> {
     int8x8_t first, second;  ///< four depths, twice over
   };
   static constexpr size_t kRows = Neon::kRegisters / 16;
-  static constexpr float kGain = 1;
 
+  TREFOIL_INLINE static Partial start(const QuantizedChunk& /*chunk*/) { return Partial{}; }
   TREFOIL_INLINE static Row load_row(const std::int8_t* from) {
     const int32x2_t both = vreinterpret_s32_s8(vld1_s8(from));
     return {vreinterpret_s8_s32(vdup_lane_s32(both, 0)), vreinterpret_s8_s32(vdup_lane_s32(both, 1))};

@@ -22,6 +22,13 @@ struct Neon {
     return value;
   }
 
+  /// Each 32-bit lane changes places with the one whose index differs in the bit kDistance.
+  template <size_t kDistance, class Vector>
+  TREFOIL_INLINE static Vector swapped(Vector x) {
+    const auto lanes = reinterpret_cast<Ints>(x);
+    return reinterpret_cast<Vector>(kDistance == 2 ? vextq_s32(lanes, lanes, 2) : vrev64q_s32(lanes));
+  }
+
   // ---- Floats ----
 
   /// A Real: an element type and the vector that it is computed in.

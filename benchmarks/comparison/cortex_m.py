@@ -6,7 +6,7 @@ import tempfile
 import zipfile
 from pathlib import Path
 
-from . import litert
+from . import peers
 from .markdown import print_heading, print_table
 from .options import Options
 from .workspace import ROOT, SHARED, Command, output_of
@@ -31,7 +31,7 @@ def measure(runner: Command, model: Path, core: str, *options: str) -> dict[str,
 
 def report(options: Options) -> None:
     # LiteRT's Python is one that has numpy.
-    python = litert.on_host(options.workspace).worker[0]
+    python = peers.host_python(options.workspace)
     runner: Command = [
         "env",
         f"TREFOIL_COMMAND={options.workspace.command()}",

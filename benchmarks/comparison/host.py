@@ -1,22 +1,15 @@
-"""Wall time of whole models on this computer, against LiteRT with XNNPACK."""
+"""A race of whole models on this computer, against every peer that can run each."""
 
 import os
 import platform
 import re
 from pathlib import Path
-from typing import NamedTuple
 
-from . import litert, models
+from . import models, peers
 from .markdown import SUMMARY_COLUMNS, print_heading, print_table, summary_cells
 from .options import Options
 from .worker import interleaved_medians
-from .workspace import Command, progress
-
-
-class Peer(NamedTuple):
-    name: str
-    version: str
-    worker: Command
+from .workspace import progress
 
 
 def processor() -> str:
@@ -25,48 +18,31 @@ def processor() -> str:
 
 
 def report(options: Options) -> None:
-    paths = models.select(options, models.ALL)
-    version, worker = litert.on_host(options.workspace)
-    peer = Peer("LiteRT", f"{version} with XNNPACK", worker)
-    compare(options, "Whole models on the host, in wall time", paths, peer)
-
-
-def compare(options: Options, title: str, paths: list[Path], peer: Peer) -> None:
-    trefoil = options.workspace.program("host", "model_worker")
-    workers: dict[str, Command] = {"Trefoil": [trefoil], peer.name: peer.worker}
-    counts = options.threads or [1, 2]
-
-    times = {}
-    for path in paths:
-        progress(f"timing {path.stem}")
-        commands = {(side, n): [*worker, path, str(n)] for n in counts for side, worker in workers.items()}
-        times[path.stem] = interleaved_medians(commands, options.rounds)
-
+    workspace = options.workspace
+    cases = models.select(options)
+    trefoil = workspace.program("host", "model_worker")
+    versions = ", ".join(f"{peer} {peers.version_of(workspace, peer)}" for peer in peers.PACKAGES)
     print_heading(
-        title,
-        f"Against {peer.name} {peer.version}, on {processor()}. Medians of {options.rounds} interleaved "
-        "rounds. A ratio under 1 favours Trefoil.",
+        "Whole models on the host, in wall time",
+        f"Milliseconds against {versions}, on {processor()}. Medians of {options.rounds} interleaved rounds. The ratio "
+        "is to the fastest peer, and under 1 favours Trefoil. A peer has no figure for a model that it cannot run.",
     )
     summary = []
-    for n in counts:
-        ratios = {model: ms["Trefoil", n] / ms[peer.name, n] for model, ms in times.items()}
-        sped_up = list(workers) if n > 1 and 1 in counts else []
+    for threads in options.threads or [1, 2]:
+        rows, ratios = {}, {}
+        for case in cases:
+            name = case.model.name
+            progress(f"timing {name}")
+            rivals = [peers.native_to(case.model), "OpenVINO", "MNN"]
+            workers = {"Trefoil": [trefoil], **{peer: peers.on_host(workspace, peer) for peer in rivals}}
+            commands = {side: [*worker, *case.arguments(threads)] for side, worker in workers.items()}
+            times = interleaved_medians(commands, options.rounds, may_refuse=rivals)
+            if theirs := [times[peer] for peer in rivals if peer in times]:
+                ratios[name] = times["Trefoil"] / min(theirs)
+                rows[name] = [f"{times[side]:.3f}" if side in times else "" for side in workers]
         print_table(
-            [
-                f"{n} thread{'s' if n > 1 else ''}",
-                *(f"{side}, ms>" for side in workers),
-                "Ratio>",
-                *(f"{side}'s speed-up>" for side in sped_up),
-            ],
-            [
-                [
-                    model,
-                    *(f"{ms[side, n]:.3f}" for side in workers),
-                    f"{ratios[model]:.2f}",
-                    *(f"{ms[side, 1] / ms[side, n]:.2f}" for side in sped_up),
-                ]
-                for model, ms in times.items()
-            ],
+            [f"Threads: {threads}", "Trefoil>", "LiteRT or ONNX Runtime>", "OpenVINO>", "MNN>", "Ratio>"],
+            [[name, *rows[name], f"{ratios[name]:.2f}"] for name in sorted(ratios, key=lambda name: -ratios[name])],
         )
-        summary.append([str(n), *summary_cells(ratios)])
+        summary.append([str(threads), *summary_cells(ratios)])
     print_table(["Threads>", *SUMMARY_COLUMNS], summary)

@@ -44,7 +44,7 @@ def parse_options(description: str, sections: list[str]) -> tuple[list[str], Opt
     add("--only", type=regular_expression, default="", metavar="REGEX", help="searched for in LAYER/TYPE or MODEL")
     add("--core", nargs="+", choices=CORES, help="modelled cores")
     add("--type", nargs="+", choices=TYPES, default=TYPES, help="types of the layers")
-    add("--model", nargs="+", help=".tflite files, or the beginnings of names in ../shared/cases/models")
+    add("--model", nargs="+", help="files with a .npz beside them, or the beginnings of recorded models' names")
     add("--threads", nargs="+", type=positive, metavar="N", help="(default: 1 and 2 for host, otherwise 1)")
     add("--rounds", type=positive, default=15, metavar="N", help="of interleaved timing (default: %(default)s)")
     add("--jobs", type=positive, default=2, metavar="N", help="emulators at once (default: %(default)s)")

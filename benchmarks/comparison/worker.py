@@ -1,11 +1,10 @@
-"""Drives the processes that run whole models: model_worker.cpp for Trefoil, and the *_worker.py scripts for its peers.
+"""Drives the processes that run whole models: model_worker.cpp for Trefoil, and peer_worker.py for its peers.
 
-Given MODEL THREADS [HEIGHT WIDTH], a worker loads the model and runs it once on random input. Then it reads a request
+Given MODEL THREADS and a .npy file for each input, a worker loads the model and runs it once. Then it reads a request
 from each line of stdin, and answers with a line of numbers:
 
     startup    the milliseconds and the KiB of peak resident memory that the first result took
-    shape      that of the first input
-    time MS    the milliseconds of each run in a turn of MS, which is at least three runs and follows an untimed one
+    time MS    the milliseconds of each run in a turn of MS, which follows an untimed run
     region     has no answer: one run in an armcost region
 """
 
@@ -14,7 +13,7 @@ import shlex
 import signal
 import subprocess
 import tempfile
-from collections.abc import Hashable, Mapping
+from collections.abc import Collection, Hashable, Mapping
 from contextlib import ExitStack
 from statistics import median
 from typing import Self, TypeVar
@@ -41,8 +40,8 @@ class Worker:
             stdout=subprocess.PIPE,
             stderr=self._diagnostics,
             bufsize=0,
-            # numpy's BLAS would otherwise start threads that spin while LiteRT loads.
-            env=os.environ | {"OPENBLAS_NUM_THREADS": "1"},
+            # numpy's BLAS would otherwise start threads that spin while a peer loads.
+            env=os.environ | {"OPENBLAS_NUM_THREADS": "1", "ORT_DISABLE_TELEMETRY": "1"},
         )
         return self
 
@@ -75,13 +74,23 @@ def ask_fresh_worker(command: Command, request: str) -> list[float]:
         return worker.ask(request)
 
 
-def interleaved_medians(commands: Mapping[Key, Command], rounds: int) -> dict[Key, float]:
-    """Milliseconds per run. Short turns spread any drift in the machine's speed over all the workers."""
+def interleaved_medians(
+    commands: Mapping[Key, Command], rounds: int, may_refuse: Collection[Key] = ()
+) -> dict[Key, float]:
+    """Milliseconds per run. Short turns spread any drift in the machine's speed over all the workers.
+
+    A worker in `may_refuse` that fails to start is left out of the result.
+    """
     with ExitStack() as stack:
         workers = {}
         for key, command in commands.items():
             workers[key] = stack.enter_context(Worker(command))
-            workers[key].ask(f"time {WARM_UP_MS}")
+            try:
+                workers[key].ask(f"time {WARM_UP_MS}")
+            except MeasurementError:
+                if key not in may_refuse:
+                    raise
+                del workers[key]
         turns: dict[Key, list[float]] = {key: [] for key in workers}
         order = list(workers)
         for _ in range(rounds):

@@ -51,7 +51,10 @@ std::vector<const TypeKernels*> Processor::reductions() const {
 }
 
 std::vector<const LowBitKernel*> Processor::low_bit() const {
-  return usable<LowBitKernel>({{has_dot_product, kDotLowBit}, {has_vnni, kVnniLowBit}, {has_vectors, kLowBit}});
+  return usable<LowBitKernel>({{has_matrix_product && has_dot_product, kMatrixLowBit},
+                               {has_dot_product, kDotLowBit},
+                               {has_vnni, kVnniLowBit},
+                               {has_vectors, kLowBit}});
 }
 
 std::vector<const AttentionKernel*> Processor::attention() const {

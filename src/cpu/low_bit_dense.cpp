@@ -4,6 +4,7 @@
 // which holds what the one before has rounded away. Together they have 24 bits of the largest input in each chunk, and
 // three integer products cost about what one in float would.
 #include <algorithm>
+#include <cmath>
 #include <cstring>
 
 #include "core/half.h"
@@ -30,7 +31,10 @@ class LowBitDenseKernel final : public Kernel {
         blocks_(plan.blocks()),
         chunks_(blocks_ * chunks_per_block_),
         panels_(divide_up<size_t>(plan.outputs, kernel.columns)),
-        band_rows_(std::min(std::clamp<size_t>(kBandBytes / sizeof(QuantizedChunk) / chunks_ / parts_ / 8, 1, 32) * 8,
+        tile_rows_(tile_rows_for(plan.rows * parts_)),
+        band_rows_(std::min(std::clamp<size_t>(kBandBytes / sizeof(QuantizedChunk) / chunks_ / parts_ / kernel.rows, 1,
+                                               256 / kernel.rows) *
+                                kernel.rows,
                             static_cast<size_t>(plan.rows))) {
     WorkspaceLayout packed;
     packed.add(sizeof(Header));
@@ -39,7 +43,7 @@ class LowBitDenseKernel final : public Kernel {
     packed_bytes_ = packed.size();
 
     layout_.add(plan.constant_weights ? 0 : packed_bytes_);
-    inputs_ = layout_.add(std::uint64_t{chunks_} * parts_ * plan.rows * sizeof(QuantizedChunk));
+    inputs_ = layout_.add(std::uint64_t{chunks_} * round_up(parts_ * plan.rows, tile_rows_) * sizeof(QuantizedChunk));
     tiles_ = Scratch(layout_, device, band_rows_ * parts_ * kernel.columns * sizeof(float));
   }
 
@@ -56,10 +60,12 @@ class LowBitDenseKernel final : public Kernel {
     if (!plan_.constant_weights) pack(arguments, packed);
     auto* inputs = (arguments.temporary + inputs_).as<QuantizedChunk>();
     const float* input = arguments.input(0).as<float>();
-    device_.for_ranges(plan_.rows, 40.0 * static_cast<double>(chunks_ * parts_),
-                       [&](size_t first, size_t last, size_t) {
-                         for (size_t row = first; row < last; ++row)
-                           quantize(input + row * plan_.depth, inputs + row * parts_ * chunks_);
+    const size_t rows = plan_.rows;
+    device_.for_ranges(divide_up(rows, tile_rows_), 25.0 * static_cast<double>(chunks_ * parts_ * tile_rows_),
+                       [&](size_t first, size_t last, size_t /*worker*/) {
+                         for (size_t row = first * tile_rows_; row < last * tile_rows_; row += tile_rows_) {
+                           quantize_tiles(header_of(packed), input, row, std::min(row + tile_rows_, rows), inputs);
+                         }
                        });
 
     // A single row waits for memory, which costs about as much as two more rows would.
@@ -70,8 +76,8 @@ class LowBitDenseKernel final : public Kernel {
       float* tile = tiles_.of<float>(arguments, worker);
       for (size_t band = first / panels_; band * panels_ < last; ++band) {
         const size_t end = std::min(last - band * panels_, panels_);
-        for (size_t panel = std::max(first, band * panels_) - band * panels_; panel < end; ++panel) {
-          multiply(inputs, packed, band * band_rows_, panel, tile, output);
+        for (size_t panel = std::max(first, band * panels_) - band * panels_; panel < end;) {
+          panel += multiply(inputs, packed, band * band_rows_, panel, end, tile, output);
         }
       }
     });
@@ -82,11 +88,22 @@ class LowBitDenseKernel final : public Kernel {
   /// A band of quantised rows meets every panel, and so should stay in the second-level cache.
   static constexpr size_t kBandBytes = 192 << 10;
 
-  /// Scales that come from bfloat16 weights need only their upper halves. With blocks of 32, that takes a tenth off
-  /// what each token must read from memory. Only `pack` can tell, so it leaves a note.
+  /// What follows from the values of the weights, which only `pack` sees.
   struct Header {
+    /// Scales that come from bfloat16 weights need only their upper halves. With blocks of 32, that takes a tenth off
+    /// what each token must read from memory.
     bool has_short_scales;
+    float norm_limit;  ///< for the coarse kernel, or 0 if it is not used
   };
+
+  size_t tile_rows_for(size_t rows) const {
+    return std::min(kernel_.rows, rows <= 2 ? std::max<size_t>(rows, 1) : round_up<size_t>(rows, 4));
+  }
+
+  static const Header& header_of(const std::byte* packed) { return *reinterpret_cast<const Header*>(packed); }
+  const simd::LowBitKernel& kernel_for(const Header& header) const {
+    return header.norm_limit > 0 ? *kernel_.coarse : kernel_;
+  }
 
   std::uint64_t panel_bytes(bool has_short_scales) const {
     const std::uint64_t per_block = (has_short_scales ? 2 : 4) + (plan_.has_zero_points ? 1 : 0);
@@ -105,8 +122,31 @@ class LowBitDenseKernel final : public Kernel {
     return {first, std::min(kChunk, end - first)};
   }
 
+  /// The largest norm of 16 inputs that cannot overflow a sum of the coarse kernel, or 0 if that is too coarse.
+  float norm_limit_for(const std::uint8_t* weights) const {
+    if (kernel_.coarse == nullptr || !plan_.may_quantize_coarsely || blocks_ > 1) return 0;
+    std::int32_t most = 1;
+    for (std::int32_t channel = 0; channel < plan_.outputs; ++channel, weights += plan_.row_bytes) {
+      for (size_t chunk = 0; chunk < chunks_; ++chunk) {
+        const Depths depths = depths_of(0, chunk);
+        std::uint8_t levels[kChunk];
+        std::fill(std::copy_n(weights + depths.first, depths.count, levels), std::end(levels), 128);
+        std::int32_t squares[4] = {};
+        for (size_t i = 0; i < kChunk; i += 4) {
+          for (size_t j = 0; j < 4; ++j) squares[j] += (levels[i + j] - 128) * (levels[i + j] - 128);
+        }
+        most = std::max({most, squares[0] + squares[1], squares[2] + squares[3]});
+      }
+    }
+    // Rounding 16 inputs adds up to 2 to their norm. Under the least limit, the step for normally distributed inputs
+    // would be larger than that of 8 bits over a whole tensor of them.
+    constexpr float kRounding = 2.01F, kLeastLimit = 88;
+    const float limit = INT16_MAX / std::sqrt(static_cast<float>(most)) - kRounding;
+    return limit >= kLeastLimit ? limit : 0;
+  }
+
   // Whatever fills up a chunk meets inputs of zero.
-  void pack_chunk(const std::uint8_t* row, Depths depths, std::byte* to) const {
+  void pack_chunk(const std::uint8_t* row, Depths depths, bool is_signed, std::byte* to) const {
     std::uint8_t levels[kChunk] = {};
     if (plan_.bits == 8) {
       std::memcpy(levels, row + depths.first, depths.count);
@@ -122,7 +162,7 @@ class LowBitDenseKernel final : public Kernel {
     }
     std::uint32_t quads[kChunk / 4];
     std::memcpy(quads, levels, sizeof quads);
-    const std::uint32_t flip = !kernel_.is_signed ? 0 : plan_.bits == 8 ? 0x80808080 : 0x88888888;
+    const std::uint32_t flip = !is_signed ? 0 : plan_.bits == 8 ? 0x80808080 : 0x88888888;
     for (size_t i = 0; i < kChunk / 4 * plan_.bits / 8; ++i) {
       const std::uint32_t word = (plan_.bits == 8 ? quads[i] : quads[2 * i] | quads[2 * i + 1] << 4) ^ flip;
       std::memcpy(to + i * kernel_.columns * sizeof word, &word, sizeof word);
@@ -139,7 +179,8 @@ class LowBitDenseKernel final : public Kernel {
     const auto bits_of = [&](float scale) { return half_bits::same_bits<std::uint32_t>(scale * inverse_gain); };
     const bool are_short = std::all_of(scales, scales + plan_.outputs * blocks_,
                                        [&](float scale) { return (bits_of(scale) & 0xFFFF) == 0; });
-    *reinterpret_cast<Header*>(packed) = {are_short};
+    const Header header{are_short, norm_limit_for(weights)};
+    *reinterpret_cast<Header*>(packed) = header;
     const auto stride = static_cast<size_t>(panel_bytes(are_short));
     for (size_t place = 0; place < panels_ * columns; ++place) {
       const size_t channel = std::min<size_t>(place, plan_.outputs - 1);
@@ -155,49 +196,78 @@ class LowBitDenseKernel final : public Kernel {
           to += columns;
         }
         for (size_t chunk = 0; chunk < chunks_per_block_; ++chunk, to += columns * kChunk * plan_.bits / 8) {
-          pack_chunk(weights + channel * plan_.row_bytes, depths_of(block, chunk), to + 4 * column);
+          pack_chunk(weights + channel * plan_.row_bytes, depths_of(block, chunk), kernel_for(header).is_signed,
+                     to + 4 * column);
         }
       }
       if (plan_.has_bias) reinterpret_cast<float*>(packed + bias_)[place] = arguments.input(4).as<float>()[channel];
     }
   }
 
-  void quantize(const float* row, QuantizedChunk* to) const {
-    for (size_t block = 0; block < blocks_; ++block) {
-      for (size_t chunk = 0; chunk < chunks_per_block_; ++chunk, ++to) {
-        const Depths depths = depths_of(block, chunk);
-        const float* from = row + depths.first;
-        float rest[kChunk];
-        if (depths.count < kChunk) {
-          std::fill(std::copy_n(from, depths.count, rest), std::end(rest), 0);
-          from = rest;
-        }
-        for (size_t part = 0; part < parts_; ++part, from = rest) {
-          kernel_.quantize(from, to[part * chunks_], part + 1 < parts_ ? rest : nullptr);
-        }
+  /// Where a part of a row has its first chunk. Parts are counted through all the rows.
+  QuantizedChunk* start_of(QuantizedChunk* inputs, size_t part) const {
+    return inputs + part / tile_rows_ * tile_rows_ * chunks_ + part % tile_rows_;
+  }
+
+  void quantize_row(const Header& header, const float* row, size_t first_part, QuantizedChunk* inputs) const {
+    // Blocks of whole chunks need no filling up, and so are all one run.
+    const bool is_one_run = plan_.block_size % kChunk == 0;
+    const size_t run = is_one_run ? plan_.depth : plan_.block_size;
+    const size_t run_chunks = is_one_run ? chunks_ : chunks_per_block_;
+    for (size_t chunk = 0, count = 0; chunk < chunks_; chunk += count) {
+      count = std::min(simd::kMostChunksAtOnce, run_chunks - chunk % run_chunks);
+      const size_t end = std::min<size_t>((chunk / run_chunks + 1) * run, plan_.depth);
+      const size_t first = std::min(chunk / run_chunks * run + chunk % run_chunks * kChunk, end);
+      const float* from = row + first;
+      float rest[simd::kMostChunksAtOnce * kChunk];
+      if (end - first < count * kChunk) {
+        std::fill(std::copy_n(from, end - first, rest), rest + count * kChunk, 0);
+        from = rest;
+      }
+      for (size_t part = 0; part < parts_; ++part, from = rest) {
+        kernel_for(header).quantize({from, count, start_of(inputs, first_part + part) + chunk * tile_rows_, tile_rows_,
+                                     part + 1 < parts_ ? rest : nullptr, header.norm_limit});
       }
     }
   }
 
-  void multiply(const QuantizedChunk* inputs, const std::byte* packed, size_t first_row, size_t panel, float* tile,
-                float* output) const {
+  /// For rows whose parts begin a tile. Spare rows at the end of the last tile are zeros.
+  void quantize_tiles(const Header& header, const float* input, size_t first, size_t end,
+                      QuantizedChunk* inputs) const {
+    for (size_t row = first; row < end; ++row) quantize_row(header, input + row * plan_.depth, row * parts_, inputs);
+    if (kernel_.prepare == nullptr) return;
+    for (size_t part = end * parts_; part % tile_rows_ != 0; ++part) {
+      for (size_t chunk = 0; chunk < chunks_; ++chunk) start_of(inputs, part)[chunk * tile_rows_] = {};
+    }
+    for (size_t part = first * parts_; part < end * parts_; part += tile_rows_) {
+      kernel_.prepare(start_of(inputs, part), chunks_, tile_rows_);
+    }
+  }
+
+  /// Returns how many panels it has done: all the whole ones if they can go straight to the output, or else one.
+  size_t multiply(const QuantizedChunk* inputs, const std::byte* packed, size_t first_row, size_t panel,
+                  size_t end_panel, float* tile, float* output) const {
     const size_t first_column = panel * kernel_.columns;
     const size_t columns = std::min(kernel_.columns, plan_.outputs - first_column);
     const size_t rows = std::min(band_rows_, plan_.rows - first_row);
     const float* bias = plan_.has_bias ? reinterpret_cast<const float*>(packed + bias_) + first_column : nullptr;
     output += first_row * plan_.outputs + first_column;
-    const bool has_short_scales = reinterpret_cast<const Header*>(packed)->has_short_scales;
-    const std::byte* weights = packed + first_panel_ + panel * static_cast<size_t>(panel_bytes(has_short_scales));
+    const bool has_short_scales = header_of(packed).has_short_scales;
+    const auto stride = static_cast<size_t>(panel_bytes(has_short_scales));
     const bool is_direct = parts_ == 1 && columns == kernel_.columns;
-    kernel_.multiply({inputs + first_row * parts_ * chunks_, rows * parts_, weights, blocks_, chunks_per_block_,
-                      plan_.has_zero_points, has_short_scales, is_direct ? bias : nullptr, is_direct ? output : tile,
-                      is_direct ? plan_.outputs : kernel_.columns});
+    const size_t panels = is_direct ? std::min(end_panel, plan_.outputs / kernel_.columns) - panel : 1;
+    const simd::LowBitKernel& kernel = kernel_for(header_of(packed));
+    kernel.multiply({inputs + first_row * parts_ * chunks_, rows * parts_, tile_rows_,
+                     packed + first_panel_ + panel * stride, panels, stride, blocks_, chunks_per_block_,
+                     plan_.has_zero_points, has_short_scales, is_direct ? bias : nullptr, is_direct ? output : tile,
+                     is_direct ? plan_.outputs : kernel_.columns});
     for (size_t row = 0; row < rows && !is_direct; ++row, output += plan_.outputs) {
       float* sums = tile + row * parts_ * kernel_.columns;
       for (size_t i = 0; i < columns && parts_ > 1; ++i)
         sums[i] += sums[i + kernel_.columns] + sums[i + 2 * kernel_.columns];
       for (size_t i = 0; i < columns; ++i) output[i] = bias != nullptr ? sums[i] + bias[i] : sums[i];
     }
+    return panels;
   }
 
   const CpuDevice& device_;
@@ -208,6 +278,7 @@ class LowBitDenseKernel final : public Kernel {
   size_t blocks_;
   size_t chunks_;  ///< of a row
   size_t panels_;
+  size_t tile_rows_;
   size_t band_rows_;
   size_t bias_;  ///< where it is packed
   size_t first_panel_;
@@ -225,7 +296,9 @@ KernelTable<LowBitDensePlan> kernel_table(Device& device) {
   const CpuDevice& cpu = CpuDevice::of(device);
   for (const simd::LowBitKernel* kernel : cpu.processor().low_bit()) {
     table.push_back({kernel->name, [kernel](const LowBitDensePlan& plan) { return plan.bits == kernel->bits; },
-                     no_cost<LowBitDensePlan>,
+                     [kernel, &cpu](const LowBitDensePlan& /*plan*/) {
+                       return kernel->is_for_in_order_cores && cpu.processor().is_in_order ? 0.0 : 1.0;
+                     },
                      [kernel, &cpu](const LowBitDensePlan& plan, const std::string& name) {
                        return new_kernel<LowBitDenseKernel>(name, cpu, *kernel, plan);
                      },

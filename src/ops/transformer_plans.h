@@ -20,10 +20,11 @@ struct LowBitDensePlan {
   bool has_zero_points = false;
   bool has_bias = false;
   bool may_quantize_input = false;
+  bool may_quantize_coarsely = false;
   bool constant_weights = false;  ///< and all that comes with them
 
   TREFOIL_FIELDS(rows, depth, outputs, bits, row_bytes, block_size, has_zero_points, has_bias, may_quantize_input,
-                 constant_weights)
+                 may_quantize_coarsely, constant_weights)
 };
 
 /// Inputs: query, key, value, mask. Each tensor has strides between batches, heads and tokens, and dense rows.

@@ -74,6 +74,14 @@ TREFOIL_INLINE T* optimization_barrier(T* pointer) {
   return pointer;
 }
 
+/// Combines all the lanes, and leaves the result in each.
+template <class V, size_t kDistance = V::kLanes / 2, class Vector, class Combine>
+TREFOIL_INLINE Vector across_lanes(Vector x, Combine combine) {
+  x = combine(x, V::template swapped<kDistance>(x));
+  if constexpr (kDistance > 1) x = across_lanes<V, kDistance / 2>(x, combine);
+  return x;
+}
+
 /// Where the next block of channels starts. The last block overlaps the one before, so that it ends at `channels`.
 TREFOIL_INLINE size_t block_start(size_t next, size_t block, size_t channels) { return lesser(next, channels - block); }
 

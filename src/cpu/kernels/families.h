@@ -56,7 +56,7 @@ TREFOIL_ON_ARM Family<ElementKernel> kByteAdditions, kBytePRelus;
 
 TREFOIL_ON_AARCH64 Family<GemmKernel> kInOrderGemm, kDotGemm, kMatrixGemm, kHalfGemm;
 TREFOIL_ON_AARCH64 Family<DepthwiseKernel> kDotDepthwise, kHalfDepthwise;
-TREFOIL_ON_AARCH64 Family<LowBitKernel> kDotLowBit;
+TREFOIL_ON_AARCH64 Family<LowBitKernel> kDotLowBit, kMatrixLowBit;
 TREFOIL_ON_AARCH64 Family<TypeKernels> kHalfReductions;
 TREFOIL_ON_AARCH64 Family<ElementKernel> kHalfAdditions, kHalfSubtractions, kHalfMultiplications, kHalfPRelus;
 

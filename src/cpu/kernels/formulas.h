@@ -26,7 +26,11 @@ class RealFormula {
       constexpr float kNearZero[] = {-1.F / 1320, 1.F / 216, -1.F / 42, 1.F / 10, -1.F / 3, 1};
       return magnitude(x) < 0.5F ? x * 1.12837917F * polynomial(kNearZero, x * x) : x < 0 ? -size : size;
     } else if constexpr (kFormula == Formula::Gelu) {
-      const Vector tail = complement(magnitude(x) * 0.707106781F) * 0.5F;
+      // A minimax fit to the logarithm of the normal distribution's tail, which puts GELU within 2e-8. It falls for
+      // ever.
+      constexpr float kFit[] = {-9.2184717e-07F, 1.46384524e-05F, -6.78456555e-05F, -0.000246397073F, 0.00510068277F,
+                                -0.0365361594F,  -0.318246415F,   -0.79789205F,     -0.693147181F};
+      const Vector tail = Exponential<V>(polynomial(kFit, magnitude(x))).value();
       return x * (x < 0 ? tail : 1.0F - tail);
     } else if constexpr (kFormula == Formula::GeluByTanh) {
       return x * logistic<V>(x * Real::multiply_add(Real::splat(1.59576912F), x * x, Real::splat(0.0713548163F)));

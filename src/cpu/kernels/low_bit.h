@@ -6,12 +6,11 @@
 // is one stream in memory, which suits the prefetcher when there is a single row and the weights are read only once.
 //
 // A Product supplies the integer part for one instruction set:
-//   Real, kVectors, kRows         the vectors, and the tile
+//   Real, kVectors, kRows         the vectors, and how many a panel has; the rows of a tile
 //   load<T>(from)                 a vector of narrow integers, widened
 //   kBits, kIsSigned, kGain       as in LowBitKernel
-//   load_weights(from)            the Weights of one vector of columns, for eight depths
-//   load_row(from)                eight inputs
-//   multiply_add(partial, row, weights), finish(partial)
+//   kIsCentred                    whether its sums are those of the weights less half their range
+//   add_chunk(sums, chunk)        adds the products of one chunk of a tile; StepByStep has the usual way
 #pragma once
 
 #include "cpu/kernels/basics.h"
@@ -20,51 +19,154 @@
 namespace trefoil::simd {
 namespace {
 
+/// The steps of quantising. Each is a loop over all the chunks, because the whole chain for one chunk is too long for
+/// a processor to overlap with the next one's.
 template <class V>
-void quantize_chunk(const float* input, QuantizedChunk& chunk, float* rest) {
+struct Quantizer {
   using Real = typename V::Floats;
-  using Bits = typename VectorOf<std::uint32_t, sizeof(typename V::Ints)>::Type;
-  constexpr size_t kVectors = kChunk / V::kLanes;
-  // Magnitudes are ordered like their bits, with NaN last. So a NaN becomes the scale, and reaches the results.
-  typename Real::Vector x[kVectors];
-  Bits largest{};
-  TREFOIL_UNROLL
-  for (size_t v = 0; v < kVectors; ++v) {
-    x[v] = Real::load(input + v * V::kLanes);
-    largest = greater(largest, reinterpret_cast<Bits>(x[v]) & 0x7FFFFFFFU);
-  }
-  std::uint32_t top = 0;
-  TREFOIL_UNROLL
-  for (size_t lane = 0; lane < V::kLanes; ++lane) top = greater<std::uint32_t>(top, largest[lane]);
-  const auto magnitude = read<float>(&top);
-  chunk.scale = magnitude / 127;
-  const auto inverse = Real::splat(magnitude > 0x1p-120F ? 127 / magnitude : 0);
+  using Vector = typename Real::Vector;
+  using Bits = typename VectorOf<std::uint32_t, sizeof(Vector)>::Type;
+  using ForEachChunk = float[kMostChunksAtOnce];
+  static constexpr size_t kVectors = kChunk / V::kLanes;
 
-  // Adding this rounds to an integer, and leaves it in the low bits.
-  const auto rounder = Real::splat(0x1.8p23F);
-  typename Real::Vector sums{};
-  TREFOIL_UNROLL
-  for (size_t v = 0; v < kVectors; ++v) {
-    const auto shifted = Real::multiply_add(rounder, x[v], inverse);
-    const Bits levels = reinterpret_cast<Bits>(shifted) - reinterpret_cast<Bits>(rounder);
-    V::template store<std::int8_t>(chunk.levels + v * V::kLanes, reinterpret_cast<typename V::Ints>(levels));
-    const auto negated = rounder - shifted;
-    sums += negated;
-    if (rest != nullptr) Real::store(rest + v * V::kLanes, Real::multiply_add(x[v], negated, Real::splat(chunk.scale)));
+  // Magnitudes are ordered like their bits, with NaN last. So a NaN becomes the scale, and reaches the results.
+  TREFOIL_INLINE static void find_largest(const QuantizingTask& task, ForEachChunk& largest) {
+    for (size_t i = 0; i < task.count; ++i) {
+      Bits top{};
+      TREFOIL_UNROLL
+      for (size_t v = 0; v < kVectors; ++v) {
+        top = greater(top, read<Bits>(task.input + i * kChunk + v * V::kLanes) & 0x7FFFFFFFU);
+      }
+      largest[i] = reinterpret_cast<Vector>(across_lanes<V>(top, [](Bits a, Bits b) { return greater(a, b); }))[0];
+    }
   }
-  float sum = 0;
-  TREFOIL_UNROLL
-  for (size_t lane = 0; lane < V::kLanes; ++lane) sum += sums[lane];
-  chunk.negated_sum = sum;
-}
+
+  /// 0 where that would overflow, so that such a chunk becomes zeros.
+  TREFOIL_INLINE static Vector inverse(Vector x) { return x > 0x1p-125F ? Real::divide(Real::splat(1), x) : Vector{}; }
+
+  /// Stores the levels of chunk `i`. Returns a vector whose lanes add up to their negated sum.
+  TREFOIL_INLINE static Vector round(const QuantizingTask& task, size_t i, float scale, float factor) {
+    // Adding this rounds to an integer, and leaves it in the low bits.
+    const Vector rounder = Real::splat(0x1.8p23F);
+    typename V::Ints levels[kVectors / 4][4];
+    Vector sums{};
+    TREFOIL_UNROLL
+    for (size_t v = 0; v < kVectors; ++v) {
+      const size_t at = i * kChunk + v * V::kLanes;
+      const Vector x = Real::load(task.input + at);
+      const Vector shifted = Real::multiply_add(rounder, x, Real::splat(factor));
+      levels[v / 4][v % 4] =
+          reinterpret_cast<typename V::Ints>(reinterpret_cast<Bits>(shifted) - reinterpret_cast<Bits>(rounder));
+      const Vector negated = rounder - shifted;
+      sums += negated;
+      if (task.rest != nullptr) Real::store(task.rest + at, Real::multiply_add(x, negated, Real::splat(scale)));
+    }
+    QuantizedChunk& chunk = task.chunks[i * task.stride];
+    OutputStage bytes;
+    bytes.min = INT8_MIN;
+    bytes.max = INT8_MAX;
+    TREFOIL_UNROLL
+    for (size_t b = 0; b < kVectors / 4; ++b) {
+      V::template store_block<std::int8_t>(reinterpret_cast<Byte*>(chunk.levels) + b * 4 * V::kLanes, levels[b], bytes);
+    }
+    chunk.scale = scale;
+    return sums;
+  }
+
+  static void quantize(const QuantizingTask& shared_task) {
+    const QuantizingTask task = shared_task;
+    ForEachChunk scales = {};
+    ForEachChunk factors;
+    find_largest(task, scales);
+    for (size_t i = 0; i < task.count; i += V::kLanes) {
+      // Two spare bits make 1.5 times a scale exact, which NEON's products count on.
+      const Vector scale = Real::divide(Real::load(scales + i), Real::splat(127));
+      const auto shortened = reinterpret_cast<Vector>(reinterpret_cast<Bits>(scale) & ~3U);
+      Real::store(scales + i, shortened);
+      Real::store(factors + i, inverse(shortened));
+    }
+    for (size_t i = 0; i < task.count; ++i) {
+      const Vector sums = round(task, i, scales[i], factors[i]);
+      task.chunks[i * task.stride].negated_sum = across_lanes<V>(sums, [](Vector a, Vector b) { return a + b; })[0];
+    }
+  }
+};
+
+/// One chunk of a tile, and of some of a panel's vectors.
+template <class Vector, size_t kVectors, bool kOffsets>
+struct TileChunk {
+  static constexpr bool kHasOffsets = kOffsets;
+
+  const QuantizedChunk* rows;
+  const Byte* weights;
+  Vector scales[kVectors];
+  Vector offsets[kVectors];  ///< what is still to come off each weight, in the units of the integer sums
+};
+
+struct LowBitDefaults {
+  /// Whether a tile of many rows takes the vectors of a panel one at a time. Its rows then come in fours.
+  static constexpr bool kIsTall = false;
+  /// Whether it is only for weights with a scale for each column, which can then be applied at the end.
+  static constexpr bool kHasOneBlock = false;
+  static constexpr float kGain = 1;
+  static constexpr decltype(LowBitKernel::prepare) prepare = nullptr;
+
+  /// Brings sums that the product keeps in a layout of its own into rows.
+  template <class Sums>
+  TREFOIL_INLINE static void put_in_rows(Sums& /*sums*/) {}
+};
+
+/// Goes through a chunk eight depths at a time. The Product has
+///   load_weights(from)      the Weights of one vector of columns
+///   load_row(from)          eight inputs
+///   start(row), multiply_add(partial, row, weights), finish(partial)
+template <class Product>
+struct StepByStep : LowBitDefaults {
+  template <class Vector, size_t kRows, size_t kVectors, class Chunk>
+  TREFOIL_INLINE static void add_chunk(Vector (&sums)[kRows][kVectors], const Chunk& chunk) {
+    using Real = typename Product::Real;
+    constexpr size_t kStepBytes = kVectors * Real::kLanes * Product::kBits;
+    typename Product::Partial partials[kRows][kVectors];
+    TREFOIL_UNROLL
+    for (size_t i = 0; i < kRows * kVectors; ++i) {
+      partials[i / kVectors][i % kVectors] = Product::start(chunk.rows[i / kVectors]);
+    }
+    TREFOIL_UNROLL
+    for (size_t step = 0; step < kChunk / 8; ++step) {
+      typename Product::Weights right[kVectors];
+      TREFOIL_UNROLL
+      for (size_t v = 0; v < kVectors; ++v) {
+        right[v] = Product::load_weights(chunk.weights + step * kStepBytes + v * Real::kLanes * 4);
+      }
+      TREFOIL_UNROLL
+      for (size_t r = 0; r < kRows; ++r) {
+        const auto left = Product::load_row(chunk.rows[r].levels + 8 * step);
+        TREFOIL_UNROLL
+        for (size_t v = 0; v < kVectors; ++v) Product::multiply_add(partials[r][v], left, right[v]);
+      }
+    }
+    TREFOIL_UNROLL
+    for (size_t r = 0; r < kRows; ++r) {
+      const QuantizedChunk& row = chunk.rows[r];
+      TREFOIL_UNROLL
+      for (size_t v = 0; v < kVectors; ++v) {
+        Vector sum = __builtin_convertvector(Product::finish(partials[r][v]), Vector);
+        // Both terms are integers below 2^24, so nothing is lost where they cancel.
+        if constexpr (Chunk::kHasOffsets) sum = Real::multiply_add(sum, chunk.offsets[v], Real::splat(row.negated_sum));
+        const Vector scale = Product::kHasOneBlock ? Real::splat(row.scale) : chunk.scales[v] * row.scale;
+        sums[r][v] = Real::multiply_add(sums[r][v], sum, scale);
+      }
+    }
+  }
+};
 
 template <class Product>
 struct LowBitTile {
   using Real = typename Product::Real;
   using Vector = typename Real::Vector;
-  static constexpr size_t kVectors = Product::kVectors;
-  static constexpr size_t kColumns = kVectors * Real::kLanes;
-  static constexpr size_t kStepBytes = kColumns * Product::kBits;  ///< for eight depths
+  static constexpr size_t kLanes = Real::kLanes;
+  static constexpr size_t kColumns = Product::kVectors * kLanes;
+  static constexpr size_t kChunkBytes = kChunk * kColumns * Product::kBits / 8;
   static constexpr float kHalfRange = 1 << (Product::kBits - 1);
 
   TREFOIL_INLINE static Vector short_scales_at(const Byte* from) {
@@ -72,113 +174,111 @@ struct LowBitTile {
     return reinterpret_cast<Vector>(reinterpret_cast<Bits>(Product::template load<std::int16_t>(from)) << 16);
   }
 
-  // What is still to come off each weight, in the units of the integer sums.
   TREFOIL_INLINE static Vector offsets_at(const Byte* zero_points) {
     const Vector stored = __builtin_convertvector(Product::template load<std::uint8_t>(zero_points), Vector);
-    return Product::kIsSigned ? (stored - kHalfRange) * Product::kGain : stored;
+    return Product::kIsCentred ? (stored - kHalfRange) * Product::kGain : stored;
   }
 
-  template <size_t kRows, bool kHasOffsets>
-  TREFOIL_INLINE static void add_chunk(Vector (&sums)[kRows][kVectors], const QuantizedChunk* chunk, size_t row_stride,
-                                       const Byte* weights, const Vector (&scales)[kVectors],
-                                       const Vector (&offsets)[kVectors]) {
-    typename Product::Partial partials[kRows][kVectors] = {};
-    TREFOIL_UNROLL
-    for (size_t step = 0; step < kChunk / 8; ++step) {
-      typename Product::Weights right[kVectors];
-      TREFOIL_UNROLL
-      for (size_t v = 0; v < kVectors; ++v) {
-        right[v] = Product::load_weights(weights + step * kStepBytes + v * Real::kLanes * 4);
-      }
-      TREFOIL_UNROLL
-      for (size_t r = 0; r < kRows; ++r) {
-        const auto left = Product::load_row(chunk[r * row_stride].levels + 8 * step);
-        TREFOIL_UNROLL
-        for (size_t v = 0; v < kVectors; ++v) Product::multiply_add(partials[r][v], left, right[v]);
-      }
-    }
-    TREFOIL_UNROLL
-    for (size_t r = 0; r < kRows; ++r) {
-      const QuantizedChunk& own = chunk[r * row_stride];
-      TREFOIL_UNROLL
-      for (size_t v = 0; v < kVectors; ++v) {
-        Vector sum = __builtin_convertvector(Product::finish(partials[r][v]), Vector);
-        // Both terms are integers below 2^24, so nothing is lost where they cancel.
-        if constexpr (kHasOffsets) sum = Real::multiply_add(sum, offsets[v], Real::splat(own.negated_sum));
-        sums[r][v] = Real::multiply_add(sums[r][v], sum, scales[v] * own.scale);
-      }
-    }
-  }
-
-  template <size_t kRows, bool kHasOffsets>
-  [[gnu::noinline]] static void multiply_rows(const LowBitTask& task, size_t first_row) {
-    constexpr size_t kChunkBytes = kChunk / 8 * kStepBytes;
+  /// kRows rows from `first_row`, of which the last three may not exist, by kVectors vectors from `column`.
+  template <size_t kRows, size_t kVectors, bool kHasOffsets, bool kHasShortScales>
+  [[gnu::noinline]] static void multiply_tile(const LowBitTask& shared_task, const QuantizedChunk* rows,
+                                              size_t first_row, size_t column) {
     constexpr size_t kCacheLine = 64, kPrefetchDistance = 2048;
-    Vector sums[kRows][kVectors];
-    Vector offsets[kVectors];
-    TREFOIL_UNROLL
-    for (size_t v = 0; v < kVectors; ++v) {
-      offsets[v] = Real::splat(kHalfRange);
-      TREFOIL_UNROLL
-      for (size_t r = 0; r < kRows; ++r) {
-        sums[r][v] = task.bias != nullptr ? Real::load(task.bias + v * Real::kLanes) : Vector{};
-      }
-    }
-    const size_t chunks = task.blocks * task.chunks_per_block;
-    const QuantizedChunk* chunk = task.inputs + first_row * chunks;
+    constexpr size_t kScaleBytes = kHasShortScales ? 2 : 4;
+    const LowBitTask task = shared_task;
+    Vector sums[kRows][kVectors] = {};
+    TileChunk<Vector, kVectors, kHasOffsets> chunk{rows, nullptr, {}, {}};
+    for (Vector& offset : chunk.offsets) offset = Real::splat(kHalfRange);
     const Byte* panel = task.panel;
-    for (size_t block = 0; block < task.blocks; ++block) {
-      Vector scales[kVectors];
+    size_t blocks = task.blocks;
+    do {
       TREFOIL_UNROLL
       for (size_t v = 0; v < kVectors; ++v) {
-        scales[v] = task.has_short_scales ? short_scales_at(panel) : Real::load(panel);
-        panel += task.has_short_scales ? sizeof(Vector) / 2 : sizeof(Vector);
+        const Byte* scales = panel + (column + v * kLanes) * kScaleBytes;
+        chunk.scales[v] = kHasShortScales ? short_scales_at(scales) : Real::load(scales);
       }
-      if (kHasOffsets && task.has_zero_points) {
+      panel += kColumns * kScaleBytes;
+      if (kHasOffsets && (Product::kIsCentred || task.has_zero_points)) {
         TREFOIL_UNROLL
-        for (size_t v = 0; v < kVectors; ++v) offsets[v] = offsets_at(panel + v * Real::kLanes);
+        for (size_t v = 0; v < kVectors; ++v) chunk.offsets[v] = offsets_at(panel + column + v * kLanes);
         panel += kColumns;
       }
-      for (size_t left = task.chunks_per_block; left > 0; --left, panel += kChunkBytes) {
+      size_t chunks = task.chunks_per_block;
+      do {
         // The hardware's prefetcher stops at the end of each page.
+        const Byte* ahead = kRows == 1 ? optimization_barrier(panel) + kPrefetchDistance : nullptr;
         TREFOIL_UNROLL
         for (size_t line = 0; kRows == 1 && line <= kChunkBytes; line += kCacheLine) {
-          __builtin_prefetch(panel + kPrefetchDistance + line);
+          __builtin_prefetch(ahead + line);
         }
-        add_chunk<kRows, kHasOffsets>(sums, chunk++, chunks, panel, scales, offsets);
-      }
-    }
+        chunk.weights = panel + 4 * column;
+        Product::add_chunk(sums, chunk);
+        chunk.rows += task.tile_rows;
+        panel += kChunkBytes;
+      } while (--chunks != 0);
+    } while (!Product::kHasOneBlock && --blocks != 0);
+
+    Product::put_in_rows(sums);
     TREFOIL_UNROLL
-    for (size_t r = 0; r < kRows; ++r) {
+    for (size_t v = 0; v < kVectors; ++v) {
+      const size_t at = column + v * kLanes;
+      const Vector bias = task.bias != nullptr ? Real::load(task.bias + at) : Vector{};
       TREFOIL_UNROLL
-      for (size_t v = 0; v < kVectors; ++v) {
-        Real::store(task.output + (first_row + r) * task.output_stride + v * Real::kLanes, sums[r][v]);
+      for (size_t r = 0; r < kRows; ++r) {
+        if (Product::kIsTall && r + 3 >= kRows && first_row + r >= task.rows) continue;
+        Real::store(task.output + (first_row + r) * task.output_stride + at,
+                    Product::kHasOneBlock ? Real::multiply_add(bias, sums[r][v], chunk.scales[v]) : sums[r][v] + bias);
       }
     }
   }
 
-  template <bool kHasOffsets>
-  static void multiply_all(const LowBitTask& task) {
-    size_t row = 0;
-    for (; row + Product::kRows <= task.rows; row += Product::kRows) {
-      multiply_rows<Product::kRows, kHasOffsets>(task, row);
+  template <size_t kRows, bool... kLayout>
+  TREFOIL_INLINE static void multiply_rows(const LowBitTask& task, const QuantizedChunk* tile, size_t first,
+                                           size_t count) {
+    if constexpr (Product::kIsTall && kRows > 4) {
+      if (count <= kRows - 4) return multiply_rows<kRows - 4, kLayout...>(task, tile, first, count);
     }
-    for (; row < task.rows; ++row) multiply_rows<1, kHasOffsets>(task, row);
+    constexpr size_t kVectors = Product::kIsTall ? 1 : Product::kVectors;
+    if (Product::kIsTall ? task.tile_rows >= 4 : count == kRows) {
+      for (size_t column = 0; column < kColumns; column += kVectors * kLanes) {
+        multiply_tile<kRows, kVectors, kLayout...>(task, tile, first, column);
+      }
+    } else {
+      for (size_t r = 0; r < count; ++r) multiply_tile<1, Product::kVectors, kLayout...>(task, tile + r, first + r, 0);
+    }
+  }
+
+  template <bool... kLayout>
+  static void multiply_all(const LowBitTask& whole) {
+    LowBitTask task = whole;
+    for (size_t left = task.panels; left > 0; --left) {
+      const QuantizedChunk* tile = task.inputs;
+      for (size_t first = 0; first < whole.rows; first += Product::kRows) {
+        multiply_rows<Product::kRows, kLayout...>(task, tile, first, lesser(Product::kRows, whole.rows - first));
+        tile += Product::kRows * whole.blocks * whole.chunks_per_block;
+      }
+      task.panel += task.panel_bytes;
+      task.output += kColumns;
+      if (task.bias != nullptr) task.bias += kColumns;
+    }
   }
 
   static void multiply(const LowBitTask& task) {
-    if constexpr (Product::kIsSigned) {
-      if (!task.has_zero_points) return multiply_all<false>(task);
+    if constexpr (Product::kIsCentred) {
+      if (!task.has_zero_points) {
+        return task.has_short_scales ? multiply_all<false, true>(task) : multiply_all<false, false>(task);
+      }
     }
-    multiply_all<true>(task);
+    task.has_short_scales ? multiply_all<true, true>(task) : multiply_all<true, false>(task);
   }
 };
 
 /// `V` quantises the inputs, and may be narrower than the product's vectors.
 template <class V, class Product>
-constexpr LowBitKernel low_bit_kernel(const char* name) {
+constexpr LowBitKernel low_bit_kernel(const char* name, const LowBitKernel* coarse = nullptr) {
   using Tile = LowBitTile<Product>;
-  return {name, Product::kBits, Tile::kColumns, Product::kIsSigned, Product::kGain, quantize_chunk<V>, Tile::multiply};
+  return {name,           Product::kBits,         Product::kRows,   Tile::kColumns, Product::kIsSigned,
+          Product::kGain, Quantizer<V>::quantize, Product::prepare, Tile::multiply, coarse};
 }
 
 }  // namespace

@@ -16,16 +16,32 @@ inline constexpr std::size_t kChunk = 32;
 struct QuantizedChunk {
   std::int8_t levels[kChunk];
   float scale;
-  float negated_sum;  ///< of the levels
+  float negated_sum;       ///< of the levels
+  std::byte prepared[16];  ///< whatever a kernel works out once for all its panels
+};
+
+inline constexpr std::size_t kMostChunksAtOnce = 16;
+
+/// Up to kMostChunksAtOnce chunks of one row.
+struct QuantizingTask {
+  const float* input;
+  std::size_t count;
+  QuantizedChunk* chunks;
+  std::size_t stride;  ///< between the chunks
+  float* rest;         ///< gets what was rounded away, unless it is null
+  float norm_limit;    ///< for a coarse kernel: of the levels that go into each of its sums
 };
 
 struct LowBitTask {
-  const QuantizedChunk* inputs;  ///< [row][chunk]
+  const QuantizedChunk* inputs;  ///< [tile][chunk][row in the tile]
   std::size_t rows;
+  std::size_t tile_rows;  ///< the kernel's `rows`, or fewer if there is only one tile: 1, 2 or a multiple of 4
   /// For each block: a scale for each column, any zero points as bytes, and then the weights of its chunks. Those are
   /// [depth / 4][column][4] bytes at 8 bits. At 4 bits they are [depth / 8][column][4], with the first four depths in
   /// the low nibbles and the next four in the high ones.
   const std::byte* panel;
+  std::size_t panels;
+  std::size_t panel_bytes;
   std::size_t blocks;
   std::size_t chunks_per_block;
   bool has_zero_points;
@@ -38,13 +54,19 @@ struct LowBitTask {
 struct LowBitKernel {
   const char* name;
   std::int32_t bits;
+  std::size_t rows;     ///< of a tile
   std::size_t columns;  ///< of a panel
   bool is_signed;       ///< Weights are packed with their top bit flipped, which takes half their range off.
   /// What the kernel's integer sums come out multiplied by, and so what the packer divides the scales by.
   float gain;
-  /// Quantises kChunk floats. It also leaves what was rounded away in `rest`, unless that is null.
-  void (*quantize)(const float* input, QuantizedChunk& chunk, float* rest);
+  void (*quantize)(const QuantizingTask& task);
+  /// Gets a whole tile after it has been quantised, and may rearrange it. Null if there is nothing to do.
+  void (*prepare)(QuantizedChunk* tile, std::size_t chunks, std::size_t tile_rows);
   void (*multiply)(const LowBitTask& task);
+  /// A faster kernel, or null. It adds up a chunk's products in two sums of 16 bits, which take pairs of depths in
+  /// turn, and has inputs of no more than 7 bits.
+  const LowBitKernel* coarse = nullptr;
+  bool is_for_in_order_cores = false;
   DataType type = DataType::F32;
 };
 

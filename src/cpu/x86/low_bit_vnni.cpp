@@ -7,7 +7,7 @@ namespace {
 
 // VPDPBUSD takes the weights as the unsigned side, and never saturates.
 template <int kWeightBits>
-struct WideQuadProduct {
+struct WideQuadProduct : StepByStep<WideQuadProduct<kWeightBits>> {
   using Real = WideFloats;
   using Ints = VectorOf<std::int32_t, 64>::Type;
   using Partial = Ints;
@@ -16,13 +16,13 @@ struct WideQuadProduct {
   };
   static constexpr size_t kVectors = 1, kRows = 8;
   static constexpr int kBits = kWeightBits;
-  static constexpr bool kIsSigned = false;
-  static constexpr float kGain = 1;
+  static constexpr bool kIsSigned = false, kIsCentred = false;
 
   template <class T>
   TREFOIL_INLINE static Ints load(const Byte* from) {
     return __builtin_convertvector(read<typename VectorOf<T, 16 * sizeof(T)>::Type>(from), Ints);
   }
+  TREFOIL_INLINE static Partial start(const QuantizedChunk& /*chunk*/) { return Partial{}; }
   TREFOIL_INLINE static Weights load_row(const std::int8_t* from) {
     return {Ints{} + read<std::int32_t>(from), Ints{} + read<std::int32_t>(from + 4)};
   }

@@ -32,6 +32,12 @@ struct Avx2 {
     return _mm_loadu_si128(static_cast<const __m128i_u*>(from));
   }
 
+  template <size_t kDistance, class Vector>
+  TREFOIL_INLINE static Vector swapped(Vector x) {
+    if constexpr (kDistance == 4) return reinterpret_cast<Vector>(_mm256_permute2x128_si256(raw(x), raw(x), 1));
+    return reinterpret_cast<Vector>(_mm256_shuffle_epi32(raw(x), kDistance == 2 ? 0x4E : 0xB1));
+  }
+
   struct Floats {
     using Element = float;
     using Vector = VectorOf<float, 32>::Type;

@@ -151,7 +151,7 @@ void dynamic_matmul(NodeImport& n) {
   const Operand x = n.operand(0);
   const IntegerMatrix weights{n.operand(1), n.operand(2), n.has_input(3) ? n.operand(3) : Operand{}};
   const ValueId bias = n.has_input(4) ? n.input(4) : kNoValue;
-  n.set_output(low_bit_product(n, {8, 0, /*may_quantize_input=*/true}, x, weights, bias));
+  n.set_output(low_bit_product(n, kDynamicInt8, x, weights, bias));
 }
 
 // (input, weights, the scale of each, the zero point of each, bias)
@@ -251,7 +251,7 @@ Operand scaled_integer_product(NodeImport& n, std::size_t scales, std::size_t ze
   const IntegerMatrix weights{n.operand(1), n.operand(scales + 1),
                               n.has_input(zero_points + 1) ? n.operand(zero_points + 1) : Operand{}};
   const Operand reals{n.times(x, number(scales)), levels.order};
-  return low_bit_product(n, {8, 0, /*may_quantize_input=*/true}, reals, weights, bias);
+  return low_bit_product(n, kDynamicInt8, reals, weights, bias);
 }
 
 OperatorTable low_bit_operators() { return kLowBitOperators; }

@@ -248,7 +248,7 @@ class TransformerMatcher {
         !stay_equal(dims(sums), dims(product))) {
       return std::nullopt;
     }
-    return low_bit_product(n_, {8, 0, /*may_quantize_input=*/true}, input(levels, 0).operand, weights);
+    return low_bit_product(n_, kDynamicInt8, input(levels, 0).operand, weights);
   }
 
   NodeImport n_;
