@@ -18,6 +18,13 @@ namespace {
 using simd::kChunk;
 using simd::QuantizedChunk;
 
+// A single row of 4-bit weights waits for memory. Some kernels can multiply a second part meanwhile, which takes nearly
+// all the rounding error out of a decoding step.
+size_t parts_for(const LowBitDensePlan& plan, const simd::LowBitKernel& kernel) {
+  if (!plan.may_quantize_input) return 3;
+  return plan.rows == 1 && plan.bits == 4 && kernel.outruns_memory ? 2 : 1;
+}
+
 class LowBitDenseKernel final : public Kernel {
  public:
   LowBitDenseKernel(const std::string& name, const CpuDevice& device, const simd::LowBitKernel& kernel,
@@ -26,7 +33,7 @@ class LowBitDenseKernel final : public Kernel {
         device_(device),
         kernel_(kernel),
         plan_(plan),
-        parts_(plan.may_quantize_input ? 1 : 3),
+        parts_(parts_for(plan, kernel)),
         chunks_per_block_(divide_up<size_t>(plan.block_size, kChunk)),
         blocks_(plan.blocks()),
         chunks_(blocks_ * chunks_per_block_),
@@ -254,17 +261,18 @@ class LowBitDenseKernel final : public Kernel {
     output += first_row * plan_.outputs + first_column;
     const bool has_short_scales = header_of(packed).has_short_scales;
     const auto stride = static_cast<size_t>(panel_bytes(has_short_scales));
-    const bool is_direct = parts_ == 1 && columns == kernel_.columns;
+    const bool is_direct = parts_ <= 2 && columns == kernel_.columns;
     const size_t panels = is_direct ? std::min(end_panel, plan_.outputs / kernel_.columns) - panel : 1;
     const simd::LowBitKernel& kernel = kernel_for(header_of(packed));
     kernel.multiply({inputs + first_row * parts_ * chunks_, rows * parts_, tile_rows_,
                      packed + first_panel_ + panel * stride, panels, stride, blocks_, chunks_per_block_,
                      plan_.has_zero_points, has_short_scales, is_direct ? bias : nullptr, is_direct ? output : tile,
-                     is_direct ? plan_.outputs : kernel_.columns});
+                     is_direct ? plan_.outputs : kernel_.columns, is_direct && parts_ == 2});
     for (size_t row = 0; row < rows && !is_direct; ++row, output += plan_.outputs) {
       float* sums = tile + row * parts_ * kernel_.columns;
-      for (size_t i = 0; i < columns && parts_ > 1; ++i)
-        sums[i] += sums[i + kernel_.columns] + sums[i + 2 * kernel_.columns];
+      for (size_t part = parts_ - 1; part > 0; --part) {
+        for (size_t i = 0; i < columns; ++i) sums[i + (part - 1) * kernel_.columns] += sums[i + part * kernel_.columns];
+      }
       for (size_t i = 0; i < columns; ++i) output[i] = bias != nullptr ? sums[i] + bias[i] : sums[i];
     }
     return panels;

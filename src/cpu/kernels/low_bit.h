@@ -108,6 +108,7 @@ struct LowBitDefaults {
   static constexpr bool kIsTall = false;
   /// Whether it is only for weights with a scale for each column, which can then be applied at the end.
   static constexpr bool kHasOneBlock = false;
+  static constexpr bool kOutrunsMemory = false;
   static constexpr float kGain = 1;
   static constexpr decltype(LowBitKernel::prepare) prepare = nullptr;
 
@@ -206,9 +207,9 @@ struct LowBitTile {
       size_t chunks = task.chunks_per_block;
       do {
         // The hardware's prefetcher stops at the end of each page.
-        const Byte* ahead = kRows == 1 ? optimization_barrier(panel) + kPrefetchDistance : nullptr;
+        const Byte* ahead = kRows <= 2 ? optimization_barrier(panel) + kPrefetchDistance : nullptr;
         TREFOIL_UNROLL
-        for (size_t line = 0; kRows == 1 && line <= kChunkBytes; line += kCacheLine) {
+        for (size_t line = 0; kRows <= 2 && line <= kChunkBytes; line += kCacheLine) {
           __builtin_prefetch(ahead + line);
         }
         chunk.weights = panel + 4 * column;
@@ -223,6 +224,10 @@ struct LowBitTile {
     for (size_t v = 0; v < kVectors; ++v) {
       const size_t at = column + v * kLanes;
       const Vector bias = task.bias != nullptr ? Real::load(task.bias + at) : Vector{};
+      if (kRows == 2 && task.adds_rows) {
+        Real::store(task.output + at, sums[0][v] + sums[kRows - 1][v] + bias);
+        continue;
+      }
       TREFOIL_UNROLL
       for (size_t r = 0; r < kRows; ++r) {
         if (Product::kIsTall && r + 3 >= kRows && first_row + r >= task.rows) continue;
@@ -244,7 +249,11 @@ struct LowBitTile {
         multiply_tile<kRows, kVectors, kLayout...>(task, tile, first, column);
       }
     } else {
-      for (size_t r = 0; r < count; ++r) multiply_tile<1, Product::kVectors, kLayout...>(task, tile + r, first + r, 0);
+      size_t r = 0;
+      if constexpr (Product::kOutrunsMemory) {
+        for (; r + 2 <= count; r += 2) multiply_tile<2, kVectors, kLayout...>(task, tile + r, first + r, 0);
+      }
+      for (; r < count; ++r) multiply_tile<1, Product::kVectors, kLayout...>(task, tile + r, first + r, 0);
     }
   }
 
@@ -277,8 +286,17 @@ struct LowBitTile {
 template <class V, class Product>
 constexpr LowBitKernel low_bit_kernel(const char* name, const LowBitKernel* coarse = nullptr) {
   using Tile = LowBitTile<Product>;
-  return {name,           Product::kBits,         Product::kRows,   Tile::kColumns, Product::kIsSigned,
-          Product::kGain, Quantizer<V>::quantize, Product::prepare, Tile::multiply, coarse};
+  return {name,
+          Product::kBits,
+          Product::kRows,
+          Tile::kColumns,
+          Product::kIsSigned,
+          Product::kGain,
+          Quantizer<V>::quantize,
+          Product::prepare,
+          Tile::multiply,
+          coarse,
+          Product::kOutrunsMemory};
 }
 
 }  // namespace

@@ -49,6 +49,7 @@ struct LowBitTask {
   const float* bias;      ///< for each column, or null
   float* output;          ///< All the columns are written.
   std::size_t output_stride;
+  bool adds_rows;  ///< There are two, which are parts of one. Only for a kernel that `outruns_memory`.
 };
 
 struct LowBitKernel {
@@ -66,6 +67,7 @@ struct LowBitKernel {
   /// A faster kernel, or null. It adds up a chunk's products in two sums of 16 bits, which take pairs of depths in
   /// turn, and has inputs of no more than 7 bits.
   const LowBitKernel* coarse = nullptr;
+  bool outruns_memory = false;  ///< even with two rows
   bool is_for_in_order_cores = false;
   DataType type = DataType::F32;
 };

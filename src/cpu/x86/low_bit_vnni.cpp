@@ -16,7 +16,7 @@ struct WideQuadProduct : StepByStep<WideQuadProduct<kWeightBits>> {
   };
   static constexpr size_t kVectors = 1, kRows = 8;
   static constexpr int kBits = kWeightBits;
-  static constexpr bool kIsSigned = false, kIsCentred = false;
+  static constexpr bool kIsSigned = false, kIsCentred = false, kOutrunsMemory = kBits == 4;
 
   template <class T>
   TREFOIL_INLINE static Ints load(const Byte* from) {

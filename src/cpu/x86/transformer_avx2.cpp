@@ -47,7 +47,7 @@ struct ShortSums : ByteProducts<Product> {
 // A sum gets 16 products of up to 15 * 127.
 struct Int4Product : ShortSums<Int4Product> {
   static constexpr int kBits = 4;
-  static constexpr bool kIsCentred = false;
+  static constexpr bool kIsCentred = false, kOutrunsMemory = true;
 
   TREFOIL_INLINE static Weights load_weights(const Byte* from) {
     const auto both = read<__m256i>(from);
