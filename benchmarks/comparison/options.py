@@ -21,6 +21,8 @@ class Options:
     threads: list[int] | None
     rounds: int
     jobs: int
+    seed: int
+    draws: int
 
 
 def regular_expression(text: str) -> re.Pattern[str]:
@@ -47,6 +49,8 @@ def parse_options(description: str, sections: list[str]) -> tuple[list[str], Opt
     add("--model", nargs="+", help="files with a .npz beside them, or the beginnings of recorded models' names")
     add("--threads", nargs="+", type=positive, metavar="N", help="(default: 1 and 2 for host, otherwise 1)")
     add("--rounds", type=positive, default=15, metavar="N", help="of interleaved timing (default: %(default)s)")
+    add("--seed", type=int, default=0, metavar="N", help="of the layers of cliffs (default: %(default)s)")
+    add("--draws", type=positive, default=3, metavar="N", help="of each operator in cliffs (default: %(default)s)")
     add("--jobs", type=positive, default=2, metavar="N", help="emulators at once (default: %(default)s)")
     add("--build-dir", type=Path, default=ROOT / "build", metavar="DIR", help="holds a folder for each preset")
     add("--no-build", action="store_true", help="use Trefoil's programs as they are")
@@ -62,4 +66,6 @@ def parse_options(description: str, sections: list[str]) -> tuple[list[str], Opt
         threads=args.threads,
         rounds=args.rounds,
         jobs=args.jobs,
+        seed=args.seed,
+        draws=args.draws,
     )

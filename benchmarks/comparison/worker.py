@@ -20,8 +20,7 @@ from typing import Self, TypeVar
 
 from .workspace import Command, MeasurementError
 
-WARM_UP_MS = 200
-TURN_MS = 40
+WARM_UP_TURNS = 5
 
 Key = TypeVar("Key", bound=Hashable)
 
@@ -75,7 +74,7 @@ def ask_fresh_worker(command: Command, request: str) -> list[float]:
 
 
 def interleaved_medians(
-    commands: Mapping[Key, Command], rounds: int, may_refuse: Collection[Key] = ()
+    commands: Mapping[Key, Command], rounds: int, may_refuse: Collection[Key] = (), turn_ms: int = 40
 ) -> dict[Key, float]:
     """Milliseconds per run. Short turns spread any drift in the machine's speed over all the workers.
 
@@ -86,7 +85,7 @@ def interleaved_medians(
         for key, command in commands.items():
             workers[key] = stack.enter_context(Worker(command))
             try:
-                workers[key].ask(f"time {WARM_UP_MS}")
+                workers[key].ask(f"time {WARM_UP_TURNS * turn_ms}")
             except MeasurementError:
                 if key not in may_refuse:
                     raise
@@ -95,6 +94,6 @@ def interleaved_medians(
         order = list(workers)
         for _ in range(rounds):
             for key in order:
-                turns[key].append(median(workers[key].ask(f"time {TURN_MS}")))
+                turns[key].append(median(workers[key].ask(f"time {turn_ms}")))
             order.reverse()
     return {key: median(times) for key, times in turns.items()}
