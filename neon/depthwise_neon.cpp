@@ -42,6 +42,7 @@ constexpr DepthwiseKernel kKernels[] = {
     depthwise_kernel<Sliding<F32, 3, 2, 4, true>>("neon_f32_depthwise_3x3s2", 6),
     depthwise_kernel<Sliding<F32, 5, 1, 3, false>>("neon_f32_depthwise_5x5s1", 6),
     depthwise_kernel<Sliding<F32, 5, 2, 4, false>>("neon_f32_depthwise_5x5s2", 6),
+    depthwise_kernel<Sliding<F32, 7, 1, 2, false>>("neon_f32_depthwise_7x7s1", 6),
     depthwise_kernel<GeneralWalk<F32>>("neon_f32_depthwise", 2),
     depthwise_kernel<Sliding<S8, 3, 1, 2, true>>("neon_s8_depthwise_3x3s1", 3),
     depthwise_kernel<Sliding<S8, 3, 2, 2, true>>("neon_s8_depthwise_3x3s2", 3),

@@ -2,6 +2,7 @@
 #include <cstring>
 
 #include "cpu/convolution.h"
+#include "cpu/short_rows.h"
 #include "cpu/spans.h"
 #include "cpu/weighted_kernel.h"
 
@@ -100,6 +101,10 @@ class DepthwiseConvolution final : public WeightedKernel {
     const auto cycles = static_cast<double>(channels_);
     device_.for_ranges(pixels(plan_.y.input, plan_.x.input), cycles, [&](size_t first, size_t last, size_t /*worker*/) {
       if (trims_output_) std::memset(to + first * pixel_bytes_, 0, (last - first) * pixel_bytes_);
+      if (multiplier == 1) {
+        return copy_rows(groups * size_, input + first * groups * size_, static_cast<std::ptrdiff_t>(groups * size_),
+                         to + first * pixel_bytes_, static_cast<std::ptrdiff_t>(pixel_bytes_), last - first);
+      }
       for (size_t channel = 0; channel < groups * multiplier; ++channel) {
         copy_elements(size_, input + (first * groups + channel / multiplier) * size_, plan_.groups,
                       to + first * pixel_bytes_ + channel * size_, static_cast<std::ptrdiff_t>(channels_),
@@ -109,10 +114,11 @@ class DepthwiseConvolution final : public WeightedKernel {
   }
 
   void trim(const std::byte* from, std::byte* output) const {
-    for (std::int32_t channel = 0; channel < plan_.output_channels(); ++channel) {
-      copy_elements(size_, from + channel * size_, static_cast<std::ptrdiff_t>(channels_), output + channel * size_,
-                    plan_.output_channels(), pixels(plan_.y.output, plan_.x.output));
-    }
+    const auto kept = static_cast<std::ptrdiff_t>(plan_.output_channels() * size_);
+    device_.for_ranges(pixels(plan_.y.output, plan_.x.output), 2, [&](size_t first, size_t last, size_t /*worker*/) {
+      copy_rows(kept, from + first * pixel_bytes_, static_cast<std::ptrdiff_t>(pixel_bytes_), output + first * kept,
+                kept, last - first);
+    });
   }
 
   struct Band {

@@ -27,7 +27,8 @@ std::vector<const GemmKernel*> Processor::gemm() const {
                              {has_vectors, kGemm},
                              {has_vectors, kInOrderGemm},
                              {has_avx512, kAvx512Gemm},
-                             {has_vnni, kVnniGemm}});
+                             {has_vnni, kVnniGemm},
+                             {has_avx_vnni, kAvxVnniGemm}});
 }
 
 std::vector<const DepthwiseKernel*> Processor::depthwise() const {
@@ -35,7 +36,8 @@ std::vector<const DepthwiseKernel*> Processor::depthwise() const {
                                   {has_halves, kHalfDepthwise},
                                   {has_vectors, kDepthwise},
                                   {has_avx512, kAvx512Depthwise},
-                                  {has_vnni, kVnniDepthwise}});
+                                  {has_vnni, kVnniDepthwise},
+                                  {has_avx_vnni, kAvxVnniDepthwise}});
 }
 
 std::vector<const WinogradKernels*> Processor::winograd() const {

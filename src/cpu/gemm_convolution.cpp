@@ -50,7 +50,8 @@ bool must_gather(const ConvolutionPlan& plan, const simd::GemmKernel& kernel) {
   constexpr std::int32_t kLeastDepthPerTap = 8;
   const bool is_converted = weight_format(plan).packer == WeightFormat::Packer::ToSigned ||
                             kernel.operand_size != element_size(plan.input.type);
-  if (plan.taps() > 1 && plan.group_inputs < kLeastDepthPerTap) return true;
+  // A group's taps lie apart, and would be gathered no faster than they are pointed at.
+  if (plan.taps() > 1 && plan.group_inputs < kLeastDepthPerTap && plan.groups == 1) return true;
   return plan.group_inputs % kernel.step != 0 && !is_converted;
 }
 
@@ -466,7 +467,8 @@ double cost_of(const CpuDevice& device, const simd::GemmKernel& kernel, const Co
 // All that the packed bytes depend on besides the layer itself. The height of a tile is not among it.
 std::string packing_of(const simd::GemmKernel& kernel) {
   return join({"gemm ", kernel.columns, "c", kernel.group, "g", kernel.step, "s", kernel.operand_size, "b",
-               kernel.input_offset != 0 ? "+" : "", kernel.inspect != nullptr ? "!" : ""});
+               kernel.requantizer.channels, "r", kernel.input_offset != 0 ? "+" : "",
+               kernel.inspect != nullptr ? "!" : ""});
 }
 
 }  // namespace

@@ -4,7 +4,9 @@
 #include "backend/tables.h"
 #include "cpu/cpu.h"
 #include "cpu/cpu_device.h"
+#include "cpu/short_rows.h"
 #include "cpu/spans.h"
+#include "cpu/transpose.h"
 
 namespace trefoil::cpu {
 namespace {
@@ -71,7 +73,7 @@ Loop with_long_rows(const Loop& loop) {
   return swapped;
 }
 
-class MapKernel final : public Kernel {
+class MapKernel : public Kernel {
  public:
   /// `kernel` is null for a copy or a fill.
   MapKernel(const std::string& name, const CpuDevice& device, const simd::ElementKernel* kernel, const MapPlan& plan,
@@ -146,6 +148,7 @@ class MapKernel final : public Kernel {
     }
   }
 
+ protected:
   const CpuDevice& device_;
   const simd::ElementKernel* kernel_;
   MapPlan plan_;
@@ -154,6 +157,70 @@ class MapKernel final : public Kernel {
   simd::ElementParameters parameters_{};
   std::vector<std::uint8_t> bytes_;
   std::vector<std::int32_t> pairs_;
+};
+
+// As in a concatenation of channels, or the sides of a padded image.
+bool has_short_rows(const MapPlan& plan) {
+  const Loop::Axis& row = plan.loop.inner();
+  const bool is_contiguous = row.strides[1] == 1 && (row.strides[0] == 1 || plan.method == MapPlan::Method::Fill);
+  return plan.loop.rank() > 1 && is_contiguous && row.extent <= (only_moves(plan) ? 128 : 512);
+}
+
+/// Takes many rows at a time, so that they share the cost of finding their place and of calling the micro-kernel.
+class ShortRowMap final : public MapKernel {
+ public:
+  ShortRowMap(const std::string& name, const CpuDevice& device, const simd::ElementKernel* kernel, const MapPlan& plan,
+              const std::vector<std::int16_t>& table)
+      : MapKernel(name, device, kernel, plan, table) {
+    plan_.loop = plan.loop;
+  }
+
+  Status run(const Arguments& arguments) const override {
+    const Loop& loop = plan_.loop;
+    const std::int32_t length = loop.inner().extent;
+    const Loop::Axis& outer = loop.axis(loop.rank() - 2);
+    const std::int32_t most_rows =
+        static_cast<std::int32_t>(kBufferBytes / std::max(input_size_, output_size_)) / length;
+    device_.for_ranges(loop.rows(), 2 + length / 4.0, [&](size_t first, size_t last, size_t /*worker*/) {
+      alignas(kAlignment) std::byte buffers[2][kBufferBytes];
+      if (plan_.method == Method::Fill) {
+        copy_elements(output_size_, reinterpret_cast<const std::byte*>(&plan_.fill), 0, buffers[0], 1, length);
+      }
+      for (auto row = static_cast<std::int32_t>(first); row < static_cast<std::int32_t>(last);) {
+        const std::int32_t rows =
+            std::min({static_cast<std::int32_t>(last) - row, outer.extent - row % outer.extent, most_rows});
+        const Loop::Offsets at = loop.row_offsets(row);
+        std::byte* to = arguments.output(0).as() + (plan_.output_offset + at[1]) * output_size_;
+        if (plan_.method == Method::Fill) {
+          copy_rows(length * output_size_, buffers[0], 0, to, outer.strides[1] * output_size_, rows);
+        } else {
+          run_rows(arguments.input(plan_.source).as() + (plan_.input_offset + at[0]) * input_size_, to, rows, buffers);
+        }
+        row += rows;
+      }
+    });
+    return {};
+  }
+
+ private:
+  static constexpr std::ptrdiff_t kBufferBytes = 4096;
+
+  void run_rows(const std::byte* from, std::byte* to, size_t rows, std::byte (&buffers)[2][kBufferBytes]) const {
+    const std::ptrdiff_t length = plan_.loop.inner().extent;
+    const Loop::Offsets& strides = plan_.loop.axis(plan_.loop.rank() - 2).strides;
+    const std::ptrdiff_t from_stride = strides[0] * input_size_, to_stride = strides[1] * output_size_;
+    if (kernel_ == nullptr) {
+      if (from != to || from_stride != to_stride)
+        copy_rows(length * input_size_, from, from_stride, to, to_stride, rows);
+      return;
+    }
+    if (strides[0] != length) {
+      copy_rows(length * input_size_, from, from_stride, buffers[0], length * input_size_, rows);
+      from = buffers[0];
+    }
+    kernel_->run(parameters_, &from, strides[1] == length ? to : buffers[1], rows * length);
+    if (strides[1] != length) copy_rows(length * output_size_, buffers[1], length * output_size_, to, to_stride, rows);
+  }
 };
 
 std::string name_of(const simd::ElementKernel& kernel) {
@@ -191,6 +258,14 @@ KernelTable<MapPlan> kernel_table(Device& device) {
   const CpuDevice& cpu = CpuDevice::of(device);
   KernelTable<MapPlan> table = copy_table(device);
   table.front() = reference_candidate<MapPlan>();
+  // These come before the plain copy, and so win the tie.
+  table.insert(table.begin() + 1, transpose_candidate(cpu));
+  table.insert(
+      table.begin() + 1,
+      {"copy_rows", [](const MapPlan& plan) { return only_moves(plan) && has_short_rows(plan); }, no_cost<MapPlan>,
+       [&cpu](const MapPlan& plan, const std::string& name) {
+         return new_kernel<ShortRowMap>(name, cpu, nullptr, plan, std::vector<std::int16_t>());
+       }});
   Processor::Elements kernels = cpu.processor().unary();
   for (const simd::ElementKernel* kernel : cpu.processor().formulas()) {
     if (kernel->formula == Formula::Swish || kernel->formula == Formula::Gelu) kernels.push_back(kernel);
@@ -199,7 +274,8 @@ KernelTable<MapPlan> kernel_table(Device& device) {
     table.push_back({name_of(*kernel), [kernel](const MapPlan& plan) { return computes(*kernel, plan); },
                      no_cost<MapPlan>,
                      [kernel, &cpu](const MapPlan& plan, const std::string& name) {
-                       return new_kernel<MapKernel>(name, cpu, kernel, plan, make_table(plan));
+                       return has_short_rows(plan) ? new_kernel<ShortRowMap>(name, cpu, kernel, plan, make_table(plan))
+                                                   : new_kernel<MapKernel>(name, cpu, kernel, plan, make_table(plan));
                      }});
   }
   return table;

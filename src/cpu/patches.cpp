@@ -3,6 +3,7 @@
 #include <cstring>
 #include <iterator>
 
+#include "cpu/short_rows.h"
 #include "cpu/windows.h"
 
 namespace trefoil::cpu {
@@ -18,6 +19,28 @@ const std::byte* input_row(const Patches& patches, size_t image, std::int32_t y)
 
 const std::byte* input_pixel(const Patches& patches, const std::byte* row, std::int32_t x) {
   return row != nullptr && patches.x.contains(x) ? row + x * patches.pixel_stride : patches.padding;
+}
+
+template <size_t kRows>
+void point_along_row(const std::byte* pixel, size_t step, size_t tap_step, std::int32_t taps, const std::byte** slots) {
+  const std::byte* pixels[kRows];
+  for (size_t i = 0; i < kRows; ++i) pixels[i] = pixel + i * step;
+  for (std::int32_t tap = 0; tap < taps; ++tap) {
+    for (size_t i = 0; i < kRows; ++i) slots[tap * kRows + i] = pixels[i] + tap * tap_step;
+  }
+}
+
+// For one row of the window, if the pixels fill a tile of a usual height. Those loops are unrolled.
+bool point_at_whole_tile(const Patches& patches, const std::byte* pixel, size_t pixels, size_t tile_rows,
+                         const std::byte** slots) {
+  const auto point = pixels == 8   ? point_along_row<8>
+                     : pixels == 6 ? point_along_row<6>
+                     : pixels == 4 ? point_along_row<4>
+                                   : nullptr;
+  if (point == nullptr || pixels != tile_rows) return false;
+  point(pixel, patches.x.stride * patches.pixel_stride, patches.x.dilation * patches.pixel_stride, patches.x.size,
+        slots);
+  return true;
 }
 
 constexpr size_t kVector = Patches::kOverrun;
@@ -76,12 +99,28 @@ void copy_taps(const Patches& patches, size_t image, std::int32_t output_y, std:
   std::memset(to, 0, kVector);
 }
 
+// For patches side by side that meet no padding to their left or right, and whose taps lie apart.
+void copy_tap_by_tap(const Patches& patches, size_t image, std::int32_t output_y, std::int32_t first, size_t count,
+                     std::byte* to, size_t to_stride) {
+  const auto step = static_cast<std::ptrdiff_t>(patches.x.stride * patches.pixel_stride);
+  for (std::int32_t tap_y = 0; tap_y < patches.y.size; ++tap_y) {
+    const std::byte* row = input_row(patches, image, patches.y.source(output_y, tap_y));
+    for (std::int32_t tap = 0; tap < patches.x.size; ++tap, to += patches.depth) {
+      copy_rows(patches.depth, input_pixel(patches, row, patches.x.source(first, tap)), row != nullptr ? step : 0, to,
+                static_cast<std::ptrdiff_t>(to_stride), count);
+    }
+  }
+  for (size_t i = 0; i < count; ++i) std::memset(to + i * to_stride, 0, kVector);
+}
+
 // Copies as many patches from `first` to `last` as it can without reading past the image, and returns where it stopped.
 std::int32_t copy_interior(const Patches& patches, size_t image, std::int32_t output_y, std::int32_t first,
                            std::int32_t last, std::byte* to, size_t to_stride) {
   const WindowAxis& x = patches.x;
-  if (first >= last || x.dilation > 1 || patches.depth != patches.pixel_stride || patches.y.size > kMostQuickRows) {
-    return first;
+  if (first >= last) return first;
+  if (x.dilation > 1 || patches.depth != patches.pixel_stride || patches.y.size > kMostQuickRows) {
+    copy_tap_by_tap(patches, image, output_y, first, last - first, to, to_stride);
+    return last;
   }
   Segments segments{{}, static_cast<size_t>(patches.y.size), x.size * patches.depth, x.stride * patches.depth};
   const size_t words = divide_up(segments.bytes, kWord);
@@ -113,6 +152,11 @@ void Patches::point_at(size_t first, size_t count, size_t tile_rows, const std::
           const std::byte** slots = table + filled;
           for (std::int32_t tap_y = 0; tap_y < y.size; ++tap_y) {
             const std::byte* row = input_row(*this, n, y.source(output_y, tap_y));
+            if (is_interior && row != nullptr &&
+                point_at_whole_tile(*this, row + x.source(position, 0) * pixel_stride, pixels, tile_rows, slots)) {
+              slots += x.size * tile_rows;
+              continue;
+            }
             for (std::int32_t tap_x = 0; tap_x < x.size; ++tap_x, slots += tile_rows) {
               if (is_interior && row != nullptr) {
                 const std::byte* pixel = row + x.source(position, tap_x) * pixel_stride;

@@ -6,6 +6,8 @@
 #include <algorithm>
 
 #include "cpu/cores.h"
+#elif defined(__x86_64__)
+#include <cpuid.h>
 #endif
 
 namespace trefoil::cpu {
@@ -19,6 +21,12 @@ Processor Processor::detect() {
   processor.has_avx512 = __builtin_cpu_supports("avx512vl") && __builtin_cpu_supports("avx512bw");
   processor.has_vnni = processor.has_avx512 && __builtin_cpu_supports("avx512vnni");
   if (processor.has_avx512) processor.features += processor.has_vnni ? ", AVX-512 VNNI" : ", AVX-512";
+  // Not every compiler's __builtin_cpu_supports knows this one.
+  constexpr unsigned kAvxVnni = 1 << 4;
+  unsigned flags = 0, unused = 0;
+  __get_cpuid_count(7, 1, &flags, &unused, &unused, &unused);
+  processor.has_avx_vnni = !processor.has_vnni && (flags & kAvxVnni) != 0;
+  if (processor.has_avx_vnni) processor.features += ", AVX-VNNI";
   return processor;
 }
 

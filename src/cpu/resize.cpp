@@ -4,6 +4,7 @@
 #include "backend/tables.h"
 #include "cpu/cpu.h"
 #include "cpu/cpu_device.h"
+#include "cpu/short_rows.h"
 
 namespace trefoil::cpu {
 namespace {
@@ -58,9 +59,11 @@ class NearestKernel final : public ResizeKernel {
         std::memcpy(output, output - row_bytes_, row_bytes_);
         continue;
       }
-      for (std::int32_t x = 0; x < plan_.x.output; ++x) {
-        std::memcpy(output + x * pixel_bytes_, input + column_samples()[x].low * pixel_bytes_, pixel_bytes_);
-      }
+      with_short_copy(pixel_bytes_,
+                      [=, samples = column_samples(), width = plan_.x.output, bytes = pixel_bytes_](auto copy) {
+                        for (std::int32_t x = 0; x < width; ++x)
+                          copy(output + x * bytes, input + samples[x].low * bytes);
+                      });
     }
   }
 };

@@ -91,7 +91,7 @@ void WeightedKernel::add_up(const std::byte* weights, size_t stride, size_t coun
 size_t WeightedKernel::header_bytes(size_t width, const simd::RequantizerFormat& format) const {
   if (format_.sums == WeightFormat::Sums::Float) return 2 * width * size_;
   if (format_.sums == WeightFormat::Sums::Int64) return width * sizeof(simd::WideChannel);
-  return width * sizeof(std::int32_t) + width / 8 * format.bytes + simd::kRoundingBytes;
+  return (width + format.channels) * sizeof(std::int32_t) + width / format.channels * format.bytes;
 }
 
 void WeightedKernel::pack_header(const Weights& weights, size_t first, size_t count, size_t width,
@@ -126,7 +126,7 @@ void WeightedKernel::pack_header(const Weights& weights, size_t first, size_t co
         (!format.needs_bounded_results || fits_16_bits(plan_.input, bias, sums[c].plain, sums[c].absolute, factors[c]));
   }
   std::byte* next = header + width * sizeof(std::int32_t);
-  for (size_t c = 0; c < width; c += 8, next += format.bytes) format.pack(factors + c, next);
+  for (size_t c = 0; c < width; c += format.channels, next += format.bytes) format.pack(factors + c, next);
 
   const simd::Rounding rounding = is_plain ? cheapest_rounding(plan_) : simd::Rounding::General;
   std::memcpy(next, &rounding, sizeof rounding);

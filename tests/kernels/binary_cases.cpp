@@ -15,7 +15,15 @@ Shape draw_partner(Random& random, const Shape& whole) {
   return random.one_in(5) ? Shape{} : draw_broadcast(random, whole);
 }
 
+// A short cut in rounding may be wrong for only one pair of bytes.
+Layer every_pair_of_bytes(Random& random, DataType type) {
+  Layer layer{"", {draw_operand(random, {256, 1}, type), draw_operand(random, {256}, type), {}}, {}};
+  for (std::size_t i = 0; i < 256; ++i) layer.inputs[0].bytes[i] = layer.inputs[1].bytes[i] = static_cast<std::byte>(i);
+  return layer;
+}
+
 Layer two_operands(Random& random, DataType type) {
+  if (element_size(type) == 1 && random.one_in(10)) return every_pair_of_bytes(random, type);
   // Now and then enough elements to be shared among threads, or to be worth a table of every pair of bytes.
   Shape a = random.one_in(25) ? Shape{1, 30, random.between(20, 30), random.between(100, 131)} : draw_shape(random);
   Shape b = draw_partner(random, a);

@@ -202,7 +202,7 @@ void draw(Random& random, DataType type, Cases<ConvolutionPlan>& cases) {
     case 4:
       return add_depthwise(random, type, square(3, random.between(1, 2)), 1, cases);
     case 5:
-      return add_depthwise(random, type, square(5, random.between(1, 2)), 1, cases);
+      return add_depthwise(random, type, random.one_in(3) ? square(7, 1) : square(5, random.between(1, 2)), 1, cases);
     case 6: {
       const Geometry geometry = draw_geometry(random);
       return add_depthwise(random, type, geometry, random.pick({1, 1, 2, 3, 8}), cases);

@@ -58,7 +58,7 @@ class QuantizedFinisher {
   using Sum = typename V::Octet;
   using Requantizer = typename V::Requantizer;
   static constexpr size_t kRoundingOffset = sizeof(Sum) + sizeof(Requantizer);
-  static constexpr size_t kHeaderBytes = kRoundingOffset + kRoundingBytes;
+  static constexpr size_t kHeaderBytes = kRoundingOffset + sizeof(Sum);
 
   TREFOIL_INLINE QuantizedFinisher(const Byte* header, const Epilogue& epilogue)
       : header_(header), requantizer_(Requantizer::load(header + sizeof(Sum))), narrower_(epilogue) {}
@@ -336,24 +336,19 @@ struct GeneralWalk {
   static constexpr bool kHoldsWeights = false;
 
   template <class Finisher>
-  [[gnu::noinline]] static void run(const DepthwiseTask& task, const Byte* block, size_t offset) {
-    constexpr size_t kPixels = 4;
+  [[gnu::noinline]] static void run(const DepthwiseTask& shared_task, const Byte* block, size_t offset) {
+    const DepthwiseTask task = shared_task;
     Finisher finisher(block, task.epilogue);
     for (size_t first = 0; first < task.output_columns; first += kPixels) {
       typename Product::Sum sums[kPixels];
       TREFOIL_UNROLL
       for (auto& sum : sums) sum = finisher.start();
-      for (size_t top = 0; top < task.height; top += Product::kGroup) {
-        const Byte* taps =
-            block + Finisher::kHeaderBytes + (top + Product::kGroup - 1) * task.width * kTapBytes<Product>;
-        for (size_t x = 0; x < task.width; ++x) {
-          const auto weights = Product::load_weights(taps + x * kTapBytes<Product>);
-          TREFOIL_UNROLL
-          for (size_t p = 0; p < kPixels; ++p) {
-            const size_t column = (first + p) * task.stride + x * task.dilation - task.leading_padding;
-            Product::multiply_add(sums[p], load(task, top, column, offset), weights);
-          }
-        }
+      const size_t column = first * task.stride - task.leading_padding;
+      const size_t reach = (kPixels - 1) * task.stride + (task.width - 1) * task.dilation;
+      if (column < task.input_columns && reach < task.input_columns - column) {
+        add_taps<false>(sums, task, block + Finisher::kHeaderBytes, column, offset);
+      } else {
+        add_taps<true>(sums, task, block + Finisher::kHeaderBytes, column, offset);
       }
       TREFOIL_UNROLL
       for (size_t p = 0; p < kPixels; ++p) {
@@ -364,12 +359,32 @@ struct GeneralWalk {
   }
 
  private:
+  static constexpr size_t kPixels = 4;
+
+  template <bool kMayBePadding>
+  TREFOIL_INLINE static void add_taps(typename Product::Sum (&sums)[kPixels], const DepthwiseTask& task,
+                                      const Byte* weights, size_t column, size_t offset) {
+    for (size_t top = 0; top < task.height; top += Product::kGroup) {
+      const Byte* taps = weights + (top + Product::kGroup - 1) * task.width * kTapBytes<Product>;
+      for (size_t x = 0; x < task.width; ++x) {
+        const auto tap = Product::load_weights(taps + x * kTapBytes<Product>);
+        TREFOIL_UNROLL
+        for (size_t p = 0; p < kPixels; ++p) {
+          Product::multiply_add(
+              sums[p], load<kMayBePadding>(task, top, column + p * task.stride + x * task.dilation, offset), tap);
+        }
+      }
+    }
+  }
+
+  template <bool kMayBePadding>
   TREFOIL_INLINE static auto load(const DepthwiseTask& task, size_t top, size_t column, size_t offset) {
     const Byte* rows[Product::kGroup];
     TREFOIL_UNROLL
     for (size_t i = 0; i < Product::kGroup; ++i) {
       const Byte* row = task.inputs[lesser(top + i, task.height - 1)];
-      rows[i] = column < task.input_columns ? row + column * task.input_stride + offset : task.padding;
+      rows[i] =
+          !kMayBePadding || column < task.input_columns ? row + column * task.input_stride + offset : task.padding;
     }
     return Product::load(rows);
   }

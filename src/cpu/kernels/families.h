@@ -43,16 +43,17 @@ TREFOIL_ON_ALL Family<OperandKernel> kOperands;
 TREFOIL_ON_ALL Family<TypeKernels> kReductions;
 TREFOIL_ON_ALL Family<LowBitKernel> kLowBit;
 TREFOIL_ON_ALL Family<AttentionKernel> kAttention;
+TREFOIL_ON_ALL Family<ElementKernel> kByteAdditions;
 TREFOIL_ON_ALL Family<ElementKernel> kAdditions, kSubtractions, kMultiplications, kPRelus, kCasts, kUnary, kFormulas;
 
 TREFOIL_ON_X86 Family<GemmKernel> kAvx512Gemm;
 TREFOIL_ON_X86 Family<DepthwiseKernel> kAvx512Depthwise;
 TREFOIL_ON_X86 Family<AttentionKernel> kAvx512Attention;
-TREFOIL_ON_X86 Family<GemmKernel> kVnniGemm;
+TREFOIL_ON_X86 Family<GemmKernel> kVnniGemm, kAvxVnniGemm;
 TREFOIL_ON_X86 Family<LowBitKernel> kVnniLowBit;
-TREFOIL_ON_X86 Family<DepthwiseKernel> kVnniDepthwise;
+TREFOIL_ON_X86 Family<DepthwiseKernel> kVnniDepthwise, kAvxVnniDepthwise;
 
-TREFOIL_ON_ARM Family<ElementKernel> kByteAdditions, kBytePRelus;
+TREFOIL_ON_ARM Family<ElementKernel> kBytePRelus;
 
 TREFOIL_ON_AARCH64 Family<GemmKernel> kInOrderGemm, kDotGemm, kMatrixGemm, kHalfGemm;
 TREFOIL_ON_AARCH64 Family<DepthwiseKernel> kDotDepthwise, kHalfDepthwise;

@@ -247,7 +247,7 @@ struct QuantizedTile : TileShape<Product, kRows, kVectors> {
     const Panel rounding = requantizers + kVectors * sizeof(Requantizer);
     Sum sums[kUsedRows][kVectors];
     Shape::start(sums, panel, [](const Byte* bias) { return V::load_octet(bias); });
-    Shape::accumulate(sums, task, place.inputs, rounding + kRoundingBytes);
+    Shape::accumulate(sums, task, place.inputs, rounding + sizeof(Sum));
     if (place.row_offsets != nullptr) {
       update_each(sums, [&](Sum& sum, size_t r, size_t /*v*/) { sum = V::add(sum, place.row_offsets[place.row + r]); });
     }
@@ -274,8 +274,8 @@ struct QuantizedTile : TileShape<Product, kRows, kVectors> {
             const size_t j = lesser(i + 1, kOctets - 1);
             narrower.store(factors[i % kFactors].template apply<kRounding>(sums[i / kVectors][i % kVectors]),
                            factors[j % kFactors].template apply<kRounding>(sums[j / kVectors][j % kVectors]),
-                           outputs[i / kVectors] + place.offset + i % kVectors * 8,
-                           outputs[j / kVectors] + place.offset + j % kVectors * 8);
+                           outputs[i / kVectors] + place.offset + i % kVectors * Product::kWidth,
+                           outputs[j / kVectors] + place.offset + j % kVectors * Product::kWidth);
           }
         });
   }
@@ -348,22 +348,25 @@ template <class Tile>
   }
 }
 
-/// A panel that the output or the addend ends inside goes through buffers, a tile at a time.
+/// A panel that the output or the addend ends inside goes through buffers.
 template <class Tile>
 void run_partial_panel(const GemmTask& task, const Byte* panel, size_t column) {
   constexpr size_t kSize = sizeof(typename Tile::Output);
   const size_t columns = lesser(task.columns - column, Tile::kColumns);
   const size_t addend_columns = lesser(greater(task.addend_columns, column) - column, Tile::kColumns);
-  alignas(32) Byte results[Tile::kRows][Tile::kColumns * kSize];
-  alignas(32) Byte addends[Tile::kRows][Tile::kColumns * kSize] = {};
-  Byte* result_rows[Tile::kRows];
-  const Byte* addend_rows[Tile::kRows];
-  for (size_t r = 0; r < Tile::kRows; ++r) {
+  // Several tiles, so that the stores of the last have landed before they are read back in other pieces.
+  constexpr size_t kRows = 4 * Tile::kRows;
+  alignas(32) Byte results[kRows][Tile::kColumns * kSize];
+  alignas(32) Byte addends[kRows][Tile::kColumns * kSize];
+  if (addend_columns > 0) std::memset(addends, 0, sizeof addends);
+  Byte* result_rows[kRows];
+  const Byte* addend_rows[kRows];
+  for (size_t r = 0; r < kRows; ++r) {
     result_rows[r] = results[r];
     addend_rows[r] = addends[r];
   }
-  for (size_t row = 0; row < task.rows; row += Tile::kRows) {
-    const size_t rows = lesser(task.rows - row, Tile::kRows);
+  for (size_t row = 0; row < task.rows; row += kRows) {
+    const size_t rows = lesser(task.rows - row, kRows);
     for (size_t r = 0; r < rows && addend_columns > 0; ++r) {
       std::memcpy(addends[r], task.addends[row + r] + column * kSize, addend_columns * kSize);
     }
@@ -371,7 +374,16 @@ void run_partial_panel(const GemmTask& task, const Byte* panel, size_t column) {
                     {task.inputs + row * task.taps, result_rows, addend_columns > 0 ? addend_rows : nullptr,
                      task.row_offsets != nullptr ? task.row_offsets + row : nullptr, 0, 0},
                     rows);
-    for (size_t r = 0; r < rows; ++r) copy_few(task.outputs[row + r] + column * kSize, results[r], columns * kSize);
+    // One piece of all the rows at a time, which takes the branches out of the loop.
+    size_t at = 0;
+    TREFOIL_UNROLL
+    for (int power = 8; power >= 0; --power) {
+      const size_t piece = size_t{1} << power;
+      if (piece > sizeof results[0] || (columns * kSize & piece) == 0) continue;
+      for (size_t r = 0; r < rows; ++r)
+        std::memcpy(task.outputs[row + r] + column * kSize + at, results[r] + at, piece);
+      at += piece;
+    }
   }
 }
 
@@ -450,7 +462,7 @@ template <class Tile>
 constexpr GemmKernel gemm_kernel(const char* name, float macs_per_cycle, Cores cores = Cores::Any,
                                  void (*inspect)(Byte*, size_t) = nullptr) {
   using Product = typename Tile::Product;
-  static_assert(Tile::kColumns * sizeof(typename Tile::Output) <= 256, "copy_few");
+  static_assert(Tile::kColumns * sizeof(typename Tile::Output) <= 256, "run_partial_panel");
   return {name,
           kTypeOf<typename Tile::Output>,
           kTypeOf<typename Product::Weight>,

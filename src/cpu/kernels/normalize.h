@@ -8,7 +8,7 @@ namespace trefoil::simd {
 namespace {
 
 /// The mean of term(x) over a row. Four sums hide the latency of an addition.
-template <class Lanes, class Term>
+template <class V, class Lanes, class Term>
 TREFOIL_INLINE float mean_of_terms(const Byte* input, size_t length, Term term) {
   typename Lanes::Vector sums[4] = {};
   size_t left = length;
@@ -19,29 +19,33 @@ TREFOIL_INLINE float mean_of_terms(const Byte* input, size_t length, Term term) 
   auto sum = (sums[0] + sums[1]) + (sums[2] + sums[3]);
   for (; left >= Lanes::kLanes; left -= Lanes::kLanes, input += Lanes::kBytes) sum += term(Lanes::load(input));
 
-  float total = 0;
-  TREFOIL_UNROLL
-  for (size_t lane = 0; lane < Lanes::kLanes; ++lane) total += sum[lane];
   if (left > 0) {
-    // The spare lanes are loaded as zeros, but their terms need not be zero.
-    const auto last = term(load_some<Lanes>(input, left));
-    for (size_t lane = 0; lane < left; ++lane) total += last[lane];
+    // The last vector overlaps the one before, or else ends in zeros. The lanes that are not new are left out.
+    constexpr std::int32_t kNumbers[] = {0, 1, 2, 3, 4, 5, 6, 7};
+    const auto numbers = read<decltype(sum < sum)>(kNumbers);
+    const auto count = static_cast<std::int32_t>(left);
+    const bool overlaps = length > Lanes::kLanes;
+    const auto is_new = overlaps ? numbers >= std::int32_t{Lanes::kLanes} - count : numbers < count;
+    const auto last = overlaps ? Lanes::load(input - (Lanes::kLanes - left) * sizeof(typename Lanes::Element))
+                               : load_some<Lanes>(input, left);
+    sum += is_new ? term(last) : decltype(sum){};
   }
+  const float total = across_lanes<V>(sum, [](auto a, auto b) { return a + b; })[0];
   return total / static_cast<float>(length);
 }
 
-template <class Lanes>
+template <class V, class Lanes>
 [[gnu::flatten]] void normalize_row(NormalizeTask task) {
   using Vector = typename Lanes::Vector;
   float origin = 0;
   float mean = 0;
   if (task.centres) {
-    origin = load_some<Lanes>(task.input, 1)[0];
-    mean = mean_of_terms<Lanes>(task.input, task.length, [&](Vector x) { return x - origin; });
+    origin = (task.length >= Lanes::kLanes ? Lanes::load(task.input) : load_some<Lanes>(task.input, 1))[0];
+    mean = mean_of_terms<V, Lanes>(task.input, task.length, [&](Vector x) { return x - origin; });
   }
   const auto deviation = [&](Vector x) { return x - origin - mean; };
   const float variance =
-      mean_of_terms<Lanes>(task.input, task.length, [&](Vector x) { return deviation(x) * deviation(x); });
+      mean_of_terms<V, Lanes>(task.input, task.length, [&](Vector x) { return deviation(x) * deviation(x); });
   const float factor = 1 / __builtin_sqrtf(variance + task.epsilon);
 
   const auto result_at = [&](size_t offset, auto load) {
@@ -50,14 +54,16 @@ template <class Lanes>
     if (task.shift != nullptr) result += load(task.shift + offset);
     return result;
   };
-  const size_t body = task.length / Lanes::kLanes * Lanes::kBytes;
-  for (size_t offset = 0; offset < body; offset += Lanes::kBytes) {
-    Lanes::store(task.output + offset, result_at(offset, [](const Byte* from) { return Lanes::load(from); }));
+  if (task.length < Lanes::kLanes) {
+    const Vector only = result_at(0, [&](const Byte* from) { return load_some<Lanes>(from, task.length); });
+    return store_some<Lanes>(task.output, only, task.length);
   }
-  if (const size_t left = task.length % Lanes::kLanes; left > 0) {
-    const Vector last = result_at(body, [&](const Byte* from) { return load_some<Lanes>(from, left); });
-    store_some<Lanes>(task.output + body, last, left);
-  }
+  const auto load = [](const Byte* from) { return Lanes::load(from); };
+  const size_t last_offset = (task.length - Lanes::kLanes) * sizeof(typename Lanes::Element);
+  const Vector last = result_at(last_offset, load);
+  for (size_t offset = 0; offset < last_offset; offset += Lanes::kBytes)
+    Lanes::store(task.output + offset, result_at(offset, load));
+  Lanes::store(task.output + last_offset, last);
 }
 
 }  // namespace

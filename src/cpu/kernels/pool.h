@@ -82,13 +82,11 @@ class Average : public Addition {
 /// kVectors of channels along the whole row. With none, the few channels that there are. A kSize above 0 is that of
 /// a square window, and kShared of its columns are also the first ones of the next.
 template <class Reduction, size_t kVectors, size_t kSize, size_t kShared>
-[[gnu::noinline, gnu::flatten]] void pool_channels(const PoolTask& shared_task, size_t channel) {
+TREFOIL_INLINE void pool_channels(const PoolTask& task, const Reduction& reduction, size_t channel) {
   using Lanes = typename Reduction::Lanes;
   using Vector = typename Lanes::Vector;
   constexpr size_t kBytes = Lanes::kLanes * sizeof(typename Lanes::Element);
   constexpr size_t kCount = greater<size_t>(kVectors, 1);
-  const PoolTask task = shared_task;
-  const Reduction reduction(task);
   const Byte* window = task.input + channel * sizeof(typename Lanes::Element);
   Byte* output = task.output + channel * sizeof(typename Lanes::Element);
   const auto load = [&](size_t y, size_t x, size_t v) {
@@ -125,21 +123,22 @@ template <class Reduction, size_t kVectors, size_t kSize, size_t kShared>
 }
 
 template <class Reduction, size_t kSize, size_t kShared = 0>
-void pool_blocks(const PoolTask& task) {
+[[gnu::noinline, gnu::flatten]] void pool_blocks(const PoolTask task) {
   static_assert(kShared <= 1);
   constexpr size_t kLanes = Reduction::Lanes::kLanes;
+  const Reduction reduction(task);
   size_t channel = 0;
   for (; channel + 4 * kLanes <= task.channels; channel += 4 * kLanes) {
-    pool_channels<Reduction, 4, kSize, kShared>(task, channel);
+    pool_channels<Reduction, 4, kSize, kShared>(task, reduction, channel);
   }
   for (; channel < task.channels; channel += kLanes) {
-    pool_channels<Reduction, 1, kSize, kShared>(task, block_start(channel, kLanes, task.channels));
+    pool_channels<Reduction, 1, kSize, kShared>(task, reduction, block_start(channel, kLanes, task.channels));
   }
 }
 
 template <class Reduction>
-void pool(const PoolTask& task) {
-  if (task.channels < Reduction::Lanes::kLanes) return pool_channels<Reduction, 0, 0, 0>(task, 0);
+[[gnu::flatten]] void pool(const PoolTask& task) {
+  if (task.channels < Reduction::Lanes::kLanes) return pool_channels<Reduction, 0, 0, 0>(task, Reduction(task), 0);
   if (task.height == 2 && task.width == 2) return pool_blocks<Reduction, 2>(task);
   if (task.height != 3 || task.width != 3) return pool_blocks<Reduction, 0>(task);
   if (task.input_step == 2 * task.pixel_stride) return pool_blocks<Reduction, 3, 1>(task);

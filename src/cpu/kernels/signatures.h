@@ -24,12 +24,13 @@ enum class Rounding : std::int32_t {
   General,
 };
 
-/// The factors of eight channels, in the form that one instruction set wants them.
+/// The factors of a few channels, in the form that one instruction set wants them.
 struct RequantizerFormat {
   std::size_t bytes = 0;
   void (*pack)(const Multiplier* factors, std::byte* packed) = nullptr;
   /// Whether all but Rounding::General assume that results fit 16 bits before they are clamped.
   bool needs_bounded_results = false;
+  std::size_t channels = 8;
 };
 
 /// One output channel of int16 x int8.
@@ -42,11 +43,10 @@ struct WideChannel {
 void finish_wide(const std::int64_t* sums, const WideChannel* channels, std::size_t count, const OutputStage& stage,
                  std::byte* output);
 
-/// Each group of output channels has a header ahead of its weights:
-///   floats   biases, then PReLU slopes
-///   8 bits   int32 biases, then a requantizer per eight channels, then a Rounding padded to kRoundingBytes
-///   16 bits  WideChannels
-inline constexpr std::size_t kRoundingBytes = 32;
+// Each group of output channels has a header ahead of its weights:
+//   floats   biases, then PReLU slopes
+//   8 bits   int32 biases, then requantizers, then a Rounding padded to the size of one requantizer's biases
+//   16 bits  WideChannels
 
 struct Epilogue {
   OutputStage stage;

@@ -1,6 +1,7 @@
 #include "cpu/kernels/families.h"
 #include "cpu/kernels/low_bit.h"
 #include "cpu/x86/avx512.h"
+#include "cpu/x86/vnni.h"
 
 namespace trefoil::simd {
 namespace {
@@ -31,12 +32,8 @@ struct WideQuadProduct : StepByStep<WideQuadProduct<kWeightBits>> {
     if constexpr (kBits == 8) return {first, read<Ints>(from + sizeof(Ints))};
     return {first & 0x0F0F0F0F, first >> 4 & 0x0F0F0F0F};
   }
-  TREFOIL_INLINE static Ints dot(Ints sum, Ints weights, Ints inputs) {
-    asm("vpdpbusd %2, %1, %0" : "+v"(sum) : "v"(weights), "v"(inputs));
-    return sum;
-  }
   TREFOIL_INLINE static void multiply_add(Partial& sum, const Weights& row, const Weights& weights) {
-    sum = dot(dot(sum, weights.first, row.first), weights.second, row.second);
+    sum = vpdpbusd(vpdpbusd(sum, weights.first, row.first), weights.second, row.second);
   }
   TREFOIL_INLINE static Ints finish(Partial sum) { return sum; }
 };

@@ -119,6 +119,17 @@ struct Avx2 {
     write(to + 32, _mm256_cvtepi8_epi16(_mm256_extracti128_si256(raw(bytes), 1)));
   }
 
+  /// Each lane gets one byte from each row. Blends gather the rows into both halves, since broadcasts are loads and
+  /// shuffles are the scarcer kind of work.
+  TREFOIL_INLINE static Ints interleave_bytes(const Byte* const (&rows)[4]) {
+    const auto row = [&](size_t i) { return _mm256_set1_epi64x(read<std::int64_t>(rows[i])); };
+    const __m256i all =
+        _mm256_blend_epi32(_mm256_blend_epi32(row(0), row(1), 0xCC), _mm256_blend_epi32(row(2), row(3), 0xCC), 0xF0);
+    const __m256i by_half = _mm256_permutevar8x32_epi32(all, _mm256_setr_epi32(0, 2, 4, 6, 1, 3, 5, 7));
+    const __m128i transpose = _mm_setr_epi8(0, 4, 8, 12, 1, 5, 9, 13, 2, 6, 10, 14, 3, 7, 11, 15);
+    return ints(_mm256_shuffle_epi8(by_half, _mm256_broadcastsi128_si256(transpose)));
+  }
+
   TREFOIL_INLINE static Ints shift_left(Ints x, int count) {
     return ints(_mm256_sllv_epi32(raw(x), _mm256_set1_epi32(count)));
   }

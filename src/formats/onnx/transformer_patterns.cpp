@@ -3,10 +3,12 @@
 //   x * cos + Concat(-x[half:], x[:half]) * sin                              RotaryEmbedding(x, cos, sin)
 //   MatMul(x, DequantizeLinear(weights in blocks or of 4 bits))              LowBitFullyConnected(x, weights)
 //   Cast(MatMulInteger(DynamicQuantizeLinear(x), weights)) * (both scales)   the same, which may quantise x itself
+//   Cast(ConvInteger(DynamicQuantizeLinear(x), weights)) * (both scales)     Convolution(x, weights as floats)
 #include "formats/onnx/transformer_patterns.h"
 
 #include "formats/onnx/attention.h"
 #include "formats/onnx/low_bit.h"
+#include "formats/onnx/operators.h"
 #include "formats/onnx/widened.h"
 
 namespace trefoil::onnx {
@@ -15,7 +17,7 @@ namespace {
 class TransformerMatcher {
  public:
   TransformerMatcher(Workspace& workspace, const FileNode& node, const TraceName& trace)
-      : n_(workspace, node, {}), last_{{}, &node}, trace_(trace) {}
+      : workspace_(workspace), n_(workspace, node, {}), last_{{}, &node}, trace_(trace) {}
 
   std::optional<Operand> match() {
     std::optional<Operand> result;
@@ -212,10 +214,9 @@ class TransformerMatcher {
 
   // ---- Integer weights ----
 
-  bool is_stored_matrix(const IntegerMatrix& weights) const {
+  bool is_stored(const IntegerMatrix& weights) const {
     const auto is_known = [&](const Operand& x) { return x.id == kNoValue || n_.is_constant(x.id); };
-    return n_.is_constant(weights.levels.id) && weights.levels.order.rank() == 2 && n_.is_constant(weights.scales.id) &&
-           is_known(weights.zero_points);
+    return n_.is_constant(weights.levels.id) && n_.is_constant(weights.scales.id) && is_known(weights.zero_points);
   }
 
   // Weights of 8 bits with no blocks are left alone, as the layer may yet turn out to be an integer one.
@@ -225,17 +226,33 @@ class TransformerMatcher {
     const WidenedType* type = weights.levels.widened;
     const std::int32_t block = saturate(integer(real, "block_size", 0));
     const bool has_nibbles = type != nullptr && type->most < 16;
-    if (!is_stored_matrix(weights) || (!has_nibbles && (type != nullptr || block == 0))) return std::nullopt;
+    if (!is_stored(weights) || weights.levels.order.rank() != 2 || (!has_nibbles && (type != nullptr || block == 0)))
+      return std::nullopt;
     const bool is_along_depth = integer(real, "axis", 1) % 2 == 0;
     if (is_along_depth != (block > 0) && n_.file_dims(weights.scales).product() != 1) return std::nullopt;
     return low_bit_product(n_, {has_nibbles ? 4 : 8, block}, input(last_, 0).operand, weights);
   }
 
+  // Finding an image's range and rounding it takes two passes, and floats can use Winograd's method. So integers would
+  // be no faster here, and less accurate.
+  std::optional<Operand> float_convolution(const FileNode& node, const Operand& x, const IntegerMatrix& weights) {
+    NodeImport n(workspace_, node, {});
+    const auto is_single = [&](const Operand& given) {
+      return given.id == kNoValue || n.file_dims(given).product() == 1;
+    };
+    if (!is_single(weights.scales) || !is_single(weights.zero_points)) return std::nullopt;
+    const auto number = [&](const Operand& given) { return n.reshape(n.convert(given.id, DataType::F32), {}); };
+    ValueId real = n.convert(n.in_file_order(weights.levels), DataType::F32);
+    if (weights.zero_points.id != kNoValue) real = n.minus(real, number(weights.zero_points));
+    const Operand result = convolution(n, x, n.times(real, number(weights.scales)), kNoValue);
+    return n.ok() ? std::optional(result) : std::nullopt;
+  }
+
   std::optional<Operand> dynamic_product(const Traced& sums, const Traced& scales) {
     const Traced product = input(sums, 0);
     const Traced levels = input(product, 0);
-    if (!is(sums, "Cast") || !is_f32(sums) || !is(product, "MatMulInteger") || !is(scales, "Mul") ||
-        !is(levels, "DynamicQuantizeLinear") || levels.writer->outputs.size() != 3) {
+    if (!is(sums, "Cast") || !is_f32(sums) || !(is(product, "MatMulInteger") || is(product, "ConvInteger")) ||
+        !is(scales, "Mul") || !is(levels, "DynamicQuantizeLinear") || levels.writer->outputs.size() != 3) {
       return std::nullopt;
     }
     const auto is_output = [&](const Traced& x, std::size_t index) {
@@ -244,13 +261,16 @@ class TransformerMatcher {
     const std::size_t own = is_output(input(scales, 0), 1) ? 1 : 0;
     const IntegerMatrix weights{input(product, 1).operand, input(scales, own).operand, input(product, 3).operand};
     if (!is_output(levels, 0) || !is_output(input(scales, 1 - own), 1) || !is_output(input(product, 2), 2) ||
-        !is_stored_matrix(weights) || weights.scales.order.rank() > 1 || weights.zero_points.order.rank() > 1 ||
+        !is_stored(weights) || weights.scales.order.rank() > 1 || weights.zero_points.order.rank() > 1 ||
         !stay_equal(dims(sums), dims(product))) {
       return std::nullopt;
     }
+    if (is(product, "ConvInteger")) return float_convolution(*product.writer, input(levels, 0).operand, weights);
+    if (weights.levels.order.rank() != 2) return std::nullopt;
     return low_bit_product(n_, kDynamicInt8, input(levels, 0).operand, weights);
   }
 
+  Workspace& workspace_;
   NodeImport n_;
   Traced last_;
   const TraceName& trace_;

@@ -1,0 +1,16 @@
+#include "cpu/kernels/families.h"
+#include "cpu/x86/vnni.h"
+
+namespace trefoil::simd {
+namespace {
+
+constexpr GemmKernel kKernels[] = {
+    quad_gemm<Avx2, 6, 2>("avxvnni_i8_gemm_6x16", 52),
+    quad_gemm<Avx2, 8, 1>("avxvnni_i8_gemm_8x8", 38),
+};
+
+}  // namespace
+
+constexpr Family<GemmKernel> kAvxVnniGemm = family_of<kKernels>();
+
+}  // namespace trefoil::simd
