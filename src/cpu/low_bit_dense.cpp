@@ -109,7 +109,8 @@ class LowBitDenseKernel final : public Kernel {
 
   static const Header& header_of(const std::byte* packed) { return *reinterpret_cast<const Header*>(packed); }
   const simd::LowBitKernel& kernel_for(const Header& header) const {
-    return header.norm_limit > 0 ? *kernel_.coarse : kernel_;
+    const simd::LowBitKernel* twin = blocks_ == 1 ? kernel_.for_one_block : nullptr;
+    return twin != nullptr && (!twin->is_coarse || header.norm_limit > 0) ? *twin : kernel_;
   }
 
   std::uint64_t panel_bytes(bool has_short_scales) const {
@@ -131,7 +132,9 @@ class LowBitDenseKernel final : public Kernel {
 
   /// The largest norm of 16 inputs that cannot overflow a sum of the coarse kernel, or 0 if that is too coarse.
   float norm_limit_for(const std::uint8_t* weights) const {
-    if (kernel_.coarse == nullptr || !plan_.may_quantize_coarsely || blocks_ > 1) return 0;
+    if (kernel_.for_one_block == nullptr || !kernel_.for_one_block->is_coarse || !plan_.may_quantize_coarsely ||
+        blocks_ > 1)
+      return 0;
     std::int32_t most = 1;
     for (std::int32_t channel = 0; channel < plan_.outputs; ++channel, weights += plan_.row_bytes) {
       for (size_t chunk = 0; chunk < chunks_; ++chunk) {

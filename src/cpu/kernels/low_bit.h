@@ -284,7 +284,7 @@ struct LowBitTile {
 
 /// `V` quantises the inputs, and may be narrower than the product's vectors.
 template <class V, class Product>
-constexpr LowBitKernel low_bit_kernel(const char* name, const LowBitKernel* coarse = nullptr) {
+constexpr LowBitKernel low_bit_kernel(const char* name, const LowBitKernel* for_one_block = nullptr) {
   using Tile = LowBitTile<Product>;
   return {name,
           Product::kBits,
@@ -295,7 +295,7 @@ constexpr LowBitKernel low_bit_kernel(const char* name, const LowBitKernel* coar
           Quantizer<V>::quantize,
           Product::prepare,
           Tile::multiply,
-          coarse,
+          for_one_block,
           Product::kOutrunsMemory};
 }
 

@@ -64,10 +64,12 @@ struct LowBitKernel {
   /// Gets a whole tile after it has been quantised, and may rearrange it. Null if there is nothing to do.
   void (*prepare)(QuantizedChunk* tile, std::size_t chunks, std::size_t tile_rows);
   void (*multiply)(const LowBitTask& task);
-  /// A faster kernel, or null. It adds up a chunk's products in two sums of 16 bits, which take pairs of depths in
-  /// turn, and has inputs of no more than 7 bits.
-  const LowBitKernel* coarse = nullptr;
+  /// A faster twin with the same tiles, for weights with a scale for each column. It may be null.
+  const LowBitKernel* for_one_block = nullptr;
   bool outruns_memory = false;  ///< even with two rows
+  /// It adds up a chunk's products in two sums of 16 bits, which take pairs of depths in turn, and has inputs of no
+  /// more than 7 bits.
+  bool is_coarse = false;
   bool is_for_in_order_cores = false;
   DataType type = DataType::F32;
 };

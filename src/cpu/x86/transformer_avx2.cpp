@@ -136,6 +136,7 @@ struct CoarseInt8Product : ShortSums<CoarseInt8Product> {
 constexpr LowBitKernel kCoarseKernel = [] {
   LowBitKernel kernel = low_bit_kernel<Avx2, CoarseInt8Product>("avx2_coarse_int8_gemm_4x16");
   kernel.quantize = CoarseInt8Product::quantize;
+  kernel.is_coarse = true;
   return kernel;
 }();
 constexpr LowBitKernel kLowBitKernels[] = {

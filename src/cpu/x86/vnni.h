@@ -38,7 +38,10 @@ struct QuadProduct : Broadcasting<QuadProduct<V>>, Quads<V> {
   static constexpr size_t kWidth = V::kLanes;
 
   TREFOIL_INLINE static auto load_row(const Byte* from) {
-    return Quads<V>::raised(typename V::Octet{} + read<std::int32_t>(from));
+    auto quads = typename V::Octet{} + read<std::int32_t>(from);
+    // Otherwise GCC raises them in a general register, from which a broadcast is no longer just a load.
+    asm("" : "+v"(quads));
+    return Quads<V>::raised(quads);
   }
 };
 
