@@ -148,9 +148,9 @@ class LowBitDenseKernel final : public Kernel {
         most = std::max({most, squares[0] + squares[1], squares[2] + squares[3]});
       }
     }
-    // Rounding 16 inputs adds up to 2 to their norm. Under the least limit, the step for normally distributed inputs
-    // would be larger than that of 8 bits over a whole tensor of them.
-    constexpr float kRounding = 2.01F, kLeastLimit = 88;
+    // Rounding 16 inputs adds up to 2 to their norm. Under the least limit, normally distributed inputs would have over
+    // a third more error than 8 bits over the whole tensor give them.
+    constexpr float kRounding = 2.01F, kLeastLimit = 100;
     const float limit = INT16_MAX / std::sqrt(static_cast<float>(most)) - kRounding;
     return limit >= kLeastLimit ? limit : 0;
   }

@@ -115,3 +115,32 @@ def test_a_dynamically_quantised_product_is_one_layer(trefoil, dtype, channels):
     weights = (levels.astype(float) - zeros) * scales
     check(trefoil, g, [y], [x @ weights], atol=rounding_bound(x, weights.T))
     assert operators_run(trefoil) == ["LowBitFullyConnected"]
+
+
+@pytest.mark.parametrize("spread", [10, 30, 60])
+@pytest.mark.parametrize("outlier", [1, 10])
+def test_a_dynamically_quantised_product_is_about_as_accurate_as_the_file_asks(trefoil, spread, outlier):
+    """The wider the weights, the coarser the inputs of a kernel that sums in 16 bits."""
+    g = Graph()
+    x = g.random.normal(size=(100, 256)).astype(np.float32)
+    x[:, 7] *= outlier
+    levels = g.random.normal(0, spread, (256, 64)).round().clip(-127, 127).astype(np.int8)
+    g.DynamicQuantizeLinear(g.input(x))
+    steps, step, zero = g.results(3)
+    y = g.Mul(g.Cast(g.MatMulInteger(steps, levels, zero), to=TensorProto.FLOAT), g.Mul(step, np.float32(1)))
+    (got,) = trefoil.outputs(*g.save(y), "--backend", "cpu")
+    one_step = np.ptp(x) / 255
+    allowed = np.linalg.norm(((x / one_step).round() * one_step - x) @ levels)
+    assert np.linalg.norm(got - x @ levels) < allowed * (1.4 if outlier == 1 else 0.5)
+
+
+def test_a_dynamically_quantised_convolution_is_one_layer(trefoil):
+    g = Graph()
+    x, levels = g.floats(1, 4, 6, 7), g.random.integers(0, 256, (5, 4, 2, 3)).astype(np.uint8)
+    g.DynamicQuantizeLinear(g.input(x))
+    steps, step, zero = g.results(3)
+    sums = g.ConvInteger(steps, levels, zero, np.uint8(100), strides=[2, 1])
+    y = g.Mul(g.Cast(sums, to=TensorProto.FLOAT), g.Mul(step, np.float32(1 / 128)))
+    patches = np.lib.stride_tricks.sliding_window_view(x, (2, 3), (2, 3))[:, :, ::2]
+    check(trefoil, g, [y], [np.einsum("ncyxij,ocij->noyx", patches, (levels.astype(float) - 100) / 128)])
+    assert [op for op in operators_run(trefoil) if op != "Permute"] == ["Convolution"]

@@ -35,9 +35,14 @@ struct RequantizerFormat {
 
 /// One output channel of int16 x int8.
 struct WideChannel {
+  WideChannel(std::int64_t bias, Multiplier factor, bool is_wide);
+
   std::int64_t bias;
   Multiplier factor;
-  bool is_wide;  ///< rescale_wide, not rescale_any
+  bool is_wide;        ///< rescale_wide, not rescale_any
+  std::uint8_t shift;  ///< these two are what rescale_wide makes of the factor
+  std::int16_t short_mantissa;
+  std::int32_t unused = 0;  ///< so that equal channels have equal bytes
 };
 
 void finish_wide(const std::int64_t* sums, const WideChannel* channels, std::size_t count, const OutputStage& stage,
