@@ -63,6 +63,12 @@ std::vector<const AttentionKernel*> Processor::attention() const {
   return usable<AttentionKernel>({{has_avx512, kAvx512Attention}, {has_vectors, kAttention}});
 }
 
+std::vector<const PanelKernel*> Processor::panels() const {
+  return usable<PanelKernel>({{has_dot_product, kDotPanelProducts}, {has_vectors, kPanelProducts}});
+}
+
+std::vector<const CellKernels*> Processor::cells() const { return usable<CellKernels>({{has_vectors, kCells}}); }
+
 Processor::Elements Processor::additions() const {
   return usable<ElementKernel>(
       {{has_halves, kHalfAdditions}, {has_vectors, kByteAdditions}, {has_vectors, kAdditions}});

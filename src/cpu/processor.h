@@ -3,6 +3,7 @@
 #include <string>
 #include <vector>
 
+#include "cpu/kernels/recurrent_signatures.h"
 #include "cpu/kernels/signatures.h"
 #include "cpu/kernels/transformer_signatures.h"
 
@@ -21,6 +22,8 @@ struct Processor {
   std::vector<const simd::TypeKernels*> reductions() const;
   std::vector<const simd::LowBitKernel*> low_bit() const;
   std::vector<const simd::AttentionKernel*> attention() const;
+  std::vector<const simd::PanelKernel*> panels() const;
+  std::vector<const simd::CellKernels*> cells() const;
   Elements additions() const;
   Elements subtractions() const;
   Elements multiplications() const;

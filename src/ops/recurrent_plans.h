@@ -1,4 +1,4 @@
-// The plans that stateful models add. The CPU runs their reference kernels, and so does OpenCL for an extended LSTM.
+// The plans that stateful models add. OpenCL has no kernel for an extended LSTM, and runs the reference.
 #pragma once
 
 #include "ops/plans.h"

@@ -90,7 +90,7 @@
 
 // clang-format on
 
-/// Those, and the plans of recurrent_plans.h, for which the CPU has only the reference.
+/// Those, and the plans of recurrent_plans.h, whose tables on the CPU are in cpu/stateful.h.
 #define TREFOIL_PLANS(X) TREFOIL_PRIMITIVE_PLANS(X) X(ExtendedLstmPlan) X(RecurrentPlan) X(RequantizePlan) X(SvdfPlan)
 
 namespace trefoil::ops {

@@ -5,6 +5,7 @@
 
 #include "backend/reference_candidates.h"
 #include "cpu/cpu.h"
+#include "cpu/stateful.h"
 #include "opencl/fallback.h"
 #include "opencl/opencl.h"
 #include "ops/checks.h"
@@ -68,7 +69,7 @@ KernelTable<BinaryPlan> family_table(Device& device) {
 template <class Op, class... Ops>
 constexpr bool kIsAmong = (std::is_same_v<Op, Ops> || ...);
 
-// For the plans of stateful models, which the CPU has no tables for.
+// The reference kernel for a plan of stateful models.
 template <class Plan>
 Result<KernelPointer> make_on_host(Device& device, const Plan& plan, Inputs inputs, Outputs outputs) {
   const DataType type = outputs[0].data_type();
@@ -78,6 +79,15 @@ Result<KernelPointer> make_on_host(Device& device, const Plan& plan, Inputs inpu
     return Status();
   };
   return host_kernel("reference", call, device, inputs, outputs);
+}
+
+template <class Plan>
+Result<KernelPointer> make_stateful(Device& device, const Plan& plan, Inputs inputs, Outputs outputs) {
+  if (device.backend() == Backend::Cpu) {
+    Result<KernelPointer> kernel = make_cheapest(cached_table(device, cpu::stateful_table<Plan>), {plan, inputs});
+    if (kernel.ok()) return kernel;
+  }
+  return make_on_host(device, plan, inputs, outputs);
 }
 
 // `validate` does not know the device, so a layer that is beyond this one must still run. It gets the reference kernel,
@@ -168,8 +178,9 @@ Result<KernelPointer> make(const void* op, Device& device, Inputs inputs, Output
     return lambda_kernel(cast<Op>(op), device, inputs, outputs);
   } else if (outputs[0].element_count() == 0) {
     return sequence_kernel({});
-  } else if constexpr (kTraits.stays_on_host ||
-                       (kBackend == Backend::Cpu && (kTraits.has(ops::kRecurrent) || kIsAmong<Op, ops::Requantize>))) {
+  } else if constexpr (kBackend == Backend::Cpu && (kTraits.has(ops::kRecurrent) || kIsAmong<Op, ops::Requantize>)) {
+    return make_stateful(device, ops::lower(cast<Op>(op), inputs, outputs[0]), inputs, outputs);
+  } else if constexpr (kTraits.stays_on_host) {
     return make_on_host(device, ops::lower(cast<Op>(op), inputs, outputs[0]), inputs, outputs);
   } else if constexpr (ops::kLowersToMaps<Op>) {
     MapList maps;

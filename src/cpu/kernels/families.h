@@ -6,6 +6,7 @@
 #include <type_traits>
 
 #include "core/build_options.h"
+#include "cpu/kernels/recurrent_signatures.h"
 #include "cpu/kernels/signatures.h"
 #include "cpu/kernels/transformer_signatures.h"
 
@@ -41,6 +42,8 @@ TREFOIL_ON_ALL Family<DepthwiseKernel> kDepthwise;
 TREFOIL_ON_ALL Family<WinogradKernels> kWinograd;
 TREFOIL_ON_ALL Family<OperandKernel> kOperands;
 TREFOIL_ON_ALL Family<TypeKernels> kReductions;
+TREFOIL_ON_ALL Family<PanelKernel> kPanelProducts;
+TREFOIL_ON_ALL Family<CellKernels> kCells;
 TREFOIL_ON_ALL Family<LowBitKernel> kLowBit;
 TREFOIL_ON_ALL Family<AttentionKernel> kAttention;
 TREFOIL_ON_ALL Family<ElementKernel> kByteAdditions;
@@ -57,6 +60,7 @@ TREFOIL_ON_ARM Family<ElementKernel> kBytePRelus;
 
 TREFOIL_ON_AARCH64 Family<GemmKernel> kInOrderGemm, kDotGemm, kMatrixGemm, kHalfGemm;
 TREFOIL_ON_AARCH64 Family<DepthwiseKernel> kDotDepthwise, kHalfDepthwise;
+TREFOIL_ON_AARCH64 Family<PanelKernel> kDotPanelProducts;
 TREFOIL_ON_AARCH64 Family<LowBitKernel> kDotLowBit, kMatrixLowBit;
 TREFOIL_ON_AARCH64 Family<TypeKernels> kHalfReductions;
 TREFOIL_ON_AARCH64 Family<ElementKernel> kHalfAdditions, kHalfSubtractions, kHalfMultiplications, kHalfPRelus;
