@@ -176,17 +176,17 @@ Buffers::Location Buffers::locate_workspace(int stage, int step) const {
   return {0, static_cast<std::size_t>(layouts_[stage]->blocks[own.arena_blocks.size() + step - own.first_node].offset)};
 }
 
-bool Buffers::have_moved() {
-  bool have_moved = false;
+Buffers::Moved Buffers::find_moved() {
+  Moved moved = Moved::None;
   for (std::size_t i = 0; i < buffers_.size(); ++i) {
     const detail::TensorState& buffer = *buffers_[i];
     auto& [memory, offset] = last_addresses_[i];
     if (memory.base.get() == buffer.storage->memory.base.get() && offset == buffer.offset) continue;
     memory = buffer.storage->memory;
     offset = buffer.offset;
-    have_moved = true;
+    moved = std::max(moved, i == 0 ? Moved::Arena : Moved::OutsideArena);
   }
-  return have_moved;
+  return moved;
 }
 
 void Buffers::restore(Checkpoint checkpoint) {

@@ -50,6 +50,8 @@ class Buffers {
   /// Takes whatever memory the stage lacks, but for the graph's inputs.
   Status allocate(int stage, const Descriptors& descriptors);
 
+  bool is_in_arena(ValueId id) const { return seats_[schedule_.memory.home_of(id).root].buffer == 0; }
+  /// Outside the arena, it never changes.
   Location locate(ValueId id) const;
   Location locate_workspace(int stage, int step) const;
   const Port& operator[](int buffer) const { return buffers_[buffer]; }
@@ -57,8 +59,9 @@ class Buffers {
   std::size_t size() const { return buffers_.size(); }
   const Layout* layout(int stage) const { return layouts_[stage].get(); }
 
-  /// Whether any buffer has another address than at the last call, as it does after growing or an import.
-  bool have_moved();
+  /// Which buffers have another address than at the last call, as they do after growing, an import or a tie's exchange.
+  enum class Moved { None, OutsideArena, Arena };
+  Moved find_moved();
 
   Checkpoint save() const { return {layouts_[0], buffers_[0]->storage->memory, share_.bytes()}; }
   void restore(Checkpoint checkpoint);

@@ -134,8 +134,10 @@ Status Program::fit_input(std::size_t index, std::size_t bytes) {
   const Memory& memory = port.storage->memory;
   const bool has_contents = memory.base != nullptr && port.info.has_shape() && port.info.shape() == wanted.shape() &&
                             port.info.data_type() == wanted.data_type() && wanted.element_count() > 0;
-  if (has_contents && (port.info.strides() != wanted.strides() || bytes > memory.bytes) && !port.storage->is_imported &&
-      !port.is_view) {
+  const auto is_laid_out_alike = [&] {
+    return (port.info.is_dense() && wanted.is_dense()) || port.info.strides() == wanted.strides();
+  };
+  if (has_contents && (!is_laid_out_alike() || bytes > memory.bytes) && !port.storage->is_imported && !port.is_view) {
     // A state that grows in place has used up its room.
     Device& device = environment_.device();
     TREFOIL_TRY(environment_.check_room(graph().budget.bytes() + bytes));

@@ -33,6 +33,7 @@ Program::Program(Environment& environment, MemoryShare& share, std::shared_ptr<c
       twins_(graph(), schedule_),
       steps_(graph().nodes.size()),
       stages_(schedule_.stages.size()),
+      movables_(stages_.size()),
       is_observed_(graph().observations.size()) {
   for (const Schedule::Group& group : schedule_.groups) {
     for (std::size_t i = 0; i < group.nodes.size(); ++i) steps_[group.nodes[i]].member = static_cast<int>(i);
@@ -52,6 +53,21 @@ Program::Program(Environment& environment, MemoryShare& share, std::shared_ptr<c
     }
     step.call = CallStep::make(environment, graph(), node, std::move(results), depth);
     step.call_inputs.resize(node.inputs.size());
+  }
+  for (int stage = 0; stage < static_cast<int>(stages_.size()); ++stage) find_movables(stage);
+}
+
+void Program::find_movables(int stage) {
+  const auto add = [&](const std::vector<ValueId>& ids, std::vector<Address>& arguments) {
+    for (std::size_t i = 0; i < ids.size(); ++i) {
+      if (ids[i] == kNoValue || graph().values[ids[i]].contents || buffers_.is_in_arena(ids[i])) continue;
+      movables_[stage].push_back({&arguments[i], buffers_.locate(ids[i])});
+    }
+  };
+  for (int step = schedule_.stages[stage].first_node; step < schedule_.stages[stage].end_node; ++step) {
+    if (schedule_.memory.is_free(step)) continue;
+    add(graph().nodes[step].inputs, steps_[step].arguments.inputs);
+    add(graph().nodes[step].outputs, steps_[step].arguments.outputs);
   }
 }
 
@@ -122,23 +138,30 @@ Status Program::bind_step(int stage, int index) {
   return {};
 }
 
-// Addresses seldom change, so kernels get them here and not on every run.
+// Addresses seldom change, so kernels get them here and not on every run. Those of ties do change on every run, and on
+// the host only they are then replaced.
 Status Program::bind(int stage) {
-  if (buffers_.have_moved()) {
-    for (StageState& state : stages_) state.needs_binding = true;
+  if (const Buffers::Moved moved = buffers_.find_moved(); moved != Buffers::Moved::None) {
+    const bool can_patch = moved == Buffers::Moved::OutsideArena && environment_.device().is_host();
+    for (StageState& each : stages_) (can_patch ? each.needs_patching : each.needs_binding) = true;
   }
-  if (!stages_[stage].needs_binding) return {};
+  StageState& state = stages_[stage];
+  if (!state.needs_binding && !state.needs_patching) return {};
   const Schedule::Stage& own = schedule_.stages[stage];
   for (const ValueId root : own.own_blocks) {
     const detail::TensorState& buffer = *buffers_[buffers_.locate(root).buffer];
     if (buffer.storage->is_imported) TREFOIL_TRY(check_has_memory(buffer, graph().values[root].name));
   }
   TREFOIL_TRY(check_ports());
-  if (!environment_.device().is_host()) TREFOIL_TRY(twins_.plan(stage, descriptors_, kernels_, buffers_));
-  for (int step = own.first_node; step < own.end_node; ++step)
-    TREFOIL_TRY(within(steps_[step].place, bind_step(stage, step)));
-  stages_[stage].needs_binding = false;
-  stages_[stage].literals_version.reset();
+  if (state.needs_binding) {
+    if (!environment_.device().is_host()) TREFOIL_TRY(twins_.plan(stage, descriptors_, kernels_, buffers_));
+    for (int step = own.first_node; step < own.end_node; ++step)
+      TREFOIL_TRY(within(steps_[step].place, bind_step(stage, step)));
+  } else {
+    for (const Movable& movable : movables_[stage]) *movable.argument = buffers_.address(movable.location);
+  }
+  state.needs_binding = state.needs_patching = false;
+  state.literals_version.reset();
   return {};
 }
 
@@ -195,12 +218,15 @@ Status Program::run_stage(int stage, Timing* timing) {
   TREFOIL_TRY(bind(stage));
   TREFOIL_TRY(write_literals(stage));
   if (timing != nullptr) TREFOIL_TRY(device.finish());
+  TREFOIL_TRY(environment_.check_cancelled());
+  const bool has_copies = twins_.has_copies();
   for (int index = schedule_.stages[stage].first_node; index < schedule_.stages[stage].end_node; ++index) {
     const Step& step = steps_[index];
+    if (step.kernel == nullptr && step.call == nullptr && !has_copies) continue;
     TREFOIL_TRY(environment_.check_cancelled());
     std::optional<Stopwatch> stopwatch;
     if (timing != nullptr && timing->includes_transfers) stopwatch.emplace();
-    TREFOIL_TRY(twins_.copy_before(index, device, buffers_));
+    if (has_copies) TREFOIL_TRY(twins_.copy_before(index, device, buffers_));
     if (timing != nullptr && !stopwatch) stopwatch.emplace();
     const Status status = step.kernel != nullptr ? step.kernel->run(step.arguments)
                           : step.call != nullptr ? run_call(index)

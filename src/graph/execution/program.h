@@ -59,9 +59,15 @@ class Program {
     std::unique_ptr<CallStep> call{};
     std::vector<CallStep::Input> call_inputs{};
   };
+  /// A kernel's argument that lies outside the arena.
+  struct Movable {
+    Address* argument;
+    Buffers::Location location;
+  };
   struct StageState {
     bool needs_layout = true;
     bool needs_binding = true;
+    bool needs_patching = false;  ///< only its movable arguments have moved
     std::optional<std::uint64_t> literals_version{};
   };
 
@@ -79,6 +85,7 @@ class Program {
   const NodeWeights& weights_of(int step) const;
   CallStep::Arguments call_arguments(int step, bool has_memory);
   Status check_ports() const;
+  void find_movables(int stage);
   Status bind(int stage);
   Status bind_step(int stage, int index);
   Status write_literals(int stage);
@@ -97,7 +104,8 @@ class Program {
   Twins twins_;
   std::vector<Step> steps_;
   std::vector<StageState> stages_;
-  std::vector<bool> is_observed_;  ///< by observation, in the last run
+  std::vector<std::vector<Movable>> movables_;  ///< by stage
+  std::vector<bool> is_observed_;               ///< by observation, in the last run
   bool is_planned_ = false;
   bool is_outdated_ = false;
   std::uint64_t version_ = 0;

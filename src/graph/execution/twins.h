@@ -13,6 +13,7 @@ class Twins {
   Status plan(int stage, const Descriptors& descriptors, const Kernels& kernels, const Buffers& buffers);
   Address address(Buffers::Location location) const { return twins_[location.buffer].address() + location.offset; }
 
+  bool has_copies() const { return !copies_.empty(); }
   /// What must cross before a node runs, and after a stage has.
   Status copy_before(int step, Device& device, const Buffers& buffers) const { return copy(step, device, buffers); }
   Status copy_after(int stage, Device& device, const Buffers& buffers) const {
