@@ -125,7 +125,8 @@ TEST_P(States, StartAtTheZeroPointAndMayBeGivenAConstant) {
 
 TEST_P(States, OfRecurrentNodesFollowTheBatch) {
   ASSERT_OK(configure({doubling_rnn()}));
-  EXPECT_EQ(network.nodes()[0].kernel, GetParam() == Backend::OpenCL ? "cl_recurrent" : "reference");
+  EXPECT_THAT(network.nodes()[0].kernel,
+              testing::EndsWith(GetParam() == Backend::Reference ? "reference" : "_recurrent"));
   EXPECT_EQ(run({1}), Values{2});
   EXPECT_EQ(run({1}), Values{6});
   ASSERT_OK(network.resize({{2, 1}}));
