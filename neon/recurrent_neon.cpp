@@ -18,7 +18,8 @@ struct PairProduct {
   static constexpr size_t kWidth = 8, kGroup = 2, kVectors = kColumns / kWidth, kRows = 4, kPanels = 4 / kVectors;
 
   TREFOIL_INLINE static int8x16_t load_row(const Byte* from) {
-    return vreinterpretq_s8_s16(vdupq_n_s16(read<std::int16_t>(from)));
+    // If Clang sees that the halves are alike, it uses the lower for both, and moves the weights' upper half down.
+    return Neon::settled(vreinterpretq_s8_s16(vdupq_n_s16(read<std::int16_t>(from))));
   }
   TREFOIL_INLINE static int8x16_t load_weights(const Byte* from) { return read<int8x16_t>(from); }
   TREFOIL_INLINE static void multiply_add(Sum& sum, int8x16_t row, int8x16_t weights) {
