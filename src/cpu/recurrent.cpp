@@ -47,6 +47,11 @@ ExtendedLstmPlan without_extras(const RecurrentPlan& plan) {
   return extended;
 }
 
+simd::CellParameters cell_parameters(const RecurrentPlan& plan) {
+  return {static_cast<size_t>(plan.gates), plan.is_linear,  plan.cell_clip, plan.input_factors, plan.state_factors,
+          plan.cell_fraction_bits,         plan.cell_limit, plan.factor};
+}
+
 bool is_given(ops::Inputs inputs, size_t index) { return index < inputs.size() && inputs[index] != nullptr; }
 
 // With norms the bias comes after them, and so it is not among the sums.
@@ -66,6 +71,7 @@ class RecurrentKernel final : public StatefulKernel {
       : StatefulKernel(name, device, kernels, inputs, packed_inputs_of(inputs)),
         extended_(plan),
         plan_(extended_.lstm),
+        parameters_(cell_parameters(plan_)),
         cells_(plan.cells),
         has_peepholes_(is_given(inputs, ops::kPeepholes)),
         has_norms_(is_given(inputs, ops::kNorms)),
@@ -252,7 +258,7 @@ class RecurrentKernel final : public StatefulKernel {
       const size_t sequence = group.first + i;
       std::byte* gates = gates_.at(arguments, sequence);
       std::byte* cell = memories_.at(arguments, sequence);
-      const simd::CellTask task{&plan_,
+      const simd::CellTask task{&parameters_,
                                 input_sums_.at(arguments, first_row + i) + first_sum,
                                 state_sums_.at(arguments, sequence) + first_sum,
                                 gates + first * memory_size_,
@@ -282,6 +288,7 @@ class RecurrentKernel final : public StatefulKernel {
 
   const ExtendedLstmPlan extended_;
   const RecurrentPlan& plan_;
+  const simd::CellParameters parameters_;
   const size_t cells_;
   const bool has_peepholes_;
   const bool has_norms_;

@@ -321,7 +321,8 @@ TEST_F(StatefulCandidates, IntegerGatesMatchForEveryValue) {
       Shorts next = cell;
       std::vector<std::int8_t> hidden(kCount);
       const auto bytes = [](auto& vector) { return reinterpret_cast<std::byte*>(vector.data()); };
-      const simd::CellTask task{&plan,
+      const simd::CellParameters parameters{4, false, 0, nullptr, nullptr, plan.cell_fraction_bits, 0, plan.factor};
+      const simd::CellTask task{&parameters,
                                 nullptr,
                                 nullptr,
                                 bytes(gates),

@@ -15,7 +15,6 @@
 
 #include "cpu/kernels/basics.h"
 #include "cpu/kernels/recurrent_signatures.h"
-#include "ops/recurrent_plans.h"
 
 namespace trefoil::simd {
 namespace {
@@ -117,10 +116,10 @@ class IntegerCells {
 
   [[gnu::noinline, gnu::flatten]] static void sum_first_gates(const CellTask& shared_task, size_t count) {
     const CellTask task = shared_task;
-    const size_t gates = task.plan->gates;
+    const size_t gates = task.parameters->gates;
     for (size_t index = 0; index < count; ++index) {
-      const Factor of_input(task.plan->input_factors[index]);
-      const Factor of_state(task.plan->state_factors[index]);
+      const Factor of_input(task.parameters->input_factors[index]);
+      const Factor of_state(task.parameters->state_factors[index]);
       const auto total = [&](Ints input, Ints state) { return add_parts(of_input(input), of_state(state)); };
       for (size_t block = 0; block < task.blocks; ++block) {
         const size_t at = block * gates + index;
@@ -130,11 +129,11 @@ class IntegerCells {
     }
   }
 
-  static void sum_gates(const CellTask& task) { sum_first_gates(task, task.plan->gates); }
+  static void sum_gates(const CellTask& task) { sum_first_gates(task, task.parameters->gates); }
 
   [[gnu::flatten]] static void rnn(const CellTask& task) {
     sum_gates(task);
-    const Factor factor(task.plan->factor);
+    const Factor factor(task.parameters->factor);
     for (size_t block = 0; block < task.blocks; ++block) {
       finish(task, block, narrowed(factor, widen(tanh(gate(task, 0, block)))));
     }
@@ -142,9 +141,9 @@ class IntegerCells {
 
   [[gnu::flatten]] static void gru(const CellTask& task) {
     sum_first_gates(task, 2);
-    const Factor of_input(task.plan->input_factors[2]);
-    const Factor of_state(task.plan->state_factors[2]);
-    const Factor factor(task.plan->factor);
+    const Factor of_input(task.parameters->input_factors[2]);
+    const Factor of_state(task.parameters->state_factors[2]);
+    const Factor factor(task.parameters->factor);
     const auto recall = [&](Ints input, Ints state, Ints reset) {
       return add_parts(of_input(input), V::high_product(of_state(state), reset << 16));
     };
@@ -164,9 +163,9 @@ class IntegerCells {
   }
 
   [[gnu::flatten]] static void update_cell(const CellTask& task) {
-    const size_t gates = task.plan->gates;
-    const std::int32_t limit = task.plan->cell_limit;
-    const int shift = 30 - task.plan->cell_fraction_bits;
+    const size_t gates = task.parameters->gates;
+    const std::int32_t limit = task.parameters->cell_limit;
+    const int shift = 30 - task.parameters->cell_fraction_bits;
     const auto blend = [&](Ints kept, Ints added) { return gate_shift(kept, 15) + gate_shift(added, shift); };
     for (size_t block = 0; block < task.blocks; ++block) {
       const Shorts forget = logistic(gate(task, gates - 3, block));
@@ -179,10 +178,10 @@ class IntegerCells {
   }
 
   [[gnu::flatten]] static void emit(const CellTask& task) {
-    const Factor factor(task.plan->factor);
-    const int fraction_bits = task.plan->cell_fraction_bits;
+    const Factor factor(task.parameters->factor);
+    const int fraction_bits = task.parameters->cell_fraction_bits;
     for (size_t block = 0; block < task.blocks; ++block) {
-      const Shorts shown = logistic(gate(task, task.plan->gates - 1, block));
+      const Shorts shown = logistic(gate(task, task.parameters->gates - 1, block));
       const Shorts cell = tanh(read<Shorts>(task.cell + block * kBytes), fraction_bits);
       finish(task, block, narrowed(factor, S::multiply_wide(shown, cell)));
     }
@@ -216,10 +215,16 @@ class IntegerCells {
     const auto least = static_cast<std::int32_t>(greater<std::int64_t>(task.stage.min - zero_point, INT32_MIN));
     const auto most = static_cast<std::int32_t>(lesser<std::int64_t>(task.stage.max - zero_point, INT32_MAX));
     for (size_t i = 0; i < count; i += V::kLanes, input += V::kLanes * input_size, output += V::kLanes * output_size) {
-      Ints x = input_size == 4                        ? read<Ints>(input)
-               : input_size == 2                      ? V::template load<std::int16_t>(input)
-               : task.input_type == DataType::QASYMM8 ? V::template load<std::uint8_t>(input)
-                                                      : V::template load<std::int8_t>(input);
+      Ints x;
+      if (input_size == 4) {
+        x = read<Ints>(input);
+      } else if (input_size == 2) {
+        x = V::template load<std::int16_t>(input);
+      } else if (task.input_type == DataType::QASYMM8) {
+        x = V::template load<std::uint8_t>(input);
+      } else {
+        x = V::template load<std::int8_t>(input);
+      }
       x = clamp(factor(x - task.zero_point), least, most) + task.stage.zero_point;
       if (output_size == 4) {
         write(output, x);

@@ -3,7 +3,6 @@
 
 #include "cpu/kernels/exponential.h"
 #include "cpu/kernels/recurrent_signatures.h"
-#include "ops/recurrent_plans.h"
 
 namespace trefoil::simd {
 namespace {
@@ -39,7 +38,7 @@ class RealCells {
   static void rnn(const CellTask& task) {
     for (size_t block = 0; block < task.blocks; ++block) {
       const Vector sum = total(task, block);
-      Real::store(task.hidden + block * kBytes, task.plan->is_linear ? finish(task, sum) : tanh(sum));
+      Real::store(task.hidden + block * kBytes, task.parameters->is_linear ? finish(task, sum) : tanh(sum));
     }
   }
 
@@ -56,7 +55,7 @@ class RealCells {
 
   static void sum_gates(const CellTask& shared_task) {
     const CellTask task = shared_task;
-    const size_t gates = task.plan->gates;
+    const size_t gates = task.parameters->gates;
     for (size_t index = 0; index < gates; ++index) {
       for (size_t block = 0; block < task.blocks; ++block) {
         Real::store(task.gates + index * task.gate_stride + block * kBytes, total(task, block * gates + index));
@@ -65,8 +64,8 @@ class RealCells {
   }
 
   static void update_cell(const CellTask& task) {
-    const size_t gates = task.plan->gates;
-    const Vector clip = Real::splat(task.plan->cell_clip > 0 ? task.plan->cell_clip : __builtin_inff());
+    const size_t gates = task.parameters->gates;
+    const Vector clip = Real::splat(task.parameters->cell_clip > 0 ? task.parameters->cell_clip : __builtin_inff());
     for (size_t block = 0; block < task.blocks; ++block) {
       const Vector forget = logistic<V>(gate(task, gates - 3, block));
       const Vector admit = gates == 4 ? logistic<V>(gate(task, 0, block)) : 1.0F - forget;
@@ -78,7 +77,7 @@ class RealCells {
 
   static void emit(const CellTask& task) {
     for (size_t block = 0; block < task.blocks; ++block) {
-      const Vector shown = logistic<V>(gate(task, task.plan->gates - 1, block));
+      const Vector shown = logistic<V>(gate(task, task.parameters->gates - 1, block));
       Real::store(task.hidden + block * kBytes, finish(task, shown * tanh(Real::load(task.cell + block * kBytes))));
     }
   }

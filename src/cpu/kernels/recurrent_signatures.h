@@ -11,10 +11,6 @@
 
 #include "core/fixed_point.h"
 
-namespace trefoil {
-struct RecurrentPlan;
-}
-
 namespace trefoil::simd {
 
 /// The bytes of a sum, in either type.
@@ -47,9 +43,21 @@ struct PanelKernel {
   void (*run)(const PanelTask& task);
 };
 
+/// The fields of a RecurrentPlan that the gates need.
+struct CellParameters {
+  std::size_t gates;
+  bool is_linear;
+  float cell_clip;
+  const Multiplier* input_factors;
+  const Multiplier* state_factors;
+  std::int32_t cell_fraction_bits;
+  std::int32_t cell_limit;
+  Multiplier factor;
+};
+
 /// Some units of one sequence, during one step. Every array is filled up to whole blocks.
 struct CellTask {
-  const RecurrentPlan* plan;
+  const CellParameters* parameters;
   const std::byte* input_sums;  ///< [block][gate][unit of the block]
   const std::byte* state_sums;  ///< likewise
   std::byte* gates;             ///< before their functions: [gate][unit]
