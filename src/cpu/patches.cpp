@@ -21,26 +21,42 @@ const std::byte* input_pixel(const Patches& patches, const std::byte* row, std::
   return row != nullptr && patches.x.contains(x) ? row + x * patches.pixel_stride : patches.padding;
 }
 
-template <size_t kRows>
-void point_along_row(const std::byte* pixel, size_t step, size_t tap_step, std::int32_t taps, const std::byte** slots) {
-  const std::byte* pixels[kRows];
-  for (size_t i = 0; i < kRows; ++i) pixels[i] = pixel + i * step;
-  for (std::int32_t tap = 0; tap < taps; ++tap) {
-    for (size_t i = 0; i < kRows; ++i) slots[tap * kRows + i] = pixels[i] + tap * tap_step;
+/// Pixels side by side in one tile of the table.
+struct TileRun {
+  size_t image;
+  std::int32_t y;
+  std::int32_t x;
+  size_t count;
+  size_t tile_rows;
+};
+
+// Points as if no column were padding. Such an address may lie outside the image, and so is worked out as an integer.
+// A kCount of 0 stands for any number.
+template <size_t kCount>
+void point_into_rows(const Patches& shared, const TileRun run, const std::byte** slots) {
+  const Patches patches = shared;
+  const size_t count = kCount > 0 ? kCount : run.count;
+  const size_t step = patches.x.stride * patches.pixel_stride;
+  const size_t offset = static_cast<size_t>(patches.x.source(run.x, 0)) * patches.pixel_stride;
+  for (std::int32_t tap_y = 0; tap_y < patches.y.size; ++tap_y) {
+    const std::byte* row = input_row(patches, run.image, patches.y.source(run.y, tap_y));
+    auto address = row != nullptr ? reinterpret_cast<std::uintptr_t>(row) + offset
+                                  : reinterpret_cast<std::uintptr_t>(patches.padding);
+    const size_t pixel_step = row != nullptr ? step : 0;
+    const size_t tap_step = row != nullptr ? patches.x.dilation * patches.pixel_stride : 0;
+    for (std::int32_t tap_x = 0; tap_x < patches.x.size; ++tap_x, slots += run.tile_rows, address += tap_step) {
+      // NOLINTNEXTLINE(performance-no-int-to-ptr)
+      for (size_t i = 0; i < count; ++i) slots[i] = reinterpret_cast<const std::byte*>(address + i * pixel_step);
+    }
   }
 }
 
-// For one row of the window, if the pixels fill a tile of a usual height. Those loops are unrolled.
-bool point_at_whole_tile(const Patches& patches, const std::byte* pixel, size_t pixels, size_t tile_rows,
-                         const std::byte** slots) {
-  const auto point = pixels == 8   ? point_along_row<8>
-                     : pixels == 6 ? point_along_row<6>
-                     : pixels == 4 ? point_along_row<4>
-                                   : nullptr;
-  if (point == nullptr || pixels != tile_rows) return false;
-  point(pixel, patches.x.stride * patches.pixel_stride, patches.x.dilation * patches.pixel_stride, patches.x.size,
-        slots);
-  return true;
+void point_at_padding(const Patches& patches, std::int32_t output_x, size_t tile_rows, const std::byte** slot) {
+  const size_t width = patches.x.size;
+  for (size_t tap_x = 0; tap_x < width; ++tap_x) {
+    if (patches.x.contains(patches.x.source(output_x, static_cast<std::int32_t>(tap_x)))) continue;
+    for (size_t tap = tap_x; tap < width * patches.y.size; tap += width) slot[tap * tile_rows] = patches.padding;
+  }
 }
 
 constexpr size_t kVector = Patches::kOverrun;
@@ -141,33 +157,22 @@ std::int32_t copy_interior(const Patches& patches, size_t image, std::int32_t ou
 
 void Patches::point_at(size_t first, size_t count, size_t tile_rows, const std::byte** table) const {
   const Interior interior(x);
-  const size_t step = x.stride * pixel_stride;
   const size_t taps = static_cast<size_t>(y.size) * x.size;
   size_t filled = 0;
   for_each_output_run(
       y, x, first, count, [&](size_t n, std::int32_t output_y, std::int32_t position, std::int32_t last) {
         while (position < last) {
           const auto pixels = static_cast<std::int32_t>(std::min<size_t>(tile_rows - filled, last - position));
-          const bool is_interior = interior.contains(position) && interior.contains(position + pixels - 1);
-          const std::byte** slots = table + filled;
-          for (std::int32_t tap_y = 0; tap_y < y.size; ++tap_y) {
-            const std::byte* row = input_row(*this, n, y.source(output_y, tap_y));
-            if (is_interior && row != nullptr &&
-                point_at_whole_tile(*this, row + x.source(position, 0) * pixel_stride, pixels, tile_rows, slots)) {
-              slots += x.size * tile_rows;
-              continue;
-            }
-            for (std::int32_t tap_x = 0; tap_x < x.size; ++tap_x, slots += tile_rows) {
-              if (is_interior && row != nullptr) {
-                const std::byte* pixel = row + x.source(position, tap_x) * pixel_stride;
-                for (std::int32_t i = 0; i < pixels; ++i) slots[i] = pixel + i * step;
-              } else {
-                for (std::int32_t i = 0; i < pixels; ++i) {
-                  slots[i] = input_pixel(*this, row, x.source(position + i, tap_x));
-                }
-              }
-            }
-          }
+          const auto point = pixels == 8   ? point_into_rows<8>
+                             : pixels == 6 ? point_into_rows<6>
+                             : pixels == 4 ? point_into_rows<4>
+                                           : point_into_rows<0>;
+          point(*this, {n, output_y, position, static_cast<size_t>(pixels), tile_rows}, table + filled);
+          std::int32_t i = 0;
+          for (; i < pixels && position + i < interior.first; ++i)
+            point_at_padding(*this, position + i, tile_rows, table + filled + i);
+          for (i = std::max(i, interior.last - position); i < pixels; ++i)
+            point_at_padding(*this, position + i, tile_rows, table + filled + i);
           position += pixels;
           filled += pixels;
           if (filled == tile_rows) {

@@ -64,10 +64,14 @@ def test_the_inverse_of_half_a_spectrum_is_real(trefoil):
 
 
 @pytest.mark.parametrize("length", [20, 400, 262])
-def test_the_first_and_middle_bins_of_a_real_signal_are_real(trefoil, length):
+def test_the_first_and_middle_bins_of_a_real_signal_have_a_phase_of_0_or_pi(trefoil, length):
     g = Graph()
     [spectra] = trefoil.outputs(*g.save(g.DFT(g.input(g.floats(5, length, 1)), onesided=1)))
-    assert not spectra[:, [0, -1], 1].any()
+    real, imaginary = spectra[:, [0, -1]].T
+    assert (abs(imaginary) < 1e-17 * abs(real)).all()
+    # As PyTorch exports atan2.
+    phases = np.arctan(imaginary / real) + np.where(real < 0, np.where(imaginary > 0, np.pi, -np.pi), 0)
+    np.testing.assert_allclose(phases, np.where(real < 0, np.pi, 0), atol=1e-7)
 
 
 @pytest.mark.parametrize(("length", "step"), [(20, 5), (400, 160), (256, 37), (16, 50), (1001, 1)])

@@ -40,9 +40,9 @@ ValueId real_fourier(Composition& b) {
   // Firmware and the quantiser have no FFT, so for them the matrices are as large as a table may be.
   const bool has_fft = b.node().workspace().request.is_for_cpu;
   const ValueId spectra = decompositions::fourier(b, b.add(op::ExpandDims{-1}, {signal}), rows + 1, lengths[1] / 2 + 1,
-                                                  /*inverse=*/false, has_fft ? 1024 : 4095);
+                                                  /*inverse=*/false, has_fft ? 256 : 4095);
   if (lengths[0] == 1) return spectra;
-  return decompositions::fourier(b, spectra, rows, lengths[0], /*inverse=*/false, has_fft ? 1024 : 2048);
+  return decompositions::fourier(b, spectra, rows, lengths[0], /*inverse=*/false, has_fft ? 256 : 2048);
 }
 
 template <int kPart>

@@ -18,6 +18,15 @@ struct Transform {
   bool is_inverse;
 };
 
+// A real signal's first and middle bins are real. Where they are negative their phase is pi, and rounding must not make
+// it -pi. An imaginary part of exactly 0 is not safe either: PyTorch exports atan2 in a form that gives -pi for that,
+// which ruins a vocoder's sound. So it is the real part times this, which is far below any rounding error.
+constexpr float kLeanOfRealBins = -0x1p-60F;
+
+bool is_real_bin(const Transform& transform, std::int64_t bin) {
+  return transform.parts == 1 && (bin == 0 || 2 * bin == transform.length);
+}
+
 ValueId transform_by_matrix(Builder& b, const Transform& transform, ValueId rows) {
   const auto [length, parts, bins, is_inverse] = transform;
   if (!b.check_table("the matrix of a Fourier transform", 2.0 * bins * length * parts)) return kNoValue;
@@ -30,8 +39,8 @@ ValueId transform_by_matrix(Builder& b, const Transform& transform, ValueId rows
     for (std::int32_t i = 0; i < length; ++i, to_real += parts, to_imaginary += parts) {
       const auto steps = static_cast<double>(bin * i % length);
       to_real[0] = gain * std::cos(turn * steps);
-      // A real signal's middle bin must stay real, or rounding would choose between phases of pi and -pi.
       to_imaginary[0] = 2 * steps == length ? 0 : gain * std::sin(turn * steps);
+      if (is_real_bin(transform, bin)) to_imaginary[0] = to_real[0] * kLeanOfRealBins;
       if (parts == 1) continue;
       to_real[1] = -to_imaginary[0];
       to_imaginary[1] = to_real[0];
@@ -69,9 +78,10 @@ void transform_rows(const Transform& transform, const Fft& fft, const float* fro
   }
   const Complex<Real>* spectrum = fft.transform(signal, signal + fft.padded_length());
   for (std::int32_t i = 0; i < bins; ++i, to += 2) {
-    const bool is_real = parts == 1 && (i == 0 || 2 * i == length);
+    const Real imaginary =
+        is_real_bin(transform, i) ? spectrum[i].real * kLeanOfRealBins : spectrum[i].imaginary * sign;
     store_lanes(spectrum[i].real * gain, to, 2 * bins);
-    store_lanes(is_real ? Real{} : spectrum[i].imaginary * (sign * gain), to + 1, 2 * bins);
+    store_lanes(imaginary * gain, to + 1, 2 * bins);
   }
 }
 
