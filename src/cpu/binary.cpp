@@ -41,8 +41,8 @@ simd::ElementParameters parameters_of(const BinaryPlan& plan) {
 // time, and only once if every chunk would get the same: three channels of PReLU run as fast as three hundred.
 class BinaryKernel final : public Kernel {
  public:
-  BinaryKernel(const std::string& name, const CpuDevice& device, const simd::ElementKernel& kernel,
-               const simd::ElementParameters& parameters, const Loop& loop, size_t operands)
+  [[gnu::cold]] BinaryKernel(const std::string& name, const CpuDevice& device, const simd::ElementKernel& kernel,
+                             const simd::ElementParameters& parameters, const Loop& loop, size_t operands)
       : Kernel(name),
         device_(device),
         kernel_(kernel),
@@ -141,7 +141,7 @@ class BinaryKernel final : public Kernel {
 
 }  // namespace
 
-KernelTable<BinaryPlan> binary_table(Device& device, Processor::Elements (Processor::*family)() const) {
+[[gnu::cold]] KernelTable<BinaryPlan> binary_table(Device& device, Processor::Elements (Processor::*family)() const) {
   const CpuDevice& cpu = CpuDevice::of(device);
   KernelTable<BinaryPlan> table{reference_candidate<BinaryPlan>()};
   for (const simd::ElementKernel* kernel : (cpu.processor().*family)()) {

@@ -76,8 +76,8 @@ Loop with_long_rows(const Loop& loop) {
 class MapKernel : public Kernel {
  public:
   /// `kernel` is null for a copy or a fill.
-  MapKernel(const std::string& name, const CpuDevice& device, const simd::ElementKernel* kernel, const MapPlan& plan,
-            const std::vector<std::int16_t>& table)
+  [[gnu::cold]] MapKernel(const std::string& name, const CpuDevice& device, const simd::ElementKernel* kernel,
+                          const MapPlan& plan, const std::vector<std::int16_t>& table)
       : Kernel(name),
         device_(device),
         kernel_(kernel),
@@ -234,7 +234,7 @@ std::string name_of(const simd::ElementKernel& kernel) {
 
 }  // namespace
 
-KernelTable<MapPlan> copy_table(Device& device) {
+[[gnu::cold]] KernelTable<MapPlan> copy_table(Device& device) {
   const CpuDevice& cpu = CpuDevice::of(device);
   const auto maker = [&cpu](const simd::ElementKernel* kernel) {
     return [kernel, &cpu](const MapPlan& plan, const std::string& name) {
