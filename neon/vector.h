@@ -29,6 +29,9 @@ struct Neon {
     return reinterpret_cast<Vector>(kDistance == 2 ? vextq_s32(lanes, lanes, 2) : vrev64q_s32(lanes));
   }
 
+  /// Whether a comparison holds in some lane.
+  TREFOIL_INLINE static bool any(Ints mask) { return vget_lane_s64(vreinterpret_s64_s16(vmovn_s32(mask)), 0) != 0; }
+
   // ---- Floats ----
 
   /// A Real: an element type and the vector that it is computed in.
@@ -47,6 +50,20 @@ struct Neon {
       return vminq_f32(vmaxq_f32(x, lower), upper);
     }
     TREFOIL_INLINE static Vector prelu(Vector x, Vector slope) { return x > 0 ? x : x * slope; }
+    /// NaN in either operand comes through these two.
+    TREFOIL_INLINE static Vector maximum(Vector a, Vector b) { return vmaxq_f32(a, b); }
+    TREFOIL_INLINE static Vector minimum(Vector a, Vector b) { return vminq_f32(a, b); }
+    TREFOIL_INLINE static Vector square_root(Vector x) {
+#ifdef __aarch64__
+      return vsqrtq_f32(x);
+#else
+      const auto lane = [](float value) {
+        asm("vsqrt.f32 %0, %0" : "+t"(value));
+        return value;
+      };
+      return Vector{lane(x[0]), lane(x[1]), lane(x[2]), lane(x[3])};
+#endif
+    }
     /// Correctly rounded. ARMv7 has no vector division, and GCC would refine an estimate instead.
     TREFOIL_INLINE static Vector divide(Vector a, Vector b) {
 #ifdef __aarch64__

@@ -1,3 +1,5 @@
+#include "cpu/binary.h"
+
 #include <cstring>
 #include <numeric>
 
@@ -49,6 +51,7 @@ class BinaryKernel final : public Kernel {
         parameters_(parameters),
         loop_(loop),
         size_(element_size(kernel.input)),
+        output_size_(element_size(kernel.output)),
         operands_(operands) {
     const std::int32_t row = loop_.inner().extent;
     const auto capacity = static_cast<std::int32_t>(kBufferBytes / size_);
@@ -77,6 +80,8 @@ class BinaryKernel final : public Kernel {
 
   enum class Access { Direct, SameEachChunk, NewEachChunk };
 
+  size_t size_of(size_t operand) const { return operand == 0 && kernel_.formula == Formula::Select ? 1 : size_; }
+
   Access access_of(size_t operand) const {
     const bool runs_along_row = loop_.inner().strides[operand] != 0;
     bool is_whole = runs_along_row;
@@ -89,9 +94,10 @@ class BinaryKernel final : public Kernel {
   }
 
   void spell_out(const std::byte* input, size_t operand, std::int32_t first, std::int32_t count, std::byte* to) const {
+    const size_t size = size_of(operand);
     for_each_span(loop_, first, first + count, [&](const Loop::Offsets& at, std::int32_t length) {
-      copy_elements(size_, input + at[operand] * size_, loop_.inner().strides[operand], to, 1, length);
-      to += length * size_;
+      copy_elements(size, input + at[operand] * size, loop_.inner().strides[operand], to, 1, length);
+      to += length * size;
     });
   }
 
@@ -99,7 +105,8 @@ class BinaryKernel final : public Kernel {
   void repeat(const std::byte* input, size_t operand, std::int32_t count, std::byte* to) const {
     std::int32_t done = std::min(loop_.inner().extent, count);
     spell_out(input, operand, 0, done, to);
-    for (; done < count; done *= 2) std::memcpy(to + done * size_, to, std::min(done, count - done) * size_);
+    const size_t size = size_of(operand);
+    for (; done < count; done *= 2) std::memcpy(to + done * size, to, std::min(done, count - done) * size);
   }
 
   void run_range(const Arguments& arguments, std::int32_t first, std::int32_t last) const {
@@ -121,9 +128,9 @@ class BinaryKernel final : public Kernel {
       const std::byte* operands[3] = {};
       for (size_t i = 0; i < operands_; ++i) {
         if (accesses_[i] == Access::NewEachChunk) spell_out(inputs[i], i, first, count, buffers[i]);
-        operands[i] = accesses_[i] == Access::Direct ? inputs[i] + at[i] * size_ : buffers[i];
+        operands[i] = accesses_[i] == Access::Direct ? inputs[i] + at[i] * size_of(i) : buffers[i];
       }
-      kernel_.run(parameters_, operands, output + first * size_, count);
+      kernel_.run(parameters_, operands, output + first * output_size_, count);
       first += count;
     }
   }
@@ -133,6 +140,7 @@ class BinaryKernel final : public Kernel {
   simd::ElementParameters parameters_;
   Loop loop_;
   size_t size_;
+  size_t output_size_;
   size_t operands_;
   bool has_short_rows_;
   std::int32_t chunk_;
@@ -140,6 +148,13 @@ class BinaryKernel final : public Kernel {
 };
 
 }  // namespace
+
+[[gnu::cold]] Result<KernelPointer> make_broadcasting_kernel(const std::string& name, const CpuDevice& device,
+                                                             const simd::ElementKernel& kernel,
+                                                             const simd::ElementParameters& parameters,
+                                                             const Loop& loop, size_t operands) {
+  return new_kernel<BinaryKernel>(name, device, kernel, parameters, loop, operands);
+}
 
 [[gnu::cold]] KernelTable<BinaryPlan> binary_table(Device& device, Processor::Elements (Processor::*family)() const) {
   const CpuDevice& cpu = CpuDevice::of(device);
@@ -153,7 +168,7 @@ class BinaryKernel final : public Kernel {
          },
          no_cost<BinaryPlan>,
          [kernel, &cpu](const BinaryPlan& plan, const std::string& name) {
-           return new_kernel<BinaryKernel>(name, cpu, *kernel, parameters_of(plan), plan.loop,
+           return make_broadcasting_kernel(name, cpu, *kernel, parameters_of(plan), plan.loop,
                                            kernel->function == Function::AddPRelu ? 3 : 2);
          }});
   }
@@ -167,23 +182,6 @@ KernelTable<BinaryPlan> kernel_table(Device& device) {
        {&Processor::additions, &Processor::subtractions, &Processor::multiplications, &Processor::prelus}) {
     const KernelTable<BinaryPlan> part = binary_table(device, family);
     table.insert(table.end(), part.begin() + 1, part.end());
-  }
-  return table;
-}
-
-template <>
-KernelTable<FormulaPlan> kernel_table(Device& device) {
-  const CpuDevice& cpu = CpuDevice::of(device);
-  KernelTable<FormulaPlan> table{reference_candidate<FormulaPlan>()};
-  for (const simd::ElementKernel* kernel : cpu.processor().formulas()) {
-    table.push_back(
-        {join({kernel->name, "_", short_name(kernel->input), "_", to_string(kernel->formula)}),
-         [kernel](const FormulaPlan& plan) { return plan.type == kernel->input && plan.formula == kernel->formula; },
-         no_cost<FormulaPlan>,
-         [kernel, &cpu](const FormulaPlan& plan, const std::string& name) {
-           return new_kernel<BinaryKernel>(name, cpu, *kernel, simd::ElementParameters{}, plan.loop,
-                                           operand_count(plan.formula));
-         }});
   }
   return table;
 }

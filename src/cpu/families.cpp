@@ -87,7 +87,13 @@ Processor::Elements Processor::prelus() const {
 }
 
 Processor::Elements Processor::casts() const { return usable<ElementKernel>({{has_vectors, kCasts}}); }
-Processor::Elements Processor::unary() const { return usable<ElementKernel>({{has_vectors, kUnary}}); }
 Processor::Elements Processor::formulas() const { return usable<ElementKernel>({{has_vectors, kFormulas}}); }
+
+Processor::Elements Processor::unary() const {
+  return usable<ElementKernel>({{has_vectors, kUnary}, {has_vectors, kActivations}});
+}
+
+std::vector<const FoldKernel*> Processor::folds() const { return usable<FoldKernel>({{has_vectors, kFolds}}); }
+std::vector<const RankKernels*> Processor::ranks() const { return usable<RankKernels>({{has_vectors, kRanks}}); }
 
 }  // namespace trefoil::cpu

@@ -15,8 +15,10 @@ using Method = MapPlan::Method;
 using simd::Function;
 
 // In the order of Function, from Clamp on.
-constexpr const char* kMapNames[] = {"clamp",      "leaky_relu", "logistic",    "tanh",   "hard_swish", "quantize",
-                                     "dequantize", "rescale",    "interpolate", "lookup", "offset"};
+constexpr const char* kMapNames[] = {"clamp",        "leaky_relu",  "logistic", "tanh",     "hard_swish",
+                                     "swish",        "gelu",        "softplus", "elu",      "linear",
+                                     "hard_sigmoid", "square",      "sqrt",     "quantize", "dequantize",
+                                     "rescale",      "interpolate", "lookup",   "offset"};
 
 bool only_moves(const MapPlan& plan) { return plan.method == Method::Copy || plan.method == Method::Fill; }
 
@@ -32,12 +34,10 @@ bool is_offset(const MapPlan& plan) {
 }
 
 Function function_of(const MapPlan& plan) {
-  constexpr Function kByActivation[] = {Function::Clamp, Function::LeakyRelu, Function::Logistic, Function::Tanh,
-                                        Function::HardSwish};
   switch (plan.method) {
     case Method::Real:
     case Method::HardSwish:
-      return kByActivation[static_cast<int>(plan.function)];
+      return static_cast<Function>(static_cast<int>(Function::Clamp) + static_cast<int>(plan.function));
     case Method::Quantize:
       return Function::Quantize;
     case Method::Dequantize:
@@ -53,10 +53,6 @@ bool computes(const simd::ElementKernel& kernel, const MapPlan& plan) {
   if (kernel.function == Function::Lookup) return maps_bytes(plan);
   if (kernel.function == Function::Offset) return maps_bytes(plan) && is_offset(plan);
   if (only_moves(plan) || kernel.input != plan.input.type || kernel.output != plan.output.type) return false;
-  if (plan.method == Method::Real && plan.function > Activation::Kind::HardSwish) {
-    return (plan.function == Activation::Kind::Swish && kernel.formula == Formula::Swish) ||
-           (plan.function == Activation::Kind::Gelu && kernel.formula == Formula::Gelu);
-  }
   return kernel.function == function_of(plan);
 }
 
@@ -92,6 +88,7 @@ class MapKernel : public Kernel {
     parameters_.shift = plan.table_shift;
     parameters_.scale = plan.method == Method::Quantize ? plan.output.scale : plan.input.scale;
     parameters_.slope = plan.slope;
+    parameters_.intercept = plan.intercept;
     parameters_.ties_to_even = plan.ties_to_even;
 
     if (maps_bytes(plan)) {
@@ -225,9 +222,7 @@ class ShortRowMap final : public MapKernel {
 
 std::string name_of(const simd::ElementKernel& kernel) {
   const bool converts = kernel.input != kernel.output;
-  const char* function = kernel.function == Function::Formula
-                             ? to_string(kernel.formula)
-                             : kMapNames[static_cast<int>(kernel.function) - static_cast<int>(Function::Clamp)];
+  const char* function = kMapNames[static_cast<int>(kernel.function) - static_cast<int>(Function::Clamp)];
   return join({kernel.name, "_", short_name(kernel.input), converts ? "_to_" : "",
                converts ? short_name(kernel.output) : "", "_", function});
 }
@@ -266,11 +261,7 @@ KernelTable<MapPlan> kernel_table(Device& device) {
        [&cpu](const MapPlan& plan, const std::string& name) {
          return new_kernel<ShortRowMap>(name, cpu, nullptr, plan, std::vector<std::int16_t>());
        }});
-  Processor::Elements kernels = cpu.processor().unary();
-  for (const simd::ElementKernel* kernel : cpu.processor().formulas()) {
-    if (kernel->formula == Formula::Swish || kernel->formula == Formula::Gelu) kernels.push_back(kernel);
-  }
-  for (const simd::ElementKernel* kernel : kernels) {
+  for (const simd::ElementKernel* kernel : cpu.processor().unary()) {
     table.push_back({name_of(*kernel), [kernel](const MapPlan& plan) { return computes(*kernel, plan); },
                      no_cost<MapPlan>,
                      [kernel, &cpu](const MapPlan& plan, const std::string& name) {

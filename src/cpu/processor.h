@@ -4,6 +4,7 @@
 #include <vector>
 
 #include "cpu/kernels/recurrent_signatures.h"
+#include "cpu/kernels/general_signatures.h"
 #include "cpu/kernels/signatures.h"
 #include "cpu/kernels/transformer_signatures.h"
 
@@ -31,6 +32,8 @@ struct Processor {
   Elements casts() const;
   Elements unary() const;
   Elements formulas() const;
+  std::vector<const simd::FoldKernel*> folds() const;
+  std::vector<const simd::RankKernels*> ranks() const;
 
   std::string features;
   bool has_vectors = false;  ///< NEON or AVX2

@@ -102,6 +102,9 @@ KernelTable<ConvolutionPlan> opencl_table(Device& device) {
   return table;
 }
 
+template <class Plan, class... Others>
+constexpr bool kIsAnyOf = (std::is_same_v<Plan, Others> || ...);
+
 /// One device's table on trial, with what each candidate has been through so far.
 template <class Plan>
 class Trial {
@@ -141,9 +144,10 @@ class Trial {
   }
 
   /// The reference is there for processors with no kernels of their own, not for the layers that those forget.
-  /// Only the rarer formulas are left to it on purpose.
+  /// Only the rarer formulas, and folds and ranks of S64, are left to it on purpose.
   void check_choice(const Case<Plan>& subject) {
     if (!device_->is_host() || std::is_same_v<Plan, FormulaPlan>) return;
+    if (kIsAnyOf<Plan, ReducePlan, ScatterPlan, TopKPlan> && data_type(subject.plan) == DataType::S64) return;
     const Result<KernelPointer> chosen = make_cheapest(table_, subject.plan);
     if (table_.size() == 1 || !chosen.ok() || (*chosen)->name() != "reference") return;
     if (++left_to_reference_ > kFailuresShownPerCandidate) return;
@@ -242,9 +246,9 @@ Coverage coverage_of(const std::string& plan) {
       {"MapPlan", {150, {DataType::S32, DataType::S64}}},
       {"MeanPlan", {60}},
       {"PoolPlan", {100}},
-      {"ReducePlan", {20, {DataType::S32, DataType::S64}}},
-      {"ScatterPlan", {20, {DataType::S32}}},
-      {"TopKPlan", {20, {DataType::S32, DataType::S64}}},
+      {"ReducePlan", {60, {DataType::S32, DataType::S64}}},
+      {"ScatterPlan", {40, {DataType::S32, DataType::S64}}},
+      {"TopKPlan", {60, {DataType::S32, DataType::S64}}},
   };
   return special[plan];
 }

@@ -44,13 +44,15 @@ std::int32_t draw_long_length(Random& random) {
       {32, 33, 64, 65, 1024, random.between(66, 300), random.between(4097, 4200), random.between(8193, 8300)});
 }
 
-// One in three has a long second axis.
+// One in three has a long second axis, and a few have a long last one.
 Shape draw_lines(Random& random) {
+  if (random.one_in(8)) return {random.between(1, 2), random.between(1, 40), random.between(250, 600)};
   return random.one_in(3) ? Shape{random.between(1, 2), draw_long_length(random), random.between(1, 3)}
                           : draw_shape(random, 1);
 }
 
-void add_formula(Random& random, Formula formula, DataType type, Cases<FormulaPlan>& cases) {
+// `converted` is the result of Convert.
+void add_formula(Random& random, Formula formula, DataType type, DataType converted, Cases<FormulaPlan>& cases) {
   const Shape shape = random.one_in(2) ? Shape{random.between(1, 3), draw_channels(random)} : draw_shape(random);
   Layer layer{to_string(formula), {draw_numbers(random, shape, type)}, {}};
   if (operand_count(formula) > 1) {
@@ -60,7 +62,7 @@ void add_formula(Random& random, Formula formula, DataType type, Cases<FormulaPl
     layer.inputs.insert(layer.inputs.begin(),
                         draw_operand(random, TensorInfo(draw_broadcast(random, shape), DataType::Bool)));
   } else if (formula == Formula::Convert) {
-    layer.output = TensorInfo(random.pick({DataType::F32, DataType::S8, DataType::S32, DataType::S64, DataType::Bool}));
+    layer.output = TensorInfo(converted);
   } else if (!is_comparison(formula) && random.one_in(3)) {
     layer.in_place = 0;
   }
@@ -77,7 +79,10 @@ void add_formula(Random& random, Formula formula, DataType type, Cases<FormulaPl
 
 void draw(Random& random, DataType type, Cases<FormulaPlan>& cases) {
   for (int formula = 0; formula <= static_cast<int>(Formula::Select) && !is_narrow_float(type); ++formula) {
-    add_formula(random, static_cast<Formula>(formula), type, cases);
+    add_formula(random, static_cast<Formula>(formula), type, DataType::F32, cases);
+  }
+  for (const DataType to : {DataType::U8, DataType::S8, DataType::S32, DataType::S64, DataType::Bool}) {
+    if (!is_narrow_float(type)) add_formula(random, Formula::Convert, type, to, cases);
   }
 }
 
@@ -101,18 +106,22 @@ void draw(Random& random, DataType type, Cases<TopKPlan>& cases) {
 }
 
 void draw(Random& random, DataType type, Cases<GatherPlan>& cases) {
-  const Shape shape = draw_shape(random, 1);
-  const int axis = random.between(0, shape.rank() - 1);
-  add_case(ops::Gather{axis},
-           {join({"gather along ", axis}),
-            {draw_operand(random, shape, type), draw_indices(random, {random.between(1, 9)}, shape[axis])},
-            {}},
-           cases);
+  const bool has_many = random.one_in(3);
+  const Shape shape =
+      has_many ? Shape{random.between(1, 9), random.between(1, 300), random.pick({1, 1, 2, 3})} : draw_shape(random, 1);
+  const int axis = has_many ? 1 : random.between(0, shape.rank() - 1);
+  Operand indices = draw_indices(random, {random.between(1, has_many ? 2500 : 9)}, shape[axis]);
+  // Mostly neighbours, as for a padded border.
+  const bool has_runs = random.one_in(2);
+  for (std::size_t i = 0; i < indices.size() && has_runs; ++i) {
+    if (!random.one_in(16)) indices.set(i, static_cast<double>(i % shape[axis]));
+  }
+  add_case(ops::Gather{axis}, {join({"gather along ", axis}), {draw_operand(random, shape, type), indices}, {}}, cases);
 }
 
 void draw(Random& random, DataType type, Cases<ScatterPlan>& cases) {
   const bool has_many = random.one_in(3);
-  Shape shape = has_many ? Shape{random.pick({1, 7, 5000}), random.between(1, 3)} : draw_shape(random, 1);
+  Shape shape = has_many ? Shape{random.pick({1, 7, 5000}), random.between(1, 3)} : draw_lines(random);
   const Operand input = draw_numbers(random, shape, type);
   Operand indices(TensorInfo({has_many ? draw_long_length(random) : random.between(1, 9)}, DataType::S32));
   for (std::size_t i = 0; i < indices.size(); ++i) indices.set(i, random.between(0, std::max(shape[0], 1) - 1));

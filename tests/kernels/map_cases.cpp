@@ -78,11 +78,8 @@ void add_conversion(Random& random, DataType type, Cases<MapPlan>& cases) {
 void add_activation(Random& random, DataType type, Cases<MapPlan>& cases) {
   Operand input = draw_operand(random, draw_map_shape(random, 0), type);
   TensorInfo output = draw_output(random, type, typical_value(input));
-  const Activation op =
-      random.pick({draw_clamp(random, output), Activation::leaky_relu(random.real(-1, 2)), Activation::logistic(),
-                   Activation::tanh(), Activation::hard_swish(),
-                   type != DataType::F32 ? Activation::hard_swish()
-                                         : Activation{random.pick({Activation::Kind::Swish, Activation::Kind::Gelu})}});
+  const Activation op = random.pick({draw_clamp(random, output), Activation::leaky_relu(random.real(-1, 2)),
+                                     Activation::logistic(), Activation::tanh(), Activation::hard_swish()});
   if (op.kind == Activation::Kind::Logistic || op.kind == Activation::Kind::Tanh) {
     output = draw_output(random, type, 0.5);
   }
@@ -90,6 +87,24 @@ void add_activation(Random& random, DataType type, Cases<MapPlan>& cases) {
   Layer layer{describe(op), {std::move(input)}, output};
   if (random.one_in(3)) layer.in_place = 0;
   add_case(op, std::move(layer), cases);
+}
+
+// The activations that only floats compute directly, each in turn.
+void add_curves(Random& random, DataType type, Cases<MapPlan>& cases) {
+  using Kind = Activation::Kind;
+  for (const Kind kind : {Kind::Swish, Kind::Gelu, Kind::Softplus, Kind::Elu, Kind::Linear, Kind::HardSigmoid,
+                          Kind::Square, Kind::Sqrt}) {
+    Activation op{kind};
+    op.slope = random.real(-1, 2);
+    op.intercept = random.real(-1, 1);
+    Operand input = draw_operand(random, draw_map_shape(random, 0), type);
+    if (random.one_in(2)) sprinkle_special_values(random, input);
+    Layer layer{join({"activation ", static_cast<int>(kind), " with ", op.slope, " and ", op.intercept}),
+                {std::move(input)},
+                {}};
+    if (random.one_in(3)) layer.in_place = 0;
+    add_case(op, std::move(layer), cases);
+  }
 }
 
 void add_permute(Random& random, DataType type, Cases<MapPlan>& cases) {
@@ -173,6 +188,7 @@ void add_pad(Random& random, DataType type, Cases<MapPlan>& cases) {
 }  // namespace
 
 void draw(Random& random, DataType type, Cases<MapPlan>& cases) {
+  if (is_float(type) && random.one_in(12)) add_curves(random, type, cases);
   const bool is_numeric = is_float(type) || is_quantized(type);
   switch (random.between(0, is_numeric ? 11 : 4)) {
     case 0:

@@ -3,7 +3,6 @@
 
 #include "cpu/kernels/binary.h"
 #include "cpu/kernels/families.h"
-#include "cpu/kernels/formulas.h"
 #include "cpu/kernels/unary.h"
 
 /// Defines the families, in namespace trefoil::simd. One file of each architecture does so.
@@ -15,7 +14,6 @@
   constexpr auto kPRelu = binary_kernels<V, Function::PRelu>(name);           \
   constexpr auto kCast = cast_kernels<V>(name);                               \
   constexpr auto kMap = unary_kernels<V>(name);                               \
-  constexpr auto kFormula = all_formula_kernels<V>(name);                     \
   constexpr auto kOperand = operand_kernels<V>();                             \
   }                                                                           \
   constexpr Family<ElementKernel> kAdditions = family_of<kAdd>();             \
@@ -24,5 +22,4 @@
   constexpr Family<ElementKernel> kPRelus = family_of<kPRelu>();              \
   constexpr Family<ElementKernel> kCasts = family_of<kCast>();                \
   constexpr Family<ElementKernel> kUnary = family_of<kMap>();                 \
-  constexpr Family<ElementKernel> kFormulas = family_of<kFormula>();          \
   constexpr Family<OperandKernel> kOperands = family_of<kOperand>();

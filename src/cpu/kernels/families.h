@@ -7,6 +7,7 @@
 
 #include "core/build_options.h"
 #include "cpu/kernels/recurrent_signatures.h"
+#include "cpu/kernels/general_signatures.h"
 #include "cpu/kernels/signatures.h"
 #include "cpu/kernels/transformer_signatures.h"
 
@@ -47,7 +48,10 @@ TREFOIL_ON_ALL Family<CellKernels> kCells;
 TREFOIL_ON_ALL Family<LowBitKernel> kLowBit;
 TREFOIL_ON_ALL Family<AttentionKernel> kAttention;
 TREFOIL_ON_ALL Family<ElementKernel> kByteAdditions;
-TREFOIL_ON_ALL Family<ElementKernel> kAdditions, kSubtractions, kMultiplications, kPRelus, kCasts, kUnary, kFormulas;
+TREFOIL_ON_ALL Family<ElementKernel> kAdditions, kSubtractions, kMultiplications, kPRelus, kCasts, kUnary;
+TREFOIL_ON_ALL Family<ElementKernel> kActivations, kFormulas;
+TREFOIL_ON_ALL Family<FoldKernel> kFolds;
+TREFOIL_ON_ALL Family<RankKernels> kRanks;
 
 TREFOIL_ON_X86 Family<GemmKernel> kAvx512Gemm;
 TREFOIL_ON_X86 Family<DepthwiseKernel> kAvx512Depthwise;

@@ -1,8 +1,11 @@
-// The float formulas that networks spend time in. src/reference/formula.h specifies them.
+// The formulas that networks spend time in. src/reference/formula.h specifies them.
+//
+// Their parameters have a slope of 1, no zero points, and a stage with the range of the result's type.
 #pragma once
 
-#include "cpu/kernels/exponential.h"
-#include "cpu/kernels/lanes.h"
+#include "cpu/kernels/activations.h"
+#include "cpu/kernels/power.h"
+#include "cpu/kernels/widened.h"
 
 namespace trefoil::simd {
 namespace {
@@ -12,33 +15,29 @@ class RealFormula {
  public:
   using Real = typename V::Floats;
   using Vector = typename Real::Vector;
+  using Math = Elementary<V>;
   static constexpr size_t kInputs = kFormula < Formula::Convert ? 1 : 2;
 
   explicit RealFormula(const ElementParameters& /*p*/) {}
 
   TREFOIL_INLINE Vector operator()(Vector x) const {
-    if constexpr (kFormula == Formula::Exp) {
-      // The exponent of the power of two would overflow just before the result does.
-      const Vector root = Exponential<V>(x > 88 ? lesser(x, Real::splat(100)) * 0.5F : x).value();
-      return x > 88 ? root * root : root;
-    } else if constexpr (kFormula == Formula::Erf) {
-      const Vector size = 1.0F - complement(magnitude(x));
-      constexpr float kNearZero[] = {-1.F / 1320, 1.F / 216, -1.F / 42, 1.F / 10, -1.F / 3, 1};
-      return magnitude(x) < 0.5F ? x * 1.12837917F * polynomial(kNearZero, x * x) : x < 0 ? -size : size;
-    } else if constexpr (kFormula == Formula::Gelu) {
-      // A minimax fit to the logarithm of the normal distribution's tail, which puts GELU within 2e-8. It falls for
-      // ever.
-      constexpr float kFit[] = {-9.2184717e-07F, 1.46384524e-05F, -6.78456555e-05F, -0.000246397073F, 0.00510068277F,
-                                -0.0365361594F,  -0.318246415F,   -0.79789205F,     -0.693147181F};
-      const Vector tail = Exponential<V>(polynomial(kFit, magnitude(x))).value();
-      return x * (x < 0 ? tail : 1.0F - tail);
-    } else if constexpr (kFormula == Formula::GeluByTanh) {
+    if constexpr (kFormula == Formula::Floor) return Math::floor(x);
+    if constexpr (kFormula == Formula::Ceil) return -Math::floor(-x);
+    if constexpr (kFormula == Formula::Round) return Math::round(x);
+    if constexpr (kFormula == Formula::Rsqrt) return Real::divide(Real::splat(1), Real::square_root(x));
+    if constexpr (kFormula == Formula::Exp) return Math::exp(x);
+    if constexpr (kFormula == Formula::Log) return Math::log(x);
+    if constexpr (kFormula == Formula::Erf) return Math::erf(x);
+    if constexpr (kFormula == Formula::Sign) return x > 0 ? Real::splat(1) : x < 0 ? Real::splat(-1) : x;
+    if constexpr (kFormula == Formula::GeluByTanh) {
       return x * logistic<V>(x * Real::multiply_add(Real::splat(1.59576912F), x * x, Real::splat(0.0713548163F)));
-    } else if constexpr (kFormula == Formula::Swish) {
-      return x * logistic<V>(x);
-    } else {
-      return magnitude(x);
     }
+    if constexpr (kFormula == Formula::Sin || kFormula == Formula::Cos) {
+      const Vector result = Math::template sine<kFormula == Formula::Cos>(x);
+      return __builtin_expect(V::any(Math::magnitude(x) > Math::kLargestAngle), 0) ? with_large_angles(result, x)
+                                                                                   : result;
+    }
+    return Math::magnitude(x);
   }
 
   TREFOIL_INLINE Vector operator()(Vector a, Vector b, Vector /*b again*/) const {
@@ -49,40 +48,145 @@ class RealFormula {
   }
 
  private:
-  TREFOIL_INLINE static Vector magnitude(Vector x) {
-    return reinterpret_cast<Vector>(reinterpret_cast<typename V::Ints>(x) & INT32_MAX);
-  }
-
-  /// The highest power comes first.
-  template <size_t kCount>
-  TREFOIL_INLINE static Vector polynomial(const float (&coefficients)[kCount], Vector x) {
-    Vector sum = Real::splat(coefficients[0]);
-    TREFOIL_UNROLL
-    for (size_t i = 1; i < kCount; ++i) sum = Real::multiply_add(Real::splat(coefficients[i]), sum, x);
-    return sum;
-  }
-
-  /// erfc(z) for z >= 0, as exp(-z^2) t P(t) with t = 2 / (2 + z). P is a least-squares fit of the relative error.
-  TREFOIL_INLINE static Vector complement(Vector z) {
-    constexpr float kFit[] = {-0.059897374F, 0.28843652F,  -0.494787279F, 0.286237955F, -0.0318739315F,
-                              0.204734641F,  0.242632429F, 0.282433514F,  0.282083477F};
-    const Vector t = 2.0F / (2.0F + z);
-    return Exponential<V>(-z * z).value() * t * polynomial(kFit, t);
+  [[gnu::noinline]] static Vector with_large_angles(Vector results, Vector x) {
+    for (size_t lane = 0; lane < V::kLanes; ++lane) {
+      if (__builtin_fabsf(x[lane]) <= Math::kLargestAngle) continue;
+      results[lane] = kFormula == Formula::Sin ? __builtin_sinf(x[lane]) : __builtin_cosf(x[lane]);
+    }
+    return results;
   }
 };
 
+/// On integers as they are stored.
+template <Formula kFormula>
+struct IntegerFormula {
+  static constexpr size_t kInputs = 2;
+
+  explicit IntegerFormula(const ElementParameters& /*p*/) {}
+
+  template <class Vector>
+  TREFOIL_INLINE Vector operator()(Vector a, Vector b, Vector /*b again*/) const {
+    if constexpr (kFormula == Formula::Maximum) return greater(a, b);
+    if constexpr (kFormula == Formula::Minimum) return lesser(a, b);
+    if constexpr (kFormula == Formula::And) return a & b;
+    if constexpr (kFormula == Formula::Or) return a | b;
+    return a ^ b;
+  }
+};
+
+template <Formula kFormula>
+struct Comparison {
+  static constexpr size_t kInputs = 2;
+
+  explicit Comparison(const ElementParameters& /*p*/) {}
+
+  template <class Vector>
+  TREFOIL_INLINE auto operator()(Vector a, Vector b, Vector /*b again*/) const {
+    using Result = typename VectorOf<std::conditional_t<sizeof a[0] == 1, std::uint8_t, std::int32_t>, sizeof a>::Type;
+    if constexpr (kFormula == Formula::Equal) return reinterpret_cast<Result>(a == b) & 1;
+    if constexpr (kFormula == Formula::NotEqual) return reinterpret_cast<Result>(a != b) & 1;
+    if constexpr (kFormula == Formula::Less) return reinterpret_cast<Result>(a < b) & 1;
+    if constexpr (kFormula == Formula::LessOrEqual) return reinterpret_cast<Result>(a <= b) & 1;
+  }
+};
+
+/// Bytes are selected as they are, and a condition is widened for words.
+template <class V, class T>
+void select_blocks(const ElementParameters& /*p*/, const Byte* const* inputs, Byte* output, size_t count) {
+  using Vector = std::conditional_t<sizeof(T) == 1, typename V::Bytes, typename V::Ints>;
+  const Byte* const from[] = {inputs[0], inputs[1], inputs[2]};
+#pragma GCC unroll 2
+  for (size_t i = 0; i < count; i += sizeof(Vector) / sizeof(T)) {
+    Vector condition;
+    if constexpr (sizeof(T) == 1) {
+      condition = read<Vector>(from[0] + i);
+    } else {
+      condition = V::template load<std::uint8_t>(from[0] + i);
+    }
+    const size_t at = i * sizeof(T);
+    write(output + at, condition == 0 ? read<Vector>(from[2] + at) : read<Vector>(from[1] + at));
+  }
+}
+
+template <class T>
+constexpr DataType kStoredTypeOf = std::is_same_v<T, bool>           ? DataType::Bool
+                                   : std::is_same_v<T, std::uint8_t> ? DataType::U8
+                                   : std::is_same_v<T, std::int8_t>  ? DataType::S8
+                                   : std::is_same_v<T, std::int16_t> ? DataType::S16
+                                   : std::is_same_v<T, std::int64_t> ? DataType::S64
+                                                                     : kTypeOf<T>;
+
+template <class In, class Out>
+constexpr ElementKernel formula_kernel(const char* name, Formula formula, WholeBlocks run) {
+  return {name, Function::Formula, kStoredTypeOf<In>, kStoredTypeOf<Out>, run, nullptr, formula};
+}
+
 template <class V, Formula... kFormulas>
-constexpr auto formula_kernels(const char* name) {
+constexpr auto real_kernels(const char* name) {
   using Lanes = RealLanes<typename V::Floats>;
-  return kernels_of(ElementKernel{name, Function::Formula, DataType::F32, DataType::F32,
-                                  apply<Lanes, Lanes, RealFormula<V, kFormulas>>, nullptr, kFormulas}...);
+  return kernels_of(
+      formula_kernel<float, float>(name, kFormulas, blockwise_apply<Lanes, Lanes, RealFormula<V, kFormulas>>())...);
+}
+
+template <class V, Function kFunction>
+constexpr ElementKernel kernel_of_curve(const char* name, Formula formula) {
+  using Lanes = RealLanes<typename V::Floats>;
+  return formula_kernel<float, float>(name, formula, blockwise_apply<Lanes, Lanes, Curve<V, kFunction>>());
+}
+
+/// `Bits` is the type that computes for T, so that those with the same results share their code.
+template <class V, class T, class Bits, Formula... kFormulas>
+constexpr auto integer_kernels(const char* name) {
+  using Lanes = RealLanes<Packed<V, Bits>>;
+  return kernels_of(
+      formula_kernel<T, T>(name, kFormulas, blockwise_apply<Lanes, Lanes, IntegerFormula<kFormulas>>())...);
+}
+
+template <class V, class T>
+constexpr auto bitwise_kernels(const char* name) {
+  return integer_kernels<V, T, std::make_unsigned_t<T>, Formula::And, Formula::Or, Formula::Xor>(name);
+}
+
+template <class V, class T>
+constexpr auto integer_extremum_kernels(const char* name) {
+  return integer_kernels<V, T, T, Formula::Maximum, Formula::Minimum>(name);
+}
+
+/// What comparisons and Select need of a type of one or four bytes.
+template <class V, class T>
+constexpr auto decision_kernels(const char* name) {
+  using In = RealLanes<std::conditional_t<kIsReal<T>, typename V::Floats, Packed<V, T>>>;
+  using Out = std::conditional_t<sizeof(T) == 1, RealLanes<Packed<V, std::uint8_t>>, IntegerLanes<V, std::uint8_t>>;
+  using Bits = std::conditional_t<sizeof(T) == 1, std::uint8_t, std::uint32_t>;
+  return kernels_of(
+      formula_kernel<T, bool>(name, Formula::Equal, blockwise_apply<In, Out, Comparison<Formula::Equal>>()),
+      formula_kernel<T, bool>(name, Formula::NotEqual, blockwise_apply<In, Out, Comparison<Formula::NotEqual>>()),
+      formula_kernel<T, bool>(name, Formula::Less, blockwise_apply<In, Out, Comparison<Formula::Less>>()),
+      formula_kernel<T, bool>(name, Formula::LessOrEqual, blockwise_apply<In, Out, Comparison<Formula::LessOrEqual>>()),
+      formula_kernel<T, T>(name, Formula::Select,
+                           blockwise<select_blocks<V, Bits>, In::kLanes, Bits, std::uint8_t, Bits, Bits>));
 }
 
 template <class V>
-constexpr auto all_formula_kernels(const char* name) {
-  return formula_kernels<V, Formula::Exp, Formula::Erf, Formula::Gelu, Formula::GeluByTanh, Formula::Swish,
-                         Formula::Abs, Formula::Divide, Formula::SquaredDifference, Formula::Maximum, Formula::Minimum>(
-      name);
+constexpr auto formula_kernels(const char* name) {
+  return real_kernels<V, Formula::Floor, Formula::Ceil, Formula::Round, Formula::Rsqrt, Formula::Exp, Formula::Log,
+                      Formula::Sin, Formula::Cos, Formula::Erf, Formula::GeluByTanh, Formula::Abs, Formula::Sign,
+                      Formula::Divide, Formula::SquaredDifference, Formula::Maximum, Formula::Minimum>(name) +
+         kernels_of(
+             kernel_of_curve<V, Function::Swish>(name, Formula::Swish),
+             kernel_of_curve<V, Function::Gelu>(name, Formula::Gelu),
+             kernel_of_curve<V, Function::Softplus>(name, Formula::Softplus),
+             kernel_of_curve<V, Function::Elu>(name, Formula::Elu),
+             kernel_of_curve<V, Function::Square>(name, Formula::Square),
+             kernel_of_curve<V, Function::Sqrt>(name, Formula::Sqrt),
+             formula_kernel<float, float>(name, Formula::Power,
+                                          blockwise<Power<V>::run, kBlockVectors * V::kLanes, float, float, float>)) +
+         integer_extremum_kernels<V, std::uint8_t>(name) + integer_extremum_kernels<V, std::int8_t>(name) +
+         integer_extremum_kernels<V, std::int16_t>(name) + integer_extremum_kernels<V, std::int32_t>(name) +
+         bitwise_kernels<V, std::uint8_t>(name) + bitwise_kernels<V, std::int8_t>(name) +
+         bitwise_kernels<V, std::int32_t>(name) + decision_kernels<V, float>(name) +
+         decision_kernels<V, std::uint8_t>(name) + decision_kernels<V, std::int8_t>(name) +
+         decision_kernels<V, std::int32_t>(name);
 }
 
 }  // namespace

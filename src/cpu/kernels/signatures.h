@@ -192,6 +192,7 @@ struct ElementParameters {
   WeightedSum sum;
   WeightedSum negative_sum;
   bool ties_to_even;
+  float intercept = 0;
 };
 
 enum class Function : std::uint8_t {
@@ -202,13 +203,21 @@ enum class Function : std::uint8_t {
   Subtract,
   Multiply,
   PRelu,
-  Formula,  ///< of one or two
-  // Of one.
+  Formula,  ///< of one to three
+  // Of one. The activations come first, in the order of Activation::Kind.
   Clamp,
   LeakyRelu,
   Logistic,
   Tanh,
   HardSwish,
+  Swish,
+  Gelu,
+  Softplus,
+  Elu,
+  Linear,
+  HardSigmoid,
+  Square,
+  Sqrt,
   Quantize,
   Dequantize,
   Rescale,

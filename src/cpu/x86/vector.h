@@ -38,6 +38,8 @@ struct Avx2 {
     return reinterpret_cast<Vector>(_mm256_shuffle_epi32(raw(x), kDistance == 2 ? 0x4E : 0xB1));
   }
 
+  TREFOIL_INLINE static bool any(Ints mask) { return _mm256_movemask_epi8(raw(mask)) != 0; }
+
   struct Floats {
     using Element = float;
     using Vector = VectorOf<float, 32>::Type;
@@ -48,6 +50,11 @@ struct Avx2 {
     TREFOIL_INLINE static Vector splat(float value) { return _mm256_set1_ps(value); }
     TREFOIL_INLINE static Vector multiply_add(Vector sum, Vector a, Vector b) { return _mm256_fmadd_ps(a, b, sum); }
     TREFOIL_INLINE static Vector max(Vector a, Vector b) { return _mm256_max_ps(a, b); }
+    TREFOIL_INLINE static Vector maximum(Vector a, Vector b) { return _mm256_or_ps(_mm256_max_ps(b, a), nans(b)); }
+    TREFOIL_INLINE static Vector minimum(Vector a, Vector b) { return _mm256_or_ps(_mm256_min_ps(b, a), nans(b)); }
+    /// All ones, which is a NaN too, where `x` has one.
+    TREFOIL_INLINE static Vector nans(Vector x) { return _mm256_cmp_ps(x, x, _CMP_UNORD_Q); }
+    TREFOIL_INLINE static Vector square_root(Vector x) { return _mm256_sqrt_ps(x); }
     TREFOIL_INLINE static Vector divide(Vector a, Vector b) { return a / b; }
     TREFOIL_INLINE static Vector clamp(Vector x, Vector lower, Vector upper) {
       return _mm256_min_ps(upper, _mm256_max_ps(lower, x));

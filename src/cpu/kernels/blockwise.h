@@ -1,0 +1,58 @@
+// Element-wise kernels whose operands may differ in size. There are many, so they share the code for their tails.
+#pragma once
+
+#include "cpu/kernels/lanes.h"
+
+namespace trefoil::simd {
+namespace {
+
+/// An ElementKernel's `run` that takes only whole blocks.
+using WholeBlocks = void (*)(const ElementParameters& parameters, const Byte* const* inputs, Byte* output,
+                             size_t count);
+
+struct BlockLayout {
+  static constexpr size_t kMostBytes = 256;
+
+  std::uint8_t elements;        ///< a power of two
+  std::uint8_t input_sizes[3];  ///< 0 for an operand that is not there
+  std::uint8_t output_size;
+};
+
+/// What is left over goes through buffers, as one more block.
+[[gnu::noinline]] inline void run_with_tail(const ElementParameters& parameters, const Byte* const* inputs,
+                                            Byte* output, size_t count, WholeBlocks whole, BlockLayout layout) {
+  const size_t rest = count & (layout.elements - 1U);
+  const size_t body = count - rest;
+  if (body > 0) whole(parameters, inputs, output, body);
+  if (rest == 0) return;
+  alignas(32) Byte buffers[4][BlockLayout::kMostBytes];
+  const Byte* const pointers[] = {buffers[0], buffers[1], buffers[2]};
+  for (size_t i = 0; i < 3 && layout.input_sizes[i] > 0; ++i) {
+    const size_t size = layout.input_sizes[i];
+    std::memset(buffers[i], 0, layout.elements * size);
+    std::memcpy(buffers[i], inputs[i] + body * size, rest * size);
+  }
+  whole(parameters, pointers, buffers[3], layout.elements);
+  std::memcpy(output + body * layout.output_size, buffers[3], rest * layout.output_size);
+}
+
+template <WholeBlocks kWhole, size_t kElements, class Out, class... In>
+void blockwise(const ElementParameters& parameters, const Byte* const* inputs, Byte* output, size_t count) {
+  static_assert(((kElements * greater(sizeof(In), sizeof(Out)) <= BlockLayout::kMostBytes) && ...));
+  run_with_tail(parameters, inputs, output, count, kWhole, {kElements, {sizeof(In)...}, sizeof(Out)});
+}
+
+/// Does what `apply` does, for an Operation of one or two inputs.
+template <class In, class Out, class Operation>
+constexpr auto blockwise_apply() {
+  using T = typename In::Element;
+  constexpr size_t kElements = kBlockVectors * In::kLanes;
+  if constexpr (Operation::kInputs == 1) {
+    return blockwise<apply_to_blocks<In, Out, Operation>, kElements, typename Out::Element, T>;
+  } else {
+    return blockwise<apply_to_blocks<In, Out, Operation>, kElements, typename Out::Element, T, T>;
+  }
+}
+
+}  // namespace
+}  // namespace trefoil::simd
