@@ -19,6 +19,25 @@ kernel void reduce(uint items, int formula, Nest kept, int outputs, Nest reduced
   ELEMENTS(Number, output)[item] = total;
 }
 
+// There is an item for each line and a pass for each slice, which continues from the end of the slice before.
+kernel void cumulative_sum(uint items, int add, int length, int inner, int is_exclusive, int backwards, int slice,
+                           TENSOR(input), TENSOR(output)) {
+  const uint item = get_global_id(0);
+  if (item >= items) return;
+  const int start = get_global_id(2) * slice;
+  const int step = backwards ? -inner : inner;
+  const int first = (item / inner * length + (backwards ? length - 1 - start : start)) * inner + item % inner;
+  global const Number* from = ELEMENTS(Number, input) + first;
+  global Number* to = ELEMENTS(Number, output) + first;
+  Number total = 0;
+  if (start > 0) total = is_exclusive ? folded(add, to[-step], from[-step]) : to[-step];
+  for (int i = 0; i < min(slice, length - start); ++i) {
+    const Number before = total;
+    total = folded(add, total, from[i * step]);
+    to[i * step] = is_exclusive ? before : total;
+  }
+}
+
 // A pass of top-k reads a list of candidates for each line, which are positions in it. It cuts the list into chunks,
 // and writes the best `keep` of each chunk, in order. Lists lie as the lines do, with their entries `inner` apart.
 #pragma import TopKPass from "src/opencl/reduce.cpp"

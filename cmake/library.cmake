@@ -26,7 +26,7 @@ set(cpu_setup cpu/cores.cpp cpu/cpu_device.cpp cpu/families.cpp cpu/processor.cp
 # On 32-bit Linux, readdir otherwise fails at an entry whose offset needs 64 bits.
 trefoil_add_part(cpu_setup FILES ${cpu_setup} OPTIONS ${small} -D_FILE_OFFSET_BITS=64)
 list(JOIN cpu_setup | cpu_setup)
-set(cpu_general cpu/formula.cpp cpu/gather.cpp cpu/reduce.cpp cpu/scatter.cpp cpu/top_k.cpp)
+set(cpu_general cpu/cumulative_sum.cpp cpu/formula.cpp cpu/gather.cpp cpu/reduce.cpp cpu/scatter.cpp cpu/top_k.cpp)
 list(JOIN cpu_general | general_files)
 # Packing weights and filling pointer tables are plain loops, left to the compiler to vectorise.
 trefoil_add_part(cpu FILES cpu/*.cpp EXCEPT ${cpu_setup}|${general_files} OPTIONS $<$<CONFIG:Release,RelWithDebInfo>:-O3>)
@@ -35,7 +35,8 @@ set(basic_ops ops/binary.cpp ops/checks.cpp ops/unary.cpp)
 trefoil_add_part(basic_ops FILES ${basic_ops} OPTIONS ${small} ${never_allocates})
 list(JOIN basic_ops | basic_ops)
 trefoil_add_part(ops FILES ops/*.cpp EXCEPT ${basic_ops} OPTIONS ${small} ${never_allocates})
-trefoil_add_part(cpu_general FILES ${cpu_general})
+# These are mostly tables, and call micro-kernels. GCC's -Os would slow the few loops that they have.
+trefoil_add_part(cpu_general FILES ${cpu_general} OPTIONS "$<$<CXX_COMPILER_ID:Clang>:${small}>")
 # Sanitized builds are not optimised, which the reference kernels cannot afford.
 trefoil_add_part(reference FILES reference/*.cpp OPTIONS ${never_allocates} $<$<CONFIG:Release>:-O2>)
 trefoil_add_part(micro FILES micro/*.cpp audio/*.cpp OPTIONS ${never_allocates})

@@ -108,6 +108,14 @@ struct Neon {
     return vmovl_s16(vget_low_s16(widen<T>(vreinterpret_u8_u32(vdup_n_u32(read<std::uint32_t>(from))))));
   }
 
+  using Shorts = int16x8_t;
+
+  /// Bytes in int16 lanes.
+  template <class T>
+  TREFOIL_INLINE static Shorts load_shorts(const void* from) {
+    return widen<T>(load_8_bytes(from));
+  }
+
   /// For values within T's range.
   template <class T>
   TREFOIL_INLINE static void store(void* to, Ints value) {

@@ -69,6 +69,10 @@ auto call_for(const ReducePlan& plan) {
   return [plan](const Arguments& at) { reference::reduce(plan, input(at, 0), output(at)); };
 }
 
+auto call_for(const CumulativeSumPlan& plan) {
+  return [plan](const Arguments& at) { reference::cumulative_sum(plan, input(at, 0), output(at)); };
+}
+
 auto call_for(const NormalizePlan& plan) {
   return [plan](const Arguments& at) {
     reference::typed::normalize<float>(plan, at.input(0).as<float>(), at.input(1).as<float>(), at.input(2).as<float>(),

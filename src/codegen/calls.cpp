@@ -209,6 +209,10 @@ class Writer {
   void write(const ReducePlan& plan) { call_reference("reduce", "reduce", element_type(plan.type), all_arguments()); }
   void write(const TopKPlan& plan) { call_reference("reduce", "top_k", element_type(plan.type), all_arguments()); }
 
+  void write(const CumulativeSumPlan& plan) {
+    call_reference("reduce", "cumulative_sum", element_type(plan.type), all_arguments());
+  }
+
   void write(const NormalizePlan& plan) {
     call_reference("normalize", "normalize", element_type(plan.type), all_arguments());
   }

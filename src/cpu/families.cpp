@@ -96,4 +96,8 @@ Processor::Elements Processor::unary() const {
 std::vector<const FoldKernel*> Processor::folds() const { return usable<FoldKernel>({{has_vectors, kFolds}}); }
 std::vector<const RankKernels*> Processor::ranks() const { return usable<RankKernels>({{has_vectors, kRanks}}); }
 
+std::vector<const ShortSoftmaxKernel*> Processor::short_softmax() const {
+  return usable<ShortSoftmaxKernel>({{has_vectors, kShortSoftmax}});
+}
+
 }  // namespace trefoil::cpu

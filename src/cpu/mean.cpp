@@ -19,7 +19,8 @@ class MeanKernel final : public Kernel {
 
   Status run(const Arguments& arguments) const override {
     const size_t row = plan_.kept.inner().extent;
-    const size_t width = sums_columns_ ? kColumns : 1;
+    const size_t width =
+        sums_columns_ ? kColumns : std::clamp<size_t>(kTermsInRows / plan_.reduced.count(), 1, kColumns);
     const size_t parts = divide_up(row, width);
     const double cycles = plan_.reduced.count() * static_cast<double>(std::min(width, row)) / 8;
     device_.for_ranges(plan_.kept.rows() * parts, cycles, [&](size_t first, size_t last, size_t /*worker*/) {
@@ -41,12 +42,16 @@ class MeanKernel final : public Kernel {
 
  private:
   static constexpr size_t kColumns = 128;
-  /// Few enough to neither overflow an int32 nor blur a float.
-  static constexpr size_t kTermsAtOnce = 1024;
+  /// Short rows are taken together, up to this size.
+  static constexpr size_t kTermsInRows = 8192;
+  /// Fewer results are finished sooner one at a time.
+  static constexpr size_t kResultsInVectors = 16;
 
   template <class T>
   void average(const std::byte* input, size_t count, T* output) const {
     constexpr bool kIsInteger = std::is_integral_v<T>;
+    // Few enough to neither overflow an int32 nor blur a float.
+    constexpr size_t kTermsAtOnce = kIsInteger ? 32768 : 1024;
     std::conditional_t<kIsInteger, std::int32_t, float> parts[kColumns];
     std::conditional_t<kIsInteger, std::int64_t, double> totals[kColumns];
     std::fill_n(totals, count, 0);
@@ -59,20 +64,35 @@ class MeanKernel final : public Kernel {
         if (sums_columns_) {
           kernels_.sum_columns(start + at * stride, terms, stride, count, parts);
         } else {
-          kernels_.sum_row(start + at * stride, terms, parts);
+          for (size_t i = 0; i < count; ++i) kernels_.sum_row(start + (i * length + at) * size_, terms, parts + i);
         }
         for (size_t i = 0; i < count; ++i) totals[i] += parts[i];
       }
     }
     const std::int64_t terms = plan_.reduced.count();
-    for (size_t i = 0; i < count; ++i) {
-      if constexpr (kIsInteger) {
-        const auto sum = static_cast<std::int32_t>((totals[i] - terms * plan_.input.zero_point) >> plan_.sum_shift);
-        output[i] = static_cast<T>(plan_.stage.finish(rescale(sum, plan_.factor)));
-      } else {
+    if constexpr (kIsInteger) {
+      for (size_t i = 0; i < count; ++i) {
+        parts[i] = static_cast<std::int32_t>((totals[i] - terms * plan_.input.zero_point) >> plan_.sum_shift);
+      }
+      finish(parts, count, output);
+    } else {
+      for (size_t i = 0; i < count; ++i) {
         output[i] = T(static_cast<float>(plan_.is_sum ? totals[i] : totals[i] / static_cast<double>(terms)));
       }
     }
+  }
+
+  template <class T>
+  void finish(const std::int32_t* sums, size_t count, T* output) const {
+    if (count < kResultsInVectors) {
+      for (size_t i = 0; i < count; ++i) output[i] = static_cast<T>(plan_.stage.finish(rescale(sums[i], plan_.factor)));
+      return;
+    }
+    simd::ElementParameters parameters{};
+    parameters.stage = plan_.stage;
+    parameters.factor = plan_.factor;
+    const auto* wide = reinterpret_cast<const std::byte*>(sums);
+    kernels_.rescale_sums(parameters, &wide, reinterpret_cast<std::byte*>(output), count);
   }
 
   const CpuDevice& device_;

@@ -34,6 +34,7 @@ struct Processor {
   Elements formulas() const;
   std::vector<const simd::FoldKernel*> folds() const;
   std::vector<const simd::RankKernels*> ranks() const;
+  std::vector<const simd::ShortSoftmaxKernel*> short_softmax() const;
 
   std::string features;
   bool has_vectors = false;  ///< NEON or AVX2

@@ -110,6 +110,65 @@ class BilinearKernel final : public ResizeKernel {
   Scratch blended_[2];
 };
 
+bool is_area(const ResizePlan& plan) { return plan.interpolation == op::Scale::Interpolation::Area; }
+
+// Sums the input rows under an output row, and then the columns under each pixel.
+class AreaKernel final : public ResizeKernel {
+ public:
+  AreaKernel(const std::string& name, const CpuDevice& device, const simd::TypeKernels& kernels, const ResizePlan& plan)
+      : ResizeKernel(name, device, plan),
+        kernels_(kernels),
+        columns_(layout_, device, std::uint64_t{sizeof(float)} * plan.x.input * plan.channels),
+        boxes_(layout_, device, std::uint64_t{sizeof(float)} * plan.x.output * plan.channels) {
+    const IntegerRange range = is_float(plan.type) ? IntegerRange{} : stored_range(plan.type);
+    stage_ = {Activation{}.lower, Activation{}.upper, 0, range.min, range.max};
+  }
+
+  WorkspaceSize workspace() const override { return {layout_.size(), 0}; }
+
+ private:
+  template <class Wide>
+  void sum_boxes(const Wide* columns, Wide* boxes) const {
+    const size_t channels = plan_.channels;
+    for (std::int32_t x = 0; x < plan_.x.output; ++x, boxes += channels) {
+      const Wide* from = columns + column_samples()[x].low * channels;
+      const Wide* last = columns + column_samples()[x].high * channels;
+      std::fill_n(boxes, channels, 0);
+      for (; from <= last; from += channels) {
+        for (size_t c = 0; c < channels; ++c) boxes[c] += from[c];
+      }
+    }
+  }
+
+  void run_rows(const Arguments& arguments, size_t first, size_t last, size_t worker) const override {
+    const auto width_at = [&](std::int32_t x) { return column_samples()[x].high - column_samples()[x].low + 1; };
+    const size_t channels = plan_.channels;
+    for (size_t row = first; row < last; ++row) {
+      const ResizeSample& sample = row_sample(row);
+      const std::int32_t height = sample.high - sample.low + 1;
+      kernels_.sum_columns(input_row(arguments, row, sample.low), height, plan_.x.input * pixel_bytes_,
+                           plan_.x.input * channels, columns_.of(arguments, worker));
+      if (is_float(plan_.type)) {
+        sum_boxes(columns_.of<float>(arguments, worker), boxes_.of<float>(arguments, worker));
+      } else {
+        sum_boxes(columns_.of<std::int32_t>(arguments, worker), boxes_.of<std::int32_t>(arguments, worker));
+      }
+      // Neighbouring boxes of one size are divided together.
+      for (std::int32_t x = 0, end = 0; x < plan_.x.output; x = end) {
+        while (end < plan_.x.output && width_at(end) == width_at(x)) ++end;
+        kernels_.divide_wide(boxes_.of(arguments, worker) + x * channels * sizeof(float), height * width_at(x), stage_,
+                             arguments.output(0).as() + row * row_bytes_ + x * pixel_bytes_, (end - x) * channels);
+      }
+    }
+  }
+
+  const simd::TypeKernels& kernels_;
+  OutputStage stage_;
+  WorkspaceLayout layout_;
+  Scratch columns_;
+  Scratch boxes_;
+};
+
 }  // namespace
 
 template <>
@@ -121,6 +180,7 @@ KernelTable<ResizePlan> kernel_table(Device& device) {
        no_cost<ResizePlan>,
        [&cpu](const ResizePlan& plan, const std::string& name) { return new_kernel<NearestKernel>(name, cpu, plan); }});
   add_candidate_per_type<BilinearKernel>(table, cpu, "bilinear", is_bilinear);
+  add_candidate_per_type<AreaKernel>(table, cpu, "area", is_area);
   return table;
 }
 

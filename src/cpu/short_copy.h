@@ -7,7 +7,7 @@ namespace trefoil::cpu {
 
 /// For kPiece to 2 * kPiece bytes, as two pieces that may overlap.
 template <std::size_t kPiece>
-void copy_both_ends(std::byte* to, const std::byte* from, std::size_t bytes) {
+[[gnu::always_inline]] inline void copy_both_ends(std::byte* to, const std::byte* from, std::size_t bytes) {
   std::memcpy(to, from, kPiece);
   std::memcpy(to + bytes - kPiece, from + bytes - kPiece, kPiece);
 }

@@ -23,6 +23,7 @@ class SoftmaxKernel final : public Kernel {
   Status run(const Arguments& arguments) const override {
     const size_t row_bytes = plan_.length * element_size(plan_.input.type);
     device_.for_ranges(plan_.rows, 100 + 2.0 * plan_.length, [&](size_t first, size_t last, size_t worker) {
+      if (plan_.length < kFewBytes && element_size(plan_.input.type) == 1) return run_bytes(arguments, first, last);
       std::byte* exponentials = exponentials_.of(arguments, worker);
       simd::ElementParameters parameters{};
       parameters.stage = plan_.stage;
@@ -41,6 +42,21 @@ class SoftmaxKernel final : public Kernel {
   }
 
  private:
+  /// Shorter rows would spend their time on the way into and out of vectors.
+  static constexpr std::int32_t kFewBytes = 8;
+
+  void run_bytes(const Arguments& arguments, size_t first, size_t last) const {
+    const auto run_as = [&](auto element) {
+      using T = decltype(element);
+      const T* input = arguments.input(0).as<T>();
+      T* output = arguments.output(0).as<T>();
+      for (size_t at = first * plan_.length; at < last * plan_.length; at += plan_.length) {
+        reference::typed::quantized_softmax_row(plan_, table_.data(), input + at, output + at);
+      }
+    };
+    plan_.input.type == DataType::QASYMM8 ? run_as(std::uint8_t{}) : run_as(std::int8_t{});
+  }
+
   const CpuDevice& device_;
   const simd::TypeKernels& kernels_;
   SoftmaxPlan plan_;
@@ -49,12 +65,55 @@ class SoftmaxKernel final : public Kernel {
   Scratch exponentials_;
 };
 
+// Each step of a short row waits for the one before, so a batch of rows takes each step together.
+class ShortRowsKernel final : public Kernel {
+ public:
+  static constexpr std::int32_t kLongestRow = 128;
+
+  ShortRowsKernel(const std::string& name, const CpuDevice& device, const simd::ShortSoftmaxKernel& kernel,
+                  const SoftmaxPlan& plan)
+      : Kernel(name), device_(device), kernel_(kernel), plan_(plan) {}
+
+  Status run(const Arguments& arguments) const override {
+    const size_t length = plan_.length;
+    device_.for_ranges(plan_.rows, 10 + 2.0 * plan_.length, [&](size_t first, size_t last, size_t /*worker*/) {
+      alignas(kAlignment) float values[kBatch + simd::kWideSlack];
+      alignas(kAlignment) float spare[kBatch + simd::kWideSlack];
+      for (size_t row = first; row < last; row += kBatch / length) {
+        const size_t rows = std::min(kBatch / length, last - row);
+        std::copy_n(arguments.input(0).as<float>() + row * length, rows * length, values);
+        kernel_.run(values, rows, length, plan_.beta, spare);
+        std::copy_n(values, rows * length, arguments.output(0).as<float>() + row * length);
+      }
+    });
+    return {};
+  }
+
+ private:
+  static constexpr size_t kBatch = 1024;
+
+  const CpuDevice& device_;
+  const simd::ShortSoftmaxKernel& kernel_;
+  SoftmaxPlan plan_;
+};
+
 }  // namespace
 
 template <>
 KernelTable<SoftmaxPlan> kernel_table(Device& device) {
   KernelTable<SoftmaxPlan> table{reference_candidate<SoftmaxPlan>()};
-  add_candidate_per_type<SoftmaxKernel>(table, CpuDevice::of(device), "softmax");
+  const CpuDevice& cpu = CpuDevice::of(device);
+  for (const simd::ShortSoftmaxKernel* kernel : cpu.processor().short_softmax()) {
+    table.push_back({join({kernel->name, "_f32_short_softmax"}),
+                     [kernel](const SoftmaxPlan& plan) {
+                       return plan.input.type == kernel->type && plan.length <= ShortRowsKernel::kLongestRow;
+                     },
+                     no_cost<SoftmaxPlan>,
+                     [kernel, &cpu](const SoftmaxPlan& plan, const std::string& name) {
+                       return new_kernel<ShortRowsKernel>(name, cpu, *kernel, plan);
+                     }});
+  }
+  add_candidate_per_type<SoftmaxKernel>(table, cpu, "softmax");
   // The vector kernels store 16 bits without a zero point, which only ops::WideSoftmax has.
   for (auto candidate = table.begin() + 1; candidate != table.end(); ++candidate) {
     candidate->accepts = [accepts = candidate->accepts](const SoftmaxPlan& plan) {

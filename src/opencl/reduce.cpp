@@ -1,4 +1,4 @@
-// Reductions and top-k, as passes of cl_kernels/reduce.cl that each shorten the lines.
+// Reductions, cumulative sums and top-k, as passes of cl_kernels/reduce.cl.
 #include <algorithm>
 
 #include "opencl/candidates.h"
@@ -60,6 +60,19 @@ Result<KernelPointer> make_reduce(OpenCLDevice& device, const ReducePlan& plan, 
   return KernelPointer(std::move(passes));
 }
 
+Result<KernelPointer> make_cumulative_sum(OpenCLDevice& device, const CumulativeSumPlan& plan,
+                                          const std::string& name) {
+  auto passes = std::make_unique<Passes>(name);
+  const std::int32_t slice = std::min(kLongestFold, plan.length);
+  Work work(plan.outer * plan.inner);
+  work.taking(slice).in_passes((plan.length - 1) / slice + 1);
+  TREFOIL_TRY(passes->add(Launch::make(device, on_numbers(sources::reduce, plan.type), "cumulative_sum", work,
+                                       static_cast<cl_int>(Formula::Add), plan.length, plan.inner,
+                                       cl_int{plan.is_exclusive}, cl_int{plan.backwards}, slice),
+                          {input_slot(0), kOutputSlot}));
+  return KernelPointer(std::move(passes));
+}
+
 Result<KernelPointer> make_top_k(OpenCLDevice& device, const TopKPlan& plan, const std::string& name) {
   auto passes = std::make_unique<Passes>(name);
   TREFOIL_TRY(add_ranking(device, plan, input_slot(0), kOutputSlot, *passes));
@@ -99,6 +112,11 @@ Status add_ranking(OpenCLDevice& device, const TopKPlan& plan, Slot input, Slot 
 template <>
 KernelTable<ReducePlan> kernel_table(Device& device) {
   return {candidate(device, "cl_reduce", has_no_narrow_floats, make_reduce)};
+}
+
+template <>
+KernelTable<CumulativeSumPlan> kernel_table(Device& device) {
+  return {candidate(device, "cl_cumulative_sum", has_no_narrow_floats, make_cumulative_sum)};
 }
 
 template <>

@@ -36,6 +36,13 @@ struct Reduce {
   bool keep_dims = false;
 };
 
+/// (floats or plain integers) -> each element plus those before it along `axis`, or those after it if `backwards`.
+struct CumulativeSum {
+  int axis = 0;
+  bool is_exclusive = false;  ///< leaves the element itself out
+  bool backwards = false;
+};
+
 /// (floats, scale, shift) -> x / sqrt(mean(x^2) + epsilon) * scale + shift, with the mean over the last axis. That is
 /// RMS norm, and layer norm if it `centres` x first. The scale and shift have the input's type and one element for each
 /// position along that axis, and either may be null. The statistics are computed in F32.
@@ -79,10 +86,12 @@ MapPlan lower(const Broadcast& op, Inputs inputs, const TensorInfo& output);
 // reduction.cpp
 Status infer(const ReduceSum& op, Inputs inputs, TensorInfo& output);
 Status infer(const Reduce& op, Inputs inputs, TensorInfo& output);
+Status infer(const CumulativeSum& op, Inputs inputs, TensorInfo& output);
 Status infer(const Normalize& op, Inputs inputs, TensorInfo& output);
 Status infer(const TopK& op, Inputs inputs, TensorInfo& output);
 MeanPlan lower(const ReduceSum& op, Inputs inputs, const TensorInfo& output);
 ReducePlan lower(const Reduce& op, Inputs inputs, const TensorInfo& output);
+CumulativeSumPlan lower(const CumulativeSum& op, Inputs inputs, const TensorInfo& output);
 NormalizePlan lower(const Normalize& op, Inputs inputs, const TensorInfo& output);
 TopKPlan lower(const TopK& op, Inputs inputs, const TensorInfo& output);
 

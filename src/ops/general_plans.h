@@ -28,6 +28,18 @@ struct ReducePlan {
   TREFOIL_FIELDS(formula, kept, reduced, type)
 };
 
+/// Along the middle axis of {outer, length, inner}. The terms are added in order.
+struct CumulativeSumPlan {
+  std::int32_t outer = 1;
+  std::int32_t length = 1;
+  std::int32_t inner = 1;
+  bool is_exclusive = false;
+  bool backwards = false;
+  DataType type = DataType::Unknown;
+
+  TREFOIL_FIELDS(outer, length, inner, is_exclusive, backwards, type)
+};
+
 /// Layer norm or RMS norm of each row. Inputs: input {rows, length}, scale {length}, shift {length}.
 /// Unlike the other plans here, it may have kernels for F16.
 struct NormalizePlan {

@@ -103,6 +103,20 @@ ReducePlan lower(const Reduce& op, Inputs inputs, const TensorInfo& output) {
   return plan;
 }
 
+Status infer(const CumulativeSum& op, Inputs inputs, TensorInfo& output) {
+  TREFOIL_TRY(check_movable("input", inputs[0]));
+  TREFOIL_TRY(check_fold(Formula::Add, inputs[0]->data_type()));
+  TREFOIL_TRY(check_axis(op.axis, inputs[0]->shape().rank()));
+  return settle_output_like(output, inputs[0]->shape(), *inputs[0]);
+}
+
+CumulativeSumPlan lower(const CumulativeSum& op, Inputs /*inputs*/, const TensorInfo& output) {
+  const Shape& shape = output.shape();
+  const int axis = wrap_axis(op.axis, shape.rank());
+  return {product(shape, 0, axis), shape[axis],  product(shape, axis + 1, shape.rank()),
+          op.is_exclusive,         op.backwards, output.data_type()};
+}
+
 Status infer(const Normalize& op, Inputs inputs, TensorInfo& output) {
   TREFOIL_TRY(check_input("input", inputs[0]));
   const TensorInfo& input = *inputs[0];

@@ -53,6 +53,7 @@
 #define TREFOIL_INTERNAL_OPERATORS(X)                                                        \
   X(ops,     Attention,            Never,       kOnlyF32)                                    \
   X(ops,     Broadcast,            Never,       kMoves)                                      \
+  X(ops,     CumulativeSum,        Never,       0)                                           \
   X(ops,     Evaluate,             Elementwise, 0)                                           \
   X(ops,     ExtendedLstm,         Never,       kRecurrent | kStaysOnHost)                   \
   X(ops,     FusedLayer,           Never,       0)                                           \
@@ -73,6 +74,7 @@
   X(AttentionPlan)                 \
   X(BinaryPlan)                    \
   X(ConvolutionPlan)               \
+  X(CumulativeSumPlan)             \
   X(FormulaPlan)                   \
   X(GatherPlan)                    \
   X(LowBitDensePlan)               \

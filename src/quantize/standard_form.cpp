@@ -182,6 +182,29 @@ ValueId arithmetic(Builder& b, const Op& op, const Operands& in) {
   return with_activation(b, op, [&](const Op& plain) { return b.add(plain, in); });
 }
 
+// Moves the elements along the axis, towards its end unless `backwards`, and lets zeros in.
+ValueId shifted(Builder& b, ValueId input, int axis, std::int32_t distance, bool backwards) {
+  const Shape shape = b.shape(input);
+  op::Pad zeros;
+  for (int other = 0; other < shape.rank(); ++other) {
+    zeros.before.push_back(other == axis && !backwards ? distance : 0);
+    zeros.after.push_back(other == axis && backwards ? distance : 0);
+  }
+  const std::int32_t first = backwards ? distance : 0;
+  return b.add(zeros, {b.slice(input, axis, first, first + shape[axis] - distance)});
+}
+
+// TFLite's own takes no quantised tensors. Each pass doubles the number of terms that every element holds.
+ValueId summed_by_doubling(Builder& b, const ops::CumulativeSum& op, ValueId input) {
+  const int axis = b.axis(input, op.axis);
+  const std::int32_t length = b.shape(input)[axis];
+  ValueId sums = op.is_exclusive && length > 0 ? shifted(b, input, axis, 1, op.backwards) : input;
+  for (std::int64_t distance = 1; distance < length && b.ok(); distance *= 2) {
+    sums = b.plus(sums, shifted(b, sums, axis, static_cast<std::int32_t>(distance), op.backwards));
+  }
+  return sums;
+}
+
 /// kNoValue for a node that is left as it is.
 ValueId standard_form(Builder& b, const Node& node, Precision precision) {
   const graph::Operation& operation = node.operation;
@@ -189,6 +212,7 @@ ValueId standard_form(Builder& b, const Node& node, Precision precision) {
   Operands in = node.inputs;
   if (const auto* op = operation.as<ops::Gather>()) return gathered(b, *op, in);
   if (const auto* op = operation.as<op::Concatenate>()) return joined(b, *op, in);
+  if (const auto* op = operation.as<ops::CumulativeSum>()) return summed_by_doubling(b, *op, in[0]);
   if (b.type(own) != DataType::F32) return kNoValue;
 
   ValueId result = kNoValue;

@@ -39,6 +39,13 @@ void reduce(const ReducePlan& plan, const void* input, void* output) {
   });
 }
 
+void cumulative_sum(const CumulativeSumPlan& plan, const void* input, void* output) {
+  with_stored_type(plan.type, [&](auto element) {
+    using T = decltype(element);
+    typed::cumulative_sum(plan, static_cast<const T*>(input), static_cast<T*>(output));
+  });
+}
+
 void top_k(const TopKPlan& plan, const void* input, std::int32_t* output) {
   with_stored_type(plan.type,
                    [&](auto element) { typed::top_k(plan, static_cast<const decltype(element)*>(input), output); });

@@ -16,6 +16,21 @@ void reduce(const ReducePlan& plan, const T* input, T* output) {
   });
 }
 
+template <class T>
+void cumulative_sum(const CumulativeSumPlan& plan, const T* input, T* output) {
+  for (std::int32_t outer = 0; outer < plan.outer; ++outer) {
+    for (std::int32_t inner = 0; inner < plan.inner; ++inner) {
+      NumberOf<T> total = 0;
+      for (std::int32_t i = 0; i < plan.length; ++i) {
+        const std::int32_t at = (outer * plan.length + (plan.backwards ? plan.length - 1 - i : i)) * plan.inner + inner;
+        const NumberOf<T> before = total;
+        total = evaluated(Formula::Add, total, static_cast<NumberOf<T>>(input[at]));
+        output[at] = static_cast<T>(plan.is_exclusive ? before : total);
+      }
+    }
+  }
+}
+
 /// Whether element i of a line comes before element j. No two are ever level.
 template <class T>
 bool ranks_before(const TopKPlan& plan, const T* line, std::int32_t i, std::int32_t j) {

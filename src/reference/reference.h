@@ -46,6 +46,7 @@ void resize(const ResizePlan& plan, const ResizeSample* samples, const void* inp
 /// Operands that the formula does not have are null.
 void formula(const FormulaPlan& plan, const void* const (&operands)[3], void* output);
 void reduce(const ReducePlan& plan, const void* input, void* output);
+void cumulative_sum(const CumulativeSumPlan& plan, const void* input, void* output);
 void top_k(const TopKPlan& plan, const void* input, std::int32_t* output);
 void gather(const GatherPlan& plan, const void* input, const void* indices, void* output);
 std::optional<std::int64_t> find_bad_index(const GatherPlan& plan, const void* indices);

@@ -241,6 +241,7 @@ Coverage coverage_of(const std::string& plan) {
       {"LowBitDensePlan", {100}},
       {"BinaryPlan", {200, {DataType::S32}}},
       {"ConvolutionPlan", {300}},
+      {"CumulativeSumPlan", {60, {DataType::S32, DataType::S64}}},
       {"FormulaPlan", {8, {DataType::U8, DataType::S8, DataType::S32, DataType::S64}}},
       {"GatherPlan", {20}},
       {"MapPlan", {150, {DataType::S32, DataType::S64}}},

@@ -89,7 +89,9 @@ Status set_tolerance(const PoolPlan& plan, const Layer& layer, Expectation& expe
 
 Status set_tolerance(const ResizePlan& plan, const Layer& layer, Expectation& expectation) {
   if (plan.interpolation == op::Scale::Interpolation::Nearest) return {};
-  return allow_any_order(plan, layer, steps_for(4), expectation);
+  const std::int32_t box = (plan.y.input / plan.y.output + 2) * (plan.x.input / plan.x.output + 2);
+  return allow_any_order(plan, layer, steps_for(plan.interpolation == op::Scale::Interpolation::Area ? box : 4),
+                         expectation);
 }
 
 Status set_tolerance(const MeanPlan& plan, const Layer& layer, Expectation& expectation) {

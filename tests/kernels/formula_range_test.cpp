@@ -1,4 +1,4 @@
-// The CPU's formulas over the whole range of floats, of which the random layers in candidates_test.cpp see little.
+// The CPU's formulas over the whole range of their types, of which the random layers in candidates_test.cpp see little.
 #include <gtest/gtest.h>
 
 #include <cfloat>
@@ -71,6 +71,20 @@ TEST(FormulaRange, Conversions) {
   for (const DataType type : {DataType::Bool, DataType::U8, DataType::S8, DataType::S32, DataType::S64}) {
     check_formula(Formula::Convert, {to_string(type), {input}, TensorInfo(type)});
   }
+}
+
+// Quotients that are whole or just short of it, with dividends on both sides of what a double holds.
+TEST(FormulaRange, DivisionOfLongs) {
+  Random random(1);
+  Operand dividends(TensorInfo({4000}, DataType::S64));
+  Operand divisors = dividends;
+  for (std::size_t i = 0; i < dividends.size(); ++i) {
+    const std::int64_t divisor = random.bits() >> random.between(2, 31);
+    const std::int64_t dividend = divisor * (random.bits() >> random.between(0, 31)) + random.between(-1, 1);
+    std::memcpy(&dividends.bytes[i * sizeof dividend], &dividend, sizeof dividend);
+    divisors.set(i, static_cast<double>(divisor));
+  }
+  check_formula(Formula::Divide, {"", {dividends, divisors}, {}});
 }
 
 TEST(FormulaRange, PowersWithOneExponent) {

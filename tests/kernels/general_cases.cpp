@@ -97,6 +97,16 @@ void draw(Random& random, DataType type, Cases<ReducePlan>& cases) {
   add_case(op, {join({to_string(op.formula), " over ", op.axes}), {draw_numbers(random, shape, type)}, {}}, cases);
 }
 
+void draw(Random& random, DataType type, Cases<CumulativeSumPlan>& cases) {
+  if (is_quantized(type)) return;
+  const Shape shape = draw_lines(random);
+  const int axis = shape.rank() == 3 && random.one_in(2) ? 1 : random.between(0, shape.rank() - 1);
+  const ops::CumulativeSum op{axis, random.one_in(2), random.one_in(2)};
+  const std::string description =
+      join({op.is_exclusive ? "exclusive " : "", "sums along ", axis, op.backwards ? ", backwards" : ""});
+  add_case(op, {description, {draw_numbers(random, shape, type)}, {}}, cases);
+}
+
 void draw(Random& random, DataType type, Cases<TopKPlan>& cases) {
   const Shape shape = draw_lines(random);
   const int axis = shape.rank() == 3 && shape[1] >= 32 ? 1 : random.between(0, shape.rank() - 1);

@@ -52,9 +52,11 @@ void draw(Random& random, DataType type, Cases<ResizePlan>& cases) {
   const Shape& image = input.info.shape();
   const op::Scale op{
       random.one_in(4) ? Size2D{2 * image[1], 2 * image[2]} : draw_image_size(random, 20'000 / (image[0] * image[3])),
-      random.pick({Interpolation::Nearest, Interpolation::Bilinear, Interpolation::Bilinear}),
+      random.pick({Interpolation::Nearest, Interpolation::Bilinear, Interpolation::Bilinear, Interpolation::Area}),
       random.pick({Sampling::TopLeft, Sampling::HalfPixel, Sampling::AlignCorners})};
-  const std::string description = join({op.interpolation == Interpolation::Nearest ? "nearest" : "bilinear",
+  const std::string description = join({op.interpolation == Interpolation::Nearest ? "nearest"
+                                        : op.interpolation == Interpolation::Area  ? "area"
+                                                                                   : "bilinear",
                                         " resize, sampling ", static_cast<int>(op.sampling)});
   add_case(op, {description, {std::move(input)}, {}}, cases);
 }

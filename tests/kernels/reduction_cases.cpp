@@ -6,11 +6,12 @@
 namespace trefoil::test {
 namespace {
 
-// Two sums of values from one end of the range, long enough to leave 32 bits if they are int16.
+// Values from one end of the range: two sums that leave 32 bits if they are int16, or many that leave 16 bits.
 void add_long_mean(Random& random, DataType type, Cases<MeanPlan>& cases) {
   const int axis = random.between(0, 1);
-  Shape shape{2, 2};
-  shape[axis] = random.between(70'000, 80'000);
+  const bool is_wide = random.one_in(2);
+  Shape shape{is_wide ? 70 : 2, is_wide ? 70 : 2};
+  shape[axis] = is_wide ? random.between(129, 600) : random.between(70'000, 80'000);
   Operand input(TensorInfo(shape, type, draw_quantization(random, type)));
   const IntegerRange range = stored_range(type);
   const std::int32_t least = random.pick({range.min, range.max - 100});
@@ -22,7 +23,7 @@ void add_long_mean(Random& random, DataType type, Cases<MeanPlan>& cases) {
 }  // namespace
 
 void draw(Random& random, DataType type, Cases<MeanPlan>& cases) {
-  if (is_quantized(type) && random.one_in(12)) return add_long_mean(random, type, cases);
+  if (is_quantized(type) && random.one_in(6)) return add_long_mean(random, type, cases);
   Shape shape;
   op::ReduceMean op;
   if (random.one_in(3)) {

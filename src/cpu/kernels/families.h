@@ -52,6 +52,7 @@ TREFOIL_ON_ALL Family<ElementKernel> kAdditions, kSubtractions, kMultiplications
 TREFOIL_ON_ALL Family<ElementKernel> kActivations, kFormulas;
 TREFOIL_ON_ALL Family<FoldKernel> kFolds;
 TREFOIL_ON_ALL Family<RankKernels> kRanks;
+TREFOIL_ON_ALL Family<ShortSoftmaxKernel> kShortSoftmax;
 
 TREFOIL_ON_X86 Family<GemmKernel> kAvx512Gemm;
 TREFOIL_ON_X86 Family<DepthwiseKernel> kAvx512Depthwise;

@@ -60,14 +60,21 @@ class RealFormula {
 /// On integers as they are stored.
 template <Formula kFormula>
 struct IntegerFormula {
-  static constexpr size_t kInputs = 2;
+  static constexpr size_t kInputs = operand_count(kFormula);
 
   explicit IntegerFormula(const ElementParameters& /*p*/) {}
+
+  template <class Vector>
+  TREFOIL_INLINE Vector operator()(Vector x) const {
+    static_assert(kFormula == Formula::Sign);
+    return (x < 0) - (x > 0);
+  }
 
   template <class Vector>
   TREFOIL_INLINE Vector operator()(Vector a, Vector b, Vector /*b again*/) const {
     if constexpr (kFormula == Formula::Maximum) return greater(a, b);
     if constexpr (kFormula == Formula::Minimum) return lesser(a, b);
+    if constexpr (kFormula == Formula::Multiply) return a * b;
     if constexpr (kFormula == Formula::And) return a & b;
     if constexpr (kFormula == Formula::Or) return a | b;
     return a ^ b;
@@ -184,9 +191,9 @@ constexpr auto formula_kernels(const char* name) {
          integer_extremum_kernels<V, std::uint8_t>(name) + integer_extremum_kernels<V, std::int8_t>(name) +
          integer_extremum_kernels<V, std::int16_t>(name) + integer_extremum_kernels<V, std::int32_t>(name) +
          bitwise_kernels<V, std::uint8_t>(name) + bitwise_kernels<V, std::int8_t>(name) +
-         bitwise_kernels<V, std::int32_t>(name) + decision_kernels<V, float>(name) +
-         decision_kernels<V, std::uint8_t>(name) + decision_kernels<V, std::int8_t>(name) +
-         decision_kernels<V, std::int32_t>(name);
+         bitwise_kernels<V, std::int32_t>(name) + integer_kernels<V, std::int32_t, std::int32_t, Formula::Sign>(name) +
+         decision_kernels<V, float>(name) + decision_kernels<V, std::uint8_t>(name) +
+         decision_kernels<V, std::int8_t>(name) + decision_kernels<V, std::int32_t>(name);
 }
 
 }  // namespace

@@ -1,4 +1,5 @@
-// The micro-kernels of reductions and top-k. Their types say only how elements are stored, as in ops/general_plans.h.
+// The micro-kernels of reductions, top-k and short softmaxes. Their types say only how elements are stored, as in
+// ops/general_plans.h.
 #pragma once
 
 #include "cpu/kernels/signatures.h"
@@ -41,6 +42,13 @@ struct RankKernels {
   /// Returns their number.
   std::size_t (*shortlist)(const std::int32_t* keys, std::size_t count, std::size_t wanted, std::int32_t least,
                            std::int32_t* positions);
+};
+
+/// The softmax of many short rows, in place in `values`. That and `spare` have room for a further kWideSlack.
+struct ShortSoftmaxKernel {
+  const char* name;
+  DataType type;
+  void (*run)(float* values, std::size_t rows, std::size_t length, float beta, float* spare);
 };
 
 }  // namespace trefoil::simd

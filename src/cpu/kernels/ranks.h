@@ -67,13 +67,14 @@ struct Keys {
       Ints scores = lane_numbers() ^ flip;
       Ints best{};
       for (at = 0; at + 2 * V::kLanes <= body; at += 2 * V::kLanes, scores += 2 * step) {
-        best = greater(best, greater((load(at) == top) & scores, (load(at + V::kLanes) == top) & (scores + step)));
+        best =
+            greater(best, greater<Ints>((load(at) == top) & scores, (load(at + V::kLanes) == top) & (scores + step)));
       }
       if (at < body) {
-        best = greater(best, (load(at) == top) & scores);
+        best = greater<Ints>(best, (load(at) == top) & scores);
         scores += step;
       }
-      positions[row] = greatest(greater(best, (load(body) == top) & is_tail & scores))[0] ^ flip;
+      positions[row] = greatest(greater<Ints>(best, (load(body) == top) & is_tail & scores))[0] ^ flip;
     }
   }
 

@@ -289,6 +289,9 @@ struct TypeKernels {
   void (*sum_row)(const std::byte* input, std::size_t count, void* wide);
   /// `count` wide sums, each down `rows` rows.
   void (*sum_columns)(const std::byte* input, std::size_t rows, std::size_t stride, std::size_t count, void* wide);
+  /// Only for integers. Takes wide sums through `factor` and the stage.
+  void (*rescale_sums)(const ElementParameters& parameters, const std::byte* const* wide, std::byte* output,
+                       std::size_t count);
 
   /// Writes a wide exponential for each element, with room for a further kWideSlack. Returns their sum.
   ExponentialSum (*exponentials)(const std::byte* input, std::size_t count, float beta, const std::int32_t* table,

@@ -53,5 +53,74 @@ void sum_columns(const Byte* input, size_t rows, size_t stride, size_t count, vo
   }
 }
 
+/// Bytes are summed in int16 lanes, which are twice as many, for as long as those cannot overflow.
+template <class V, class T>
+class ByteSums {
+ public:
+  static void row(const Byte* input, size_t count, void* wide) {
+    if (count < 2 * kStep) return sum_row<Widened<V, T>>(input, count, wide);
+    std::int32_t rest = 0;
+    if (count % kStep > 0) sum_row<Widened<V, T>>(input + count / kStep * kStep, count % kStep, &rest);
+    Ints total{};
+    for (size_t steps = count / kStep; steps > 0;) {
+      Shorts sums[kVectors] = {};
+      for (size_t left = lesser(steps, kMostTerms / kVectors); left > 0; --left, --steps, input += kStep) {
+        TREFOIL_UNROLL
+        for (size_t v = 0; v < kVectors; ++v) sums[v] += V::template load_shorts<T>(input + v * kShorts);
+      }
+      const auto pairs = reinterpret_cast<Ints>((sums[0] + sums[1]) + (sums[2] + sums[3]));
+      total += (V::shift_left(pairs, 16) >> 16) + (pairs >> 16);
+    }
+    write(wide, rest + across_lanes<V>(total, [](Ints a, Ints b) { return a + b; })[0]);
+  }
+
+  static void columns(const Byte* input, size_t rows, size_t stride, size_t count, void* wide) {
+    if (count < kShorts) return sum_columns<Widened<V, T>>(input, rows, stride, count, wide);
+    // The last vectors end with the row, and so may overlap.
+    for (size_t column = 0; column < count; column += kStep) {
+      size_t starts[kVectors];
+      TREFOIL_UNROLL
+      for (size_t v = 0; v < kVectors; ++v) starts[v] = block_start(column + v * kShorts, kShorts, count);
+      Ints totals[kVectors][2] = {};
+      for (size_t row = 0; row < rows;) {
+        Shorts sums[kVectors] = {};
+        for (const size_t end = lesser(rows, row + kMostTerms); row < end; ++row) {
+          TREFOIL_UNROLL
+          for (size_t v = 0; v < kVectors; ++v) sums[v] += V::template load_shorts<T>(input + row * stride + starts[v]);
+        }
+        TREFOIL_UNROLL
+        for (size_t v = 0; v < kVectors; ++v) {
+          std::int16_t shorts[kShorts];
+          write(shorts, sums[v]);
+          totals[v][0] += V::template load<std::int16_t>(shorts);
+          totals[v][1] += V::template load<std::int16_t>(shorts + V::kLanes);
+        }
+      }
+      TREFOIL_UNROLL
+      for (size_t v = 0; v < kVectors; ++v) write(static_cast<std::int32_t*>(wide) + starts[v], totals[v]);
+    }
+  }
+
+ private:
+  using Ints = typename V::Ints;
+  using Shorts = typename V::Shorts;
+  static constexpr size_t kShorts = 2 * V::kLanes;
+  static constexpr size_t kVectors = 4;
+  static constexpr size_t kStep = kVectors * kShorts;
+  static constexpr size_t kMostTerms = 128;
+};
+
+template <class V>
+class RescaleSums {
+ public:
+  static constexpr size_t kInputs = 1;
+
+  explicit RescaleSums(const ElementParameters& p) : factor_(p.factor) {}
+  TREFOIL_INLINE auto operator()(typename V::Ints x) const { return factor_(x); }
+
+ private:
+  typename V::template Factor<Rounding::General> factor_;
+};
+
 }  // namespace
 }  // namespace trefoil::simd

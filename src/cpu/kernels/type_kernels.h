@@ -18,8 +18,13 @@ constexpr TypeKernels type_kernels(const char* name) {
   kernels.lanes = V::kLanes;
   kernels.average_pool = pool<Average<V, T>>;
   kernels.divide_wide = divide_wide<V, T>;
-  kernels.sum_row = sum_row<Lanes>;
-  kernels.sum_columns = sum_columns<Lanes>;
+  if constexpr (sizeof(T) == 1) {
+    kernels.sum_row = ByteSums<V, T>::row;
+    kernels.sum_columns = ByteSums<V, T>::columns;
+  } else {
+    kernels.sum_row = sum_row<Lanes>;
+    kernels.sum_columns = sum_columns<Lanes>;
+  }
   kernels.blend_columns = blend_columns<Lanes>;
   kernels.blend_rows = blend_rows<Lanes>;
   if constexpr (kIsReal<T>) {
@@ -34,6 +39,7 @@ constexpr TypeKernels type_kernels(const char* name) {
     kernels.max_wide = combine_wide<typename Packed<V, std::int32_t>::Vector, Maximum<Packed<V, std::int32_t>>>;
     // Unsigned, as the slack may hold anything.
     kernels.add_wide = combine_wide<typename Packed<V, std::uint32_t>::Vector, Addition>;
+    kernels.rescale_sums = apply<IntegerLanes<V, std::int32_t>, IntegerLanes<V, T>, RescaleSums<V>>;
     kernels.exponentials = quantized_exponentials<V, T>;
     kernels.normalize = apply<IntegerLanes<V, std::int32_t>, IntegerLanes<V, T>, Normalize<V>>;
   }

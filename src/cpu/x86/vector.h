@@ -82,6 +82,14 @@ struct Avx2 {
                                     : _mm256_cvtepu8_epi32(load_8_bytes(from)));
   }
 
+  using Shorts = VectorOf<std::int16_t, 32>::Type;
+
+  template <class T>
+  TREFOIL_INLINE static Shorts load_shorts(const void* from) {
+    const __m128i bytes = load_16_bytes(from);
+    return reinterpret_cast<Shorts>(std::is_signed_v<T> ? _mm256_cvtepi8_epi16(bytes) : _mm256_cvtepu8_epi16(bytes));
+  }
+
   template <class T>
   TREFOIL_INLINE static void store(void* to, Ints value) {
     const __m128i shorts = _mm_packs_epi32(_mm256_castsi256_si128(raw(value)), _mm256_extracti128_si256(raw(value), 1));

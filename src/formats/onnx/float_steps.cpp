@@ -13,7 +13,6 @@ constexpr std::string_view kOperatorsWithFloatSteps[] = {
     "AffineGrid",
     "Celu",
     "Col2Im",
-    "CumSum",
     "DFT",
     "DeformConv",
     "GlobalLpPool",

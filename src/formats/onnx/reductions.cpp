@@ -105,13 +105,13 @@ Operand along_softmax_axis(NodeImport& n, const Operand& x, std::int64_t opset, 
   SymbolicShape merged(shape.begin(), shape.begin() + axis);
   merged.push_back(shape.product(axis, shape.rank()));
   const Operand rows = is_flattened ? n.reshaped(x, merged) : x;
+  if (takes_log) return n.reshaped({decompositions::log_softmax(n, rows.id, rows.position(axis)), rows.order}, shape);
   Operand result;
   for (const int other : rows.order) {
     if (other != axis) result.order.push_back(other);
   }
   result.order.push_back(axis);
-  const ValueId input = n.arrange(rows, result.order);
-  result.id = takes_log ? decompositions::log_softmax(n, input, -1) : n.add(op::Softmax{}, {input});
+  result.id = n.add(op::Softmax{}, {n.arrange(rows, result.order)});
   return n.reshaped(result, shape);
 }
 

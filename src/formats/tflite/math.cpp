@@ -79,10 +79,8 @@ Status top_k(NodeImport& node) {
 
 ValueId cumulative_sum(Composition& b) {
   using namespace schema::cumsum;
-  const ValueId first_step = b.next_value();
-  const ValueId sums = decompositions::cumulative_sum(b, b.input(0), b.integer(1, "the axis"), b.flag(kIsExclusive),
-                                                      b.flag(kIsBackwards));
-  return decompositions::with_float_steps(b, first_step, sums);
+  return decompositions::cumulative_sum(b, b.input(0), b.integer(1, "the axis"), b.flag(kIsExclusive),
+                                        b.flag(kIsBackwards));
 }
 
 bool has_8_bit_levels(DataType type) { return type == DataType::QASYMM8 || type == DataType::QASYMM8_SIGNED; }

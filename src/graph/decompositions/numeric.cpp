@@ -6,21 +6,6 @@
 #include "graph/decompositions/decompositions.h"
 
 namespace trefoil::decompositions {
-namespace {
-
-// Moves the elements along the axis, towards its end unless `backwards`, and lets zeros in.
-ValueId shifted(Builder& b, ValueId input, int axis, std::int32_t distance, bool backwards) {
-  const Shape shape = b.shape(input);
-  op::Pad zeros;
-  for (int other = 0; other < shape.rank(); ++other) {
-    zeros.before.push_back(other == axis && !backwards ? distance : 0);
-    zeros.after.push_back(other == axis && backwards ? distance : 0);
-  }
-  const std::int32_t first = backwards ? distance : 0;
-  return b.add(zeros, {b.slice(input, axis, first, first + shape[axis] - distance)});
-}
-
-}  // namespace
 
 bool check_float(Builder& b, ValueId input) {
   if (is_float(b.type(input))) return b.ok();
@@ -71,16 +56,9 @@ ValueId integer_mean(Builder& b, ValueId input, const Dims& axes, bool keep_dims
   return b.over(sums, b.scalar(terms, sums));
 }
 
-// Each pass doubles the number of terms that every element holds.
 ValueId cumulative_sum(Builder& b, ValueId input, int axis, bool exclusive, bool backwards) {
   if (is_quantized(b.type(input))) return b.fail(unsupported("a cumulative sum cannot be quantised"));
-  axis = b.axis(input, axis);
-  const std::int32_t length = b.shape(input)[axis];
-  ValueId sums = exclusive && length > 0 ? shifted(b, input, axis, 1, backwards) : input;
-  for (std::int64_t distance = 1; distance < length && b.ok(); distance *= 2) {
-    sums = b.plus(sums, shifted(b, sums, axis, static_cast<std::int32_t>(distance), backwards));
-  }
-  return sums;
+  return b.add(ops::CumulativeSum{b.axis(input, axis), exclusive, backwards}, {input});
 }
 
 }  // namespace trefoil::decompositions

@@ -46,7 +46,7 @@ class ShapeRules {
     if (node_.operation.binding().sharing == Sharing::Elementwise) return broadcast_inputs();
     return first_of<op::Reshape, op::ExpandDims, op::Permute, op::StridedSlice, op::Pad, op::Concatenate,
                     ops::Broadcast, ops::Gather, ops::Scatter, ops::TopK, ops::Reduce, ops::ReduceSum, op::ReduceMean,
-                    op::Softmax, ops::Normalize, op::FullyConnected, op::MatMul, op::Convolution,
+                    op::Softmax, ops::CumulativeSum, ops::Normalize, op::FullyConnected, op::MatMul, op::Convolution,
                     op::DepthwiseConvolution, op::Deconvolution, op::Pooling, op::Scale, ops::LowBitFullyConnected,
                     ops::Attention, ops::RotaryEmbedding>();
   }
@@ -89,6 +89,7 @@ class ShapeRules {
     return node_.sizes.empty() ? SymbolicShape(op.shape) : node_.sizes;
   }
   SymbolicShape rule(const op::Softmax& /*op*/) const { return input(0); }
+  SymbolicShape rule(const ops::CumulativeSum& /*op*/) const { return input(0); }
   SymbolicShape rule(const ops::Normalize& /*op*/) const { return input(0); }
   SymbolicShape rule(const ops::Scatter& /*op*/) const { return input(0); }
   SymbolicShape rule(const ops::Reduce& op) const { return reduced(op.axes, op.keep_dims); }
