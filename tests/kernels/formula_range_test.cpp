@@ -44,7 +44,7 @@ std::vector<float> floats_of_all_sizes() {
   return values;
 }
 
-void check_formula(Formula formula, Layer layer) {
+void check_formula(Formula formula, Layer layer, bool is_exact = false) {
   SCOPED_TRACE(join({to_string(formula), " ", layer.description}));
   const std::shared_ptr<Device> device = *cpu::open_device({1, nullptr});
   Cases<FormulaPlan> cases;
@@ -54,7 +54,9 @@ void check_formula(Formula formula, Layer layer) {
   ASSERT_OK(kernel.status());
   const Result<Operand> output = execute(*device, **kernel, cases[0].layer, Placement::AtEnd);
   ASSERT_OK(output.status());
-  EXPECT_OK(expect(cases[0])->check(*output));
+  const Result<Expectation> expectation = expect(cases[0]);
+  ASSERT_OK(expectation.status());
+  EXPECT_OK((is_exact ? Expectation{expectation->values} : *expectation).check(*output));
 }
 
 TEST(FormulaRange, FunctionsOfOneFloat) {
@@ -94,6 +96,17 @@ TEST(FormulaRange, PowersWithOneExponent) {
       check_formula(Formula::Power, {join({signed_exponent}), {bases, operand_of({signed_exponent})}, {}});
     }
   }
+}
+
+TEST(FormulaRange, WholePowersOfWholeNumbersAreExact) {
+  std::vector<float> bases;
+  std::vector<float> exponents;
+  for (int i = 0; i < 75; ++i) {
+    bases.push_back(static_cast<float>(i % 15));
+    exponents.push_back(static_cast<float>(i % 7));
+  }
+  check_formula(Formula::Power, {"mixed", {operand_of(bases), operand_of(exponents)}, {}}, /*is_exact=*/true);
+  check_formula(Formula::Power, {"cubes", {operand_of(bases), operand_of({3})}, {}}, /*is_exact=*/true);
 }
 
 // The logarithm's error counts most where the result is nearly out of range.

@@ -18,7 +18,8 @@ struct BlockLayout {
   std::uint8_t output_size;
 };
 
-/// What is left over goes through buffers, as one more block.
+/// What is left over goes through buffers, as one more block. Copies of it fill the block, so that a kernel
+/// which looks at its values takes the same path as for the body.
 [[gnu::noinline]] inline void run_with_tail(const ElementParameters& parameters, const Byte* const* inputs,
                                             Byte* output, size_t count, WholeBlocks whole, BlockLayout layout) {
   const size_t rest = count & (layout.elements - 1U);
@@ -29,8 +30,10 @@ struct BlockLayout {
   const Byte* const pointers[] = {buffers[0], buffers[1], buffers[2]};
   for (size_t i = 0; i < 3 && layout.input_sizes[i] > 0; ++i) {
     const size_t size = layout.input_sizes[i];
-    std::memset(buffers[i], 0, layout.elements * size);
     std::memcpy(buffers[i], inputs[i] + body * size, rest * size);
+    for (size_t done = rest; done < layout.elements; done *= 2) {
+      std::memcpy(buffers[i] + done * size, buffers[i], lesser(done, layout.elements - done) * size);
+    }
   }
   whole(parameters, pointers, buffers[3], layout.elements);
   std::memcpy(output + body * layout.output_size, buffers[3], rest * layout.output_size);

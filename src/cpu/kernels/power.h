@@ -76,7 +76,10 @@ class Power {
       TREFOIL_UNROLL
       for (size_t v = 0; v < 2; ++v) {
         const size_t place = at + v * sizeof(Vector);
-        results[v] = Elementary<V>::power(Real::load(bases + place), Real::load(exponents + place), failed[v]);
+        const Vector exponent = Real::load(exponents + place);
+        results[v] = Elementary<V>::power(Real::load(bases + place), exponent, failed[v]);
+        // Models count on whole powers of whole numbers being exact.
+        failed[v] |= Elementary<V>::round(exponent) == exponent;
       }
       if (__builtin_expect(V::any(failed[0] | failed[1]), 0)) {
         results[0] = mended(results[0], failed[0], bases + at, exponents + at);
