@@ -22,6 +22,7 @@ class CumulativeSumKernel final : public Kernel {
     const T* input = arguments.input(0).as<T>();
     T* output = arguments.output(0).as<T>();
     device_.for_ranges(plan_.outer * parts, cycles, [&](size_t first, size_t last, size_t /*worker*/) {
+      if (inner == 1) return sum_rows(input + first * length, last - first, output + first * length);
       for (size_t item = first; item < last; ++item) {
         const size_t column = item % parts * kColumns;
         const size_t start = (item / parts * length + (plan_.backwards ? length - 1 : 0)) * inner + column;
@@ -48,6 +49,21 @@ class CumulativeSumKernel final : public Kernel {
     Sum value;
     std::memcpy(&value, from, sizeof value);
     return value;
+  }
+
+  void sum_rows(const T* input, size_t rows, T* output) const {
+    const std::ptrdiff_t step = step_;
+    const std::ptrdiff_t length = plan_.length;
+    const std::ptrdiff_t first = step < 0 ? length - 1 : 0;
+    const bool is_exclusive = plan_.is_exclusive;
+    for (; rows > 0; --rows, input += length, output += length) {
+      T total = 0;
+      for (std::ptrdiff_t at = first; at != first + length * step; at += step) {
+        const T before = total;
+        total += input[at];
+        output[at] = is_exclusive ? before : total;
+      }
+    }
   }
 
   /// A band of rows continues from the row before it. The last vector may overlap the one before.

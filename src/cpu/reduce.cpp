@@ -1,5 +1,6 @@
 #include "cpu/cpu.h"
 #include "cpu/cpu_device.h"
+#include "cpu/short_copy.h"
 #include "cpu/spans.h"
 #include "cpu/stored_name.h"
 
@@ -27,6 +28,8 @@ class ReduceKernel final : public Kernel {
     std::byte* output = arguments.output(0).as();
     device_.for_ranges(divide_up(count, unit), cycles, [&](size_t first, size_t last, size_t /*worker*/) {
       std::byte* to = output + first * unit * size_;
+      if (has_small_blocks())
+        return fold_small_blocks(input + first * row * size_ * plan_.reduced.count(), last - first, to);
       for_each_span(plan_.kept, static_cast<std::int32_t>(first * unit),
                     static_cast<std::int32_t>(std::min(last * unit, count)),
                     [&](const Loop::Offsets& at, size_t outputs) {
@@ -42,6 +45,27 @@ class ReduceKernel final : public Kernel {
   static constexpr size_t kLineBytes = 256;
   /// Few enough for a processor to prefetch them all.
   static constexpr size_t kRowsAtOnce = 16;
+
+  /// Whether the input is a list of blocks with a few rows that are each shorter than a vector.
+  bool has_small_blocks() const {
+    return folds_columns_ && plan_.kept.rank() == 2 && plan_.reduced.rank() == 1 && plan_.reduced.count() <= 8 &&
+           plan_.kept.inner().extent * size_ < 32;
+  }
+
+  /// Folds as if a block started at every row, which fills vectors, and keeps the results of those that do.
+  void fold_small_blocks(const std::byte* input, size_t blocks, std::byte* output) const {
+    alignas(kAlignment) std::byte results[8 * kLineBytes];
+    const size_t rows = plan_.reduced.count();
+    const size_t length = plan_.kept.inner().extent;
+    const size_t stride = length * size_;
+    while (blocks > 0) {
+      const size_t taken = std::min(blocks, sizeof results / (rows * stride));
+      kernel_.columns({input, rows, ((taken - 1) * rows + 1) * length, stride, results, false});
+      for (size_t i = 0; i < taken; ++i, output += stride) copy_bytes(output, results + i * rows * stride, stride);
+      input += taken * rows * stride;
+      blocks -= taken;
+    }
+  }
 
   void fold(const std::byte* input, size_t outputs, std::byte* output) const {
     const size_t terms = plan_.reduced.inner().extent;

@@ -87,6 +87,12 @@ void draw(Random& random, DataType type, Cases<FormulaPlan>& cases) {
 }
 
 void draw(Random& random, DataType type, Cases<ReducePlan>& cases) {
+  if (random.one_in(6)) {
+    const ops::Reduce op{draw_fold(random, type), {1}};
+    const Shape blocks{random.between(2, 900), random.between(2, 8), random.between(1, 7)};
+    return add_case(op, {join({to_string(op.formula), " of small blocks"}), {draw_numbers(random, blocks, type)}, {}},
+                    cases);
+  }
   const Shape shape = draw_lines(random);
   ops::Reduce op{draw_fold(random, type)};
   // A long product of floats may pass through the subnormals, which some devices flush.

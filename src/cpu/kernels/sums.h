@@ -5,9 +5,29 @@
 namespace trefoil::simd {
 namespace {
 
+/// One at a time, which for a few is quicker than to fill part of a vector. The barrier keeps the loop that simple.
+template <class Lanes>
+TREFOIL_INLINE auto sum_elements(const Byte* input, size_t count, size_t stride) {
+  using Element = typename Lanes::Element;
+  typename Lanes::Wide total = 0;
+  for (size_t i = 0; i < count; ++i) {
+    const auto element = read<Element>(optimization_barrier(input + i * stride));
+    if constexpr (std::is_arithmetic_v<Element>) {
+      total += element;
+    } else {
+      using Halves = typename VectorOf<std::uint16_t, Lanes::kBytes>::Type;
+      const Halves copies = Halves{} + read<std::uint16_t>(&element);
+      total += Lanes::load(reinterpret_cast<const Byte*>(&copies))[0];
+    }
+  }
+  return total;
+}
+
 template <class Lanes>
 void sum_row(const Byte* input, size_t count, void* wide) {
   using Vector = typename Lanes::Vector;
+  constexpr size_t kSize = sizeof(typename Lanes::Element);
+  if (count < Lanes::kLanes) return write(wide, sum_elements<Lanes>(input, count, kSize));
   Vector sums[4] = {};
   for (; count >= 4 * Lanes::kLanes; count -= 4 * Lanes::kLanes, input += 4 * Lanes::kBytes) {
     TREFOIL_UNROLL
@@ -15,8 +35,7 @@ void sum_row(const Byte* input, size_t count, void* wide) {
   }
   Vector sum = (sums[0] + sums[1]) + (sums[2] + sums[3]);
   for (; count >= Lanes::kLanes; count -= Lanes::kLanes, input += Lanes::kBytes) sum += Lanes::load(input);
-  if (count > 0) sum += load_some<Lanes>(input, count);
-  typename Lanes::Wide total = 0;
+  auto total = sum_elements<Lanes>(input, count, kSize);
   TREFOIL_UNROLL
   for (size_t lane = 0; lane < Lanes::kLanes; ++lane) total += sum[lane];
   write(wide, total);
@@ -39,9 +58,10 @@ template <class Lanes>
 void sum_columns(const Byte* input, size_t rows, size_t stride, size_t count, void* wide) {
   constexpr size_t kLanes = Lanes::kLanes;
   if (count < kLanes) {
-    typename Lanes::Vector sum{};
-    for (size_t row = 0; row < rows; ++row) sum += load_some<Lanes>(input + row * stride, count);
-    std::memcpy(wide, &sum, count * sizeof(typename Lanes::Wide));
+    for (size_t column = 0; column < count; ++column) {
+      write(static_cast<typename Lanes::Wide*>(wide) + column,
+            sum_elements<Lanes>(input + column * sizeof(typename Lanes::Element), rows, stride));
+    }
     return;
   }
   size_t column = 0;
