@@ -1,6 +1,6 @@
 #include "cpu/cpu.h"
 #include "cpu/cpu_device.h"
-#include "cpu/short_copy.h"
+#include "cpu/short_rows.h"
 #include "ops/general.h"
 #include "reference/reference.h"
 

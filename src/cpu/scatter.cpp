@@ -1,6 +1,6 @@
 #include "cpu/cpu.h"
 #include "cpu/cpu_device.h"
-#include "cpu/short_copy.h"
+#include "cpu/short_rows.h"
 #include "cpu/stored_name.h"
 
 namespace trefoil::cpu {

@@ -31,6 +31,17 @@ void with_short_copy(std::size_t bytes, Visit visit) {
   visit([bytes](std::byte* to, const std::byte* from) { std::memcpy(to, from, bytes); });
 }
 
+/// The same for one row, where rows differ in size or are too few to repay a loop for each way.
+[[gnu::always_inline]] inline void copy_bytes(std::byte* to, const std::byte* from, std::size_t bytes) {
+  if (bytes == 1) return ShortCopy<1, true>{bytes}(to, from);
+  if (bytes < 4) return ShortCopy<2>{bytes}(to, from);
+  if (bytes <= 8) return ShortCopy<4>{bytes}(to, from);
+  if (bytes <= 16) return ShortCopy<8>{bytes}(to, from);
+  if (bytes <= 32) return ShortCopy<16>{bytes}(to, from);
+  if (bytes <= 64) return ShortCopy<32>{bytes}(to, from);
+  std::memcpy(to, from, bytes);
+}
+
 /// Strides count bytes. The rows that are read may not overlap those that are written.
 void copy_rows(std::size_t row_bytes, const std::byte* from, std::ptrdiff_t from_stride, std::byte* to,
                std::ptrdiff_t to_stride, std::size_t rows);

@@ -72,7 +72,8 @@ void fold_rows(FoldTask task) {
   Vector lanes{};
   TREFOIL_UNROLL
   for (size_t lane = 0; lane < F::kLanes; ++lane) lanes[lane] = static_cast<T>(lane);
-  const auto is_tail = lanes >= F::splat(static_cast<T>((body + kBytes - task.stride) / sizeof(T)));
+  const size_t first_of_tail = (body + kBytes - task.stride) / sizeof(T);
+  const auto is_tail = lanes >= F::splat(static_cast<T>(first_of_tail));
 
   const Byte* from = task.input;
   for (size_t row = 0; row < task.rows; ++row, from += task.stride) {
