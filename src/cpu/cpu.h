@@ -13,7 +13,7 @@ Result<std::shared_ptr<Device>> open_device(const ContextOptions& options);
 
 /// The candidates for one primitive that this processor can run. `device` came from open_device.
 /// The reference is always among them. It is chosen on a processor that has no vector kernels, for the rarer formulas,
-/// and for most work on S64.
+/// and for most general plans in S16 and S64.
 template <class Plan>
 KernelTable<Plan> kernel_table(Device& device);
 TREFOIL_PRIMITIVE_PLANS(TREFOIL_DECLARE_KERNEL_TABLE)

@@ -114,8 +114,7 @@ KernelTable<CumulativeSumPlan> kernel_table(Device& device) {
   const CpuDevice& cpu = CpuDevice::of(device);
   return {reference_candidate<CumulativeSumPlan>(),
           cumulative_sum_candidate<float, DataType::F32>(cpu, "f32_cumulative_sum"),
-          cumulative_sum_candidate<std::uint32_t, DataType::S32>(cpu, "s32_cumulative_sum"),
-          cumulative_sum_candidate<std::uint64_t, DataType::S64>(cpu, "s64_cumulative_sum")};
+          cumulative_sum_candidate<std::uint32_t, DataType::S32>(cpu, "s32_cumulative_sum")};
 }
 
 }  // namespace trefoil::cpu

@@ -102,8 +102,18 @@ KernelTable<ConvolutionPlan> opencl_table(Device& device) {
   return table;
 }
 
-template <class Plan, class... Others>
-constexpr bool kIsAnyOf = (std::is_same_v<Plan, Others> || ...);
+/// On purpose: the rarer formulas, folds and ranks of S16 and S64, and products of S32.
+template <class Plan>
+bool is_left_to_reference(const Plan& plan) {
+  const bool is_rare_type = data_type(plan) == DataType::S16 || data_type(plan) == DataType::S64;
+  if constexpr (std::is_same_v<Plan, ReducePlan> || std::is_same_v<Plan, ScatterPlan>) {
+    return is_rare_type || (plan.type == DataType::S32 && plan.formula == Formula::Multiply);
+  } else if constexpr (std::is_same_v<Plan, TopKPlan> || std::is_same_v<Plan, CumulativeSumPlan>) {
+    return is_rare_type;
+  } else {
+    return std::is_same_v<Plan, FormulaPlan>;
+  }
+}
 
 /// One device's table on trial, with what each candidate has been through so far.
 template <class Plan>
@@ -144,10 +154,8 @@ class Trial {
   }
 
   /// The reference is there for processors with no kernels of their own, not for the layers that those forget.
-  /// Only the rarer formulas, and folds and ranks of S64, are left to it on purpose.
   void check_choice(const Case<Plan>& subject) {
-    if (!device_->is_host() || std::is_same_v<Plan, FormulaPlan>) return;
-    if (kIsAnyOf<Plan, ReducePlan, ScatterPlan, TopKPlan> && data_type(subject.plan) == DataType::S64) return;
+    if (!device_->is_host() || is_left_to_reference(subject.plan)) return;
     const Result<KernelPointer> chosen = make_cheapest(table_, subject.plan);
     if (table_.size() == 1 || !chosen.ok() || (*chosen)->name() != "reference") return;
     if (++left_to_reference_ > kFailuresShownPerCandidate) return;

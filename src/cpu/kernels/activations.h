@@ -32,17 +32,43 @@ class Curve {
   float intercept_;
 };
 
-template <class V, class Real, Function... kFunctions>
-constexpr auto curve_kernels(const char* name) {
-  using Lanes = RealLanes<Real>;
-  constexpr DataType kType = kTypeOf<typename Real::Element>;
-  return kernels_of(
-      ElementKernel{name, kFunctions, kType, kType, blockwise_apply<Lanes, Lanes, Curve<V, kFunctions>>()}...);
+/// Runs a kernel of floats on whole blocks of halves, which saves having each in both types.
+template <class V>
+[[gnu::noinline]] void run_on_halves(const ElementParameters& parameters, const Byte* input, Byte* output, size_t count,
+                                     WholeBlocks whole) {
+  constexpr size_t kPiece = 256;
+  alignas(32) Byte buffer[kPiece * sizeof(float)];
+  const Byte* const floats = buffer;
+  for (size_t at = 0; at < count; at += kPiece) {
+    const size_t length = lesser(kPiece, count - at);
+    for (size_t i = 0; i < length; i += V::kLanes) {
+      V::Floats::store(buffer + i * sizeof(float), V::StoredHalves::load(input + (at + i) * sizeof(Half)));
+    }
+    whole(parameters, &floats, buffer, length);
+    for (size_t i = 0; i < length; i += V::kLanes) {
+      V::StoredHalves::store(output + (at + i) * sizeof(Half), V::Floats::load(buffer + i * sizeof(float)));
+    }
+  }
 }
 
-template <class V, class Real>
+template <class V, Function kFunction>
+void curve_of_halves(const ElementParameters& parameters, const Byte* const* inputs, Byte* output, size_t count) {
+  using Lanes = RealLanes<typename V::Floats>;
+  run_on_halves<V>(parameters, inputs[0], output, count, apply_to_blocks<Lanes, Lanes, Curve<V, kFunction>>);
+}
+
+template <class V, Function... kFunctions>
+constexpr auto curve_kernels(const char* name) {
+  using Lanes = RealLanes<typename V::Floats>;
+  return kernels_of(ElementKernel{name, kFunctions, DataType::F32, DataType::F32,
+                                  blockwise_apply<Lanes, Lanes, Curve<V, kFunctions>>()}...,
+                    ElementKernel{name, kFunctions, DataType::F16, DataType::F16,
+                                  blockwise<curve_of_halves<V, kFunctions>, kBlockVectors * V::kLanes, Half, Half>}...);
+}
+
+template <class V>
 constexpr auto activation_kernels(const char* name) {
-  return curve_kernels<V, Real, Function::Swish, Function::Gelu, Function::Softplus, Function::Elu, Function::Linear,
+  return curve_kernels<V, Function::Swish, Function::Gelu, Function::Softplus, Function::Elu, Function::Linear,
                        Function::HardSigmoid, Function::Square, Function::Sqrt>(name);
 }
 

@@ -124,10 +124,10 @@ constexpr auto conversions_from(const char* name) {
 
 template <class V>
 constexpr auto convert_kernels(const char* name) {
-  using std::int16_t, std::int32_t, std::int64_t, std::int8_t, std::uint8_t;
+  using std::int32_t, std::int64_t, std::int8_t, std::uint8_t;
   return conversions_from<V, float, bool, uint8_t, int8_t, int32_t, int64_t>(name) +
          conversions_from<V, uint8_t, float, bool, int32_t, int64_t>(name) +
-         conversions_from<V, int8_t, float, int32_t>(name) + conversions_from<V, int16_t, float>(name) +
+         conversions_from<V, int8_t, float, int32_t>(name) +
          conversions_from<V, int32_t, float, bool, uint8_t, int8_t, int64_t>(name) +
          conversions_from<V, int64_t, float, int32_t>(name);
 }

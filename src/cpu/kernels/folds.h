@@ -9,7 +9,7 @@
 namespace trefoil::simd {
 namespace {
 
-/// Sums and products of integers are instantiated for unsigned types, which wrap.
+/// Sums of integers are instantiated for unsigned types, which wrap.
 template <class V, class T, Formula kFormula>
 struct Fold {
   using Element = T;
@@ -46,7 +46,7 @@ struct Fold {
     if constexpr (V::kLanes == 8) x = of(x, V::template swapped<4>(x));
     x = of(x, V::template swapped<2>(x));
     if constexpr (sizeof(T) <= 4) x = of(x, V::template swapped<1>(x));
-    if constexpr (sizeof(T) <= 2) x = of(x, reinterpret_cast<Vector>(reinterpret_cast<Words>(x) >> 16));
+    if constexpr (sizeof(T) == 1) x = of(x, reinterpret_cast<Vector>(reinterpret_cast<Words>(x) >> 16));
     if constexpr (sizeof(T) == 1) x = of(x, reinterpret_cast<Vector>(reinterpret_cast<Words>(x) >> 8));
     return x[0];
   }
@@ -176,12 +176,10 @@ constexpr auto extremum_kernels(const char* name, DataType type) {
 template <class V>
 constexpr auto fold_kernels(const char* name) {
   return extremum_kernels<V, float>(name, DataType::F32) + extremum_kernels<V, std::uint8_t>(name, DataType::U8) +
-         extremum_kernels<V, std::int8_t>(name, DataType::S8) + extremum_kernels<V, std::int16_t>(name, DataType::S16) +
-         extremum_kernels<V, std::int32_t>(name, DataType::S32) +
+         extremum_kernels<V, std::int8_t>(name, DataType::S8) + extremum_kernels<V, std::int32_t>(name, DataType::S32) +
          kernels_of(fold_kernel<V, float, Formula::Add>(name, DataType::F32),
                     fold_kernel<V, float, Formula::Multiply>(name, DataType::F32),
                     fold_kernel<V, std::uint32_t, Formula::Add>(name, DataType::S32),
-                    fold_kernel<V, std::uint32_t, Formula::Multiply>(name, DataType::S32),
                     fold_kernel<V, std::uint64_t, Formula::Add>(name, DataType::S64));
 }
 

@@ -119,7 +119,6 @@ template <class T>
 constexpr DataType kStoredTypeOf = std::is_same_v<T, bool>           ? DataType::Bool
                                    : std::is_same_v<T, std::uint8_t> ? DataType::U8
                                    : std::is_same_v<T, std::int8_t>  ? DataType::S8
-                                   : std::is_same_v<T, std::int16_t> ? DataType::S16
                                    : std::is_same_v<T, std::int64_t> ? DataType::S64
                                                                      : kTypeOf<T>;
 
@@ -189,11 +188,11 @@ constexpr auto formula_kernels(const char* name) {
              formula_kernel<float, float>(name, Formula::Power,
                                           blockwise<Power<V>::run, kBlockVectors * V::kLanes, float, float, float>)) +
          integer_extremum_kernels<V, std::uint8_t>(name) + integer_extremum_kernels<V, std::int8_t>(name) +
-         integer_extremum_kernels<V, std::int16_t>(name) + integer_extremum_kernels<V, std::int32_t>(name) +
-         bitwise_kernels<V, std::uint8_t>(name) + bitwise_kernels<V, std::int8_t>(name) +
-         bitwise_kernels<V, std::int32_t>(name) + integer_kernels<V, std::int32_t, std::int32_t, Formula::Sign>(name) +
-         decision_kernels<V, float>(name) + decision_kernels<V, std::uint8_t>(name) +
-         decision_kernels<V, std::int8_t>(name) + decision_kernels<V, std::int32_t>(name);
+         integer_extremum_kernels<V, std::int32_t>(name) + bitwise_kernels<V, std::uint8_t>(name) +
+         bitwise_kernels<V, std::int8_t>(name) + bitwise_kernels<V, std::int32_t>(name) +
+         integer_kernels<V, std::int32_t, std::int32_t, Formula::Sign>(name) + decision_kernels<V, float>(name) +
+         decision_kernels<V, std::uint8_t>(name) + decision_kernels<V, std::int8_t>(name) +
+         decision_kernels<V, std::int32_t>(name);
 }
 
 }  // namespace

@@ -8,16 +8,16 @@
 #include "cpu/kernels/short_softmax.h"
 
 /// Defines the families, in namespace trefoil::simd. One file of each architecture does so.
-#define TREFOIL_GENERAL_FAMILIES(V, name)                                                                             \
-  namespace {                                                                                                         \
-  constexpr auto kActivation = activation_kernels<V, V::Floats>(name) + activation_kernels<V, V::StoredHalves>(name); \
-  constexpr auto kFormula = formula_kernels<V>(name) + convert_kernels<V>(name) + long_kernels<V>(name);              \
-  constexpr auto kFold = fold_kernels<V>(name);                                                                       \
-  constexpr auto kSoftmax = kernels_of(ShortSoftmaxKernel{name, DataType::F32, short_softmax<V>});                    \
-  constexpr auto kRank = rank_kernels<V>(name);                                                                       \
-  }                                                                                                                   \
-  constexpr Family<ElementKernel> kActivations = family_of<kActivation>();                                            \
-  constexpr Family<ElementKernel> kFormulas = family_of<kFormula>();                                                  \
-  constexpr Family<FoldKernel> kFolds = family_of<kFold>();                                                           \
-  constexpr Family<ShortSoftmaxKernel> kShortSoftmax = family_of<kSoftmax>();                                         \
+#define TREFOIL_GENERAL_FAMILIES(V, name)                                                                \
+  namespace {                                                                                            \
+  constexpr auto kActivation = activation_kernels<V>(name);                                              \
+  constexpr auto kFormula = formula_kernels<V>(name) + convert_kernels<V>(name) + long_kernels<V>(name); \
+  constexpr auto kFold = fold_kernels<V>(name);                                                          \
+  constexpr auto kSoftmax = kernels_of(ShortSoftmaxKernel{name, DataType::F32, short_softmax<V>});       \
+  constexpr auto kRank = rank_kernels<V>(name);                                                          \
+  }                                                                                                      \
+  constexpr Family<ElementKernel> kActivations = family_of<kActivation>();                               \
+  constexpr Family<ElementKernel> kFormulas = family_of<kFormula>();                                     \
+  constexpr Family<FoldKernel> kFolds = family_of<kFold>();                                              \
+  constexpr Family<ShortSoftmaxKernel> kShortSoftmax = family_of<kSoftmax>();                            \
   constexpr Family<RankKernels> kRanks = family_of<kRank>();

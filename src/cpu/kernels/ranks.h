@@ -150,8 +150,7 @@ template <class V>
 constexpr auto rank_kernels(const char* name) {
   return kernels_of(
       rank_kernels_for<V, float>(name, DataType::F32), rank_kernels_for<V, std::uint8_t>(name, DataType::U8),
-      rank_kernels_for<V, std::int8_t>(name, DataType::S8), rank_kernels_for<V, std::int16_t>(name, DataType::S16),
-      rank_kernels_for<V, std::int32_t>(name, DataType::S32));
+      rank_kernels_for<V, std::int8_t>(name, DataType::S8), rank_kernels_for<V, std::int32_t>(name, DataType::S32));
 }
 
 }  // namespace
