@@ -3,8 +3,8 @@
 #include <string>
 #include <vector>
 
-#include "cpu/kernels/recurrent_signatures.h"
 #include "cpu/kernels/general_signatures.h"
+#include "cpu/kernels/recurrent_signatures.h"
 #include "cpu/kernels/signatures.h"
 #include "cpu/kernels/transformer_signatures.h"
 

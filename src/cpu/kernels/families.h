@@ -6,8 +6,8 @@
 #include <type_traits>
 
 #include "core/build_options.h"
-#include "cpu/kernels/recurrent_signatures.h"
 #include "cpu/kernels/general_signatures.h"
+#include "cpu/kernels/recurrent_signatures.h"
 #include "cpu/kernels/signatures.h"
 #include "cpu/kernels/transformer_signatures.h"
 
