@@ -98,7 +98,7 @@ TEST_P(Extrema, OfLargeWindowsAreRight) {
   }
 }
 
-TEST(PoolingOnTheCpu, IsSeparableForLargeWindowsAndFewChannels) {
+TEST(PoolingOnTheCpu, IsSeparableForLargeWindows) {
   const Context context = cpu_context(1);
   const auto is_separable = [&](const TensorInfo& image, op::Pooling::Kind kind, int window, int stride) {
     experimental::NEPoolingLayer layer;
@@ -110,7 +110,7 @@ TEST(PoolingOnTheCpu, IsSeparableForLargeWindowsAndFewChannels) {
     for (const auto describe :
          {+[](const Shape& shape) { return f32(shape); }, +[](const Shape& shape) { return int8(shape); }}) {
       EXPECT_TRUE(is_separable(describe({1, 256, 256, 1}), kind, 31, 1));
-      EXPECT_TRUE(is_separable(describe({1, 256, 256, 3}), kind, 3, 1));
+      EXPECT_FALSE(is_separable(describe({1, 256, 256, 3}), kind, 3, 1));
       EXPECT_TRUE(is_separable(describe({1, 128, 128, 64}), kind, 31, 1));
       EXPECT_FALSE(is_separable(describe({1, 112, 112, 64}), kind, 3, 2));
       EXPECT_FALSE(is_separable(describe({1, 7, 7, 1024}), kind, 7, 1));
