@@ -445,6 +445,9 @@ bool accepts(const simd::GemmKernel& kernel, const ConvolutionPlan& plan) {
   const WeightFormat& format = weight_format(plan);
   const DataType input = format.packer == WeightFormat::Packer::ToSigned ? DataType::QASYMM8_SIGNED : format.input;
   if (kernel.type != input || kernel.weight_type != format.packed) return false;
+  if (static_cast<size_t>(plan.group_outputs) > kernel.most_columns) return false;
+  // Too few zeros follow a gathered row to fill up a step of many floats.
+  if (is_float(input) && kernel.group > 1 && plan.group_inputs % kernel.step != 0) return false;
   // Each phase has its own weights, even one that no tap reaches.
   constexpr double kMostPhases = 64 * 64;
   if (phase_count(plan) > kMostPhases) return false;

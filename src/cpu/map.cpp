@@ -56,17 +56,22 @@ bool computes(const simd::ElementKernel& kernel, const MapPlan& plan) {
   return kernel.function == function_of(plan);
 }
 
+/// Exchanges an axis with the one inside it.
+Loop with_swapped_axes(const Loop& loop, int outer) {
+  Loop swapped;
+  for (int i = 0; i < loop.rank(); ++i) {
+    const Loop::Axis& axis = loop.axis(i == outer ? outer + 1 : i == outer + 1 ? outer : i);
+    swapped.append(axis.extent, axis.strides);
+  }
+  return swapped;
+}
+
 // Each row costs a call, so a few channels, as in an image that turns from NCHW to NHWC, are walked one at a time.
 Loop with_long_rows(const Loop& loop) {
   constexpr std::int32_t kShortRow = 4;
   const int outer = loop.rank() - 2;
   if (outer < 0 || loop.inner().extent > kShortRow || loop.axis(outer).extent <= kShortRow) return loop;
-  Loop swapped;
-  for (int i = 0; i < loop.rank(); ++i) {
-    const Loop::Axis& axis = loop.axis(i < outer ? i : i == outer ? outer + 1 : outer);
-    swapped.append(axis.extent, axis.strides);
-  }
-  return swapped;
+  return with_swapped_axes(loop, outer);
 }
 
 class MapKernel : public Kernel {
@@ -169,7 +174,13 @@ class ShortRowMap final : public MapKernel {
   ShortRowMap(const std::string& name, const CpuDevice& device, const simd::ElementKernel* kernel, const MapPlan& plan,
               const std::vector<std::int16_t>& table)
       : MapKernel(name, device, kernel, plan, table) {
-    plan_.loop = plan.loop;
+    // A run of very few rows would not pay for finding it, so the axis outside is walked first if it is longer.
+    constexpr std::int32_t kFewRows = 4;
+    const int run = plan.loop.rank() - 2;
+    const bool swaps = run > 0 && plan.loop.axis(run).extent <= kFewRows && plan.loop.axis(run - 1).extent > kFewRows;
+    plan_.loop = swaps ? with_swapped_axes(plan.loop, run - 1) : plan.loop;
+    // Axes that have merged would make the rows long.
+    if (plan_.loop.rank() != plan.loop.rank()) plan_.loop = plan.loop;
   }
 
   Status run(const Arguments& arguments) const override {

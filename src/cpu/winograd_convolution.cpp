@@ -318,7 +318,7 @@ double cost_of(const CpuDevice& device, const simd::GemmKernel& kernel, const si
 void add_winograd_candidates(KernelTable<ConvolutionPlan>& table, const CpuDevice& device) {
   for (const simd::WinogradKernels* transforms : device.processor().winograd()) {
     for (const simd::GemmKernel* kernel : device.processor().gemm()) {
-      if (kernel->type != DataType::F32 || kernel->rows == 1) continue;
+      if (kernel->type != DataType::F32 || kernel->rows == 1 || kernel->group > 1) continue;
       table.push_back({join({kernel->name, "_winograd"}),
                        [=](const ConvolutionPlan& plan) { return accepts(*kernel, *transforms, plan); },
                        [=, &device](const ConvolutionPlan& plan) {

@@ -142,12 +142,17 @@ void add_depthwise(Random& random, DataType type, const Geometry& geometry, std:
   add_sliding<op::DepthwiseConvolution>(random, type, geometry, inputs, weights, cases);
 }
 
+// As the last layer of a segmentation model has them.
+std::int32_t draw_columns(Random& random) {
+  return random.one_in(5) ? random.pick({1, 1, 2, 3}) : draw_channels(random);
+}
+
 void add_deconvolution(Random& random, DataType type, Cases<ConvolutionPlan>& cases) {
   Geometry geometry = draw_geometry(random);
   geometry.dilation = {};
   const Size2D window = geometry.window;
   const Size2D stride = geometry.stride;
-  const Shape weights{std::min(draw_channels(random), 35), window.height, window.width,
+  const Shape weights{std::min(draw_columns(random), 35), window.height, window.width,
                       std::min(draw_channels(random), 40)};
   const std::int32_t batch = random.pick({1, 1, 2});
 
@@ -170,7 +175,7 @@ std::int32_t draw_depth(Random& random) { return random.one_in(4) ? random.betwe
 
 void add_dense(Random& random, DataType type, Cases<ConvolutionPlan>& cases) {
   const std::int32_t depth = draw_depth(random);
-  const std::int32_t columns = std::min(draw_channels(random), 40'000 / depth);
+  const std::int32_t columns = std::min(draw_columns(random), 40'000 / depth);
   const std::int32_t most_rows = std::clamp(draw_product_budget(random) / (depth * columns), 1, 70);
   const std::int32_t rows = random.one_in(2) ? 1 : random.between(1, most_rows);
   Layer layer = weighted_layer(random, type, {rows, depth}, {columns, depth}, columns, depth);
@@ -226,7 +231,7 @@ void draw(Random& random, DataType type, Cases<MatMulPlan>& cases) {
     batch.push_back(random.between(1, rank > 2 ? 2 : 3));
   }
   const std::int32_t depth = draw_depth(random);
-  const std::int32_t columns = std::min(draw_channels(random), divide_up(40'000, depth * product(batch)));
+  const std::int32_t columns = std::min(draw_columns(random), divide_up(40'000, depth * product(batch)));
   const std::int32_t rows =
       random.between(1, std::clamp(draw_product_budget(random) / (depth * columns * product(batch)), 1, 40));
   const op::MatMul op{random.one_in(2), random.one_in(2)};

@@ -103,7 +103,8 @@ struct GemmKernel {
   Cores cores = Cores::Any;
   /// Optional. Sees a packed panel's weights, and may leave itself a note in the byte before them.
   void (*inspect)(std::byte* weights, std::size_t bytes) = nullptr;
-  std::int32_t input_offset = 0;  ///< what the kernel adds to each input before it multiplies
+  std::int32_t input_offset = 0;        ///< what the kernel adds to each input before it multiplies
+  std::size_t most_columns = SIZE_MAX;  ///< that it computes, of a panel
 };
 
 /// How far past the last panel a kernel may load ahead.

@@ -1,4 +1,5 @@
 #include "cpu/kernels/families.h"
+#include "cpu/kernels/few_columns.h"
 #include "cpu/x86/products.h"
 
 namespace trefoil::simd {
@@ -26,6 +27,9 @@ constexpr GemmKernel kKernels[] = {
     gemm_kernel<RealTile<FloatProduct, 6, 2>>("avx2_f32_gemm_6x16", 16),
     gemm_kernel<RealTile<FloatProduct, 4, 3>>("avx2_f32_gemm_4x24", 15.5),
     gemm_kernel<RealTile<FloatProduct, 8, 1>>("avx2_f32_gemm_8x8", 12),
+    few_columns_kernel<Avx2, 8, 1>("avx2_f32_gemm_8x1", 10),
+    few_columns_kernel<Avx2, 4, 2>("avx2_f32_gemm_4x2", 11),
+    few_columns_kernel<Avx2, 4, 3>("avx2_f32_gemm_4x3", 11),
     gemm_kernel<QuantizedTile<PairProduct, 6, 2>>("avx2_i8_gemm_6x16", 28),
     gemm_kernel<QuantizedTile<PairProduct, 8, 1>>("avx2_i8_gemm_8x8", 24),
     gemm_kernel<WideTile<PairProduct, 6, 2>>("avx2_i16_gemm_6x16", 28),
