@@ -230,7 +230,7 @@ void draw(Random& random, DataType type, Cases<MatMulPlan>& cases) {
   for (int rank = random.pick({0, 1, 1, 2, 2, 4}); batch.rank() < rank;) {
     batch.push_back(random.between(1, rank > 2 ? 2 : 3));
   }
-  const std::int32_t depth = draw_depth(random);
+  const std::int32_t depth = random.one_in(3) ? 8 * random.between(1, 16) : draw_depth(random);
   const std::int32_t columns = std::min(draw_columns(random), divide_up(40'000, depth * product(batch)));
   const std::int32_t rows =
       random.between(1, std::clamp(draw_product_budget(random) / (depth * columns * product(batch)), 1, 40));
