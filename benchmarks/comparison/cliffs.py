@@ -8,7 +8,7 @@ from . import host, models, peers
 from .markdown import SUMMARY_COLUMNS, print_heading, print_table, summary_cells
 from .options import Options
 from .worker import interleaved_medians
-from .workspace import ROOT, MeasurementError, output_of, progress
+from .workspace import ROOT, Command, MeasurementError, output_of, progress
 
 GENERATOR = ROOT / "benchmarks/cliff_layers.py"
 TURN_MS = 5
@@ -36,7 +36,10 @@ def report(options: Options) -> None:
     for name in filter(options.only.search, work):
         progress(f"timing {name}")
         case = models.with_recorded_inputs(workspace, folder / name)
-        workers = {"ours": [trefoil], "theirs": peers.on_host(workspace, peers.native_to(case.model))}
+        workers: dict[str, Command] = {
+            "ours": [trefoil],
+            "theirs": peers.on_host(workspace, peers.native_to(case.model)),
+        }
         commands = {side: [*worker, *case.arguments(threads)] for side, worker in workers.items()}
         ms = interleaved_medians(commands, options.rounds, may_refuse=["theirs"], turn_ms=TURN_MS)
         if "theirs" in ms:

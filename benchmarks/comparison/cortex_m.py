@@ -6,9 +6,9 @@ import tempfile
 import zipfile
 from pathlib import Path
 
-from . import peers
 from .markdown import print_heading, print_table
 from .options import Options
+from .peers import host_python
 from .workspace import ROOT, SHARED, Command, output_of
 
 # Each model's name among the baselines, and a --max-ram of about half of TFLite Micro's arena.
@@ -30,8 +30,8 @@ def measure(runner: Command, model: Path, core: str, *options: str) -> dict[str,
 
 
 def report(options: Options) -> None:
-    # LiteRT's Python is one that has numpy.
-    python = peers.host_python(options.workspace)
+    # The peers' Python is one that has numpy.
+    python = host_python(options.workspace)
     runner: Command = [
         "env",
         f"TREFOIL_COMMAND={options.workspace.command()}",

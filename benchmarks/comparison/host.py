@@ -9,7 +9,7 @@ from . import models, peers
 from .markdown import SUMMARY_COLUMNS, print_heading, print_table, summary_cells
 from .options import Options
 from .worker import interleaved_medians
-from .workspace import progress
+from .workspace import Command, progress
 
 
 def processor() -> str:
@@ -34,7 +34,10 @@ def report(options: Options) -> None:
             name = case.model.name
             progress(f"timing {name}")
             rivals = [peers.native_to(case.model), "OpenVINO", "MNN"]
-            workers = {"Trefoil": [trefoil], **{peer: peers.on_host(workspace, peer) for peer in rivals}}
+            workers: dict[str, Command] = {
+                "Trefoil": [trefoil],
+                **{peer: peers.on_host(workspace, peer) for peer in rivals},
+            }
             commands = {side: [*worker, *case.arguments(threads)] for side, worker in workers.items()}
             times = interleaved_medians(commands, options.rounds, may_refuse=rivals)
             if theirs := [times[peer] for peer in rivals if peer in times]:

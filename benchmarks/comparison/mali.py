@@ -38,7 +38,7 @@ def report_spills(options: Options) -> None:
         listing = compiler_output(job[1], "shaderdb", [trefoil, "check", job[0], "--backend", "opencl"])
         return max(int(count) for _, count in STATISTICS.findall(listing))
 
-    jobs = [(path, gpu) for path in models.select(options, MODELS) for gpu in GPUS]
+    jobs = [(path, gpu) for path in models.select_files(options, MODELS) for gpu in GPUS]
     with ThreadPoolExecutor(options.jobs) as pool:
         counts = list(pool.map(spills, jobs))
     print_heading("Spills on Mali", "The most in any kernel that the model needs.")

@@ -9,8 +9,9 @@ from zipfile import ZipFile
 from .options import Options
 from .workspace import ROOT, SHARED, Command, MeasurementError, Workspace
 
-# The second holds what `scripts/test modern` exports.
-FOLDERS = [SHARED / "cases/models", Path(os.environ.get("MODERN_MODELS", ROOT / "build/modern"))]
+RECORDED = SHARED / "cases/models"
+EXPORTED = Path(os.environ.get("MODERN_MODELS", ROOT / "build/modern"))  # by `scripts/test modern`
+VISION = ["mobilenet_v2_int8", "vww_int8", "face_landmark", "palm_detection", "hand_landmark", "deeplabv3"]
 # One quantised and one float, for the slow sections. Neither has its image size built into its graph.
 REPRESENTATIVE = ["mobilenet_v2_int8", "face_landmark_f32"]
 
@@ -31,7 +32,7 @@ def with_recorded_inputs(workspace: Workspace, model: Path) -> Case:
 
 
 def every_model() -> list[Path]:
-    return [path.with_suffix("") for folder in FOLDERS for path in sorted(folder.glob("*.npz"))]
+    return [path.with_suffix("") for folder in (RECORDED, EXPORTED) for path in sorted(folder.glob("*.npz"))]
 
 
 def find(name: str) -> Path:
@@ -43,9 +44,13 @@ def find(name: str) -> Path:
     return found[0]
 
 
-def select(options: Options, default: list[str] | None = None) -> list[Case]:
+def select_files(options: Options, default: list[str] | None = None) -> list[Path]:
     names = options.models or default
     paths = [path for path in (map(find, names) if names else every_model()) if options.only.search(path.name)]
     if not paths:
         raise MeasurementError("the filters leave no model")
-    return [with_recorded_inputs(options.workspace, path) for path in paths]
+    return paths
+
+
+def select(options: Options, default: list[str] | None = None) -> list[Case]:
+    return [with_recorded_inputs(options.workspace, path) for path in select_files(options, default)]

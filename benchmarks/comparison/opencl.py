@@ -37,7 +37,7 @@ def report_gemm(options: Options) -> None:
 def report_auto(options: Options) -> None:
     trefoil = options.workspace.command()
     rows = []
-    for path in models.select(options, models.ALL):
+    for path in models.select_files(options, models.VISION):
         progress(f"timing {path.stem}")
         with tempfile.TemporaryDirectory() as cache:
             os.environ["TREFOIL_CACHE_DIR"] = cache

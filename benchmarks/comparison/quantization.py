@@ -70,7 +70,7 @@ class Measurer:
         return f"{100 * found['top_1']:.2f}%"
 
     def sqnr_row(self, name: str) -> list[str]:
-        model, (pattern, options) = models.FOLDER / name, RECORDED[name]
+        model, (pattern, options) = models.RECORDED / name, RECORDED[name]
         seen, unseen = (write_crops(pattern, self.folder / name / str(seed), seed) for seed in (0, 1))
         row = [name]
         for setting in SETTINGS:

@@ -32,7 +32,7 @@ def measure(options: Options, workers: dict[str, Command], case: models.Case, th
     resize: Command = [peers.host_python(options.workspace), "-c", RESIZE, image]
     height, width = map(int, output_of(resize).split())
     sizes = sorted({(grown(height, factor), grown(width, factor)) for factor in PIXEL_FACTORS})
-    commands = {}
+    commands: dict[tuple[str, tuple[int, int]], Command] = {}
     for size in sizes:
         resized = image.with_stem(f"{size[0]}x{size[1]}")
         output_of([*resize, resized, *map(str, size)])

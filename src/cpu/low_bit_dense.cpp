@@ -187,8 +187,8 @@ class LowBitDenseKernel final : public Kernel {
     const std::byte* zero_points = arguments.input(3).as();
     const float inverse_gain = 1 / kernel_.gain;
     const auto bits_of = [&](float scale) { return half_bits::same_bits<std::uint32_t>(scale * inverse_gain); };
-    const bool are_short = std::all_of(scales, scales + plan_.outputs * blocks_,
-                                       [&](float scale) { return (bits_of(scale) & 0xFFFF) == 0; });
+    const bool are_short = plan_.bits == 4 && std::all_of(scales, scales + plan_.outputs * blocks_,
+                                                          [&](float scale) { return (bits_of(scale) & 0xFFFF) == 0; });
     const Header header{are_short, norm_limit_for(weights)};
     *reinterpret_cast<Header*>(packed) = header;
     const auto stride = static_cast<size_t>(panel_bytes(are_short));

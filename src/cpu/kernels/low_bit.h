@@ -272,13 +272,19 @@ struct LowBitTile {
     }
   }
 
+  template <bool kHasOffsets>
+  static void multiply_by_scales(const LowBitTask& task) {
+    if constexpr (Product::kBits == 4) {
+      if (task.has_short_scales) return multiply_all<kHasOffsets, true>(task);
+    }
+    multiply_all<kHasOffsets, false>(task);
+  }
+
   static void multiply(const LowBitTask& task) {
     if constexpr (Product::kIsCentred) {
-      if (!task.has_zero_points) {
-        return task.has_short_scales ? multiply_all<false, true>(task) : multiply_all<false, false>(task);
-      }
+      if (!task.has_zero_points) return multiply_by_scales<false>(task);
     }
-    task.has_short_scales ? multiply_all<true, true>(task) : multiply_all<true, false>(task);
+    multiply_by_scales<true>(task);
   }
 };
 

@@ -45,7 +45,7 @@ struct LowBitTask {
   std::size_t blocks;
   std::size_t chunks_per_block;
   bool has_zero_points;
-  bool has_short_scales;  ///< They are the upper halves of floats.
+  bool has_short_scales;  ///< They are the upper halves of floats. Only at 4 bits.
   const float* bias;      ///< for each column, or null
   float* output;          ///< All the columns are written.
   std::size_t output_stride;
