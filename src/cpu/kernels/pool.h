@@ -123,9 +123,10 @@ TREFOIL_INLINE void pool_channels(const PoolTask& task, const Reduction& reducti
 }
 
 template <class Reduction, size_t kSize, size_t kShared = 0>
-[[gnu::noinline, gnu::flatten]] void pool_blocks(const PoolTask task) {
+[[gnu::noinline, gnu::flatten]] void pool_blocks(const PoolTask& shared_task) {
   static_assert(kShared <= 1);
   constexpr size_t kLanes = Reduction::Lanes::kLanes;
+  const PoolTask task = shared_task;
   const Reduction reduction(task);
   size_t channel = 0;
   for (; channel + 4 * kLanes <= task.channels; channel += 4 * kLanes) {
