@@ -99,7 +99,11 @@ class PoolKernel final : public Kernel {
                                 pixel_bytes_,
                                 channels,
                                 plan_.stage};
-      is_flat_&& pixels > 1 ? run_flat(task) : pool_(task);
+      if (is_flat_ && pixels > 1) {
+        run_flat(task);
+      } else {
+        pool_(task);
+      }
       position += pixels;
     }
   }

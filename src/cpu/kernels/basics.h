@@ -74,6 +74,14 @@ TREFOIL_INLINE T* optimization_barrier(T* pointer) {
   return pointer;
 }
 
+/// 0, 1, 2 and so on.
+template <class V>
+TREFOIL_INLINE typename V::Ints lane_numbers() {
+  constexpr std::int32_t kNumbers[] = {0, 1, 2, 3, 4, 5, 6, 7};
+  static_assert(sizeof(typename V::Ints) <= sizeof kNumbers);
+  return read<typename V::Ints>(kNumbers);
+}
+
 /// Combines all the lanes, and leaves the result in each.
 template <class V, size_t kDistance = V::kLanes / 2, class Vector, class Combine>
 TREFOIL_INLINE Vector across_lanes(Vector x, Combine combine) {

@@ -28,8 +28,7 @@ struct FewColumns : ProductDefaults {
         });
       }
     });
-    constexpr std::int32_t kNumbers[] = {0, 1, 2, 3, 4, 5, 6, 7};
-    const auto lanes = read<typename V::Ints>(kNumbers);
+    const auto lanes = lane_numbers<V>();
     update_each(partials, [&](Sum& partial, size_t r, size_t c) {
       const Sum total = across_lanes<V>(partial, [](Sum a, Sum b) { return a + b; });
       sums[r][0] = lanes == static_cast<std::int32_t>(c) ? sums[r][0] + total : sums[r][0];

@@ -21,8 +21,7 @@ TREFOIL_INLINE float mean_of_terms(const Byte* input, size_t length, Term term) 
 
   if (left > 0) {
     // The last vector overlaps the one before, or else ends in zeros. The lanes that are not new are left out.
-    constexpr std::int32_t kNumbers[] = {0, 1, 2, 3, 4, 5, 6, 7};
-    const auto numbers = read<typename V::Ints>(kNumbers);
+    const auto numbers = lane_numbers<V>();
     const auto count = static_cast<std::int32_t>(left);
     const bool overlaps = length > Lanes::kLanes;
     const auto is_new = overlaps ? numbers >= std::int32_t{Lanes::kLanes} - count : numbers < count;

@@ -39,11 +39,6 @@ struct Keys {
   using Ints = typename V::Ints;
   static constexpr auto kLanes = static_cast<std::int32_t>(V::kLanes);
 
-  TREFOIL_INLINE static Ints lane_numbers() {
-    constexpr std::int32_t kNumbers[] = {0, 1, 2, 3, 4, 5, 6, 7};
-    return read<Ints>(kNumbers);
-  }
-
   TREFOIL_INLINE static Ints greatest(Ints x) {
     return across_lanes<V>(x, [](Ints a, Ints b) { return greater(a, b); });
   }
@@ -52,7 +47,7 @@ struct Keys {
   static void best_in_rows(const std::int32_t* keys, size_t rows, size_t length, bool last_wins_ties,
                            std::int32_t* positions) {
     const size_t body = (length - 1) / V::kLanes * V::kLanes;
-    const Ints is_tail = lane_numbers() < static_cast<std::int32_t>(length - body);
+    const Ints is_tail = lane_numbers<V>() < static_cast<std::int32_t>(length - body);
     const std::int32_t flip = last_wins_ties ? 0 : INT32_MAX;
     const std::int32_t step = last_wins_ties ? kLanes : -kLanes;
     for (size_t row = 0; row < rows; ++row, keys += length) {
@@ -64,7 +59,7 @@ struct Keys {
       if (at < body) top = greater(top, load(at));
       top = greatest(top);
 
-      Ints scores = lane_numbers() ^ flip;
+      Ints scores = lane_numbers<V>() ^ flip;
       Ints best{};
       for (at = 0; at + 2 * V::kLanes <= body; at += 2 * V::kLanes, scores += 2 * step) {
         best =

@@ -13,8 +13,7 @@ void short_softmax(float* values, size_t rows, size_t length, float beta, float*
   using Vector = typename Real::Vector;
   const size_t count = rows * length;
   const size_t body = (length - 1) / V::kLanes * V::kLanes;
-  constexpr std::int32_t kLaneNumbers[] = {0, 1, 2, 3, 4, 5, 6, 7};
-  const auto is_tail = read<typename V::Ints>(kLaneNumbers) < static_cast<std::int32_t>(length - body);
+  const auto is_tail = lane_numbers<V>() < static_cast<std::int32_t>(length - body);
   // Whatever the slack held might be slow to compute with.
   Real::store(values + count, Vector{});
   Real::store(spare + count, Vector{});
