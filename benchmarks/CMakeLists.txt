@@ -13,6 +13,9 @@ endforeach()
 add_executable(resizing_benchmark resizing.cpp)
 target_link_libraries(resizing_benchmark PRIVATE trefoil_internal)
 
+add_executable(both_processors both_processors.cpp)
+target_link_libraries(both_processors PRIVATE trefoil_benchmark_workloads trefoil_opencl_headers)
+
 add_executable(generate generate.cpp)
 target_link_libraries(generate PRIVATE trefoil_internal)
 

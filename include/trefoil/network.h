@@ -35,13 +35,13 @@ struct NetworkOptions {
   /// It is faster only on cores and GPUs with half arithmetic; elsewhere halves are stored, and computed as floats.
   bool half_precision = false;
 
-  // These two matter only on an OpenCL context. Wherever a node runs, integer results are the same.
+  // These two and `cpu_share` matter only on an OpenCL context. Wherever a node runs, integer results are the same.
 
   /// Sends nodes to the CPU. It is asked about each entry that `Network::nodes` will have.
   std::function<bool(std::size_t index, const std::string& name, const std::string& op)> runs_on_cpu;
-  /// Places the other nodes by timing them and the copies between the devices. `configure` then runs the
-  /// model about twenty times on zeros, custom operators included. To skip that later, replay the result through
-  /// `runs_on_cpu`.
+  /// Places the other nodes by timing them and the copies between the devices. Where that is faster, independent
+  /// branches and the rows of large layers run on both at once. `configure` then runs the model about thirty times on
+  /// zeros, custom operators included. To skip that later, replay the result through `runs_on_cpu` and `cpu_share`.
   bool place_by_timing = false;
 
   /// Instead of those that the model was opened with.
@@ -53,6 +53,11 @@ struct NetworkOptions {
   std::map<std::string, std::string> tied_inputs;
   /// For random operators. With the same seed, a network gives the same series of results after `configure` or `reset`.
   std::uint64_t seed = 0;
+
+  /// Divides nodes between the GPU and the CPU, which then work at the same time. It is asked about each node that
+  /// `runs_on_cpu` leaves on the GPU, and gives the part of its rows that the CPU computes, from 0 to 1. Convolutions
+  /// and dense layers of fixed shapes can be divided; other nodes stay whole, and their `reason` says so.
+  std::function<float(std::size_t index, const std::string& name, const std::string& op)> cpu_share{};
 };
 
 namespace detail {
@@ -70,7 +75,8 @@ class TREFOIL_API Network {
     std::string op;
     Backend backend;
     std::string kernel;
-    std::string reason;  ///< for that backend or kernel, for people; empty where there was no choice to make
+    std::string reason;   ///< for that backend or kernel, for people; empty where there was no choice to make
+    float cpu_share = 0;  ///< of an OpenCL node that is divided: the part of its rows that the CPU computes
   };
 
   Network();
@@ -95,15 +101,21 @@ class TREFOIL_API Network {
 
   /// Leaves the inputs as they are, unless they are tied. It allocates nothing, unless a shape that depends on values
   /// or on a tie differs from the last time. On OpenCL it only enqueues, and reading an output waits; but a node on the
-  /// CPU, a loop, a branch and a shape that depends on values wait for the nodes before them.
+  /// CPU, a loop, a branch and a shape that depends on values wait for the nodes that they need.
   /// A stateful model's state advances with each run that is not cancelled, and with each `profile`.
   Status run();
+  /// Begins a run on a thread of the network's own and returns at once, so that the app can prepare the next input.
+  /// Until `wait` returns, the network's tensors and any memory bound to them must be left alone, and the calls here
+  /// that return a status are refused. Destroying the network waits for the run.
+  Status start();
+  /// Waits until the run that `start` began has ended, on the GPU too, and gives its status.
+  Status wait();
   /// Makes the next run start from the model's initial state, as the first after `configure` or `resize` does. Tied
   /// inputs become zeros in their first shapes again, and random operators start over.
   Status reset();
   /// Runs one node at a time, and gives the milliseconds that each of `nodes()` took.
   Result<std::vector<double>> profile();
-  /// From any thread, while `run` is in progress: makes it return Cancelled before its next node, in a loop too. It has
+  /// From any thread, while a run is in progress: makes it return Cancelled before its next node, in a loop too. It has
   /// no effect on a later run, or on `profile`. On OpenCL it stops only the enqueueing: the nodes already enqueued
   /// still run.
   void cancel();
@@ -120,8 +132,9 @@ class TREFOIL_API Network {
   Tensor& output(std::size_t index);
 
   /// Valid until the next `configure` or `resize`, the next call of this after a run, or the end of the network.
+  /// Between `start` and `wait` it repeats its last answer.
   Span<const Node> nodes() const;
-  /// Memory for inputs, outputs, intermediate tensors and temporary workspace.
+  /// Memory for inputs, outputs, intermediate tensors and temporary workspace. Not between `start` and `wait`.
   std::size_t arena_bytes() const;
 
  private:

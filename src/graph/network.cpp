@@ -20,6 +20,11 @@ Status check_handle(const char* role, std::size_t index, const Tensor& handle, c
                  " was assigned to or moved from; configure again, and use write, read, map or import_memory instead");
 }
 
+Status check_idle(const NetworkState* state) {
+  if (state == nullptr) return not_configured();
+  return state->background.is_started() ? invalid("a run has been started", "call wait first") : Status();
+}
+
 Result<std::size_t> find_port(const char* role, Span<const Model::Port> ports, const std::string& name) {
   const auto* found = std::find_if(ports.begin(), ports.end(), [&](const Model::Port& port) {
     return port.name == name || (!name.empty() && port.signature_name == name);
@@ -91,7 +96,15 @@ NetworkState::NetworkState(const Context& context, const Model& own_model, const
       ties(std::move(own_ties)),
       executable(
           environment, [this](const graph::Request& request) { return import_with_ties(model, request, ties); },
-          examples, make_ports(context, model.outputs().size() + options.taps.size()), ties) {
+          examples, make_ports(context, model.outputs().size() + options.taps.size()), ties),
+      background([this] {
+        return guarded([this] {
+          Status status = run(nullptr);
+          // Even after a failure, nothing may still be working on the app's memory when `wait` returns.
+          Status finished = environment.device().finish();
+          return status.ok() ? finished : status;
+        });
+      }) {
   using Role = detail::Storage::Role;
   for (std::size_t i = 0; i < examples.size(); ++i) {
     first_inputs.push_back(examples[i].info);
@@ -106,7 +119,7 @@ NetworkState::NetworkState(const Context& context, const Model& own_model, const
   for (const graph::Port& port : output_ports) outputs.push_back(Access::tensor(port));
 }
 
-Status NetworkState::start() {
+Status NetworkState::plan_first_shapes() {
   TREFOIL_TRY(executable.reshape());
   for (const graph::Tie& tie : ties) TREFOIL_TRY(graph::clear(executable.input(tie.input)));
   return {};
@@ -150,12 +163,16 @@ Status NetworkState::reset() {
   return {};
 }
 
-Status NetworkState::run(graph::Timing* timing) {
+Status NetworkState::begin_run(bool can_be_cancelled) {
   for (std::size_t i = 0; i < inputs.size(); ++i) TREFOIL_TRY(check_handle("input", i, inputs[i], executable.input(i)));
   for (std::size_t i = 0; i < outputs.size(); ++i) TREFOIL_TRY(check_handle("output", i, outputs[i], output_ports[i]));
   environment.is_cancelled.store(false, std::memory_order_relaxed);
-  environment.can_be_cancelled = timing == nullptr;
+  environment.can_be_cancelled = can_be_cancelled;
   environment.iterations = 0;
+  return {};
+}
+
+Status NetworkState::run(graph::Timing* timing) {
   TREFOIL_TRY(guarded([&] { return executable.run(timing); }));
   ++environment.runs;
   return environment.device().flush();
@@ -177,11 +194,12 @@ Status Network::validate(const Model& model, const NetworkOptions& options) {
 
 Status Network::configure(const Context& context, const Model& model, const NetworkOptions& options) {
   return guarded([&]() -> Status {
+    if (state_) TREFOIL_TRY(check_idle(state_.get()));
     TREFOIL_LET(request, fixed_request(model, options));
     TREFOIL_LET(ties, find_ties(model, options));
     auto state =
         std::make_unique<NetworkState>(context, model, options, with_declared_open_axes(model, request.inputs), ties);
-    TREFOIL_TRY(state->start());
+    TREFOIL_TRY(state->plan_first_shapes());
     state_ = std::move(state);
     return {};
   });
@@ -189,7 +207,7 @@ Status Network::configure(const Context& context, const Model& model, const Netw
 
 Status Network::resize(const std::vector<Shape>& input_shapes) {
   return guarded([&]() -> Status {
-    if (!state_) return not_configured();
+    TREFOIL_TRY(check_idle(state_.get()));
     TREFOIL_LET(wanted, describe_inputs(state_->model, input_shapes));
     return state_->reshape(wanted);
   });
@@ -197,7 +215,7 @@ Status Network::resize(const std::vector<Shape>& input_shapes) {
 
 Status Network::resize_inputs(const std::map<std::string, Shape>& input_shapes) {
   return guarded([&]() -> Status {
-    if (!state_) return not_configured();
+    TREFOIL_TRY(check_idle(state_.get()));
     std::vector<Shape> shapes;
     for (const TensorInfo& input : state_->current_inputs()) shapes.push_back(input.shape());
     for (const auto& [name, shape] : input_shapes) {
@@ -210,7 +228,7 @@ Status Network::resize_inputs(const std::map<std::string, Shape>& input_shapes) 
 
 Result<Network> Network::clone() const {
   return guarded([&]() -> Result<Network> {
-    if (!state_) return not_configured();
+    TREFOIL_TRY(check_idle(state_.get()));
     const graph::Environment& environment = state_->environment;
     Network twin;
     twin.state_ = std::make_unique<NetworkState>(environment.context, state_->model, environment.options,
@@ -226,15 +244,34 @@ Result<Network> Network::clone() const {
   });
 }
 
-Status Network::run() { return state_ ? state_->run(nullptr) : not_configured(); }
+Status Network::run() {
+  TREFOIL_TRY(check_idle(state_.get()));
+  TREFOIL_TRY(state_->begin_run(/*can_be_cancelled=*/true));
+  return state_->run(nullptr);
+}
+
+Status Network::start() {
+  return guarded([&]() -> Status {
+    TREFOIL_TRY(check_idle(state_.get()));
+    TREFOIL_TRY(state_->begin_run(/*can_be_cancelled=*/true));
+    return state_->background.start();
+  });
+}
+
+Status Network::wait() {
+  if (!state_) return not_configured();
+  return state_->background.is_started() ? state_->background.wait() : invalid("no run has been started");
+}
 
 Status Network::reset() {
-  return guarded([&] { return state_ ? state_->reset() : not_configured(); });
+  TREFOIL_TRY(check_idle(state_.get()));
+  return guarded([&] { return state_->reset(); });
 }
 
 Result<std::vector<double>> Network::profile() {
   return guarded([&]() -> Result<std::vector<double>> {
-    if (!state_) return not_configured();
+    TREFOIL_TRY(check_idle(state_.get()));
+    TREFOIL_TRY(state_->begin_run(/*can_be_cancelled=*/false));
     graph::Timing timing;
     TREFOIL_TRY(state_->run(&timing));
     return std::move(timing.milliseconds);
@@ -252,6 +289,7 @@ Tensor& Network::output(std::size_t index) { return index < output_count() ? sta
 
 Span<const Network::Node> Network::nodes() const {
   if (!state_) return {};
+  if (state_->background.is_started()) return state_->nodes;
   const Status status = guarded([&] {
     if (state_->nodes_version != state_->executable.version())
       state_->nodes = state_->executable.program().describe_nodes();

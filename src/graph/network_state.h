@@ -2,6 +2,7 @@
 
 #include <trefoil/network.h>
 
+#include "graph/background_run.h"
 #include "graph/execution/executable.h"
 
 namespace trefoil {
@@ -11,11 +12,12 @@ struct detail::NetworkState {
   NetworkState(const Context& context, const Model& own_model, const NetworkOptions& options,
                const std::vector<graph::InputExample>& examples, std::vector<graph::Tie> own_ties);
 
-  /// Plans for the first time.
-  Status start();
+  Status plan_first_shapes();
   Status reshape(const std::vector<TensorInfo>& wanted);
   Status reset();
   std::vector<TensorInfo> current_inputs() const;
+  /// The part of a run that must be done before the app can call `cancel` for it.
+  Status begin_run(bool can_be_cancelled);
   Status run(graph::Timing* timing);
 
   Model model;
@@ -30,6 +32,8 @@ struct detail::NetworkState {
   /// Described only when asked for, as a resize would spend longer on their names than on their kernels.
   mutable std::vector<Network::Node> nodes;
   mutable std::pair<std::uint64_t, std::uint64_t> nodes_version;
+  /// Comes last, so that a run ends before anything else is destroyed.
+  graph::BackgroundRun background;
 };
 
 }  // namespace trefoil

@@ -1,6 +1,7 @@
 // Takes the place of src/opencl and tune.cpp in a build that leaves OpenCL out.
 #include <trefoil/tune.h>
 
+#include "opencl/host_link.h"
 #include "opencl/opencl.h"
 #include "runtime/left_out.h"
 
@@ -16,6 +17,7 @@ Result<std::shared_ptr<Device>> opencl::open_device(const ContextOptions& /*opti
 Result<std::shared_ptr<Device>> opencl::cpu_beside(Device& /*device*/, DeviceOpener /*open_cpu*/) {
   return no_opencl();
 }
+opencl::HostLink* opencl::host_link(Device& /*device*/) { return nullptr; }
 bool opencl::takes_post_ops(const FusedPlan& /*plan*/) { return false; }
 
 Result<std::string> tune(const Context& /*context*/, const Model& /*model*/, const TuneOptions& /*options*/) {

@@ -54,6 +54,7 @@ bool CommandLog::retire(bool waits) {
   driver_.clReleaseEvent(oldest.event);
   oldest_ = (oldest_ + 1) % commands_.size();
   --count_;
+  ++retired_;
   return true;
 }
 
@@ -74,6 +75,23 @@ Status CommandLog::poll() {
   const std::lock_guard lock(mutex_);
   while (retire(/*waits=*/false)) continue;
   return status();
+}
+
+std::uint64_t CommandLog::added() {
+  const std::lock_guard lock(mutex_);
+  return retired_ + count_;
+}
+
+void CommandLog::wait_for(std::uint64_t commands) {
+  std::unique_lock lock(mutex_);
+  if (retired_ >= commands) return;
+  cl_event last = command(static_cast<std::size_t>(commands - retired_ - 1)).event;
+  driver_.clRetainEvent(last);
+  lock.unlock();
+  driver_.clWaitForEvents(1, &last);
+  driver_.clReleaseEvent(last);
+  lock.lock();
+  while (retired_ < commands) retire(/*waits=*/true);
 }
 
 void CommandLog::drain() {

@@ -24,6 +24,10 @@ class CommandLog {
   void add(cl_event event, const char* name);
   /// Reports a failure among the commands that have ended, without waiting for the others.
   Status poll();
+  /// How many commands there have ever been.
+  std::uint64_t added();
+  /// Waits for so many of the first commands. Other threads can add more meanwhile.
+  void wait_for(std::uint64_t commands);
   /// Waits for all commands.
   void drain();
   /// A new event that ends after `marker`, the latest command, and fails if any command before it has failed.
@@ -45,6 +49,7 @@ class CommandLog {
   std::array<Command, 2048> commands_;  // a ring, so that a run allocates nothing
   std::size_t oldest_ = 0;
   std::size_t count_ = 0;
+  std::uint64_t retired_ = 0;
   cl_int failure_ = CL_SUCCESS;
   const char* failed_name_ = nullptr;
 };

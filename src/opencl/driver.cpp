@@ -65,6 +65,9 @@ Status find_functions(void* library, Driver& driver) {
     function = reinterpret_cast<std::remove_reference_t<decltype(function)>>(address);
     if (address == nullptr) missing = name;
   };
+  find("clSVMAlloc", driver.clSVMAlloc);
+  find("clSVMFree", driver.clSVMFree);
+  missing = nullptr;  // Those two are optional.
 #define TREFOIL_FIND(name) find(#name, driver.name);
   TREFOIL_OPENCL_FUNCTIONS(TREFOIL_FIND)
 #undef TREFOIL_FIND

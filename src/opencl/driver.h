@@ -68,6 +68,11 @@ struct Driver {
   TREFOIL_OPENCL_FUNCTIONS(TREFOIL_DECLARE)
 #undef TREFOIL_DECLARE
 
+  /// From OpenCL 2.0, and null where the library lacks them.
+  void*(CL_API_CALL* clSVMAlloc)(cl_context, cl_mem_flags, std::size_t,
+                                 cl_uint) = nullptr;          // NOLINT(readability-identifier-naming)
+  void(CL_API_CALL* clSVMFree)(cl_context, void*) = nullptr;  // NOLINT(readability-identifier-naming)
+
   std::vector<cl_platform_id> platforms;
 };
 

@@ -8,6 +8,7 @@
 #include "backend/kernel.h"
 #include "opencl/clblast.h"
 #include "opencl/command_log.h"
+#include "opencl/host_link.h"
 #include "opencl/index_checks.h"
 #include "opencl/opencl.h"
 #include "opencl/program_cache.h"
@@ -34,7 +35,7 @@ struct Range {
   const char* name;  ///< of the kernel
 };
 
-class OpenCLDevice final : public Device {
+class OpenCLDevice final : public Device, public HostLink {
  public:
   OpenCLDevice(Connection connection, const ContextOptions& options, Tuning tuning);
   OpenCLDevice(const OpenCLDevice&) = delete;
@@ -72,6 +73,16 @@ class OpenCLDevice final : public Device {
   Status enqueue(cl_kernel kernel, cl_uint first, std::initializer_list<Address> tensors, const Range& range,
                  Arguments::Use use);
 
+  // These are in host_link.cpp.
+  Ticket take_ticket() override { return commands_.added(); }
+  Status wait_for(Ticket ticket) override;
+  bool can_share_memory() const override;
+  Result<Memory> allocate_shared(std::size_t bytes) override;
+  std::byte* shared_address(const Memory& buffer) override;
+  Memory lend_to_device(Memory host) override;
+  Status enqueue_read(Address from, void* to, std::size_t bytes) override;
+  Status enqueue_write(Address to, const void* from, std::size_t bytes) override;
+
   // The rest is in memory.cpp.
   Result<Memory> allocate(std::size_t bytes) override;
   Result<Memory> import_memory(void* data, std::size_t bytes) override;
@@ -94,8 +105,9 @@ class OpenCLDevice final : public Device {
  private:
   /// What goes with a buffer.
   struct Attachments {
-    int owners = 0;             ///< it may have been imported again
-    std::byte* host = nullptr;  ///< under an import that the driver does not let us map
+    int owners = 0;               ///< it may have been imported again
+    std::byte* host = nullptr;    ///< under an import that the driver does not let us map
+    std::byte* shared = nullptr;  ///< under a buffer from allocate_shared
     bool has_tried_image = false;
     cl_mem image = nullptr;
     std::size_t image_bytes = 0;

@@ -3,12 +3,14 @@
 #include <gtest/gtest.h>
 
 #include <algorithm>
+#include <numeric>
 #include <set>
 
 #include "api/random_graph.h"
 #include "graph/planning/memory_plan.h"
 #include "graph/prepare.h"
 #include "kernels/random.h"
+#include "support/backend_test.h"
 
 namespace trefoil::test {
 namespace {
@@ -151,6 +153,64 @@ TEST(MemoryPlans, NeverLetLiveTensorsCollide) {
     const graph::Graph graph = *graph::prepare_graph(static_cast<Backend>(seed % 3), model, {});
     Rehearsal(graph, random).run();
   }
+}
+
+// Slices, reshapes, sums and concatenations of each other. The outputs of a graph are never slices that share memory,
+// so one with every value as an output shows what the last should be.
+Model sliced_model(std::uint32_t seed, bool keeps_all) {
+  Random random(seed);
+  Graph graph;
+  std::vector<Graph::Value> values{graph.input("x", f32({6, 4}))};
+  for (int i = 0; i < 14; ++i) {
+    const Graph::Value x = values[values.size() - random.between(1, std::min<int>(values.size(), 3))];
+    const Shape shape = graph.info(x).shape();
+    const std::int32_t first = random.between(0, shape[0] - 1), end = random.between(first + 1, shape[0]);
+    switch (random.between(0, 6)) {
+      case 0:
+        values.push_back(graph.add(op::Add{}, {x, x}));
+        break;
+      case 1:
+        values.push_back(graph.add(op::Concatenate{0}, {graph.add(op::Add{}, {x, x}), x}));
+        break;
+      case 2:
+        values.push_back(graph.add(op::Reshape{{shape[1], shape[0]}}, {x}));
+        break;
+      case 3:
+        values.push_back(graph.add(op::StridedSlice{{first, shape[1] / 2}, {end, shape[1]}}, {x}));
+        break;
+      case 4:
+        values.push_back(graph.add(op::StridedSlice{{-1}, {INT32_MIN}, {random.pick({-1, -2})}}, {x}));
+        break;
+      default:
+        values.push_back(graph.add(op::StridedSlice{{first}, {end}, {random.pick({1, 1, 2})}}, {x}));
+    }
+  }
+  std::vector<Graph::Value> flat;
+  for (std::size_t i = 2; i < values.size(); i += 3) flat.push_back(graph.add(op::Reshape{{-1}}, {values[i]}));
+  graph.output("y", graph.add(op::Concatenate{0}, flat));
+  for (std::size_t i = 1; keeps_all && i < values.size(); ++i) graph.output(std::to_string(i), values[i]);
+  return *graph.model();
+}
+
+TEST(MemoryPlans, SlicesThatAreOneRunOfBytesAreViews) {
+  int views = 0;
+  for (std::uint32_t seed = 0; seed < 300; ++seed) {
+    Values results[2];
+    for (const bool keeps_all : {false, true}) {
+      Network network;
+      ASSERT_OK(network.configure(cpu_context(1), sliced_model(seed, keeps_all)));
+      Values input(24);
+      std::iota(input.begin(), input.end(), 1);
+      store(network.input(0), input);
+      ASSERT_OK(network.run());
+      results[keeps_all ? 1 : 0] = load(network.output(0));
+      EXPECT_EQ(load(network.input(0)), input);
+      for (const Network::Node& node : network.nodes())
+        views += node.op == "StridedSlice" && node.kernel == "view" ? 1 : 0;
+    }
+    ASSERT_EQ(results[0], results[1]) << "seed " << seed;
+  }
+  EXPECT_GT(views, 100);
 }
 
 }  // namespace

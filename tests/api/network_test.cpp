@@ -1,4 +1,5 @@
 #include <algorithm>
+#include <atomic>
 #include <cmath>
 #include <thread>
 
@@ -327,6 +328,39 @@ TEST_P(Networks, StopAtTheNextNodeWhenCancelled) {
   EXPECT_EQ(progress.calls, 1);
   EXPECT_OK(network.run());
   EXPECT_EQ(progress.calls, 3);
+}
+
+TEST_P(Networks, RunInTheBackgroundBetweenStartAndWait) {
+  std::atomic<bool> may_go_on{false};
+  const auto hold = [](LambdaInputs, LambdaOutputs, void* flag) {
+    while (!*static_cast<std::atomic<bool>*>(flag)) std::this_thread::yield();
+    return Status();
+  };
+  options.custom_operators["Hold"] = [&](auto) { return op::Lambda{hold, nullptr, nullptr, &may_go_on}; };
+  const int x = builder.input(f32({2}));
+  const int held = builder.custom("Hold", {x}, f32({2}));
+  configure({unary(Opcode::Relu, x), unary(Opcode::Relu, held)});
+  EXPECT_REFUSED(network.wait(), "no run has been started");
+
+  store(network.input(0), {-1, 2});
+  ASSERT_OK(network.start());
+  for (const Status& status : {network.start(), network.run(), network.reset(), network.resize({Shape{2}}),
+                               network.profile().status(), network.clone().status()}) {
+    EXPECT_REFUSED(status, "call wait first");
+  }
+  may_go_on = true;
+  EXPECT_OK(network.wait());
+  EXPECT_EQ(load(network.output(0)), Values({0, 2}));
+
+  // The network's thread may not even have woken up yet.
+  may_go_on = false;
+  ASSERT_OK(network.start());
+  network.cancel();
+  may_go_on = true;
+  EXPECT_EQ(network.wait().code(), StatusCode::Cancelled);
+
+  ASSERT_OK(network.start());
+  network = Network();
 }
 
 TEST_P(Networks, ProfileEachNodeAfterAMove) {

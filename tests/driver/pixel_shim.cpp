@@ -10,6 +10,7 @@ extern "C" void* loadOpenCLPointer(const char* name) {
   if (!stub().is_enabled || name == stub().missing_function) return nullptr;
 #define TREFOIL_OFFER(function) {#function, reinterpret_cast<void*>(function)},
   const std::map<std::string, void*> functions{TREFOIL_OPENCL_FUNCTIONS(TREFOIL_OFFER)};
-  return functions.at(name);
+  const auto found = functions.find(name);
+  return found != functions.end() ? found->second : nullptr;
 }
 // NOLINTEND(readability-identifier-naming)

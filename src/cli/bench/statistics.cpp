@@ -37,7 +37,8 @@ std::vector<Record> describe_arena(const graph::Program& program, Span<const Net
   const graph::Buffers::Layout& layout = *buffers.layout(0);
   const std::size_t tensors = stage.arena_blocks.size();
   for (std::size_t i = 0; i < layout.blocks.size(); ++i) {
-    add(i < tensors ? graph.values[stage.arena_blocks[i]].name : nodes[i - tensors].name,
+    add(i < tensors ? graph.values[stage.arena_blocks[i]].name
+                    : nodes[program.prepared()->placement[i - tensors].origin].name,
         i < tensors ? "tensor" : "workspace", layout.blocks[i]);
   }
   std::uint64_t offset = layout.bytes;
@@ -58,9 +59,15 @@ Statistics collect_statistics(const Network& network) {
   const graph::Graph& graph = program.graph();
   Statistics statistics{
       {}, describe_arena(program, network.nodes()), static_cast<std::size_t>(state.environment.weights->bytes())};
+  statistics.nodes.resize(program.listed_nodes());
   for (std::size_t i = 0; i < graph.nodes.size(); ++i) {
-    statistics.nodes.push_back(program.schedule().memory.is_free(i) ? Statistics::Work{}
-                                                                    : describe_work(graph, graph.nodes[i]));
+    const graph::Place& place = program.prepared()->placement[i];
+    if (program.schedule().memory.is_free(i) || !place.is_listed) continue;
+    // A node that is divided between the devices is the sum of its parts.
+    Statistics::Work& work = statistics.nodes[place.origin];
+    const Statistics::Work earlier = std::exchange(work, describe_work(graph, graph.nodes[i]));
+    work.bytes += earlier.bytes;
+    work.macs += earlier.macs;
   }
   return statistics;
 }

@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "graph/planning/overlap.h"
+#include "opencl/host_link.h"
 #include "runtime/prepared_workspaces.h"
 
 namespace trefoil::graph {
@@ -99,8 +101,38 @@ Buffers::Layout Buffers::place(int stage, const Descriptors& descriptors, const 
     const std::size_t current = earlier != nullptr ? earlier->blocks[i].bytes : 0;
     layout.blocks[i].bytes = capacity_for(needed_bytes(stage, i, descriptors, kernels), current, is_exact_);
   }
-  layout.bytes = place_blocks(layout.blocks);
+  if (is_exact_ || !kernels.has_nodes_on_cpu(own) || !place_sides_apart(stage, kernels, layout)) {
+    layout.bytes = place_blocks(layout.blocks);
+  }
   return layout;
+}
+
+// The CPU's blocks come first, so that a twin of the arena needs only that part.
+bool Buffers::place_sides_apart(int stage, const Kernels& kernels, Layout& layout) const {
+  const Schedule::Stage& own = schedule_.stages[stage];
+  std::vector<Side> sides(own.end_node - own.first_node);
+  for (std::size_t i = 0; i < sides.size(); ++i) sides[i] = kernels[schedule_.group_of[own.first_node + i]].side;
+  const std::vector<int> last_steps = last_steps_of_cpu_blocks(graph_, schedule_, own, sides);
+  if (last_steps.empty()) return false;
+
+  std::vector<ArenaBlock> on_cpu = layout.blocks;
+  std::vector<ArenaBlock>& at_home = layout.blocks;
+  const std::size_t tensors = own.arena_blocks.size();
+  for (std::size_t i = 0; i < on_cpu.size(); ++i) {
+    const bool is_on_cpu = i < tensors ? last_steps[own.arena_blocks[i]] >= 0 : sides[i - tensors] == Side::Cpu;
+    if (is_on_cpu && i < tensors) on_cpu[i].last = last_steps[own.arena_blocks[i]] - own.first_node;
+    (is_on_cpu ? at_home : on_cpu)[i].bytes = 0;
+  }
+  const auto boundary = round_up<std::uint64_t>(place_blocks(on_cpu), kAlignment);
+  layout.bytes = boundary + place_blocks(at_home);
+  for (std::size_t i = 0; i < on_cpu.size(); ++i) {
+    if (at_home[i].bytes > 0) {
+      at_home[i].offset += boundary;
+    } else {
+      at_home[i] = on_cpu[i];
+    }
+  }
+  return true;
 }
 
 // A loop or a branch finds room for those outputs whose shapes only it knows.
@@ -114,7 +146,8 @@ Status Buffers::admit(int stage, const Layout& layout, const Descriptors& descri
                    " bytes; the limit is ", kMaxTensorBytes);
   }
   const auto is_own = [](const detail::TensorState& buffer) { return !buffer.is_view && !buffer.storage->is_imported; };
-  std::uint64_t bytes = std::max<std::uint64_t>(layout.bytes, is_exact_ ? 0 : buffers_[0]->storage->memory.bytes);
+  const auto arena_bytes = std::max<std::uint64_t>(layout.bytes, is_exact_ ? 0 : buffers_[0]->storage->memory.bytes);
+  std::uint64_t bytes = arena_bytes;
   for (std::size_t i = 1; i < buffers_.size(); ++i)
     bytes += is_own(*buffers_[i]) ? buffers_[i]->storage->memory.bytes : 0;
   for (const ValueId root : schedule_.stages[stage].own_blocks) {
@@ -124,18 +157,15 @@ Status Buffers::admit(int stage, const Layout& layout, const Descriptors& descri
     bytes += capacity_for(descriptors.bytes(root), current, is_exact_) - current;
   }
   const std::uint64_t before = share_.bytes();
-  share_.set(has_twins ? 2 * bytes : bytes);
+  share_.set(has_twins ? 2 * bytes - (shares_arena_ ? arena_bytes : 0) : bytes);
   Status room = environment_.check_room(graph_.budget.bytes());
   if (!room.ok()) share_.set(before);
   return room;
 }
 
 Status Buffers::lay_out(int stage, const Descriptors& descriptors, const Kernels& kernels) {
-  const Schedule::Stage& own = schedule_.stages[stage];
-  bool has_twins = false;
-  for (int group = own.first_group; group < own.end_group; ++group) {
-    has_twins |= kernels[group].side == Side::Cpu && kernels[group].kernel != nullptr;
-  }
+  const bool has_twins = kernels.has_nodes_on_cpu(schedule_.stages[stage]);
+  shares_arena_ |= has_twins && opencl::host_link(environment_.device())->can_share_memory();
   std::shared_ptr<const Layout> layout = layouts_[stage];
   bool fits = layout != nullptr;
   for (std::size_t i = 0; fits && i < layout->blocks.size(); ++i) {
@@ -155,7 +185,17 @@ Status Buffers::lay_out(int stage, const Descriptors& descriptors, const Kernels
 
 Status Buffers::allocate(int stage, const Descriptors& descriptors) {
   // Its blocks have their own room to grow.
-  TREFOIL_TRY(reserve(*buffers_[0], static_cast<std::size_t>(layouts_[stage]->bytes), /*is_exact=*/true));
+  const auto arena_bytes = static_cast<std::size_t>(layouts_[stage]->bytes);
+  if (shares_arena_) {
+    opencl::HostLink& link = *opencl::host_link(environment_.device());
+    Memory& arena = buffers_[0]->storage->memory;
+    if (arena.bytes < arena_bytes || link.shared_address(arena) == nullptr) {
+      TREFOIL_LET(shared, link.allocate_shared(std::max(arena_bytes, arena.bytes)));
+      prepared_workspaces::forget_bytes(environment_.device(), shared.address(), shared.bytes);
+      arena = shared;
+    }
+  }
+  TREFOIL_TRY(reserve(*buffers_[0], arena_bytes, /*is_exact=*/true));
   for (const ValueId root : schedule_.stages[stage].own_blocks) {
     const auto buffer = static_cast<std::size_t>(seats_[root].buffer);
     if (buffer > input_count_ && is_sized_here(root))

@@ -71,6 +71,8 @@ class Buffers {
   Layout place(int stage, const Descriptors& descriptors, const Kernels& kernels) const;
   bool is_sized_here(ValueId root) const;
   Status admit(int stage, const Layout& layout, const Descriptors& descriptors, bool has_twins);
+  /// Does nothing, and says so, unless the CPU and the device work at the same time.
+  bool place_sides_apart(int stage, const Kernels& kernels, Layout& layout) const;
 
   Environment& environment_;
   MemoryShare& share_;
@@ -87,6 +89,7 @@ class Buffers {
   std::vector<std::shared_ptr<const Layout>> layouts_;
   /// Near the limit on total bytes there is no room to spare.
   bool is_exact_ = false;
+  bool shares_arena_ = false;  ///< with the CPU, from the first time that it has a node
   /// They keep the old memory, so that new memory cannot have the same handle and pass for it.
   std::vector<std::pair<Memory, std::size_t>> last_addresses_;
 };

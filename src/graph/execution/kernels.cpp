@@ -110,6 +110,11 @@ Span<const std::int64_t> Kernels::sizes(int group) const {
   return {sizes_.data() + schedule_->groups[group].first_size, first_node(group).sizes.size()};
 }
 
+bool Kernels::has_nodes_on_cpu(const Schedule::Stage& stage) const {
+  return std::any_of(groups_.begin() + stage.first_group, groups_.begin() + stage.end_group,
+                     [](const GroupKernel& group) { return group.side == Side::Cpu && group.kernel != nullptr; });
+}
+
 Result<bool> Kernels::reshape(int group, Descriptors& descriptors) {
   const Node& node = first_node(group);
   GroupKernel& state = groups_[group];

@@ -32,6 +32,7 @@ class Kernels {
   const GroupKernel& operator[](int group) const { return groups_[group]; }
   Span<const std::int64_t> sizes(int group) const;
   Device& device_on(Side side) const { return side == Side::Cpu ? *cpu_ : environment_->device(); }
+  bool has_nodes_on_cpu(const Schedule::Stage& stage) const;
 
   /// Describes a group's tensors, and gives it a kernel for them. Says whether anything changed.
   Result<bool> reshape(int group, Descriptors& descriptors);

@@ -30,7 +30,7 @@ Program::Program(Environment& environment, MemoryShare& share, std::shared_ptr<c
       descriptors_(graph(), schedule_),
       kernels_(environment, graph(), schedule_, prepared_->placement),
       buffers_(environment, share, graph(), schedule_, inputs_, outputs_),
-      twins_(graph(), schedule_),
+      twins_(environment.device(), graph(), schedule_),
       steps_(graph().nodes.size()),
       stages_(schedule_.stages.size()),
       movables_(stages_.size()),
@@ -219,30 +219,34 @@ Status Program::run_stage(int stage, Timing* timing) {
   TREFOIL_TRY(write_literals(stage));
   if (timing != nullptr) TREFOIL_TRY(device.finish());
   TREFOIL_TRY(environment_.check_cancelled());
-  const bool has_copies = twins_.has_copies();
+  const bool is_mixed = twins_.is_mixed(stage);
+  if (is_mixed) TREFOIL_TRY(twins_.begin_stage(stage, buffers_));
   for (int index = schedule_.stages[stage].first_node; index < schedule_.stages[stage].end_node; ++index) {
     const Step& step = steps_[index];
-    if (step.kernel == nullptr && step.call == nullptr && !has_copies) continue;
+    if (step.kernel == nullptr && step.call == nullptr) continue;
     TREFOIL_TRY(environment_.check_cancelled());
     std::optional<Stopwatch> stopwatch;
-    if (timing != nullptr && timing->includes_transfers) stopwatch.emplace();
-    if (has_copies) TREFOIL_TRY(twins_.copy_before(index, device, buffers_));
-    if (timing != nullptr && !stopwatch) stopwatch.emplace();
-    const Status status = step.kernel != nullptr ? step.kernel->run(step.arguments)
-                          : step.call != nullptr ? run_call(index)
-                                                 : Status();
+    if (timing != nullptr) stopwatch.emplace();
+    if (is_mixed) TREFOIL_TRY(twins_.before_step(stage, index, buffers_));
+    if (is_mixed && timing != nullptr && !timing->includes_transfers) {
+      TREFOIL_TRY(device.finish());
+      stopwatch.emplace();
+    }
+    const Status status = step.kernel != nullptr ? step.kernel->run(step.arguments) : run_call(index);
     if (!status.ok()) return within(step.place, status);
-    if (timing == nullptr) continue;
-    if (kernels_[schedule_.group_of[index]].side == Side::Home) TREFOIL_TRY(device.finish());
-    timing->milliseconds[index] = stopwatch->elapsed_ms();
+    if (stopwatch) {
+      if (kernels_[schedule_.group_of[index]].side == Side::Home) TREFOIL_TRY(device.finish());
+      timing->milliseconds[prepared_->placement[index].origin] += stopwatch->elapsed_ms();
+    }
+    if (is_mixed) TREFOIL_TRY(twins_.after_step(stage, index, buffers_));
   }
-  return twins_.copy_after(stage, device, buffers_);
+  return is_mixed ? twins_.end_stage(stage, buffers_) : Status();
 }
 
 Status Program::run(Timing* timing) {
   is_outdated_ = false;
   std::fill(is_observed_.begin(), is_observed_.end(), false);
-  if (timing != nullptr) timing->milliseconds.assign(steps_.size(), 0);
+  if (timing != nullptr) timing->milliseconds.assign(listed_nodes(), 0);
   if (const std::optional<Dim>& number = graph().run_number) {
     descriptors_.numbers.set(*number, static_cast<std::int64_t>((environment_.runs << 32) + environment_.iterations));
   }
@@ -277,12 +281,20 @@ void Program::report(Seen& seen) {
   }
 }
 
+std::size_t Program::listed_nodes() const {
+  std::size_t count = 0;
+  for (const Place& place : prepared_->placement) count = std::max(count, place.origin + 1);
+  return count;
+}
+
 std::vector<Network::Node> Program::describe_nodes() const {
-  std::vector<Network::Node> nodes;
+  std::vector<Network::Node> nodes(listed_nodes());
   for (std::size_t step = 0; step < steps_.size(); ++step) {
+    const Place& place = prepared_->placement[step];
+    if (!place.is_listed) continue;
     const Node& node = graph().nodes[step];
     const GroupKernel& group = kernels_[schedule_.group_of[step]];
-    std::string reason = group.reason_to_move != nullptr ? *group.reason_to_move : prepared_->placement[step].reason;
+    std::string reason = group.reason_to_move != nullptr ? *group.reason_to_move : place.reason;
     std::string kernel = steps_[step].call != nullptr     ? "subgraph"
                          : schedule_.memory.is_free(step) ? "view"
                                                           : "not chosen yet";
@@ -291,8 +303,17 @@ std::vector<Network::Node> Program::describe_nodes() const {
       const std::string& fallback = group.kernel->fallback().reason;
       if (!fallback.empty()) reason = join({fallback, reason.empty() ? "" : "; ", reason});
     }
-    nodes.push_back({graph().values[node.outputs[0]].name, node.operation.name(),
-                     group.side == Side::Cpu ? Backend::Cpu : environment_.context.backend(), kernel, reason});
+    Network::Node& listed = nodes[place.origin];
+    if (place.cpu_share > 0 && place.side == Side::Cpu) {
+      listed.kernel += " + " + kernel;  // The device's part has come before.
+      continue;
+    }
+    listed = {graph().values[node.outputs[0]].name,
+              node.operation.name(),
+              group.side == Side::Cpu ? Backend::Cpu : environment_.context.backend(),
+              kernel,
+              reason,
+              place.cpu_share};
   }
   return nodes;
 }

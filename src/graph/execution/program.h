@@ -41,6 +41,8 @@ class Program {
   /// Adds what the last run observed.
   void report(Seen& seen);
 
+  /// The nodes as they were before placement divided and reordered them. A Timing counts them in the same way.
+  std::size_t listed_nodes() const;
   std::vector<Network::Node> describe_nodes() const;
   /// Changes whenever those might.
   std::uint64_t version() const { return version_; }

@@ -6,64 +6,66 @@ namespace trefoil::graph {
 
 Status Twins::plan(int stage, const Descriptors& descriptors, const Kernels& kernels, const Buffers& buffers) {
   const Schedule::Stage& own = schedule_.stages[stage];
-  const auto side_of = [&](int step) {
-    return schedule_.memory.is_free(step) ? Side::Home : kernels[schedule_.group_of[step]].side;
-  };
-  bool uses_cpu = !copies_.empty();
-  for (int step = own.first_node; step < own.end_node && !uses_cpu; ++step) uses_cpu = side_of(step) == Side::Cpu;
-  if (!uses_cpu) return {};
-  copies_.resize(graph_.nodes.size() + schedule_.stages.size());
-  twins_.resize(buffers.size());
+  moments_[stage].clear();
+  if (!kernels.has_nodes_on_cpu(own)) return {};
+  shared_arena_ = link_->shared_address(buffers[0]->storage->memory);
 
-  std::map<int, Residency> residencies;
-  std::map<int, std::size_t> twin_bytes;
-  const auto read = [&](Side side, ValueId id, std::vector<Copies>& copies) {
-    const auto [buffer, offset] = buffers.locate(id);
-    if (copies.empty() || copies.back().buffer != buffer) copies.push_back({buffer, {}});
-    residencies[buffer].read(side, offset, descriptors.bytes(id), copies.back().transfers);
-  };
-  std::vector<ValueId> lasting;
+  const int last_moment = moment_of(stage, own.end_node);
+  TransferPlanner planner(last_moment + 1, shared_arena_ != nullptr);
+  std::vector<std::size_t> twin_bytes(buffers.size());
+  std::vector<bool> needs_twin(buffers.size());
+  std::vector<ByteRange> lasting;
   for (int step = own.first_node; step < own.end_node; ++step) {
-    copies_[step].clear();
     if (schedule_.memory.is_free(step)) continue;
-    const Node& node = graph_.nodes[step];
-    const Side side = side_of(step);
-    for (const std::vector<ValueId>* ids : {&node.inputs, &node.outputs}) {
-      for (const ValueId id : *ids) {
-        if (id == kNoValue || graph_.values[id].contents) continue;
-        const auto [buffer, offset] = buffers.locate(id);
-        if (side == Side::Cpu) twin_bytes[buffer] = std::max(twin_bytes[buffer], offset + descriptors.bytes(id));
-        if (ids == &node.inputs) {
-          read(side, id, copies_[step]);
-          continue;
-        }
-        residencies[buffer].write(side, offset, descriptors.bytes(id));
-        if (side == Side::Cpu && buffer != 0) lasting.push_back(id);
+    const GroupKernel& group = kernels[schedule_.group_of[step]];
+    const auto access = [&](Buffers::Location location, std::size_t bytes, bool writes) {
+      const ByteRange range{location.buffer, location.offset, bytes};
+      if (writes) {
+        planner.write(moment_of(stage, step), group.side, range);
+      } else {
+        planner.read(moment_of(stage, step), group.side, range);
       }
+      if (group.side == Side::Home || (range.buffer == 0 && shared_arena_ != nullptr)) return;
+      needs_twin[range.buffer] = true;
+      twin_bytes[range.buffer] = std::max(twin_bytes[range.buffer], range.offset + bytes);
+      if (writes && range.buffer != 0) lasting.push_back(range);
+    };
+    for (const ValueId id : graph_.nodes[step].inputs) {
+      if (id != kNoValue && !graph_.values[id].contents) access(buffers.locate(id), descriptors.bytes(id), false);
     }
-    if (side == Side::Cpu) twin_bytes[0] = static_cast<std::size_t>(buffers.layout(stage)->bytes);
+    for (const ValueId id : graph_.nodes[step].outputs) access(buffers.locate(id), descriptors.bytes(id), true);
+    if (group.kernel != nullptr)
+      access(buffers.locate_workspace(stage, step), group.kernel->workspace().temporary, true);
   }
-  std::vector<Copies>& last = copies_[graph_.nodes.size() + stage];
-  last.clear();
-  for (const ValueId id : lasting) read(Side::Home, id, last);
+  for (const ByteRange& range : lasting) planner.read(last_moment, Side::Home, range);
 
-  for (const auto& [buffer, bytes] : twin_bytes) {
-    if (twins_[buffer].base != nullptr && bytes <= twins_[buffer].bytes) continue;
+  twins_.resize(buffers.size());
+  for (std::size_t buffer = 0; buffer < twins_.size(); ++buffer) {
+    // Stages are bound again only when a buffer moves. If there are several, a twin must not grow at any other time.
+    const std::size_t whole = moments_.size() > 1 ? buffers[static_cast<int>(buffer)]->storage->memory.bytes : 0;
+    const std::size_t bytes = std::max(twin_bytes[buffer], whole);
+    if (!needs_twin[buffer] || (twins_[buffer].base != nullptr && bytes <= twins_[buffer].bytes)) continue;
     TREFOIL_LET(twin, kernels.device_on(Side::Cpu).allocate(bytes));
-    twins_[buffer] = twin;
+    twins_[buffer] = link_->lend_to_device(twin);
   }
+  tickets_.resize(std::max<std::size_t>(tickets_.size(), last_moment));
+  moments_[stage] = planner.take_moments();
   return {};
 }
 
-Status Twins::copy(std::size_t moment, Device& device, const Buffers& buffers) const {
-  if (copies_.empty()) return {};
-  for (const auto& [buffer, transfers] : copies_[moment]) {
-    for (const auto& [to, offset, bytes] : transfers) {
-      const Address home = buffers.address({buffer, offset});
-      void* twin = address({buffer, offset}).as();
-      TREFOIL_TRY(to == Side::Home ? device.write(home, twin, bytes) : device.read(home, twin, bytes));
-    }
+Status Twins::before(int stage, int moment, const Buffers& buffers) {
+  const Moment& own = moments_[stage][moment];
+  for (const auto& [buffer, offset, bytes] : own.uploads) {
+    TREFOIL_TRY(link_->enqueue_write(buffers.address({buffer, offset}), address({buffer, offset}).as(), bytes));
   }
+  return own.awaits >= 0 ? link_->wait_for(tickets_[own.awaits]) : Status();
+}
+
+Status Twins::after(int stage, int moment, const Buffers& buffers) {
+  for (const auto& [buffer, offset, bytes] : moments_[stage][moment].downloads) {
+    TREFOIL_TRY(link_->enqueue_read(buffers.address({buffer, offset}), address({buffer, offset}).as(), bytes));
+  }
+  tickets_[moment] = link_->take_ticket();
   return {};
 }
 

@@ -1,37 +1,49 @@
 #pragma once
 
 #include "graph/execution/buffers.h"
+#include "opencl/host_link.h"
 
 namespace trefoil::graph {
 
-/// For an OpenCL network with nodes on the CPU: a twin in host memory of each buffer that they use, and the copies
-/// between the two. When a stage ends, all that outlasts it is on the device.
+/// For an OpenCL network with nodes on the CPU: a twin in host memory of each buffer that they use, and the copies and
+/// waits that planning/transfers.h asks for. An arena that both sides share is its own twin. When a stage ends, all
+/// that outlasts it is on the device, or on its way there.
 class Twins {
  public:
-  Twins(const Graph& graph, const Schedule& schedule) : graph_(graph), schedule_(schedule) {}
+  Twins(Device& device, const Graph& graph, const Schedule& schedule)
+      : link_(opencl::host_link(device)), graph_(graph), schedule_(schedule), moments_(schedule.stages.size()) {}
 
   Status plan(int stage, const Descriptors& descriptors, const Kernels& kernels, const Buffers& buffers);
-  Address address(Buffers::Location location) const { return twins_[location.buffer].address() + location.offset; }
+  Address address(Buffers::Location location) const {
+    if (location.buffer == 0 && shared_arena_ != nullptr) return {shared_arena_, location.offset};
+    return twins_[location.buffer].address() + location.offset;
+  }
 
-  bool has_copies() const { return !copies_.empty(); }
-  /// What must cross before a node runs, and after a stage has.
-  Status copy_before(int step, Device& device, const Buffers& buffers) const { return copy(step, device, buffers); }
-  Status copy_after(int stage, Device& device, const Buffers& buffers) const {
-    return copy(graph_.nodes.size() + stage, device, buffers);
+  /// Whether the stage has nodes on the CPU. Only then are the calls below needed, in this order.
+  bool is_mixed(int stage) const { return !moments_[stage].empty(); }
+  Status begin_stage(int stage, const Buffers& buffers) { return after(stage, 0, buffers); }
+  Status before_step(int stage, int step, const Buffers& buffers) {
+    return before(stage, moment_of(stage, step), buffers);
+  }
+  Status after_step(int stage, int step, const Buffers& buffers) {
+    return after(stage, moment_of(stage, step), buffers);
+  }
+  Status end_stage(int stage, const Buffers& buffers) {
+    return before_step(stage, schedule_.stages[stage].end_node, buffers);
   }
 
  private:
-  struct Copies {
-    int buffer;
-    std::vector<Transfer> transfers;
-  };
+  int moment_of(int stage, int step) const { return step - schedule_.stages[stage].first_node + 1; }
+  Status before(int stage, int moment, const Buffers& buffers);
+  Status after(int stage, int moment, const Buffers& buffers);
 
-  Status copy(std::size_t moment, Device& device, const Buffers& buffers) const;
-
+  opencl::HostLink* link_;
   const Graph& graph_;
   const Schedule& schedule_;
   std::vector<Memory> twins_;
-  std::vector<std::vector<Copies>> copies_;  ///< for each node and then each stage; empty if no node is on the CPU
+  std::byte* shared_arena_ = nullptr;
+  std::vector<std::vector<Moment>> moments_;       ///< by stage
+  std::vector<opencl::HostLink::Ticket> tickets_;  ///< by moment, in the stage that is running
 };
 
 }  // namespace trefoil::graph

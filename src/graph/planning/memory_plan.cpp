@@ -8,6 +8,20 @@
 #include "ops/checks.h"
 
 namespace trefoil::graph {
+namespace {
+
+// Whether a slice is whole and in order within the first axis of which it takes more than one place.
+bool is_one_run(const op::StridedSlice& slice, const Shape& input, const Shape& output) {
+  bool is_inside = false;
+  for (int axis = 0; axis < output.rank(); ++axis) {
+    const bool is_in_order = output[axis] == 1 || axis >= slice.step.rank() || slice.step[axis] == 1;
+    if (!is_in_order || (is_inside && output[axis] != input[axis])) return false;
+    is_inside |= output[axis] > 1;
+  }
+  return true;
+}
+
+}  // namespace
 
 MemoryPlan::MemoryPlan(const Graph& graph)
     : lifetimes_(find_lifetimes(graph)), stands_alone_(graph.values.size()), is_free_(graph.nodes.size()) {
@@ -23,6 +37,10 @@ MemoryPlan::MemoryPlan(const Graph& graph)
     for (const ValueId id : node.outputs) stands_alone_[id] = stands_alone_[id] || node.operation.as<Call>() != nullptr;
     is_free_[step] = is_view(graph, node);
     if (is_free_[step] || is_append(graph, node)) nest(node.outputs[0], find_root(node.inputs[0]).root, 0);
+  }
+  for (std::size_t step = 0; step < graph.nodes.size(); ++step) {
+    if (graph.nodes[step].operation.as<op::StridedSlice>() != nullptr)
+      is_free_[step] = share_slice(graph, graph.nodes[step]);
   }
 
   for (std::size_t step = 0; step < graph.nodes.size(); ++step) {
@@ -59,6 +77,23 @@ void MemoryPlan::nest(ValueId root, ValueId parent, std::size_t offset) {
 bool MemoryPlan::fills_its_block(const Graph& graph, ValueId id) {
   const Value& value = graph.values[id];
   return !value.contents && graph.values[find_root(id).root].info.byte_size() == value.info.byte_size();
+}
+
+// A slice of everything is how a pass asks for a copy. A small one is copied too, as it would keep the rest alive.
+bool MemoryPlan::share_slice(const Graph& graph, const Node& node) {
+  constexpr std::size_t kMostParts = 16;
+  const Value& input = graph.values[node.inputs[0]];
+  const Value& output = graph.values[node.outputs[0]];
+  const std::size_t whole = input.info.byte_size(), part = output.info.byte_size();
+  if (input.contents || !input.open_shape.empty() || !node.sizes.empty() || stands_alone_[node.outputs[0]] ||
+      part == whole || part <= whole / kMostParts) {
+    return false;
+  }
+  const MapPlan copy = ops::lower(*node.operation.as<op::StridedSlice>(), {&input.info}, output.info);
+  if (!is_one_run(*node.operation.as<op::StridedSlice>(), input.info.shape(), output.info.shape())) return false;
+  const Home home = find_root(node.inputs[0]);
+  nest(node.outputs[0], home.root, home.offset + copy.input_offset * (whole / input.info.element_count()));
+  return true;
 }
 
 bool MemoryPlan::share_concatenation(const Graph& graph, const Node& node) {

@@ -7,9 +7,9 @@ namespace trefoil::graph {
 /// Which values share a block of memory, and for how long each block is needed. It holds for all shapes, and leaves the
 /// blocks' sizes and places to each of them. Constants are in no block.
 ///
-/// Values share a block where that saves a copy or cache: a reshape is its input, the inputs of a concatenation are
-/// written straight into its output where each is one run of bytes, and an element-wise result replaces an input
-/// that nothing reads later. A port is the only one in its block, and fills it. The ports must be isolated.
+/// Values share a block where that saves a copy or cache. A reshape is its input. A slice that is one run of bytes lies
+/// in its input, and so do the inputs of a concatenation in its output. An element-wise result replaces an input that
+/// nothing reads later. A port is the root of its block or a view of it, and fills it. The ports must be isolated.
 class MemoryPlan {
  public:
   /// A block is named by its `root`, a value that fills it.
@@ -33,6 +33,7 @@ class MemoryPlan {
   Home find_root(ValueId id);
   void nest(ValueId root, ValueId parent, std::size_t offset);
   bool fills_its_block(const Graph& graph, ValueId id);
+  bool share_slice(const Graph& graph, const Node& node);
   bool share_concatenation(const Graph& graph, const Node& node);
   void share_elementwise(const Graph& graph, const Node& node, int step);
 

@@ -8,6 +8,9 @@
 #include "core/error.h"
 #include "graph/execution/executable.h"
 #include "graph/lifetimes.h"
+#include "graph/planning/divide_rows.h"
+#include "graph/planning/overlap.h"
+#include "graph/planning/side_choice.h"
 #include "graph/stopwatch.h"
 #include "runtime/tensor_state.h"
 
@@ -21,16 +24,24 @@ struct Timings {
   std::vector<double> nodes;
 };
 
+void arrange(Graph& graph, Placement& places) {
+  divide_rows(graph, places);
+  enqueue_early(graph, places);
+}
+
 // On zeros: memory as it comes may hold subnormals, which are slow.
-Result<Timings> time_placement(Environment& environment, const Graph& graph, const Placement& places) {
-  Executable executable(environment, std::make_shared<const PreparedGraph>(PreparedGraph{graph, places}));
+Result<Timings> time_placement(Environment& environment, const Graph& graph, const Placement& places,
+                               bool times_nodes) {
+  const auto prepared = std::make_shared<PreparedGraph>(PreparedGraph{graph, places});
+  arrange(prepared->graph, prepared->placement);
+  Executable executable(environment, prepared);
   TREFOIL_TRY(executable.reshape());
   for (std::size_t i = 0; i + graph.states.size() < graph.inputs.size(); ++i) TREFOIL_TRY(clear(executable.input(i)));
   Timings timings;
   TREFOIL_LET(whole, least_ms(environment.device(), kTimedRuns, [&] { return executable.run(); }));
   timings.whole = whole;
   timings.nodes.assign(places.size(), std::numeric_limits<double>::max());
-  for (int run = 0; run < kTimedRuns; ++run) {
+  for (int run = 0; times_nodes && run < kTimedRuns; ++run) {
     Timing timing{/*includes_transfers=*/false};
     TREFOIL_TRY(executable.run(&timing));
     const std::vector<double>& profile = timing.milliseconds;
@@ -46,11 +57,6 @@ void remove_waits(Timings& timings) {
   const double wait = std::max(total - timings.whole, 0.0) / static_cast<double>(timings.nodes.size());
   for (double& ms : timings.nodes) ms = std::max(ms - wait, ms / 4);
 }
-
-struct Link {
-  double latency_ms;
-  double ms_per_byte;
-};
 
 Result<Link> time_link(Device& device) {
   std::vector<std::byte> bytes(std::size_t{1} << 20);
@@ -83,93 +89,117 @@ std::vector<double> live_bytes(const Graph& graph) {
   return live;
 }
 
-std::string compared(const Costs& costs, Side side) {
+std::string compared(const Costs& costs, const Place& place, bool is_parallel) {
   std::array<char, 96> text{};
   std::snprintf(text.data(), text.size(), "%.3f ms on opencl, %.3f on cpu", costs.home, costs.cpu);
-  const bool is_faster = (side == Side::Home) == (costs.home <= costs.cpu);
-  return join({text.data(), is_faster ? "" : "; moving it would cost more than it saves"});
+  if (place.cpu_share > 0) return join({text.data(), "; each takes some of its rows"});
+  if ((place.side == Side::Home) == (costs.home <= costs.cpu)) return text.data();
+  return join({text.data(), is_parallel ? "; both are at work" : "; moving it would cost more than it saves"});
 }
+
+bool is_settled(const Place& place) { return place.side == Side::Cpu || place.cpu_share > 0; }
 
 Result<Placement> place_by_timing(Environment& environment, const Graph& graph, const Placement& fixed) {
   Placement on_cpu(fixed.size(), {Side::Cpu});
-  TREFOIL_LET(home, time_placement(environment, graph, fixed));
-  TREFOIL_LET(cpu, time_placement(environment, graph, on_cpu));
+  for (std::size_t i = 0; i < fixed.size(); ++i) on_cpu[i].origin = i;
+  TREFOIL_LET(home, time_placement(environment, graph, fixed, /*times_nodes=*/true));
+  TREFOIL_LET(cpu, time_placement(environment, graph, on_cpu, /*times_nodes=*/true));
   TREFOIL_LET(link, time_link(environment.device()));
   remove_waits(home);
 
   const std::vector<double> live = live_bytes(graph);
-  const auto crossing = [&](std::size_t cut) { return link.latency_ms + link.ms_per_byte * live[cut]; };
   std::vector<Costs> costs;
   costs.reserve(fixed.size());
   for (std::size_t i = 0; i < fixed.size(); ++i) {
     const bool is_barred = fixed[i].side == Side::Cpu;
-    costs.push_back({is_barred ? std::numeric_limits<double>::infinity() : home.nodes[i], cpu.nodes[i], crossing(i)});
+    costs.push_back(
+        {is_barred ? std::numeric_limits<double>::infinity() : home.nodes[i], cpu.nodes[i], link.ms(live[i])});
   }
-  Placement mixed;
-  for (const Side side : cheapest_sides(costs, crossing(fixed.size()))) mixed.push_back({side});
+  Placement in_turns;
+  for (const Side side : cheapest_sides(costs, link.ms(live[fixed.size()]))) in_turns.push_back({side});
+  std::array<Placement, 4> candidates{on_cpu, in_turns, earliest_finishes(graph, costs, link, Parallelism::Branches),
+                                      earliest_finishes(graph, costs, link, Parallelism::Rows)};
 
-  // The sum of the parts is only an estimate, so a split has to prove itself in a whole run.
-  Placement best = home.whole <= cpu.whole ? fixed : on_cpu;
-  const auto same_side = [](const Place& a, const Place& b) { return a.side == b.side; };
-  if (!std::equal(mixed.begin(), mixed.end(), best.begin(), same_side)) {
-    TREFOIL_LET(split, time_placement(environment, graph, mixed));
-    if (split.whole < std::min(home.whole, cpu.whole)) best = mixed;
+  // The sum of the parts is only an estimate, so each candidate has to prove itself in a whole run.
+  const auto is_same = [](const Placement& a, const Placement& b) {
+    return std::equal(a.begin(), a.end(), b.begin(),
+                      [](const Place& x, const Place& y) { return x.side == y.side && x.cpu_share == y.cpu_share; });
+  };
+  Placement best = fixed;
+  double best_ms = home.whole;
+  bool is_parallel = false;
+  for (std::size_t c = 0; c < candidates.size(); ++c) {
+    Placement& places = candidates[c];
+    for (std::size_t i = 0; i < places.size(); ++i) {
+      places[i].origin = i;
+      if (is_settled(fixed[i])) places[i] = fixed[i];
+    }
+    const auto repeats = [&](const Placement& earlier) { return is_same(places, earlier); };
+    if (repeats(fixed) || std::any_of(candidates.begin(), candidates.begin() + c, repeats)) continue;
+    TREFOIL_LET(timed, repeats(on_cpu) ? cpu : time_placement(environment, graph, places, /*times_nodes=*/false));
+    if (timed.whole >= best_ms) continue;
+    best = places;
+    best_ms = timed.whole;
+    is_parallel = c >= 2;
   }
   for (std::size_t i = 0; i < best.size(); ++i) {
-    best[i].reason = fixed[i].side == Side::Cpu ? fixed[i].reason : compared(costs[i], best[i].side);
+    if (!is_settled(fixed[i])) best[i].reason = compared(costs[i], best[i], is_parallel);
   }
   return best;
 }
 
-}  // namespace
-
-std::vector<Side> cheapest_sides(const std::vector<Costs>& nodes, double last_crossing) {
-  // The least total so far that ends on each side, and for each node whether that came from the other side.
-  double home = 0;
-  double cpu = std::numeric_limits<double>::infinity();
-  std::vector<std::array<bool, 2>> has_crossed;
-  has_crossed.reserve(nodes.size());
-  for (const Costs& node : nodes) {
-    has_crossed.push_back({cpu + node.crossing < home, home + node.crossing < cpu});
-    const double next_home = std::min(home, cpu + node.crossing) + node.home;
-    cpu = std::min(cpu, home + node.crossing) + node.cpu;
-    home = next_home;
+// The place of a node that could run on the device.
+Result<Place> ask_app(const NetworkOptions& options, const Graph& graph, std::size_t index) {
+  const Node& node = graph.nodes[index];
+  const std::string& name = graph.values[node.outputs[0]].name;
+  const bool is_whole = options.runs_on_cpu && options.runs_on_cpu(index, name, node.operation.name());
+  const float share = is_whole ? 1 : options.cpu_share ? options.cpu_share(index, name, node.operation.name()) : 0;
+  if (!(share >= 0 && share <= 1)) {
+    return invalid("out of range", "cpu_share is ", share, " for ", place_of(graph, node), "; accepted: 0 to 1");
   }
-  std::vector<Side> sides(nodes.size());
-  bool is_on_cpu = cpu + last_crossing < home;
-  for (std::size_t i = nodes.size(); i-- > 0;) {
-    sides[i] = is_on_cpu ? Side::Cpu : Side::Home;
-    if (has_crossed[i][is_on_cpu ? 1 : 0]) is_on_cpu = !is_on_cpu;
-  }
-  return sides;
+  if (share == 0 || node.operation.as<Call>() != nullptr) return Place{Side::Home, "", 0, index};
+  if (share == 1) return Place{Side::Cpu, "as asked", 0, index};
+  if (divisible_rows(graph, node) > 1) return Place{Side::Home, "divided as asked", share, index};
+  return Place{Side::Home, "it has no rows of a fixed number to divide", 0, index};
 }
+
+}  // namespace
 
 Placement required_places(const Context& context, const Graph& graph) {
   Placement places(graph.nodes.size());
-  for (std::size_t i = 0; i < places.size() && context.backend() == Backend::OpenCL; ++i) {
-    if (graph.nodes[i].operation.binding().stays_on_host) places[i] = {Side::Cpu, "it has no OpenCL kernel"};
+  for (std::size_t i = 0; i < places.size(); ++i) {
+    if (context.backend() == Backend::OpenCL && graph.nodes[i].operation.binding().stays_on_host) {
+      places[i] = {Side::Cpu, "it has no OpenCL kernel"};
+    }
+    places[i].origin = i;
   }
   return places;
 }
 
-Result<Placement> place_nodes(Environment& environment, const Graph& graph) {
+Result<Placement> place_nodes(Environment& environment, Graph& graph) {
   const NetworkOptions& options = environment.options;
   Placement places = required_places(environment.context, graph);
   if (environment.device().is_host()) return places;
   bool has_calls = false;
+  bool is_asked = false;
   for (std::size_t i = 0; i < places.size(); ++i) {
-    const Node& node = graph.nodes[i];
-    const bool is_asked = places[i].side == Side::Home && options.runs_on_cpu &&
-                          options.runs_on_cpu(i, graph.values[node.outputs[0]].name, node.operation.name());
-    const bool is_call = node.operation.as<Call>() != nullptr;
-    if (is_asked && !is_call) places[i] = {Side::Cpu, "as asked"};
-    has_calls |= is_call;
+    has_calls |= graph.nodes[i].operation.as<Call>() != nullptr;
+    if (places[i].side == Side::Cpu) continue;
+    TREFOIL_LET(place, ask_app(options, graph, i));
+    places[i] = place;
+    is_asked |= is_settled(place);
   }
   // Zeros say nothing of the time that loops, branches and shapes from data will take.
-  if (!options.place_by_timing || graph.nodes.empty() || has_calls || !graph.observations.empty()) return places;
-  Environment trial(environment.context, options, environment.limits);
-  trial.reports_bad_indices = false;
-  return place_by_timing(trial, graph, places);
+  const bool is_timed = options.place_by_timing && !graph.nodes.empty() && !has_calls && graph.observations.empty();
+  if (is_timed) {
+    Environment trial(environment.context, options, environment.limits);
+    trial.reports_bad_indices = false;
+    TREFOIL_LET(timed, place_by_timing(trial, graph, places));
+    places = timed;
+  }
+  // Another order may need more memory, which an app that has not asked for both devices should not pay.
+  if (is_asked || is_timed) arrange(graph, places);
+  return places;
 }
 
 }  // namespace trefoil::graph

@@ -11,6 +11,10 @@ namespace trefoil::graph {
 struct Place {
   Side side = Side::Home;
   std::string reason{};  ///< empty where there was no choice to make
+  float cpu_share = 0;   ///< of a node that is divided, or is to be
+  /// Placement may divide nodes and change their order. Apps see them as they were before, and this is that index.
+  std::size_t origin = 0;
+  bool is_listed = true;  ///< false for the slices and the concatenation around the parts of a divided node
 };
 
 /// One for each node.
@@ -20,17 +24,7 @@ struct Environment;
 
 /// Only those nodes are on the CPU that have no OpenCL kernel.
 Placement required_places(const Context& context, const Graph& graph);
-/// As the options ask. With `place_by_timing` this runs the graph.
-Result<Placement> place_nodes(Environment& environment, const Graph& graph);
-
-/// What each node would cost, in milliseconds.
-struct Costs {
-  double home;
-  double cpu;
-  double crossing;  ///< if the node before it is on the other side
-};
-
-/// The sides with the least total for nodes in a row, starting and ending at home.
-std::vector<Side> cheapest_sides(const std::vector<Costs>& nodes, double last_crossing);
+/// As the options ask. That may divide the graph's nodes and reorder them. With `place_by_timing` this runs the graph.
+Result<Placement> place_nodes(Environment& environment, Graph& graph);
 
 }  // namespace trefoil::graph
