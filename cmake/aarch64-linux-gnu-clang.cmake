@@ -8,3 +8,5 @@ set(CMAKE_CXX_COMPILER_TARGET aarch64-linux-gnu)
 foreach(kind EXE SHARED MODULE)
   set(CMAKE_${kind}_LINKER_FLAGS_INIT "-fuse-ld=lld -Wl,--icf=safe")
 endforeach()
+# A relocation takes 24 bytes unless it is packed. Loading packed ones needs glibc 2.36, which these libraries are.
+string(APPEND CMAKE_SHARED_LINKER_FLAGS_INIT " -Wl,-z,pack-relative-relocs")
