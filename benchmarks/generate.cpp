@@ -19,7 +19,7 @@ Status measure_generation(const char* path, int threads, int prompt_tokens, int 
   TREFOIL_LET(context, Context::create_cpu({threads}));
   TREFOIL_LET(model, Model::load(path));
   Decoder decoder;
-  TREFOIL_TRY(decoder.configure(context, model));
+  TREFOIL_TRY(decoder.configure(context, model, prompt_tokens + new_tokens));
   std::vector<std::int64_t> prompt(prompt_tokens);
   std::iota(prompt.begin(), prompt.end(), 100);
 

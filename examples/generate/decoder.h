@@ -10,11 +10,15 @@
 
 class Decoder {
  public:
-  trefoil::Status configure(const trefoil::Context& context, const trefoil::Model& model) {
+  /// The cache gets room for `expected_tokens`, and grows if there are more.
+  trefoil::Status configure(const trefoil::Context& context, const trefoil::Model& model,
+                            std::int32_t expected_tokens) {
     trefoil::Status first_refusal;
     // Some exporters leave the depth of a head open, and only one depth fits the weights.
     for (const std::int32_t depth : {64, 128, 256, 96, 80, 32}) {
-      trefoil::Status status = network_.configure(context, model, options_for(model, depth));
+      trefoil::NetworkOptions options = options_for(model, depth);
+      options.cache_capacity = expected_tokens;
+      trefoil::Status status = network_.configure(context, model, options);
       if (status.ok()) return status;
       if (first_refusal.ok()) first_refusal = status;
     }
@@ -29,6 +33,18 @@ class Decoder {
 
   /// Reads more tokens, and gives the likeliest next one.
   trefoil::Result<std::int64_t> next_after(const std::vector<std::int64_t>& tokens) {
+    // The model gives logits for every token that it reads, which for a long prompt would outweigh the weights.
+    constexpr std::ptrdiff_t kMostAtOnce = 32;
+    for (auto first = tokens.begin(); first != tokens.end();) {
+      const auto end = first + std::min(kMostAtOnce, tokens.end() - first);
+      if (trefoil::Status status = read({first, end}); !status.ok()) return status;
+      first = end;
+    }
+    return likeliest(network_.output(0));
+  }
+
+ private:
+  trefoil::Status read(const std::vector<std::int64_t>& tokens) {
     std::map<std::string, std::vector<std::int64_t>> inputs{{"input_ids", tokens}};
     inputs["attention_mask"].assign(seen_ + tokens.size(), 1);
     std::vector<std::int64_t>& positions = inputs["position_ids"] = tokens;
@@ -42,12 +58,10 @@ class Decoder {
         status = network_.input(index).write(inputs[name].data(), inputs[name].size() * sizeof tokens[0]);
     }
     if (status.ok()) status = network_.run();
-    if (!status.ok()) return status;
-    seen_ += tokens.size();
-    return likeliest(network_.output(0));
+    if (status.ok()) seen_ += tokens.size();
+    return status;
   }
 
- private:
   trefoil::NetworkOptions options_for(const trefoil::Model& model, std::int32_t head_depth) {
     const std::string past = "past_key_values";
     trefoil::NetworkOptions options;

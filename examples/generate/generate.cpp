@@ -14,7 +14,8 @@ trefoil::Status generate(const char* path, int count, std::vector<std::int64_t> 
   const trefoil::Result<trefoil::Model> model = trefoil::Model::load(path);
   if (!model.ok()) return model.status();
   Decoder decoder;
-  if (trefoil::Status status = decoder.configure(*context, *model); !status.ok()) return status;
+  const std::int32_t length = static_cast<std::int32_t>(tokens.size()) + count;
+  if (trefoil::Status status = decoder.configure(*context, *model, length); !status.ok()) return status;
 
   for (int i = 0; i < count; ++i) {
     const trefoil::Result<std::int64_t> next = decoder.next_after(tokens);

@@ -58,6 +58,10 @@ struct NetworkOptions {
   /// `runs_on_cpu` leaves on the GPU, and gives the part of its rows that the CPU computes, from 0 to 1. Convolutions
   /// and dense layers of fixed shapes can be divided; other nodes stay whole, and their `reason` says so.
   std::function<float(std::size_t index, const std::string& name, const std::string& op)> cpu_share{};
+
+  /// The length for which a tied cache that grows has room from the start, such as the most tokens of a conversation.
+  /// It may outgrow that, but is then copied, and for a moment needs its memory twice.
+  std::int32_t cache_capacity = 0;
 };
 
 namespace detail {

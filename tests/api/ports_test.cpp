@@ -82,6 +82,15 @@ TEST_P(Ties, ACacheGrowsInPlaceAndMovesOnlyToDouble) {
   EXPECT_LE(imports_of(network), 2U);
 }
 
+TEST_P(Ties, ACacheStaysInTheRoomThatWasReservedForIt) {
+  NetworkOptions options = cache_options();
+  options.cache_capacity = 40;
+  Network network;
+  ASSERT_OK(network.configure(context(), cache_model(), options));
+  EXPECT_EQ(expect_like_feeding_back(network, {5, 15, 15, 5}), 0);
+  expect_like_feeding_back(network, {1, 50});
+}
+
 TEST_P(Ties, ACacheGrowsWithNodesOnTheCpuAndInHalfPrecision) {
   for (const std::size_t parity : {0, 1}) {
     NetworkOptions options = cache_options();

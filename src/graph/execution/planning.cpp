@@ -68,7 +68,9 @@ Status Program::take_inputs(Span<const TensorInfo> inputs) {
     constexpr std::int64_t kLeastCapacity = 16;
     const std::int64_t length = numbers(append.length);
     if (length > numbers(append.capacity) || numbers(append.capacity) == 0) {
-      numbers.set(append.capacity, std::max(2 * length, kLeastCapacity));
+      const std::int64_t reserved = environment_.options.cache_capacity;
+      numbers.set(append.capacity,
+                  reserved > 0 && length <= reserved ? reserved : std::max(2 * length, kLeastCapacity));
     }
     const auto most = std::min<std::uint64_t>(environment_.limits.tensor_bytes, kMaxTensorBytes);
     if (static_cast<std::uint64_t>(numbers(append.bytes)) > most)
