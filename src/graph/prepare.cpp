@@ -4,6 +4,7 @@
 #include "core/error.h"
 #include "graph/model_source.h"
 #include "graph/passes/append_in_place.h"
+#include "graph/passes/dead_channels.h"
 #include "graph/passes/fuse_post_ops.h"
 #include "graph/passes/half_precision.h"
 #include "graph/passes/isolate.h"
@@ -17,6 +18,9 @@ Status prepare(Graph& graph, Backend backend, const NetworkOptions& options, con
   TREFOIL_TRY(finish_import(graph));
   TREFOIL_TRY(recognize_layers(graph));
   simplify(graph);
+  // The reference backend is what the others are checked against, so it computes all that the model says.
+  constexpr std::int32_t kBytesInVector = 16;
+  if (backend != Backend::Reference) TREFOIL_TRY(drop_dead_channels(graph, kBytesInVector));
   if (options.half_precision) TREFOIL_TRY(use_half_precision(graph, DataType::F16));
   if (backend == Backend::Cpu) fuse_post_ops(graph, host::takes_post_ops);
   if (backend == Backend::OpenCL) fuse_post_ops(graph, opencl::takes_post_ops);
