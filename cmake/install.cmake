@@ -5,6 +5,14 @@ install(DIRECTORY ${PROJECT_SOURCE_DIR}/include/trefoil TYPE INCLUDE)
 install(FILES ${PROJECT_SOURCE_DIR}/LICENSE ${PROJECT_SOURCE_DIR}/README.md TYPE DOC)
 install(DIRECTORY ${PROJECT_SOURCE_DIR}/docs TYPE DOC)
 
+# Firmware builds the by-hand library from its sources, with its own compiler. They lie as they do in the checkout.
+set(micro_folder ${CMAKE_INSTALL_DATADIR}/trefoil)
+install(FILES ${CMAKE_CURRENT_LIST_DIR}/trefoil_micro.cmake DESTINATION ${micro_folder}/cmake)
+install(DIRECTORY ${PROJECT_SOURCE_DIR}/include DESTINATION ${micro_folder})
+foreach(layer core ops reference micro audio)
+  install(DIRECTORY ${PROJECT_SOURCE_DIR}/src/${layer} DESTINATION ${micro_folder}/src)
+endforeach()
+
 set(package_folder ${CMAKE_INSTALL_LIBDIR}/cmake/trefoil)
 write_basic_package_version_file(trefoil-config-version.cmake COMPATIBILITY SameMajorVersion)
 install(EXPORT trefoil-targets NAMESPACE trefoil:: DESTINATION ${package_folder})

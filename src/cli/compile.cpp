@@ -1,3 +1,5 @@
+#include <filesystem>
+
 #include "cli/commands.h"
 #include "cli/files.h"
 #include "cli/generated_files.h"
@@ -23,11 +25,13 @@ void print_firmware_json(const codegen::Firmware& firmware) {
                                    {"kernel", layer.kernel},
                                    {"memory", layer.memory},
                                    {"ram_bytes", layer.ram_bytes},
-                                   {"flash_bytes", layer.flash_bytes}}));
+                                   {"flash_bytes", layer.flash_bytes},
+                                   {"multiply_adds", layer.multiply_adds}}));
   }
   Json::object({{"arena_bytes", firmware.arena_bytes},
                 {"state_bytes", firmware.state_bytes},
                 {"flash_bytes", flash_bytes(firmware)},
+                {"dead_multiply_adds", firmware.dead_multiply_adds},
                 {"inputs", describe_ports(firmware.inputs)},
                 {"outputs", describe_ports(firmware.outputs)},
                 {"layers", Json::array(layers)}})
@@ -35,12 +39,18 @@ void print_firmware_json(const codegen::Firmware& firmware) {
 }
 
 void print_firmware(const codegen::Firmware& firmware) {
-  Table table{{"op", "kernel", "memory", "RAM", "flash", "name"}};
+  Table table{{"op", "kernel", "memory", "RAM", "flash", "multiply-adds", "name"}};
+  std::int64_t multiply_adds = 0;
   for (const codegen::LayerReport& layer : firmware.layers) {
     table.push_back({layer.op, layer.kernel, layer.memory, std::to_string(layer.ram_bytes),
-                     std::to_string(layer.flash_bytes), layer.name});
+                     std::to_string(layer.flash_bytes), std::to_string(layer.multiply_adds), layer.name});
+    multiply_adds += layer.multiply_adds;
   }
   print_table(table);
+  if (firmware.dead_multiply_adds > 0) {
+    print({"Dropping dead channels saved ", firmware.dead_multiply_adds, " of ",
+           firmware.dead_multiply_adds + multiply_adds, " multiply-adds."});
+  }
   print({"RAM: ", firmware.arena_bytes, " bytes of arena and ", firmware.state_bytes,
          " of state. Flash: ", flash_bytes(firmware), " bytes of weights and tables, and the code."});
 }
@@ -57,6 +67,12 @@ Status compile(const CompileArguments& arguments) {
   files.reserve(firmware.files.size());
   for (codegen::File& file : firmware.files) files.push_back({file.path, with_checksum(std::move(file.contents))});
   TREFOIL_TRY(check_replaceable(arguments.folder, files));
+  for (const codegen::File& file : firmware.project_files) {
+    const std::filesystem::path path = std::filesystem::path(arguments.folder) / file.path;
+    std::error_code absent;
+    if (!exists(symlink_status(path, absent)) && !is_regular_file(path.parent_path(), absent))
+      files.push_back({file.path, file.contents});
+  }
   TREFOIL_TRY(write_files(arguments.folder, files, files_of(model, arguments.model)));
   (arguments.json ? print_firmware_json : print_firmware)(firmware);
   return {};

@@ -225,7 +225,8 @@ CLI::App& add_compile(CLI::App& app, CompileArguments& arguments) {
   command
       .add_option_function<std::int64_t>(
           "--max-ram", [&options](std::int64_t bytes) { options.max_ram = std::min<std::int64_t>(bytes, INT32_MAX); },
-          "Overlap tensors and stream rows to fit the arena and state in this")
+          "Overlap tensors and stream rows to fit the arena and state in this, such as 12288 or 12K")
+      ->transform(CLI::AsSizeValue(/*kb_is_1000=*/false).description(""))
       ->type_name("BYTES")
       ->check(CLI::NonNegativeNumber);
   add_shapes(command, arguments.shapes);

@@ -5,12 +5,15 @@
 
 #include "codegen/interface.h"
 #include "codegen/model_source.h"
+#include "codegen/project_files.h"
 #include "codegen/runtime_files.h"
 #include "codegen/self_test.h"
 #include "core/error.h"
 #include "graph/model_source.h"
+#include "graph/passes/dead_channels.h"
 #include "graph/passes/half_precision.h"
 #include "graph/passes/simplify.h"
+#include "graph/work.h"
 
 namespace trefoil::codegen {
 namespace {
@@ -52,6 +55,20 @@ Result<graph::Graph> prepare_graph(const Model& model, const Options& options, s
   return std::move(graph);
 }
 
+std::int64_t multiply_adds_of(const graph::Graph& graph, const graph::Node& node) {
+  return static_cast<std::int64_t>(graph::work_of(graph, node).multiply_adds);
+}
+
+// Gives the multiply-adds that this saves.
+Result<std::int64_t> drop_dead_channels(graph::Graph& graph) {
+  constexpr std::int32_t kWidestTile = 4;
+  std::int64_t saved = 0;
+  for (const graph::Node& node : graph.nodes) saved += multiply_adds_of(graph, node);
+  TREFOIL_TRY(graph::drop_dead_channels(graph, kWidestTile));
+  for (const graph::Node& node : graph.nodes) saved -= multiply_adds_of(graph, node);
+  return saved;
+}
+
 std::vector<Model::Port> ports_of(const graph::Graph& graph, const std::vector<ValueId>& ids) {
   std::vector<Model::Port> ports;
   ports.reserve(ids.size());
@@ -78,6 +95,7 @@ Result<Firmware> compile(const Model& model, const Options& options) {
   TREFOIL_TRY(check_options(options));
   std::deque<Hook> hooks;
   TREFOIL_LET(graph, prepare_graph(model, options, hooks));
+  TREFOIL_LET(dead_multiply_adds, drop_dead_channels(graph));
   const LayerList list = make_layers(graph, *options.target);
 
   Firmware firmware{{}, ports_of(graph, graph.inputs), ports_of(graph, graph.outputs), {}};
@@ -89,13 +107,19 @@ Result<Firmware> compile(const Model& model, const Options& options) {
 
   Needs needs{Constants(options.weights_section), {}};
   TREFOIL_LET(source, write_source(list, segmentation, place(list, segmentation), options, needs, firmware.layers));
+  for (std::size_t i = 0; i < firmware.layers.size(); ++i) {
+    firmware.layers[i].multiply_adds = multiply_adds_of(*list.graph, *list.layers[i].node);
+  }
+  firmware.dead_multiply_adds = dead_multiply_adds;
+  firmware.project_files = project_files(options);
   firmware.files = {{options.name + ".h", write_header(firmware, hooks, options)},
-                    {options.name + ".cpp", std::move(source)},
-                    {options.name + "_weights.inc", banner(options) + needs.constants.text()}};
+                    {options.name + ".cpp", with_compiler_check(std::move(source), /*explains=*/true)},
+                    {options.name + ".weights.h", banner(options) + needs.constants.text()}};
   // The host cannot say what a hook should give. The file is still written, to replace any from an earlier model.
   TREFOIL_LET(self_test, hooks.empty() ? write_self_test(model, graph, options)
                                        : banner(options) + "// A model with custom operators has no self-test.\n");
-  firmware.files.push_back({options.name + "_self_test.cpp", std::move(self_test)});
+  firmware.files.push_back(
+      {options.name + "_self_test.cpp", with_compiler_check(std::move(self_test), /*explains=*/false)});
   if (hooks.empty()) needs.headers.insert(std::begin(kSelfTestHeaders), std::end(kSelfTestHeaders));
   for (File& file : runtime_files(needs.headers)) firmware.files.push_back(std::move(file));
   return firmware;

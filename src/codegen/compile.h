@@ -37,6 +37,7 @@ struct LayerReport {
   std::string memory;  ///< "whole", "overlapped" or "streamed"
   std::size_t ram_bytes = 0;
   std::size_t flash_bytes = 0;  ///< of the constants that no earlier layer has
+  std::int64_t multiply_adds = 0;
 };
 
 struct Firmware {
@@ -47,6 +48,9 @@ struct Firmware {
   std::size_t arena_bytes = 0;
   std::size_t state_bytes = 0;
   bool checks_indices = false;
+  std::int64_t dead_multiply_adds = 0;  ///< of the channels that were dropped
+  /// These never replace a file: the folder may be the user's own, or hold another model.
+  std::vector<File> project_files{};
 };
 
 Result<Firmware> compile(const Model& model, const Options& options);

@@ -59,7 +59,7 @@ class SourceWriter {
     return join({text, "\nusing namespace ", kFirmwareNamespace, ";\nusing namespace ", kFirmwareNamespace,
                  "::micro;\n",
                  has_reference ? join({"namespace typed = ", kFirmwareNamespace, "::reference::typed;\n"}) : "",
-                 "\n#include \"", options_.name, "_weights.inc\"\n"});
+                 "\n#include \"", options_.name, ".weights.h\"\n"});
   }
 
   std::string accessors(const char* role, const std::vector<ValueId>& ids, const Offsets& offsets) const {

@@ -38,7 +38,7 @@ def test_models_share_an_arena_and_pass_their_self_tests(trefoil):
 
 def test_the_self_test_notices_a_wrong_weight(trefoil):
     compile_as(trefoil, INT8_MODEL, "m")
-    weights = Path("m/m_weights.inc")
+    weights = Path("m/m.weights.h")
     weights.write_text(re.sub(r"(kPacked0\[\] = \{\s+)-?\d+", r"\g<1>100000", weights.read_text()))
     assert run_program("static M_ARENA(a); return m_self_test(a, sizeof a) != TREFOIL_SELF_TEST_FAILED;", "m") == 0
 
@@ -128,3 +128,16 @@ def test_shapes_and_taps_change_the_ports(trefoil):
 def test_bad_options_are_refused(trefoil, option, value, status, reason):
     assert reason in trefoil("compile", INT8_MODEL, "-o", "never", f"{option}={value}", status=status).stderr
     assert not Path("never").exists()
+
+
+def test_the_limit_on_ram_may_have_a_unit(trefoil):
+    assert "the limit is 1024" in trefoil("compile", INT8_MODEL, "-o", "never", "--max-ram", "1K", status=1).stderr
+    for wrong in ["12Q", "-1"]:
+        assert "--max-ram" in trefoil("compile", INT8_MODEL, "-o", "never", f"--max-ram={wrong}", status=2).stderr
+
+
+def test_project_files_are_written_only_where_there_are_none(trefoil):
+    Path("CMakeLists.txt").write_text("# Mine.\n")
+    trefoil("compile", INT8_MODEL, "-o", ".", "--name", "fashion")
+    assert Path("CMakeLists.txt").read_text() == "# Mine.\n"
+    assert json.loads(Path("library.json").read_text())["name"] == "fashion"

@@ -134,7 +134,7 @@ def test_a_write_that_runs_out_of_room_leaves_nothing(trefoil):
     assert snapshot() == {}
 
 
-@pytest.mark.parametrize("name", ["model.h", "model.cpp", "model_weights.inc", "model_self_test.cpp"])
+@pytest.mark.parametrize("name", ["model.h", "model.cpp", "model.weights.h", "model_self_test.cpp"])
 def test_compile_keeps_the_users_own_file(trefoil, name):
     Path(name).write_text("// Mine.\n")
     assert f"{name}' was not written by trefoil compile" in refusal(trefoil, "compile", INT8_MODEL, "-o", ".")

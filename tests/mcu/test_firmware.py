@@ -10,7 +10,8 @@ from pathlib import Path
 import numpy as np
 import pytest
 from emulation.cores import CLANG, CORES, GCC, call
-from emulation.models import TREFOIL, compile_model
+from emulation.cycles import modelled_cycles
+from emulation.models import compile_model
 from paths import INT8_MODEL, LABELS, ROOT, SNEAKER
 
 each_core = pytest.mark.parametrize("core", CORES)
@@ -47,6 +48,8 @@ def test_mistakes_are_explained(tmp_path):
     assert (wrong_type.returncode, "floats.npy" in wrong_type.stderr) == (1, True)
     too_small = trefoil_mcu("--input", SNEAKER, "--backend", "cortex-m4", "--max-ram", "100")
     assert (too_small.returncode, "least RAM" in too_small.stderr) == (1, True)
+    unknown = trefoil_mcu("--input", SNEAKER, "--backend", "cortex-m7")
+    assert (unknown.returncode, "cortex-m55" in unknown.stderr) == (2, True)
 
 
 @each_core
@@ -77,15 +80,55 @@ def test_the_example_built_by_hand_is_right(name, compiler, tmp_path):
     assert core.boot(core.link(objects, tmp_path)) == 0
 
 
-def test_generic_code_runs_on_32_bit_risc_v(tmp_path):
-    call([*TREFOIL, "compile", INT8_MODEL, "--name", "fashion", "-o", tmp_path])
-    # Debian has no C++ headers for this compiler. Only templates are needed, so those of Arm's newlib serve.
-    [headers] = Path("/usr/include/newlib/c++").iterdir()
-    includes = [f"-isystem{folder}" for folder in (headers, headers / "arm-none-eabi", "/usr/include/newlib")]
-    compiler = ["riscv64-unknown-elf-gcc", "-march=rv32imac", "-mabi=ilp32", "-O2", "-Wall", "-Wextra", "-Werror"]
-    call([*compiler, "-std=c++17", "-fno-exceptions", *includes, "-c", *tmp_path.glob("*.cpp")], tmp_path)
-    memory = "-Wl,--defsym=__flash=0x80000000,--defsym=__flash_size=1M,--defsym=__ram=0x80100000,--defsym=__ram_size=1M"
-    library = ["--specs=picolibc.specs", "--oslib=semihost", "--crt0=hosted", memory]
-    call([*compiler, *library, "-I.", ROOT / "examples/firmware/classify.c", *tmp_path.glob("*.o")], tmp_path)
-    emulator = ["qemu-system-riscv32", "-M", "virt", "-bios", "none", "-nographic", "-semihosting", "-kernel", "a.out"]
-    assert subprocess.run(emulator, cwd=tmp_path, stdin=subprocess.DEVNULL, timeout=60).returncode == 0
+@each_compiler
+def test_generic_code_runs_on_32_bit_risc_v(compiler, tmp_path):
+    options = ["--input", SNEAKER, "--labels", LABELS, "--self-test", "--compiler", compiler]
+    done = trefoil_mcu(*options, "--backend", "generic")
+    assert done.stderr == "Sneaker\n"
+    # There is no instruction that both multiplies and adds.
+    multiply_adds = sum(layer["multiply_adds"] for layer in compile_model(INT8_MODEL, tmp_path, [])["layers"])
+    assert 2 * multiply_adds < json.loads(done.stdout)["instructions"] < 20 * multiply_adds
+
+
+@pytest.mark.parametrize(
+    ("core", "cycles"), [("cortex-m0", 3 + 2 + 100 * 9 - 2 + 6), ("cortex-m4", 3 + 2 + 100 * 8 - 2 + 5)]
+)
+def test_cycles_follow_the_published_timings(core, cycles, tmp_path):
+    """Two registers are pushed, two set, a loop runs 100 times and branches 99, and the pop returns."""
+    loop = "1: ldr r2, [r1]; ldr r3, [r1, #4]; subs r0, #1; nop; bne 1b"
+    body = f".syntax unified; push {{r4, lr}}; movs r0, #100; mov r1, sp; {loop}; pop {{r4, pc}}"
+    (tmp_path / "loop.cpp").write_text(f"""
+        extern "C" [[gnu::naked, gnu::noinline]] void model_run() {{ asm("{body}"); }}
+        [[gnu::noinline]] int timed() {{ model_run(); return 0; }}
+        int main() {{ return timed(); }}""")
+    image = CORES[core].link([CORES[core].compile(tmp_path / "loop.cpp", tmp_path)], tmp_path)
+    assert modelled_cycles(core, CORES[core], image) == cycles
+
+
+def test_the_folder_is_a_cmake_library(tmp_path):
+    compile_model(INT8_MODEL, tmp_path / "my-model", ["--target", "cortex-m4", "--name", "fashion"])
+    (tmp_path / "CMakeLists.txt").write_text(f"""
+        cmake_minimum_required(VERSION 3.16)
+        project(app C)
+        add_subdirectory(my-model)
+        add_library(app STATIC {ROOT}/examples/firmware/classify.c)
+        target_link_libraries(app PRIVATE trefoil::my_model)""")
+    core = CORES["cortex-m4"]
+    settings = {
+        "SYSTEM_NAME": "Generic",
+        "TRY_COMPILE_TARGET_TYPE": "STATIC_LIBRARY",
+        "C_COMPILER": "arm-none-eabi-gcc",
+    }
+    settings |= {"CXX_COMPILER": GCC, "C_FLAGS": f"-mthumb {core.flags}", "CXX_FLAGS": f"-mthumb {core.flags}"}
+    call(["cmake", "-GNinja", "-Bbuild", *(f"-DCMAKE_{name}={value}" for name, value in settings.items())], tmp_path)
+    call(["cmake", "--build", "build"], tmp_path)
+    libraries = [tmp_path / "build/libapp.a", *tmp_path.glob("build/my-model/*.a")]
+    assert core.boot(core.link(libraries, tmp_path)) == 0
+
+
+@pytest.mark.parametrize(("option", "reason"), [("-std=gnu++11", "needs C++17"), ("-nostdinc++", "standard library")])
+def test_a_compiler_that_cannot_build_the_folder_gives_one_error(option, reason, tmp_path):
+    compile_model(INT8_MODEL, tmp_path, [])
+    command = [GCC, "-std=gnu++17", option, "-fsyntax-only", *tmp_path.glob("*.cpp")]
+    [error] = re.findall("error: .*", subprocess.run(command, capture_output=True, text=True).stderr)
+    assert reason in error

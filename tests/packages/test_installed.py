@@ -36,6 +36,18 @@ def test_pkg_config(prefix, linking, tmp_path):
     assert_classifies(tmp_path / "classify", env={"LD_LIBRARY_PATH": description.parents[1]})
 
 
+def test_firmware_builds_the_installed_sources_by_hand(prefix, tmp_path):
+    (tmp_path / "CMakeLists.txt").write_text(f"""
+        cmake_minimum_required(VERSION 3.22)
+        project(firmware CXX)
+        include({prefix}/share/trefoil/cmake/trefoil_micro.cmake)
+        add_executable(by_hand {ROOT}/examples/firmware/by_hand.cpp)
+        target_link_libraries(by_hand PRIVATE trefoil::micro)""")
+    call("cmake", "-GNinja", "-S", tmp_path, "-B", tmp_path / "build")
+    call("cmake", "--build", tmp_path / "build")
+    call(tmp_path / "build/by_hand")
+
+
 def test_the_shared_library_shows_only_the_api_and_needs_only_the_runtime(prefix):
     [library] = prefix.rglob("libtrefoil.so")
     names = call("nm", "--dynamic", "--defined-only", "--demangle", "--format=just-symbols", library).splitlines()

@@ -11,7 +11,7 @@ int firmware_main() asm("main");
 namespace board {
 namespace {
 
-volatile uint32_t& word_at(uintptr_t address) {
+[[maybe_unused]] volatile uint32_t& word_at(uintptr_t address) {
   return *reinterpret_cast<volatile uint32_t*>(address);  // NOLINT(performance-no-int-to-ptr)
 }
 
@@ -19,9 +19,20 @@ enum Request : int { kOpen = 0x01, kWrite = 0x05, kRead = 0x06, kExit = 0x20 };
 
 int ask_host(Request request, uintptr_t first, uintptr_t second, uintptr_t third = 0) {
   const uintptr_t arguments[] = {first, second, third};
+#ifdef __riscv
+  register int result asm("a0") = request;
+  register const uintptr_t* list asm("a1") = arguments;
+  // The shifts, at full width and in one page, mark the breakpoint as a request.
+  asm volatile(
+      ".balign 16\n\t.option push\n\t.option norvc\n\tslli x0, x0, 31\n\tebreak\n\tsrai x0, x0, 7\n\t.option pop"
+      : "+r"(result)
+      : "r"(list)
+      : "memory");
+#else
   register int result asm("r0") = request;
   register const uintptr_t* list asm("r1") = arguments;
   asm volatile("bkpt 0xAB" : "+r"(result) : "r"(list) : "memory");
+#endif
   return result;
 }
 
@@ -30,14 +41,16 @@ int ask_host(Request request, uintptr_t first, uintptr_t second, uintptr_t third
   for (;;) ask_host(kExit, kApplicationExit, status);
 }
 
-[[noreturn]] void fault() { exit(125); }
+[[noreturn, gnu::aligned(4)]] void fault() { exit(125); }
 
 void start_hardware() {
 #ifdef __ARM_FP
   word_at(0xE000ED88) = word_at(0xE000ED88) | 0xF << 20;  // floating point and Helium
   asm volatile("dsb\n\tisb" ::: "memory");
 #endif
-#ifndef __ARM_ARCH_6M__
+#if defined(__riscv)
+  asm volatile(".insn i 0x73, 1, x0, %0, 0x305" ::"r"(fault));  // csrw mtvec, which not every -march has a name for
+#elif !defined(__ARM_ARCH_6M__)
   word_at(0xE000ED14) = word_at(0xE000ED14) | 1 << 3;  // UNALIGN_TRP: unaligned accesses fault, as in some RAM
 #else
   word_at(0x40008508) = 3;  // the micro:bit's TIMER0: 32 bits,
@@ -64,7 +77,11 @@ void write(int file, const void* data, size_t bytes) {
 }
 
 uint32_t ticks() {
-#if defined(__ARM_ARCH_6M__)
+#if defined(__riscv)
+  uint32_t count = 0;
+  asm volatile(".insn i 0x73, 2, %0, x0, -0x4FE" : "=r"(count));  // csrr minstret
+  return count;
+#elif defined(__ARM_ARCH_6M__)
   word_at(0x40008040) = 1;
   return word_at(0x40008540);
 #elif defined(__ARM_FEATURE_MVE)
@@ -77,7 +94,11 @@ uint32_t ticks() {
 size_t stack_used_by(void (*function)()) {
   constexpr uint32_t kPaint = 0xA5C3F00D;
   volatile uint32_t* top = nullptr;
+#ifdef __riscv
+  asm volatile("mv %0, sp" : "=r"(top));
+#else
   asm volatile("mov %0, sp" : "=r"(top));
+#endif
   volatile uint32_t* word = stack_bottom;
   for (; word < top; ++word) *word = kPaint;
   function();
@@ -95,7 +116,11 @@ void reset() {
   board::exit(firmware_main());
 }
 
+#ifdef __riscv
+asm(".pushsection .vectors, \"ax\"\n\tla sp, stack_top\n\ttail reset\n\t.popsection");
+#else
 extern "C" [[gnu::used, gnu::section(".vectors")]] const struct {
   uint32_t* stack;
   void (*handlers[6])();
 } kVectors = {stack_top, {reset, board::fault, board::fault, board::fault, board::fault, board::fault}};
+#endif

@@ -1,4 +1,4 @@
-// QEMU's Cortex-M boards: start-up, files on the host, and an instruction counter.
+// QEMU's Cortex-M and RISC-V boards: start-up, files on the host, and an instruction counter.
 #pragma once
 
 #include <stddef.h>

@@ -1,9 +1,10 @@
-/* The command line defines constants_origin and ram_origin. What belongs to the board and the harness comes first in
-   each part, so that the symbols named model_* bound everything else, the C library's share included. */
+/* The command line defines code_origin, constants_origin and ram_origin. What belongs to the board and the harness
+   comes first in each part, so that the symbols named model_* bound everything else, the C library's share
+   included. */
 ENTRY(reset)
 
 SECTIONS {
-  .text 0 : {
+  .text code_origin : {
     KEEP(*(.vectors))
     *board.o(.text*)
     *harness.o(.text*)
@@ -19,23 +20,23 @@ SECTIONS {
     *board.o(.rodata*)
     *harness.o(.rodata*)
     model_constants_start = .;
-    *(.rodata*)
+    *(.rodata* .srodata*)
     . = ALIGN(8);
     model_constants_end = .;
   }
   .data ram_origin : AT(model_constants_end) {
     data_start = .;
-    *(.data*)
+    *(.data* .sdata*)
     . = ALIGN(4);
     data_end = .;
   }
   data_load = LOADADDR(.data);
   .bss (NOLOAD) : {
     bss_start = .;
-    *board.o(.bss*)
-    *harness.o(.bss*)
+    *board.o(.bss* .sbss*)
+    *harness.o(.bss* .sbss*)
     model_bss_start = .;
-    *(.bss*)
+    *(.bss* .sbss*)
     . = ALIGN(4);
     bss_end = .;
   }
