@@ -23,6 +23,9 @@ function(trefoil_add_micro_library root)
   # Tables and multipliers must not depend on whether a target fuses float operations.
   target_compile_options(trefoil_micro PRIVATE -ffp-contract=off -fno-exceptions -fno-rtti
     -ffunction-sections -fdata-sections "$<$<CXX_COMPILER_ID:GNU>:-Wno-psabi;-Wno-subobject-linkage>")
+  # Firmware is often built for size, which would keep the tuned kernels' sums out of registers.
+  set_source_files_properties(${root}/src/micro/unpacked_layers.cpp PROPERTIES
+    COMPILE_OPTIONS $<$<CONFIG:MinSizeRel>:-O2> SKIP_UNITY_BUILD_INCLUSION ON)
   # Compilers join neighbouring bytes into words at any address, which faults in some RAM. Layers are partly templates,
   # so the user's files need this too.
   if(CMAKE_SYSTEM_PROCESSOR MATCHES "^(arm|ARM|cortex)" AND CMAKE_SIZEOF_VOID_P EQUAL 4)

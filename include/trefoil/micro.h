@@ -227,6 +227,7 @@ class TREFOIL_API LayerBase {
   Span<Tensor* const> outputs_;
   const void* plans_ = nullptr;
   bool overwrites_input_ = false;
+  bool can_overwrite_image_ = false;
   std::uint64_t table_bytes_ = 0;
   std::uint64_t macs_ = 0;
 };
@@ -238,7 +239,7 @@ class TREFOIL_API LayerBase {
 ///
 /// Reshape and ExpandDims are views. An element-wise layer works in place by itself, with any output scale, over an
 /// input of the output's size that nothing needs later. To insist, give null or the first input as the output, which
-/// must then be described like the result.
+/// must then be described like the result. Small int8 depthwise and 1x1 convolutions also work in place by themselves.
 ///
 /// RNN, GRU, LSTM and SVDF take F32 or QASYMM8_SIGNED, and a braced list of outputs. A tensor that is given as both a
 /// state and its next state stays in the arena from run to run, until `Model::reset`.

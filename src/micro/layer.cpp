@@ -158,14 +158,16 @@ void LayerBase::prepare(std::byte* tables) {
   plans_ = preparation.plans();
   table_bytes_ = preparation.bytes();
   macs_ = preparation.macs();
+  // Weights in the arena could be the very bytes of the image.
+  can_overwrite_image_ = preparation.works_in_place && inputs_[1]->buffer_.is_borrowed;
 }
 
 // Layers come in order. A view that is made later reads its tensor later, so `release` already tells whether it is
 // free.
 void LayerBase::share_memory(std::int32_t time) const {
-  if (definition_->sharing == Sharing::Never || overwrites_input_) return;
+  if ((definition_->sharing == Sharing::Never && !can_overwrite_image_) || overwrites_input_) return;
   const Tensor& output = *outputs_[0];
-  for (const Tensor* input : inputs_) {
+  for (const Tensor* input : can_overwrite_image_ ? InputTensors(inputs_.data(), 1) : inputs_) {
     if (input == nullptr || input->buffer_.is_borrowed) continue;
     Buffer& owner = *input->buffer_.owner;
     const bool fits = owner.bytes == output.buffer_.bytes && owner.alignment == output.buffer_.alignment;

@@ -1,5 +1,6 @@
 #include "micro/prepared_plans.h"
 
+#include "micro/unpacked_layers.h"
 #include "reference/reference.h"
 
 namespace trefoil::micro::detail {
@@ -14,14 +15,31 @@ const Entry* table(const PreparedPlan<Plan>& prepared) {
   return static_cast<const Entry*>(prepared.table);
 }
 
-// Afterwards the plan drops its per-channel scales, which on a host it would keep alive for ever.
+// On a host, a plan would keep them alive for ever.
+void drop_channel_scales(ConvolutionPlan& plan) {
+  plan.weight_quantization = {plan.weight_quantization.scale(), plan.weight_quantization.zero_point()};
+}
+
 const Multiplier* take_multipliers(ConvolutionPlan& plan, Preparation& preparation) {
   auto* multipliers = preparation.take<Multiplier>(is_quantized(plan.input.type) ? plan.output_channels() : 0);
   if (multipliers != nullptr) {
     for (std::int32_t c = 0; c < plan.output_channels(); ++c) multipliers[c] = plan.multiplier(c);
   }
-  plan.weight_quantization = {plan.weight_quantization.scale(), plan.weight_quantization.zero_point()};
+  drop_channel_scales(plan);
   return multipliers;
+}
+
+// All the mantissas, and then all the exponents.
+const std::int32_t* take_factors(ConvolutionPlan& plan, Preparation& preparation) {
+  const std::int32_t channels = plan.output_channels();
+  auto* mantissas = preparation.take<std::int32_t>(std::uint64_t{1} * channels + divide_up<std::int32_t>(channels, 4));
+  for (std::int32_t c = 0; mantissas != nullptr && c < channels; ++c) {
+    const Multiplier factor = plan.multiplier(c);
+    mantissas[c] = factor.mantissa;
+    reinterpret_cast<std::int8_t*>(mantissas + channels)[c] = static_cast<std::int8_t>(factor.exponent);
+  }
+  drop_channel_scales(plan);
+  return mantissas;
 }
 
 std::uint64_t macs(const ConvolutionPlan& plan) {
@@ -33,11 +51,22 @@ std::uint64_t macs(const ConvolutionPlan& plan) {
 }  // namespace
 
 void add_plan(ConvolutionPlan plan, Preparation& preparation) {
-  const Multiplier* multipliers = take_multipliers(plan, preparation);
-  preparation.add(plan, multipliers, macs(plan));
+  const bool is_tuned = has_unpacked_kernel(plan);
+  preparation.works_in_place = is_tuned && works_in_place(plan);
+  const void* factors =
+      is_tuned ? static_cast<const void*>(take_factors(plan, preparation)) : take_multipliers(plan, preparation);
+  preparation.add(plan, factors, macs(plan));
 }
 
 void run_plan(const PreparedPlan<ConvolutionPlan>& prepared, InputTensors inputs, OutputTensors outputs) {
+  if (has_unpacked_kernel(prepared.plan)) {
+    const auto* mantissas = table<std::int32_t>(prepared);
+    const ChannelFactors factors{mantissas,
+                                 reinterpret_cast<const std::int8_t*>(mantissas + prepared.plan.output_channels()),
+                                 static_cast<const std::int32_t*>(data(inputs, 2))};
+    return run_unpacked(prepared.plan, inputs[0]->data<std::int8_t>(), inputs[1]->data<std::int8_t>(), factors,
+                        outputs[0]->data<std::int8_t>());
+  }
   reference::convolution(prepared.plan, data(inputs, 0), data(inputs, 1),
                          {table<Multiplier>(prepared), data(inputs, 2)}, outputs[0]->data());
 }
@@ -70,7 +99,11 @@ void run_plan(const PreparedPlan<MapPlan>& prepared, InputTensors inputs, Output
 void add_plan(const PoolPlan& plan, Preparation& preparation) { preparation.add(plan, nullptr); }
 
 void run_plan(const PreparedPlan<PoolPlan>& prepared, InputTensors inputs, OutputTensors outputs) {
-  reference::pool(prepared.plan, data(inputs, 0), outputs[0]->data());
+  const auto* input = inputs[0]->data<std::int8_t>();
+  auto* output = outputs[0]->data<std::int8_t>();
+  const bool is_aligned = (reinterpret_cast<std::uintptr_t>(input) | reinterpret_cast<std::uintptr_t>(output)) % 4 == 0;
+  if (prepared.plan.type == DataType::QASYMM8_SIGNED && is_aligned) return run_unpacked(prepared.plan, input, output);
+  reference::pool(prepared.plan, input, output);
 }
 
 void add_plan(const MeanPlan& plan, Preparation& preparation) { preparation.add(plan, nullptr); }

@@ -1,4 +1,4 @@
-// A layer's plans are kept in the arena with their tables, so that running it only calls the reference kernels.
+// A layer's plans are kept in the arena with their tables, so that running it only calls a kernel.
 #pragma once
 
 #include <trefoil/micro.h>
@@ -46,6 +46,9 @@ class Preparation {
   const void* plans() const { return plans_; }
   std::uint64_t bytes() const { return bytes_; }
   std::uint64_t macs() const { return macs_; }
+
+  /// For a layer with weights: whether its kernel may write over its first input.
+  bool works_in_place = false;
 
  private:
   std::byte* memory_;

@@ -1,5 +1,5 @@
 // Models built by hand, against the host's reference.
-#include <trefoil/micro.h>
+#include <trefoil/micro_builder.h>
 
 #include <algorithm>
 #include <deque>
@@ -281,6 +281,58 @@ TEST(Micro, TakesExactlyTheArenaThatItReports) {
   EXPECT_EQ(bytes_of(chain.y), floats({9, 0}));
   EXPECT_EQ(Bytes(arena.begin(), arena.begin() + 8), Bytes(8, 0x5A));
   EXPECT_EQ(Bytes(arena.end() - 8, arena.end()), Bytes(8, 0x5A));
+}
+
+TEST(Micro, Int8LayersWorkInPlace) {
+  Twins twins;
+  const TensorInfo result(DataType::QASYMM8_SIGNED, {0.5F, -128});
+  Twins::Value* x = twins.input(int8({1, 30, 7, 22}, 0.02F, 5));
+  for (int block = 0; block < 2; ++block) {
+    x = twins.add(op::DepthwiseConvolution{{}, Padding2D::same()}, result, x,
+                  twins.constant(int8({1, 3, 3, 22}, 0.01F)), twins.constant({{22}, DataType::S32}));
+    x = twins.add(op::Convolution{}, result, x, twins.constant(int8({22, 1, 1, 22}, 0.002F)),
+                  twins.constant({{22}, DataType::S32}));
+  }
+  EXPECT_LT(twins.model.arena_size(), 3 * x->firmware.info().byte_size() / 2);
+  twins.expect_equal();
+}
+
+TEST(MicroBuilder, BuildsALayerALine) {
+  using micro::With;
+  alignas(8) std::uint8_t arena[8192];
+  const std::int8_t ones[] = {1, 1, 1, 1, 1, 1, 1, 1}, signs[] = {1, -1}, mixing[] = {1, 0, 1, 1};
+  const std::int32_t bias[] = {0, 2};
+  const float scales[] = {1, 0.5F};
+  micro::Builder net(arena, sizeof arena);
+  micro::Tensor* image = net.input(int8({1, 2, 4, 1}));
+  micro::Tensor* x =
+      net.convolution(image, With().filters(2).window(2, 2).stride(2, 2).weights(ones, scales).bias(bias).output(1));
+  x = net.depthwise(x, With().weights(signs, 1.0F).output(1));
+  x = net.max_pool(x, With().window(1, 2));
+  micro::Tensor* sums = net.dense(x, With().filters(2).weights(mixing, 1.0F).relu().output(1));
+  sums->keep();
+  const micro::Tensor* scores = net.softmax(sums);
+  ASSERT_OK(net.finish());
+  write(*image, {1, 2, 3, 4, 5, 6, 7, 8});
+  ASSERT_OK(net.run());
+  // The windows add up to 14 and 22, so the channels are 14, 22 and -8, -12.
+  EXPECT_EQ(bytes_of(*sums), Bytes({22, 14}));
+  EXPECT_EQ(bytes_of(*scores), Bytes({127, 128}));
+  EXPECT_LT(net.arena_size(), sizeof arena);
+}
+
+TEST(MicroBuilder, KeepsTheFirstMistake) {
+  alignas(8) std::uint8_t arena[4096];
+  const float weights[6] = {};
+  const auto build = [&](std::size_t bytes, std::int32_t filters) {
+    micro::Builder net(arena, bytes);
+    net.softmax(net.dense(net.softmax(net.input(f32({1, 3}))), micro::With().filters(filters).weights(weights)));
+    return std::pair(net.finish(), net.layers());
+  };
+  EXPECT_OK(build(sizeof arena, 2).first);
+  EXPECT_REFUSED(build(sizeof arena, 3).first, "number of weights", "got 6");
+  EXPECT_EQ(build(sizeof arena, 3).second, 1);
+  EXPECT_REFUSED(build(300, 2).first, "too small");
 }
 
 TEST(Micro, ModelsTakeTurnsInOneArena) {

@@ -5,10 +5,10 @@ import re
 import subprocess
 import sys
 from dataclasses import replace
-from pathlib import Path
 
 import numpy as np
 import pytest
+from emulation.by_hand import FLAGS, build_by_hand, compile_library
 from emulation.cores import CLANG, CORES, GCC, call
 from emulation.cycles import modelled_cycles
 from emulation.models import compile_model
@@ -65,19 +65,19 @@ def test_the_compiled_example_finds_trousers(core, compiler, tmp_path):
     assert CORES[core].boot(CORES[core].link([tmp_path / "classify.o", *objects], tmp_path)) == 0
 
 
-@pytest.mark.parametrize(("name", "compiler"), [*((name, GCC) for name in CORES), ("cortex-m4", CLANG)])
-def test_the_example_built_by_hand_is_right(name, compiler, tmp_path):
-    core = replace(CORES[name], compiler=compiler)
-    flags = ["-Os", "-mno-unaligned-access", "-DTREFOIL_FREESTANDING", f"-I{ROOT}/include", f"-I{ROOT}/src"]
-    objects = [core.compile(ROOT / "examples/firmware/by_hand.cpp", tmp_path, *flags)]
-    sources = [
-        path for layer in ["core", "ops", "reference", "micro", "audio"] for path in ROOT.glob(f"src/{layer}/*.cpp")
-    ]
-    (tmp_path / "library.cpp").write_text("".join(f'#include "{path}"\n' for path in sorted(sources)))
-    # GCC takes an included file for a header, where members of a private type would be a mistake.
-    flags += ["-Wno-subobject-linkage"] if compiler == GCC else []
-    objects.append(core.compile(tmp_path / "library.cpp", tmp_path, *flags))
-    assert core.boot(core.link(objects, tmp_path)) == 0
+@each_core
+@each_compiler
+def test_models_built_by_hand_are_right(core, compiler, tmp_path):
+    own = replace(CORES[core], compiler=compiler)
+    library = compile_library(own, tmp_path)
+    for source in [
+        "examples/firmware/by_hand.cpp",
+        "tests/mcu/random_layers_by_hand.cpp",
+        "benchmarks/mcu/by_hand_kws.cpp",
+    ]:
+        assert own.boot(build_by_hand(own, ROOT / source, tmp_path, library)) == 0, source
+    # Assembly may need more registers than a debug build has.
+    own.compile(ROOT / "src/micro/unpacked_layers.cpp", tmp_path, *FLAGS, "-O0")
 
 
 @each_compiler

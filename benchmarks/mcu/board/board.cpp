@@ -51,7 +51,7 @@ void start_hardware() {
 #if defined(__riscv)
   asm volatile(".insn i 0x73, 1, x0, %0, 0x305" ::"r"(fault));  // csrw mtvec, which not every -march has a name for
 #elif !defined(__ARM_ARCH_6M__)
-  word_at(0xE000ED14) = word_at(0xE000ED14) | 1 << 3;  // UNALIGN_TRP: unaligned accesses fault, as in some RAM
+  trap_unaligned_accesses(true);
 #else
   word_at(0x40008508) = 3;  // the micro:bit's TIMER0: 32 bits,
   word_at(0x40008510) = 0;  // undivided,
@@ -74,6 +74,13 @@ bool read(int file, void* data, size_t bytes) {
 
 void write(int file, const void* data, size_t bytes) {
   if (ask_host(kWrite, file, reinterpret_cast<uintptr_t>(data), bytes) != 0) exit(124);
+}
+
+void trap_unaligned_accesses([[maybe_unused]] bool traps) {
+#ifdef __ARM_FEATURE_DSP
+  constexpr uint32_t kTrap = 1 << 3;
+  word_at(0xE000ED14) = (word_at(0xE000ED14) & ~kTrap) | (traps ? kTrap : 0);
+#endif
 }
 
 uint32_t ticks() {

@@ -14,6 +14,10 @@ int open(const char* name, Mode mode);
 bool read(int file, void* data, size_t bytes);
 void write(int file, const void* data, size_t bytes);
 
+/// They fault from the start, as they do in some external RAM. A program may allow them while it copies structs on its
+/// stack: Clang leaves their padding to newlib's memcpy, which makes such accesses.
+void trap_unaligned_accesses(bool traps);
+
 /// Advances by a fixed amount for each instruction, given QEMU's -icount.
 uint32_t ticks();
 

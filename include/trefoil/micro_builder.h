@@ -1,0 +1,155 @@
+// A short way to build a model of micro.h: a line for each layer, with named parameters.
+//
+//   micro::Builder net(arena, sizeof arena);
+//   micro::Tensor* image = net.input({{1, 49, 10, 1}, DataType::QASYMM8_SIGNED, {0.5F, 83}});
+//   micro::Tensor* x = net.convolution(image, With().filters(64).window(10, 4).same().weights(kW, 0.01F).output(0.1F));
+//   micro::Tensor* scores = net.softmax(x);
+//   Status status = net.finish();
+#pragma once
+
+#include <trefoil/micro.h>
+
+#include <new>
+
+namespace trefoil::micro {
+
+/// The parameters of a layer. What a layer has no use for is ignored. Weights, biases and scales are borrowed, and can
+/// stay in flash.
+class With {
+ public:
+  /// The output channels of a convolution or a dense layer.
+  With& filters(std::int32_t count) { return set(filters_, count); }
+  With& window(std::int32_t height, std::int32_t width) { return set(window_, {height, width}); }
+  With& stride(std::int32_t height, std::int32_t width) { return set(stride_, {height, width}); }
+  With& dilation(std::int32_t height, std::int32_t width) { return set(dilation_, {height, width}); }
+  With& padding(const Padding2D& sides) { return set(padding_, sides); }
+  With& same() { return padding(Padding2D::same()); }
+  With& clamp(float lower, float upper) { return set(activation_, Activation::clamp(lower, upper)); }
+  With& relu() { return set(activation_, Activation::relu()); }
+
+  /// In the order that ops.h gives, with one scale or one for each output channel.
+  With& weights(Span<const std::int8_t> values, float scale) {
+    return weights(values, DataType::QASYMM8_SIGNED, scale);
+  }
+  With& weights(Span<const std::int8_t> values, Span<const float> scales) {
+    return weights(values, DataType::QSYMM8_PER_CHANNEL, QuantizationInfo::per_channel(scales));
+  }
+  With& weights(Span<const float> values) { return weights(values, DataType::F32, {}); }
+  With& bias(Span<const std::int32_t> values) { return set(bias_, {values.data(), values.size(), DataType::S32}); }
+  With& bias(Span<const float> values) { return set(bias_, {values.data(), values.size(), DataType::F32}); }
+  /// A quantised layer with weights needs this, as its scale is never guessed.
+  With& output(float scale, std::int32_t zero_point = 0) { return set(output_, {scale, zero_point}); }
+
+ private:
+  friend class Builder;
+  struct Array {
+    const void* data = nullptr;
+    std::size_t count = 0;
+    DataType type = DataType::Unknown;
+    QuantizationInfo quantization{};
+  };
+
+  template <class T>
+  With& set(T& field, const T& value) {
+    field = value;
+    return *this;
+  }
+  template <class T>
+  With& weights(Span<const T> values, DataType type, const QuantizationInfo& quantization) {
+    return set(weights_, {values.data(), values.size(), type, quantization});
+  }
+
+  std::int32_t filters_ = 0;
+  Size2D window_{}, stride_{}, dilation_{};
+  Padding2D padding_{};
+  Activation activation_{};
+  Array weights_, bias_;
+  QuantizationInfo output_{};
+};
+
+/// Keeps a Model, and its tensors and layers at the start of the arena, where they are never destroyed. Each call gives
+/// its layer's output. The first mistake is kept for `finish`; after it, the calls do nothing and give null.
+class TREFOIL_API Builder {
+ public:
+  /// The arena is aligned to Model::kArenaAlignment, and belongs to this model alone.
+  Builder(void* arena, std::size_t bytes);
+
+  Tensor* input(const TensorInfo& info) { return make<Tensor>(info); }
+  /// Borrows the elements, such as the slopes of a PReLU.
+  const Tensor* constant(const TensorInfo& info, const void* data) { return make<Tensor>(info, data); }
+
+  Tensor* convolution(const Tensor* x, const With& with) {
+    return weighted(op::Convolution{with.stride_, with.padding_, with.dilation_, with.activation_}, x, with,
+                    {with.filters_, with.window_.height, with.window_.width, channels(x)}, with.filters_);
+  }
+  Tensor* depthwise(const Tensor* x, const With& with) {
+    return weighted(op::DepthwiseConvolution{with.stride_, with.padding_, with.dilation_, with.activation_}, x, with,
+                    {1, with.window_.height, with.window_.width, channels(x)}, channels(x));
+  }
+  /// Takes all of `x` but its first axis as one row.
+  Tensor* dense(const Tensor* x, const With& with) {
+    return weighted(op::FullyConnected{with.activation_}, x, with, {with.filters_, row_length(x)}, with.filters_);
+  }
+  Tensor* max_pool(const Tensor* x, const With& with) { return pool(op::Pooling::Kind::Max, x, with); }
+  Tensor* average_pool(const Tensor* x, const With& with) { return pool(op::Pooling::Kind::Average, x, with); }
+  /// Quantised probabilities fill their type's range, as in TFLite.
+  Tensor* softmax(const Tensor* x) { return add_as(probabilities(x), op::Softmax{}, x); }
+
+  /// Any other operator of ops.h that has one output, with the inputs that Layer::configure takes.
+  template <class Op, class... Inputs>
+  Tensor* add(const Op& op, const Inputs&... inputs) {
+    return add_as(TensorInfo(), op, inputs...);
+  }
+  /// The same for a result that must be described, as a quantised one with a scale of its own must.
+  template <class Op, class... Inputs>
+  Tensor* add_as(const TensorInfo& output, const Op& op, const Inputs&... inputs) {
+    static_assert(std::is_trivially_destructible_v<Op> && !std::is_same_v<Op, op::Lambda>,
+                  "use a Layer of your own on model()");
+    auto* result = make<Tensor>(output);
+    auto* layer = make<Layer<Op>>();
+    if (layer != nullptr) status_ = layer->configure(model_, inputs..., result, op);
+    if (status_.ok()) ++layers_;
+    return status_.ok() ? result : nullptr;
+  }
+
+  /// Allocates the model in the rest of the arena, or gives the first mistake.
+  Status finish();
+  /// How many layers were added, which after a mistake is the number of the one that has it, from 0.
+  std::int32_t layers() const { return layers_; }
+  /// What the arena needs for the layers so far.
+  std::size_t arena_size() const { return used_ + model_.arena_size(); }
+  Model& model() { return model_; }
+  Status run() { return model_.run(); }
+
+ private:
+  static std::int32_t channels(const Tensor* x);
+  static std::int32_t row_length(const Tensor* x);
+  static TensorInfo probabilities(const Tensor* x);
+  /// These two give null after a mistake.
+  void* take(std::size_t bytes);
+  const Tensor* borrow(const With::Array& array, const Shape& shape);
+
+  template <class T, class... Arguments>
+  T* make(const Arguments&... arguments) {
+    void* place = take(sizeof(T));
+    return place != nullptr ? new (place) T(arguments...) : nullptr;
+  }
+  template <class Op>
+  Tensor* weighted(const Op& op, const Tensor* x, const With& with, const Shape& weights, std::int32_t outputs) {
+    const Tensor* filters = borrow(with.weights_, weights);
+    const Tensor* bias = with.bias_.data != nullptr ? borrow(with.bias_, {outputs}) : nullptr;
+    return add_as(x != nullptr ? TensorInfo(x->info().data_type(), with.output_) : TensorInfo(), op, x, filters, bias);
+  }
+  Tensor* pool(op::Pooling::Kind kind, const Tensor* x, const With& with) {
+    return add(op::Pooling{kind, with.window_, with.stride_, with.padding_, with.activation_}, x);
+  }
+
+  Model model_;
+  std::byte* arena_;
+  std::size_t bytes_;
+  std::size_t used_ = 0;
+  std::int32_t layers_ = 0;
+  Status status_;
+};
+
+}  // namespace trefoil::micro
