@@ -126,5 +126,25 @@ TEST_P(DeadChannels, GoWithoutChangingAByte) {
   EXPECT_LT(after, 0.85 * before);
 }
 
+TEST_P(DeadChannels, StayInALayerThatAnotherShapeWouldGroup) {
+  const TensorInfo result(DataType::QASYMM8_SIGNED, 1.0F);
+  Graph graph;
+  Graph::Value x = graph.input("x", int8({1, 1, 1, 16}));
+  // Only the second group has weights, and the last layer adds up its 16 outputs.
+  Bytes first(32 * 8, 1);
+  std::fill_n(first.begin(), 16 * 8, 0);
+  x = graph.add(op::Convolution{}, {x, graph.constant(int8({32, 1, 1, 8}), first.data(), first.size())}, result);
+  const Bytes last(32, 1);
+  graph.output(
+      "y", graph.add(op::Convolution{}, {x, graph.constant(int8({1, 1, 1, 32}), last.data(), last.size())}, result));
+  Network network;
+  ASSERT_OK(network.configure(context(), *graph.model()));
+  ASSERT_OK(network.resize({{1, 1, 1, 8}}));
+  ASSERT_OK(network.resize({{1, 1, 1, 16}}));
+  store(network.input(0), {5, 0, 0, 0, 0, 0, 0, 0, 1, 0, 0, 0, 0, 0, 0, 0});
+  ASSERT_OK(network.run());
+  EXPECT_EQ(load(network.output(0)), Values{16});
+}
+
 }  // namespace
 }  // namespace trefoil::test

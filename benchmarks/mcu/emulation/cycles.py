@@ -1,5 +1,5 @@
-"""Modelled cycles of a run on Cortex-M0 or M4: QEMU's trace of the executed blocks, priced by the instruction timings in
-Arm's technical reference manuals. Memory has no wait states, and the M0 has the one-cycle multiplier."""
+"""Modelled cycles of a run on Cortex-M0 or M4: QEMU's trace of the executed blocks, priced by the instruction timings
+in Arm's technical reference manuals. Memory has no wait states, and the M0 has the one-cycle multiplier."""
 
 import itertools
 import re

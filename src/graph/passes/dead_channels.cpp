@@ -38,10 +38,16 @@ bool has_constant_weights(const Graph& graph, const Node& node) {
          graph.values[node.inputs[1]].contents && (node.inputs[2] == kNoValue || graph.values[node.inputs[2]].contents);
 }
 
-// Whether each of its outputs is a sum over all the channels of its input.
+bool has_open_channels(const Value& value) {
+  return !value.open_shape.empty() && !value.open_shape[value.open_shape.rank() - 1].is_fixed();
+}
+
+// Whether each of its outputs is a sum over all the channels of its input. With more channels, a convolution has
+// groups.
 bool mixes_channels(const Graph& graph, const Node& node) {
   return (node.operation.as<op::Convolution>() != nullptr || node.operation.as<op::FullyConnected>() != nullptr) &&
-         has_constant_weights(graph, node) && channels_of(graph, node.inputs[1]) == channels_of(graph, node.inputs[0]);
+         has_constant_weights(graph, node) && !has_open_channels(graph.values[node.inputs[0]]) &&
+         channels_of(graph, node.inputs[1]) == channels_of(graph, node.inputs[0]);
 }
 
 // Whether each of its channels follows from the same channel of its input alone.
@@ -181,8 +187,7 @@ ValueId add_selection(Graph& graph, ValueId id, bool is_last_axis, bool has_scal
     return to;
   };
   const auto identify = [=](std::string& key) {
-    sign(key, axis);
-    sign(key, kept.size());
+    for (const std::size_t number : {outer, places, piece, kept.size()}) sign(key, number);
     for (const std::int32_t place : kept) sign(key, place);
     whole.identify(key);
   };
@@ -231,10 +236,8 @@ Result<bool> drop_before(Graph& graph, const Dataflow& flow, Node& last, std::in
   std::vector<Node*> chain;
   for (Node* node = &last; chain.empty() || !mixes_channels(graph, *node);) {
     const Value& value = graph.values[node->inputs[0]];
-    const bool has_open_channels =
-        !value.open_shape.empty() && !value.open_shape[value.open_shape.rank() - 1].is_fixed();
     node = flow.private_producer(node->inputs[0]);
-    if (node == nullptr || has_open_channels || value.info.element_count() == 0) return false;
+    if (node == nullptr || has_open_channels(value) || value.info.element_count() == 0) return false;
     if (!mixes_channels(graph, *node) && !keeps_channels_apart(graph, *node)) return false;
     if (node->operation.as<op::Reshape>() != nullptr && !value.open_shape.empty()) return false;
     chain.push_back(node);
