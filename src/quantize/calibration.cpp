@@ -10,6 +10,7 @@ using Method = QuantizeOptions::Calibration;
 
 std::vector<ValueId> float_activations(const graph::Graph& graph) {
   std::vector<ValueId> ids = graph.inputs;
+  for (const graph::State& state : graph.states) ids.push_back(state.current);
   for (const graph::Node& node : graph.nodes) ids.push_back(node.outputs[0]);
   const auto is_other = [&](ValueId id) { return graph.values[id].info.data_type() != DataType::F32; };
   ids.erase(std::remove_if(ids.begin(), ids.end(), is_other), ids.end());

@@ -22,10 +22,11 @@ class Converter {
         are_powers_of_two_(are_powers_of_two) {}
 
   Result<IntegerGraph> convert(bool float_ports) && {
-    graph_ = {floats_.values, {}, floats_.inputs, floats_.outputs, {}};
+    graph_ = {floats_.values, {}, floats_.inputs, floats_.outputs, floats_.states};
     for (const ValueId id : graph_.inputs) {
       if (!float_ports) retype(id, precisions_[id]);
     }
+    for (const graph::State& state : graph_.states) retype(state.current, precisions_[state.next]);
     for (const graph::Node& node : floats_.nodes) {
       TREFOIL_TRY(within(join({"layer '", floats_.values[node.outputs[0]].name, "'"}), add(node)));
     }
@@ -35,6 +36,7 @@ class Converter {
       graph_.values[real].name = floats_.values[id].name;
       id = real;
     }
+    for (graph::State& state : graph_.states) TREFOIL_TRY(convert_state(state));
     return IntegerGraph{std::move(graph_), std::move(four_bit_weights_), std::move(weight_bits_)};
   }
 
@@ -57,6 +59,19 @@ class Converter {
     const ValueId result = b.convert(widens ? b.convert(id, DataType::F32) : id, like);
     TREFOIL_TRY(b.status());
     return converted_[key] = result;
+  }
+
+  Status convert_state(graph::State& state) {
+    const TensorInfo stored = graph_.values[state.current].info;
+    const TensorInfo like(stored.data_type(), stored.quantization());
+    TREFOIL_LET(next, as(state.next, like));
+    decompositions::Builder b(graph_, floats_.values[state.current].name);
+    const ValueId first = graph_.add_value({"", floats_.values[state.current].info.as_constant(), state.initial});
+    graph_.must_fold = true;
+    const ValueId initial = b.convert(first, like);
+    TREFOIL_TRY(b.status());
+    state = {state.current, next, graph_.values[initial].contents};
+    return {};
   }
 
   /// kNoValue unless the node is dynamic, and has weights that are worth quantising. Layers that share them still do.

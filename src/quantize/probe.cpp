@@ -14,7 +14,7 @@
 namespace trefoil::quantization {
 namespace {
 
-/// Inputs, outputs, and then the results of the nodes in order.
+/// Inputs, outputs, states, and then the results of the nodes in order.
 std::vector<ValueId> visible_values(const graph::Graph& graph) {
   std::vector<ValueId> ids;
   std::set<ValueId> seen;
@@ -23,6 +23,7 @@ std::vector<ValueId> visible_values(const graph::Graph& graph) {
   };
   add(graph.inputs);
   add(graph.outputs);
+  for (const graph::State& state : graph.states) add({state.current});
   for (const graph::Node& node : graph.nodes) add(node.outputs);
   return ids;
 }

@@ -11,6 +11,7 @@
 #include "quantize/masks.h"
 #include "quantize/norms.h"
 #include "quantize/standard_form.h"
+#include "quantize/unroll.h"
 #include "quantize/weights.h"
 #include "quantize/widening.h"
 #include "runtime/access.h"
@@ -21,7 +22,6 @@ namespace {
 using namespace quantization;
 
 Status check_is_plain_float(const graph::Graph& graph) {
-  if (!graph.states.empty()) return unsupported("a model that keeps state between runs cannot be quantised");
   for (const graph::Node& node : graph.nodes) {
     std::vector<ValueId> ids = node.inputs;
     ids.push_back(node.outputs[0]);
@@ -178,6 +178,7 @@ Result<QuantizedModel> quantize_model(const Context& context, const Model& model
     TREFOIL_LET(floats, import_with_shapes(model, options.input_shapes));
     TREFOIL_TRY(check_is_plain_float(floats));
     TREFOIL_TRY(recognize_gelu(floats));
+    TREFOIL_LET(alike, unroll_recurrent_layers(floats));
     // In the order of compare_layers, so that its names are good here.
     const graph::Graph imported = floats;
     graph::simplify(floats);
@@ -192,6 +193,7 @@ Result<QuantizedModel> quantize_model(const Context& context, const Model& model
     TREFOIL_LET(seen, is_calibrated
                           ? calibrate(context, floats, for_part_of_work(samples, 0, kShareOfCalibration), options)
                           : std::vector<Observation>(floats.values.size()));
+    pool_observations(alike, seen);
     if (is_calibrated) TREFOIL_TRY(widen_unsafe_layers(floats, seen, decisions.safe));
 
     Attempt latest;

@@ -183,6 +183,8 @@ inline constexpr Int kPackAxis{1}, kUnpackAxis{1}, kOneHotAxis{0}, kBlockSize{0}
 inline constexpr Int kThenGraph{0}, kElseGraph{1}, kConditionGraph{0}, kBodyGraph{1}, kCalledGraph{0},
     kDecomposition{1};
 
+inline constexpr int kCallOnceOptionsKind = 103;
+
 inline constexpr int kCustomOperator = 32, kIf = 118, kWhile = 119, kCallOnce = 129, kComposite = 206;
 /// By code.
 inline constexpr Activation kFusedActivations[] = {

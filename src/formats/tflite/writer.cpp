@@ -2,6 +2,7 @@
 
 #include <flatbuffers/flatbuffers.h>
 
+#include <cstring>
 #include <map>
 
 #include "core/error.h"
@@ -16,6 +17,7 @@ namespace {
 
 using graph::ValueId;
 using Offset = flatbuffers::Offset<void>;
+using Numbers = std::vector<std::int32_t>;
 
 Result<std::vector<ExportedNode>> spell_all(graph::Graph& graph) {
   std::vector<ExportedNode> all;
@@ -42,32 +44,34 @@ class Writer {
   }
 
   Status add(const ExportedNode& step) {
-    using namespace schema::node;
     TREFOIL_LET(inputs, tensors(step.inputs));
     TREFOIL_LET(outputs, tensors({step.output}));
-    std::vector<Child> children{{kInputs, list(inputs)}, {kOutputs, list(outputs)}};
-    if (step.options_kind != 0) children.emplace_back(kOptions, table({}, step.options));
-    const int code = operator_code(step.name);
-    const auto [known, is_new] = code_places_.emplace(code, codes_.size());
-    if (is_new) codes_.push_back(code_table(code));
-    nodes_.push_back(table(children, {{same_bits(kCodeIndex), known->second}, {kOptionsKind, step.options_kind}}));
+    add_node(step.name, inputs, outputs, step.options_kind,
+             step.options_kind != 0 ? table({}, step.options) : Offset());
     return {};
   }
+
+  /// States are resource variables. A second subgraph, which is called once, gives them their first values.
+  Status read_states(const std::vector<ValueId>& initial_values) {
+    if (graph_.states.empty()) return {};
+    TREFOIL_TRY(access_states("ASSIGN_VARIABLE", initial_values));
+    subgraphs_.push_back(finish_subgraph({}, {}));
+    add_node("CALL_ONCE", {}, {}, schema::kCallOnceOptionsKind, table({}, {{schema::kCalledGraph, 1}}));
+    return access_states("READ_VARIABLE", values_of_states(&graph::State::current));
+  }
+  Status assign_states() { return access_states("ASSIGN_VARIABLE", values_of_states(&graph::State::next)); }
 
   Result<std::vector<std::byte>> finish(const ModelSource& original) {
     using namespace schema;
     TREFOIL_LET(inputs, tensors(graph_.inputs));
     TREFOIL_LET(outputs, tensors(graph_.outputs));
-    const Offset main = table({{subgraph::kTensors, list(tensors_)},
-                               {subgraph::kInputs, list(inputs)},
-                               {subgraph::kOutputs, list(outputs)},
-                               {subgraph::kOperators, list(nodes_)}});
+    subgraphs_.insert(subgraphs_.begin(), finish_subgraph(inputs, outputs));
     const Offset names = table({{signature::kInputs, named(original.inputs, inputs)},
                                 {signature::kOutputs, named(original.outputs, outputs)},
                                 {signature::kKey, text("serving_default")}});
     const Offset entries = metadata_entries(original.input_hints);
     out_.Finish(table({{model::kOperatorCodes, list(codes_)},
-                       {model::kSubgraphs, list(std::vector{main})},
+                       {model::kSubgraphs, list(subgraphs_)},
                        {model::kDescription, text(kQuantizersMark)},
                        {model::kBuffers, list(buffers_)},
                        {metadata::kEntries, entries},
@@ -97,6 +101,50 @@ class Writer {
       std::visit([&](auto value) { out_.AddElement(slot(option.number), value, decltype(value){}); }, option.value);
     }
     return out_.EndTable(start);
+  }
+
+  void add_node(const char* name, const Numbers& inputs, const Numbers& outputs, int options_kind = 0,
+                Offset options = {}) {
+    using namespace schema::node;
+    const std::vector<Child> children{{kInputs, list(inputs)}, {kOutputs, list(outputs)}, {kOptions, options}};
+    const int code = operator_code(name);
+    const auto [known, is_new] = code_places_.emplace(code, codes_.size());
+    if (is_new) codes_.push_back(code_table(code));
+    nodes_.push_back(table(children, {{same_bits(kCodeIndex), known->second}, {kOptionsKind, options_kind}}));
+  }
+
+  std::vector<ValueId> values_of_states(ValueId graph::State::*member) const {
+    std::vector<ValueId> ids(graph_.states.size());
+    for (std::size_t i = 0; i < ids.size(); ++i) ids[i] = graph_.states[i].*member;
+    return ids;
+  }
+
+  /// Reads each state into its value, or assigns it from there.
+  Status access_states(std::string_view name, const std::vector<ValueId>& values) {
+    using namespace schema;
+    TREFOIL_LET(numbers, tensors(values));
+    for (std::size_t i = 0; i < numbers.size(); ++i) {
+      const auto handle = static_cast<std::int32_t>(tensors_.size());
+      const Offset label = text(join({"state ", i}));
+      tensors_.push_back(table({{tensor::kShape, list(Numbers())}, {tensor::kName, text(join({"handle ", handle}))}},
+                               {{tensor::kType, kResourceType}}));
+      add_node("VAR_HANDLE", {}, {handle}, var_handle::kOptionsKind, table({{var_handle::kName, label}}));
+      if (name == "READ_VARIABLE") {
+        add_node("READ_VARIABLE", {handle}, {numbers[i]});
+      } else {
+        add_node("ASSIGN_VARIABLE", {handle, numbers[i]}, {});
+      }
+    }
+    return {};
+  }
+
+  Offset finish_subgraph(const Numbers& inputs, const Numbers& outputs) {
+    using namespace schema::subgraph;
+    tensor_places_.clear();
+    return table({{kTensors, list(std::exchange(tensors_, {}))},
+                  {kInputs, list(inputs)},
+                  {kOutputs, list(outputs)},
+                  {kOperators, list(std::exchange(nodes_, {}))}});
   }
 
   Offset code_table(int code) {
@@ -162,10 +210,18 @@ class Writer {
     const std::uint8_t* stored = memory.address().as<std::uint8_t>();
     std::vector<std::uint8_t> pairs(is_int4 ? bytes : 0);
     if (is_int4) pack_int4(stored, value.info.element_count(), pairs.data());
+    if (is_int4) stored = pairs.data();
+    // The steps of a recurrent layer have equal weights. A FlatBuffer grows downwards, so places count from its end.
+    const std::size_t hash = std::hash<std::string_view>()({reinterpret_cast<const char*>(stored), bytes});
+    const auto [known, is_new] = stored_buffers_.try_emplace({bytes, hash});
+    auto& [number, from_end] = known->second;
+    if (!is_new && std::memcmp(out_.GetCurrentBufferPointer() + out_.GetSize() - from_end, stored, bytes) == 0)
+      return number;
     out_.ForceVectorAlignment(bytes, 1, kAlignment);
-    const Offset data = out_.CreateVector(is_int4 ? pairs.data() : stored, bytes).Union();
+    const Offset data = out_.CreateVector(stored, bytes).Union();
+    from_end = data.o - sizeof(flatbuffers::uoffset_t);
     buffers_.push_back(table({{schema::buffer::kData, data}}));
-    return buffers_.size() - 1;
+    return number = buffers_.size() - 1;
   }
 
   /// Their numbers in the file. Each is written when it is first met.
@@ -194,6 +250,9 @@ class Writer {
   const std::set<ValueId>& four_bit_constants_;
   flatbuffers::FlatBufferBuilder out_;
   std::vector<Offset> buffers_;
+  std::map<std::pair<std::size_t, std::size_t>, std::pair<std::size_t, std::size_t>>
+      stored_buffers_;  ///< by size and hash
+  std::vector<Offset> subgraphs_;
   std::vector<Offset> tensors_;
   std::vector<Offset> codes_;
   std::vector<Offset> nodes_;
@@ -212,8 +271,15 @@ Result<std::vector<std::byte>> write(const graph::Graph& graph, const ModelSourc
                                      const std::set<ValueId>& four_bit_constants) {
   graph::Graph with_parameters = graph;
   TREFOIL_LET(steps, spell_all(with_parameters));
+  std::vector<ValueId> initial_values(graph.states.size());
+  for (std::size_t i = 0; i < initial_values.size(); ++i) {
+    initial_values[i] =
+        with_parameters.add_value({"", graph.values[graph.states[i].current].info, graph.states[i].initial});
+  }
   Writer writer(with_parameters, four_bit_constants);
+  TREFOIL_TRY(writer.read_states(initial_values));
   for (const ExportedNode& step : steps) TREFOIL_TRY(writer.add(step));
+  TREFOIL_TRY(writer.assign_states());
   return writer.finish(original);
 }
 
