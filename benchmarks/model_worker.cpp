@@ -10,6 +10,7 @@
 #include "cli/timing.h"
 #include "core/error.h"
 #include "formats/npy/npy.h"
+#include "time_turn.h"
 
 namespace trefoil::benchmarks {
 namespace {
@@ -58,18 +59,6 @@ Result<Startup> start(const Job& job, Network& network) {
   const double milliseconds = loading.elapsed_ms();
   TREFOIL_LET(peak_kib, process_kib("VmHWM:"));
   return Startup{milliseconds, peak_kib - resident_kib};
-}
-
-Status print_times(Network& network, double turn_ms) {
-  TREFOIL_TRY(network.run());
-  std::vector<double> times;
-  for (const cli::Stopwatch turn; times.empty() || turn.elapsed_ms() < turn_ms;) {
-    const cli::Stopwatch stopwatch;
-    TREFOIL_TRY(network.run());
-    times.push_back(stopwatch.elapsed_ms());
-  }
-  for (const double time : times) std::cout << time << ' ';
-  return {};
 }
 
 Status serve(const Job& job) {

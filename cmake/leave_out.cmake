@@ -2,7 +2,7 @@
 set(TREFOIL_LEAVE_OUT "" CACHE STRING "What not to build: OpenCL, TFLite, ONNX, and names of types or operators")
 
 set(known OpenCL TFLite ONNX F32 F16 BF16 QASYMM8 QASYMM8_SIGNED QSYMM16)
-foreach(header ops.h compound_ops.h)
+foreach(header ops.h compound_ops.h camera.h)
   file(READ ${PROJECT_SOURCE_DIR}/include/trefoil/${header} text)
   string(REGEX MATCHALL "struct [A-Za-z0-9]+ {\n  using Signature" operators "${text}")
   list(TRANSFORM operators REPLACE "struct ([A-Za-z0-9]+).*" "\\1")

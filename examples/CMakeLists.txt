@@ -12,6 +12,7 @@ endfunction()
 trefoil_add_example(operator_level "^6 -2\n60 -20\n$")
 trefoil_add_example(function_level "^0 8 0 -2 on [^\n]+\n$")
 trefoil_add_example(graph_in_code "^edge at column 2\n$")
+trefoil_add_example(camera_stream "^frame 0: the square is at \\(100, 124\\)\n.*frame 4: the square is at \\(516, 124\\)\n$")
 trefoil_add_example(network_level "^class 1 " ${CMAKE_CURRENT_SOURCE_DIR}/fashion_mnist/fashion_f32.tflite)
 
 add_executable(classify classify.c)

@@ -35,6 +35,22 @@ def host_python(workspace: Workspace) -> Path:
     return python
 
 
+def opencv_python(workspace: Workspace) -> Path:
+    """An environment of its own, as only one section needs OpenCV and that section needs no other peer."""
+    venv = workspace.peers / "opencv"
+    python = venv / "bin/python"
+    if not (venv / "installed").exists():
+        progress("installing OpenCV")
+        output_of([sys.executable, "-m", "venv", venv])
+        output_of([python, *PIP_INSTALL, "opencv-python-headless"])
+        (venv / "installed").touch()
+    return python
+
+
+def opencv_version(workspace: Workspace) -> str:
+    return output_of([opencv_python(workspace), "-c", "import cv2; print(cv2.__version__)"]).strip()
+
+
 def version_of(workspace: Workspace, peer: str) -> str:
     script = f"import importlib.metadata as metadata; print(metadata.version('{PACKAGES[peer]}'))"
     return output_of([host_python(workspace), "-c", script]).strip()

@@ -3,6 +3,7 @@
 // NE takes a Cpu context, on x86 too, or a Reference one. CL takes an OpenCL context.
 #pragma once
 
+#include <trefoil/camera.h>
 #include <trefoil/compound_ops.h>
 #include <trefoil/function.h>
 #include <trefoil/operator.h>
@@ -32,6 +33,7 @@ TREFOIL_LAYER(BitwiseNot, op::Not)
 TREFOIL_LAYER(BitwiseOr, op::Or)
 TREFOIL_LAYER(BitwiseXor, op::Xor)
 TREFOIL_LAYER(BoundingBoxTransform, op::BoundingBoxTransform)
+TREFOIL_LAYER(CameraToTensor, op::CameraToTensor)
 TREFOIL_LAYER(Cast, op::Cast)
 TREFOIL_LAYER(ChannelShuffleLayer, op::ChannelShuffle)
 TREFOIL_LAYER(ComplexMagnitude, op::ComplexMagnitude)

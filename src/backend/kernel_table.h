@@ -96,6 +96,7 @@ DataType data_type(const Plan& plan) {
 }
 inline DataType data_type(const ConvolutionPlan& plan) { return plan.input.type; }
 inline DataType data_type(const MatMulPlan& plan) { return plan.product.input.type; }
+inline DataType data_type(const CameraPlan& plan) { return plan.output.type; }
 inline DataType data_type(const MapPlan& plan) { return plan.input.type; }
 inline DataType data_type(const MeanPlan& plan) { return plan.input.type; }
 inline DataType data_type(const SoftmaxPlan& plan) { return plan.input.type; }

@@ -2,6 +2,7 @@
 
 #include <limits>
 
+#include "backend/camera_tables.h"
 #include "backend/tables.h"
 #include "ops/general.h"
 #include "reference/normalize.h"
@@ -56,6 +57,13 @@ auto call_for(const SoftmaxPlan& plan) {
 auto call_for(const ResizePlan& plan) {
   return [plan, table = make_table(plan)](const Arguments& at) {
     reference::resize(plan, table.data(), input(at, 0), output(at));
+  };
+}
+
+auto call_for(const CameraPlan& plan) {
+  return [plan, tables = CameraTables(plan)](const Arguments& at) {
+    const auto channel = [&](int index) { return channel_address(plan, at, index).as<const std::uint8_t>(); };
+    reference::camera(plan, tables.view(), {channel(0), channel(1), channel(2)}, output(at));
   };
 }
 
@@ -146,7 +154,8 @@ class ReferenceKernel final : public Kernel {
 template <class Plan>
 Candidate<Plan> reference_candidate() {
   // The others decline narrow floats, so that those are widened for a faster F32 kernel.
-  constexpr bool kTakesNarrow = std::is_same_v<Plan, BinaryPlan> || std::is_same_v<Plan, MapPlan>;
+  constexpr bool kTakesNarrow =
+      std::is_same_v<Plan, BinaryPlan> || std::is_same_v<Plan, MapPlan> || std::is_same_v<Plan, CameraPlan>;
   return {"reference", [](const Plan& plan) { return kTakesNarrow || has_no_narrow_floats(plan); },
           [](const Plan& /*plan*/) { return std::numeric_limits<double>::max(); },
           [](const Plan& plan, const std::string& name) {

@@ -100,4 +100,6 @@ std::vector<const ShortSoftmaxKernel*> Processor::short_softmax() const {
   return usable<ShortSoftmaxKernel>({{has_vectors, kShortSoftmax}});
 }
 
+std::vector<const CameraKernels*> Processor::camera() const { return usable<CameraKernels>({{has_vectors, kCamera}}); }
+
 }  // namespace trefoil::cpu

@@ -3,6 +3,7 @@
 #include <string>
 #include <vector>
 
+#include "cpu/kernels/camera_signatures.h"
 #include "cpu/kernels/general_signatures.h"
 #include "cpu/kernels/recurrent_signatures.h"
 #include "cpu/kernels/signatures.h"
@@ -35,6 +36,7 @@ struct Processor {
   std::vector<const simd::FoldKernel*> folds() const;
   std::vector<const simd::RankKernels*> ranks() const;
   std::vector<const simd::ShortSoftmaxKernel*> short_softmax() const;
+  std::vector<const simd::CameraKernels*> camera() const;
 
   std::string features;
   bool has_vectors = false;  ///< NEON or AVX2

@@ -7,6 +7,7 @@
 
 #include <type_traits>
 
+#include "ops/camera.h"
 #include "ops/fused_layer.h"
 #include "ops/general.h"
 #include "ops/recurrent.h"
@@ -49,6 +50,10 @@
   X(op,      Subtract,             Elementwise, kArithmetic | kFusesClamp | kRescales)       \
   X(op,      SVDF,                 Never,       kRecurrent)
 
+/// The same for those that applications name only on the host.
+#define TREFOIL_HOST_OPERATORS(X)                                                            \
+  X(op,      CameraToTensor,       Never,       0)
+
 /// The same for those that only importers, decompositions and passes make.
 #define TREFOIL_INTERNAL_OPERATORS(X)                                                        \
   X(ops,     Attention,            Never,       kOnlyF32)                                    \
@@ -69,8 +74,8 @@
   X(ops,     TopK,                 Never,       0)                                           \
   X(ops,     WideSoftmax,          Never,       0)
 
-/// X(plan). Each has a reference candidate and a kernel table on every backend, which the kernel tests compare.
-#define TREFOIL_PRIMITIVE_PLANS(X) \
+/// X(plan). These can occur in a model's file, and so in compiled firmware.
+#define TREFOIL_MODEL_PLANS(X)     \
   X(AttentionPlan)                 \
   X(BinaryPlan)                    \
   X(ConvolutionPlan)               \
@@ -92,8 +97,11 @@
 
 // clang-format on
 
-/// Those, and the plans of recurrent_plans.h, whose tables on the CPU are in cpu/stateful.h.
-#define TREFOIL_PLANS(X) TREFOIL_PRIMITIVE_PLANS(X) X(ExtendedLstmPlan) X(RecurrentPlan) X(RequantizePlan) X(SvdfPlan)
+/// Each has a reference candidate and a kernel table on every backend, which the kernel tests compare.
+#define TREFOIL_PRIMITIVE_PLANS(X) TREFOIL_MODEL_PLANS(X) X(CameraPlan)
+
+/// All that firmware runs, with the plans of recurrent_plans.h, whose tables on the CPU are in cpu/stateful.h.
+#define TREFOIL_PLANS(X) TREFOIL_MODEL_PLANS(X) X(ExtendedLstmPlan) X(RecurrentPlan) X(RequantizePlan) X(SvdfPlan)
 
 namespace trefoil::ops {
 
@@ -106,6 +114,7 @@ constexpr Traits traits_of() = delete;
     return {#Op, Sharing::sharing, properties};               \
   }
 TREFOIL_PUBLIC_OPERATORS(TREFOIL_DEFINE_TRAITS)
+TREFOIL_HOST_OPERATORS(TREFOIL_DEFINE_TRAITS)
 TREFOIL_INTERNAL_OPERATORS(TREFOIL_DEFINE_TRAITS)
 #undef TREFOIL_DEFINE_TRAITS
 

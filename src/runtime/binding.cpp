@@ -157,7 +157,7 @@ template <class Op>
 std::vector<Plan> lower([[maybe_unused]] const void* op, [[maybe_unused]] Inputs inputs, Outputs outputs) {
   if (outputs[0].element_count() == 0) return {};
   if (casts_integers<Op>(op, inputs)) return {ops::lower(kConvert, inputs, outputs[0])};
-  if constexpr (std::is_same_v<Op, op::Lambda>) {
+  if constexpr (kIsAmong<Op, op::Lambda, op::CameraToTensor>) {
     return {};
   } else if constexpr (std::is_same_v<Op, ops::FusedLayer>) {
     return {ops::lower(cast<Op>(op), inputs, outputs[0]).convolution};
@@ -256,6 +256,7 @@ bool may_share(const Binding& binding, const TensorInfo& input, const TensorInfo
 #define TREFOIL_BIND_INTERNAL(space, Op, ...) TREFOIL_BIND(/*hidden*/, space, Op)
 
 TREFOIL_PUBLIC_OPERATORS(TREFOIL_BIND_PUBLIC)
+TREFOIL_HOST_OPERATORS(TREFOIL_BIND_PUBLIC)
 TREFOIL_INTERNAL_OPERATORS(TREFOIL_BIND_INTERNAL)
 
 }  // namespace trefoil

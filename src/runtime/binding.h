@@ -27,7 +27,8 @@ struct detail::Binding : ops::Traits {
   Status (*infer)(const void* op, Inputs inputs, Span<TensorInfo> outputs);
   /// This and `make` are for dense tensors, except that these may be strided: the input of Permute, StridedSlice and
   /// Broadcast, all of Concatenate's tensors, all but the last axis of Attention's inputs, and the batch axes of
-  /// MatMul's b if it is not constant. A Lambda and an empty output have no plans, and post-operations are left out.
+  /// MatMul's b if it is not constant. A Lambda, a CameraToTensor and an empty output give no plans, and
+  /// post-operations are left out.
   std::vector<Plan> (*lower)(const void* op, Inputs inputs, Outputs outputs);
   /// `earlier` is null, or what this returned for the same layer at another shape; see `make_kernel`.
   Result<KernelPointer> (*make)(const void* op, Device& device, Inputs inputs, Outputs outputs, const Kernel* earlier);

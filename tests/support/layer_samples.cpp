@@ -81,6 +81,8 @@ void add_reductions(Samples& s) {
   s.add("PoolingLayer, Pooling3dLayer: Sum, L2", op::Pooling{op::Pooling::Kind::L2}, {image});
   s.add("Scale: Nearest, Bilinear", op::Scale{}, {image});
   s.add("Scale: Area", op::Scale{{}, op::Scale::Interpolation::Area}, {image});
+  s.add("CameraToTensor, to", op::CameraToTensor{FrameLayout::nv21({4, 4}), {2, 2}}, {{{24}, DataType::U8}},
+        {TensorInfo(s.type, image.quantization())});
   s.add("ReduceMean; ReductionOperation: Mean", op::ReduceMean{{1}}, {image});
   s.add("ReductionOperation: Sum", op::Reduce{Kind::Sum, {1}}, {image});
   s.add("ReductionOperation: SumOfSquares", op::Reduce{Kind::SumOfSquares, {1}}, {image});

@@ -6,6 +6,7 @@
 #include <type_traits>
 
 #include "core/build_options.h"
+#include "cpu/kernels/camera_signatures.h"
 #include "cpu/kernels/general_signatures.h"
 #include "cpu/kernels/recurrent_signatures.h"
 #include "cpu/kernels/signatures.h"
@@ -53,6 +54,7 @@ TREFOIL_ON_ALL Family<ElementKernel> kActivations, kFormulas;
 TREFOIL_ON_ALL Family<FoldKernel> kFolds;
 TREFOIL_ON_ALL Family<RankKernels> kRanks;
 TREFOIL_ON_ALL Family<ShortSoftmaxKernel> kShortSoftmax;
+TREFOIL_ON_ALL Family<CameraKernels> kCamera;
 
 TREFOIL_ON_X86 Family<GemmKernel> kAvx512Gemm;
 TREFOIL_ON_X86 Family<DepthwiseKernel> kAvx512Depthwise;
