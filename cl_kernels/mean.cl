@@ -1,5 +1,6 @@
 // A mean in two steps, so that a few long sums still keep many work-items busy: slices of each sum, then their total.
-// The sums of slices lie as {slices, outputs}.
+// The sums of slices lie as {slices, outputs}. Or else in one step, with a work-group for each sum.
+#include "common/cooperative.cl"
 #include "common/division.cl"
 #include "common/lanes.cl"
 #include "common/loop.cl"
@@ -22,6 +23,8 @@ static Total add_term(Total total, float term) {
   return (Total){sum, isfinite(sum) ? (sum - total.sum) - corrected : 0};
 }
 
+static Total add_totals(Total a, Total b) { return add_term(a, b.sum); }
+
 static float slice_sum(Total total, int terms, int zero_point) { return total.sum; }
 
 static float mean_of(Total total, int divisor, int sum_shift, Multiplier factor, OutputStage stage) {
@@ -35,6 +38,7 @@ typedef Wides Total;
 
 static Total no_total(void) { return wide_from((int4)0); }
 static Total add_term(Total total, int term) { return wide_add(total, wide_from((int4)term)); }
+static Total add_totals(Total a, Total b) { return wide_add(a, b); }
 
 // A slice is short enough for its sum to fit 32 bits.
 static int slice_sum(Total total, int terms, int zero_point) { return as_int(total.low.x) - terms * zero_point; }
@@ -45,6 +49,21 @@ static int mean_of(Total total, int divisor, int sum_shift, Multiplier factor, O
 }
 
 #endif
+
+#ifdef COOPERATIVE
+
+kernel void whole_mean(Lines outputs, Nest kept, Nest reduced, int count, int zero_point, int divisor, int sum_shift,
+                       Multiplier factor, OutputStage stage, TENSOR(input), TENSOR(output)) {
+  FOLD_MEMORY(Total, shared);
+  global const Input* input = ELEMENTS(Input, input) + offsets_at(kept, 0, LINE).x;
+  Total total = no_total();
+  for (int i = MEMBER; i < count; i += MEMBERS)
+    total = add_term(total, load(input + offsets_at(reduced, 0, i).x) - zero_point);
+  FOLD_MEMBERS(Total, shared, MEMBERS, total, add_totals(a, b));
+  if (MEMBER == 0) store(mean_of(total, divisor, sum_shift, factor, stage), ELEMENTS(Output, output) + LINE);
+}
+
+#else
 
 kernel void sum_slices(uint items, Nest kept, int outputs, Nest reduced, int count, int slice_length, int zero_point,
                        TENSOR(input), TENSOR(sums)) {
@@ -67,3 +86,5 @@ kernel void join_slices(uint outputs, int slices, int divisor, int sum_shift, Mu
   for (int slice = 0; slice < slices; ++slice) total = add_term(total, ELEMENTS(Value, sums)[slice * outputs + item]);
   store(mean_of(total, divisor, sum_shift, factor, stage), ELEMENTS(Output, output) + item);
 }
+
+#endif

@@ -1,4 +1,5 @@
 // The twins of src/reference/recurrent.h and svdf.h, for floats if IS_REAL and else for int8.
+#include "common/cooperative.cl"
 #include "common/division.cl"
 #include "common/fixed_point.cl"
 #include "common/gates.cl"
@@ -78,8 +79,9 @@ static Sum plus_product(Sum sum, Sum a, Sum b) {
 #endif
 }
 
+// A member's share of the sum.
 static Sum weighted(Sum sum, global const Element* weights, global const Element* values, int count, int zero_point) {
-  for (int i = 0; i < count; ++i) sum = plus_product(sum, weights[i], values[i] - zero_point);
+  for (int i = MEMBER; i < count; i += MEMBERS) sum = plus_product(sum, weights[i], values[i] - zero_point);
   return sum;
 }
 
@@ -88,14 +90,22 @@ static int place_of(Recurrent plan, int sequence, int step) {
 }
 
 // A pass runs `pass_length` steps. The items of a sequence share out its units, and are all in one work-group unless
-// that length is 1.
+// that length is 1. Or else each unit has a work-group, which shares out its sums, and the length is 1.
 // `factors` has those of the input's sums, then those of the state's, four of each.
 kernel void recurrent(uint2 items, int pass_length, Recurrent plan, global const Multiplier* factors, TENSOR(input),
                       TENSOR(weights), TENSOR(recurrent_weights), TENSOR(bias), TENSOR(state), TENSOR(cell),
                       TENSOR(output), TENSOR(next_state), TENSOR(next_cell)) {
+  FOLD_MEMORY(Sum, shared);
+#ifdef COOPERATIVE
+  const int sequence = LINE / plan.units;
+  const int first = LINE % plan.units;
+  const int stride = plan.units;
+#else
   const int sequence = get_global_id(1);
   const int first = get_global_id(0);
   const int stride = max(items.x, (uint)get_local_size(0));
+#endif
+  const bool adds_bias = bias_buffer && MEMBER == 0;
   const int start = sequence * plan.units;
   const int first_step = get_global_id(2) * pass_length;
   const int end_step = first_step + min(pass_length, plan.steps - first_step);
@@ -113,16 +123,19 @@ kernel void recurrent(uint2 items, int pass_length, Recurrent plan, global const
       Sum of_state = 0;
       for (int gate = 0; gate < plan.gates; ++gate) {
         const int row = gate * plan.units + unit;
-        of_input = bias_buffer ? ELEMENTS(Sum, bias)[row] : 0;
-        of_state = bias_buffer && plan.kind == GRU ? ELEMENTS(Sum, bias)[plan.gates * plan.units + row] : 0;
+        of_input = adds_bias ? ELEMENTS(Sum, bias)[row] : 0;
+        of_state = adds_bias && plan.kind == GRU ? ELEMENTS(Sum, bias)[plan.gates * plan.units + row] : 0;
         of_input =
             weighted(of_input, ELEMENTS(Element, weights) + row * plan.depth, input, plan.depth, plan.input_zero_point);
         of_state = weighted(of_state, ELEMENTS(Element, recurrent_weights) + row * plan.units, state, plan.units,
                             plan.stage.zero_point);
+        FOLD_MEMBERS(Sum, shared, MEMBERS, of_input, plus_product(a, b, 1));
+        FOLD_MEMBERS(Sum, shared, MEMBERS, of_state, plus_product(a, b, 1));
         of_input = scaled(of_input, factors[gate]);
         of_state = scaled(of_state, factors[4 + gate]);
         sums[4 - plan.gates + gate] = joined(of_input, of_state);
       }
+      if (MEMBER != 0) continue;
       if (plan.kind == RNN) {
         output[unit] = rnn_unit(plan, sums[3]);
       } else if (plan.kind == GRU) {
@@ -136,7 +149,7 @@ kernel void recurrent(uint2 items, int pass_length, Recurrent plan, global const
     barrier(CLK_GLOBAL_MEM_FENCE);
     state = output;
   }
-  if (end_step < plan.steps) return;
+  if (end_step < plan.steps || MEMBER != 0) return;
   for (int unit = first; unit < plan.units; unit += stride) ELEMENTS(Element, next_state)[start + unit] = state[unit];
 }
 

@@ -1,22 +1,28 @@
 // The twin of src/reference/reduce.h. A GPU stops a launch that takes too long, so no work-item here walks a whole
 // line: src/opencl/reduce.cpp covers a long one in several passes.
+#include "common/cooperative.cl"
 #include "common/formula.cl"
 #include "common/loop.cl"
 
-// Each item folds one slice of a line's `count` terms, and the output is {slices, outputs}. Or else there is an item
-// for each output and a pass for each slice, which continues from what the pass before left there.
-kernel void reduce(uint items, int formula, Nest kept, int outputs, Nest reduced, int count, int slice, TENSOR(input),
+// Each item, or each work-group, folds one slice of a line's `count` terms, and the output is {slices, outputs}. Or
+// else there is an item for each output and a pass for each slice, which continues from what the pass before left
+// there.
+kernel void reduce(Lines items, int formula, Nest kept, int outputs, Nest reduced, int count, int slice, TENSOR(input),
                    TENSOR(output)) {
-  const uint item = get_global_id(0);
-  if (item >= items) return;
+  FOLD_MEMORY(Number, shared);
+  if (IS_SPARE_ITEM(items)) return;
+  const uint item = LINE;
   const int pass = get_global_id(2);
   global const Number* line = ELEMENTS(Number, input) + offsets_at(kept, 0, item % outputs).x;
   const int start = (pass + item / outputs) * slice;
   const int size = min(slice, count - start);
-  Number total = line[offsets_at(reduced, 0, start).x];
+  Number total = line[offsets_at(reduced, 0, start + min(MEMBER, size - 1)).x];
   if (pass > 0) total = folded(formula, ELEMENTS(Number, output)[item], total);
-  for (int i = 1; i < size; ++i) total = folded(formula, total, line[offsets_at(reduced, 0, start + i).x]);
-  ELEMENTS(Number, output)[item] = total;
+  for (int i = MEMBER + MEMBERS; i < size; i += MEMBERS) {
+    total = folded(formula, total, line[offsets_at(reduced, 0, start + i).x]);
+  }
+  FOLD_MEMBERS(Number, shared, min(MEMBERS, size), total, folded(formula, a, b));
+  if (MEMBER == 0) ELEMENTS(Number, output)[item] = total;
 }
 
 // There is an item for each line and a pass for each slice, which continues from the end of the slice before.
@@ -73,6 +79,33 @@ static bool ranks_before(TopKPass pass, global const Number* line, int i, int j)
   return pass.last_wins_ties ? i > j : i < j;
 }
 
+#ifdef COOPERATIVE
+
+// A negative position stands for none.
+static int better_of(TopKPass pass, global const Number* line, int i, int j) {
+  return i < 0 || (j >= 0 && ranks_before(pass, line, j, i)) ? j : i;
+}
+
+// Each work-group does a selection sort of one chunk: a round finds the best of those that rank after the last winner.
+kernel void top_k_chunks(Lines items, TopKPass pass, TENSOR(input), TENSOR(from), TENSOR(to)) {
+  FOLD_MEMORY(int, shared);
+  const Chunk chunk = chunk_at(pass, LINE, ELEMENTS(Number, input), ELEMENTS(int, from), ELEMENTS(int, to));
+  int winner = -1;
+  for (int place = 0; place < min(pass.keep, chunk.size); ++place) {
+    int best = -1;
+    for (int i = MEMBER; i < chunk.size; i += MEMBERS) {
+      const int candidate = pass.is_first ? chunk.start + i : chunk.from[i * pass.inner];
+      if (winner < 0 || ranks_before(pass, chunk.line, winner, candidate))
+        best = better_of(pass, chunk.line, best, candidate);
+    }
+    FOLD_MEMBERS(int, shared, MEMBERS, best, better_of(pass, chunk.line, a, b));
+    winner = best;
+    if (MEMBER == 0) chunk.to[place * pass.inner] = winner;
+  }
+}
+
+#else
+
 // Each item does an insertion sort of one short chunk.
 kernel void top_k_chunks(uint items, TopKPass pass, TENSOR(input), TENSOR(from), TENSOR(to)) {
   const uint item = get_global_id(0);
@@ -89,6 +122,8 @@ kernel void top_k_chunks(uint items, TopKPass pass, TENSOR(input), TENSOR(from),
     if (place < pass.keep) chunk.to[place * pass.inner] = candidate;
   }
 }
+
+#endif
 
 // Each chunk is two sorted halves, of which the second may be short or empty. An item writes `piece` places of their
 // merge, after a binary search for where in each half its piece begins. This is known as "merge path".

@@ -1,4 +1,5 @@
-// Softmax with one work-item per row.
+// Softmax of rows. Integer sums are exact, so it does not matter how a row is shared out.
+#include "common/cooperative.cl"
 #include "common/division.cl"
 #include "common/lanes.cl"
 #include "common/wide.cl"
@@ -14,6 +15,7 @@ typedef float RowFactor;
 
 static Totals no_totals(void) { return 0; }
 static Totals add_terms(Totals totals, float4 terms) { return totals + terms; }
+static Totals add_totals(Totals a, Totals b) { return a + b; }
 
 static float4 exponentials(Softmax plan, global const int* table, float4 below) { return exp(-below * plan.beta); }
 static RowFactor row_factor(Softmax plan, Totals totals) {
@@ -28,6 +30,7 @@ typedef Multipliers RowFactor;
 
 static Totals no_totals(void) { return wide_from((int4)0); }
 static Totals add_terms(Totals totals, int4 terms) { return wide_add(totals, wide_from(terms)); }
+static Totals add_totals(Totals a, Totals b) { return wide_add(a, b); }
 
 static int4 exponentials(Softmax plan, global const int* table, int4 below) {
   if (sizeof(Input) == 1) return GATHER(int4, table, below);
@@ -64,27 +67,30 @@ static int4 probabilities(Softmax plan, int4 terms, RowFactor factor) {
 
 #endif
 
-kernel void softmax(uint rows, int length, Softmax plan, global const int* table, TENSOR(input), TENSOR(output)) {
-  const uint row = get_global_id(0);
-  if (row >= rows) return;
-  global const Input* input = ELEMENTS(Input, input) + row * length;
-  global Output* output = ELEMENTS(Output, output) + row * length;
+kernel void softmax(Lines rows, int length, Softmax plan, global const int* table, TENSOR(input), TENSOR(output)) {
+  FOLD_MEMORY(Value, shared_peaks);
+  FOLD_MEMORY(Totals, shared_totals);
+  if (IS_SPARE_ITEM(rows)) return;
+  global const Input* input = ELEMENTS(Input, input) + LINE * length;
+  global Output* output = ELEMENTS(Output, output) + LINE * length;
 
   Values peaks = (Values)load(input);
-  for (int left = length; left > 0; left -= 4) {
+  for (int left = length - 4 * MEMBER; left > 0; left -= 4 * MEMBERS) {
     const Values values = load_lanes(input + (length - left), 1, left);
     peaks = peaks < values ? values : peaks;
   }
-  const Value largest = max(max(peaks.x, peaks.y), max(peaks.z, peaks.w));
+  Value largest = max(max(peaks.x, peaks.y), max(peaks.z, peaks.w));
+  FOLD_MEMBERS(Value, shared_peaks, MEMBERS, largest, a < b ? b : a);
 
   Totals totals = no_totals();
-  for (int left = length; left > 0; left -= 4) {
+  for (int left = length - 4 * MEMBER; left > 0; left -= 4 * MEMBERS) {
     const Values terms = exponentials(plan, table, largest - load_lanes(input + (length - left), 1, left));
     totals = add_terms(totals, lanes_inside(left) ? terms : (Values)0);
   }
+  FOLD_MEMBERS(Totals, shared_totals, MEMBERS, totals, add_totals(a, b));
 
   const RowFactor factor = row_factor(plan, totals);
-  for (int left = length; left > 0; left -= 4) {
+  for (int left = length - 4 * MEMBER; left > 0; left -= 4 * MEMBERS) {
     const Values terms = exponentials(plan, table, largest - load_lanes(input + (length - left), 1, left));
     store_lanes(probabilities(plan, terms, factor), output + (length - left), 1, left);
   }

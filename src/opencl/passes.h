@@ -4,7 +4,7 @@
 
 #include <vector>
 
-#include "opencl/launch.h"
+#include "opencl/cooperative.h"
 #include "ops/general_plans.h"
 
 namespace trefoil::opencl {
@@ -44,7 +44,8 @@ class Passes final : public Kernel {
   WorkspaceLayout layout_;
 };
 
-/// Adds the passes of a top-k, which are in reduce.cpp.
-Status add_ranking(OpenCLDevice& device, const TopKPlan& plan, Slot input, Slot output, Passes& passes);
+/// Adds the passes of a top-k, which are in reduce.cpp. Items can cooperate only on a small count.
+Status add_ranking(OpenCLDevice& device, const TopKPlan& plan, Slot input, Slot output, Passes& passes,
+                   Cooperation cooperation = {1});
 
 }  // namespace trefoil::opencl

@@ -1,8 +1,7 @@
 // RNN, GRU, LSTM and SVDF.
 #include <algorithm>
 
-#include "opencl/candidates.h"
-#include "opencl/launch.h"
+#include "opencl/cooperative.h"
 
 namespace trefoil::opencl {
 namespace {
@@ -33,22 +32,36 @@ struct Schedule {
   std::int32_t pass_length;
 };
 
+constexpr std::int32_t kSequenceGroupSize = 64;
+
+std::uint64_t steps_per_unit(const RecurrentPlan& plan) {
+  return plan.gates * (kStepsPerFunction + plan.depth + plan.units);
+}
+std::uint64_t steps_in_one_group(const RecurrentPlan& plan) {
+  return steps_per_unit(plan) * divide_up(plan.units, kSequenceGroupSize);
+}
+bool is_worth_a_launch_a_step(const RecurrentPlan& plan) { return steps_in_one_group(plan) > 1 << 14; }
+
 // Only the items of one work-group can wait for each other between time steps. That saves launches in a small layer.
-// A large one has an item for each unit, and a pass for each time step.
-Schedule schedule_of(const RecurrentPlan& plan) {
-  constexpr std::int32_t kGroupSize = 64;
-  constexpr std::uint64_t kStepsWorthALaunch = 1 << 14;
+// A large one has an item or a work-group for each unit, and a pass for each time step.
+Result<Schedule> schedule_of(const RecurrentPlan& plan, Cooperation cooperation) {
+  if (cooperation.members > 1) {
+    TREFOIL_LET(work, cooperation.work(plan.batch * plan.units, steps_per_unit(plan)));
+    return Schedule{work.in_passes(plan.steps), 1};
+  }
+  if (is_worth_a_launch_a_step(plan)) {
+    return Schedule{
+        Work({plan.units, plan.batch}, {kSequenceGroupSize, 1}).taking(steps_per_unit(plan)).in_passes(plan.steps), 1};
+  }
   // A device may allow only a smaller work-group, whose items then take more units each.
   constexpr std::uint64_t kStepsPerPass = kMostItemSteps / 8;
-  const std::uint64_t unit_steps = plan.gates * (kStepsPerFunction + plan.depth + plan.units);
-  const std::uint64_t shared_steps = unit_steps * divide_up(plan.units, kGroupSize);
-  if (shared_steps > kStepsWorthALaunch) {
-    return {Work({plan.units, plan.batch}, {kGroupSize, 1}).taking(unit_steps).in_passes(plan.steps), 1};
-  }
+  const std::uint64_t shared_steps = steps_in_one_group(plan);
   // A grid one item wide is filled up to one work-group.
   const std::int32_t length = std::min(static_cast<std::int32_t>(kStepsPerPass / shared_steps), plan.steps);
-  return {Work({1, plan.batch}, {kGroupSize, 1}).taking(shared_steps * length).in_passes(divide_up(plan.steps, length)),
-          length};
+  return Schedule{Work({1, plan.batch}, {kSequenceGroupSize, 1})
+                      .taking(shared_steps * length)
+                      .in_passes(divide_up(plan.steps, length)),
+                  length};
 }
 
 class StatefulLaunch final : public Kernel {
@@ -74,7 +87,8 @@ class StatefulLaunch final : public Kernel {
   Tensors tensors_;
 };
 
-Result<KernelPointer> make_recurrent(OpenCLDevice& device, const RecurrentPlan& plan, const std::string& name) {
+Result<KernelPointer> make_recurrent(OpenCLDevice& device, const RecurrentPlan& plan, const std::string& name,
+                                     Cooperation cooperation) {
   const Recurrent constants{static_cast<cl_int>(plan.kind),
                             plan.batch,
                             plan.steps,
@@ -91,9 +105,9 @@ Result<KernelPointer> make_recurrent(OpenCLDevice& device, const RecurrentPlan& 
                             plan.stage};
   std::vector<Multiplier> factors(std::begin(plan.input_factors), std::end(plan.input_factors));
   factors.insert(factors.end(), std::begin(plan.state_factors), std::end(plan.state_factors));
-  const Schedule schedule = schedule_of(plan);
-  TREFOIL_LET(launch, Launch::make(device, program_for(plan.type), "recurrent", schedule.work, schedule.pass_length,
-                                   constants, factors));
+  TREFOIL_LET(schedule, schedule_of(plan, cooperation));
+  TREFOIL_LET(launch, Launch::make(device, cooperation.applied_to(program_for(plan.type)), "recurrent", schedule.work,
+                                   schedule.pass_length, constants, factors));
   using Tensors = StatefulLaunch::Tensors;
   return new_kernel<StatefulLaunch>(name, std::move(launch),
                                     plan.kind == RecurrentPlan::Kind::Lstm ? Tensors::Cell : Tensors::NoCell);
@@ -110,7 +124,12 @@ Result<KernelPointer> make_svdf(OpenCLDevice& device, const SvdfPlan& plan, cons
 
 template <>
 KernelTable<RecurrentPlan> kernel_table(Device& device) {
-  return {candidate(device, "cl_recurrent", has_no_narrow_floats, make_recurrent)};
+  const auto pays = [](const RecurrentPlan& plan) {
+    return is_worth_a_launch_a_step(plan) && are_few_and_long(plan.batch * plan.units, plan.depth + plan.units);
+  };
+  // A unit combines up to eight sums, so its group is only as wide as a warp of Valhall.
+  return cooperative_table<RecurrentPlan>(device, "cl_recurrent", has_no_narrow_floats, make_recurrent, pays,
+                                          accepts_any, 16);
 }
 
 template <>

@@ -1,7 +1,7 @@
 // Reductions, cumulative sums and top-k, as passes of cl_kernels/reduce.cl.
 #include <algorithm>
 
-#include "opencl/candidates.h"
+#include "opencl/cooperative.h"
 #include "opencl/passes.h"
 
 namespace trefoil::opencl {
@@ -10,6 +10,8 @@ namespace {
 // What one work-item folds, and what it sorts or merges.
 constexpr std::int32_t kFoldSlice = 64;
 constexpr std::int32_t kTopKChunk = 32;
+// Up to this count, top-k does without merging.
+constexpr std::int32_t kFewRanks = kTopKChunk / 4;
 
 // Imported by reduce.cl, which explains it.
 struct TopKPass {
@@ -24,25 +26,30 @@ struct TopKPass {
   cl_int is_first;   // the candidates are all positions, and there is no list to read
 };
 
-// Slices are folded at the same time, unless they must be folded `in_order`.
-Result<Launch> fold_launch(OpenCLDevice& device, const ReducePlan& plan, bool in_order) {
-  const std::int32_t outputs = plan.kept.count();
-  const std::int32_t count = plan.reduced.count();
-  const std::int32_t slice = std::min(in_order ? kLongestFold : kFoldSlice, count);
-  const std::int32_t slices = (count - 1) / slice + 1;
-  Work work(in_order ? outputs : outputs * slices);
-  return Launch::make(device, on_numbers(sources::reduce, plan.type), "reduce",
-                      work.taking(std::uint64_t{1} * slice * plan.reduced.rank()).in_passes(in_order ? slices : 1),
-                      static_cast<cl_int>(plan.formula), Nest(plan.kept), outputs, Nest(plan.reduced), count, slice);
+Result<Launch> fold_launch(OpenCLDevice& device, const ReducePlan& plan, Cooperation cooperation, const Work& work,
+                           std::int32_t slice) {
+  return Launch::make(device, cooperation.applied_to(on_numbers(sources::reduce, plan.type)), "reduce", work,
+                      static_cast<cl_int>(plan.formula), Nest(plan.kept), plan.kept.count(), Nest(plan.reduced),
+                      plan.reduced.count(), slice);
 }
 
-// Each pass folds slices of what the one before left.
-Status add_tree_of_folds(OpenCLDevice& device, ReducePlan plan, Passes& passes) {
+// One slice after the other.
+Status add_folds_in_order(OpenCLDevice& device, const ReducePlan& plan, Passes& passes) {
+  const std::int32_t slice = std::min(kLongestFold, plan.reduced.count());
+  Work work(plan.kept.count());
+  work.taking(std::uint64_t{1} * slice * plan.reduced.rank()).in_passes(divide_up(plan.reduced.count(), slice));
+  return passes.add(fold_launch(device, plan, {1}, work, slice), {input_slot(0), kOutputSlot});
+}
+
+// Each pass folds slices of what the one before left, all at the same time.
+Status add_tree_of_folds(OpenCLDevice& device, ReducePlan plan, Cooperation cooperation, Passes& passes) {
   const std::int32_t outputs = plan.kept.count();
   for (Slot from = input_slot(0); from.kind != Slot::Kind::Output;) {
-    const std::int32_t slices = (plan.reduced.count() - 1) / kFoldSlice + 1;
+    const std::int32_t slice = std::min(kFoldSlice * cooperation.members, plan.reduced.count());
+    const std::int32_t slices = divide_up(plan.reduced.count(), slice);
     const Slot to = slices > 1 ? passes.reserve(element_size(plan.type) * slices * outputs) : kOutputSlot;
-    TREFOIL_TRY(passes.add(fold_launch(device, plan, /*in_order=*/false), {from, to}));
+    TREFOIL_LET(work, cooperation.work(outputs * slices, std::uint64_t{1} * slice * plan.reduced.rank()));
+    TREFOIL_TRY(passes.add(fold_launch(device, plan, cooperation, work, slice), {from, to}));
     plan.kept = plan.reduced = {};
     plan.kept.append(outputs, {1});
     plan.reduced.append(slices, {outputs});
@@ -51,12 +58,14 @@ Status add_tree_of_folds(OpenCLDevice& device, ReducePlan plan, Passes& passes) 
   return {};
 }
 
-Result<KernelPointer> make_reduce(OpenCLDevice& device, const ReducePlan& plan, const std::string& name) {
+// Floats keep their order, as a part of a product could overflow where the whole does not.
+bool keeps_order(const ReducePlan& plan) { return is_float(plan.type) && !is_extremum(plan.formula); }
+
+Result<KernelPointer> make_reduce(OpenCLDevice& device, const ReducePlan& plan, const std::string& name,
+                                  Cooperation cooperation) {
   auto passes = std::make_unique<Passes>(name);
-  // Floats keep their order, as a part of a product could overflow where the whole does not.
-  const bool in_order = is_float(plan.type) && !is_extremum(plan.formula);
-  TREFOIL_TRY(in_order ? passes->add(fold_launch(device, plan, in_order), {input_slot(0), kOutputSlot})
-                       : add_tree_of_folds(device, plan, *passes));
+  TREFOIL_TRY(keeps_order(plan) ? add_folds_in_order(device, plan, *passes)
+                                : add_tree_of_folds(device, plan, cooperation, *passes));
   return KernelPointer(std::move(passes));
 }
 
@@ -73,9 +82,10 @@ Result<KernelPointer> make_cumulative_sum(OpenCLDevice& device, const Cumulative
   return KernelPointer(std::move(passes));
 }
 
-Result<KernelPointer> make_top_k(OpenCLDevice& device, const TopKPlan& plan, const std::string& name) {
+Result<KernelPointer> make_top_k(OpenCLDevice& device, const TopKPlan& plan, const std::string& name,
+                                 Cooperation cooperation) {
   auto passes = std::make_unique<Passes>(name);
-  TREFOIL_TRY(add_ranking(device, plan, input_slot(0), kOutputSlot, *passes));
+  TREFOIL_TRY(add_ranking(device, plan, input_slot(0), kOutputSlot, *passes, cooperation));
   return KernelPointer(std::move(passes));
 }
 
@@ -83,23 +93,27 @@ Result<KernelPointer> make_top_k(OpenCLDevice& device, const TopKPlan& plan, con
 
 // A merge sort that drops whatever falls below the first `count` of a sorted run. For a small count it is quicker to
 // repeat the first pass, which then shortens the lists more than a merge would.
-Status add_ranking(OpenCLDevice& device, const TopKPlan& plan, Slot input, Slot output, Passes& passes) {
-  const ProgramSource program = on_numbers(sources::reduce, plan.type);
+Status add_ranking(OpenCLDevice& device, const TopKPlan& plan, Slot input, Slot output, Passes& passes,
+                   Cooperation cooperation) {
+  const ProgramSource program = cooperation.applied_to(on_numbers(sources::reduce, plan.type));
   const std::int32_t lines = plan.outer * plan.inner;
   TopKPass pass{plan.length, plan.inner, plan.greatest, plan.last_wins_ties, plan.length, 0, 0, 0, 1};
   Slot lists[2] = {input, input};
   for (int number = 0;; ++number) {
-    const bool merges = number > 0 && plan.count > kTopKChunk / 4;
-    pass.chunk = merges ? 2 * pass.keep : kTopKChunk;
+    const bool merges = number > 0 && plan.count > kFewRanks;
+    pass.chunk = merges ? 2 * pass.keep : kTopKChunk * cooperation.members;
     pass.keep = std::min(pass.chunk, plan.count);
     pass.survivors = pass.candidates / pass.chunk * pass.keep + std::min(pass.candidates % pass.chunk, pass.keep);
     const std::int32_t chunks = (pass.candidates - 1) / pass.chunk + 1;
     // Two lists take turns. They never grow, so the first use of each sets its size.
     if (number < 2 && chunks > 1)
       lists[number] = passes.reserve(std::uint64_t{sizeof(cl_int)} * lines * pass.survivors);
-    Work work(lines * chunks * divide_up(pass.keep, kTopKChunk));
-    // A comparison is two steps. A merge makes at most 31 in its search, and then one for each place.
-    work.taking(std::uint64_t{2} * kTopKChunk * (merges ? 2 : pass.keep));
+    // A comparison is two steps. A merge makes at most 31 in its search, and then one for each place. A work-group's
+    // selection makes two for each candidate and place.
+    const std::int32_t comparisons =
+        merges ? 2 * kTopKChunk : pass.chunk * pass.keep * (cooperation.members > 1 ? 2 : 1);
+    TREFOIL_LET(work,
+                cooperation.work(lines * chunks * divide_up(pass.keep, kTopKChunk), std::uint64_t{2} * comparisons));
     TREFOIL_TRY(passes.add(merges ? Launch::make(device, program, "merge_ranks", work, pass, kTopKChunk)
                                   : Launch::make(device, program, "top_k_chunks", work, pass),
                            {input, lists[1 - number % 2], chunks > 1 ? lists[number % 2] : output}));
@@ -111,7 +125,10 @@ Status add_ranking(OpenCLDevice& device, const TopKPlan& plan, Slot input, Slot 
 
 template <>
 KernelTable<ReducePlan> kernel_table(Device& device) {
-  return {candidate(device, "cl_reduce", has_no_narrow_floats, make_reduce)};
+  return cooperative_table<ReducePlan>(
+      device, "cl_reduce", has_no_narrow_floats, make_reduce,
+      [](const ReducePlan& plan) { return are_few_long_and_dense(plan.kept, plan.reduced); },
+      [](const ReducePlan& plan) { return !keeps_order(plan); });
 }
 
 template <>
@@ -121,7 +138,10 @@ KernelTable<CumulativeSumPlan> kernel_table(Device& device) {
 
 template <>
 KernelTable<TopKPlan> kernel_table(Device& device) {
-  return {candidate(device, "cl_top_k", has_no_narrow_floats, make_top_k)};
+  return cooperative_table<TopKPlan>(
+      device, "cl_top_k", has_no_narrow_floats, make_top_k,
+      [](const TopKPlan& plan) { return plan.inner == 1 && are_few_and_long(plan.outer, plan.length); },
+      [](const TopKPlan& plan) { return plan.count <= kFewRanks; });
 }
 
 }  // namespace trefoil::opencl

@@ -1,4 +1,4 @@
-// The CPU's candidates for the layers with state against the reference, on random layers with several outputs.
+// The candidates for the layers with state against the reference, on random layers with several outputs.
 #include "cpu/stateful.h"
 
 #include <gtest/gtest.h>
@@ -10,6 +10,7 @@
 #include "kernels/case.h"
 #include "kernels/draws.h"
 #include "kernels/fenced_memory.h"
+#include "kernels/with_opencl.h"
 #include "ops/recurrent_checks.h"
 #include "reference/recurrent.h"
 #include "reference/stateful.h"
@@ -298,6 +299,34 @@ TEST_F(StatefulCandidates, RecurrentPlan) { check(draw_recurrent, 300); }
 TEST_F(StatefulCandidates, ExtendedLstmPlan) { check(draw_extended, 150); }
 TEST_F(StatefulCandidates, SvdfPlan) { check(draw_svdf, 120); }
 TEST_F(StatefulCandidates, RequantizePlan) { check(draw_requantize, 400); }
+
+class StatefulOpenCLCandidates : public testing::Test {
+ protected:
+  void SetUp() override { open_opencl_or_skip(device); }
+
+  std::shared_ptr<Device> device;
+};
+
+TEST_F(StatefulOpenCLCandidates, RecurrentPlan) {
+  Random random(GTEST_FLAG_GET(random_seed));
+  for (int layer = 0; layer < (is_simulated() ? 4 : 60) && !HasFailure(); ++layer) {
+    const DataType type = layer % 2 == 0 ? DataType::F32 : kInt8;
+    StatefulCase<RecurrentPlan> subject = draw_recurrent(random, type);
+    while (is_simulated() && subject.outputs[0].element_count() > 60) subject = draw_recurrent(random, type);
+    const std::vector<Operand> expected = reference_outputs(subject);
+    for (const auto& candidate : opencl::kernel_table<RecurrentPlan>(*device)) {
+      SCOPED_TRACE(
+          join({candidate.name, ": ", subject.layer.description, " to ", subject.outputs[0], ", layer ", layer}));
+      const Result<KernelPointer> kernel = make_candidate(candidate, subject.plan);
+      ASSERT_OK(kernel.status());
+      const auto actual =
+          fenced_outputs(*device, **kernel, subject.layer, subject.outputs, Placement::AtEnd, /*in_place=*/false);
+      ASSERT_OK(actual.status());
+      for (std::size_t i = 0; i < expected.size(); ++i)
+        EXPECT_OK(check_matches((*actual)[i], expected[i])) << "in output " << i;
+    }
+  }
+}
 
 // With the other operands at 0 or at an end, the new cell is a gate's function with all its bits.
 TEST_F(StatefulCandidates, IntegerGatesMatchForEveryValue) {
