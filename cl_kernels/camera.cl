@@ -70,7 +70,7 @@ kernel void camera(uint2 size, CameraConstants plan, ChannelConstants first, Cha
   }
   const int pixel = (row * size.x + column) * plan.pixel_stride;
   global uchar* output = ELEMENTS(uchar, output);
-  store_bits(levels[color.x], plan.element_size, output, pixel + first.color_offset);
-  store_bits(levels[256 + color.y], plan.element_size, output, pixel + second.color_offset);
-  store_bits(levels[512 + color.z], plan.element_size, output, pixel + third.color_offset);
+  store_bits(levels[color.x], plan.element_size, output, pixel);
+  store_bits(levels[256 + color.y], plan.element_size, output, pixel + plan.color_stride);
+  store_bits(levels[512 + color.z], plan.element_size, output, pixel + 2 * plan.color_stride);
 }

@@ -6,9 +6,22 @@ namespace trefoil::simd {
 namespace {
 
 struct CameraNeon : Neon {
-  TREFOIL_INLINE static Ints gather_words(const std::int16_t* base, const std::int32_t* offsets) {
+  template <class T>
+  TREFOIL_INLINE static Ints gather_words(const T* base, const std::int32_t* offsets) {
     const auto word = [&](size_t lane) { return read<std::int32_t>(base + offsets[lane]); };
     return Ints{word(0), word(1), word(2), word(3)};
+  }
+
+  TREFOIL_INLINE static Ints shuffle_words(const std::int16_t* base, const std::int32_t* offsets, Ints places) {
+    const auto window = read<Bytes>(base + offsets[0]);
+    const Bytes indices = vreinterpretq_u8_s32(places);
+#ifdef __aarch64__
+    return vreinterpretq_s32_u8(vqtbl1q_u8(window, indices));
+#else
+    const uint8x8x2_t table{{vget_low_u8(window), vget_high_u8(window)}};
+    return vreinterpretq_s32_u8(
+        vcombine_u8(vtbl2_u8(table, vget_low_u8(indices)), vtbl2_u8(table, vget_high_u8(indices))));
+#endif
   }
 
   TREFOIL_INLINE static Ints pair_products(Ints a, Ints b) {

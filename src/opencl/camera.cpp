@@ -16,6 +16,7 @@ struct CameraConstants {
   cl_int is_yuv;
   YuvMatrix matrix;
   cl_int pixel_stride;
+  cl_int color_stride;
   cl_int element_size;
 };
 
@@ -25,7 +26,6 @@ struct ChannelConstants {
   CameraFilter columns;
   cl_int row_stride;
   cl_int pixel_stride;
-  cl_int color_offset;
   cl_int padding;
 };
 
@@ -51,13 +51,14 @@ Result<KernelPointer> make_camera(OpenCLDevice& device, const CameraPlan& plan, 
                                   cl_int{plan.is_transposed},
                                   cl_int{plan.is_yuv},
                                   plan.matrix,
-                                  plan.pixel_stride,
+                                  plan.pixel_stride(),
+                                  plan.color_stride(),
                                   static_cast<cl_int>(element_size(plan.output.type))};
   ChannelConstants channels[3];
   std::uint64_t steps = 0;
   for (int c = 0; c < 3; ++c) {
-    channels[c] = {tables.filters.y[c],           tables.filters.x[c],   plan.channels[c].row_stride,
-                   plan.channels[c].pixel_stride, plan.color_offsets[c], plan.padding[c]};
+    channels[c] = {tables.filters.y[c], tables.filters.x[c], plan.channels[c].row_stride, plan.channels[c].pixel_stride,
+                   plan.padding[c]};
     steps += std::uint64_t{1} * channels[c].rows.count * channels[c].columns.count;
   }
   // A square group reads and writes neighbouring bytes whichever way the image is turned.

@@ -131,6 +131,14 @@ YuvMatrix matrix_of(Camera::ColorSpace space) {
   return matrix;
 }
 
+// U is to blue as V is to red.
+void exchange_red_and_blue(CameraPlan& plan) {
+  std::swap(plan.channels[plan.is_yuv ? 1 : 0], plan.channels[2]);
+  std::swap(plan.matrix.red_v, plan.matrix.blue_u);
+  std::swap(plan.matrix.green_v, plan.matrix.green_u);
+  std::swap(plan.matrix.red_bias, plan.matrix.blue_bias);
+}
+
 }  // namespace
 
 Status infer(const Camera& op, Inputs inputs, TensorInfo& output) {
@@ -160,18 +168,16 @@ CameraPlan lower(const Camera& op, Inputs inputs, const TensorInfo& output) {
   plan.is_yuv = op.frame.format == FrameLayout::Format::Yuv420;
   plan.matrix = matrix_of(op.color_space);
   plan.filter = op.filter;
-  const bool is_planar = op.layout == Camera::Layout::Nchw;
+  plan.is_planar = op.layout == Camera::Layout::Nchw;
   for (int c = 0; c < 3; ++c) {
     const FrameLayout::Channel& channel = op.frame.channels[c];
     plan.channels[c] = {static_cast<std::int32_t>(input_with(c, inputs)), static_cast<std::int32_t>(channel.offset),
                         channel.row_stride, channel.pixel_stride};
-    const int place = op.order == Camera::Order::Bgr ? 2 - c : c;
-    plan.color_offsets[c] = is_planar ? place * plan.height() * plan.width() : place;
-    plan.padding[c] = op.padding[place];
-    plan.mean[c] = op.mean[place];
-    plan.scale[c] = op.scale[place];
+    plan.padding[c] = op.padding[c];
+    plan.mean[c] = op.mean[c];
+    plan.scale[c] = op.scale[c];
   }
-  plan.pixel_stride = is_planar ? 1 : 3;
+  if (op.order == Camera::Order::Bgr) exchange_red_and_blue(plan);
   plan.output = encoding(output);
   return plan;
 }

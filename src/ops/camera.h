@@ -32,6 +32,7 @@ struct CameraChannel {
   std::int32_t pixel_stride = 0;
 };
 
+/// It always makes red, green and blue, in that order. A BGR tensor is made by exchanging the roles of two channels.
 struct CameraPlan {
   CameraChannel channels[3];
   bool is_yuv = false;
@@ -42,19 +43,20 @@ struct CameraPlan {
   CameraAxis x;
   bool is_transposed = false;  ///< the frame's rows become the tensor's columns
 
-  // These four are for red, green and blue, whatever the tensor's order.
-  std::int32_t color_offsets[3] = {};  ///< in elements, from the start of a pixel
   std::uint8_t padding[3] = {};
   float mean[3] = {};
   float scale[3] = {};
 
-  std::int32_t pixel_stride = 0;  ///< of the tensor, in elements
+  bool is_planar = false;  ///< NCHW
   Encoding output;
 
   /// Whether a channel has half the samples along both axes.
   bool is_subsampled(int channel) const { return is_yuv && channel > 0; }
   std::int32_t height() const { return is_transposed ? x.extent : y.extent; }
   std::int32_t width() const { return is_transposed ? y.extent : x.extent; }
+  /// In elements of the tensor.
+  std::int32_t pixel_stride() const { return is_planar ? 1 : 3; }
+  std::int32_t color_stride() const { return is_planar ? y.extent * x.extent : 1; }
 };
 
 /// The samples that a channel of a frame has.

@@ -164,7 +164,7 @@ void camera(const CameraPlan& plan, const CameraTableView& tables, const std::ui
       for (int c = 0; c < 3 && !is_padding; ++c) samples[c] = resized_sample(plan, tables, c, channels[c], y, x);
       for (int color = 0; color < 3; ++color) {
         const std::int32_t level = is_padding ? plan.padding[color] : level_of(plan, samples, color);
-        const std::int32_t element = (row * plan.width() + column) * plan.pixel_stride + plan.color_offsets[color];
+        const std::int32_t element = (row * plan.width() + column) * plan.pixel_stride() + color * plan.color_stride();
         // The host is little-endian, so an element's bytes are the first of its entry.
         std::memcpy(static_cast<std::byte*>(output) + element * size, &tables.levels[color * 256 + level], size);
       }

@@ -63,15 +63,18 @@ void draw(Random& random, DataType type, Cases<CameraPlan>& cases) {
   op.fit = static_cast<Camera::Fit>(random.between(0, 3));
   op.layout = random.pick({Camera::Layout::Nhwc, Camera::Layout::Nchw});
   op.order = random.pick({Camera::Order::Rgb, Camera::Order::Bgr});
+  // Bytes are most often the levels themselves, or those less 128.
+  const bool keeps_levels = random.one_in(2);
   for (int c = 0; c < 3; ++c) {
     op.padding[c] = static_cast<std::uint8_t>(random.bits());
-    op.mean[c] = random.real(0, 128);
-    op.scale[c] = is_plain(type) ? 1 : random.power(-7, -5);
+    op.mean[c] = keeps_levels ? 0 : random.real(0, 128);
+    op.scale[c] = keeps_levels || is_plain(type) ? 1 : random.power(-7, -5) * (random.one_in(20) ? 0x1p-125F : 1);
   }
   const std::string description = join({describe(frame), " frame, filter ", static_cast<int>(op.filter), ", fit ",
                                         static_cast<int>(op.fit), ", rotation ", op.rotation});
-  add_case(op, {description, draw_frame_tensors(random, op.frame), TensorInfo(type, draw_quantization(random, type))},
-           cases);
+  const QuantizationInfo of_levels(1, type == DataType::QASYMM8_SIGNED ? -128 : 0);
+  const TensorInfo output(type, keeps_levels && is_quantized(type) ? of_levels : draw_quantization(random, type));
+  add_case(op, {description, draw_frame_tensors(random, op.frame), output}, cases);
 }
 
 }  // namespace trefoil::test

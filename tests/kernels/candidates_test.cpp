@@ -248,7 +248,7 @@ Coverage coverage_of(const std::string& plan) {
       {"AttentionPlan", {100}},
       {"LowBitDensePlan", {100}},
       {"BinaryPlan", {200, {DataType::S32}}},
-      {"CameraPlan", {60, {DataType::BF16, DataType::U8, DataType::S32}}},
+      {"CameraPlan", {100, {DataType::BF16, DataType::U8, DataType::S32}}},
       {"ConvolutionPlan", {300}},
       {"CumulativeSumPlan", {60, {DataType::S32, DataType::S64}}},
       {"FormulaPlan", {8, {DataType::U8, DataType::S8, DataType::S32, DataType::S64}}},

@@ -7,11 +7,17 @@ namespace {
 
 struct CameraAvx2 : Avx2 {
   // Broadcasts are loads, and blends run on any port. A gather instruction is slower on most processors.
-  TREFOIL_INLINE static Ints gather_words(const std::int16_t* base, const std::int32_t* offsets) {
+  template <class T>
+  TREFOIL_INLINE static Ints gather_words(const T* base, const std::int32_t* offsets) {
     const auto word = [&](size_t lane) { return _mm256_set1_epi32(read<std::int32_t>(base + offsets[lane])); };
     const auto two = [&](size_t lane) { return _mm256_blend_epi32(word(lane), word(lane + 1), 0xAA); };
     const auto four = [&](size_t lane) { return _mm256_blend_epi32(two(lane), two(lane + 2), 0xCC); };
     return ints(_mm256_blend_epi32(four(0), four(4), 0xF0));
+  }
+
+  TREFOIL_INLINE static Ints shuffle_words(const std::int16_t* base, const std::int32_t* offsets, Ints places) {
+    const __m256i windows = _mm256_set_m128i(load_16_bytes(base + offsets[4]), load_16_bytes(base + offsets[0]));
+    return ints(_mm256_shuffle_epi8(windows, raw(places)));
   }
 
   TREFOIL_INLINE static Ints pair_products(Ints a, Ints b) { return ints(_mm256_madd_epi16(raw(a), raw(b))); }
