@@ -40,7 +40,7 @@ static int3 levels_of(CameraConstants plan, int3 samples) {
   const int v = samples.z;
   const int3 chroma =
       (int3)(m.red_v * v + m.red_bias, m.green_u * u + m.green_v * v + m.green_bias, m.blue_u * u + m.blue_bias);
-  return clamp((m.luma * samples.x + chroma) >> (MATRIX_BITS + SAMPLE_BITS), 0, 255);
+  return clamp((m.luma * samples.x + chroma) >> (MATRIX_BITS + SAMPLE_BITS), (int3)0, (int3)255);
 }
 
 static void store_bits(uint bits, int size, global uchar* output, int element) {

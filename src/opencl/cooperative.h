@@ -40,17 +40,18 @@ template <class Plan>
 KernelTable<Plan> cooperative_table(Device& device, const char* name, bool (*accepts)(const Plan&),
                                     Result<KernelPointer> (*make)(OpenCLDevice&, const Plan&, const std::string&,
                                                                   Cooperation),
-                                    bool (*pays)(const Plan&), bool (*can_share)(const Plan&) = accepts_any,
+                                    bool (*can_share)(const Plan&), bool (*pays)(const Plan&) = accepts_any,
                                     std::int32_t members = 64) {
   const bool is_gpu = as_opencl(device).capabilities().family != Family::Cpu;
   KernelTable<Plan> table;
   for (const Cooperation cooperation : {Cooperation{1}, Cooperation{members}}) {
     const bool is_alone = cooperation.members == 1;
+    const auto cost = [=](const Plan& plan) {
+      const bool should_share = is_gpu && pays(plan);
+      return should_share == is_alone ? 1.0 : 0.0;
+    };
     table.push_back({join({name, is_alone ? "" : "_cooperative"}),
-                     [=](const Plan& plan) { return accepts(plan) && (is_alone || can_share(plan)); },
-                     [=](const Plan& plan) { return is_alone               ? 1.0
-                                                    : is_gpu && pays(plan) ? 0.0
-                                                                           : 2.0; },
+                     [=](const Plan& plan) { return accepts(plan) && (is_alone || can_share(plan)); }, cost,
                      [&device, make, cooperation](const Plan& plan, const std::string& kernel_name) {
                        return make(as_opencl(device), plan, kernel_name, cooperation);
                      }});

@@ -128,8 +128,8 @@ KernelTable<RecurrentPlan> kernel_table(Device& device) {
     return is_worth_a_launch_a_step(plan) && are_few_and_long(plan.batch * plan.units, plan.depth + plan.units);
   };
   // A unit combines up to eight sums, so its group is only as wide as a warp of Valhall.
-  return cooperative_table<RecurrentPlan>(device, "cl_recurrent", has_no_narrow_floats, make_recurrent, pays,
-                                          accepts_any, 16);
+  return cooperative_table<RecurrentPlan>(device, "cl_recurrent", has_no_narrow_floats, make_recurrent, accepts_any,
+                                          pays, 16);
 }
 
 template <>

@@ -127,8 +127,7 @@ template <>
 KernelTable<ReducePlan> kernel_table(Device& device) {
   return cooperative_table<ReducePlan>(
       device, "cl_reduce", has_no_narrow_floats, make_reduce,
-      [](const ReducePlan& plan) { return are_few_long_and_dense(plan.kept, plan.reduced); },
-      [](const ReducePlan& plan) { return !keeps_order(plan); });
+      [](const ReducePlan& plan) { return !keeps_order(plan) && are_few_long_and_dense(plan.kept, plan.reduced); });
 }
 
 template <>
@@ -138,10 +137,9 @@ KernelTable<CumulativeSumPlan> kernel_table(Device& device) {
 
 template <>
 KernelTable<TopKPlan> kernel_table(Device& device) {
-  return cooperative_table<TopKPlan>(
-      device, "cl_top_k", has_no_narrow_floats, make_top_k,
-      [](const TopKPlan& plan) { return plan.inner == 1 && are_few_and_long(plan.outer, plan.length); },
-      [](const TopKPlan& plan) { return plan.count <= kFewRanks; });
+  return cooperative_table<TopKPlan>(device, "cl_top_k", has_no_narrow_floats, make_top_k, [](const TopKPlan& plan) {
+    return plan.count <= kFewRanks && plan.inner == 1 && are_few_and_long(plan.outer, plan.length);
+  });
 }
 
 }  // namespace trefoil::opencl

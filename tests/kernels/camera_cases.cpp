@@ -1,4 +1,5 @@
 // From a camera's frame to a tensor.
+#include "core/types.h"
 #include "kernels/case.h"
 #include "kernels/draws.h"
 

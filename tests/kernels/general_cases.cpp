@@ -87,6 +87,12 @@ void draw(Random& random, DataType type, Cases<FormulaPlan>& cases) {
 }
 
 void draw(Random& random, DataType type, Cases<ReducePlan>& cases) {
+  if (random.one_in(10)) {
+    const ops::Reduce op{random.pick({Formula::Minimum, Formula::Maximum}), {1}};
+    const Shape rows{2, draw_long_length(random)};
+    return add_case(op, {join({to_string(op.formula), " of long rows"}), {draw_numbers(random, rows, type)}, {}},
+                    cases);
+  }
   if (random.one_in(6)) {
     const ops::Reduce op{draw_fold(random, type), {1}};
     const Shape blocks{random.between(2, 900), random.between(2, 8), random.between(1, 7)};
@@ -114,6 +120,12 @@ void draw(Random& random, DataType type, Cases<CumulativeSumPlan>& cases) {
 }
 
 void draw(Random& random, DataType type, Cases<TopKPlan>& cases) {
+  if (random.one_in(10)) {
+    const ops::TopK op{1, random.between(1, 8), random.one_in(2), random.one_in(2)};
+    const Shape rows{2, random.pick({256, 1001, 2050, 4200})};
+    return add_case(op, {join({"the best ", op.count, " of long rows"}), {draw_numbers(random, rows, type)}, {}},
+                    cases);
+  }
   const Shape shape = draw_lines(random);
   const int axis = shape.rank() == 3 && shape[1] >= 32 ? 1 : random.between(0, shape.rank() - 1);
   const std::int32_t count = random.pick({1, random.between(1, 40), random.between(1, shape[axis]), shape[axis]});
