@@ -4,8 +4,8 @@
 #pragma import YuvMatrix from "src/core/camera_arithmetic.h"
 #pragma import CameraAxis from "src/ops/camera.h"
 #pragma import CameraFilter from "src/reference/camera.h"
-#pragma import CameraConstants from "src/opencl/camera.cpp"
 #pragma import ChannelConstants from "src/opencl/camera.cpp"
+#pragma import CameraConstants from "src/opencl/camera.cpp"
 
 #define TAP_BITS 14
 #define SAMPLE_BITS 7
@@ -54,19 +54,18 @@ static void store_bits(uint bits, int size, global uchar* output, int element) {
 }
 
 // Each item computes one pixel of the tensor.
-kernel void camera(uint2 size, CameraConstants plan, ChannelConstants first, ChannelConstants second,
-                   ChannelConstants third, global const int* taps, global const uint* levels, TENSOR(first),
+kernel void camera(uint2 size, CameraConstants plan, global const int* taps, global const uint* levels, TENSOR(first),
                    TENSOR(second), TENSOR(third), TENSOR(output)) {
   const uint column = get_global_id(0);
   const uint row = get_global_id(1);
   if (column >= size.x || row >= size.y) return;
   const int y = resized_pixel_at(plan.y, plan.is_transposed ? column : row);
   const int x = resized_pixel_at(plan.x, plan.is_transposed ? row : column);
-  int3 color = (int3)(first.padding, second.padding, third.padding);
+  int3 color = (int3)(plan.channels[0].padding, plan.channels[1].padding, plan.channels[2].padding);
   if (y >= 0 && x >= 0) {
-    color = levels_of(plan, (int3)(resized_sample(first, taps, ELEMENTS(uchar, first), y, x),
-                                   resized_sample(second, taps, ELEMENTS(uchar, second), y, x),
-                                   resized_sample(third, taps, ELEMENTS(uchar, third), y, x)));
+    color = levels_of(plan, (int3)(resized_sample(plan.channels[0], taps, ELEMENTS(uchar, first), y, x),
+                                   resized_sample(plan.channels[1], taps, ELEMENTS(uchar, second), y, x),
+                                   resized_sample(plan.channels[2], taps, ELEMENTS(uchar, third), y, x)));
   }
   const int pixel = (row * size.x + column) * plan.pixel_stride;
   global uchar* output = ELEMENTS(uchar, output);

@@ -6,6 +6,8 @@
 #include "common/loop.cl"
 #include "common/wide.cl"
 
+#pragma import MeanConstants from "src/opencl/reduction.cpp"
+
 #if REAL_INPUT
 
 // Kahan's summation, whose error does not grow with the number of terms.
@@ -27,9 +29,7 @@ static Total add_totals(Total a, Total b) { return add_term(a, b.sum); }
 
 static float slice_sum(Total total, int terms, int zero_point) { return total.sum; }
 
-static float mean_of(Total total, int divisor, int sum_shift, Multiplier factor, OutputStage stage) {
-  return exact_divide(total.sum, divisor);
-}
+static float mean_of(Total total, MeanConstants plan) { return exact_divide(total.sum, plan.divisor); }
 
 #else
 
@@ -43,48 +43,47 @@ static Total add_totals(Total a, Total b) { return wide_add(a, b); }
 // A slice is short enough for its sum to fit 32 bits.
 static int slice_sum(Total total, int terms, int zero_point) { return as_int(total.low.x) - terms * zero_point; }
 
-static int mean_of(Total total, int divisor, int sum_shift, Multiplier factor, OutputStage stage) {
-  const int4 sum = as_int4(wide_shift(total, (int4)sum_shift).low);
-  return finish_integers(rescale(sum, in_all_lanes(factor)), stage).x;
+static int mean_of(Total total, MeanConstants plan) {
+  const int4 sum = as_int4(wide_shift(total, (int4)plan.sum_shift).low);
+  return finish_integers(rescale(sum, in_all_lanes(plan.factor)), plan.stage).x;
 }
 
 #endif
 
 #ifdef COOPERATIVE
 
-kernel void whole_mean(Lines outputs, Nest kept, Nest reduced, int count, int zero_point, int divisor, int sum_shift,
-                       Multiplier factor, OutputStage stage, TENSOR(input), TENSOR(output)) {
+kernel void whole_mean(Lines outputs, MeanConstants plan, TENSOR(input), TENSOR(output)) {
   FOLD_MEMORY(Total, shared);
-  global const Input* input = ELEMENTS(Input, input) + offsets_at(kept, 0, LINE).x;
+  global const Input* input = ELEMENTS(Input, input) + offsets_at(plan.kept, 0, LINE).x;
   Total total = no_total();
-  for (int i = MEMBER; i < count; i += MEMBERS)
-    total = add_term(total, load(input + offsets_at(reduced, 0, i).x) - zero_point);
+  for (int i = MEMBER; i < plan.count; i += MEMBERS) {
+    total = add_term(total, load(input + offsets_at(plan.reduced, 0, i).x) - plan.zero_point);
+  }
   FOLD_MEMBERS(Total, shared, MEMBERS, total, add_totals(a, b));
-  if (MEMBER == 0) store(mean_of(total, divisor, sum_shift, factor, stage), ELEMENTS(Output, output) + LINE);
+  if (MEMBER == 0) store(mean_of(total, plan), ELEMENTS(Output, output) + LINE);
 }
 
 #else
 
-kernel void sum_slices(uint items, Nest kept, int outputs, Nest reduced, int count, int slice_length, int zero_point,
-                       TENSOR(input), TENSOR(sums)) {
+kernel void sum_slices(uint items, MeanConstants plan, TENSOR(input), TENSOR(sums)) {
   const uint item = get_global_id(0);
   if (item >= items) return;
-  const int slice = item / outputs;
-  global const Input* input = ELEMENTS(Input, input) + offsets_at(kept, 0, item - slice * outputs).x;
-  const int first = slice * slice_length;
-  const int terms = min(slice_length, count - first);
+  const int slice = item / plan.outputs;
+  global const Input* input = ELEMENTS(Input, input) + offsets_at(plan.kept, 0, item - slice * plan.outputs).x;
+  const int first = slice * plan.slice_length;
+  const int terms = min(plan.slice_length, plan.count - first);
   Total total = no_total();
-  for (int i = 0; i < terms; ++i) total = add_term(total, load(input + offsets_at(reduced, 0, first + i).x));
-  ELEMENTS(Value, sums)[item] = slice_sum(total, terms, zero_point);
+  for (int i = 0; i < terms; ++i) total = add_term(total, load(input + offsets_at(plan.reduced, 0, first + i).x));
+  ELEMENTS(Value, sums)[item] = slice_sum(total, terms, plan.zero_point);
 }
 
-kernel void join_slices(uint outputs, int slices, int divisor, int sum_shift, Multiplier factor, OutputStage stage,
-                        TENSOR(sums), TENSOR(output)) {
+kernel void join_slices(uint outputs, MeanConstants plan, TENSOR(sums), TENSOR(output)) {
   const uint item = get_global_id(0);
   if (item >= outputs) return;
   Total total = no_total();
-  for (int slice = 0; slice < slices; ++slice) total = add_term(total, ELEMENTS(Value, sums)[slice * outputs + item]);
-  store(mean_of(total, divisor, sum_shift, factor, stage), ELEMENTS(Output, output) + item);
+  for (int slice = 0; slice < plan.slices; ++slice)
+    total = add_term(total, ELEMENTS(Value, sums)[slice * outputs + item]);
+  store(mean_of(total, plan), ELEMENTS(Output, output) + item);
 }
 
 #endif

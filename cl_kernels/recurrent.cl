@@ -7,6 +7,7 @@
 #pragma import RecurrentPlan::Kind from "src/ops/recurrent_plans.h"
 
 #pragma import Recurrent from "src/opencl/recurrent.cpp"
+#pragma import SvdfConstants from "src/opencl/recurrent.cpp"
 
 #if IS_REAL
 
@@ -154,23 +155,23 @@ kernel void recurrent(uint2 items, int pass_length, Recurrent plan, global const
 }
 
 // Each item computes one unit, and has its filters' memory to itself.
-kernel void svdf(uint items, int depth, int units, int rank, int memory, int zero_point, Multiplier feature_factor,
-                 Multiplier factor, OutputStage stage, TENSOR(input), TENSOR(feature_weights), TENSOR(time_weights),
+kernel void svdf(uint items, SvdfConstants plan, TENSOR(input), TENSOR(feature_weights), TENSOR(time_weights),
                  TENSOR(bias), TENSOR(state), TENSOR(output), TENSOR(next_state)) {
   const uint item = get_global_id(0);
   if (item >= items) return;
-  const int unit = item % units;
-  global const Element* input = ELEMENTS(Element, input) + item / units * depth;
-  int at = item * rank * memory;
+  const int unit = item % plan.units;
+  global const Element* input = ELEMENTS(Element, input) + item / plan.units * plan.depth;
+  int at = item * plan.rank * plan.memory;
   Sum sum = bias_buffer ? ELEMENTS(Sum, bias)[unit] : 0;
-  for (int filter = unit * rank; filter < (unit + 1) * rank; ++filter) {
-    const Sum feature = weighted(0, ELEMENTS(Element, feature_weights) + filter * depth, input, depth, zero_point);
-    for (int age = 0; age < memory; ++age, ++at) {
+  for (int filter = unit * plan.rank; filter < (unit + 1) * plan.rank; ++filter) {
+    const Sum feature =
+        weighted(0, ELEMENTS(Element, feature_weights) + filter * plan.depth, input, plan.depth, plan.input_zero_point);
+    for (int age = 0; age < plan.memory; ++age, ++at) {
       const Memory value =
-          age + 1 < memory ? ELEMENTS(Memory, state)[at + 1] : remembered(scaled(feature, feature_factor));
+          age + 1 < plan.memory ? ELEMENTS(Memory, state)[at + 1] : remembered(scaled(feature, plan.feature_factor));
       ELEMENTS(Memory, next_state)[at] = value;
-      sum = plus_product(sum, ELEMENTS(Memory, time_weights)[filter * memory + age], value);
+      sum = plus_product(sum, ELEMENTS(Memory, time_weights)[filter * plan.memory + age], value);
     }
   }
-  ELEMENTS(Element, output)[item] = finish(scaled(sum, factor), stage);
+  ELEMENTS(Element, output)[item] = finish(scaled(sum, plan.factor), plan.stage);
 }

@@ -4,24 +4,25 @@
 #include "common/formula.cl"
 #include "common/loop.cl"
 
+#pragma import FoldPass from "src/opencl/reduce.cpp"
+
 // Each item, or each work-group, folds one slice of a line's `count` terms, and the output is {slices, outputs}. Or
 // else there is an item for each output and a pass for each slice, which continues from what the pass before left
 // there.
-kernel void reduce(Lines items, int formula, Nest kept, int outputs, Nest reduced, int count, int slice, TENSOR(input),
-                   TENSOR(output)) {
+kernel void reduce(Lines items, FoldPass fold, TENSOR(input), TENSOR(output)) {
   FOLD_MEMORY(Number, shared);
   if (IS_SPARE_ITEM(items)) return;
   const uint item = LINE;
   const int pass = get_global_id(2);
-  global const Number* line = ELEMENTS(Number, input) + offsets_at(kept, 0, item % outputs).x;
-  const int start = (pass + item / outputs) * slice;
-  const int size = min(slice, count - start);
-  Number total = line[offsets_at(reduced, 0, start + min(MEMBER, size - 1)).x];
-  if (pass > 0) total = folded(formula, ELEMENTS(Number, output)[item], total);
+  global const Number* line = ELEMENTS(Number, input) + offsets_at(fold.kept, 0, item % fold.outputs).x;
+  const int start = (pass + item / fold.outputs) * fold.slice;
+  const int size = min(fold.slice, fold.count - start);
+  Number total = line[offsets_at(fold.reduced, 0, start + min(MEMBER, size - 1)).x];
+  if (pass > 0) total = folded(fold.formula, ELEMENTS(Number, output)[item], total);
   for (int i = MEMBER + MEMBERS; i < size; i += MEMBERS) {
-    total = folded(formula, total, line[offsets_at(reduced, 0, start + i).x]);
+    total = folded(fold.formula, total, line[offsets_at(fold.reduced, 0, start + i).x]);
   }
-  FOLD_MEMBERS(Number, shared, min(MEMBERS, size), total, folded(formula, a, b));
+  FOLD_MEMBERS(Number, shared, min(MEMBERS, size), total, folded(fold.formula, a, b));
   if (MEMBER == 0) ELEMENTS(Number, output)[item] = total;
 }
 

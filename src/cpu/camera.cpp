@@ -68,8 +68,8 @@ simd::Normalization::Method fastest_method(const CameraPlan& plan, const std::ve
   if (plan.output.type == DataType::F32) {
     // ARMv7's NEON flushes subnormals, which cannot arise from numbers of this size.
     const auto is_ordinary = [](float value) { return value == 0 || std::fabs(value) > 0x1p-40F; };
-    const bool are_ordinary =
-        std::all_of(plan.mean, plan.mean + 3, is_ordinary) && std::all_of(plan.scale, plan.scale + 3, is_ordinary);
+    bool are_ordinary = true;
+    for (int c = 0; c < 3; ++c) are_ordinary = are_ordinary && is_ordinary(plan.mean[c]) && is_ordinary(plan.scale[c]);
     return are_ordinary ? Method::Affine : Method::Table;
   }
   bool flips = element_size(plan.output.type) == 1;

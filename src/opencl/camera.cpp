@@ -8,7 +8,15 @@ namespace {
 
 static_assert(kTapBits == 14 && kSampleBits == 7 && kYuvMatrixBits == 13, "as in camera.cl");
 
-// Imported by camera.cl.
+// camera.cl imports these two. The first is for a channel of the frame, and for the colour that has the same number.
+struct ChannelConstants {
+  CameraFilter rows;
+  CameraFilter columns;
+  cl_int row_stride;
+  cl_int pixel_stride;
+  cl_int padding;
+};
+
 struct CameraConstants {
   CameraAxis y;
   CameraAxis x;
@@ -18,15 +26,7 @@ struct CameraConstants {
   cl_int pixel_stride;
   cl_int color_stride;
   cl_int element_size;
-};
-
-// The same for one channel of the frame, and for the colour of the tensor that has its number.
-struct ChannelConstants {
-  CameraFilter rows;
-  CameraFilter columns;
-  cl_int row_stride;
-  cl_int pixel_stride;
-  cl_int padding;
+  ChannelConstants channels[3];
 };
 
 class CameraLaunch final : public Kernel {
@@ -46,25 +46,25 @@ class CameraLaunch final : public Kernel {
 
 Result<KernelPointer> make_camera(OpenCLDevice& device, const CameraPlan& plan, const std::string& name) {
   const CameraTables tables(plan);
-  const CameraConstants constants{plan.y,
-                                  plan.x,
-                                  cl_int{plan.is_transposed},
-                                  cl_int{plan.is_yuv},
-                                  plan.matrix,
-                                  plan.pixel_stride(),
-                                  plan.color_stride(),
-                                  static_cast<cl_int>(element_size(plan.output.type))};
-  ChannelConstants channels[3];
+  CameraConstants constants{plan.y,
+                            plan.x,
+                            cl_int{plan.is_transposed},
+                            cl_int{plan.is_yuv},
+                            plan.matrix,
+                            plan.pixel_stride(),
+                            plan.color_stride(),
+                            static_cast<cl_int>(element_size(plan.output.type)),
+                            {}};
   std::uint64_t steps = 0;
   for (int c = 0; c < 3; ++c) {
-    channels[c] = {tables.filters.y[c], tables.filters.x[c], plan.channels[c].row_stride, plan.channels[c].pixel_stride,
-                   plan.padding[c]};
-    steps += std::uint64_t{1} * channels[c].rows.count * channels[c].columns.count;
+    constants.channels[c] = {tables.filters.y[c], tables.filters.x[c], plan.channels[c].row_stride,
+                             plan.channels[c].pixel_stride, plan.padding[c]};
+    steps += std::uint64_t{1} * tables.filters.y[c].count * tables.filters.x[c].count;
   }
   // A square group reads and writes neighbouring bytes whichever way the image is turned.
   const Work work = Work({plan.width(), plan.height()}, {8, 8}).taking(steps);
-  TREFOIL_LET(launch, Launch::make(device, {&sources::camera, ""}, "camera", work, constants, channels[0], channels[1],
-                                   channels[2], tables.taps, tables.levels));
+  TREFOIL_LET(launch,
+              Launch::make(device, {&sources::camera, ""}, "camera", work, constants, tables.taps, tables.levels));
   return new_kernel<CameraLaunch>(name, std::move(launch), plan);
 }
 

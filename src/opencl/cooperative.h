@@ -6,6 +6,9 @@
 
 namespace trefoil::opencl {
 
+/// A whole number of warps on every GPU.
+inline constexpr std::int32_t kGroupMembers = 64;
+
 /// The work-items that share one line.
 struct Cooperation {
   std::int32_t members;
@@ -34,29 +37,18 @@ inline bool are_few_long_and_dense(const Loop& kept, const Loop& reduced) {
   return are_few_and_long(kept.count(), reduced.count()) && reduced.axis(reduced.rank() - 1).strides[0] == 1;
 }
 
-/// A candidate with an item for each line, and one with `members` for the plans that it `can_share`. A GPU takes the
-/// second where it `pays`. A CPU runs a group's items one after the other, and so would gain nothing.
+/// Turns a function that also takes a Cooperation into the `make` of a candidate.
+template <auto kMake, std::int32_t kMembers, class Plan>
+Result<KernelPointer> with_members(OpenCLDevice& device, const Plan& plan, const std::string& name) {
+  return kMake(device, plan, name, Cooperation{kMembers});
+}
+
+/// At equal costs, a GPU takes the cooperative candidate wherever that accepts the plan. A CPU runs a group's items one
+/// after the other, and so would gain nothing.
 template <class Plan>
-KernelTable<Plan> cooperative_table(Device& device, const char* name, bool (*accepts)(const Plan&),
-                                    Result<KernelPointer> (*make)(OpenCLDevice&, const Plan&, const std::string&,
-                                                                  Cooperation),
-                                    bool (*can_share)(const Plan&), bool (*pays)(const Plan&) = accepts_any,
-                                    std::int32_t members = 64) {
-  const bool is_gpu = as_opencl(device).capabilities().family != Family::Cpu;
-  KernelTable<Plan> table;
-  for (const Cooperation cooperation : {Cooperation{1}, Cooperation{members}}) {
-    const bool is_alone = cooperation.members == 1;
-    const auto cost = [=](const Plan& plan) {
-      const bool should_share = is_gpu && pays(plan);
-      return should_share == is_alone ? 1.0 : 0.0;
-    };
-    table.push_back({join({name, is_alone ? "" : "_cooperative"}),
-                     [=](const Plan& plan) { return accepts(plan) && (is_alone || can_share(plan)); }, cost,
-                     [&device, make, cooperation](const Plan& plan, const std::string& kernel_name) {
-                       return make(as_opencl(device), plan, kernel_name, cooperation);
-                     }});
-  }
-  return table;
+KernelTable<Plan> cooperative_table(Device& device, const Candidate<Plan>& alone, const Candidate<Plan>& cooperative) {
+  const bool is_cpu = as_opencl(device).capabilities().family == Family::Cpu;
+  return {is_cpu ? alone : cooperative, is_cpu ? cooperative : alone};
 }
 
 }  // namespace trefoil::opencl

@@ -24,6 +24,18 @@ struct Recurrent {
   OutputStage stage;
 };
 
+// The same.
+struct SvdfConstants {
+  cl_int depth;
+  cl_int units;
+  cl_int rank;
+  cl_int memory;
+  cl_int input_zero_point;
+  Multiplier feature_factor;
+  Multiplier factor;
+  OutputStage stage;
+};
+
 ProgramSource program_for(DataType type) { return {&sources::recurrent, join({"-DIS_REAL=", int{is_float(type)}})}; }
 
 // A launch makes passes over the sequences, each of which advances them by `pass_length` time steps.
@@ -115,21 +127,28 @@ Result<KernelPointer> make_recurrent(OpenCLDevice& device, const RecurrentPlan& 
 
 Result<KernelPointer> make_svdf(OpenCLDevice& device, const SvdfPlan& plan, const std::string& name) {
   const Work work = Work(plan.batch * plan.units).taking(plan.rank * (std::uint64_t{1} * plan.depth + plan.memory));
-  TREFOIL_LET(launch, Launch::make(device, program_for(plan.type), "svdf", work, plan.depth, plan.units, plan.rank,
-                                   plan.memory, plan.input_zero_point, plan.feature_factor, plan.factor, plan.stage));
+  const SvdfConstants constants{plan.depth,          plan.units,  plan.rank, plan.memory, plan.input_zero_point,
+                                plan.feature_factor, plan.factor, plan.stage};
+  TREFOIL_LET(launch, Launch::make(device, program_for(plan.type), "svdf", work, constants));
   return new_kernel<StatefulLaunch>(name, std::move(launch), StatefulLaunch::Tensors::Svdf);
+}
+
+// It takes a launch for each time step, and so competes only where the other candidate does too.
+double cost_of_cooperating(const RecurrentPlan& plan) {
+  return is_worth_a_launch_a_step(plan) && are_few_and_long(plan.batch * plan.units, plan.depth + plan.units) ? 0 : 1;
 }
 
 }  // namespace
 
 template <>
 KernelTable<RecurrentPlan> kernel_table(Device& device) {
-  const auto pays = [](const RecurrentPlan& plan) {
-    return is_worth_a_launch_a_step(plan) && are_few_and_long(plan.batch * plan.units, plan.depth + plan.units);
-  };
   // A unit combines up to eight sums, so its group is only as wide as a warp of Valhall.
-  return cooperative_table<RecurrentPlan>(device, "cl_recurrent", has_no_narrow_floats, make_recurrent, accepts_any,
-                                          pays, 16);
+  Candidate<RecurrentPlan> cooperative = candidate<RecurrentPlan>(
+      device, "cl_recurrent_cooperative", has_no_narrow_floats, with_members<make_recurrent, 16>);
+  cooperative.cost = cost_of_cooperating;
+  return cooperative_table(
+      device, candidate<RecurrentPlan>(device, "cl_recurrent", has_no_narrow_floats, with_members<make_recurrent, 1>),
+      cooperative);
 }
 
 template <>

@@ -13,7 +13,16 @@ constexpr std::int32_t kTopKChunk = 32;
 // Up to this count, top-k does without merging.
 constexpr std::int32_t kFewRanks = kTopKChunk / 4;
 
-// Imported by reduce.cl, which explains it.
+// These two are imported by reduce.cl, which explains them.
+struct FoldPass {
+  cl_int formula;
+  Nest kept;
+  cl_int outputs;
+  Nest reduced;
+  cl_int count;
+  cl_int slice;
+};
+
 struct TopKPass {
   cl_int length;
   cl_int inner;
@@ -28,9 +37,13 @@ struct TopKPass {
 
 Result<Launch> fold_launch(OpenCLDevice& device, const ReducePlan& plan, Cooperation cooperation, const Work& work,
                            std::int32_t slice) {
-  return Launch::make(device, cooperation.applied_to(on_numbers(sources::reduce, plan.type)), "reduce", work,
-                      static_cast<cl_int>(plan.formula), Nest(plan.kept), plan.kept.count(), Nest(plan.reduced),
-                      plan.reduced.count(), slice);
+  const FoldPass pass{static_cast<cl_int>(plan.formula),
+                      Nest(plan.kept),
+                      plan.kept.count(),
+                      Nest(plan.reduced),
+                      plan.reduced.count(),
+                      slice};
+  return Launch::make(device, cooperation.applied_to(on_numbers(sources::reduce, plan.type)), "reduce", work, pass);
 }
 
 // One slice after the other.
@@ -89,6 +102,15 @@ Result<KernelPointer> make_top_k(OpenCLDevice& device, const TopKPlan& plan, con
   return KernelPointer(std::move(passes));
 }
 
+bool suits_shared_folds(const ReducePlan& plan) {
+  return has_no_narrow_floats(plan) && !keeps_order(plan) && are_few_long_and_dense(plan.kept, plan.reduced);
+}
+
+bool suits_selection(const TopKPlan& plan) {
+  return has_no_narrow_floats(plan) && plan.count <= kFewRanks && plan.inner == 1 &&
+         are_few_and_long(plan.outer, plan.length);
+}
+
 }  // namespace
 
 // A merge sort that drops whatever falls below the first `count` of a sorted run. For a small count it is quicker to
@@ -125,9 +147,10 @@ Status add_ranking(OpenCLDevice& device, const TopKPlan& plan, Slot input, Slot 
 
 template <>
 KernelTable<ReducePlan> kernel_table(Device& device) {
-  return cooperative_table<ReducePlan>(
-      device, "cl_reduce", has_no_narrow_floats, make_reduce,
-      [](const ReducePlan& plan) { return !keeps_order(plan) && are_few_long_and_dense(plan.kept, plan.reduced); });
+  return cooperative_table(
+      device, candidate<ReducePlan>(device, "cl_reduce", has_no_narrow_floats, with_members<make_reduce, 1>),
+      candidate<ReducePlan>(device, "cl_reduce_cooperative", suits_shared_folds,
+                            with_members<make_reduce, kGroupMembers>));
 }
 
 template <>
@@ -137,9 +160,9 @@ KernelTable<CumulativeSumPlan> kernel_table(Device& device) {
 
 template <>
 KernelTable<TopKPlan> kernel_table(Device& device) {
-  return cooperative_table<TopKPlan>(device, "cl_top_k", has_no_narrow_floats, make_top_k, [](const TopKPlan& plan) {
-    return plan.count <= kFewRanks && plan.inner == 1 && are_few_and_long(plan.outer, plan.length);
-  });
+  return cooperative_table(
+      device, candidate<TopKPlan>(device, "cl_top_k", has_no_narrow_floats, with_members<make_top_k, 1>),
+      candidate<TopKPlan>(device, "cl_top_k_cooperative", suits_selection, with_members<make_top_k, kGroupMembers>));
 }
 
 }  // namespace trefoil::opencl

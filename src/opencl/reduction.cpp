@@ -32,6 +32,21 @@ class SlicedMean final : public Kernel {
   std::size_t sum_count_;
 };
 
+// Imported by mean.cl.
+struct MeanConstants {
+  Nest kept;
+  Nest reduced;
+  cl_int outputs;
+  cl_int count;
+  cl_int slice_length;
+  cl_int slices;
+  cl_int zero_point;
+  cl_int divisor;
+  cl_int sum_shift;
+  Multiplier factor;
+  OutputStage stage;
+};
+
 // Imported by softmax.cl.
 struct Softmax {
   cl_float beta;
@@ -44,21 +59,20 @@ Result<KernelPointer> make_mean(OpenCLDevice& device, const MeanPlan& plan, cons
   const ProgramSource program = cooperation.applied_to(typed(sources::mean, plan.input.type));
   const std::int32_t outputs = plan.kept.count();
   const std::int32_t count = plan.reduced.count();
-  const std::int32_t divisor = plan.is_sum ? 1 : count;
-  if (cooperation.members > 1) {
-    TREFOIL_LET(work, cooperation.work(outputs, std::uint64_t{1} * count * (1 + plan.reduced.rank())));
-    TREFOIL_LET(launch, Launch::make(device, program, "whole_mean", work, Nest(plan.kept), Nest(plan.reduced), count,
-                                     plan.input.zero_point, divisor, plan.sum_shift, plan.factor, plan.stage));
-    return single_launch(name, std::move(launch), 0);
-  }
   const std::int32_t length = slice_length(count);
   const std::int32_t slices = divide_up(count, length);
-  TREFOIL_LET(sum_slices,
-              Launch::make(device, program, "sum_slices",
-                           Work(slices * outputs).taking(std::min(length, count) * (1 + plan.reduced.rank())),
-                           Nest(plan.kept), outputs, Nest(plan.reduced), count, length, plan.input.zero_point));
-  TREFOIL_LET(join_slices, Launch::make(device, program, "join_slices", Work(outputs).taking(slices), slices, divisor,
-                                        plan.sum_shift, plan.factor, plan.stage));
+  const MeanConstants constants{
+      Nest(plan.kept),       Nest(plan.reduced),      outputs,        count,       length,    slices,
+      plan.input.zero_point, plan.is_sum ? 1 : count, plan.sum_shift, plan.factor, plan.stage};
+  const std::uint64_t term_steps = 1 + plan.reduced.rank();
+  if (cooperation.members > 1) {
+    TREFOIL_LET(work, cooperation.work(outputs, count * term_steps));
+    TREFOIL_LET(launch, Launch::make(device, program, "whole_mean", work, constants));
+    return single_launch(name, std::move(launch), 0);
+  }
+  const Work slicing = Work(slices * outputs).taking(std::min(length, count) * term_steps);
+  TREFOIL_LET(sum_slices, Launch::make(device, program, "sum_slices", slicing, constants));
+  TREFOIL_LET(join_slices, Launch::make(device, program, "join_slices", Work(outputs).taking(slices), constants));
   return new_kernel<SlicedMean>(name, std::move(sum_slices), std::move(join_slices), slices * outputs);
 }
 
@@ -82,29 +96,37 @@ Result<KernelPointer> make_normalize(OpenCLDevice& device, const NormalizePlan& 
 
 template <class Plan>
 bool has_few_long_rows(const Plan& plan) {
-  return are_few_and_long(plan.rows, plan.length);
+  return is_not_bfloat(plan) && are_few_and_long(plan.rows, plan.length);
 }
 
 // The slices of a longer sum are more than a work-group has items.
 bool suits_one_step(const MeanPlan& plan) {
-  return plan.reduced.count() <= 1 << 14 && are_few_long_and_dense(plan.kept, plan.reduced);
+  return is_not_bfloat(plan) && plan.reduced.count() <= 1 << 14 && are_few_long_and_dense(plan.kept, plan.reduced);
 }
 
 }  // namespace
 
 template <>
 KernelTable<MeanPlan> kernel_table(Device& device) {
-  return cooperative_table<MeanPlan>(device, "cl_mean", is_not_bfloat, make_mean, suits_one_step);
+  return cooperative_table(
+      device, candidate<MeanPlan>(device, "cl_mean", is_not_bfloat, with_members<make_mean, 1>),
+      candidate<MeanPlan>(device, "cl_mean_cooperative", suits_one_step, with_members<make_mean, kGroupMembers>));
 }
 
 template <>
 KernelTable<SoftmaxPlan> kernel_table(Device& device) {
-  return cooperative_table<SoftmaxPlan>(device, "cl_softmax", is_not_bfloat, make_softmax, has_few_long_rows);
+  return cooperative_table(device,
+                           candidate<SoftmaxPlan>(device, "cl_softmax", is_not_bfloat, with_members<make_softmax, 1>),
+                           candidate<SoftmaxPlan>(device, "cl_softmax_cooperative", has_few_long_rows,
+                                                  with_members<make_softmax, kGroupMembers>));
 }
 
 template <>
 KernelTable<NormalizePlan> kernel_table(Device& device) {
-  return cooperative_table<NormalizePlan>(device, "cl_normalize", is_not_bfloat, make_normalize, has_few_long_rows);
+  return cooperative_table(
+      device, candidate<NormalizePlan>(device, "cl_normalize", is_not_bfloat, with_members<make_normalize, 1>),
+      candidate<NormalizePlan>(device, "cl_normalize_cooperative", has_few_long_rows,
+                               with_members<make_normalize, kGroupMembers>));
 }
 
 }  // namespace trefoil::opencl
