@@ -13,6 +13,7 @@
 
 typedef float Element;
 typedef float Sum;
+typedef float4 Sums;
 typedef float Memory;
 
 static float scaled(float sum, Multiplier factor) { return sum; }
@@ -39,6 +40,7 @@ static float lstm_result(Recurrent plan, float sum, float cell) { return logisti
 
 typedef char Element;
 typedef int Sum;
+typedef int4 Sums;
 typedef short Memory;
 
 static int scaled(int sum, Multiplier factor) { return rescale((Ints)sum, in_all_lanes(factor)).x; }
@@ -101,6 +103,7 @@ kernel void recurrent(uint2 items, int pass_length, Recurrent plan, global const
   const int sequence = LINE / plan.units;
   const int first = LINE % plan.units;
   const int stride = plan.units;
+  pass_length = 1;  // It is already, but now the compiler knows that there is no loop.
 #else
   const int sequence = get_global_id(1);
   const int first = get_global_id(0);
@@ -109,17 +112,15 @@ kernel void recurrent(uint2 items, int pass_length, Recurrent plan, global const
   const bool adds_bias = bias_buffer && MEMBER == 0;
   const int start = sequence * plan.units;
   const int first_step = get_global_id(2) * pass_length;
-  const int end_step = first_step + min(pass_length, plan.steps - first_step);
-  global const Element* state = first_step == 0
-                                    ? ELEMENTS(Element, state) + start
-                                    : ELEMENTS(Element, output) + place_of(plan, sequence, first_step - 1) * plan.units;
+  const int end_step = first_step + (pass_length == 1 ? 1 : min(pass_length, plan.steps - first_step));
   for (int step = first_step; step < end_step; ++step) {
     const int place = place_of(plan, sequence, step);
-    global const Element* input = ELEMENTS(Element, input) + place * plan.depth;
-    global Element* output = ELEMENTS(Element, output) + place * plan.units;
+    global const Element* state =
+        step == 0 ? PLUS(Element, ELEMENTS(Element, state), start)
+                  : PLUS(Element, ELEMENTS(Element, output), place_of(plan, sequence, step - 1) * plan.units);
     for (int unit = first; unit < plan.units; unit += stride) {
       // The last gates come last, so that an LSTM with three has the places of one with four.
-      Sum sums[4] = {0, 0, 0, 0};
+      Sums sums = 0;
       Sum of_input = 0;
       Sum of_state = 0;
       for (int gate = 0; gate < plan.gates; ++gate) {
@@ -127,31 +128,34 @@ kernel void recurrent(uint2 items, int pass_length, Recurrent plan, global const
         of_input = adds_bias ? ELEMENTS(Sum, bias)[row] : 0;
         of_state = adds_bias && plan.kind == GRU ? ELEMENTS(Sum, bias)[plan.gates * plan.units + row] : 0;
         of_input =
-            weighted(of_input, ELEMENTS(Element, weights) + row * plan.depth, input, plan.depth, plan.input_zero_point);
+            weighted(of_input, ELEMENTS(Element, weights) + row * plan.depth,
+                     PLUS(Element, ELEMENTS(Element, input), place * plan.depth), plan.depth, plan.input_zero_point);
         of_state = weighted(of_state, ELEMENTS(Element, recurrent_weights) + row * plan.units, state, plan.units,
                             plan.stage.zero_point);
         FOLD_MEMBERS(Sum, shared, MEMBERS, of_input, plus_product(a, b, 1));
         FOLD_MEMBERS(Sum, shared, MEMBERS, of_state, plus_product(a, b, 1));
         of_input = scaled(of_input, factors[gate]);
         of_state = scaled(of_state, factors[4 + gate]);
-        sums[4 - plan.gates + gate] = joined(of_input, of_state);
+        sums = (Sums)(sums.yzw, joined(of_input, of_state));
       }
       if (MEMBER != 0) continue;
+      Element result;
       if (plan.kind == RNN) {
-        output[unit] = rnn_unit(plan, sums[3]);
+        result = rnn_unit(plan, sums.s3);
       } else if (plan.kind == GRU) {
-        output[unit] = gru_unit(plan, sums[1], sums[2], of_input, of_state, state[unit]);
+        result = gru_unit(plan, sums.s1, sums.s2, of_input, of_state, state[unit]);
       } else {
         global Memory* next = ELEMENTS(Memory, next_cell) + start + unit;
-        *next = lstm_cell(plan, sums[0], sums[1], sums[2], step == 0 ? ELEMENTS(Memory, cell)[start + unit] : *next);
-        output[unit] = finish(lstm_result(plan, sums[3], *next), plan.stage);
+        *next = lstm_cell(plan, sums.s0, sums.s1, sums.s2, step == 0 ? ELEMENTS(Memory, cell)[start + unit] : *next);
+        result = finish(lstm_result(plan, sums.s3, *next), plan.stage);
       }
+      ELEMENTS(Element, output)[place * plan.units + unit] = result;
     }
     barrier(CLK_GLOBAL_MEM_FENCE);
-    state = output;
   }
   if (end_step < plan.steps || MEMBER != 0) return;
-  for (int unit = first; unit < plan.units; unit += stride) ELEMENTS(Element, next_state)[start + unit] = state[unit];
+  global const Element* last = ELEMENTS(Element, output) + place_of(plan, sequence, plan.steps - 1) * plan.units;
+  for (int unit = first; unit < plan.units; unit += stride) ELEMENTS(Element, next_state)[start + unit] = last[unit];
 }
 
 // Each item computes one unit, and has its filters' memory to itself.
