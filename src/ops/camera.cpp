@@ -76,7 +76,7 @@ Status check_channel(const FrameLayout& frame, int index, Inputs inputs) {
 
 /// side * numerator / denominator to the nearest pixel, and at least one.
 std::int32_t scaled_side(std::int32_t side, std::int32_t numerator, std::int32_t denominator) {
-  return std::max((side * numerator + denominator / 2) / denominator, 1);
+  return std::max<std::int32_t>((side * numerator + denominator / 2) / denominator, 1);
 }
 
 // Makes an axis shrink or grow by as much as the other, by cropping or padding it.

@@ -67,7 +67,7 @@ std::size_t FrameLayout::bytes() const {
 
 Size2D channel_size(const FrameLayout& frame, int channel) {
   if (frame.format != FrameLayout::Format::Yuv420 || channel == 0) return frame.size;
-  return {divide_up(frame.size.height, 2), divide_up(frame.size.width, 2)};
+  return {divide_up<std::int32_t>(frame.size.height, 2), divide_up<std::int32_t>(frame.size.width, 2)};
 }
 
 std::int64_t channel_span(const FrameLayout& frame, int channel) {

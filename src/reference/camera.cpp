@@ -26,7 +26,8 @@ class FilterWindow {
                                              : step_;
     const bool is_nearest = filter == Filter::Nearest;
     // Of two pixels that are equally near, the nearest is the one that comes later in the tensor.
-    first_ = is_nearest ? (centre_ - axis.is_reversed) / step_ : std::max(centre_ - reach_ + axis.outputs, 0) / step_;
+    first_ = is_nearest ? (centre_ - axis.is_reversed) / step_
+                        : std::max<std::int32_t>(centre_ - reach_ + axis.outputs, 0) / step_;
     last_ = is_nearest ? first_ : std::min((centre_ + reach_ - axis.outputs - 1) / step_, axis.inputs - 1);
     // A pixel of the crop cannot overlap one of the result by more than the shorter of the two.
     most_ = filter == Filter::Area ? 2 * std::min(axis.inputs, axis.outputs) : reach_;
@@ -122,7 +123,7 @@ std::int32_t level_of(const CameraPlan& plan, const std::int32_t (&samples)[3], 
   const std::int32_t chroma = color == 0   ? m.red_v * v + m.red_bias
                               : color == 1 ? m.green_u * u + m.green_v * v + m.green_bias
                                            : m.blue_u * u + m.blue_bias;
-  return std::clamp((m.luma * y + chroma) >> (kYuvMatrixBits + kSampleBits), 0, 255);
+  return std::clamp<std::int32_t>((m.luma * y + chroma) >> (kYuvMatrixBits + kSampleBits), 0, 255);
 }
 
 }  // namespace
