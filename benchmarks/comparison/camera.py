@@ -6,6 +6,7 @@ Both workers take the fields of a Case, then the frame's file, and a file for th
 import random
 import tempfile
 from array import array
+from contextlib import ExitStack
 from itertools import product
 from pathlib import Path
 from typing import NamedTuple
@@ -13,7 +14,7 @@ from typing import NamedTuple
 from . import peers
 from .markdown import SUMMARY_COLUMNS, print_heading, print_table, summary_cells
 from .options import Options
-from .worker import interleaved_medians
+from .worker import Worker
 from .workspace import ROOT, Command, MeasurementError, progress
 
 
@@ -48,6 +49,7 @@ CASES = [
 ]
 # Each side rounds to whole levels, and OpenCV does so after every step.
 MOST_LEVELS_APART = 2
+TURN_MS = 5
 
 
 def write_frame(case: Case, path: Path) -> None:
@@ -72,15 +74,19 @@ def check_agreement(case: Case, results: list[Path]) -> None:
 
 
 def measure(case: Case, workers: dict[str, Command], rounds: int) -> dict[str, float]:
-    with tempfile.TemporaryDirectory() as name:
+    """The least milliseconds. On a busy machine a median would favour the side whose runs are interrupted less."""
+    with tempfile.TemporaryDirectory() as name, ExitStack() as stack:
         folder = Path(name)
         write_frame(case, folder / "frame")
-        commands = {
-            side: [*worker, *map(str, case), folder / "frame", folder / side] for side, worker in workers.items()
+        arguments: Command = [*map(str, case), folder / "frame"]
+        running = {
+            side: stack.enter_context(Worker([*worker, *arguments, folder / side])) for side, worker in workers.items()
         }
-        times = interleaved_medians(commands, rounds, turn_ms=5)
+        times: dict[str, list[float]] = {side: [] for side in workers}
+        for _, (side, worker) in product(range(rounds), running.items()):
+            times[side] += worker.ask(f"time {TURN_MS}")
         check_agreement(case, [folder / side for side in workers])
-    return times
+    return {side: min(runs) for side, runs in times.items()}
 
 
 def report(options: Options) -> None:
@@ -102,7 +108,7 @@ def report(options: Options) -> None:
     print_heading(
         "Camera to tensor",
         f"Wall time on one thread, beside OpenCV {peers.opencv_version(options.workspace)}. "
-        f"Medians of {options.rounds} interleaved rounds.",
+        f"The fastest run in {options.rounds} interleaved rounds.",
     )
     print_table(["Case", "Trefoil, ms>", "OpenCV, ms>", "Ratio>"], rows)
     summary = []
