@@ -3,24 +3,29 @@
 #include "backend/tables.h"
 #include "codegen/hooks.h"
 #include "codegen/packing.h"
+#include "codegen/row_kernels.h"
 #include "core/error.h"
 #include "micro/kernels/scalar.h"
 
 namespace trefoil::codegen {
 namespace {
 
-const char* ending_of(const OutputStage& stage, bool only_shifts, bool has_small_factors) {
-  const bool is_clamped = stage.min != INT8_MIN || stage.max != INT8_MAX;
+const char* ending_of(DataType type, const OutputStage& stage, bool only_shifts, std::int32_t top_exponent = 1) {
+  const std::int32_t steps = 1 << 8 * element_size(type);
+  const bool is_clamped = stage.max - stage.min != steps - 1;
   if (only_shifts) return is_clamped ? "Ending::ShiftedAndClamped" : "Ending::Shifted";
   if (is_clamped) return "Ending::Clamped";
-  return stage.zero_point == INT8_MIN && has_small_factors ? "Ending::Rectified" : "Ending::Saturated";
+  if (stage.zero_point != stage.min || top_exponent > 0) return "Ending::Saturated";
+  return top_exponent <= -2 ? "Ending::RectifiedAndSmall" : "Ending::Rectified";
 }
 
 const char* ending_of(const ConvolutionPlan& plan) {
+  if (plan.input.type == DataType::F32) return "Ending::Clamped";
+  if (plan.wide_sums()) return "Ending::RoundedOnce";
   const std::vector<Multiplier> factors = make_table(plan);
-  const auto all = [&](auto holds) { return std::all_of(factors.begin(), factors.end(), holds); };
-  return ending_of(plan.stage, all([](Multiplier each) { return each.is_power_of_two() && each.exponent < 0; }),
-                   all([](Multiplier each) { return each.exponent <= 0; }));
+  const auto is_shift = [](Multiplier each) { return each.is_power_of_two() && each.exponent < 0; };
+  return ending_of(plan.input.type, plan.stage, std::all_of(factors.begin(), factors.end(), is_shift),
+                   largest_exponent(plan));
 }
 
 std::string comma_separated(const std::vector<std::string>& items, const char* separator = ", ") {
@@ -37,7 +42,8 @@ class Writer {
         suffix_(std::to_string(index)),
         target_(target),
         surroundings_(surroundings),
-        needs_(needs) {}
+        needs_(needs),
+        method_(surroundings.is_frugal && layer_.may_go_without_scratch ? Method::Plain : layer_.method) {}
 
   Result<LayerText> write(const std::vector<Plan>& plans) && {
     for (const ValueId id : layer_.node->inputs) {
@@ -49,7 +55,9 @@ class Writer {
     for (std::size_t i = 0; i < plans.size(); ++i) {
       part_ = plans.size() > 1 ? join({suffix_, "_", i}) : suffix_;
       plan_ = "kPlan" + part_;
-      text_.definitions += define(plan_, plans[i]) + "\n";
+      const auto* binary = std::get_if<BinaryPlan>(&plans[i]);
+      const std::optional<BinaryPlan> addition = binary != nullptr ? tuned_addition(*binary) : std::nullopt;
+      text_.definitions += define(plan_, addition ? *addition : plans[i]) + "\n";
       std::visit([&](const auto& plan) { write(plan); }, plans[i]);
     }
     return std::move(text_);
@@ -109,23 +117,41 @@ class Writer {
     call(function, arguments);
   }
 
+  void call_row_kernel(const char* kernel, const std::string& function, const std::vector<std::string>& arguments) {
+    needs_.headers.insert("micro/kernels/rows.h");
+    call_tuned(kernel, function, arguments);
+  }
+
+  std::string constants(const Packed& packed) {
+    return needs_.constants.add("kPacked" + part_, packed.weight_bits == 32 ? DataType::F32 : DataType::S32,
+                                packed.words.data(), packed.words.size());
+  }
+
+  std::string scratch() const { return surroundings_.pointer(kNoValue, "int32_t"); }
+
   void write_tuned(const ConvolutionPlan& plan) {
-    const bool is_depthwise = layer_.method == Method::TunedDepthwise;
-    const std::vector<std::int32_t> words = (is_depthwise ? pack_depthwise : pack_convolution)(
-        target_.layout, plan, contents_[1].address().as<std::int8_t>(), contents_[2].address().as<std::int32_t>());
-    const char* ending = ending_of(plan);
-    // Only the commonest window is worth the flash that unrolling takes.
-    const int taps = plan.taps() == 9 ? 9 : 0;
-    call_tuned(
-        is_depthwise ? "depthwise" : "convolution",
-        is_depthwise ? join({"depthwise<Isa, ", taps, ", ", ending, ">"}) : join({"convolution<Isa, ", ending, ">"}),
-        {surroundings_.windowed(plan_), input(0),
-         needs_.constants.add("kPacked" + part_, DataType::S32, words.data(), words.size()),
-         surroundings_.pointer(kNoValue, "int32_t"), output()});
+    const micro::Layout& layout = layout_of(target_, plan);
+    const Weights weights{contents_[1].base.get(), contents_[2].base.get()};
+    const auto arguments = [&](const Packed& packed) {
+      return std::vector<std::string>{surroundings_.windowed(plan_), input(0), constants(packed), scratch(), output()};
+    };
+    if (method_ == Method::TunedWideConvolution) {
+      return call_tuned("convolution_wide", "wide_convolution<Isa>",
+                        arguments(pack_wide_convolution(layout, plan, weights)));
+    }
+    if (method_ == Method::TunedDepthwise) {
+      // Only the commonest window is worth the flash that unrolling takes.
+      const int taps = plan.taps() == 9 ? 9 : 0;
+      return call_tuned("depthwise", join({"depthwise<Isa, ", taps, ", ", ending_of(plan), ">"}),
+                        arguments(pack_depthwise(layout, plan, weights)));
+    }
+    const Packed packed = pack_convolution(layout, plan, weights);
+    call_tuned(packed.weight_bits == 4 ? "convolution_int4" : "convolution",
+               join({"convolution<Isa, ", ending_of(plan), ", ", packed.weight_bits, ">"}), arguments(packed));
   }
 
   void write(const ConvolutionPlan& plan) {
-    if (layer_.method != Method::Reference) return write_tuned(plan);
+    if (method_ != Method::Plain) return write_tuned(plan);
     call_reference(
         "convolution", "convolution", element_type(plan.input.type),
         {surroundings_.windowed(plan_), input(0), input(1), join({"{", factors(plan), ", ", input(2), "}"}), output()});
@@ -136,11 +162,38 @@ class Writer {
                    {plan_, factors(plan.product), input(0), input(1), output()});
   }
 
-  void write(const BinaryPlan& plan) {
-    if (layer_.method == Method::TunedAdd) {
-      return call_tuned("add", join({"Isa::add<", ending_of(plan.stage, micro::adds_by_shifts(plan), false), ">"}),
-                        {plan_, input(0), input(1), output()});
+  /// Returns whether a tuned kernel suits the plan.
+  bool write_tuned(const BinaryPlan& plan) {
+    const bool is_prelu = plan.kind == BinaryPlan::Kind::PRelu;
+    const bool has_constant_slopes = is_prelu && list_.is_constant(layer_.node->inputs[1]);
+    if (tuned_addition(plan)) {
+      call_row_kernel("add", join({"add<Isa, ", ending_of(plan.type, plan.stage, micro::adds_by_shifts(plan)), ">"}),
+                      {plan_, input(0), input(1), output()});
+    } else if (suits_tuned_multiply(plan)) {
+      call_row_kernel("multiply",
+                      join({"multiply<Isa, ", ending_of(plan.type, plan.stage, /*only_shifts=*/false), ">"}),
+                      {plan_, input(0), input(1), output()});
+    } else if (const auto tables =
+                   has_constant_slopes ? make_prelu_tables(plan, contents_[1].base.get()) : std::nullopt) {
+      const std::vector<std::int16_t>& slopes = tables->slopes;
+      call_row_kernel("prelu", "prelu<Isa>",
+                      {plan_, table(DataType::U8, tables->positives), input(0),
+                       needs_.constants.add("kSlopes" + part_, DataType::S16, slopes.data(), slopes.size()),
+                       std::to_string(slopes.size()), output()});
+    } else if (plan.type == DataType::F32 && plan.negatives == BinaryPlan::Negatives::Keep) {
+      constexpr const char* kKinds[][2] = {
+          {"add", "Add"}, {"subtract", "Subtract"}, {"multiply", "Multiply"}, {"prelu", "PRelu"}};
+      const auto& [kernel, kind] = kKinds[static_cast<int>(plan.kind)];
+      call_row_kernel(kernel, join({"float_binary<BinaryPlan::Kind::", kind, ">"}),
+                      {plan_, input(0), input(1), output()});
+    } else {
+      return false;
     }
+    return true;
+  }
+
+  void write(const BinaryPlan& plan) {
+    if (write_tuned(plan)) return;
     const std::string type = plan.type == DataType::S32 ? "uint32_t" : element_type(plan.type);
     call_reference("binary", "binary", type, {plan_, input(0, type), input(1, type), input(2, type), output(0, type)});
   }
@@ -158,22 +211,25 @@ class Writer {
 
   void write(const PoolPlan& plan) {
     const std::vector<std::string> arguments{surroundings_.windowed(plan_), input(0), output()};
-    if (layer_.method == Method::Reference) return call_reference("pool", "pool", element_type(plan.type), arguments);
+    if (!is_quantized(plan.type)) return call_reference("pool", "pool", element_type(plan.type), arguments);
     call_tuned("pool",
                join({"pool<Isa, op::Pooling::Kind::", plan.kind == op::Pooling::Kind::Max ? "Max>" : "Average>"}),
                arguments);
   }
 
   void write(const MeanPlan& plan) {
+    if (suits_tuned_mean(plan)) return call_tuned("mean", "mean<Isa>", {plan_, input(0), output()});
     call_reference("mean", "mean", element_type(plan.input.type), {plan_, input(0), output()});
   }
 
   void write(const SoftmaxPlan& plan) {
     std::vector<std::int32_t> exponentials = make_table(plan);
     // Bytes never reach the second half.
-    if (element_size(plan.input.type) == 1) exponentials.resize(exponentials.size() / 2);
-    call_reference("softmax", "softmax", element_type(plan.input.type),
-                   {plan_, table(DataType::S32, exponentials), input(0), output()});
+    const bool has_bytes = element_size(plan.input.type) == 1;
+    if (has_bytes) exponentials.resize(exponentials.size() / 2);
+    const std::vector<std::string> arguments{plan_, table(DataType::S32, exponentials), input(0), output()};
+    if (has_bytes) return call_row_kernel("softmax", "softmax<Isa>", arguments);
+    call_reference("softmax", "softmax", element_type(plan.input.type), arguments);
   }
 
   void write(const ResizePlan& plan) {
@@ -182,9 +238,16 @@ class Writer {
       items.push_back(
           join({"{", sample.low, ", ", sample.high, ", ", literal(sample.fraction), ", ", sample.fixed_fraction, "}"}));
     }
-    call_reference("resize", "resize", element_type(plan.type),
-                   {plan_, needs_.constants.add("kSamples" + part_, "ResizeSample", items, sizeof(ResizeSample)),
-                    input(0), output()});
+    const std::vector<std::string> arguments{
+        plan_, needs_.constants.add("kSamples" + part_, "ResizeSample", items, sizeof(ResizeSample)), input(0),
+        output()};
+    const bool is_nearest = plan.interpolation == op::Scale::Interpolation::Nearest;
+    const bool is_bilinear = plan.interpolation == op::Scale::Interpolation::Bilinear;
+    if ((is_nearest && plan.type == DataType::F32) || ((is_nearest || is_bilinear) && is_quantized(plan.type))) {
+      return call_row_kernel(
+          "resize", join({"resize<Isa, op::Scale::Interpolation::", is_nearest ? "Nearest>" : "Bilinear>"}), arguments);
+    }
+    call_reference("resize", "resize", element_type(plan.type), arguments);
   }
 
   /// The plan, then all inputs and outputs.
@@ -246,7 +309,14 @@ class Writer {
     const char* cell = plan.kind == RecurrentPlan::Kind::Lstm  ? "lstm"
                        : plan.kind == RecurrentPlan::Kind::Gru ? "gru"
                                                                : "rnn";
-    call_reference("recurrent", cell, element_type(plan.type), all_arguments());
+    if (method_ == Method::Plain) return call_reference("recurrent", cell, element_type(plan.type), all_arguments());
+    const Packed packed = pack_recurrent(target_.layout, plan, {contents_[1].base.get(), contents_[3].base.get()},
+                                         contents_[2].address().as<std::int8_t>());
+    const bool is_lstm = plan.kind == RecurrentPlan::Kind::Lstm;
+    needs_.headers.insert("micro/kernels/recurrent.h");
+    call_tuned(cell, join({"recurrent<Isa, ", plan_, ".kind>"}),
+               {plan_, input(0), constants(packed), scratch(), input(4), input(5), output(0), output(1),
+                is_lstm ? output(2) : "nullptr"});
   }
 
   void write(const ExtendedLstmPlan& plan) {
@@ -256,7 +326,13 @@ class Writer {
         {plan_, input(0), "{" + weights + "}", input(4), input(5), output(0), output(1), output(2), output(3)});
   }
 
-  void write(const SvdfPlan& plan) { call_reference("svdf", "svdf", element_type(plan.type), all_arguments()); }
+  void write(const SvdfPlan& plan) {
+    if (method_ == Method::Plain) return call_reference("svdf", "svdf", element_type(plan.type), all_arguments());
+    const Packed packed = pack_features(target_.layout, plan, contents_[1].address().as<std::int8_t>());
+    needs_.headers.insert("micro/kernels/recurrent.h");
+    call_tuned("svdf", "svdf<Isa>",
+               {plan_, input(0), constants(packed), scratch(), input(2), input(3), input(4), output(0), output(1)});
+  }
 
   void write(const RequantizePlan& plan) {
     call_reference("requantize", "requantize",
@@ -297,6 +373,7 @@ class Writer {
   const Target& target_;
   const Surroundings& surroundings_;
   Needs& needs_;
+  Method method_;
   std::vector<Memory> contents_;  ///< of the inputs that are constant
   std::string part_;              ///< the suffix, and which of the layer's plans
   std::string plan_;

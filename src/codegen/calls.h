@@ -21,6 +21,7 @@ struct Surroundings {
   std::function<std::string(ValueId id, const std::string& type)> pointer;
   /// Given the name of a plan with a window, the plan to run.
   std::function<std::string(const std::string& plan)> windowed;
+  bool is_frugal = false;  ///< there is scratch only for the layers that cannot go without
 };
 
 struct LayerText {

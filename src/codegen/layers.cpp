@@ -2,57 +2,83 @@
 
 #include <algorithm>
 
+#include "codegen/packing.h"
 #include "graph/lifetimes.h"
+#include "micro/kernels/recurrent.h"
 #include "micro/kernels/walks.h"
 #include "ops/weights.h"
 
 namespace trefoil::codegen {
 namespace {
 
-bool is_half(Multiplier factor) { return factor.is_power_of_two() && factor.exponent == 0; }
-
-// Whether the tuned addition can run the plan. If so, its factors are rewritten for scalar_add, which needs each to
-// shift right.
-bool tune(BinaryPlan& plan) {
-  const auto suits = [](Multiplier factor) { return factor.exponent < 0 || is_half(factor); };
-  const Loop::Offsets& strides = plan.loop.inner().strides;
-  if (plan.type != DataType::QASYMM8_SIGNED || plan.kind != BinaryPlan::Kind::Add ||
-      plan.negatives != BinaryPlan::Negatives::Keep || plan.loop.rank() > 1 || strides[0] != 1 || strides[1] != 1 ||
-      plan.factor.exponent >= 0 || !suits(plan.input_factors[0]) || !suits(plan.input_factors[1])) {
-    return false;
-  }
-  if (micro::adds_by_shifts(plan)) return true;
-  for (Multiplier& factor : plan.input_factors) {
-    // Multiplying by just under 1 leaves numbers of this size as they are.
-    if (is_half(factor)) factor = {INT32_MAX, -1};
-  }
-  return true;
-}
-
-// The tuned kernels have 32-bit sums and biases.
+// The quickest kernels have 32-bit sums and biases, and for int16 they round with one shift.
 bool needs_wide_sums(const graph::Graph& graph, const graph::Node& node, const ConvolutionPlan& plan) {
-  if (!plan.is_deep()) return false;
-  if (plan.bias_type == DataType::S64) return true;
+  const bool is_int16 = plan.input.type == DataType::QSYMM16;
+  if (plan.wide_sums() && largest_exponent(plan) > -2) return true;
+  if (!is_int16 && !plan.is_deep()) return false;
+  if (!is_int16 && plan.bias_type == DataType::S64) return true;
   const Result<Memory> weights = graph.values[node.inputs[1]].contents();
   const Result<Memory> bias = node.inputs[2] != kNoValue ? graph.values[node.inputs[2]].contents() : Memory{};
-  return !weights.ok() || !bias.ok() || !ops::sums_fit_32_bits(plan, weights->base.get(), bias->base.get());
+  if (!weights.ok() || !bias.ok()) return true;
+  return is_int16 ? !int16_sums_fit(plan, {weights->base.get(), bias->base.get()})
+                  : !ops::sums_fit_32_bits(plan, weights->base.get(), bias->base.get());
 }
 
-void choose_method(const graph::Graph& graph, const Target& target, Layer& layer) {
+bool is_depthwise(const ConvolutionPlan& plan) {
+  return plan.group_inputs == 1 && plan.group_outputs == 1 && plan.groups > 1;
+}
+
+bool has_tuned_type(const ConvolutionPlan& plan) {
+  switch (plan.input.type) {
+    case DataType::QASYMM8:
+      return plan.weight_type == DataType::QASYMM8;
+    case DataType::QASYMM8_SIGNED:
+    case DataType::QSYMM16:
+      return plan.weight_quantization.zero_point() == 0;
+    case DataType::F32:
+      // A group that is mostly filling would waste both time and flash.
+      return plan.weight_type == DataType::F32 &&
+             (is_depthwise(plan) || 2 * plan.group_outputs >= micro::kFloatLayout.channels);
+    default:
+      return false;
+  }
+}
+
+void choose_convolution(const graph::Graph& graph, const Target& target, const ConvolutionPlan& plan, Layer& layer) {
+  if (plan.transposed || !plan.constant_weights || !has_tuned_type(plan)) return;
+  const bool is_wide = needs_wide_sums(graph, *layer.node, plan);
+  if (is_wide && (plan.input.type != DataType::QSYMM16 || is_depthwise(plan))) return;
+  const micro::Layout& layout = layout_of(target, plan);
+  layer.method = is_depthwise(plan) ? Method::TunedDepthwise
+                 : is_wide          ? Method::TunedWideConvolution
+                                    : Method::TunedConvolution;
+  layer.scratch_bytes = is_depthwise(plan) ? micro::depthwise_scratch_bytes(plan, layout, target.pointer_bytes)
+                                           : micro::convolution_scratch_bytes(plan, layout);
+  // An int8 model's scratch is too small to be worth ten times the instructions.
+  layer.may_go_without_scratch = plan.input.type != DataType::QASYMM8_SIGNED;
+}
+
+// Inputs 1 to `constants` are the layer's matrices and its bias.
+void choose_recurrent(const LayerList& list, DataType type, std::size_t constants, std::int32_t scratch_bytes,
+                      Layer& layer) {
+  for (std::size_t i = 1; i <= constants; ++i) {
+    if (layer.node->inputs[i] != kNoValue && !list.is_constant(layer.node->inputs[i])) return;
+  }
+  if (type != DataType::QASYMM8_SIGNED) return;
+  layer.method = Method::TunedRecurrent;
+  layer.scratch_bytes = scratch_bytes;
+  layer.may_go_without_scratch = true;
+}
+
+void choose_method(const LayerList& list, const Target& target, Layer& layer) {
   if (layer.plans.size() != 1) return;
   if (const auto* plan = std::get_if<ConvolutionPlan>(layer.plans.data())) {
-    if (plan->input.type != DataType::QASYMM8_SIGNED || plan->transposed || !plan->constant_weights ||
-        plan->weight_quantization.zero_point() != 0 || needs_wide_sums(graph, *layer.node, *plan)) {
-      return;
-    }
-    const bool is_depthwise = plan->group_inputs == 1 && plan->group_outputs == 1 && plan->groups > 1;
-    layer.method = is_depthwise ? Method::TunedDepthwise : Method::TunedConvolution;
-    layer.scratch_bytes = is_depthwise ? micro::depthwise_scratch_bytes(*plan, target.pointer_bytes)
-                                       : micro::convolution_scratch_bytes(*plan, target.layout);
-  } else if (const auto* pool = std::get_if<PoolPlan>(layer.plans.data())) {
-    if (pool->type == DataType::QASYMM8_SIGNED) layer.method = Method::TunedPool;
-  } else if (auto* sum = std::get_if<BinaryPlan>(layer.plans.data())) {
-    if (tune(*sum)) layer.method = Method::TunedAdd;
+    choose_convolution(*list.graph, target, *plan, layer);
+  } else if (const auto* cell = std::get_if<RecurrentPlan>(layer.plans.data())) {
+    choose_recurrent(list, cell->type, 3, micro::recurrent_scratch_bytes(target.layout, cell->depth, cell->units),
+                     layer);
+  } else if (const auto* svdf = std::get_if<SvdfPlan>(layer.plans.data())) {
+    choose_recurrent(list, svdf->type, 1, micro::recurrent_scratch_bytes(target.layout, svdf->depth, 0), layer);
   }
 }
 
@@ -102,6 +128,7 @@ void describe_window(const LayerList& list, const WindowPlan& plan, std::int32_t
   const auto size = static_cast<std::int64_t>(element_size(output.data_type()));
   if (std::any_of(operands.begin() + 1, operands.end(), [&](ValueId id) { return list.is_in_arena(id); })) return;
   layer.leads[0] = lead_of(plan, inputs * size, outputs * size, pixels_at_once);
+  layer.lead_for_scratch = std::min(*layer.leads[0], size * outputs * (pixels_at_once - 1));
   const bool slides = layer.node->operation.as<op::FullyConnected>() == nullptr;
   // An image with no rows, which is all padding, has no size of a row.
   if (slides && is_image(output) && list.is_in_arena(operands[0]) && plan.y.input > 0) layer.rows = plan.y;
@@ -117,7 +144,7 @@ void describe_memory(const LayerList& list, const Target& target, Layer& layer) 
   } else if (const auto* plan = std::get_if<ConvolutionPlan>(layer.plans.data());
              plan != nullptr && !plan->transposed) {
     describe_window(list, *plan, plan->input_channels(), plan->output_channels(),
-                    layer.method == Method::TunedConvolution ? target.layout.pixels : 1, layer);
+                    layer.method == Method::TunedConvolution ? layout_of(target, *plan).pixels : 1, layer);
   }
 }
 
@@ -142,6 +169,10 @@ std::optional<std::size_t> LayerList::state(ValueId id) const {
   return found != states.end() ? std::optional(found->second) : std::nullopt;
 }
 
+const micro::Layout& layout_of(const Target& target, const ConvolutionPlan& plan) {
+  return micro::layout_for(target.layout, static_cast<std::int32_t>(element_size(plan.input.type)));
+}
+
 LayerList make_layers(const graph::Graph& graph, const Target& target) {
   LayerList list{&graph, {}, graph::find_view_roots(graph), {}, {}};
   list.last_use =
@@ -154,7 +185,7 @@ LayerList make_layers(const graph::Graph& graph, const Target& target) {
     layer.node = &node;
     layer.plans = binding.lower(node.operation.parameters(), graph.input_infos(node), graph.output_infos(node));
     if (node.operation.as<op::Lambda>() != nullptr) layer.method = Method::Hook;
-    choose_method(graph, target, layer);
+    choose_method(list, target, layer);
     describe_memory(list, target, layer);
   }
   return list;
@@ -172,12 +203,6 @@ std::vector<Plan> row_plans(const LayerList& list, const Layer& layer) {
   std::vector<const TensorInfo*> pointers(node.inputs.size());
   for (std::size_t i = 0; i < inputs.size(); ++i) {
     if (node.inputs[i] != kNoValue) pointers[i] = &(inputs[i] = one_row(node.inputs[i]));
-  }
-  if (layer.method == Method::TunedAdd) {
-    BinaryPlan plan = std::get<BinaryPlan>(layer.plans[0]);
-    plan.loop = {};
-    plan.loop.append(product(inputs[0].shape()), {1, 1, 0});
-    return {plan};
   }
   return node.operation.binding().lower(node.operation.parameters(), pointers, {one_row(node.outputs[0])});
 }

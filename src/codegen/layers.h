@@ -12,13 +12,17 @@ namespace trefoil::codegen {
 using graph::kNoValue;
 using graph::ValueId;
 
-enum class Method { Reference, TunedConvolution, TunedDepthwise, TunedPool, TunedAdd, Hook };
+/// A Plain layer needs no scratch. Whether it has a tuned kernel is settled as its call is written.
+enum class Method { Plain, TunedConvolution, TunedWideConvolution, TunedDepthwise, TunedRecurrent, Hook };
 
 struct Layer {
   const graph::Node* node = nullptr;
   std::vector<Plan> plans;
-  Method method = Method::Reference;
+  Method method = Method::Plain;
   std::int32_t scratch_bytes = 0;
+  /// Whether it may run the reference kernel instead, when nothing else meets a limit on RAM.
+  bool may_go_without_scratch = false;
+  std::int64_t lead_for_scratch = 0;  ///< the part of a lead that it then does not need
 
   /// If it can make its output a row at a time: the rows of each computed input that one row needs.
   std::optional<WindowAxis> rows;
@@ -45,6 +49,8 @@ struct LayerList {
   /// False for constants and states, which have static storage, and for an optional input that is left out.
   bool is_in_arena(ValueId id) const { return id != kNoValue && !is_constant(id) && !state(id); }
 };
+
+const micro::Layout& layout_of(const Target& target, const ConvolutionPlan& plan);
 
 /// `graph` must outlive the result.
 LayerList make_layers(const graph::Graph& graph, const Target& target);

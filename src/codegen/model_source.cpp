@@ -146,7 +146,7 @@ class SourceWriter {
 
   Status write_whole(const Segment& segment, const Offsets& offsets) {
     const Surroundings surroundings{[&](ValueId id, const std::string& type) { return in_arena(offsets, id, type); },
-                                    [](const std::string& plan) { return plan; }};
+                                    [](const std::string& plan) { return plan; }, segment.slowed_layers > 0};
     run_ += may_fail(list_.layers[segment.first])
                 ? join({"  if (const int failure = layer_", segment.first, "(arena)) return failure;\n"})
                 : join({"  layer_", segment.first, "(arena);\n"});
@@ -192,7 +192,8 @@ class SourceWriter {
                                       },
                                       [&](const std::string& plan) {
                                         return join({image(layer.node->inputs[0]), ".window(", plan, ", row)"});
-                                      }};
+                                      },
+                                      segment.slowed_layers > 0};
       TREFOIL_TRY(write_layer(segment, index, surroundings, ", Rows* images",
                               join({"  const int32_t row = ", image(output), ".append<Isa>();\n"})));
       cases += join({index > segment.first ? ", " : "", "layer_", index});

@@ -33,33 +33,51 @@ class Choices {
   }
 
   std::vector<Segment> starting_at(std::size_t first, bool may_squeeze) const {
-    const Layer& layer = list_.layers[first];
-    std::vector<Segment> segments{make_segment(first, first + 1, {})};
-    for (std::size_t i = 0; i < layer.leads.size(); ++i) {
-      const ValueId id = layer.node->inputs[i];
-      if (!layer.leads[i] || !list_.is_in_arena(id) || (!may_squeeze && !layer.is_elementwise)) continue;
-      if (list_.last_use[list_.roots[id]] > static_cast<std::ptrdiff_t>(first)) continue;
-      Segment segment = segments[0];
-      segment.overlapped = list_.roots[id];
-      segment.lead = aligned(*layer.leads[i]);
-      const std::int64_t input = aligned_bytes(list_.info(id));
-      segment.bytes += std::max(input + segment.lead, segment.made[0].bytes) - input - segment.made[0].bytes;
-      segments.push_back(std::move(segment));
-    }
-    for (std::size_t last = first + 2; last <= list_.layers.size() && may_squeeze; ++last) {
+    std::vector<Segment> segments;
+    add_single(make_segment(first, first + 1, {}, false), may_squeeze, segments);
+    if (!may_squeeze) return segments;
+    const Segment frugal = make_segment(first, first + 1, {}, true);
+    if (list_.layers[first].may_go_without_scratch) add_single(frugal, may_squeeze, segments);
+    for (std::size_t last = first + 2; last <= list_.layers.size(); ++last) {
       const std::optional<Stream> stream = make_stream(list_, first, last);
       if (!stream) break;
-      segments.push_back(make_segment(first, last, *stream));
+      segments.push_back(make_segment(first, last, *stream, false));
+      Segment smaller = make_segment(first, last, *stream, true);
+      if (smaller.bytes < segments.back().bytes) segments.push_back(std::move(smaller));
     }
     return segments;
   }
 
  private:
-  Segment make_segment(std::size_t first, std::size_t last, const Stream& stream) const {
+  /// Adds one layer as it is, and over each input that it may overlap.
+  void add_single(const Segment& whole, bool may_squeeze, std::vector<Segment>& segments) const {
+    const std::size_t first = whole.first;
+    const Layer& layer = list_.layers[first];
+    segments.push_back(whole);
+    for (std::size_t i = 0; i < layer.leads.size(); ++i) {
+      const ValueId id = layer.node->inputs[i];
+      if (!layer.leads[i] || !list_.is_in_arena(id) || (!may_squeeze && !layer.is_elementwise)) continue;
+      if (list_.last_use[list_.roots[id]] > static_cast<std::ptrdiff_t>(first)) continue;
+      Segment segment = whole;
+      segment.overlapped = list_.roots[id];
+      segment.lead = aligned(*layer.leads[i] - (whole.slowed_layers > 0 ? layer.lead_for_scratch : 0));
+      const std::int64_t input = aligned_bytes(list_.info(id));
+      segment.bytes += std::max(input + segment.lead, segment.made[0].bytes) - input - segment.made[0].bytes;
+      segments.push_back(std::move(segment));
+    }
+  }
+
+  /// A frugal one has only the scratch that its layers cannot go without.
+  Segment make_segment(std::size_t first, std::size_t last, const Stream& stream, bool is_frugal) const {
     Segment segment{first, last, {}, waiting_[first], kNoValue, 0, stream.order};
     std::int32_t scratch = 0;
     for (std::size_t i = first; i < last; ++i) {
-      scratch = std::max(scratch, list_.layers[i].scratch_bytes);
+      const Layer& layer = list_.layers[i];
+      if (is_frugal && layer.may_go_without_scratch) {
+        ++segment.slowed_layers;
+      } else {
+        scratch = std::max(scratch, layer.scratch_bytes);
+      }
       for (const ValueId id : list_.layers[i].node->outputs) {
         const TensorInfo& info = list_.info(id);
         const auto found = stream.capacities.find(id);
@@ -77,10 +95,12 @@ class Choices {
   std::vector<std::int64_t> waiting_;  ///< bytes of the tensors that exist before each layer
 };
 
-// Streaming costs more instructions than overlapping does, which at worst moves a tensor.
+// Streaming costs more instructions than overlapping does, which at worst moves a tensor. A reference kernel costs far
+// more than either.
 std::int64_t effort(const Segment& segment) {
-  if (segment.is_streamed()) return 4 * static_cast<std::int64_t>(segment.last - segment.first);
-  return segment.overlapped != kNoValue ? 1 : 0;
+  const std::int64_t slowing = std::int64_t{segment.slowed_layers} << 12;
+  if (segment.is_streamed()) return slowing + 4 * static_cast<std::int64_t>(segment.last - segment.first);
+  return slowing + (segment.overlapped != kNoValue ? 1 : 0);
 }
 
 /// The segments from the first layer to the last for which `extend(segment, cost of those after it)` is least.

@@ -24,6 +24,8 @@ struct Segment {
   std::int64_t lead = 0;
   /// When streaming, the layer that makes each row, counted from `first`.
   std::vector<std::uint8_t> order;
+  /// Unless it is 0, the layers that may go without scratch do, and run the reference kernel. This counts them.
+  std::int32_t slowed_layers = 0;
 
   bool is_streamed() const { return last - first > 1; }
 };

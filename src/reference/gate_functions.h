@@ -21,22 +21,22 @@ constexpr std::int32_t gate_shift(std::int32_t value, int shift) {
   return (value + (1 << (shift - 1)) - (value < 0 ? 1 : 0)) >> shift;
 }
 
+inline constexpr std::int16_t kGateOneThird = 10923;
+inline constexpr std::int16_t kGateDecayAtOneEighth = 28918;
+/// exp(-1/4), exp(-1/2) and so on to exp(-8), after which nothing is left.
+inline constexpr std::int16_t kGateDecayAtPowersOfTwo[] = {25520, 19875, 12055, 4435, 600, 11};
+
 /// exp(-x), for a positive x with 8 to 14 fraction bits.
 inline std::int32_t gate_decay(std::int32_t x, int fraction_bits) {
-  constexpr std::int32_t kAtOneEighth = 28918;
-  constexpr std::int32_t kOneThird = 10923;
-  // exp(-1/4), exp(-1/2) and so on to exp(-8), after which nothing is left.
-  static constexpr std::int16_t kAtPowersOfTwo[] = {25520, 19875, 12055, 4435, 600, 11};
-
   std::int32_t quarters = (x - 1) >> (fraction_bits - 2);
   if (quarters >= 64) return 0;
   // The rest, at most a quarter, goes into a series around its middle.
   const std::int32_t d = (1 << 12) - ((x << (15 - fraction_bits)) - (quarters << 13));
   const std::int32_t square = gate_product(d, d);
   const std::int32_t higher = gate_shift(gate_product(square, square), 2) + gate_product(square, d);
-  const std::int32_t series = d + gate_shift(gate_product(higher, kOneThird) + square, 1);
-  std::int32_t result = saturate16(kAtOneEighth + gate_product(kAtOneEighth, series));
-  for (const std::int16_t* factor = kAtPowersOfTwo; quarters != 0; quarters >>= 1, ++factor) {
+  const std::int32_t series = d + gate_shift(gate_product(higher, kGateOneThird) + square, 1);
+  std::int32_t result = saturate16(kGateDecayAtOneEighth + gate_product(kGateDecayAtOneEighth, series));
+  for (const std::int16_t* factor = kGateDecayAtPowersOfTwo; quarters != 0; quarters >>= 1, ++factor) {
     if ((quarters & 1) != 0) result = gate_product(result, *factor);
   }
   return result;

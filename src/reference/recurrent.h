@@ -87,13 +87,19 @@ inline float lstm_cell(const RecurrentPlan& plan, float admit_sum, float forget_
   return plan.cell_clip > 0 ? std::clamp(next, -plan.cell_clip, plan.cell_clip) : next;
 }
 
+/// From the gates themselves.
+inline std::int16_t next_lstm_cell(const RecurrentPlan& plan, std::int32_t admit, std::int32_t forget,
+                                   std::int32_t candidate, std::int16_t cell) {
+  const std::int32_t added = gate_shift(admit * candidate, 30 - plan.cell_fraction_bits);
+  const std::int32_t next = saturate16(gate_shift(forget * cell, 15) + added);
+  return static_cast<std::int16_t>(plan.cell_limit > 0 ? std::clamp(next, -plan.cell_limit, plan.cell_limit) : next);
+}
+
 inline std::int16_t lstm_cell(const RecurrentPlan& plan, std::int32_t admit_sum, std::int32_t forget_sum,
                               std::int32_t candidate_sum, std::int16_t cell) {
   const std::int32_t forget = gate_logistic(forget_sum);
   const std::int32_t admit = plan.gates == 4 ? gate_logistic(admit_sum) : kGateOne - forget;
-  const std::int32_t added = gate_shift(admit * gate_tanh(candidate_sum), 30 - plan.cell_fraction_bits);
-  const std::int32_t next = saturate16(gate_shift(forget * cell, 15) + added);
-  return static_cast<std::int16_t>(plan.cell_limit > 0 ? std::clamp(next, -plan.cell_limit, plan.cell_limit) : next);
+  return next_lstm_cell(plan, admit, forget, gate_tanh(candidate_sum), cell);
 }
 
 /// From the sum of the output gate, and before the output stage.

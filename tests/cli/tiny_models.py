@@ -12,7 +12,7 @@ TRANSPOSE, CUSTOM = 39, 32
 class Writer(flatbuffers.Builder):
     def table(self, offsets, numbers=None, small_numbers=None):
         """Each argument maps field numbers to values: offsets, int32 and int8."""
-        self.StartObject(8)
+        self.StartObject(9)
         for field, value in offsets.items():
             self.PrependUOffsetTRelativeSlot(field, value, 0)
         for field, value in (numbers or {}).items():

@@ -11,9 +11,10 @@ import numpy as np
 import pytest
 from emulation.cores import CLANG, CORES, GCC, FirmwareError, call
 from emulation.models import TREFOIL, compile_model, run_compiled
-from random_models import ADD, RandomGraph, write_random_model
+from random_models import ADD, RandomGraph, TypedGraph, write_random_model, write_recurrent_model, write_typed_model
 
 SEEDS = int(os.environ.get("TREFOIL_MCU_SEEDS", "3"))
+KINDS = ["int8", "int4", "uint8", "int16", "float32"]
 
 
 def least_ram(model, core):
@@ -34,7 +35,10 @@ def check(model, inputs, core, limit=None, compiler=GCC):
 
     run = run_compiled(replace(CORES[core], compiler=compiler), folder, report, [inputs], self_test=False)
     for i, output in enumerate(run.frames[0]):
-        np.testing.assert_array_equal(output, np.load(folder / f"{i}.npy"), f"output {i}, limit {limit}")
+        expected = np.load(folder / f"{i}.npy").astype(float)
+        # Floats are added in another order.
+        tolerance = 1e-5 * np.abs(expected).max() if output.dtype == np.float32 else 0
+        np.testing.assert_allclose(output, expected, 0, tolerance, err_msg=f"output {i}, limit {limit}")
     assert run.figures["stack_bytes"] < 2048
     assert limit is None or run.figures["ram_bytes"] <= limit
     return report
@@ -48,6 +52,43 @@ def test_a_random_graph_gives_the_hosts_bytes_at_any_limit(seed, core, tmp_path)
     for limit in {least, (least + most) // 2}:
         check(model, inputs, core, limit)
     check(model, inputs, core, least, CLANG)
+
+
+def reference_operators(report):
+    return {layer["op"] for layer in report["layers"] if layer["kernel"] == "reference"}
+
+
+@pytest.mark.parametrize("compiler", [GCC, CLANG])
+@pytest.mark.parametrize("core", CORES)
+@pytest.mark.parametrize("kind", KINDS)
+def test_every_tuned_kernel_gives_the_hosts_results(kind, core, compiler, tmp_path):
+    model, seed = tmp_path / "model.tflite", SEEDS * 100 + KINDS.index(kind) * 6 + [*CORES].index(core) * 2
+    report = check(model, [write_typed_model(model, seed + (compiler == CLANG), kind)], core, compiler=compiler)
+    untuned = {"float32": {"FullyConnected", "Pooling", "ReduceMean", "Scale", "Softmax"}, "int16": {"PRelu"}}
+    assert reference_operators(report) <= untuned.get(kind, set())
+    assert any(layer["kernel"].endswith("_int4") for layer in report["layers"]) == (kind == "int4")
+    assert any(layer["kernel"].endswith("_wide") for layer in report["layers"]) == (kind == "int16")
+
+
+@pytest.mark.parametrize("compiler", [GCC, CLANG])
+@pytest.mark.parametrize("core", CORES)
+def test_recurrent_layers_give_the_hosts_bytes(core, compiler, tmp_path):
+    model, seed = tmp_path / "model.tflite", SEEDS * 100 + [*CORES].index(core) * 2 + (compiler == CLANG)
+    report = check(model, [write_recurrent_model(model, seed)], core, compiler=compiler)
+    assert reference_operators(report) == set()
+
+
+@pytest.mark.parametrize(("kind", "core"), [("uint8", "cortex-m0"), ("int16", "cortex-m4"), ("float32", "cortex-m55")])
+def test_only_the_tightest_limit_costs_a_tuned_kernel_its_scratch(kind, core, tmp_path):
+    graph, model = TypedGraph(0, kind), tmp_path / "model.tflite"
+    x = graph.computed((1, 40, 7, 3))
+    wide = graph.plain_depthwise(graph.prelu(graph.plain_convolution(x, (3, 3), 19)))
+    graph.save(model, [x], [graph.plain_convolution(wide, (3, 3), 5)])
+    inputs, least = [graph.convert(graph.bytes(x.shape), x.scale, x.zero_point)[2]], least_ram(model, core)
+    assert "Convolution" in reference_operators(check(model, inputs, core, least))
+    roomy = check(model, inputs, core, least + 1600)
+    assert "Convolution" not in reference_operators(roomy)
+    assert "streamed" in {layer["memory"] for layer in roomy["layers"]}
 
 
 def test_thousands_of_tensors_wait_at_once(tmp_path):

@@ -1,18 +1,14 @@
 // Inner loops for Helium, the vector extension of Cortex-M55 and M85.
 #pragma once
 
-#ifndef __ARM_FEATURE_MVE
-#error "This model was compiled for cortex-m55. Build it with -mcpu=cortex-m55 -mfloat-abi=hard."
-#endif
-
-#include <arm_mve.h>
-
+#include "micro/kernels/helium_elements.h"
 #include "micro/kernels/walks.h"
 
 namespace trefoil::micro {
 
-struct Helium {
+struct Helium : HeliumElements {
   static constexpr const Layout& kLayout = kHeliumLayout;
+  static constexpr bool kMultipliesRuns = true;
 
   // These two are tail-predicated loops, which GCC 12 does not make by itself.
   /// Forwards, so `to` may lie before `from` in the same bytes.
@@ -32,96 +28,34 @@ struct Helium {
                  : "lr", "memory");
   }
 
-  /// R(x), with a factor for each lane.
-  template <Ending kEnding>
-  TREFOIL_MICRO_INLINE static int32x4_t scaled(int32x4_t x, int32x4_t mantissas, int32x4_t exponents) {
-    if constexpr (kEnding == Ending::Rectified) return vrshlq_s32(vqrdmulhq_s32(x, mantissas), exponents);
-    if constexpr (only_shifts(kEnding)) return vrshlq_s32(vaddq_s32(vrshrq_n_s32(x, 1), vshrq_n_s32(x, 31)), exponents);
-    const int32x4_t right = vminq_s32(exponents, vdupq_n_s32(0));
-    x = vqrdmulhq_s32(vqshlq_s32(x, vsubq_s32(exponents, right)), mantissas);
-    // VRSHL rounds ties up. Taking one off negatives, if there is a shift at all, sends them away from zero.
-    return vrshlq_s32(vaddq_s32(x, vshrq_n_s32(vandq_s32(x, right), 31)), right);
-  }
-
-  template <int kPixels, Ending kEnding>
-  [[gnu::noinline]] static void multiply(const Products& products, const OutputStage& stage) {
-    const std::int32_t zero_point = stage.zero_point;
-    const int32x4_t least = vdupq_n_s32(stage.min - zero_point);
-    const int32x4_t most = vdupq_n_s32(stage.max - zero_point);
-    const std::int8_t* const patch = products.patches[0];
-    const std::int32_t steps = products.depth / 16;
-    const std::int32_t* group = products.packed;
-    std::int8_t* output = products.outputs[0];
-    for (std::int8_t* const end = output + 4 * products.groups; output != end; output += 4) {
-      const int32x4_t biases = vldrwq_s32(group);
-      const int32x4_t mantissas = vldrwq_s32(group + 4);
-      const int32x4_t exponents = vldrwq_s32(group + 8);
-      const int32x4_t sums = vaddq_s32(dot_products(patch, steps, group), biases);
-      const int32x4_t values = vminq_s32(vmaxq_s32(scaled<kEnding>(sums, mantissas, exponents), least), most);
-      vstrbq_s32(output, vaddq_n_s32(values, zero_point));
+  template <class T, int kBits, int kPixels, Ending kEnding>
+  static void multiply(const Products& products, const OutputStage& stage) {
+    if constexpr (std::is_integral_v<T>) {
+      multiply_run<T, kBits, kEnding>(products, {1, products.patches[0], 0, 0, 0, 0, nullptr}, stage);
+    } else {
+#if __ARM_FEATURE_MVE & 2
+      multiply_floats<kPixels>(products, stage);
+#else
+      scalar_multiply<T, kFloatLayout.channels, kPixels, kEnding>(products, stage);
+#endif
     }
   }
 
-  template <int kTaps, Ending kEnding>
-  [[gnu::noinline]] static void depthwise(const DepthwiseRun& shared, const OutputStage& stage) {
-    const DepthwiseRun run = shared;
-    const auto zero_point = static_cast<std::int16_t>(stage.zero_point);
-    const int16x8_t least = vdupq_n_s16(static_cast<std::int16_t>(stage.min - zero_point));
-    const int16x8_t most = vdupq_n_s16(static_cast<std::int16_t>(stage.max - zero_point));
-    const std::int32_t taps = kTaps > 0 ? kTaps : run.tap_count;
-    std::int8_t* output = run.output;
-    for (std::int32_t pixel = 0; pixel < run.pixels; ++pixel) {
-      const std::int32_t* group = run.packed;
-      const std::int32_t end = pixel * run.input_step + run.last_channel;
-      for (std::int32_t at = pixel * run.input_step; at < end; at += 8, output += 8) {
-        int32x4_t even = vldrwq_s32(group);
-        int32x4_t odd = vldrwq_s32(group + 4);
-        const auto* weights = reinterpret_cast<const std::int8_t*>(group + 8 * kHeaderWords);
-        repeat<kTaps>(
-            taps, [&](std::int32_t tap) __attribute__((always_inline)) {
-              const int16x8_t inputs = vldrbq_s16(run.taps[tap] + at);
-              const int16x8_t factors = vldrbq_s16(weights + 8 * tap);
-              even = vaddq_s32(even, vmullbq_int_s16(inputs, factors));
-              odd = vaddq_s32(odd, vmulltq_int_s16(inputs, factors));
-              // Or the compiler makes all the products first, and there are only eight registers.
-              asm volatile("" : "+w"(even), "+w"(odd));
-            });
-        even = scaled<kEnding>(even, vldrwq_s32(group + 8), vldrwq_s32(group + 16));
-        odd = scaled<kEnding>(odd, vldrwq_s32(group + 12), vldrwq_s32(group + 20));
-        const int16x8_t shorts = vqmovntq_s32(vqmovnbq_s32(vreinterpretq_s16_s32(even), even), odd);
-        vstrbq_s16(output, vaddq_n_s16(vminq_s16(vmaxq_s16(shorts, least), most), zero_point));
-        group += 8 * kHeaderWords + 2 * taps;
-      }
+  template <class T, class Weight, int kTaps, Ending kEnding>
+  static void depthwise(const DepthwiseRun& run, const OutputStage& stage) {
+    if constexpr (std::is_integral_v<T>) {
+      depthwise_integers<T, Weight, kTaps, kEnding>(run, stage);
+    } else {
+#if __ARM_FEATURE_MVE & 2
+      depthwise_floats<kTaps>(run, stage);
+#else
+      scalar_depthwise<T, Weight, kFloatLayout.lanes, kTaps, kEnding>(run, stage);
+#endif
     }
   }
 
-  template <Ending kEnding>
-  [[gnu::noinline]] static void add(const BinaryPlan& shared, const std::int8_t* a, const std::int8_t* b,
-                                    std::int8_t* output) {
-    const auto shrunk = [](int32x4_t x, Multiplier factor) {
-      x = only_shifts(kEnding) ? vrshrq_n_s32(x, 1) : vqrdmulhq_n_s32(x, factor.mantissa);
-      return vrshlq_n_s32(vaddq_s32(x, vshrq_n_s32(x, 31)), factor.exponent);
-    };
-    const Multiplier factors[] = {shared.input_factors[0], shared.input_factors[1], shared.factor};
-    const std::int32_t zero_point = shared.stage.zero_point;
-    const int32x4_t zeros[] = {vdupq_n_s32(shared.zero_points[0]), vdupq_n_s32(shared.zero_points[1])};
-    const int32x4_t least = vdupq_n_s32(shared.stage.min);
-    const int32x4_t most = vdupq_n_s32(shared.stage.max);
-    const auto lifted = [&](int32x4_t x, Multiplier factor) {
-      return only_shifts(kEnding) ? vshlq_r_s32(x, 19 + factor.exponent) : shrunk(vshlq_n_s32(x, 20), factor);
-    };
-    const auto sum = [&](int32x4_t x, int32x4_t y) {
-      x = lifted(vsubq_s32(x, zeros[0]), factors[0]);
-      y = lifted(vsubq_s32(y, zeros[1]), factors[1]);
-      return vminq_s32(vmaxq_s32(vaddq_n_s32(shrunk(vaddq_s32(x, y), factors[2]), zero_point), least), most);
-    };
-    std::int32_t count = shared.loop.inner().extent;
-    for (; count > 4; count -= 4, a += 4, b += 4, output += 4) vstrbq_s32(output, sum(vldrbq_s32(a), vldrbq_s32(b)));
-    const mve_pred16_t last = vctp32q(count);
-    vstrbq_p_s32(output, sum(vldrbq_z_s32(a, last), vldrbq_z_s32(b, last)), last);
-  }
-
-  static void maxima(const PoolWindow& window, const OutputStage& stage, std::int8_t* output) {
+  using ScalarLoops::maxima;
+  static void maxima(const PoolWindow<std::int8_t>& window, const OutputStage& stage, std::int8_t* output) {
     for (std::int32_t channel = 0; channel < window.channels; channel += 16) {
       const mve_pred16_t lanes = vctp8q(window.channels - channel);
       int8x16_t best = vdupq_n_s8(static_cast<std::int8_t>(stage.min));
@@ -130,42 +64,204 @@ struct Helium {
     }
   }
 
-  static void add_four(const PoolWindow& window, std::int32_t channel, std::int32_t (&sums)[4]) {
+  template <class T>
+  static void add_four(const PoolWindow<T>& window, std::int32_t channel, std::int32_t (&sums)[4]) {
     int32x4_t total = vdupq_n_s32(0);
-    window.for_each(channel, [&](const std::int8_t* pixel) { total = vaddq_s32(total, vldrbq_s32(pixel)); });
+    window.for_each(channel, [&](const T* pixel) { total = vaddq_s32(total, load_four(pixel)); });
     vstrwq_s32(sums, total);
   }
 
+  template <class T, int kBits, Ending kEnding>
+  [[gnu::noinline]] static void multiply_run(const Products& products, const PatchRun& run, const OutputStage& stage) {
+    using Output = OutputOf<T, kEnding>;
+    const VectorStage finish(stage);
+    const std::int32_t steps = products.depth / layout_for(kLayout, sizeof(T)).step;
+    Output* output = elements<Output>(products.outputs[0]);
+    for (std::int32_t pixel = 0; pixel < run.pixels; ++pixel) {
+      const T* const patch = elements<T>(gather(run, pixel));
+      std::uint32_t excess = 0;
+      if constexpr (kHasWeightZeroPoint<T, kBits>) {
+        for (const T* at = patch; at != patch + products.depth; at += 16) {
+          if constexpr (std::is_signed_v<T>) excess += vaddvq_s8(vldrbq_s8(at));
+          if constexpr (std::is_unsigned_v<T>) excess = vaddvaq_u8(excess, vldrbq_u8(at));
+        }
+        excess *= weight_zero_point<kBits>(products);
+      }
+      const std::int32_t* group = products.packed;
+      Output* const end = output + 4 * products.groups;
+      do {
+        const int32x4_t biases = next_vector(group);
+        const int32x4_t mantissas = next_vector(group);
+        const int32x4_t exponents = next_vector(group);
+        int32x4_t sums = vaddq_s32(dot_products<kBits>(patch, steps, group), biases);
+        if constexpr (kHasWeightZeroPoint<T, kBits>) sums = vsubq_n_s32(sums, static_cast<std::int32_t>(excess));
+        sums = scaled<kEnding>(sums, mantissas, exponents);
+        store_four(output, is_unfinished(kEnding) ? sums : finish(sums));
+      } while ((output += 4) != end);
+    }
+  }
+
  private:
-  /// A patch times four channels. Leaves `group` at the next one. It is assembly because VMLADAVA can sum only into
+  TREFOIL_MICRO_INLINE static const std::int8_t* gather(const PatchRun& run, std::int32_t pixel) {
+    const std::int8_t* from = run.corner + pixel * run.step;
+    if (run.rows == 0) return from;
+    const std::int32_t bytes = run.row_bytes;
+    const std::int32_t step = run.row_step;
+    for (std::int8_t *to = run.room, *const end = to + run.rows * bytes; to != end; to += bytes, from += step) {
+      copy(to, from, bytes);
+    }
+    return run.room;
+  }
+
+  /// Reads constants and steps past them. GCC keeps several pointers instead.
+  TREFOIL_MICRO_INLINE static int32x4_t next_vector(const std::int32_t*& from) {
+    int32x4_t values;
+    asm volatile("vldrw.32 %q0, [%1], #16" : "=w"(values), "+l"(from));
+    return values;
+  }
+
+  template <class T, class Weight, int kTaps, Ending kEnding>
+  [[gnu::noinline]] static void depthwise_integers(const DepthwiseRun& shared, const OutputStage& stage) {
+    const DepthwiseRun run = shared;
+    const auto zero_point = static_cast<std::int16_t>(stage.zero_point);
+    const int16x8_t least = vdupq_n_s16(static_cast<std::int16_t>(stage.min - zero_point));
+    const int16x8_t most = vdupq_n_s16(static_cast<std::int16_t>(stage.max - zero_point));
+    const std::int32_t taps = kTaps > 0 ? kTaps : run.tap_count;
+    T* output = elements<T>(run.output);
+    for (std::int32_t pixel = 0; pixel < run.pixels; ++pixel) {
+      const std::int32_t* group = run.packed;
+      const std::int32_t end = pixel * run.input_step + run.last_channel;
+      for (std::int32_t at = pixel * run.input_step; at < end; at += 8, output += 8) {
+        int32x4_t even = vldrwq_s32(group);
+        int32x4_t odd = vldrwq_s32(group + 4);
+        const Weight* weights = elements<Weight>(group + 8 * kHeaderWords);
+        repeat<kTaps>(
+            taps, [&](std::int32_t tap) __attribute__((always_inline)) {
+              const int16x8_t inputs = load_eight(elements<T>(run.taps[tap]) + at);
+              const int16x8_t factors = load_eight(weights + 8 * tap);
+              even = vaddq_s32(even, vmullbq_int_s16(inputs, factors));
+              odd = vaddq_s32(odd, vmulltq_int_s16(inputs, factors));
+              // Or the compiler makes all the products first, and there are only eight registers.
+              asm volatile("" : "+w"(even), "+w"(odd));
+            });
+        even = scaled<kEnding>(even, vldrwq_s32(group + 8), vldrwq_s32(group + 16));
+        odd = scaled<kEnding>(odd, vldrwq_s32(group + 12), vldrwq_s32(group + 20));
+        store_eight(output, vaddq_n_s16(vminq_s16(vmaxq_s16(narrowed(even, odd), least), most), zero_point));
+        group += words_in_group(8, kHeaderWords, taps, 8 * sizeof(Weight));
+      }
+    }
+  }
+
+#if __ARM_FEATURE_MVE & 2
+  /// VMAXNM would lose a NaN.
+  TREFOIL_MICRO_INLINE static float32x4_t clamped(float32x4_t x, const OutputStage& stage) {
+    x = vpselq_f32(vdupq_n_f32(stage.lower), x, vcmpgtq_f32(vdupq_n_f32(stage.lower), x));
+    return vpselq_f32(vdupq_n_f32(stage.upper), x, vcmpgtq_n_f32(x, stage.upper));
+  }
+
+  /// The loops are assembly because GCC moves each input through a floating-point register.
+  template <int kPixels>
+  [[gnu::noinline]] static void multiply_floats(const Products& products, const OutputStage& shared) {
+    const OutputStage stage = shared;
+    const float* weights = elements<float>(products.packed);
+    for (std::int32_t channel = 0; channel < 8 * products.groups; channel += 8) {
+      float32x4_t sums[2][2];
+      for (int half = 0; half < 2; ++half, weights += 4) sums[0][half] = sums[1][half] = vldrwq_f32(weights);
+      const std::int8_t* patches[] = {products.patches[0], products.patches[kPixels - 1]};
+      float32x4_t factors;
+      std::int32_t inputs[2];
+      // clang-format off
+      asm volatile(
+          "dls lr, %[depth]\n"
+          "1: ldr %[x0], [%[patch0]], #4\n"
+          ".if %c[pixels] == 2\n" "ldr %[x1], [%[patch1]], #4\n" ".endif\n"
+          "vldrw.32 %q[factors], [%[weights]], #16\n" "vfma.f32 %q[low0], %q[factors], %[x0]\n"
+          ".if %c[pixels] == 2\n" "vfma.f32 %q[low1], %q[factors], %[x1]\n" ".endif\n"
+          "vldrw.32 %q[factors], [%[weights]], #16\n" "vfma.f32 %q[high0], %q[factors], %[x0]\n"
+          ".if %c[pixels] == 2\n" "vfma.f32 %q[high1], %q[factors], %[x1]\n" ".endif\n"
+          "le lr, 1b"
+          : [low0] "+w"(sums[0][0]), [high0] "+w"(sums[0][1]), [low1] "+w"(sums[1][0]), [high1] "+w"(sums[1][1]),
+            [factors] "=&w"(factors), [x0] "=&r"(inputs[0]), [x1] "=&r"(inputs[1]),
+            [patch0] "+&r"(patches[0]), [patch1] "+&r"(patches[1]), [weights] "+&r"(weights)
+          : [depth] "r"(products.depth), [pixels] "i"(kPixels)
+          : "lr", "memory");
+      // clang-format on
+      TREFOIL_MICRO_UNROLL
+      for (int i = 0; i < 2 * kPixels; ++i) {
+        vstrwq_f32(elements<float>(products.outputs[i / 2]) + channel + i % 2 * 4, clamped(sums[i / 2][i % 2], stage));
+      }
+    }
+  }
+
+  template <int kTaps>
+  [[gnu::noinline]] static void depthwise_floats(const DepthwiseRun& shared_run, const OutputStage& shared_stage) {
+    const DepthwiseRun run = shared_run;
+    const OutputStage stage = shared_stage;
+    const std::int32_t taps = kTaps > 0 ? kTaps : run.tap_count;
+    float* output = elements<float>(run.output);
+    for (std::int32_t pixel = 0; pixel < run.pixels; ++pixel) {
+      const float* group = elements<float>(run.packed);
+      const std::int32_t end = pixel * run.input_step + run.last_channel;
+      for (std::int32_t at = pixel * run.input_step; at < end; at += 4, output += 4, group += 4 + 4 * taps) {
+        float32x4_t sums = vldrwq_f32(group);
+        repeat<kTaps>(
+            taps, [&](std::int32_t tap) __attribute__((always_inline)) {
+              sums = vfmaq_f32(sums, vldrwq_f32(elements<float>(run.taps[tap]) + at), vldrwq_f32(group + 4 + 4 * tap));
+            });
+        vstrwq_f32(output, clamped(sums, stage));
+      }
+    }
+  }
+#endif
+
+  // clang-format off
+// One step of four channels. `dot` is VMLADAV, with or without accumulation.
+#define TREFOIL_MICRO_WHOLE_BYTES(load_inputs, load_weights, dot)                                   \
+  load_inputs " %q[inputs], [%[patch]], #16\n"                                                      \
+  ".irp sum, r2, r4, r6, r12\n"                                                                     \
+  load_weights " %q[result], [%[weights]], #%c[step]\n" dot " \\sum, %q[inputs], %q[result]\n"      \
+  ".endr\n"
+#define TREFOIL_MICRO_TWO_NIBBLES(dot, low, high)                                                   \
+  "vldrb.8 %q[result], [%[weights]], #16\n"                                                         \
+  "vand q0, %q[result], %q[mask]\n" dot " " low ", %q[inputs], q0\n"                                \
+  "vshr.u8 %q[result], %q[result], #4\n" dot " " high ", %q[inputs], %q[result]\n"
+#define TREFOIL_MICRO_NIBBLES(dot)                                                                  \
+  "vldrb.8 %q[inputs], [%[patch]], #16\n"                                                           \
+  TREFOIL_MICRO_TWO_NIBBLES(dot, "r2", "r4") TREFOIL_MICRO_TWO_NIBBLES(dot, "r6", "r12")
+#define TREFOIL_MICRO_DOT_PRODUCTS(first, next, extra, ...)                                           \
+  asm volatile(first "wls lr, %[more], 2f\n" "1:\n" next "le lr, 1b\n" "2:\n" \
+               "vmov %q[result][2], %q[result][0], r2, r6\n" "vmov %q[result][3], %q[result][1], r4, r12" \
+               : [inputs] "=&w"(inputs), [result] "=&w"(result), [patch] "+&r"(patch), \
+                 [weights] "+&l"(group)                                                             \
+               : [more] "r"(steps - 1), extra                                                       \
+               : "r2", "r4", "r6", "r12", "lr", __VA_ARGS__)
+
+  /// A patch times the weights of four channels, which it steps past. It is assembly because VMLADAVA can sum only into
   /// even registers, for which GCC moves sums about, and because GCC 12 makes no low-overhead loop of it.
-  TREFOIL_MICRO_INLINE static int32x4_t dot_products(const std::int8_t* patch, std::int32_t steps,
-                                                     const std::int32_t*& group) {
+  template <int kBits, class T>
+  TREFOIL_MICRO_INLINE static int32x4_t dot_products(const T* patch, std::int32_t steps, const std::int32_t*& group) {
     int32x4_t inputs;
     int32x4_t result;
-    asm volatile(
-        "vldrb.8 %q[inputs], [%[patch]], #16\n\t"
-        "vldrb.8 %q[result], [%[weights], #48]!\n\tvmladav.s8 r2, %q[inputs], %q[result]\n\t"
-        "vldrb.8 %q[result], [%[weights], #16]\n\tvmladav.s8 r4, %q[inputs], %q[result]\n\t"
-        "vldrb.8 %q[result], [%[weights], #32]\n\tvmladav.s8 r6, %q[inputs], %q[result]\n\t"
-        "vldrb.8 %q[result], [%[weights], #48]\n\tvmladav.s8 r12, %q[inputs], %q[result]\n\t"
-        "wls lr, %[more], 2f\n"
-        "1:\n\t"
-        "vldrb.8 %q[inputs], [%[patch]], #16\n\t"
-        "vldrb.8 %q[result], [%[weights], #64]!\n\tvmladava.s8 r2, %q[inputs], %q[result]\n\t"
-        "vldrb.8 %q[result], [%[weights], #16]\n\tvmladava.s8 r4, %q[inputs], %q[result]\n\t"
-        "vldrb.8 %q[result], [%[weights], #32]\n\tvmladava.s8 r6, %q[inputs], %q[result]\n\t"
-        "vldrb.8 %q[result], [%[weights], #48]\n\tvmladava.s8 r12, %q[inputs], %q[result]\n\t"
-        "le lr, 1b\n"
-        "2:\n\t"
-        "vmov %q[result][2], %q[result][0], r2, r6\n\t"
-        "vmov %q[result][3], %q[result][1], r4, r12\n\t"
-        "add %[weights], #64"
-        : [inputs] "=&w"(inputs), [result] "=&w"(result), [patch] "+r"(patch), [weights] "+r"(group)
-        : [more] "r"(steps - 1)
-        : "r2", "r4", "r6", "r12", "lr", "memory");
+    if constexpr (kBits == 4) {
+      TREFOIL_MICRO_DOT_PRODUCTS(TREFOIL_MICRO_NIBBLES("vmladav.s8"), TREFOIL_MICRO_NIBBLES("vmladava.s8"),
+                                 [mask] "w"(vdupq_n_s8(15)), "q0", "memory");
+    } else if constexpr (sizeof(T) == 2) {
+      TREFOIL_MICRO_DOT_PRODUCTS(TREFOIL_MICRO_WHOLE_BYTES("vldrh.16", "vldrb.s16", "vmladav.s16"),
+                                 TREFOIL_MICRO_WHOLE_BYTES("vldrh.16", "vldrb.s16", "vmladava.s16"), [step] "i"(8), "memory");
+    } else if constexpr (std::is_unsigned_v<T>) {
+      TREFOIL_MICRO_DOT_PRODUCTS(TREFOIL_MICRO_WHOLE_BYTES("vldrb.8", "vldrb.8", "vmladav.u8"),
+                                 TREFOIL_MICRO_WHOLE_BYTES("vldrb.8", "vldrb.8", "vmladava.u8"), [step] "i"(16), "memory");
+    } else {
+      TREFOIL_MICRO_DOT_PRODUCTS(TREFOIL_MICRO_WHOLE_BYTES("vldrb.8", "vldrb.8", "vmladav.s8"),
+                                 TREFOIL_MICRO_WHOLE_BYTES("vldrb.8", "vldrb.8", "vmladava.s8"), [step] "i"(16), "memory");
+    }
     return result;
   }
+  // clang-format on
+#undef TREFOIL_MICRO_WHOLE_BYTES
+#undef TREFOIL_MICRO_TWO_NIBBLES
+#undef TREFOIL_MICRO_NIBBLES
+#undef TREFOIL_MICRO_DOT_PRODUCTS
 };
 
 }  // namespace trefoil::micro

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstring>
+#include <limits>
 
 #include "micro/kernels/packing.h"
 #include "ops/plans.h"
@@ -32,12 +33,23 @@ TREFOIL_MICRO_INLINE std::int32_t high_product(std::int32_t x, std::int32_t mant
 /// negatives round.
 template <Ending kEnding>
 TREFOIL_MICRO_INLINE std::int32_t half_steps(std::int32_t x, std::int32_t mantissa, std::int32_t shift) {
-  const std::int32_t sign = kEnding == Ending::Rectified ? 0 : x >> 31;
+  const std::int32_t sign = is_rectified(kEnding) ? 0 : x >> 31;
   if constexpr (only_shifts(kEnding)) return (rounded_half(x) + sign) >> (shift - 1);
+  if constexpr (kEnding == Ending::RoundedOnce) {
+    if constexpr (kHasLongMultiply) return static_cast<std::int32_t>(std::int64_t{x} * mantissa >> 32) >> (shift - 2);
+    return ((x >> 16) * (mantissa >> 16) + ((x & 0xFFFF) * (mantissa >> 16) >> 16)) >> (shift - 2);
+  }
   if constexpr (!kHasLongMultiply) return (high_product(x, mantissa) + sign) >> (shift - 1);
   const auto nudge = static_cast<std::int64_t>(std::uint64_t{static_cast<std::uint32_t>(sign)} << 32 |
                                                (static_cast<std::uint32_t>(sign) << 30 | 1U << 30));
   return static_cast<std::int32_t>((std::int64_t{x} * mantissa + nudge) >> 32) >> (shift - 2);
+}
+
+/// R(x) in 32 bits, for an exponent of -1 or more.
+TREFOIL_MICRO_INLINE std::int32_t rescale_by_large_factor(std::int32_t x, Multiplier factor) {
+  if (factor.exponent < 0) return (high_product(x, factor.mantissa) + (x >> 31) + 1) >> 1;
+  const auto lifted = static_cast<std::int32_t>(static_cast<std::uint32_t>(x) << factor.exponent);
+  return high_product(lifted >> factor.exponent == x ? lifted : (x >> 31) ^ INT32_MAX, factor.mantissa);
 }
 
 [[gnu::noinline]] inline std::int32_t finish_any(std::int32_t sum, Multiplier factor, const OutputStage& stage) {
@@ -45,7 +57,7 @@ TREFOIL_MICRO_INLINE std::int32_t half_steps(std::int32_t x, std::int32_t mantis
 }
 
 /// From a channel's sums to stored values.
-template <Ending kEnding>
+template <Ending kEnding, class T = std::int8_t>
 class Finisher {
  public:
   TREFOIL_MICRO_INLINE explicit Finisher(const OutputStage& stage)
@@ -54,9 +66,14 @@ class Finisher {
   template <int kCount>
   TREFOIL_MICRO_INLINE void operator()(std::int32_t (&sums)[kCount], std::int32_t mantissa,
                                        std::int32_t exponent) const {
-    if (!only_shifts(kEnding) && __builtin_expect(exponent > -2, 0)) {
+    if constexpr (kEnding == Ending::Unscaled) return;
+    if (!has_small_factors(kEnding) && __builtin_expect(exponent > -2, 0)) {
       TREFOIL_MICRO_UNROLL
-      for (std::int32_t& sum : sums) sum = finish_any(sum, {mantissa, exponent}, stage_);
+      for (std::int32_t& sum : sums) {
+        // Such factors are rare, except on the way into a gate.
+        sum = kEnding == Ending::Unclamped ? rescale_by_large_factor(sum, {mantissa, exponent})
+                                           : finish_any(sum, {mantissa, exponent}, stage_);
+      }
       return;
     }
     TREFOIL_MICRO_UNROLL
@@ -64,16 +81,20 @@ class Finisher {
   }
 
   TREFOIL_MICRO_INLINE std::int32_t from_half_steps(std::int32_t halves) const {
-    const std::int32_t value = (halves + (kEnding == Ending::Rectified ? 2 * INT8_MIN + 1 : rounder_)) >> 1;
+    if constexpr (kEnding == Ending::Unclamped) return (halves + 1) >> 1;
+    const std::int32_t value = (halves + (is_rectified(kEnding) ? 2 * kLeast + 1 : rounder_)) >> 1;
     if constexpr (is_clamped(kEnding)) return std::min(std::max(value, stage_.min), stage_.max);
 #ifdef __ARM_FEATURE_SAT
-    return static_cast<std::int32_t>(__builtin_arm_ssat(value, 8));
+    if constexpr (std::is_unsigned_v<T>) return static_cast<std::int32_t>(__builtin_arm_usat(value, 8));
+    return static_cast<std::int32_t>(__builtin_arm_ssat(value, 8 * sizeof(T)));
 #else
-    return value == static_cast<std::int8_t>(value) ? value : (value >> 31) ^ INT8_MAX;
+    return value == static_cast<T>(value) ? value : (value >> 31) ^ std::numeric_limits<T>::max();
 #endif
   }
 
  private:
+  static constexpr std::int32_t kLeast = std::numeric_limits<T>::min();
+
   const OutputStage& stage_;
   std::int32_t rounder_;
 };
@@ -94,7 +115,89 @@ TREFOIL_MICRO_INLINE void repeat(std::int32_t count, Visit visit) {
   }
 }
 
-/// Pixels side by side of a depthwise convolution, and some groups of their channels.
+/// The walks count in bytes, whatever the elements are.
+template <class T>
+TREFOIL_MICRO_INLINE const T* elements(const void* bytes) {
+  return static_cast<const T*>(bytes);
+}
+template <class T>
+TREFOIL_MICRO_INLINE T* elements(void* bytes) {
+  return static_cast<T*>(bytes);
+}
+
+/// Volatile, or the compiler could join neighbours into one store at any address.
+template <class T, class Value>
+TREFOIL_MICRO_INLINE void store_alone(T* to, Value value) {
+  *static_cast<volatile T*>(to) = static_cast<T>(value);
+}
+
+/// The output channels of one or two pixels.
+struct Products {
+  const std::int8_t* patches[2];
+  std::int32_t depth;  ///< in whole steps
+  std::int32_t* staged;
+  const std::int32_t* packed;
+  std::int32_t groups;  ///< of channels
+  std::int8_t* outputs[2];
+  std::int32_t weight_zero_point;  ///< of uint8 weights, as they are stored
+};
+
+/// Pixels side by side whose windows meet no padding, for a kernel that gathers their patches itself. It counts bytes.
+struct PatchRun {
+  std::int32_t pixels;
+  const std::int8_t* corner;  ///< of the first window
+  std::int32_t step;          ///< to the next
+  std::int32_t rows;          ///< to copy, or 0 if the patch lies in one piece
+  std::int32_t row_step;
+  std::int32_t row_bytes;
+  std::int8_t* room;
+};
+
+template <class T, int kBits>
+inline constexpr bool kHasWeightZeroPoint = std::is_unsigned_v<T> || kBits == 4;
+
+template <int kBits>
+TREFOIL_MICRO_INLINE std::int32_t weight_zero_point(const Products& products) {
+  return kBits == 4 ? 8 : products.weight_zero_point;
+}
+
+/// A tile of floats or of int16, with each depth's weights side by side.
+template <class T, int kChannels, int kPixels, Ending kEnding>
+[[gnu::noinline]] void scalar_multiply(const Products& products, const OutputStage& stage) {
+  constexpr bool kIsFloat = std::is_same_v<T, float>;
+  using Sum = std::conditional_t<kIsFloat, float, std::int32_t>;
+  using Weight = std::conditional_t<kIsFloat, float, std::int8_t>;
+  const Sum* group = elements<Sum>(products.packed);
+  for (std::int32_t channel = 0; channel < kChannels * products.groups; channel += kChannels) {
+    Sum sums[kChannels][kPixels];
+    TREFOIL_MICRO_UNROLL
+    for (int i = 0; i < kChannels * kPixels; ++i) sums[i / kPixels][i % kPixels] = group[i / kPixels];
+    const Weight* weights = elements<Weight>(group + kChannels * (kIsFloat ? 1 : kHeaderWords));
+    const T* inputs[] = {elements<T>(products.patches[0]), elements<T>(products.patches[kPixels - 1])};
+    const T* const end = inputs[0] + products.depth;
+    do {
+      TREFOIL_MICRO_UNROLL
+      for (int p = 0; p < kPixels; ++p) {
+        const Sum input = *inputs[p]++;
+        TREFOIL_MICRO_UNROLL
+        for (int c = 0; c < kChannels; ++c) sums[c][p] += input * weights[c];
+      }
+      weights += kChannels;
+    } while (inputs[0] != end);
+    TREFOIL_MICRO_UNROLL
+    for (int c = 0; c < kChannels; ++c) {
+      if constexpr (!kIsFloat) Finisher<kEnding, T>{stage}(sums[c], group[kChannels + c], group[2 * kChannels + c]);
+      TREFOIL_MICRO_UNROLL
+      for (int p = 0; p < kPixels; ++p) {
+        store_alone(elements<OutputOf<T, kEnding>>(products.outputs[p]) + channel + c,
+                    kIsFloat ? stage.finish(sums[c][p]) : sums[c][p]);
+      }
+    }
+    group = elements<Sum>(weights);
+  }
+}
+
+/// Pixels side by side of a depthwise convolution, and some groups of their channels. Steps count elements.
 struct DepthwiseRun {
   const std::int8_t* const* taps;  ///< the first pixel's inputs
   std::int32_t tap_count;
@@ -108,98 +211,116 @@ struct DepthwiseRun {
 };
 
 /// A kTaps above 0 is the number of taps.
-template <int kLanes, int kTaps, Ending kEnding>
+template <class T, class Weight, int kLanes, int kTaps, Ending kEnding>
 [[gnu::noinline]] void scalar_depthwise(const DepthwiseRun& run, const OutputStage& stage) {
-  const Finisher<kEnding> finish(stage);
+  constexpr bool kIsFloat = std::is_same_v<T, float>;
+  constexpr std::int32_t kHeader = kIsFloat ? 1 : kHeaderWords;
+  using Sum = std::conditional_t<kIsFloat, float, std::int32_t>;
   const std::int32_t taps = kTaps > 0 ? kTaps : run.tap_count;
   for (std::int32_t pixel = 0; pixel < run.pixels; ++pixel) {
-    const std::int32_t* group = run.packed;
-    std::int8_t* output = run.output + pixel * run.output_step + run.first_channel;
+    const Sum* group = elements<Sum>(run.packed);
+    T* output = elements<T>(run.output) + pixel * run.output_step + run.first_channel;
     const std::int32_t end = pixel * run.input_step + run.last_channel;
     for (std::int32_t at = pixel * run.input_step + run.first_channel; at < end; at += kLanes) {
-      const auto* weights = reinterpret_cast<const std::int8_t*>(group + kHeaderWords * kLanes);
-      std::int32_t sums[kLanes][1];
+      const Weight* weights = elements<Weight>(group + kHeader * kLanes);
+      Sum sums[kLanes][1];
       TREFOIL_MICRO_UNROLL
       for (int lane = 0; lane < kLanes; ++lane) sums[lane][0] = group[lane];
-      for (const std::int8_t* const* tap = run.taps; tap != run.taps + taps; ++tap, weights += kLanes) {
-        TREFOIL_MICRO_UNROLL
-        for (int lane = 0; lane < kLanes; ++lane) {
-          sums[lane][0] = wrapping_add(sums[lane][0], (*tap)[at + lane] * weights[lane]);
-        }
-      }
+      const std::int8_t* const* pointers = run.taps;
+      repeat<kTaps>(
+          taps, [&](std::int32_t tap) __attribute__((always_inline)) {
+            TREFOIL_MICRO_UNROLL
+            for (int lane = 0; lane < kLanes; ++lane) {
+              const Sum product = elements<T>(pointers[tap])[at + lane] * weights[tap * kLanes + lane];
+              if constexpr (kIsFloat) {
+                sums[lane][0] += product;
+              } else {
+                sums[lane][0] = wrapping_add(sums[lane][0], product);
+                // Or the compiler makes all the products first, and keeps them on the stack.
+                asm("" : "+r"(sums[lane][0]));
+              }
+            }
+          });
       TREFOIL_MICRO_UNROLL
       for (int lane = 0; lane < kLanes; ++lane) {
-        finish(sums[lane], group[kLanes + lane], group[2 * kLanes + lane]);
-        *output++ = static_cast<std::int8_t>(sums[lane][0]);
+        if constexpr (!kIsFloat)
+          Finisher<kEnding, T>{stage}(sums[lane], group[kLanes + lane], group[2 * kLanes + lane]);
+        store_alone(output++, kIsFloat ? stage.finish(sums[lane][0]) : sums[lane][0]);
       }
-      group += kHeaderWords * kLanes + (taps * kLanes + 3) / 4;
+      group += words_in_group(kLanes, kHeader, taps, 8 * sizeof(Weight));
     }
   }
 }
 
 /// The part of a pooling window that lies inside the image.
+template <class T>
 struct PoolWindow {
-  const std::int8_t* first;
+  const T* first;
   std::int32_t rows;
   std::int32_t row_stride;
-  std::int32_t row_bytes;  ///< that the window covers
+  std::int32_t row_length;  ///< that the window covers
   std::int32_t channels;
 
   /// Calls visit with each pixel, from a channel on.
   template <class Visit>
   TREFOIL_MICRO_INLINE void for_each(std::int32_t channel, Visit visit) const {
     for (std::int32_t y = 0; y < rows; ++y) {
-      const std::int8_t* row = first + y * row_stride + channel;
-      for (std::int32_t at = 0; at < row_bytes; at += channels) visit(row + at);
+      const T* row = first + y * row_stride + channel;
+      for (std::int32_t at = 0; at < row_length; at += channels) visit(row + at);
     }
   }
 };
 
-inline void scalar_maxima(const PoolWindow& window, std::int32_t channel, const OutputStage& stage,
-                          std::int8_t* output) {
+template <class T>
+void scalar_maxima(const PoolWindow<T>& window, std::int32_t channel, const OutputStage& stage, T* output) {
   for (; channel < window.channels; ++channel) {
     std::int32_t best = stage.min;
-    window.for_each(channel, [&](const std::int8_t* pixel) { best = std::max<std::int32_t>(best, *pixel); });
-    output[channel] = static_cast<std::int8_t>(std::min(best, stage.max));
+    window.for_each(channel, [&](const T* pixel) { best = std::max<std::int32_t>(best, *pixel); });
+    output[channel] = static_cast<T>(std::min(best, stage.max));
   }
 }
 
 /// Sums four neighbouring channels over a window.
-inline void scalar_add_four(const PoolWindow& window, std::int32_t channel, std::int32_t (&sums)[4]) {
+template <class T>
+void scalar_add_four(const PoolWindow<T>& window, std::int32_t channel, std::int32_t (&sums)[4]) {
   std::int32_t own[4] = {};
-  window.for_each(channel, [&](const std::int8_t* pixel) {
+  window.for_each(channel, [&](const T* pixel) {
     TREFOIL_MICRO_UNROLL
     for (int i = 0; i < 4; ++i) own[i] += pixel[i];
   });
   std::copy_n(own, 4, sums);
 }
 
+/// BinaryPlan's headroom, as a constant.
+template <class T>
+inline constexpr int kHeadroom = sizeof(T) == 1 ? 20 : 15;
+
 /// Whether an addition's factors are powers of two, and those of its inputs lose no bits.
 constexpr bool adds_by_shifts(const BinaryPlan& plan) {
-  const auto is_exact = [](Multiplier factor) { return factor.is_power_of_two() && factor.exponent >= -19; };
+  const auto is_exact = [&](Multiplier factor) { return factor.is_power_of_two() && factor.exponent > -plan.headroom; };
   return plan.factor.is_power_of_two() && is_exact(plan.input_factors[0]) && is_exact(plan.input_factors[1]);
 }
 
 /// For BinaryPlan's addition, which adds by shifts or has every exponent below 0.
 /// `Product` is doubling_high_product for values below 2^30.
-template <Ending kEnding, class Product>
-TREFOIL_MICRO_INLINE void scalar_add(const BinaryPlan& plan, const std::int8_t* a, const std::int8_t* b,
-                                     std::int8_t* output, Product product) {
+template <Ending kEnding, class T, class Product>
+TREFOIL_MICRO_INLINE void scalar_add(const BinaryPlan& plan, const T* a, const T* b, T* output, Product product) {
   const auto halves = [&](std::int32_t x, Multiplier factor) {
     return ((only_shifts(kEnding) ? rounded_half(x) : product(x, factor.mantissa)) + (x >> 31)) >> ~factor.exponent;
   };
-  const Finisher<kEnding> finish(plan.stage);
+  const Finisher<kEnding, T> finish(plan.stage);
   const Multiplier factors[] = {plan.input_factors[0], plan.input_factors[1], plan.factor};
   const std::int32_t zeros[] = {plan.zero_points[0], plan.zero_points[1]};
   const auto scaled = [&](std::int32_t x, int which) {
     if constexpr (only_shifts(kEnding)) {
-      return static_cast<std::int32_t>(static_cast<std::uint32_t>(x - zeros[which]) << (19 + factors[which].exponent));
+      return static_cast<std::int32_t>(static_cast<std::uint32_t>(x - zeros[which])
+                                       << (kHeadroom<T> - 1 + factors[which].exponent));
     }
-    return (halves((x - zeros[which]) * (1 << 20), factors[which]) + 1) >> 1;
+    return (halves((x - zeros[which]) * (1 << kHeadroom<T>), factors[which]) + 1) >> 1;
   };
-  for (const std::int8_t* end = a + plan.loop.inner().extent; a != end;) {
+  for (const T* end = a + plan.loop.inner().extent; a != end;) {
     const std::int32_t sum = scaled(*a++, 0) + scaled(*b++, 1);
-    *output++ = static_cast<std::int8_t>(finish.from_half_steps(halves(sum, factors[2])));
+    *output++ = static_cast<T>(finish.from_half_steps(halves(sum, factors[2])));
   }
 }
 
