@@ -27,6 +27,12 @@ void fill(T (&values)[kCount], std::int32_t least = INT8_MIN, std::int32_t most 
   for (T& value : values) value = static_cast<T>(draw(least, most));
 }
 
+/// The C library's memcmp reads words at any address, which the board traps.
+template <std::size_t kCount>
+bool are_alike(const std::int8_t (&arrays)[2][kCount]) {
+  return std::mismatch(arrays[0], arrays[0] + kCount, arrays[1]).first == arrays[0] + kCount;
+}
+
 Multiplier draw_factor(std::int32_t exponent) { return {draw(1 << 30, INT32_MAX - 1), exponent}; }
 
 /// Fraction bits of 0 stand for the logistic function.
@@ -98,8 +104,7 @@ bool cells_agree() {
   recurrent<ISA, kKind>(plan, input, packed, scratch, state, nullptr, outputs[0], next[0], nullptr);
   (kKind == Kind::Gru ? typed::gru<std::int8_t> : typed::rnn<std::int8_t>)(plan, input, weights, recurrent_weights,
                                                                            bias, state, outputs[1], next[1]);
-  return std::memcmp(outputs[0], outputs[1], sizeof outputs[0]) == 0 &&
-         std::memcmp(next[0], next[1], sizeof next[0]) == 0;
+  return are_alike(outputs) && are_alike(next);
 }
 
 bool sloped_sums_agree(BinaryPlan::Negatives negatives) {
@@ -119,7 +124,7 @@ bool sloped_sums_agree(BinaryPlan::Negatives negatives) {
       {0, 0}, {weight, 1 << 29}, negatives == BinaryPlan::Negatives::Slopes ? draw(34, 38) : draw(29, 33)};
   sloped_add(plan, a, b, slopes, outputs[0]);
   typed::binary(plan, a, b, slopes, outputs[1]);
-  return suits_sloped_add(plan) && std::memcmp(outputs[0], outputs[1], sizeof outputs[0]) == 0;
+  return suits_sloped_add(plan) && are_alike(outputs);
 }
 
 }  // namespace

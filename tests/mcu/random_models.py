@@ -252,7 +252,7 @@ class RandomGraph(Graph):
 
 
 class TypedGraph(RandomGraph):
-    """The same layers in another type. They are still described as int8, and each tensor is converted as it is written."""
+    """The same layers in another type. They are described as int8, and each tensor is converted as it is written."""
 
     def __init__(self, seed, kind):
         super().__init__(seed)

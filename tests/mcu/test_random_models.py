@@ -24,7 +24,7 @@ def least_ram(model, core):
 
 
 def check(model, inputs, core, limit=None, compiler=GCC):
-    """Returns the compiler's report."""
+    """Returns the compiler's report, with the count of instructions."""
     folder = model.parent / f"limit-{limit}"
     report = compile_model(model, folder, ["--target", core, *(["--max-ram", str(limit)] if limit else [])])
     options = ["--backend", "reference", "--output-dir", folder]
@@ -41,7 +41,7 @@ def check(model, inputs, core, limit=None, compiler=GCC):
         np.testing.assert_allclose(output, expected, 0, tolerance, err_msg=f"output {i}, limit {limit}")
     assert run.figures["stack_bytes"] < 2048
     assert limit is None or run.figures["ram_bytes"] <= limit
-    return report
+    return report | {"instructions": run.figures["instructions"]}
 
 
 @pytest.mark.parametrize(("seed", "core"), list(enumerate([*CORES] * SEEDS)))
@@ -89,6 +89,24 @@ def test_only_the_tightest_limit_costs_a_tuned_kernel_its_scratch(kind, core, tm
     roomy = check(model, inputs, core, least + 1600)
     assert "Convolution" not in reference_operators(roomy)
     assert "streamed" in {layer["memory"] for layer in roomy["layers"]}
+
+
+def test_prelu_takes_three_instructions_an_element_on_helium(tmp_path):
+    graph, model = RandomGraph(0), tmp_path / "model.tflite"
+    x = graph.computed((1, 22, 22, 28))
+    graph.save(model, [x], [graph.prelu(x)])
+    values = graph.bytes(x.shape)
+    assert check(model, [values], "cortex-m55")["instructions"] <= 3 * values.size
+
+
+def test_int4_weights_take_half_the_flash(tmp_path):
+    sizes = {}
+    for kind in ("int8", "int4"):
+        graph, model = TypedGraph(0, kind), tmp_path / f"{kind}.tflite"
+        x = graph.computed((1, 2, 2, 64))
+        graph.save(model, [x], [graph.plain_convolution(x, (1, 1), 32)])
+        sizes[kind] = compile_model(model, tmp_path / kind, [])["flash_bytes"]
+    assert sizes["int8"] - sizes["int4"] == 64 * 32 // 2
 
 
 def test_thousands_of_tensors_wait_at_once(tmp_path):
