@@ -83,6 +83,10 @@ void run_plan(const PreparedPlan<MatMulPlan>& prepared, InputTensors inputs, Out
 void add_plan(const BinaryPlan& plan, Preparation& preparation) { preparation.add(plan, nullptr); }
 
 void run_plan(const PreparedPlan<BinaryPlan>& prepared, InputTensors inputs, OutputTensors outputs) {
+  if (has_unpacked_kernel(prepared.plan)) {
+    return run_unpacked(prepared.plan, inputs[0]->data<std::int8_t>(), inputs[1]->data<std::int8_t>(),
+                        static_cast<const std::int8_t*>(data(inputs, 2)), outputs[0]->data<std::int8_t>());
+  }
   reference::binary(prepared.plan, data(inputs, 0), data(inputs, 1), data(inputs, 2), outputs[0]->data());
 }
 

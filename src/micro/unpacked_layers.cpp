@@ -1,6 +1,7 @@
 #include "micro/unpacked_layers.h"
 
 #include "core/types.h"
+#include "micro/kernels/rows.h"
 #include "micro/unpacked_loops.h"
 
 namespace trefoil::micro::detail {
@@ -259,7 +260,15 @@ void run_unpacked(const ConvolutionPlan& plan, const std::int8_t* input, const s
 
 void run_unpacked(const PoolPlan& plan, const std::int8_t* input, std::int8_t* output) {
   using Kind = op::Pooling::Kind;
-  (plan.kind == Kind::Max ? pool<Isa, Kind::Max> : pool<Isa, Kind::Average>)(plan, input, output);
+  (plan.kind == Kind::Max ? pool<Isa, Kind::Max, std::int8_t> : pool<Isa, Kind::Average, std::int8_t>)(plan, input,
+                                                                                                       output);
+}
+
+bool has_unpacked_kernel(const BinaryPlan& plan) { return suits_sloped_add(plan); }
+
+void run_unpacked(const BinaryPlan& plan, const std::int8_t* a, const std::int8_t* b, const std::int8_t* slopes,
+                  std::int8_t* output) {
+  sloped_add(plan, a, b, slopes, output);
 }
 
 }  // namespace trefoil::micro::detail

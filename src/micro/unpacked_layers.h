@@ -21,4 +21,9 @@ void run_unpacked(const ConvolutionPlan& plan, const std::int8_t* input, const s
 /// The tensors are aligned to four bytes.
 void run_unpacked(const PoolPlan& plan, const std::int8_t* input, std::int8_t* output);
 
+/// For Add2D with a leak or slopes.
+bool has_unpacked_kernel(const BinaryPlan& plan);
+void run_unpacked(const BinaryPlan& plan, const std::int8_t* a, const std::int8_t* b, const std::int8_t* slopes,
+                  std::int8_t* output);
+
 }  // namespace trefoil::micro::detail

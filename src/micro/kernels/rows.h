@@ -47,15 +47,15 @@ constexpr WeightedSum with_long_fraction(WeightedSum sum) {
   return {{sum.lifts[0] + more, sum.lifts[1] + more}, {sum.weights[0], sum.weights[1]}, sum.shift + more};
 }
 
-/// Whether the plan is an Add2D of bytes that sloped_add can run.
+/// Whether the plan is an Add2D of int8 that sloped_add can run.
 inline bool suits_sloped_add(const BinaryPlan& plan) {
   const auto fits = [](const WeightedSum& sum, std::int32_t input_bits) {
     const WeightedSum raised = with_long_fraction(sum);
     return std::max(raised.lifts[0], raised.lifts[1]) + input_bits <= 30;
   };
   const Loop::Offsets& strides = plan.loop.inner().strides;
-  return (plan.type == DataType::QASYMM8_SIGNED || plan.type == DataType::QASYMM8) &&
-         plan.negatives != BinaryPlan::Negatives::Keep && strides[0] == 1 && strides[1] == 1 && fits(plan.sum, 8) &&
+  return plan.type == DataType::QASYMM8_SIGNED && plan.negatives != BinaryPlan::Negatives::Keep && strides[0] == 1 &&
+         strides[1] == 1 && fits(plan.sum, 8) &&
          fits(plan.negative_sum, plan.negatives == BinaryPlan::Negatives::Slopes ? 16 : 8);
 }
 
