@@ -211,7 +211,9 @@ class Writer {
 
   void write(const PoolPlan& plan) {
     const std::vector<std::string> arguments{surroundings_.windowed(plan_), input(0), output()};
-    if (!is_quantized(plan.type)) return call_reference("pool", "pool", element_type(plan.type), arguments);
+    const bool is_tuned = plan.kind == op::Pooling::Kind::Max || plan.kind == op::Pooling::Kind::Average;
+    if (!is_tuned || !is_quantized(plan.type))
+      return call_reference("pool", "pool", element_type(plan.type), arguments);
     call_tuned("pool",
                join({"pool<Isa, op::Pooling::Kind::", plan.kind == op::Pooling::Kind::Max ? "Max>" : "Average>"}),
                arguments);

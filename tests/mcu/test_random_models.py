@@ -9,12 +9,15 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
-from emulation.cores import CLANG, CORES, GCC, FirmwareError, call
+from emulation.cores import CLANG, CORES, GCC, TARGETS, FirmwareError, call
 from emulation.models import TREFOIL, compile_model, run_compiled
 from random_models import ADD, RandomGraph, TypedGraph, write_random_model, write_recurrent_model, write_typed_model
 
 SEEDS = int(os.environ.get("TREFOIL_MCU_SEEDS", "3"))
 KINDS = ["int8", "int4", "uint8", "int16", "float32"]
+# Only `generic` runs the portable loops that Cortex-M0 has in assembly.
+BUILDS = [*((core, compiler) for core in CORES for compiler in (GCC, CLANG)), ("generic", GCC)]
+each_build = pytest.mark.parametrize(("core", "compiler"), BUILDS)
 
 
 def least_ram(model, core):
@@ -33,7 +36,7 @@ def check(model, inputs, core, limit=None, compiler=GCC):
         options += ["--input", folder / f"input{i}.npy"]
     call([*TREFOIL, "run", model, *options])
 
-    run = run_compiled(replace(CORES[core], compiler=compiler), folder, report, [inputs], self_test=False)
+    run = run_compiled(replace(TARGETS[core], compiler=compiler), folder, report, [inputs], self_test=False)
     for i, output in enumerate(run.frames[0]):
         expected = np.load(folder / f"{i}.npy").astype(float)
         # Floats are added in another order.
@@ -58,22 +61,20 @@ def reference_operators(report):
     return {layer["op"] for layer in report["layers"] if layer["kernel"] == "reference"}
 
 
-@pytest.mark.parametrize("compiler", [GCC, CLANG])
-@pytest.mark.parametrize("core", CORES)
+@each_build
 @pytest.mark.parametrize("kind", KINDS)
 def test_every_tuned_kernel_gives_the_hosts_results(kind, core, compiler, tmp_path):
-    model, seed = tmp_path / "model.tflite", SEEDS * 100 + KINDS.index(kind) * 6 + [*CORES].index(core) * 2
-    report = check(model, [write_typed_model(model, seed + (compiler == CLANG), kind)], core, compiler=compiler)
+    model, seed = tmp_path / "model.tflite", SEEDS * 100 + KINDS.index(kind) * 10 + BUILDS.index((core, compiler))
+    report = check(model, [write_typed_model(model, seed, kind)], core, compiler=compiler)
     untuned = {"float32": {"FullyConnected", "Pooling", "ReduceMean", "Scale", "Softmax"}, "int16": {"PRelu"}}
     assert reference_operators(report) <= untuned.get(kind, set())
     assert any(layer["kernel"].endswith("_int4") for layer in report["layers"]) == (kind == "int4")
     assert any(layer["kernel"].endswith("_wide") for layer in report["layers"]) == (kind == "int16")
 
 
-@pytest.mark.parametrize("compiler", [GCC, CLANG])
-@pytest.mark.parametrize("core", CORES)
+@each_build
 def test_recurrent_layers_give_the_hosts_bytes(core, compiler, tmp_path):
-    model, seed = tmp_path / "model.tflite", SEEDS * 100 + [*CORES].index(core) * 2 + (compiler == CLANG)
+    model, seed = tmp_path / "model.tflite", SEEDS * 100 + BUILDS.index((core, compiler))
     report = check(model, [write_recurrent_model(model, seed)], core, compiler=compiler)
     assert reference_operators(report) == set()
 

@@ -74,7 +74,10 @@ struct Helium : HeliumElements {
   template <class T, int kBits, Ending kEnding>
   [[gnu::noinline]] static void multiply_run(const Products& products, const PatchRun& run, const OutputStage& stage) {
     using Output = OutputOf<T, kEnding>;
-    const VectorStage finish(stage);
+    // GCC would keep a VectorStage on the stack across the assembly.
+    const std::int32_t zero_point = stage.zero_point;
+    const int32x4_t least = vdupq_n_s32(stage.min - zero_point);
+    const int32x4_t most = vdupq_n_s32(stage.max - zero_point);
     const std::int32_t steps = products.depth / layout_for(kLayout, sizeof(T)).step;
     Output* output = elements<Output>(products.outputs[0]);
     for (std::int32_t pixel = 0; pixel < run.pixels; ++pixel) {
@@ -96,7 +99,8 @@ struct Helium : HeliumElements {
         int32x4_t sums = vaddq_s32(dot_products<kBits>(patch, steps, group), biases);
         if constexpr (kHasWeightZeroPoint<T, kBits>) sums = vsubq_n_s32(sums, static_cast<std::int32_t>(excess));
         sums = scaled<kEnding>(sums, mantissas, exponents);
-        store_four(output, is_unfinished(kEnding) ? sums : finish(sums));
+        store_four(output,
+                   is_unfinished(kEnding) ? sums : vaddq_n_s32(vminq_s32(vmaxq_s32(sums, least), most), zero_point));
       } while ((output += 4) != end);
     }
   }
