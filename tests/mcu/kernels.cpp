@@ -1,13 +1,18 @@
-// Compares with the reference, on the board, the tuned kernels that no model file reaches: every input of the gates'
-// functions, int8 RNN and GRU cells, and Add2D. ISA_HEADER and ISA name the instruction set. Returns which check
-// failed.
-#include ISA_HEADER
+// Compares with the reference, on the board, what no model file reaches in the tuned kernels: every input of the gates'
+// functions, int8 RNN and GRU cells, and Add2D. Returns which check failed.
 #include "micro/kernels/recurrent.h"
 #include "micro/kernels/rows.h"
 
-namespace trefoil::micro {
-struct Helium;
-}
+#if defined(__ARM_FEATURE_MVE)
+#include "micro/kernels/helium.h"
+using Isa = trefoil::micro::Helium;
+#elif defined(__ARM_FEATURE_DSP)
+#include "micro/kernels/dsp.h"
+using Isa = trefoil::micro::Dsp;
+#else
+#include "micro/kernels/portable.h"
+using Isa = trefoil::micro::Portable;
+#endif
 
 namespace {
 
@@ -40,7 +45,7 @@ bool gates_agree(int fraction_bits) {
   for (std::int32_t first = INT16_MIN; first <= INT16_MAX; first += 8) {
     std::int16_t values[8];
     for (int i = 0; i < 8; ++i) values[i] = static_cast<std::int16_t>(first + i);
-    fraction_bits == 0 ? ISA::logistic(values, 8) : ISA::tanh(values, 8, fraction_bits);
+    fraction_bits == 0 ? Isa::logistic(values, 8) : Isa::tanh(values, 8, fraction_bits);
     for (int i = 0; i < 8; ++i) {
       const std::int32_t x = first + i;
       if (values[i] != (fraction_bits == 0 ? typed::gate_logistic(x) : typed::gate_tanh(x, fraction_bits)))
@@ -53,7 +58,7 @@ bool gates_agree(int fraction_bits) {
 /// Packs one gate of one block as packing.h describes, and returns the end.
 std::int32_t* pack(std::int32_t* to, const std::int8_t* rows, const std::int32_t* bias, std::int32_t count,
                    std::int32_t depth, std::int32_t zero_point, Multiplier factor) {
-  constexpr const Layout& kLayout = ISA::kLayout;
+  constexpr const Layout& kLayout = Isa::kLayout;
   const std::int32_t width = kLayout.channels, whole = whole_steps(kLayout, depth);
   for (std::int32_t row = 0; row < block_rows(count); ++row) {
     const std::int32_t c = row % width;
@@ -80,11 +85,18 @@ bool cells_agree() {
   static std::int8_t recurrent_weights[kGates * kUnits * kUnits], state[kBatch * kUnits];
   alignas(4) static std::int8_t outputs[2][kBatch * kSteps * kUnits], next[2][kBatch * kUnits];
   static std::int32_t bias[2 * kGates * kUnits], packed[2048];
-  static std::int32_t scratch[recurrent_scratch_bytes(ISA::kLayout, kDepth, kUnits) / 4];
+  static std::int32_t scratch[recurrent_scratch_bytes(Isa::kLayout, kDepth, kUnits) / 4];
   fill(input), fill(weights), fill(recurrent_weights), fill(state), fill(bias, -9000, 9000);
 
   static RecurrentPlan plan;
-  plan = {kKind, DataType::QASYMM8_SIGNED, kBatch, kSteps, kDepth, kUnits, kGates, /*time_major=*/draw(0, 99) < 50};
+  plan.kind = kKind;
+  plan.type = DataType::QASYMM8_SIGNED;
+  plan.batch = kBatch;
+  plan.steps = kSteps;
+  plan.depth = kDepth;
+  plan.units = kUnits;
+  plan.gates = kGates;
+  plan.time_major = draw(0, 99) < 50;
   plan.input_zero_point = draw(-20, 20);
   for (Multiplier& factor : plan.input_factors) factor = draw_factor(draw(-3, 1));
   for (Multiplier& factor : plan.state_factors) factor = draw_factor(draw(-3, 1));
@@ -102,7 +114,7 @@ bool cells_agree() {
                 count, kUnits, plan.stage.zero_point, plan.state_factors[gate]);
     }
   }
-  recurrent<ISA, kKind>(plan, input, packed, scratch, state, nullptr, outputs[0], next[0], nullptr);
+  recurrent<Isa, kKind>(plan, input, packed, scratch, state, nullptr, outputs[0], next[0], nullptr);
   (kKind == Kind::Gru ? typed::gru<std::int8_t> : typed::rnn<std::int8_t>)(plan, input, weights, recurrent_weights,
                                                                            bias, state, outputs[1], next[1]);
   return are_alike(outputs) && are_alike(next);
@@ -113,7 +125,9 @@ bool sloped_sums_agree(BinaryPlan::Negatives negatives) {
   static std::int8_t a[kRows * kChannels], b[kRows * kChannels], slopes[kChannels], outputs[2][kRows * kChannels];
   fill(a), fill(b), fill(slopes);
   static BinaryPlan plan;
-  plan = {BinaryPlan::Kind::Add, negatives, {}, DataType::QASYMM8_SIGNED};
+  plan.negatives = negatives;
+  plan.type = DataType::QASYMM8_SIGNED;
+  plan.loop = {};
   plan.loop.append(kRows, {kChannels, kChannels, 0});
   plan.loop.append(kChannels, {1, 1, 1});
   plan.stage = {0, 0, draw(-30, 30), INT8_MIN, draw(100, INT8_MAX)};
@@ -131,9 +145,10 @@ bool sloped_sums_agree(BinaryPlan::Negatives negatives) {
 }  // namespace
 
 int main() {
-  // The other instruction sets call the reference's functions.
+  // Without vectors, an instruction set calls the reference's functions.
+  constexpr bool kHasOwnGates = Isa::kMultipliesRuns;
   for (const int fraction_bits : {0, 9, 10, 11, 12, 13, 14, 15}) {
-    if (std::is_same_v<ISA, Helium> && !gates_agree(fraction_bits)) return 1;
+    if (kHasOwnGates && !gates_agree(fraction_bits)) return 1;
   }
   for (int round = 0; round < 10; ++round) {
     if (!cells_agree<Kind::Rnn>()) return 2;
