@@ -31,7 +31,8 @@ def compile_as(trefoil, model, name, *options):
 def test_models_share_an_arena_and_pass_their_self_tests(trefoil):
     compile_as(trefoil, INT8_MODEL, "small")
     wide, narrow = compile_as(trefoil, FLOAT_MODEL, "wide"), compile_as(trefoil, FLOAT_MODEL, "narrow", "--bf16")
-    assert narrow["flash_bytes"] * 2 == wide["flash_bytes"]
+    # The float kernels fill each layer's channels up to a multiple of eight, and the last layer has ten.
+    assert narrow["flash_bytes"] * 2 <= wide["flash_bytes"] < narrow["flash_bytes"] * 2 * 16 / 10
     tests = " || ".join(f"{name}_self_test(arena, sizeof arena)" for name in ["small", "wide", "narrow", "small"])
     assert run_program(f"static WIDE_ARENA(arena); return {tests};", "small", "wide", "narrow") == 0
 
