@@ -7,19 +7,6 @@
 namespace trefoil::micro::detail {
 namespace {
 
-// C libraries for firmware fill a byte at a time, and compilers would turn a plain loop into a call of theirs. This
-// fills whole pixels of a strip, and every buffer here has room for that.
-template <class T>
-TREFOIL_MICRO_INLINE void fill_zeros(T* aligned, std::int32_t count) {
-  constexpr std::int32_t kStep = kStripLanes * sizeof(std::int16_t);
-  using Word [[gnu::may_alias]] = std::int32_t;
-  volatile Word* word = reinterpret_cast<Word*>(aligned);
-  for (std::int32_t bytes = count * static_cast<std::int32_t>(sizeof(T)); bytes > 0; bytes -= kStep) {
-    TREFOIL_MICRO_UNROLL
-    for (int i = 0; i < kStep / 4; ++i) *word++ = 0;
-  }
-}
-
 /// Turns sums into outputs, in the cheapest way that is exact for the layer.
 class Requantizer {
  public:
@@ -31,6 +18,7 @@ class Requantizer {
         shrinks && stage_.zero_point == INT8_MIN ? requantize<Ending::Rectified> : requantize<Ending::Saturated>;
   }
   void operator()(const Results& results) const { function_(results, factors_, stage_); }
+  std::int32_t bias(std::int32_t channel) const { return factors_.bias != nullptr ? factors_.bias[channel] : 0; }
 
  private:
   const ChannelFactors& factors_;
@@ -38,7 +26,7 @@ class Requantizer {
   decltype(&requantize<Ending::Clamped>) function_ = requantize<Ending::Clamped>;
 };
 
-// ---- Convolutions and dense layers: two pixels at a time, whose patches are widened onto the stack ----
+// ---- Convolutions and dense layers: two pixels at a time, whose patches are staged on the stack ----
 
 struct Pixel {
   const std::int8_t* image;
@@ -46,15 +34,23 @@ struct Pixel {
   std::int32_t x;
 };
 
+/// Some output channels of one group, which are computed for all the pixels before the next ones are.
+struct Panel {
+  std::int32_t group;
+  std::int32_t first_channel;
+  std::int32_t channels;
+  std::int32_t bias[kChunk];
+};
+
 // The part of a pixel's patch from `first` on.
-[[gnu::noinline]] void widen_patch(const ConvolutionPlan& plan, const Pixel& pixel, std::int32_t group,
-                                   std::int32_t first, std::int32_t count, std::int16_t* patch) {
+[[gnu::noinline]] void stage_patch(const ConvolutionPlan& plan, const Pixel& pixel, std::int32_t group,
+                                   std::int32_t first, std::int32_t count, Patch& patch) {
   const WindowAxis across = plan.x;
   const std::int32_t depth = plan.group_inputs, channels = plan.input_channels();
   const std::int32_t top = plan.y.source(pixel.y, 0), left = across.source(pixel.x, 0);
   if (top < 0 || left < 0 || plan.y.source(pixel.y, plan.y.size - 1) >= plan.y.input ||
       across.source(pixel.x, across.size - 1) >= across.input) {
-    fill_zeros(patch, count);
+    stage_padding(patch, count, plan.input.zero_point);
   }
   // Neighbouring taps are one run of inputs, unless something lies between them.
   const bool is_contiguous = across.dilation == 1 && plan.groups == 1;
@@ -68,7 +64,7 @@ struct Pixel {
       const std::int32_t begin = std::max<std::int32_t>(place, 0), end = std::min(place + taps * depth, count);
       if (begin >= end || !plan.y.contains(row)) continue;
       const std::int8_t* from = pixel.image + (row * across.input + column) * channels + group * depth;
-      widen_inputs(patch + begin, from + (begin - place), end - begin, plan.input.zero_point);
+      stage_inputs(patch + begin, from + (begin - place), end - begin, plan.input.zero_point);
     }
   }
 }
@@ -84,8 +80,9 @@ template <auto kMultiply>
 }
 
 template <int kPixels>
-[[gnu::noinline]] void convolve_pixels(const ConvolutionPlan& plan, const Pixel* pixels, const std::int8_t* weights,
-                                       const Requantizer& requantizer, std::int8_t* output) {
+[[gnu::noinline]] void convolve_pixels(const ConvolutionPlan& plan, const Panel& panel, const Pixel* pixels,
+                                       const std::int8_t* weights, const Requantizer& requantizer,
+                                       std::int8_t* output) {
   alignas(16) Patch patches[kPixels];
   alignas(16) Sums sums[kPixels];
   const std::int32_t depth = plan.taps() * plan.group_inputs;
@@ -97,28 +94,26 @@ template <int kPixels>
   alignas(8) Patch interleaved[kPixels];
   if (has_words) operands = interleaved;
 #endif
-  for (std::int32_t group = 0; group < plan.groups; ++group) {
-    for (std::int32_t block = 0; block < plan.group_outputs; block += kBlock) {
-      const std::int32_t channel = group * plan.group_outputs + block;
-      const std::int32_t channels = std::min(kBlock, plan.group_outputs - block);
-      for (Sums& each : sums) fill_zeros(each, channels);
-      for (std::int32_t first = 0; first < depth; first += kChunk) {
-        const std::int32_t count = std::min(kChunk, depth - first);
-        if (block == 0 || depth > kChunk) {
-          for (int p = 0; p < kPixels; ++p) widen_patch(plan, pixels[p], group, first, count, patches[p]);
+  for (std::int32_t block = 0; block < panel.channels; block += kBlock) {
+    const std::int32_t channel = panel.first_channel + block;
+    const std::int32_t channels = std::min(kBlock, panel.channels - block);
+    for (Sums& each : sums) fill_zeros(each, 4 * channels);
+    for (std::int32_t first = 0; first < depth; first += kChunk) {
+      const std::int32_t count = std::min(kChunk, depth - first);
+      if (block == 0 || depth > kChunk) {
+        for (int p = 0; p < kPixels; ++p) stage_patch(plan, pixels[p], panel.group, first, count, patches[p]);
 #ifdef TREFOIL_HAS_DSP
-          if (has_words) interleave<kPixels>(patches, count, interleaved);
+        if (has_words) interleave<kPixels>(patches, count, interleaved);
 #endif
-        }
-        multiply(operands, weights + channel * depth + first, depth, count, channels, sums[0]);
       }
-      requantizer({sums[0], kBlock, output, plan.output_channels(), kPixels, channel, channels});
+      multiply(operands, weights + channel * depth + first, depth, count, channels, sums[0]);
     }
+    requantizer({sums[0], kBlock, output, plan.output_channels(), kPixels, channel, channels, panel.bias + block});
   }
 }
 
-void convolve(const ConvolutionPlan& plan, const std::int8_t* input, const std::int8_t* weights,
-              const Requantizer& requantizer, std::int8_t* output) {
+void convolve_panel(const ConvolutionPlan& plan, const Panel& panel, const std::int8_t* input,
+                    const std::int8_t* weights, const Requantizer& requantizer, std::int8_t* output) {
   Pixel next{input, 0, 0};
   for (std::int32_t left = plan.batch * plan.y.output * plan.x.output; left > 0; left -= 2) {
     Pixel pixels[2];
@@ -128,8 +123,25 @@ void convolve(const ConvolutionPlan& plan, const std::int8_t* input, const std::
       next.x = 0;
       if (++next.y == plan.y.output) next = {next.image + plan.y.input * plan.x.input * plan.input_channels(), 0, 0};
     }
-    (left > 1 ? convolve_pixels<2> : convolve_pixels<1>)(plan, pixels, weights, requantizer, output);
+    (left > 1 ? convolve_pixels<2> : convolve_pixels<1>)(plan, panel, pixels, weights, requantizer, output);
     if (left > 1) output += 2 * plan.output_channels();
+  }
+}
+
+void convolve(const ConvolutionPlan& plan, const std::int8_t* input, const std::int8_t* weights,
+              const Requantizer& requantizer, std::int8_t* output) {
+  const std::int32_t depth = plan.taps() * plan.group_inputs;
+  Panel panel;
+  for (panel.group = 0; panel.group < plan.groups; ++panel.group) {
+    for (std::int32_t first = 0; first < plan.group_outputs; first += kChunk) {
+      panel.first_channel = panel.group * plan.group_outputs + first;
+      panel.channels = std::min(kChunk, plan.group_outputs - first);
+      for (std::int32_t i = 0, c = panel.first_channel; i < panel.channels; ++i, ++c) {
+        panel.bias[i] =
+            wrapping_add(requantizer.bias(c), -excess_of(weights + c * depth, depth, plan.input.zero_point));
+      }
+      convolve_panel(plan, panel, input, weights, requantizer, output);
+    }
   }
 }
 
@@ -179,12 +191,15 @@ template <int kTaps>
   alignas(16) std::int32_t sums[kBatch * kStripLanes];
   const std::int16_t* taps[kMostTaps];
   const std::int32_t channels = plan.groups, zero_point = plan.input.zero_point, tap_count = plan.taps();
+  const std::int32_t across = plan.x.size, tap_step = plan.x.dilation * kStripLanes;
   const std::int32_t left = plan.x.source(strip.first_column, 0);
   const std::int32_t width = (strip.columns - 1) * plan.x.stride + reach_of(plan.x), height = reach_of(plan.y);
   const std::int32_t row_length = width * kStripLanes, ring_length = height * row_length;
   const std::int32_t first = std::max<std::int32_t>(left, 0), end = std::min(left + width, plan.x.input);
   // The padding at the sides, and lanes past the last channel, stay zero.
-  fill_zeros(ring, ring_length);
+  fill_zeros(ring, 2 * ring_length);
+  std::int32_t bias[kStripLanes];
+  for (std::int32_t lane = 0; lane < strip.channels; ++lane) bias[lane] = requantizer.bias(strip.first_channel + lane);
 
   std::int32_t row = plan.y.source(0, 0), oldest = 0;
   for (std::int32_t y = 0; y < plan.y.output; ++y) {
@@ -193,7 +208,7 @@ template <int kTaps>
       std::int16_t* to = ring + oldest;
       oldest = oldest + row_length == ring_length ? 0 : oldest + row_length;
       if (!plan.y.contains(row)) {
-        fill_zeros(to, row_length);
+        fill_zeros(to, 2 * row_length);
         continue;
       }
       if (first >= end) continue;
@@ -204,13 +219,13 @@ template <int kTaps>
     const std::int16_t** tap = taps;
     for (std::int32_t i = 0, at = oldest; i < plan.y.size; ++i, at += plan.y.dilation * row_length) {
       const std::int16_t* inputs = ring + (at < ring_length ? at : at - ring_length);
-      for (std::int32_t j = 0; j < plan.x.size; ++j) *tap++ = inputs + j * plan.x.dilation * kStripLanes;
+      for (const std::int16_t** const last = tap + across; tap != last; inputs += tap_step) *tap++ = inputs;
     }
     for (std::int32_t x = 0; x < strip.columns; x += kBatch) {
       const std::int32_t pixels = std::min(kBatch, strip.columns - x), step = plan.x.stride * kStripLanes;
       (tap_count == 9 ? sum_windows<9> : sum_windows<0>)(taps, tap_count, x * step, step, pixels, weights, sums);
       std::int8_t* to = output + (y * plan.x.output + strip.first_column + x) * channels;
-      requantizer({sums, kStripLanes, to, channels, pixels, strip.first_channel, strip.channels});
+      requantizer({sums, kStripLanes, to, channels, pixels, strip.first_channel, strip.channels, bias});
     }
   }
 }

@@ -1,5 +1,6 @@
 // The inner loops of unpacked_layers.cpp, for the processor that the library is built for. Inputs arrive as int16, less
-// their zero point, so padding is 0 and the weights need no preparation.
+// their zero point, so padding is 0 and the weights need no preparation. Only Helium's convolutions keep them as bytes,
+// of which it multiplies twice as many at once, and make up for the zero point in the bias.
 #pragma once
 
 #include <algorithm>
@@ -17,14 +18,16 @@
 
 namespace trefoil::micro::detail {
 
-/// The most inputs of a pixel that are widened at once.
+/// The most inputs of a pixel that are staged at once.
 inline constexpr std::int32_t kChunk = 128;
 /// The most output channels whose sums are kept at once.
-inline constexpr std::int32_t kBlock = 32;
+inline constexpr std::int32_t kBlock = 64;
 
-inline constexpr std::int32_t kNoBias[kBlock] = {};
-
+#ifdef __ARM_FEATURE_MVE
+using Patch = std::int8_t[kChunk];
+#else
 using Patch = std::int16_t[kChunk];
+#endif
 using Sums = std::int32_t[kBlock];
 
 /// Where some pixels' sums are, and where their results go.
@@ -36,6 +39,7 @@ struct Results {
   std::int32_t pixels;
   std::int32_t first_channel;
   std::int32_t channels;
+  const std::int32_t* bias;  ///< of those channels
 };
 
 /// An optimisation barrier. Without it, compilers load for a whole unrolled loop first, and run out of registers.
@@ -64,30 +68,47 @@ TREFOIL_MICRO_INLINE void widen_inputs(std::int16_t* to, const std::int8_t* from
       : "lr", "memory");
 }
 
+TREFOIL_MICRO_INLINE void fill_zeros(void* to, std::int32_t bytes) {
+  Helium::fill(static_cast<std::int8_t*>(to), 0, bytes);
+}
+TREFOIL_MICRO_INLINE void stage_padding(std::int8_t* to, std::int32_t count, std::int32_t zero_point) {
+  Helium::fill(to, static_cast<std::int8_t>(zero_point), count);
+}
+TREFOIL_MICRO_INLINE void stage_inputs(std::int8_t* to, const std::int8_t* from, std::int32_t count,
+                                       std::int32_t /*zero_point*/) {
+  Helium::copy(to, from, count);
+}
+
+/// What the zero point that was left in the inputs adds to a filter's sum.
+inline std::int32_t excess_of(const std::int8_t* filter, std::int32_t depth, std::int32_t zero_point) {
+  std::int32_t sum = 0;
+  for (; depth >= 16; depth -= 16, filter += 16) sum = vaddvaq_s8(sum, vldrbq_s8(filter));
+  return vaddvaq_s8(sum, vldrbq_z_s8(filter, vctp8q(depth))) * zero_point;
+}
+
 /// Adds the products of the patches with two filters. VMLADAVA sums only into even registers.
 template <int kPixels>
 TREFOIL_MICRO_INLINE void multiply_filters(const Patch* patches, const std::int8_t* first, const std::int8_t* second,
                                            std::int32_t depth, std::int32_t* sums) {
-  const std::int16_t* inputs = patches[0];
-  const std::int16_t* lower = patches[kPixels - 1];
-  int16x8_t x, y, w;
+  const std::int8_t* inputs = patches[0];
+  int8x16_t x, y, w;
   asm volatile(
       "ldrd r2, r4, [%[sums]]\n\t"
       ".if %c[pixels] > 1\n\tldrd r6, r12, [%[sums], %[next_sums]]\n\t.endif\n\t"
-      "dlstp.16 lr, %[depth]\n"
+      "dlstp.8 lr, %[depth]\n"
       "1:\n\t"
-      ".if %c[pixels] > 1\n\tvldrh.16 %q[y], [%[lower]], #16\n\t.endif\n\t"
-      "vldrh.16 %q[x], [%[inputs]], #16\n\t"
-      "vldrb.s16 %q[w], [%[first]], #8\n\tvmladava.s16 r2, %q[x], %q[w]\n\t"
-      ".if %c[pixels] > 1\n\tvmladava.s16 r6, %q[y], %q[w]\n\t.endif\n\t"
-      "vldrb.s16 %q[w], [%[second]], #8\n\tvmladava.s16 r4, %q[x], %q[w]\n\t"
-      ".if %c[pixels] > 1\n\tvmladava.s16 r12, %q[y], %q[w]\n\t.endif\n\t"
+      "vldrb.8 %q[x], [%[inputs]], #16\n\t"
+      ".if %c[pixels] > 1\n\tvldrb.8 %q[y], [%[inputs], %[next_patch]]\n\t.endif\n\t"
+      "vldrb.8 %q[w], [%[first]], #16\n\tvmladava.s8 r2, %q[x], %q[w]\n\t"
+      ".if %c[pixels] > 1\n\tvmladava.s8 r6, %q[y], %q[w]\n\t.endif\n\t"
+      "vldrb.8 %q[w], [%[second]], #16\n\tvmladava.s8 r4, %q[x], %q[w]\n\t"
+      ".if %c[pixels] > 1\n\tvmladava.s8 r12, %q[y], %q[w]\n\t.endif\n\t"
       "letp lr, 1b\n\t"
       "strd r2, r4, [%[sums]]\n\t"
       ".if %c[pixels] > 1\n\tstrd r6, r12, [%[sums], %[next_sums]]\n\t.endif"
-      : [x] "=&w"(x), [y] "=&w"(y), [w] "=&w"(w), [inputs] "+r"(inputs), [lower] "+r"(lower), [first] "+l"(first),
-        [second] "+l"(second)
-      : [depth] "r"(depth), [sums] "r"(sums), [pixels] "i"(kPixels), [next_sums] "i"(sizeof(Sums))
+      : [x] "=&w"(x), [y] "=&w"(y), [w] "=&w"(w), [inputs] "+r"(inputs), [first] "+r"(first), [second] "+r"(second)
+      : [depth] "r"(depth), [sums] "r"(sums), [pixels] "i"(kPixels), [next_sums] "i"(sizeof(Sums)),
+        [next_patch] "i"(sizeof(Patch) - 16)
       : "r2", "r4", "r6", "r12", "lr", "memory");
 }
 
@@ -111,7 +132,7 @@ template <Ending kEnding>
   const std::int32_t zero_point = stage.zero_point, first = results.first_channel, pixels = results.pixels;
   const std::int32_t sum_stride = results.sum_stride, output_stride = results.output_stride;
   const int32x4_t least = vdupq_n_s32(stage.min - zero_point), most = vdupq_n_s32(stage.max - zero_point);
-  const std::int32_t* bias = factors.bias != nullptr ? factors.bias + first : kNoBias;
+  const std::int32_t* bias = results.bias;
   const std::int32_t* mantissas = factors.mantissas + first;
   const std::int8_t* exponents = factors.exponents + first;
   const std::int32_t* sums = results.sums;
@@ -151,6 +172,23 @@ inline constexpr std::int32_t kStripLanes = 4;
 TREFOIL_MICRO_INLINE void widen_inputs(std::int16_t* to, const std::int8_t* from, std::int32_t count,
                                        std::int32_t zero_point) {
   for (const std::int8_t* end = from + count; from != end;) *to++ = static_cast<std::int16_t>(*from++ - zero_point);
+}
+
+/// C libraries for firmware fill a byte at a time, and compilers would turn a plain loop into a call of theirs. This
+/// fills eight bytes at a time, and every buffer has room for that.
+TREFOIL_MICRO_INLINE void fill_zeros(void* aligned, std::int32_t bytes) {
+  using Word [[gnu::may_alias]] = std::int32_t;
+  for (auto* word = static_cast<volatile Word*>(aligned); bytes > 0; bytes -= 8, word += 2) word[0] = 0, word[1] = 0;
+}
+TREFOIL_MICRO_INLINE void stage_padding(std::int16_t* to, std::int32_t count, std::int32_t /*zero_point*/) {
+  fill_zeros(to, 2 * count);
+}
+TREFOIL_MICRO_INLINE void stage_inputs(std::int16_t* to, const std::int8_t* from, std::int32_t count,
+                                       std::int32_t zero_point) {
+  widen_inputs(to, from, count, zero_point);
+}
+inline std::int32_t excess_of(const std::int8_t* /*filter*/, std::int32_t /*depth*/, std::int32_t /*zero_point*/) {
+  return 0;
 }
 
 /// Adds the products of the patches with two filters.
@@ -205,7 +243,7 @@ template <Ending kEnding>
   const std::int32_t first = results.first_channel;
   for (std::int32_t pixel = 0; pixel < results.pixels; ++pixel) {
     const std::int32_t* sums = results.sums + pixel * results.sum_stride;
-    const std::int32_t* bias = factors.bias != nullptr ? factors.bias + first : kNoBias;
+    const std::int32_t* bias = results.bias;
     const std::int32_t* mantissas = factors.mantissas + first;
     const std::int8_t* exponents = factors.exponents + first;
     // Volatile, or the compiler could join neighbouring bytes into one store at any address.

@@ -17,7 +17,7 @@ std::int32_t between(std::int32_t least, std::int32_t most) {
   return least + static_cast<std::int32_t>((state >> 8) % (most - least + 1));
 }
 
-constexpr int kMostBytes = 20000, kMostChannels = 160;
+constexpr int kMostBytes = 20000, kMostChannels = 300;
 alignas(4) std::int8_t input[kMostBytes], weights[kMostBytes], expected[kMostBytes], actual[kMostBytes];
 std::int32_t bias[kMostChannels], mantissas[kMostChannels];
 std::int8_t exponents[kMostChannels];
@@ -55,7 +55,7 @@ bool draw(ConvolutionPlan& plan) {
     return make_plan(op::DepthwiseConvolution{stride, padding, dilation, clamp}, image,
                      int8({1, window.height, window.width, groups * depth}, 0), groups * depth, plan);
   }
-  const std::int32_t outputs = groups * (between(0, 1) == 0 ? depth : between(1, 40));
+  const std::int32_t outputs = groups * (between(0, 1) == 0 ? depth : between(1, between(0, 9) > 0 ? 40 : 150));
   return make_plan(op::Convolution{stride, padding, dilation, clamp}, image,
                    int8({outputs, window.height, window.width, depth}, 0), outputs, plan);
 }
