@@ -1,9 +1,11 @@
 #pragma once
 
+#include <trefoil/graph.h>
 #include <trefoil/network.h>
 
 #include <functional>
 #include <string>
+#include <vector>
 
 namespace trefoil {
 
@@ -25,9 +27,28 @@ struct TuneOptions {
   std::function<bool(const TuneProgress&)> progress{};
 };
 
-/// Searches for the fastest kernel and work-group for each convolution and dense layer of a model on an OpenCL device,
-/// and checks each candidate's output against the CPU's. Returns text for `ContextOptions::tuning`, which includes all
-/// that the context was created with, so one file can grow to cover many models and devices. The context is unchanged.
+/// Searches for the fastest kernel and work-group for each convolution, dense, low-bit and attention layer of a model
+/// on an OpenCL device, and checks each candidate's output against the CPU's. Returns text for
+/// `ContextOptions::tuning`, which includes all that the context was created with, so one file can grow to cover many
+/// models and devices. The context is unchanged.
 TREFOIL_API Result<std::string> tune(const Context& context, const Model& model, const TuneOptions& options = {});
+
+namespace detail {
+/// Adds the inputs of one layer to a graph, with made-up elements for those that are constant.
+TREFOIL_API Result<std::vector<Graph::Value>> add_layer_inputs(Graph& graph, Span<const TensorInfo* const> inputs);
+}  // namespace detail
+
+/// The same for a single function or operator, from the descriptors that its `validate` takes. An input that is left
+/// out is null. Weights are marked constant if they will be at `configure`. A quantised result needs `output`.
+template <class Op, class = typename Op::Signature>
+Result<std::string> tune(const Context& context, const Op& op, Span<const TensorInfo* const> inputs,
+                         const TensorInfo& output = {}, const TuneOptions& options = {}) {
+  Graph graph;
+  const Result<std::vector<Graph::Value>> values = detail::add_layer_inputs(graph, inputs);
+  if (!values.ok()) return values.status();
+  graph.output("output", graph.add(op, *values, output));
+  const Result<Model> model = graph.model();
+  return model.ok() ? tune(context, *model, options) : model.status();
+}
 
 }  // namespace trefoil

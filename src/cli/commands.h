@@ -20,7 +20,9 @@ struct CommonArguments {
   bool json = false;
 };
 
-struct DevicesArguments : CommonArguments {};
+struct DevicesArguments : CommonArguments {
+  bool checks_kernels = false;
+};
 Status devices(const DevicesArguments& arguments);
 
 struct CheckArguments : CommonArguments {

@@ -128,8 +128,10 @@ void add_shapes(CLI::App& command, std::vector<ShapeOption>& shapes) {
       ->allow_extra_args(false);
 }
 
-CLI::App& add_devices(CLI::App& app, DevicesArguments& /*arguments*/) {
-  return *app.add_subcommand("devices", "List the backends and what they run on");
+CLI::App& add_devices(CLI::App& app, DevicesArguments& arguments) {
+  CLI::App& command = *app.add_subcommand("devices", "List the backends and what they run on");
+  command.add_flag("--check", arguments.checks_kernels, "Compare each specialised OpenCL kernel with the CPU");
+  return command;
 }
 
 CLI::App& add_check(CLI::App& app, CheckArguments& arguments) {

@@ -52,8 +52,8 @@ Status tune(const TuneArguments& arguments) {
         .print();
     return {};
   }
-  print({last.trials, " trials took the convolutions and dense layers from ", with_decimals(last.before_ms, 3),
-         " ms to ", with_decimals(last.after_ms, 3), " ms"});
+  print({last.trials, " trials took the tuned layers from ", with_decimals(last.before_ms, 3), " ms to ",
+         with_decimals(last.after_ms, 3), " ms"});
   print({"saved in ", path.string()});
   return {};
 }

@@ -18,6 +18,8 @@ void fill(std::vector<std::byte>& bytes, Draw draw) {
   }
 }
 
+}  // namespace
+
 std::vector<std::byte> random_values(const TensorInfo& info, std::size_t seed) {
   std::minstd_rand generator(static_cast<std::minstd_rand::result_type>(seed + 1));
   const auto real = [&] { return std::uniform_real_distribution<float>(-1, 1)(generator); };
@@ -31,8 +33,6 @@ std::vector<std::byte> random_values(const TensorInfo& info, std::size_t seed) {
   }
   return bytes;
 }
-
-}  // namespace
 
 Result<Address> LoneNode::reserve(std::size_t bytes) {
   TREFOIL_LET(memory, device_->allocate(bytes));

@@ -4,6 +4,9 @@
 
 namespace trefoil::graph {
 
+/// Floats from -1 to 1, or any bytes.
+std::vector<std::byte> random_values(const TensorInfo& info, std::size_t seed);
+
 /// One node of a graph by itself on a device, with its real constants and with seeded random values for the rest.
 class LoneNode {
  public:

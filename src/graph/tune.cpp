@@ -5,6 +5,7 @@
 #include <cstring>
 #include <deque>
 #include <map>
+#include <variant>
 
 #include "core/guarded.h"
 #include "core/half.h"
@@ -12,6 +13,7 @@
 #include "graph/lone_node.h"
 #include "graph/prepare.h"
 #include "graph/stopwatch.h"
+#include "opencl/fallback.h"
 #include "opencl/opencl.h"
 #include "runtime/access.h"
 #include "runtime/staging.h"
@@ -21,6 +23,7 @@ namespace {
 
 using opencl::Choice;
 using Bytes = std::vector<std::byte>;
+using TunablePlan = std::variant<FusedPlan, LowBitDensePlan, AttentionPlan>;
 
 constexpr double kUntimed = std::numeric_limits<double>::infinity();
 // A smaller gain is as likely to be noise.
@@ -54,7 +57,8 @@ bool matches(DataType type, const Bytes& actual, const Bytes& expected) {
 /// The search for one layer, which stands for all those with its signature.
 struct Layer {
   const Node* node;
-  FusedPlan plan;
+  TunablePlan plan;
+  std::string signature;
   int count = 1;
 
   Bytes expected{};
@@ -66,7 +70,7 @@ struct Layer {
   double best_ms = kUntimed;
 };
 
-std::optional<FusedPlan> tunable_plan(const Graph& graph, const Node& node) {
+std::optional<TunablePlan> tunable_plan(const Graph& graph, const Node& node) {
   const std::vector<const TensorInfo*> inputs = graph.input_infos(node);
   const std::vector<TensorInfo> outputs = graph.output_infos(node);
   if (outputs[0].element_count() == 0) return std::nullopt;
@@ -74,8 +78,19 @@ std::optional<FusedPlan> tunable_plan(const Graph& graph, const Node& node) {
   const std::vector<Plan> plans = node.operation.binding().lower(node.operation.parameters(), inputs, outputs);
   const auto* matrices = std::get_if<MatMulPlan>(plans.data());
   if (matrices != nullptr && opencl::is_dense_layer(*matrices)) return FusedPlan{matrices->product};
-  const auto* plain = std::get_if<ConvolutionPlan>(plans.data());
-  return plain != nullptr ? std::optional(FusedPlan{*plain}) : std::nullopt;
+  if (const auto* plain = std::get_if<ConvolutionPlan>(plans.data())) return FusedPlan{*plain};
+  if (const auto* low_bit = std::get_if<LowBitDensePlan>(plans.data())) return *low_bit;
+  if (const auto* attention = std::get_if<AttentionPlan>(plans.data())) return *attention;
+  return std::nullopt;
+}
+
+double multiply_adds(const FusedPlan& fused) {
+  const ConvolutionPlan& plan = fused.convolution;
+  return 1.0 * plan.batch * plan.y.output * plan.x.output * plan.output_channels() * plan.taps() * plan.group_inputs;
+}
+double multiply_adds(const LowBitDensePlan& plan) { return 1.0 * plan.rows * plan.depth * plan.outputs; }
+double multiply_adds(const AttentionPlan& plan) {
+  return 1.0 * plan.batches * plan.heads * plan.queries * plan.keys * (plan.depth + plan.value_depth);
 }
 
 class Search {
@@ -84,20 +99,24 @@ class Search {
       : device_(device), cpu_(cpu), graph_(graph), options_(options) {
     std::map<std::string, std::size_t> known;
     for (const Node& node : graph.nodes) {
-      const std::optional<FusedPlan> plan = tunable_plan(graph, node);
+      const std::optional<TunablePlan> plan = tunable_plan(graph, node);
       if (!plan) continue;
-      const auto [entry, is_new] = known.emplace(opencl::signature(*plan), layers_.size());
+      const std::string signature = std::visit([](const auto& each) { return opencl::signature(each); }, *plan);
+      const auto [entry, is_new] = known.emplace(signature, layers_.size());
       if (!is_new) {
         ++layers_[entry->second].count;
         continue;
       }
-      const std::vector<Choice> choices = opencl::candidate_choices(device, *plan);
-      if (!choices.empty()) layers_.emplace_back(Layer{&node, *plan}).untried.assign(choices.begin(), choices.end());
+      const std::vector<Choice> choices =
+          std::visit([&](const auto& each) { return opencl::candidate_choices(device, each); }, *plan);
+      if (choices.empty()) {
+        known.erase(entry);
+      } else {
+        layers_.emplace_back(Layer{&node, *plan, signature}).untried.assign(choices.begin(), choices.end());
+      }
     }
     const auto products = [](const Layer& layer) {
-      const ConvolutionPlan& plan = layer.plan.convolution;
-      return 1.0 * layer.count * plan.y.output * plan.x.output * plan.output_channels() * plan.taps() *
-             plan.group_inputs;
+      return layer.count * std::visit([](const auto& plan) { return multiply_adds(plan); }, layer.plan);
     };
     std::stable_sort(layers_.begin(), layers_.end(),
                      [&](const Layer& a, const Layer& b) { return products(a) > products(b); });
@@ -114,10 +133,10 @@ class Search {
                        [](const Layer& a, const Layer& b) { return a.best_ms * a.count > b.best_ms * b.count; });
     }
     report(1);
-    std::vector<std::pair<FusedPlan, Choice>> choices;
+    std::vector<std::pair<std::string, Choice>> choices;
     for (const Layer& layer : layers_) {
       // A default that met no rival stays a default, which a later version may improve.
-      if (layer.best_ms != kUntimed && layer.trials > 1) choices.emplace_back(layer.plan, layer.best);
+      if (layer.best_ms != kUntimed && layer.trials > 1) choices.emplace_back(layer.signature, layer.best);
     }
     return opencl::tuning_with(device_, choices);
   }
@@ -126,8 +145,13 @@ class Search {
   std::string name_of(const Layer& layer) const { return graph_.values[layer.node->outputs[0]].name; }
 
   Result<Bytes> on_the_cpu(const Node& node) const {
-    TREFOIL_LET(kernel, make_kernel(node.operation.binding(), node.operation.parameters(), cpu_,
-                                    graph_.input_infos(node), graph_.output_infos(node), /*isolate_outputs=*/false));
+    Operation operation = node.operation;
+    // The CPU would round such a layer's input, which the device does not.
+    if (const auto* low_bit = operation.as<ops::LowBitFullyConnected>()) {
+      operation = Operation(ops::LowBitFullyConnected{low_bit->bits, low_bit->block_size});
+    }
+    TREFOIL_LET(kernel, make_kernel(operation.binding(), operation.parameters(), cpu_, graph_.input_infos(node),
+                                    graph_.output_infos(node), /*isolate_outputs=*/false));
     TREFOIL_LET(lone, LoneNode::make(cpu_, graph_, node, std::move(kernel)));
     return lone.output();
   }
@@ -136,10 +160,16 @@ class Search {
     // Enough launches in a row that the wait for the device hardly counts.
     constexpr double kBatchMs = 2;
     constexpr double kMostLaunches = 16;
-    TREFOIL_LET(kernel, opencl::make_choice(device_, layer.plan, choice));
+    // A trial runs in the caller's context, so a specialised kernel must first have passed its check in another.
+    const auto make_checked = [&](const auto& plan) {
+      return opencl::make_checked(
+          device_, choice.candidate, [&] { return opencl::make_choice(device_, plan, choice); },
+          [&] { return opencl::small_cases(plan); });
+    };
+    TREFOIL_LET(kernel, std::visit(make_checked, layer.plan));
     TREFOIL_LET(lone, LoneNode::make(device_, graph_, *layer.node, std::move(kernel)));
     TREFOIL_LET(output, lone.output());
-    if (!matches(layer.plan.convolution.input.type, output, layer.expected)) {
+    if (!matches(graph_.values[layer.node->outputs[0]].info.data_type(), output, layer.expected)) {
       return failure(StatusCode::DeviceError, "its result is wrong");
     }
     TREFOIL_LET(once, least_ms(device_, 1, [&] { return lone.run(); }));
@@ -174,7 +204,8 @@ class Search {
     }
     const bool has_seen_likely_rows = ++layer.trials >= kLikelyCandidates || layer.untried.empty();
     if (has_seen_likely_rows && !layer.has_work_groups && layer.best_ms != kUntimed) {
-      const std::vector<Choice> groups = opencl::work_group_choices(device_, layer.plan, layer.best);
+      const std::vector<Choice> groups = std::visit(
+          [&](const auto& plan) { return opencl::work_group_choices(device_, plan, layer.best); }, layer.plan);
       layer.untried.insert(layer.untried.begin(), groups.begin(), groups.end());
       layer.has_work_groups = true;
     }
@@ -217,6 +248,29 @@ class Search {
 }  // namespace trefoil::graph
 
 namespace trefoil {
+
+Result<std::vector<Graph::Value>> detail::add_layer_inputs(Graph& graph, Span<const TensorInfo* const> inputs) {
+  return guarded([&]() -> Result<std::vector<Graph::Value>> {
+    std::vector<Graph::Value> values(inputs.size());
+    for (std::size_t i = 0; i < inputs.size(); ++i) {
+      if (inputs[i] == nullptr) continue;
+      const std::string name = join({"input ", i});
+      TREFOIL_TRY(check_descriptor(name.c_str(), *inputs[i]));
+      // A function copies a strided tensor, so its kernel sees a dense one.
+      const TensorInfo info = inputs[i]->with_strides({});
+      // A layer of constants alone would be computed when the model is read.
+      if (i == 0 || !info.is_constant()) {
+        values[i] = graph.input(name, info);
+        continue;
+      }
+      graph::Bytes bytes = graph::random_values(info, i);
+      // After the weights, plain integers are a bias or zero points, and not every value of those is allowed.
+      if (i > 1 && is_plain(info.data_type())) std::fill(bytes.begin(), bytes.end(), std::byte{0});
+      values[i] = graph.constant(info, bytes.data(), bytes.size());
+    }
+    return values;
+  });
+}
 
 Result<std::string> tune(const Context& context, const Model& model, const TuneOptions& options) {
   return guarded([&]() -> Result<std::string> {

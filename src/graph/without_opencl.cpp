@@ -19,6 +19,12 @@ Result<std::shared_ptr<Device>> opencl::cpu_beside(Device& /*device*/, DeviceOpe
 }
 opencl::HostLink* opencl::host_link(Device& /*device*/) { return nullptr; }
 bool opencl::takes_post_ops(const FusedPlan& /*plan*/) { return false; }
+std::vector<opencl::DriverCheck> opencl::driver_checks(Device& /*device*/) { return {}; }
+std::string opencl::driver_version(Device& /*device*/) { return {}; }
+
+Result<std::vector<Graph::Value>> detail::add_layer_inputs(Graph& /*graph*/, Span<const TensorInfo* const> /*inputs*/) {
+  return no_opencl();
+}
 
 Result<std::string> tune(const Context& /*context*/, const Model& /*model*/, const TuneOptions& /*options*/) {
   return no_opencl();

@@ -83,4 +83,11 @@ Result<Connection> connect(cl_command_queue apps_queue) {
                  check_usable(driver, first).message());
 }
 
+Result<Connection> connect_again(const Connection& connection) {
+  auto* platform = query<cl_platform_id>(connection.driver.clGetDeviceInfo, connection.id, CL_DEVICE_PLATFORM);
+  TREFOIL_LET(again, create(connection.driver, {platform, connection.id}));
+  again.capabilities = connection.capabilities;
+  return std::move(again);
+}
+
 }  // namespace trefoil::opencl

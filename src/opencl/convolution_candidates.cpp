@@ -286,9 +286,9 @@ Result<KernelPointer> make_choice(Device& device, const FusedPlan& plan, const C
                choice.work_group});
 }
 
-std::string tuning_with(Device& device, const std::vector<std::pair<FusedPlan, Choice>>& choices) {
+std::string tuning_with(Device& device, const std::vector<std::pair<std::string, Choice>>& choices) {
   Tuning tuning = as_opencl(device).tuning();
-  for (const auto& [plan, choice] : choices) tuning.set(as_opencl(device).capabilities().name, plan, choice);
+  for (const auto& [layer, choice] : choices) tuning.set(as_opencl(device).capabilities().name, layer, choice);
   return tuning.text();
 }
 

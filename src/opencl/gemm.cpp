@@ -178,8 +178,12 @@ Result<Gemm> Gemm::make(const Job& job, bool transforms_weights) {
   if (job.variant.reads_image) {
     Variant plain = job.variant;
     plain.reads_image = false;
+    // It is made too late for a check, so it uses nothing that needs one.
+    plain.multiply_by = MultiplyBy::Plain;
     gemm.without_image_ = std::make_shared<WithoutImage>();
     gemm.without_image_->make = [&device = job.device, plan = job.plan, plain, work_group = job.work_group] {
+      ProgramLog log(device);
+      log.avoids_half = true;
       return make_multiply({device, plan, plain, work_group});
     };
   }

@@ -36,7 +36,27 @@ std::vector<Choice> candidate_choices(Device& device, const FusedPlan& plan);
 /// The other work-groups that are worth a try.
 std::vector<Choice> work_group_choices(Device& device, const FusedPlan& plan, const Choice& choice);
 Result<KernelPointer> make_choice(Device& device, const FusedPlan& plan, const Choice& choice);
-/// The tuning that the device was opened with, and these choices on top.
-std::string tuning_with(Device& device, const std::vector<std::pair<FusedPlan, Choice>>& choices);
+/// The same three for the other plans that are tuned, which are LowBitDensePlan and AttentionPlan.
+template <class Plan>
+std::vector<Choice> candidate_choices(Device& device, const Plan& plan);
+template <class Plan>
+std::vector<Choice> work_group_choices(Device& device, const Plan& plan, const Choice& choice);
+template <class Plan>
+Result<KernelPointer> make_choice(Device& device, const Plan& plan, const Choice& choice);
+/// The tuning that the device was opened with, and on top of it the choices for these signatures.
+std::string tuning_with(Device& device, const std::vector<std::pair<std::string, Choice>>& choices);
+
+/// One kernel that must pass a check before it is used, with one of the programs that it has.
+struct DriverCheck {
+  std::string kernel;
+  DataType type;
+  const char* layer;  ///< the kind of layer, for people
+  /// Runs the check, even if the cache has its result, and keeps the new one there. The device must outlive this.
+  std::function<Status()> run;
+};
+/// Every such kernel of the device, on each common kind of layer that it accepts.
+std::vector<DriverCheck> driver_checks(Device& device);
+/// The driver's own version, which the device's description does not have.
+std::string driver_version(Device& device);
 
 }  // namespace trefoil::opencl

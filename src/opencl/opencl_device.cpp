@@ -83,17 +83,19 @@ Status OpenCLDevice::after_wait(cl_int code, const char* call, cl_event event, c
   return indices;
 }
 
+Result<std::unique_ptr<OpenCLDevice>> OpenCLDevice::open_probe() {
+  TREFOIL_LET(connection, connect_again(connection_));
+  auto probe = std::make_unique<OpenCLDevice>(std::move(connection), ContextOptions{}, tuning_);
+  probe->programs_.borrow_from(programs_);
+  return probe;
+}
+
 Result<Owned<cl_kernel>> OpenCLDevice::create_kernel(const ProgramSource& program, const char* entry) {
-  const auto is_for = [&](const char* type) { return program.options.find(type) != std::string::npos; };
-  const bool needs_int64 = is_for("=long");
+  const bool needs_int64 = program.options.find("=long") != std::string::npos;
   if (needs_int64 && !capabilities().has_int64) return unsupported("the device has no 64-bit integers");
-  Result<cl_program> found = programs_.get(program);
-  if (is_compile_failure(found.status())) {
-    if (needs_int64) return unsupported("the driver cannot compile a kernel with 64-bit integers");
-    // Most programs use cl_khr_fp16 only for faster loads.
-    if (is_for("PUT=F16") && capabilities().has_half) {
-      found = programs_.get({program.source, program.options + " -DWITHOUT_FP16", program.language});
-    }
+  const Result<cl_program> found = checks_.program_for(program, entry);
+  if (needs_int64 && is_compile_failure(found.status())) {
+    return unsupported("the driver cannot compile a kernel with 64-bit integers");
   }
   TREFOIL_LET(built, found);
   cl_int code = CL_SUCCESS;

@@ -10,6 +10,7 @@
 #include "opencl/command_log.h"
 #include "opencl/host_link.h"
 #include "opencl/index_checks.h"
+#include "opencl/kernel_checks.h"
 #include "opencl/opencl.h"
 #include "opencl/program_cache.h"
 
@@ -25,6 +26,8 @@ struct Connection {
 };
 
 Result<Connection> connect(cl_command_queue apps_queue);
+/// The same device, in a new context.
+Result<Connection> connect_again(const Connection& connection);
 
 /// The work-items of a launch, in whole work-groups.
 struct Range {
@@ -54,6 +57,11 @@ class OpenCLDevice final : public Device, public HostLink {
   const Driver& driver() const { return connection_.driver; }
   const Capabilities& capabilities() const { return connection_.capabilities; }
   const Tuning& tuning() const { return tuning_; }
+  ProgramCache& programs() { return programs_; }
+  KernelChecks& checks() { return checks_; }
+  bool is_rehearsal() const { return is_rehearsal_; }
+  /// The same device with the same binaries, in a context where a kernel may fail without harm to this one.
+  Result<std::unique_ptr<OpenCLDevice>> open_probe();
   Clblast& clblast() { return clblast_; }
   IndexChecks& index_checks() { return index_checks_; }
   Result<std::shared_ptr<Device>> cpu(DeviceOpener open_cpu);
@@ -125,6 +133,7 @@ class OpenCLDevice final : public Device, public HostLink {
   Connection connection_;
   CommandLog commands_;
   ProgramCache programs_;
+  KernelChecks checks_{*this};
   Tuning tuning_;
   Clblast clblast_;
 

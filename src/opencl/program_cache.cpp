@@ -4,31 +4,41 @@
 
 #include "core/error.h"
 #include "core/guarded.h"
+#include "opencl/crash_marker.h"
 
 namespace trefoil::opencl {
 
-Result<cl_program> ProgramCache::get(const ProgramSource& program) {
+Result<const BuiltProgram*> ProgramCache::get(const ProgramSource& program, bool may_crash) {
   const std::string name = join({program.source->file, " ", program.options});
   const std::lock_guard lock(mutex_);
-  if (const auto found = programs_.find(name); found != programs_.end()) return found->second.get();
+  if (const auto found = programs_.find(name); found != programs_.end()) return &found->second;
   if (const auto found = failures_.find(name); found != failures_.end()) return found->second;
-  Result<Owned<cl_program>> built = load_or_compile(program);
+  Result<BuiltProgram> built = load_or_compile(program, may_crash);
   if (is_compile_failure(built.status())) failures_.emplace(name, within(name, built.status()));
   if (!built.ok()) return within(name, built.status());
-  return programs_.emplace(name, std::move(*built)).first->second.get();
+  return &programs_.emplace(name, std::move(*built)).first->second;
 }
 
-Result<Owned<cl_program>> ProgramCache::load_or_compile(const ProgramSource& program) {
+Result<BuiltProgram> ProgramCache::load_or_compile(const ProgramSource& program, bool may_crash) {
   std::string text = capabilities_.preamble;
   for (const char* part : program.source->parts) text += part;
   // Without warnings, which some drivers print to the app's stderr.
   const std::string options = join({"-cl-std=", program.language, " -w ", program.options});
   const std::string key = join({capabilities_.identity, "\n", options, "\n", text});
-  if (const std::string binary = store_.load(key); !binary.empty()) {
+  std::string binary = store_.load(BinaryStore::Kind::Program, key);
+  if (lender_ != nullptr) {
+    TREFOIL_LET(original, lender_->get(program));
+    binary = lender_->binary_of(original->handle.get());
+  }
+  if (!binary.empty()) {
     // A driver may turn down its own binary after an update that kept its version.
-    if (Result<Owned<cl_program>> loaded = load(binary, options); loaded.ok()) return loaded;
+    Result<Owned<cl_program>> loaded = load(binary, options);
+    if (loaded.ok()) return BuiltProgram{*std::move(loaded), digest(key), digest(binary)};
+    binary.clear();
   }
 
+  const CrashMarker marker(may_crash ? store_.folder() : "", key);
+  if (marker.has_crashed()) return unsupported("an earlier process ended while the driver compiled it");
   TREFOIL_LET(compiled, compile(text, options));
   // Some drivers finish compiling only when a kernel is created, and until then their binary saves little.
   std::vector<cl_kernel> kernels(query<std::size_t>(driver_.clGetProgramInfo, compiled.get(), CL_PROGRAM_NUM_KERNELS));
@@ -36,14 +46,13 @@ Result<Owned<cl_program>> ProgramCache::load_or_compile(const ProgramSource& pro
                     "clCreateKernelsInProgram"));
   // What cannot be kept is compiled again on the next start.
   static_cast<void>(guarded([&] {
-    if (const std::string binary = store_.is_enabled() ? binary_of(compiled.get()) : ""; !binary.empty()) {
-      store_.save(key, binary);
-    }
+    if (store_.is_enabled()) binary = binary_of(compiled.get());
+    if (!binary.empty()) store_.save(BinaryStore::Kind::Program, key, binary);
     return Status();
   }));
   for (cl_kernel kernel : kernels) driver_.clReleaseKernel(kernel);
   kernels_compiled_ += static_cast<int>(kernels.size());
-  return std::move(compiled);
+  return BuiltProgram{std::move(compiled), digest(key), digest(binary)};
 }
 
 Result<Owned<cl_program>> ProgramCache::load(const std::string& binary, const std::string& options) const {

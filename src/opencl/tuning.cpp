@@ -92,6 +92,17 @@ std::string signature(const FusedPlan& plan) {
                layer.constant_weights ? "" : ",variable"});
 }
 
+// A language model meets every length of prompt and of history, so these two say only whether there is one token.
+std::string signature(const LowBitDensePlan& plan) {
+  return join({"low_bit,w", plan.bits, ",i", plan.depth, ",o", plan.outputs, ",b", plan.block_size,
+               plan.rows == 1 ? ",one_row" : ",rows"});
+}
+
+std::string signature(const AttentionPlan& plan) {
+  return join({"attention,n", plan.batches, ",h", plan.heads, ",g", plan.heads / plan.group, ",d", plan.depth, "x",
+               plan.value_depth, plan.queries == 1 ? ",one_query" : ",queries"});
+}
+
 Result<Tuning> Tuning::parse(const std::string& text) {
   Tuning tuning;
   std::vector<std::string> lines = split_lines(text);
@@ -155,11 +166,10 @@ std::string Tuning::text() const {
   return text;
 }
 
-const Choice* Tuning::find(const std::string& device, const FusedPlan& plan) const {
-  if (devices_.empty()) return nullptr;
+const Choice* Tuning::find_layer(const std::string& device, const std::string& signature) const {
   const auto section = devices_.find(single_spaced(device));
   if (section == devices_.end()) return nullptr;
-  const auto found = section->second.layers.find(signature(plan));
+  const auto found = section->second.layers.find(signature);
   return found != section->second.layers.end() ? &found->second.choice : nullptr;
 }
 
@@ -172,8 +182,8 @@ bool Tuning::names_candidate(const std::string& candidate) const {
   return false;
 }
 
-void Tuning::set(const std::string& device, const FusedPlan& plan, const Choice& choice) {
-  Layer& layer = devices_[single_spaced(device)].layers[signature(plan)];
+void Tuning::set(const std::string& device, const std::string& signature, const Choice& choice) {
+  Layer& layer = devices_[single_spaced(device)].layers[signature];
   layer.choice = choice;
   layer.is_changed = true;
 }

@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "ops/fused_layer.h"
+#include "ops/transformer_plans.h"
 
 namespace trefoil::opencl {
 
@@ -24,6 +25,8 @@ struct Choice {
 
 /// One word, the same for layers that should run the same way.
 std::string signature(const FusedPlan& plan);
+std::string signature(const LowBitDensePlan& plan);
+std::string signature(const AttentionPlan& plan);
 
 class Tuning {
  public:
@@ -33,9 +36,12 @@ class Tuning {
   std::string text() const;
 
   /// Null if that layer was not tuned on that device.
-  const Choice* find(const std::string& device, const FusedPlan& plan) const;
+  template <class Plan>
+  const Choice* find(const std::string& device, const Plan& plan) const {
+    return devices_.empty() ? nullptr : find_layer(device, signature(plan));
+  }
   bool names_candidate(const std::string& candidate) const;
-  void set(const std::string& device, const FusedPlan& plan, const Choice& choice);
+  void set(const std::string& device, const std::string& signature, const Choice& choice);
 
  private:
   struct Layer {
@@ -47,6 +53,8 @@ class Tuning {
     std::map<std::string, Layer> layers;
     std::size_t last_line = 0;  ///< likewise
   };
+
+  const Choice* find_layer(const std::string& device, const std::string& signature) const;
 
   std::vector<std::string> lines_;  ///< each with its line end
   std::string line_end_ = "\n";

@@ -28,7 +28,7 @@ Result<KernelPointer> make_primitive(Device& device, const Plan& plan, const Ker
   if constexpr (kBackend == Backend::OpenCL && !is_built("OpenCL")) {
     return left_out("OpenCL");
   } else if constexpr (kBackend == Backend::OpenCL) {
-    return opencl::make_first(cached_table(device, opencl::kernel_table<Plan>), plan, earlier);
+    return opencl::make_first(device, cached_table(device, opencl::kernel_table<Plan>), plan, earlier);
   } else if constexpr (std::is_same_v<Plan, FusedPlan>) {
     return fused_host_kernel(device, plan, earlier, make_primitive<kBackend>, make_primitive<kBackend>);
   } else {
@@ -95,7 +95,7 @@ Result<KernelPointer> make_stateful(Device& device, const Plan& plan, Inputs inp
 template <class Plan>
 Result<KernelPointer> make_for_opencl(Device& device, const Plan& plan, Inputs inputs, Outputs outputs,
                                       const Kernel* earlier) {
-  return opencl::make_first(cached_table(device, opencl::kernel_table<Plan>), plan, earlier, [&] {
+  return opencl::make_first(device, cached_table(device, opencl::kernel_table<Plan>), plan, earlier, [&] {
     if constexpr (kIsAmong<Plan, RecurrentPlan, SvdfPlan, RequantizePlan>) {
       return make_on_host(device, plan, inputs, outputs);
     } else {

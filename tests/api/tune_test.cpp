@@ -86,7 +86,71 @@ TEST_P(Tune, StopsWhenAskedAndKeepsWhatItWasGiven) {
   EXPECT_THAT(*text, HasSubstr("layer QASYMM8_SIGNED,n1,i90x8x5,o90x8x20,k1x1,s1x1,d1x1,g1 "));
 }
 
+// Tunes one function, and gives the text up to the kernel of its only layer.
+template <class Op>
+std::string tuned_head(const Context& context, const Op& op, Span<const TensorInfo* const> inputs,
+                       const TensorInfo& output = {}) {
+  TuneProgress last;
+  TuneOptions options;
+  options.seconds = 1e6;
+  options.progress = [&](const TuneProgress& progress) { return (last = progress).trials < 5; };
+  const Result<std::string> text = tune(context, op, inputs, output, options);
+  EXPECT_OK(text.status());
+  EXPECT_EQ(last.trials, 5);
+  EXPECT_EQ(last.rejected, 0);
+  return text.ok() ? text->substr(0, text->find(" cl_")) : "";
+}
+
+TEST_P(Tune, ADepthwiseFunctionTakesWhatWasTunedForItsDescriptors) {
+  const TensorInfo image = int8({1, 12, 12, 32});
+  const TensorInfo weights = int8({1, 3, 3, 32}).as_constant();
+  const TensorInfo bias = TensorInfo({32}, DataType::S32).as_constant();
+  const TensorInfo output(kInt8, 400);
+  const std::string head = tuned_head(context(), op::DepthwiseConvolution{}, {&image, &weights, &bias}, output);
+  for (const std::string kernel : {"cl_depthwise_4x4", "cl_depthwise_sliding_2x4"}) {
+    experimental::CLDepthwiseConvolutionLayer layer;
+    TensorInfo result = output;
+    ASSERT_OK(layer.configure(*tuned_with(head + " " + kernel + " 2 2"), &image, &weights, &bias, &result));
+    EXPECT_EQ(layer.kernel(), kernel);
+  }
+}
+
+TEST_P(Tune, ALowBitLayerIsTunedForAnyNumberOfRows) {
+  const op::LowBitFullyConnected op{4, 32, /*may_quantize_input=*/true};
+  const TensorInfo input = f32({9, 128});
+  const TensorInfo weights = TensorInfo({70, 64}, DataType::U8).as_constant();
+  const TensorInfo scales = f32({70, 4}).as_constant();
+  const TensorInfo zero_points = TensorInfo({70, 4}, DataType::U8).as_constant();
+  const std::string head = tuned_head(context(), op, {&input, &weights, &scales, &zero_points});
+  const TensorInfo longer = f32({20, 128});
+  for (const std::string kernel : {"cl_low_bit_dense", "cl_low_bit_dense_1x1"}) {
+    experimental::CLLowBitFullyConnectedLayer layer;
+    TensorInfo result;
+    ASSERT_OK(layer.configure(*tuned_with(head + " " + kernel + " 4 1"), &longer, &weights, &scales, &zero_points,
+                              nullptr, &result, op));
+    EXPECT_EQ(layer.kernel(), kernel);
+  }
+}
+
+TEST_P(Tune, AttentionIsTunedForAnyNumberOfKeys) {
+  const TensorInfo query = f32({1, 8, 1, 64});
+  const TensorInfo keys = f32({1, 2, 30, 64});
+  const std::string head = tuned_head(context(), op::Attention{}, {&query, &keys, &keys});
+  const TensorInfo more = f32({1, 2, 31, 64});
+  for (const std::string kernel : {"cl_attention", "cl_attention_4x16"}) {
+    experimental::CLAttentionLayer layer;
+    TensorInfo result;
+    ASSERT_OK(layer.configure(*tuned_with(head + " " + kernel + " 1 4"), &query, &more, &more, nullptr, &result));
+    EXPECT_EQ(layer.kernel(), kernel);
+  }
+}
+
 TEST_P(Tune, RefusesWhatItCannotUse) {
+  const TensorInfo rows = f32({2, 8});
+  const TensorInfo weights = f32({4, 5}).as_constant();
+  const TensorInfo empty;
+  EXPECT_REFUSED(tune(context(), op::FullyConnected{}, {&rows, &weights}).status(), "rows of 5");
+  EXPECT_REFUSED(tune(context(), op::FullyConnected{}, {&rows, &empty}).status(), "input 1");
   EXPECT_REFUSED(tune(cpu_context(1), pointwise_model()).status(), "only an OpenCL context");
   EXPECT_REFUSED(tune(context(), pointwise_model(), {0}).status(), "positive");
   EXPECT_REFUSED(tuned_with("/data/tuning.txt").status(), "not a tuning file");

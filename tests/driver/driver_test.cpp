@@ -3,8 +3,10 @@
 #include <trefoil/trefoil.h>
 #include <unistd.h>
 
+#include "backend/device.h"
 #include "core/error.h"
 #include "driver/fixture.h"
+#include "runtime/access.h"
 #include "support/backend_test.h"
 #include "support/heap_counter.h"
 #include "support/reshaped_layers.h"
@@ -20,6 +22,14 @@ std::string kernels_of(const Result<Network>& network) {
   std::string names;
   for (const Network::Node& node : network->nodes()) names += node.kernel + " ";
   return names;
+}
+
+// As `trefoil check` configures it, which shows the kernels that a driver gets if they pass their checks.
+Result<Network> rehearsed(const Model& model = demo_model(), NetworkOptions options = {}) {
+  stub().image_texels = 65536;
+  TREFOIL_LET(context, Context::create_opencl());
+  detail::Access::device(context)->rehearse_only();
+  return configured_on(context, model, std::move(options));
 }
 
 TEST_F(Driver, TheFirstLibraryThatLoadsIsUsed) {
@@ -55,44 +65,44 @@ TEST_F(Driver, EachFamilyHasItsDefaults) {
   };
   for (const char* name : {"Mali-G710 r0p0", "Mali-G57", "Mali-G720-Immortalis MC12", "Mali-G310"}) {
     EXPECT_THAT(described(name), HasSubstr("Valhall"));
-    EXPECT_THAT(kernels_of(configured()), HasSubstr("cl_gemm_4x4_image "));
+    EXPECT_THAT(kernels_of(rehearsed()), HasSubstr("cl_gemm_4x4_image "));
   }
   for (const char* name : {"Mali-G71", "Mali-G52 r1 (Panfrost)", "Mali-T880"}) {
     EXPECT_THAT(described(name), HasSubstr("Bifrost"));
-    EXPECT_THAT(kernels_of(configured()), HasSubstr("cl_gemm_4x4 "));
+    EXPECT_THAT(kernels_of(rehearsed()), HasSubstr("cl_gemm_4x4 "));
   }
   EXPECT_THAT(described("Mali-"), HasSubstr("GPU"));
   stub().name = "A desktop card";
-  EXPECT_THAT(kernels_of(configured()), HasSubstr("cl_gemm_4x8 "));
+  EXPECT_THAT(kernels_of(rehearsed()), HasSubstr("cl_gemm_4x8 "));
   stub().type = CL_DEVICE_TYPE_CPU;
-  EXPECT_THAT(kernels_of(configured()), HasSubstr("cl_gemm_6x16 "));
+  EXPECT_THAT(kernels_of(rehearsed()), HasSubstr("cl_gemm_6x16 "));
 }
 
 TEST_F(Driver, ExtensionsAreUsedOnlyWhereOffered) {
   NetworkOptions in_half;
   in_half.half_precision = true;
   stub().extensions = "cl_khr_fp16_not cl_khr_integer_dot_product";
-  EXPECT_THAT(kernels_of(configured()), Not(HasSubstr("dot")));
-  EXPECT_THAT(kernels_of(configured({}, demo_model("f32"), in_half)), Not(HasSubstr("16 ")));
+  EXPECT_THAT(kernels_of(rehearsed()), Not(HasSubstr("dot")));
+  EXPECT_THAT(kernels_of(rehearsed(demo_model("f32"), in_half)), Not(HasSubstr("16 ")));
   stub().extensions += " cl_khr_fp16 cl_arm_integer_dot_product_int8";
-  EXPECT_THAT(kernels_of(configured()), HasSubstr("4x4_arm_dot"));
-  EXPECT_THAT(kernels_of(configured({}, demo_model("f32"), in_half)), HasSubstr("4x8_fp16"));
+  EXPECT_THAT(kernels_of(rehearsed()), HasSubstr("4x4_arm_dot"));
+  EXPECT_THAT(kernels_of(rehearsed(demo_model("f32"), in_half)), HasSubstr("4x8_fp16"));
   EXPECT_THAT(stub().all_options, Not(HasSubstr("CL3.0")));
   stub().version = "OpenCL 3.0";
-  EXPECT_THAT(kernels_of(configured()), HasSubstr("4x4_dot"));
+  EXPECT_THAT(kernels_of(rehearsed()), HasSubstr("4x4_dot"));
 }
 
 TEST_F(Driver, AnExtensionThatDoesNotCompileGivesWayToTheNextBest) {
   stub().version = "OpenCL 3.0";
   stub().extensions = "cl_khr_fp16 cl_khr_integer_dot_product cl_arm_integer_dot_product_int8";
   stub().refused_option = "CL3.0";
-  EXPECT_THAT(kernels_of(configured()), testing::AllOf(HasSubstr("4x4_arm_dot_image"), Not(HasSubstr("4_dot"))));
+  EXPECT_THAT(kernels_of(rehearsed()), testing::AllOf(HasSubstr("4x4_arm_dot_image"), Not(HasSubstr("4_dot"))));
   stub().refused_option = "-DIMAGE";
-  EXPECT_THAT(kernels_of(configured()), testing::AllOf(HasSubstr("4x4_dot "), Not(HasSubstr("image"))));
+  EXPECT_THAT(kernels_of(rehearsed()), testing::AllOf(HasSubstr("4x4_dot "), Not(HasSubstr("image"))));
   NetworkOptions in_half;
   in_half.half_precision = true;
   stub().refused_option = "MULTIPLY_BY=1";
-  EXPECT_THAT(kernels_of(configured({}, demo_model("f32"), in_half)),
+  EXPECT_THAT(kernels_of(rehearsed(demo_model("f32"), in_half)),
               testing::AllOf(HasSubstr("cl_gemm_4x4 "), Not(HasSubstr("fp16"))));
 }
 
@@ -167,6 +177,7 @@ TEST_F(Driver, AnyCallMayFailAndNothingLeaks) {
 
 TEST_F(Driver, AnyAllocationMayFailAndNothingLeaks) {
   const Model model = *Model::load(TREFOIL_SOURCE_DIR "/tests/compatibility/0.1/quantized.tflite");
+  stub().extensions = "cl_arm_integer_dot_product_int8";
   expect_to_survive_failed_allocations([&]() -> Status {
     stub().all_options.clear();
     TREFOIL_LET(context, Context::create_opencl({/*threads=*/1}));
@@ -178,6 +189,7 @@ TEST_F(Driver, AnyAllocationMayFailAndNothingLeaks) {
 }
 
 TEST_F(Driver, ValidateAndConfigureAgree) {
+  stub().image_texels = 65536;
   stub().extensions = "cl_khr_fp16 cl_arm_integer_dot_product_int8";
   expect_reshaped_layers_to_agree(*Context::create_opencl({/*threads=*/1}), 6);
 }

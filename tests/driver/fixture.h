@@ -10,14 +10,17 @@ inline Model demo_model(const char* type = "int8") {
   return *Model::load(join({TREFOIL_SOURCE_DIR "/examples/fashion_mnist/fashion_", type, ".tflite"}).c_str());
 }
 
-inline Result<Network> configured(const ContextOptions& context_options = {}, const Model& model = demo_model(),
-                                  NetworkOptions options = {}) {
+inline Result<Network> configured_on(const Context& context, const Model& model, NetworkOptions options = {}) {
   // Enough work that no tile is passed over for leaving the device idle.
   options.input_shapes = {{16, 28, 28, 1}};
-  TREFOIL_LET(context, Context::create_opencl(context_options));
   Network network;
   TREFOIL_TRY(network.configure(context, model, options));
   return network;
+}
+
+inline Result<Network> configured(const ContextOptions& context_options = {}, const Model& model = demo_model()) {
+  TREFOIL_LET(context, Context::create_opencl(context_options));
+  return configured_on(context, model);
 }
 
 class Driver : public testing::Test {

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <array>
+#include <csignal>
 #include <cstdlib>
 #include <cstring>
 
@@ -31,6 +32,7 @@ Object& object(void* handle) { return *static_cast<Object*>(handle); }
 
 cl_int attempt(const char* call) {
   ++stub().calls[call];
+  if (call == stub().fatal_call && stub().all_options.find(stub().fatal_option) != std::string::npos) raise(SIGKILL);
   return stub().calls_until_failure >= 0 && stub().calls_until_failure-- == 0 ? stub().failure : CL_SUCCESS;
 }
 

@@ -20,7 +20,7 @@ struct Stub {
   std::string driver_version = "1";
   std::string extensions;
   bool has_compiler = true;
-  std::size_t image_texels = 65536;
+  std::size_t image_texels = 0;  ///< Kernels that read images need a check, which none passes here.
   std::size_t largest_work_group = 256;
   std::size_t largest_buffer = 1 << 28;
   std::size_t parameter_bytes = 1024;
@@ -35,6 +35,9 @@ struct Stub {
   /// So many calls that can fail succeed, and the next gives `failure`. Negative for never.
   int calls_until_failure = -1;
   cl_int failure = CL_OUT_OF_RESOURCES;
+  /// The process is killed in this call, once a program with `fatal_option` has been given to the compiler.
+  std::string fatal_call;
+  std::string fatal_option;
 
   // What happened.
   bool is_enabled = false;

@@ -53,21 +53,26 @@ inline Outcome outcome_on(const Context& context, const Result<Model>& model, co
   return outcome;
 }
 
-/// Runs the model on OpenCL, expects the reference's values, and returns the nodes. Any NaN equals any other.
-inline std::vector<Network::Node> expect_reference_results(const Result<Model>& model,
-                                                           const std::vector<Values>& inputs = {},
-                                                           double tolerance = 0) {
-  const Outcome expected = outcome_on(*Context::create_reference(), model, inputs);
-  const Outcome actual = outcome_on(opencl_context(), model, inputs);
+/// Any NaN equals any other.
+inline testing::AssertionResult are_alike(const Outcome& actual, const Outcome& expected, double tolerance) {
   for (std::size_t o = 0; o < expected.outputs.size(); ++o) {
     for (std::size_t i = 0; i < expected.outputs[o].size(); ++i) {
       const double want = expected.outputs[o][i];
       const double got = actual.outputs.at(o).at(i);
       if (got == want || std::fabs(got - want) <= tolerance || (std::isnan(got) && std::isnan(want))) continue;
-      ADD_FAILURE() << "element " << i << " of output " << o << " is " << std::hexfloat << got << ", not " << want;
-      break;
+      return testing::AssertionFailure() << "element " << i << " of output " << o << " is " << got << ", not " << want;
     }
   }
+  return testing::AssertionSuccess();
+}
+
+/// Runs the model on OpenCL, expects the reference's values, and returns the nodes.
+inline std::vector<Network::Node> expect_reference_results(const Result<Model>& model,
+                                                           const std::vector<Values>& inputs = {},
+                                                           double tolerance = 0) {
+  const Outcome expected = outcome_on(*Context::create_reference(), model, inputs);
+  const Outcome actual = outcome_on(opencl_context(), model, inputs);
+  EXPECT_TRUE(are_alike(actual, expected, tolerance));
   return actual.nodes;
 }
 

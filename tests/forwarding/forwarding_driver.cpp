@@ -27,8 +27,10 @@ trefoil::test::Faults& trefoil::test::faults() {
 namespace {
 
 using std::size_t;
+using trefoil::opencl::query;
 using trefoil::opencl::query_text;
 using trefoil::test::faults;
+using trefoil::test::Harm;
 
 void* real_function(const char* name) {
   static void* const library = dlopen(TREFOIL_OPENCL_LOADER, RTLD_NOW | RTLD_LOCAL);
@@ -37,15 +39,45 @@ void* real_function(const char* name) {
 
 // They are retained for good, so that no other event gets their address.
 std::set<cl_event> failed_events;
+std::set<cl_context> failed_contexts;
 std::mutex failed_events_mutex;
+
+std::map<cl_program, std::string> program_options;
+// The buffer and the offset that end a kernel's arguments.
+std::map<cl_kernel, std::pair<cl_mem, cl_uint>> last_tensors;
+std::mutex kernels_mutex;
+
+cl_int set_argument(cl_kernel kernel, cl_uint index, size_t bytes, const void* value) {
+  const cl_uint after = query<cl_uint>(REAL(clGetKernelInfo), kernel, CL_KERNEL_NUM_ARGS) - 1 - index;
+  const std::lock_guard lock(kernels_mutex);
+  if (after == 1 && value != nullptr) last_tensors[kernel].first = *static_cast<const cl_mem*>(value);
+  if (after == 0 && value != nullptr) last_tensors[kernel].second = *static_cast<const cl_uint*>(value);
+  return REAL(clSetKernelArg)(kernel, index, bytes, value);
+}
 
 cl_int enqueue_kernel(cl_command_queue queue, cl_kernel kernel, cl_uint dimensions, const size_t* offset,
                       const size_t* global, const size_t* local, cl_uint count, const cl_event* after,
                       cl_event* event) {
   const std::string name = query_text(REAL(clGetKernelInfo), kernel, CL_KERNEL_FUNCTION_NAME);
+  auto* context = query<cl_context>(REAL(clGetKernelInfo), kernel, CL_KERNEL_CONTEXT);
+  const std::lock_guard kernels_lock(kernels_mutex);
+  const std::string& options = program_options[query<cl_program>(REAL(clGetKernelInfo), kernel, CL_KERNEL_PROGRAM)];
   ++faults().launches[name];
-  if (name != faults().failing_kernel) {
-    return REAL(clEnqueueNDRangeKernel)(queue, kernel, dimensions, offset, global, local, count, after, event);
+  faults().launched.insert({name, options});
+
+  const bool is_victim = name == faults().victim.name && options == faults().victim.options;
+  faults().harms_done += is_victim ? 1 : 0;
+  if (is_victim && faults().harm == Harm::RefusesToLaunch) return CL_OUT_OF_RESOURCES;
+  if (is_victim && faults().harm == Harm::Aborts && failed_contexts.insert(context).second) {
+    REAL(clRetainContext)(context);
+  }
+  if (name != faults().failing_kernel && failed_contexts.count(context) == 0) {
+    const cl_int code =
+        REAL(clEnqueueNDRangeKernel)(queue, kernel, dimensions, offset, global, local, count, after, event);
+    if (!is_victim || code != CL_SUCCESS) return code;
+    const auto [buffer, start] = last_tensors[kernel];
+    const cl_uchar wrong = 0x5A;
+    return REAL(clEnqueueFillBuffer)(queue, buffer, &wrong, 1, start, 4, 0, nullptr, nullptr);
   }
   const cl_int code = REAL(clEnqueueMarkerWithWaitList)(queue, count, after, event);
   if (event == nullptr) return code;
@@ -113,7 +145,7 @@ std::string made_inexact(std::string text) {
 
 cl_program create_program(cl_context context, cl_uint /*count*/, const char** texts, const size_t* /*sizes*/,
                           cl_int* code) {
-  std::string text = faults().is_inexact ? made_inexact(*texts) : *texts;
+  std::string text = faults().preamble + (faults().is_inexact ? made_inexact(*texts) : *texts);
   if (faults().is_embedded_profile) text.insert(0, "#define long no_such_type\n#define ulong no_such_type\n");
   const char* characters = text.c_str();
   return REAL(clCreateProgramWithSource)(context, 1, &characters, nullptr, code);
@@ -121,6 +153,14 @@ cl_program create_program(cl_context context, cl_uint /*count*/, const char** te
 
 cl_int build_program(cl_program program, cl_uint count, const cl_device_id* devices, const char* options,
                      void (*notify)(cl_program, void*), void* data) {
+  {
+    const std::lock_guard lock(kernels_mutex);
+    program_options[program] = options;
+  }
+  if (faults().harm == Harm::RefusesToCompile && options == faults().victim.options) {
+    ++faults().harms_done;
+    return CL_BUILD_PROGRAM_FAILURE;
+  }
   if (faults().refused_option.empty() || std::strstr(options, faults().refused_option.c_str()) == nullptr) {
     return REAL(clBuildProgram)(program, count, devices, options, notify, data);
   }
@@ -151,6 +191,7 @@ void* extension_function(cl_platform_id platform, const char* name) {
 extern "C" void* loadOpenCLPointer(const char* name) {  // NOLINT(readability-identifier-naming): the phone's name
   const std::map<std::string, void*> replaced{
       {"clEnqueueNDRangeKernel", reinterpret_cast<void*>(enqueue_kernel)},
+      {"clSetKernelArg", reinterpret_cast<void*>(set_argument)},
       {"clGetEventInfo", reinterpret_cast<void*>(event_info)},
       {"clGetDeviceInfo", reinterpret_cast<void*>(device_info)},
       {"clCreateProgramWithSource", reinterpret_cast<void*>(create_program)},

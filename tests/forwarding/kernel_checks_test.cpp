@@ -1,0 +1,227 @@
+// A driver that gets one specialised kernel wrong, in each way that it can.
+#include <trefoil/tune.h>
+#include <unistd.h>
+
+#include <filesystem>
+#include <optional>
+
+#include "forwarding/fixture.h"
+#include "opencl/fallback.h"
+#include "opencl/opencl_device.h"
+#include "runtime/access.h"
+
+namespace trefoil::test {
+namespace {
+
+using testing::HasSubstr;
+
+constexpr Harm kHarms[] = {Harm::Miscomputes, Harm::RefusesToCompile, Harm::RefusesToLaunch, Harm::Aborts};
+// The inputs are whole numbers, and a miscomputed result is at least 200.
+constexpr double kTolerance = 0.3;
+
+struct OneLayer {
+  Model model;
+  FusedPlan plan;
+};
+
+template <class Op>
+OneLayer weighted_layer(DataType type, const Shape& weight_shape) {
+  const auto info = [&](const Shape& shape, float scale) {
+    return is_float(type) ? TensorInfo(shape, type) : TensorInfo(shape, type, scale);
+  };
+  const TensorInfo input = info({1, 10, 18, 32}, 1);
+  const TensorInfo weights = info(weight_shape, 1).as_constant();
+  Graph graph;
+  const Graph::Value y =
+      graph.add(Op{}, {graph.input("x", input), scrambled_constant(graph, weights, is_float(type) ? 1.0 / 16 : 1)},
+                is_float(type) ? TensorInfo() : TensorInfo(type, 16));
+  graph.output("y", y);
+  return {*graph.model(), {ops::lower(Op{}, {&input, &weights, nullptr}, graph.info(y))}};
+}
+
+std::optional<OneLayer> layer_for(const Candidate<FusedPlan>& candidate) {
+  for (const DataType type : {DataType::F32, kInt8, DataType::F16}) {
+    for (const OneLayer& layer :
+         {weighted_layer<op::Convolution>(type, {32, 1, 1, 32}), weighted_layer<op::Convolution>(type, {32, 3, 3, 32}),
+          weighted_layer<op::DepthwiseConvolution>(type, {1, 3, 3, 32})}) {
+      if (candidate.accepts(layer.plan)) return layer;
+    }
+  }
+  return std::nullopt;
+}
+
+class KernelChecks : public FaultyDriver {
+ protected:
+  void SetUp() override {
+    FaultyDriver::SetUp();
+    faults().claims_gpu = true;
+    faults().claimed_extensions = "cl_arm_integer_dot_product_int8";
+    faults().preamble = "#define arm_dot(a, b) ((a).x * (b).x + (a).y * (b).y + (a).z * (b).z + (a).w * (b).w)\n";
+  }
+  void TearDown() override { std::filesystem::remove_all(folder); }
+
+  /// A new start, on a driver that has compiled programs before.
+  Context start(const std::string& tuning = "") const { return *Context::create_opencl({1, nullptr, folder, tuning}); }
+
+  void forget_results() const {
+    for (const auto& file : std::filesystem::directory_iterator(folder)) {
+      if (file.path().extension() == ".check") std::filesystem::remove(file);
+    }
+  }
+
+  /// Runs a model on the healthy driver, and then with each harm to each of its kernels that `is_victim`.
+  template <class Predicate>
+  void harm_in_turn(const Model& model, const std::string& tuning, const std::string& kernel, Predicate is_victim) {
+    const Outcome expected = outcome_on(*Context::create_reference(), model);
+    faults().victim = {};
+    faults().launched.clear();
+    const Outcome healthy = outcome_on(start(tuning), model);
+    ASSERT_TRUE(are_alike(healthy, expected, kTolerance));
+    ASSERT_THAT(healthy.nodes.at(0).kernel, testing::StartsWith(kernel));
+    ASSERT_EQ(healthy.nodes[0].reason, "");
+
+    std::vector<BuiltKernel> victims;
+    std::copy_if(faults().launched.begin(), faults().launched.end(), std::back_inserter(victims), is_victim);
+    ASSERT_FALSE(victims.empty());
+    for (const BuiltKernel& victim : victims) {
+      for (const Harm harm : kHarms) {
+        SCOPED_TRACE(join({victim.name, " ", victim.options, ", harm ", static_cast<int>(harm)}));
+        forget_results();
+        faults().victim = victim;
+        faults().harm = harm;
+        faults().harms_done = 0;
+        const Outcome harmed = outcome_on(start(tuning), model);
+        EXPECT_TRUE(are_alike(harmed, expected, kTolerance));
+        EXPECT_GT(faults().harms_done, 0);
+        EXPECT_THAT(harmed.nodes.at(0).reason, HasSubstr(healthy.nodes[0].kernel));
+        EXPECT_EQ(harmed.nodes[0].backend, Backend::OpenCL);
+      }
+    }
+    forget_results();
+  }
+
+  const std::string folder = std::filesystem::temp_directory_path() / join({"trefoil-checks-test-", getpid()});
+};
+
+// The tuning names each candidate, as a user's file could.
+TEST_F(KernelChecks, NoFaultInASpecialisedConvolutionReachesAnOutput) {
+  const Context context = start();
+  Device& device = *detail::Access::device(context);
+  // Plain candidates need these too, so there would be nothing to fall back to.
+  const auto is_its_own = [](const BuiltKernel& kernel) {
+    return kernel.name != "pack" && kernel.name.rfind("transform_", 0) != 0;
+  };
+  int tried = 0;
+  for (const Candidate<FusedPlan>& candidate : opencl::kernel_table<FusedPlan>(device)) {
+    if (!opencl::is_specialised(candidate.name)) continue;
+    SCOPED_TRACE(candidate.name);
+    const std::optional<OneLayer> layer = layer_for(candidate);
+    if (!layer) FAIL() << "it accepts none of the layers";
+    const std::string tuning =
+        opencl::tuning_with(device, {{opencl::signature(layer->plan), {candidate.name, {16, 4}}}});
+    harm_in_turn(layer->model, tuning, candidate.name, is_its_own);
+    ++tried;
+  }
+  EXPECT_GT(tried, 0);
+}
+
+template <class Op>
+Model half_model(const Op& op, std::size_t inputs = 1) {
+  Graph graph;
+  const Graph::Value x = graph.input("x", TensorInfo({2, 6, 8, 8}, DataType::F16));
+  graph.output("y", graph.add(op, std::vector<Graph::Value>(inputs, x)));
+  return *graph.model();
+}
+
+TEST_F(KernelChecks, NoFaultInLoadingHalvesReachesAnOutput) {
+  faults().claimed_extensions = "cl_khr_fp16";
+  const auto loads_halves = [](const BuiltKernel& kernel) {
+    return kernel.options.find("INPUT=F16") != std::string::npos;
+  };
+  const std::pair<const char*, Model> layers[] = {
+      {"cl_binary", half_model(op::Multiply{}, 2)},
+      {"cl_map", half_model(Activation::hard_swish())},
+      {"cl_pool", half_model(op::Pooling{op::Pooling::Kind::Max, {3, 3}})},
+      {"cl_resize", half_model(op::Scale{{9, 9}})},
+      {"cl_mean", half_model(op::ReduceMean{{1, 2}})},
+      {"cl_softmax", half_model(op::Softmax{})},
+      {"cl_normalize", half_model(op::LayerNormalization{})},
+      {"cl_matmul", half_model(op::MatMul{}, 2)},
+      {"cl_depthwise", weighted_layer<op::DepthwiseConvolution>(DataType::F16, {1, 3, 3, 32}).model}};
+  for (const auto& [kernel, model] : layers) {
+    SCOPED_TRACE(kernel);
+    harm_in_turn(model, "", kernel, loads_halves);
+  }
+}
+
+template <class Plan>
+void add_specialised_names(Device& device, std::set<std::string>& names) {
+  for (const Candidate<Plan>& candidate : opencl::kernel_table<Plan>(device)) {
+    if (opencl::is_specialised(candidate.name)) names.insert(candidate.name);
+  }
+}
+
+// A specialised candidate for another plan needs its small cases, a layer in driver_checks.cpp, and a test here.
+TEST_F(KernelChecks, TheListOfChecksAndTheTestsAboveCoverEveryTable) {
+  const Context context = start();
+  Device& device = *detail::Access::device(context);
+  std::set<std::string> all;
+#define TREFOIL_ADD_NAMES(Plan) add_specialised_names<Plan>(device, all);
+  TREFOIL_PRIMITIVE_PLANS(TREFOIL_ADD_NAMES)
+  TREFOIL_ADD_NAMES(RecurrentPlan)
+  TREFOIL_ADD_NAMES(RequantizePlan)
+  TREFOIL_ADD_NAMES(SvdfPlan)
+  std::set<std::string> tested;
+  add_specialised_names<FusedPlan>(device, tested);
+  EXPECT_EQ(tested, all);
+  std::set<std::string> listed;
+  for (const opencl::DriverCheck& check : opencl::driver_checks(device)) listed.insert(check.kernel);
+  EXPECT_THAT(listed, testing::IsSupersetOf(all));
+}
+
+TEST_F(KernelChecks, APassIsKeptAndOnlyTheListOfChecksRunsItAgain) {
+  const OneLayer layer = weighted_layer<op::Convolution>(kInt8, {32, 1, 1, 32});
+  const auto products_of_a_start = [&](Network::Node& node) {
+    faults().launches.clear();
+    node = outcome_on(start(), layer.model).nodes.at(0);
+    return faults().launches["gemm"];
+  };
+  Network::Node node;
+  EXPECT_GT(products_of_a_start(node), 1);
+  EXPECT_EQ(products_of_a_start(node), 1);
+  ASSERT_THAT(node.kernel, HasSubstr("_dot"));
+
+  faults().failing_kernel = "gemm";
+  const Context context = start();
+  for (const opencl::DriverCheck& check : opencl::driver_checks(*detail::Access::device(context))) {
+    if (check.kernel != node.kernel || check.type != kInt8 || check.layer != std::string("1x1")) continue;
+    EXPECT_REFUSED(check.run(), "failed its check", "CL_OUT_OF_RESOURCES");
+  }
+  faults().failing_kernel = "";
+  const std::string first = node.kernel;
+  products_of_a_start(node);
+  EXPECT_THAT(node.reason, testing::StartsWith(first + " was passed over"));
+}
+
+TEST_F(KernelChecks, TheTunerLeavesOutAKernelThatAborts) {
+  const OneLayer layer = weighted_layer<op::Convolution>(kInt8, {32, 1, 1, 32});
+  const std::string usual = outcome_on(start(), layer.model).nodes.at(0).kernel;
+  ASSERT_TRUE(opencl::is_specialised(usual));
+  for (const BuiltKernel& kernel : faults().launched) {
+    if (kernel.name != "pack") faults().victim = kernel;
+  }
+  faults().harm = Harm::Aborts;
+  forget_results();
+  TuneProgress last;
+  TuneOptions options;
+  options.progress = [&](const TuneProgress& progress) { return (last = progress).trials < 2; };
+  const Context context = start();
+  const Result<std::string> text = tune(context, layer.model, options);
+  ASSERT_OK(text.status());
+  EXPECT_EQ(last.rejected, 1);
+  EXPECT_THAT(*text, testing::AllOf(HasSubstr("layer "), testing::Not(HasSubstr(" " + usual + " "))));
+  EXPECT_OK(context.finish());
+}
+
+}  // namespace
+}  // namespace trefoil::test
