@@ -53,5 +53,6 @@ def test_auto_runs_on_the_given_input_and_not_on_its_trial_input(trefoil):
 def test_without_a_driver_only_opencl_fails(trefoil):
     trefoil.hide_opencl()
     assert re.search(r"opencl +unavailable: \S", trefoil("devices").stdout)
+    assert "OpenCL" in trefoil("devices", "--check", status=1).stderr
     assert "OpenCL" in trefoil.refusal(INT8_MODEL, "--input", SNEAKER, "--backend", "opencl")
     assert "auto chose cpu" in trefoil("run", INT8_MODEL, "--input", SNEAKER, "--backend", "auto").stderr

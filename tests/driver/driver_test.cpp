@@ -177,7 +177,6 @@ TEST_F(Driver, AnyCallMayFailAndNothingLeaks) {
 
 TEST_F(Driver, AnyAllocationMayFailAndNothingLeaks) {
   const Model model = *Model::load(TREFOIL_SOURCE_DIR "/tests/compatibility/0.1/quantized.tflite");
-  stub().extensions = "cl_arm_integer_dot_product_int8";
   expect_to_survive_failed_allocations([&]() -> Status {
     stub().all_options.clear();
     TREFOIL_LET(context, Context::create_opencl({/*threads=*/1}));
@@ -185,6 +184,17 @@ TEST_F(Driver, AnyAllocationMayFailAndNothingLeaks) {
     TREFOIL_TRY(network.configure(context, model));
     TREFOIL_TRY(network.run());
     return network.output(0).map().status();
+  });
+}
+
+TEST_F(Driver, AnyAllocationOfACheckMayFailAndNothingLeaks) {
+  stub().extensions = "cl_khr_fp16";
+  const TensorInfo info({8}, DataType::F16);
+  expect_to_survive_failed_allocations([&]() -> Status {
+    stub().all_options.clear();
+    TREFOIL_LET(context, Context::create_opencl({/*threads=*/1}));
+    TensorInfo sum;
+    return experimental::Operator<op::Add, Backend::OpenCL>().configure(context, &info, &info, &sum);
   });
 }
 

@@ -1,8 +1,10 @@
 // A driver that gets one specialised kernel wrong, in each way that it can.
+#include <sys/wait.h>
 #include <trefoil/tune.h>
 #include <unistd.h>
 
 #include <filesystem>
+#include <fstream>
 #include <optional>
 
 #include "forwarding/fixture.h"
@@ -125,11 +127,24 @@ TEST_F(KernelChecks, NoFaultInASpecialisedConvolutionReachesAnOutput) {
   EXPECT_GT(tried, 0);
 }
 
-template <class Op>
-Model half_model(const Op& op, std::size_t inputs = 1) {
+// One lane mistakes -128. This layer would never show it, but a later one would share its program.
+TEST_F(KernelChecks, ADotProductThatIsSlightlyWrongIsFoundOut) {
   Graph graph;
-  const Graph::Value x = graph.input("x", TensorInfo({2, 6, 8, 8}, DataType::F16));
-  graph.output("y", graph.add(op, std::vector<Graph::Value>(inputs, x)));
+  const Graph::Value weights = scrambled_constant(graph, int8({16, 3}));
+  graph.output("y", graph.add(op::FullyConnected{}, {graph.input("x", int8({64, 3})), weights}, int8({64, 16}, 2)));
+  faults().preamble =
+      "#define arm_dot(a, b) ((a).x * (b).x + (a).y * (b).y + (a).z * (b).z + ((a).w == -128 ? 128 : (a).w) * (b).w)\n";
+  const std::vector<Network::Node> nodes = expect_reference_results(graph.model());
+  EXPECT_THAT(nodes.at(0).kernel, testing::Not(HasSubstr("_dot")));
+  EXPECT_THAT(nodes[0].reason, HasSubstr("results were wrong"));
+}
+
+template <class Op>
+Model half_model(const Op& op, const std::vector<Shape>& more_inputs = {}) {
+  Graph graph;
+  std::vector<Graph::Value> inputs{graph.input("x", {{2, 6, 8, 8}, DataType::F16})};
+  for (const Shape& shape : more_inputs) inputs.push_back(graph.input(join({inputs.size()}), {shape, DataType::F16}));
+  graph.output("y", graph.add(op, inputs));
   return *graph.model();
 }
 
@@ -139,18 +154,30 @@ TEST_F(KernelChecks, NoFaultInLoadingHalvesReachesAnOutput) {
     return kernel.options.find("INPUT=F16") != std::string::npos;
   };
   const std::pair<const char*, Model> layers[] = {
-      {"cl_binary", half_model(op::Multiply{}, 2)},
+      {"cl_binary", half_model(op::Multiply{}, {{8}})},
       {"cl_map", half_model(Activation::hard_swish())},
       {"cl_pool", half_model(op::Pooling{op::Pooling::Kind::Max, {3, 3}})},
       {"cl_resize", half_model(op::Scale{{9, 9}})},
       {"cl_mean", half_model(op::ReduceMean{{1, 2}})},
       {"cl_softmax", half_model(op::Softmax{})},
-      {"cl_normalize", half_model(op::LayerNormalization{})},
-      {"cl_matmul", half_model(op::MatMul{}, 2)},
+      {"cl_matmul", half_model(op::MatMul{}, {{2, 6, 8, 8}})},
       {"cl_depthwise", weighted_layer<op::DepthwiseConvolution>(DataType::F16, {1, 3, 3, 32}).model}};
   for (const auto& [kernel, model] : layers) {
     SCOPED_TRACE(kernel);
     harm_in_turn(model, "", kernel, loads_halves);
+  }
+
+  // Only an imported model has a norm in F16.
+  const TensorInfo rows({4, 8}, DataType::F16);
+  const NormalizePlan norm = ops::lower(ops::Normalize{}, {&rows, nullptr, nullptr}, rows);
+  for (const char* failing : {"", "normalize_rows"}) {
+    faults().failing_kernel = failing;
+    const Context context = opencl_context();
+    Device& device = *detail::Access::device(context);
+    const Result<KernelPointer> kernel =
+        opencl::make_first(device, opencl::kernel_table<NormalizePlan>(device), norm, /*earlier=*/nullptr);
+    ASSERT_OK(kernel.status());
+    EXPECT_EQ((*kernel)->fallback().reason.empty(), faults().failing_kernel.empty());
   }
 }
 
@@ -221,6 +248,26 @@ TEST_F(KernelChecks, TheTunerLeavesOutAKernelThatAborts) {
   EXPECT_EQ(last.rejected, 1);
   EXPECT_THAT(*text, testing::AllOf(HasSubstr("layer "), testing::Not(HasSubstr(" " + usual + " "))));
   EXPECT_OK(context.finish());
+}
+
+TEST_F(KernelChecks, TheCommandReportsEachCheck) {
+  std::filesystem::create_directories(folder);
+  std::string report;
+  const auto exit_status = [&](const char* failing_kernel, const char* options) {
+    const int status =
+        std::system(join({"LD_LIBRARY_PATH='" TREFOIL_FORWARDING_FOLDER "' TREFOIL_CACHE_DIR='", folder,
+                          "' TREFOIL_FAILING_KERNEL=", failing_kernel, " '" TREFOIL_COMMAND "' devices --check ",
+                          options, " > '", folder, "/report' 2> /dev/null"})
+                        .c_str());
+    std::getline(std::ifstream(folder + "/report"), report, '\0');
+    return WIFEXITED(status) ? WEXITSTATUS(status) : -1;
+  };
+  EXPECT_EQ(exit_status("transform_input", ""), 1);
+  EXPECT_THAT(report, testing::ContainsRegex("\ndevice +[^\n]+OpenCL[^\n]+\ndriver +[^\n]+\n"));
+  EXPECT_THAT(report, testing::ContainsRegex("cl_gemm_4x4_image +F32 +3x3 +ok\n"));
+  EXPECT_THAT(report, testing::ContainsRegex("cl_winograd_4x4_image +F32 +3x3 +FAILED[^\n]+transform_input"));
+  EXPECT_EQ(exit_status("none", "--json"), 0);
+  EXPECT_THAT(report, HasSubstr(R"({"kernel":"cl_winograd_4x4_image","type":"F32","layer":"3x3","passed":true,)"));
 }
 
 }  // namespace
