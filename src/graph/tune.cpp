@@ -4,12 +4,12 @@
 #include <cmath>
 #include <cstring>
 #include <deque>
-#include <map>
 #include <variant>
 
 #include "core/guarded.h"
 #include "core/half.h"
 #include "cpu/cpu.h"
+#include "graph/decompositions/decomposed_operator.h"
 #include "graph/lone_node.h"
 #include "graph/prepare.h"
 #include "graph/stopwatch.h"
@@ -56,6 +56,7 @@ bool matches(DataType type, const Bytes& actual, const Bytes& expected) {
 
 /// The search for one layer, which stands for all those with its signature.
 struct Layer {
+  const Graph* graph;
   const Node* node;
   TunablePlan plan;
   std::string signature;
@@ -95,39 +96,37 @@ double multiply_adds(const AttentionPlan& plan) {
 
 class Search {
  public:
-  Search(Device& device, Device& cpu, const Graph& graph, const TuneOptions& options)
-      : device_(device), cpu_(cpu), graph_(graph), options_(options) {
-    std::map<std::string, std::size_t> known;
+  Search(Device& device, Device& cpu, const TuneOptions& options) : device_(device), cpu_(cpu), options_(options) {}
+
+  Status add_layers(Graph given) {
+    const Graph& graph = graphs_.emplace_back(std::move(given));
     for (const Node& node : graph.nodes) {
-      const std::optional<TunablePlan> plan = tunable_plan(graph, node);
-      if (!plan) continue;
-      const std::string signature = std::visit([](const auto& each) { return opencl::signature(each); }, *plan);
-      const auto [entry, is_new] = known.emplace(signature, layers_.size());
-      if (!is_new) {
-        ++layers_[entry->second].count;
-        continue;
-      }
-      const std::vector<Choice> choices =
-          std::visit([&](const auto& each) { return opencl::candidate_choices(device, each); }, *plan);
-      if (choices.empty()) {
-        known.erase(entry);
-      } else {
-        layers_.emplace_back(Layer{&node, *plan, signature}).untried.assign(choices.begin(), choices.end());
+      if (const decompositions::Definition* definition = decompositions::tunable_definition(node.operation)) {
+        TREFOIL_LET(parts, decompositions::decompose(*definition, node.operation.parameters(), graph.input_infos(node),
+                                                     graph.output_infos(node)));
+        for (std::size_t i = 0; i < node.inputs.size(); ++i) {
+          if (node.inputs[i] != kNoValue)
+            parts.values[parts.inputs[i]].contents = graph.values[node.inputs[i]].contents;
+        }
+        TREFOIL_TRY(add_layers(std::move(parts)));
+      } else if (const std::optional<TunablePlan> plan = tunable_plan(graph, node)) {
+        add_layer(graph, node, *plan);
       }
     }
+    return {};
+  }
+
+  // In rounds of one trial for each layer, the slowest first, so that whenever time runs out it was well spent.
+  Result<std::string> run() {
     const auto products = [](const Layer& layer) {
       return layer.count * std::visit([](const auto& plan) { return multiply_adds(plan); }, layer.plan);
     };
     std::stable_sort(layers_.begin(), layers_.end(),
                      [&](const Layer& a, const Layer& b) { return products(a) > products(b); });
-  }
-
-  // In rounds of one trial for each layer, the slowest first, so that whenever time runs out it was well spent.
-  Result<std::string> run() {
     const auto has_more = [](const Layer& layer) { return !layer.untried.empty(); };
     while (!is_over_ && std::any_of(layers_.begin(), layers_.end(), has_more)) {
       for (Layer& layer : layers_) {
-        if (!is_over_ && has_more(layer)) TREFOIL_TRY(within(name_of(layer), take_turn(layer)));
+        if (!is_over_ && has_more(layer)) TREFOIL_TRY(within(output_of(layer).name, take_turn(layer)));
       }
       std::stable_sort(layers_.begin(), layers_.end(),
                        [](const Layer& a, const Layer& b) { return a.best_ms * a.count > b.best_ms * b.count; });
@@ -142,17 +141,30 @@ class Search {
   }
 
  private:
-  std::string name_of(const Layer& layer) const { return graph_.values[layer.node->outputs[0]].name; }
+  void add_layer(const Graph& graph, const Node& node, const TunablePlan& plan) {
+    const std::string signature = std::visit([](const auto& each) { return opencl::signature(each); }, plan);
+    for (Layer& layer : layers_) {
+      if (layer.signature != signature) continue;
+      ++layer.count;
+      return;
+    }
+    const std::vector<Choice> choices =
+        std::visit([&](const auto& each) { return opencl::candidate_choices(device_, each); }, plan);
+    if (choices.empty()) return;
+    layers_.emplace_back(Layer{&graph, &node, plan, signature}).untried.assign(choices.begin(), choices.end());
+  }
 
-  Result<Bytes> on_the_cpu(const Node& node) const {
+  static const Value& output_of(const Layer& layer) { return layer.graph->values[layer.node->outputs[0]]; }
+
+  Result<Bytes> on_the_cpu(const Graph& graph, const Node& node) const {
     Operation operation = node.operation;
     // The CPU would round such a layer's input, which the device does not.
     if (const auto* low_bit = operation.as<ops::LowBitFullyConnected>()) {
       operation = Operation(ops::LowBitFullyConnected{low_bit->bits, low_bit->block_size});
     }
-    TREFOIL_LET(kernel, make_kernel(operation.binding(), operation.parameters(), cpu_, graph_.input_infos(node),
-                                    graph_.output_infos(node), /*isolate_outputs=*/false));
-    TREFOIL_LET(lone, LoneNode::make(cpu_, graph_, node, std::move(kernel)));
+    TREFOIL_LET(kernel, make_kernel(operation.binding(), operation.parameters(), cpu_, graph.input_infos(node),
+                                    graph.output_infos(node), /*isolate_outputs=*/false));
+    TREFOIL_LET(lone, LoneNode::make(cpu_, graph, node, std::move(kernel)));
     return lone.output();
   }
 
@@ -167,9 +179,9 @@ class Search {
           [&] { return opencl::small_cases(plan); });
     };
     TREFOIL_LET(kernel, std::visit(make_checked, layer.plan));
-    TREFOIL_LET(lone, LoneNode::make(device_, graph_, *layer.node, std::move(kernel)));
+    TREFOIL_LET(lone, LoneNode::make(device_, *layer.graph, *layer.node, std::move(kernel)));
     TREFOIL_LET(output, lone.output());
-    if (!matches(graph_.values[layer.node->outputs[0]].info.data_type(), output, layer.expected)) {
+    if (!matches(output_of(layer).info.data_type(), output, layer.expected)) {
       return failure(StatusCode::DeviceError, "its result is wrong");
     }
     TREFOIL_LET(once, least_ms(device_, 1, [&] { return lone.run(); }));
@@ -185,7 +197,7 @@ class Search {
 
   Status take_turn(Layer& layer) {
     if (layer.expected.empty()) {
-      TREFOIL_LET(expected, on_the_cpu(*layer.node));
+      TREFOIL_LET(expected, on_the_cpu(*layer.graph, *layer.node));
       layer.expected = std::move(expected);
     }
     const Choice choice = layer.untried.front();
@@ -236,9 +248,9 @@ class Search {
 
   Device& device_;
   Device& cpu_;
-  const Graph& graph_;
   const TuneOptions& options_;
   Stopwatch stopwatch_;
+  std::deque<Graph> graphs_;  ///< the model's, and those of its decomposed layers
   std::vector<Layer> layers_;
   TuneProgress progress_;
   bool is_over_ = false;
@@ -281,7 +293,9 @@ Result<std::string> tune(const Context& context, const Model& model, const TuneO
     Device& device = *detail::Access::device(context);
     TREFOIL_LET(cpu, opencl::cpu_beside(device, cpu::open_device));
     TREFOIL_LET(graph, graph::prepare_graph(Backend::OpenCL, model, options.network));
-    return graph::Search(device, *cpu, graph, options).run();
+    graph::Search search(device, *cpu, options);
+    TREFOIL_TRY(search.add_layers(std::move(graph)));
+    return search.run();
   });
 }
 

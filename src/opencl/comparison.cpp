@@ -72,38 +72,47 @@ Status compare_outputs(DataType type, const HostBytes& actual, const HostBytes& 
 }  // namespace
 
 Status compare_with_reference(Device& device, const Kernel& kernel, const SmallCase& small_case) {
-  std::minstd_rand generator;  // NOLINT(cert-msc32-c, cert-msc51-cpp): every start must check the same case
-  std::vector<HostBytes> tensors;
-  std::vector<Memory> buffers;
+  std::minstd_rand generator;
+  std::vector<SmallCase::Operand> operands = small_case.inputs;
+  operands.insert(operands.end(), small_case.outputs.begin(), small_case.outputs.end());
+  const std::size_t first_output = small_case.inputs.size();
+  std::vector<HostBytes> given(operands.size());
+  std::vector<HostBytes> expected(operands.size());
+  std::vector<Memory> buffers(operands.size());
   FixedArguments on_host;
   FixedArguments on_device;
-  const auto reserve = [&](std::size_t bytes) -> Result<Address> {
-    TREFOIL_LET(memory, device.allocate(bytes + 2 * kMargin));
-    return buffers.emplace_back(memory).address() + kMargin;
-  };
-  for (std::size_t i = 0; i <= small_case.inputs.size(); ++i) {
-    const bool is_output = i == small_case.inputs.size();
-    const SmallCase::Operand operand = is_output ? small_case.output : small_case.inputs[i];
-    Address& host = (is_output ? on_host.outputs : on_host.inputs).emplace_back();
-    Address& place = (is_output ? on_device.outputs : on_device.inputs).emplace_back();
-    if (operand.type == DataType::Unknown) continue;
-    HostBytes& bytes = tensors.emplace_back(made_up(operand, generator));
-    TREFOIL_LET(address, reserve(bytes.size() - 2 * kMargin));
-    TREFOIL_TRY(device.write({address.base}, bytes.data(), bytes.size()));
-    host = {bytes.data(), kMargin};
-    place = address;
+  for (std::size_t i = 0; i < operands.size(); ++i) {
+    Address& host = (i < first_output ? on_host.inputs : on_host.outputs).emplace_back();
+    Address& place = (i < first_output ? on_device.inputs : on_device.outputs).emplace_back();
+    if (operands[i].type == DataType::Unknown) continue;
+    expected[i] = given[i] = made_up(operands[i], generator);
+    TREFOIL_LET(buffer, device.allocate(given[i].size() + kMargin));
+    buffers[i] = buffer;
+    host = {expected[i].data(), kMargin};
+    place = buffer.address() + kMargin;
   }
-  TREFOIL_LET(temporary, reserve(kernel.workspace().temporary));
-  TREFOIL_LET(persistent, reserve(kernel.workspace().persistent));
-  on_device.temporary = temporary;
-  on_device.persistent = persistent;
-
-  HostBytes actual(tensors.back().size());
-  TREFOIL_TRY(kernel.prepare(on_device));
-  TREFOIL_TRY(kernel.run(on_device));
-  TREFOIL_TRY(device.read({on_device.outputs[0].base}, actual.data(), actual.size()));
   TREFOIL_TRY(small_case.run_reference(on_host));
-  return compare_outputs(small_case.output.type, actual, tensors.back());
+  TREFOIL_LET(temporary, device.allocate(kMargin + kernel.workspace().temporary));
+  TREFOIL_LET(persistent, device.allocate(kMargin + kernel.workspace().persistent));
+  on_device.temporary = temporary.address() + kMargin;
+  on_device.persistent = persistent.address() + kMargin;
+
+  // A kernel may take another path where its input is aligned only to an element, so it runs both ways.
+  for (const std::size_t shift : {std::size_t{0}, element_size(operands[0].type)}) {
+    on_device.inputs[0].offset = kMargin + shift;
+    for (std::size_t i = 0; i < operands.size(); ++i) {
+      if (given[i].empty()) continue;
+      TREFOIL_TRY(device.write(buffers[i].address() + (i == 0 ? shift : 0), given[i].data(), given[i].size()));
+    }
+    TREFOIL_TRY(kernel.prepare(on_device));
+    TREFOIL_TRY(kernel.run(on_device));
+    for (std::size_t i = first_output; i < operands.size(); ++i) {
+      HostBytes actual(expected[i].size());
+      TREFOIL_TRY(device.read(buffers[i].address(), actual.data(), actual.size()));
+      TREFOIL_TRY(compare_outputs(operands[i].type, actual, expected[i]));
+    }
+  }
+  return {};
 }
 
 }  // namespace trefoil::opencl

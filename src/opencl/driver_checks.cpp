@@ -12,9 +12,11 @@ class CheckList {
   template <class Op>
   void add(const char* layer, const Op& op, ops::Inputs inputs, TensorInfo output) {
     if (!ops::infer(op, inputs, output).ok()) return;
-    using Plan = ops::PlanOf<Op>;
-    const Plan plan = ops::lower(op, inputs, output);
-    const DataType type = inputs[0]->data_type();
+    add(layer, inputs[0]->data_type(), ops::lower(op, inputs, output));
+  }
+
+  template <class Plan>
+  void add(const char* layer, DataType type, const Plan& plan) {
     const bool loads_half = type == DataType::F16 && device_.capabilities().has_half;
     for (const Candidate<Plan>& candidate : cached_table(device_, kernel_table<Plan>)) {
       if (!(loads_half || is_specialised(candidate.name)) || !candidate.accepts(plan)) continue;
@@ -71,6 +73,17 @@ void add_other_layers(CheckList& list, DataType type) {
   list.add("mean", op::ReduceMean{{1, 2}}, {&image}, output);
   list.add("softmax", op::Softmax{}, {&image}, output);
   list.add("layer norm", ops::Normalize{}, {&image, nullptr, nullptr}, output);
+  list.add("maximum", ops::Reduce{Formula::Maximum, {3}}, {&image}, output);
+  list.add("top-k", ops::TopK{}, {&image}, {});
+}
+
+void add_lstm(CheckList& list, DataType type) {
+  const TensorInfo state = is_float(type) ? sample({1, 16}, type) : TensorInfo({1, 16}, type, 0x1p-7F);
+  const TensorInfo cell = is_float(type) ? state : TensorInfo({1, 16}, DataType::QSYMM16, 0x1p-11F);
+  const TensorInfo weights = sample({64, 16}, type);
+  const TensorInfo* inputs[] = {&state, &weights, &weights, nullptr, &state, &cell};
+  TensorInfo outputs[] = {state, state, cell};
+  if (ops::infer(op::LSTM{}, inputs, outputs).ok()) list.add("LSTM", type, ops::lower(op::LSTM{}, inputs, outputs[0]));
 }
 
 }  // namespace
@@ -81,6 +94,7 @@ std::vector<DriverCheck> driver_checks(Device& device) {
   for (const DataType type : {DataType::F32, DataType::F16, DataType::QASYMM8_SIGNED, DataType::QASYMM8}) {
     add_convolutions(list, type);
     add_other_layers(list, type);
+    add_lstm(list, type);
   }
   return std::move(list.checks);
 }

@@ -21,7 +21,7 @@ std::string first_sentence(const std::string& message) { return message.substr(0
 }  // namespace
 
 bool is_specialised(const std::string& candidate) {
-  for (const char* suffix : {"_dot", "_fp16", "_image", "_mmul", "_local", "_subgroup"}) {
+  for (const char* suffix : {"_dot", "_fp16", "_image", "_mmul", "_local", "_cooperative", "_subgroup"}) {
     if (candidate.find(suffix) != std::string::npos) return true;
   }
   return false;
@@ -65,6 +65,8 @@ Result<cl_program> KernelChecks::program_for(ProgramSource program, const char* 
     return unsupported("it turned to another program");
   }
   TREFOIL_LET(built, device_.programs().get(program, /*may_crash=*/log->is_specialised || log->uses_half));
+  // How often a kernel is launched depends on sizes, and says nothing about its code.
+  if (log->names.find(name) != std::string::npos) return built->handle.get();
   log->names += name;
   log->sources += join({" ", built->source_digest});
   log->binaries += join({" ", built->binary_digest});

@@ -9,6 +9,7 @@
 #include "ops/checks.h"
 #include "reference/normalize.h"
 #include "reference/reference.h"
+#include "reference/stateful.h"
 
 namespace trefoil::opencl {
 namespace {
@@ -20,51 +21,76 @@ void describe_tensors(const ConvolutionPlan& plan, SmallCase& to) {
   to.inputs = {{plan.input.type, plan.batch * plan.y.input * plan.x.input * plan.input_channels()},
                {plan.weight_type, channels * plan.taps() * plan.group_inputs},
                {plan.bias_type, channels}};
-  to.output = {plan.input.type, plan.batch * plan.y.output * plan.x.output * channels};
+  to.outputs = {{plan.input.type, plan.batch * plan.y.output * plan.x.output * channels}};
 }
 
 void describe_tensors(const FusedPlan& plan, SmallCase& to) {
   describe_tensors(plan.convolution, to);
-  to.inputs.resize(to.inputs.size() + plan.post_ops.size(), to.output);
+  to.inputs.resize(to.inputs.size() + plan.post_ops.size(), to.outputs[0]);
 }
 
 void describe_tensors(const MatMulPlan& plan, SmallCase& to) {
   describe_tensors(plan.product, to);
-  for (SmallCase::Operand* matrix : {to.inputs.data(), &to.inputs[1], &to.output}) {
+  for (SmallCase::Operand* matrix : {to.inputs.data(), &to.inputs[1], to.outputs.data()}) {
     matrix->count *= plan.batches.count();
   }
 }
 
 void describe_tensors(const BinaryPlan& plan, SmallCase& to) {
-  to.output = {plan.type, plan.loop.count()};
-  to.inputs.resize(3, to.output);
+  to.outputs = {{plan.type, plan.loop.count()}};
+  to.inputs.resize(3, to.outputs[0]);
 }
 
 void describe_tensors(const MapPlan& plan, SmallCase& to) {
   to.inputs = {{plan.input.type, plan.loop.count()}};
-  to.output = {plan.output.type, plan.loop.count()};
+  to.outputs = {{plan.output.type, plan.loop.count()}};
 }
 
 // For pooling and resizing.
 template <class Plan>
 void describe_tensors(const Plan& plan, SmallCase& to) {
   to.inputs = {{plan.type, plan.batch * plan.y.input * plan.x.input * plan.channels}};
-  to.output = {plan.type, plan.batch * plan.y.output * plan.x.output * plan.channels};
+  to.outputs = {{plan.type, plan.batch * plan.y.output * plan.x.output * plan.channels}};
 }
 
 void describe_tensors(const MeanPlan& plan, SmallCase& to) {
   to.inputs = {{plan.input.type, plan.kept.count() * plan.reduced.count()}};
-  to.output = {plan.input.type, plan.kept.count()};
+  to.outputs = {{plan.input.type, plan.kept.count()}};
 }
 
 void describe_tensors(const SoftmaxPlan& plan, SmallCase& to) {
-  to.output = {plan.input.type, plan.rows * plan.length};
-  to.inputs = {to.output};
+  to.outputs = {{plan.input.type, plan.rows * plan.length}};
+  to.inputs = to.outputs;
 }
 
 void describe_tensors(const NormalizePlan& plan, SmallCase& to) {
-  to.output = {plan.type, plan.rows * plan.length};
-  to.inputs.resize(3, to.output);
+  to.outputs = {{plan.type, plan.rows * plan.length}};
+  to.inputs.resize(3, to.outputs[0]);
+}
+
+void describe_tensors(const ReducePlan& plan, SmallCase& to) {
+  to.inputs = {{plan.type, plan.kept.count() * plan.reduced.count()}};
+  to.outputs = {{plan.type, plan.kept.count()}};
+}
+
+void describe_tensors(const TopKPlan& plan, SmallCase& to) {
+  to.inputs = {{plan.type, plan.outer * plan.length * plan.inner}};
+  to.outputs = {{DataType::S32, plan.outer * plan.count * plan.inner}};
+}
+
+// The bias is as long as a GRU's, and the cell is there whether or not the layer has one.
+void describe_tensors(const RecurrentPlan& plan, SmallCase& to) {
+  const bool is_real = is_float(plan.type);
+  const std::int32_t sums = plan.gates * plan.units;
+  const SmallCase::Operand state{plan.type, plan.batch * plan.units};
+  const SmallCase::Operand cell{is_real ? plan.type : DataType::QSYMM16, state.count};
+  to.inputs = {{plan.type, plan.batch * plan.steps * plan.depth},
+               {plan.type, sums * plan.depth},
+               {plan.type, sums * plan.units},
+               {is_real ? plan.type : DataType::S32, 2 * sums},
+               state,
+               cell};
+  to.outputs = {{plan.type, plan.steps * state.count}, state, cell};
 }
 
 // ---- Its reference ----
@@ -89,6 +115,15 @@ Status run_on_host(const NormalizePlan& plan, const Arguments& at) {
   if (plan.type != DataType::F16) return run_on_host<NormalizePlan>(plan, at);
   reference::typed::normalize<Half>(plan, at.input(0).as<Half>(), at.input(1).as<Half>(), at.input(2).as<Half>(),
                                     at.output(0).as<Half>());
+  return {};
+}
+
+Status run_on_host(const RecurrentPlan& plan, const Arguments& arguments) {
+  LambdaTensor<const void> inputs[6];
+  LambdaTensor<void> outputs[3];
+  for (std::size_t i = 0; i < std::size(inputs); ++i) inputs[i].data = arguments.input(i).as();
+  for (std::size_t i = 0; i < std::size(outputs); ++i) outputs[i].data = arguments.output(i).as();
+  reference::run(plan, inputs, outputs);
   return {};
 }
 
@@ -248,12 +283,23 @@ SmallCases with_few_channels(const Plan& plan) {
   return small_or_real(small, &plan);
 }
 
+// Long enough that each member of a work-group takes several turns, and some take one more.
+constexpr std::int32_t kLongLine = 2 * kPartLength + kRaggedLength;
+
 template <class Plan>
-SmallCases with_few_rows(const Plan& plan) {
-  Plan small = plan;
-  small.rows = 5;
-  small.length = kPartLength + kRaggedLength;
-  return small_or_real(small, &plan);
+Plan with_few_rows(Plan plan) {
+  plan.rows = 5;
+  plan.length = kLongLine;
+  return plan;
+}
+
+// For a reduction.
+template <class Plan>
+Plan with_few_lines(Plan plan) {
+  plan.kept = plan.reduced = {};
+  plan.kept.append(13, {kLongLine});
+  plan.reduced.append(kLongLine, {1});
+  return plan;
 }
 
 }  // namespace
@@ -303,15 +349,52 @@ SmallCases small_cases(const PoolPlan& plan) { return with_few_channels(plan); }
 SmallCases small_cases(const ResizePlan& plan) { return with_few_channels(plan); }
 
 SmallCases small_cases(const MeanPlan& plan) {
-  constexpr std::int32_t kOutputs = 13;
-  MeanPlan small = plan;
-  small.kept = small.reduced = {};
-  small.kept.append(kOutputs, {1});
-  small.reduced.append(kPartLength + kRaggedLength, {kOutputs});
+  MeanPlan small = with_few_lines(plan);
+  // As in `spread_outputs`.
+  const TensorInfo output = centred({}, plan.input.type, 1);
+  small.input = ops::encoding(output);
+  small.stage = ops::output_stage(output);
+  small.sum_shift = 0;
+  small.factor = Multiplier::from(1.0 / 64);
   return small_or_real(small, &plan);
 }
 
-SmallCases small_cases(const SoftmaxPlan& plan) { return with_few_rows(plan); }
-SmallCases small_cases(const NormalizePlan& plan) { return with_few_rows(plan); }
+SmallCases small_cases(const SoftmaxPlan& plan) {
+  SoftmaxPlan small = with_few_rows(plan);
+  // A few dozen elements of a quantised row then share its probability, and so do not round to nothing.
+  small.beta = 1;
+  small.input.scale = plan.input.type == DataType::QSYMM16 ? 0x1p-11F : 0x1p-3F;
+  return small_or_real(small, &plan);
+}
+
+SmallCases small_cases(const NormalizePlan& plan) { return small_or_real(with_few_rows(plan), &plan); }
+
+SmallCases small_cases(const ReducePlan& plan) {
+  ReducePlan small = with_few_lines(plan);
+  // One program has all the formulas, and a sum is the one that shows every term. Floats are summed by MeanPlan.
+  small.formula = is_float(plan.type) ? Formula::Maximum : Formula::Add;
+  return small_or_real(small, &plan);
+}
+
+SmallCases small_cases(const TopKPlan& plan) {
+  TopKPlan small = plan;
+  small.outer = 3;
+  small.length = 4 * kLongLine;
+  small.inner = 1;
+  small.count = 5;
+  return small_or_real(small, &plan);
+}
+
+SmallCases small_cases(const RecurrentPlan& plan) {
+  RecurrentPlan small = plan;
+  small.batch = small.steps = 2;
+  small.depth = kRaggedLength;
+  small.units = 37;
+  // These keep most quantised gates away from saturation.
+  for (int gate = 0; gate < RecurrentPlan::kMaxGates; ++gate) {
+    small.input_factors[gate] = small.state_factors[gate] = Multiplier::from(1.0 / 16);
+  }
+  return small_or_real(small);
+}
 
 }  // namespace trefoil::opencl

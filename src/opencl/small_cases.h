@@ -8,6 +8,7 @@
 #include "backend/kernel.h"
 #include "ops/fused_layer.h"
 #include "ops/general_plans.h"
+#include "ops/recurrent_plans.h"
 
 namespace trefoil::opencl {
 
@@ -26,7 +27,7 @@ class SmallCase {
   virtual Status run_reference(const Arguments& arguments) const = 0;
 
   std::vector<Operand> inputs;
-  Operand output;
+  std::vector<Operand> outputs;
   /// A spare case is run only if none before it has built the layer's programs.
   bool is_spare = false;
 };
@@ -48,6 +49,9 @@ SmallCases small_cases(const ResizePlan& plan);
 SmallCases small_cases(const MeanPlan& plan);
 SmallCases small_cases(const SoftmaxPlan& plan);
 SmallCases small_cases(const NormalizePlan& plan);
+SmallCases small_cases(const ReducePlan& plan);
+SmallCases small_cases(const TopKPlan& plan);
+SmallCases small_cases(const RecurrentPlan& plan);
 
 /// Runs the kernel of a case and the reference on the same made-up inputs. A DeviceError says how they differ.
 Status compare_with_reference(Device& device, const Kernel& kernel, const SmallCase& small_case);

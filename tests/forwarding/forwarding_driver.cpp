@@ -100,6 +100,10 @@ cl_int device_info(cl_device_id device, cl_device_info name, size_t room, void* 
     *static_cast<cl_device_type*>(to) = CL_DEVICE_TYPE_GPU;
     return CL_SUCCESS;
   }
+  if (name == CL_DEVICE_LOCAL_MEM_TYPE && faults().claims_local_memory) {
+    *static_cast<cl_device_local_mem_type*>(to) = CL_LOCAL;
+    return CL_SUCCESS;
+  }
   if (name == CL_DEVICE_MAX_COMPUTE_UNITS) {
     // So that launches are split alike on every machine.
     *static_cast<cl_uint*>(to) = 1;
@@ -108,6 +112,8 @@ cl_int device_info(cl_device_id device, cl_device_info name, size_t room, void* 
   std::string text = "EMBEDDED_PROFILE";
   if (name == CL_DEVICE_EXTENSIONS) {
     text = query_text(REAL(clGetDeviceInfo), device, name) + " " + faults().claimed_extensions;
+  } else if (name == CL_DEVICE_NAME && !faults().claimed_name.empty()) {
+    text = faults().claimed_name;
   } else if (name != CL_DEVICE_PROFILE || !faults().is_embedded_profile) {
     return REAL(clGetDeviceInfo)(device, name, room, to, size);
   }

@@ -29,6 +29,8 @@ struct Faults {
   /// Division and square roots are wrong in their last bits, as OpenCL allows.
   bool is_inexact = false;
   bool claims_gpu = false;
+  std::string claimed_name;
+  bool claims_local_memory = false;
   std::string claimed_extensions;
   /// Programs do not compile if their options contain this.
   std::string refused_option;

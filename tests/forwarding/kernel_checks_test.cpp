@@ -56,7 +56,7 @@ class KernelChecks : public FaultyDriver {
  protected:
   void SetUp() override {
     FaultyDriver::SetUp();
-    faults().claims_gpu = true;
+    faults().claims_gpu = faults().claims_local_memory = true;
     faults().claimed_extensions = "cl_arm_integer_dot_product_int8";
     faults().preamble = "#define arm_dot(a, b) ((a).x * (b).x + (a).y * (b).y + (a).z * (b).z + (a).w * (b).w)\n";
   }
@@ -107,24 +107,26 @@ class KernelChecks : public FaultyDriver {
 
 // The tuning names each candidate, as a user's file could.
 TEST_F(KernelChecks, NoFaultInASpecialisedConvolutionReachesAnOutput) {
-  const Context context = start();
-  Device& device = *detail::Access::device(context);
   // Plain candidates need these too, so there would be nothing to fall back to.
   const auto is_its_own = [](const BuiltKernel& kernel) {
     return kernel.name != "pack" && kernel.name.rfind("transform_", 0) != 0;
   };
-  int tried = 0;
-  for (const Candidate<FusedPlan>& candidate : opencl::kernel_table<FusedPlan>(device)) {
-    if (!opencl::is_specialised(candidate.name)) continue;
-    SCOPED_TRACE(candidate.name);
-    const std::optional<OneLayer> layer = layer_for(candidate);
-    if (!layer) FAIL() << "it accepts none of the layers";
-    const std::string tuning =
-        opencl::tuning_with(device, {{opencl::signature(layer->plan), {candidate.name, {16, 4}}}});
-    harm_in_turn(layer->model, tuning, candidate.name, is_its_own);
-    ++tried;
+  std::set<std::string> tried;
+  for (const char* gpu : {"A desktop card", "Mali-G610"}) {
+    faults().claimed_name = gpu;
+    const Context context = start();
+    Device& device = *detail::Access::device(context);
+    for (const Candidate<FusedPlan>& candidate : opencl::kernel_table<FusedPlan>(device)) {
+      if (!opencl::is_specialised(candidate.name) || !tried.insert(candidate.name).second) continue;
+      SCOPED_TRACE(candidate.name);
+      const std::optional<OneLayer> layer = layer_for(candidate);
+      if (!layer) FAIL() << "it accepts none of the layers";
+      const opencl::Choice choice{candidate.name, {16, 4}};
+      const std::string tuning = opencl::tuning_with(device, {{opencl::signature(layer->plan), choice}});
+      harm_in_turn(layer->model, tuning, candidate.name, is_its_own);
+    }
   }
-  EXPECT_GT(tried, 0);
+  EXPECT_THAT(tried, testing::IsSupersetOf({"cl_gemm_4x4_image", "cl_gemm_4x4_arm_dot"}));
 }
 
 // One lane mistakes -128. This layer would never show it, but a later one would share its program.
@@ -188,22 +190,57 @@ void add_specialised_names(Device& device, std::set<std::string>& names) {
   }
 }
 
-// A specialised candidate for another plan needs its small cases, a layer in driver_checks.cpp, and a test here.
-TEST_F(KernelChecks, TheListOfChecksAndTheTestsAboveCoverEveryTable) {
-  const Context context = start();
-  Device& device = *detail::Access::device(context);
-  std::set<std::string> all;
-#define TREFOIL_ADD_NAMES(Plan) add_specialised_names<Plan>(device, all);
+std::set<std::string> specialised_names(Device& device) {
+  std::set<std::string> names;
+#define TREFOIL_ADD_NAMES(Plan) add_specialised_names<Plan>(device, names);
   TREFOIL_PRIMITIVE_PLANS(TREFOIL_ADD_NAMES)
   TREFOIL_ADD_NAMES(RecurrentPlan)
   TREFOIL_ADD_NAMES(RequantizePlan)
   TREFOIL_ADD_NAMES(SvdfPlan)
-  std::set<std::string> tested;
-  add_specialised_names<FusedPlan>(device, tested);
-  EXPECT_EQ(tested, all);
+  return names;
+}
+
+template <class Op>
+Model long_rows_model(const Op& op) {
+  Graph graph;
+  graph.output("y", graph.add(op, {graph.input("x", f32({2, 700}))}));
+  return *graph.model();
+}
+
+Model wide_lstm_model() {
+  Graph graph;
+  const Graph::Value x = graph.input("x", f32({1, 512}));
+  const Graph::Value weights = scrambled_constant(graph, f32({2048, 512}), 1.0 / 256);
+  const std::vector<Graph::Value> outputs = graph.add_many(op::LSTM{}, {x, weights, weights, {}, x, x}, {{}, {}, {}});
+  for (std::size_t i = 0; i < outputs.size(); ++i) graph.output(join({i}), outputs[i]);
+  return *graph.model();
+}
+
+// These kernels cannot be named by a tuning, so a new one needs a layer here that takes it by default.
+TEST_F(KernelChecks, NoFaultInAnyOtherSpecialisedKernelReachesAnOutput) {
+  const Context context = start();
+  Device& device = *detail::Access::device(context);
+  std::set<std::string> tried;
+  add_specialised_names<FusedPlan>(device, tried);
+  for (const Model& model :
+       {long_rows_model(op::Softmax{}), long_rows_model(op::ReduceMean{{1}}), long_rows_model(op::LayerNormalization{}),
+        long_rows_model(op::Reduce{op::Reduce::Kind::Maximum, {1}}), long_rows_model(op::ArgMinMax{}),
+        wide_lstm_model()}) {
+    const std::string kernel = outcome_on(context, model).nodes.at(0).kernel;
+    if (!opencl::is_specialised(kernel)) continue;
+    SCOPED_TRACE(kernel);
+    harm_in_turn(model, "", kernel, [](const BuiltKernel& /*any*/) { return true; });
+    tried.insert(kernel);
+  }
+  EXPECT_EQ(tried, specialised_names(device));
+}
+
+TEST_F(KernelChecks, TheListOfChecksCoversEveryTable) {
+  const Context context = start();
+  Device& device = *detail::Access::device(context);
   std::set<std::string> listed;
   for (const opencl::DriverCheck& check : opencl::driver_checks(device)) listed.insert(check.kernel);
-  EXPECT_THAT(listed, testing::IsSupersetOf(all));
+  EXPECT_THAT(listed, testing::IsSupersetOf(specialised_names(device)));
 }
 
 TEST_F(KernelChecks, APassIsKeptAndOnlyTheListOfChecksRunsItAgain) {

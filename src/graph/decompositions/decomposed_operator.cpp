@@ -5,10 +5,8 @@
 #include "ops/checks.h"
 
 namespace trefoil::decompositions {
-namespace {
 
-// The graph's inputs are the operator's, kNoValue among them. Its outputs are distinct values that nodes write.
-Result<graph::Graph> expand(const Definition& definition, const void* op, Inputs inputs, Outputs outputs) {
+Result<graph::Graph> decompose(const Definition& definition, const void* op, Inputs inputs, Outputs outputs) {
   graph::Graph graph;
   if (inputs.size() < definition.required_inputs || outputs.empty()) return invalid("an input or an output is missing");
   for (std::size_t i = 0; i < inputs.size(); ++i) {
@@ -32,8 +30,6 @@ Result<graph::Graph> expand(const Definition& definition, const void* op, Inputs
   graph::remove_unused(graph);
   return graph;
 }
-
-}  // namespace
 
 TensorInfo computed_like(Builder& b, ValueId input, const Call& call) {
   if (!is_quantized(b.type(input))) return {};
@@ -60,7 +56,7 @@ ValueId activated(Builder& b, const Activation& activation, ValueId input) {
 }
 
 Status infer(const Definition& definition, const void* op, Inputs inputs, Span<TensorInfo> outputs) {
-  TREFOIL_LET(graph, expand(definition, op, inputs, outputs));
+  TREFOIL_LET(graph, decompose(definition, op, inputs, outputs));
   for (std::size_t i = 0; i < outputs.size(); ++i) {
     const TensorInfo& result = graph.values[graph.outputs[i]].info;
     TREFOIL_TRY(ops::settle_output_like(outputs[i], result.shape(), result));
@@ -70,7 +66,7 @@ Status infer(const Definition& definition, const void* op, Inputs inputs, Span<T
 
 Result<KernelPointer> make(const Definition& definition, const void* op, Device& device, Inputs inputs,
                            Outputs outputs) {
-  TREFOIL_LET(graph, expand(definition, op, inputs, outputs));
+  TREFOIL_LET(graph, decompose(definition, op, inputs, outputs));
   for (std::size_t i = 0; i < inputs.size(); ++i) {
     if (inputs[i] != nullptr) graph.values[graph.inputs[i]].info = *inputs[i];
   }

@@ -41,6 +41,11 @@ ValueId as_input(Builder& b, ValueId result, const Call& call);
 /// Adds nothing for an activation that changes nothing.
 ValueId activated(Builder& b, const Activation& activation, ValueId input);
 
+/// The graph's inputs are the operator's, kNoValue among them. Its outputs are distinct values that nodes write.
+Result<graph::Graph> decompose(const Definition& definition, const void* op, Inputs inputs, Outputs outputs);
+/// For the public forms of attention and of low-bit layers, which the tuner looks into. Null for any other operator.
+const Definition* tunable_definition(const graph::Operation& operation);
+
 Status infer(const Definition& definition, const void* op, Inputs inputs, Span<TensorInfo> outputs);
 Result<KernelPointer> make(const Definition& definition, const void* op, Device& device, Inputs inputs,
                            Outputs outputs);

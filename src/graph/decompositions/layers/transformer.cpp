@@ -44,4 +44,9 @@ TREFOIL_DECOMPOSED(Attention, 3)
 TREFOIL_DECOMPOSED(LowBitFullyConnected, 3)
 TREFOIL_DECOMPOSED(RotaryEmbedding, 3)
 
+const decompositions::Definition* decompositions::tunable_definition(const graph::Operation& operation) {
+  if (operation.as<op::Attention>() != nullptr) return &kAttentionDefinition;
+  return operation.as<op::LowBitFullyConnected>() != nullptr ? &kLowBitFullyConnectedDefinition : nullptr;
+}
+
 }  // namespace trefoil
