@@ -176,7 +176,7 @@ class Search {
     const auto make_checked = [&](const auto& plan) {
       return opencl::make_checked(
           device_, choice.candidate, [&] { return opencl::make_choice(device_, plan, choice); },
-          [&] { return opencl::small_cases(plan); });
+          opencl::CaseMaker(plan));
     };
     TREFOIL_LET(kernel, std::visit(make_checked, layer.plan));
     TREFOIL_LET(lone, LoneNode::make(device_, *layer.graph, *layer.node, std::move(kernel)));

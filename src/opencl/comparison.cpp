@@ -73,17 +73,18 @@ Status compare_outputs(DataType type, const HostBytes& actual, const HostBytes& 
 
 Status compare_with_reference(Device& device, const Kernel& kernel, const SmallCase& small_case) {
   std::minstd_rand generator;
-  std::vector<SmallCase::Operand> operands = small_case.inputs;
-  operands.insert(operands.end(), small_case.outputs.begin(), small_case.outputs.end());
-  const std::size_t first_output = small_case.inputs.size();
-  std::vector<HostBytes> given(operands.size());
-  std::vector<HostBytes> expected(operands.size());
-  std::vector<Memory> buffers(operands.size());
+  constexpr std::size_t kTensors = SmallCase::kInputs + SmallCase::kOutputs;
+  SmallCase::Operand operands[kTensors];
+  std::copy(small_case.outputs.begin(), small_case.outputs.end(),
+            std::copy(small_case.inputs.begin(), small_case.inputs.end(), operands));
+  HostBytes given[kTensors];
+  HostBytes expected[kTensors];
+  Memory buffers[kTensors];
   FixedArguments on_host;
   FixedArguments on_device;
-  for (std::size_t i = 0; i < operands.size(); ++i) {
-    Address& host = (i < first_output ? on_host.inputs : on_host.outputs).emplace_back();
-    Address& place = (i < first_output ? on_device.inputs : on_device.outputs).emplace_back();
+  for (std::size_t i = 0; i < kTensors; ++i) {
+    Address& host = (i < SmallCase::kInputs ? on_host.inputs : on_host.outputs).emplace_back();
+    Address& place = (i < SmallCase::kInputs ? on_device.inputs : on_device.outputs).emplace_back();
     if (operands[i].type == DataType::Unknown) continue;
     expected[i] = given[i] = made_up(operands[i], generator);
     TREFOIL_LET(buffer, device.allocate(given[i].size() + kMargin));
@@ -91,7 +92,7 @@ Status compare_with_reference(Device& device, const Kernel& kernel, const SmallC
     host = {expected[i].data(), kMargin};
     place = buffer.address() + kMargin;
   }
-  TREFOIL_TRY(small_case.run_reference(on_host));
+  small_case.run_reference(small_case.plan, on_host);
   TREFOIL_LET(temporary, device.allocate(kMargin + kernel.workspace().temporary));
   TREFOIL_LET(persistent, device.allocate(kMargin + kernel.workspace().persistent));
   on_device.temporary = temporary.address() + kMargin;
@@ -100,13 +101,13 @@ Status compare_with_reference(Device& device, const Kernel& kernel, const SmallC
   // A kernel may take another path where its input is aligned only to an element, so it runs both ways.
   for (const std::size_t shift : {std::size_t{0}, element_size(operands[0].type)}) {
     on_device.inputs[0].offset = kMargin + shift;
-    for (std::size_t i = 0; i < operands.size(); ++i) {
+    for (std::size_t i = 0; i < kTensors; ++i) {
       if (given[i].empty()) continue;
       TREFOIL_TRY(device.write(buffers[i].address() + (i == 0 ? shift : 0), given[i].data(), given[i].size()));
     }
     TREFOIL_TRY(kernel.prepare(on_device));
     TREFOIL_TRY(kernel.run(on_device));
-    for (std::size_t i = first_output; i < operands.size(); ++i) {
+    for (std::size_t i = SmallCase::kInputs; i < kTensors && !expected[i].empty(); ++i) {
       HostBytes actual(expected[i].size());
       TREFOIL_TRY(device.read(buffers[i].address(), actual.data(), actual.size()));
       TREFOIL_TRY(compare_outputs(operands[i].type, actual, expected[i]));

@@ -21,9 +21,9 @@ class CheckList {
     for (const Candidate<Plan>& candidate : cached_table(device_, kernel_table<Plan>)) {
       if (!(loads_half || is_specialised(candidate.name)) || !candidate.accepts(plan)) continue;
       const auto run = [&device = device_, &candidate, plan]() -> Status {
-        TREFOIL_LET(kernel, make_checked(
-                                device, candidate.name, [&] { return make_candidate(candidate, plan); },
-                                [&] { return small_cases(plan); }));
+        TREFOIL_LET(kernel,
+                    make_checked(
+                        device, candidate.name, [&] { return make_candidate(candidate, plan); }, CaseMaker(plan)));
         const std::string& reason = kernel->fallback().reason;
         return reason.empty() ? Status() : Status(StatusCode::Unsupported, reason);
       };
@@ -70,11 +70,13 @@ void add_other_layers(CheckList& list, DataType type) {
   list.add("activation", Activation::hard_swish(), {&image}, output);
   list.add("pooling", op::Pooling{op::Pooling::Kind::Average, {3, 3}}, {&image}, output);
   list.add("resizing", op::Scale{{32, 32}}, {&image}, output);
-  list.add("mean", op::ReduceMean{{1, 2}}, {&image}, output);
-  list.add("softmax", op::Softmax{}, {&image}, output);
-  list.add("layer norm", ops::Normalize{}, {&image, nullptr, nullptr}, output);
-  list.add("maximum", ops::Reduce{Formula::Maximum, {3}}, {&image}, output);
-  list.add("top-k", ops::TopK{}, {&image}, {});
+  // Long enough for a work-group to share each.
+  const TensorInfo rows = sample({4, 1000}, type);
+  list.add("mean", op::ReduceMean{{1}}, {&rows}, output);
+  list.add("softmax", op::Softmax{}, {&rows}, is_float(type) ? output : TensorInfo(type, 0x1p-8F));
+  list.add("layer norm", ops::Normalize{}, {&rows, nullptr, nullptr}, output);
+  list.add("maximum", ops::Reduce{Formula::Maximum, {1}}, {&rows}, output);
+  list.add("top-k", ops::TopK{}, {&rows}, {});
 }
 
 void add_lstm(CheckList& list, DataType type) {

@@ -7,7 +7,6 @@
 namespace trefoil::opencl {
 
 using KernelMaker = std::function<Result<KernelPointer>()>;
-using CaseMaker = std::function<SmallCases()>;
 
 /// Whether a candidate's name says that it uses more of a driver than plain arithmetic on buffers.
 bool is_specialised(const std::string& candidate);
@@ -41,8 +40,7 @@ Result<KernelPointer> make_first(Device& device, const KernelTable<Plan>& table,
     attempts.push_back({packs_like(candidate, earlier), candidate.cost(plan), &candidate.name,
                         [&] { return make_candidate(candidate, plan); }});
   }
-  return make_first(
-      device, std::move(attempts), [&] { return small_cases(plan); }, on_host);
+  return make_first(device, std::move(attempts), CaseMaker(plan), on_host);
 }
 
 }  // namespace trefoil::opencl

@@ -18,6 +18,30 @@ Status status_of(const std::string& result) {
 // Without the advice to create another context, which is not for the probe's.
 std::string first_sentence(const std::string& message) { return message.substr(0, message.find(". ")); }
 
+// Runs the cases that build the same programs as the real layer, until one fails.
+class CaseRunner final : public CaseSink {
+ public:
+  CaseRunner(OpenCLDevice& probe, const std::string& candidate, const std::string& kernel_names)
+      : probe_(probe), candidate_(candidate), kernel_names_(kernel_names) {}
+
+  void add(const SmallCase& small_case) override {
+    if (!status.ok() || (has_run && small_case.is_spare)) return;
+    ProgramLog log(probe_);
+    const Result<KernelPointer> kernel = small_case.make(small_case.plan, probe_, candidate_);
+    if (kernel.status().code() == StatusCode::Unsupported || (kernel.ok() && log.names != kernel_names_)) return;
+    status = kernel.ok() ? compare_with_reference(probe_, **kernel, small_case) : kernel.status();
+    has_run = true;
+  }
+
+  Status status;
+  bool has_run = false;
+
+ private:
+  OpenCLDevice& probe_;
+  const std::string& candidate_;
+  const std::string& kernel_names_;
+};
+
 }  // namespace
 
 bool is_specialised(const std::string& candidate) {
@@ -104,14 +128,12 @@ Status KernelChecks::check_once(const std::string& name, const ProgramLog& log, 
   const std::string key = subject + log.binaries;
   std::string result = reads_store_ ? store.load(BinaryStore::Kind::Check, key) : "";
   if (result.empty()) {
-    const SmallCases cases = make_cases();
-    if (cases.empty()) return unsupported("there is no small case to check it on");
     if (device_.is_rehearsal()) return {};
     const CrashMarker marker(store.folder(), subject);
     if (marker.has_crashed()) {
       result = "an earlier process ended while it ran";
     } else {
-      TREFOIL_LET(fault, find_fault(name, log, cases));
+      TREFOIL_LET(fault, find_fault(name, log, make_cases));
       result = fault.empty() ? kPassed : fault;
       store.save(BinaryStore::Kind::Check, key, result);
     }
@@ -120,24 +142,17 @@ Status KernelChecks::check_once(const std::string& name, const ProgramLog& log, 
 }
 
 // OpenCL promises nothing about a context in which a kernel has failed, so each check has one of its own.
-Result<std::string> KernelChecks::find_fault(const std::string& name, const ProgramLog& log, const SmallCases& cases) {
+Result<std::string> KernelChecks::find_fault(const std::string& name, const ProgramLog& log,
+                                             const CaseMaker& make_cases) {
   const Result<std::unique_ptr<OpenCLDevice>> opened = device_.open_probe();
   TREFOIL_TRY(within("it could not be checked", opened.status()));
   OpenCLDevice& probe = **opened;
   probe.checks().allowed_ = &log.names;
-  bool has_run = false;
-  for (const std::unique_ptr<SmallCase>& small_case : cases) {
-    if (has_run && small_case->is_spare) break;
-    ProgramLog small_log(probe);
-    const Result<KernelPointer> kernel = small_case->make(probe, name);
-    if (kernel.status().code() == StatusCode::Unsupported || (kernel.ok() && small_log.names != log.names)) continue;
-    const Status status = kernel.ok() ? compare_with_reference(probe, **kernel, *small_case) : kernel.status();
-    if (status.code() == StatusCode::OutOfMemory) return status;
-    if (!status.ok()) return first_sentence(status.message());
-    has_run = true;
-  }
-  if (!has_run) return unsupported("there is no small case to check it on");
-  return std::string();
+  CaseRunner runner(probe, name, log.names);
+  make_cases(runner);
+  if (runner.status.code() == StatusCode::OutOfMemory) return runner.status;
+  if (!runner.has_run) return std::string("there is no small case that builds its programs");
+  return first_sentence(runner.status.ok() ? "" : runner.status.message());
 }
 
 }  // namespace trefoil::opencl

@@ -56,7 +56,7 @@ class KernelChecks {
 
   Status check_once(const std::string& name, const ProgramLog& log, const CaseMaker& make_cases);
   /// What went wrong with the kernel, or nothing. A failure means that the check could not be run.
-  Result<std::string> find_fault(const std::string& name, const ProgramLog& log, const SmallCases& cases);
+  Result<std::string> find_fault(const std::string& name, const ProgramLog& log, const CaseMaker& make_cases);
 
   OpenCLDevice& device_;
   bool reads_store_ = true;

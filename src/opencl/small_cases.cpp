@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <cmath>
 
-#include "backend/reference_candidates.h"
+#include "backend/tables.h"
 #include "core/half.h"
 #include "opencl/variant.h"
 #include "ops/checks.h"
@@ -18,15 +18,15 @@ namespace {
 
 void describe_tensors(const ConvolutionPlan& plan, SmallCase& to) {
   const std::int32_t channels = plan.output_channels();
-  to.inputs = {{plan.input.type, plan.batch * plan.y.input * plan.x.input * plan.input_channels()},
-               {plan.weight_type, channels * plan.taps() * plan.group_inputs},
-               {plan.bias_type, channels}};
-  to.outputs = {{plan.input.type, plan.batch * plan.y.output * plan.x.output * channels}};
+  to.inputs = {{{plan.input.type, plan.batch * plan.y.input * plan.x.input * plan.input_channels()},
+                {plan.weight_type, channels * plan.taps() * plan.group_inputs},
+                {plan.bias_type, channels}}};
+  to.outputs[0] = {plan.input.type, plan.batch * plan.y.output * plan.x.output * channels};
 }
 
 void describe_tensors(const FusedPlan& plan, SmallCase& to) {
   describe_tensors(plan.convolution, to);
-  to.inputs.resize(to.inputs.size() + plan.post_ops.size(), to.outputs[0]);
+  for (const PostOpPlan& post_op : plan.post_ops) to.inputs[post_op.operand] = to.outputs[0];
 }
 
 void describe_tensors(const MatMulPlan& plan, SmallCase& to) {
@@ -37,45 +37,45 @@ void describe_tensors(const MatMulPlan& plan, SmallCase& to) {
 }
 
 void describe_tensors(const BinaryPlan& plan, SmallCase& to) {
-  to.outputs = {{plan.type, plan.loop.count()}};
-  to.inputs.resize(3, to.outputs[0]);
+  to.outputs[0] = {plan.type, plan.loop.count()};
+  to.inputs = {to.outputs[0], to.outputs[0], to.outputs[0]};
 }
 
 void describe_tensors(const MapPlan& plan, SmallCase& to) {
-  to.inputs = {{plan.input.type, plan.loop.count()}};
-  to.outputs = {{plan.output.type, plan.loop.count()}};
+  to.inputs[0] = {plan.input.type, plan.loop.count()};
+  to.outputs[0] = {plan.output.type, plan.loop.count()};
 }
 
 // For pooling and resizing.
 template <class Plan>
 void describe_tensors(const Plan& plan, SmallCase& to) {
-  to.inputs = {{plan.type, plan.batch * plan.y.input * plan.x.input * plan.channels}};
-  to.outputs = {{plan.type, plan.batch * plan.y.output * plan.x.output * plan.channels}};
+  to.inputs[0] = {plan.type, plan.batch * plan.y.input * plan.x.input * plan.channels};
+  to.outputs[0] = {plan.type, plan.batch * plan.y.output * plan.x.output * plan.channels};
 }
 
 void describe_tensors(const MeanPlan& plan, SmallCase& to) {
-  to.inputs = {{plan.input.type, plan.kept.count() * plan.reduced.count()}};
-  to.outputs = {{plan.input.type, plan.kept.count()}};
+  to.inputs[0] = {plan.input.type, plan.kept.count() * plan.reduced.count()};
+  to.outputs[0] = {plan.input.type, plan.kept.count()};
 }
 
 void describe_tensors(const SoftmaxPlan& plan, SmallCase& to) {
-  to.outputs = {{plan.input.type, plan.rows * plan.length}};
-  to.inputs = to.outputs;
+  to.outputs[0] = {plan.input.type, plan.rows * plan.length};
+  to.inputs[0] = to.outputs[0];
 }
 
 void describe_tensors(const NormalizePlan& plan, SmallCase& to) {
-  to.outputs = {{plan.type, plan.rows * plan.length}};
-  to.inputs.resize(3, to.outputs[0]);
+  to.outputs[0] = {plan.type, plan.rows * plan.length};
+  to.inputs = {to.outputs[0], to.outputs[0], to.outputs[0]};
 }
 
 void describe_tensors(const ReducePlan& plan, SmallCase& to) {
-  to.inputs = {{plan.type, plan.kept.count() * plan.reduced.count()}};
-  to.outputs = {{plan.type, plan.kept.count()}};
+  to.inputs[0] = {plan.type, plan.kept.count() * plan.reduced.count()};
+  to.outputs[0] = {plan.type, plan.kept.count()};
 }
 
 void describe_tensors(const TopKPlan& plan, SmallCase& to) {
-  to.inputs = {{plan.type, plan.outer * plan.length * plan.inner}};
-  to.outputs = {{DataType::S32, plan.outer * plan.count * plan.inner}};
+  to.inputs[0] = {plan.type, plan.outer * plan.length * plan.inner};
+  to.outputs[0] = {DataType::S32, plan.outer * plan.count * plan.inner};
 }
 
 // The bias is as long as a GRU's, and the cell is there whether or not the layer has one.
@@ -84,79 +84,103 @@ void describe_tensors(const RecurrentPlan& plan, SmallCase& to) {
   const std::int32_t sums = plan.gates * plan.units;
   const SmallCase::Operand state{plan.type, plan.batch * plan.units};
   const SmallCase::Operand cell{is_real ? plan.type : DataType::QSYMM16, state.count};
-  to.inputs = {{plan.type, plan.batch * plan.steps * plan.depth},
-               {plan.type, sums * plan.depth},
-               {plan.type, sums * plan.units},
-               {is_real ? plan.type : DataType::S32, 2 * sums},
-               state,
-               cell};
-  to.outputs = {{plan.type, plan.steps * state.count}, state, cell};
+  to.inputs = {{{plan.type, plan.batch * plan.steps * plan.depth},
+                {plan.type, sums * plan.depth},
+                {plan.type, sums * plan.units},
+                {is_real ? plan.type : DataType::S32, 2 * sums},
+                state,
+                cell}};
+  to.outputs = {{{plan.type, plan.steps * state.count}, state, cell}};
 }
 
 // ---- Its reference ----
 
-template <class Plan>
-Status run_on_host(const Plan& plan, const Arguments& arguments) {
-  TREFOIL_LET(kernel, make_candidate(reference_candidate<Plan>(), plan));
-  return kernel->run(arguments);
-}
-
-Status run_on_host(const FusedPlan& plan, const Arguments& arguments) {
-  TREFOIL_TRY(run_on_host(plan.convolution, arguments));
-  std::byte* output = arguments.output(0).as();
+void run_on_host(const FusedPlan& plan, const Arguments& at) {
+  std::byte* output = at.output(0).as();
+  reference::convolution(plan.convolution, at.input(0).as(), at.input(1).as(),
+                         {make_table(plan.convolution).data(), at.input(2).as()}, output);
   for (const PostOpPlan& post_op : plan.post_ops) {
-    reference::binary(post_op.step, output, arguments.input(post_op.operand).as(), nullptr, output);
+    reference::binary(post_op.step, output, at.input(post_op.operand).as(), nullptr, output);
   }
-  return {};
 }
 
-// The reference's candidate for norms takes only F32.
-Status run_on_host(const NormalizePlan& plan, const Arguments& at) {
-  if (plan.type != DataType::F16) return run_on_host<NormalizePlan>(plan, at);
-  reference::typed::normalize<Half>(plan, at.input(0).as<Half>(), at.input(1).as<Half>(), at.input(2).as<Half>(),
-                                    at.output(0).as<Half>());
-  return {};
+void run_on_host(const MatMulPlan& plan, const Arguments& at) {
+  reference::matmul(plan, make_table(plan.product).data(), at.input(0).as(), at.input(1).as(), at.output(0).as());
 }
 
-Status run_on_host(const RecurrentPlan& plan, const Arguments& arguments) {
-  LambdaTensor<const void> inputs[6];
-  LambdaTensor<void> outputs[3];
-  for (std::size_t i = 0; i < std::size(inputs); ++i) inputs[i].data = arguments.input(i).as();
-  for (std::size_t i = 0; i < std::size(outputs); ++i) outputs[i].data = arguments.output(i).as();
+void run_on_host(const BinaryPlan& plan, const Arguments& at) {
+  reference::binary(plan, at.input(0).as(), at.input(1).as(), at.input(2).as(), at.output(0).as());
+}
+
+void run_on_host(const MapPlan& plan, const Arguments& at) {
+  reference::map(plan, make_table(plan).data(), at.input(0).as(), at.output(0).as());
+}
+
+void run_on_host(const PoolPlan& plan, const Arguments& at) {
+  reference::pool(plan, at.input(0).as(), at.output(0).as());
+}
+
+void run_on_host(const ResizePlan& plan, const Arguments& at) {
+  reference::resize(plan, make_table(plan).data(), at.input(0).as(), at.output(0).as());
+}
+
+void run_on_host(const MeanPlan& plan, const Arguments& at) {
+  reference::mean(plan, at.input(0).as(), at.output(0).as());
+}
+
+void run_on_host(const SoftmaxPlan& plan, const Arguments& at) {
+  reference::softmax(plan, make_table(plan).data(), at.input(0).as(), at.output(0).as());
+}
+
+void run_on_host(const NormalizePlan& plan, const Arguments& at) {
+  const auto run_as = [&](auto element) {
+    using T = decltype(element);
+    reference::typed::normalize<T>(plan, at.input(0).as<T>(), at.input(1).as<T>(), at.input(2).as<T>(),
+                                   at.output(0).as<T>());
+  };
+  plan.type == DataType::F16 ? run_as(Half{}) : run_as(float{});
+}
+
+void run_on_host(const ReducePlan& plan, const Arguments& at) {
+  reference::reduce(plan, at.input(0).as(), at.output(0).as());
+}
+
+void run_on_host(const TopKPlan& plan, const Arguments& at) {
+  reference::top_k(plan, at.input(0).as(), at.output(0).as<std::int32_t>());
+}
+
+void run_on_host(const RecurrentPlan& plan, const Arguments& at) {
+  LambdaTensor<const void> inputs[SmallCase::kInputs];
+  LambdaTensor<void> outputs[SmallCase::kOutputs];
+  for (std::size_t i = 0; i < std::size(inputs); ++i) inputs[i].data = at.input(i).as();
+  for (std::size_t i = 0; i < std::size(outputs); ++i) outputs[i].data = at.output(i).as();
   reference::run(plan, inputs, outputs);
-  return {};
+}
+
+// ---- The case that has both ----
+
+template <class Plan>
+Result<KernelPointer> make_named(const void* erased, Device& device, const std::string& name) {
+  const Plan& plan = *static_cast<const Plan*>(erased);
+  for (const Candidate<Plan>& candidate : cached_table(device, kernel_table<Plan>)) {
+    if (candidate.name == name && candidate.accepts(plan)) return candidate.make(plan, name);
+  }
+  return unsupported("no kernel accepts this layer");
 }
 
 template <class Plan>
-class PlanCase final : public SmallCase {
- public:
-  explicit PlanCase(const Plan& plan) : plan_(plan) { describe_tensors(plan, *this); }
-
-  Result<KernelPointer> make(Device& device, const std::string& name) const override {
-    for (const Candidate<Plan>& candidate : cached_table(device, kernel_table<Plan>)) {
-      if (candidate.name == name && candidate.accepts(plan_)) return candidate.make(plan_, name);
-    }
-    return unsupported("no kernel accepts this layer");
-  }
-  Status run_reference(const Arguments& arguments) const override { return run_on_host(plan_, arguments); }
-
- private:
-  Plan plan_;
-};
-
-template <class Plan>
-void add_case(SmallCases& cases, const Plan& plan, bool is_spare = false) {
-  cases.push_back(std::make_unique<PlanCase<Plan>>(plan));
-  cases.back()->is_spare = is_spare;
+void add_case(CaseSink& cases, const Plan& plan, bool is_spare = false) {
+  const auto run = [](const void* erased, const Arguments& at) { run_on_host(*static_cast<const Plan*>(erased), at); };
+  SmallCase small_case{&plan, make_named<Plan>, run, is_spare};
+  describe_tensors(plan, small_case);
+  cases.add(small_case);
 }
 
 // A small layer, and in case that needs other programs, the real one.
 template <class Plan>
-SmallCases small_or_real(const Plan& small, const Plan* real = nullptr) {
-  SmallCases cases;
+void add_small_or_real(CaseSink& cases, const Plan& small, const Plan& real) {
   add_case(cases, small);
-  if (real != nullptr) add_case(cases, *real, /*is_spare=*/true);
-  return cases;
+  add_case(cases, real, /*is_spare=*/true);
 }
 
 // ---- Convolutions ----
@@ -276,11 +300,10 @@ void add_post_ops(FusedPlan& plan) {
 }
 
 template <class Plan>
-SmallCases with_few_channels(const Plan& plan) {
-  Plan small = plan;
-  small.batch = 1;
-  small.channels = 13;
-  return small_or_real(small, &plan);
+Plan with_few_channels(Plan plan) {
+  plan.batch = 1;
+  plan.channels = 13;
+  return plan;
 }
 
 // Long enough that each member of a work-group takes several turns, and some take one more.
@@ -304,20 +327,17 @@ Plan with_few_lines(Plan plan) {
 
 }  // namespace
 
-SmallCases small_cases(const FusedPlan& plan) {
-  SmallCases cases;
+void small_cases(const FusedPlan& plan, CaseSink& cases) {
   for (const Likeness likeness : kLikenesses) {
     FusedPlan small{shrink(plan.convolution, likeness, /*may_have_bias=*/true)};
     if (!plan.post_ops.empty()) add_post_ops(small);
     add_case(cases, small, likeness >= Likeness::AlignedPixels);
   }
-  return cases;
 }
 
-SmallCases small_cases(const ConvolutionPlan& plan) { return small_cases(FusedPlan{plan}); }
+void small_cases(const ConvolutionPlan& plan, CaseSink& cases) { small_cases(FusedPlan{plan}, cases); }
 
-SmallCases small_cases(const MatMulPlan& plan) {
-  SmallCases cases;
+void small_cases(const MatMulPlan& plan, CaseSink& cases) {
   for (const Likeness likeness : kLikenesses) {
     MatMulPlan small{{}, shrink(plan.product, likeness, /*may_have_bias=*/false), plan.transpose_a};
     const std::int32_t depth = small.product.group_inputs;
@@ -325,30 +345,29 @@ SmallCases small_cases(const MatMulPlan& plan) {
                          {small.product.x.output * depth, depth * small.product.group_outputs});
     add_case(cases, small, likeness >= Likeness::AlignedPixels);
   }
-  return cases;
 }
 
-SmallCases small_cases(const BinaryPlan& plan) {
+void small_cases(const BinaryPlan& plan, CaseSink& cases) {
   BinaryPlan small = plan;
   small.loop = {};
   small.loop.append(3, {kRaggedLength, 0, 0});
   small.loop.append(kRaggedLength, {1, 1, 1});
-  return small_or_real(small);
+  add_case(cases, small);
 }
 
-SmallCases small_cases(const MapPlan& plan) {
+void small_cases(const MapPlan& plan, CaseSink& cases) {
   MapPlan small = plan;
   small.source = small.input_offset = small.output_offset = 0;
   small.loop = {};
   small.loop.append(kRaggedLength, {1, 1});
-  return small_or_real(small);
+  add_case(cases, small);
 }
 
 // The windows stay, as they decide which of the program's kernels run.
-SmallCases small_cases(const PoolPlan& plan) { return with_few_channels(plan); }
-SmallCases small_cases(const ResizePlan& plan) { return with_few_channels(plan); }
+void small_cases(const PoolPlan& plan, CaseSink& cases) { add_small_or_real(cases, with_few_channels(plan), plan); }
+void small_cases(const ResizePlan& plan, CaseSink& cases) { add_small_or_real(cases, with_few_channels(plan), plan); }
 
-SmallCases small_cases(const MeanPlan& plan) {
+void small_cases(const MeanPlan& plan, CaseSink& cases) {
   MeanPlan small = with_few_lines(plan);
   // As in `spread_outputs`.
   const TensorInfo output = centred({}, plan.input.type, 1);
@@ -356,36 +375,36 @@ SmallCases small_cases(const MeanPlan& plan) {
   small.stage = ops::output_stage(output);
   small.sum_shift = 0;
   small.factor = Multiplier::from(1.0 / 64);
-  return small_or_real(small, &plan);
+  add_small_or_real(cases, small, plan);
 }
 
-SmallCases small_cases(const SoftmaxPlan& plan) {
+void small_cases(const SoftmaxPlan& plan, CaseSink& cases) {
   SoftmaxPlan small = with_few_rows(plan);
   // A few dozen elements of a quantised row then share its probability, and so do not round to nothing.
   small.beta = 1;
   small.input.scale = plan.input.type == DataType::QSYMM16 ? 0x1p-11F : 0x1p-3F;
-  return small_or_real(small, &plan);
+  add_small_or_real(cases, small, plan);
 }
 
-SmallCases small_cases(const NormalizePlan& plan) { return small_or_real(with_few_rows(plan), &plan); }
+void small_cases(const NormalizePlan& plan, CaseSink& cases) { add_small_or_real(cases, with_few_rows(plan), plan); }
 
-SmallCases small_cases(const ReducePlan& plan) {
+void small_cases(const ReducePlan& plan, CaseSink& cases) {
   ReducePlan small = with_few_lines(plan);
   // One program has all the formulas, and a sum is the one that shows every term. Floats are summed by MeanPlan.
   small.formula = is_float(plan.type) ? Formula::Maximum : Formula::Add;
-  return small_or_real(small, &plan);
+  add_small_or_real(cases, small, plan);
 }
 
-SmallCases small_cases(const TopKPlan& plan) {
+void small_cases(const TopKPlan& plan, CaseSink& cases) {
   TopKPlan small = plan;
   small.outer = 3;
   small.length = 4 * kLongLine;
   small.inner = 1;
   small.count = 5;
-  return small_or_real(small, &plan);
+  add_small_or_real(cases, small, plan);
 }
 
-SmallCases small_cases(const RecurrentPlan& plan) {
+void small_cases(const RecurrentPlan& plan, CaseSink& cases) {
   RecurrentPlan small = plan;
   small.batch = small.steps = 2;
   small.depth = kRaggedLength;
@@ -394,7 +413,7 @@ SmallCases small_cases(const RecurrentPlan& plan) {
   for (int gate = 0; gate < RecurrentPlan::kMaxGates; ++gate) {
     small.input_factors[gate] = small.state_factors[gate] = Multiplier::from(1.0 / 16);
   }
-  return small_or_real(small);
+  add_case(cases, small);
 }
 
 }  // namespace trefoil::opencl

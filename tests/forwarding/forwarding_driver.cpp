@@ -33,7 +33,11 @@ using trefoil::test::faults;
 using trefoil::test::Harm;
 
 void* real_function(const char* name) {
-  static void* const library = dlopen(TREFOIL_OPENCL_LOADER, RTLD_NOW | RTLD_LOCAL);
+  static void* const library = [] {
+    // PoCL would compile each kernel again for each shape of work-group, which is most of these tests' time.
+    setenv("POCL_WORK_GROUP_SPECIALIZATION", "0", /*replace=*/0);
+    return dlopen(TREFOIL_OPENCL_LOADER, RTLD_NOW | RTLD_LOCAL);
+  }();
   return dlsym(library, name);
 }
 
@@ -76,8 +80,9 @@ cl_int enqueue_kernel(cl_command_queue queue, cl_kernel kernel, cl_uint dimensio
         REAL(clEnqueueNDRangeKernel)(queue, kernel, dimensions, offset, global, local, count, after, event);
     if (!is_victim || code != CL_SUCCESS) return code;
     const auto [buffer, start] = last_tensors[kernel];
-    const cl_uchar wrong = 0x5A;
-    return REAL(clEnqueueFillBuffer)(queue, buffer, &wrong, 1, start, 4, 0, nullptr, nullptr);
+    // A later pass of top-k reads the input at the positions that this one wrote, so those must stay inside it.
+    const cl_uint wrong = name.rfind("top_k", 0) == 0 ? 1 : 0x5A5A5A5A;
+    return REAL(clEnqueueFillBuffer)(queue, buffer, &wrong, sizeof wrong, start, sizeof wrong, 0, nullptr, nullptr);
   }
   const cl_int code = REAL(clEnqueueMarkerWithWaitList)(queue, count, after, event);
   if (event == nullptr) return code;

@@ -239,7 +239,13 @@ TEST_F(KernelChecks, TheListOfChecksCoversEveryTable) {
   const Context context = start();
   Device& device = *detail::Access::device(context);
   std::set<std::string> listed;
-  for (const opencl::DriverCheck& check : opencl::driver_checks(device)) listed.insert(check.kernel);
+  for (const opencl::DriverCheck& check : opencl::driver_checks(device)) {
+    listed.insert(check.kernel);
+    // The test above has these only in F32.
+    if (check.type == kInt8 && check.kernel.find("_cooperative") != std::string::npos) {
+      EXPECT_OK(check.run()) << check.kernel;
+    }
+  }
   EXPECT_THAT(listed, testing::IsSupersetOf(specialised_names(device)));
 }
 
