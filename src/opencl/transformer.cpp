@@ -36,9 +36,9 @@ Grid tiled_grid(const Tiling& tiling, const LowBitDensePlan& plan) {
   return {divide_up(plan.outputs, tiling.width), divide_up(plan.rows, tiling.height)};
 }
 
-// For every 32 terms. The general kernel has a load of weights for each four.
+// For every 32 terms. Unpacking a channel's weights counts as four loads. The general kernel reads them in eight.
 double item_loads(const Tiling& tiling, const LowBitDensePlan& plan) {
-  return 8 * std::min(tiling.height, plan.rows) + (tiling.is_general ? 9 : 1 + plan.bits / 4) * tiling.width;
+  return 8 * std::min(tiling.height, plan.rows) + (tiling.is_general ? 12 : 4 + plan.bits / 4) * tiling.width;
 }
 
 Result<KernelPointer> make_tiled(OpenCLDevice& device, const Tiling& tiling, const LowBitDensePlan& plan,
