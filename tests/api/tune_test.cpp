@@ -1,5 +1,6 @@
 #include <gmock/gmock.h>
 
+#include "core/error.h"
 #include "support/backend_test.h"
 #include "support/model_builder.h"
 
@@ -110,7 +111,7 @@ TEST_P(Tune, ADepthwiseFunctionTakesWhatWasTunedForItsDescriptors) {
   for (const std::string kernel : {"cl_depthwise_4x4", "cl_depthwise_sliding_2x4"}) {
     experimental::CLDepthwiseConvolutionLayer layer;
     TensorInfo result = output;
-    ASSERT_OK(layer.configure(*tuned_with(head + " " + kernel + " 2 2"), &image, &weights, &bias, &result));
+    ASSERT_OK(layer.configure(*tuned_with(join({head, " ", kernel, " 2 2"})), &image, &weights, &bias, &result));
     EXPECT_EQ(layer.kernel(), kernel);
   }
 }
@@ -126,7 +127,7 @@ TEST_P(Tune, ALowBitLayerIsTunedForAnyNumberOfRows) {
   for (const std::string kernel : {"cl_low_bit_dense", "cl_low_bit_dense_1x1"}) {
     experimental::CLLowBitFullyConnectedLayer layer;
     TensorInfo result;
-    ASSERT_OK(layer.configure(*tuned_with(head + " " + kernel + " 4 1"), &longer, &weights, &scales, &zero_points,
+    ASSERT_OK(layer.configure(*tuned_with(join({head, " ", kernel, " 4 1"})), &longer, &weights, &scales, &zero_points,
                               nullptr, &result, op));
     EXPECT_EQ(layer.kernel(), kernel);
   }
@@ -140,7 +141,7 @@ TEST_P(Tune, AttentionIsTunedForAnyNumberOfKeys) {
   for (const std::string kernel : {"cl_attention", "cl_attention_4x16"}) {
     experimental::CLAttentionLayer layer;
     TensorInfo result;
-    ASSERT_OK(layer.configure(*tuned_with(head + " " + kernel + " 1 4"), &query, &more, &more, nullptr, &result));
+    ASSERT_OK(layer.configure(*tuned_with(join({head, " ", kernel, " 1 4"})), &query, &more, &more, nullptr, &result));
     EXPECT_EQ(layer.kernel(), kernel);
   }
 }

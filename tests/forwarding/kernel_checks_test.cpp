@@ -297,11 +297,11 @@ TEST_F(KernelChecks, TheCommandReportsEachCheck) {
   std::filesystem::create_directories(folder);
   std::string report;
   const auto exit_status = [&](const char* failing_kernel, const char* options) {
-    const int status =
-        std::system(join({"LD_LIBRARY_PATH='" TREFOIL_FORWARDING_FOLDER "' TREFOIL_CACHE_DIR='", folder,
-                          "' TREFOIL_FAILING_KERNEL=", failing_kernel, " '" TREFOIL_COMMAND "' devices --check ",
-                          options, " > '", folder, "/report' 2> /dev/null"})
-                        .c_str());
+    const std::string variables = join({"LD_LIBRARY_PATH='", TREFOIL_FORWARDING_FOLDER, "' TREFOIL_CACHE_DIR='", folder,
+                                        "' TREFOIL_FAILING_KERNEL=", failing_kernel});
+    const std::string command = join(
+        {variables, " '", TREFOIL_COMMAND, "' devices --check ", options, " > '", folder, "/report' 2> /dev/null"});
+    const int status = std::system(command.c_str());
     std::getline(std::ifstream(folder + "/report"), report, '\0');
     return WIFEXITED(status) ? WEXITSTATUS(status) : -1;
   };
