@@ -15,7 +15,7 @@ kernel void low_bit_dense(uint2 items, int rows, int depth, int outputs, int row
   const uint channel = get_global_id(0);
   if (channel >= outputs || get_global_id(1) >= items.y) return;
   const int first_row = get_global_id(1) * 4;
-  const int4 starts = min(first_row + (int4)(0, 1, 2, 3), rows - 1) * depth;
+  const int4 starts = min(first_row + (int4)(0, 1, 2, 3), (int4)(rows - 1)) * depth;
   const bool is_one_row = first_row == rows - 1;
   global const float* input = ELEMENTS(float, input);
   global const uchar* row = ELEMENTS(uchar, weights) + channel * row_bytes;
