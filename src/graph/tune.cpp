@@ -4,14 +4,16 @@
 #include <cmath>
 #include <cstring>
 #include <deque>
-#include <map>
+#include <variant>
 
 #include "core/guarded.h"
 #include "core/half.h"
 #include "cpu/cpu.h"
+#include "graph/decompositions/decomposed_operator.h"
 #include "graph/lone_node.h"
 #include "graph/prepare.h"
 #include "graph/stopwatch.h"
+#include "opencl/fallback.h"
 #include "opencl/opencl.h"
 #include "runtime/access.h"
 #include "runtime/staging.h"
@@ -21,6 +23,7 @@ namespace {
 
 using opencl::Choice;
 using Bytes = std::vector<std::byte>;
+using TunablePlan = std::variant<FusedPlan, LowBitDensePlan, AttentionPlan>;
 
 constexpr double kUntimed = std::numeric_limits<double>::infinity();
 // A smaller gain is as likely to be noise.
@@ -53,8 +56,10 @@ bool matches(DataType type, const Bytes& actual, const Bytes& expected) {
 
 /// The search for one layer, which stands for all those with its signature.
 struct Layer {
+  const Graph* graph;
   const Node* node;
-  FusedPlan plan;
+  TunablePlan plan;
+  std::string signature;
   int count = 1;
 
   Bytes expected{};
@@ -66,7 +71,7 @@ struct Layer {
   double best_ms = kUntimed;
 };
 
-std::optional<FusedPlan> tunable_plan(const Graph& graph, const Node& node) {
+std::optional<TunablePlan> tunable_plan(const Graph& graph, const Node& node) {
   const std::vector<const TensorInfo*> inputs = graph.input_infos(node);
   const std::vector<TensorInfo> outputs = graph.output_infos(node);
   if (outputs[0].element_count() == 0) return std::nullopt;
@@ -74,61 +79,92 @@ std::optional<FusedPlan> tunable_plan(const Graph& graph, const Node& node) {
   const std::vector<Plan> plans = node.operation.binding().lower(node.operation.parameters(), inputs, outputs);
   const auto* matrices = std::get_if<MatMulPlan>(plans.data());
   if (matrices != nullptr && opencl::is_dense_layer(*matrices)) return FusedPlan{matrices->product};
-  const auto* plain = std::get_if<ConvolutionPlan>(plans.data());
-  return plain != nullptr ? std::optional(FusedPlan{*plain}) : std::nullopt;
+  if (const auto* plain = std::get_if<ConvolutionPlan>(plans.data())) return FusedPlan{*plain};
+  if (const auto* low_bit = std::get_if<LowBitDensePlan>(plans.data())) return *low_bit;
+  if (const auto* attention = std::get_if<AttentionPlan>(plans.data())) return *attention;
+  return std::nullopt;
+}
+
+double multiply_adds(const FusedPlan& fused) {
+  const ConvolutionPlan& plan = fused.convolution;
+  return 1.0 * plan.batch * plan.y.output * plan.x.output * plan.output_channels() * plan.taps() * plan.group_inputs;
+}
+double multiply_adds(const LowBitDensePlan& plan) { return 1.0 * plan.rows * plan.depth * plan.outputs; }
+double multiply_adds(const AttentionPlan& plan) {
+  return 1.0 * plan.batches * plan.heads * plan.queries * plan.keys * (plan.depth + plan.value_depth);
 }
 
 class Search {
  public:
-  Search(Device& device, Device& cpu, const Graph& graph, const TuneOptions& options)
-      : device_(device), cpu_(cpu), graph_(graph), options_(options) {
-    std::map<std::string, std::size_t> known;
+  Search(Device& device, Device& cpu, const TuneOptions& options) : device_(device), cpu_(cpu), options_(options) {}
+
+  Status add_layers(Graph given) {
+    const Graph& graph = graphs_.emplace_back(std::move(given));
     for (const Node& node : graph.nodes) {
-      const std::optional<FusedPlan> plan = tunable_plan(graph, node);
-      if (!plan) continue;
-      const auto [entry, is_new] = known.emplace(opencl::signature(*plan), layers_.size());
-      if (!is_new) {
-        ++layers_[entry->second].count;
-        continue;
+      if (const decompositions::Definition* definition = decompositions::tunable_definition(node.operation)) {
+        TREFOIL_LET(parts, decompositions::decompose(*definition, node.operation.parameters(), graph.input_infos(node),
+                                                     graph.output_infos(node)));
+        for (std::size_t i = 0; i < node.inputs.size(); ++i) {
+          if (node.inputs[i] != kNoValue)
+            parts.values[parts.inputs[i]].contents = graph.values[node.inputs[i]].contents;
+        }
+        TREFOIL_TRY(add_layers(std::move(parts)));
+      } else if (const std::optional<TunablePlan> plan = tunable_plan(graph, node)) {
+        add_layer(graph, node, *plan);
       }
-      const std::vector<Choice> choices = opencl::candidate_choices(device, *plan);
-      if (!choices.empty()) layers_.emplace_back(Layer{&node, *plan}).untried.assign(choices.begin(), choices.end());
     }
-    const auto products = [](const Layer& layer) {
-      const ConvolutionPlan& plan = layer.plan.convolution;
-      return 1.0 * layer.count * plan.y.output * plan.x.output * plan.output_channels() * plan.taps() *
-             plan.group_inputs;
-    };
-    std::stable_sort(layers_.begin(), layers_.end(),
-                     [&](const Layer& a, const Layer& b) { return products(a) > products(b); });
+    return {};
   }
 
   // In rounds of one trial for each layer, the slowest first, so that whenever time runs out it was well spent.
   Result<std::string> run() {
+    const auto products = [](const Layer& layer) {
+      return layer.count * std::visit([](const auto& plan) { return multiply_adds(plan); }, layer.plan);
+    };
+    std::stable_sort(layers_.begin(), layers_.end(),
+                     [&](const Layer& a, const Layer& b) { return products(a) > products(b); });
     const auto has_more = [](const Layer& layer) { return !layer.untried.empty(); };
     while (!is_over_ && std::any_of(layers_.begin(), layers_.end(), has_more)) {
       for (Layer& layer : layers_) {
-        if (!is_over_ && has_more(layer)) TREFOIL_TRY(within(name_of(layer), take_turn(layer)));
+        if (!is_over_ && has_more(layer)) TREFOIL_TRY(within(output_of(layer).name, take_turn(layer)));
       }
       std::stable_sort(layers_.begin(), layers_.end(),
                        [](const Layer& a, const Layer& b) { return a.best_ms * a.count > b.best_ms * b.count; });
     }
     report(1);
-    std::vector<std::pair<FusedPlan, Choice>> choices;
+    std::vector<std::pair<std::string, Choice>> choices;
     for (const Layer& layer : layers_) {
       // A default that met no rival stays a default, which a later version may improve.
-      if (layer.best_ms != kUntimed && layer.trials > 1) choices.emplace_back(layer.plan, layer.best);
+      if (layer.best_ms != kUntimed && layer.trials > 1) choices.emplace_back(layer.signature, layer.best);
     }
     return opencl::tuning_with(device_, choices);
   }
 
  private:
-  std::string name_of(const Layer& layer) const { return graph_.values[layer.node->outputs[0]].name; }
+  void add_layer(const Graph& graph, const Node& node, const TunablePlan& plan) {
+    const std::string signature = std::visit([](const auto& each) { return opencl::signature(each); }, plan);
+    for (Layer& layer : layers_) {
+      if (layer.signature != signature) continue;
+      ++layer.count;
+      return;
+    }
+    const std::vector<Choice> choices =
+        std::visit([&](const auto& each) { return opencl::candidate_choices(device_, each); }, plan);
+    if (choices.empty()) return;
+    layers_.emplace_back(Layer{&graph, &node, plan, signature}).untried.assign(choices.begin(), choices.end());
+  }
 
-  Result<Bytes> on_the_cpu(const Node& node) const {
-    TREFOIL_LET(kernel, make_kernel(node.operation.binding(), node.operation.parameters(), cpu_,
-                                    graph_.input_infos(node), graph_.output_infos(node), /*isolate_outputs=*/false));
-    TREFOIL_LET(lone, LoneNode::make(cpu_, graph_, node, std::move(kernel)));
+  static const Value& output_of(const Layer& layer) { return layer.graph->values[layer.node->outputs[0]]; }
+
+  Result<Bytes> on_the_cpu(const Graph& graph, const Node& node) const {
+    Operation operation = node.operation;
+    // The CPU would round such a layer's input, which the device does not.
+    if (const auto* low_bit = operation.as<ops::LowBitFullyConnected>()) {
+      operation = Operation(ops::LowBitFullyConnected{low_bit->bits, low_bit->block_size});
+    }
+    TREFOIL_LET(kernel, make_kernel(operation.binding(), operation.parameters(), cpu_, graph.input_infos(node),
+                                    graph.output_infos(node), /*isolate_outputs=*/false));
+    TREFOIL_LET(lone, LoneNode::make(cpu_, graph, node, std::move(kernel)));
     return lone.output();
   }
 
@@ -136,10 +172,16 @@ class Search {
     // Enough launches in a row that the wait for the device hardly counts.
     constexpr double kBatchMs = 2;
     constexpr double kMostLaunches = 16;
-    TREFOIL_LET(kernel, opencl::make_choice(device_, layer.plan, choice));
-    TREFOIL_LET(lone, LoneNode::make(device_, graph_, *layer.node, std::move(kernel)));
+    // A trial runs in the caller's context, so a specialised kernel must first have passed its check in another.
+    const auto make_checked = [&](const auto& plan) {
+      return opencl::make_checked(
+          device_, choice.candidate, [&] { return opencl::make_choice(device_, plan, choice); },
+          opencl::CaseMaker(plan));
+    };
+    TREFOIL_LET(kernel, std::visit(make_checked, layer.plan));
+    TREFOIL_LET(lone, LoneNode::make(device_, *layer.graph, *layer.node, std::move(kernel)));
     TREFOIL_LET(output, lone.output());
-    if (!matches(layer.plan.convolution.input.type, output, layer.expected)) {
+    if (!matches(output_of(layer).info.data_type(), output, layer.expected)) {
       return failure(StatusCode::DeviceError, "its result is wrong");
     }
     TREFOIL_LET(once, least_ms(device_, 1, [&] { return lone.run(); }));
@@ -155,7 +197,7 @@ class Search {
 
   Status take_turn(Layer& layer) {
     if (layer.expected.empty()) {
-      TREFOIL_LET(expected, on_the_cpu(*layer.node));
+      TREFOIL_LET(expected, on_the_cpu(*layer.graph, *layer.node));
       layer.expected = std::move(expected);
     }
     const Choice choice = layer.untried.front();
@@ -174,7 +216,8 @@ class Search {
     }
     const bool has_seen_likely_rows = ++layer.trials >= kLikelyCandidates || layer.untried.empty();
     if (has_seen_likely_rows && !layer.has_work_groups && layer.best_ms != kUntimed) {
-      const std::vector<Choice> groups = opencl::work_group_choices(device_, layer.plan, layer.best);
+      const std::vector<Choice> groups = std::visit(
+          [&](const auto& plan) { return opencl::work_group_choices(device_, plan, layer.best); }, layer.plan);
       layer.untried.insert(layer.untried.begin(), groups.begin(), groups.end());
       layer.has_work_groups = true;
     }
@@ -205,9 +248,9 @@ class Search {
 
   Device& device_;
   Device& cpu_;
-  const Graph& graph_;
   const TuneOptions& options_;
   Stopwatch stopwatch_;
+  std::deque<Graph> graphs_;  ///< the model's, and those of its decomposed layers
   std::vector<Layer> layers_;
   TuneProgress progress_;
   bool is_over_ = false;
@@ -218,6 +261,29 @@ class Search {
 
 namespace trefoil {
 
+Result<std::vector<Graph::Value>> detail::add_layer_inputs(Graph& graph, Span<const TensorInfo* const> inputs) {
+  return guarded([&]() -> Result<std::vector<Graph::Value>> {
+    std::vector<Graph::Value> values(inputs.size());
+    for (std::size_t i = 0; i < inputs.size(); ++i) {
+      if (inputs[i] == nullptr) continue;
+      const std::string name = join({"input ", i});
+      TREFOIL_TRY(check_descriptor(name.c_str(), *inputs[i]));
+      // A function copies a strided tensor, so its kernel sees a dense one.
+      const TensorInfo info = inputs[i]->with_strides({});
+      // A layer of constants alone would be computed when the model is read.
+      if (i == 0 || !info.is_constant()) {
+        values[i] = graph.input(name, info);
+        continue;
+      }
+      graph::Bytes bytes = graph::random_values(info, i);
+      // After the weights, plain integers are a bias or zero points, and not every value of those is allowed.
+      if (i > 1 && is_plain(info.data_type())) std::fill(bytes.begin(), bytes.end(), std::byte{0});
+      values[i] = graph.constant(info, bytes.data(), bytes.size());
+    }
+    return values;
+  });
+}
+
 Result<std::string> tune(const Context& context, const Model& model, const TuneOptions& options) {
   return guarded([&]() -> Result<std::string> {
     if (context.backend() != Backend::OpenCL) {
@@ -227,7 +293,9 @@ Result<std::string> tune(const Context& context, const Model& model, const TuneO
     Device& device = *detail::Access::device(context);
     TREFOIL_LET(cpu, opencl::cpu_beside(device, cpu::open_device));
     TREFOIL_LET(graph, graph::prepare_graph(Backend::OpenCL, model, options.network));
-    return graph::Search(device, *cpu, graph, options).run();
+    graph::Search search(device, *cpu, options);
+    TREFOIL_TRY(search.add_layers(std::move(graph)));
+    return search.run();
   });
 }
 

@@ -27,25 +27,62 @@ trefoil::test::Faults& trefoil::test::faults() {
 namespace {
 
 using std::size_t;
+using trefoil::opencl::query;
 using trefoil::opencl::query_text;
 using trefoil::test::faults;
+using trefoil::test::Harm;
 
 void* real_function(const char* name) {
-  static void* const library = dlopen(TREFOIL_OPENCL_LOADER, RTLD_NOW | RTLD_LOCAL);
+  static void* const library = [] {
+    // PoCL would compile each kernel again for each shape of work-group, which is most of these tests' time.
+    setenv("POCL_WORK_GROUP_SPECIALIZATION", "0", /*replace=*/0);
+    return dlopen(TREFOIL_OPENCL_LOADER, RTLD_NOW | RTLD_LOCAL);
+  }();
   return dlsym(library, name);
 }
 
 // They are retained for good, so that no other event gets their address.
 std::set<cl_event> failed_events;
+std::set<cl_context> failed_contexts;
 std::mutex failed_events_mutex;
+
+std::map<cl_program, std::string> program_options;
+// The buffer and the offset that end a kernel's arguments.
+std::map<cl_kernel, std::pair<cl_mem, cl_uint>> last_tensors;
+std::mutex kernels_mutex;
+
+cl_int set_argument(cl_kernel kernel, cl_uint index, size_t bytes, const void* value) {
+  const cl_uint after = query<cl_uint>(REAL(clGetKernelInfo), kernel, CL_KERNEL_NUM_ARGS) - 1 - index;
+  const std::lock_guard lock(kernels_mutex);
+  if (after == 1 && value != nullptr) last_tensors[kernel].first = *static_cast<const cl_mem*>(value);
+  if (after == 0 && value != nullptr) last_tensors[kernel].second = *static_cast<const cl_uint*>(value);
+  return REAL(clSetKernelArg)(kernel, index, bytes, value);
+}
 
 cl_int enqueue_kernel(cl_command_queue queue, cl_kernel kernel, cl_uint dimensions, const size_t* offset,
                       const size_t* global, const size_t* local, cl_uint count, const cl_event* after,
                       cl_event* event) {
   const std::string name = query_text(REAL(clGetKernelInfo), kernel, CL_KERNEL_FUNCTION_NAME);
+  auto* context = query<cl_context>(REAL(clGetKernelInfo), kernel, CL_KERNEL_CONTEXT);
+  const std::lock_guard kernels_lock(kernels_mutex);
+  const std::string& options = program_options[query<cl_program>(REAL(clGetKernelInfo), kernel, CL_KERNEL_PROGRAM)];
   ++faults().launches[name];
-  if (name != faults().failing_kernel) {
-    return REAL(clEnqueueNDRangeKernel)(queue, kernel, dimensions, offset, global, local, count, after, event);
+  faults().launched.insert({name, options});
+
+  const bool is_victim = name == faults().victim.name && options == faults().victim.options;
+  faults().harms_done += is_victim ? 1 : 0;
+  if (is_victim && faults().harm == Harm::RefusesToLaunch) return CL_OUT_OF_RESOURCES;
+  if (is_victim && faults().harm == Harm::Aborts && failed_contexts.insert(context).second) {
+    REAL(clRetainContext)(context);
+  }
+  if (name != faults().failing_kernel && failed_contexts.count(context) == 0) {
+    const cl_int code =
+        REAL(clEnqueueNDRangeKernel)(queue, kernel, dimensions, offset, global, local, count, after, event);
+    if (!is_victim || code != CL_SUCCESS) return code;
+    const auto [buffer, start] = last_tensors[kernel];
+    // A later pass of top-k reads the input at the positions that this one wrote, so those must stay inside it.
+    const cl_uint wrong = name.rfind("top_k", 0) == 0 ? 1 : 0x5A5A5A5A;
+    return REAL(clEnqueueFillBuffer)(queue, buffer, &wrong, sizeof wrong, start, sizeof wrong, 0, nullptr, nullptr);
   }
   const cl_int code = REAL(clEnqueueMarkerWithWaitList)(queue, count, after, event);
   if (event == nullptr) return code;
@@ -68,6 +105,10 @@ cl_int device_info(cl_device_id device, cl_device_info name, size_t room, void* 
     *static_cast<cl_device_type*>(to) = CL_DEVICE_TYPE_GPU;
     return CL_SUCCESS;
   }
+  if (name == CL_DEVICE_LOCAL_MEM_TYPE && faults().claims_local_memory) {
+    *static_cast<cl_device_local_mem_type*>(to) = CL_LOCAL;
+    return CL_SUCCESS;
+  }
   if (name == CL_DEVICE_MAX_COMPUTE_UNITS) {
     // So that launches are split alike on every machine.
     *static_cast<cl_uint*>(to) = 1;
@@ -76,6 +117,8 @@ cl_int device_info(cl_device_id device, cl_device_info name, size_t room, void* 
   std::string text = "EMBEDDED_PROFILE";
   if (name == CL_DEVICE_EXTENSIONS) {
     text = query_text(REAL(clGetDeviceInfo), device, name) + " " + faults().claimed_extensions;
+  } else if (name == CL_DEVICE_NAME && !faults().claimed_name.empty()) {
+    text = faults().claimed_name;
   } else if (name != CL_DEVICE_PROFILE || !faults().is_embedded_profile) {
     return REAL(clGetDeviceInfo)(device, name, room, to, size);
   }
@@ -113,7 +156,7 @@ std::string made_inexact(std::string text) {
 
 cl_program create_program(cl_context context, cl_uint /*count*/, const char** texts, const size_t* /*sizes*/,
                           cl_int* code) {
-  std::string text = faults().is_inexact ? made_inexact(*texts) : *texts;
+  std::string text = faults().preamble + (faults().is_inexact ? made_inexact(*texts) : *texts);
   if (faults().is_embedded_profile) text.insert(0, "#define long no_such_type\n#define ulong no_such_type\n");
   const char* characters = text.c_str();
   return REAL(clCreateProgramWithSource)(context, 1, &characters, nullptr, code);
@@ -121,6 +164,14 @@ cl_program create_program(cl_context context, cl_uint /*count*/, const char** te
 
 cl_int build_program(cl_program program, cl_uint count, const cl_device_id* devices, const char* options,
                      void (*notify)(cl_program, void*), void* data) {
+  {
+    const std::lock_guard lock(kernels_mutex);
+    program_options[program] = options;
+  }
+  if (faults().harm == Harm::RefusesToCompile && options == faults().victim.options) {
+    ++faults().harms_done;
+    return CL_BUILD_PROGRAM_FAILURE;
+  }
   if (faults().refused_option.empty() || std::strstr(options, faults().refused_option.c_str()) == nullptr) {
     return REAL(clBuildProgram)(program, count, devices, options, notify, data);
   }
@@ -151,6 +202,7 @@ void* extension_function(cl_platform_id platform, const char* name) {
 extern "C" void* loadOpenCLPointer(const char* name) {  // NOLINT(readability-identifier-naming): the phone's name
   const std::map<std::string, void*> replaced{
       {"clEnqueueNDRangeKernel", reinterpret_cast<void*>(enqueue_kernel)},
+      {"clSetKernelArg", reinterpret_cast<void*>(set_argument)},
       {"clGetEventInfo", reinterpret_cast<void*>(event_info)},
       {"clGetDeviceInfo", reinterpret_cast<void*>(device_info)},
       {"clCreateProgramWithSource", reinterpret_cast<void*>(create_program)},
