@@ -5,7 +5,7 @@ add_library(trefoil_benchmark_workloads STATIC ${from_command})
 target_link_libraries(trefoil_benchmark_workloads PUBLIC trefoil_internal)
 
 # Trefoil's side of `compare`.
-foreach(program camera_worker compile_layers layer_regions model_worker)
+foreach(program camera_worker compile_layers compile_models layer_regions model_worker)
   add_executable(${program} ${program}.cpp)
   target_link_libraries(${program} PRIVATE trefoil_benchmark_workloads)
 endforeach()

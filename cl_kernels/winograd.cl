@@ -71,7 +71,7 @@ static Reals direct_sums(WindowAxis y, WindowAxis x, Pixel pixel, int channels, 
   return sums;
 }
 
-// `strides` are the floats between the packed weights of two points, of two input channels, and of two panels.
+// `strides` are the floats between the packed weights of two points, of two input channels, and of two vectors.
 kernel void transform_output(uint2 items, WindowAxis y, WindowAxis x, int2 tiles, int input_channels, uint4 strides,
                              EPILOGUE_CONSTANTS, TENSOR(points), TENSOR(input), TENSOR(weights), EPILOGUE_TENSORS) {
   if (get_global_id(0) >= items.x || get_global_id(1) >= items.y) return;

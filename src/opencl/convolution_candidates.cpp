@@ -10,6 +10,7 @@
 namespace trefoil::opencl {
 namespace {
 
+using Loads = Variant::Loads;
 using Method = Variant::Method;
 
 constexpr double kNeverByDefault = std::numeric_limits<double>::infinity();
@@ -18,18 +19,18 @@ constexpr double kNeverByDefault = std::numeric_limits<double>::infinity();
 // GPUs follow from registers and loads per product, and those for CPUs were measured on PoCL.
 struct TileSpeeds {
   Tile tile;
-  double speeds[4];
+  double speeds[5];
 };
 
 constexpr TileSpeeds kGemmTiles[] = {
-    // Bifrost, Valhall, other GPUs, CPU
-    {{4, 4}, {1, 1, 0.7, 0.3}}, {{4, 8}, {0, 0, 1, 0.5}},  {{1, 4}, {0.4, 0.4, 0.3, 0}},
-    {{6, 16}, {0, 0, 0, 1}},    {{1, 16}, {0, 0, 0, 0.3}},
+    // Bifrost, Valhall, Adreno, other GPUs, CPU
+    {{4, 4}, {1, 1, 0.7, 0.7, 0.3}}, {{4, 8}, {1.3, 1.3, 1, 1, 0.5}}, {{1, 4}, {0.4, 0.4, 0.3, 0.3, 0}},
+    {{6, 16}, {0, 0, 0, 0, 1}},      {{1, 16}, {0, 0, 0, 0, 0.3}},
 };
 constexpr TileSpeeds kDepthwiseTiles[] = {
-    {{4, 4}, {1, 1, 1, 0.4}},
-    {{2, 4}, {0.8, 0.8, 0.8, 0}},
-    {{4, 16}, {0, 0, 0, 1}},
+    {{4, 4}, {1, 1, 1, 1, 0.4}},
+    {{2, 4}, {0.8, 0.8, 0.8, 0.8, 0}},
+    {{4, 16}, {0, 0, 0, 0, 1}},
 };
 
 struct VariantCandidate {
@@ -37,26 +38,63 @@ struct VariantCandidate {
   double speed;
 };
 
+// How a way of reading changes a tile's speed. The texture unit takes work off Mali's load unit, which would be the
+// bottleneck, but becomes one itself if it gets the pixels too. Adreno's nearest cache is only for images.
+double reading_speed(const Capabilities& device, bool image, Loads loads) {
+  const bool is_adreno = device.family == Family::Adreno;
+  if (loads == Loads::Image) return is_adreno ? 1.6 : 0;
+  const double aligned = loads == Loads::Aligned ? 1.15 : 1;
+  return !image ? aligned : is_adreno || (device.is_mali() && !device.has_few_registers) ? 1.2 * aligned : 0;
+}
+
+// The variant with each way of reading that suits it. A CPU gains nothing from the ways that need aligned pixels.
+void add_readings(const Capabilities& device, Variant variant, double speed, std::vector<VariantCandidate>& candidates) {
+  const Tile tile = variant.tile;
+  // It takes eight halves to fill 16 bytes.
+  const bool has_whole_texels = tile.channels == 8 || (tile.channels == 4 && variant.multiply_by != MultiplyBy::Half);
+  const bool takes_images = has_whole_texels && device.image_texels > 0 && tile.pixels > 1;
+  for (const Loads loads : {Loads::Unaligned, Loads::Aligned, Loads::Image}) {
+    if (loads != Loads::Unaligned && (device.family == Family::Cpu || !has_whole_texels || tile.pixels == 3)) break;
+    // Floats are always aligned to 4 bytes.
+    if (loads == Loads::Aligned && variant.method == Method::Winograd && device.load_alignment == 4) continue;
+    for (const bool image : {false, true}) {
+      if (image ? !takes_images : loads == Loads::Image) continue;
+      variant.reads_image = image;
+      variant.loads = loads;
+      candidates.push_back({variant, speed * reading_speed(device, image, loads)});
+    }
+  }
+}
+
 void add_gemm_candidates(const Capabilities& device, Tile tile, double speed,
                          std::vector<VariantCandidate>& candidates) {
   const bool is_cpu = device.family == Family::Cpu;
-  for (const bool image : {false, true}) {
-    if (image && (device.image_texels == 0 || tile.pixels != 4)) continue;
-    // On Valhall the texture unit takes the weights off the load unit, which would be the bottleneck.
-    const double reading = !image ? 1 : device.family == Family::Valhall ? 1.2 : 0;
-    candidates.push_back({{Method::Gemm, tile, MultiplyBy::Plain, image}, speed * reading});
-    if (tile.pixels > 1) candidates.push_back({{Method::Winograd, tile, MultiplyBy::Plain, image}, speed * reading});
-    if (tile.channels == kMostLanes) continue;
-    for (const MultiplyBy dot : {device.dot, device.second_dot}) {
-      if (dot == MultiplyBy::Plain) continue;
-      candidates.push_back({{Method::Gemm, tile, dot, image}, (is_cpu ? 0.9 : 3) * speed * reading});
-    }
-    // Eight halves fill a texel, and in pairs take the registers of four floats.
-    if (device.has_half && (!image || tile.channels == 8)) {
-      const double half_speed = is_cpu ? 0 : device.pairs_halves && tile.channels == 8 ? 2 : 1.3 * speed;
-      candidates.push_back({{Method::Gemm, tile, MultiplyBy::Half, image}, half_speed * reading});
-    }
+  add_readings(device, {Method::Gemm, tile}, speed, candidates);
+  if (tile.pixels > 1) add_readings(device, {Method::Winograd, tile}, speed, candidates);
+  if (tile.channels == kMostLanes) return;
+  for (const MultiplyBy dot : {device.dot, device.second_dot}) {
+    if (dot != MultiplyBy::Plain) add_readings(device, {Method::Gemm, tile, dot}, (is_cpu ? 0.9 : 3) * speed, candidates);
   }
+  if (device.has_half) add_readings(device, {Method::Gemm, tile, MultiplyBy::Half}, is_cpu ? 0 : 1.5 * speed, candidates);
+}
+
+// Shorter tiles, for the layers where those of four pixels would spill.
+void add_mali_tiles(const Capabilities& device, std::vector<VariantCandidate>& candidates) {
+  add_readings(device, {Method::Gemm, {3, 8}}, 1.2, candidates);
+  if (device.has_half) add_readings(device, {Method::Gemm, {2, 8}, MultiplyBy::Half}, 1.5 * 1.1, candidates);
+  candidates.push_back({{Method::Gemm, {2, 4}}, 0.6});
+}
+
+// Nothing but timing can tell whether sharing operands pays, so these are left to the tuner.
+void add_cooperative_candidates(const Capabilities& device, std::vector<VariantCandidate>& candidates) {
+  if (device.has_matrix_multiply) {
+    for (const Tile tile : {Tile{4, 4}, Tile{4, 8}}) candidates.push_back({{Method::Gemm, tile, MultiplyBy::ArmMatrix}, 0});
+  }
+  if (!device.has_local_memory || device.family == Family::Cpu) return;
+  for (const Method method : {Method::Gemm, Method::Winograd}) {
+    candidates.push_back({{method, {4, 8}, MultiplyBy::Plain, false, Loads::Local}, 0});
+  }
+  if (device.dot != MultiplyBy::Plain) candidates.push_back({{Method::Gemm, {4, 8}, device.dot, false, Loads::Local}, 0});
 }
 
 std::vector<VariantCandidate> candidates_of(const Capabilities& device) {
@@ -67,6 +105,8 @@ std::vector<VariantCandidate> candidates_of(const Capabilities& device) {
     if (tile.pixels == 4) candidates.push_back({{Method::Depthwise, tile}, speeds[family] / 2});
   }
   for (const auto& [tile, speeds] : kGemmTiles) add_gemm_candidates(device, tile, speeds[family], candidates);
+  if (device.is_mali()) add_mali_tiles(device, candidates);
+  add_cooperative_candidates(device, candidates);
   return candidates;
 }
 
@@ -77,13 +117,25 @@ bool is_depthwise(const ConvolutionPlan& plan) {
 }
 
 // The 64-bit sums of int16 layers, and of deep 8-bit ones, take three times the registers.
-bool fits_registers(const ConvolutionPlan& plan, Tile tile) {
-  return (weight_format(plan).sums != WeightFormat::Sums::Int64 && !plan.is_deep()) || tile.channels == kLanes;
+bool has_wide_sums(const ConvolutionPlan& plan) {
+  return weight_format(plan).sums == WeightFormat::Sums::Int64 || plan.is_deep();
 }
+
+bool fits_registers(const ConvolutionPlan& plan, Tile tile) { return !has_wide_sums(plan) || tile.channels == kLanes; }
 
 bool can_slide(const ConvolutionPlan& plan, Tile tile) {
   return plan.group_outputs == 1 && plan.groups % tile.channels == 0 && plan.x.dilation == 1 && plan.x.stride <= 2 &&
          (plan.x.size == 3 || plan.x.size == 5);
+}
+
+// Where the tensor lies is left to the kernel, which finds out only when it runs.
+bool can_load(const Capabilities& device, const Variant& variant, const ConvolutionPlan& plan) {
+  if (variant.is_cooperative()) return is_pointwise(plan) && !has_wide_sums(plan);
+  if (variant.loads == Loads::Unaligned) return true;
+  const DataType type = plan.input.type;
+  if (has_wide_sums(plan) || (type == DataType::F16 && variant.multiply_by != MultiplyBy::Half)) return false;
+  const std::size_t alignment = variant.loads == Loads::Image ? 16 : device.load_alignment;
+  return element_size(type) < alignment && plan.group_inputs * element_size(type) % alignment == 0;
 }
 
 bool can_multiply(const Capabilities& device, const Variant& variant, const ConvolutionPlan& plan) {
@@ -95,7 +147,8 @@ bool can_multiply(const Capabilities& device, const Variant& variant, const Conv
     return false;
   }
   const bool has_bytes = weight_format(plan).sums == WeightFormat::Sums::Int32;
-  if (!is_half && variant.multiply_by != MultiplyBy::Plain && !has_bytes) return false;
+  const bool is_dot = !is_half && variant.multiply_by != MultiplyBy::Plain && variant.multiply_by != MultiplyBy::ArmMatrix;
+  if ((is_dot && !has_bytes) || !can_load(device, variant, plan)) return false;
   if (!variant.reads_image) return true;
   return (is_half || has_bytes || type == DataType::F32) && plan.constant_weights &&
          packed_bytes(plan, variant.tile) / 16 <= device.image_texels;
@@ -143,13 +196,28 @@ Grid grid_of(const Variant& variant, const ConvolutionPlan& plan) {
   return variant.method == Method::Gemm ? gemm_grid(plan, variant.tile) : depthwise_grid(plan, variant.tile);
 }
 
+// Whether a product would spill from the 64 registers of a Mali work-item, or from those of an older GPU. The rules
+// follow Mesa's compiler, which `benchmarks/compare mali-spills` holds them to.
+bool would_spill(const Capabilities& device, const Variant& variant, const ConvolutionPlan& plan) {
+  const Tile tile = variant.tile;
+  if (variant.method != Method::Gemm && variant.method != Method::Winograd) return false;
+  if (!device.is_mali() && !device.has_few_registers) return false;
+  if (has_wide_sums(plan)) return device.is_mali() && tile.pixels > 2;
+  if (tile.channels == kLanes) return false;
+  if (variant.multiply_by == MultiplyBy::Half) return device.is_mali() && !device.pairs_halves && tile.pixels > 2;
+  if (device.has_few_registers || !is_float(plan.input.type)) return true;
+  // A window's place takes the registers of one pixel's sums.
+  const ConvolutionPlan products = variant.method == Method::Winograd ? winograd_products(plan) : plan;
+  return tile.pixels > 3 && !is_one_row(products, tile);
+}
+
 // In products. Lanes and pixels that fill up a tile count, and so do the threads that a small layer leaves idle.
 double estimate(const Capabilities& device, const VariantCandidate& candidate, const ConvolutionPlan& plan) {
   constexpr double kThreadsPerGpuCore = 256;
   // What Winograd's transforms cost, in products for each point of each channel and for each launch.
   constexpr double kPerPoint = 24;
   constexpr double kPerLaunch = 300'000;
-  if (candidate.speed == 0) return kNeverByDefault;
+  if (candidate.speed == 0 || would_spill(device, candidate.variant, plan)) return kNeverByDefault;
   const Grid grid = grid_of(candidate.variant, plan);
   const double threads = device.family == Family::Cpu ? 1 : kThreadsPerGpuCore * device.compute_units;
   const double outputs =
@@ -166,17 +234,22 @@ std::vector<VariantCandidate> candidates_with_clblast(OpenCLDevice& device) {
   return candidates;
 }
 
-bool is_tuned(OpenCLDevice& device, const Variant& variant, const FusedPlan& plan) {
-  const Choice* tuned = device.tuning().find(device.capabilities().name, plan);
-  return tuned != nullptr && tuned->candidate == variant.name();
+// Null unless the tuner chose this variant. An older file may know an Adreno only by the name that several share.
+const Choice* tuned_choice(OpenCLDevice& device, const Variant& variant, const FusedPlan& plan) {
+  const Capabilities& names = device.capabilities();
+  const Choice* tuned = device.tuning().find(names.name, plan);
+  if (tuned == nullptr && names.driver_name != names.name) tuned = device.tuning().find(names.driver_name, plan);
+  return tuned != nullptr && tuned->candidate == variant.name() ? tuned : nullptr;
 }
 
 double cost(OpenCLDevice& device, const VariantCandidate& candidate, const FusedPlan& plan) {
-  return is_tuned(device, candidate.variant, plan) ? 0 : estimate(device.capabilities(), candidate, plan.convolution);
+  if (tuned_choice(device, candidate.variant, plan) != nullptr) return 0;
+  return estimate(device.capabilities(), candidate, plan.convolution);
 }
 
 Choice choice_of(OpenCLDevice& device, const Variant& variant, const FusedPlan& plan) {
-  if (is_tuned(device, variant, plan)) return *device.tuning().find(device.capabilities().name, plan);
+  if (variant.is_cooperative()) return {variant.name(), cooperative_work_group(variant)};
+  if (const Choice* tuned = tuned_choice(device, variant, plan)) return *tuned;
   return {variant.name(), default_work_group(device.capabilities().family, grid_of(variant, plan.convolution))};
 }
 
@@ -210,10 +283,12 @@ const Variant& variant_named(const std::vector<VariantCandidate>& candidates, co
 
 std::string Variant::name() const {
   constexpr const char* kMethods[] = {"gemm", "winograd", "depthwise", "depthwise_sliding"};
-  constexpr const char* kInstructions[] = {"", "_fp16", "_dot", "_arm_dot", "_arm_dot"};
+  constexpr const char* kInstructions[] = {"", "_fp16", "_dot", "_arm_dot", "_arm_dot", "_mmul"};
+  // With the pixels in an image too, "_image" becomes "_images".
+  constexpr const char* kLoads[] = {"", "_aligned", "s", "_local"};
   if (method == Method::Clblast) return "clblast";
   return join({"cl_", kMethods[static_cast<int>(method)], "_", tile.pixels, "x", tile.channels,
-               kInstructions[static_cast<int>(multiply_by)], reads_image ? "_image" : ""});
+               kInstructions[static_cast<int>(multiply_by)], reads_image ? "_image" : "", kLoads[static_cast<int>(loads)]});
 }
 
 // CLBlast is in the table only where a tuning file names it, so that no other app ever loads the library.
@@ -270,7 +345,7 @@ std::vector<Choice> work_group_choices(Device& device, const FusedPlan& plan, co
   constexpr WorkGroup kShapes[] = {{4, 16}, {16, 4}, {8, 8},  {4, 4},   {1, 16},
                                    {64, 1}, {8, 16}, {2, 32}, {16, 16}, {1, 64}};
   const Variant variant = variant_named(candidates_with_clblast(as_opencl(device)), choice.candidate);
-  if (variant.method == Method::Clblast) return {};
+  if (variant.method == Method::Clblast || variant.is_cooperative()) return {};
   const Grid grid = grid_of(variant, plan.convolution);
   const auto is_mostly_idle = [](std::size_t size, std::size_t items) { return size >= 2 * items; };
   std::vector<Choice> choices;

@@ -93,23 +93,58 @@ Result<Launch> make_pack(const Job& job, bool transforms_weights) {
                       zero_points);
 }
 
+ProgramSource program_of(const Job& job, const Source& source) {
+  const ConvolutionPlan& plan = job.plan.convolution;
+  const Variant& variant = job.variant;
+  const bool has_row_sums = plan.input.type == DataType::QASYMM8 || plan.weight_quantization.zero_point() != 0;
+  const std::int32_t lanes = lanes_of(variant.tile);
+  ProgramSource program = with_epilogue(source, job.plan, lanes);
+  program.options += join({" -DTILE=", variant.tile.pixels, " -DSLICES=", variant.tile.channels / lanes,
+                           " -DMULTIPLY_BY=", static_cast<int>(variant.multiply_by), has_row_sums ? " -DROW_SUMS" : "",
+                           variant.reads_image ? " -DIMAGE" : ""});
+  if (variant.multiply_by == MultiplyBy::KhronosDot) program.language = "CL3.0";
+  return program;
+}
+
+Result<Launch> make_cooperative_multiply(const Job& job) {
+  // The work-items of one matrix multiplication stand in a square.
+  constexpr std::int32_t kSide = 4;
+  const ConvolutionPlan& plan = job.plan.convolution;
+  const Tile tile = job.variant.tile;
+  const bool is_local = job.variant.loads == Variant::Loads::Local;
+  const WorkGroup group = cooperative_work_group(job.variant);
+  const Packing packing = Layout(plan, tile).packing;
+  const std::int32_t pixels = plan.batch * plan.y.output * plan.x.output;
+  const auto width = static_cast<std::int32_t>(group.x);
+  const std::int64_t blocks = std::int64_t{plan.groups} * divide_up(packing.group_panels, is_local ? width : kSide);
+  const Grid grid{saturate(blocks * width), divide_up(pixels, tile.pixels * (is_local ? 1 : kSide))};
+  if (grid.x == INT32_MAX) return unsupported("the layer needs more work-items than a launch can have");
+  ProgramSource program = program_of(job, is_local ? sources::gemm_local : sources::gemm_mmul);
+  program.options += join({" -DPOINTWISE -DGROUP_WIDTH=", group.x, " -DGROUP_HEIGHT=", group.y});
+  const Work work = Work(grid, group).in_exact_groups().taking(tile_steps(tile, plan.group_inputs));
+  return Launch::make(job.device, program, is_local ? "gemm_local" : "gemm_mmul", work, packing, pixels,
+                      Epilogue(job.plan), factor_table(plan));
+}
+
 Result<Launch> make_multiply(const Job& job) {
   const ConvolutionPlan& plan = job.plan.convolution;
   const Variant& variant = job.variant;
+  if (variant.is_cooperative()) return make_cooperative_multiply(job);
   const Layout layout(plan, variant.tile);
-  const bool has_row_sums = plan.input.type == DataType::QASYMM8 || plan.weight_quantization.zero_point() != 0;
-  ProgramSource program = with_epilogue(sources::gemm, job.plan, variant.tile.channels);
-  program.options += join({" -DTILE=", variant.tile.pixels, " -DMULTIPLY_BY=", static_cast<int>(variant.multiply_by),
-                           layout.is_one_row ? " -DPOINTWISE"
-                           : plan.transposed ? " -DTRANSPOSED"
-                                             : "",
-                           has_row_sums ? " -DROW_SUMS" : "", variant.reads_image ? " -DIMAGE" : ""});
-  if (variant.multiply_by == MultiplyBy::KhronosDot) program.language = "CL3.0";
+  ProgramSource program = program_of(job, sources::gemm);
+  program.options += layout.is_one_row ? " -DPOINTWISE" : plan.transposed ? " -DTRANSPOSED" : "";
+  if (variant.loads == Variant::Loads::Image) program.options += " -DALIGNMENT=16 -DINPUT_IMAGE";
+  if (variant.loads == Variant::Loads::Aligned) {
+    program.options += join({" -DALIGNMENT=", job.device.capabilities().load_alignment});
+  }
   const std::uint64_t terms = std::uint64_t{1} * divide_up(layout.y.size, layout.y.phases) *
                               divide_up(layout.x.size, layout.x.phases) * plan.group_inputs;
   const Work work = Work(gemm_grid(plan, variant.tile), job.work_group).taking(tile_steps(variant.tile, terms));
+  // It wraps only for a stride that is longer than the row, and then no second pixel is read.
+  const auto stride_bytes =
+      static_cast<cl_uint>(element_size(plan.input.type) * plan.input_channels() * layout.x.stride);
   return Launch::make(job.device, program, "gemm", work, layout.packing, layout.y, layout.x, layout.phase_tiles,
-                      padding_burst(plan, layout), Epilogue(job.plan), factor_table(plan));
+                      stride_bytes, padding_burst(plan, layout), Epilogue(job.plan), factor_table(plan));
 }
 
 // Constant weights are packed once into the persistent workspace, and others on every run into the temporary one.
@@ -146,10 +181,16 @@ bool is_pointwise(const ConvolutionPlan& plan) {
   return is_identity(plan.y) && is_identity(plan.x);
 }
 
+bool is_one_row(const ConvolutionPlan& plan, Tile tile) { return Layout(plan, tile).is_one_row; }
+
 Grid gemm_grid(const ConvolutionPlan& plan, Tile tile) {
   const Layout layout(plan, tile);
   const std::int64_t strips = layout.is_one_row ? 1 : std::int64_t{plan.batch} * plan.y.output * layout.x.phases;
   return {layout.panels, saturate(strips * layout.phase_tiles)};
+}
+
+WorkGroup cooperative_work_group(const Variant& variant) {
+  return variant.loads == Variant::Loads::Local ? WorkGroup{8, 16} : WorkGroup{16, 4};
 }
 
 std::uint64_t packed_bytes(const ConvolutionPlan& plan, Tile tile) {
@@ -161,8 +202,9 @@ std::uint64_t packed_bytes(const ConvolutionPlan& plan, Tile tile) {
 cl_uint4 packed_strides(const ConvolutionPlan& plan, Tile tile) {
   const Packing packing = Layout(plan, tile).packing;
   const auto lanes = static_cast<cl_uint>(tile.channels);
-  return {
-      {lanes * packing.panel_stride * packing.group_panels, lanes * packing.row_stride, lanes * packing.panel_stride}};
+  // Where a panel has several vectors, the panels of a row are neighbours too.
+  return {{lanes * packing.panel_stride * packing.group_panels, lanes * packing.row_stride,
+           static_cast<cl_uint>(lanes_of(tile)) * packing.panel_stride}};
 }
 
 Result<Gemm> Gemm::make(const Job& job, bool transforms_weights) {
@@ -178,6 +220,11 @@ Result<Gemm> Gemm::make(const Job& job, bool transforms_weights) {
   if (job.variant.reads_image) {
     Variant plain = job.variant;
     plain.reads_image = false;
+    if (plain.loads == Variant::Loads::Image) {
+      const ConvolutionPlan& plan = job.plan.convolution;
+      plain.loads = Variant::Loads::Aligned;
+      gemm.input_image_bytes_ = element_size(plan.input.type) * plan.batch * plan.y.input * plan.x.input * plan.input_channels();
+    }
     gemm.without_image_ = std::make_shared<WithoutImage>();
     gemm.without_image_->make = [&device = job.device, plan = job.plan, plain, work_group = job.work_group] {
       return make_multiply({device, plan, plain, work_group});
@@ -204,7 +251,13 @@ Status Gemm::pack(const Arguments& arguments, Address packed) const {
 
 Status Gemm::multiply(const Arguments& arguments, Address input, Address packed) const {
   TREFOIL_LET(reader, reader_of(packed));
-  return epilogue_.enqueue(*reader.first, arguments, input, reader.second);
+  if (input_image_bytes_ == 0 || reader.first != &multiply_) {
+    return epilogue_.enqueue(*reader.first, arguments, input, reader.second);
+  }
+  // An input that no image can reach is read from its buffer. The kernel still needs some image, and gets NO_TEXEL.
+  Address texels = input.offset % sizeof(cl_uint4) == 0 ? device_->image_over(input, input_image_bytes_) : Address{};
+  if (texels.base == nullptr) texels = {reader.second.base, UINT32_MAX};
+  return epilogue_.enqueue(multiply_, arguments, input, texels, reader.second);
 }
 
 Result<KernelPointer> make_gemm(const Job& job) {

@@ -6,7 +6,7 @@
 
 namespace trefoil::opencl {
 
-/// The two launches behind a convolution: cl_kernels/pack.cl and gemm.cl.
+/// The two launches behind a convolution: cl_kernels/pack.cl, and gemm.cl, gemm_local.cl or gemm_mmul.cl.
 class Gemm {
  public:
   /// With `transforms_weights` the job is winograd_products, and its weights are still the 3x3 ones.
@@ -40,10 +40,11 @@ class Gemm {
   Launch pack_;
   Launch multiply_;
   std::size_t packed_bytes_;
+  std::size_t input_image_bytes_ = 0;  ///< the input's size if `multiply_` reads it as an image too
   std::shared_ptr<WithoutImage> without_image_;  ///< null unless `multiply_` reads an image
 };
 
-/// The words between the packed weights of two groups, of two rows, and of two panels.
+/// The words between the packed weights of two groups, of two rows, and of two vectors of channels.
 cl_uint4 packed_strides(const ConvolutionPlan& plan, Tile tile);
 
 }  // namespace trefoil::opencl

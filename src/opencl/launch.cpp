@@ -18,12 +18,12 @@ WorkGroup default_work_group(Family family, Grid grid) {
 
   // A warp reads whole cache lines of weights, and few enough pixels that they stay cached. Where the grid would leave
   // more than an eighth of the items idle, the group grows the other way.
-  const std::size_t size = family == Family::OtherGpu ? 128 : 64;
+  const std::size_t size = family == Family::Adreno || family == Family::OtherGpu ? 128 : 64;
   const auto fitted = [](std::size_t wanted, std::size_t items) {
     while (wanted > 1 && 8 * (round_up(items, wanted) - items) > items) wanted /= 2;
     return wanted;
   };
-  const std::size_t x = fitted(family == Family::Bifrost ? 4 : family == Family::Valhall ? 8 : 16, grid.x);
+  const std::size_t x = fitted(family == Family::Bifrost ? 4 : family == Family::OtherGpu ? 16 : 8, grid.x);
   const std::size_t y = fitted(size / x, grid.y);
   return {std::max(x, fitted(size / y, grid.x)), y};
 }
@@ -48,6 +48,13 @@ Launch::Launch(OpenCLDevice& device, Owned<cl_kernel> kernel, const char* entry,
             kStepsOutsideLoops + work.loop_steps,
             static_cast<std::size_t>(work.passes),
             entry};
+}
+
+Status Launch::check_group(const Work& work) const {
+  const auto [x, y] = range_.local;
+  if (!work.needs_exact_group || (x == work.group.x && y == work.group.y)) return {};
+  return unsupported("the kernel's work-group is too large", "it needs ", work.group.x, " x ", work.group.y,
+                     " items, and may have ", x, " x ", y);
 }
 
 Status Launch::pass_bytes(const void* value, std::size_t bytes) {

@@ -69,6 +69,11 @@ struct Work {
     passes = count;
     return *this;
   }
+  /// For a kernel whose work-items rely on the shape of their group. It is Unsupported where that is not allowed.
+  Work& in_exact_groups() {
+    needs_exact_group = true;
+    return *this;
+  }
   /// Unsupported if a work-item has too many steps.
   Status check() const;
 
@@ -77,6 +82,7 @@ struct Work {
   std::size_t dimensions;
   std::uint64_t loop_steps = 0;
   std::int32_t passes = 1;
+  bool needs_exact_group = false;
 };
 
 /// A compiled kernel that has its constants, and lacks only tensors. It may run as several commands, so a kernel finds
@@ -90,6 +96,7 @@ class Launch {
     TREFOIL_TRY(work.check());
     TREFOIL_LET(kernel, device.create_kernel(program, entry));
     Launch launch(device, std::move(kernel), entry, work);
+    TREFOIL_TRY(launch.check_group(work));
     Status status = launch.pass_bytes(&work.grid, work.dimensions * sizeof(cl_uint));
     ((status = status.ok() ? launch.pass(constants) : status), ...);
     TREFOIL_TRY(within(entry, status));
@@ -103,6 +110,7 @@ class Launch {
  private:
   Launch(OpenCLDevice& device, Owned<cl_kernel> kernel, const char* entry, const Work& work);
 
+  Status check_group(const Work& work) const;
   template <class T>
   Status pass(const T& value) {
     static_assert(std::is_trivially_copyable_v<T> && sizeof(T) % 4 == 0, "kernels take no bool and no small enum");

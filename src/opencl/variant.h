@@ -11,6 +11,9 @@ struct Tile {
   std::int32_t channels;
 };
 
+/// A product's kernel keeps a tile of 8 channels as two vectors, so that its epilogue needs only the registers of one.
+inline std::int32_t lanes_of(Tile tile) { return tile.channels == kMostLanes ? kMostLanes : kLanes; }
+
 /// The steps, as Work counts them, for a tile of sums that have so many terms each.
 inline std::uint64_t tile_steps(Tile tile, std::uint64_t terms) {
   return terms * divide_up(tile.pixels * tile.channels, 16);
@@ -18,13 +21,18 @@ inline std::uint64_t tile_steps(Tile tile, std::uint64_t terms) {
 
 struct Variant {
   enum class Method { Gemm, Winograd, Depthwise, SlidingDepthwise, Clblast };
+  /// How a product's work-items get their pixels. `Aligned` and `Image` are for pixels of whole words or texels.
+  enum class Loads { Unaligned, Aligned, Image, Local };
 
   std::string name() const;
+  /// Whether its work-items share operands, which needs a pointwise layer and one shape of work-group.
+  bool is_cooperative() const { return loads == Loads::Local || multiply_by == MultiplyBy::ArmMatrix; }
 
   Method method;
   Tile tile;
   MultiplyBy multiply_by = MultiplyBy::Plain;
-  bool reads_image = false;
+  bool reads_image = false;  ///< for the weights
+  Loads loads = Loads::Unaligned;
 };
 
 /// A layer, and how to run it.
@@ -38,7 +46,10 @@ struct Job {
 // gemm.cpp
 /// Whether each output pixel needs only the input pixel in the same place.
 bool is_pointwise(const ConvolutionPlan& plan);
+/// Whether the kernel takes all the pixels as one row, with no window.
+bool is_one_row(const ConvolutionPlan& plan, Tile tile);
 Grid gemm_grid(const ConvolutionPlan& plan, Tile tile);
+WorkGroup cooperative_work_group(const Variant& variant);
 std::uint64_t packed_bytes(const ConvolutionPlan& plan, Tile tile);
 Result<KernelPointer> make_gemm(const Job& job);
 

@@ -64,7 +64,7 @@ ConvolutionPlan winograd_products(const ConvolutionPlan& plan) {
 Result<KernelPointer> make_winograd(const Job& job) {
   const ConvolutionPlan& plan = job.plan.convolution;
   const FusedPlan products{winograd_products(plan)};
-  const std::int32_t lanes = job.variant.tile.channels;
+  const std::int32_t lanes = lanes_of(job.variant.tile);
   const auto work = [&](std::int32_t channels, std::int32_t side) {
     const Grid grid{divide_up(channels, lanes), products.convolution.x.output * side};
     return Work(grid, default_work_group(job.device.capabilities().family, grid)).taking(kPoints);

@@ -57,4 +57,8 @@ void add_case(const Op& op, Layer layer, Cases<Plan>& cases) {
 #define TREFOIL_DECLARE_DRAW(Plan) void draw(Random& random, DataType type, Cases<Plan>& cases);
 TREFOIL_PRIMITIVE_PLANS(TREFOIL_DECLARE_DRAW)
 
+/// Adds a convolution with a square window. The rest of it is drawn.
+void add_convolution(Random& random, DataType type, std::int32_t window, std::int32_t stride, std::int32_t group_inputs,
+                     std::int32_t groups, Cases<ConvolutionPlan>& cases);
+
 }  // namespace trefoil::test

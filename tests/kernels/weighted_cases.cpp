@@ -192,6 +192,11 @@ Shape matrices(Shape batch, std::int32_t rows, std::int32_t columns, bool transp
 
 }  // namespace
 
+void add_convolution(Random& random, DataType type, std::int32_t window, std::int32_t stride, std::int32_t group_inputs,
+                     std::int32_t groups, Cases<ConvolutionPlan>& cases) {
+  add_convolution(random, type, square(window, stride), group_inputs, groups, cases);
+}
+
 // Half of the draws are the shapes that networks are made of, which backends have fast paths for.
 void draw(Random& random, DataType type, Cases<ConvolutionPlan>& cases) {
   switch (random.between(0, 11)) {
