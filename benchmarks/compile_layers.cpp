@@ -32,7 +32,9 @@ Status compile_layers(const std::vector<std::string>& pairs) {
       const TensorInfo* inputs[] = {layer.inputs.data(), &layer.inputs[1], &layer.inputs[2]};
       const std::string name = join({layer.name, "/", type.name});
       const auto compile_as = [&](const std::string& kernel) {
-        const auto lowered = [&](const auto& op) { return compile(name, ops::lower(op, inputs, layer.output), kernel); };
+        const auto lowered = [&](const auto& op) {
+          return compile(name, ops::lower(op, inputs, layer.output), kernel);
+        };
         return within(name, std::visit(lowered, layer.op));
       };
       if (pairs.empty()) TREFOIL_TRY(compile_as(""));

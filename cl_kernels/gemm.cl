@@ -143,8 +143,8 @@ static Start start_of(Sweep axis, int phase, int position) {
 
 // The first dimension runs over panels and the second over tiles. `stride_bytes` is the distance between the
 // pixels of a tile, which would take a register if it were worked out here. `padding` is a burst of zeros.
-kernel void gemm(uint2 items, Packing packing, Sweep y, Sweep x, uint phase_tiles, uint stride_bytes, global const Input* padding,
-                 EPILOGUE_CONSTANTS, TENSOR(input), IMAGES, EPILOGUE_TENSORS) {
+kernel void gemm(uint2 items, Packing packing, Sweep y, Sweep x, uint phase_tiles, uint stride_bytes,
+                 global const Input* padding, EPILOGUE_CONSTANTS, TENSOR(input), IMAGES, EPILOGUE_TENSORS) {
   const uint panel = get_global_id(0);
   const uint tile_number = get_global_id(1);
   if (panel >= items.x || tile_number >= items.y) return;

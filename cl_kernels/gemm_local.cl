@@ -25,17 +25,17 @@ kernel void gemm_local(uint2 items, Packing packing, int pixels, EPILOGUE_CONSTA
     for (uint i = down * GROUP_WIDTH + across; i < CHUNK_STEPS * GROUP_PIXELS; i += GROUP_WIDTH * GROUP_HEIGHT) {
       const int step = i % CHUNK_STEPS;
       const int pixel = i / CHUNK_STEPS;
-      global const Input* channels = channels_of(packing, column.group, group_pixel + pixel, pixels, input_buffer, input_offset);
+      global const Input* channels =
+          channels_of(packing, column.group, group_pixel + pixel, pixels, input_buffer, input_offset);
       steps[step][pixel] = load_any_step(channels, packing.group_inputs, first + step);
     }
     if (down < count) {
-      EACH_SLICE(s) words[down][s][across] = read_words(PACKED, advanced(weights, (first + down) * packing.row_stride), s);
+      EACH_SLICE(s)
+      words[down][s][across] = read_words(PACKED, advanced(weights, (first + down) * packing.row_stride), s);
     }
     barrier(CLK_LOCAL_MEM_FENCE);
     for (int step = 0; step < count; ++step) {
-      EACH_SLICE(s) {
-        EACH_PIXEL(p) multiply(&tile, s, p, steps[step][down * TILE + p], words[step][s][across]);
-      }
+      EACH_SLICE(s) { EACH_PIXEL(p) multiply(&tile, s, p, steps[step][down * TILE + p], words[step][s][across]); }
     }
     barrier(CLK_LOCAL_MEM_FENCE);
   }

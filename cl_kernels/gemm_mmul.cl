@@ -49,7 +49,8 @@ kernel void gemm_mmul(uint2 items, Packing packing, int pixels, EPILOGUE_CONSTAN
     EACH_PIXEL(p) bursts[p] = load_burst(channels[p] + (first + across * BURST_STEPS) * STEP_CHANNELS);
     UNROLLED for (int i = 0; i < BURST_STEPS; ++i) {
       EACH_SLICE(s) {
-        const Words words = read_words(PACKED, advanced(weights, (first + down * BURST_STEPS + i) * packing.row_stride), s);
+        const Words words =
+            read_words(PACKED, advanced(weights, (first + down * BURST_STEPS + i) * packing.row_stride), s);
         MULTIPLY_SLICE(s, step_of(bursts[p], i))
       }
     }
@@ -60,7 +61,8 @@ kernel void gemm_mmul(uint2 items, Packing packing, int pixels, EPILOGUE_CONSTAN
     EACH_PIXEL(p) steps[p] = load_any_step(channels[p], packing.group_inputs, first + across);
     EACH_SLICE(s) {
       Words words = 0;
-      if (first + down < packing.tap_steps) words = read_words(PACKED, advanced(weights, (first + down) * packing.row_stride), s);
+      if (first + down < packing.tap_steps)
+        words = read_words(PACKED, advanced(weights, (first + down) * packing.row_stride), s);
       MULTIPLY_SLICE(s, steps[p])
     }
   }

@@ -46,7 +46,12 @@ class Loop(NamedTuple):
 def compiler_output(gpu: str, command: Command) -> str:
     output_of([TOOLS / "sysroot", "arm64", "mesa-opencl-icd", "mesa-drm-shim"])
     # With no cache folder, every program is compiled.
-    environment = os.environ | {"MALI_DEBUG": "shaders:shaderdb", "TREFOIL_CACHE_DIR": "", "XDG_CACHE_HOME": "", "HOME": ""}
+    environment = os.environ | {
+        "MALI_DEBUG": "shaders:shaderdb",
+        "TREFOIL_CACHE_DIR": "",
+        "XDG_CACHE_HOME": "",
+        "HOME": "",
+    }
     done = subprocess.run(
         [TOOLS / "onmali", gpu, *command], env=environment, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True
     )
@@ -107,7 +112,9 @@ def inner_loop(code: str) -> str:
 
 def loops_of(gpu: str, command: Command) -> list[Loop]:
     loops = []
-    for listing, layer, kernel in re.findall(r"(.*?)\ncompiled (\S+) (\S+)\n", compiler_output(gpu, command), re.DOTALL):
+    for listing, layer, kernel in re.findall(
+        r"(.*?)\ncompiled (\S+) (\S+)\n", compiler_output(gpu, command), re.DOTALL
+    ):
         shader = [each for each in shaders_in(listing) if each.entry in ("gemm", "depthwise")][-1]
         loop = inner_loop(shader.code)
         # Mesa has one instruction for each product. A few more multiplications make addresses.

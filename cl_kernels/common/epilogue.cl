@@ -87,8 +87,9 @@ static Outlet open_outlet(int channel, int left, EPILOGUE_CONSTANTS, EPILOGUE_TE
 }
 
 // In a kernel that has the parameters above. `left` counts the channels that exist from `channel` on.
-#define EPILOGUE_ARGUMENTS \
-  epilogue, factors, bias_buffer, bias_offset, addend_buffer, addend_offset, slopes_buffer, slopes_offset, output_buffer, output_offset
+#define EPILOGUE_ARGUMENTS                                                                                 \
+  epilogue, factors, bias_buffer, bias_offset, addend_buffer, addend_offset, slopes_buffer, slopes_offset, \
+      output_buffer, output_offset
 #define OPEN_OUTLET(channel, left) open_outlet(channel, left, EPILOGUE_ARGUMENTS)
 
 #if POST_OPS

@@ -35,7 +35,8 @@ std::string describe(const Capabilities& device, const std::string& version) {
   constexpr const char* kFamilies[] = {"Bifrost GPU", "Valhall GPU", "Adreno GPU", "GPU", "CPU"};
   return join({device.name, ", ", kFamilies[static_cast<int>(device.family)], " with ", device.compute_units,
                device.compute_units == 1 ? " compute unit, " : " compute units, ", device.has_half ? "fp16, " : "",
-               device.dot != MultiplyBy::Plain ? "dot product, " : "", device.has_matrix_multiply ? "matrix multiply, " : "", version});
+               device.dot != MultiplyBy::Plain ? "dot product, " : "",
+               device.has_matrix_multiply ? "matrix multiply, " : "", version});
 }
 
 }  // namespace

@@ -48,7 +48,8 @@ double reading_speed(const Capabilities& device, bool image, Loads loads) {
 }
 
 // The variant with each way of reading that suits it. A CPU gains nothing from the ways that need aligned pixels.
-void add_readings(const Capabilities& device, Variant variant, double speed, std::vector<VariantCandidate>& candidates) {
+void add_readings(const Capabilities& device, Variant variant, double speed,
+                  std::vector<VariantCandidate>& candidates) {
   const Tile tile = variant.tile;
   // It takes eight halves to fill 16 bytes.
   const bool has_whole_texels = tile.channels == 8 || (tile.channels == 4 && variant.multiply_by != MultiplyBy::Half);
@@ -73,28 +74,32 @@ void add_gemm_candidates(const Capabilities& device, Tile tile, double speed,
   if (tile.pixels > 1) add_readings(device, {Method::Winograd, tile}, speed, candidates);
   if (tile.channels == kMostLanes) return;
   for (const MultiplyBy dot : {device.dot, device.second_dot}) {
-    if (dot != MultiplyBy::Plain) add_readings(device, {Method::Gemm, tile, dot}, (is_cpu ? 0.9 : 3) * speed, candidates);
+    if (dot != MultiplyBy::Plain)
+      add_readings(device, {Method::Gemm, tile, dot}, (is_cpu ? 0.9 : 3) * speed, candidates);
   }
-  if (device.has_half) add_readings(device, {Method::Gemm, tile, MultiplyBy::Half}, is_cpu ? 0 : 1.5 * speed, candidates);
+  if (device.has_half)
+    add_readings(device, {Method::Gemm, tile, MultiplyBy::Half}, is_cpu ? 0 : 1.5 * speed, candidates);
 }
 
 // Shorter tiles, for the layers where those of four pixels would spill.
 void add_mali_tiles(const Capabilities& device, std::vector<VariantCandidate>& candidates) {
   add_readings(device, {Method::Gemm, {3, 8}}, 1.2, candidates);
   if (device.has_half) add_readings(device, {Method::Gemm, {2, 8}, MultiplyBy::Half}, 1.5 * 1.1, candidates);
-  candidates.push_back({{Method::Gemm, {2, 4}}, 0.6});
+  candidates.push_back({{Method::Depthwise, {1, 4}}, 0.1});
 }
 
 // Nothing but timing can tell whether sharing operands pays, so these are left to the tuner.
 void add_cooperative_candidates(const Capabilities& device, std::vector<VariantCandidate>& candidates) {
   if (device.has_matrix_multiply) {
-    for (const Tile tile : {Tile{4, 4}, Tile{4, 8}}) candidates.push_back({{Method::Gemm, tile, MultiplyBy::ArmMatrix}, 0});
+    for (const Tile tile : {Tile{4, 4}, Tile{4, 8}})
+      candidates.push_back({{Method::Gemm, tile, MultiplyBy::ArmMatrix}, 0});
   }
   if (!device.has_local_memory || device.family == Family::Cpu) return;
   for (const Method method : {Method::Gemm, Method::Winograd}) {
     candidates.push_back({{method, {4, 8}, MultiplyBy::Plain, false, Loads::Local}, 0});
   }
-  if (device.dot != MultiplyBy::Plain) candidates.push_back({{Method::Gemm, {4, 8}, device.dot, false, Loads::Local}, 0});
+  if (device.dot != MultiplyBy::Plain)
+    candidates.push_back({{Method::Gemm, {4, 8}, device.dot, false, Loads::Local}, 0});
 }
 
 std::vector<VariantCandidate> candidates_of(const Capabilities& device) {
@@ -147,7 +152,8 @@ bool can_multiply(const Capabilities& device, const Variant& variant, const Conv
     return false;
   }
   const bool has_bytes = weight_format(plan).sums == WeightFormat::Sums::Int32;
-  const bool is_dot = !is_half && variant.multiply_by != MultiplyBy::Plain && variant.multiply_by != MultiplyBy::ArmMatrix;
+  const bool is_dot =
+      !is_half && variant.multiply_by != MultiplyBy::Plain && variant.multiply_by != MultiplyBy::ArmMatrix;
   if ((is_dot && !has_bytes) || !can_load(device, variant, plan)) return false;
   if (!variant.reads_image) return true;
   return (is_half || has_bytes || type == DataType::F32) && plan.constant_weights &&
@@ -196,13 +202,12 @@ Grid grid_of(const Variant& variant, const ConvolutionPlan& plan) {
   return variant.method == Method::Gemm ? gemm_grid(plan, variant.tile) : depthwise_grid(plan, variant.tile);
 }
 
-// Whether a product would spill from the 64 registers of a Mali work-item, or from those of an older GPU. The rules
+// Whether a tile would spill from the 64 registers of a Mali work-item, or from those of an older GPU. The rules
 // follow Mesa's compiler, which `benchmarks/compare mali-spills` holds them to.
 bool would_spill(const Capabilities& device, const Variant& variant, const ConvolutionPlan& plan) {
   const Tile tile = variant.tile;
-  if (variant.method != Method::Gemm && variant.method != Method::Winograd) return false;
   if (!device.is_mali() && !device.has_few_registers) return false;
-  if (has_wide_sums(plan)) return device.is_mali() && tile.pixels > 2;
+  if (has_wide_sums(plan)) return device.is_mali() && tile.pixels > 1;
   if (tile.channels == kLanes) return false;
   if (variant.multiply_by == MultiplyBy::Half) return device.is_mali() && !device.pairs_halves && tile.pixels > 2;
   if (device.has_few_registers || !is_float(plan.input.type)) return true;
@@ -288,7 +293,8 @@ std::string Variant::name() const {
   constexpr const char* kLoads[] = {"", "_aligned", "s", "_local"};
   if (method == Method::Clblast) return "clblast";
   return join({"cl_", kMethods[static_cast<int>(method)], "_", tile.pixels, "x", tile.channels,
-               kInstructions[static_cast<int>(multiply_by)], reads_image ? "_image" : "", kLoads[static_cast<int>(loads)]});
+               kInstructions[static_cast<int>(multiply_by)], reads_image ? "_image" : "",
+               kLoads[static_cast<int>(loads)]});
 }
 
 // CLBlast is in the table only where a tuning file names it, so that no other app ever loads the library.

@@ -223,7 +223,8 @@ Result<Gemm> Gemm::make(const Job& job, bool transforms_weights) {
     if (plain.loads == Variant::Loads::Image) {
       const ConvolutionPlan& plan = job.plan.convolution;
       plain.loads = Variant::Loads::Aligned;
-      gemm.input_image_bytes_ = element_size(plan.input.type) * plan.batch * plan.y.input * plan.x.input * plan.input_channels();
+      gemm.input_image_bytes_ =
+          element_size(plan.input.type) * plan.batch * plan.y.input * plan.x.input * plan.input_channels();
     }
     gemm.without_image_ = std::make_shared<WithoutImage>();
     gemm.without_image_->make = [&device = job.device, plan = job.plan, plain, work_group = job.work_group] {

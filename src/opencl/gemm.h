@@ -40,7 +40,7 @@ class Gemm {
   Launch pack_;
   Launch multiply_;
   std::size_t packed_bytes_;
-  std::size_t input_image_bytes_ = 0;  ///< the input's size if `multiply_` reads it as an image too
+  std::size_t input_image_bytes_ = 0;            ///< the input's size if `multiply_` reads it as an image too
   std::shared_ptr<WithoutImage> without_image_;  ///< null unless `multiply_` reads an image
 };
 

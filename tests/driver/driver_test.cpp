@@ -59,7 +59,7 @@ TEST_F(Driver, EachFamilyHasItsDefaults) {
   }
   for (const char* name : {"Mali-G71", "Mali-G52 r1 (Panfrost)", "Mali-T880"}) {
     EXPECT_THAT(described(name), HasSubstr("Bifrost"));
-    EXPECT_THAT(kernels_of(configured()), HasSubstr("cl_gemm_4x4 "));
+    EXPECT_THAT(kernels_of(configured()), HasSubstr("cl_gemm_4x4"));
   }
   EXPECT_THAT(described("Mali-"), HasSubstr("GPU"));
   stub().name = "A desktop card";

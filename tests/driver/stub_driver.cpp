@@ -138,6 +138,8 @@ cl_int clGetDeviceInfo(cl_device_id, cl_device_info name, size_t room, void* to,
       return answer(cl_bool{stub().image_texels > 0});
     case CL_DEVICE_IMAGE_MAX_BUFFER_SIZE:
       return answer(stub().image_texels);
+    case CL_DEVICE_LOCAL_MEM_TYPE:
+      return answer(stub().local_memory);
     case CL_DEVICE_MAX_PARAMETER_SIZE:
       return answer(stub().parameter_bytes);
     case CL_DEVICE_MAX_WORK_ITEM_SIZES:

@@ -24,6 +24,7 @@ struct Stub {
   std::size_t largest_work_group = 256;
   std::size_t largest_buffer = 1 << 28;
   std::size_t parameter_bytes = 1024;
+  cl_device_local_mem_type local_memory = CL_GLOBAL;
   bool accepts_binaries = true;
   std::string refused_option;   ///< programs with it do not compile
   bool knows_coherence = true;  ///< of dma-bufs

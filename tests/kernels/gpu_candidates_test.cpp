@@ -100,12 +100,16 @@ class OpenCLGpuCandidates : public testing::Test {
       std::map<int, int> runs;
       for (const Case<ConvolutionPlan>& subject : cases.at(types[i])) {
         const int kind = subject.plan.transposed ? 2 : subject.plan.taps() == 1 ? 0 : 1;
-        const bool is_due = is_pointwise_only ? i == 0 || i == 1 + number % 2U : kind < 2 && i == (number + kind) % types.size();
-        if (!(is_due || takes_all) || !candidate.accepts(subject.plan) || (runs[kind] == most_runs && !takes_all)) continue;
-        SCOPED_TRACE(join({candidate.name, " on ", subject.layer.description, ", ", subject.layer.inputs[0].info, ", ", subject.layer.inputs[1].info}));
+        const bool is_due =
+            is_pointwise_only ? i == 0 || i == 1 + number % 2U : kind < 2 && i == (number + kind) % types.size();
+        if (!(is_due || takes_all) || !candidate.accepts(subject.plan) || (runs[kind] == most_runs && !takes_all))
+          continue;
+        SCOPED_TRACE(join({candidate.name, " on ", subject.layer.description, ", ", subject.layer.inputs[0].info, ", ",
+                           subject.layer.inputs[1].info}));
         const Result<KernelPointer> kernel = candidate.make(subject.plan, candidate.name);
         ASSERT_OK(kernel.status());
-        const Result<Operand> output = execute(device, **kernel, subject.layer, static_cast<Placement>(runs[kind]++ % 3));
+        const Result<Operand> output =
+            execute(device, **kernel, subject.layer, static_cast<Placement>(runs[kind]++ % 3));
         ASSERT_OK(output.status());
         ASSERT_OK(expect(subject)->of_kernel(candidate.name).check(*output));
         ++all_runs;
@@ -121,7 +125,7 @@ class OpenCLGpuCandidates : public testing::Test {
 TEST_F(OpenCLGpuCandidates, Mali) {
   capabilities().family = opencl::Family::Valhall;
   capabilities().load_alignment = 4;
-  check({"_aligned", "gemm_3x8", "gemm_2x"});
+  check({"_aligned", "gemm_3x8", "gemm_2x8", "depthwise_1x4"});
 }
 
 TEST_F(OpenCLGpuCandidates, Adreno) {
