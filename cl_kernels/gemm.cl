@@ -207,7 +207,8 @@ kernel void gemm(uint2 items, Packing packing, Sweep y, Sweep x, uint phase_tile
 #endif
     }
   }
-  const int in_line = (uint)(x.output - 1 - left.output) / x.phases + 1;
+  // The remainder is `left.output`, which would otherwise take a register all through the loops.
+  const int in_line = (x.output - 1 - (uint)first_pixel % x.output) / x.phases + 1;
   const Destination to = destination_of(packing, group, panel, first_pixel, x.phases, 0, in_line);
 #endif
   store_tile(&tile, to, EPILOGUE_ARGUMENTS);

@@ -151,7 +151,7 @@ def report_loops(options: Options) -> None:
                 rows.append([layer, kernel, *(f"{each:.3g}" for each in cycles), occupancy, str(shader.spills)])
         print_heading(
             f"Inner loops on Mali-{gpu.upper()}",
-            "Modelled cycles in each pipe for 64 multiply-adds of one work-item. A layer's first kernel is its default.",
+            "Modelled cycles in each pipe for 64 multiply-adds. A layer's first kernel is its default.",
         )
         print_table(
             ["Layer", "Kernel", *PIPES, "Occupancy", "Spills>"], [row for row in rows if options.only.search(row[0])]

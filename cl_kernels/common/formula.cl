@@ -1,5 +1,6 @@
 // The twin of src/reference/formula.h. NUMBER names the operands' type, and IS_REAL says whether that is float.
-// Only programs for S64 mention `long`, which the embedded profile lacks.
+// Only programs for S64 mention `long`, which the embedded profile lacks. Only those with RARE_FORMULAS have
+// logarithms, powers and the like, which take long to compile and bring tables that Mesa cannot load without a GPU.
 #include "common/division.cl"
 #include "common/plans.cl"
 #include "common/vectors.cl"
@@ -52,6 +53,7 @@ static float evaluated(int formula, float a, float b) {
     case SQRT: return exact_sqrt(a);
     case RSQRT: return exact_divide(1, exact_sqrt(a));
     case EXP: return exp(a);
+#ifdef RARE_FORMULAS
     case LOG: return log(a);
     case SIN: return sin(a);
     case COS: return cos(a);
@@ -69,6 +71,8 @@ static float evaluated(int formula, float a, float b) {
     case SWISH: return a * logistic(a);
     case SOFTPLUS: return (a > 0 ? a : 0) + log1p(exp(-fabs(a)));
     case ELU: return a > 0 ? a : expm1(a);
+    case POWER: return real_power(a, b);
+#endif
     case ABS: return fabs(a);
     case SIGN: return a > 0 ? 1 : a < 0 ? -1 : a;
     case SQUARE: return a * a;
@@ -77,7 +81,6 @@ static float evaluated(int formula, float a, float b) {
     case FLOOR_DIVIDE: return floored_quotient(a, b);
     case REMAINDER: return fmod(a, b);
     case MODULO: a = fmod(a, b); return a != 0 && (a < 0) != (b < 0) ? a + b : a;
-    case POWER: return real_power(a, b);
     case SQUARED_DIFFERENCE: return (a - b) * (a - b);
     default: return folded(formula, a, b);
   }

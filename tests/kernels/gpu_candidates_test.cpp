@@ -50,8 +50,10 @@ Cases<ConvolutionPlan> gpu_cases(DataType type) {
   Cases<ConvolutionPlan> cases;
   add_convolution(random, type, /*window=*/1, /*stride=*/1, /*group_inputs=*/48, /*groups=*/2, cases);
   for (int layer = 0; layer < 8; ++layer) {
-    add_convolution(random, type, 1, 1, random.pick({16, 87, 304}), random.pick({1, 1, 3}), cases);
-    add_convolution(random, type, 3, random.between(1, 2), random.pick({16, 20, 48}), random.pick({1, 1, 2}), cases);
+    add_convolution(random, type, 1, 1, random.pick({16, 87, is_simulated() ? 80 : 304}), random.pick({1, 1, 3}),
+                    cases);
+    add_convolution(random, type, 3, random.between(1, 2), is_simulated() ? 16 : random.pick({16, 20, 48}),
+                    random.pick({1, 1, 2}), cases);
   }
   for (int layer = 0; layer < 60; ++layer) draw(random, type, cases);
   // candidates_test.cpp has the post-operations, which all tiles share.
