@@ -208,8 +208,11 @@ bool would_spill(const Capabilities& device, const Variant& variant, const Convo
   const Tile tile = variant.tile;
   if (!device.is_mali() && !device.has_few_registers) return false;
   if (has_wide_sums(plan)) return device.is_mali() && tile.pixels > 1;
+  if (variant.multiply_by == MultiplyBy::Half) {
+    // Sums in half have two levels, and Mesa gives each half a register. Phases take a few more.
+    return device.is_mali() && !device.pairs_halves && tile.pixels > 2 && (tile.channels > kLanes || plan.transposed);
+  }
   if (tile.channels == kLanes) return false;
-  if (variant.multiply_by == MultiplyBy::Half) return device.is_mali() && !device.pairs_halves && tile.pixels > 2;
   if (device.has_few_registers || !is_float(plan.input.type)) return true;
   // A window's place takes the registers of one pixel's sums.
   const ConvolutionPlan products = variant.method == Method::Winograd ? winograd_products(plan) : plan;
