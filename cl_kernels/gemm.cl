@@ -15,9 +15,6 @@ typedef struct {
   uint inside;  // a bit for each pixel
   global const Input* padding;
 #endif
-#if ALIGNMENT
-  bool is_aligned;
-#endif
   Burst bursts[TILE];  // the steps that were loaded last
 } Pixels;
 
@@ -70,6 +67,16 @@ static ALWAYS_INLINE Cursor add_burst(Tile* tile, const Pixels* pixels, PACKED_W
   return row;
 }
 
+#if ALIGNMENT
+static bool is_aligned(const Pixels* pixels, Cursor row) {
+  uint addresses = (uint)(size_t)pixels->buffer + pixels->first;
+#if !IMAGE
+  addresses |= (uint)(size_t)row;
+#endif
+  return addresses % ALIGNMENT == 0;
+}
+#endif
+
 // Adds so many steps, moves the pixels past them, and returns the next row.
 static ALWAYS_INLINE Cursor add_steps(Tile* tile, Pixels* pixels, int count, IMAGES, Cursor row, int row_stride) {
 #if INPUT_IMAGE
@@ -78,11 +85,14 @@ static ALWAYS_INLINE Cursor add_steps(Tile* tile, Pixels* pixels, int count, IMA
     row = add_burst(tile, pixels, PACKED, row, row_stride);
   }
 #endif
-  // A GPU's loads cost the same up to 16 bytes. A tensor at an odd place is left to the last loop.
+  // A GPU's loads cost the same up to 16 bytes.
 #if ALIGNMENT
-  for (; count >= BURST_STEPS && pixels->is_aligned; count -= BURST_STEPS, pixels->first += BURST_BYTES) {
-    EACH_PIXEL(p) pixels->bursts[p] = load_aligned_burst(source(pixels, p));
-    row = add_burst(tile, pixels, PACKED, row, row_stride);
+  // Where the tensors lie is known only now, and an app's own memory may begin anywhere. The last loop takes the rest.
+  if (is_aligned(pixels, row)) {
+    for (; count >= BURST_STEPS; count -= BURST_STEPS, pixels->first += BURST_BYTES) {
+      EACH_PIXEL(p) pixels->bursts[p] = load_aligned_burst(source(pixels, p));
+      row = add_burst(tile, pixels, PACKED, row, row_stride);
+    }
   }
 #elif LANES < 16
   for (; count >= BURST_STEPS; count -= BURST_STEPS, pixels->first += BURST_BYTES) {
@@ -178,13 +188,6 @@ kernel void gemm(uint2 items, Packing packing, Sweep y, Sweep x, uint phase_tile
   Pixels pixels;
   pixels.buffer = input_buffer;
   pixels.stride = stride_bytes;
-#if ALIGNMENT
-  // Where the tensors lie is known only now, and an app's own memory may begin anywhere.
-  pixels.is_aligned = (size_t)ELEMENTS(uchar, input) % ALIGNMENT == 0;
-#if !IMAGE
-  pixels.is_aligned &= (size_t)first_row(PACKED) % ALIGNMENT == 0;
-#endif
-#endif
 
 #if POINTWISE
   pixels.first = group_start + first_pixel * pixel_bytes;

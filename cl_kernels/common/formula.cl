@@ -1,6 +1,6 @@
 // The twin of src/reference/formula.h. NUMBER names the operands' type, and IS_REAL says whether that is float.
 // Only programs for S64 mention `long`, which the embedded profile lacks. Only those with RARE_FORMULAS have
-// logarithms, powers and the like, which take long to compile and bring tables that Mesa cannot load without a GPU.
+// sines, powers and the like, which take long to compile and bring tables that Mesa cannot load without a GPU.
 #include "common/division.cl"
 #include "common/plans.cl"
 #include "common/vectors.cl"
@@ -34,6 +34,20 @@ static float floored_quotient(float a, float b) {
   return fabs(whole) <= 0x1p24f && (b < 0 ? rest > 0 : rest < 0) ? whole - 1 : whole;
 }
 
+// The built-in brings a table, and audio models need this one. With 1 + f between the roots of 1/2 and 2, the logarithm
+// is twice the inverse tanh of s = f / (2 + f). Its series is arranged so that the error of s hardly counts.
+static float logarithm(float x) {
+  if (!(x > 0) || isinf(x)) return x == 0 ? -INFINITY : x < 0 ? NAN : x;
+  int exponent;
+  const float fraction = frexp(x, &exponent);
+  const bool is_low = fraction < M_SQRT1_2_F;
+  const float f = (is_low ? 2 * fraction : fraction) - 1;
+  const float s = f / (2 + f);
+  const float z = s * s;
+  const float tail = z * (2.0f / 3 + z * (2.0f / 5 + z * (2.0f / 7 + z * (2.0f / 9))));
+  return fma(exponent - is_low, M_LN2_F, f - s * (f - tail));
+}
+
 // The built-in may be 16 ulp off, even for a square, a root or a power of an integer.
 static float real_power(float a, float b) {
   if (b == 0.5f && a > 0) return exact_sqrt(a);
@@ -53,8 +67,8 @@ static float evaluated(int formula, float a, float b) {
     case SQRT: return exact_sqrt(a);
     case RSQRT: return exact_divide(1, exact_sqrt(a));
     case EXP: return exp(a);
+    case LOG: return logarithm(a);
 #ifdef RARE_FORMULAS
-    case LOG: return log(a);
     case SIN: return sin(a);
     case COS: return cos(a);
     case ASIN: return asin(a);
@@ -89,9 +103,16 @@ static float evaluated(int formula, float a, float b) {
 
 #else
 
-static Number remainder_of(Number a, Number b) { return b == 0 || b == -1 ? 0 : a % b; }
-static Computed quotient(Number a, Number b) { return b == 0 ? 0 : b == -1 ? 0 - (Computed)a : (Computed)(a / b); }
-static bool was_rounded_up(Number a, Number b) { return remainder_of(a, b) != 0 && (a < 0) != (b < 0); }
+// DIVIDE, FLOOR_DIVIDE, REMAINDER or MODULO. They share one division, which in 64 bits is long and takes many
+// registers.
+static Computed divided(int formula, Number a, Number b) {
+  const Computed quotient = b == 0 ? 0 : b == -1 ? 0 - (Computed)a : (Computed)(a / b);
+  const Computed rest = b == 0 ? 0 : (Computed)a - quotient * (Computed)b;
+  const bool was_rounded_up = rest != 0 && (a < 0) != (b < 0);
+  if (formula == DIVIDE) return quotient;
+  if (formula == FLOOR_DIVIDE) return quotient - was_rounded_up;
+  return formula == MODULO && was_rounded_up ? rest + (Computed)b : rest;
+}
 
 static Computed power(Number a, Number b) {
   Computed result = b < 0 && a != 1 && a != -1 ? 0 : 1;
@@ -108,10 +129,7 @@ static Number evaluated(int formula, Number a, Number b) {
     case SIGN: return a > 0 ? 1 : a < 0 ? -1 : 0;
     case SQUARE: return x * x;
     case SUBTRACT: return x - y;
-    case DIVIDE: return quotient(a, b);
-    case FLOOR_DIVIDE: return quotient(a, b) - was_rounded_up(a, b);
-    case REMAINDER: return remainder_of(a, b);
-    case MODULO: return remainder_of(a, b) + (was_rounded_up(a, b) ? b : 0);
+    case DIVIDE: case FLOOR_DIVIDE: case REMAINDER: case MODULO: return divided(formula, a, b);
     case POWER: return power(a, b);
     case SQUARED_DIFFERENCE: return (x - y) * (x - y);
     case AND: return x & y;

@@ -21,7 +21,7 @@ Result<KernelPointer> make_formula(OpenCLDevice& device, const FormulaPlan& plan
     TREFOIL_LET(launch, Launch::make(device, program, "convert", count, cl_int{plan.result_type == DataType::Bool}));
     return single_launch(name, std::move(launch), 0);
   }
-  const bool is_rare = (plan.formula >= Formula::Log && plan.formula <= Formula::Elu) ||
+  const bool is_rare = (plan.formula >= Formula::Sin && plan.formula <= Formula::Elu) ||
                        (plan.formula == Formula::Power && plan.type == DataType::F32);
   const ProgramSource program = on_numbers(sources::formula, plan.type, is_rare ? " -DRARE_FORMULAS" : "");
   if (plan.formula == Formula::Select) {
