@@ -11,6 +11,7 @@
 #include "opencl/fallback.h"
 #include "opencl/opencl_device.h"
 #include "runtime/access.h"
+#include "support/matrix_multiply_emulation.h"
 
 namespace trefoil::test {
 namespace {
@@ -52,13 +53,18 @@ std::optional<OneLayer> layer_for(const Candidate<FusedPlan>& candidate) {
   return std::nullopt;
 }
 
+// PoCL has neither half arithmetic nor Khronos's dot product. Mesa's CPU device has both, but is slow to compile.
+bool is_beyond_pocl(const std::string& name) { return testing::Value(name, testing::ContainsRegex("_fp16|[0-9]_dot")); }
+
 class KernelChecks : public FaultyDriver {
  protected:
   void SetUp() override {
     FaultyDriver::SetUp();
     faults().claims_gpu = faults().claims_local_memory = true;
-    faults().claimed_extensions = "cl_arm_integer_dot_product_int8";
+    faults().claimed_extensions = "cl_arm_integer_dot_product_int8 cl_arm_matrix_multiply";
     faults().preamble = "#define arm_dot(a, b) ((a).x * (b).x + (a).y * (b).y + (a).z * (b).z + (a).w * (b).w)\n";
+    faults().preamble += join(
+        {"#if MULTIPLY_BY == ", static_cast<int>(opencl::MultiplyBy::ArmMatrix), kMatrixMultiplyEmulation, "#endif\n"});
   }
   void TearDown() override { std::filesystem::remove_all(folder); }
 
@@ -102,31 +108,43 @@ class KernelChecks : public FaultyDriver {
     forget_results();
   }
 
+  /// Walks the table of each kind of GPU, and names each candidate in a tuning, as a user's file could.
+  std::set<std::string> harm_convolutions(bool beyond_pocl) {
+    // Plain candidates need these too, so there would be nothing to fall back to.
+    const auto is_its_own = [](const BuiltKernel& kernel) {
+      return kernel.name != "pack" && kernel.name.rfind("transform_", 0) != 0;
+    };
+    std::set<std::string> tried;
+    for (const char* gpu : {"A desktop card", "Mali-G610"}) {
+      faults().claimed_name = gpu;
+      const Context context = start();
+      Device& device = *detail::Access::device(context);
+      for (const Candidate<FusedPlan>& candidate : opencl::kernel_table<FusedPlan>(device)) {
+        const std::string& name = candidate.name;
+        if (!opencl::is_specialised(name) || is_beyond_pocl(name) != beyond_pocl || !tried.insert(name).second)
+          continue;
+        SCOPED_TRACE(name);
+        const std::optional<OneLayer> layer = layer_for(candidate);
+        EXPECT_TRUE(layer) << "it accepts none of the layers";
+        if (!layer) continue;
+        const std::string tuning = opencl::tuning_with(device, {{opencl::signature(layer->plan), {name, {16, 4}}}});
+        harm_in_turn(layer->model, tuning, name, is_its_own);
+      }
+    }
+    return tried;
+  }
+
   const std::string folder = std::filesystem::temp_directory_path() / join({"trefoil-checks-test-", getpid()});
 };
 
-// The tuning names each candidate, as a user's file could.
 TEST_F(KernelChecks, NoFaultInASpecialisedConvolutionReachesAnOutput) {
-  // Plain candidates need these too, so there would be nothing to fall back to.
-  const auto is_its_own = [](const BuiltKernel& kernel) {
-    return kernel.name != "pack" && kernel.name.rfind("transform_", 0) != 0;
-  };
-  std::set<std::string> tried;
-  for (const char* gpu : {"A desktop card", "Mali-G610"}) {
-    faults().claimed_name = gpu;
-    const Context context = start();
-    Device& device = *detail::Access::device(context);
-    for (const Candidate<FusedPlan>& candidate : opencl::kernel_table<FusedPlan>(device)) {
-      if (!opencl::is_specialised(candidate.name) || !tried.insert(candidate.name).second) continue;
-      SCOPED_TRACE(candidate.name);
-      const std::optional<OneLayer> layer = layer_for(candidate);
-      if (!layer) FAIL() << "it accepts none of the layers";
-      const opencl::Choice choice{candidate.name, {16, 4}};
-      const std::string tuning = opencl::tuning_with(device, {{opencl::signature(layer->plan), choice}});
-      harm_in_turn(layer->model, tuning, candidate.name, is_its_own);
-    }
-  }
-  EXPECT_THAT(tried, testing::IsSupersetOf({"cl_gemm_4x4_image", "cl_gemm_4x4_arm_dot"}));
+  EXPECT_THAT(
+      harm_convolutions(/*beyond_pocl=*/false),
+      testing::IsSupersetOf({"cl_gemm_4x4_image", "cl_gemm_4x4_arm_dot", "cl_gemm_4x4_mmul", "cl_gemm_4x8_local"}));
+}
+
+TEST_F(KernelChecks, NoFaultInHalfArithmeticOrKhronosDotProductReachesAnOutput) {
+  if (harm_convolutions(/*beyond_pocl=*/true).empty()) GTEST_SKIP() << "the device has neither";
 }
 
 // One lane mistakes -128. This layer would never show it, but a later one would share its program.
