@@ -14,8 +14,8 @@ TEST_F(FaultyDriver, ADotProductThatIsOnlyClaimedGivesWay) {
   const std::vector<Network::Node> nodes = expect_reference_results(graph.model());
   ASSERT_EQ(nodes.size(), 1U);
   EXPECT_EQ(nodes[0].backend, Backend::OpenCL);
-  EXPECT_THAT(nodes[0].kernel, testing::MatchesRegex("cl_gemm_[0-9x]+"));
-  EXPECT_THAT(nodes[0].reason, testing::MatchesRegex("the driver cannot compile cl_gemm_[0-9x]+_arm_dot"));
+  EXPECT_THAT(nodes[0].kernel, testing::MatchesRegex("cl_gemm_[0-9x]+(_aligned)?"));
+  EXPECT_THAT(nodes[0].reason, testing::MatchesRegex("the driver cannot compile cl_gemm_[0-9x]+_arm_dot(_aligned)?"));
 }
 
 TEST_F(FaultyDriver, TheNextKernelIsTakenAndTheReasonSaysSo) {
