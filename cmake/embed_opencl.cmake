@@ -1,6 +1,6 @@
 # cmake -DFOLDER=cl_kernels -DOUTPUT=file.cpp -P embed_opencl.cmake
 # Defines what opencl/programs.h declares. A driver has no files to include, so a program is a list of files, each
-# after those that it includes. Programs share the text of the common ones, which leaves out comments and indentation.
+# after those that it includes. Programs share the text of the common ones, which leaves out comments and most spaces.
 cmake_minimum_required(VERSION 3.22)
 include(${CMAKE_CURRENT_LIST_DIR}/opencl_imports.cmake)
 
@@ -21,7 +21,9 @@ foreach(file IN LISTS files)
   file(READ ${FOLDER}/${file} text)
   expand_imports(text imported_files)
   string(REGEX REPLACE "(#include| *//)[^\n]*" "" text "${text}")
-  string(REGEX REPLACE "\n +" "\n " text "${text}")
+  string(REGEX REPLACE "\n[ \n]+" "\n" text "${text}")
+  string(REGEX REPLACE ", " "," text "${text}")
+  string(REGEX REPLACE " = " "=" text "${text}")
   string(MAKE_C_IDENTIFIER ${file} name)
   string(APPEND code "\nconstexpr char ${name}[] = R\"opencl(${text})opencl\";\n")
 endforeach()

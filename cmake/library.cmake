@@ -38,9 +38,12 @@ list(JOIN basic_ops | basic_ops)
 trefoil_add_part(ops FILES ops/*.cpp EXCEPT ${basic_ops} OPTIONS ${small} ${never_allocates})
 # These are mostly tables, and call micro-kernels. GCC's -Os would slow the few loops that they have.
 trefoil_add_part(cpu_general FILES ${cpu_general} OPTIONS "$<$<CXX_COMPILER_ID:Clang>:${small}>")
-# Sanitized builds are not optimised, which the reference kernels cannot afford.
-trefoil_add_part(reference FILES reference/*.cpp OPTIONS ${never_allocates} $<$<CONFIG:Release>:-O2>)
-trefoil_add_part(micro FILES micro/*.cpp audio/*.cpp OPTIONS ${never_allocates})
+# Sanitized builds are not optimised, which the reference kernels cannot afford. Clang's -Os, unlike GCC's, still inlines them.
+trefoil_add_part(reference FILES reference/*.cpp
+  OPTIONS ${never_allocates} $<$<CONFIG:Release>:$<IF:$<CXX_COMPILER_ID:Clang>,-Os,-O2>>)
+# On a host, models that are built by hand serve to test firmware.
+trefoil_add_part(micro FILES micro/*.cpp OPTIONS ${small} ${never_allocates})
+trefoil_add_part(audio FILES audio/*.cpp OPTIONS ${never_allocates})
 foreach(folder core graph/decompositions graph/decompositions/layers graph/passes graph/planning graph/shapes graph/execution c_api)
   cmake_path(GET folder FILENAME name)
   trefoil_add_part(${name} FILES ${folder}/*.cpp OPTIONS ${small})

@@ -26,7 +26,8 @@ void print_firmware_json(const codegen::Firmware& firmware) {
                                    {"memory", layer.memory},
                                    {"ram_bytes", layer.ram_bytes},
                                    {"flash_bytes", layer.flash_bytes},
-                                   {"multiply_adds", layer.multiply_adds}}));
+                                   {"multiply_adds", layer.multiply_adds},
+                                   {"estimated_instructions", layer.estimated_instructions}}));
   }
   Json::object({{"arena_bytes", firmware.arena_bytes},
                 {"state_bytes", firmware.state_bytes},
@@ -39,14 +40,16 @@ void print_firmware_json(const codegen::Firmware& firmware) {
 }
 
 void print_firmware(const codegen::Firmware& firmware) {
-  Table table{{"op", "kernel", "memory", "RAM", "flash", "multiply-adds", "name"}};
+  Table table{{"op", "kernel", "memory", "RAM", "flash", "multiply-adds", "instructions", "name"}};
   std::int64_t multiply_adds = 0;
   for (const codegen::LayerReport& layer : firmware.layers) {
     table.push_back({layer.op, layer.kernel, layer.memory, std::to_string(layer.ram_bytes),
-                     std::to_string(layer.flash_bytes), std::to_string(layer.multiply_adds), layer.name});
+                     std::to_string(layer.flash_bytes), std::to_string(layer.multiply_adds),
+                     std::to_string(layer.estimated_instructions), layer.name});
     multiply_adds += layer.multiply_adds;
   }
   print_table(table);
+  print({"The instructions are estimates."});
   if (firmware.dead_multiply_adds > 0) {
     print({"Dropping dead channels saved ", firmware.dead_multiply_adds, " of ",
            firmware.dead_multiply_adds + multiply_adds, " multiply-adds."});

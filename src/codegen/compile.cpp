@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cctype>
 
+#include "codegen/estimate.h"
 #include "codegen/interface.h"
 #include "codegen/model_source.h"
 #include "codegen/project_files.h"
@@ -108,7 +109,11 @@ Result<Firmware> compile(const Model& model, const Options& options) {
   Needs needs{Constants(options.weights_section), {}};
   TREFOIL_LET(source, write_source(list, segmentation, place(list, segmentation), options, needs, firmware.layers));
   for (std::size_t i = 0; i < firmware.layers.size(); ++i) {
-    firmware.layers[i].multiply_adds = multiply_adds_of(*list.graph, *list.layers[i].node);
+    LayerReport& report = firmware.layers[i];
+    const graph::Node& node = *list.layers[i].node;
+    report.multiply_adds = multiply_adds_of(*list.graph, node);
+    report.estimated_instructions =
+        estimate_instructions(*list.graph, node, *options.target, report.kernel != "reference");
   }
   firmware.dead_multiply_adds = dead_multiply_adds;
   firmware.project_files = project_files(options);

@@ -38,6 +38,7 @@ struct LayerReport {
   std::size_t ram_bytes = 0;
   std::size_t flash_bytes = 0;  ///< of the constants that no earlier layer has
   std::int64_t multiply_adds = 0;
+  std::int64_t estimated_instructions = 0;
 };
 
 struct Firmware {

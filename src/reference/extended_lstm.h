@@ -78,7 +78,7 @@ void extended_lstm(const ExtendedLstmPlan& plan, const T* input, const ExtendedL
                    const MemoryOf<T>* cell, T* output, T* next_state, MemoryOf<T>* next_cell, MemoryOf<T>* scratch) {
   const RecurrentPlan& lstm = plan.lstm;
   const auto sums = [&](int gate) { return scratch + gate * plan.cells; };
-  if (next_cell != cell) std::copy_n(cell, lstm.batch * plan.cells, next_cell);
+  if (next_cell != cell) copy_state(cell, lstm.batch * plan.cells, next_cell);
   for (std::int32_t sequence = 0; sequence < lstm.batch; ++sequence, next_cell += plan.cells) {
     const T* latest = state + sequence * lstm.units;
     for (std::int32_t step = 0; step < lstm.steps; ++step) {
@@ -95,7 +95,7 @@ void extended_lstm(const ExtendedLstmPlan& plan, const T* input, const ExtendedL
       emit_step(plan, weights, next_cell, sums(lstm.gates - 1), output + row * lstm.units);
       latest = output + row * lstm.units;
     }
-    std::copy_n(latest, lstm.units, next_state + sequence * lstm.units);
+    copy_state(latest, lstm.units, next_state + sequence * lstm.units);
   }
 }
 

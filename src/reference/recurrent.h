@@ -11,6 +11,13 @@
 
 namespace trefoil::reference::typed {
 
+/// An element at a time. newlib's memcpy makes unaligned accesses for odd lengths, which fault in some
+/// microcontrollers' RAM.
+template <class T>
+void copy_state(const T* from, std::int32_t count, T* to) {
+  for (std::int32_t i = 0; i < count; ++i) static_cast<volatile T*>(to)[i] = from[i];
+}
+
 /// What the gates read during one step of one sequence. Integer sums come out with 12 fraction bits.
 template <class T>
 struct GateSums {
@@ -139,7 +146,7 @@ void run_sequences(GateSums<T> sums, const T* input, const T* state, T* output, 
       }
       sums.state = result;
     }
-    std::copy_n(sums.state, plan.units, next_state + sequence * plan.units);
+    copy_state(sums.state, plan.units, next_state + sequence * plan.units);
   }
 }
 
@@ -162,7 +169,7 @@ void gru(const RecurrentPlan& plan, const T* input, const T* weights, const T* r
 template <class T>
 void lstm(const RecurrentPlan& plan, const T* input, const T* weights, const T* recurrent_weights, const SumOf<T>* bias,
           const T* state, const MemoryOf<T>* cell, T* output, T* next_state, MemoryOf<T>* next_cell) {
-  if (next_cell != cell) std::copy_n(cell, plan.batch * plan.units, next_cell);
+  if (next_cell != cell) copy_state(cell, plan.batch * plan.units, next_cell);
   run_sequences<T>({plan, weights, recurrent_weights, bias}, input, state, output, next_state,
                    [next_cell](const GateSums<T>& sums, std::int32_t sequence, std::int32_t unit) {
                      return lstm_unit(sums, unit, next_cell[sequence * sums.plan.units + unit]);

@@ -37,6 +37,8 @@ def test_an_image_gives_the_hosts_bytes_with_no_heap_floats_or_unused_operators(
     assert list(figures) == ["instructions", "ram_bytes", "stack_bytes", "code_bytes", "weight_bytes"]
     assert 0 < figures["stack_bytes"] < 2048
     assert 0 < figures["code_bytes"] < 32768
+    layers = compile_model(INT8_MODEL, tmp_path / "again", ["--target", core])["layers"]
+    assert 0.5 < sum(layer["estimated_instructions"] for layer in layers) / figures["instructions"] < 2
     listing = call(["arm-none-eabi-objdump", "--disassemble", "--demangle", tmp_path / "firmware.elf"])
     assert "convolution<" in listing
     assert not re.findall(r"malloc|_sbrk|__aeabi_[fd]\w+|\tv\w+\.f(?:32|64)|lstm|svdf|resize|matmul", listing)
