@@ -301,8 +301,10 @@ TREFOIL_MICRO_INLINE void multiply_words(const Patch* patches, const std::int8_t
     };
     add([](std::int32_t word) { return Dsp::widen<0>(word); });
     add([](std::int32_t word) { return Dsp::widen<1>(word); });
+    first += 4;
     second += 4;
-  } while ((first += 4) != end);
+    keep_advancing(first, second);
+  } while (first != end);
   TREFOIL_MICRO_UNROLL
   for (int i = 0; i < 2 * kPixels; ++i) sums[i / 2 * kBlock + i % 2] = own[i % 2][i / 2];
 }

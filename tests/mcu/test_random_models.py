@@ -92,12 +92,13 @@ def test_only_the_tightest_limit_costs_a_tuned_kernel_its_scratch(kind, core, tm
     assert "streamed" in {layer["memory"] for layer in roomy["layers"]}
 
 
-def test_prelu_takes_three_instructions_an_element_on_helium(tmp_path):
+@pytest.mark.parametrize("compiler", [GCC, CLANG])
+def test_prelu_takes_three_instructions_an_element_on_helium(compiler, tmp_path):
     graph, model = RandomGraph(0), tmp_path / "model.tflite"
     x = graph.computed((1, 22, 22, 28))
     graph.save(model, [x], [graph.prelu(x)])
     values = graph.bytes(x.shape)
-    assert check(model, [values], "cortex-m55")["instructions"] <= 3 * values.size
+    assert check(model, [values], "cortex-m55", compiler=compiler)["instructions"] <= 3 * values.size
 
 
 def test_int4_weights_take_half_the_flash(tmp_path):

@@ -181,8 +181,15 @@ ValueId add_selection(Graph& graph, ValueId id, bool is_last_axis, bool has_scal
     TREFOIL_LET(to, HostDevice::allocate_host(outer * kept.size() * piece));
     std::byte* next = to.address().as();
     for (std::size_t row = 0; row < outer; ++row) {
-      for (const std::int32_t place : kept)
-        next = std::copy_n(from.address().as() + (row * places + place) * piece, piece, next);
+      const std::byte* source = from.address().as() + row * places * piece;
+      for (const std::int32_t place : kept) {
+        // Most pieces are one byte, which a call would take far longer to copy.
+        if (piece == 1) {
+          *next++ = source[place];
+        } else {
+          next = std::copy_n(source + place * piece, piece, next);
+        }
+      }
     }
     return to;
   };

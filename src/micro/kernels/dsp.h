@@ -138,6 +138,7 @@ struct Dsp : ScalarLoops {
           finish(sums, group[2 + c], group[4 + c]);
           TREFOIL_MICRO_UNROLL
           for (int p = 0; p < kPixels; ++p) store_next(outputs[p], sums[p]);
+          keep_advancing(outputs[0], outputs[1]);
         }
       }
     }
@@ -164,6 +165,7 @@ struct Dsp : ScalarLoops {
       std::int8_t* output = run.output + pixel * run.output_step;
       const std::int32_t end = pixel * run.input_step + run.last_channel;
       for (std::int32_t at = pixel * run.input_step; at < end; at += 4) {
+        keep_advancing(at, output);
         std::int32_t sums[4][1] = {{group[0]}, {group[1]}, {group[2]}, {group[3]}};
         const std::int32_t* const factors = group + 4;
         group += 4 * kHeaderWords;

@@ -161,6 +161,27 @@ TREFOIL_MICRO_INLINE std::int32_t weight_zero_point(const Products& products) {
   return kBits == 4 ? 8 : products.weight_zero_point;
 }
 
+/// An optimisation barrier for pointers that a loop advances. Clang would work each out anew from one counter.
+template <class... Values>
+TREFOIL_MICRO_INLINE void keep_advancing([[maybe_unused]] Values&... values) {
+#ifdef __clang__
+  [[maybe_unused]] const auto hide = [](auto& value) __attribute__((always_inline)) { asm volatile("" : "+r"(value)); };
+  (hide(values), ...);
+#endif
+}
+
+/// Clang does not fuse floats on Cortex-M4 by itself.
+template <class T>
+TREFOIL_MICRO_INLINE T multiply_add(T sum, T a, T b) {
+#if defined(__clang__) && defined(__thumb__) && defined(__ARM_FEATURE_FMA)
+  if constexpr (std::is_same_v<T, float>) {
+    asm("vfma.f32 %0, %1, %2" : "+t"(sum) : "t"(a), "t"(b));
+    return sum;
+  }
+#endif
+  return sum + a * b;
+}
+
 /// A tile of floats or of int16, with each depth's weights side by side.
 template <class T, int kChannels, int kPixels, Ending kEnding>
 [[gnu::noinline]] void scalar_multiply(const Products& products, const OutputStage& stage) {
@@ -180,7 +201,7 @@ template <class T, int kChannels, int kPixels, Ending kEnding>
       for (int p = 0; p < kPixels; ++p) {
         const Sum input = *inputs[p]++;
         TREFOIL_MICRO_UNROLL
-        for (int c = 0; c < kChannels; ++c) sums[c][p] += input * weights[c];
+        for (int c = 0; c < kChannels; ++c) sums[c][p] = multiply_add(sums[c][p], input, static_cast<Sum>(weights[c]));
       }
       weights += kChannels;
     } while (inputs[0] != end);
