@@ -40,7 +40,7 @@ void print_firmware_json(const codegen::Firmware& firmware) {
 }
 
 void print_firmware(const codegen::Firmware& firmware) {
-  Table table{{"op", "kernel", "memory", "RAM", "flash", "multiply-adds", "instructions", "name"}};
+  Table table{{"op", "kernel", "memory", "RAM", "flash", "multiply-adds", "estimated instructions", "name"}};
   std::int64_t multiply_adds = 0;
   for (const codegen::LayerReport& layer : firmware.layers) {
     table.push_back({layer.op, layer.kernel, layer.memory, std::to_string(layer.ram_bytes),
@@ -49,7 +49,6 @@ void print_firmware(const codegen::Firmware& firmware) {
     multiply_adds += layer.multiply_adds;
   }
   print_table(table);
-  print({"The instructions are estimates."});
   if (firmware.dead_multiply_adds > 0) {
     print({"Dropping dead channels saved ", firmware.dead_multiply_adds, " of ",
            firmware.dead_multiply_adds + multiply_adds, " multiply-adds."});
