@@ -236,10 +236,8 @@ void convolve_depthwise(const ConvolutionPlan& plan, const std::int8_t* input, c
   for (std::int32_t channel = 0; channel < channels; channel += kStripLanes) {
     const std::int32_t lanes = std::min(kStripLanes, channels - channel);
     alignas(16) std::int16_t own_weights[kMostTaps * kStripLanes];
-    for (std::int32_t i = 0; i < plan.taps() * kStripLanes; ++i) {
-      own_weights[i] =
-          i % kStripLanes < lanes ? weights[i / kStripLanes * channels + channel + i % kStripLanes] : std::int8_t{0};
-    }
+    fill_zeros(own_weights, 2 * plan.taps() * kStripLanes);
+    widen_row(own_weights, weights + channel, plan.taps(), channels, lanes, /*zero_point=*/0);
     for (std::int32_t image = 0; image < plan.batch; ++image) {
       for (std::int32_t x = 0; x < plan.x.output; x += columns) {
         slide_down(plan, {channel, lanes, x, std::min(columns, plan.x.output - x)},

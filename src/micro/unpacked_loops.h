@@ -91,6 +91,8 @@ template <int kPixels>
 TREFOIL_MICRO_INLINE void multiply_filters(const Patch* patches, const std::int8_t* first, const std::int8_t* second,
                                            std::int32_t depth, std::int32_t* sums) {
   const std::int8_t* inputs = patches[0];
+  // In the loop's own counter, as a debug build has no register to spare.
+  register std::int32_t count asm("lr") = depth;
   int8x16_t x, y, w;
   asm volatile(
       "ldrd r2, r4, [%[sums]]\n\t"
@@ -106,10 +108,10 @@ TREFOIL_MICRO_INLINE void multiply_filters(const Patch* patches, const std::int8
       "letp lr, 1b\n\t"
       "strd r2, r4, [%[sums]]\n\t"
       ".if %c[pixels] > 1\n\tstrd r6, r12, [%[sums], %[next_sums]]\n\t.endif"
-      : [x] "=&w"(x), [y] "=&w"(y), [w] "=&w"(w), [inputs] "+r"(inputs), [first] "+r"(first), [second] "+r"(second)
-      : [depth] "r"(depth), [sums] "r"(sums), [pixels] "i"(kPixels), [next_sums] "i"(sizeof(Sums)),
-        [next_patch] "i"(sizeof(Patch) - 16)
-      : "r2", "r4", "r6", "r12", "lr", "memory");
+      : [x] "=&w"(x), [y] "=&w"(y), [w] "=&w"(w), [inputs] "+r"(inputs), [first] "+r"(first), [second] "+r"(second),
+        [depth] "+r"(count)
+      : [sums] "r"(sums), [pixels] "i"(kPixels), [next_sums] "i"(sizeof(Sums)), [next_patch] "i"(sizeof(Patch) - 16)
+      : "r2", "r4", "r6", "r12", "memory");
 }
 
 /// A kTaps above 0 is the number of taps.
