@@ -204,5 +204,25 @@ TEST(ResizingOften, TakesNoMoreMemoryOnceTheLongestInputHasBeenSeen) {
   EXPECT_EQ(heap_counts().live(), blocks);
 }
 
+TEST_P(Resizing, ChannelsThatChangeTheGroupsOfAConvolutionRepackItsWeights) {
+  const std::vector<float> ones(6 * 8, 1);
+  Graph graph;
+  const Graph::Value weights = graph.constant(f32({6, 1, 1, 8}), ones.data(), ones.size() * sizeof(float));
+  graph.output("y", graph.add(op::Convolution{}, {graph.input("x", f32({1, 1, 1, 16})), weights}));
+  Network network;
+  ASSERT_OK(network.configure(context(), *graph.model()));
+  for (const std::int32_t groups : {1, 2, 3, 1}) {
+    ASSERT_OK(network.resize({{1, 1, 1, 8 * groups}}));
+    Values input, expected;
+    for (int group = 1; group <= groups; ++group) {
+      input.insert(input.end(), 8, group);
+      expected.insert(expected.end(), 6 / groups, 8 * group);
+    }
+    store(network.input(0), input);
+    ASSERT_OK(network.run());
+    EXPECT_EQ(load(network.output(0)), expected);
+  }
+}
+
 }  // namespace
 }  // namespace trefoil::test

@@ -71,6 +71,13 @@ Result<Memory> pack(Device& device, const Kernel& kernel, const Graph& graph, co
   return packed;
 }
 
+// They decide how many groups a convolution has, and so how its weights are packed.
+std::int32_t image_channels(const TensorInfo& input) { return input.shape().rank() == 4 ? input.shape()[3] : 0; }
+
+bool has_weights(const Node& node) {
+  return node.operation.has(ops::kHasWeights) || node.operation.as<ops::FusedLayer>() != nullptr;
+}
+
 // All that `prepare` may depend on.
 std::string packing_key(const Kernel& kernel, const Graph& graph, const Node& node, const Descriptors& descriptors) {
   const bool is_lasting = is_for_any_shape(kernel);
@@ -85,9 +92,7 @@ std::string packing_key(const Kernel& kernel, const Graph& graph, const Node& no
     if (kernel.packs(i) || !is_lasting) sign(key, descriptors[id].shape());
     if (kernel.packs(i)) graph.values[id].contents.identify(key);
   }
-  // The channels decide how many groups a convolution has.
-  const Shape& first = descriptors[node.inputs[0]].shape();
-  sign(key, first.rank() == 4 ? first[3] : 0);
+  sign(key, image_channels(descriptors[node.inputs[0]]));
   for (const ValueId id : node.outputs) sign_elements(key, descriptors[id]);
   return key;
 }
@@ -190,6 +195,8 @@ Status Kernels::choose_kernel(int group, const Layer& layer) {
     return {};
   }
   state.needs_weights |= state.reader == nullptr || side != state.side || !read_alike(*state.reader, *state.kernel);
+  const std::int32_t channels = has_weights(node) ? image_channels(*layer.inputs[0]) : 0;
+  state.needs_weights |= std::exchange(state.channels, channels) != channels;
   state.reader = state.kernel;
   state.side = side;
   return {};
@@ -218,8 +225,7 @@ Result<KernelPointer> Kernels::make(const Node& node, const Layer& layer, Side s
 // takes the layout that it would choose for a sentence or a picture of ordinary size. Null if it has no such choice.
 KernelPointer Kernels::make_for_usual_shapes(const Node& node, Layer layer, Side side) {
   const SymbolicShape& symbolic = graph_->values[node.inputs[0]].open_shape;
-  const bool has_weights = node.operation.has(ops::kHasWeights) || node.operation.as<ops::FusedLayer>() != nullptr;
-  if (symbolic.empty() || !has_weights || !layer.inputs[1]->is_constant() ||
+  if (symbolic.empty() || !has_weights(node) || !layer.inputs[1]->is_constant() ||
       (side == Side::Home && !environment_->device().is_host()))
     return nullptr;
   constexpr std::int64_t kUsualSide = 256, kLeastSide = 4, kUsualRows = 48;

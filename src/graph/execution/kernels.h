@@ -19,6 +19,7 @@ struct GroupKernel {
   std::shared_ptr<const Kernel> reader;
   std::shared_ptr<const std::vector<NodeWeights>> weights;  ///< one for each node
   bool needs_weights = true;
+  std::int32_t channels = 0;  ///< of the image that `weights` are for
   Side side = Side::Home;
   std::shared_ptr<const std::string> reason_to_move{};  ///< null unless its own device could not take it
   std::uint64_t version = 0;                            ///< the sum of those of the descriptors that it was made for
