@@ -178,12 +178,12 @@ Result<QuantizedModel> quantize_model(const Context& context, const Model& model
     TREFOIL_LET(floats, import_with_shapes(model, options.input_shapes));
     TREFOIL_TRY(check_is_plain_float(floats));
     TREFOIL_TRY(recognize_gelu(floats));
-    TREFOIL_LET(alike, unroll_recurrent_layers(floats));
     // In the order of compare_layers, so that its names are good here.
     const graph::Graph imported = floats;
     graph::simplify(floats);
     make_names_unique(floats);
     TREFOIL_LET(chosen, chosen_precisions({floats.values, imported.nodes, {}, {}, {}, {}}, options));
+    TREFOIL_LET(alike, unroll_recurrent_layers(floats, chosen));
     TREFOIL_TRY(put_in_standard_form(floats, chosen));
     make_names_unique(floats);
     TREFOIL_TRY(tflite::check_writable(floats));

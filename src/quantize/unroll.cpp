@@ -9,7 +9,7 @@ namespace {
 class Unroller {
  public:
   Unroller(graph::Graph& graph, const graph::Node& node)
-      : b_(graph, graph.values[node.outputs[0]].name),
+      : b_(graph, graph.values[node.outputs[0]].name + "/step"),
         node_(node),
         state_(node.inputs[4]),
         units_(b_.shape(state_)[1]) {}
@@ -86,7 +86,7 @@ class Unroller {
 
 }  // namespace
 
-Result<Alike> unroll_recurrent_layers(graph::Graph& graph) {
+Result<Alike> unroll_recurrent_layers(graph::Graph& graph, Precisions& precisions) {
   Alike alike;
   for (graph::Node& node : std::exchange(graph.nodes, {})) {
     const auto* rnn = node.operation.as<op::RNN>();
@@ -99,6 +99,9 @@ Result<Alike> unroll_recurrent_layers(graph::Graph& graph) {
     }
     const bool is_time_major = rnn != nullptr ? rnn->time_major : gru != nullptr ? gru->time_major : lstm->time_major;
     TREFOIL_TRY(Unroller(graph, node).unroll(is_time_major, alike));
+    const Precision precision = precisions[node.outputs[0]];
+    precisions.resize(graph.values.size(), precision);
+    for (const ValueId id : node.outputs) precisions[id] = precision;
   }
   for (const graph::State& state : graph.states) alike.push_back({state.current, state.next});
   return alike;

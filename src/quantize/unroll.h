@@ -12,7 +12,8 @@ using Alike = std::vector<std::vector<ValueId>>;
 /// Unrolls each RNN, GRU and LSTM. With the scales that it gives alike, all steps of a layer have the same integer
 /// weights, which the file and compiled firmware then store once. Each state of the model is listed with its next value
 /// too.
-Result<Alike> unroll_recurrent_layers(graph::Graph& graph);
+/// The steps get the precision of their layer.
+Result<Alike> unroll_recurrent_layers(graph::Graph& graph, Precisions& precisions);
 
 /// Gives all values of each list what was seen of any of them.
 void pool_observations(const Alike& alike, std::vector<Observation>& seen);

@@ -61,6 +61,17 @@ def test_the_steps_of_a_layer_are_integer_and_share_their_weights(trefoil, op, g
     np.save("x.npy", samples[0])
     trefoil("run", "float.onnx", "--input", "x.npy", "--output-dir", "float")
     assert cosine(run_in_litert("q.tflite", samples[:1]), np.load("float/0.npy")) > 0.995
+    trefoil(
+        "quantize",
+        "float.onnx",
+        "--calibration",
+        "samples.npy",
+        "-o",
+        "kept.tflite",
+        "--float-io",
+        f"--keep-float={op}",
+    )
+    assert cosine(run_in_litert("kept.tflite", samples[:1]), np.load("float/0.npy")) > 0.999999
     report = trefoil.report("compile", "q.tflite", "-o", "firmware")
     assert rows * UNITS < report["flash_bytes"] < 2 * rows * UNITS + 8192
     tensors = Interpreter("q.tflite")
