@@ -356,13 +356,7 @@ std::vector<Choice> work_group_choices(Device& device, const FusedPlan& plan, co
   const Variant variant = variant_named(candidates_with_clblast(as_opencl(device)), choice.candidate);
   if (variant.method == Method::Clblast || variant.is_cooperative()) return {};
   const Grid grid = grid_of(variant, plan.convolution);
-  const auto is_mostly_idle = [](std::size_t size, std::size_t items) { return size >= 2 * items; };
-  std::vector<Choice> choices;
-  for (const auto& [x, y] : kShapes) {
-    if (x == choice.work_group.x && y == choice.work_group.y) continue;
-    if (!is_mostly_idle(x, grid.x) && !is_mostly_idle(y, grid.y)) choices.push_back({choice.candidate, {x, y}});
-  }
-  return choices;
+  return with_other_work_groups(choice, kShapes, grid);
 }
 
 Result<KernelPointer> make_choice(Device& device, const FusedPlan& plan, const Choice& choice) {

@@ -28,6 +28,16 @@ WorkGroup default_work_group(Family family, Grid grid) {
   return {std::max(x, fitted(size / y, grid.x)), y};
 }
 
+std::vector<Choice> with_other_work_groups(const Choice& choice, Span<const WorkGroup> shapes, Grid grid) {
+  const auto is_mostly_idle = [](std::size_t size, std::size_t items) { return size >= 2 * items; };
+  std::vector<Choice> choices;
+  for (const auto& [x, y] : shapes) {
+    if (x == choice.work_group.x && y == choice.work_group.y) continue;
+    if (!is_mostly_idle(x, grid.x) && !is_mostly_idle(y, grid.y)) choices.push_back({choice.candidate, {x, y}});
+  }
+  return choices;
+}
+
 Status Work::check() const {
   if (loop_steps <= kMostItemSteps) return {};
   return unsupported("a work-item could outlast the GPU's time limit", "it would take ", loop_steps,

@@ -47,6 +47,8 @@ struct Grid {
 };
 
 WorkGroup default_work_group(Family family, Grid grid);
+/// A tuner's choice with each of these work-groups, but for its own and those that the grid would leave mostly idle.
+std::vector<Choice> with_other_work_groups(const Choice& choice, Span<const WorkGroup> shapes, Grid grid);
 
 /// A GPU's driver stops a job that takes seconds, so work is counted in steps. A step is one turn of a simple inner
 /// loop: a load or two, and up to 16 multiply-adds. A work-item has at most this many, even if it runs all alone.

@@ -164,13 +164,7 @@ std::vector<Choice> work_group_choices(Device& /*device*/, const Plan& plan, con
   constexpr WorkGroup kShapes[] = {{16, 1}, {32, 1}, {64, 1}, {128, 1}, {16, 4}, {8, 8},
                                    {4, 16}, {4, 4},  {2, 32}, {2, 8},   {1, 16}, {1, 4}};
   const Grid grid = tiled_grid(tiling_named(plan, choice.candidate), plan);
-  const auto is_mostly_idle = [](std::size_t size, std::size_t items) { return size >= 2 * items; };
-  std::vector<Choice> choices;
-  for (const auto& [x, y] : kShapes) {
-    if (x == choice.work_group.x && y == choice.work_group.y) continue;
-    if (!is_mostly_idle(x, grid.x) && !is_mostly_idle(y, grid.y)) choices.push_back({choice.candidate, {x, y}});
-  }
-  return choices;
+  return with_other_work_groups(choice, kShapes, grid);
 }
 
 template <class Plan>
