@@ -22,29 +22,27 @@ def native_to(model: Path) -> str:
     return "LiteRT" if model.suffix == ".tflite" else "ONNX Runtime"
 
 
-def host_python(workspace: Workspace) -> Path:
-    venv = workspace.peers / "host"
+def python_with(venv: Path, title: str, *installs: list[str]) -> Path:
+    """The Python of an environment, which is first made with one call of pip for each list of arguments."""
     python = venv / "bin/python"
     if not (venv / "installed").exists():
-        progress("installing the peers")
+        progress(f"installing {title}")
         output_of([sys.executable, "-m", "venv", venv])
-        output_of([python, *PIP_INSTALL, "onnx", "ai-edge-litert", "onnxruntime"])
-        # Without their dependencies, which would add telemetry.
-        output_of([python, *PIP_INSTALL, "--no-deps", "openvino", "MNN"])
+        for arguments in installs:
+            output_of([python, *PIP_INSTALL, *arguments])
         (venv / "installed").touch()
     return python
+
+
+def host_python(workspace: Workspace) -> Path:
+    # The second list comes without its dependencies, which would add telemetry.
+    installs = ["onnx", "ai-edge-litert", "onnxruntime"], ["--no-deps", "openvino", "MNN"]
+    return python_with(workspace.peers / "host", "the peers", *installs)
 
 
 def opencv_python(workspace: Workspace) -> Path:
     """An environment of its own, as only one section needs OpenCV and that section needs no other peer."""
-    venv = workspace.peers / "opencv"
-    python = venv / "bin/python"
-    if not (venv / "installed").exists():
-        progress("installing OpenCV")
-        output_of([sys.executable, "-m", "venv", venv])
-        output_of([python, *PIP_INSTALL, "opencv-python-headless"])
-        (venv / "installed").touch()
-    return python
+    return python_with(workspace.peers / "opencv", "OpenCV", ["opencv-python-headless"])
 
 
 def opencv_version(workspace: Workspace) -> str:
