@@ -59,6 +59,9 @@ class TREFOIL_API Model {
   /// Both last as long as the model, through any of its handles.
   Span<const Port> inputs() const;
   Span<const Port> outputs() const;
+  /// The numbers of the axes of an input whose extents the file leaves open, such as a batch or a sequence's length.
+  /// There are none for an index past the last input.
+  Dims open_axes(std::size_t input) const;
 
  private:
   friend struct detail::Access;

@@ -68,6 +68,16 @@ Status summarize(const std::vector<NodeSupport>& support) {
 Span<const Model::Port> Model::inputs() const { return source_->inputs; }
 Span<const Model::Port> Model::outputs() const { return source_->outputs; }
 
+Dims Model::open_axes(std::size_t input) const {
+  Dims axes;
+  if (input >= source_->input_hints.size()) return axes;
+  const std::vector<std::string>& names = source_->input_hints[input].open_axes;
+  for (std::size_t axis = 0; axis < names.size(); ++axis) {
+    if (!names[axis].empty()) axes.push_back(static_cast<std::int32_t>(axis));
+  }
+  return axes;
+}
+
 Result<std::vector<NodeSupport>> check_support(const Model& model, const NetworkOptions& options) {
   TREFOIL_LET(request, fixed_request(model, options));
   TREFOIL_LET(imported, import_with_support(model, request));
