@@ -85,11 +85,19 @@ def start_mnn(mnn: Any, job: Job) -> Run:
     return run
 
 
+def start_trefoil(trefoil: Any, job: Job) -> Run:
+    """Trefoil's own Python module, to be set beside its C++ API."""
+    network = trefoil.Network(job.model, threads=job.threads)
+    network.run(job.inputs)
+    return partial(network.run, job.inputs)
+
+
 PEERS = {
     "LiteRT": ("ai_edge_litert.interpreter", start_litert),
     "ONNX Runtime": ("onnxruntime", start_onnx_runtime),
     "OpenVINO": ("openvino", start_openvino),
     "MNN": ("MNN", start_mnn),
+    "Trefoil": ("trefoil", start_trefoil),
 }
 
 

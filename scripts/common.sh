@@ -8,6 +8,8 @@ venv=$root/build/venv
 # Compiling OpenCL kernels is slow, so all the processes that a script starts share what was compiled.
 export POCL_CACHE_DIR=${POCL_CACHE_DIR:-$root/build/cache/pocl}
 export TREFOIL_CACHE_DIR=${TREFOIL_CACHE_DIR:-$root/build/cache/trefoil}
+# With paths relative to the checkout, a build in a copy of it, such as pip's, finds what this one has compiled.
+export CCACHE_BASEDIR=$root
 
 # step TITLE COMMAND...
 step() {
@@ -52,9 +54,8 @@ configure() {
     need_packages clang-19 lld-19 g++-aarch64-linux-gnu qemu-user
   elif [[ $1 == armv7* ]]; then
     need_packages clang-19 lld-19 g++-arm-linux-gnueabihf qemu-user
-  elif [[ $1 == fuzz ]]; then
-    need_packages clang libclang-rt-dev
   else
+    [[ $1 != fuzz ]] || need_packages clang libclang-rt-dev
     # PoCL runs OpenCL on the CPU, so that there is a device even without a GPU.
     need_packages ocl-icd-libopencl1 pocl-opencl-icd libclblast1
   fi

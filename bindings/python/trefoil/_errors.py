@@ -1,0 +1,29 @@
+"""An exception for each of the library's status codes."""
+
+
+class Error(RuntimeError):
+    """The base of all that Trefoil raises. Its text names the cause."""
+
+
+class InvalidArgumentError(Error, ValueError):
+    """An input, a shape, a name or an option is wrong."""
+
+
+class UnsupportedError(Error):
+    """The model is valid, but has something that Trefoil does not run."""
+
+
+class BadFileError(Error):
+    """A file cannot be read, or is damaged."""
+
+
+class OutOfMemoryError(Error, MemoryError):
+    """There was not enough memory."""
+
+
+class DeviceError(Error):
+    """There is no OpenCL device, or its driver failed."""
+
+
+class CancelledError(Error):
+    """Another thread called `Network.cancel`."""
