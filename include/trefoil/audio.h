@@ -1,5 +1,5 @@
-// Turns a stream of 16-bit sound into log-mel or MFCC frames, on a host or in firmware. It uses no heap, and no
-// floating point after `configure`. Frames are the same bytes on every processor. docs/audio.md has the formulas.
+// Turns a stream of 16-bit samples into log-mel or MFCC frames, on a host or in firmware. It uses no heap, and no
+// floating point after `configure`. Frames are bit-identical on every processor. docs/audio.md has the formulas.
 #pragma once
 
 #include <trefoil/span.h>
@@ -12,18 +12,18 @@
 
 namespace trefoil::audio {
 
-/// What a band measures. It must be what the model was trained on.
+/// What each mel band measures. It must match what the model was trained on.
 enum class Spectrum : std::uint8_t {
   Magnitude,      ///< the weighted sum of the bins' magnitudes, with samples in [-1, 1)
-  Power,          ///< likewise, of their squares
+  Power,          ///< the weighted sum of the bins' squared magnitudes, with samples in [-1, 1)
   Microfrontend,  ///< as in TFLite Micro: the root of the weighted power, with samples as integers
 };
 
-/// Subtracts from each band its running average. All three are from 0 to 1.
+/// Subtracts each band's running average from it. All three fields range from 0 to 1.
 struct NoiseReduction {
-  float even_smoothing = 0.025F;  ///< a new frame's share of the average, in bands 0, 2, 4...
+  float even_smoothing = 0.025F;  ///< the weight of a new frame in the average, for bands 0, 2, 4...
   float odd_smoothing = 0.06F;
-  float min_remaining = 0.05F;  ///< the share of a band that is always left; 1 only keeps the average
+  float min_remaining = 0.05F;  ///< the fraction of a band that is always kept; 1 subtracts nothing
 };
 
 /// Divides each band by (its running average + offset) ^ strength.
@@ -35,23 +35,23 @@ struct GainControl {
 struct FrontEndOptions {
   std::int32_t sample_rate = 16000;
   std::int32_t window_length = 480;  ///< in samples, 16 to 4096; the FFT rounds it up to a power of two
-  std::int32_t hop_length = 320;     ///< from one window to the next, at most `window_length`
+  std::int32_t hop_length = 320;     ///< samples from one window to the next, at most `window_length`
   std::int32_t bands = 40;           ///< 1 to 256
   float lower_hz = 125;
   float upper_hz = 7500;          ///< at most half the sample rate
-  std::int32_t coefficients = 0;  ///< cepstral ones, at most `bands`; 0 gives the log-mel bands themselves
-  float pre_emphasis = 0;         ///< the share of each sample that is subtracted from the next, 0 to 1
+  std::int32_t coefficients = 0;  ///< the number of MFCCs, at most `bands`; 0 gives the log-mel bands instead
+  float pre_emphasis = 0;         ///< the fraction of each sample that is subtracted from the next, 0 to 1
   Spectrum spectrum = Spectrum::Magnitude;
   float log_offset = 1e-6F;                       ///< added before the logarithm, except by `Microfrontend`
   std::optional<NoiseReduction> noise_reduction;  ///< only with `Microfrontend`
   std::optional<GainControl> gain_control;        ///< needs `noise_reduction`, which keeps the average
 };
 
-/// Natural logarithms, or their cepstrum: real = stored / 2^kFractionBits.
+/// One frame of features, either natural logarithms or MFCCs, in fixed point: real = stored / 2^kFractionBits.
 using Frame = Span<const std::int32_t>;
 inline constexpr int kFractionBits = 16;
 
-/// One stream of sound, in the caller's memory.
+/// Computes the features of one audio stream, in memory that the caller provides.
 class TREFOIL_API FrontEnd {
  public:
   static constexpr std::size_t kMemoryAlignment = 8;
@@ -61,13 +61,13 @@ class TREFOIL_API FrontEnd {
   FrontEnd& operator=(const FrontEnd&) = delete;
 
   static Status validate(const FrontEndOptions& options);
-  /// The least that `configure` accepts, which is the same on every processor. 0 if the options are not valid.
+  /// The fewest bytes that `configure` accepts, which is the same on every processor, or 0 if the options are invalid.
   static std::size_t memory_size(const FrontEndOptions& options);
-  /// Starts a stream, and has `memory` to itself from now on. It changes nothing if it fails.
+  /// Starts a stream. From now on nothing else may use `memory`. A failure changes nothing.
   Status configure(const FrontEndOptions& options, void* memory, std::size_t bytes);
 
-  /// Takes any number of samples, and calls `Status on_frame(Frame)` for each window that they complete. The frame
-  /// lasts for that call. If the call fails, so does `push`, and the samples after that window are not taken.
+  /// Takes any number of samples, and calls `Status on_frame(Frame)` for each window that they complete. The frame is
+  /// valid only during that call. If the callback fails, `push` returns its status and ignores the remaining samples.
   template <class OnFrame>
   Status push(Span<const std::int16_t> samples, OnFrame&& on_frame) {
     Status status;
@@ -90,7 +90,7 @@ class TREFOIL_API FrontEnd {
   Pipeline* pipeline_ = nullptr;
 };
 
-/// Turns frames into a model's input: QASYMM8_SIGNED, QASYMM8 or QSYMM16.
+/// Quantises frames for a model's input, which may be QASYMM8_SIGNED, QASYMM8 or QSYMM16.
 class TREFOIL_API Quantizer {
  public:
   static Status validate(DataType type, const QuantizationInfo& quantization);

@@ -14,28 +14,29 @@ struct _cl_event;
 namespace trefoil {
 
 enum class Backend {
-  Reference,  ///< plain loops: the specification
-  Cpu,        ///< NEON or AVX2
+  Reference,  ///< slow, simple loops that define the correct results
+  Cpu,        ///< NEON, AVX2 or AVX-512 kernels
   OpenCL,
 };
 
 TREFOIL_API const char* to_string(Backend backend);
 
 struct ContextOptions {
-  /// CPU threads, counting the caller's. 0 means one per core that is fast enough to help, within the process's
-  /// quota. An OpenCL context has them for nodes on the CPU.
+  /// The number of CPU threads, including the caller's. 0 means one for each core that is fast enough to help, within
+  /// the process's CPU quota. An OpenCL context uses them for nodes that run on the CPU.
   int threads = 0;
-  /// Used instead of threads of Trefoil's own.
+  /// If set, CPU work runs on this scheduler, and Trefoil starts no thread pool.
   std::shared_ptr<Scheduler> scheduler{};
 
-  // The rest is for OpenCL.
+  // The remaining options apply only to OpenCL.
 
-  /// A folder of the app's own, made if need be, where compiled programs are kept for the next start. Processes may
-  /// share it, and it may be emptied at any time. If it cannot be written, programs are compiled on each start.
+  /// A folder, private to the app, in which compiled programs are kept for the next start. It is created if necessary.
+  /// Processes may share it, and it may be emptied at any time. If it is not writable, programs are compiled on each
+  /// start.
   std::string cache_directory{};
-  /// The text that `tune` gave, not a path. What it says of other devices and other layers is ignored.
+  /// The text that `tune` returned, not a path. Entries for other devices and layers are ignored.
   std::string tuning{};
-  /// The app's own in-order `cl_command_queue`, whose context and device are then used too. It is retained.
+  /// An in-order `cl_command_queue` of the app's. Trefoil retains it, and uses its OpenCL context and device.
   _cl_command_queue* queue = nullptr;
 };
 
@@ -44,31 +45,35 @@ class Device;
 struct Access;
 }  // namespace detail
 
-/// A backend with its threads or its queue. A shared handle: copies are the same context, and whatever is made from
-/// it keeps it alive. Any number of threads may use it at once.
-/// The child of a `fork` may use and free a CPU context. Threads are not inherited, so there it runs on the caller's.
+/// A backend with its thread pool or command queue. It is a shared handle: copies refer to the same context, and
+/// anything made from it keeps it alive. Any number of threads may use it at once.
+///
+/// After a `fork`, the child may use and free a CPU context, but runs it on the calling thread only.
 class TREFOIL_API Context {
  public:
-  /// For OpenCL: the first GPU, else the first device of any kind, else a Status that says why there is none.
+  /// For OpenCL, this chooses the first GPU, or else the first device of any kind. If there is none, the Status says
+  /// why.
   static Result<Context> create(Backend backend, const ContextOptions& options = {});
-  /// The same, for an app that links only one backend.
+  /// Like `create`, but a statically linked app then contains only that backend.
   static Result<Context> create_reference();
   static Result<Context> create_cpu(const ContextOptions& options = {});
   static Result<Context> create_opencl(const ContextOptions& options = {});
 
-  // There is no move, so that no Context is ever empty.
+  // Moving a Context copies the handle, so a Context is never empty.
   Context(const Context&) = default;
   Context& operator=(const Context&) = default;
   ~Context() = default;
 
   Backend backend() const;
-  /// The device and its features, for people. Valid as long as the context is.
+  /// A readable description of the device and its features. It is valid as long as the context is.
   const char* description() const;
-  /// Waits for all work enqueued so far. Once a kernel has failed on the device, every wait is a `DeviceError`.
+  /// Waits for all work enqueued so far. After a kernel has failed on the device, every wait returns `DeviceError`.
   Status finish() const;
-  /// A `cl_event` that ends with all work enqueued so far, and fails if any did. The caller releases it. OpenCL only.
+  /// Returns a `cl_event` that completes when all work enqueued so far has, and fails if any of it failed. The caller
+  /// must release it. This works only on OpenCL.
   Result<_cl_event*> completion_event() const;
-  /// The `cl_command_queue`, not retained, on which the app may enqueue work of its own. Null on other backends.
+  /// Returns the `cl_command_queue` without retaining it, or null on other backends. The app may enqueue its own work
+  /// there.
   _cl_command_queue* queue() const;
 
  private:

@@ -12,8 +12,8 @@ namespace trefoil {
 /// Counts right and wrong answers. Of equal scores the lower class ranks first, and NaN ranks last.
 class Evaluation {
  public:
-  /// Starts from nothing. `confusion` is empty, or classes * classes counters that the caller keeps alive:
-  /// a row for each true class, and a column for each answer.
+  /// Resets all counts. `confusion` is optional. It holds classes * classes counters, which the caller keeps alive,
+  /// with a row for each true class and a column for each predicted class.
   Status configure(std::size_t classes, std::size_t k, Span<std::uint32_t> confusion = {}) {
     if (classes < 2) return {StatusCode::InvalidArgument, "a classifier needs at least two classes"};
     if (k == 0) return {StatusCode::InvalidArgument, "k must be at least 1"};
@@ -28,7 +28,7 @@ class Evaluation {
     return {};
   }
 
-  /// One score for each class. Those of a quantised output rank as they are stored.
+  /// Adds one sample, given one score for each class. Quantised scores can be passed as they are stored.
   template <class Score>
   Status add(const Score* scores, std::size_t true_class) {
     if (classes_ == 0) return {StatusCode::NotReady, "the evaluation is not configured"};
@@ -53,7 +53,7 @@ class Evaluation {
   }
 
   std::uint32_t samples() const { return samples_; }
-  /// How often the true class came first, and how often among the first k.
+  /// The number of samples whose true class had the best score, or one of the best k.
   std::uint32_t top_1() const { return top_1_; }
   std::uint32_t top_k() const { return top_k_; }
 

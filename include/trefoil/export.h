@@ -1,4 +1,4 @@
-// Marks what the shared library exports. All else in it is hidden.
+// Marks the symbols that the shared library exports. All others are hidden.
 #pragma once
 
 #define TREFOIL_API __attribute__((visibility("default")))

@@ -23,11 +23,11 @@ constexpr Arity arity_of(const Signature<Outputs, Inputs...>* /*signature*/) {
 }
 }  // namespace detail
 
-/// A network written in code, which becomes a Model like any other. Movable, not copyable, and for one thread at a
-/// time. The first mistake is kept for `model` to return, and the calls after it do nothing.
+/// Builds a Model in code. It is movable but not copyable, and for one thread at a time. Errors are reported by
+/// `model`: it returns the first one, and all calls after that error do nothing.
 class TREFOIL_API Graph {
  public:
-  /// A tensor of the graph that made it. The default stands for an input that is left out.
+  /// A tensor in the graph that created it. A default-constructed Value stands for an omitted optional input.
   class Value {
     friend class Graph;
     int id_ = -1;
@@ -39,13 +39,14 @@ class TREFOIL_API Graph {
   Graph& operator=(Graph&& other) noexcept;
   ~Graph();
 
-  /// The tensors of a graph are dense.
+  /// Adds an input of the model. All tensors in a graph are dense, so `info` must not have custom strides.
   Value input(const std::string& name, const TensorInfo& info);
-  /// Copies the elements. `bytes` must be `info.byte_size()`.
+  /// Adds a constant, such as weights, and copies its elements. `bytes` must be `info.byte_size()`.
   Value constant(const TensorInfo& info, const void* data, std::size_t bytes);
 
-  /// Any operator of ops.h or compound_ops.h. Trailing inputs may be left out. A quantised result needs `output` for
-  /// its type and scale. A Lambda is freed when the graph, its models and their networks have all gone.
+  /// Adds any operator from ops.h or compound_ops.h, and returns its result. Optional inputs at the end may be omitted.
+  /// For a quantised result, give its type and scale in `output`. A Lambda is freed once the graph, its models and
+  /// their networks have all been destroyed.
   template <class Op>
   Value add(const Op& op, const std::vector<Value>& inputs, const TensorInfo& output = {}) {
     return add_many(op, inputs, {output})[0];
@@ -60,10 +61,10 @@ class TREFOIL_API Graph {
   }
 
   void output(const std::string& name, const Value& value);
-  /// For the inputs' own shapes. Empty after a mistake.
+  /// Describes a value, given the shapes that the inputs were declared with. It is empty after an error.
   TensorInfo info(const Value& value) const;
 
-  /// The graph so far. A network may give it other input shapes, as far as its operators allow.
+  /// Returns the graph so far as a model. A network may resize its inputs, as far as its operators allow.
   Result<Model> model() const;
 
  private:

@@ -1,5 +1,5 @@
-// Models built by hand, for firmware. Nothing here uses a heap: tensors, layers and the model are the caller's objects,
-// which point at each other, so none can be copied or moved and all must last for as long as the model is used.
+// Builds firmware models by hand, layer by layer, without a heap. The caller owns the tensors, the layers and the
+// model. They point at each other, so they cannot be copied or moved, and all must live as long as the model is used.
 #pragma once
 
 #include <trefoil/ops.h>
@@ -20,16 +20,16 @@ using trefoil::detail::Signature;
 
 class LayerBase;
 
-/// An operator with its parameter type erased. Each is a function of its own, so that the linker drops the unused.
+/// An operator with its parameter type erased. Each has its own function, so that the linker can drop unused ones.
 struct Definition;
 template <class Op>
 TREFOIL_API const Definition& definition();
 
-/// A tensor's memory. Times are the numbers of layers, and both ends count.
+/// A tensor's memory. Its lifetime is measured in layer numbers, and includes both the first and the last use.
 struct Buffer {
   void* data = nullptr;
-  const Model* model = nullptr;  ///< whose arena it is in
-  Buffer* next = nullptr;        ///< of that model
+  const Model* model = nullptr;  ///< the model whose arena holds it
+  Buffer* next = nullptr;        ///< the next buffer of that model
   std::size_t bytes = 0;
   std::int32_t first_use = 0;
   std::int32_t last_use = 0;
@@ -40,22 +40,24 @@ struct Buffer {
   bool is_computed = false;  ///< a layer writes it before any reads it
   bool is_state = false;
 
-  // The memory plan's answers.
+  // The memory planner fills in the rest.
   bool is_placed = false;
-  Buffer* owner = nullptr;   ///< itself, or the one that it lies over
-  std::int32_t release = 0;  ///< an owner's: the last use of any that lie over it
+  Buffer* owner = nullptr;   ///< this buffer, or the one whose memory it reuses
+  std::int32_t release = 0;  ///< for an owner, the last use of any buffer that reuses its memory
   std::uint64_t offset = 0;
 };
 
 }  // namespace detail
 
-/// Dense elements, in a model's arena or borrowed.
+/// A dense tensor. Its elements are either borrowed from the caller, or in the model's arena, which is the one block of
+/// RAM that the model works in.
 ///
-/// One in the arena that no layer writes is an input of the model, and one that no layer reads is an output. Their
-/// memory is reused like any other: write the inputs before each run, and read the outputs before writing them again.
+/// An arena tensor that no layer writes is an input of the model, and one that no layer reads is an output. Their
+/// memory is reused like any other, so write the inputs before each run, and read the outputs before you write the
+/// inputs again.
 class TREFOIL_API Tensor {
  public:
-  /// In the arena. The layer that writes it completes a descriptor that has no shape.
+  /// A tensor in the arena. If `info` has no shape, the layer that writes the tensor fills it in.
   explicit Tensor(TensorInfo info = {}) : info_(std::move(info)) {}
   /// Borrows elements, such as weights in flash. The model never copies or writes them.
   Tensor(TensorInfo info, const void* data) : info_(std::move(info)) {
@@ -65,12 +67,12 @@ class TREFOIL_API Tensor {
   Tensor(const Tensor&) = delete;
   Tensor& operator=(const Tensor&) = delete;
 
-  /// Stops its memory from being reused after its last reader, so that it can be read after a run and an input need
-  /// not be written again. Call it before `Model::allocate`.
+  /// Stops the tensor's memory from being reused, so that you can read it after a run, or write an input only once.
+  /// Call it before `Model::allocate`.
   void keep() { buffer_.is_kept = true; }
 
   const TensorInfo& info() const { return info_; }
-  /// In the arena, null until `Model::allocate`. Borrowed elements, and views of them, are only for reading.
+  /// For an arena tensor, this is null until `Model::allocate`. Borrowed elements, and views of them, are read-only.
   template <class T = void>
   T* data() const {
     return static_cast<T*>(buffer_.data);
@@ -84,27 +86,27 @@ class TREFOIL_API Tensor {
   mutable detail::Buffer buffer_;
 };
 
-/// What one layer has just done.
+/// Statistics of the layer that has just run.
 struct LayerReport {
   const char* name = nullptr;
-  std::uint32_t ticks = 0;         ///< of the observer's clock, or 0 without one
-  std::uint64_t macs = 0;          ///< of convolutions and matrix products, taps on padding included
-  std::size_t output_bytes = 0;    ///< in the arena; 0 for a view or in place
-  std::size_t table_bytes = 0;     ///< in the arena for good: its plan and tables
-  std::size_t borrowed_bytes = 0;  ///< of its borrowed inputs
+  std::uint32_t ticks = 0;         ///< its duration on the observer's clock, or 0 without a clock
+  std::uint64_t macs = 0;          ///< multiply-adds of a convolution or matrix product, including padding
+  std::size_t output_bytes = 0;    ///< arena bytes of its outputs; 0 for a view or an in-place layer
+  std::size_t table_bytes = 0;     ///< arena bytes that its parameters and tables hold permanently
+  std::size_t borrowed_bytes = 0;  ///< bytes of its borrowed inputs, such as weights
   Span<Tensor* const> outputs;     ///< later layers may overwrite them
 };
 
-/// Watches a run. Any member may be null.
+/// Callbacks for profiling or inspecting a run. Any member may be null.
 struct Observer {
-  /// A failure ends the run, which returns it. The time spent here counts towards no layer.
+  /// If this returns a failure, the run stops with it. The time spent here is not counted towards any layer.
   Status (*after_layer)(const LayerReport& report, void* user) = nullptr;
-  /// Counts up in any unit, and may wrap at 2^32.
+  /// Returns a counter that increases in any unit. It may wrap at 2^32.
   std::uint32_t (*clock)(void* user) = nullptr;
   void* user = nullptr;
 };
 
-/// Layers in the order in which they were configured, over one arena.
+/// A list of layers that share one arena, and run in the order in which they were configured.
 class TREFOIL_API Model {
  public:
   static constexpr std::size_t kArenaAlignment = 8;
@@ -113,15 +115,15 @@ class TREFOIL_API Model {
   Model(const Model&) = delete;
   Model& operator=(const Model&) = delete;
 
-  /// The least that `allocate` accepts for the layers so far. It depends on the size of a pointer, so ask on the
-  /// target.
+  /// The fewest bytes that `allocate` accepts for the layers so far. It depends on the size of a pointer, so call it on
+  /// the target.
   std::size_t arena_size() const;
-  /// Places the tensors, resets the state and fills the layers' tables, which takes floating point. It changes nothing
-  /// if it fails. Call it again after adding a layer, or after something else has used the arena.
+  /// Places the tensors in the arena, resets the state, and fills the layers' tables, which uses floating point. A
+  /// failure changes nothing. Call it again after you add a layer, or after something else has used the arena.
   Status allocate(void* arena, std::size_t bytes);
-  /// Sets the state of all recurrent layers to real zeros, to start a new sequence.
+  /// Sets the state of all recurrent layers to zero (the zero point, if quantised), to start a new sequence.
   Status reset();
-  /// Uses no floating point on integer tensors.
+  /// Runs every layer. Layers on integer tensors use no floating point.
   Status run(const Observer& observer = {});
 
  private:
@@ -171,7 +173,8 @@ struct List {
   bool overflowed = false;
 };
 
-/// A layer's copy of its parameters. Only a Lambda's has a destructor, which for a static object costs firmware atexit.
+/// A layer's copy of its parameters. Only a Lambda's has a destructor, because a static object with one makes firmware
+/// link `atexit`.
 template <class Op>
 struct Held {
   static void release(const Op& /*op*/) {}
@@ -189,14 +192,14 @@ struct Held<op::Lambda> {
 
 class TREFOIL_API LayerBase {
  public:
-  /// The name is borrowed.
+  /// The name is not copied, so it must outlive the layer.
   explicit LayerBase(const char* name = nullptr) : name_(name) {}
   LayerBase(const LayerBase&) = delete;
   LayerBase& operator=(const LayerBase&) = delete;
 
-  /// Runs this layer alone, once its model has its arena.
+  /// Runs only this layer. Call `Model::allocate` first.
   Status run();
-  /// The name given to the layer or to its Add2D, or else, once configured, its operator's.
+  /// The name given to the layer or to its Add2D. Without one, a configured layer has its operator's name.
   const char* name() const { return name_ != nullptr ? name_ : ""; }
 
  protected:
@@ -234,15 +237,16 @@ class TREFOIL_API LayerBase {
 
 }  // namespace detail
 
-/// Any operator of ops.h as a layer of a model. Arguments are the inputs that ops.h lists, the output, then the `Op`.
-/// Concatenate and Lambda take braced lists, of at most 16.
+/// Makes any operator from ops.h a layer of a model. The arguments are the inputs that ops.h lists, then the output,
+/// then the `Op`. Concatenate and Lambda take braced lists of at most 16 tensors.
 ///
-/// Reshape and ExpandDims are views. An element-wise layer works in place by itself, with any output scale, over an
-/// input of the output's size that nothing needs later. To insist, give null or the first input as the output, which
-/// must then be described like the result. Small int8 depthwise and 1x1 convolutions also work in place by themselves.
+/// Reshape and ExpandDims are views, and copy nothing. An element-wise layer automatically overwrites an input of the
+/// output's size that no later layer needs, whatever the output's scale. Small int8 depthwise and 1x1 convolutions also
+/// work in place automatically. To force an element-wise layer to work in place, pass null or its first input as the
+/// output; that input must then have the result's descriptor.
 ///
-/// RNN, GRU, LSTM and SVDF take F32 or QASYMM8_SIGNED, and a braced list of outputs. A tensor that is given as both a
-/// state and its next state stays in the arena from run to run, until `Model::reset`.
+/// RNN, GRU, LSTM and SVDF take F32 or QASYMM8_SIGNED, and a braced list of outputs. If you pass the same tensor as a
+/// state and as its next state, it keeps its value from run to run, until `Model::reset`.
 template <class Op, class Signature = typename Op::Signature>
 class Layer;
 
@@ -260,7 +264,8 @@ class Layer<Op, detail::Signature<Outputs, Inputs...>> : public detail::LayerBas
     return check(detail::definition<Op>(), &op, input_list.span(), output_list.span(), results);
   }
 
-  /// Appends the layer to `model`, after the layers that write its inputs. Once only; it changes nothing if it fails.
+  /// Appends the layer to `model`, which must already have the layers that write its inputs. A layer can be configured
+  /// only once. A failure changes nothing.
   Status configure(Model& model, detail::Argument<Inputs, const Tensor>... inputs,
                    detail::Argument<Outputs, Tensor> outputs, const Op& op = {}) {
     const detail::List<const Tensor, kInputs> input_list(inputs...);

@@ -13,8 +13,8 @@
 
 namespace trefoil::micro {
 
-/// The parameters of a layer. What a layer has no use for is ignored. Weights, biases and scales are borrowed, and can
-/// stay in flash.
+/// The parameters of a layer, which ignores any that do not apply to it. Weights, biases and scales are not copied, so
+/// they can stay in flash, and must outlive the model.
 class With {
  public:
   /// The output channels of a convolution or a dense layer.
@@ -27,7 +27,7 @@ class With {
   With& clamp(float lower, float upper) { return set(activation_, Activation::clamp(lower, upper)); }
   With& relu() { return set(activation_, Activation::relu()); }
 
-  /// In the order that ops.h gives, with one scale or one for each output channel.
+  /// The weights, in the layout that ops.h gives for the layer, with one scale or one for each output channel.
   With& weights(Span<const std::int8_t> values, float scale) {
     return weights(values, DataType::QASYMM8_SIGNED, scale);
   }
@@ -37,7 +37,7 @@ class With {
   With& weights(Span<const float> values) { return weights(values, DataType::F32, {}); }
   With& bias(Span<const std::int32_t> values) { return set(bias_, {values.data(), values.size(), DataType::S32}); }
   With& bias(Span<const float> values) { return set(bias_, {values.data(), values.size(), DataType::F32}); }
-  /// A quantised layer with weights needs this, as its scale is never guessed.
+  /// The output's quantisation. A quantised layer with weights needs this, because Trefoil never guesses a scale.
   With& output(float scale, std::int32_t zero_point = 0) { return set(output_, {scale, zero_point}); }
 
  private:
@@ -67,15 +67,16 @@ class With {
   QuantizationInfo output_{};
 };
 
-/// Keeps a Model, and its tensors and layers at the start of the arena, where they are never destroyed. Each call gives
-/// its layer's output. The first mistake is kept for `finish`; after it, the calls do nothing and give null.
+/// Builds and owns a Model. It puts the tensor and layer objects at the start of the arena, and never destroys them.
+/// Each call adds a layer and returns its output. After an error, calls do nothing and return null, and `finish`
+/// reports it.
 class TREFOIL_API Builder {
  public:
-  /// The arena is aligned to Model::kArenaAlignment, and belongs to this model alone.
+  /// The arena must be aligned to Model::kArenaAlignment, and nothing else may use it.
   Builder(void* arena, std::size_t bytes);
 
   Tensor* input(const TensorInfo& info) { return make<Tensor>(info); }
-  /// Borrows the elements, such as the slopes of a PReLU.
+  /// Adds a constant, such as the slopes of a PReLU. The elements are not copied.
   const Tensor* constant(const TensorInfo& info, const void* data) { return make<Tensor>(info, data); }
 
   Tensor* convolution(const Tensor* x, const With& with) {
@@ -86,21 +87,21 @@ class TREFOIL_API Builder {
     return weighted(op::DepthwiseConvolution{with.stride_, with.padding_, with.dilation_, with.activation_}, x, with,
                     {1, with.window_.height, with.window_.width, channels(x)}, channels(x));
   }
-  /// Takes all of `x` but its first axis as one row.
+  /// Flattens all axes of `x` after the first.
   Tensor* dense(const Tensor* x, const With& with) {
     return weighted(op::FullyConnected{with.activation_}, x, with, {with.filters_, row_length(x)}, with.filters_);
   }
   Tensor* max_pool(const Tensor* x, const With& with) { return pool(op::Pooling::Kind::Max, x, with); }
   Tensor* average_pool(const Tensor* x, const With& with) { return pool(op::Pooling::Kind::Average, x, with); }
-  /// Quantised probabilities fill their type's range, as in TFLite.
+  /// A quantised output spreads 0 to 1 over its type's whole range, as in TFLite.
   Tensor* softmax(const Tensor* x) { return add_as(probabilities(x), op::Softmax{}, x); }
 
-  /// Any other operator of ops.h that has one output, with the inputs that Layer::configure takes.
+  /// Adds any other operator from ops.h that has one output. The inputs are those of Layer::configure.
   template <class Op, class... Inputs>
   Tensor* add(const Op& op, const Inputs&... inputs) {
     return add_as(TensorInfo(), op, inputs...);
   }
-  /// The same for a result that must be described, as a quantised one with a scale of its own must.
+  /// Like `add`, with a descriptor for the output. A quantised output that has its own scale needs this.
   template <class Op, class... Inputs>
   Tensor* add_as(const TensorInfo& output, const Op& op, const Inputs&... inputs) {
     static_assert(std::is_trivially_destructible_v<Op> && !std::is_same_v<Op, op::Lambda>,
@@ -112,11 +113,11 @@ class TREFOIL_API Builder {
     return status_.ok() ? result : nullptr;
   }
 
-  /// Allocates the model in the rest of the arena, or gives the first mistake.
+  /// Allocates the model in the rest of the arena, or returns the first error.
   Status finish();
-  /// How many layers were added, which after a mistake is the number of the one that has it, from 0.
+  /// The number of layers added. After an error, this is the index of the layer that failed, counting from 0.
   std::int32_t layers() const { return layers_; }
-  /// What the arena needs for the layers so far.
+  /// The bytes of arena that the layers so far need.
   std::size_t arena_size() const { return used_ + model_.arena_size(); }
   Model& model() { return model_; }
   Status run() { return model_.run(); }
@@ -125,7 +126,7 @@ class TREFOIL_API Builder {
   static std::int32_t channels(const Tensor* x);
   static std::int32_t row_length(const Tensor* x);
   static TensorInfo probabilities(const Tensor* x);
-  /// These two give null after a mistake.
+  /// These two return null after an error.
   void* take(std::size_t bytes);
   const Tensor* borrow(const With::Array& array, const Shape& shape);
 

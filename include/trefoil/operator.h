@@ -13,11 +13,12 @@ namespace experimental {
 
 struct WorkspaceSize {
   std::size_t temporary = 0;   ///< needed during one run; concurrent runs each need their own
-  std::size_t persistent = 0;  ///< filled by `prepare`, and only read by runs
+  std::size_t persistent = 0;  ///< holds packed weights: `prepare` fills it, and runs only read it
 };
 
-/// Two separate dense tensors of any type, with at least the bytes of WorkspaceSize. Either may be null where that is
-/// 0. What `prepare` fills is the memory, so `run` may be given any tensor over the same bytes.
+/// The memory that an operator works in: two separate dense tensors of any type, at least as large as WorkspaceSize
+/// says. Either may be null if its size is 0. `prepare` stores its results in the memory, not in the Tensor object, so
+/// `run` accepts any tensor over the same bytes.
 struct Workspace {
   Tensor* temporary = nullptr;
   Tensor* persistent = nullptr;
@@ -25,7 +26,7 @@ struct Workspace {
 
 }  // namespace experimental
 
-// Nothing in `detail` is for users, and any of it may change.
+// Everything in `detail` is private, and may change.
 namespace detail {
 
 /// One pointer, a braced list of them, or a contiguous container of them. It lasts until the end of the statement.
@@ -56,7 +57,8 @@ struct Many {
   using Of = const List<T>&;
 };
 
-/// An operator's one definition joined to a backend's kernels. Naming one is what links those kernels in.
+/// Joins an operator's definition to a backend's kernels. Referring to a binding is what makes the linker keep those
+/// kernels.
 struct Binding;
 template <class Op, Backend kBackend>
 TREFOIL_API const Binding& binding();
@@ -69,14 +71,14 @@ struct ConfiguredOperator;
 class TREFOIL_API OperatorBase {
  public:
   experimental::WorkspaceSize workspace() const;
-  /// Packs the inputs marked constant into the persistent workspace. Only those inputs need be given.
+  /// Packs the inputs marked constant into the persistent workspace. You need to pass only those inputs.
   Status prepare(Span<const Tensor* const> inputs, const experimental::Workspace& workspace) const;
-  /// The tensors must be described as at `configure`.
-  /// On OpenCL this only enqueues, but a layer that runs on the host waits for the queue and runs on this thread.
+  /// The tensors must match the descriptors given to `configure`. On OpenCL this only enqueues the work, unless the
+  /// layer has no OpenCL kernel: it then waits for the queue, and runs on the calling thread.
   Status run(Span<const Tensor* const> inputs, Span<Tensor* const> outputs,
              const experimental::Workspace& workspace = {}) const;
 
-  /// The name given to the layer, or else its operator's. Like `kernel`, empty before `configure`.
+  /// The name given to the layer, or else its operator's name. It is empty before `configure`, as `kernel` is.
   const char* name() const;
   /// The kernel that `configure` chose. Both strings last until the operator is configured again or destroyed.
   const char* kernel() const;
@@ -93,12 +95,14 @@ class TREFOIL_API OperatorBase {
 
 namespace experimental {
 
-/// An operator on descriptors alone: it owns no tensor memory and never changes after `configure`, so that many
-/// threads may run it at once on different tensors. Copies share the configured operator.
+/// A stateless layer, which is configured with descriptors and is given its tensors in each run. It owns no tensor
+/// memory and does not change after `configure`, so many threads may run it at once on different tensors. Copies share
+/// the configuration.
 ///
-/// Arguments are the inputs that ops.h lists, the output, then an `Op` or its fields in order. A null output means in
-/// place, as does the input itself if it is described like the result; a constant input refuses both.
-/// `configure` completes an output that has no shape, and changes nothing if it fails.
+/// The arguments are the inputs that ops.h lists, then the output, then an `Op` or its fields in order. To compute in
+/// place, pass a null output, or pass the input as the output if it has the result's descriptor. A constant input
+/// cannot be overwritten in either way. `configure` fills in an output that has no shape, and changes nothing if it
+/// fails.
 template <class Op, Backend kBackend, class Signature = typename Op::Signature>
 class Operator;
 

@@ -9,7 +9,7 @@ namespace trefoil {
 
 inline constexpr int kMaxRank = 6;
 
-/// One integer per axis, outermost first: extents, strides, axis numbers or offsets.
+/// One integer for each axis, outermost first. It holds sizes, strides, axis numbers or offsets.
 class TREFOIL_API Dims {
  public:
   constexpr Dims() = default;
@@ -17,7 +17,7 @@ class TREFOIL_API Dims {
     for (const std::int32_t value : values) push_back(value);
   }
 
-  /// Values past kMaxRank are dropped and set `overflowed()`, which every `validate` refuses.
+  /// A value beyond kMaxRank is dropped and sets `overflowed()`. Every `validate` refuses a Dims that has overflowed.
   constexpr void push_back(std::int32_t value) {
     if (rank_ < kMaxRank) {
       values_[rank_++] = value;
@@ -42,7 +42,7 @@ class TREFOIL_API Dims {
   bool overflowed_ = false;
 };
 
-/// Extents as in NumPy: rank 0 is a scalar, and an extent may be 0. Images are {batch, height, width, channels}.
+/// A shape as in NumPy: rank 0 is a scalar, and an axis may have size 0. Images are {batch, height, width, channels}.
 using Shape = Dims;
 
 }  // namespace trefoil

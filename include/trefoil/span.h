@@ -7,7 +7,8 @@
 
 namespace trefoil {
 
-/// Borrowed, contiguous elements. One made from a braced list lasts until the end of the statement.
+/// A view of contiguous elements that it does not own. A Span made from a braced list is valid only until the end of
+/// the statement.
 template <class T>
 class Span {
  public:

@@ -1,5 +1,6 @@
-// TREFOIL_FREESTANDING selects the build for firmware, which has no heap: a Status holds a literal, and descriptors
-// borrow their per-channel scales. It changes those types, so define it for the library and all its users or for none.
+// TREFOIL_FREESTANDING selects the firmware build, which has no heap: a Status holds a string literal, and descriptors
+// borrow their per-channel scales. The macro changes the layout of those types, so the library and all code that uses
+// it must agree on it.
 #pragma once
 
 #include <trefoil/export.h>
@@ -16,7 +17,7 @@ namespace trefoil {
 enum class StatusCode {
   Ok,
   InvalidArgument,  ///< A descriptor, parameter or tensor is wrong.
-  Unsupported,      ///< Meaningful, but not something that Trefoil runs.
+  Unsupported,      ///< The request is valid, but Trefoil does not implement it.
   NotReady,         ///< A step is missing: allocate, configure or prepare.
   BadFile,          ///< A file cannot be read, or is damaged.
   OutOfMemory,
@@ -28,7 +29,7 @@ namespace detail {
 struct OutOfMemory {};
 }  // namespace detail
 
-/// Success, or what went wrong. A plain value: copy it freely between threads.
+/// The outcome of a call: success, or an error code with a message. It is a plain value, safe to copy between threads.
 class [[nodiscard]] Status {
  public:
   Status() = default;
@@ -41,7 +42,7 @@ class [[nodiscard]] Status {
       : code_(code), message_(std::make_shared<const std::string>(std::move(message))) {}
   explicit Status(detail::OutOfMemory /*with no room for a message*/) : code_(StatusCode::OutOfMemory) {}
 
-  /// Never null, and valid for as long as this Status is.
+  /// The result is never null, and is valid for as long as this Status is.
   const char* message() const { return message_ ? message_->c_str() : ok() ? "ok" : "out of memory"; }
 #endif
   bool ok() const { return code_ == StatusCode::Ok; }
@@ -65,7 +66,7 @@ template <class T>
 class [[nodiscard]] Result {
  public:
   Result(T value) : value_(std::move(value)) {}
-  /// An ok Status explains nothing, so it becomes InvalidArgument.
+  /// `failure` must be an error. An ok Status is replaced with InvalidArgument, since there is no value.
   Result(Status failure) : status_(failure.ok() ? detail::missing_value() : std::move(failure)) {}
 
   bool ok() const { return value_.has_value(); }

@@ -16,15 +16,16 @@ namespace detail {
 struct TensorState;
 }
 
-/// A tensor's memory as the host sees it, from its first element on. Destroy it before running anything on the tensor.
-/// It may outlive the tensor and the context, as it keeps the memory alive unless that is the caller's.
+/// A pointer through which the CPU can reach a tensor's memory, starting at its first element. Destroy it before you
+/// run anything that uses the tensor. It keeps the memory alive, unless that was imported, so it may outlive the tensor
+/// and the context.
 using Mapping = std::shared_ptr<void>;
 
-/// A descriptor and, once allocated or imported, memory on one context. Movable, not copyable.
-/// Threads may share a tensor while all of them only read it.
+/// A descriptor, and memory on one context once that has been allocated or imported. It is movable but not copyable.
+/// Threads may share a tensor as long as they all only read it.
 class TREFOIL_API Tensor {
  public:
-  /// Belongs to no context, so every call on it fails. A tensor that was moved from is the same.
+  /// Makes a tensor with no context, on which every call fails. A moved-from tensor behaves in the same way.
   Tensor() = default;
   explicit Tensor(const Context& context, const TensorInfo& info = {});
   Tensor(Tensor&&) noexcept = default;
@@ -38,9 +39,9 @@ class TREFOIL_API Tensor {
 
   /// Gives the tensor uninitialised memory of its own, unless it has memory already.
   Status allocate();
-  /// Uses the caller's memory, which must be aligned to one element and outlive the tensor and its views. Import
-  /// again between runs to swap buffers. On OpenCL, reach imported host memory only through `map`, `read` and `write`.
-  /// Mali copies it unless it is whole pages.
+  /// Uses the caller's memory, which must be aligned for the element type and must outlive the tensor and its views.
+  /// Import again between runs to swap buffers. On OpenCL, access imported memory only through `map`, `read` and
+  /// `write`. Mali's driver copies it unless it consists of whole pages.
   Status import_memory(void* data, std::size_t bytes);
   /// Uses, and retains, a `cl_mem` that belongs to this tensor's OpenCL context.
   Status import_buffer(_cl_mem* buffer);
@@ -48,16 +49,18 @@ class TREFOIL_API Tensor {
   /// outlive the tensor and its views. A driver may refuse `map`, `read` and `write` on it.
   Status import_dma_buf(int descriptor, std::size_t bytes);
   Status import_hardware_buffer(AHardwareBuffer* buffer);
-  /// The `cl_mem` under this tensor, not retained. Null on other backends or before there is memory.
+  /// Returns the tensor's `cl_mem` without retaining it. It is null on other backends, and before the tensor has
+  /// memory.
   _cl_mem* buffer() const;
-  /// Where in that buffer the tensor starts, in bytes. It is not 0 for some views.
+  /// The offset of the tensor in that buffer, in bytes. A view may start at an offset other than 0.
   std::size_t buffer_offset() const;
 
-  /// Another description of this tensor's memory from `byte_offset` on, which it shares and keeps alive.
-  /// The memory may be allocated later.
+  /// Returns a tensor with another descriptor over the same memory, starting at `byte_offset`. The view keeps the
+  /// memory alive. You may create it before the memory is allocated.
   Result<Tensor> view(const TensorInfo& info, std::size_t byte_offset = 0) const;
 
-  /// These three wait for enqueued work. `bytes` must be `info().byte_size()`; the caller's side is always dense.
+  /// These three wait for enqueued work. `bytes` must be `info().byte_size()`. The caller's buffer is always dense,
+  /// even if the tensor has strides.
   Status read(void* destination, std::size_t bytes) const;
   Status write(const void* source, std::size_t bytes);
   Result<Mapping> map();
@@ -69,8 +72,8 @@ class TREFOIL_API Tensor {
 
 using CLTensor = Tensor;
 
-/// Describes an NCHW image as the NHWC one that layers take, and OIHW weights as OHWI: axis 1 goes last, by strides.
-/// Give a layer `tensor.view(as_nhwc(tensor.info()))`, and it reorders the elements through its workspace.
+/// Describes an NCHW image as the NHWC image that layers take, or OIHW weights as OHWI, by using strides to move axis 1
+/// to the end. Pass `tensor.view(as_nhwc(tensor.info()))` to a layer, which reorders the elements in its workspace.
 TREFOIL_API TensorInfo as_nhwc(const TensorInfo& nchw);
 
 }  // namespace trefoil

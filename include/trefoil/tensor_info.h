@@ -17,7 +17,7 @@ enum class DataType : std::uint8_t {
   F16,
   BF16,
   QASYMM8,             ///< uint8; real = scale * (stored - zero point)
-  QASYMM8_SIGNED,      ///< int8; likewise
+  QASYMM8_SIGNED,      ///< int8; real = scale * (stored - zero point)
   QSYMM8_PER_CHANNEL,  ///< int8 weights with a scale per output channel and zero point 0
   QSYMM16,             ///< int16 with zero point 0
   U8,
@@ -31,7 +31,7 @@ enum class DataType : std::uint8_t {
 TREFOIL_API std::size_t element_size(DataType type);
 TREFOIL_API const char* to_string(DataType type);
 
-/// How stored integers map to real numbers. The default says nothing, as for floats.
+/// How stored integers map to real numbers. The default is empty, which is what float tensors have.
 class TREFOIL_API QuantizationInfo {
  public:
   QuantizationInfo() = default;
@@ -39,7 +39,7 @@ class TREFOIL_API QuantizationInfo {
 
   /// real = stored * 2^exponent
   static QuantizationInfo power_of_two(int exponent);
-  /// One scale per output channel. A host copies them; firmware borrows them.
+  /// One scale for each output channel. The scales are copied, except in firmware, where they must stay alive.
   static QuantizationInfo per_channel(Span<const float> scales);
 
   bool empty() const { return scale_ == 0 && zero_point_ == 0 && channel_scales_.empty(); }
@@ -59,18 +59,20 @@ class TREFOIL_API QuantizationInfo {
 #endif
 };
 
-/// Describes a tensor and holds no elements. A plain value. A tensor spans at most 2^31 - 1 bytes.
+/// A tensor's descriptor: its shape, type, quantisation and strides. It is a plain value and holds no elements. A
+/// tensor spans at most 2^31 - 1 bytes.
 class TREFOIL_API TensorInfo {
  public:
-  /// An output for `configure` to describe.
+  /// An empty descriptor for an output, which `configure` fills in.
   TensorInfo() = default;
-  /// An output whose shape `configure` fills in. A quantised result needs this, as its scale is never guessed.
+  /// A descriptor for an output, whose shape `configure` fills in. A quantised output needs this, because Trefoil never
+  /// guesses a scale.
   explicit TensorInfo(DataType type, QuantizationInfo quantization = {});
   TensorInfo(const Shape& shape, DataType type, QuantizationInfo quantization = {});
 
   /// Promises that the elements never change after the first run, so that weights are packed only once.
   TensorInfo as_constant(bool constant = true) const;
-  /// For a view or imported memory: the distance in elements between neighbours along each axis.
+  /// Sets the strides of a view or of imported memory. They are counted in elements, not bytes.
   TensorInfo with_strides(const Dims& strides) const;
 
   bool has_shape() const { return has_shape_; }
@@ -82,7 +84,7 @@ class TREFOIL_API TensorInfo {
   bool is_dense() const;
 
   std::size_t element_count() const;
-  /// The size of the elements laid end to end, which is what `Tensor::read` and `write` move.
+  /// The size of the elements without gaps between them, which is what `Tensor::read` and `write` transfer.
   std::size_t byte_size() const { return element_count() * element_size(type_); }
 
   /// Compares shape, type, quantisation and strides.

@@ -1,4 +1,5 @@
-// All of Trefoil. The library throws nothing, prints nothing and has no mutable globals.
+// Includes the whole C++ API, except the headers for firmware. The library reports errors by returning a Status, prints
+// nothing and has no mutable globals.
 #pragma once
 
 #include <trefoil/audio.h>

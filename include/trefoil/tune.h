@@ -10,8 +10,8 @@
 namespace trefoil {
 
 struct TuneProgress {
-  double fraction = 0;  ///< of the search, or of the time if that is further along; the last call has 1
-  /// The layers timed so far, added up: as the context would have run them, and at their best.
+  double fraction = 0;  ///< of the trials or of the time limit, whichever is further along; 1 in the last call
+  /// The total time of the layers tuned so far, with the context's current kernels and with the best ones found.
   double before_ms = 0;
   double after_ms = 0;
   int trials = 0;
@@ -19,18 +19,18 @@ struct TuneProgress {
 };
 
 struct TuneOptions {
-  /// No trial starts after this long. What was found by then is kept.
+  /// The time limit. No trial starts after it, and the results so far are kept.
   double seconds = 60;
-  /// As the network will be configured: shapes and half precision make different layers.
+  /// The options that the network will be configured with. Tuning applies only to the same shapes and precision.
   NetworkOptions network{};
   /// Called on the caller's thread after each trial. Returning false ends the search early.
   std::function<bool(const TuneProgress&)> progress{};
 };
 
-/// Searches for the fastest kernel and work-group for each convolution, dense, low-bit and attention layer of a model
-/// on an OpenCL device, and checks each candidate's output against the CPU's. Returns text for
-/// `ContextOptions::tuning`, which includes all that the context was created with, so one file can grow to cover many
-/// models and devices. The context is unchanged.
+/// Searches for the fastest OpenCL kernel and work-group size for each convolution, dense, low-bit and attention layer
+/// of a model, and checks each candidate's output against the CPU's. It returns the text to pass as
+/// `ContextOptions::tuning`, and does not change `context`. The text includes the tuning that `context` was created
+/// with, so one file can grow to cover many models and devices.
 TREFOIL_API Result<std::string> tune(const Context& context, const Model& model, const TuneOptions& options = {});
 
 namespace detail {
@@ -38,8 +38,9 @@ namespace detail {
 TREFOIL_API Result<std::vector<Graph::Value>> add_layer_inputs(Graph& graph, Span<const TensorInfo* const> inputs);
 }  // namespace detail
 
-/// The same for a single function or operator, from the descriptors that its `validate` takes. An input that is left
-/// out is null. Weights are marked constant if they will be at `configure`. A quantised result needs `output`.
+/// Tunes a single function or operator, given the descriptors that its `validate` takes. Pass null for an omitted
+/// input, and mark the weights constant if they will be constant in `configure`. For a quantised result, give its type
+/// and scale in `output`.
 template <class Op, class = typename Op::Signature>
 Result<std::string> tune(const Context& context, const Op& op, Span<const TensorInfo* const> inputs,
                          const TensorInfo& output = {}, const TuneOptions& options = {}) {
