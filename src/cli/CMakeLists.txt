@@ -23,8 +23,14 @@ target_compile_definitions(trefoil_cli PRIVATE TREFOIL_VERSION="${PROJECT_VERSIO
 # A picture must become the same input on every processor, whether or not it can fuse a multiply and an add.
 target_compile_options(trefoil_cli PRIVATE -ffp-contract=off)
 # Arguments and reports are mostly other people's templates and take microseconds: optimising them only slows the build.
-trefoil_add_objects(trefoil_cli cli_text FILES main.cpp json.cpp terminal.cpp bench.cpp bench/*.cpp OPTIONS -O0)
-trefoil_add_objects(trefoil_cli cli FILES *.cpp EXCEPT "^(main|json|terminal|bench|stb).cpp")
+trefoil_add_objects(trefoil_cli cli_text FILES main.cpp usage.cpp json.cpp terminal.cpp bench.cpp bench/*.cpp
+  EXCEPT instruction_loops.cpp OPTIONS -O0)
+trefoil_add_objects(trefoil_cli cli FILES *.cpp EXCEPT "^(main|usage|json|terminal|bench|stb).cpp")
+# On 32-bit Arm, NEON is an extension, and so only the loops that need it are compiled for it.
+target_sources(trefoil_cli PRIVATE bench/instruction_loops.cpp)
+if(CMAKE_SYSTEM_PROCESSOR MATCHES "^arm" AND NOT CMAKE_SYSTEM_PROCESSOR STREQUAL "arm64")
+  set_source_files_properties(bench/instruction_loops.cpp PROPERTIES COMPILE_OPTIONS -mfpu=neon-vfpv4)
+endif()
 
 if(TREFOIL_INSTALL)
   install(TARGETS trefoil_cli)

@@ -2,11 +2,13 @@
 
 #include <algorithm>
 #include <cstdlib>
+#include <cstring>
 #include <filesystem>
 
 #include "cli/files.h"
 #include "cli/node_list.h"
 #include "cli/random_data.h"
+#include "cli/refusals.h"
 #include "cli/terminal.h"
 #include "cli/timing.h"
 #include "ops/general.h"
@@ -29,10 +31,18 @@ std::string cache_folder() {
   return home.empty() ? "" : home + "/.cache/trefoil";
 }
 
+/// The library lists every node that it refuses, which for a large model hides how few causes there are.
+Status group_refusals(const Status& refusal, const Model& model, const NetworkOptions& options) {
+  if (std::strstr(refusal.message(), " nodes cannot run:") == nullptr) return refusal;
+  const Result<std::vector<NodeSupport>> support = check_support(model, options);
+  const Status grouped = support.ok() ? summarize_refusals(*support) : Status();
+  return grouped.ok() ? refusal : grouped;
+}
+
 Result<ReadyNetwork> configure_quietly(const Context& context, const Target& target, const Model& model,
                                        const NetworkOptions& options) {
   Network network;
-  TREFOIL_TRY(network.configure(context, model, options));
+  TREFOIL_TRY(group_refusals(network.configure(context, model, options), model, options));
   if (context.backend() == Backend::OpenCL) TREFOIL_TRY(check_node_list(target.on_cpu, network));
   return ReadyNetwork{context, std::move(network)};
 }

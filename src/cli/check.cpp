@@ -1,7 +1,9 @@
 #include "backend/device.h"
+#include "cli/advice.h"
 #include "cli/commands.h"
 #include "cli/input_shapes.h"
 #include "cli/json.h"
+#include "cli/refusals.h"
 #include "cli/terminal.h"
 #include "graph/support.h"
 #include "runtime/access.h"
@@ -30,25 +32,17 @@ void print_ports(const char* role, Span<const Model::Port> ports) {
   }
 }
 
-Status refusals(const std::vector<NodeSupport>& support) {
-  std::string lines;
-  std::size_t refused = 0;
-  for (std::size_t i = 0; i < support.size(); ++i) {
-    const auto& [name, op, status, needs_host] = support[i];
-    if (status.ok()) continue;
-    ++refused;
-    lines += "\n  " + printable(join({"node ", i, ", ", op, " '", name, "': ", status.message()}));
-  }
-  if (refused == 0) return {};
-  return {StatusCode::Unsupported, join({refused, " of ", support.size(), " nodes cannot run:", lines})};
+const char* verdict_on(const NodeSupport& node) {
+  if (!node.status.ok()) return "refused";
+  return node.is_checked ? "ok" : "unchecked";
 }
 
 void print_support(const Ports& ports, const std::vector<NodeSupport>& support) {
   print_ports("input", ports.inputs);
   print_ports("output", ports.outputs);
   Table table;
-  for (const auto& [name, op, status, needs_host] : support) {
-    table.push_back({std::to_string(table.size()), status.ok() ? "ok" : "refused", op, name});
+  for (const NodeSupport& node : support) {
+    table.push_back({std::to_string(table.size()), verdict_on(node), node.op, node.name});
   }
   print_table(table);
 }
@@ -77,9 +71,14 @@ void print_support_json(const Ports& ports, const std::vector<NodeSupport>& supp
                                      {"arena_bytes", each.network.arena_bytes()}}));
   }
   std::vector<Json> nodes;
-  for (const auto& [name, op, status, needs_host] : support) {
-    Json::Members members{{"name", name}, {"op", op}, {"ok", status.ok()}};
-    if (!status.ok()) members.emplace_back("reason", status.message());
+  for (const NodeSupport& node : support) {
+    const bool is_ok = node.status.ok() && node.is_checked;
+    Json::Members members{{"name", node.name}, {"op", node.op}, {"ok", is_ok}, {"verdict", verdict_on(node)}};
+    if (!is_ok) {
+      members.emplace_back("reason", node.status.ok()
+                                         ? "its inputs come after a refused node, or need a run to be known"
+                                         : without_cpp_advice(node.status.message()));
+    }
     nodes.push_back(Json::object(members));
   }
   Json::object({{"inputs", describe_ports(ports.inputs)},
@@ -114,7 +113,7 @@ Status check(const CheckArguments& arguments) {
   }
   const NetworkOptions options = arguments.target.network_options(*shapes);
   TREFOIL_LET(support, check_support(model, options));
-  const Status refused = refusals(support);
+  const Status refused = summarize_refusals(support);
   Result<std::vector<ReadyNetwork>> networks = refused.ok() ? configure_everywhere(arguments, model, options) : refused;
   std::vector<ReadyNetwork> ready = networks.ok() ? std::move(*networks) : std::vector<ReadyNetwork>();
   Ports ports(model, *shapes);
@@ -126,6 +125,10 @@ Status check(const CheckArguments& arguments) {
   } else {
     print_support(ports, support);
     for (const ReadyNetwork& each : ready) print_readiness(each);
+  }
+  if (const std::size_t unchecked = count_unchecked(support); networks.ok() && unchecked > 0) {
+    diagnose({unchecked, " of ", support.size(), " nodes are unchecked, because their shapes depend on the input's ",
+              "values; `trefoil run` checks them"});
   }
   return networks.status();
 }

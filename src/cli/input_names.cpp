@@ -1,5 +1,7 @@
 #include "cli/input_names.h"
 
+#include <trefoil/network.h>
+
 #include <algorithm>
 #include <filesystem>
 
@@ -57,6 +59,10 @@ Result<std::vector<std::optional<std::size_t>>> match_inputs(const char* flag, c
 
 Result<std::vector<std::string>> paths_by_input(const char* flag, const Model& model,
                                                 const std::vector<std::string>& words) {
+  for (const Model::Port& port : model.inputs()) {
+    // Only the importer can name the type.
+    if (port.info.data_type() == DataType::Unknown) TREFOIL_TRY(Network::validate(model));
+  }
   std::vector<std::string> names(words.size());
   std::transform(words.begin(), words.end(), names.begin(), name_in);
   TREFOIL_LET(matches, match_inputs(flag, model, names));

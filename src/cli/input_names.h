@@ -14,7 +14,8 @@ namespace trefoil::cli {
 Result<std::vector<std::optional<std::size_t>>> match_inputs(const char* flag, const Model& model,
                                                              const std::vector<std::string>& names);
 
-/// One path for each of the model's inputs, from words that are PATH or NAME=PATH.
+/// One path for each of the model's inputs, from words that are PATH or NAME=PATH. Fails if an input has a type
+/// that Trefoil lacks, since no file could then be right.
 Result<std::vector<std::string>> paths_by_input(const char* flag, const Model& model,
                                                 const std::vector<std::string>& words);
 

@@ -28,7 +28,12 @@ Status check_is_plain_float(const graph::Graph& graph) {
     for (const ValueId id : ids) {
       const DataType type = id != kNoValue ? graph.values[id].info.data_type() : DataType::Unknown;
       if (!is_quantized(type) && type != DataType::QSYMM8_PER_CHANNEL) continue;
-      return invalid("the model is already quantised", "'", graph.values[id].name, "' is ", graph.values[id].info);
+      const graph::Value& value = graph.values[id];
+      // An importer gives plain bytes a scale of 1 to pool them, so the file itself may have no scales at all.
+      if (is_quantized(type) && element_size(type) == 1 && value.info.quantization().scale() == 1) {
+        return invalid("only float layers can be quantised", "'", value.name, "' is computed on 8-bit integers");
+      }
+      return invalid("the model is already quantised", "'", value.name, "' is ", value.info);
     }
   }
   return {};

@@ -1,13 +1,14 @@
 import re
 from pathlib import Path
 
+import numpy as np
 import pytest
 from paths import INT8_MODEL
-from tiny_models import identity_model
+from tiny_models import identity_model, onnx_from_text
 
 
 def node_support(text):
-    return re.findall(r"^\d+ +(ok|refused) +(\S+)", text, re.MULTILINE)
+    return re.findall(r"^\d+ +(ok|refused|unchecked) +(\S+)", text, re.MULTILINE)
 
 
 def test_a_good_model_is_configured(trefoil, backend):
@@ -20,8 +21,59 @@ def test_a_good_model_is_configured(trefoil, backend):
 def test_every_bad_node_is_named(trefoil):
     model = identity_model([2], names=["a", "b", "c", "d"], custom={0: "Frobnicate", 2: "Twiddle"})
     done = trefoil("check", model, status=1)
-    assert [support for support, _ in node_support(done.stdout)] == ["refused", "ok", "refused"]
+    assert [support for support, _ in node_support(done.stdout)] == ["refused", "unchecked", "refused"]
     assert re.search(r"2 of 3 nodes.*\n.*Frobnicate.*\n.*Twiddle", done.stderr)
+
+
+def test_a_node_after_a_refused_one_is_never_ok(trefoil):
+    model = onnx_from_text("""g (float[2] x) => (float[2] d, float[2] e) {
+        a = Relu(x)  b = Fold(a)  c = Relu(b)  d = Add(c, a)  e = Neg(a) }""")
+    expected = ["ok", "refused", "unchecked", "unchecked", "ok"]
+    done = trefoil("check", model, status=1)
+    assert [verdict for verdict, _ in node_support(done.stdout)] == expected
+    assert "2 later nodes could not be checked" in done.stderr
+    nodes = trefoil.report("check", model, status=1)["nodes"]
+    assert [(node["verdict"], node["ok"], "reason" in node) for node in nodes] == [
+        (verdict, verdict == "ok", verdict != "ok") for verdict in expected
+    ]
+
+
+def test_a_branch_that_reads_a_refused_node_is_unchecked(trefoil):
+    model = onnx_from_text("""g (float[2] x, bool c) => (float[2] y) {
+        a = Fold(x)
+        y = If(c) <then_branch = t () => (float[2] p) { p = Relu(a) },
+                   else_branch = e () => (float[2] q) { q = Neg(x) }> }""")
+    assert node_support(trefoil("check", model, status=1).stdout) == [("refused", "Fold"), ("unchecked", "If")]
+
+
+def test_what_only_a_run_can_show_is_unchecked_and_no_failure(trefoil):
+    model = onnx_from_text("""g (float[6] x, int64[2] s, float[2,3] z) => (float[2,3] y) {
+        r = Reshape(x, s)  a = Add(r, z)  y = Relu(a) }""")
+    done = trefoil("check", model)
+    assert node_support(done.stdout)[-1] == ("unchecked", "Relu")
+    assert "`trefoil run` checks them" in done.stderr
+
+
+@pytest.mark.parametrize("command", [["check"], ["bench"], ["run", "--input", "x.npy"]])
+def test_one_cause_is_given_once(trefoil, command):
+    np.save("x.npy", np.float32([1, 2]))
+    custom = dict.fromkeys(range(211), "Frobnicate") | {5: "Twiddle"}
+    model = identity_model([2], names=[f"t{i}" for i in range(212)], custom=custom)
+    lines = trefoil(command[0], model, *command[1:], status=1).stderr.splitlines()
+    assert lines[0] == "trefoil: 211 of 211 nodes cannot run, for 2 reasons:"
+    assert lines[1].startswith("  node 0 Frobnicate 't1': unknown custom operator")
+    assert lines[2] == "    the same goes for 209 more Frobnicate nodes: 1, 2, 3, 4, 6, 7, 8, 9, ..."
+    assert lines[3].startswith("  node 5 Twiddle 't6'")
+    assert len(lines) == 4
+
+
+def test_a_cause_shows_a_few_nodes_whose_details_differ(trefoil):
+    inputs = "".join(f", float[{size}] x{size}" for size in range(3, 9))
+    nodes = " ".join(f"y{size} = Add(x, x{size})" for size in range(3, 9))
+    message = trefoil("check", onnx_from_text(f"g (float[2] x{inputs}) => (float[2] y3) {{ {nodes} }}"), status=1).stderr
+    assert "for 1 reason:" in message
+    assert re.findall(r"node (\d) Add", message) == ["0", "1", "2"]
+    assert "3 more Add nodes: 3, 4, 5" in message
 
 
 @pytest.mark.parametrize("length", [0, 7, 100, 20_000, -1])

@@ -1,11 +1,13 @@
-"""Writes .tflite models that pass their input through, so that a test sees exactly what the command fed in."""
+"""Writes tiny models. The .tflite ones pass their input through, so that a test sees what the command fed in."""
 
 from pathlib import Path
 
 import flatbuffers
 import numpy as np
+import onnx
 
 TENSOR_TYPES = {"float32": 0, "float16": 1, "int32": 2, "uint8": 3, "int64": 4, "bool": 6, "int16": 7, "int8": 9}
+TENSOR_TYPES["uint32"] = 15  # which Trefoil lacks
 TRANSPOSE, CUSTOM = 39, 32
 
 
@@ -87,3 +89,9 @@ def identity_model(shape, dtype="float32", quantization=None, names=("in", "out"
     path = Path("model.tflite")
     path.write_bytes(writer.Output())
     return path
+
+
+def onnx_from_text(graph):
+    """An ONNX model of one graph, which is given in ONNX's textual syntax."""
+    onnx.save(onnx.parser.parse_model(f'<ir_version: 8, opset_import: ["": 17]> {graph}'), "model.onnx")
+    return "model.onnx"

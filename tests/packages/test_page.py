@@ -31,16 +31,17 @@ class Page(HTMLParser):
         return [text for owner, text in self.texts if owner == tag]
 
 
-def test_a_model_has_four_charts(trefoil):
+def test_a_model_begins_with_its_totals(trefoil):
     page = Page(trefoil, INT8_MODEL, "--backend", "cpu")
-    assert page.text_of("h2") == ["Layer times", "Roofline", "Backends", "Memory plan"]
-    assert page.tags["rect"] == sum(len(page.report[name]) for name in ("nodes", "backends", "arena"))
+    assert page.text_of("h2") == ["Time by operator", "Slowest layers", "Layer times", "Roofline", "Backends", "Memory plan"]
+    charted = ("operators", "slowest_nodes", "nodes", "backends", "arena")
+    assert page.tags["rect"] == sum(len(page.report[name]) for name in charted)
     assert page.tags["circle"] == sum(node["macs"] > 0 for node in page.report["nodes"]) > 0
 
 
 def test_a_device_has_charts_for_each_backend(trefoil):
     page = Page(trefoil, "--backend", "cpu", "--threads", "1", "--only", "conv1x1", "--seconds", "3000")
-    assert page.text_of("h2") == ["Peaks", "Layer times on cpu x1", "Roofline of cpu x1"]
+    assert page.text_of("h2") == ["Hardware peaks", "Kernel peaks", "Layer times on cpu x1", "Roofline of cpu x1"]
     assert page.tags["rect"] == page.tags["circle"] == len(page.report["layers"]) > 0
 
 

@@ -15,7 +15,7 @@ struct Figure {
 /// Two devices are matched at their full width, however many cores each has, so that thread count goes unsaid.
 std::string subject_of(const Record& record, const Report& report) {
   std::string subject;
-  for (const char* key : {"op", "name", "type"}) {
+  for (const char* key : {"op", "name", "instructions", "type"}) {
     if (record.find(key) != nullptr) subject += (subject.empty() ? "" : " ") + record.text(key);
   }
   const bool is_node = record.find("op") != nullptr;
@@ -40,6 +40,7 @@ std::vector<Figure> figures_of(const Report& report) {
   take("model", report.summary, {"median_ms", "p90_ms", "load_ms", "arena_bytes"});
   take_list("peaks", {"gmacs_per_s", "gb_per_s"});
   take_list("networks", {"median_ms", "p90_ms", "cold_start_ms", "warm_start_ms", "arena_bytes"});
+  take_list("hardware_peaks", {"gmacs_per_s"});
   for (const char* name : {"layers", "layers_on_fewer_threads", "nodes"}) take_list(name, {"median_ms"});
   return figures;
 }
@@ -72,7 +73,7 @@ std::vector<Record> side_by_side(const Report& a, const Report& b) {
 
 Report compare_reports(const Report& a, const Report& b) {
   std::vector<Record> about;
-  for (const char* key : {"version", "model", "backend", "device", "cores", "threads", "cpu", "opencl"}) {
+  for (const char* key : {"version", "model", "backend", "device", "processor", "cores", "threads", "cpu", "opencl"}) {
     Record row{{{"about", key}}};
     if (const Field* field = a.summary.find(key)) add_side(row, "a", *field);
     if (const Field* field = b.summary.find(key)) add_side(row, "b", *field);

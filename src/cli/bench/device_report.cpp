@@ -39,6 +39,12 @@ double weight_of(const Setup& setup) {
   return setup.has_fewer_threads ? 2 : 4;
 }
 
+/// Where one backend was named, nobody has looked.
+bool may_have_opencl(const Target& target, const std::vector<Setup>& setups) {
+  const auto is_opencl = [](const Setup& setup) { return setup.context.backend() == Backend::OpenCL; };
+  return target.backend || std::any_of(setups.begin(), setups.end(), is_opencl);
+}
+
 }  // namespace
 
 Result<Report> measure_device(const BenchArguments& arguments) {
@@ -68,12 +74,13 @@ Result<Report> measure_device(const BenchArguments& arguments) {
   summary.add_all(
       {{{"warmup", arguments.warmup}, {"runs", arguments.runs}, {"seconds", stopwatch.elapsed_ms() / 1000}}});
   return Report{summary,
-                {{"peaks", findings.peaks},
+                {{"hardware_peaks", findings.hardware_peaks},
+                 {"peaks", findings.peaks},
                  {"layers", findings.layers},
                  {"layers_on_fewer_threads", findings.layers_on_fewer_threads},
                  {"networks", findings.networks},
                  {"left_out", findings.left_out},
-                 {"recommendations", recommend(findings.networks)}}};
+                 {"recommendations", recommend(findings.networks, may_have_opencl(arguments.target, setups))}}};
 }
 
 }  // namespace trefoil::cli

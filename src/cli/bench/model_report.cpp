@@ -1,9 +1,12 @@
 #include "cli/bench/model_report.h"
 
 #include <algorithm>
+#include <map>
 #include <numeric>
 
+#include "cli/bench/hardware_peaks.h"
 #include "cli/bench/peaks.h"
+#include "cli/bench/processor_name.h"
 #include "cli/bench/setups.h"
 #include "cli/bench/statistics.h"
 #include "cli/random_data.h"
@@ -16,6 +19,13 @@ namespace {
 
 /// For each measurement that only the page needs.
 constexpr double kExtraMs = 2000;
+constexpr std::size_t kSlowestNodes = 10;
+
+std::vector<Record> largest_first(std::vector<Record> records, const char* key) {
+  std::stable_sort(records.begin(), records.end(),
+                   [&](const Record& a, const Record& b) { return a.number(key) > b.number(key); });
+  return records;
+}
 
 std::vector<Record> describe_nodes(const ReadyNetwork& ready) {
   std::vector<Record> nodes;
@@ -48,6 +58,28 @@ void add_profile(std::vector<Record>& nodes, const Profiles& profiles, const Sta
                        {"bytes", work.bytes}}});
     nodes[i].add_all(describe_rates(work.macs, work.bytes, medians[i]));
   }
+}
+
+/// The sums over the profiled nodes of each operator, the slowest operator first.
+std::vector<Record> total_by_operator(const std::vector<Record>& nodes) {
+  std::map<std::string, std::vector<const Record*>> groups;
+  for (const Record& node : nodes) groups[node.text("op")].push_back(&node);
+  std::vector<Record> totals;
+  for (const auto& group : groups) {
+    const auto sum = [&](const char* key) {
+      double total = 0;
+      for (const Record* node : group.second) total += node->number(key).value_or(0);
+      return total;
+    };
+    const auto macs = static_cast<std::int64_t>(sum("macs"));
+    totals.push_back({{{"op", group.first},
+                       {"nodes", group.second.size()},
+                       {"total_ms", sum("median_ms")},
+                       {"share_of_time", sum("share_of_time")},
+                       {"macs", macs}}});
+    totals.back().add_all(describe_rates(macs, static_cast<std::int64_t>(sum("bytes")), sum("median_ms")));
+  }
+  return largest_first(totals, "total_ms");
 }
 
 /// The standard type nearest to that of the node with the most arithmetic.
@@ -137,10 +169,10 @@ Result<Report> measure_model(const BenchArguments& arguments, const Model& model
   Record summary{{{"model", arguments.model->substr(arguments.model->rfind('/') + 1)},
                   {"backend", name_of(ready.context.backend())},
                   {"device", ready.context.description()},
+                  {"processor", processor_name(cpu::read_cores())},
                   {"warmup", arguments.warmup}}};
   summary.add_all(describe_times(times));
-  summary.add_all({{{"min_ms", *std::min_element(times.begin(), times.end())},
-                    {"max_ms", *std::max_element(times.begin(), times.end())},
+  summary.add_all({{{"max_ms", *std::max_element(times.begin(), times.end())},
                     {"load_ms", load_ms},
                     {"kernels_compiled", detail::Access::device(ready.context)->kernels_compiled()},
                     {"arena_bytes", network.arena_bytes()}}});
@@ -154,13 +186,24 @@ Result<Report> measure_model(const BenchArguments& arguments, const Model& model
   const Statistics statistics = collect_statistics(network);
   add_profile(nodes, profiles, statistics);
   summary.add({"weight_bytes", statistics.weight_bytes});
-  Report report{summary, {{"nodes", nodes}, {"arena", statistics.arena}}};
+  std::vector<Record> slowest = largest_first(nodes, "median_ms");
+  slowest.resize(std::min(slowest.size(), kSlowestNodes));
+  Report report{summary,
+                {{"operators", total_by_operator(nodes)},
+                 {"slowest_nodes", slowest},
+                 {"nodes", nodes},
+                 {"arena", statistics.arena}}};
   if (!arguments.html) return report;
 
   TREFOIL_LET(peaks, measure_roof(ready.context, main_type(statistics)));
   TREFOIL_LET(backends, measure_backends(workload, arguments));
   report.lists.push_back({"peaks", peaks});
   report.lists.push_back({"backends", backends});
+  if (ready.context.backend() != Backend::Cpu) return report;
+
+  const int threads = arguments.target.threads > 0 ? arguments.target.threads : cpu::usable_cores();
+  TREFOIL_LET(hardware_peaks, measure_hardware_peaks(threads, kExtraMs));
+  report.lists.push_back({"hardware_peaks", hardware_peaks});
   return report;
 }
 

@@ -39,7 +39,10 @@ Result<Peak> measure_compute(const Context& context, DataType type, const Deadli
     peak.start_ms += starting.elapsed_ms();
     TREFOIL_LET(samples, sample(context, kSampling, [&] { return ready.function.run(); }));
     peak.start_ms += samples.first_ms;
-    peak.rate = std::max(peak.rate, millions / least_of(samples.times));
+    const double rate = millions / least_of(samples.times);
+    if (rate <= peak.rate) continue;
+    peak.rate = rate;
+    peak.timing = judge_timing(samples.times);
   }
   return peak;
 }
@@ -58,7 +61,8 @@ Result<Peak> measure_bandwidth(const Context& context) {
   const std::string bytes(info.byte_size(), '\x3F');
   for (const std::size_t i : {0, 1}) TREFOIL_TRY(network.input(i).write(bytes.data(), bytes.size()));
   TREFOIL_LET(samples, sample(context, kSampling, [&] { return network.run(); }));
-  return Peak{3 * static_cast<double>(bytes.size()) / 1e6 / least_of(samples.times), configure_ms + samples.first_ms};
+  return Peak{3 * static_cast<double>(bytes.size()) / 1e6 / least_of(samples.times), configure_ms + samples.first_ms,
+              judge_timing(samples.times)};
 }
 
 }  // namespace trefoil::cli

@@ -1,4 +1,4 @@
-// The best rates that the library's own kernels reach, on work that suits them. The hardware's limits may be higher.
+// The best rates that the library's own kernels reach, on work that suits them. hardware_peaks.h has the CPU's limits.
 #pragma once
 
 #include "cli/bench/sampling.h"
@@ -6,8 +6,9 @@
 namespace trefoil::cli {
 
 struct Peak {
-  double rate = 0;      ///< billions a second
-  double start_ms = 0;  ///< spent on configuring and on first runs
+  double rate = 0;          ///< billions a second
+  double start_ms = 0;      ///< spent on configuring and on first runs
+  const char* timing = "";  ///< from `judge_timing`
 };
 
 /// Multiply-accumulates of a large matrix product. `type` is one of the standard types.

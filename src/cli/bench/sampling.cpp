@@ -3,6 +3,15 @@
 #include <algorithm>
 
 namespace trefoil::cli {
+namespace {
+
+// Other work and a falling clock only ever make a run slower, so the spread is measured from the fastest run.
+constexpr double kNoisySpread = 1.25;
+constexpr std::size_t kLeastRunsToJudge = 3;
+
+double ninetieth_percentile(const std::vector<double>& sorted) { return sorted[(sorted.size() * 9 - 1) / 10]; }
+
+}  // namespace
 
 Result<Samples> sample(const Context& context, const Sampling& sampling, const std::function<Status()>& run) {
   Samples samples;
@@ -22,7 +31,17 @@ Result<Samples> sample(const Context& context, const Sampling& sampling, const s
 
 Record describe_times(std::vector<double> times) {
   std::sort(times.begin(), times.end());
-  return {{{"runs", times.size()}, {"median_ms", median(times)}, {"p90_ms", times[(times.size() * 9 - 1) / 10]}}};
+  return {{{"runs", times.size()},
+           {"timing", judge_timing(times)},
+           {"median_ms", median(times)},
+           {"p90_ms", ninetieth_percentile(times)},
+           {"min_ms", times.front()}}};
+}
+
+const char* judge_timing(std::vector<double> times) {
+  if (times.size() < kLeastRunsToJudge) return "unsure";
+  std::sort(times.begin(), times.end());
+  return ninetieth_percentile(times) > kNoisySpread * times.front() ? "noisy" : "steady";
 }
 
 Record describe_rates(std::int64_t macs, std::int64_t bytes, double ms) {

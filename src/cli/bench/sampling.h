@@ -31,8 +31,11 @@ struct Samples {
 /// wanted.
 Result<Samples> sample(const Context& context, const Sampling& sampling, const std::function<Status()>& run);
 
-/// `runs`, `median_ms` and `p90_ms`, which is the least time that nine runs in ten do not exceed.
+/// `runs`, `timing`, `median_ms`, `p90_ms` and `min_ms`. Nine runs in ten take no longer than `p90_ms`.
 Record describe_times(std::vector<double> times);
+
+/// "steady", "noisy", or "unsure" if there are too few times to tell.
+const char* judge_timing(std::vector<double> times);
 
 /// `gmacs_per_s` and `gb_per_s`, where there is such work.
 Record describe_rates(std::int64_t macs, std::int64_t bytes, double ms);

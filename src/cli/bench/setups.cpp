@@ -1,5 +1,6 @@
 #include "cli/bench/setups.h"
 
+#include "cli/bench/processor_name.h"
 #include "cli/terminal.h"
 #include "cpu/cores.h"
 #include "cpu/processor.h"
@@ -56,7 +57,9 @@ Result<std::vector<Setup>> open_setups(const Target& target) {
 }
 
 Record describe_device(const std::vector<Setup>& setups) {
-  Record device{{{"cores", cpu::usable_cores()}, {"cpu", cpu::Processor::detect().features}}};
+  Record device{{{"processor", processor_name(cpu::read_cores())},
+                 {"cores", cpu::usable_cores()},
+                 {"cpu", cpu::Processor::detect().features}}};
   for (const Setup& setup : setups) {
     const Backend backend = setup.context.backend();
     if (backend == Backend::Cpu && !setup.has_fewer_threads) device.add({"threads", setup.target.threads});

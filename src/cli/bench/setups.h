@@ -20,7 +20,7 @@ struct Setup {
 /// The CPU on all its threads, then on fewer, then the reference and OpenCL; or what `target` leaves of those.
 Result<std::vector<Setup>> open_setups(const Target& target);
 
-/// `cores`, the most `threads` used, and what `cpu` and `opencl` are, as far as the setups tell.
+/// The `processor`, its `cores`, the most `threads` used, and what `cpu` and `opencl` are, as far as the setups tell.
 Record describe_device(const std::vector<Setup>& setups);
 
 }  // namespace trefoil::cli

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "cli/bench/hardware_peaks.h"
 #include "cli/bench/peaks.h"
 #include "cli/bench/scratch_cache.h"
 #include "cli/bench/statistics.h"
@@ -16,6 +17,7 @@ constexpr double kSlowerThanPeak = 2;
 constexpr int kKernelsInNetwork = 10;
 constexpr int kLeastRunsOfNetwork = 3;  // after a cold start, after a warm one, and timed
 constexpr int kLeastRunsOfLayer = 2;
+constexpr double kShareForHardware = 0.1;
 /// Of the time left after the peaks, if layers are to follow.
 constexpr double kShareForNetworks = 0.7;
 
@@ -47,10 +49,15 @@ class Survey {
       : setup_(setup), agenda_(agenda), deadline_(deadline), announce_(announce), findings_(findings) {}
 
   Status run() {
+    if (setup_.context.backend() == Backend::Cpu) {
+      TREFOIL_LET(rows, measure_hardware_peaks(setup_.target.threads, kShareForHardware * deadline_.left_ms()));
+      hardware_peaks_ = std::move(rows);
+    }
     for (const StandardType& type : kStandardTypes) {
       const auto measure = [&](Record& row) { return measure_compute_peak(type.type, row); };
       TREFOIL_TRY(attempt("compute", type, compiling_ms(1), findings_.peaks, measure));
     }
+    findings_.hardware_peaks.insert(findings_.hardware_peaks.end(), hardware_peaks_.begin(), hardware_peaks_.end());
     const auto measure_stream = [&](Record& row) { return measure_bandwidth_peak(row); };
     TREFOIL_TRY(attempt("bandwidth", kStandardTypes[0], compiling_ms(1), findings_.peaks, measure_stream));
 
@@ -109,6 +116,7 @@ class Survey {
     row.add_all(describe_times(times));
     row.add_all(describe_rates(work.macs, work.bytes, median(times)));
     if (const auto rate = row.number("gmacs_per_s")) row.add({"share_of_peak", *rate / peaks_.at(work.type)});
+    add_share_of_hardware_peak(row, hardware_peaks_);
     row.add_all({{{"macs", work.macs}, {"bytes", work.bytes}}});
   }
 
@@ -117,7 +125,9 @@ class Survey {
     TREFOIL_LET(peak, measure_compute(setup_.context, type, deadline_));
     note_compiling(kernels_compiled(setup_.context) - before, peak.start_ms);
     peaks_[type] = peak.rate;
-    row.add({"gmacs_per_s", peak.rate});
+    row.add_all({{{"gmacs_per_s", peak.rate}, {"timing", peak.timing}}});
+    add_share_of_hardware_peak(row, hardware_peaks_);
+    mark_beaten_peaks(hardware_peaks_, row);
     return {};
   }
 
@@ -125,7 +135,7 @@ class Survey {
     const int before = kernels_compiled(setup_.context);
     TREFOIL_LET(peak, measure_bandwidth(setup_.context));
     note_compiling(kernels_compiled(setup_.context) - before, peak.start_ms);
-    row.add({"gb_per_s", peak.rate});
+    row.add_all({{{"gb_per_s", peak.rate}, {"timing", peak.timing}}});
     return {};
   }
 
@@ -197,6 +207,7 @@ class Survey {
   const std::function<void(const std::string&)>& announce_;
   Findings& findings_;
   std::size_t attempts_ = 0;
+  std::vector<Record> hardware_peaks_;  ///< none but on the CPU
   std::map<DataType, double> peaks_;
   int compiled_ = 0;
   double compile_ms_ = 0;

@@ -32,6 +32,7 @@ struct Agenda {
 
 /// What the surveys of all setups add to.
 struct Findings {
+  std::vector<Record> hardware_peaks;
   std::vector<Record> peaks;
   std::vector<Record> networks;
   std::vector<Record> layers;

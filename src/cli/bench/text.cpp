@@ -52,9 +52,27 @@ std::vector<Record> grouped(const std::vector<Record>& records) {
   return groups;
 }
 
+void warn_of_noise(const Report& report) {
+  const auto is_noisy = [](const Record& row) { return row.text("timing") == "noisy"; };
+  const auto has_noise = [&](const Report::List& list) {
+    return std::any_of(list.records.begin(), list.records.end(), is_noisy);
+  };
+  if (std::none_of(report.lists.begin(), report.lists.end(), has_noise)) return;
+  print({});
+  print({"The times in the noisy rows varied widely. Close other programs, let the device cool, and measure again."});
+}
+
 }  // namespace
 
 void print_model_report(const Report& report) {
+  if (!report.list("operators").empty()) {
+    print({"Time by operator"});
+    print_columns(report.list("operators"), {"op", "nodes", "total_ms", "share_of_time", "gmacs_per_s", "gb_per_s"});
+    print_section("Slowest layers", report.list("slowest_nodes"),
+                  {"node", "median_ms", "share_of_time", "op", "backend", "kernel", "name"});
+    print({});
+    print({"All layers, in the order in which they run"});
+  }
   print_columns(report.list("nodes"), {"node", "median_ms", "share_of_time", "macs", "gmacs_per_s", "gb_per_s", "op",
                                        "backend", "kernel", "reason", "name"});
   print({});
@@ -62,19 +80,24 @@ void print_model_report(const Report& report) {
 }
 
 void print_device_report(const Report& report) {
-  const Keys layer_keys{"name",   "type",        "backend",       "threads",  "runs",  "median_ms",
-                        "p90_ms", "gmacs_per_s", "share_of_peak", "gb_per_s", "kernel"};
+  const Keys layer_keys{"name",      "type",   "backend", "threads",     "runs",
+                        "median_ms", "p90_ms", "timing",  "gmacs_per_s", "share_of_hardware_peak",
+                        "gb_per_s",  "kernel"};
   print_summary(report);
-  print_section("Peaks: the best that Trefoil's own kernels reach", report.list("peaks"),
-                {"name", "type", "backend", "threads", "gmacs_per_s", "gb_per_s"});
+  print_section("Hardware peaks: bare loops of instructions", report.list("hardware_peaks"),
+                {"type", "threads", "gmacs_per_s", "timing", "instructions"});
+  print_section("Kernel peaks: the best that Trefoil's own kernels reach", report.list("peaks"),
+                {"name", "type", "backend", "threads", "gmacs_per_s", "share_of_hardware_peak", "gb_per_s", "timing"});
   print_section("Layers", report.list("layers"), layer_keys);
   print_section("Layers on fewer threads", report.list("layers_on_fewer_threads"), layer_keys);
   print_section("Networks", report.list("networks"),
-                {"name", "type", "backend", "threads", "runs", "median_ms", "p90_ms", "cold_start_ms", "warm_start_ms",
-                 "arena_bytes", "weight_bytes", "share_of_peak"});
+                {"name", "type", "backend", "threads", "runs", "median_ms", "p90_ms", "timing", "cold_start_ms",
+                 "warm_start_ms", "arena_bytes", "weight_bytes", "share_of_hardware_peak"});
   print_section("Left out for lack of time; --seconds gives more", grouped(report.list("left_out")),
                 {"backend", "threads", "type", "name"});
-  print_section("Recommended", report.list("recommendations"), {"models", "options", "median_ms", "network"});
+  print_section("Recommended", report.list("recommendations"),
+                {"models", "options", "median_ms", "timing", "network", "note"});
+  warn_of_noise(report);
 }
 
 void print_comparison(const Report& comparison) {

@@ -129,7 +129,7 @@ Status Importer::import_node(const FileNode& node, std::vector<Operand>& results
   std::vector<Operand> inputs;
   for (const std::string& name : node.inputs) {
     TREFOIL_LET(operand, name.empty() ? Operand{} : read(name));
-    if (!name.empty() && operand.id == kNoValue) return {};
+    if (!name.empty() && operand.id == kNoValue) return skip_node();
     inputs.push_back(operand);
   }
   workspace_.parameters.clear();
@@ -142,7 +142,7 @@ Status Importer::import_node(const FileNode& node, std::vector<Operand>& results
     graph().guards.resize(guards);
     graph().is_unfinished = true;
     results.assign(results.size(), {});
-    return {};
+    return skip_node();
   }
   if (!status.ok() || is_control_flow || graph().times_fixed == times_fixed) return status;
   // What has just been imported holds only for the examples. It has shown what the results are, and is left unused.

@@ -25,6 +25,8 @@ class Importer {
 
   /// Defines the node's outputs. If it cannot run they have no values, and their readers are checked only by name.
   Status add_node(const FileNode& node);
+  /// How many nodes `add_node` has let pass unchecked, because their inputs were unknown.
+  std::size_t skipped_nodes() const { return skipped_nodes_; }
   /// In the file's order of axes. It is kNoValue if it comes from a node that cannot run.
   Result<ValueId> result(const std::string& name);
   Result<graph::Graph> finish() &&;
@@ -56,6 +58,10 @@ class Importer {
   Status move_doubles(const OperatorImport& importer, const FileNode& node, std::vector<Operand> inputs,
                       const std::vector<Operand>& results);
   bool may_be_misled(const std::vector<Operand>& inputs);
+  Status skip_node() {
+    ++skipped_nodes_;
+    return {};
+  }
 
   // subgraphs.cpp
   void capture(const std::string& name, const Operand& operand, Captures& captures);
@@ -76,6 +82,7 @@ class Importer {
   const graph::Request& request_;
   Workspace workspace_;
   std::vector<std::unordered_map<std::string, Named>> scopes_;
+  std::size_t skipped_nodes_ = 0;
 };
 
 inline constexpr std::string_view kControlFlowOperators[] = {"If", "Loop", "Scan"};

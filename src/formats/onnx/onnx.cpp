@@ -112,8 +112,10 @@ class Source final : public ModelSource {
     ImportedGraph imported;
     bool is_complete = true;
     for (const FileNode& node : file_.graph.nodes) {
-      TREFOIL_TRY(add_support(imported.support,
-                              {node.outputs.empty() ? "" : node.outputs[0], node.op, importer.add_node(node)}, budget));
+      const std::size_t skipped = importer.skipped_nodes();
+      NodeSupport own{node.outputs.empty() ? "" : node.outputs[0], node.op, importer.add_node(node)};
+      own.is_checked = importer.skipped_nodes() == skipped;
+      TREFOIL_TRY(add_support(imported.support, std::move(own), budget));
       is_complete = is_complete && imported.support.back().status.ok();
     }
     if (!is_complete) return imported;

@@ -302,14 +302,17 @@ Status Importer::import_control_flow(const FileNode& node, const std::vector<Ope
     return inline_branch(name, *branch, results);
   }
   TREFOIL_LET(captures, capture_free_names(node));
-  if (!captures) return {};
+  if (!captures) return skip_node();
   TREFOIL_LET(outputs, node.op == "If"     ? import_if(n, node, *captures)
                        : node.op == "Loop" ? import_loop(n, node, *captures)
                                            : import_scan(n, node, *captures));
+  bool is_described = true;
   for (std::size_t i = 0; i < results.size(); ++i) {
-    if (graph().values[outputs[i]].info.has_shape()) results[i] = n.plain(outputs[i]);
+    const bool has_shape = graph().values[outputs[i]].info.has_shape();
+    if (has_shape) results[i] = n.plain(outputs[i]);
+    is_described = is_described && has_shape;
   }
-  return {};
+  return is_described ? Status() : skip_node();
 }
 
 }  // namespace trefoil::onnx

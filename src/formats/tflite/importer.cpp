@@ -39,6 +39,7 @@ class Importer {
       const std::size_t earlier = graph_.nodes.size();
       NodeSupport own{name, operator_name(node), try_node(node)};
       own.needs_host = graph_.nodes.size() > earlier && graph_.nodes.back().operation.as<op::Lambda>() != nullptr;
+      own.is_checked = !reads_any(node, is_assumed_) && !has_any(node.outputs, awaits_run_);
       TREFOIL_TRY(add_support(support, std::move(own), graph_.budget));
     }
     if (buffer_.damaged()) return failure(StatusCode::BadFile, "the model is damaged: a node's options are unreadable");
@@ -72,9 +73,12 @@ class Importer {
     return {};
   }
 
+  static bool has_any(const std::vector<ValueId>& ids, const std::vector<bool>& tensors) {
+    return std::any_of(ids.begin(), ids.end(), [&](ValueId id) { return id != graph::kNoValue && tensors[id]; });
+  }
+
   static bool reads_any(const FileNode& node, const std::vector<bool>& tensors) {
-    return std::any_of(node.inputs.begin(), node.inputs.end(),
-                       [&](ValueId id) { return id != graph::kNoValue && tensors[id]; });
+    return has_any(node.inputs, tensors);
   }
 
   Status try_node(const FileNode& node) {
