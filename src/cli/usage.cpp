@@ -79,8 +79,9 @@ std::string suggest_option(const CLI::App& command, const std::string& word) {
 }
 
 std::string explain_extra_word(const CLI::App& command, const std::string& word) {
-  if (word.size() > 1 && word[0] == '-') {
-    const std::string name = word.substr(0, word.find('='));
+  const std::string name = word.substr(0, word.find('='));
+  // After a bare "--", even the name of a real option is only an argument.
+  if (name.size() > 1 && name[0] == '-' && command.get_option_no_throw(name) == nullptr) {
     return "unknown option '" + name + "'" + suggest_option(command, name);
   }
   if (command.get_parent() != nullptr) return "unexpected argument '" + word + "'";

@@ -98,6 +98,12 @@ def test_a_backend_is_recommended_only_if_the_other_was_timed(trefoil):
     assert (len(report["networks"]), report["recommendations"]) == (3, [])
 
 
+def test_a_backend_is_recommended_once_both_were_timed(trefoil, opencl):
+    report = trefoil.report("bench", "--backend", "auto", "--threads", "1", *SMALL_NETWORK)
+    assert {network["backend"] for network in report["networks"]} == {"cpu", "opencl"}
+    assert [each["options"].startswith("--backend ") for each in report["recommendations"]] == [True, True]
+
+
 def test_the_cpu_is_recommended_where_there_is_nothing_else(trefoil):
     trefoil.hide_opencl()
     advice = trefoil.report("bench", "--backend", "auto", "--threads", "1", *SMALL_NETWORK)["recommendations"]
@@ -112,10 +118,13 @@ def test_rows_are_measured_against_the_hardware(trefoil):
         return max((peak["gmacs_per_s"] for peak in report["hardware_peaks"] if peak["type"] == kind), default=0)
 
     kernel_peaks = {peak["type"]: peak["gmacs_per_s"] for peak in report["peaks"][:3]}
+    is_disturbed = any(peak["share_of_hardware_peak"] > 1.05 for peak in report["peaks"][:3])
+    assert not is_disturbed or {peak["timing"] for peak in report["hardware_peaks"]} == {"noisy"}
     assert report["layers"]
     for row in report["layers"]:
         rate = row["gmacs_per_s"]
-        assert row["share_of_hardware_peak"] == pytest.approx(rate / (best(row["type"]) or best("f32")))
+        share = None if is_disturbed else pytest.approx(rate / (best(row["type"]) or best("f32")))
+        assert row.get("share_of_hardware_peak") == share
         assert row["share_of_peak"] == pytest.approx(rate / kernel_peaks[row["type"]])
     text = trefoil(*arguments).stdout
     assert "share_of_hardware_peak" in text

@@ -70,7 +70,9 @@ def test_one_cause_is_given_once(trefoil, command):
 def test_a_cause_shows_a_few_nodes_whose_details_differ(trefoil):
     inputs = "".join(f", float[{size}] x{size}" for size in range(3, 9))
     nodes = " ".join(f"y{size} = Add(x, x{size})" for size in range(3, 9))
-    message = trefoil("check", onnx_from_text(f"g (float[2] x{inputs}) => (float[2] y3) {{ {nodes} }}"), status=1).stderr
+    message = trefoil(
+        "check", onnx_from_text(f"g (float[2] x{inputs}) => (float[2] y3) {{ {nodes} }}"), status=1
+    ).stderr
     assert "for 1 reason:" in message
     assert re.findall(r"node (\d) Add", message) == ["0", "1", "2"]
     assert "3 more Add nodes: 3, 4, 5" in message

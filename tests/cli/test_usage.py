@@ -18,6 +18,7 @@ PARSER_NOTATION = re.compile(
         (["fly"], "unknown command 'fly'; expected devices, check, run,"),
         (["run"], "MODEL is required\nRun `trefoil run --help`"),
         (["run", "m", "n"], "unexpected argument 'n'"),
+        (["run", "--", "m", "--json"], "unexpected argument '--json'"),
         (["run", "m", "--thread", "2"], "unknown option '--thread'; did you mean --threads?"),
         (["compile", "m", "--out", "a"], "did you mean --output-dir?"),
         (["check", "m", "--backend", "gpu"], "--backend: expected cpu, opencl, auto or reference; got 'gpu'"),

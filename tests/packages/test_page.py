@@ -33,7 +33,14 @@ class Page(HTMLParser):
 
 def test_a_model_begins_with_its_totals(trefoil):
     page = Page(trefoil, INT8_MODEL, "--backend", "cpu")
-    assert page.text_of("h2") == ["Time by operator", "Slowest layers", "Layer times", "Roofline", "Backends", "Memory plan"]
+    assert page.text_of("h2") == [
+        "Time by operator",
+        "Slowest layers",
+        "Layer times",
+        "Roofline",
+        "Backends",
+        "Memory plan",
+    ]
     charted = ("operators", "slowest_nodes", "nodes", "backends", "arena")
     assert page.tags["rect"] == sum(len(page.report[name]) for name in charted)
     assert page.tags["circle"] == sum(node["macs"] > 0 for node in page.report["nodes"]) > 0

@@ -55,11 +55,6 @@ double best_rate(const std::vector<Record>& peaks, const std::string& type) {
   return best;
 }
 
-/// A processor without half arithmetic computes halves as floats.
-std::string type_of_peak(const std::vector<Record>& peaks, const Record& row) {
-  return best_rate(peaks, row.text("type")) > 0 ? row.text("type") : "f32";
-}
-
 }  // namespace
 
 Result<std::vector<Record>> measure_hardware_peaks(int threads, double allowed_ms) {
@@ -74,20 +69,11 @@ Result<std::vector<Record>> measure_hardware_peaks(int threads, double allowed_m
   return peaks;
 }
 
-void mark_beaten_peaks(std::vector<Record>& hardware_peaks, const Record& matrix_product) {
-  constexpr double kMostShare = 1.05;
-  if (matrix_product.number("share_of_hardware_peak") <= kMostShare) return;
-  const std::string type = type_of_peak(hardware_peaks, matrix_product);
-  for (Record& peak : hardware_peaks) {
-    for (Field& field : peak.fields) {
-      if (field.key == "timing" && peak.text("type") == type) field.text = "noisy";
-    }
-  }
-}
-
 void add_share_of_hardware_peak(Record& row, const std::vector<Record>& hardware_peaks) {
   const std::optional<double> rate = row.number("gmacs_per_s");
-  const double peak = best_rate(hardware_peaks, type_of_peak(hardware_peaks, row));
+  double peak = best_rate(hardware_peaks, row.text("type"));
+  // A processor without half arithmetic computes halves as floats.
+  if (peak == 0) peak = best_rate(hardware_peaks, "f32");
   if (rate && peak > 0) row.add({"share_of_hardware_peak", *rate / peak});
 }
 

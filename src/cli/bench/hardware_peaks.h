@@ -12,8 +12,4 @@ Result<std::vector<Record>> measure_hardware_peaks(int threads, double allowed_m
 /// Adds `share_of_hardware_peak` to a row with a `type` and `gmacs_per_s`, if there is a peak for it.
 void add_share_of_hardware_peak(Record& row, const std::vector<Record>& hardware_peaks);
 
-/// No matrix product can beat the hardware. If this one's share says that it did, something slowed every run of the
-/// loops, and so they are marked as noisy.
-void mark_beaten_peaks(std::vector<Record>& hardware_peaks, const Record& matrix_product);
-
 }  // namespace trefoil::cli

@@ -18,6 +18,7 @@ constexpr int kKernelsInNetwork = 10;
 constexpr int kLeastRunsOfNetwork = 3;  // after a cold start, after a warm one, and timed
 constexpr int kLeastRunsOfLayer = 2;
 constexpr double kShareForHardware = 0.1;
+constexpr double kMostShareOfHardware = 1.05;
 /// Of the time left after the peaks, if layers are to follow.
 constexpr double kShareForNetworks = 0.7;
 
@@ -57,7 +58,7 @@ class Survey {
       const auto measure = [&](Record& row) { return measure_compute_peak(type.type, row); };
       TREFOIL_TRY(attempt("compute", type, compiling_ms(1), findings_.peaks, measure));
     }
-    findings_.hardware_peaks.insert(findings_.hardware_peaks.end(), hardware_peaks_.begin(), hardware_peaks_.end());
+    report_hardware_peaks();
     const auto measure_stream = [&](Record& row) { return measure_bandwidth_peak(row); };
     TREFOIL_TRY(attempt("bandwidth", kStandardTypes[0], compiling_ms(1), findings_.peaks, measure_stream));
 
@@ -90,6 +91,18 @@ class Survey {
     (has_time ? rows : findings_.left_out).push_back(row);
     ++attempts_;
     return {};
+  }
+
+  /// No matrix product can beat the hardware. If one did, something slowed every run of the loops, and later rows must
+  /// not be measured against them.
+  void report_hardware_peaks() {
+    for (Record peak : hardware_peaks_) {
+      for (Field& field : peak.fields) {
+        if (beats_hardware_ && field.key == "timing") field.text = "noisy";
+      }
+      findings_.hardware_peaks.push_back(std::move(peak));
+    }
+    if (beats_hardware_) hardware_peaks_.clear();
   }
 
   double compiling_ms(int kernels) const { return compiled_ > 0 ? kernels * compile_ms_ / compiled_ : 0; }
@@ -127,7 +140,7 @@ class Survey {
     peaks_[type] = peak.rate;
     row.add_all({{{"gmacs_per_s", peak.rate}, {"timing", peak.timing}}});
     add_share_of_hardware_peak(row, hardware_peaks_);
-    mark_beaten_peaks(hardware_peaks_, row);
+    beats_hardware_ = beats_hardware_ || row.number("share_of_hardware_peak") > kMostShareOfHardware;
     return {};
   }
 
@@ -208,6 +221,7 @@ class Survey {
   Findings& findings_;
   std::size_t attempts_ = 0;
   std::vector<Record> hardware_peaks_;  ///< none but on the CPU
+  bool beats_hardware_ = false;
   std::map<DataType, double> peaks_;
   int compiled_ = 0;
   double compile_ms_ = 0;
