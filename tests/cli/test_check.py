@@ -3,7 +3,9 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from dynamic_tflite_models import FLOATS, floats, integers
 from paths import INT8_MODEL
+from tflite_models import Model, Node
 from tiny_models import identity_model, onnx_from_text
 
 
@@ -52,6 +54,11 @@ def test_what_only_a_run_can_show_is_unchecked_and_no_failure(trefoil):
     done = trefoil("check", model)
     assert node_support(done.stdout)[-1] == ("unchecked", "Relu")
     assert "`trefoil run` checks them" in done.stderr
+
+
+def test_a_tflite_node_that_awaits_a_run_is_unchecked(trefoil):
+    model = Model([Node("ADD", [Node("RESHAPE", [floats(6), integers([2, 3])]), floats(2, 3)], FLOATS)])
+    assert node_support(trefoil("check", model.save(trefoil.folder)[0]).stdout)[-1] == ("unchecked", "ADD")
 
 
 @pytest.mark.parametrize("command", [["check"], ["bench"], ["run", "--input", "x.npy"]])

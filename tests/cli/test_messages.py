@@ -10,7 +10,8 @@ COMPILE = ["compile", INT8_MODEL, "-o", "out"]
 QUANTIZE = ["quantize", FLOAT_MODEL, "-o", "out.tflite", "--calibration", SNEAKER.parent]
 LOOP = """g (float[2] x) => (float[2] y) {
     n = Constant<value = int64 {100}>()
-    y = Loop(n, , x) <body = b (int64 i, bool c, float[2] v) => (bool d, float[2] w) { d = Identity(c)  w = Neg(v) }> }"""
+    y = Loop(n, , x) <body = b (int64 i, bool c, float[2] v) => (bool d, float[2] w) {
+        d = Identity(c)  w = Neg(v) }> }"""
 
 
 @pytest.mark.parametrize(

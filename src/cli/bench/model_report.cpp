@@ -21,10 +21,14 @@ namespace {
 constexpr double kExtraMs = 2000;
 constexpr std::size_t kSlowestNodes = 10;
 
-std::vector<Record> largest_first(std::vector<Record> records, const char* key) {
-  std::stable_sort(records.begin(), records.end(),
-                   [&](const Record& a, const Record& b) { return a.number(key) > b.number(key); });
-  return records;
+/// Ties keep their order.
+std::vector<Record> largest_first(const std::vector<Record>& records, const char* key) {
+  std::multimap<double, const Record*, std::greater<>> ranked;
+  for (const Record& record : records) ranked.emplace(record.number(key).value_or(0), &record);
+  std::vector<Record> sorted;
+  sorted.reserve(records.size());
+  for (const auto& each : ranked) sorted.push_back(*each.second);
+  return sorted;
 }
 
 std::vector<Record> describe_nodes(const ReadyNetwork& ready) {
