@@ -6,6 +6,7 @@
 #include <cstdlib>
 #include <new>
 
+#include "cpu/kernels/sanitizers.h"
 #include "support/status_matchers.h"
 
 namespace {
@@ -20,7 +21,7 @@ std::atomic<std::int64_t> last_failure{0};
 
 trefoil::test::HeapCounts trefoil::test::heap_counts() { return {allocations, releases}; }
 
-#if defined(__SANITIZE_ADDRESS__) || defined(__SANITIZE_THREAD__)
+#if TREFOIL_IS_SANITIZED
 
 // A sanitizer has to keep its own operator new, and calls these from it.
 extern "C" void __sanitizer_malloc_hook(const volatile void* /*memory*/, std::size_t /*bytes*/) { ++allocations; }

@@ -8,9 +8,10 @@
 #include <type_traits>
 
 #include "core/half.h"
+#include "cpu/kernels/sanitizers.h"
 #include "cpu/kernels/signatures.h"
 
-#if defined(__SANITIZE_ADDRESS__) || defined(__SANITIZE_THREAD__)
+#if TREFOIL_IS_SANITIZED
 // With a check on every access, unrolled kernels take minutes to compile.
 #define TREFOIL_INLINE inline
 #define TREFOIL_UNROLL
