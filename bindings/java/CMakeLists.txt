@@ -1,6 +1,13 @@
+# This folder is part of Trefoil's build with TREFOIL_BUILD_JNI, and also builds by itself against an installed Trefoil.
+if(CMAKE_SOURCE_DIR STREQUAL CMAKE_CURRENT_SOURCE_DIR)
+  cmake_minimum_required(VERSION 3.24)
+  project(trefoil_java LANGUAGES CXX)
+  find_package(trefoil REQUIRED)
+endif()
+
 add_library(trefoil_jni SHARED jni.cpp)
 set_target_properties(trefoil_jni PROPERTIES CXX_VISIBILITY_PRESET hidden)
-target_link_libraries(trefoil_jni PRIVATE trefoil)
+target_link_libraries(trefoil_jni PRIVATE trefoil::trefoil)
 # The library is inside this one, and only the entry points for Java are seen.
 target_link_options(trefoil_jni PRIVATE LINKER:--exclude-libs,ALL LINKER:-z,max-page-size=16384)
 

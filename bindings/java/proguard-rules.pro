@@ -1,2 +1,4 @@
 # The native library finds these by name.
--keep class trefoil.Native { *; }
+-keep,includedescriptorclasses class trefoil.Native { *; }
+# This field is only ever written. It is what keeps a bound buffer from being collected.
+-keepclassmembers class trefoil.Port { java.nio.ByteBuffer bound; }

@@ -3,9 +3,11 @@
 using trefoil::Context;
 using trefoil::ContextOptions;
 using trefoil::c_api::create;
+using trefoil::c_api::null_error;
+using trefoil::c_api::to_error;
 
 trefoil_error* trefoil_context_create_reference(trefoil_context** context) {
-  return create(context, Context::create_reference);
+  return create(context, [] { return Context::create_reference(); });
 }
 
 trefoil_error* trefoil_context_create_cpu(int32_t threads, trefoil_context** context) {
@@ -27,6 +29,14 @@ trefoil_error* trefoil_context_create_opencl(int32_t threads, const char* cache_
 
 const char* trefoil_context_description(const trefoil_context* context) {
   return context != nullptr ? context->context.description() : "";
+}
+
+trefoil_error* trefoil_context_finish(const trefoil_context* context) {
+  return context != nullptr ? to_error(context->context.finish()) : null_error("the context");
+}
+
+void* trefoil_context_queue(const trefoil_context* context) {
+  return context != nullptr ? context->context.queue() : nullptr;
 }
 
 void trefoil_context_free(trefoil_context* context) { delete context; }

@@ -1,6 +1,7 @@
 #include <string>
 
 #include "c_api/handles.h"
+#include "core/guarded.h"
 
 namespace trefoil::c_api {
 
@@ -22,6 +23,14 @@ trefoil_error* to_error(const Status& status) {
 
 Status null_argument(const char* name) {
   return guarded([&] { return Status(StatusCode::InvalidArgument, std::string(name) + " is null"); });
+}
+
+trefoil_error* null_error(const char* name) { return to_error(null_argument(name)); }
+
+Status already_started() { return invalid("a run has been started", "call wait first"); }
+
+trefoil_error* attempt(Status (*call)(const void*), const void* action) {
+  return to_error(guarded([&] { return call(action); }));
 }
 
 }  // namespace trefoil::c_api

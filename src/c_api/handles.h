@@ -4,10 +4,13 @@
 #include <trefoil/c_api.h>
 #include <trefoil/network.h>
 
+#include <memory>
+#include <optional>
+#include <string>
 #include <utility>
 #include <vector>
 
-#include "core/guarded.h"
+#include "core/error.h"
 
 struct trefoil_error {
   trefoil::Status status;
@@ -17,19 +20,49 @@ struct trefoil_context {
   trefoil::Context context;
 };
 
-struct trefoil_model {
-  trefoil::Model model;
+struct trefoil_options {
+  /// Its input shapes and limits stay empty, because they depend on the model.
+  trefoil::NetworkOptions network;
+  std::vector<std::pair<std::string, trefoil::Shape>> input_shapes;
+  std::optional<std::uint64_t> tensor_bytes, total_bytes, nodes, nesting, iterations;
 };
 
 struct trefoil_tensor {
+  const char* name;
+  const trefoil::Model::Port* port;  ///< null for a tap
+  std::uint32_t open_axes;           ///< one bit for each axis
+  // Both are null for a model's tensor.
   trefoil::Tensor* tensor;
-  const char* name;  ///< the model's, which the network keeps alive
+  const trefoil_network* network;
+};
+
+namespace trefoil::c_api {
+
+/// The tensors of a model or a network.
+struct Ports {
+  std::vector<trefoil_tensor> inputs;
+  std::vector<trefoil_tensor> outputs;
+};
+
+}  // namespace trefoil::c_api
+
+struct trefoil_model {
+  trefoil::Model model;
+  trefoil::Limits limits;
+  trefoil::c_api::Ports ports{};
 };
 
 struct trefoil_network {
   trefoil::Network network;
-  std::vector<trefoil_tensor> inputs{};
-  std::vector<trefoil_tensor> outputs{};
+  std::vector<std::string> taps;
+  trefoil::c_api::Ports ports;
+  std::vector<double> milliseconds;  ///< of the last profile
+  /// A C++ tensor does not know that its network is running in the background, so the C API keeps track of that.
+  bool is_started = false;
+};
+
+struct trefoil_mapping {
+  trefoil::Mapping mapping;
 };
 
 namespace trefoil::c_api {
@@ -37,17 +70,52 @@ namespace trefoil::c_api {
 /// Null for success.
 trefoil_error* to_error(const Status& status);
 Status null_argument(const char* name);
+trefoil_error* null_error(const char* name);
+Status already_started();
+
+trefoil_error* attempt(Status (*call)(const void*), const void* action);
+/// Calls an action that gives a Status and may run out of memory. All actions share one handler, which saves code.
+template <class Action>
+trefoil_error* attempt(const Action& action) {
+  return attempt([](const void* erased) -> Status { return (*static_cast<const Action*>(erased))(); }, &action);
+}
+
+/// Stores the handle that `make` puts in the unique_ptr that it is given, or null if it fails.
+template <class Handle, class Make>
+trefoil_error* build(Handle** handle, const Make& make) {
+  if (handle == nullptr) return null_error("the place for the result");
+  std::unique_ptr<Handle> made;
+  trefoil_error* error = attempt([&] { return make(made); });
+  *handle = error == nullptr ? made.release() : nullptr;
+  return error;
+}
 
 /// Stores a new handle to the value that `make` returns in a Result, or null if it fails.
 template <class Handle, class Make>
 trefoil_error* create(Handle** handle, const Make& make) {
-  if (handle == nullptr) return to_error(null_argument("the place for the result"));
-  *handle = nullptr;
-  return to_error(guarded([&] {
-    auto made = make();
-    if (made.ok()) *handle = new Handle{std::move(*made)};
-    return made.status();
-  }));
+  return build(handle, [&](std::unique_ptr<Handle>& made) {
+    auto value = make();
+    if (value.ok()) made.reset(new Handle{std::move(*value)});
+    return value.status();
+  });
 }
+
+// In all of these, a pointer to a handle may be null.
+
+/// `limits`, with those that the options set replaced.
+Limits limits_of(const trefoil_options* options, Limits limits);
+/// Completes the options for one model.
+Result<NetworkOptions> resolve(const trefoil_options* options, const trefoil_model& model);
+Status read_shape(const int32_t* extents, size_t rank, Shape& shape);
+
+enum class Role : bool { Input, Output };
+trefoil_error* pick(const Ports* ports, Role role, size_t index, const trefoil_tensor** tensor);
+Status find(const Ports& ports, Role role, const char* name, size_t& index);
+/// The shapes that the inputs have now.
+std::vector<Shape> input_shapes(const Ports& ports);
+
+const TensorInfo& info_of(const trefoil_tensor* tensor);
+/// Null if the tensor's elements may be used now.
+trefoil_error* check_elements(const trefoil_tensor* tensor);
 
 }  // namespace trefoil::c_api

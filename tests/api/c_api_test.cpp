@@ -4,7 +4,7 @@
 #include <cstdio>
 #include <memory>
 
-#include "support/backend_test.h"
+#include "api/c_handles.h"
 #include "support/model_builder.h"
 
 namespace trefoil::test {
@@ -12,13 +12,6 @@ namespace {
 
 using testing::ElementsAre;
 using testing::HasSubstr;
-
-/// "0" for success, else the code and the message.
-std::string outcome(trefoil_error* error) {
-  std::string text = std::to_string(trefoil_error_code(error)) + trefoil_error_message(error);
-  trefoil_error_free(error);
-  return text;
-}
 
 Bytes doubling_model() {
   ModelBuilder builder;
@@ -31,16 +24,10 @@ class CApi : public BackendTest {
  protected:
   void TearDown() override { trefoil_network_free(network); }
 
-  trefoil_error* create_context(trefoil_context** context) {
-    if (GetParam() == Backend::Reference) return trefoil_context_create_reference(context);
-    if (GetParam() == Backend::Cpu) return trefoil_context_create_cpu(2, context);
-    return trefoil_context_create_opencl(1, nullptr, nullptr, context);
-  }
-
   /// Frees the model and the context before the network runs.
   void adopt(trefoil_model* model) {
     trefoil_context* context = nullptr;
-    EXPECT_EQ(outcome(create_context(&context)), "0");
+    EXPECT_EQ(outcome(create_c_context(GetParam(), &context)), "0");
     EXPECT_STRNE(trefoil_context_description(context), "");
     EXPECT_EQ(outcome(trefoil_network_create(context, model, &network)), "0");
     trefoil_context_free(context);
@@ -111,7 +98,7 @@ TEST_P(CApi, NamesMistakes) {
   adopt_from_memory();
   trefoil_tensor* tensor = input;
   EXPECT_EQ(outcome(trefoil_network_output(network, 1, &tensor)),
-            "1no such tensor: output 1 was asked for; the network has 1");
+            "1no such tensor: output 1 was asked for; there are 1");
   EXPECT_EQ(tensor, nullptr);
   char four[4] = {};
   EXPECT_THAT(outcome(trefoil_tensor_write(input, four, sizeof four)), testing::StartsWith("1"));
@@ -138,6 +125,41 @@ TEST(CApiNulls, AreErrorsAndNeverCrashes) {
         trefoil_tensor_write(nullptr, "", 1), trefoil_tensor_read(nullptr, nullptr, 0)}) {
     EXPECT_THAT(outcome(error), testing::AllOf(testing::StartsWith("1"), HasSubstr("null")));
   }
+  trefoil_mapping* mapping = nullptr;
+  trefoil_camera* camera = nullptr;
+  const trefoil_tensor* declared = nullptr;
+  const double* times = nullptr;
+  std::size_t count = 0;
+  trefoil_node node;
+  for (trefoil_error* error : {trefoil_context_finish(nullptr),
+                               trefoil_options_create(nullptr),
+                               trefoil_options_set(nullptr, TREFOIL_OPTION_SEED, 1),
+                               trefoil_options_set_input_shape(nullptr, "x", nullptr, 0),
+                               trefoil_options_set_constant_input(nullptr, "x", nullptr, 0),
+                               trefoil_options_tie(nullptr, "x", "y"),
+                               trefoil_options_add_tap(nullptr, "x"),
+                               trefoil_options_set_cpu_shares(nullptr, nullptr, 0),
+                               trefoil_model_input(nullptr, 0, &declared),
+                               trefoil_model_validate(nullptr, nullptr),
+                               trefoil_network_clone(nullptr, &network),
+                               trefoil_network_find_input(nullptr, "x", &tensor),
+                               trefoil_network_resize(nullptr, nullptr, 0),
+                               trefoil_network_start(nullptr),
+                               trefoil_network_wait(nullptr),
+                               trefoil_network_profile(nullptr, &times, &count),
+                               trefoil_network_node(nullptr, 0, &node),
+                               trefoil_tensor_import_memory(nullptr, &count, 1),
+                               trefoil_tensor_allocate(nullptr),
+                               trefoil_tensor_map(nullptr, &mapping),
+                               trefoil_camera_create(nullptr, nullptr, nullptr, &camera),
+                               trefoil_camera_convert(nullptr, nullptr, 0, nullptr),
+                               trefoil_camera_convert_to_memory(nullptr, nullptr, 0, nullptr, 0)}) {
+    EXPECT_THAT(outcome(error), testing::AllOf(testing::StartsWith("1"), HasSubstr("null")));
+  }
+  trefoil_network_cancel(nullptr);
+  EXPECT_EQ(trefoil_tensor_axis_is_open(nullptr, 0), 0);
+  EXPECT_EQ(trefoil_tensor_stride(nullptr, 0), 0);
+  EXPECT_EQ(trefoil_mapping_data(nullptr), nullptr);
   EXPECT_EQ(trefoil_network_input_count(nullptr), 0U);
   EXPECT_STREQ(trefoil_tensor_name(nullptr), "");
 }

@@ -2,13 +2,13 @@ package trefoil;
 
 /**
  * A backend with its threads or its queue. Any thread may use it, and networks are made on it one at a time. It may be
- * closed as soon as its networks are made.
+ * closed as soon as its networks and cameras are made.
  */
 public final class ComputeContext implements AutoCloseable {
   final Handle handle;
 
   private ComputeContext(long address) {
-    handle = new Handle("context", address);
+    handle = new Handle(this, "context", address, Native::freeContext);
   }
 
   /** Plain loops: the specification. */
@@ -34,11 +34,11 @@ public final class ComputeContext implements AutoCloseable {
 
   /** The device and its features, for people. */
   public synchronized String description() {
-    return Native.decode(Native.description(handle.get()));
+    return Native.decode(Native.description(handle.address()));
   }
 
   @Override
   public synchronized void close() {
-    Native.freeContext(handle.release());
+    handle.close();
   }
 }

@@ -1,75 +1,147 @@
 package trefoil.example;
 
+import android.Manifest;
 import android.app.Activity;
+import android.content.pm.PackageManager;
 import android.content.res.AssetFileDescriptor;
-import android.graphics.Bitmap;
-import android.graphics.BitmapFactory;
 import android.graphics.Color;
+import android.hardware.camera2.CameraManager;
+import android.media.Image;
 import android.os.Bundle;
+import android.os.Handler;
+import android.os.HandlerThread;
 import android.view.Gravity;
+import android.view.SurfaceHolder;
+import android.view.SurfaceView;
+import android.widget.FrameLayout;
 import android.widget.TextView;
 import java.io.IOException;
-import java.io.InputStream;
-import java.nio.ByteBuffer;
+import java.util.ArrayList;
+import java.util.List;
+import java.util.Scanner;
+import trefoil.CameraOptions;
 import trefoil.ComputeContext;
 import trefoil.Model;
-import trefoil.Network;
 import trefoil.TrefoilException;
 
-/** Classifies a sneaker, which is class 7, on the CPU and on the GPU. */
-public final class MainActivity extends Activity {
+/** Shows what the back camera sees, and names the piece of clothing in the middle of it. */
+public final class MainActivity extends Activity implements SurfaceHolder.Callback, BackCamera.Listener {
+  /** The demo model is too small to gain from the GPU. Try this with a larger one. */
+  private static final boolean USES_GPU = false;
+
+  private final HandlerThread thread = new HandlerThread("frames");
+  private Handler worker;
+  private TextView text;
+
+  // Only the worker uses these.
+  private final List<String> labels = new ArrayList<>();
+  private BackCamera camera;
+  private FrameClassifier classifier;
+
   @Override
   protected void onCreate(Bundle state) {
     super.onCreate(state);
-    TextView text = new TextView(this);
+    thread.start();
+    worker = new Handler(thread.getLooper());
+    text = new TextView(this);
     text.setGravity(Gravity.CENTER);
-    setContentView(text);
-    // The first start compiles the OpenCL kernels, which is too slow for the UI thread.
-    Thread worker = new Thread(() -> {
-      String report = report(false) + "\n\n" + report(true);
-      runOnUiThread(() -> text.setText(report));
-    });
-    worker.start();
+    text.setTextColor(Color.YELLOW);
+    text.setTextSize(24);
+    if (checkSelfPermission(Manifest.permission.CAMERA) == PackageManager.PERMISSION_GRANTED)
+      showPreview();
+    else
+      requestPermissions(new String[] {Manifest.permission.CAMERA}, 0);
   }
 
-  private String report(boolean onGpu) {
-    try (ComputeContext context =
-             onGpu ? ComputeContext.openCl(0, getCodeCacheDir().getPath(), "") : ComputeContext.cpu(0);
-         Model model = loadModel(); Network network = new Network(context, model)) {
-      return context.description() + "\nclass " + classify(network, loadPicture());
+  @Override
+  public void onRequestPermissionsResult(int request, String[] permissions, int[] results) {
+    if (results.length > 0 && results[0] == PackageManager.PERMISSION_GRANTED) {
+      showPreview();
+    } else {
+      text.setText("This example needs the camera.");
+      setContentView(text);
+    }
+  }
+
+  @Override
+  protected void onDestroy() {
+    worker.post(this::stop);
+    thread.quitSafely();
+    super.onDestroy();
+  }
+
+  @Override
+  public void surfaceCreated(SurfaceHolder holder) {
+    worker.post(() -> camera = new BackCamera(getSystemService(CameraManager.class), holder.getSurface(), worker, this));
+  }
+
+  @Override
+  public void surfaceChanged(SurfaceHolder holder, int format, int width, int height) {}
+
+  @Override
+  public void surfaceDestroyed(SurfaceHolder holder) {
+    worker.post(this::stop);
+  }
+
+  @Override
+  public void onFrame(Image frame, int rotation) {
+    Image.Plane[] planes = frame.getPlanes();
+    try {
+      // Only a frame can tell its strides.
+      if (classifier == null) {
+        CameraOptions frames = CameraOptions.yuvPlanes(frame.getHeight(), frame.getWidth(), planes[0].getRowStride(),
+            planes[1].getRowStride(), planes[1].getPixelStride());
+        load(frames.rotation(rotation));
+      }
+      int best = classifier.classify(planes[0].getBuffer(), planes[1].getBuffer(), planes[2].getBuffer());
+      show(labels.get(best) + " " + Math.round(100 * classifier.probability(best)) + "%");
     } catch (IOException | TrefoilException failure) {
-      return failure.getMessage();
+      onFailure(failure.getMessage());
+      worker.post(this::stop);
     }
   }
 
-  private Model loadModel() throws IOException {
-    try (AssetFileDescriptor asset = getAssets().openFd("fashion_int8.tflite")) {
-      return Model.load(asset.getParcelFileDescriptor().getFd(), asset.getStartOffset(), asset.getLength());
+  @Override
+  public void onFailure(String message) {
+    show(message);
+  }
+
+  private void showPreview() {
+    SurfaceView preview = new SurfaceView(this);
+    preview.getHolder().setFixedSize(BackCamera.WIDTH, BackCamera.HEIGHT);
+    preview.getHolder().addCallback(this);
+    // The phone is upright, so the frame is turned on its side.
+    int width = getResources().getDisplayMetrics().widthPixels;
+    int height = width * BackCamera.WIDTH / BackCamera.HEIGHT;
+    FrameLayout layers = new FrameLayout(this);
+    layers.addView(preview, new FrameLayout.LayoutParams(width, height, Gravity.CENTER));
+    layers.addView(text);
+    setContentView(layers);
+  }
+
+  private void load(CameraOptions frames) throws IOException {
+    labels.clear();
+    try (Scanner lines = new Scanner(getAssets().open("labels.txt"), "UTF-8")) {
+      while (lines.hasNextLine()) labels.add(lines.nextLine());
+    }
+    try (AssetFileDescriptor asset = getAssets().openFd("fashion_f32.tflite");
+         Model model = Model.load(asset.getParcelFileDescriptor().getFd(), asset.getStartOffset(), asset.getLength());
+         ComputeContext context =
+             USES_GPU ? ComputeContext.openCl(0, getCodeCacheDir().getPath(), "") : ComputeContext.cpu(0)) {
+      classifier = new FrameClassifier(context, model, frames);
     }
   }
 
-  private Bitmap loadPicture() throws IOException {
-    try (InputStream file = getAssets().open("images/sneaker.png")) {
-      return BitmapFactory.decodeStream(file);
-    }
+  private void stop() {
+    if (camera != null)
+      camera.close();
+    if (classifier != null)
+      classifier.close();
+    camera = null;
+    classifier = null;
   }
 
-  private static int classify(Network network, Bitmap picture) {
-    ByteBuffer pixels = network.input(0).newBuffer();
-    for (int y = 0; y < picture.getHeight(); ++y) {
-      for (int x = 0; x < picture.getWidth(); ++x) pixels.put((byte) (Color.green(picture.getPixel(x, y)) - 128));
-    }
-    pixels.rewind();
-    network.input(0).write(pixels);
-    network.run();
-
-    ByteBuffer scores = network.output(0).newBuffer();
-    network.output(0).read(scores);
-    int best = 0;
-    for (int i = 1; i < scores.limit(); ++i) {
-      if (scores.get(i) > scores.get(best))
-        best = i;
-    }
-    return best;
+  private void show(String message) {
+    runOnUiThread(() -> text.setText(message));
   }
 }
