@@ -15,10 +15,13 @@ trefoil_add_example(graph_in_code "^edge at column 2\n$")
 trefoil_add_example(camera_stream "^frame 0: the square is at \\(100, 124\\)\n.*frame 4: the square is at \\(516, 124\\)\n$")
 trefoil_add_example(network_level "^class 1 " ${CMAKE_CURRENT_SOURCE_DIR}/fashion_mnist/fashion_f32.tflite)
 
-add_executable(classify classify.c)
-set_target_properties(classify PROPERTIES C_STANDARD 99 C_EXTENSIONS OFF)
-target_compile_options(classify PRIVATE -Wpedantic)
-target_link_libraries(classify PRIVATE trefoil::trefoil)
+# tests/packages/test_c_and_java.py makes a model for any_length, and runs it.
+foreach(name classify any_length)
+  add_executable(${name} ${name}.c)
+  set_target_properties(${name} PROPERTIES C_STANDARD 99 C_EXTENSIONS OFF)
+  target_compile_options(${name} PRIVATE -Wpedantic)
+  target_link_libraries(${name} PRIVATE trefoil::trefoil)
+endforeach()
 add_test(NAME example_classify COMMAND classify fashion_f32.tflite sneaker.pgm
   WORKING_DIRECTORY ${CMAKE_CURRENT_SOURCE_DIR}/fashion_mnist)
 set_tests_properties(example_classify PROPERTIES PASS_REGULAR_EXPRESSION "^class 7 ")

@@ -26,7 +26,7 @@ using Camera = op::CameraToTensor;
 
 Status check_field(const char* name, int32_t value, int32_t least, int32_t most) {
   if (value >= least && value <= most) return {};
-  return invalid("out of range", name, " is ", value, "; accepted: ", least, " to ", most);
+  return mistake("out of range", {name, " is ", value, "; accepted: ", least, " to ", most});
 }
 
 FrameLayout layout_of(const trefoil_camera_options& options) {
@@ -126,7 +126,7 @@ Status configure_camera(const Context& context, const trefoil_camera_options& op
 
 Status convert_frame(trefoil_camera& camera, const trefoil_plane* planes, size_t count, Tensor& image) {
   if (count != camera.plane_count) {
-    return invalid("wrong number of planes", "got ", count, "; the format has ", camera.plane_count);
+    return mistake("wrong number of planes", {"got ", count, "; the format has ", camera.plane_count});
   }
   if (planes == nullptr) return null_argument("the list of planes");
   const Tensor* inputs[3] = {};
@@ -134,7 +134,7 @@ Status convert_frame(trefoil_camera& camera, const trefoil_plane* planes, size_t
     Tensor& plane = camera.planes[i];
     const size_t bytes = plane.info().byte_size();
     if (planes[i].bytes < bytes) {
-      return invalid("the frame is too short", "plane ", i, " has ", planes[i].bytes, " bytes, and needs ", bytes);
+      return mistake("the frame is too short", {"plane ", i, " has ", planes[i].bytes, " bytes, and needs ", bytes});
     }
     // The conversion only reads a plane, though importing it takes a pointer that allows writing.
     TREFOIL_TRY(camera.is_on_opencl ? plane.allocate() : plane.import_memory(const_cast<void*>(planes[i].data), bytes));
@@ -151,18 +151,19 @@ Status convert_frame(trefoil_camera& camera, const trefoil_plane* planes, size_t
 using trefoil::FrameTransform;
 using trefoil::Status;
 using trefoil::c_api::convert_frame;
+using trefoil::c_api::mistake;
 using trefoil::c_api::null_error;
 using trefoil::c_api::to_error;
 
 trefoil_error* trefoil_camera_create(const trefoil_context* context, const trefoil_camera_options* options,
                                      const trefoil_tensor* like, trefoil_camera** camera) {
-  return trefoil::c_api::build(camera, [&](auto& made) {
+  return trefoil::c_api::build(camera, [&] {
     if (context == nullptr || options == nullptr) return trefoil::c_api::null_argument("the context or the options");
     if (like != nullptr && like->network != nullptr && like->network->is_started) {
       return trefoil::c_api::already_started();
     }
-    made = std::make_unique<trefoil_camera>();
-    return trefoil::c_api::configure_camera(context->context, *options, trefoil::c_api::info_of(like), *made);
+    *camera = new trefoil_camera;
+    return trefoil::c_api::configure_camera(context->context, *options, trefoil::c_api::info_of(like), **camera);
   });
 }
 
@@ -179,8 +180,7 @@ trefoil_error* trefoil_camera_convert_to_memory(trefoil_camera* camera, const tr
   return trefoil::c_api::attempt([&]() -> Status {
     trefoil::Tensor& image = camera->image;
     if (bytes != image.info().byte_size()) {
-      return trefoil::invalid("wrong size", "got ", bytes, " bytes, but ", image.info(), " has ",
-                              image.info().byte_size());
+      return mistake("wrong size", {"got ", bytes, " bytes, but ", image.info(), " has ", image.info().byte_size()});
     }
     TREFOIL_TRY(camera->is_on_opencl ? image.allocate() : image.import_memory(destination, bytes));
     TREFOIL_TRY(convert_frame(*camera, planes, count, image));

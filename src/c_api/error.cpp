@@ -1,5 +1,3 @@
-#include <string>
-
 #include "c_api/handles.h"
 #include "core/guarded.h"
 
@@ -21,13 +19,15 @@ trefoil_error* to_error(const Status& status) {
   return error != nullptr ? error : last_resort();
 }
 
-Status null_argument(const char* name) {
-  return guarded([&] { return Status(StatusCode::InvalidArgument, std::string(name) + " is null"); });
+Status mistake(const char* summary, std::initializer_list<Text> details) {
+  return failure_of(StatusCode::InvalidArgument, summary, details);
 }
+
+Status null_argument(const char* name) { return mistake("an argument is null", {name}); }
 
 trefoil_error* null_error(const char* name) { return to_error(null_argument(name)); }
 
-Status already_started() { return invalid("a run has been started", "call wait first"); }
+Status already_started() { return mistake("a run has been started", {"call wait first"}); }
 
 trefoil_error* attempt(Status (*call)(const void*), const void* action) {
   return to_error(guarded([&] { return call(action); }));

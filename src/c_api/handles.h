@@ -4,7 +4,7 @@
 #include <trefoil/c_api.h>
 #include <trefoil/network.h>
 
-#include <memory>
+#include <list>
 #include <optional>
 #include <string>
 #include <utility>
@@ -23,7 +23,7 @@ struct trefoil_context {
 struct trefoil_options {
   /// Its input shapes and limits stay empty, because they depend on the model.
   trefoil::NetworkOptions network;
-  std::vector<std::pair<std::string, trefoil::Shape>> input_shapes;
+  std::list<std::pair<std::string, trefoil::Shape>> input_shapes;
   std::optional<std::uint64_t> tensor_bytes, total_bytes, nodes, nesting, iterations;
 };
 
@@ -55,8 +55,8 @@ struct trefoil_model {
 struct trefoil_network {
   trefoil::Network network;
   std::vector<std::string> taps;
-  trefoil::c_api::Ports ports;
-  std::vector<double> milliseconds;  ///< of the last profile
+  trefoil::c_api::Ports ports{};
+  std::vector<double> milliseconds{};  ///< of the last profile
   /// A C++ tensor does not know that its network is running in the background, so the C API keeps track of that.
   bool is_started = false;
 };
@@ -69,6 +69,8 @@ namespace trefoil::c_api {
 
 /// Null for success.
 trefoil_error* to_error(const Status& status);
+/// An InvalidArgument. Unlike `invalid`, it makes no template for each list of details, which saves code.
+Status mistake(const char* summary, std::initializer_list<Text> details);
 Status null_argument(const char* name);
 trefoil_error* null_error(const char* name);
 Status already_started();
@@ -80,22 +82,22 @@ trefoil_error* attempt(const Action& action) {
   return attempt([](const void* erased) -> Status { return (*static_cast<const Action*>(erased))(); }, &action);
 }
 
-/// Stores the handle that `make` puts in the unique_ptr that it is given, or null if it fails.
+/// Calls `make`, which allocates `*handle` and fills it. If that fails, the handle is freed and left null.
 template <class Handle, class Make>
 trefoil_error* build(Handle** handle, const Make& make) {
   if (handle == nullptr) return null_error("the place for the result");
-  std::unique_ptr<Handle> made;
-  trefoil_error* error = attempt([&] { return make(made); });
-  *handle = error == nullptr ? made.release() : nullptr;
+  *handle = nullptr;
+  trefoil_error* error = attempt(make);
+  if (error != nullptr) delete std::exchange(*handle, nullptr);
   return error;
 }
 
 /// Stores a new handle to the value that `make` returns in a Result, or null if it fails.
 template <class Handle, class Make>
 trefoil_error* create(Handle** handle, const Make& make) {
-  return build(handle, [&](std::unique_ptr<Handle>& made) {
+  return build(handle, [&] {
     auto value = make();
-    if (value.ok()) made.reset(new Handle{std::move(*value)});
+    if (value.ok()) *handle = new Handle{std::move(*value)};
     return value.status();
   });
 }
@@ -104,8 +106,9 @@ trefoil_error* create(Handle** handle, const Make& make) {
 
 /// `limits`, with those that the options set replaced.
 Limits limits_of(const trefoil_options* options, Limits limits);
-/// Completes the options for one model.
-Result<NetworkOptions> resolve(const trefoil_options* options, const trefoil_model& model);
+/// Completes the options for one model, and configures `network` with them. Without a network it only validates.
+Status plan(const trefoil_options* options, const trefoil_model& model, const trefoil_context* context,
+            trefoil_network* network);
 Status read_shape(const int32_t* extents, size_t rank, Shape& shape);
 
 enum class Role : bool { Input, Output };

@@ -16,9 +16,9 @@ std::vector<trefoil_tensor> declared_tensors(trefoil::Span<const Model::Port> po
   return tensors;
 }
 
-Status keep_model(const Result<Model>& model, const Limits& limits, std::unique_ptr<trefoil_model>& made) {
+Status keep_model(const Result<Model>& model, const Limits& limits, trefoil_model*& made) {
   if (!model.ok()) return model.status();
-  made.reset(new trefoil_model{*model, limits});
+  made = new trefoil_model{*model, limits};
   made->ports.inputs = declared_tensors(model->inputs());
   made->ports.outputs = declared_tensors(model->outputs());
   for (size_t i = 0; i < model->inputs().size(); ++i) {
@@ -30,7 +30,7 @@ Status keep_model(const Result<Model>& model, const Limits& limits, std::unique_
 template <class Load>
 trefoil_error* open_model(const trefoil_options* options, trefoil_model** model, const Load& load) {
   const Limits limits = trefoil::c_api::limits_of(options, {});
-  return trefoil::c_api::build(model, [&](auto& made) { return keep_model(load(limits), limits, made); });
+  return trefoil::c_api::build(model, [&] { return keep_model(load(limits), limits, *model); });
 }
 
 }  // namespace
@@ -82,10 +82,7 @@ trefoil_error* trefoil_model_output(const trefoil_model* model, size_t index, co
 
 trefoil_error* trefoil_model_validate(const trefoil_model* model, const trefoil_options* options) {
   if (model == nullptr) return trefoil::c_api::null_error("the model");
-  return trefoil::c_api::attempt([&] {
-    TREFOIL_LET(resolved, trefoil::c_api::resolve(options, *model));
-    return trefoil::Network::validate(model->model, resolved);
-  });
+  return trefoil::c_api::attempt([&] { return trefoil::c_api::plan(options, *model, nullptr, nullptr); });
 }
 
 void trefoil_model_free(trefoil_model* model) { delete model; }

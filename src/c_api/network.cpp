@@ -3,6 +3,7 @@
 using trefoil::Status;
 using trefoil::c_api::attempt;
 using trefoil::c_api::build;
+using trefoil::c_api::mistake;
 using trefoil::c_api::null_argument;
 using trefoil::c_api::null_error;
 using trefoil::c_api::pick;
@@ -62,26 +63,22 @@ trefoil_error* trefoil_network_create_within(const trefoil_context* context, con
 
 trefoil_error* trefoil_network_create_with(const trefoil_context* context, const trefoil_model* model,
                                            const trefoil_options* options, trefoil_network** network) {
-  return build(network, [&](auto& made) -> Status {
+  return build(network, [&]() -> Status {
     if (context == nullptr) return null_argument("the context");
     if (model == nullptr) return null_argument("the model");
-    TREFOIL_LET(resolved, trefoil::c_api::resolve(options, *model));
-    made = std::make_unique<trefoil_network>();
-    TREFOIL_TRY(made->network.configure(context->context, model->model, resolved));
-    made->taps.swap(resolved.taps);
-    attach_tensors(*made, model->ports);
+    *network = new trefoil_network;
+    TREFOIL_TRY(trefoil::c_api::plan(options, *model, context, *network));
+    attach_tensors(**network, model->ports);
     return {};
   });
 }
 
 trefoil_error* trefoil_network_clone(const trefoil_network* network, trefoil_network** clone) {
-  return build(clone, [&](auto& made) -> Status {
+  return build(clone, [&]() -> Status {
     if (network == nullptr) return null_argument("the network");
     TREFOIL_LET(twin, network->network.clone());
-    made = std::make_unique<trefoil_network>();
-    made->network = std::move(twin);
-    made->taps = std::vector(network->taps);
-    attach_tensors(*made, network->ports);
+    *clone = new trefoil_network{std::move(twin), network->taps};
+    attach_tensors(**clone, network->ports);
     return {};
   });
 }
@@ -120,7 +117,7 @@ trefoil_error* trefoil_network_resize(trefoil_network* network, const trefoil_in
       size_t index = i;
       if (shapes[i].name != nullptr) TREFOIL_TRY(find(network->ports, Role::Input, shapes[i].name, index));
       if (index >= wanted.size()) {
-        return trefoil::invalid("too many shapes", "got ", count, "; the model has ", wanted.size(), " inputs");
+        return mistake("too many shapes", {"got ", count, "; the model has ", wanted.size(), " inputs"});
       }
       TREFOIL_TRY(trefoil::c_api::read_shape(shapes[i].extents, shapes[i].rank, wanted[index]));
     }
@@ -176,7 +173,7 @@ trefoil_error* trefoil_network_node(const trefoil_network* network, size_t index
   if (network == nullptr) return null_error("the network");
   const auto nodes = network->network.nodes();
   if (index >= nodes.size()) {
-    return to_error(trefoil::invalid("no such node", "node", " ", index, " was asked for; there are ", nodes.size()));
+    return to_error(mistake("no such node", {"node", " ", index, " was asked for; there are ", nodes.size()}));
   }
   const trefoil::Network::Node& from = nodes[index];
   const int32_t backend = from.backend == trefoil::Backend::OpenCL ? TREFOIL_BACKEND_OPENCL

@@ -4,6 +4,7 @@
 
 using trefoil::Status;
 using trefoil::c_api::attempt;
+using trefoil::c_api::mistake;
 using trefoil::c_api::null_error;
 using trefoil::c_api::to_error;
 
@@ -19,21 +20,26 @@ Limits limits_of(const trefoil_options* options, Limits limits) {
   return limits;
 }
 
-Result<NetworkOptions> resolve(const trefoil_options* options, const trefoil_model& model) {
+Status plan(const trefoil_options* options, const trefoil_model& model, const trefoil_context* context,
+            trefoil_network* network) {
   NetworkOptions resolved = options != nullptr ? options->network : NetworkOptions();
   resolved.limits = limits_of(options, model.limits);
-  if (options == nullptr || options->input_shapes.empty()) return resolved;
-  resolved.input_shapes = input_shapes(model.ports);
-  for (const auto& [name, shape] : options->input_shapes) {
-    size_t index = 0;
-    TREFOIL_TRY(find(model.ports, Role::Input, name.c_str(), index));
-    resolved.input_shapes[index] = shape;
+  if (options != nullptr && !options->input_shapes.empty()) {
+    resolved.input_shapes = input_shapes(model.ports);
+    for (const auto& [name, shape] : options->input_shapes) {
+      size_t index = 0;
+      TREFOIL_TRY(find(model.ports, Role::Input, name.c_str(), index));
+      resolved.input_shapes[index] = shape;
+    }
   }
-  return resolved;
+  if (network == nullptr) return Network::validate(model.model, resolved);
+  TREFOIL_TRY(network->network.configure(context->context, model.model, resolved));
+  network->taps.swap(resolved.taps);
+  return {};
 }
 
 Status read_shape(const int32_t* extents, size_t rank, Shape& shape) {
-  if (rank > kMaxRank) return invalid("too many axes", "got ", rank, "; the most is ", kMaxRank);
+  if (rank > kMaxRank) return mistake("too many axes", {"got ", rank, "; the most is ", kMaxRank});
   if (extents == nullptr && rank > 0) return null_argument("the shape");
   shape = {};
   for (size_t axis = 0; axis < rank; ++axis) shape.push_back(extents[axis]);
@@ -43,8 +49,8 @@ Status read_shape(const int32_t* extents, size_t rank, Shape& shape) {
 }  // namespace trefoil::c_api
 
 trefoil_error* trefoil_options_create(trefoil_options** options) {
-  return trefoil::c_api::build(options, [](auto& made) {
-    made = std::make_unique<trefoil_options>();
+  return trefoil::c_api::build(options, [&] {
+    *options = new trefoil_options;
     return Status();
   });
 }
@@ -53,7 +59,7 @@ trefoil_error* trefoil_options_set(trefoil_options* options, int32_t option, uin
   if (options == nullptr) return null_error("the options");
   constexpr uint64_t kMostInt = std::numeric_limits<int32_t>::max();
   if (value > kMostInt && (option == TREFOIL_OPTION_CACHE_CAPACITY || option == TREFOIL_OPTION_MAX_NESTING)) {
-    return to_error(trefoil::invalid("out of range", "option ", option, " is ", value, "; the most is ", kMostInt));
+    return to_error(mistake("out of range", {"option ", option, " is ", value, "; the most is ", kMostInt}));
   }
   switch (option) {
     case TREFOIL_OPTION_HALF_PRECISION:
@@ -84,7 +90,7 @@ trefoil_error* trefoil_options_set(trefoil_options* options, int32_t option, uin
       options->iterations = value;
       break;
     default:
-      return to_error(trefoil::invalid("unknown option", "got ", option, "; expected one of TREFOIL_OPTION_*"));
+      return to_error(mistake("unknown option", {"got ", option, "; expected one of TREFOIL_OPTION_*"}));
   }
   return nullptr;
 }

@@ -20,7 +20,8 @@ trefoil_error* pick(const Ports* ports, Role role, size_t index, const trefoil_t
   if (ports == nullptr) return null_error("the model or network");
   const std::vector<trefoil_tensor>& tensors = tensors_of(*ports, role);
   if (index >= tensors.size()) {
-    return to_error(invalid("no such tensor", name_of(role), " ", index, " was asked for; there are ", tensors.size()));
+    return to_error(
+        mistake("no such tensor", {name_of(role), " ", index, " was asked for; there are ", tensors.size()}));
   }
   *tensor = &tensors[index];
   return nullptr;
@@ -32,7 +33,7 @@ Status find(const Ports& ports, Role role, const char* name, size_t& index) {
     const bool is_signature = *name != '\0' && std::strcmp(trefoil_tensor_signature_name(&tensors[index]), name) == 0;
     if (is_signature || std::strcmp(tensors[index].name, name) == 0) return {};
   }
-  return invalid("unknown name", "the model has no ", name_of(role), " named '", name, "'");
+  return mistake("unknown name", {"the model has no ", name_of(role), " named '", name, "'"});
 }
 
 std::vector<Shape> input_shapes(const Ports& ports) {

@@ -16,7 +16,7 @@ const TensorInfo& info_of(const trefoil_tensor* tensor) {
 
 trefoil_error* check_elements(const trefoil_tensor* tensor) {
   if (tensor == nullptr) return null_error("the tensor");
-  if (tensor->network == nullptr) return to_error(invalid("a model's tensor has no elements", "use a network's"));
+  if (tensor->network == nullptr) return to_error(mistake("a model's tensor has no elements", {"use a network's"}));
   return tensor->network->is_started ? to_error(already_started()) : nullptr;
 }
 

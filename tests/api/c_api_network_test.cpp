@@ -125,7 +125,8 @@ TEST_P(CNetwork, NamesWrongShapesAndNames) {
 }
 
 TEST_P(CNetwork, HalfPrecisionRoundsWhatItStores) {
-  const std::string file = file_of(input("x", {1}) + node("Add", {"x", "x"}, "y") + output("y"));
+  const std::string file = file_of(input("x", {1, 1}) + test::constant("two", {1, 1}, kFloat, {2}) +
+                                   node("MatMul", {"x", "two"}, "y") + output("y"));
   for (const bool is_half : {false, true}) {
     ASSERT_DONE(trefoil_options_set(options, TREFOIL_OPTION_HALF_PRECISION, is_half));
     ASSERT_DONE(create(file));

@@ -20,8 +20,8 @@ public final class ClassifyFrame {
       for (int i = 1; i < arguments.length; ++i) {
         byte[] file = Files.readAllBytes(Paths.get(arguments[i]));
         ByteBuffer frame = ByteBuffer.allocateDirect(file.length).put(file).asReadOnlyBuffer();
-        System.out.println(classifier.classify(
-            frame.slice(0, luma - 64), frame.slice(luma + 1, chroma), frame.slice(luma, chroma)));
+        System.out.println(
+            classifier.classify(frame.slice(0, luma - 64), frame.slice(luma + 1, chroma), frame.slice(luma, chroma)));
       }
     }
   }

@@ -46,7 +46,10 @@ def java(prefix, tmp_path_factory):
 @pytest.fixture
 def c_program(prefix, tmp_path):
     [description] = prefix.rglob("trefoil.pc")
-    flags = [*shlex.split(call("pkg-config", "--cflags", "--libs", description)), f"-Wl,-rpath,{description.parents[1]}"]
+    flags = [
+        *shlex.split(call("pkg-config", "--cflags", "--libs", description)),
+        f"-Wl,-rpath,{description.parents[1]}",
+    ]
     strict = ["-std=c99", "-Wall", "-Wextra", "-Wpedantic", "-Werror"]
     call("cc", *strict, ROOT / "examples/any_length.c", *flags, "-o", tmp_path / "any_length")
     return [tmp_path / "any_length"]
@@ -104,6 +107,8 @@ def test_java_reaches_shapes_state_memory_and_the_camera(java, device, request, 
     }
     for name, graph in graphs.items():
         save_model(tmp_path / f"{name}.onnx", graph)
+    double = "g (float[1, 1] x) => (float[1, 1] y) { y = MatMul(x, two) }"
+    save_model(tmp_path / "double.onnx", double, two=np.float32([[2]]))
     large = "g (float[1200000] x) => (float[1200000] y) { y = Add(x, weights) }"
     save_model(tmp_path / "large.onnx", large, weights=np.arange(1200000, dtype=np.float32))
     assert call(*java, "NetworkTest", device, cwd=tmp_path, env=JAVA_ENVIRONMENT) == "ok\n"

@@ -36,6 +36,8 @@ public final class Network implements AutoCloseable {
     // The handle holds the ports, and so their bound buffers, until after the network has been freed.
     handle = new Handle(this, "network", address, network -> {
       for (Port port : ports) port.unmap();
+      // Freeing waits for a run in the background, and no one could cancel it meanwhile.
+      Native.cancel(network);
       Native.freeNetwork(network);
       for (Port port : ports) port.bound = null;
     });
@@ -178,7 +180,7 @@ public final class Network implements AutoCloseable {
     return Native.arenaBytes(handle.address());
   }
 
-  /** Waits for a run that is in progress. */
+  /** Waits for another thread's call to return, and cancels a run that {@link #start} began. */
   @Override
   public synchronized void close() {
     for (Tensor tensor : tensors) {

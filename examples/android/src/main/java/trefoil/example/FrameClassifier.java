@@ -12,9 +12,9 @@ import trefoil.Tensor;
 /**
  * Classifies the square in the middle of a camera's frames. It uses no Android classes, so it also runs on a desktop.
  *
- * <p>The model takes one NHWC float image with values from 0 to 1, and gives a float probability for each class. A model
- * of three channels gets RGB. A model of one channel is taken to be like the demo's, which knows light clothes on black,
- * so it gets a grey negative: hold a dark object in front of a white wall.
+ * <p>The model takes one NHWC float image with values from 0 to 1, and gives a float probability for each class. A
+ * model of three channels gets RGB. A model of one channel is taken to be like the demo's, which knows light clothes on
+ * black, so it gets a grey negative: hold a dark object in front of a white wall.
  */
 public final class FrameClassifier implements AutoCloseable {
   private static final float LEVEL = 1 / 255f;

@@ -72,7 +72,8 @@ public final class MainActivity extends Activity implements SurfaceHolder.Callba
 
   @Override
   public void surfaceCreated(SurfaceHolder holder) {
-    worker.post(() -> camera = new BackCamera(getSystemService(CameraManager.class), holder.getSurface(), worker, this));
+    worker.post(
+        () -> camera = new BackCamera(getSystemService(CameraManager.class), holder.getSurface(), worker, this));
   }
 
   @Override
