@@ -87,6 +87,15 @@ TEST_P(CNetwork, DescribesTheModelAndItsOpenAxes) {
   EXPECT_ERROR(trefoil_model_input(model, 2, &declared), "input 2 was asked for");
 }
 
+TEST_P(CNetwork, FindsATensorByItsSignatureName) {
+  ASSERT_DONE(trefoil_model_load(TREFOIL_SOURCE_DIR "/examples/fashion_mnist/fashion_int8.tflite", &model));
+  ASSERT_DONE(trefoil_network_create(c_context, model, &network));
+  trefoil_tensor* scores = nullptr;
+  ASSERT_DONE(trefoil_network_output(network, 0, &scores));
+  EXPECT_STRNE(trefoil_tensor_signature_name(scores), trefoil_tensor_name(scores));
+  EXPECT_EQ(out(trefoil_tensor_signature_name(scores)), scores);
+}
+
 TEST_P(CNetwork, StartsInTheGivenShapeAndIsResizedByNameOrPosition) {
   const std::int32_t first[] = {1, 2};
   ASSERT_DONE(trefoil_options_set_input_shape(options, "x", first, 2));

@@ -150,141 +150,138 @@ public final class NetworkTest {
     network.run();
     assert holds(network.output("y"), 2, 7);
 
-    Runnable[] endings = {
-        network::run, network::profile, x::map, () -> x.bind(floats(1, 2)), () -> {network.resize("x", 1, 1000);
-    x.allocate();
-  }
-  , network::close
-};
-for (Runnable ending : endings) {
-  Mapping mapping = x.map();
-  ending.run();
-  thrown(IllegalStateException.class, () -> mapping.write(0, floats(0)));
-  mapping.close();
-}
-thrown(IllegalStateException.class, x::map);
-}
-
-private static void boundBuffersAreUsedInPlace() {
-  ByteBuffer y = floats(0, 0, 0);
-  try (Network network = network("sum", new Options().inputShape("x", 1, 2))) {
-    Tensor output = network.output("y");
-    thrown(ReadOnlyBufferException.class, () -> output.bind(y.asReadOnlyBuffer()));
-    thrown(IllegalArgumentException.class, () -> output.bind(ByteBuffer.allocate(8)));
-    refused("too small", () -> output.bind(floats(0)));
-    output.bind(y.duplicate().position(4));
-    runSum(network, 1, -4);
-    try (Mapping mapping = output.map()) {
-      assert mapping.byteSize() == 8 && y.equals(floats(0, 2, 3));
+    Runnable resize = () -> network.resize("x", 1, 1000), bind = () -> x.bind(x.newBuffer());
+    Runnable[] endings = {network::run, network::profile, x::map, resize, bind, network::close};
+    for (Runnable ending : endings) {
+      Mapping mapping = x.map();
+      ending.run();
+      thrown(IllegalStateException.class, () -> mapping.write(0, floats(0)));
+      mapping.close();
     }
-    network.resize("x", 1, 3);
-    refused("outgrown", network::run);
-    output.allocate();
-    runSum(network, 4, 5, 6);
-    assert holds(output, 5, 6, 7);
+    thrown(IllegalStateException.class, x::map);
   }
-  assert y.equals(floats(0, 2, 3));
-}
 
-private static void setCount(Network network, long count) {
-  network.input("x").write(floats(1, 2));
-  network.input("count").write(network.input("count").newBuffer().putLong(0, count));
-}
-
-private static void runsAreStartedAndCancelled() {
-  Network network = network("loop", new Options().maxIterations(Long.MAX_VALUE));
-  setCount(network, Long.MAX_VALUE);
-  CompletableFuture<TrefoilException> endless =
-      CompletableFuture.supplyAsync(() -> thrown(TrefoilException.class, network::run));
-  while (!endless.isDone()) network.cancel();
-  assert endless.join().code() == TrefoilException.Code.CANCELLED;
-
-  network.start();
-  Tensor x = network.input("x");
-  Runnable[] calls = {network::run, network::arenaBytes, x::map,
-      () -> x.write(x.newBuffer()), () -> x.bind(x.newBuffer()), () -> network.resize("x", 2)};
-  for (Runnable call : calls) refused("a run has been started", call);
-  network.cancel();
-  assert thrown(TrefoilException.class, network::await).code() == TrefoilException.Code.CANCELLED;
-
-  setCount(network, 3);
-  network.start();
-  network.await();
-  assert holds(network.output("y"), -1, -2);
-  network.start();
-  network.close();
-  network.cancel();
-}
-
-private static void theCameraTakesItsOptions() {
-  // Two rows of three RGBA pixels. Red counts them, green is 10 more, and blue 20 more.
-  ByteBuffer frame = ByteBuffer.allocateDirect(24);
-  for (int i = 0; i < 24; ++i) frame.put(i, (byte) (i / 4 + i % 4 * 10));
-  CameraOptions packed = new CameraOptions(CameraOptions.Format.RGBA, 2, 3, 0);
-  ByteBuffer[] planes = {frame, frame.duplicate().position(1), frame.duplicate().position(2).asReadOnlyBuffer()};
-  for (CameraOptions options : List.of(packed, CameraOptions.rgbPlanes(2, 3, 12, 4))) {
-    options.crop(1, 1, 1, 2).rotation(180).size(2, 2).fit(CameraOptions.Fit.LETTERBOX_TOP_LEFT).padding(7, 8, 9);
-    options.filter(CameraOptions.Filter.NEAREST).nchw(true).bgr(true).mean(1, 2, 3).scale(1, 2, -1);
-    Camera camera = new Camera(context, options);
-    ByteBuffer image = floats(new float[12]);
-    camera.convertToBuffer(image, options == packed ? new ByteBuffer[] {frame} : planes);
-    assert image.equals(floats(24, 23, 6, 6, 26, 24, 12, 12, -2, -1, -6, -6));
-    assert are(camera.content(), 0, 0, 1, 2) && Arrays.equals(camera.pointToFrame(0, 0), new float[] {3, 2});
-    assert Arrays.equals(camera.boxToFrame(0, 0, 1, 2), new float[] {2, 1, 3, 2});
-    refused("wrong number of planes", () -> camera.convertToBuffer(image, frame, frame));
-    camera.close();
-    thrown(IllegalStateException.class, () -> camera.convertToBuffer(image, frame));
+  private static void boundBuffersAreUsedInPlace() {
+    ByteBuffer y = floats(0, 0, 0);
+    try (Network network = network("sum", new Options().inputShape("x", 1, 2))) {
+      Tensor output = network.output("y");
+      thrown(ReadOnlyBufferException.class, () -> output.bind(y.asReadOnlyBuffer()));
+      thrown(IllegalArgumentException.class, () -> output.bind(ByteBuffer.allocate(8)));
+      refused("too small", () -> output.bind(floats(0)));
+      output.bind(y.duplicate().position(4));
+      runSum(network, 1, -4);
+      try (Mapping mapping = output.map()) {
+        assert mapping.byteSize() == 8 && y.equals(floats(0, 2, 3));
+      }
+      network.resize("x", 1, 3);
+      refused("outgrown", network::run);
+      output.allocate();
+      runSum(network, 4, 5, 6);
+      assert holds(output, 5, 6, 7);
+    }
+    assert y.equals(floats(0, 2, 3));
   }
-  try (Camera mirrored = new Camera(context, packed.mirror(true))) {
-    assert Arrays.equals(mirrored.pointToFrame(0, 0), new float[] {1, 2});
-    refused("too short", () -> mirrored.convertToBuffer(floats(new float[12]), frame.duplicate().position(2)));
+
+  private static void setCount(Network network, long count) {
+    network.input("x").write(floats(1, 2));
+    network.input("count").write(network.input("count").newBuffer().putLong(0, count));
   }
-}
 
-private static void collectUntil(BooleanSupplier isDone) throws InterruptedException {
-  for (int tries = 0; !isDone.getAsBoolean(); ++tries) {
-    assert tries < 1000 : "it was never freed";
-    System.gc();
-    Thread.sleep(10);
+  private static void runsAreStartedAndCancelled() {
+    Network network = network("loop", new Options().maxIterations(Long.MAX_VALUE));
+    setCount(network, Long.MAX_VALUE);
+    CompletableFuture<TrefoilException> endless =
+        CompletableFuture.supplyAsync(() -> thrown(TrefoilException.class, network::run));
+    while (!endless.isDone()) network.cancel();
+    assert endless.join().code() == TrefoilException.Code.CANCELLED;
+
+    network.start();
+    Tensor x = network.input("x");
+    Runnable[] calls = {network::run, network::arenaBytes, x::map,
+        () -> x.write(x.newBuffer()), () -> x.bind(x.newBuffer()), () -> network.resize("x", 2)};
+    for (Runnable call : calls) refused("a run has been started", call);
+    network.cancel();
+    assert thrown(TrefoilException.class, network::await).code() == TrefoilException.Code.CANCELLED;
+
+    setCount(network, 3);
+    network.start();
+    network.await();
+    assert holds(network.output("y"), -1, -2);
+    setCount(network, Long.MAX_VALUE);
+    network.start();
+    network.close();
+    network.cancel();
   }
-}
 
-/** A model above 4 MiB keeps its file open for as long as it or one of its networks lives. */
-private static boolean isLargeModelOpen() {
-  for (File descriptor : new File("/proc/self/fd").listFiles()) {
-    if (descriptor.length() == new File("large.onnx").length())
-      return true;
+  private static void theCameraTakesItsOptions() {
+    // Two rows of three RGBA pixels. Red counts them, green is 10 more, and blue 20 more.
+    ByteBuffer frame = ByteBuffer.allocateDirect(24);
+    for (int i = 0; i < 24; ++i) frame.put(i, (byte) (i / 4 + i % 4 * 10));
+    CameraOptions packed = new CameraOptions(CameraOptions.Format.RGBA, 2, 3, 0);
+    ByteBuffer[] planes = {frame, frame.duplicate().position(1), frame.duplicate().position(2).asReadOnlyBuffer()};
+    for (CameraOptions options : List.of(packed, CameraOptions.rgbPlanes(2, 3, 12, 4))) {
+      options.crop(1, 1, 1, 2).rotation(180).size(2, 2).fit(CameraOptions.Fit.LETTERBOX_TOP_LEFT).padding(7, 8, 9);
+      options.filter(CameraOptions.Filter.NEAREST).nchw(true).bgr(true).mean(1, 2, 3).scale(1, 2, -1);
+      Camera camera = new Camera(context, options);
+      ByteBuffer image = floats(new float[12]);
+      camera.convertToBuffer(image, options == packed ? new ByteBuffer[] {frame} : planes);
+      assert image.equals(floats(24, 23, 6, 6, 26, 24, 12, 12, -2, -1, -6, -6));
+      assert are(camera.content(), 0, 0, 1, 2) && Arrays.equals(camera.pointToFrame(0, 0), new float[] {3, 2});
+      assert Arrays.equals(camera.boxToFrame(0, 0, 1, 2), new float[] {2, 1, 3, 2});
+      refused("wrong number of planes", () -> camera.convertToBuffer(image, frame, frame));
+      camera.close();
+      thrown(IllegalStateException.class, () -> camera.convertToBuffer(image, frame));
+    }
+    try (Camera mirrored = new Camera(context, packed.mirror(true))) {
+      assert Arrays.equals(mirrored.pointToFrame(0, 0), new float[] {1, 2});
+      refused("too short", () -> mirrored.convertToBuffer(floats(new float[12]), frame.duplicate().position(2)));
+    }
   }
-  return false;
-}
 
-private static void whatWasNotClosedIsFreedButNotTooSoon() throws InterruptedException {
-  Tensor x = new Network(context, Model.load("large.onnx")).input("x");
-  ByteBuffer buffer = x.newBuffer().putFloat(0, 5);
-  WeakReference<ByteBuffer> bound = new WeakReference<>(buffer);
-  x.bind(buffer);
-  buffer = null;
-  WeakReference<Object> other = new WeakReference<>(new Object());
-  collectUntil(() -> other.get() == null);
-  // The tensor alone keeps its network, and the network its buffer.
-  ByteBuffer first = floats(0);
-  x.map().read(0, first);
-  assert isLargeModelOpen() && bound.get() != null && first.getFloat(0) == 5;
+  private static void collectUntil(BooleanSupplier isDone) throws InterruptedException {
+    for (int tries = 0; !isDone.getAsBoolean(); ++tries) {
+      assert tries < 1000 : "it was never freed";
+      System.gc();
+      Thread.sleep(10);
+    }
+  }
 
-  x = null;
-  collectUntil(() -> !isLargeModelOpen() && bound.get() == null);
-}
+  /** A model above 4 MiB keeps its file open for as long as it or one of its networks lives. */
+  private static boolean isLargeModelOpen() {
+    for (File descriptor : new File("/proc/self/fd").listFiles()) {
+      if (descriptor.length() == new File("large.onnx").length())
+        return true;
+    }
+    return false;
+  }
 
-public static void main(String[] arguments) throws InterruptedException {
-  context = arguments[0].equals("cpu") ? ComputeContext.cpu(2) : ComputeContext.openCl(1, "", "");
-  shapesFollowResizes();
-  optionsReachTheNetwork();
-  aTiedCacheGrowsAndResets();
-  aMappingEndsBeforeItsMemoryCanMove();
-  boundBuffersAreUsedInPlace();
-  runsAreStartedAndCancelled();
-  theCameraTakesItsOptions();
-  whatWasNotClosedIsFreedButNotTooSoon();
-  System.out.println("ok");
-}
+  private static void whatWasNotClosedIsFreedButNotTooSoon() throws InterruptedException {
+    Tensor x = new Network(context, Model.load("large.onnx")).input("x");
+    ByteBuffer buffer = x.newBuffer().putFloat(0, 5);
+    WeakReference<ByteBuffer> bound = new WeakReference<>(buffer);
+    x.bind(buffer);
+    buffer = null;
+    WeakReference<Object> other = new WeakReference<>(new Object());
+    collectUntil(() -> other.get() == null);
+    // The tensor alone keeps its network, and the network its buffer.
+    ByteBuffer first = floats(0);
+    x.map().read(0, first);
+    assert isLargeModelOpen() && bound.get() != null && first.getFloat(0) == 5;
+
+    x = null;
+    collectUntil(() -> !isLargeModelOpen() && bound.get() == null);
+  }
+
+  public static void main(String[] arguments) throws InterruptedException {
+    context = arguments[0].equals("cpu") ? ComputeContext.cpu(2) : ComputeContext.openCl(1, "", "");
+    shapesFollowResizes();
+    optionsReachTheNetwork();
+    aTiedCacheGrowsAndResets();
+    aMappingEndsBeforeItsMemoryCanMove();
+    boundBuffersAreUsedInPlace();
+    runsAreStartedAndCancelled();
+    theCameraTakesItsOptions();
+    whatWasNotClosedIsFreedButNotTooSoon();
+    System.out.println("ok");
+  }
 }

@@ -11,8 +11,8 @@ import java.util.function.LongConsumer;
  * The address of a native object, which is freed when its owner is closed or, failing that, collected. This does the
  * work of java.lang.ref.Cleaner, which Android has only from API 33.
  *
- * <p>The owner holds its own lock from {@code address} until it has finished with the address. That keeps out {@code
- * close}, and also keeps the owner from being collected in the middle of a native call.
+ * <p>The owner holds its own lock for as long as it uses the address. That keeps other threads from closing it, and
+ * also keeps it from being collected in the middle of a native call.
  */
 final class Handle extends PhantomReference<Object> {
   private static final ReferenceQueue<Object> COLLECTED = new ReferenceQueue<>();
