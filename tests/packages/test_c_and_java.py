@@ -115,7 +115,7 @@ def test_java_reaches_shapes_state_memory_and_the_camera(java, device, request, 
 
 
 def save_frame(path, upright, u=128, v=128):
-    """An NV21 frame from a camera on its side. `upright` is the luma of its middle square, with black on either side."""
+    """An NV21 frame from a camera on its side. `upright` is the luma of its middle square, and the rest is black."""
     frame = np.zeros((720, 704), np.uint8)
     frame[:480, 80:560] = np.rot90(upright)
     frame[480:, 0::2], frame[480:, 1::2] = v, u
