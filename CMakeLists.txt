@@ -1,5 +1,5 @@
 cmake_minimum_required(VERSION 3.22)
-project(trefoil VERSION 0.1.0 DESCRIPTION "Neural-network compute for edge devices" LANGUAGES CXX)
+project(trefoil VERSION 0.2.0 DESCRIPTION "Neural-network compute for edge devices" LANGUAGES CXX)
 
 include(CMakeDependentOption)
 include(cmake/leave_out.cmake)
