@@ -33,6 +33,7 @@ constexpr GemmKernel kKernels[] = {
     gemm_kernel<QuantizedTile<PacedDotProduct, 8, 1>>("neon_dot_i8_gemm_8x8_in_order", 32, Cores::InOrder),
     gemm_kernel<QuantizedTile<DotProduct, 8, 1>>("neon_dot_i8_gemm_8x8", 32),
     gemm_kernel<QuantizedTile<DotProduct, 1, 4>>("neon_dot_i8_gemm_1x32", 22),
+    gemm_kernel<SumTile<DotProduct, 8, 1>>("neon_dot_i8_sums_8x8", 32),
 };
 
 }  // namespace

@@ -64,6 +64,7 @@ struct MatrixProduct : ProductDefaults {
 constexpr GemmKernel kKernels[] = {
     gemm_kernel<QuantizedTile<MatrixProduct, 4, 2>>("neon_i8mm_i8_gemm_4x16", 56),
     gemm_kernel<QuantizedTile<MatrixProduct, 8, 1>>("neon_i8mm_i8_gemm_8x8", 50),
+    gemm_kernel<SumTile<MatrixProduct, 8, 1>>("neon_i8mm_i8_sums_8x8", 50),
 };
 
 }  // namespace

@@ -13,6 +13,7 @@ constexpr GemmKernel kKernels[] = {
     few_columns_kernel<Neon, 4, 3>("neon_f32_gemm_4x3", 6),
     gemm_kernel<QuantizedTile<ShortProduct, 8, 1>>("neon_i8_gemm_8x8", 4),
     gemm_kernel<QuantizedTile<ShortProduct, 1, 4>>("neon_i8_gemm_1x32", 2.5),
+    gemm_kernel<SumTile<ShortProduct, 8, 1>>("neon_i8_sums_8x8", 4),
     gemm_kernel<WideTile<ShortProduct, 8, 1>>("neon_i16_gemm_8x8", 4),
     gemm_kernel<WideTile<ShortProduct, 1, 4>>("neon_i16_gemm_1x32", 2.5),
 };
@@ -23,6 +24,7 @@ constexpr GemmKernel kKernels[] = {
     gemm_kernel<RealTile<FloatProduct, 1, 4>>("neon_f32_gemm_1x16", 5),
     gemm_kernel<QuantizedTile<ShortProduct, 4, 1>>("neon_i8_gemm_4x8", 4),
     gemm_kernel<QuantizedTile<ShortProduct, 1, 2>>("neon_i8_gemm_1x16", 2.5),
+    gemm_kernel<SumTile<ShortProduct, 4, 1>>("neon_i8_sums_4x8", 4),
     gemm_kernel<WideTile<ShortProduct, 4, 1>>("neon_i16_gemm_4x8", 4),
     gemm_kernel<WideTile<ShortProduct, 1, 2>>("neon_i16_gemm_1x16", 2.5),
 };

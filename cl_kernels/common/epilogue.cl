@@ -62,7 +62,8 @@ static Sums load_bias(Epilogue epilogue, global const uchar* bias, int channel, 
 }
 
 static Results finish_sums(Epilogue epilogue, Outlet outlet, Sums sums) {
-  return finish_integers(rescale(as_ints(sums + outlet.bias), outlet.factors), epilogue.stage);
+  const Ints total = as_ints(sums + outlet.bias);
+  return OUTPUT == S32 ? total : finish_integers(rescale(total, outlet.factors), epilogue.stage);
 }
 
 #endif

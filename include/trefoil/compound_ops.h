@@ -1,6 +1,8 @@
-// The operators that run as a few others. They need a host, so firmware that is built by hand has only those of ops.h.
-// "Numbers" are floats, quantised types and plain integers. Axes may be negative, and images are NHWC.
-// As in ops.h, a quantised result that is computed needs its scale, and one that is only moved keeps the input's.
+// Operators that are decomposed into simpler ones. Firmware that is built by hand cannot use them.
+//
+// The comments use the notation of ops.h: (inputs) -> outputs. "Plain integers" are U8, S8, S16, S32 and S64, which
+// have no scale, and "numbers" are floats, quantised types and plain integers. Axes may be negative, and images are
+// NHWC. You must give a quantised output its scale, unless the operator only moves elements.
 #pragma once
 
 #include <trefoil/ops.h>
@@ -14,17 +16,62 @@ template <class Outputs>
 using Quinary = Signature<Outputs, One, One, One, One, One>;
 }
 
+/// What becomes of a plain integer that does not fit its type. Quantised results always saturate.
+enum class ConvertPolicy : std::uint8_t {
+  WRAP,      ///< keeps the low bits
+  SATURATE,  ///< gives the nearest value that fits
+};
+
+/// How PixelWiseMultiplication rounds a plain integer after scaling it.
+enum class RoundingPolicy : std::uint8_t { TO_ZERO, TO_NEAREST_UP, TO_NEAREST_EVEN };
+
 namespace op {
+
+// ---- Arithmetic and conversion with a ConvertPolicy ----
+// The three binary operators broadcast. Besides the types of Add they take any mix of U8, S8, S16 and S32. The result
+// then has the output's type, or that of `a` if the output has none, and there can be no activation.
+
+/// (a, b) -> activation(a + b)
+struct ArithmeticAddition {
+  using Signature = detail::Binary;
+  ConvertPolicy policy = ConvertPolicy::WRAP;
+  Activation activation{};
+};
+
+/// (a, b) -> activation(a - b)
+struct ArithmeticSubtraction {
+  using Signature = detail::Binary;
+  ConvertPolicy policy = ConvertPolicy::WRAP;
+  Activation activation{};
+};
+
+/// (a, b) -> activation(a * b * scale). For plain integers the scale is either 1/255, rounded to nearest, or a power of
+/// two from 1 down to 2^-15, rounded TO_ZERO.
+struct PixelWiseMultiplication {
+  using Signature = detail::Binary;
+  float scale = 1;
+  ConvertPolicy policy = ConvertPolicy::WRAP;
+  RoundingPolicy rounding = RoundingPolicy::TO_ZERO;
+  Activation activation{};
+};
+
+/// (input) -> the same stored values in the output's type. Scales and zero points are ignored: use Quantize and
+/// Dequantize to apply them. A float that becomes an integer is truncated and always saturates, and NaN gives 0.
+struct DepthConvert {
+  using Signature = detail::Unary;
+  ConvertPolicy policy = ConvertPolicy::WRAP;
+  std::uint32_t shift = 0;  ///< must be 0, as in Arm Compute Library
+};
 
 // ---- Element-wise. Inputs broadcast against each other, and have one type. ----
 
-/// (a, b) -> a / b in numbers. Plain integers go towards zero, and give 0 for a divisor of 0.
+/// (a, b) -> a / b in numbers. For plain integers the quotient is truncated, and dividing by 0 gives 0.
 struct Divide {
   using Signature = detail::Binary;
-  bool floors = false;  ///< not for quantised types
+  bool floors = false;  ///< rounds the quotient down; quantised types do not take it
 };
 
-/// (a, b) in numbers. NaN comes through.
+/// (a, b) -> the larger or the smaller, in numbers. If either is NaN, so is the result.
 struct Maximum {
   using Signature = detail::Binary;
 };
@@ -42,14 +89,14 @@ struct SquaredDifference {
   using Signature = detail::Binary;
 };
 
-/// (a, b) -> Bool, in any type.
+/// (a, b) in any type -> Bool. If the output is described as U8, it gets 255 for true and 0 for false.
 struct Compare {
   using Signature = detail::Binary;
   enum class Kind : std::uint8_t { Equal, NotEqual, Less, LessOrEqual, Greater, GreaterOrEqual };
   Kind kind = Kind::Equal;
 };
 
-/// (Bool, a, b) -> a where it holds and else b, in any type.
+/// (condition, a, b) -> a where the condition is not zero and b elsewhere, in any type. The condition is Bool or U8.
 struct Select {
   using Signature = detail::Ternary;
 };
@@ -65,6 +112,20 @@ struct Xor {
   using Signature = detail::Binary;
 };
 struct Not {
+  using Signature = detail::Unary;
+};
+
+/// These four take Bools or plain integers, count any value but 0 as true, and give 1 or 0 in the input's type.
+struct LogicalAnd {
+  using Signature = detail::Binary;
+};
+struct LogicalOr {
+  using Signature = detail::Binary;
+};
+struct LogicalXor {
+  using Signature = detail::Binary;
+};
+struct LogicalNot {
   using Signature = detail::Unary;
 };
 
@@ -87,7 +148,7 @@ struct AddMulAdd {
 
 // ---- Reductions ----
 
-/// In numbers, except that Mean takes no plain integers, and Product and SumOfSquares no quantised types.
+/// Reduces numbers over `axes`. Mean takes no plain integers, and Product and SumOfSquares take no quantised types.
 struct Reduce {
   using Signature = detail::Unary;
   enum class Kind : std::uint8_t { Sum, Mean, Product, Minimum, Maximum, SumOfSquares };
@@ -113,7 +174,7 @@ struct InTopK {
 
 // ---- Normalisation, in floats. Gamma and beta have a value per channel, and may be null. ----
 
-/// Also in 8 bits, over the last axis and with a beta of 1, to within 1/128.
+/// It also takes 8-bit quantised input, if the axis is the last and beta is 1. The result is then within 1/128.
 struct LogSoftmax {
   using Signature = detail::Unary;
   float beta = 1;
@@ -157,7 +218,8 @@ struct LocalResponseNormalization {
   float beta = 0.5F;
 };
 
-/// input / sqrt(max(sum of squares, epsilon)). Also in 8 bits, over the last axis, in steps of 1/128.
+/// input / sqrt(max(sum of squares, epsilon)). It also takes 8-bit quantised input if the axis is the last, and
+/// then computes in steps of 1/128.
 struct L2Normalize {
   using Signature = detail::Unary;
   int axis = -1;
@@ -175,7 +237,22 @@ struct GEMM {
   bool transpose_b = false;
 };
 
-/// (a, b) in 8-bit quantised types -> the exact S32 sums of (a - zero point) @ (b - zero point).
+/// (a {..., rows, depth}, b {..., depth, columns}, bias {columns} or null) -> a @ b + bias, with the zero points
+/// subtracted first. a is QASYMM8 or QASYMM8_SIGNED. b is either of those, or QSYMM8_PER_CHANNEL with a scale for each
+/// column. The output's type chooses what becomes of the 32-bit sums:
+///
+///   S32, the default   They are stored as they are. The bias is S32.
+///   F32                They are multiplied by the scales of a and b. The bias is F32, and is added after that.
+///   8-bit quantised    They are requantised to the output's scale as they are computed. The bias is S32.
+///
+/// An S32 bias has the scale of a times that of b. S32 and F32 outputs need sums that fit 32 bits, as they always do up
+/// to a depth of 33,025. A b with more than two axes must have one scale, and is multiplied exactly on float kernels.
+struct GEMMLowp {
+  using Signature = detail::Ternary;
+  Activation activation{};  ///< a clamp, for an output that is not S32
+};
+
+/// (a, b) -> GEMMLowp without a bias.
 struct GEMMLowpCore {
   using Signature = detail::Binary;
 };
@@ -232,6 +309,16 @@ struct Convolution3D {
   std::int32_t depth_dilation = 1;
 };
 
+/// (image) -> Pooling with the two conventions of Arm Compute Library that Pooling itself lacks.
+struct PaddedPooling {
+  using Signature = detail::Unary;
+  Pooling pooling{};
+  /// Average and L2 count the padding as pixels whose real value is 0, which draws the results at the edges towards 0.
+  bool counts_padding = true;
+  /// The output's size is rounded up, so the last window may overhang the padding. The overhang is never counted.
+  bool rounds_up = false;
+};
+
 /// (volume) -> volume. A quantised average is rounded over the plane, and again over the depth.
 struct Pooling3D {
   using Signature = detail::Unary;
@@ -277,7 +364,8 @@ struct CropResize {
   float outside = 0;  ///< the value beyond the image
 };
 
-/// The same tensors, with coordinates that `scale` turns into pixels. Each bin is the mean of samples x samples points.
+/// Takes the tensors of CropResize, with coordinates that `scale` turns into pixels. Each bin is the mean of
+/// samples x samples points.
 struct ROIAlign {
   using Signature = detail::Ternary;
   Size2D size{};
@@ -285,7 +373,8 @@ struct ROIAlign {
   std::int32_t samples = 2;
 };
 
-/// The same, with the corners rounded to pixels. Each bin is the maximum of its pixels, or 0. It runs on the host.
+/// Like ROIAlign, with the corners rounded to pixels. Each bin is the maximum of its pixels, or 0 if it has none.
+/// It runs on the host.
 struct ROIPooling {
   using Signature = detail::Ternary;
   Size2D size{};
@@ -311,7 +400,7 @@ struct BoundingBoxTransform {
   std::optional<Size2D> image{};  ///< to clip to
 };
 
-// These run on the host. Overlap is the intersection over the union, and what is not filled of an output is 0.
+// The next three run on the host. Overlap means intersection over union (IoU). Unused rows of an output are 0.
 
 /// (boxes, scores {count}) -> {S32 positions {most} of the best boxes that no better one overlaps, S32 how many {1}}
 struct NonMaximumSuppression {
@@ -319,7 +408,7 @@ struct NonMaximumSuppression {
   std::int32_t most = 100;
   float most_overlap = 0.5F;
   float least_score = -std::numeric_limits<float>::infinity();
-  std::int32_t most_candidates = INT32_MAX;  ///< the best so many are considered
+  std::int32_t most_candidates = INT32_MAX;  ///< only this many of the best boxes are considered
 };
 
 /// (scores {height, width, anchors}, deltas {height, width, anchors, 4}, anchors at the first pixel {anchors, 4})
@@ -363,7 +452,7 @@ struct Fill {
   double value = 0;
 };
 
-/// The same with start, start + step and so on, which plain integers truncate.
+/// Like Fill, with the values start, start + step and so on. For plain integers they are truncated.
 struct Range {
   using Signature = detail::Unary;
   double start = 0;
@@ -386,7 +475,8 @@ struct Transpose {
   using Signature = detail::Unary;
 };
 
-/// (input) -> outputs..., cut along an axis. An output with a shape takes that much, and the rest is shared equally.
+/// (input) -> outputs..., cut along an axis. An output that has a shape gets that much of the axis, and the
+/// others share the rest equally.
 struct Split {
   using Signature = detail::Signature<detail::Many, detail::One>;
   int axis = 0;
@@ -435,7 +525,7 @@ struct ChannelShuffle {
   std::int32_t groups = 2;
 };
 
-/// These two trade block x block pixels for channels, which lie as {row, column, channel}.
+/// These two move each block x block square of pixels out of or into the channels, in the order {row, column, channel}.
 struct DepthToSpace {
   using Signature = detail::Unary;
   std::int32_t block = 2;
@@ -445,7 +535,7 @@ struct SpaceToDepth {
   std::int32_t block = 2;
 };
 
-/// These two trade them for images, which lie as {row, column, batch}.
+/// These two move the pixels of each block out of or into the batch axis, in the order {row, column, batch}.
 struct BatchToSpace {
   using Signature = detail::Unary;
   Size2D block{};

@@ -10,9 +10,25 @@ struct FunctionState;
 struct PoolState;
 }  // namespace detail
 
-/// One temporary workspace for all the functions that are constructed with it, as large as the largest needs.
-/// They must be on one context, and only one of them may be configured or run at a time.
-/// A shared handle, which they keep alive.
+/// The base class of every NE and CL function, so that different layers can be kept in one list and run in order.
+/// You may derive your own functions from it.
+class TREFOIL_API IFunction {
+ public:
+  virtual ~IFunction() = default;
+
+  /// Does the work that is needed only once, such as packing weights. The first `run` does it if you have not.
+  virtual Status prepare() { return {}; }
+  virtual Status run() = 0;
+
+ protected:
+  IFunction() = default;
+  IFunction(const IFunction&) = default;
+  IFunction& operator=(const IFunction&) = default;
+};
+
+/// Temporary memory that is shared by all the functions constructed with it. It grows to what the largest one needs.
+/// The functions must be on one context, and only one of them may be configured or run at a time.
+/// Copies refer to the same pool, and the functions keep it alive.
 class TREFOIL_API WorkspacePool {
  public:
   WorkspacePool();
@@ -30,19 +46,22 @@ class TREFOIL_API WorkspacePool {
 
 namespace detail {
 
-class TREFOIL_API FunctionBase {
+class TREFOIL_API FunctionBase : public IFunction {
  public:
   FunctionBase();
   explicit FunctionBase(const WorkspacePool& pool);
   FunctionBase(FunctionBase&& other) noexcept;
   FunctionBase& operator=(FunctionBase&& other) noexcept;
-  ~FunctionBase();
+  ~FunctionBase() override;
 
-  /// The first run packs the inputs marked constant; after it, runs allocate nothing.
-  /// On OpenCL this only enqueues, but a layer that runs on the host waits for the queue and runs on this thread.
-  Status run();
+  /// Packs the inputs that are marked constant, which must hold their final values. The other tensors need no memory
+  /// yet. A second call does nothing.
+  Status prepare() override;
+  /// After the first run, runs allocate nothing. On OpenCL this only enqueues the work, except that a layer which runs
+  /// on the host waits for the queue and then runs on this thread.
+  Status run() override;
 
-  /// The first output. In place, it is a view over the first input that carries the result's descriptor.
+  /// The first output. For a layer that works in place, it is a view of the first input with the result's descriptor.
   const Tensor& output() const;
   /// The name given to the layer, or else its operator's. Like `kernel`, empty before `configure`.
   const char* name() const;
@@ -58,50 +77,101 @@ class TREFOIL_API FunctionBase {
   std::shared_ptr<PoolState> pool_;
 };
 
-}  // namespace detail
-
-/// An operator tied to its tensors, which owns its workspace and packed weights. Movable, not copyable, and for one
-/// thread at a time. Tensors need their memory only by the first run. It keeps them and their context alive, so they
-/// may be moved or destroyed; assigning to one does not change what it runs on. Imported memory must outlive it.
-///
-/// Arguments are the inputs that ops.h lists, the output, then an `Op` or its fields in order. A null output means in
-/// place, as does the input itself if it is described like the result; a constant input refuses both.
-/// `configure` completes an output that has no shape, and changes nothing if it fails.
+/// The calls that take the whole operator.
 template <class Op, Backend kBackend, class Signature = typename Op::Signature>
-class Function;
+class FunctionOf;
 
 template <class Op, Backend kBackend, class Outputs, class... Inputs>
-class Function<Op, kBackend, detail::Signature<Outputs, Inputs...>> : public detail::FunctionBase {
-  static_assert(kBackend != Backend::Reference, "use Backend::Cpu, or the NE layer, with a Reference context");
-
+class FunctionOf<Op, kBackend, Signature<Outputs, Inputs...>> : public FunctionBase {
  public:
   using FunctionBase::FunctionBase;
 
-  template <class First = Op, class... Rest>
   static Status validate(typename Inputs::template Of<const TensorInfo>... inputs,
-                         typename Outputs::template Of<const TensorInfo> outputs, const First& first = {},
-                         const Rest&... rest) {
-    return experimental::Operator<Op, kBackend>::validate(inputs..., outputs, first, rest...);
+                         typename Outputs::template Of<const TensorInfo> outputs, const Op& op = {}) {
+    return OperatorOf<Op, kBackend>::validate(inputs..., outputs, op);
   }
 
-  /// On the context of the first input.
-  template <class First = Op, class... Rest>
   Status configure(typename Inputs::template Of<const Tensor>... inputs, typename Outputs::template Of<Tensor> outputs,
-                   const First& first = {}, const Rest&... rest) {
-    return configure_on(nullptr, detail::List<const Tensor>(inputs...), outputs, Op{first, rest...});
+                   const Op& op = {}) {
+    return configure_on(nullptr, List<const Tensor>(inputs...), outputs, op);
   }
 
-  template <class First = Op, class... Rest>
   Status configure(const Context& context, typename Inputs::template Of<const Tensor>... inputs,
-                   typename Outputs::template Of<Tensor> outputs, const First& first = {}, const Rest&... rest) {
-    return configure_on(&context, detail::List<const Tensor>(inputs...), outputs, Op{first, rest...});
+                   typename Outputs::template Of<Tensor> outputs, const Op& op = {}) {
+    return configure_on(&context, List<const Tensor>(inputs...), outputs, op);
   }
 
- private:
-  Status configure_on(const Context* context, const detail::List<const Tensor>& inputs,
-                      const detail::List<Tensor>& outputs, const Op& op) {
-    return FunctionBase::configure(detail::binding<Op, kBackend>(), &op, context, inputs, outputs);
+ protected:
+  static_assert(kBackend != Backend::Reference, "use Backend::Cpu, or the NE layer, with a Reference context");
+  static constexpr Backend kLayerBackend = kBackend;
+
+  template <class AnyOp>
+  Status configure_on(const Context* context, const List<const Tensor>& inputs, const List<Tensor>& outputs,
+                      const AnyOp& op) {
+    return FunctionBase::configure(binding<AnyOp, kBackend>(), &op, context, inputs, outputs);
   }
+};
+
+/// The same calls with other parameters; see arguments.h.
+template <class... Parts>
+class FunctionOverload;
+
+template <class Base, class Op, class Outputs, class... Inputs, class... Parameters>
+class FunctionOverload<Base, Op, Signature<Outputs, Inputs...>, Parameters...> : public Base {
+ public:
+  using Base::Base;
+  using Base::configure;
+  using Base::validate;
+
+  template <std::size_t kLength = 0>
+  static Status validate(typename Inputs::template Of<const TensorInfo>... inputs,
+                         typename Outputs::template Of<const TensorInfo> outputs,
+                         const typename Parameters::template Of<kLength>&... parameters) {
+    return OperatorOf<Op, Base::kLayerBackend>::validate(inputs..., outputs, Op{Parameters::field(parameters)...});
+  }
+
+  template <std::size_t kLength = 0>
+  Status configure(typename Inputs::template Of<const Tensor>... inputs, typename Outputs::template Of<Tensor> outputs,
+                   const typename Parameters::template Of<kLength>&... parameters) {
+    return this->configure_on(nullptr, List<const Tensor>(inputs...), outputs, Op{Parameters::field(parameters)...});
+  }
+
+  template <std::size_t kLength = 0>
+  Status configure(const Context& context, typename Inputs::template Of<const Tensor>... inputs,
+                   typename Outputs::template Of<Tensor> outputs,
+                   const typename Parameters::template Of<kLength>&... parameters) {
+    return this->configure_on(&context, List<const Tensor>(inputs...), outputs, Op{Parameters::field(parameters)...});
+  }
+};
+
+template <class Op, Backend kBackend>
+using FunctionWithOverloads = typename WithAllOverloads<FunctionOverload, FunctionOf<Op, kBackend>, Op>::Type;
+
+}  // namespace detail
+
+/// A layer that is tied to its tensors, and owns its workspace and packed weights. layers.h names one for each
+/// operator. It is movable but not copyable, and one thread may use it at a time.
+///
+///     static Status validate(inputs..., output, parameters...);  // takes a TensorInfo* for each tensor
+///     Status configure(inputs..., output, parameters...);        // uses the context of the first input
+///     Status configure(context, inputs..., output, parameters...);
+///
+/// The operator's comment in ops.h or compound_ops.h lists the inputs. The parameters are either an `Op`, or as many of
+/// its fields as you need, in order:
+///
+///     convolution.configure(&image, &weights, &bias, &output, {2, 2}, Padding2D::same());
+///
+/// `configure` fills in an output that has no shape, and changes nothing if it fails. To work in place, pass a null
+/// output, or the input itself if the result has the same descriptor. A constant input cannot be overwritten.
+///
+/// The tensors need no memory until the first run. The function keeps them and their context alive, so you may move or
+/// destroy your own handles, and assigning to one does not affect the function. Imported memory must outlive it.
+template <class Op, Backend kBackend>
+class Function : public detail::FunctionWithOverloads<Op, kBackend> {
+  using Base = detail::FunctionWithOverloads<Op, kBackend>;
+
+ public:
+  using Base::Base;
 };
 
 }  // namespace trefoil

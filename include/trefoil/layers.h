@@ -1,6 +1,8 @@
-// Each line names four classes. TREFOIL_LAYER(PReluLayer, ...) gives the functions NEPReluLayer and CLPReluLayer,
-// and the operators experimental::NEPReluLayer and experimental::CLPReluLayer.
-// NE takes a Cpu context, on x86 too, or a Reference one. CL takes an OpenCL context.
+// The names of the layers, each beside the operator that documents its tensors and parameters.
+//
+// Each line declares four classes. TREFOIL_LAYER(PReluLayer, ...) gives the functions NEPReluLayer and CLPReluLayer
+// (function.h), and the operators experimental::NEPReluLayer and experimental::CLPReluLayer (operator.h).
+// An NE layer takes a Cpu context, on x86 too, or a Reference context. A CL layer takes an OpenCL context.
 #pragma once
 
 #include <trefoil/camera.h>
@@ -23,8 +25,8 @@ TREFOIL_LAYER(ActivationLayer, Activation)
 TREFOIL_LAYER(Add2D, op::Add2D)
 TREFOIL_LAYER(AddMulAdd, op::AddMulAdd)
 TREFOIL_LAYER(ArgMinMaxLayer, op::ArgMinMax)
-TREFOIL_LAYER(ArithmeticAddition, op::Add)
-TREFOIL_LAYER(ArithmeticSubtraction, op::Subtract)
+TREFOIL_LAYER(ArithmeticAddition, op::Add)          // also takes op::ArithmeticAddition
+TREFOIL_LAYER(ArithmeticSubtraction, op::Subtract)  // also takes op::ArithmeticSubtraction
 TREFOIL_LAYER(AttentionLayer, op::Attention)
 TREFOIL_LAYER(BatchNormalizationLayer, op::BatchNormalization)
 TREFOIL_LAYER(BatchToSpaceLayer, op::BatchToSpace)
@@ -34,8 +36,9 @@ TREFOIL_LAYER(BitwiseOr, op::Or)
 TREFOIL_LAYER(BitwiseXor, op::Xor)
 TREFOIL_LAYER(BoundingBoxTransform, op::BoundingBoxTransform)
 TREFOIL_LAYER(CameraToTensor, op::CameraToTensor)
-TREFOIL_LAYER(Cast, op::Cast)
+TREFOIL_LAYER(Cast, op::Cast)  // also takes op::DepthConvert
 TREFOIL_LAYER(ChannelShuffleLayer, op::ChannelShuffle)
+TREFOIL_LAYER(Comparison, op::Compare)
 TREFOIL_LAYER(ComplexMagnitude, op::ComplexMagnitude)
 TREFOIL_LAYER(ConcatenateLayer, op::Concatenate)
 TREFOIL_LAYER(Conv3D, op::Convolution3D)
@@ -43,10 +46,12 @@ TREFOIL_LAYER(ConvolutionLayer, op::Convolution)
 TREFOIL_LAYER(Copy, op::Copy)
 TREFOIL_LAYER(CropResize, op::CropResize)
 TREFOIL_LAYER(DeconvolutionLayer, op::Deconvolution)
+TREFOIL_LAYER(DepthConvertLayer, op::DepthConvert)
 TREFOIL_LAYER(DepthToSpaceLayer, op::DepthToSpace)
 TREFOIL_LAYER(DepthwiseConvolutionLayer, op::DepthwiseConvolution)
 TREFOIL_LAYER(DequantizationLayer, op::Dequantize)
 TREFOIL_LAYER(DetectionPostProcessLayer, op::DetectionPostProcess)
+TREFOIL_LAYER(DirectConvolutionLayer, op::Convolution)
 TREFOIL_LAYER(ElementwiseComparison, op::Compare)
 TREFOIL_LAYER(ElementwiseDivision, op::Divide)
 TREFOIL_LAYER(ElementwiseMax, op::Maximum)
@@ -64,17 +69,19 @@ TREFOIL_LAYER(FullyConnectedLayer, op::FullyConnected)
 TREFOIL_LAYER(FuseBatchNormalization, op::FuseBatchNormalization)
 TREFOIL_LAYER(Gather, op::Gather)
 TREFOIL_LAYER(GEMM, op::GEMM)
-TREFOIL_LAYER(GEMMLowpMatrixMultiplyCore, op::GEMMLowpCore)
+TREFOIL_LAYER(GEMMConv2d, op::Convolution)
+TREFOIL_LAYER(GEMMConvolutionLayer, op::Convolution)
+TREFOIL_LAYER(GEMMLowpMatrixMultiplyCore, op::GEMMLowpCore)  // also takes op::GEMMLowp
 TREFOIL_LAYER(GEMMLowpOutputStage, op::GEMMLowpOutputStage)
 TREFOIL_LAYER(GenerateProposalsLayer, op::GenerateProposals)
 TREFOIL_LAYER(GRULayer, op::GRU)
 TREFOIL_LAYER(InstanceNormalizationLayer, op::InstanceNormalization)
 TREFOIL_LAYER(L2NormalizeLayer, op::L2Normalize)
 TREFOIL_LAYER(Lambda, op::Lambda)
-TREFOIL_LAYER(LogicalAnd, op::And)
-TREFOIL_LAYER(LogicalNot, op::Not)
-TREFOIL_LAYER(LogicalOr, op::Or)
-TREFOIL_LAYER(LogicalXor, op::Xor)
+TREFOIL_LAYER(LogicalAnd, op::LogicalAnd)
+TREFOIL_LAYER(LogicalNot, op::LogicalNot)
+TREFOIL_LAYER(LogicalOr, op::LogicalOr)
+TREFOIL_LAYER(LogicalXor, op::LogicalXor)
 TREFOIL_LAYER(LogSoftmaxLayer, op::LogSoftmax)
 TREFOIL_LAYER(LowBitFullyConnectedLayer, op::LowBitFullyConnected)
 TREFOIL_LAYER(LSTMLayer, op::LSTM)
@@ -85,9 +92,9 @@ TREFOIL_LAYER(NonMaximumSuppression, op::NonMaximumSuppression)
 TREFOIL_LAYER(NormalizationLayer, op::LocalResponseNormalization)
 TREFOIL_LAYER(PadLayer, op::Pad)
 TREFOIL_LAYER(Permute, op::Permute)
-TREFOIL_LAYER(PixelWiseMultiplication, op::Multiply)
+TREFOIL_LAYER(PixelWiseMultiplication, op::Multiply)  // also takes op::PixelWiseMultiplication
 TREFOIL_LAYER(Pooling3dLayer, op::Pooling3D)
-TREFOIL_LAYER(PoolingLayer, op::Pooling)
+TREFOIL_LAYER(PoolingLayer, op::Pooling)  // also takes op::PaddedPooling
 TREFOIL_LAYER(PReluLayer, op::PRelu)
 TREFOIL_LAYER(PriorBoxLayer, op::PriorBox)
 TREFOIL_LAYER(QLSTMLayer, op::LSTM)

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <trefoil/arguments.h>
 #include <trefoil/context.h>
 #include <trefoil/ops.h>
 #include <trefoil/tensor.h>
@@ -16,9 +17,8 @@ struct WorkspaceSize {
   std::size_t persistent = 0;  ///< holds packed weights: `prepare` fills it, and runs only read it
 };
 
-/// The memory that an operator works in: two separate dense tensors of any type, at least as large as WorkspaceSize
-/// says. Either may be null if its size is 0. `prepare` stores its results in the memory, not in the Tensor object, so
-/// `run` accepts any tensor over the same bytes.
+/// An operator's working memory: two separate dense tensors of any type, each at least as large as WorkspaceSize asks.
+/// A tensor may be null if its size is 0. `run` need not get the tensor that `prepare` got, only the same memory.
 struct Workspace {
   Tensor* temporary = nullptr;
   Tensor* persistent = nullptr;
@@ -91,41 +91,69 @@ class TREFOIL_API OperatorBase {
   std::shared_ptr<const ConfiguredOperator> configured_;
 };
 
+/// The calls that take the whole operator.
+template <class Op, Backend kBackend, class Signature = typename Op::Signature>
+class OperatorOf;
+
+template <class Op, Backend kBackend, class Outputs, class... Inputs>
+class OperatorOf<Op, kBackend, Signature<Outputs, Inputs...>> : public OperatorBase {
+  static_assert(kBackend != Backend::Reference, "use Backend::Cpu, or the NE layer, with a Reference context");
+
+ public:
+  static Status validate(typename Inputs::template Of<const TensorInfo>... inputs,
+                         typename Outputs::template Of<const TensorInfo> outputs, const Op& op = {}) {
+    return detail::validate(binding<Op, kBackend>(), &op, List<const TensorInfo>(inputs...), outputs);
+  }
+
+  Status configure(const Context& context, typename Inputs::template Of<const TensorInfo>... inputs,
+                   typename Outputs::template Of<TensorInfo> outputs, const Op& op = {}) {
+    return OperatorBase::configure(binding<Op, kBackend>(), &op, context, List<const TensorInfo>(inputs...), outputs);
+  }
+
+ protected:
+  static constexpr Backend kLayerBackend = kBackend;
+};
+
+/// The same calls with other parameters; see arguments.h.
+template <class... Parts>
+class OperatorOverload;
+
+template <class Base, class Op, class Outputs, class... Inputs, class... Parameters>
+class OperatorOverload<Base, Op, Signature<Outputs, Inputs...>, Parameters...> : public Base {
+ public:
+  using Base::configure;
+  using Base::validate;
+
+  template <std::size_t kLength = 0>
+  static Status validate(typename Inputs::template Of<const TensorInfo>... inputs,
+                         typename Outputs::template Of<const TensorInfo> outputs,
+                         const typename Parameters::template Of<kLength>&... parameters) {
+    return OperatorOf<Op, Base::kLayerBackend>::validate(inputs..., outputs, Op{Parameters::field(parameters)...});
+  }
+
+  template <std::size_t kLength = 0>
+  Status configure(const Context& context, typename Inputs::template Of<const TensorInfo>... inputs,
+                   typename Outputs::template Of<TensorInfo> outputs,
+                   const typename Parameters::template Of<kLength>&... parameters) {
+    const Op op{Parameters::field(parameters)...};
+    return this->OperatorBase::configure(binding<Op, Base::kLayerBackend>(), &op, context,
+                                         List<const TensorInfo>(inputs...), outputs);
+  }
+};
+
 }  // namespace detail
 
 namespace experimental {
 
-/// A stateless layer, which is configured with descriptors and is given its tensors in each run. It owns no tensor
-/// memory and does not change after `configure`, so many threads may run it at once on different tensors. Copies share
-/// the configuration.
+/// A layer that is configured on descriptors, and gets its tensors in each run. It owns no tensor memory and never
+/// changes after `configure`, so many threads may run it at once on different tensors. Copies share one operator.
 ///
-/// The arguments are the inputs that ops.h lists, then the output, then an `Op` or its fields in order. To compute in
-/// place, pass a null output, or pass the input as the output if it has the result's descriptor. A constant input
-/// cannot be overwritten in either way. `configure` fills in an output that has no shape, and changes nothing if it
-/// fails.
-template <class Op, Backend kBackend, class Signature = typename Op::Signature>
-class Operator;
-
-template <class Op, Backend kBackend, class Outputs, class... Inputs>
-class Operator<Op, kBackend, detail::Signature<Outputs, Inputs...>> : public detail::OperatorBase {
-  static_assert(kBackend != Backend::Reference, "use Backend::Cpu, or the NE layer, with a Reference context");
-
- public:
-  template <class First = Op, class... Rest>
-  static Status validate(typename Inputs::template Of<const TensorInfo>... inputs,
-                         typename Outputs::template Of<const TensorInfo> outputs, const First& first = {},
-                         const Rest&... rest) {
-    const Op op{first, rest...};
-    return detail::validate(detail::binding<Op, kBackend>(), &op, detail::List<const TensorInfo>(inputs...), outputs);
-  }
-
-  template <class First = Op, class... Rest>
-  Status configure(const Context& context, typename Inputs::template Of<const TensorInfo>... inputs,
-                   typename Outputs::template Of<TensorInfo> outputs, const First& first = {}, const Rest&... rest) {
-    const Op op{first, rest...};
-    return OperatorBase::configure(detail::binding<Op, kBackend>(), &op, context,
-                                   detail::List<const TensorInfo>(inputs...), outputs);
-  }
+///     static Status validate(inputs..., output, parameters...);
+///     Status configure(context, inputs..., output, parameters...);
+///
+/// The arguments are those of `Function` in function.h, with a `TensorInfo*` for each tensor.
+template <class Op, Backend kBackend>
+class Operator : public detail::WithAllOverloads<detail::OperatorOverload, detail::OperatorOf<Op, kBackend>, Op>::Type {
 };
 
 }  // namespace experimental

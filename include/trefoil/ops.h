@@ -1,5 +1,8 @@
-// What each operator computes, and its parameters. These are plain values, which `configure` copies.
-// Unless it says otherwise, an operator takes F32, F16, BF16, QASYMM8, QASYMM8_SIGNED or QSYMM16 and keeps the type.
+// The basic operators. Each is a struct of parameters, which `configure` copies. compound_ops.h has the others.
+//
+// A comment such as "(a, b) -> a + b" lists the input tensors in the order in which a layer takes them, and then the
+// result. Shapes are in braces, outermost axis first. Unless its comment says otherwise, an operator takes F32, F16,
+// BF16, QASYMM8, QASYMM8_SIGNED or QSYMM16, and its output has the type of its input.
 #pragma once
 
 #include <trefoil/status.h>
@@ -22,7 +25,7 @@ struct Padding2D {
   std::int32_t right = 0;
   bool is_same = false;
 
-  /// Just enough for ceil(input / stride) outputs, with the odd pixel last.
+  /// TensorFlow's SAME padding: just enough for ceil(input / stride) outputs. An odd pixel goes at the bottom or right.
   static constexpr Padding2D same() { return {0, 0, 0, 0, true}; }
 };
 
@@ -37,7 +40,7 @@ using Binary = Signature<One, One, One>;
 using Ternary = Signature<One, One, One, One>;
 }  // namespace detail
 
-/// (input) -> output. Also the activation that other operators apply to their result, where it must be a clamp.
+/// (input) -> output. Other operators have a field of this type for a fused activation, which must be a clamp.
 struct Activation {
   using Signature = detail::Unary;
   enum class Kind : std::uint8_t {
@@ -52,7 +55,7 @@ struct Activation {
     // These do not take QSYMM16.
     Elu,          ///< slope * (e^x - 1) below 0
     Linear,       ///< slope * x + intercept
-    HardSigmoid,  ///< the same, within 0 and 1
+    HardSigmoid,  ///< slope * x + intercept, clamped to between 0 and 1
     Square,
     Sqrt,
   };
@@ -103,7 +106,8 @@ struct PRelu {
   using Signature = detail::Binary;
 };
 
-/// (a, b) -> activation(a + b). Like Subtract and Multiply it also takes S32, which wraps.
+/// (a, b) -> activation(a + b). Add, Subtract and Multiply also take S32, which wraps on overflow. For saturation and
+/// for narrower plain integers, see ConvertPolicy in compound_ops.h.
 struct Add {
   using Signature = detail::Binary;
   Activation activation{};
@@ -119,7 +123,7 @@ struct Multiply {
   Activation activation{};
 };
 
-/// (a, b, alpha or null) -> activation(a + b) in one pass. `alpha` asks for PReLU with those slopes.
+/// (a, b, alpha or null) -> activation(a + b) in one pass. If `alpha` is given, the activation is PReLU.
 ///
 /// With power-of-two scales the result is the exact real value, rounded once, ties away from zero, and saturated. That
 /// holds while the exponents of a and b differ by at most 29 (21 with leaky ReLU), and each plus alpha's exceeds the
@@ -134,9 +138,9 @@ struct Add2D {
 };
 
 // ---- Convolution and matrices. Images are NHWC. ----
-// The bias may be null. Quantised weights have the input's type, or with a signed input are QASYMM8_SIGNED or
-// QSYMM8_PER_CHANNEL. Their bias is S32 or S64, at the scale input scale * weight scale. With an 8-bit input, a bias
-// beyond +-2^30 must be S64, which leaves room for the sum.
+// The bias may be null. A QASYMM8 input takes QASYMM8 weights, and a QASYMM8_SIGNED or QSYMM16 input takes
+// QASYMM8_SIGNED or QSYMM8_PER_CHANNEL weights. A quantised layer's bias is S32 or S64, and its scale is the input's
+// times the weights'. With an 8-bit input, a bias beyond +-2^30 must be S64, which leaves room for the sum.
 
 /// (input, weights {out, height, width, in / groups}, bias) -> output. The shapes give the number of groups.
 struct Convolution {
@@ -144,7 +148,7 @@ struct Convolution {
   enum class Method : std::uint8_t {
     Cheapest,
     Direct,    ///< plain sums of products, as a GEMM that reads the image where it lies
-    Winograd,  ///< wherever a backend has it: for F32, 3x3 and stride 1, given a vector of channels
+    Winograd,  ///< used where the backend has it: F32, 3x3, stride 1, and enough channels to fill a vector
   };
   Size2D stride{};
   Padding2D padding{};
@@ -167,11 +171,11 @@ struct Deconvolution {
   using Signature = detail::Ternary;
   Size2D stride{};
   Padding2D padding{};
-  std::optional<Size2D> output_size{};  ///< where several sizes would convolve to the input's
+  std::optional<Size2D> output_size{};  ///< chooses among the sizes that a stride above 1 makes possible
   Activation activation{};
 };
 
-/// (input, weights {out, in}, bias) -> {rows, out}, the input being read as rows of `in` elements.
+/// (input, weights {out, in}, bias) -> {rows, out}. The input is flattened into rows of `in` elements.
 struct FullyConnected {
   using Signature = detail::Ternary;
   Activation activation{};
@@ -231,14 +235,15 @@ struct SVDF {
 
 // ---- Windows and reductions ----
 
-/// (image) -> image with the same quantisation. Padding takes no part in any kind.
+/// (image) -> image with the same quantisation. Padding is left out of each window, so an average at the edge is over
+/// fewer pixels. PaddedPooling in compound_ops.h counts the padding.
 struct Pooling {
   using Signature = detail::Unary;
   enum class Kind : std::uint8_t {
     Max,
     Average,
-    Sum,  ///< only for floats, like the next
-    L2,   ///< the root of the mean square
+    Sum,  ///< only for floats
+    L2,   ///< the root of the mean square; only for floats
   };
   Kind kind = Kind::Max;
   Size2D window{};
@@ -254,13 +259,13 @@ struct ReduceMean {
   bool keep_dims = false;
 };
 
-/// Over the last axis.
+/// (input) -> softmax(beta * input) over the last axis.
 struct Softmax {
   using Signature = detail::Unary;
   float beta = 1;
 };
 
-/// (image) -> image of another size with the same quantisation.
+/// (image) -> image of another size with the same quantisation. It also takes U8. Edge pixels are repeated outwards.
 struct Scale {
   using Signature = detail::Unary;
   enum class Interpolation : std::uint8_t {
@@ -276,13 +281,13 @@ struct Scale {
 
 // ---- Movement, in any type but QSYMM8_PER_CHANNEL. Negative axes count from the end. ----
 
-/// (inputs...) -> output. Inputs quantised otherwise than the output are requantised.
+/// (inputs...) -> output. An input whose quantisation differs from the output's is requantised.
 struct Concatenate {
   using Signature = detail::Signature<detail::One, detail::Many>;
   int axis = 0;
 };
 
-/// Like Reshape it changes the shape, so to work in place it needs a null output rather than the input.
+/// Inserts an axis of length 1. To run it or Reshape in place, pass a null output, because the shape changes.
 struct ExpandDims {
   using Signature = detail::Unary;
   int axis = 0;
@@ -299,7 +304,7 @@ struct Permute {
   Dims order{};
 };
 
-/// input[begin:end:step] on each leading axis, as in NumPy. With no steps, each is 1.
+/// input[begin:end:step] on each leading axis, as in NumPy. If `step` is empty, every step is 1.
 struct StridedSlice {
   using Signature = detail::Unary;
   Dims begin{};
@@ -335,8 +340,9 @@ struct Dequantize {
   using Signature = detail::Unary;
 };
 
-/// Among F32, F16 and BF16, rounding to nearest, ties to even. Outside firmware that is built by hand, also to and from
-/// plain integers and Bool: floats go towards zero and saturate, NaN gives 0, and integers wrap.
+/// Converts among F32, F16 and BF16, rounding to nearest with ties to even. Except in firmware that is built by hand,
+/// it also converts to and from plain integers and Bool. Floats are then truncated and saturate, NaN gives 0, and
+/// integers wrap. DepthConvert in compound_ops.h can saturate integers instead.
 struct Cast {
   using Signature = detail::Unary;
   DataType to = DataType::F32;
@@ -352,8 +358,8 @@ struct Lambda {
   /// Threads that run one operator at once call it at once, with the same `parameters`.
   /// Without it, each input is copied to the output in the same position.
   Status (*run)(LambdaInputs inputs, LambdaOutputs outputs, void* parameters) = nullptr;
-  /// Describes the outputs, and may be called several times. Without it, one with no shape is like the first input,
-  /// or if there is no `run` either, like the input in the same position.
+  /// Describes the outputs, and may be called several times. Without it, an output that has no shape is described like
+  /// the first input. If `run` is null too, it is described like the input in the same position.
   Status (*build)(Span<const TensorInfo* const> inputs, Span<TensorInfo> outputs, void* parameters) = nullptr;
   /// Runs exactly once for each `configure`: at once if that fails, else when the layer goes. A layer's `validate`
   /// never calls it. `Network::validate` does, as it makes Lambdas of its own from `NetworkOptions::custom_operators`.

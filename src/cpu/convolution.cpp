@@ -77,7 +77,7 @@ Result<KernelPointer> make_without_overflow(const Candidate<ConvolutionPlan>& ca
 template <>
 KernelTable<ConvolutionPlan> kernel_table(Device& device) {
   KernelTable<ConvolutionPlan> table{reference_candidate<ConvolutionPlan>()};
-  add_gemm_candidates(table, CpuDevice::of(device));
+  add_gemm_candidates(table, CpuDevice::of(device), /*may_keep_sums=*/true);
   add_depthwise_candidates(table, CpuDevice::of(device));
   for (Candidate<ConvolutionPlan>& candidate : Span(table.data() + 1, table.size() - 1)) {
     candidate.make = [candidate](const ConvolutionPlan& plan, const std::string& name) {

@@ -5,7 +5,7 @@
 
 namespace trefoil::cpu {
 
-void add_gemm_candidates(KernelTable<ConvolutionPlan>& table, const CpuDevice& device);
+void add_gemm_candidates(KernelTable<ConvolutionPlan>& table, const CpuDevice& device, bool may_keep_sums);
 void add_depthwise_candidates(KernelTable<ConvolutionPlan>& table, const CpuDevice& device);
 void add_winograd_candidates(KernelTable<ConvolutionPlan>& table, const CpuDevice& device);
 

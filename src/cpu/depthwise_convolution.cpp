@@ -235,8 +235,8 @@ bool accepts(const simd::DepthwiseKernel& kernel, const ConvolutionPlan& plan) {
   const bool sums_fit =
       (kernel.type != DataType::F16 && kernel.type != DataType::QSYMM16) || plan.taps() <= kMostTapsIn16Bits;
   const bool weights_fit = kernel.weight_size > 1 || plan.weight_quantization.zero_point() == 0;
-  return plan.input.type == kernel.type && plan.group_inputs == 1 && !plan.transposed && !plan.is_fused() && sums_fit &&
-         weights_fit && suits(kernel, plan.y) && suits(kernel, plan.x);
+  return plan.output_type() == kernel.type && plan.group_inputs == 1 && !plan.transposed && !plan.is_fused() &&
+         sums_fit && weights_fit && suits(kernel, plan.y) && suits(kernel, plan.x);
 }
 
 // Filling up a block of channels, or repeating them, can multiply a size. Within this bound on the packed weights and

@@ -444,7 +444,7 @@ bool fits_in_memory(const simd::GemmKernel& kernel, const ConvolutionPlan& plan)
 bool accepts(const simd::GemmKernel& kernel, const ConvolutionPlan& plan) {
   const WeightFormat& format = weight_format(plan);
   const DataType input = format.packer == WeightFormat::Packer::ToSigned ? DataType::QASYMM8_SIGNED : format.input;
-  if (kernel.type != input || kernel.weight_type != format.packed) return false;
+  if (kernel.type != (plan.keeps_sums ? DataType::S32 : input) || kernel.weight_type != format.packed) return false;
   if (static_cast<size_t>(plan.group_outputs) > kernel.most_columns) return false;
   // Too few zeros follow a gathered row to fill up a step of many floats.
   if (is_float(input) && kernel.group > 1 && plan.group_inputs % kernel.step != 0) return false;
@@ -495,8 +495,9 @@ double gemm_cycles(const CpuDevice& device, const simd::GemmKernel& kernel, size
          (static_cast<double>(round_up(columns, kernel.columns)) * each + ragged_edge) * slowdown;
 }
 
-void add_gemm_candidates(KernelTable<ConvolutionPlan>& table, const CpuDevice& device) {
+void add_gemm_candidates(KernelTable<ConvolutionPlan>& table, const CpuDevice& device, bool may_keep_sums) {
   for (const simd::GemmKernel* kernel : device.processor().gemm()) {
+    if (kernel->type == DataType::S32 && !may_keep_sums) continue;
     table.push_back({kernel->name, [kernel](const ConvolutionPlan& plan) { return accepts(*kernel, plan); },
                      [kernel, &device](const ConvolutionPlan& plan) { return cost_of(device, *kernel, plan); },
                      [kernel, &device](const ConvolutionPlan& plan, const std::string& name) {

@@ -85,7 +85,7 @@ class MatMulKernel final : public Kernel {
 template <>
 KernelTable<MatMulPlan> kernel_table(Device& device) {
   KernelTable<ConvolutionPlan> products;
-  add_gemm_candidates(products, CpuDevice::of(device));
+  add_gemm_candidates(products, CpuDevice::of(device), /*may_keep_sums=*/false);
   KernelTable<MatMulPlan> table{reference_candidate<MatMulPlan>()};
   for (const Candidate<ConvolutionPlan>& gemm : products) {
     table.push_back({gemm.name, [gemm](const MatMulPlan& plan) { return gemm.accepts(plan.product); },

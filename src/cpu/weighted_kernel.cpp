@@ -44,7 +44,7 @@ WeightedKernel::WeightedKernel(const std::string& name, const CpuDevice& device,
       device_(device),
       plan_(plan),
       format_(weight_format(plan)),
-      size_(element_size(format_.output)),
+      size_(element_size(plan.keeps_sums ? DataType::S32 : format_.output)),
       epilogue_(epilogue_of(plan)) {}
 
 WorkspaceSize WeightedKernel::workspace() const {
@@ -125,6 +125,7 @@ void WeightedKernel::pack_header(const Weights& weights, size_t first, size_t co
         is_plain && factors[c].exponent < 0 &&
         (!format.needs_bounded_results || fits_16_bits(plan_.input, bias, sums[c].plain, sums[c].absolute, factors[c]));
   }
+  if (plan_.keeps_sums) return;
   std::byte* next = header + width * sizeof(std::int32_t);
   for (size_t c = 0; c < width; c += format.channels, next += format.bytes) format.pack(factors + c, next);
 

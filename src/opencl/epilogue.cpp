@@ -62,7 +62,7 @@ std::vector<cl_int> factor_table(const ConvolutionPlan& plan) {
 }
 
 ProgramSource with_epilogue(const Source& source, const FusedPlan& plan, std::int32_t lanes) {
-  ProgramSource program = typed(source, plan.convolution.input.type);
+  ProgramSource program = typed(source, plan.convolution.input.type, plan.convolution.output_type());
   program.options += join({" -DLANES=", lanes, plan.post_ops.empty() ? "" : " -DPOST_OPS"});
   if (const ConvolutionPlan& layer = plan.convolution; layer.is_deep()) {
     program.options += join({" -DDEEP -DINPUT_ZERO_POINT=", layer.input.zero_point,

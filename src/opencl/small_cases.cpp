@@ -21,7 +21,7 @@ void describe_tensors(const ConvolutionPlan& plan, SmallCase& to) {
   to.inputs = {{{plan.input.type, plan.batch * plan.y.input * plan.x.input * plan.input_channels()},
                 {plan.weight_type, channels * plan.taps() * plan.group_inputs},
                 {plan.bias_type, channels}}};
-  to.outputs[0] = {plan.input.type, plan.batch * plan.y.output * plan.x.output * channels};
+  to.outputs[0] = {plan.output_type(), plan.batch * plan.y.output * plan.x.output * channels};
 }
 
 void describe_tensors(const FusedPlan& plan, SmallCase& to) {

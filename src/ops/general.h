@@ -73,6 +73,16 @@ struct Scatter {
   std::optional<Formula> combine{};  ///< Add, Multiply, Maximum or Minimum with what is there; else it is replaced
 };
 
+/// (a {..., depth}, b {depth, columns}, S32 bias or null) -> a @ b + bias, for the 8-bit types of FullyConnected.
+/// An output that is described as S32 gets the sums themselves, and any other is requantised.
+struct IntegerProduct {
+  Activation activation{};
+};
+
+// matrix.cpp
+Status infer(const IntegerProduct& op, Inputs inputs, TensorInfo& output);
+ConvolutionPlan lower(const IntegerProduct& op, Inputs inputs, const TensorInfo& output);
+
 // formula.cpp
 Status infer(const Evaluate& op, Inputs inputs, TensorInfo& output);
 Status infer(const Tabulate& op, Inputs inputs, TensorInfo& output);

@@ -18,6 +18,9 @@ Status check_sum_fits(std::int64_t pixels, DataType type) {
                      ". ReduceMean has none");
 }
 
+// Resizing works on stored values, so plain bytes can take the kernels of quantised ones.
+DataType resized_as(DataType type) { return type == DataType::U8 ? DataType::QASYMM8 : type; }
+
 bool always_meets_image(const WindowAxis& axis) {
   return axis.output == 0 ||
          (axis.input > 0 && axis.source(0, axis.size - 1) >= 0 && axis.source(axis.output - 1, 0) < axis.input);
@@ -56,7 +59,13 @@ PoolPlan lower(const op::Pooling& op, Inputs inputs, const TensorInfo& output) {
 }
 
 Status infer(const op::Scale& op, Inputs inputs, TensorInfo& output) {
-  TREFOIL_TRY(check_image("input", inputs[0]));
+  TREFOIL_TRY(check_input("input", inputs[0]));
+  const DataType type = resized_as(inputs[0]->data_type());
+  if (!is_float(type) && !is_quantized(type)) {
+    return unsupported("unsupported data type", "input is ", type,
+                       "; accepted: F32, F16, BF16, QASYMM8, QASYMM8_SIGNED, QSYMM16, U8");
+  }
+  TREFOIL_TRY(check_rank("input", *inputs[0], 4));
   if (op.interpolation > op::Scale::Interpolation::Area || op.sampling > op::Scale::Sampling::AlignCorners) {
     return invalid("unknown interpolation or sampling");
   }
@@ -73,7 +82,7 @@ Status infer(const op::Scale& op, Inputs inputs, TensorInfo& output) {
   }
   if (op.interpolation == op::Scale::Interpolation::Area) {
     const std::int64_t box = (image[1] / op.size.height + 2LL) * (image[2] / op.size.width + 2LL);
-    TREFOIL_TRY(check_sum_fits(box, inputs[0]->data_type()));
+    TREFOIL_TRY(check_sum_fits(box, type));
   }
   return settle_output_like(output, {image[0], op.size.height, op.size.width, image[3]}, *inputs[0]);
 }
@@ -82,7 +91,7 @@ ResizePlan lower(const op::Scale& op, Inputs inputs, const TensorInfo& output) {
   const Shape& image = inputs[0]->shape();
   const ResizePlan::Axis y{image[1], op.size.height};
   const ResizePlan::Axis x{image[2], op.size.width};
-  return {op.interpolation, op.sampling, output.data_type(), image[0], y, x, image[3]};
+  return {op.interpolation, op.sampling, resized_as(output.data_type()), image[0], y, x, image[3]};
 }
 
 }  // namespace trefoil::ops

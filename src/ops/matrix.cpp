@@ -1,4 +1,5 @@
 #include "ops/checks.h"
+#include "ops/general.h"
 #include "ops/weights.h"
 
 namespace trefoil::ops {
@@ -48,6 +49,33 @@ ConvolutionPlan lower(const op::FullyConnected& op, Inputs inputs, const TensorI
   const Shape& weights = inputs[1]->shape();
   return product_plan(weighted_plan(*inputs[0], *inputs[1], inputs[2], output, op.activation),
                       product(inputs[0]->shape()) / weights[1], weights[1], weights[0]);
+}
+
+Status infer(const IntegerProduct& op, Inputs inputs, TensorInfo& output) {
+  TREFOIL_TRY(check_input("a", inputs[0]));
+  TREFOIL_TRY(check_input("b", inputs[1]));
+  TREFOIL_TRY(check_rank("b", *inputs[1], 2));
+  Shape shape = inputs[0]->shape();
+  const Shape& b = inputs[1]->shape();
+  if (shape.rank() < 2 || last_extent(shape) != b[0]) {
+    return invalid("the matrices do not multiply", "a is ", shape, " and b is ", b, "; a needs rows of ", b[0]);
+  }
+  TREFOIL_TRY(check_weights(*inputs[0], *inputs[1], inputs[2], b[1]));
+  if (inputs[2] != nullptr) TREFOIL_TRY(check_type("bias", *inputs[2], DataType::S32));
+  TREFOIL_TRY(check_clamp(op.activation));
+  shape[shape.rank() - 1] = b[1];
+  return settle_output(output, shape, output.data_type() == DataType::S32 ? DataType::S32 : inputs[0]->data_type());
+}
+
+ConvolutionPlan lower(const IntegerProduct& op, Inputs inputs, const TensorInfo& output) {
+  const Shape& b = inputs[1]->shape();
+  ConvolutionPlan plan = product_plan(weighted_plan(*inputs[0], *inputs[1], inputs[2], output, op.activation),
+                                      product(inputs[0]->shape()) / b[0], b[0], b[1]);
+  plan.weight_strides = {1, 0, b[1]};
+  plan.keeps_sums = output.data_type() == DataType::S32;
+  // Backends make their tables of factors all the same, and must not divide by zero.
+  if (plan.keeps_sums) plan.output_scale = 1;
+  return plan;
 }
 
 Status infer(const op::MatMul& op, Inputs inputs, TensorInfo& output) {

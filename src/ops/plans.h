@@ -80,6 +80,7 @@ struct ConvolutionPlan {
   bool float_scale_product = false;  ///< TFLite rounds input scale * weight scale to float for some operators
   OutputStage stage;
   bool constant_weights = false;  ///< and bias
+  bool keeps_sums = false;        ///< An 8-bit layer stores its sums as S32, wrapping, and does not requantise them.
 
   /// The post-operations that host kernels have absorbed (backend/host_epilogue.h). Before the clamp, an image is
   /// added to the first channels, and then PReLU applies a slope per channel. Each names its input.
@@ -92,6 +93,7 @@ struct ConvolutionPlan {
   constexpr std::int32_t input_channels() const { return groups * group_inputs; }
   constexpr std::int32_t output_channels() const { return groups * group_outputs; }
   constexpr std::int32_t taps() const { return y.size * x.size; }
+  DataType output_type() const { return keeps_sums ? DataType::S32 : input.type; }
   bool is_fused() const { return addend_channels > 0 || has_slopes; }
   /// Whether sums are finished by rescale_wide.
   bool wide_sums() const { return input.type == DataType::QSYMM16 && bias_type != DataType::S32; }
@@ -102,7 +104,7 @@ struct ConvolutionPlan {
   }
   /// Whether a sum of 8-bit products could outgrow 32 bits. Half of their range is left for an S32 bias.
   bool is_deep() const {
-    if (input.type != DataType::QASYMM8 && input.type != DataType::QASYMM8_SIGNED) return false;
+    if (keeps_sums || (input.type != DataType::QASYMM8 && input.type != DataType::QASYMM8_SIGNED)) return false;
     const std::int32_t largest_product = reach(input.zero_point) * reach(weight_quantization.zero_point());
     return bias_type == DataType::S64 || taps() * group_inputs > (1 << 30) / largest_product;
   }
@@ -110,7 +112,7 @@ struct ConvolutionPlan {
 
   TREFOIL_FIELDS(batch, y, x, transposed, method, groups, group_inputs, group_outputs, weight_strides, input,
                  weight_type, weight_quantization, bias_type, output_scale, float_scale_product, stage,
-                 constant_weights, has_slopes, addend_input, slopes_input, addend_channels)
+                 constant_weights, keeps_sums, has_slopes, addend_input, slopes_input, addend_channels)
 };
 
 /// A dense layer without bias for each pair of matrices. Inputs: a, b.

@@ -63,6 +63,7 @@
   X(ops,     ExtendedLstm,         Never,       kRecurrent | kStaysOnHost)                   \
   X(ops,     FusedLayer,           Never,       0)                                           \
   X(ops,     Gather,               Never,       kMoves)                                      \
+  X(ops,     IntegerProduct,       Never,       0)                                           \
   X(ops,     LowBitFullyConnected, Never,       kOnlyF32)                                    \
   X(ops,     Normalize,            Never,       0)                                           \
   X(ops,     Reduce,               Never,       0)                                           \

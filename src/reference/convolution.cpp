@@ -8,8 +8,15 @@ void convolution(const ConvolutionPlan& plan, const void* input, const void* wei
                  void* output) {
   with_numeric_type(plan.input.type, [&](auto element) {
     using T = decltype(element);
-    typed::convolution(plan, static_cast<const T*>(input), static_cast<const typed::Weight<T>*>(weights), extras,
-                       static_cast<T*>(output));
+    const auto write = [&](auto* to) {
+      typed::convolution(plan, static_cast<const T*>(input), static_cast<const typed::Weight<T>*>(weights), extras, to);
+    };
+#ifndef TREFOIL_FREESTANDING  // No layer in firmware keeps its sums, so the loop would only take up flash.
+    if constexpr (sizeof(T) == 1) {
+      if (plan.keeps_sums) return write(static_cast<std::int32_t*>(output));
+    }
+#endif
+    write(static_cast<T*>(output));
   });
 }
 

@@ -37,6 +37,12 @@ class Sum {
     }
   }
 
+  /// For a plan that `keeps_sums`.
+  std::int32_t with_bias(const ConvolutionExtras& extras, std::int32_t channel) {
+    if (plan_.bias_type == DataType::S32) total_ += static_cast<const std::int32_t*>(extras.bias)[channel];
+    return static_cast<std::int32_t>(total_);
+  }
+
   T finish(const ConvolutionExtras& extras, std::int32_t pixel, std::int32_t channel) {
     const void* bias = extras.bias;
     if constexpr (!std::is_integral_v<T>) {
@@ -78,9 +84,9 @@ Sum<T> window_sum(const ConvolutionPlan& plan, const T* image, const Weight<T>* 
   return sum;
 }
 
-template <class T>
+template <class T, class Output>
 void convolution(const ConvolutionPlan& plan, const T* input, const Weight<T>* weights, const ConvolutionExtras& extras,
-                 T* output) {
+                 Output* output) {
   std::int32_t pixel = 0;
   for (std::int32_t n = 0; n < plan.batch; ++n) {
     const T* image = input + n * plan.y.input * plan.x.input * plan.input_channels();
@@ -88,8 +94,12 @@ void convolution(const ConvolutionPlan& plan, const T* input, const Weight<T>* w
       for (std::int32_t x = 0; x < plan.x.output; ++x, ++pixel) {
         for (std::int32_t channel = 0; channel < plan.output_channels(); ++channel) {
           const T* group = image + channel / plan.group_outputs * plan.group_inputs;
-          *output++ = window_sum(plan, group, weights + channel * plan.weight_strides.output, y, x)
-                          .finish(extras, pixel, channel);
+          Sum<T> sum = window_sum(plan, group, weights + channel * plan.weight_strides.output, y, x);
+          if constexpr (std::is_same_v<Output, T>) {
+            *output++ = sum.finish(extras, pixel, channel);
+          } else {
+            *output++ = sum.with_bias(extras, channel);
+          }
         }
       }
     }

@@ -22,7 +22,8 @@ struct FunctionState {
   std::shared_ptr<PoolState> temporary;  ///< its own, unless it was given a pool
   Memory persistent;
   bool prepared = false;
-  /// Where the tensors were in the last run that passed the checks, if `prepared`.
+  bool has_run = false;
+  /// Where the tensors were in the last run that passed the checks, if `has_run`.
   FixedArguments checked;
 };
 
@@ -173,11 +174,18 @@ Status FunctionBase::configure(const Binding& binding, const void* op, const Con
   });
 }
 
+Status FunctionBase::prepare() {
+  if (!state_) return not_configured();
+  if (!state_->prepared) TREFOIL_TRY(state_->op->prepare(state_->inputs, state_->persistent.address()));
+  state_->prepared = true;
+  return {};
+}
+
 Status FunctionBase::run() {
   if (!state_) return not_configured();
   FunctionState& state = *state_;
   state.checked.temporary = state.temporary->memory.address();
-  if (state.prepared && are_still_at(state.inputs, state.checked.inputs) &&
+  if (state.has_run && are_still_at(state.inputs, state.checked.inputs) &&
       are_still_at(state.outputs, state.checked.outputs)) {
     const Status status = state.op->kernel->run(state.checked);
     return status.ok() ? Status() : within(state.op->name, status);
@@ -185,7 +193,7 @@ Status FunctionBase::run() {
   if (!state.prepared) TREFOIL_TRY(state.op->prepare(state.inputs, state.persistent.address()));
   TREFOIL_TRY(state.op->run(state.inputs, state.outputs, state.checked.temporary, state.persistent.address()));
   // Not sooner: after a refused run, the caller may still be filling in the weights.
-  state.prepared = true;
+  state.prepared = state.has_run = true;
   note_addresses(state.inputs, state.checked.inputs);
   note_addresses(state.outputs, state.checked.outputs);
   return {};

@@ -137,6 +137,18 @@ class KernelChecks : public FaultyDriver {
   const std::string folder = std::filesystem::temp_directory_path() / join({"trefoil-checks-test-", getpid()});
 };
 
+TEST_F(KernelChecks, IntegerSumsHaveACaseForTheDotProduct) {
+  faults().claimed_name = "Mali-G610";
+  Graph graph;
+  const Graph::Value a = graph.input("a", TensorInfo({40, 64}, kInt8, 1));
+  const Graph::Value b = scrambled_constant(graph, TensorInfo({64, 32}, kInt8, 1).as_constant(), 1);
+  graph.output("sums", graph.add(op::GEMMLowp{}, {a, b}));
+  const Outcome outcome = outcome_on(start(), *graph.model());
+  EXPECT_TRUE(are_alike(outcome, outcome_on(*Context::create_reference(), *graph.model()), 0));
+  EXPECT_THAT(outcome.nodes.at(0).kernel, HasSubstr("_arm_dot"));
+  EXPECT_EQ(outcome.nodes[0].reason, "");
+}
+
 TEST_F(KernelChecks, NoFaultInASpecialisedConvolutionReachesAnOutput) {
   EXPECT_THAT(
       harm_convolutions(/*beyond_pocl=*/false),

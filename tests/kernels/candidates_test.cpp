@@ -35,7 +35,7 @@ std::string kind_of(const ConvolutionPlan& plan) {
                plan.transposed   ? 2
                : plan.taps() > 1 ? 1
                                  : 0,
-               int{plan.is_fused()}, int{plan.weight_quantization.zero_point() != 0},
+               int{plan.is_fused()}, int{plan.keeps_sums}, int{plan.weight_quantization.zero_point() != 0},
                slides ? plan.x.size * plan.x.stride : 0});
 }
 

@@ -163,6 +163,7 @@ TEST_F(OpenCL, IntegerPostOpsRoundAsSeparateLayersDo) {
     for (int layer = 0; layer < 30; ++layer) draw(random, type, cases);
   }
   for (Case<ConvolutionPlan>& subject : cases) {
+    if (subject.plan.keeps_sums) continue;  // Nothing is fused into those.
     Operand expected = expect(subject)->values;
     const TensorInfo info = expected.info;
     FusedPlan fused{subject.plan};

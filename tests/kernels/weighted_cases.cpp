@@ -178,6 +178,12 @@ void add_dense(Random& random, DataType type, Cases<ConvolutionPlan>& cases) {
   const std::int32_t columns = std::min(draw_columns(random), 40'000 / depth);
   const std::int32_t most_rows = std::clamp(draw_product_budget(random) / (depth * columns), 1, 70);
   const std::int32_t rows = random.one_in(2) ? 1 : random.between(1, most_rows);
+  if (element_size(type) == 1 && random.one_in(2)) {
+    Layer layer = weighted_layer(random, type, {rows, depth}, {depth, columns}, columns, depth);
+    layer.output = TensorInfo(DataType::S32);
+    layer.description = "integer sums";
+    return add_case(ops::IntegerProduct{}, std::move(layer), cases);
+  }
   Layer layer = weighted_layer(random, type, {rows, depth}, {columns, depth}, columns, depth);
   const op::FullyConnected op{draw_clamp(random, layer.output)};
   layer.description = "dense, " + describe(op.activation);

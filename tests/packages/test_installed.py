@@ -51,6 +51,8 @@ def test_firmware_builds_the_installed_sources_by_hand(prefix, tmp_path):
 def test_the_shared_library_shows_only_the_api_and_needs_only_the_runtime(prefix):
     [library] = prefix.rglob("libtrefoil.so")
     names = call("nm", "--dynamic", "--defined-only", "--demangle", "--format=just-symbols", library).splitlines()
+    assert "typeinfo for trefoil::detail::FunctionBase" in names  # which every layer in a program derives from
+    names = [re.sub("^(typeinfo|vtable) for ", "", name) for name in names]
     assert [name for name in names if not name.startswith("trefoil")] == []
     assert [name for name in names if re.match(r"trefoil::(cpu|opencl|graph|ops|simd|reference|onnx)::", name)] == []
     needed = set(re.findall(r"NEEDED.*\[([a-z+_]+)", call("readelf", "--dynamic", library)))

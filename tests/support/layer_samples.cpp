@@ -24,15 +24,16 @@ struct Samples {
 
 void add_products(Samples& s) {
   const TensorInfo image = s.of({1, 4, 4, 8}), matrix = s.of({8, 8}), square = s.weights({8, 8}), none;
-  s.add("ConvolutionLayer", op::Convolution{}, {image, s.weights({8, 3, 3, 8}), none});
+  s.add("ConvolutionLayer, DirectConvolutionLayer, GEMMConvolutionLayer, GEMMConv2d", op::Convolution{},
+        {image, s.weights({8, 3, 3, 8}), none});
   s.add("DepthwiseConvolutionLayer", op::DepthwiseConvolution{}, {image, s.weights({1, 3, 3, 8}), none});
   s.add("DeconvolutionLayer", op::Deconvolution{}, {image, s.weights({8, 3, 3, 8}), none});
   s.add("Conv3D", op::Convolution3D{}, {s.of({1, 2, 4, 4, 8}), s.weights({8, 2, 3, 3, 8}), none});
   s.add("FullyConnectedLayer", op::FullyConnected{}, {matrix, square, none});
   s.add("MatMul", op::MatMul{}, {matrix, square});
   s.add("GEMM", op::GEMM{}, {matrix, matrix, matrix});
-  s.add("GEMMLowpMatrixMultiplyCore", op::GEMMLowpCore{}, {matrix, matrix});
-  s.add("GEMMLowpOutputStage, to", op::GEMMLowpOutputStage{}, {{{8}, DataType::S32}, none});
+  s.add("GEMMLowpMatrixMultiplyCore", op::GEMMLowp{}, {matrix, matrix, {{8}, DataType::S32}});
+  s.add("GEMMLowpOutputStage (by output type)", op::GEMMLowpOutputStage{}, {{{8}, DataType::S32}, none});
   s.add("LowBitFullyConnectedLayer", op::LowBitFullyConnected{},
         {matrix, {{8, 4}, DataType::U8}, s.of({8, 1}), none, none});
   s.add("AttentionLayer", op::Attention{}, {image, image, image, none});
@@ -50,6 +51,7 @@ void add_elementwise(Samples& s) {
   using Unary = op::ElementwiseUnary;
   const TensorInfo x = s.of({4, 8}), none;
   s.add("ArithmeticAddition, ArithmeticSubtraction, PixelWiseMultiplication", op::Add{}, {x, x});
+  s.add("The same three with a ConvertPolicy", op::ArithmeticAddition{ConvertPolicy::SATURATE}, {x, x});
   s.add("Add2D", op::Add2D{}, {x, x, x});
   s.add("PReluLayer", op::PRelu{}, {x, x});
   s.add("AddMulAdd", op::AddMulAdd{}, {x, x, x, x});
@@ -57,9 +59,10 @@ void add_elementwise(Samples& s) {
   s.add("ElementwiseMax, ElementwiseMin", op::Maximum{}, {x, x});
   s.add("ElementwisePower", op::Power{}, {x, x});
   s.add("ElementwiseSquaredDiff", op::SquaredDifference{}, {x, x});
-  s.add("ElementwiseComparison", op::Compare{}, {x, x});
+  s.add("ElementwiseComparison, Comparison", op::Compare{}, {x, x});
   s.add("Select", op::Select{}, {{{8}, DataType::Bool}, x, x});
-  s.add("Logical and Bitwise And, Or, Xor, Not", op::And{}, {x, x});
+  s.add("BitwiseAnd, BitwiseOr, BitwiseXor, BitwiseNot", op::And{}, {x, x});
+  s.add("LogicalAnd, LogicalOr, LogicalXor, LogicalNot", op::LogicalAnd{}, {x, x});
   s.add("ElementwiseUnaryLayer: Negate", Unary{}, {x});
   s.add("ElementwiseUnaryLayer: Abs", Unary{Unary::Kind::Abs}, {x});
   s.add("ElementwiseUnaryLayer: Exp", Unary{Unary::Kind::Exp}, {x});
@@ -69,6 +72,8 @@ void add_elementwise(Samples& s) {
   s.add("ActivationLayer: Softplus", Activation{Activation::Kind::Softplus}, {x});
   s.add("ActivationLayer: Elu, Linear, HardSigmoid, Square, Sqrt", Activation::elu(), {x});
   s.add("Cast, to F32", op::Cast{}, {x});
+  s.add("DepthConvertLayer, or Cast with a ConvertPolicy, to U8", op::DepthConvert{ConvertPolicy::SATURATE}, {x},
+        {TensorInfo(DataType::U8)});
   s.add("QuantizationLayer, to int8", op::Quantize{}, {x}, {int8({4, 8})});
   s.add("DequantizationLayer", op::Dequantize{}, {x});
   s.add("Lambda", op::Lambda{}, {x});
@@ -79,10 +84,12 @@ void add_reductions(Samples& s) {
   const TensorInfo image = s.of({1, 4, 4, 8}), row = s.of({8}), none;
   s.add("PoolingLayer, Pooling3dLayer: Max, Average", op::Pooling{}, {image});
   s.add("PoolingLayer, Pooling3dLayer: Sum, L2", op::Pooling{op::Pooling::Kind::L2}, {image});
+  s.add("PoolingLayer: Average that counts padding",
+        op::PaddedPooling{{op::Pooling::Kind::Average, {3, 3}, {}, Padding2D::same()}}, {image});
   s.add("Scale: Nearest, Bilinear", op::Scale{}, {image});
   s.add("Scale: Area", op::Scale{{}, op::Scale::Interpolation::Area}, {image});
-  s.add("CameraToTensor, to", op::CameraToTensor{FrameLayout::nv21({4, 4}), {2, 2}}, {{{24}, DataType::U8}},
-        {TensorInfo(s.type, image.quantization())});
+  s.add("CameraToTensor (by output type)", op::CameraToTensor{FrameLayout::nv21({4, 4}), {2, 2}},
+        {{{24}, DataType::U8}}, {TensorInfo(s.type, image.quantization())});
   s.add("ReduceMean; ReductionOperation: Mean", op::ReduceMean{{1}}, {image});
   s.add("ReductionOperation: Sum", op::Reduce{Kind::Sum, {1}}, {image});
   s.add("ReductionOperation: SumOfSquares", op::Reduce{Kind::SumOfSquares, {1}}, {image});

@@ -7,7 +7,7 @@ namespace trefoil::test {
 
 inline constexpr DataType kSampleTypes[] = {
     DataType::F32,     DataType::F16, DataType::BF16, DataType::QASYMM8, DataType::QASYMM8_SIGNED,
-    DataType::QSYMM16, DataType::S32, DataType::S64,  DataType::Bool};
+    DataType::QSYMM16, DataType::U8,  DataType::S32,  DataType::S64,     DataType::Bool};
 
 struct LayerSample {
   const char* names;

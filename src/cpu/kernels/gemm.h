@@ -293,6 +293,29 @@ struct QuantizedTile : TileShape<Product, kRows, kVectors> {
   }
 };
 
+/// 8 bits in, and the 32-bit sums themselves out. Its panels are those of QuantizedTile without the requantizers.
+template <class Product, size_t kRows, size_t kVectors>
+struct SumTile : TileShape<Product, kRows, kVectors> {
+  using Shape = TileShape<Product, kRows, kVectors>;
+  using V = typename Product::V;
+  using Sum = typename V::Octet;
+  using Output = std::int32_t;
+  static constexpr RequantizerFormat kRequantizer{0, nullptr, false, Product::kWidth};
+
+  template <size_t kUsedRows, class Panel>
+  TREFOIL_INLINE static void run(const GemmTask& task, Panel panel, const TilePlace& place) {
+    Sum sums[kUsedRows][kVectors];
+    Shape::start(sums, panel, [](const Byte* bias) { return V::load_octet(bias); });
+    Shape::accumulate(sums, task, place.inputs, panel + (kVectors + 1) * sizeof(Sum));
+    if (place.row_offsets != nullptr) {
+      update_each(sums, [&](Sum& sum, size_t r, size_t /*v*/) { sum = V::add(sum, place.row_offsets[place.row + r]); });
+    }
+    update_each(sums, [&](Sum& sum, size_t r, size_t v) {
+      V::store_octet(place.outputs[place.row + r] + place.offset + v * sizeof(Sum), sum);
+    });
+  }
+};
+
 /// int16 x int8, on a product whose operands are int16.
 template <class Product, size_t kRows, size_t kVectors>
 struct WideTile : TileShape<Product, kRows, kVectors> {

@@ -32,6 +32,7 @@ constexpr GemmKernel kKernels[] = {
     few_columns_kernel<Avx2, 4, 3>("avx2_f32_gemm_4x3", 11),
     gemm_kernel<QuantizedTile<PairProduct, 6, 2>>("avx2_i8_gemm_6x16", 28),
     gemm_kernel<QuantizedTile<PairProduct, 8, 1>>("avx2_i8_gemm_8x8", 24),
+    gemm_kernel<SumTile<PairProduct, 6, 2>>("avx2_i8_sums_6x16", 28),
     gemm_kernel<WideTile<PairProduct, 6, 2>>("avx2_i16_gemm_6x16", 28),
 };
 

@@ -7,6 +7,7 @@ namespace {
 constexpr GemmKernel kKernels[] = {
     quad_gemm<Avx2, 6, 2>("avxvnni_i8_gemm_6x16", 52),
     quad_gemm<Avx2, 8, 1>("avxvnni_i8_gemm_8x8", 38),
+    with_raised_inputs(gemm_kernel<SumTile<QuadProduct<Avx2>, 6, 2>>("avxvnni_i8_sums_6x16", 52)),
 };
 
 }  // namespace

@@ -12,6 +12,7 @@ constexpr GemmKernel kKernels[] = {
     quad_gemm<WideIntegers, 8, 1>("avx512_i8_gemm_8x16", 72),
     quad_gemm<Avx2, 8, 3>("avx512_i8_gemm_8x24", 61),
     quad_gemm<Avx2, 8, 1>("avx512_i8_gemm_8x8", 40),
+    with_raised_inputs(gemm_kernel<SumTile<QuadProduct<WideIntegers>, 8, 2>>("avx512_i8_sums_8x32", 100)),
 };
 
 }  // namespace

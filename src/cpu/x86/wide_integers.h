@@ -25,6 +25,7 @@ struct WideIntegers {
   TREFOIL_INLINE static __m512i raw(Ints value) { return reinterpret_cast<__m512i>(value); }
 
   TREFOIL_INLINE static Octet load_octet(const void* from) { return read<Octet>(from); }
+  TREFOIL_INLINE static void store_octet(void* to, Octet sums) { write(to, sums); }
   TREFOIL_INLINE static Octet add(Octet sums, std::int32_t offset) {
     return ints(_mm512_add_epi32(raw(sums), _mm512_set1_epi32(offset)));
   }

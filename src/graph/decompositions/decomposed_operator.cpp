@@ -5,6 +5,14 @@
 #include "ops/checks.h"
 
 namespace trefoil::decompositions {
+namespace {
+
+bool changes_nothing(const Activation& activation) {
+  return activation.kind == Activation::Kind::Clamp && activation.lower == Activation{}.lower &&
+         activation.upper == Activation{}.upper;
+}
+
+}  // namespace
 
 Result<graph::Graph> decompose(const Definition& definition, const void* op, Inputs inputs, Outputs outputs) {
   graph::Graph graph;
@@ -50,9 +58,12 @@ ValueId as_f32(Builder& b, ValueId input, const Call& call) {
 ValueId as_input(Builder& b, ValueId result, const Call& call) { return b.convert(result, b.type(call[0])); }
 
 ValueId activated(Builder& b, const Activation& activation, ValueId input) {
-  const bool is_identity = activation.kind == Activation::Kind::Clamp && activation.lower == Activation{}.lower &&
-                           activation.upper == Activation{}.upper;
-  return is_identity ? input : b.add(activation, {input});
+  return changes_nothing(activation) ? input : b.add(activation, {input});
+}
+
+ValueId refuse_activation(Builder& b, const Activation& activation, ValueId result) {
+  if (changes_nothing(activation)) return result;
+  return b.fail(unsupported("plain integers take no activation", "the result is ", b.type(result)));
 }
 
 Status infer(const Definition& definition, const void* op, Inputs inputs, Span<TensorInfo> outputs) {

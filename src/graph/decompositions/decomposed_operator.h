@@ -40,6 +40,8 @@ ValueId as_f32(Builder& b, ValueId input, const Call& call);
 ValueId as_input(Builder& b, ValueId result, const Call& call);
 /// Adds nothing for an activation that changes nothing.
 ValueId activated(Builder& b, const Activation& activation, ValueId input);
+/// For a result in plain integers, which it returns. Any activation that would change something is a failure.
+ValueId refuse_activation(Builder& b, const Activation& activation, ValueId result);
 
 /// The graph's inputs are the operator's, kNoValue among them. Its outputs are distinct values that nodes write.
 Result<graph::Graph> decompose(const Definition& definition, const void* op, Inputs inputs, Outputs outputs);
@@ -51,19 +53,25 @@ Result<KernelPointer> make(const Definition& definition, const void* op, Device&
                            Outputs outputs);
 Result<KernelPointer> make_map(Device& device, const MapPlan& plan);
 
+// These are outside `bind`, where each operator would add a copy of them to the library.
+inline std::vector<Plan> no_plans(const void* /*op*/, Inputs /*inputs*/, Outputs /*outputs*/) { return {}; }
+inline const char* no_label(const void* /*op*/) { return nullptr; }
+inline bool sets_no_scale(const void* /*op*/) { return false; }
+inline std::shared_ptr<void> adopt_nothing(const void* /*op*/) { return nullptr; }
+
 template <const Definition& kDefinition>
 constexpr Binding bind(const char* name, Backend backend) {
   return {{name, kDefinition.sharing, kDefinition.stays_on_host ? unsigned{ops::kStaysOnHost} : 0},
           backend,
           [](const void* op, Inputs in, Span<TensorInfo> out) { return infer(kDefinition, op, in, out); },
-          [](const void* /*op*/, Inputs /*in*/, Outputs /*out*/) { return std::vector<Plan>(); },
+          no_plans,
           [](const void* op, Device& device, Inputs in, Outputs out, const Kernel* /*earlier*/) {
             return make(kDefinition, op, device, in, out);
           },
           make_map,
-          [](const void* /*op*/) -> const char* { return nullptr; },
-          [](const void* /*op*/) { return false; },
-          [](const void* /*op*/) { return std::shared_ptr<void>(); }};
+          no_label,
+          sets_no_scale,
+          adopt_nothing};
 }
 
 }  // namespace trefoil::decompositions

@@ -34,17 +34,45 @@ ValueId expand(Builder& b, const op::Not& /*op*/, const Call& in) {
   return b.apply(Formula::Xor, {in[0], b.scalar(b.type(in[0]) == DataType::U8 ? 255 : -1, in[0])});
 }
 
+// Comparing and selecting have vector kernels for bytes, which converting to and from Bool does not.
+ValueId truth_of(Builder& b, ValueId id) {
+  if (b.type(id) == DataType::Bool) return id;
+  if (is_plain(b.type(id))) return b.apply(Formula::NotEqual, {id, b.scalar(0, id)});
+  return b.fail(unsupported("unsupported data type", "got ", b.info(id), "; accepted: Bool, U8, S8, S16, S32, S64"));
+}
+
+ValueId truth_as(Builder& b, ValueId truth, DataType type, double if_true) {
+  if (type == DataType::Bool) return truth;
+  const TensorInfo scalar(Shape{}, type);
+  return b.apply(Formula::Select, {truth, b.constant(scalar, {if_true}), b.constant(scalar, {0})});
+}
+
+ValueId logical(Builder& b, Formula formula, const Call& in) {
+  b.check(ops::check_type("b", b.info(in[1]), b.type(in[0])));
+  return truth_as(b, b.apply(formula, {truth_of(b, in[0]), truth_of(b, in[1])}), b.type(in[0]), 1);
+}
+
+ValueId expand(Builder& b, const op::LogicalAnd& /*op*/, const Call& in) { return logical(b, Formula::And, in); }
+ValueId expand(Builder& b, const op::LogicalOr& /*op*/, const Call& in) { return logical(b, Formula::Or, in); }
+ValueId expand(Builder& b, const op::LogicalXor& /*op*/, const Call& in) { return logical(b, Formula::Xor, in); }
+ValueId expand(Builder& b, const op::LogicalNot& /*op*/, const Call& in) {
+  const ValueId truth = truth_of(b, in[0]);
+  return truth_as(b, b.apply(Formula::Xor, {truth, b.scalar(1, truth)}), b.type(in[0]), 1);
+}
+
 ValueId expand(Builder& b, const op::Compare& op, const Call& in) {
   const Formula formula = formula_for(
       b, op.kind,
       {Formula::Equal, Formula::NotEqual, Formula::Less, Formula::LessOrEqual, Formula::Less, Formula::LessOrEqual});
   b.check(ops::check_type("b", b.info(in[1]), b.type(in[0])));
-  return b.apply(formula, op.kind >= op::Compare::Kind::Greater ? std::vector{in[1], in[0]} : in.inputs);
+  const ValueId holds = b.apply(formula, op.kind >= op::Compare::Kind::Greater ? std::vector{in[1], in[0]} : in.inputs);
+  return in.outputs[0].data_type() == DataType::U8 ? truth_as(b, holds, DataType::U8, 255) : holds;
 }
 
 ValueId expand(Builder& b, const op::Select& /*op*/, const Call& in) {
   b.check(ops::check_type("b", b.info(in[2]), b.type(in[1])));
-  return b.apply(Formula::Select, in.inputs, computed_like(b, in[1], in));
+  const ValueId condition = b.type(in[0]) == DataType::U8 ? truth_of(b, in[0]) : in[0];
+  return b.apply(Formula::Select, {condition, in[1], in[2]}, computed_like(b, in[1], in));
 }
 
 ValueId expand(Builder& b, const op::ElementwiseUnary& op, const Call& in) {
@@ -113,6 +141,10 @@ TREFOIL_DECOMPOSED(Divide, 2)
 TREFOIL_DECOMPOSED(ElementwiseUnary, 1)
 TREFOIL_DECOMPOSED(Floor, 1)
 TREFOIL_DECOMPOSED(InTopK, 2)
+TREFOIL_DECOMPOSED(LogicalAnd, 2)
+TREFOIL_DECOMPOSED(LogicalNot, 1)
+TREFOIL_DECOMPOSED(LogicalOr, 2)
+TREFOIL_DECOMPOSED(LogicalXor, 2)
 TREFOIL_DECOMPOSED(Maximum, 2)
 TREFOIL_DECOMPOSED(Minimum, 2)
 TREFOIL_DECOMPOSED(Not, 1)

@@ -1,7 +1,7 @@
 // Operators that come down to matrix products or sliding windows.
 #include "graph/decompositions/decomposed_operator.h"
 #include "ops/checks.h"
-#include "ops/scaled_integers.h"
+#include "ops/window.h"
 
 namespace trefoil::decompositions {
 namespace {
@@ -16,51 +16,39 @@ ValueId expand(Builder& b, const op::GEMM& op, const Call& in) {
   if (b.ok() && b.shape(sum) != b.shape(product)) {
     return b.fail(invalid("c is larger than the product", b.shape(in[2]), " against ", b.shape(product)));
   }
-  return as_input(b, sum, in);
-}
-
-// A float holds any sum of 256 such products exactly, whatever their order.
-ValueId expand(Builder& b, const op::GEMMLowpCore& /*op*/, const Call& in) {
-  constexpr std::int32_t kExactTerms = 256;
-  const auto centred = [&](ValueId id) {
-    if (!is_quantized(b.type(id)) || b.type(id) == DataType::QSYMM16) {
-      return b.fail(unsupported("unsupported data type", "got ", b.info(id), "; accepted: QASYMM8, QASYMM8_SIGNED"));
-    }
-    const ValueId stored = b.stored_values(id, DataType::F32);
-    return b.minus(stored, b.scalar(b.quantization(id).zero_point(), stored));
-  };
-  const ValueId left = centred(in[0]);
-  const ValueId right = centred(in[1]);
-  // This checks the shapes, and is dropped if the product is made in parts.
-  const ValueId whole = b.add(op::MatMul{}, {left, right});
-  const std::int32_t depth = ops::last_extent(b.shape(left));
-  if (depth <= kExactTerms) return b.convert(whole, DataType::S32);
-  constexpr std::int32_t kMostTerms = 1 << 20;
-  if (depth > kMostTerms) {
-    return b.fail(unsupported("the product is too deep", "got ", depth, "; the limit is ", kMostTerms));
-  }
-  ValueId sum = kNoValue;
-  for (std::int32_t first = 0, end = 0; first < depth && b.ok(); first = end) {
-    end = first + std::min(kExactTerms, depth - first);
-    const ValueId part = b.add(op::MatMul{}, {b.slice(left, -1, first, end), b.slice(right, -2, first, end)});
-    sum = first == 0 ? b.convert(part, DataType::S32) : b.plus(sum, b.convert(part, DataType::S32));
-  }
-  return sum;
-}
-
-ValueId expand(Builder& b, const op::GEMMLowpOutputStage& op, const Call& in) {
-  b.check(ops::check_type("the sums", b.info(in[0]), DataType::S32));
-  b.check(ops::check_clamp(op.activation));
-  if (!is_quantized(in.outputs[0].data_type())) {
-    return b.fail(invalid("the output needs a quantised type and its scale", "got ", in.outputs[0]));
-  }
-  const ValueId sums = in[1] != kNoValue ? b.plus(in[0], in[1]) : in[0];
-  const ValueId scaled = b.add(op::Reshape{b.shape(in[0])}, {sums}, TensorInfo(DataType::S32, op.scale));
-  return activated(b, op.activation, b.add(ops::Requantize{}, {scaled}, in.outputs[0]));
+  // As in BLAS, a beta of 0 means that c is not read, so a NaN in it does not reach the result.
+  return as_input(b, op.beta == 0 ? product : sum, in);
 }
 
 ValueId expand(Builder& b, const op::Convolution3D& op, const Call& in) {
   return decompositions::convolution_3d(b, op, in[0], in[1], in[2], computed_like(b, in[0], in));
+}
+
+// Padding that counts is written out as pixels. Pooling leaves its own padding out, which suits the overhang.
+ValueId expand(Builder& b, const op::PaddedPooling& op, const Call& in) {
+  op::Pooling pooling = op.pooling;
+  if (pooling.is_global) return b.add(pooling, {in[0]});
+  const TensorInfo image = b.info(in[0]);
+  const ops::Window window{pooling.window, pooling.stride, {}, pooling.padding};
+  if (!b.check(ops::check_image("input", &image)) || !b.check(window.check(image.shape()))) return kNoValue;
+
+  const WindowAxis y = window.y(image.shape());
+  const WindowAxis x = window.x(image.shape());
+  // How far the last window reaches past the image.
+  const auto reach = [](const WindowAxis& axis) { return axis.source(axis.output - 1, axis.size) - axis.input; };
+  Padding2D sides = pooling.padding;
+  if (sides.is_same) sides = {y.padding, std::max(reach(y), 0), x.padding, std::max(reach(x), 0)};
+  const auto overhang = [&](const WindowAxis& axis, std::int32_t after) {
+    return op.rounds_up && !window.padding.is_same && reach(axis) < after ? reach(axis) + axis.stride - after : 0;
+  };
+
+  const bool divides = pooling.kind == op::Pooling::Kind::Average || pooling.kind == op::Pooling::Kind::L2;
+  const bool counts = op.counts_padding && divides;
+  pooling.padding = counts ? Padding2D{} : sides;
+  pooling.padding.bottom += overhang(y, sides.bottom);
+  pooling.padding.right += overhang(x, sides.right);
+  if (!counts) return b.add(pooling, {in[0]});
+  return b.add(pooling, {b.pad(in[0], {0, sides.top, sides.left, 0}, {0, sides.bottom, sides.right, 0}, 0)});
 }
 
 // Every kind of pooling can be done over the plane, and then over the depth.
@@ -104,7 +92,6 @@ TREFOIL_DECOMPOSED(Convolution3D, 2)
 TREFOIL_DECOMPOSED(FFT1D, 1)
 TREFOIL_DECOMPOSED(FFT2D, 1)
 TREFOIL_DECOMPOSED(GEMM, 2)
-TREFOIL_DECOMPOSED(GEMMLowpCore, 2)
-TREFOIL_DECOMPOSED(GEMMLowpOutputStage, 1)
+TREFOIL_DECOMPOSED(PaddedPooling, 1)
 TREFOIL_DECOMPOSED(Pooling3D, 1)
 }  // namespace trefoil
