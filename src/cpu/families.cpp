@@ -41,7 +41,7 @@ std::vector<const DepthwiseKernel*> Processor::depthwise() const {
 }
 
 std::vector<const WinogradKernels*> Processor::winograd() const {
-  return usable<WinogradKernels>({{has_vectors, kWinograd}});
+  return usable<WinogradKernels>({{has_avx512, kAvx512Winograd}, {has_vectors, kWinograd}});
 }
 
 std::vector<const OperandKernel*> Processor::operands() const {
@@ -70,8 +70,10 @@ std::vector<const PanelKernel*> Processor::panels() const {
 std::vector<const CellKernels*> Processor::cells() const { return usable<CellKernels>({{has_vectors, kCells}}); }
 
 Processor::Elements Processor::additions() const {
-  return usable<ElementKernel>(
-      {{has_halves, kHalfAdditions}, {has_vectors, kByteAdditions}, {has_vectors, kAdditions}});
+  return usable<ElementKernel>({{has_halves, kHalfAdditions},
+                                {has_avx512, kAvx512Additions},
+                                {has_vectors, kByteAdditions},
+                                {has_vectors, kAdditions}});
 }
 
 Processor::Elements Processor::subtractions() const {
@@ -79,7 +81,8 @@ Processor::Elements Processor::subtractions() const {
 }
 
 Processor::Elements Processor::multiplications() const {
-  return usable<ElementKernel>({{has_halves, kHalfMultiplications}, {has_vectors, kMultiplications}});
+  return usable<ElementKernel>(
+      {{has_halves, kHalfMultiplications}, {has_avx512, kAvx512Multiplications}, {has_vectors, kMultiplications}});
 }
 
 Processor::Elements Processor::prelus() const {
@@ -87,10 +90,12 @@ Processor::Elements Processor::prelus() const {
 }
 
 Processor::Elements Processor::casts() const { return usable<ElementKernel>({{has_vectors, kCasts}}); }
-Processor::Elements Processor::formulas() const { return usable<ElementKernel>({{has_vectors, kFormulas}}); }
+Processor::Elements Processor::formulas() const {
+  return usable<ElementKernel>({{has_avx512, kAvx512Formulas}, {has_vectors, kFormulas}});
+}
 
 Processor::Elements Processor::unary() const {
-  return usable<ElementKernel>({{has_vectors, kUnary}, {has_vectors, kActivations}});
+  return usable<ElementKernel>({{has_avx512, kAvx512Unary}, {has_vectors, kUnary}, {has_vectors, kActivations}});
 }
 
 std::vector<const FoldKernel*> Processor::folds() const { return usable<FoldKernel>({{has_vectors, kFolds}}); }

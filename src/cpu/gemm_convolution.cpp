@@ -30,10 +30,13 @@ namespace {
 
 /// How the rows of the left matrix reach the micro-kernel.
 enum class Feed {
-  Pixels,    ///< a 1x1 window on every pixel: they are the image
-  Pointers,  ///< through a pointer per tap
-  Gathered,  ///< copied together
+  Pixels,      ///< a 1x1 window on every pixel: they are the image
+  Pointers,    ///< through a pointer per tap
+  WindowRows,  ///< through a pointer per row of the window, whose pixels lie side by side
+  Gathered,    ///< copied together
 };
+
+constexpr std::int32_t kLeastDepthPerTap = 8;
 
 /// Micro-kernels take signed bytes, and some take them widened.
 const simd::OperandKernel* converter_for(const CpuDevice& device, const simd::GemmKernel& kernel, DataType type) {
@@ -47,7 +50,6 @@ const simd::OperandKernel* converter_for(const CpuDevice& device, const simd::Ge
 // A micro-kernel reads whole steps. It may read on into the next pixel of a converted image, where there is slack at
 // the end and no NaN to survive the zero weights.
 bool must_gather(const ConvolutionPlan& plan, const simd::GemmKernel& kernel) {
-  constexpr std::int32_t kLeastDepthPerTap = 8;
   const bool is_converted = weight_format(plan).packer == WeightFormat::Packer::ToSigned ||
                             kernel.operand_size != element_size(plan.input.type);
   // A group's taps lie apart, and would be gathered no faster than they are pointed at.
@@ -57,6 +59,31 @@ bool must_gather(const ConvolutionPlan& plan, const simd::GemmKernel& kernel) {
 
 bool is_identity(const WindowAxis& axis) {
   return axis.size == 1 && axis.stride == 1 && axis.padding == 0 && axis.input == axis.output;
+}
+
+// With few channels, a tap is too short a loop, and its pointers cost as much as its products. Joining a row of taps
+// costs one copy of the image. Like the rest of the packing, this must not depend on the image's size.
+bool suits_window_rows(const ConvolutionPlan& plan, const simd::GemmKernel& kernel) {
+  const WindowAxis& x = plan.x;
+  if (plan.transposed || plan.groups > 1 || x.dilation > 1 || x.size < 3 || x.stride > x.size) return false;
+  if (x.padding < 0 || x.padding >= x.size) return false;
+  const auto inputs = static_cast<size_t>(plan.group_inputs);
+  const size_t depth = x.size * inputs;
+  const bool fills_steps = depth % kernel.step == 0 || (!is_float(plan.input.type) && kernel.step <= 4);
+  // Narrow windows on an image's few colours are gathered faster.
+  const bool has_short_taps = inputs < kLeastDepthPerTap ? x.size > 3 : inputs <= 4 * kernel.step;
+  return fills_steps && has_short_taps && depth >= 2 * kernel.step;
+}
+
+Feed feed_for(const ConvolutionPlan& plan, const simd::GemmKernel& kernel) {
+  if (suits_window_rows(plan, kernel)) return Feed::WindowRows;
+  if (must_gather(plan, kernel)) return Feed::Gathered;
+  return is_identity(plan.y) && is_identity(plan.x) && plan.groups == 1 ? Feed::Pixels : Feed::Pointers;
+}
+
+/// How many neighbouring taps of a window the micro-kernel sees as one.
+size_t joined_taps(Feed feed, size_t taps, size_t width) {
+  return feed == Feed::Gathered ? taps : feed == Feed::WindowRows ? width : 1;
 }
 
 template <class Pointer>
@@ -81,9 +108,7 @@ class GemmConvolution final : public WeightedKernel {
     if (weight_zero_point_ != 0) {
       summer_ = device.type_kernels(operand_size_ == 1 ? DataType::QASYMM8_SIGNED : DataType::QSYMM16);
     }
-    feed_ = must_gather(plan, kernel)                                        ? Feed::Gathered
-            : is_identity(plan.y) && is_identity(plan.x) && plan.groups == 1 ? Feed::Pixels
-                                                                             : Feed::Pointers;
+    feed_ = feed_for(plan, kernel);
     if (feed_ != Feed::Pixels) make_padding();
     for (const AxisPhase& y : phases_of(plan.y, plan.transposed)) {
       for (const AxisPhase& x : phases_of(plan.x, plan.transposed)) add_phase(y, x);
@@ -108,8 +133,9 @@ class GemmConvolution final : public WeightedKernel {
   };
 
   void make_padding() {
-    const size_t row = feed_ == Feed::Gathered ? static_cast<size_t>(plan_.x.input) * plan_.group_inputs : 0;
-    padding_.resize((row + round_up<size_t>(plan_.group_inputs, kernel_.step)) * operand_size_ + Patches::kOverrun);
+    const size_t row = feed_ == Feed::Gathered ? plan_.x.input : feed_ == Feed::WindowRows ? first_column().input : 0;
+    padding_.resize((row * plan_.group_inputs + round_up<size_t>(plan_.group_inputs, kernel_.step)) * operand_size_ +
+                    Patches::kOverrun);
     const auto value = static_cast<std::int16_t>(input_zero_point_);
     for (size_t at = 0; at < padding_.size() && value != 0; at += operand_size_) {
       std::memcpy(&padding_[at], &value, operand_size_);
@@ -120,7 +146,9 @@ class GemmConvolution final : public WeightedKernel {
     Phase phase{
         y, x, static_cast<size_t>(y.window.size) * x.window.size, static_cast<size_t>(plan_.group_inputs), 0, 0, 0, 0,
         0, 0};
-    if (feed_ == Feed::Gathered) phase.depth *= std::exchange(phase.taps, 1);
+    const size_t joined = joined_taps(feed_, phase.taps, x.window.size);
+    phase.taps /= joined;
+    phase.depth *= joined;
     phase.steps = divide_up(phase.depth, kernel_.step);
     phase.panel_bytes = round_up(header_bytes(kernel_.columns, kernel_.requantizer) +
                                      format_.bytes(phase.taps * phase.steps * kernel_.step * kernel_.columns),
@@ -192,6 +220,15 @@ class GemmConvolution final : public WeightedKernel {
     return static_cast<size_t>(plan_.batch) * plan_.y.input * plan_.x.input * plan_.input_channels();
   }
 
+  /// For Feed::WindowRows: the window's first column, over the image with its left and right padding written out.
+  WindowAxis first_column() const {
+    WindowAxis column = plan_.x;
+    column.input = (plan_.x.output - 1) * plan_.x.stride + plan_.x.size;
+    column.padding = 0;
+    column.size = 1;
+    return column;
+  }
+
   void lay_out_workspace() {
     size_t rows = 0;
     std::uint64_t pointers = 0;
@@ -207,8 +244,10 @@ class GemmConvolution final : public WeightedKernel {
     addends_ = {layout_, device_, plan_.addend_channels > 0 ? rows * sizeof(void*) : 0};
     row_offsets_ = {layout_, device_, weight_zero_point_ != 0 ? rows * sizeof(std::int32_t) : 0};
     staged_ = {layout_, device_, feed_ == Feed::Gathered || converts_blocks ? staged + kAlignment : 0};
-    converted_ = layout_.add(
-        converter_ != nullptr && !converts_blocks ? std::uint64_t{input_elements()} * operand_size_ + kAlignment : 0);
+    const std::uint64_t pixels = std::uint64_t{1} * plan_.batch * plan_.y.input *
+                                 (feed_ == Feed::WindowRows ? first_column().input : plan_.x.input);
+    const bool copies_image = feed_ == Feed::WindowRows || (converter_ != nullptr && !converts_blocks);
+    converted_ = layout_.add(copies_image ? pixels * plan_.input_channels() * operand_size_ + kAlignment : 0);
   }
 
   // ---- Packing ----
@@ -216,11 +255,11 @@ class GemmConvolution final : public WeightedKernel {
   ChannelSums pack_channel(const Phase& phase, const std::byte* filter, const PanelWriter& writer) const {
     const size_t count = plan_.group_inputs;
     const size_t stride = plan_.weight_strides.input;
-    const size_t tap_depth = feed_ == Feed::Gathered ? count : phase.steps * kernel_.step;
+    const size_t joined = phase.depth / count;
     ChannelSums sums;
-    size_t depth = 0;
+    size_t tap = 0;
     for (std::int32_t i = 0; i < phase.y.window.size; ++i) {
-      for (std::int32_t j = 0; j < phase.x.window.size; ++j, depth += tap_depth) {
+      for (std::int32_t j = 0; j < phase.x.window.size; ++j, ++tap) {
         const std::int32_t tap_y = phase.y.first_tap + i * phase.y.tap_step;
         const std::int32_t tap_x = phase.x.first_tap + j * phase.x.tap_step;
         if (tap_y >= plan_.y.size || tap_x >= plan_.x.size) {
@@ -229,7 +268,7 @@ class GemmConvolution final : public WeightedKernel {
         }
         const std::byte* weights =
             filter + format_.bytes<size_t>((tap_y * plan_.x.size + tap_x) * plan_.weight_strides.tap);
-        writer.write(depth, weights, stride, count);
+        writer.write(tap / joined * phase.steps * kernel_.step + tap % joined * count, weights, stride, count);
         if (format_.sums == WeightFormat::Sums::Int32) add_up(weights, stride, count, sums);
       }
     }
@@ -297,13 +336,13 @@ class GemmConvolution final : public WeightedKernel {
     }
     const size_t depth = plan_.group_inputs * operand_size_;
     const Patches patches{phase.y.window,
-                          phase.x.window,
+                          feed_ == Feed::WindowRows ? first_column() : phase.x.window,
                           image + block.group * depth,
                           image + input_elements() * operand_size_,
                           plan_.groups * depth,
                           depth,
                           padding_.data()};
-    if (feed_ == Feed::Pointers) return patches.point_at(block.first_row, block.rows, kernel_.rows, table);
+    if (feed_ != Feed::Gathered) return patches.point_at(block.first_row, block.rows, kernel_.rows, table);
 
     patches.gather(block.first_row, block.rows, staged, stride);
     point_at_rows(table, block.rows, staged, stride);
@@ -389,11 +428,36 @@ class GemmConvolution final : public WeightedKernel {
         });
   }
 
+  void pad_rows(const std::byte* image, std::byte* padded) const {
+    const size_t channels = plan_.group_inputs;
+    const size_t width = first_column().input;
+    const size_t left = std::min<size_t>(plan_.x.padding, width);
+    const size_t inside = std::min<size_t>(plan_.x.input, width - left);
+    const size_t pixel_bytes = channels * operand_size_;
+    const auto cycles = static_cast<double>(width * pixel_bytes) / 16;
+    device_.for_ranges(plan_.batch * plan_.y.input, cycles, [&](size_t first, size_t last, size_t /*worker*/) {
+      for (size_t y = first; y < last; ++y) {
+        const std::byte* from = image + y * plan_.x.input * channels * input_size_;
+        std::byte* to = padded + y * width * pixel_bytes;
+        std::memcpy(to, padding_.data(), left * pixel_bytes);
+        if (converter_ != nullptr) {
+          convert(from, to + left * pixel_bytes, inside * channels);
+        } else {
+          std::memcpy(to + left * pixel_bytes, from, inside * pixel_bytes);
+        }
+        std::memcpy(to + (left + inside) * pixel_bytes, padding_.data(), (width - left - inside) * pixel_bytes);
+      }
+    });
+  }
+
   void compute(const Arguments& arguments, const std::byte* packed) const override {
     const std::byte* image = arguments.input(0).as();
+    std::byte* converted = (arguments.temporary + converted_).as();
     // Windows overlap, so the image is converted once for all of them.
-    if (converter_ != nullptr && feed_ != Feed::Pixels) {
-      std::byte* converted = (arguments.temporary + converted_).as();
+    if (feed_ == Feed::WindowRows) {
+      pad_rows(image, converted);
+      image = converted;
+    } else if (converter_ != nullptr && feed_ != Feed::Pixels) {
       device_.for_ranges(input_elements(), 0.1, [&](size_t first, size_t last, size_t /*worker*/) {
         convert(image + first, converted + first * operand_size_, last - first);
       });
@@ -436,7 +500,11 @@ bool fits_in_memory(const simd::GemmKernel& kernel, const ConvolutionPlan& plan)
   const auto inputs = static_cast<double>(round_up<size_t>(plan.group_inputs, kernel.step));
   const double column = weight_format(plan).bytes(static_cast<double>(taps_per_phase(plan)) * inputs) + kAlignment;
   const auto columns = static_cast<double>(round_up<size_t>(plan.group_outputs, kernel.columns));
-  const double row = must_gather(plan, kernel) ? 1.0 * plan.x.input * plan.group_inputs : 0;
+  const Feed feed = feed_for(plan, kernel);
+  const double row = (feed == Feed::Gathered     ? 1.0 * plan.x.input
+                      : feed == Feed::WindowRows ? 1.0 * plan.x.output * plan.x.size
+                                                 : 0) *
+                     plan.group_inputs;
   return phase_count(plan) * plan.groups * columns * column + row * static_cast<double>(kernel.operand_size) <
          kTooLarge;
 }
@@ -458,11 +526,11 @@ bool accepts(const simd::GemmKernel& kernel, const ConvolutionPlan& plan) {
 
 double cost_of(const CpuDevice& device, const simd::GemmKernel& kernel, const ConvolutionPlan& plan) {
   const size_t pixels = static_cast<size_t>(plan.batch) * plan.y.output * plan.x.output;
-  const size_t taps = taps_per_phase(plan);
-  const size_t inputs = plan.group_inputs;
-  const bool is_gathered = must_gather(plan, kernel);
-  const size_t depth = is_gathered ? taps * inputs : taps * round_up(inputs, kernel.step);
-  const size_t feeding = is_gathered ? 4 + depth * kernel.operand_size / 8 : taps;
+  const Feed feed = feed_for(plan, kernel);
+  const size_t joined = joined_taps(feed, taps_per_phase(plan), plan.x.size);
+  const size_t taps = taps_per_phase(plan) / joined;
+  const size_t depth = taps * round_up(joined * plan.group_inputs, kernel.step);
+  const size_t feeding = feed == Feed::Gathered ? 4 + depth * kernel.operand_size / 8 : taps;
   return plan.groups * (gemm_cycles(device, kernel, pixels, plan.group_outputs, depth) +
                         static_cast<double>(pixels) * static_cast<double>(feeding));
 }
@@ -480,7 +548,7 @@ double gemm_cycles(const CpuDevice& device, const simd::GemmKernel& kernel, size
   // The deeper a group, the more partial sums there are to add up at the end.
   const double finishing = kernel.group > 8 ? 1.5 : kernel.group > 4 ? 0.4 : 0.25;
   const double each = static_cast<double>(round_up(depth, kernel.step)) / kernel.macs_per_cycle + finishing;
-  const double ragged_edge = columns % kernel.columns != 0 ? 10 : 0;
+  const double ragged_edge = columns % kernel.columns != 0 && !kernel.masks_columns ? 10 : 0;
   const bool suits_cores = (kernel.cores == simd::Cores::InOrder) == device.processor().is_in_order;
   const double slowdown = suits_cores ? 1 : 1.2;
   if (rows <= kernel.few_rows) {

@@ -90,7 +90,7 @@ void WeightedKernel::add_up(const std::byte* weights, size_t stride, size_t coun
 
 size_t WeightedKernel::header_bytes(size_t width, const simd::RequantizerFormat& format) const {
   if (format_.sums == WeightFormat::Sums::Float) return 2 * width * size_;
-  if (format_.sums == WeightFormat::Sums::Int64) return width * sizeof(simd::WideChannel);
+  if (format_.sums == WeightFormat::Sums::Int64) return width / 8 * sizeof(simd::WideOctet);
   return (width + format.channels) * sizeof(std::int32_t) + width / format.channels * format.bytes;
 }
 
@@ -105,9 +105,12 @@ void WeightedKernel::pack_header(const Weights& weights, size_t first, size_t co
     return;
   }
   if (format_.sums == WeightFormat::Sums::Int64) {
-    auto* channels = reinterpret_cast<simd::WideChannel*>(header);
+    auto* octets = reinterpret_cast<simd::WideOctet*>(header);
+    // Channels that only fill up the panel should not take the slow path.
+    for (size_t i = 0; i < width / 8; ++i) octets[i].suits_doubles = true;
     for (size_t c = 0; c < count; ++c) {
-      channels[c] = {integer_bias(plan_, weights.bias, first + c), factor_of(c), plan_.wide_sums()};
+      simd::pack_wide_channel(integer_bias(plan_, weights.bias, first + c), factor_of(c), plan_.wide_sums(), c % 8,
+                              octets[c / 8]);
     }
     return;
   }

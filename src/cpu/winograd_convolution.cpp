@@ -316,19 +316,25 @@ double cost_of(const CpuDevice& device, const simd::GemmKernel& kernel, const si
 }  // namespace
 
 void add_winograd_candidates(KernelTable<ConvolutionPlan>& table, const CpuDevice& device) {
-  for (const simd::WinogradKernels* transforms : device.processor().winograd()) {
-    for (const simd::GemmKernel* kernel : device.processor().gemm()) {
-      if (kernel->type != DataType::F32 || kernel->rows == 1 || kernel->group > 1) continue;
-      table.push_back({join({kernel->name, "_winograd"}),
-                       [=](const ConvolutionPlan& plan) { return accepts(*kernel, *transforms, plan); },
-                       [=, &device](const ConvolutionPlan& plan) {
-                         return winograd_bias(plan) * cost_of(device, *kernel, *transforms, plan);
-                       },
-                       [=, &device](const ConvolutionPlan& plan, const std::string& name) {
-                         return new_kernel<WinogradConvolution>(name, device, *kernel, *transforms, plan);
-                       },
-                       join({"winograd ", kernel->columns, "c"})});
-    }
+  const std::vector<const simd::WinogradKernels*> transforms = device.processor().winograd();
+  if (transforms.empty()) return;
+  // The widest that the layer has enough channels for. Either gives the same results.
+  const auto transforms_for =
+      [ widest = transforms.front(), narrowest = transforms.back() ](const ConvolutionPlan& plan) -> const auto& {
+    return *(static_cast<size_t>(std::min(plan.group_inputs, plan.group_outputs)) >= widest->lanes ? widest
+                                                                                                   : narrowest);
+  };
+  for (const simd::GemmKernel* kernel : device.processor().gemm()) {
+    if (kernel->type != DataType::F32 || kernel->rows == 1 || kernel->group > 1) continue;
+    table.push_back({join({kernel->name, "_winograd"}),
+                     [=](const ConvolutionPlan& plan) { return accepts(*kernel, transforms_for(plan), plan); },
+                     [=, &device](const ConvolutionPlan& plan) {
+                       return winograd_bias(plan) * cost_of(device, *kernel, transforms_for(plan), plan);
+                     },
+                     [=, &device](const ConvolutionPlan& plan, const std::string& name) {
+                       return new_kernel<WinogradConvolution>(name, device, *kernel, transforms_for(plan), plan);
+                     },
+                     join({"winograd ", kernel->columns, "c"})});
   }
 }
 

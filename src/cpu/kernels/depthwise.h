@@ -6,7 +6,7 @@
 //   a walk      slides the window along a band of rows.
 #pragma once
 
-#include "cpu/kernels/basics.h"
+#include "cpu/kernels/wide.h"
 
 namespace trefoil::simd {
 namespace {
@@ -88,22 +88,27 @@ template <class V>
 class WideFinisher {
  public:
   using Sum = typename V::Octet;
-  static constexpr size_t kHeaderBytes = 8 * sizeof(WideChannel);
+  static constexpr size_t kHeaderBytes = sizeof(WideOctet);
 
   WideFinisher(const Byte* header, const Epilogue& epilogue)
-      : channels_(reinterpret_cast<const WideChannel*>(header)), stage_(epilogue.stage) {}
+      : octet_(reinterpret_cast<const WideOctet*>(header)), stage_(epilogue.stage) {}
 
   Sum start() const { return Sum{}; }
   void store(Sum sum, Byte* to) const {
-    std::int32_t narrow[8];
-    std::int64_t wide[8];
-    V::store_octet(narrow, sum);
-    for (size_t c = 0; c < 8; ++c) wide[c] = narrow[c];
-    finish_wide(wide, channels_, 8, stage_, to);
+    constexpr size_t kVectorBytes = sizeof(typename V::Ints);
+    std::int32_t sums[8];
+    double totals[8] = {};
+    V::store_octet(sums, sum);
+    add_to_totals<kVectorBytes>(sums, totals, 8);
+    finish_octet<kVectorBytes>(totals, *octet_, stage_, to);
+  }
+  void store(Sum first, Sum second, Byte* first_to, Byte* second_to) const {
+    store(first, first_to);
+    store(second, second_to);
   }
 
  private:
-  const WideChannel* channels_;
+  const WideOctet* octet_;
   OutputStage stage_;
 };
 

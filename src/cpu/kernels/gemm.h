@@ -8,7 +8,7 @@
 // for each step of its `accumulate`. Instruction sets supply only products and their vector type.
 #pragma once
 
-#include "cpu/kernels/basics.h"
+#include "cpu/kernels/wide.h"
 
 namespace trefoil::simd {
 namespace {
@@ -20,6 +20,8 @@ struct ProductDefaults {
   static constexpr bool kLoadsEachBias = false;
   /// Whether a float tile asks for its output's cache lines before it starts, because a store must wait for them.
   static constexpr bool kPrefetchesOutputs = false;
+  /// Whether a float tile can load and store part of a vector, and so needs no buffers at the output's last columns.
+  static constexpr bool kMasksColumns = false;
 };
 
 template <class Sum, size_t kRows, size_t kVectors, class Update>
@@ -183,7 +185,12 @@ struct RealTile : TileShape<Product, kRows, kVectors> {
 
     if (place.addends != nullptr) {
       update_each(sums, [&](Sum& sum, size_t r, size_t v) {
-        sum += Real::load(place.addends[place.row + r] + place.offset + v * kVectorBytes);
+        const size_t offset = place.offset + v * kVectorBytes;
+        if constexpr (kMasks<Panel>) {
+          sum += Real::load_first(place.addends[place.row + r] + offset, columns_from(offset, task.addend_columns));
+        } else {
+          sum += Real::load(place.addends[place.row + r] + offset);
+        }
       });
     }
     if (task.epilogue.has_slopes) {
@@ -200,11 +207,25 @@ struct RealTile : TileShape<Product, kRows, kVectors> {
     for (size_t r = 0; r < kUsedRows; ++r) {
       Byte* output = place.outputs[place.row + r] + place.offset;
       TREFOIL_UNROLL
-      for (size_t v = 0; v < kVectors; ++v) Real::store(output + v * kVectorBytes, sums[r][v]);
+      for (size_t v = 0; v < kVectors; ++v) {
+        if constexpr (kMasks<Panel>) {
+          Real::store_first(output + v * kVectorBytes, sums[r][v],
+                            columns_from(place.offset + v * kVectorBytes, task.columns));
+        } else {
+          Real::store(output + v * kVectorBytes, sums[r][v]);
+        }
+      }
     }
   }
 
  private:
+  template <class Panel>
+  static constexpr bool kMasks = Product::kMasksColumns&& kIsOnePanel<Panel>;
+
+  TREFOIL_INLINE static size_t columns_from(size_t offset, size_t columns) {
+    return columns - lesser(offset / sizeof(Output), columns);
+  }
+
   // A half has 11 bits, and stops growing once its terms are 2^-11 of it. Long sums are therefore made in parts.
   static constexpr size_t kHalfDepth = 256;
 
@@ -328,24 +349,25 @@ struct WideTile : TileShape<Product, kRows, kVectors> {
   static void run(const GemmTask& task, Panel panel, const TilePlace& place) {
     constexpr size_t kDepth = 256;  // of products up to 2^22
     Sum sums[kUsedRows][kVectors] = {};
-    std::int64_t totals[kUsedRows][Shape::kColumns] = {};
+    constexpr size_t kVectorBytes = sizeof(typename Product::V::Ints);
+    double totals[kUsedRows][Shape::kColumns] = {};
     const auto flush = [&]() __attribute__((always_inline)) {
       std::int32_t parts[kUsedRows][Shape::kColumns];
       update_each(sums, [&](Sum& sum, size_t r, size_t v) {
-        Product::V::store_octet(&parts[r][v * 8], sum);
+        Product::V::store_octet(&parts[r][v * Product::kWidth], sum);
         sum = Sum{};
       });
-      for (size_t r = 0; r < kUsedRows; ++r) {
-        for (size_t c = 0; c < Shape::kColumns; ++c) totals[r][c] += parts[r][c];
-      }
+      for (size_t r = 0; r < kUsedRows; ++r) add_to_totals<kVectorBytes>(parts[r], totals[r], Shape::kColumns);
     };
-    Shape::template accumulate_in_parts<kDepth>(sums, task, place.inputs, panel + Shape::kColumns * sizeof(WideChannel),
-                                                flush);
+    Shape::template accumulate_in_parts<kDepth>(sums, task, place.inputs,
+                                                panel + Shape::kColumns / 8 * sizeof(WideOctet), flush);
     flush();
     for (size_t r = 0; r < kUsedRows; ++r) {
-      const auto* channels = reinterpret_cast<const WideChannel*>(for_row(panel, r));
-      finish_wide(totals[r], channels, Shape::kColumns, task.epilogue.stage,
-                  place.outputs[place.row + r] + place.offset);
+      const auto* octets = reinterpret_cast<const WideOctet*>(for_row(panel, r));
+      Byte* output = place.outputs[place.row + r] + place.offset;
+      for (size_t c = 0; c < Shape::kColumns; c += 8) {
+        finish_octet<kVectorBytes>(totals[r] + c, octets[c / 8], task.epilogue.stage, output + c * sizeof(Output));
+      }
     }
   }
 };
@@ -468,8 +490,10 @@ void gemm(const GemmTask& task) {
   for (size_t column = 0; column < task.columns;) {
     const Byte* panel = task.weights + column / Tile::kColumns * task.panel_bytes;
     const bool has_addend = column < task.addend_columns;
-    const size_t panels = ((has_addend ? task.addend_columns : task.columns) - column) / Tile::kColumns;
-    if (panels == 0) {
+    constexpr bool kMasks = Tile::Product::kMasksColumns;
+    const size_t columns = (has_addend ? task.addend_columns : task.columns) - column;
+    const size_t panels = (kMasks ? columns + Tile::kColumns - 1 : columns) / Tile::kColumns;
+    if (!kMasks && panels == 0) {
       run_partial_panel<Tile>(task, panel, column);
     } else {
       run_tiles<Tile>(task, panel, panels,
@@ -500,7 +524,10 @@ constexpr GemmKernel gemm_kernel(const char* name, float macs_per_cycle, Cores c
           Tile::kRequantizer,
           gemm<Tile>,
           cores,
-          inspect};
+          inspect,
+          /*input_offset=*/0,
+          /*most_columns=*/SIZE_MAX,
+          Product::kMasksColumns};
 }
 
 }  // namespace

@@ -33,25 +33,26 @@ struct RequantizerFormat {
   std::size_t channels = 8;
 };
 
-/// One output channel of int16 x int8.
-struct WideChannel {
-  WideChannel(std::int64_t bias, Multiplier factor, bool is_wide);
-
-  std::int64_t bias;
-  Multiplier factor;
-  bool is_wide;        ///< rescale_wide, not rescale_any
-  std::uint8_t shift;  ///< these two are what rescale_wide makes of the factor
-  std::int16_t short_mantissa;
-  std::int32_t unused = 0;  ///< so that equal channels have equal bytes
+/// Eight output channels of int16 x int8.
+struct WideOctet {
+  double biases[8];
+  double factors[8];
+  std::int64_t integer_biases[8];
+  Multiplier multipliers[8];
+  bool suits_doubles;    ///< whether the first two arrays give exact results, as kernels/wide.h explains
+  bool is_wide;          ///< rescale_wide, not rescale_any
+  std::byte unused[62];  ///< so that the weights after a header begin a cache line
 };
 
-void finish_wide(const std::int64_t* sums, const WideChannel* channels, std::size_t count, const OutputStage& stage,
-                 std::byte* output);
+/// Clears `suits_doubles` if this channel does not.
+void pack_wide_channel(std::int64_t bias, Multiplier factor, bool is_wide, std::size_t lane, WideOctet& octet);
+/// For an octet that does not suit doubles.
+void finish_one_by_one(const double* totals, const WideOctet& octet, const OutputStage& stage, std::byte* output);
 
 // Each group of output channels has a header ahead of its weights:
 //   floats   biases, then PReLU slopes
 //   8 bits   int32 biases, then requantizers, then a Rounding padded to the size of one requantizer's biases
-//   16 bits  WideChannels
+//   16 bits  WideOctets
 
 struct Epilogue {
   OutputStage stage;
@@ -105,6 +106,7 @@ struct GemmKernel {
   void (*inspect)(std::byte* weights, std::size_t bytes) = nullptr;
   std::int32_t input_offset = 0;        ///< what the kernel adds to each input before it multiplies
   std::size_t most_columns = SIZE_MAX;  ///< that it computes, of a panel
+  bool masks_columns = false;           ///< whether a panel that the output ends inside costs no more than another
 };
 
 /// How far past the last panel a kernel may load ahead.

@@ -5,11 +5,11 @@
 namespace trefoil::simd {
 namespace {
 
-struct Avx512 {
-  using Floats = WideFloats;
+struct Summed {
+  using Floats = Avx512::SummedFloats;
 };
 
-constexpr AttentionKernel kKernels[] = {attention_kernel<Avx512, Avx2>("avx512_f32_attention")};
+constexpr AttentionKernel kKernels[] = {attention_kernel<Summed, Avx2>("avx512_f32_attention")};
 
 }  // namespace
 

@@ -33,6 +33,7 @@ struct PairColumn {
 using F32 = RealColumn<Avx2>;
 using S8 = PairColumn<std::int8_t>;
 using U8 = PairColumn<std::uint8_t>;
+using S16 = PairColumn<std::int16_t>;
 
 constexpr DepthwiseKernel kKernels[] = {
     depthwise_kernel<SlidingWalk<F32, 3, 1, 2, true>>("avx2_f32_depthwise_3x3s1", 12),
@@ -50,7 +51,8 @@ constexpr DepthwiseKernel kKernels[] = {
     depthwise_kernel<SlidingWalk<U8, 3, 1, 2, false>>("avx2_u8_depthwise_3x3s1", 12),
     depthwise_kernel<SlidingWalk<U8, 3, 2, 2, false>>("avx2_u8_depthwise_3x3s2", 12),
     depthwise_kernel<GeneralWalk<U8>>("avx2_u8_depthwise", 5),
-    depthwise_kernel<GeneralWalk<PairColumn<std::int16_t>>>("avx2_i16_depthwise", 5),
+    depthwise_kernel<SlidingWalk<S16, 3, 1, 2, false>>("avx2_i16_depthwise_3x3s1", 10),
+    depthwise_kernel<GeneralWalk<S16>>("avx2_i16_depthwise", 5),
 };
 
 }  // namespace

@@ -5,14 +5,15 @@
 namespace trefoil::simd {
 namespace {
 
-using F32 = RealColumn<Avx2, WideFloats>;
+using F32 = RealColumn<Avx2, Avx512::SummedFloats>;
 
 constexpr DepthwiseKernel kKernels[] = {
-    depthwise_kernel<SlidingWalk<F32, 3, 1, 2, true>>("avx512_f32_depthwise_3x3s1", 16),
-    depthwise_kernel<SlidingWalk<F32, 3, 2, 2, true>>("avx512_f32_depthwise_3x3s2", 16),
-    depthwise_kernel<SlidingWalk<F32, 5, 1, 2, false>>("avx512_f32_depthwise_5x5s1", 16),
-    depthwise_kernel<SlidingWalk<F32, 5, 2, 2, false>>("avx512_f32_depthwise_5x5s2", 16),
-    depthwise_kernel<SlidingWalk<F32, 7, 1, 2, false>>("avx512_f32_depthwise_7x7s1", 16),
+    depthwise_kernel<SlidingWalk<F32, 3, 1, 2, true>>("avx512_f32_depthwise_3x3s1", 20),
+    depthwise_kernel<SlidingWalk<F32, 3, 2, 2, true>>("avx512_f32_depthwise_3x3s2", 20),
+    depthwise_kernel<SlidingWalk<F32, 5, 1, 2, false>>("avx512_f32_depthwise_5x5s1", 20),
+    depthwise_kernel<SlidingWalk<F32, 5, 2, 2, false>>("avx512_f32_depthwise_5x5s2", 20),
+    depthwise_kernel<SlidingWalk<F32, 7, 1, 2, false>>("avx512_f32_depthwise_7x7s1", 20),
+    depthwise_kernel<GeneralWalk<F32>>("avx512_f32_depthwise", 8),
 };
 
 }  // namespace

@@ -5,11 +5,17 @@
 namespace trefoil::simd {
 namespace {
 
-using FloatProduct = RealProduct<WideFloats>;
+struct FloatProduct : RealProduct<Avx512::SummedFloats> {
+  static constexpr bool kMasksColumns = true;
+};
 
+// Zen 5 and Intel's server cores reach about 30 multiply-adds a cycle. Other cores split each instruction in two, so
+// the ranks are lower than that: a tile that is half empty should not displace AVX2's.
 constexpr GemmKernel kKernels[] = {
-    gemm_kernel<RealTile<FloatProduct, 8, 3>>("avx512_f32_gemm_8x48", 17.5F),
-    gemm_kernel<RealTile<FloatProduct, 8, 2>>("avx512_f32_gemm_8x32", 18),
+    gemm_kernel<RealTile<FloatProduct, 6, 4>>("avx512_f32_gemm_6x64", 27),
+    gemm_kernel<RealTile<FloatProduct, 8, 3>>("avx512_f32_gemm_8x48", 27),
+    gemm_kernel<RealTile<FloatProduct, 8, 2>>("avx512_f32_gemm_8x32", 26),
+    gemm_kernel<RealTile<FloatProduct, 8, 1>>("avx512_f32_gemm_8x16", 20),
 };
 
 }  // namespace

@@ -10,7 +10,7 @@ namespace {
 // off again, which costs a load where doing so afterwards would cost a multiply.
 template <int kWeightBits, bool kOneBlock = false>
 struct WideQuadProduct : StepByStep<WideQuadProduct<kWeightBits, kOneBlock>> {
-  using Real = WideFloats;
+  using Real = Avx512::SummedFloats;
   using Ints = VectorOf<std::int32_t, 64>::Type;
   using Partial = Ints;
   struct Weights {

@@ -8,6 +8,24 @@
 namespace trefoil::simd {
 namespace {
 
+/// One factor for all lanes, at either width.
+template <class V, Rounding kRounding>
+class LaneFactor {
+ public:
+  using Ints = typename V::Ints;
+
+  explicit LaneFactor(Multiplier factor)
+      : mantissa_(Ints{} + factor.mantissa),
+        left_(Ints{} + greater(factor.exponent, 0)),
+        right_(Ints{} + greater(-factor.exponent, 0)) {}
+  TREFOIL_INLINE Ints operator()(Ints x) const { return V::template rescale<kRounding>(x, mantissa_, left_, right_); }
+
+ private:
+  Ints mantissa_;
+  Ints left_;
+  Ints right_;
+};
+
 struct Avx2 {
   static constexpr size_t kLanes = 8;
   using Ints = VectorOf<std::int32_t, 32>::Type;
@@ -181,19 +199,7 @@ struct Avx2 {
   }
 
   template <Rounding kRounding>
-  class Factor {
-   public:
-    explicit Factor(Multiplier factor)
-        : mantissa_(Ints{} + factor.mantissa),
-          left_(Ints{} + greater(factor.exponent, 0)),
-          right_(Ints{} + greater(-factor.exponent, 0)) {}
-    TREFOIL_INLINE Ints operator()(Ints x) const { return rescale<kRounding>(x, mantissa_, left_, right_); }
-
-   private:
-    Ints mantissa_;
-    Ints left_;
-    Ints right_;
-  };
+  using Factor = LaneFactor<Avx2, kRounding>;
 
   // Sixteen tables of sixteen. An index that is negative for a table reads zero from it, so each table holds the
   // difference from the one before, and the differences cancel up to the right one.

@@ -1,38 +1,23 @@
-// AVX-512's twin of what vector.h offers to 8-bit GEMM and depthwise kernels. An Octet here has sixteen sums.
+// What AVX-512 offers to integer GEMM and depthwise kernels. An Octet here has sixteen sums.
 #pragma once
 
-#include "cpu/x86/vector.h"
-
-// GCC 12 warns about the undefined vectors inside its own AVX-512 headers.
-#ifndef __clang__
-#pragma GCC diagnostic ignored "-Wmaybe-uninitialized"
-#pragma GCC diagnostic ignored "-Wuninitialized"
-#endif
+#include "cpu/x86/avx512.h"
 
 namespace trefoil::simd {
 namespace {
 
-struct WideIntegers {
-  static constexpr size_t kLanes = 16;
-  using Ints = VectorOf<std::int32_t, 64>::Type;
+struct WideIntegers : Avx512 {
   using Octet = Ints;
 
   template <class Vector>
   TREFOIL_INLINE static Vector settled(Vector value) {
     return value;
   }
-  TREFOIL_INLINE static Ints ints(__m512i value) { return reinterpret_cast<Ints>(value); }
-  TREFOIL_INLINE static __m512i raw(Ints value) { return reinterpret_cast<__m512i>(value); }
 
   TREFOIL_INLINE static Octet load_octet(const void* from) { return read<Octet>(from); }
   TREFOIL_INLINE static void store_octet(void* to, Octet sums) { write(to, sums); }
   TREFOIL_INLINE static Octet add(Octet sums, std::int32_t offset) {
     return ints(_mm512_add_epi32(raw(sums), _mm512_set1_epi32(offset)));
-  }
-
-  /// Transposes the four quarters' four lanes.
-  TREFOIL_INLINE static __m512i across_quarters(__m512i x) {
-    return _mm512_permutexvar_epi32(raw(Ints{0, 4, 8, 12, 1, 5, 9, 13, 2, 6, 10, 14, 3, 7, 11, 15}), x);
   }
 
   TREFOIL_INLINE static Ints interleave_bytes(const Byte* const (&rows)[4]) {
@@ -76,7 +61,9 @@ struct WideIntegers {
 
     template <Rounding kRounding>
     TREFOIL_INLINE __m512i apply(Octet sums) const {
-      if constexpr (kRounding == Rounding::General) return by_halves(sums);
+      if constexpr (kRounding == Rounding::General) {
+        return raw(rescale<kRounding>(sums, mantissa, greater(exponent, Ints{}), greater(-exponent, Ints{})));
+      }
       const __m512i odd_sums = odd_lanes(sums);
       __m512i even = _mm512_add_epi64(_mm512_mul_epi32(raw(sums), raw(mantissa)), even_rounder);
       __m512i odd = _mm512_add_epi64(_mm512_mul_epi32(odd_sums, odd_mantissa), odd_rounder);
@@ -87,21 +74,6 @@ struct WideIntegers {
       }
       const Ints high_halves{1, 17, 3, 19, 5, 21, 7, 23, 9, 25, 11, 27, 13, 29, 15, 31};
       return raw(ints(_mm512_permutex2var_epi32(even, raw(high_halves), odd)) >> shift);
-    }
-
-   private:
-    TREFOIL_INLINE static __m512i odd_lanes(Ints x) { return _mm512_srli_epi64(raw(x), 32); }
-
-    // Few layers have factors of 1/2 or more.
-    TREFOIL_INLINE __m512i by_halves(Ints sums) const {
-      const auto half = [&](size_t which) {
-        const auto of = [&](Ints x) {
-          return Avx2::ints(which == 0 ? _mm512_castsi512_si256(raw(x)) : _mm512_extracti64x4_epi64(raw(x), 1));
-        };
-        return Avx2::raw(Avx2::rescale<Rounding::General>(of(sums), of(mantissa), greater(of(exponent), Avx2::Ints{}),
-                                                          greater(-of(exponent), Avx2::Ints{})));
-      };
-      return _mm512_inserti64x4(_mm512_castsi256_si512(half(0)), half(1), 1);
     }
   };
 
