@@ -21,12 +21,13 @@ const std::byte* input_pixel(const Patches& patches, const std::byte* row, std::
   return row != nullptr && patches.x.contains(x) ? row + x * patches.pixel_stride : patches.padding;
 }
 
-/// Pixels side by side in one tile of the table.
+/// Pixels side by side in part of one tile of the table, or in several whole tiles.
 struct TileRun {
   size_t image;
   std::int32_t y;
   std::int32_t x;
-  size_t count;
+  size_t count;  ///< in each tile
+  size_t tiles;
   size_t tile_rows;
 };
 
@@ -38,6 +39,7 @@ void point_into_rows(const Patches& shared, const TileRun run, const std::byte**
   const size_t count = kCount > 0 ? kCount : run.count;
   const size_t step = patches.x.stride * patches.pixel_stride;
   const size_t offset = static_cast<size_t>(patches.x.source(run.x, 0)) * patches.pixel_stride;
+  const size_t tile_slots = run.tile_rows * patches.y.size * patches.x.size;
   for (std::int32_t tap_y = 0; tap_y < patches.y.size; ++tap_y) {
     const std::byte* row = input_row(patches, run.image, patches.y.source(run.y, tap_y));
     auto address = row != nullptr ? reinterpret_cast<std::uintptr_t>(row) + offset
@@ -45,8 +47,13 @@ void point_into_rows(const Patches& shared, const TileRun run, const std::byte**
     const size_t pixel_step = row != nullptr ? step : 0;
     const size_t tap_step = row != nullptr ? patches.x.dilation * patches.pixel_stride : 0;
     for (std::int32_t tap_x = 0; tap_x < patches.x.size; ++tap_x, slots += run.tile_rows, address += tap_step) {
-      // NOLINTNEXTLINE(performance-no-int-to-ptr)
-      for (size_t i = 0; i < count; ++i) slots[i] = reinterpret_cast<const std::byte*>(address + i * pixel_step);
+      auto next = address;
+      for (size_t tile = 0; tile < run.tiles; ++tile, next += count * pixel_step) {
+        for (size_t i = 0; i < count; ++i) {
+          // NOLINTNEXTLINE(performance-no-int-to-ptr)
+          slots[tile * tile_slots + i] = reinterpret_cast<const std::byte*>(next + i * pixel_step);
+        }
+      }
     }
   }
 }
@@ -162,21 +169,25 @@ void Patches::point_at(size_t first, size_t count, size_t tile_rows, const std::
   for_each_output_run(
       y, x, first, count, [&](size_t n, std::int32_t output_y, std::int32_t position, std::int32_t last) {
         while (position < last) {
-          const auto pixels = static_cast<std::int32_t>(std::min<size_t>(tile_rows - filled, last - position));
-          const auto point = pixels == 8   ? point_into_rows<8>
-                             : pixels == 6 ? point_into_rows<6>
-                             : pixels == 4 ? point_into_rows<4>
-                                           : point_into_rows<0>;
-          point(*this, {n, output_y, position, static_cast<size_t>(pixels), tile_rows}, table + filled);
+          const size_t width = std::min<size_t>(tile_rows - filled, last - position);
+          const size_t tiles = width == tile_rows ? (last - position) / static_cast<std::int32_t>(tile_rows) : 1;
+          const auto point = width == 8   ? point_into_rows<8>
+                             : width == 6 ? point_into_rows<6>
+                             : width == 4 ? point_into_rows<4>
+                                          : point_into_rows<0>;
+          point(*this, {n, output_y, position, width, tiles, tile_rows}, table + filled);
+          const auto pixels = static_cast<std::int32_t>(tiles * width);
+          const auto mend = [&](std::uint32_t i) {
+            const auto rows = static_cast<std::uint32_t>(tile_rows);
+            point_at_padding(*this, position + i, tile_rows, table + filled + i / rows * taps * rows + i % rows);
+          };
           std::int32_t i = 0;
-          for (; i < pixels && position + i < interior.first; ++i)
-            point_at_padding(*this, position + i, tile_rows, table + filled + i);
-          for (i = std::max(i, interior.last - position); i < pixels; ++i)
-            point_at_padding(*this, position + i, tile_rows, table + filled + i);
+          for (; i < pixels && position + i < interior.first; ++i) mend(i);
+          for (i = std::max(i, interior.last - position); i < pixels; ++i) mend(i);
           position += pixels;
-          filled += pixels;
+          filled += width;
           if (filled == tile_rows) {
-            table += taps * tile_rows;
+            table += tiles * taps * tile_rows;
             filled = 0;
           }
         }

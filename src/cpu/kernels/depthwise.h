@@ -351,9 +351,10 @@ struct GeneralWalk {
       const size_t column = first * task.stride - task.leading_padding;
       const size_t reach = (kPixels - 1) * task.stride + (task.width - 1) * task.dilation;
       if (column < task.input_columns && reach < task.input_columns - column) {
-        add_taps<false>(sums, task, block + Finisher::kHeaderBytes, column, offset);
+        add_taps<false>(sums, task, block + Finisher::kHeaderBytes, column, offset, kPixels);
       } else {
-        add_taps<true>(sums, task, block + Finisher::kHeaderBytes, column, offset);
+        // A streaming model's rows are often one pixel long.
+        add_taps<true>(sums, task, block + Finisher::kHeaderBytes, column, offset, task.output_columns - first);
       }
       TREFOIL_UNROLL
       for (size_t p = 0; p < kPixels; ++p) {
@@ -368,13 +369,14 @@ struct GeneralWalk {
 
   template <bool kMayBePadding>
   TREFOIL_INLINE static void add_taps(typename Product::Sum (&sums)[kPixels], const DepthwiseTask& task,
-                                      const Byte* weights, size_t column, size_t offset) {
+                                      const Byte* weights, size_t column, size_t offset, size_t pixels) {
     for (size_t top = 0; top < task.height; top += Product::kGroup) {
       const Byte* taps = weights + (top + Product::kGroup - 1) * task.width * kTapBytes<Product>;
       for (size_t x = 0; x < task.width; ++x) {
         const auto tap = Product::load_weights(taps + x * kTapBytes<Product>);
         TREFOIL_UNROLL
         for (size_t p = 0; p < kPixels; ++p) {
+          if (p > 0 && p >= pixels) break;
           Product::multiply_add(
               sums[p], load<kMayBePadding>(task, top, column + p * task.stride + x * task.dilation, offset), tap);
         }
