@@ -30,11 +30,12 @@ def with_open_axes(model):
 
 
 def onnx_files():
-    """The models whose shapes change, and ONNX's operator tests.
+    """The releases' models, those whose shapes change, and ONNX's operator tests.
 
-    Those have their later inputs as constants, and every fourth has only constants. Every fourth comes a second time,
-    with no constants and with its first input's axes open.
+    The tests have their later inputs as constants, and every fourth has only constants. Every fourth comes a second
+    time, with no constants and with its first input's axes open.
     """
+    yield from (path.read_bytes() for path in sorted(ROOT.glob("tests/compatibility/*/*.onnx")))
     for path in sorted(ROOT.glob("tests/onnx/dynamic/*.onnxtxt")):
         yield onnx.parser.parse_model(path.read_text()).SerializeToString()
     for number, folder in enumerate(sorted(Path(onnx.__file__).parent.glob("backend/test/data/node/*"))):
