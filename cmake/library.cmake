@@ -29,8 +29,9 @@ list(JOIN cpu_setup | cpu_setup)
 set(cpu_general cpu/camera.cpp cpu/cumulative_sum.cpp cpu/formula.cpp cpu/gather.cpp cpu/reduce.cpp cpu/scatter.cpp
   cpu/top_k.cpp)
 list(JOIN cpu_general | general_files)
-# Packing weights and filling pointer tables are plain loops, left to the compiler to vectorise.
-trefoil_add_part(cpu FILES cpu/*.cpp EXCEPT ${cpu_setup}|${general_files} OPTIONS $<$<CONFIG:Release,RelWithDebInfo>:-O3>)
+# Packing weights and filling pointer tables are plain loops, left to the compiler to vectorise. GCC needs -O3 for that.
+trefoil_add_part(cpu FILES cpu/*.cpp EXCEPT ${cpu_setup}|${general_files}
+  OPTIONS $<$<CONFIG:Release,RelWithDebInfo>:$<IF:$<CXX_COMPILER_ID:Clang>,-O2,-O3>>)
 trefoil_add_part(backend FILES backend/*.cpp OPTIONS ${small})
 set(basic_ops ops/binary.cpp ops/checks.cpp ops/unary.cpp)
 trefoil_add_part(basic_ops FILES ${basic_ops} OPTIONS ${small} ${never_allocates})
@@ -78,6 +79,8 @@ endif()
 
 # Tables and multipliers come from float expressions, and must not depend on whether a target fuses them.
 target_compile_options(trefoil PRIVATE -ffp-contract=off -ffunction-sections -fdata-sections)
+# Exceptions and backtraces need unwinding tables only for calls, and not for every instruction.
+target_compile_options(trefoil PRIVATE "$<$<CXX_COMPILER_ID:Clang>:-fno-asynchronous-unwind-tables;-funwind-tables>")
 # This is what drops the kernels that a program does not use.
 target_link_options(trefoil INTERFACE LINKER:--gc-sections)
 # A C program is linked without these.
@@ -98,7 +101,8 @@ endif()
 target_compile_features(trefoil_shared INTERFACE cxx_std_17)
 target_include_directories(trefoil_shared INTERFACE ${public_headers})
 target_link_libraries(trefoil_shared PRIVATE Threads::Threads ${CMAKE_DL_LIBS})
-target_link_options(trefoil_shared PRIVATE LINKER:--gc-sections LINKER:-z,max-page-size=16384
+# The library's calls to its own functions need no table for the loader to fill in.
+target_link_options(trefoil_shared PRIVATE LINKER:--gc-sections,-O2,-Bsymbolic-functions LINKER:-z,max-page-size=16384
   LINKER:--version-script=${CMAKE_CURRENT_LIST_DIR}/exports.map)
 
 add_library(trefoil::trefoil ALIAS trefoil)

@@ -79,6 +79,22 @@ def test_the_steps_of_a_layer_are_integer_and_share_their_weights(trefoil, op, g
     assert Path("q.tflite").read_bytes().count(tensors.get_tensor(weights["index"]).tobytes()) == 1
 
 
+@pytest.mark.parametrize("flags", [[], ["--float-io"]])
+@pytest.mark.parametrize("outputs", [["last"], ["all", "last"]])
+def test_the_ports_keep_their_names(trefoil, outputs, flags):
+    graph = helper.make_graph(
+        [helper.make_node("RNN", ["x", "W", "R"], ["all", "last"], hidden_size=4)],
+        "recurrent",
+        [helper.make_tensor_value_info("x", onnx.TensorProto.FLOAT, [STEPS, 2, DEPTH])],
+        [helper.make_tensor_value_info(name, onnx.TensorProto.FLOAT, None) for name in outputs],
+        [numpy_helper.from_array(normal(1, 4, depth, scale=0.1), name) for name, depth in [("W", DEPTH), ("R", 4)]],
+    )
+    onnx.save(helper.make_model(graph, opset_imports=[helper.make_opsetid("", 17)]), "float.onnx")
+    np.save("samples.npy", normal(4, STEPS, 2, DEPTH))
+    report = trefoil.report("quantize", "float.onnx", "--calibration", "samples.npy", "-o", "q.tflite", *flags)
+    assert [port["name"] for port in report["inputs"] + report["outputs"]] == ["x", *outputs]
+
+
 @pytest.mark.parametrize("scheme", ["int8", "int16", "dynamic-int8"])
 def test_state_is_carried_from_run_to_run(trefoil, scheme):
     arrays = [

@@ -271,6 +271,11 @@ Result<std::vector<std::byte>> write(const graph::Graph& graph, const ModelSourc
                                      const std::set<ValueId>& four_bit_constants) {
   graph::Graph with_parameters = graph;
   TREFOIL_LET(steps, spell_all(with_parameters));
+  // Apps find the ports by name, and a pass may have given an output that of the layer which makes it.
+  for (std::size_t i = 0; i < graph.outputs.size(); ++i)
+    with_parameters.values[graph.outputs[i]].name = original.outputs[i].name;
+  for (std::size_t i = 0; i < graph.inputs.size(); ++i)
+    with_parameters.values[graph.inputs[i]].name = original.inputs[i].name;
   std::vector<ValueId> initial_values(graph.states.size());
   for (std::size_t i = 0; i < initial_values.size(); ++i) {
     initial_values[i] =
