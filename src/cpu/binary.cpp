@@ -61,7 +61,11 @@ class BinaryKernel final : public Kernel {
       const std::int32_t whole_blocks = std::lcm(row, kBlock);
       chunk_ -= capacity % (whole_blocks <= capacity ? whole_blocks : row);
     }
-    for (size_t i = 0; i < operands_; ++i) accesses_[i] = access_of(i);
+    for (size_t i = 0; i < operands_; ++i) {
+      accesses_[i] = access_of(i);
+      // Such an operand is spelled out once for each row, and a short buffer makes that a small part of the work.
+      if (accesses_[i] == Access::SameAlongRow) chunk_ = capacity / 8;
+    }
   }
 
   Status run(const Arguments& arguments) const override {
@@ -78,7 +82,7 @@ class BinaryKernel final : public Kernel {
   static constexpr size_t kBufferBytes = 8192;
   static constexpr std::int32_t kBlock = 32;
 
-  enum class Access { Direct, SameEachChunk, NewEachChunk };
+  enum class Access { Direct, SameEachChunk, SameAlongRow, NewEachChunk };
 
   size_t size_of(size_t operand) const { return operand == 0 && kernel_.formula == Formula::Select ? 1 : size_; }
 
@@ -90,7 +94,8 @@ class BinaryKernel final : public Kernel {
       (loop_.axis(level).strides[operand] == 0 ? is_whole : ignores_row) = false;
     }
     if (has_short_rows_ ? is_whole : runs_along_row) return Access::Direct;
-    return ignores_row ? Access::SameEachChunk : Access::NewEachChunk;
+    if (ignores_row) return Access::SameEachChunk;
+    return has_short_rows_ ? Access::NewEachChunk : Access::SameAlongRow;
   }
 
   void spell_out(const std::byte* input, size_t operand, std::int32_t first, std::int32_t count, std::byte* to) const {
@@ -120,14 +125,16 @@ class BinaryKernel final : public Kernel {
     }
     std::byte* output = arguments.output(0).as();
     const std::int32_t row = loop_.inner().extent;
-    while (first < last) {
+    for (bool starts_row = true; first < last; starts_row = first % row == 0) {
       std::int32_t count = std::min(last - first, needs_buffers ? chunk_ : INT32_MAX);
       if (!has_short_rows_) count = std::min(count, row - first % row);
       // With short rows, an operand is either whole or in a buffer.
       const Loop::Offsets at = has_short_rows_ ? Loop::Offsets{first, first, first} : loop_.offsets(first);
       const std::byte* operands[3] = {};
       for (size_t i = 0; i < operands_; ++i) {
-        if (accesses_[i] == Access::NewEachChunk) spell_out(inputs[i], i, first, count, buffers[i]);
+        if (accesses_[i] == Access::NewEachChunk || (accesses_[i] == Access::SameAlongRow && starts_row)) {
+          spell_out(inputs[i], i, first, count, buffers[i]);
+        }
         operands[i] = accesses_[i] == Access::Direct ? inputs[i] + at[i] * size_of(i) : buffers[i];
       }
       kernel_.run(parameters_, operands, output + first * output_size_, count);

@@ -64,7 +64,8 @@ std::vector<const AttentionKernel*> Processor::attention() const {
 }
 
 std::vector<const PanelKernel*> Processor::panels() const {
-  return usable<PanelKernel>({{has_dot_product, kDotPanelProducts}, {has_vectors, kPanelProducts}});
+  return usable<PanelKernel>(
+      {{has_dot_product, kDotPanelProducts}, {has_avx512, kAvx512PanelProducts}, {has_vectors, kPanelProducts}});
 }
 
 std::vector<const CellKernels*> Processor::cells() const { return usable<CellKernels>({{has_vectors, kCells}}); }
@@ -77,7 +78,10 @@ Processor::Elements Processor::additions() const {
 }
 
 Processor::Elements Processor::subtractions() const {
-  return usable<ElementKernel>({{has_halves, kHalfSubtractions}, {has_vectors, kSubtractions}});
+  return usable<ElementKernel>({{has_halves, kHalfSubtractions},
+                                {has_avx512, kAvx512Subtractions},
+                                {has_vectors, kByteSubtractions},
+                                {has_vectors, kSubtractions}});
 }
 
 Processor::Elements Processor::multiplications() const {
@@ -95,7 +99,8 @@ Processor::Elements Processor::formulas() const {
 }
 
 Processor::Elements Processor::unary() const {
-  return usable<ElementKernel>({{has_avx512, kAvx512Unary}, {has_vectors, kUnary}, {has_vectors, kActivations}});
+  return usable<ElementKernel>(
+      {{has_vbmi, kVbmiLookups}, {has_avx512, kAvx512Unary}, {has_vectors, kUnary}, {has_vectors, kActivations}});
 }
 
 std::vector<const FoldKernel*> Processor::folds() const { return usable<FoldKernel>({{has_vectors, kFolds}}); }

@@ -19,6 +19,7 @@ Processor Processor::detect() {
   if (!__builtin_cpu_supports("avx2") || !__builtin_cpu_supports("fma")) return {"x86-64 without AVX2"};
   Processor processor{"x86-64 with AVX2", /*has_vectors=*/true};
   processor.has_avx512 = __builtin_cpu_supports("avx512vl") && __builtin_cpu_supports("avx512bw");
+  processor.has_vbmi = processor.has_avx512 && __builtin_cpu_supports("avx512vbmi");
   processor.has_vnni = processor.has_avx512 && __builtin_cpu_supports("avx512vnni");
   if (processor.has_avx512) processor.features += processor.has_vnni ? ", AVX-512 VNNI" : ", AVX-512";
   // Not every compiler's __builtin_cpu_supports knows this one.

@@ -44,6 +44,7 @@ struct Processor {
   bool has_dot_product = false;
   bool has_matrix_product = false;
   bool has_avx512 = false;
+  bool has_vbmi = false;
   bool has_vnni = false;
   bool has_avx_vnni = false;  ///< VNNI at 256 bits only
   /// Whether every core issues in order, as Cortex-A53 and A55 do.

@@ -28,6 +28,16 @@ TREFOIL_INLINE float normalizer(const AttentionTask& task, float total) {
   return task.zeroes_hidden_rows && !(total > 0) ? 0 : 1 / total;
 }
 
+/// Asks for the keys or values of `count` positions from `first`. A long cache lies in memory, and a block is used
+/// several times over, so without this the loads and the arithmetic would take turns.
+TREFOIL_INLINE void prefetch_positions(const float* tensor, size_t stride, size_t depth, size_t first, size_t count) {
+  constexpr size_t kCacheLine = 64;
+  for (size_t position = first; position < first + count; ++position) {
+    const auto* bytes = reinterpret_cast<const Byte*>(tensor + position * stride);
+    for (size_t at = 0; at < depth * sizeof(float); at += kCacheLine) __builtin_prefetch(bytes + at);
+  }
+}
+
 /// For many queries, which lie along the lanes. The softmax then needs no horizontal step, and both products broadcast
 /// single keys' or values' elements, so neither is packed.
 template <class V, size_t kVectors>
@@ -217,7 +227,10 @@ class DepthInLanes {
       for (size_t r = 0; r < task.row_count; ++r) {
         const AttentionRow& row = task.rows[r];
         const std::int32_t own_first = greater(first, row.first_key), own_end = lesser(stop, row.end_key);
-        if (own_first < own_end) add_block(task, row, own_first, own_end - own_first, states[r]);
+        // The rows share out the next block, so that its loads are spread over all their work.
+        const size_t coming = lesser<size_t>(kKeyBlock, end - stop);
+        const Ahead ahead{stop + coming * r / task.row_count, stop + coming * (r + 1) / task.row_count};
+        if (own_first < own_end) add_block(task, row, own_first, own_end - own_first, ahead, states[r]);
       }
     }
     for (size_t r = 0; r < task.row_count; ++r) {
@@ -238,10 +251,20 @@ class DepthInLanes {
     float total = 0;
   };
 
+  struct Ahead {
+    size_t first;
+    size_t end;
+  };
+
   // Writes up to three scores too many.
   TREFOIL_INLINE static void score(const AttentionTask& task, const float* query, size_t first, size_t count,
-                                   float* scores) {
+                                   Ahead ahead, float* scores) {
+    const size_t share = (ahead.end - ahead.first + kKeyBlock / 4 - 1) / (kKeyBlock / 4);
     for (size_t key = 0; key < count; key += 4) {
+      const size_t coming = lesser(share, ahead.end - ahead.first);
+      prefetch_positions(task.keys, task.key_stride, task.depth, ahead.first, coming);
+      prefetch_positions(task.values, task.value_stride, task.value_depth, ahead.first, coming);
+      ahead.first += coming;
       const float* keys[4];
       Vector sums[4] = {};
       TREFOIL_UNROLL
@@ -271,9 +294,10 @@ class DepthInLanes {
     for (size_t v = 0; v < kCount; ++v) Real::store(output + v * kLanes, sums[v]);
   }
 
-  static void add_block(const AttentionTask& task, const AttentionRow& row, size_t first, size_t count, State& state) {
+  static void add_block(const AttentionTask& task, const AttentionRow& row, size_t first, size_t count, Ahead ahead,
+                        State& state) {
     alignas(64) float scores[kKeyBlock] = {};
-    score(task, row.query, first, count, scores);
+    score(task, row.query, first, count, ahead, scores);
     for (size_t i = 0; i < count; i += kLanes) {
       Vector x = Real::load(scores + i) * task.scale;
       if (task.soft_cap > 0) x = soft_capped<V>(x, task.soft_cap);

@@ -16,7 +16,7 @@ namespace trefoil::simd {
 /// The bytes of a sum, in either type.
 inline constexpr std::size_t kSumBytes = 4;
 /// No panel has more columns, and no block more units. Each divides this.
-inline constexpr std::size_t kWidestPanel = 16;
+inline constexpr std::size_t kWidestPanel = 32;
 
 /// A matrix product that leaves its sums as they are. Integers wrap.
 struct PanelTask {

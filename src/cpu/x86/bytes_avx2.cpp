@@ -5,10 +5,12 @@
 namespace trefoil::simd {
 namespace {
 
-constexpr auto kAdd = linear_additions<Avx2>("avx2_linear");
+constexpr auto kAdd = linear_sums<Avx2, Function::Add>("avx2_linear");
+constexpr auto kSubtract = linear_sums<Avx2, Function::Subtract>("avx2_linear");
 
 }  // namespace
 
 constexpr Family<ElementKernel> kByteAdditions = family_of<kAdd>();
+constexpr Family<ElementKernel> kByteSubtractions = family_of<kSubtract>();
 
 }  // namespace trefoil::simd

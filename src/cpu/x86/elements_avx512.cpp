@@ -41,7 +41,9 @@ constexpr auto kFormula =
         kName) +
     kernels_of(kernel_of_curve<Avx512, Function::Swish>(kName, Formula::Swish),
                kernel_of_curve<Avx512, Function::Gelu>(kName, Formula::Gelu));
-constexpr auto kAdd = linear_additions<Avx512>("avx512_linear");
+constexpr auto kAdd = linear_sums<Avx512, Function::Add>("avx512_linear");
+constexpr auto kSubtract = linear_sums<Avx512, Function::Subtract>("avx512_linear") +
+                           byte_arithmetic<Function::Subtract, std::int8_t, std::uint8_t>();
 constexpr auto kMultiply = byte_arithmetic<Function::Multiply, std::int8_t, std::uint8_t>();
 
 }  // namespace
@@ -49,6 +51,7 @@ constexpr auto kMultiply = byte_arithmetic<Function::Multiply, std::int8_t, std:
 constexpr Family<ElementKernel> kAvx512Unary = family_of<kMap>();
 constexpr Family<ElementKernel> kAvx512Formulas = family_of<kFormula>();
 constexpr Family<ElementKernel> kAvx512Additions = family_of<kAdd>();
+constexpr Family<ElementKernel> kAvx512Subtractions = family_of<kSubtract>();
 constexpr Family<ElementKernel> kAvx512Multiplications = family_of<kMultiply>();
 
 }  // namespace trefoil::simd

@@ -1,4 +1,4 @@
-// 8-bit addition, with two multiplies where TFLite's three roundings take six that are twice as wide.
+// 8-bit addition and subtraction, with two multiplies where TFLite's three roundings take six that are twice as wide.
 //
 // Those roundings are so fine that together they are almost one: round(a * p + b * q). This computes that in fixed
 // point. Its result can differ only if it lies very near a half, and the rare block in which one does is done again by
@@ -25,14 +25,15 @@ inline bool suits_linear_sum(const ElementParameters& p) {
          p.factor.exponent <= -17 && joint_factor(p, 0) + joint_factor(p, 1) < 4 << kFractionBits;
 }
 
-template <class V, class T>
+template <class V, class T, Function kFunction>
 void linear_sum_blocks(const ElementParameters& p, const Byte* const* inputs, Byte* output, size_t count) {
   using Ints = typename V::Ints;
   using Unsigned = typename VectorOf<std::uint32_t, sizeof(Ints)>::Type;
   // Each factor is off by half a unit, times 255. Each of TFLite's steps is off by one of its own, worth 16 at most.
   constexpr std::uint32_t kMargin = 320;
   const auto a_factor = static_cast<std::uint32_t>(joint_factor(p, 0));
-  const auto b_factor = static_cast<std::uint32_t>(joint_factor(p, 1));
+  const auto b_factor =
+      static_cast<std::uint32_t>(kFunction == Function::Add ? joint_factor(p, 1) : -joint_factor(p, 1));
   const std::uint32_t start =
       (1U << (kFractionBits - 1)) + kMargin - a_factor * p.zero_points[0] - b_factor * p.zero_points[1];
   const OutputStage stage = p.stage;
@@ -53,27 +54,27 @@ void linear_sum_blocks(const ElementParameters& p, const Byte* const* inputs, By
     const auto is_near_half = least_fraction <= 2 * kMargin << (32 - kFractionBits);
     if (__builtin_expect(V::any(is_near_half), 0)) {
       const Byte* const block[] = {a + at, b + at};
-      quantized_binary<V, T, Function::Add>(p, block, output + at, 4 * V::kLanes);
+      quantized_binary<V, T, kFunction>(p, block, output + at, 4 * V::kLanes);
     } else {
       V::template store_block<T>(output + at, results, stage);
     }
   }
 }
 
-template <class V, class T>
+template <class V, class T, Function kFunction>
 void linear_sum(const ElementParameters& p, const Byte* const* inputs, Byte* output, size_t count) {
   in_blocks<4 * V::kLanes, 2, 1, 1>(inputs, output, count, [&](const Byte* const* from, Byte* to, size_t whole) {
-    linear_sum_blocks<V, T>(p, from, to, whole);
+    linear_sum_blocks<V, T, kFunction>(p, from, to, whole);
   });
 }
 
-template <class V>
-constexpr auto linear_additions(const char* name) {
+template <class V, Function kFunction>
+constexpr auto linear_sums(const char* name) {
   const auto of = [name](DataType type, decltype(ElementKernel::run) run) {
-    return ElementKernel{name, Function::Add, type, type, run, suits_linear_sum};
+    return ElementKernel{name, kFunction, type, type, run, suits_linear_sum};
   };
-  return kernels_of(of(DataType::QASYMM8_SIGNED, linear_sum<V, std::int8_t>),
-                    of(DataType::QASYMM8, linear_sum<V, std::uint8_t>));
+  return kernels_of(of(DataType::QASYMM8_SIGNED, linear_sum<V, std::int8_t, kFunction>),
+                    of(DataType::QASYMM8, linear_sum<V, std::uint8_t, kFunction>));
 }
 
 }  // namespace
