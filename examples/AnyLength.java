@@ -40,6 +40,8 @@ public final class AnyLength {
   public static void main(String[] arguments) throws IOException {
     try (ComputeContext context = ComputeContext.cpu(0); Model model = Model.load(arguments[0]);
          Network network = new Network(context, model)) {
+      if (model.inputs().size() != 1)
+        throw new IllegalArgumentException("this program needs a model with one input");
       Tensor input = network.input(arguments[1]);
       TensorInfo declared = input.info();
       for (int i = 3; i < arguments.length; ++i) {

@@ -69,6 +69,7 @@ int main(int argc, char** argv) {
   trefoil_network* network;
   require(trefoil_context_create_cpu(0, &context));
   require(trefoil_model_load(argv[1], &model));
+  if (trefoil_model_input_count(model) != 1) fail(argv[1], "this program needs a model with one input");
   require(trefoil_network_create(context, model, &network));
   trefoil_model_free(model);
   trefoil_context_free(context);

@@ -81,6 +81,18 @@ std::vector<graph::InputExample> with_declared_open_axes(const Model& model, std
   return inputs;
 }
 
+// A length of 1 is often too short for a model, and the node that then fails does not say where that length came from.
+Status with_note_on_open_axes(const Model& model, const NetworkOptions& options, Status status) {
+  if (status.code() != StatusCode::InvalidArgument || !options.input_shapes.empty()) return status;
+  for (std::size_t i = 0; i < model.inputs().size(); ++i) {
+    const Dims open = model.open_axes(i);
+    if (open.rank() == 0 || (open[open.rank() - 1] == 0 && model.inputs()[i].info.shape().rank() > 1)) continue;
+    return {status.code(), join({status.message(), "\nNo shape was given for input '", model.inputs()[i].name,
+                                 "', so its open axes were taken as 1."})};
+  }
+  return status;
+}
+
 std::vector<graph::Port> make_ports(const Context& context, std::size_t count) {
   std::vector<graph::Port> ports(count);
   for (graph::Port& port : ports) port = graph::make_port(context);
@@ -187,8 +199,8 @@ Status Network::validate(const Model& model, const NetworkOptions& options) {
   return guarded([&]() -> Status {
     TREFOIL_LET(request, fixed_request(model, options));
     TREFOIL_LET(ties, find_ties(model, options));
-    TREFOIL_LET(graph, import_with_ties(model, request, ties));
-    return finish_import(graph);
+    Result<graph::Graph> graph = import_with_ties(model, request, ties);
+    return graph.ok() ? finish_import(*graph) : with_note_on_open_axes(model, options, graph.status());
   });
 }
 
@@ -199,7 +211,7 @@ Status Network::configure(const Context& context, const Model& model, const Netw
     TREFOIL_LET(ties, find_ties(model, options));
     auto state =
         std::make_unique<NetworkState>(context, model, options, with_declared_open_axes(model, request.inputs), ties);
-    TREFOIL_TRY(state->plan_first_shapes());
+    TREFOIL_TRY(with_note_on_open_axes(model, options, state->plan_first_shapes()));
     state_ = std::move(state);
     return {};
   });

@@ -189,11 +189,19 @@ def test_errors_have_a_kind_and_the_message_of_the_library(tmp_path):
     with pytest.raises(UnsupportedError, match="Unheard"):
         Network(model("(float[n] x) => (float[n] y) { y = Unheard(x) }"))
     with pytest.raises(InvalidArgumentError, match="no tensor named 'absent'"):
-        Network(model("(float[1] x) => (float[1] y) { y = Neg(x) }"), taps=["absent"])
+        Network(FLOAT_MODEL, taps=["absent"])
     with pytest.raises(InvalidArgumentError, match="not 'gpu'"):
         Network(FLOAT_MODEL, "gpu")
     with pytest.raises(Error, match="limit"):
         Network(Model(FLOAT_MODEL, max_nodes=1))
+
+
+@pytest.mark.parametrize(
+    "option", [{"threads": 1.5}, {"seed": -1}, {"cache_capacity": 2**31}, {"shapes": {"ids": [None]}}]
+)
+def test_a_wrong_number_is_refused_by_its_name(option):
+    with pytest.raises(InvalidArgumentError, match=f"{next(iter(option))[:5]}.* must be a whole number"):
+        Network(model(SEQUENCE), **option)
 
 
 def test_another_thread_goes_on_during_a_run_and_cancels_it():

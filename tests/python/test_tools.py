@@ -28,8 +28,15 @@ def test_quantize_writes_what_the_command_writes(trefoil):
     assert compile("-int8 $x.tflite", "-firmware")["arena_bytes"] > 0
 
 
+def test_a_flag_that_is_false_is_off(tmp_path):
+    quantize(FLOAT_MODEL, tmp_path / "a.tflite", SAMPLES)
+    quantize(FLOAT_MODEL, tmp_path / "b.tflite", SAMPLES, float_io=False, no_bias_correction=False)
+    assert (tmp_path / "a.tflite").read_bytes() == (tmp_path / "b.tflite").read_bytes()
+
+
 def test_quantize_takes_a_folder_of_images_or_no_samples(tmp_path):
-    assert quantize(FLOAT_MODEL, tmp_path / "a.tflite", FASHION / "images")["overall_error"]["cosine"] > 0.99
+    with pytest.warns(UserWarning, match="pixel / 255"):
+        assert quantize(FLOAT_MODEL, tmp_path / "a.tflite", FASHION / "images")["overall_error"]["cosine"] > 0.99
     assert quantize(FLOAT_MODEL, tmp_path / "b.tflite", scheme="dynamic-int8")["samples"] == 0
 
 
@@ -44,6 +51,8 @@ def test_failures_are_exceptions(tmp_path):
         quantize(FLOAT_MODEL, tmp_path / "never.tflite")
     with pytest.raises(Error, match="--no-such-flag"):
         compile(INT8_MODEL, tmp_path / "never", no_such_flag=1)
+    with pytest.raises(Error, match="--bias-correction"):
+        quantize(FLOAT_MODEL, tmp_path / "never.tflite", SAMPLES, bias_correction=False)
     assert list(tmp_path.iterdir()) == []
 
 

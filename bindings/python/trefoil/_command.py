@@ -80,14 +80,15 @@ def _call(command: str, model: FilePath, shapes: Shapes | None, options: Mapping
     words = [f"--shape={name}={','.join(map(str, shape))}" for name, shape in (shapes or {}).items()]
     for keyword, value in options.items():
         flag = "--" + keyword.replace("_", "-")
-        if isinstance(value, bool | np.bool_) or value is None:
-            words += [flag] if value else []
-        else:
+        if isinstance(value, bool | np.bool_):
+            # A flag that is off is passed too, so that the command refuses one that it does not have.
+            words.append(flag if value else f"{flag}=false")
+        elif value is not None:
             each_value = value if isinstance(value, list | tuple | np.ndarray) else [value]
             words += [f"{flag}={os.fspath(each) if isinstance(each, os.PathLike) else each}" for each in each_value]
     # A path that begins with a folder cannot be taken for a flag.
     done = subprocess.run(
-        [_PROGRAM, command, os.path.join(os.curdir, model), "--json", *words],  # noqa: PTH118 - pathlib drops the dot
+        [_PROGRAM, command, os.path.join(os.curdir, os.fspath(model)), "--json", *words],  # noqa: PTH118 - pathlib drops the dot
         capture_output=True,
         encoding="utf-8",
         errors="replace",

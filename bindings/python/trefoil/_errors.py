@@ -1,4 +1,6 @@
-"""An exception for each of the library's status codes."""
+"""An exception for each of the library's status codes, and the check of integer options."""
+
+from numbers import Integral
 
 
 class Error(RuntimeError):
@@ -27,3 +29,10 @@ class DeviceError(Error):
 
 class CancelledError(Error):
     """Another thread called `Network.cancel`."""
+
+
+def whole_number(name: str, value: object, bits: int) -> int:
+    """The value of an option that the library holds in so many bits."""
+    if not isinstance(value, Integral) or not 0 <= int(value) < 2**bits:
+        raise InvalidArgumentError(f"{name} must be a whole number from 0 to 2**{bits} - 1, and not {value!r}")
+    return int(value)

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from . import _native
-from ._errors import InvalidArgumentError
+from ._errors import InvalidArgumentError, whole_number
 
 FilePath = str | os.PathLike[str]
 
@@ -74,7 +74,7 @@ class Model:
             "iterations": max_iterations,
         }.items():
             if limit is not None:
-                setattr(limits, name, limit)
+                setattr(limits, name, whole_number(f"max_{name}", limit, 31 if name == "nesting" else 64))
         if isinstance(file, bytes):
             self._native = _native.Model.from_memory(file, limits)
         elif b"\0" in os.fsencode(file):

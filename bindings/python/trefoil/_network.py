@@ -6,10 +6,11 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any, Literal, NamedTuple
 
+import numpy as np
 from numpy.typing import NDArray
 
 from . import _native
-from ._errors import InvalidArgumentError
+from ._errors import InvalidArgumentError, whole_number
 from ._inputs import InputArranger, Inputs, Names
 from ._model import FilePath, Model, Port
 
@@ -22,6 +23,12 @@ class LayerTime(NamedTuple):
     backend: str
     kernel: str
     milliseconds: float
+
+
+def _has_open_length(port: Port) -> bool:
+    """Whether an axis other than the batch is open. An input's only axis is a length."""
+    shape = port.shape or ()
+    return None in (shape[1:] or shape)
 
 
 class Network:
@@ -66,15 +73,15 @@ class Network:
         self.inputs, self.outputs = self._model.inputs, self._model.outputs
         tuning_text = Path(tuning).read_text("utf-8") if tuning else ""
         self._context = _native.Context.create(
-            _native.Backend[backend], threads, os.fsencode(cache_directory), tuning_text
+            _native.Backend[backend], whole_number("threads", threads, 31), os.fsencode(cache_directory), tuning_text
         )
 
         self._options = _native.Options()
         self._options.tied_inputs = dict(states or {})
         self._options.taps = [taps] if isinstance(taps, str) else list(taps)
-        self._options.half_precision = half_precision
-        self._options.seed = seed
-        self._options.cache_capacity = cache_capacity
+        self._options.half_precision = bool(half_precision)
+        self._options.seed = whole_number("seed", seed, 64)
+        self._options.cache_capacity = whole_number("cache_capacity", cache_capacity, 31)
 
         self._find_input, find_output = Names("input", self.inputs).find, Names("output", self.outputs).find
         self._state_outputs = {self._find_input(name): find_output(output) for name, output in (states or {}).items()}
@@ -89,7 +96,7 @@ class Network:
         except InvalidArgumentError:
             # An open axis was taken as 1, which may be too short for the model. The first run brings the real length.
             given = {self._find_input(name) for name in shapes or {}}
-            if all(index in given or None not in (port.shape or ()) for index, port in enumerate(self.inputs)):
+            if not any(_has_open_length(port) for index, port in enumerate(self.inputs) if index not in given):
                 raise
 
     def run(self, inputs: Inputs) -> dict[str, NDArray[Any]]:
@@ -110,11 +117,13 @@ class Network:
 
     def state(self, name: str) -> NDArray[Any]:
         """A copy of the state with this input's name. To set a state, pass it to `run` by that name."""
-        output = self._state_outputs.get(self._find_input(name))
-        if output is None:
+        index = self._find_input(name)
+        if index not in self._state_outputs:
             raise InvalidArgumentError(f"input {name!r} is not among the network's states")
         with self._lock:
-            return (self._runner or self._configure([None] * len(self.inputs))).output(output)
+            if not self._runner:
+                return np.zeros(self._first_shapes[index], self.inputs[index].dtype)
+            return self._runner.output(self._state_outputs[index])
 
     def reset(self) -> None:
         """Returns every state, the model's own included, to what it was before the first run."""
@@ -139,7 +148,10 @@ class Network:
         return results
 
     def _choose_first_shapes(self, shapes: Mapping[str, Sequence[int]]) -> list[Sequence[int]]:
-        given = {self._find_input(name): shape for name, shape in shapes.items()}
+        given = {
+            self._find_input(name): [whole_number(f"each length in the shape of {name!r}", each, 31) for each in shape]
+            for name, shape in shapes.items()
+        }
         for index in self._state_outputs.keys() - given.keys():
             port = self.inputs[index]
             # A cache that started with one position of zeros would give wrong results without a word.
