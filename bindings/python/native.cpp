@@ -7,6 +7,7 @@
 #include <trefoil/trefoil.h>
 
 #include <algorithm>
+#include <atomic>
 #include <cstring>
 #include <limits>
 
@@ -153,10 +154,13 @@ class Runner {
 
   /// `arrays` has None for a state that keeps its value.
   nb::list run(const nb::list& arrays) {
+    is_cancelled_ = false;
     std::vector<Elements> inputs(network_.input_count());
     const std::vector<Shape> shapes = borrow(arrays, inputs);
     check(without_gil([&] {
       Status status = feed(inputs, shapes);
+      // A resize can take long, and the network heeds only a cancel that comes during its run.
+      if (status.ok() && is_cancelled_) status = {StatusCode::Cancelled, "the run was cancelled"};
       if (status.ok()) status = network_.run();
       return status.ok() && context_.backend() == Backend::OpenCL ? context_.finish() : status;
     }));
@@ -191,8 +195,15 @@ class Runner {
     return array;
   }
 
-  void reset() { check(network_.reset()); }
-  void cancel() { network_.cancel(); }
+  void reset() {
+    check(network_.reset());
+    has_run_ = false;
+  }
+
+  void cancel() {
+    is_cancelled_ = true;
+    network_.cancel();
+  }
 
  private:
   /// Gives the shapes to resize to, or none if no input has changed its shape.
@@ -213,6 +224,11 @@ class Runner {
   }
 
   Status feed(const std::vector<Elements>& inputs, const std::vector<Shape>& shapes) {
+    if (!shapes.empty() && has_run_ && network_.has_variables()) {
+      return {StatusCode::InvalidArgument,
+              "an input has another shape, which would lose the state that this model keeps between runs; call reset() "
+              "first if that is meant"};
+    }
     Status status = shapes.empty() ? Status() : network_.resize(shapes);
     for (std::size_t i = 0; i < inputs.size() && status.ok(); ++i) {
       if (!inputs[i].is_given()) continue;
@@ -221,6 +237,7 @@ class Runner {
       status = is_bound ? network_.input(i).import_memory(inputs[i].data(), inputs[i].bytes())
                         : network_.input(i).write(inputs[i].data(), inputs[i].bytes());
     }
+    has_run_ = has_run_ || status.ok();
     return status;
   }
 
@@ -228,6 +245,8 @@ class Runner {
   std::vector<bool> is_state_;
   std::vector<std::size_t> results_;
   Network network_;
+  bool has_run_ = false;  ///< since the last reset
+  std::atomic<bool> is_cancelled_ = false;
   nb::object make_array_;
   std::map<DataType, nb::object> types_;
 };

@@ -127,6 +127,9 @@ class TREFOIL_API Network {
   /// Restores the model's initial state, as it was after `configure` or `resize`. Tied inputs become zeros in their
   /// initial shapes, and random operators restart from the seed.
   Status reset();
+  /// Whether the model keeps state of its own between runs, as a streaming .tflite model does. A resize resets that
+  /// state. Tied inputs do not count.
+  bool has_variables() const;
   /// Runs the model one node at a time, and returns the milliseconds that each entry of `nodes()` took.
   Result<std::vector<double>> profile();
   /// Makes a run in progress return Cancelled before its next node, even inside a loop. Any thread may call it. It does

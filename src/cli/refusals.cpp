@@ -15,15 +15,23 @@ constexpr std::size_t kMostNodeNumbers = 8;
 /// The numbers of the nodes that have one cause.
 using Cause = std::vector<std::size_t>;
 
+/// A message names the kind of problem, and then after a colon this node's shapes and names. It may begin with the
+/// places where the problem lies, such as `tensor 'weights': `.
+std::string_view kind_of_problem(std::string_view message) {
+  for (std::size_t end = 0; (end = message.find(": ")) != std::string_view::npos; message.remove_prefix(end + 2)) {
+    if (end == 0 || message[end - 1] != '\'') return message.substr(0, end);
+  }
+  return message;
+}
+
 /// In the order of their first nodes.
 std::vector<Cause> group_by_cause(const std::vector<NodeSupport>& support) {
   std::vector<Cause> causes;
   std::map<std::pair<std::string_view, std::string_view>, std::size_t> places;
   for (std::size_t i = 0; i < support.size(); ++i) {
     if (support[i].status.ok()) continue;
-    // A message names the kind of problem before its first colon, and this node's shapes and names after it.
-    const std::string_view message = support[i].status.message();
-    const auto [place, is_new] = places.insert({{support[i].op, message.substr(0, message.find(": "))}, causes.size()});
+    const auto [place, is_new] =
+        places.insert({{support[i].op, kind_of_problem(support[i].status.message())}, causes.size()});
     if (is_new) causes.emplace_back();
     causes[place->second].push_back(i);
   }

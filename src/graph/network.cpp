@@ -26,11 +26,13 @@ Status check_idle(const NetworkState* state) {
 }
 
 Result<std::size_t> find_port(const char* role, Span<const Model::Port> ports, const std::string& name) {
-  const auto* found = std::find_if(ports.begin(), ports.end(), [&](const Model::Port& port) {
-    return port.name == name || (!name.empty() && port.signature_name == name);
-  });
-  if (found == ports.end()) return invalid("unknown name", "the model has no ", role, " named '", name, "'");
-  return static_cast<std::size_t>(found - ports.begin());
+  for (std::size_t i = 0; i < ports.size(); ++i) {
+    if (ports[i].name == name) return i;
+  }
+  for (std::size_t i = 0; i < ports.size() && !name.empty(); ++i) {
+    if (ports[i].signature_name == name) return i;
+  }
+  return invalid("unknown name", "the model has no ", role, " named '", name, "'");
 }
 
 Result<std::vector<graph::Tie>> find_ties(const Model& model, const NetworkOptions& options) {
@@ -279,6 +281,8 @@ Status Network::reset() {
   TREFOIL_TRY(check_idle(state_.get()));
   return guarded([&] { return state_->reset(); });
 }
+
+bool Network::has_variables() const { return state_ && state_->executable.has_variables(); }
 
 Result<std::vector<double>> Network::profile() {
   return guarded([&]() -> Result<std::vector<double>> {

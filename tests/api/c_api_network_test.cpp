@@ -70,6 +70,12 @@ class CNetwork : public CHandles {
 INSTANTIATE_TEST_SUITE_P(, CNetwork, testing::Values(Backend::Reference, Backend::Cpu, Backend::OpenCL),
                          testing::PrintToStringParamName());
 
+TEST_P(CNetwork, ARefusalSaysThatOpenAxesWereTakenAsOne) {
+  const Message product =
+      input("x", {1, -1}) + input("other", {3, 2}) + node("MatMul", {"x", "other"}, "y") + output("y");
+  EXPECT_THAT(outcome(create(file_of(product))), testing::HasSubstr("input 'x', so its open axes were taken as 1"));
+}
+
 TEST_P(CNetwork, DescribesTheModelAndItsOpenAxes) {
   ASSERT_DONE(create(sum_file()));
   EXPECT_EQ(trefoil_model_input_count(model), 2U);

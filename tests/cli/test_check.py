@@ -1,11 +1,12 @@
 import re
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 import pytest
 from dynamic_tflite_models import FLOATS, floats, integers
 from paths import INT8_MODEL
-from tflite_models import Model, Node
+from tflite_models import Model, Node, Tensor
 from tiny_models import identity_model, onnx_from_text
 
 
@@ -72,6 +73,14 @@ def test_one_cause_is_given_once(trefoil, command):
     assert lines[2] == "    the same goes for 209 more Frobnicate nodes: 1, 2, 3, 4, 6, 7, 8, 9, ..."
     assert lines[3].startswith("  node 5 Twiddle 't6'")
     assert len(lines) == 4
+
+
+def test_tensors_with_one_problem_are_one_cause(trefoil):
+    weights = Tensor(np.ones(2, np.complex128), is_constant=True)
+    model = Model([Node("ADD", [floats(2), replace(weights)], FLOATS) for _ in range(5)])
+    message = trefoil("check", model.save(trefoil.folder)[0], status=1).stderr
+    assert "5 of 5 nodes cannot run, for 1 reason:" in message
+    assert "tensor '" in message
 
 
 def test_a_cause_shows_a_few_nodes_whose_details_differ(trefoil):

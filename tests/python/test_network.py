@@ -10,7 +10,7 @@ import numpy as np
 import onnx
 import onnx.parser
 import pytest
-from paths import FLOAT_MODEL, INT8_MODEL
+from paths import FLOAT_MODEL, INT8_MODEL, ROOT
 from trefoil import BadFileError, CancelledError, Error, InvalidArgumentError, Model, Network, UnsupportedError
 
 SEQUENCE = """(float[1, n, 2] x, int64[n] ids) => (float[1, n, 2] y, float[1, 2] mean)
@@ -146,6 +146,17 @@ def test_a_state_grows_is_read_replaced_and_reset(backend):
 def test_a_state_of_unknown_shape_is_not_guessed():
     with pytest.raises(InvalidArgumentError, match="'past' has the shape"):
         Network(model(CACHE), states={"past": "present"})
+
+
+def test_a_new_shape_does_not_silently_reset_the_models_own_state():
+    network, twin = (Network(ROOT / "tests/compatibility/0.2/stateful.tflite") for _ in range(2))
+    frame = np.full(network.inputs[0].shape, 100, network.inputs[0].dtype)
+    first, second = twin.run([frame]), twin.run([frame])
+    assert any((first[name] != second[name]).any() for name in first)
+    network.run([frame])
+    with pytest.raises(InvalidArgumentError, match=r"call reset\(\) first"):
+        network.run([np.concatenate([frame, frame], axis=1)])
+    np.testing.assert_equal(network.run([frame]), second)
 
 
 def test_taps_and_profiles():

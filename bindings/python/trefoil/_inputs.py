@@ -82,6 +82,8 @@ def _converted(array: NDArray[Any], port: Port, has_own_type: bool) -> NDArray[A
             return array.astype(port.dtype)
     elif array.size == 0 or array.dtype.newbyteorder("=") == port.dtype:
         return array.astype(port.dtype)
+    elif port.dtype == np.uint16:
+        refusal += "; the elements are the bits of bfloat16 numbers"
     elif port.scale and (has_own_type or given == "f"):
         refusal += "; it is quantised, so pass real values through network.inputs[i].quantize(values)"
     elif wanted in "iu" and given in "iub":

@@ -110,6 +110,9 @@ struct LowBitDefaults {
   static constexpr bool kHasOneBlock = false;
   static constexpr bool kOutrunsMemory = false;
   static constexpr float kGain = 1;
+  /// How many bytes ahead a row or two ask for their weights, and into which cache, as __builtin_prefetch counts them.
+  static constexpr size_t kPrefetchDistance = 2048;
+  static constexpr int kPrefetchLocality = 3;
   static constexpr decltype(LowBitKernel::prepare) prepare = nullptr;
 
   /// Brings sums that the product keeps in a layout of its own into rows.
@@ -184,7 +187,7 @@ struct LowBitTile {
   template <size_t kRows, size_t kVectors, bool kHasOffsets, bool kHasShortScales>
   [[gnu::noinline]] static void multiply_tile(const LowBitTask& shared_task, const QuantizedChunk* rows,
                                               size_t first_row, size_t column) {
-    constexpr size_t kCacheLine = 64, kPrefetchDistance = 2048;
+    constexpr size_t kCacheLine = 64;
     constexpr size_t kScaleBytes = kHasShortScales ? 2 : 4;
     const LowBitTask task = shared_task;
     Vector sums[kRows][kVectors] = {};
@@ -207,10 +210,10 @@ struct LowBitTile {
       size_t chunks = task.chunks_per_block;
       do {
         // The hardware's prefetcher stops at the end of each page.
-        const Byte* ahead = kRows <= 2 ? optimization_barrier(panel) + kPrefetchDistance : nullptr;
+        const Byte* ahead = kRows <= 2 ? optimization_barrier(panel) + Product::kPrefetchDistance : nullptr;
         TREFOIL_UNROLL
         for (size_t line = 0; kRows <= 2 && line <= kChunkBytes; line += kCacheLine) {
-          __builtin_prefetch(ahead + line);
+          __builtin_prefetch(ahead + line, 0, Product::kPrefetchLocality);
         }
         chunk.weights = panel + 4 * column;
         Product::add_chunk(sums, chunk);

@@ -20,6 +20,9 @@ struct WideQuadProduct : StepByStep<WideQuadProduct<kWeightBits, kOneBlock>> {
   static constexpr size_t kVectors = kWeightBits / 4, kRows = 8 / kVectors;
   static constexpr int kBits = kWeightBits;
   static constexpr bool kIsSigned = false, kIsCentred = true, kHasOneBlock = kOneBlock, kOutrunsMemory = kBits == 4;
+  // At this speed the first-level cache cannot wait for enough lines at once, and the second can.
+  static constexpr size_t kPrefetchDistance = 8192;
+  static constexpr int kPrefetchLocality = 2;
 
   template <class T>
   TREFOIL_INLINE static Ints load(const Byte* from) {

@@ -38,6 +38,7 @@ class Executable {
   Status run(Timing* timing = nullptr);
   /// Gives the model's own variables their initial values in the next run, so that this need not wait for a device.
   void reset_variables();
+  bool has_variables() const { return !variables_.empty(); }
 
   /// Only after a `reshape`.
   const Program& program() const { return *program_; }

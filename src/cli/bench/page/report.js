@@ -38,8 +38,11 @@ function computePeak(kernelPeak, hardwarePeaks) {
   return largest(ratesOf(kernelPeak.type)) || largest(ratesOf("f32")) || kernelPeak.gmacs_per_s;
 }
 
-function roofline(title, rows, peaks, hardwarePeaks, group) {
+function roofline(title, rows, peaks, measuredPeaks, group) {
   const bandwidth = peaks.find((peak) => peak.gb_per_s)?.gb_per_s;
+  // Other work can slow the instruction loops. A peak that a kernel has beaten is then no peak.
+  const isBeaten = peaks.some((peak) => peak.gmacs_per_s > 1.05 * computePeak(peak, measuredPeaks));
+  const hardwarePeaks = isBeaten ? [] : measuredPeaks;
   const roofs = peaks
     .filter((peak) => peak.gmacs_per_s && bandwidth)
     .map((peak) => ({rate: computePeak(peak, hardwarePeaks), bandwidth, group: peak.type}));
