@@ -10,6 +10,10 @@
 #include <trefoil/micro.h>
 
 #include <new>
+#ifndef TREFOIL_FREESTANDING
+#include <memory>
+#include <vector>
+#endif
 
 namespace trefoil::micro {
 
@@ -67,7 +71,7 @@ class With {
   QuantizationInfo output_{};
 };
 
-/// Builds and owns a Model. It puts the tensor and layer objects at the start of the arena, and never destroys them.
+/// Builds and owns a Model. In firmware, it puts the tensor and layer objects at the start of the arena.
 /// Each call adds a layer and returns its output. After an error, calls do nothing and return null, and `finish`
 /// reports it.
 class TREFOIL_API Builder {
@@ -133,7 +137,13 @@ class TREFOIL_API Builder {
   template <class T, class... Arguments>
   T* make(const Arguments&... arguments) {
     void* place = take(sizeof(T));
-    return place != nullptr ? new (place) T(arguments...) : nullptr;
+    if (place == nullptr) return nullptr;
+#ifdef TREFOIL_FREESTANDING
+    return new (place) T(arguments...);
+#else
+    // On a host a descriptor owns its scales, so objects must be destroyed, and the arena may be gone by then.
+    return static_cast<T*>(objects_.emplace_back(std::make_shared<T>(arguments...)).get());
+#endif
   }
   template <class Op>
   Tensor* weighted(const Op& op, const Tensor* x, const With& with, const Shape& weights, std::int32_t outputs) {
@@ -145,6 +155,9 @@ class TREFOIL_API Builder {
     return add(op::Pooling{kind, with.window_, with.stride_, with.padding_, with.activation_}, x);
   }
 
+#ifndef TREFOIL_FREESTANDING
+  std::vector<std::shared_ptr<void>> objects_;
+#endif
   Model model_;
   std::byte* arena_;
   std::size_t bytes_;

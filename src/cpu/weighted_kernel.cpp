@@ -7,7 +7,8 @@ namespace trefoil::cpu {
 namespace {
 
 Weights weights_of(const ConvolutionPlan& plan, const Arguments& arguments) {
-  return {arguments.input(1).as(), arguments.input(2).as(), arguments.input(plan.slopes_input).as()};
+  return {arguments.input(1).as(), arguments.input(2).as(),
+          plan.has_slopes ? arguments.input(plan.slopes_input).as() : nullptr};
 }
 
 simd::Epilogue epilogue_of(const ConvolutionPlan& plan) {
