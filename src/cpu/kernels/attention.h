@@ -50,8 +50,8 @@ class QueriesInLanes {
   using Vector = typename Real::Vector;
   using Ints = typename VectorOf<std::int32_t, sizeof(Vector)>::Type;
   static constexpr size_t kLanes = Real::kLanes, kRows = kVectors * kLanes;
-  /// Eight sums at least hide the latency of a multiply-add.
-  static constexpr size_t kTile = kVectors == 1 ? 8 : 4;
+  /// Eight sums at least hide the latency of a multiply-add. AVX-512 has the registers for more, which share loads.
+  static constexpr size_t kTile = kVectors == 1 || kLanes == 16 ? 8 : 4;
 
   /// result[i] = factors * result[i] + the sum over j of scalars[i * stride + j * step] * lines[j]
   struct Product {
@@ -62,6 +62,11 @@ class QueriesInLanes {
     size_t steps;
     float* result;
     const Vector* factors;  ///< null to start from zero
+    /// What the next product will read: `next_count` positions of `next_depth` floats.
+    const float* next;
+    size_t next_stride;
+    size_t next_depth;
+    size_t next_count;
   };
 
   explicit QueriesInLanes(const AttentionTask& task)
@@ -97,7 +102,11 @@ class QueriesInLanes {
 
   [[gnu::noinline]] static void multiply(const Product product, size_t count) {
     size_t i = 0;
-    for (; i + kTile <= count; i += kTile) multiply_tile<kTile>(product, i);
+    const size_t share = product.next_count / greater<size_t>(count / kTile, 1);
+    for (; i + kTile <= count; i += kTile) {
+      prefetch_positions(product.next, product.next_stride, product.next_depth, i / kTile * share, share);
+      multiply_tile<kTile>(product, i);
+    }
     for (; i < count; ++i) multiply_tile<1>(product, i);
   }
 
@@ -177,15 +186,20 @@ class QueriesInLanes {
     for (auto first = static_cast<size_t>(outer_first); first < static_cast<size_t>(outer_end); first += kKeyBlock) {
       const size_t count = lesser(kKeyBlock, outer_end - first);
       const float* keys = task_.keys + first * task_.key_stride;
-      multiply({keys, task_.key_stride, 1, queries_, task_.depth, scores_, nullptr}, count);
+      const float* values = task_.values + first * task_.value_stride;
+      multiply({keys, task_.key_stride, 1, queries_, task_.depth, scores_, nullptr, values, task_.value_stride,
+                task_.value_depth, count},
+               count);
       cap_and_mask(first, count, has_one_mask);
       if (first < static_cast<size_t>(inner_first) || first + count > static_cast<size_t>(inner_end)) {
         hide_keys_out_of_range(first, count);
       }
       Vector factors[kVectors];
       weigh(count, factors);
-      const float* values = task_.values + first * task_.value_stride;
-      multiply({values, 1, task_.value_stride, scores_, count, outputs_, factors}, task_.value_depth);
+      const size_t coming = lesser(kKeyBlock, outer_end - first - count);
+      multiply({values, 1, task_.value_stride, scores_, count, outputs_, factors,
+                keys + (coming > 0 ? count * task_.key_stride : 0), task_.key_stride, task_.depth, coming},
+               task_.value_depth);
     }
     for (size_t r = 0; r < task_.row_count; ++r) {
       const float factor = normalizer(task_, totals_[r / kLanes][r % kLanes]);

@@ -95,12 +95,11 @@ class WideFinisher {
 
   Sum start() const { return Sum{}; }
   void store(Sum sum, Byte* to) const {
-    constexpr size_t kVectorBytes = sizeof(typename V::Ints);
     std::int32_t sums[8];
     double totals[8] = {};
     V::store_octet(sums, sum);
     add_to_totals<kVectorBytes>(sums, totals, 8);
-    finish_octet<kVectorBytes>(totals, *octet_, stage_, to);
+    stage_.finish(totals, *octet_, to);
   }
   void store(Sum first, Sum second, Byte* first_to, Byte* second_to) const {
     store(first, first_to);
@@ -108,8 +107,10 @@ class WideFinisher {
   }
 
  private:
+  static constexpr size_t kVectorBytes = sizeof(typename V::Ints);
+
   const WideOctet* octet_;
-  OutputStage stage_;
+  WideStage<kVectorBytes> stage_;
 };
 
 template <class Product>

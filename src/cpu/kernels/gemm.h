@@ -362,11 +362,12 @@ struct WideTile : TileShape<Product, kRows, kVectors> {
     Shape::template accumulate_in_parts<kDepth>(sums, task, place.inputs,
                                                 panel + Shape::kColumns / 8 * sizeof(WideOctet), flush);
     flush();
+    const WideStage<kVectorBytes> stage(task.epilogue.stage);
     for (size_t r = 0; r < kUsedRows; ++r) {
       const auto* octets = reinterpret_cast<const WideOctet*>(for_row(panel, r));
       Byte* output = place.outputs[place.row + r] + place.offset;
       for (size_t c = 0; c < Shape::kColumns; c += 8) {
-        finish_octet<kVectorBytes>(totals[r] + c, octets[c / 8], task.epilogue.stage, output + c * sizeof(Output));
+        stage.finish(totals[r] + c, octets[c / 8], output + c * sizeof(Output));
       }
     }
   }

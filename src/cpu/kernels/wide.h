@@ -20,28 +20,41 @@ TREFOIL_INLINE void add_to_totals(const std::int32_t* sums, double* totals, size
 }
 
 template <size_t kVectorBytes>
-TREFOIL_INLINE void finish_octet(const double* totals, const WideOctet& octet, const OutputStage& stage, Byte* output) {
-  if (!octet.suits_doubles) return finish_one_by_one(totals, octet, stage, output);
+class WideStage {
+ public:
+  TREFOIL_INLINE explicit WideStage(const OutputStage& stage)
+      : stage_(stage),
+        offset_(Doubles{} + (stage.zero_point + kLift + 0.5)),
+        least_(Doubles{} + static_cast<double>(stage.min + kLift)),
+        most_(Doubles{} + static_cast<double>(stage.max + kLift)) {}
+
+  TREFOIL_INLINE void finish(const double* totals, const WideOctet& octet, Byte* output) const {
+    if (!octet.suits_doubles) return finish_one_by_one(totals, octet, stage_, output);
+    std::int32_t results[8];
+    TREFOIL_UNROLL
+    for (size_t i = 0; i < 8; i += kVectorBytes / sizeof(double)) {
+      const Doubles sums = read<Doubles>(totals + i) + read<Doubles>(octet.biases + i);
+      const Doubles raised = lesser(greater(sums * read<Doubles>(octet.factors + i) + offset_, least_), most_);
+      write(results + i, __builtin_convertvector(raised, Ints));
+    }
+    TREFOIL_UNROLL
+    for (size_t i = 0; i < 8; i += 4) {
+      const auto four = read<VectorOf<std::int32_t, 16>::Type>(results + i) - kLift;
+      write(output + 2 * i, __builtin_convertvector(four, VectorOf<std::int16_t, 8>::Type));
+    }
+  }
+
+ private:
   using Doubles = typename VectorOf<double, kVectorBytes>::Type;
   using Ints = typename VectorOf<std::int32_t, kVectorBytes / 2>::Type;
-  // Raised by this, results are not negative, so converting them to integers rounds down.
-  constexpr std::int32_t kLift = 32768;
-  const double offset = stage.zero_point + kLift + 0.5;
-  const Doubles least = Doubles{} + static_cast<double>(stage.min + kLift);
-  const Doubles most = Doubles{} + static_cast<double>(stage.max + kLift);
-  std::int32_t results[8];
-  TREFOIL_UNROLL
-  for (size_t i = 0; i < 8; i += kVectorBytes / sizeof(double)) {
-    const Doubles sums = read<Doubles>(totals + i) + read<Doubles>(octet.biases + i);
-    const Doubles raised = lesser(greater(sums * read<Doubles>(octet.factors + i) + offset, least), most);
-    write(results + i, __builtin_convertvector(raised, Ints) - kLift);
-  }
-  TREFOIL_UNROLL
-  for (size_t i = 0; i < 8; i += 4) {
-    write(output + 2 * i, __builtin_convertvector(read<VectorOf<std::int32_t, 16>::Type>(results + i),
-                                                  VectorOf<std::int16_t, 8>::Type));
-  }
-}
+  /// Raised by this, results are not negative, so converting them to integers rounds down.
+  static constexpr std::int32_t kLift = 32768;
+
+  const OutputStage& stage_;
+  Doubles offset_;
+  Doubles least_;
+  Doubles most_;
+};
 
 }  // namespace
 }  // namespace trefoil::simd
