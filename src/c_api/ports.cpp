@@ -1,7 +1,6 @@
 // Finds the inputs and outputs of a model or a network, by index or by name.
-#include <cstring>
-
 #include "c_api/handles.h"
+#include "core/port_names.h"
 
 namespace trefoil::c_api {
 namespace {
@@ -29,11 +28,12 @@ trefoil_error* pick(const Ports* ports, Role role, size_t index, const trefoil_t
 
 Status find(const Ports& ports, Role role, const char* name, size_t& index) {
   const std::vector<trefoil_tensor>& tensors = tensors_of(ports, role);
-  for (index = 0; index < tensors.size(); ++index) {
-    const bool is_signature = *name != '\0' && std::strcmp(trefoil_tensor_signature_name(&tensors[index]), name) == 0;
-    if (is_signature || std::strcmp(tensors[index].name, name) == 0) return {};
-  }
-  return mistake("unknown name", {"the model has no ", name_of(role), " named '", name, "'"});
+  const std::optional<size_t> found = find_by_name(name, tensors.size(), [&](size_t i) {
+    return PortNames{tensors[i].name, trefoil_tensor_signature_name(&tensors[i])};
+  });
+  if (!found) return mistake("unknown name", {"the model has no ", name_of(role), " named '", name, "'"});
+  index = *found;
+  return {};
 }
 
 std::vector<Shape> input_shapes(const Ports& ports) {

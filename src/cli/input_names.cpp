@@ -7,18 +7,10 @@
 
 #include "cli/input_shapes.h"
 #include "cli/terminal.h"
+#include "core/port_names.h"
 
 namespace trefoil::cli {
 namespace {
-
-std::optional<std::size_t> find_input(const Model& model, const std::string& name) {
-  for (const auto member : {&Model::Port::name, &Model::Port::signature_name}) {
-    for (std::size_t i = 0; i < model.inputs().size(); ++i) {
-      if (model.inputs()[i].*member == name) return i;
-    }
-  }
-  return std::nullopt;
-}
 
 Status wrong_count(const char* flag, const Model& model, std::size_t count) {
   return {StatusCode::InvalidArgument, join({"one ", flag, " is needed for each of the model's inputs: got ", count,
@@ -43,7 +35,7 @@ Result<std::vector<std::optional<std::size_t>>> match_inputs(const char* flag, c
       unnamed.push_back(i);
       continue;
     }
-    const std::optional<std::size_t> input = find_input(model, names[i]);
+    const std::optional<std::size_t> input = find_by_name(names[i], model.inputs());
     if (!input) return invalid(flag, "no input is named '", printable(names[i]), "'; there are", list_inputs(model));
     if (matches[*input]) return invalid(flag, "input '", printable(names[i]), "' is named twice");
     matches[*input] = i;

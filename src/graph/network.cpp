@@ -4,6 +4,7 @@
 
 #include "core/error.h"
 #include "core/guarded.h"
+#include "core/port_names.h"
 #include "graph/model_source.h"
 #include "graph/network_state.h"
 #include "runtime/configured_operator.h"
@@ -26,12 +27,7 @@ Status check_idle(const NetworkState* state) {
 }
 
 Result<std::size_t> find_port(const char* role, Span<const Model::Port> ports, const std::string& name) {
-  for (std::size_t i = 0; i < ports.size(); ++i) {
-    if (ports[i].name == name) return i;
-  }
-  for (std::size_t i = 0; i < ports.size() && !name.empty(); ++i) {
-    if (ports[i].signature_name == name) return i;
-  }
+  if (const std::optional<std::size_t> index = find_by_name(name, ports)) return *index;
   return invalid("unknown name", "the model has no ", role, " named '", name, "'");
 }
 

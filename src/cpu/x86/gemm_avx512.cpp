@@ -9,7 +9,7 @@ struct FloatProduct : RealProduct<Avx512::SummedFloats> {
   static constexpr bool kMasksColumns = true;
 };
 
-// Zen 5 and Intel's server cores reach about 30 multiply-adds a cycle. Other cores split each instruction in two, so
+// Zen 5 reaches about 30 multiply-adds a cycle. Some other cores split each instruction in two, so
 // the ranks are lower than that: a tile that is half empty should not displace AVX2's.
 constexpr GemmKernel kKernels[] = {
     gemm_kernel<RealTile<FloatProduct, 6, 4>>("avx512_f32_gemm_6x64", 27),
