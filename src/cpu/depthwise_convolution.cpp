@@ -1,23 +1,73 @@
-// Convolutions in which each output channel sees one input channel.
+// Convolutions in which each output channel sees one input channel, or only a few.
+//
+// Groups of a few channels would leave most of a GEMM's tile empty. So each pixel is spread into as many pixels as a
+// group has inputs, of which the first holds every group's first input, and so on. The layer is then a depthwise one
+// whose window and stride are that many times as wide:
+//
+//     two groups of two     a b c d    ->    a a c c | b b d d
 #include <cstring>
 
 #include "cpu/convolution.h"
 #include "cpu/short_rows.h"
-#include "cpu/spans.h"
 #include "cpu/weighted_kernel.h"
 
 namespace trefoil::cpu {
 namespace {
 
+/// The depthwise layer on the spread image.
+ConvolutionPlan with_single_inputs(ConvolutionPlan plan) {
+  if (plan.group_inputs == 1) return plan;
+  for (std::int32_t* length : {&plan.x.input, &plan.x.size, &plan.x.stride, &plan.x.padding})
+    *length *= plan.group_inputs;
+  plan.x.dilation = 1;
+  plan.weight_strides.tap = plan.weight_strides.input;
+  plan.group_inputs = 1;
+  return plan;
+}
+
+struct Spreading {
+  const std::byte* from;
+  std::byte* to;
+  size_t pixels;
+  size_t groups;
+  size_t group_inputs;
+  size_t copies;       ///< of each input, one for each of its group's outputs
+  size_t pixel_bytes;  ///< of the result
+};
+
+/// kCopies is 0 for any number.
+template <class Bits, size_t kCopies>
+void spread_pixels(const Spreading job) {
+  const size_t copies = kCopies != 0 ? kCopies : job.copies;
+  std::byte* pixel = job.to;
+  for (size_t i = 0; i < job.pixels; ++i) {
+    for (size_t input = 0; input < job.group_inputs; ++input, pixel += job.pixel_bytes) {
+      const std::byte* from = job.from + (i * job.groups * job.group_inputs + input) * sizeof(Bits);
+      std::byte* to = pixel;
+      for (size_t group = 0; group < job.groups; ++group, from += job.group_inputs * sizeof(Bits)) {
+        Bits value = 0;
+        std::memcpy(&value, from, sizeof value);
+        for (size_t copy = 0; copy < copies; ++copy, to += sizeof value) std::memcpy(to, &value, sizeof value);
+      }
+    }
+  }
+}
+
+template <class Bits>
+auto spreader_for(size_t copies) {
+  return copies == 2 ? spread_pixels<Bits, 2> : copies == 4 ? spread_pixels<Bits, 4> : spread_pixels<Bits, 0>;
+}
+
 class DepthwiseConvolution final : public WeightedKernel {
  public:
   DepthwiseConvolution(const std::string& name, const CpuDevice& device, const simd::DepthwiseKernel& kernel,
-                       const ConvolutionPlan& plan)
+                       const ConvolutionPlan& plan, size_t group_inputs)
       : WeightedKernel(name, device, plan),
         kernel_(kernel),
+        group_inputs_(group_inputs),
         channels_(std::max<size_t>(plan.output_channels(), kernel.block)),
         pixel_bytes_(channels_ * size_),
-        spreads_input_(channels_ != static_cast<size_t>(plan.input_channels())),
+        spreads_input_(group_inputs > 1 || channels_ != static_cast<size_t>(plan.input_channels())),
         trims_output_(channels_ != static_cast<size_t>(plan.output_channels())),
         interleave_{kernel.size > 0 ? plan.y.dilation : 1, kernel.size > 0 ? plan.x.dilation : 1},
         input_rows_((kernel.rows - 1) * plan.y.stride + plan.y.size),
@@ -55,7 +105,8 @@ class DepthwiseConvolution final : public WeightedKernel {
 
   // Integer weights lose their zero point here. Every row is stored in each place that it can have in a group.
   template <class Packed>
-  void pack_channel(const std::byte* filter, Packed* taps) const {
+  ChannelSums pack_channel(const std::byte* filter, Packed* taps) const {
+    ChannelSums sums;
     const size_t width = plan_.x.size;
     const size_t group = kernel_.group;
     const size_t tap_length = kernel_.block * group;
@@ -63,13 +114,16 @@ class DepthwiseConvolution final : public WeightedKernel {
     const std::int32_t zero_point = plan_.weight_quantization.zero_point();
     for (size_t tap = 0; tap < static_cast<size_t>(plan_.taps()); ++tap) {
       const std::byte* weight = filter + format_.bytes(tap * plan_.weight_strides.tap);
-      auto value = static_cast<Packed>((is_unsigned ? static_cast<int>(*weight) : static_cast<std::int8_t>(*weight)) -
-                                       zero_point);
+      const int level = (is_unsigned ? static_cast<int>(*weight) : static_cast<std::int8_t>(*weight)) - zero_point;
+      sums.plain += level;
+      sums.absolute += std::abs(level);
+      auto value = static_cast<Packed>(level);
       if (format_.scales == WeightFormat::Scales::None) std::memcpy(&value, weight, sizeof value);
       for (size_t place = 0; place < group; ++place) {
         taps[(tap + (group - 1 - place) * width) * tap_length + place] = value;
       }
     }
+    return sums;
   }
 
   void pack(const Weights& weights, std::byte* packed) const override {
@@ -82,10 +136,9 @@ class DepthwiseConvolution final : public WeightedKernel {
       for (size_t c = 0; c < count; ++c) {
         const std::byte* filter = weights.filter + format_.bytes((first + c) * plan_.weight_strides.output);
         std::byte* taps = packed + header + c * kernel_.group * kernel_.weight_size;
-        if (kernel_.weight_size == 1) pack_channel(filter, reinterpret_cast<std::uint8_t*>(taps));
-        if (kernel_.weight_size == 2) pack_channel(filter, reinterpret_cast<std::uint16_t*>(taps));
+        if (kernel_.weight_size == 1) sums[c] = pack_channel(filter, reinterpret_cast<std::uint8_t*>(taps));
+        if (kernel_.weight_size == 2) sums[c] = pack_channel(filter, reinterpret_cast<std::uint16_t*>(taps));
         if (kernel_.weight_size == 4) pack_channel(filter, reinterpret_cast<std::uint32_t*>(taps));
-        if (format_.sums == WeightFormat::Sums::Int32) add_up(filter, plan_.weight_strides.tap, plan_.taps(), sums[c]);
       }
       pack_header(weights, first, count, kernel_.block, kernel_.requantizer, sums,
                   plan_.input.zero_point + kernel_.input_offset, packed);
@@ -94,22 +147,25 @@ class DepthwiseConvolution final : public WeightedKernel {
 
   // ---- Running ----
 
-  // Repeats each channel for a depth multiplier, and adds channels to fill a block.
+  // Repeats each input for its group's outputs, and adds channels to fill a block.
   void spread(const std::byte* input, std::byte* to) const {
-    const size_t multiplier = plan_.group_outputs;
+    const size_t copies = plan_.group_outputs;
     const size_t groups = plan_.groups;
-    const auto cycles = static_cast<double>(channels_);
-    device_.for_ranges(pixels(plan_.y.input, plan_.x.input), cycles, [&](size_t first, size_t last, size_t /*worker*/) {
-      if (trims_output_) std::memset(to + first * pixel_bytes_, 0, (last - first) * pixel_bytes_);
-      if (multiplier == 1) {
-        return copy_rows(groups * size_, input + first * groups * size_, static_cast<std::ptrdiff_t>(groups * size_),
-                         to + first * pixel_bytes_, static_cast<std::ptrdiff_t>(pixel_bytes_), last - first);
+    const size_t from_bytes = groups * group_inputs_ * size_;
+    const size_t to_bytes = group_inputs_ * pixel_bytes_;
+    const auto spreader = size_ == 1   ? spreader_for<std::uint8_t>(copies)
+                          : size_ == 2 ? spread_pixels<std::uint16_t, 0>
+                                       : spreader_for<std::uint32_t>(copies);
+    const size_t count = pixels(plan_.y.input, plan_.x.input) / group_inputs_;
+    const auto cycles = static_cast<double>(channels_ * group_inputs_);
+    device_.for_ranges(count, cycles, [&](size_t first, size_t last, size_t /*worker*/) {
+      if (trims_output_) std::memset(to + first * to_bytes, 0, (last - first) * to_bytes);
+      if (copies == 1 && group_inputs_ == 1) {
+        return copy_rows(from_bytes, input + first * from_bytes, static_cast<std::ptrdiff_t>(from_bytes),
+                         to + first * to_bytes, static_cast<std::ptrdiff_t>(to_bytes), last - first);
       }
-      for (size_t channel = 0; channel < groups * multiplier; ++channel) {
-        copy_elements(size_, input + (first * groups + channel / multiplier) * size_, plan_.groups,
-                      to + first * pixel_bytes_ + channel * size_, static_cast<std::ptrdiff_t>(channels_),
-                      last - first);
-      }
+      spreader({input + first * from_bytes, to + first * to_bytes, last - first, groups, group_inputs_, copies,
+                pixel_bytes_});
     });
   }
 
@@ -202,7 +258,8 @@ class DepthwiseConvolution final : public WeightedKernel {
   }
 
   const simd::DepthwiseKernel& kernel_;
-  size_t channels_;  ///< as the micro-kernel sees them
+  size_t group_inputs_;  ///< before spreading
+  size_t channels_;      ///< as the micro-kernel sees them
   size_t pixel_bytes_;
   bool spreads_input_;
   bool trims_output_;
@@ -229,14 +286,26 @@ bool suits(const simd::DepthwiseKernel& kernel, const WindowAxis& axis) {
           (axis.dilation == 1 || axis.stride == 1));
 }
 
-bool accepts(const simd::DepthwiseKernel& kernel, const ConvolutionPlan& plan) {
+bool can_spread(const ConvolutionPlan& plan) {
+  constexpr std::int32_t kMostGroupInputs = 4;
+  const WindowAxis& x = plan.x;
+  const bool has_even_taps =
+      plan.taps() == 1 || plan.weight_strides.tap == plan.group_inputs * plan.weight_strides.input;
+  const std::int32_t longest = std::max({x.input, x.size, x.stride, std::abs(x.padding)});
+  return plan.group_inputs <= kMostGroupInputs && plan.groups > 1 && (x.dilation == 1 || x.size == 1) &&
+         has_even_taps && longest < (1 << 20);
+}
+
+bool accepts(const simd::DepthwiseKernel& kernel, const ConvolutionPlan& layer) {
+  if (layer.group_inputs != 1 && (layer.group_inputs == 0 || !can_spread(layer))) return false;
+  const ConvolutionPlan plan = with_single_inputs(layer);
   // These micro-kernels have no second, wider sum to spill into.
   constexpr std::int32_t kMostTapsIn16Bits = 256;
   const bool sums_fit =
       (kernel.type != DataType::F16 && kernel.type != DataType::QSYMM16) || plan.taps() <= kMostTapsIn16Bits;
   const bool weights_fit = kernel.weight_size > 1 || plan.weight_quantization.zero_point() == 0;
-  return plan.output_type() == kernel.type && plan.group_inputs == 1 && !plan.transposed && !plan.is_fused() &&
-         sums_fit && weights_fit && suits(kernel, plan.y) && suits(kernel, plan.x);
+  return plan.output_type() == kernel.type && !plan.transposed && !plan.is_fused() && sums_fit && weights_fit &&
+         suits(kernel, plan.y) && suits(kernel, plan.x);
 }
 
 // Filling up a block of channels, or repeating them, can multiply a size. Within this bound on the packed weights and
@@ -256,9 +325,11 @@ bool fits_in_memory(const simd::DepthwiseKernel& kernel, const ConvolutionPlan& 
 double cost_of(const simd::DepthwiseKernel& kernel, const ConvolutionPlan& plan) {
   const auto channels = static_cast<double>(round_up<size_t>(plan.output_channels(), kernel.block));
   const auto rows = static_cast<double>(round_up<size_t>(plan.y.output, kernel.rows));
-  const bool spreads = plan.group_outputs > 1 || static_cast<size_t>(plan.groups) < kernel.block;
-  const double spreading = spreads ? 1.0 * plan.y.stride * plan.x.stride : 0;
-  return plan.batch * rows * plan.x.output * channels *
+  const bool spreads =
+      plan.group_inputs > 1 || plan.group_outputs > 1 || static_cast<size_t>(plan.groups) < kernel.block;
+  const double each_copy = plan.group_outputs == 2 || plan.group_outputs == 4 ? 1.5 / plan.group_outputs : 1;
+  const double spreading = spreads ? each_copy * plan.y.stride * plan.x.stride : 0;
+  return plan.batch * rows * plan.x.output * channels * plan.group_inputs *
          (static_cast<float>(plan.taps()) / kernel.macs_per_cycle + spreading);
 }
 
@@ -268,9 +339,10 @@ void add_depthwise_candidates(KernelTable<ConvolutionPlan>& table, const CpuDevi
   for (const simd::DepthwiseKernel* kernel : device.processor().depthwise()) {
     table.push_back({kernel->name, [kernel](const ConvolutionPlan& plan) { return accepts(*kernel, plan); },
                      [kernel](const ConvolutionPlan& plan) { return cost_of(*kernel, plan); },
-                     [kernel, &device](const ConvolutionPlan& plan, const std::string& name) {
+                     [kernel, &device](const ConvolutionPlan& layer, const std::string& name) {
+                       const ConvolutionPlan plan = with_single_inputs(layer);
                        return fits_in_memory(*kernel, plan)
-                                  ? new_kernel<DepthwiseConvolution>(name, device, *kernel, plan)
+                                  ? new_kernel<DepthwiseConvolution>(name, device, *kernel, plan, layer.group_inputs)
                                   : workspace_too_large();
                      },
                      join({"depthwise ", kernel->block, "c", kernel->group, "g", kernel->weight_size, "b",

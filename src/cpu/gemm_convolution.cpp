@@ -204,34 +204,25 @@ class GemmConvolution final : public WeightedKernel {
 
   // ---- Packing ----
 
-  ChannelSums pack_channel(const Phase& phase, const std::byte* filter, const PanelWriter& writer) const {
+  void pack_taps(const Phase& phase, const std::byte* filters, size_t channels, const PanelWriter& writer) const {
     const size_t count = plan_.group_inputs;
-    const size_t stride = plan_.weight_strides.input;
     const size_t joined = phase.depth / count;
-    ChannelSums sums;
+    // Most often the taps lie end to end, both in the file and in the panel, and are one long run.
+    const auto& strides = plan_.weight_strides;
+    const bool has_no_gaps = phase.taps == 1 || phase.depth % kernel_.step == 0;
+    if (!plan_.transposed && has_no_gaps && strides.input == 1 && strides.tap == plan_.group_inputs) {
+      return writer.write(0, filters, channels, phase.taps * phase.depth);
+    }
     size_t tap = 0;
     for (std::int32_t i = 0; i < phase.y.window.size; ++i) {
       for (std::int32_t j = 0; j < phase.x.window.size; ++j, ++tap) {
         const std::int32_t tap_y = phase.y.first_tap + i * phase.y.tap_step;
         const std::int32_t tap_x = phase.x.first_tap + j * phase.x.tap_step;
-        if (tap_y >= plan_.y.size || tap_x >= plan_.x.size) {
-          sums.plain -= static_cast<std::int64_t>(count) * weight_zero_point_;
-          continue;
-        }
-        const std::byte* weights =
-            filter + format_.bytes<size_t>((tap_y * plan_.x.size + tap_x) * plan_.weight_strides.tap);
-        writer.write(tap / joined * phase.steps * kernel_.step + tap % joined * count, weights, stride, count);
-        if (format_.sums == WeightFormat::Sums::Int32) add_up(weights, stride, count, sums);
+        if (tap_y >= plan_.y.size || tap_x >= plan_.x.size) continue;
+        writer.write(tap / joined * phase.steps * kernel_.step + tap % joined * count,
+                     filters + format_.bytes<size_t>((tap_y * plan_.x.size + tap_x) * strides.tap), channels, count);
       }
     }
-    return sums;
-  }
-
-  /// Returns how many of the channels it has packed. Attention packs its keys and values on every run, and for a few
-  /// rows that takes longer than the product does.
-  size_t pack_in_bulk(const std::byte* filters, size_t channels, std::byte* body) const {
-    if (format_.weights != DataType::F32 || kernel_.group != 1 || plan_.taps() > 1 || plan_.transposed) return 0;
-    return write_float_panel(filters, plan_.weight_strides, channels, plan_.group_inputs, kernel_.columns, body);
   }
 
   void pack(const Weights& weights, std::byte* packed) const override {
@@ -244,12 +235,12 @@ class GemmConvolution final : public WeightedKernel {
           const size_t column = index % panels_ * kernel_.columns;
           const size_t channel = index / panels_ * plan_.group_outputs + column;
           const size_t count = std::min(kernel_.columns, plan_.group_outputs - column);
-          std::memset(panel + header, 0, phase.panel_bytes - header);
+          const PanelWriter writer(kernel_, plan_, panel + header, phase.panel_bytes - header);
+          pack_taps(phase, weights.filter + format_.bytes(channel * plan_.weight_strides.output), count, writer);
           ChannelSums sums[kMostHeaderChannels];
-          const std::byte* filters = weights.filter + format_.bytes(channel * plan_.weight_strides.output);
-          for (size_t c = pack_in_bulk(filters, count, panel + header); c < count; ++c) {
-            sums[c] = pack_channel(phase, filters + format_.bytes(c * plan_.weight_strides.output),
-                                   PanelWriter(kernel_, format_, panel + header, c));
+          if (format_.sums == WeightFormat::Sums::Int32) {
+            writer.finish_bytes(phase.taps * phase.steps * kernel_.step, phase.taps * phase.depth, weight_zero_point_,
+                                sums);
           }
           pack_header(weights, channel, count, kernel_.columns, kernel_.requantizer, sums,
                       input_zero_point_ + kernel_.input_offset, panel);

@@ -2,9 +2,9 @@
 // blocks that stay in the first-level cache, and those into squares that are transposed in vector registers.
 #include "cpu/transpose.h"
 
-#include <cstring>
 #include <utility>
 
+#include "cpu/kernels/squares.h"
 #include "cpu/spans.h"
 
 namespace trefoil::cpu {
@@ -37,41 +37,8 @@ class Transposer {
   }
 
  private:
-  // The base instruction set has vectors of this size on every architecture.
-  using Vector [[gnu::vector_size(16)]] = Bits;
   using Element [[gnu::may_alias]] = Bits;
   static constexpr std::ptrdiff_t kSize = sizeof(Bits), kSide = 16 / kSize;
-
-  /// Interleaves the first or the second halves.
-  template <size_t kHalf, size_t... kLanes>
-  static Vector zip(Vector a, Vector b, std::index_sequence<kLanes...> /*lanes*/) {
-#ifdef __clang__
-    return __builtin_shufflevector(a, b, (kHalf * kSide / 2 + kLanes / 2 + kLanes % 2 * kSide)...);
-#else
-    return __builtin_shuffle(a, b, Vector{(kHalf * kSide / 2 + kLanes / 2 + kLanes % 2 * kSide)...});
-#endif
-  }
-
-  // Interleaving the first rows with the last ones rotates the bits of each element's index by one place. After as many
-  // rounds as a row's number has bits, row and column have changed places.
-  static void square(const std::byte* from, std::ptrdiff_t from_stride, std::byte* to, std::ptrdiff_t to_stride) {
-    Vector rows[kSide];
-#pragma GCC unroll 16
-    for (std::ptrdiff_t i = 0; i < kSide; ++i) std::memcpy(&rows[i], from + i * from_stride, sizeof(Vector));
-#pragma GCC unroll 4
-    for (int round = 0; round < __builtin_ctz(kSide); ++round) {
-      Vector zipped[kSide];
-#pragma GCC unroll 8
-      for (std::ptrdiff_t i = 0; i < kSide / 2; ++i) {
-        zipped[2 * i] = zip<0>(rows[i], rows[i + kSide / 2], std::make_index_sequence<kSide>());
-        zipped[2 * i + 1] = zip<1>(rows[i], rows[i + kSide / 2], std::make_index_sequence<kSide>());
-      }
-#pragma GCC unroll 16
-      for (std::ptrdiff_t i = 0; i < kSide; ++i) rows[i] = zipped[i];
-    }
-#pragma GCC unroll 16
-    for (std::ptrdiff_t i = 0; i < kSide; ++i) std::memcpy(to + i * to_stride, &rows[i], sizeof(Vector));
-  }
 
   // The last square on each axis overlaps the one before.
   [[gnu::flatten]] static void by_squares(const Transposition block) {
@@ -79,8 +46,8 @@ class Transposer {
       const std::ptrdiff_t column = std::min(next_column, block.columns - kSide);
       for (std::ptrdiff_t next_row = 0; next_row < block.rows; next_row += kSide) {
         const std::ptrdiff_t row = std::min(next_row, block.rows - kSide);
-        square(block.from + (row * block.from_stride + column) * kSize, block.from_stride * kSize,
-               block.to + (column * block.to_stride + row) * kSize, block.to_stride * kSize);
+        simd::transpose_square<Bits>(block.from + (row * block.from_stride + column) * kSize, block.from_stride * kSize,
+                                     block.to + (column * block.to_stride + row) * kSize, block.to_stride * kSize);
       }
     }
   }

@@ -69,26 +69,6 @@ Status WeightedKernel::run(const Arguments& arguments) const {
   return {};
 }
 
-void WeightedKernel::add_up(const std::byte* weights, size_t stride, size_t count, ChannelSums& sums) const {
-  // As unsigned bytes in pieces that fit 32 bits, which is the form that compilers vectorise.
-  constexpr size_t kPiece = 1 << 20;
-  const std::uint8_t flip = format_.packer == WeightFormat::Packer::ToSigned ? 0 : 128;
-  const auto zero_point = static_cast<std::uint8_t>(plan_.weight_quantization.zero_point() + flip);
-  const auto* bytes = reinterpret_cast<const std::uint8_t*>(weights);
-  for (size_t first = 0; first < count; first += kPiece) {
-    const size_t last = std::min(first + kPiece, count);
-    std::int32_t plain = 0;
-    std::int32_t absolute = 0;
-    for (size_t i = first; i < last; ++i) {
-      const std::uint8_t weight = bytes[i * stride] ^ flip;
-      plain += weight;
-      absolute += std::abs(weight - zero_point);
-    }
-    sums.plain += plain - static_cast<std::int64_t>(last - first) * zero_point;
-    sums.absolute += absolute;
-  }
-}
-
 size_t WeightedKernel::header_bytes(size_t width, const simd::RequantizerFormat& format) const {
   if (format_.sums == WeightFormat::Sums::Float) return 2 * width * size_;
   if (format_.sums == WeightFormat::Sums::Int64) return width / 8 * sizeof(simd::WideOctet);

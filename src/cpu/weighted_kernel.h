@@ -13,6 +13,12 @@ struct Weights {
   const std::byte* slopes;
 };
 
+/// What one channel's 8-bit weights add up to, less their zero point.
+struct ChannelSums {
+  std::int64_t plain = 0;
+  std::int64_t absolute = 0;
+};
+
 /// Packs constant weights once, into the persistent workspace, and others at each run, into the temporary one.
 class WeightedKernel : public Kernel {
  public:
@@ -27,15 +33,7 @@ class WeightedKernel : public Kernel {
   virtual void pack(const Weights& weights, std::byte* packed) const = 0;
   virtual void compute(const Arguments& arguments, const std::byte* packed) const = 0;
 
-  /// What one channel's weights add up to, less their zero point.
-  struct ChannelSums {
-    std::int64_t plain = 0;
-    std::int64_t absolute = 0;
-  };
   static constexpr size_t kMostHeaderChannels = 64;
-
-  /// For 8-bit weights, `stride` elements apart.
-  void add_up(const std::byte* weights, size_t stride, size_t count, ChannelSums& sums) const;
 
   size_t header_bytes(size_t width, const simd::RequantizerFormat& format) const;
   /// Writes the header of `width` channels, of which the `count` from `first` on exist. 8-bit inputs reach the

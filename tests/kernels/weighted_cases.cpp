@@ -221,13 +221,15 @@ void draw(Random& random, DataType type, Cases<ConvolutionPlan>& cases) {
       return add_depthwise(random, type, random.one_in(3) ? square(7, 1) : square(5, random.between(1, 2)), 1, cases);
     case 6: {
       const Geometry geometry = draw_geometry(random);
-      return add_depthwise(random, type, geometry, random.pick({1, 1, 2, 3, 8}), cases);
+      return add_depthwise(random, type, geometry, random.pick({1, 1, 2, 3, 4, 8}), cases);
     }
     case 7:
     case 8: {
       const Geometry geometry = draw_geometry(random);
       const std::int32_t groups = random.pick({1, 1, 1, 2, 3, 8});
-      return add_convolution(random, type, geometry, divide_up(draw_channels(random), groups), groups, cases);
+      const std::int32_t inputs =
+          groups > 1 && random.one_in(2) ? random.between(2, 4) : divide_up(draw_channels(random), groups);
+      return add_convolution(random, type, geometry, inputs, groups, cases);
     }
     case 9:
       return add_deconvolution(random, type, cases);
