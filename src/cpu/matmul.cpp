@@ -80,6 +80,51 @@ class MatMulKernel final : public Kernel {
   size_t transposed_;
 };
 
+/// A few rows of floats times a matrix that changes from run to run.
+class UnpackedMatMul final : public Kernel {
+ public:
+  UnpackedMatMul(const std::string& name, const CpuDevice& device, const simd::TypeKernels& kernels,
+                 const MatMulPlan& plan)
+      : Kernel(name), device_(device), kernels_(kernels), plan_(plan) {}
+
+  static bool accepts(const simd::TypeKernels& kernels, const MatMulPlan& plan) {
+    constexpr std::int32_t kMostRows = 3 * simd::kUnpackedRows;
+    const ConvolutionPlan& product = plan.product;
+    return product.input.type == DataType::F32 && product.weight_type == DataType::F32 && !product.constant_weights &&
+           !product.is_fused() && !plan.transpose_a && product.x.output <= kMostRows &&
+           product.weight_strides.output == 1 && product.weight_strides.input == product.group_outputs &&
+           static_cast<size_t>(product.group_outputs) >= kernels.lanes;
+  }
+
+  Status run(const Arguments& arguments) const override {
+    constexpr size_t kStripColumns = 64;
+    const ConvolutionPlan& product = plan_.product;
+    const size_t rows = product.x.output, depth = product.group_inputs, columns = product.group_outputs;
+    // The last strip takes what is left over.
+    const size_t strips = std::max<size_t>(columns / kStripColumns, 1);
+    const double cycles = 12.0 * static_cast<double>(depth * divide_up(rows, simd::kUnpackedRows));
+    device_.for_ranges(plan_.batches.count() * strips, cycles, [&](size_t first, size_t last, size_t /*worker*/) {
+      for (size_t item = first; item < last; ++item) {
+        const size_t batch = item / strips, strip = item % strips;
+        const Loop::Offsets at = plan_.batches.offsets(static_cast<std::int32_t>(batch));
+        for (size_t row = 0; row < rows; row += simd::kUnpackedRows) {
+          kernels_.unpacked_product(
+              {arguments.input(0).as<float>() + at[0] + row * depth, arguments.input(1).as<float>() + at[1],
+               arguments.output(0).as<float>() + (batch * rows + row) * columns,
+               std::min(simd::kUnpackedRows, rows - row), depth, columns, strip * kStripColumns,
+               strip + 1 < strips ? (strip + 1) * kStripColumns : columns, product.stage.lower, product.stage.upper});
+        }
+      }
+    });
+    return {};
+  }
+
+ private:
+  const CpuDevice& device_;
+  const simd::TypeKernels& kernels_;
+  MatMulPlan plan_;
+};
+
 }  // namespace
 
 template <>
@@ -96,6 +141,15 @@ KernelTable<MatMulPlan> kernel_table(Device& device) {
                        return new_kernel<MatMulKernel>(name, plan, std::move(product));
                      },
                      gemm.packing});
+  }
+  const CpuDevice& cpu = CpuDevice::of(device);
+  if (const simd::TypeKernels* kernels = cpu.type_kernels(DataType::F32)) {
+    table.push_back({join({kernels->name, "_f32_unpacked_product"}),
+                     [kernels](const MatMulPlan& plan) { return UnpackedMatMul::accepts(*kernels, plan); },
+                     no_cost<MatMulPlan>,
+                     [kernels, &cpu](const MatMulPlan& plan, const std::string& name) {
+                       return new_kernel<UnpackedMatMul>(name, cpu, *kernels, plan);
+                     }});
   }
   return table;
 }

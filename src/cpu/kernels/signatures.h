@@ -255,6 +255,22 @@ struct PoolTask {
   OutputStage stage;
 };
 
+inline constexpr std::size_t kUnpackedRows = 3;
+
+/// Some columns, at least a vector of them, of a product of dense row-major matrices.
+struct UnpackedTask {
+  const float* left;
+  const float* right;
+  float* output;
+  std::size_t rows;  ///< up to kUnpackedRows
+  std::size_t depth;
+  std::size_t columns;
+  std::size_t first_column;
+  std::size_t end_column;
+  float lower;
+  float upper;
+};
+
 /// One row of a NormalizePlan.
 struct NormalizeTask {
   const std::byte* input;
@@ -305,6 +321,9 @@ struct TypeKernels {
 
   /// Only for floats. The task is a copy, so the compiler knows that storing results cannot change it.
   void (*normalize_row)(NormalizeTask task);
+
+  /// Only for F32.
+  void (*unpacked_product)(const UnpackedTask& task);
 
   /// Interpolates one image row along its width. Both wide buffers have room for a further kWideSlack.
   void (*blend_columns)(const std::byte* input, std::size_t input_width, std::size_t channels,

@@ -5,6 +5,7 @@
 #include "cpu/kernels/resize.h"
 #include "cpu/kernels/softmax.h"
 #include "cpu/kernels/sums.h"
+#include "cpu/kernels/unpacked_product.h"
 
 namespace trefoil::simd {
 namespace {
@@ -25,6 +26,7 @@ constexpr TypeKernels type_kernels(const char* name) {
     kernels.sum_row = sum_row<Lanes>;
     kernels.sum_columns = sum_columns<Lanes>;
   }
+  if constexpr (std::is_same_v<T, float>) kernels.unpacked_product = unpacked_product<typename V::Floats>;
   kernels.blend_columns = blend_columns<Lanes>;
   kernels.blend_rows = blend_rows<Lanes>;
   if constexpr (kIsReal<T>) {
