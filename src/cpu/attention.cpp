@@ -3,6 +3,7 @@
 
 #include "cpu/cpu.h"
 #include "cpu/cpu_device.h"
+#include "cpu/short_rows.h"
 
 namespace trefoil::cpu {
 namespace {
@@ -20,11 +21,15 @@ class TiledAttention final : public Kernel {
         rows_(static_cast<size_t>(plan.queries) * plan.group),
         tiles_(divide_up(rows_, kernel.rows)),
         scratch_(layout_, device,
-                 (std::uint64_t{simd::kKeyBlock} + plan.depth + plan.value_depth) * kernel.rows * sizeof(float)) {}
+                 (std::uint64_t{simd::kKeyBlock} + plan.depth + plan.value_depth) * kernel.rows * sizeof(float)),
+        keys_(read_from(plan.key_strides, plan.depth)),
+        values_(read_from(plan.value_strides, plan.value_depth)) {}
 
   WorkspaceSize workspace() const override { return {layout_.size(), 0}; }
 
   Status run(const Arguments& arguments) const override {
+    compact(arguments, 1, plan_.key_strides, keys_);
+    compact(arguments, 2, plan_.value_strides, values_);
     const size_t groups = plan_.heads / plan_.group;
     const double cycles = static_cast<double>(std::min(rows_, kernel_.rows) + 4) * (plan_.keys + 8.0) *
                           (plan_.depth + 16.0 + plan_.value_depth) / 16;
@@ -38,6 +43,41 @@ class TiledAttention final : public Kernel {
   }
 
  private:
+  /// Where the micro-kernel finds the keys or the values.
+  struct Source {
+    std::int32_t strides[3];
+    bool is_copy;
+    size_t offset;  ///< of the copy in the workspace
+  };
+
+  // Where the heads are interleaved, one head's keys fall into a few sets of the first-level cache, and evict each
+  // other. If many tiles will read them, it pays to copy them together first.
+  Source read_from(const std::int32_t (&strides)[3], std::int32_t depth) {
+    constexpr size_t kLeastTiles = 8;
+    const std::int32_t groups = plan_.heads / plan_.group;
+    const bool is_repeated = (plan_.batches > 1 && strides[0] == 0) || (groups > 1 && strides[1] == 0);
+    if (tiles_ < kLeastTiles || strides[2] <= depth || is_repeated)
+      return {{strides[0], strides[1], strides[2]}, false, 0};
+    const std::int32_t head = plan_.keys * depth;
+    return {
+        {groups * head, head, depth}, true, layout_.add(std::uint64_t{sizeof(float)} * plan_.batches * groups * head)};
+  }
+
+  void compact(const Arguments& arguments, size_t input, const std::int32_t (&strides)[3], const Source& source) const {
+    if (!source.is_copy || source.strides[1] == 0) return;
+    const std::int32_t groups = plan_.heads / plan_.group;
+    const auto row_bytes = static_cast<std::ptrdiff_t>(source.strides[2] * sizeof(float));
+    device_.for_ranges(
+        plan_.batches * groups, source.strides[1] / 4.0, [&](size_t first, size_t last, size_t /*worker*/) {
+          for (auto head = static_cast<std::int32_t>(first); head < static_cast<std::int32_t>(last); ++head) {
+            const size_t from = AttentionPlan::offset(strides, head / groups, head % groups, 0) * sizeof(float);
+            copy_rows(
+                row_bytes, arguments.input(input).as() + from, static_cast<std::ptrdiff_t>(strides[2] * sizeof(float)),
+                (arguments.temporary + source.offset).as() + head * row_bytes * plan_.keys, row_bytes, plan_.keys);
+          }
+        });
+  }
+
   void run_tile(const Arguments& arguments, std::int32_t batch, std::int32_t group, size_t first, size_t worker) const {
     const float* query = arguments.input(0).as<float>();
     const float* mask = plan_.has_mask ? arguments.input(3).as<float>() : nullptr;
@@ -52,12 +92,14 @@ class TiledAttention final : public Kernel {
                  output + AttentionPlan::offset(plan_.output_strides, batch, head, token), plan_.first_key(token),
                  plan_.end_key(token)};
     }
-    kernel_.run({rows, count,
-                 arguments.input(1).as<float>() + AttentionPlan::offset(plan_.key_strides, batch, group, 0),
-                 arguments.input(2).as<float>() + AttentionPlan::offset(plan_.value_strides, batch, group, 0),
-                 static_cast<size_t>(plan_.key_strides[2]), static_cast<size_t>(plan_.value_strides[2]),
-                 static_cast<size_t>(plan_.depth), static_cast<size_t>(plan_.value_depth), plan_.scale, plan_.soft_cap,
-                 plan_.zeroes_hidden_rows, scratch_.of<float>(arguments, worker)});
+    const auto start_of = [&](const Source& source, size_t input) {
+      const Address tensor = source.is_copy ? arguments.temporary + source.offset : arguments.input(input);
+      return tensor.as<float>() + AttentionPlan::offset(source.strides, batch, group, 0);
+    };
+    kernel_.run({rows, count, start_of(keys_, 1), start_of(values_, 2), static_cast<size_t>(keys_.strides[2]),
+                 static_cast<size_t>(values_.strides[2]), static_cast<size_t>(plan_.depth),
+                 static_cast<size_t>(plan_.value_depth), plan_.scale, plan_.soft_cap, plan_.zeroes_hidden_rows,
+                 scratch_.of<float>(arguments, worker)});
   }
 
   const CpuDevice& device_;
@@ -67,6 +109,8 @@ class TiledAttention final : public Kernel {
   size_t tiles_;
   WorkspaceLayout layout_;
   Scratch scratch_;
+  Source keys_;
+  Source values_;
 };
 
 }  // namespace

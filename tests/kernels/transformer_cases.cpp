@@ -72,8 +72,9 @@ void draw(Random& random, DataType type, Cases<AttentionPlan>& cases) {
   const std::int32_t batch = random.between(1, 2);
   const std::int32_t shared = random.between(1, 2);
   const std::int32_t heads = shared * random.pick({1, 1, 3, 4});
-  const std::int32_t queries = random.pick({1, 1, 1, 2, 7, 13, 30, 70});
-  const std::int32_t keys = random.pick({queries, queries, 1, 5, 64, 67, 150});
+  const std::int32_t queries = random.pick({1, 1, 1, 2, 7, 13, 30, 70, 130});
+  // Many queries have their keys copied together first.
+  const std::int32_t keys = queries > 100 ? random.between(1, 20) : random.pick({queries, queries, 1, 5, 64, 67, 150});
   const std::int32_t depth = random.pick({3, 8, 16, 21, 64});
   const std::int32_t value_depth = random.pick({depth, depth, 1, 72});
   ops::Attention op{random.power(-3, 1), random.one_in(2)};

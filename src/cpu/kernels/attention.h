@@ -8,6 +8,7 @@
 #include <cfloat>
 
 #include "cpu/kernels/exponential.h"
+#include "cpu/kernels/squares.h"
 #include "cpu/kernels/transformer_signatures.h"
 
 namespace trefoil::simd {
@@ -35,6 +36,58 @@ TREFOIL_INLINE void prefetch_positions(const float* tensor, size_t stride, size_
   for (size_t position = first; position < first + count; ++position) {
     const auto* bytes = reinterpret_cast<const Byte*>(tensor + position * stride);
     for (size_t at = 0; at < depth * sizeof(float); at += kCacheLine) __builtin_prefetch(bytes + at);
+  }
+}
+
+using FloatQuad = VectorOf<float, 16>::Type;
+
+/// Scales the queries and transposes them to [depth][row], with `rows` a multiple of 4. Spare rows repeat the last one.
+[[gnu::noinline]] inline void gather_queries(const AttentionTask& task, size_t rows, float* to) {
+  const size_t depth = task.depth;
+  const float scale = task.scale;
+  for (size_t first = 0; first < rows; first += 4, to += 4) {
+    const float* queries[4];
+    for (size_t r = 0; r < 4; ++r) queries[r] = task.rows[lesser(first + r, task.row_count - 1)].query;
+    size_t i = 0;
+    for (; i + 4 <= depth; i += 4) {
+      FloatQuad square[4];
+      TREFOIL_UNROLL
+      for (size_t r = 0; r < 4; ++r) square[r] = read<FloatQuad>(queries[r] + i) * scale;
+      interleave(square);
+      TREFOIL_UNROLL
+      for (size_t k = 0; k < 4; ++k) write(to + (i + k) * rows, square[k]);
+    }
+    for (; i < depth; ++i) {
+      write(to + i * rows, FloatQuad{queries[0][i], queries[1][i], queries[2][i], queries[3][i]} * scale);
+    }
+  }
+}
+
+/// The way back, for weighted values in [value depth][row] that are still to be divided by their `totals`.
+[[gnu::noinline]] inline void scatter_outputs(const AttentionTask& task, size_t rows, const float* from,
+                                              const float* totals) {
+  const size_t depth = task.value_depth;
+  for (size_t first = 0; first < task.row_count; first += 4, from += 4) {
+    float* outputs[4];
+    FloatQuad factors{};
+    for (size_t r = 0; r < 4; ++r) {
+      outputs[r] = task.rows[lesser(first + r, task.row_count - 1)].output;
+      factors[r] = normalizer(task, totals[first + r]);
+    }
+    const auto result = [&](size_t i) {
+      return factors == 0 ? FloatQuad{} : read<FloatQuad>(from + i * rows) * factors;
+    };
+    // From the last row to the first, so that a real row is written after the spare ones, which have no mask.
+    size_t i = 0;
+    for (; i + 4 <= depth; i += 4) {
+      FloatQuad square[] = {result(i), result(i + 1), result(i + 2), result(i + 3)};
+      interleave(square);
+      TREFOIL_UNROLL
+      for (size_t r = 0; r < 4; ++r) write(outputs[3 - r] + i, square[3 - r]);
+    }
+    for (; i < depth; ++i) {
+      for (size_t r = 0; r < 4; ++r) outputs[3 - r][i] = result(i)[3 - r];
+    }
   }
 }
 
@@ -145,25 +198,34 @@ class QueriesInLanes {
 
   // Turns the scores into weights, and gives the factors that bring the earlier sums to their scale.
   TREFOIL_INLINE void weigh(size_t count, Vector (&factors)[kVectors]) {
+    float* const scores = scores_;
     Vector largest[kVectors];
     TREFOIL_UNROLL
     for (size_t v = 0; v < kVectors; ++v) largest[v] = largest_[v];
-    for (size_t i = 0; i < count; ++i) {
+    for (const float* at = scores; at < scores + count * kRows; at += kRows) {
       TREFOIL_UNROLL
-      for (size_t v = 0; v < kVectors; ++v)
-        largest[v] = Real::max(largest[v], Real::load(scores_ + i * kRows + v * kLanes));
+      for (size_t v = 0; v < kVectors; ++v) largest[v] = Real::max(largest[v], Real::load(at + v * kLanes));
     }
-    for (size_t v = 0; v < kVectors; ++v) {
-      factors[v] = Exponential<V>(largest_[v] - largest[v]).value();
-      largest_[v] = largest[v];
-      Vector total = totals_[v] * factors[v];
-      for (float* at = scores_ + v * kLanes; at < scores_ + count * kRows; at += kRows) {
-        const Vector weights = Exponential<V>(Real::load(at) - largest[v]).value();
-        Real::store(at, weights);
-        total += weights;
+    Vector totals[kVectors] = {};
+    for (float* at = scores; at < scores + count * kRows; at += kRows) {
+      Vector weights[kVectors];
+      TREFOIL_UNROLL
+      for (size_t v = 0; v < kVectors; ++v) weights[v] = (Real::load(at + v * kLanes) - largest[v]) * kLog2OfE;
+      raise_two<V>(weights);
+      TREFOIL_UNROLL
+      for (size_t v = 0; v < kVectors; ++v) {
+        Real::store(at + v * kLanes, weights[v]);
+        totals[v] += weights[v];
       }
-      totals_[v] = total;
     }
+    TREFOIL_UNROLL
+    for (size_t v = 0; v < kVectors; ++v) {
+      factors[v] = (largest_[v] - largest[v]) * kLog2OfE;
+      largest_[v] = largest[v];
+    }
+    raise_two<V>(factors);
+    TREFOIL_UNROLL
+    for (size_t v = 0; v < kVectors; ++v) totals_[v] = Real::multiply_add(totals[v], totals_[v], factors[v]);
   }
 
   void attend() {
@@ -172,13 +234,13 @@ class QueriesInLanes {
     bool has_one_mask = true;
     for (size_t r = 0; r < kRows; ++r) {
       const AttentionRow own = row(r);
-      for (size_t i = 0; i < task_.depth; ++i) queries_[i * kRows + r] = own.query[i] * task_.scale;
       outer_first = lesser(outer_first, own.first_key);
       inner_first = greater(inner_first, own.first_key);
       outer_end = greater(outer_end, own.end_key);
       inner_end = lesser(inner_end, own.end_key);
       has_one_mask = has_one_mask && own.mask == task_.rows[0].mask;
     }
+    gather_queries(task_, kRows, queries_);
     std::memset(outputs_, 0, task_.value_depth * kRows * sizeof(float));
     // Finite, so that a hidden score less this is not NaN.
     for (Vector& largest : largest_) largest = Real::splat(-FLT_MAX);
@@ -201,11 +263,9 @@ class QueriesInLanes {
                 keys + (coming > 0 ? count * task_.key_stride : 0), task_.key_stride, task_.depth, coming},
                task_.value_depth);
     }
-    for (size_t r = 0; r < task_.row_count; ++r) {
-      const float factor = normalizer(task_, totals_[r / kLanes][r % kLanes]);
-      float* output = task_.rows[r].output;
-      for (size_t i = 0; i < task_.value_depth; ++i) output[i] = factor == 0 ? 0 : outputs_[i * kRows + r] * factor;
-    }
+    float totals[kRows];
+    std::memcpy(totals, totals_, sizeof totals);
+    scatter_outputs(task_, kRows, outputs_, totals);
   }
 
   const AttentionTask task_;

@@ -5,6 +5,8 @@
 namespace trefoil::simd {
 namespace {
 
+inline constexpr float kLog2OfE = 1.44269504F;
+
 /// exp(x) for x <= 0, as power * (1 + excess), to a few units in the last place. It is 0 below the normal floats.
 template <class V>
 struct Exponential {
@@ -15,7 +17,7 @@ struct Exponential {
     // Adding this leaves round(x / ln 2) + 127 in the low bits, ready to be shifted into an exponent.
     const Vector rounder = Real::splat(0x1.8p23F + 127);
     x = Real::max(Real::splat(-88), x);
-    const Vector shifted = Real::multiply_add(rounder, x, Real::splat(1.44269504F));
+    const Vector shifted = Real::multiply_add(rounder, x, Real::splat(kLog2OfE));
     const Vector n = shifted - rounder;
     using Bits = typename VectorOf<std::uint32_t, sizeof(Vector)>::Type;
     power = reinterpret_cast<Vector>(reinterpret_cast<Bits>(shifted) << 23);
@@ -36,6 +38,37 @@ struct Exponential {
   Vector power;
   Vector excess;
 };
+
+/// Replaces each x <= 0 by 2^x, which is 0 below the normal floats. Base 2 needs no product to split x exactly.
+///
+/// One vector's steps form a chain of some 40 cycles, and a core cannot look far enough ahead to overlap many such
+/// chains. So all the vectors take each step together.
+template <class V, class Vector, size_t kCount>
+TREFOIL_INLINE void raise_two(Vector (&x)[kCount]) {
+  using Real = typename V::Floats;
+  using Bits = typename VectorOf<std::uint32_t, sizeof(Vector)>::Type;
+  // A minimax fit for a fraction of up to 1/2, within 1e-7.
+  constexpr float kFit[] = {0.00132647145F, 0.00967151299F, 0.0555073395F, 0.240222424F, 0.693147004F, 1};
+  const Vector rounder = Real::splat(0x1.8p23F + 127);  // as in Exponential
+  Vector shifted[kCount];
+  Vector series[kCount];
+  TREFOIL_UNROLL
+  for (size_t v = 0; v < kCount; ++v) x[v] = Real::max(Real::splat(-127), x[v]);
+  TREFOIL_UNROLL
+  for (size_t v = 0; v < kCount; ++v) shifted[v] = x[v] + rounder;
+  TREFOIL_UNROLL
+  for (size_t v = 0; v < kCount; ++v) x[v] -= shifted[v] - rounder;
+  TREFOIL_UNROLL
+  for (size_t power = 1; power < 6; ++power) {
+    TREFOIL_UNROLL
+    for (size_t v = 0; v < kCount; ++v) {
+      series[v] = Real::multiply_add(Real::splat(kFit[power]), power == 1 ? Real::splat(kFit[0]) : series[v], x[v]);
+    }
+  }
+  TREFOIL_UNROLL
+  for (size_t v = 0; v < kCount; ++v)
+    x[v] = series[v] * reinterpret_cast<Vector>(reinterpret_cast<Bits>(shifted[v]) << 23);
+}
 
 template <class V, class Vector>
 TREFOIL_INLINE Vector logistic(Vector x) {
