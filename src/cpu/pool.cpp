@@ -28,6 +28,31 @@ bool runs_flat(size_t lanes, const PoolPlan& plan) {
   return static_cast<size_t>(plan.channels) < 4 * lanes && flat_cycles(lanes, plan) < cycles_by_pixel(lanes, plan);
 }
 
+using PoolFunction = void (*)(const simd::PoolTask&);
+
+// To the micro-kernel, the whole run is one pixel of many channels.
+void pool_flat(PoolFunction pool, const simd::PoolTask& whole) {
+  constexpr size_t kBufferBytes = 4096;
+  alignas(kAlignment) std::byte unstrided[kBufferBytes];
+  const size_t pixel_bytes = whole.pixel_stride;
+  const size_t stride = whole.input_step / pixel_bytes;
+  const size_t most = stride == 1 ? whole.pixels : kBufferBytes / whole.input_step;
+  simd::PoolTask task = whole;
+  task.pixels = 1;
+  task.input_step = 0;
+  for (size_t first = 0; first < whole.pixels; first += most) {
+    const size_t pixels = std::min(most, whole.pixels - first);
+    std::byte* output = whole.output + first * pixel_bytes;
+    task.input = whole.input + first * whole.input_step;
+    task.output = stride == 1 ? output : unstrided;
+    task.channels = ((pixels - 1) * stride + 1) * whole.channels;
+    pool(task);
+    if (stride == 1) continue;
+    copy_rows(pixel_bytes, unstrided, static_cast<std::ptrdiff_t>(whole.input_step), output,
+              static_cast<std::ptrdiff_t>(pixel_bytes), pixels);
+  }
+}
+
 class PoolKernel final : public Kernel {
  public:
   PoolKernel(const std::string& name, const CpuDevice& device, const simd::TypeKernels& kernels, const PoolPlan& plan)
@@ -57,28 +82,6 @@ class PoolKernel final : public Kernel {
   }
 
  private:
-  // To the micro-kernel, the whole run is one pixel of many channels.
-  void run_flat(const simd::PoolTask& whole) const {
-    constexpr size_t kBufferBytes = 4096;
-    alignas(kAlignment) std::byte unstrided[kBufferBytes];
-    const size_t stride = plan_.x.stride;
-    const size_t most = stride == 1 ? whole.pixels : kBufferBytes / whole.input_step;
-    simd::PoolTask task = whole;
-    task.pixels = 1;
-    task.input_step = 0;
-    for (size_t first = 0; first < whole.pixels; first += most) {
-      const size_t pixels = std::min(most, whole.pixels - first);
-      std::byte* output = whole.output + first * pixel_bytes_;
-      task.input = whole.input + first * whole.input_step;
-      task.output = stride == 1 ? output : unstrided;
-      task.channels = ((pixels - 1) * stride + 1) * whole.channels;
-      pool_(task);
-      if (stride == 1) continue;
-      copy_rows(pixel_bytes_, unstrided, static_cast<std::ptrdiff_t>(whole.input_step), output,
-                static_cast<std::ptrdiff_t>(pixel_bytes_), pixels);
-    }
-  }
-
   void run_row(const Arguments& arguments, size_t row, size_t channel, size_t channels) const {
     const size_t row_stride = plan_.x.input * pixel_bytes_;
     const ClippedWindow y(plan_.y, static_cast<std::int32_t>(row % plan_.y.output));
@@ -100,7 +103,7 @@ class PoolKernel final : public Kernel {
                                 channels,
                                 plan_.stage};
       if (is_flat_ && pixels > 1) {
-        run_flat(task);
+        pool_flat(pool_, task);
       } else {
         pool_(task);
       }
@@ -109,17 +112,98 @@ class PoolKernel final : public Kernel {
   }
 
   const CpuDevice& device_;
-  void (*pool_)(const simd::PoolTask&);
+  PoolFunction pool_;
   PoolPlan plan_;
   size_t size_;
   size_t pixel_bytes_;
   bool is_flat_;
 };
 
+/// A maximum down the window's rows, into a line of the input's width, and then one along that line. Copies of the end
+/// pixels stand in for the padding, since they change no maximum. So every window is whole, and both steps fill their
+/// vectors with any number of channels.
+class LineMaxPool final : public Kernel {
+ public:
+  LineMaxPool(const std::string& name, const CpuDevice& device, const simd::TypeKernels& kernels, const PoolPlan& plan)
+      : Kernel(name),
+        device_(device),
+        pool_(kernels.max_pool),
+        plan_(plan),
+        pixel_bytes_(plan.channels * element_size(plan.type)),
+        is_flat_(plan.x.stride == 1 || runs_flat(lanes_for(kernels, plan), plan)),
+        line_(layout_, device, (std::uint64_t{1} * plan.x.input + 2 * plan.x.size) * pixel_bytes_) {}
+
+  static bool accepts(const PoolPlan& plan) {
+    const WindowAxis& x = plan.x;
+    return plan.kind == op::Pooling::Kind::Max && x.size <= x.input && x.padding >= 0 && x.padding < x.size &&
+           x.source(x.output - 1, 0) < x.input && 1.0 * x.input * plan.channels < 1 << 24;
+  }
+
+  static double cycles(size_t lanes, const PoolPlan& plan) {
+    const double along =
+        plan.x.stride == 1 || runs_flat(lanes, plan) ? flat_cycles(lanes, plan) : cycles_by_pixel(lanes, plan);
+    const double down = 1.0 * plan.x.input * plan.channels / static_cast<double>(lanes);
+    // Each step costs about one more tap, for its loop and its store.
+    return 1.0 * plan.batch * plan.y.output *
+           (100 + down * (std::min(plan.y.size, plan.y.input) + 1) + along * plan.x.output * (plan.x.size + 1));
+  }
+
+  WorkspaceSize workspace() const override { return {layout_.size(), 0}; }
+
+  Status run(const Arguments& arguments) const override {
+    const double cycles = (plan_.y.size + plan_.x.size) * static_cast<double>(plan_.x.input * pixel_bytes_) / 32;
+    device_.for_ranges(static_cast<size_t>(plan_.batch) * plan_.y.output, cycles,
+                       [&](size_t first, size_t last, size_t worker) {
+                         for (size_t row = first; row < last; ++row)
+                           run_row(arguments, row, line_.of(arguments, worker));
+                       });
+    return {};
+  }
+
+ private:
+  void run_row(const Arguments& arguments, size_t row, std::byte* line) const {
+    const WindowAxis& x = plan_.x;
+    const size_t channels = plan_.channels;
+    const size_t row_bytes = x.input * pixel_bytes_;
+    const ClippedWindow y(plan_.y, static_cast<std::int32_t>(row % plan_.y.output));
+    std::byte* inside = line + x.padding * pixel_bytes_;
+    pool_({arguments.input(0).as() + (row / plan_.y.output * plan_.y.input + y.first) * row_bytes, inside, 1, 0,
+           static_cast<size_t>(y.count), 1, row_bytes, pixel_bytes_, x.input * channels, plan_.stage});
+
+    const auto step = static_cast<std::ptrdiff_t>(pixel_bytes_);
+    copy_rows(pixel_bytes_, inside, 0, line, step, x.padding);
+    copy_rows(pixel_bytes_, inside + row_bytes - pixel_bytes_, 0, inside + row_bytes, step,
+              std::max(x.source(x.output - 1, x.size) - x.input, 0));
+    const simd::PoolTask along{line,
+                               arguments.output(0).as() + row * x.output * pixel_bytes_,
+                               static_cast<size_t>(x.output),
+                               x.stride * pixel_bytes_,
+                               1,
+                               static_cast<size_t>(x.size),
+                               0,
+                               pixel_bytes_,
+                               channels,
+                               plan_.stage};
+    is_flat_ ? pool_flat(pool_, along) : pool_(along);
+  }
+
+  const CpuDevice& device_;
+  PoolFunction pool_;
+  PoolPlan plan_;
+  size_t pixel_bytes_;
+  bool is_flat_;
+  WorkspaceLayout layout_;
+  Scratch line_;
+};
+
 double direct_pool_cycles(const simd::TypeKernels& kernels, const PoolPlan& plan) {
   const size_t lanes = lanes_for(kernels, plan);
-  const double each = runs_flat(lanes, plan) ? flat_cycles(lanes, plan) : cycles_by_pixel(lanes, plan);
-  return each * plan.batch * plan.y.output * plan.x.output * std::min(plan.y.size, plan.y.input) *
+  const Interior interior(plan.x);
+  const std::int32_t flat = runs_flat(lanes, plan) ? interior.last - interior.first : 0;
+  const double row = flat * flat_cycles(lanes, plan) + (plan.x.output - flat) * cycles_by_pixel(lanes, plan);
+  // The loops over the smallest windows are unrolled.
+  const double each_tap = plan.y.size == plan.x.size && plan.x.size <= 3 ? 0.8 : 1;
+  return each_tap * row * plan.batch * plan.y.output * std::min(plan.y.size, plan.y.input) *
          std::min(plan.x.size, plan.x.input);
 }
 
@@ -138,6 +222,13 @@ KernelTable<PoolPlan> kernel_table(Device& device) {
                      [kernels, &cpu](const PoolPlan& plan, const std::string& name) {
                        return new_kernel<PoolKernel>(name, cpu, *kernels, plan);
                      }});
+    table.push_back(
+        {join({kernels->name, "_", short_name(kernels->type), "_line_pool"}),
+         [kernels](const PoolPlan& plan) { return plan.type == kernels->type && LineMaxPool::accepts(plan); },
+         [kernels](const PoolPlan& plan) { return LineMaxPool::cycles(lanes_for(*kernels, plan), plan); },
+         [kernels, &cpu](const PoolPlan& plan, const std::string& name) {
+           return new_kernel<LineMaxPool>(name, cpu, *kernels, plan);
+         }});
     table.push_back(separable_pool_candidate(cpu, *kernels));
   }
   return table;
