@@ -78,14 +78,22 @@ ValueId tile(Builder& b, ValueId input, const SymbolicShape& repeats) {
     return b.fail(invalid("repeats need one entry per axis, none of them negative", "got ", repeats.example(), " for ",
                           shape.example()));
   }
+  // Each repeated axis becomes two, so one broadcast has room for two of them, such as an image's height and width.
   for (int axis = shape.rank() - 1; axis >= 0 && b.ok(); --axis) {
     if (repeats[axis] == 1) continue;
-    const Dim outer = shape.product(0, axis);
-    const Dim inner = shape.product(axis, shape.rank());
-    shape[axis] = shape[axis] * repeats[axis];
-    if (shape[axis].example() > INT32_MAX)
-      return b.fail(invalid("the tiled axis is too long", "got ", shape[axis].example()));
-    input = b.reshape(b.broadcast(b.reshape(input, {outer, 1, inner}), {outer, repeats[axis], inner}), shape);
+    const int inner_axis = axis;
+    if (axis > 0 && repeats[axis - 1] != 1) --axis;
+    SymbolicShape from{shape.product(0, axis)};
+    SymbolicShape to = from;
+    for (int each = axis; each <= inner_axis; ++each) {
+      const Dim extent = each == inner_axis ? shape.product(each, shape.rank()) : shape[each];
+      for (const Dim& dim : {Dim(1), extent}) from.push_back(dim);
+      for (const Dim& dim : {repeats[each], extent}) to.push_back(dim);
+      shape[each] = shape[each] * repeats[each];
+      if (shape[each].example() > INT32_MAX)
+        return b.fail(invalid("the tiled axis is too long", "got ", shape[each].example()));
+    }
+    input = b.reshape(b.broadcast(b.reshape(input, from), to), shape);
   }
   return input;
 }
