@@ -96,10 +96,8 @@ class WideFinisher {
   Sum start() const { return Sum{}; }
   void store(Sum sum, Byte* to) const {
     std::int32_t sums[8];
-    double totals[8] = {};
     V::store_octet(sums, sum);
-    add_to_totals<kVectorBytes>(sums, totals, 8);
-    stage_.finish(totals, *octet_, to);
+    stage_.finish(sums, nullptr, *octet_, to);
   }
   void store(Sum first, Sum second, Byte* first_to, Byte* second_to) const {
     store(first, first_to);
@@ -107,10 +105,8 @@ class WideFinisher {
   }
 
  private:
-  static constexpr size_t kVectorBytes = sizeof(typename V::Ints);
-
   const WideOctet* octet_;
-  WideStage<kVectorBytes> stage_;
+  WideStage stage_;
 };
 
 template <class Product>

@@ -349,25 +349,32 @@ struct WideTile : TileShape<Product, kRows, kVectors> {
   static void run(const GemmTask& task, Panel panel, const TilePlace& place) {
     constexpr size_t kDepth = 256;  // of products up to 2^22
     Sum sums[kUsedRows][kVectors] = {};
-    constexpr size_t kVectorBytes = sizeof(typename Product::V::Ints);
-    double totals[kUsedRows][Shape::kColumns] = {};
-    const auto flush = [&]() __attribute__((always_inline)) {
-      std::int32_t parts[kUsedRows][Shape::kColumns];
+    std::int32_t parts[kUsedRows][Shape::kColumns];
+    const auto store_parts = [&]() __attribute__((always_inline)) {
       update_each(sums, [&](Sum& sum, size_t r, size_t v) {
         Product::V::store_octet(&parts[r][v * Product::kWidth], sum);
         sum = Sum{};
       });
-      for (size_t r = 0; r < kUsedRows; ++r) add_to_totals<kVectorBytes>(parts[r], totals[r], Shape::kColumns);
     };
-    Shape::template accumulate_in_parts<kDepth>(sums, task, place.inputs,
-                                                panel + Shape::kColumns / 8 * sizeof(WideOctet), flush);
-    flush();
-    const WideStage<kVectorBytes> stage(task.epilogue.stage);
+    // Most layers are one part, and clearing the totals would take as long as finishing them.
+    double totals[kUsedRows][Shape::kColumns];
+    bool has_totals = false;
+    Shape::template accumulate_in_parts<kDepth>(
+        sums, task, place.inputs,
+        panel + Shape::kColumns / 8 * sizeof(WideOctet), [&]() __attribute__((always_inline)) {
+          store_parts();
+          if (!has_totals) std::memset(totals, 0, sizeof totals);
+          has_totals = true;
+          for (size_t r = 0; r < kUsedRows; ++r) add_to_totals(parts[r], totals[r], Shape::kColumns);
+        });
+    store_parts();
+    const WideStage stage(task.epilogue.stage);
     for (size_t r = 0; r < kUsedRows; ++r) {
       const auto* octets = reinterpret_cast<const WideOctet*>(for_row(panel, r));
       Byte* output = place.outputs[place.row + r] + place.offset;
-      for (size_t c = 0; c < Shape::kColumns; c += 8) {
-        stage.finish(totals[r] + c, octets[c / 8], output + c * sizeof(Output));
+      for (size_t i = 0; i < Shape::kColumns / 8; ++i) {
+        stage.finish(parts[r] + 8 * i, has_totals ? totals[r] + 8 * i : nullptr, octets[i],
+                     output + 8 * i * sizeof(Output));
       }
     }
   }
@@ -511,6 +518,7 @@ constexpr GemmKernel gemm_kernel(const char* name, float macs_per_cycle, Cores c
                                  void (*inspect)(Byte*, size_t) = nullptr) {
   using Product = typename Tile::Product;
   static_assert(Tile::kColumns * sizeof(typename Tile::Output) <= 256, "run_partial_panel");
+  static_assert(sizeof(typename Product::Weight) > 1 || Tile::kColumns * Tile::kStep % 16 == 0, "PanelWriter");
   return {name,
           kTypeOf<typename Tile::Output>,
           kTypeOf<typename Product::Weight>,
