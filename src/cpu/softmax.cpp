@@ -23,7 +23,7 @@ class SoftmaxKernel final : public Kernel {
   Status run(const Arguments& arguments) const override {
     const size_t row_bytes = plan_.length * element_size(plan_.input.type);
     device_.for_ranges(plan_.rows, 100 + 2.0 * plan_.length, [&](size_t first, size_t last, size_t worker) {
-      if (plan_.length < kFewBytes && element_size(plan_.input.type) == 1) return run_bytes(arguments, first, last);
+      if (has_few_bytes()) return run_bytes(arguments, first, last);
       std::byte* exponentials = exponentials_.of(arguments, worker);
       simd::ElementParameters parameters{};
       parameters.stage = plan_.stage;
@@ -43,18 +43,38 @@ class SoftmaxKernel final : public Kernel {
 
  private:
   /// Shorter rows would spend their time on the way into and out of vectors.
-  static constexpr std::int32_t kFewBytes = 8;
+  static constexpr std::int32_t kFewBytes = 24;
 
+  /// Any sensible output scale gives every row a factor that shifts right, and is not too small to represent.
+  bool has_few_bytes() const {
+    const std::int32_t exponent = plan_.factor.exponent;
+    return plan_.length < kFewBytes && element_size(plan_.input.type) == 1 && exponent < 0 && exponent > -27;
+  }
+
+  // The reference's arithmetic, without the branches that random scores would mispredict.
   void run_bytes(const Arguments& arguments, size_t first, size_t last) const {
-    const auto run_as = [&](auto element) {
-      using T = decltype(element);
-      const T* input = arguments.input(0).as<T>();
-      T* output = arguments.output(0).as<T>();
-      for (size_t at = first * plan_.length; at < last * plan_.length; at += plan_.length) {
-        reference::typed::quantized_softmax_row(plan_, table_.data(), input + at, output + at);
+    const size_t length = plan_.length;
+    const OutputStage stage = plan_.stage;
+    const std::int32_t* table = table_.data();
+    const std::uint8_t flip = plan_.input.type == DataType::QASYMM8 ? 0 : 128;
+    const std::uint8_t* input = arguments.input(0).as<std::uint8_t>() + first * length;
+    std::uint8_t* output = arguments.output(0).as<std::uint8_t>() + first * length;
+    for (size_t row = first; row < last; ++row, input += length, output += length) {
+      int largest = 0;
+      for (size_t i = 0; i < length; ++i) largest = std::max(largest, input[i] ^ flip);
+      std::int32_t exponentials[kFewBytes];
+      std::uint64_t sum = 0;
+      for (size_t i = 0; i < length; ++i) sum += exponentials[i] = table[largest - (input[i] ^ flip)];
+      const Multiplier factor = reference::typed::softmax_row_factor(plan_, sum, 33 - __builtin_clzll(sum));
+      // For values that are not negative, R's two roundings are one addition and one shift.
+      const int shift = 31 - factor.exponent;
+      const std::int64_t rounder = (std::int64_t{1} << 30) + (std::int64_t{1} << (shift - 1));
+      for (size_t i = 0; i < length; ++i) {
+        const auto steps =
+            static_cast<std::int32_t>((std::int64_t{exponentials[i]} * factor.mantissa + rounder) >> shift);
+        output[i] = static_cast<std::uint8_t>(std::clamp(steps + stage.zero_point, stage.min, stage.max));
       }
-    };
-    plan_.input.type == DataType::QASYMM8 ? run_as(std::uint8_t{}) : run_as(std::int8_t{});
+    }
   }
 
   const CpuDevice& device_;

@@ -9,9 +9,9 @@
 namespace trefoil::reference::typed {
 
 /// The factor from a row's exponentials to its outputs, given their sum. Its mantissa need not be normalised.
-inline Multiplier softmax_row_factor(const SoftmaxPlan& plan, std::uint64_t sum) {
+/// A caller with an instruction that counts bits may say how many of them are `dropped`.
+inline Multiplier softmax_row_factor(const SoftmaxPlan& plan, std::uint64_t sum, std::int32_t dropped = 0) {
   // The largest element contributes 2^30, so the sum's top 31 bits lie in [2^30, 2^31).
-  std::int32_t dropped = 0;
   while (sum >> dropped > INT32_MAX) ++dropped;
   const auto reciprocal = static_cast<std::int32_t>(((std::uint64_t{1} << 61) - 1) / (sum >> dropped));
   const std::int32_t exponent = plan.factor.exponent - dropped;
