@@ -84,6 +84,7 @@ KernelTable<ConvolutionPlan> kernel_table(Device& device) {
       return make_without_overflow(candidate, plan, name);
     };
   }
+  add_scattered_candidate(table, CpuDevice::of(device));
   add_winograd_candidates(table, CpuDevice::of(device));
   return table;
 }

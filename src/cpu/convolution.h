@@ -7,6 +7,7 @@ namespace trefoil::cpu {
 
 void add_gemm_candidates(KernelTable<ConvolutionPlan>& table, const CpuDevice& device, bool may_keep_sums);
 void add_depthwise_candidates(KernelTable<ConvolutionPlan>& table, const CpuDevice& device);
+void add_scattered_candidate(KernelTable<ConvolutionPlan>& table, const CpuDevice& device);
 void add_winograd_candidates(KernelTable<ConvolutionPlan>& table, const CpuDevice& device);
 
 /// A candidate's kernel, which for a deep layer first makes sure that the weights at hand cannot overflow its sums.

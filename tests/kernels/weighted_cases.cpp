@@ -152,7 +152,7 @@ void add_deconvolution(Random& random, DataType type, Cases<ConvolutionPlan>& ca
   geometry.dilation = {};
   const Size2D window = geometry.window;
   const Size2D stride = geometry.stride;
-  const Shape weights{std::min(draw_columns(random), 35), window.height, window.width,
+  const Shape weights{std::min(draw_columns(random), random.pick({3, 35, 35})), window.height, window.width,
                       std::min(draw_channels(random), 40)};
   const std::int32_t batch = random.pick({1, 1, 2});
 

@@ -1,0 +1,134 @@
+// A transposed convolution as a matrix product followed by *col2im*.
+//
+// The last layer of a decoder has only a few output channels, which leave most of a GEMM's tile empty. Here each tap of
+// each output channel is a column of its own. The product then says what every input pixel adds to the output pixels
+// under its window, and a second step adds those terms up.
+#include "cpu/convolution.h"
+
+namespace trefoil::cpu {
+namespace {
+
+/// The dense layer from `pixels` input pixels to all their terms.
+ConvolutionPlan product_of(const ConvolutionPlan& layer, std::int32_t pixels) {
+  ConvolutionPlan plan = layer;
+  plan.batch = 1;
+  plan.y = {};
+  plan.x = {pixels, pixels};
+  plan.transposed = false;
+  plan.group_outputs = layer.group_outputs * layer.taps();
+  plan.weight_strides = {layer.weight_strides.tap, 0, layer.weight_strides.input};
+  plan.bias_type = DataType::Unknown;
+  plan.stage = {Activation{}.lower, Activation{}.upper};
+  return plan;
+}
+
+std::int32_t input_pixels(const ConvolutionPlan& plan) { return plan.batch * plan.y.input * plan.x.input; }
+
+class ScatteredConvolution final : public Kernel {
+ public:
+  ScatteredConvolution(const std::string& name, const CpuDevice& device, const ConvolutionPlan& plan,
+                       KernelPointer product)
+      : Kernel(name), device_(device), plan_(plan), product_(std::move(product)) {
+    layout_.add(product_->workspace().temporary);
+    terms_ = layout_.add(std::uint64_t{sizeof(float)} * input_pixels(plan) * plan.taps() * plan.group_outputs);
+  }
+
+  WorkspaceSize workspace() const override { return {layout_.size(), product_->workspace().persistent}; }
+  bool packs(size_t input) const override { return input == 1 && product_->packs(input); }
+  Status prepare(const Arguments& arguments) const override { return product_->prepare(for_product(arguments)); }
+
+  Status run(const Arguments& arguments) const override {
+    TREFOIL_TRY(product_->run(for_product(arguments)));
+    const double cycles = 1.0 * plan_.x.input * plan_.taps() * plan_.group_outputs / plan_.y.stride;
+    device_.for_ranges(plan_.batch * plan_.y.output, cycles, [&](size_t first, size_t last, size_t /*worker*/) {
+      for (size_t row = first; row < last; ++row) add_up_row(arguments, row);
+    });
+    return {};
+  }
+
+ private:
+  DirectArguments for_product(const Arguments& outer) const {
+    DirectArguments arguments({outer.input(0), outer.input(1)}, outer.temporary + terms_);
+    arguments.temporary = outer.temporary;
+    arguments.persistent = outer.persistent;
+    return arguments;
+  }
+
+  void add_up_row(const Arguments& arguments, size_t row) const {
+    const WindowAxis x = plan_.x;
+    const std::ptrdiff_t channels = plan_.group_outputs, taps = plan_.taps(), length = x.output * channels;
+    float* output = arguments.output(0).as<float>() + row * length;
+    for (std::ptrdiff_t c = 0; c < channels; ++c) {
+      const float bias = plan_.bias_type != DataType::Unknown ? arguments.input(2).as<float>()[c] : 0;
+      for (std::ptrdiff_t at = c; at < length; at += channels) output[at] = bias;
+    }
+    for (std::int32_t tap_y = 0; tap_y < plan_.y.size; ++tap_y) {
+      const std::int32_t source = plan_.y.transposed_source(static_cast<std::int32_t>(row % plan_.y.output), tap_y);
+      if (!plan_.y.contains(source)) continue;
+      const size_t pixel = (row / plan_.y.output * plan_.y.input + source) * x.input;
+      const float* terms = (arguments.temporary + terms_).as<float>() + pixel * channels * taps + tap_y * x.size;
+      for (std::int32_t tap_x = 0; tap_x < x.size; ++tap_x) {
+        // The input pixels that reach the output through this tap.
+        const std::int32_t shift = tap_x - x.padding;
+        const std::int32_t first = divide_up(std::max(-shift, 0), x.stride);
+        const std::int32_t end = std::min(divide_up(std::max(x.output - shift, 0), x.stride), x.input);
+        for (std::ptrdiff_t c = 0; c < channels; ++c) {
+#pragma GCC unroll 4
+          for (std::ptrdiff_t i = first; i < end; ++i) {
+            output[(i * x.stride + shift) * channels + c] += terms[(i * channels + c) * taps + tap_x];
+          }
+        }
+      }
+    }
+    const OutputStage stage = plan_.stage;
+    for (std::ptrdiff_t at = 0; at < length; ++at) output[at] = stage.finish(output[at]);
+  }
+
+  const CpuDevice& device_;
+  ConvolutionPlan plan_;
+  KernelPointer product_;
+  WorkspaceLayout layout_;
+  size_t terms_;
+};
+
+bool can_scatter(const ConvolutionPlan& plan) {
+  constexpr std::int32_t kMostChannels = 8;
+  // The terms are all held at once.
+  constexpr double kMostTerms = 1 << 22;
+  return plan.transposed && plan.input.type == DataType::F32 && plan.weight_type == DataType::F32 && plan.groups == 1 &&
+         !plan.is_fused() && plan.group_outputs <= kMostChannels &&
+         plan.weight_strides.output == std::int64_t{plan.taps()} * plan.weight_strides.tap &&
+         1.0 * plan.batch * plan.y.input * plan.x.input * plan.taps() * plan.group_outputs <= kMostTerms;
+}
+
+/// Chosen for a typical image, so that the packed weights serve every shape.
+const Candidate<ConvolutionPlan>* gemm_for(const KernelTable<ConvolutionPlan>& gemms, const ConvolutionPlan& layer) {
+  const ConvolutionPlan typical = product_of(layer, /*pixels=*/960);
+  const Candidate<ConvolutionPlan>* best = nullptr;
+  for (const Candidate<ConvolutionPlan>& gemm : gemms) {
+    if (gemm.accepts(typical) && (best == nullptr || gemm.cost(typical) < best->cost(typical))) best = &gemm;
+  }
+  return best;
+}
+
+}  // namespace
+
+void add_scattered_candidate(KernelTable<ConvolutionPlan>& table, const CpuDevice& device) {
+  const auto gemms = std::make_shared<KernelTable<ConvolutionPlan>>();
+  add_gemm_candidates(*gemms, device, /*may_keep_sums=*/false);
+  if (gemms->empty()) return;
+  table.push_back({"f32_gemm_col2im", can_scatter,
+                   [gemms](const ConvolutionPlan& plan) {
+                     const ConvolutionPlan product = product_of(plan, input_pixels(plan));
+                     const double outputs = 1.0 * plan.batch * plan.y.output * plan.x.output * plan.group_outputs;
+                     return gemm_for(*gemms, plan)->cost(product) + 1.2 * product.x.output * product.group_outputs +
+                            outputs;
+                   },
+                   [gemms, &device](const ConvolutionPlan& plan, const std::string& name) -> Result<KernelPointer> {
+                     TREFOIL_LET(product, gemm_for(*gemms, plan)->make(product_of(plan, input_pixels(plan)), name));
+                     return new_kernel<ScatteredConvolution>(name, device, plan, std::move(product));
+                   },
+                   "col2im"});
+}
+
+}  // namespace trefoil::cpu
