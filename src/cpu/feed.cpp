@@ -32,7 +32,9 @@ bool suits_window_rows(const ConvolutionPlan& plan, const simd::GemmKernel& kern
   if (x.padding < 0 || x.padding >= x.size) return false;
   const auto inputs = static_cast<size_t>(plan.group_inputs);
   const size_t depth = x.size * inputs;
-  const bool fills_steps = depth % kernel.step == 0 || (!is_float(plan.input.type) && kernel.step <= 4);
+  // Integers may read on past the row, if that wastes little.
+  const bool wastes_little = kernel.step <= 4 || depth >= 4 * kernel.step;
+  const bool fills_steps = depth % kernel.step == 0 || (!is_float(plan.input.type) && wastes_little);
   // Narrow windows on an image's few colours are gathered faster.
   const bool has_short_taps = inputs < kLeastDepthPerTap ? x.size > 3 : inputs <= 4 * kernel.step;
   return fills_steps && has_short_taps && depth >= 2 * kernel.step;

@@ -23,6 +23,55 @@ struct PairProduct : Broadcasting<PairProduct> {
   }
 };
 
+/// As in kernels/few_columns.h, the depth lies along the lanes.
+template <size_t kUsedColumns>
+struct FewPairColumns : ProductDefaults {
+  using V = Avx2;
+  using Sum = V::Octet;
+  using Operand = std::int16_t;
+  using Weight = std::int8_t;
+  static constexpr size_t kWidth = 8, kGroup = 16;
+  static constexpr int kPhases = 1;
+  static constexpr bool kHasOwnSums = true;
+
+  template <size_t kRows, class ForEachTap>
+  TREFOIL_INLINE static void accumulate_taps(Sum (&sums)[kRows][1], size_t steps, const Byte* weights,
+                                             ForEachTap for_each_tap) {
+    Sum partials[kUsedColumns][kRows] = {};
+    for_each_tap([&](const Byte* const* rows) {
+      for (size_t at = 0; at < steps * sizeof(Sum); at += sizeof(Sum), weights += kWidth * kGroup) {
+        TREFOIL_UNROLL
+        for (size_t c = 0; c < kUsedColumns; ++c) {
+          const __m256i column = PairProduct::load_weights(weights + c * kGroup);
+          // Each row is loaded again for each column, as there are no registers left to hold it.
+          TREFOIL_UNROLL
+          for (size_t r = 0; r < kRows; ++r) {
+            V::multiply_add_pairs(partials[c][r], column, read<__m256i>(optimization_barrier(rows[r]) + at));
+          }
+        }
+      }
+    });
+    TREFOIL_UNROLL
+    for (size_t r = 0; r < kRows; ++r) {
+      const auto column = [&](size_t c) { return c < kUsedColumns ? V::raw(partials[c][r]) : __m256i{}; };
+      const __m256i halves =
+          _mm256_hadd_epi32(_mm256_hadd_epi32(column(0), column(1)), _mm256_hadd_epi32(column(2), column(3)));
+      const __m256i totals = _mm256_add_epi32(halves, _mm256_permute2x128_si256(halves, halves, 1));
+      sums[r][0] = V::ints(_mm256_add_epi32(V::raw(sums[r][0]), totals));
+    }
+  }
+};
+
+/// `macs_per_cycle` are the useful ones.
+template <size_t kRows, size_t kUsedColumns>
+constexpr GemmKernel few_pair_columns(const char* name, float macs_per_cycle) {
+  using Product = FewPairColumns<kUsedColumns>;
+  GemmKernel kernel =
+      gemm_kernel<QuantizedTile<Product, kRows, 1>>(name, macs_per_cycle * Product::kWidth / kUsedColumns);
+  kernel.most_columns = kUsedColumns;
+  return kernel;
+}
+
 constexpr GemmKernel kKernels[] = {
     gemm_kernel<RealTile<FloatProduct, 6, 2>>("avx2_f32_gemm_6x16", 16),
     gemm_kernel<RealTile<FloatProduct, 4, 3>>("avx2_f32_gemm_4x24", 15.5),
@@ -32,6 +81,8 @@ constexpr GemmKernel kKernels[] = {
     few_columns_kernel<Avx2, 4, 3>("avx2_f32_gemm_4x3", 11),
     gemm_kernel<QuantizedTile<PairProduct, 6, 2>>("avx2_i8_gemm_6x16", 28),
     gemm_kernel<QuantizedTile<PairProduct, 8, 1>>("avx2_i8_gemm_8x8", 24),
+    few_pair_columns<8, 1>("avx2_i8_gemm_8x1", 20),
+    few_pair_columns<4, 3>("avx2_i8_gemm_4x3", 23),
     gemm_kernel<SumTile<PairProduct, 6, 2>>("avx2_i8_sums_6x16", 28),
     gemm_kernel<WideTile<PairProduct, 6, 2>>("avx2_i16_gemm_6x16", 28),
 };
