@@ -96,8 +96,9 @@ void sign(std::string& key, const Dims& dims) {
 void sign(std::string& key, const QuantizationInfo& quantization) {
   sign(key, quantization.scale());
   sign(key, quantization.zero_point());
-  sign(key, quantization.channel_scales().size());
-  for (const float scale : quantization.channel_scales()) sign(key, scale);
+  const Span<const float> scales = quantization.channel_scales();
+  sign(key, scales.size());
+  if (!scales.empty()) key.append(reinterpret_cast<const char*>(scales.data()), scales.size() * sizeof(float));
 }
 
 void sign_elements(std::string& key, const TensorInfo& info) {

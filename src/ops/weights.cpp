@@ -1,6 +1,7 @@
 #include "ops/weights.h"
 
 #include <cstdlib>
+#include <cstring>
 
 #include "ops/checks.h"
 
@@ -44,18 +45,24 @@ bool sums_fit_32_bits(const ConvolutionPlan& plan, const void* weights, const vo
   const std::uint8_t flip = weight_format(plan).packer == WeightFormat::Packer::ToSigned ? 0 : 128;
   const std::int32_t zero_point = plan.weight_quantization.zero_point() + flip;
   const ConvolutionPlan::WeightStrides& strides = plan.weight_strides;
+  const std::int64_t reach = plan.reach(plan.input.zero_point);
+  const std::int64_t room_for_any = INT32_MAX - std::int64_t{plan.taps()} * plan.group_inputs * UINT8_MAX * reach;
   for (std::int32_t c = 0; c < plan.output_channels(); ++c) {
+    const std::int64_t offset = plan.bias_type == DataType::S64   ? static_cast<const std::int64_t*>(bias)[c]
+                                : plan.bias_type == DataType::S32 ? static_cast<const std::int32_t*>(bias)[c]
+                                                                  : 0;
+    if (offset <= room_for_any && offset >= -room_for_any) continue;
     std::int64_t largest = 0;
     for (std::int32_t tap = 0; tap < plan.taps(); ++tap) {
       const std::uint8_t* row = static_cast<const std::uint8_t*>(weights) + c * strides.output + tap * strides.tap;
+      // A huge bias mostly comes with the tiny scale of a filter of zeros.
+      if (strides.input == 1 && (row[0] ^ flip) == zero_point && std::memcmp(row, row + 1, plan.group_inputs - 1) == 0)
+        continue;
       for (std::int32_t i = 0; i < plan.group_inputs; ++i) {
         largest += std::abs((row[i * strides.input] ^ flip) - zero_point);
       }
     }
-    const std::int64_t room = INT32_MAX - largest * plan.reach(plan.input.zero_point);
-    const std::int64_t offset = plan.bias_type == DataType::S64   ? static_cast<const std::int64_t*>(bias)[c]
-                                : plan.bias_type == DataType::S32 ? static_cast<const std::int32_t*>(bias)[c]
-                                                                  : 0;
+    const std::int64_t room = INT32_MAX - largest * reach;
     if (offset > room || offset < -room) return false;
   }
   return true;

@@ -124,8 +124,10 @@ std::vector<FlatBuffer::Table> FlatBuffer::Table::tables(Reference field) const 
 }
 
 std::string FlatBuffer::Table::text(Reference field) const {
-  const std::vector<char> characters = numbers<char>(field);
-  return {characters.begin(), characters.end()};
+  const Span<const std::byte> stored = elements(field, 1);
+  if (stored.empty() || !buffer_->charge(stored.size())) return {};
+  buffer_->fetch(stored.data() - buffer_->bytes_.data(), stored.size());
+  return {reinterpret_cast<const char*>(stored.data()), stored.size()};
 }
 
 template <class T>

@@ -14,6 +14,7 @@
 #include "graph/passes/dead_channels.h"
 
 #include <algorithm>
+#include <cstring>
 
 #include "backend/host_device.h"
 #include "graph/dataflow.h"
@@ -86,9 +87,7 @@ class Filters {
 
   /// Less its zero point.
   std::int32_t weight(std::int32_t output, std::int32_t tap, std::int32_t input) const {
-    const ConvolutionPlan::WeightStrides& strides = plan.weight_strides;
-    const std::uint8_t stored =
-        weights_.address().as<std::uint8_t>()[output * strides.output + tap * strides.tap + input * strides.input];
+    const std::uint8_t stored = row(output, tap)[input];
     return (plan.weight_type == DataType::QASYMM8 ? stored : static_cast<std::int8_t>(stored)) -
            plan.weight_quantization.zero_point();
   }
@@ -101,22 +100,43 @@ class Filters {
     return plan.stage.finish(rescale_any(sum, plan.multiplier(output)));
   }
 
-  /// Whether all the weights are zero that lead from a range of inputs to a range of outputs.
-  bool is_zero(std::int32_t first_output, std::int32_t outputs, std::int32_t first_input, std::int32_t inputs) const {
-    for (std::int32_t output = first_output; output < first_output + outputs; ++output) {
+  /// Whether an output has only zeros at one tap.
+  bool is_zero(std::int32_t output, std::int32_t tap) const {
+    const std::uint8_t* first = row(output, tap);
+    return weight(output, tap, 0) == 0 && std::memcmp(first, first + 1, plan.group_inputs - 1) == 0;
+  }
+  bool is_zero(std::int32_t output) const {
+    std::int32_t tap = 0;
+    while (tap < plan.taps() && is_zero(output, tap)) ++tap;
+    return tap == plan.taps();
+  }
+
+  /// Those of the inputs whose weights are all zero.
+  Channels unread(Channels inputs) const {
+    for (std::int32_t output = 0; output < plan.group_outputs && !inputs.empty(); ++output) {
       for (std::int32_t tap = 0; tap < plan.taps(); ++tap) {
-        for (std::int32_t input = first_input; input < first_input + inputs; ++input) {
-          if (weight(output, tap, input) != 0) return false;
+        if (is_zero(output, tap)) continue;
+        const std::uint8_t* stored = row(output, tap);
+        const auto zero = static_cast<std::uint8_t>(plan.weight_quantization.zero_point());
+        std::size_t count = 0;
+        for (const std::int32_t input : inputs) {
+          if (stored[input] == zero) inputs[count++] = input;
         }
+        inputs.resize(count);
       }
     }
-    return true;
+    return inputs;
   }
 
   ConvolutionPlan plan;
   bool meets_padding = false;
 
  private:
+  /// The inputs of a tap are neighbours, as the layers here have only one or else have them as their last axis.
+  const std::uint8_t* row(std::int32_t output, std::int32_t tap) const {
+    return weights_.address().as<std::uint8_t>() + output * plan.weight_strides.output + tap * plan.weight_strides.tap;
+  }
+
   Memory weights_;
   Memory bias_;
 };
@@ -131,7 +151,7 @@ std::optional<std::int32_t> depthwise_constant(const Filters& filters, std::int3
   }
   const std::int32_t output = filters.finish(least, channel);
   const bool fits = least == saturate(least) && most == saturate(most);
-  return fits && output == filters.finish(most, channel) ? std::optional(output) : std::nullopt;
+  return fits && (most == least || output == filters.finish(most, channel)) ? std::optional(output) : std::nullopt;
 }
 
 // Turns the constants of a node's input into those of its output.
@@ -151,7 +171,7 @@ Status follow_constants(const Graph& graph, const Node& node, Constants& constan
   TREFOIL_LET(filters, Filters::read(graph, node));
   for (std::int32_t c = 0; c < static_cast<std::int32_t>(constants.size()); ++c) {
     std::optional<std::int32_t>& constant = constants[c];
-    if (filters.is_zero(c, 1, 0, filters.plan.group_inputs)) {
+    if (filters.is_zero(c)) {
       constant = filters.finish(filters.bias(c), c);
     } else if (constant) {
       constant = depthwise_constant(filters, c, *constant);
@@ -182,20 +202,18 @@ ValueId add_selection(Graph& graph, ValueId id, bool is_last_axis, bool has_scal
     std::byte* next = to.address().as();
     for (std::size_t row = 0; row < outer; ++row) {
       const std::byte* source = from.address().as() + row * places * piece;
-      for (const std::int32_t place : kept) {
-        // Most pieces are one byte, which a call would take far longer to copy.
-        if (piece == 1) {
-          *next++ = source[place];
-        } else {
-          next = std::copy_n(source + place * piece, piece, next);
-        }
+      // Most pieces are one byte, which a call would take far longer to copy.
+      if (piece == 1) {
+        for (const std::int32_t place : kept) *next++ = source[place];
+      } else {
+        for (const std::int32_t place : kept) next = std::copy_n(source + place * piece, piece, next);
       }
     }
     return to;
   };
   const auto identify = [=](std::string& key) {
     for (const std::size_t number : {outer, places, piece, kept.size()}) sign(key, number);
-    for (const std::int32_t place : kept) sign(key, place);
+    key.append(reinterpret_cast<const char*>(kept.data()), kept.size() * sizeof kept[0]);
     whole.identify(key);
   };
   value.contents = Contents(read, identify);
@@ -225,11 +243,16 @@ Status fold_constants(Graph& graph, Node& node, const Filters& filters, const Co
   const DataType type = plan.bias_type == DataType::S64 ? DataType::S64 : DataType::S32;
   const TensorInfo info = TensorInfo({plan.group_outputs}, type).as_constant();
   TREFOIL_LET(bias, HostDevice::allocate_host(info.byte_size()));
+  Channels biased;
+  for (const std::int32_t c : dropped) {
+    if (constants[c] && constants[c] != plan.input.zero_point) biased.push_back(c);
+  }
   for (std::int32_t output = 0; output < plan.group_outputs; ++output) {
     std::int64_t sum = filters.bias(output);
-    for (const std::int32_t c : dropped) {
-      const std::int32_t level = constants[c].value_or(plan.input.zero_point) - plan.input.zero_point;
-      for (std::int32_t tap = 0; tap < plan.taps(); ++tap) sum += level * filters.weight(output, tap, c);
+    for (std::int32_t tap = 0; tap < plan.taps(); ++tap) {
+      if (filters.is_zero(output, tap)) continue;
+      for (const std::int32_t c : biased)
+        sum += (*constants[c] - plan.input.zero_point) * filters.weight(output, tap, c);
     }
     // It is part of a sum that could not overflow.
     store_element(type, bias.base.get(), output, sum);
@@ -257,10 +280,19 @@ Result<bool> drop_before(Graph& graph, const Dataflow& flow, Node& last, std::in
 
   TREFOIL_LET(filters, Filters::read(graph, last));
   if (filters.plan.is_deep()) return false;
-  Channels kept, dropped;
+  const auto folds = [&](std::int32_t c) {
+    return constants[c] && (!filters.meets_padding || constants[c] == filters.plan.input.zero_point);
+  };
+  Channels varying, kept, dropped;
   for (std::int32_t c = 0; c < channels; ++c) {
-    const bool folds = constants[c] && (!filters.meets_padding || constants[c] == filters.plan.input.zero_point);
-    (folds || filters.is_zero(0, filters.plan.group_outputs, c, 1) ? dropped : kept).push_back(c);
+    if (!folds(c)) varying.push_back(c);
+  }
+  const Channels unread = filters.unread(std::move(varying));
+  auto next_unread = unread.begin();
+  for (std::int32_t c = 0; c < channels; ++c) {
+    const bool is_unread = next_unread != unread.end() && *next_unread == c;
+    if (is_unread) ++next_unread;
+    (is_unread || folds(c) ? dropped : kept).push_back(c);
   }
   for (; !dropped.empty() && (kept.empty() || kept.size() % lanes != 0); dropped.pop_back())
     kept.push_back(dropped.back());
