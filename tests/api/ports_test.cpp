@@ -91,6 +91,32 @@ TEST_P(Ties, ACacheStaysInTheRoomThatWasReservedForIt) {
   expect_like_feeding_back(network, {1, 50});
 }
 
+// The first two share their capacity, and the third has other rows.
+TEST_P(Ties, SeveralCachesOfOneLengthKeepTheirOwnContents) {
+  const auto cache = [](const char* past, const char* token, const char* present, std::int32_t depth) {
+    return input(past, {2, -1, depth}) + node("Concat", {past, token}, present, attribute("axis", 1)) + output(present);
+  };
+  const Model model =
+      *model_of(input("x", {2, 1, 1}) + node("Neg", {"x"}, "negated") +
+                node("Concat", {"x", "x"}, "twice", attribute("axis", 2)) + cache("a", "x", "next_a", 1) +
+                cache("b", "negated", "next_b", 1) + cache("c", "twice", "next_c", 2));
+  NetworkOptions options;
+  options.input_shapes = {{2, 1, 1}, {2, 0, 1}, {2, 0, 1}, {2, 0, 2}};
+  options.tied_inputs = {{"a", "next_a"}, {"b", "next_b"}, {"c", "next_c"}};
+  Network network;
+  ASSERT_OK(network.configure(context(), model, options));
+  constexpr int kSteps = 40;
+  for (int step = 0; step < kSteps; ++step) ASSERT_OK(run_on(network, {{1.0 * step, 1.0 * (kSteps + step)}}));
+  Values negated, twice;
+  for (const double number : counting(2 * kSteps, 0)) {
+    negated.push_back(-number);
+    twice.insert(twice.end(), 2, number);
+  }
+  EXPECT_EQ(load(network.output(0)), counting(2 * kSteps, 0));
+  EXPECT_EQ(load(network.output(1)), negated);
+  EXPECT_EQ(load(network.output(2)), twice);
+}
+
 TEST_P(Ties, ACacheGrowsWithNodesOnTheCpuAndInHalfPrecision) {
   for (const std::size_t parity : {0, 1}) {
     NetworkOptions options = cache_options();

@@ -27,16 +27,27 @@ std::vector<bool> symbols_known_at_once(const Graph& graph) {
   return is_known;
 }
 
-void make_room(Graph& graph, const Tie& tie, int axis) {
+/// The first of Graph::appends with each length and number of bytes for a step of it.
+using Capacities = std::map<std::vector<std::int64_t>, int>;
+
+// States that grow alike share their capacity. They then have the same strides, and so their layers share kernels.
+void make_room(Graph& graph, const Tie& tie, int axis, Capacities& capacities) {
   const ValueId past = graph.inputs[tie.input];
   const ValueId present = graph.outputs[tie.output];
   SymbolicShape room = graph.shape_of(past);
-  room[axis] = graph.symbols->add_variable({Symbols::Kind::Setting, /*example=*/0});
+  const auto element_bytes = static_cast<std::int64_t>(element_size(graph.values[past].info.data_type()));
+  const Dim length = graph.shape_of(present)[axis];
+  room[axis] = element_bytes;
+  const Dim step_bytes = room.product();
+  const auto [first, is_new] = capacities.emplace(
+      std::vector<std::int64_t>{length.id(), step_bytes.id(), step_bytes.example()}, graph.appends.size());
+  const Dim capacity = is_new ? graph.symbols->add_variable({Symbols::Kind::Setting, /*example=*/0})
+                              : graph.appends[first->second].capacity;
+  room[axis] = capacity;
   SymbolicShape strides;
   for (int outer = 0; outer < room.rank(); ++outer) strides.push_back(room.product(outer + 1, room.rank()));
   graph.values[past].strides = graph.values[present].strides = strides;
-  const auto element_bytes = static_cast<std::int64_t>(element_size(graph.values[past].info.data_type()));
-  graph.appends.push_back({tie, graph.shape_of(present)[axis], room[axis], room.product() * element_bytes});
+  graph.appends.push_back({tie, length, capacity, capacity * step_bytes});
 }
 
 // Nothing if the reshape does more than add and remove axes of extent 1.
@@ -78,6 +89,7 @@ void append_in_place(Graph& graph, const std::vector<Tie>& ties) {
   if (ties.empty() || graph.is_unfinished) return;
   const Dataflow flow(graph);
   const std::vector<bool> is_known = symbols_known_at_once(graph);
+  Capacities capacities;
   for (const Tie& tie : ties) {
     const ValueId past = graph.inputs[tie.input];
     const ValueId present = graph.outputs[tie.output];
@@ -91,7 +103,7 @@ void append_in_place(Graph& graph, const std::vector<Tie>& ties) {
     };
     if (!shape[axis].is_fixed() && is_known[shape[axis].id()] &&
         std::all_of(node->inputs.begin(), node->inputs.end(), is_alike)) {
-      make_room(graph, tie, axis);
+      make_room(graph, tie, axis, capacities);
     }
   }
   pass_strides_on(graph);
