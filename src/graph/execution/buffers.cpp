@@ -62,7 +62,8 @@ Buffers::Buffers(Environment& environment, MemoryShare& share, const Graph& grap
       buffers_{make_port(environment.context)},
       input_count_(graph.inputs.size()),
       seats_(graph.values.size()),
-      layouts_(schedule.stages.size()) {
+      layouts_(schedule.stages.size()),
+      distinct_blocks_(schedule.stages.size()) {
   // A state that grows in place has its output in the buffer of its input.
   const auto seat = [&](ValueId id, const Port& port) {
     int& buffer = seats_[schedule.memory.home_of(id).root].buffer;
@@ -72,10 +73,18 @@ Buffers::Buffers(Environment& environment, MemoryShare& share, const Graph& grap
   };
   for (std::size_t i = 0; i < graph.inputs.size(); ++i) seat(graph.inputs[i], inputs[i]);
   for (std::size_t i = 0; i < graph.outputs.size(); ++i) seat(graph.outputs[i], outputs[i]);
+  std::vector<int> last_stages(schedule.described.size(), -1);
   for (int stage = 0; stage < static_cast<int>(schedule.stages.size()); ++stage) {
+    const Schedule::Stage& own = schedule.stages[stage];
     int block = 0;
-    for (const ValueId root : schedule.stages[stage].arena_blocks) seats_[root] = {0, stage, block++};
-    for (const ValueId root : schedule.stages[stage].own_blocks) seat(root, nullptr);
+    for (const ValueId root : own.arena_blocks) {
+      if (std::exchange(last_stages[schedule.descriptor_of[root]], stage) != stage)
+        distinct_blocks_[stage].push_back(block);
+      seats_[root] = {0, stage, block++};
+    }
+    for (int group = own.first_group; group < own.end_group; ++group)
+      distinct_blocks_[stage].push_back(block + schedule.groups[group].nodes[0] - own.first_node);
+    for (const ValueId root : own.own_blocks) seat(root, nullptr);
   }
   last_addresses_.resize(buffers_.size());
 }
@@ -168,9 +177,8 @@ Status Buffers::lay_out(int stage, const Descriptors& descriptors, const Kernels
   shares_arena_ |= has_twins && opencl::host_link(environment_.device())->can_share_memory();
   std::shared_ptr<const Layout> layout = layouts_[stage];
   bool fits = layout != nullptr;
-  for (std::size_t i = 0; fits && i < layout->blocks.size(); ++i) {
-    fits = needed_bytes(stage, i, descriptors, kernels) <= layout->blocks[i].bytes;
-  }
+  for (const int block : distinct_blocks_[stage])
+    fits = fits && needed_bytes(stage, block, descriptors, kernels) <= layout->blocks[block].bytes;
   is_exact_ = false;
   if (!fits) layout = std::make_shared<Layout>(place(stage, descriptors, kernels));
   if (!admit(stage, *layout, descriptors, has_twins).ok()) {

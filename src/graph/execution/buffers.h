@@ -51,6 +51,7 @@ class Buffers {
   Status allocate(int stage, const Descriptors& descriptors);
 
   bool is_in_arena(ValueId id) const { return seats_[schedule_.memory.home_of(id).root].buffer == 0; }
+  int buffer_of(ValueId root) const { return seats_[root].buffer; }
   /// Outside the arena, it never changes.
   Location locate(ValueId id) const;
   Location locate_workspace(int stage, int step) const;
@@ -87,6 +88,8 @@ class Buffers {
   };
   std::vector<Seat> seats_;  ///< by root
   std::vector<std::shared_ptr<const Layout>> layouts_;
+  /// By stage, one block for each descriptor and each group. The others always have the same size as one of these.
+  std::vector<std::vector<int>> distinct_blocks_;
   /// Near the limit on total bytes there is no room to spare.
   bool is_exact_ = false;
   bool shares_arena_ = false;  ///< with the CPU, from the first time that it has a node

@@ -23,9 +23,15 @@ Result<Dims> Descriptors::evaluate(const SymbolicShape& symbolic) {
 }
 
 Status Descriptors::update(ValueId id) {
+  if (is_up_to_date(id)) return {};
   const Value& value = graph_->values[id];
-  if (value.open_shape.empty() && value.strides.empty()) return {};
   Entry& known = entries_[schedule_->descriptor_of[id]];
+  if (!value.open_shape.empty() || !value.strides.empty()) TREFOIL_TRY(evaluate(value, known));
+  known.evaluated_for = numbers.version();
+  return {};
+}
+
+Status Descriptors::evaluate(const Value& value, Entry& known) {
   TREFOIL_LET(shape, value.open_shape.empty() ? value.info.shape() : evaluate(value.open_shape));
   TREFOIL_LET(strides, evaluate(value.strides));
   if (shape == known.info.shape() && (value.strides.empty() || strides == known.info.strides())) return {};

@@ -17,6 +17,7 @@ class Descriptors {
 
   /// Evaluates the value's symbolic shape, and holds it to the limits.
   Status update(ValueId id);
+  bool is_up_to_date(ValueId id) const { return entry(id).evaluated_for == numbers.version(); }
   /// Sets the variables that come from the value, and checks that the rest of `actual` is as the graph expects.
   Status take(ValueId id, const TensorInfo& actual);
 
@@ -27,10 +28,12 @@ class Descriptors {
     TensorInfo info;
     std::size_t bytes;
     std::uint64_t version;
+    std::uint64_t evaluated_for = UINT64_MAX;  ///< a version of `numbers`
   };
 
   const Entry& entry(ValueId id) const { return entries_[schedule_->descriptor_of[id]]; }
   Result<Dims> evaluate(const SymbolicShape& symbolic);
+  Status evaluate(const Value& value, Entry& known);
 
   const Graph* graph_;
   const Schedule* schedule_;

@@ -15,6 +15,12 @@ std::vector<InputExample> own_inputs(const Graph& graph) {
   return examples;
 }
 
+// It runs for each state in each run, and std::swap would make three calls.
+void exchange_memory(const Port& a, const Port& b) {
+  a->storage->memory.base.swap(b->storage->memory.base);
+  std::swap(a->storage->memory.bytes, b->storage->memory.bytes);
+}
+
 }  // namespace
 
 Executable::Executable(Environment& environment, Subgraph source, std::vector<InputExample> inputs,
@@ -79,8 +85,15 @@ Status Executable::undoing_failure(const std::function<Status()>& change) {
 }
 
 Status Executable::reshape() {
-  if (program_ != nullptr && program_->is_planned_for(wanted_)) return program_->reshape(wanted_);
-  return undoing_failure([this] { return reshape_or_import(); });
+  is_reshaped_ = false;
+  if (program_ != nullptr && program_->is_planned_for(wanted_)) {
+    TREFOIL_TRY(program_->reshape(wanted_));
+  } else {
+    TREFOIL_TRY(undoing_failure([this] { return reshape_or_import(); }));
+  }
+  // The ports of an inner graph are its caller's, which may change them.
+  is_reshaped_ = depth_ == 0;
+  return {};
 }
 
 Status Executable::reshape_or_import() {
@@ -185,12 +198,14 @@ void Executable::advance(const Tie& tie) {
   detail::TensorState& input = *inputs_[tie.input];
   const detail::TensorState& output = *outputs_[tie.output];
   const Graph& graph = program_->graph();
-  if (graph.values[graph.outputs[tie.output]].strides.empty()) std::swap(input.storage->memory, output.storage->memory);
+  if (graph.values[graph.outputs[tie.output]].strides.empty())
+    exchange_memory(inputs_[tie.input], outputs_[tie.output]);
   input.info = output.info;
 }
 
 Status Executable::run(Timing* timing) {
-  TREFOIL_TRY(reshape());
+  if (!is_reshaped_) TREFOIL_TRY(reshape());
+  const bool stays_reshaped = std::exchange(is_reshaped_, false) && ties_.empty();
   const std::uint64_t iterations = environment_.iterations;
   Seen seen;
   while (true) {
@@ -209,7 +224,9 @@ Status Executable::run(Timing* timing) {
     advance(tie);
     wanted_[tie.input] = inputs_[tie.input]->info;
   }
-  for (std::size_t i = 0; i < variables_.size(); ++i) advance({output_count_ + i, input_count_ + i});
+  for (std::size_t i = 0; i < variables_.size(); ++i)
+    exchange_memory(inputs_[input_count_ + i], outputs_[output_count_ + i]);
+  is_reshaped_ = stays_reshaped;
   return {};
 }
 

@@ -29,7 +29,10 @@ class Executable {
   const Port& output(std::size_t index) const { return outputs_[index]; }
   /// What the next `reshape` or `run` is for. A run sets those that are tied.
   const TensorInfo& wanted_input(std::size_t index) const { return wanted_[index]; }
-  void set_input(std::size_t index, const TensorInfo& info) { wanted_[index] = info.as_constant(false); }
+  void set_input(std::size_t index, const TensorInfo& info) {
+    wanted_[index] = info.as_constant(false);
+    is_reshaped_ = false;
+  }
   /// Those that the program is planned for, with the axes that are open by now.
   std::vector<InputExample> planned_inputs() const;
 
@@ -80,6 +83,7 @@ class Executable {
   std::unique_ptr<Program> program_;
   std::uint64_t imports_ = 0;
   bool needs_fixed_shapes_ = false;
+  bool is_reshaped_ = false;  ///< The program and the ports suit `wanted_`, so a run can start at once.
 };
 
 }  // namespace trefoil::graph

@@ -96,6 +96,7 @@ Status Program::plan_kernels(int stage) {
     const Result<bool> has_changed = kernels_.reshape(group, descriptors_);
     if (has_changed.ok() && *has_changed) {
       stages_[stage].needs_layout = true;
+      stages_[stage].needs_binding |= kernels_[group].needs_weights;
       ++version_;
     }
     const Status status = has_changed.ok() && steps_[step].call != nullptr ? plan_call(step) : has_changed.status();
@@ -112,8 +113,10 @@ Status Program::plan(int stage) {
   TREFOIL_TRY(plan_kernels(stage));
   StageState& state = stages_[stage];
   if (state.needs_layout) {
-    state.needs_binding = true;
+    const Buffers::Layout* earlier = buffers_.layout(stage);
     TREFOIL_TRY(buffers_.lay_out(stage, descriptors_, kernels_));
+    // On the host, a new kernel takes the addresses that the one before it had, unless its weights are new.
+    state.needs_binding |= buffers_.layout(stage) != earlier || !environment_.device().is_host();
     TREFOIL_TRY(kernels_.fetch_weights(schedule_.stages[stage], descriptors_, graph().budget.bytes()));
     state.needs_layout = false;
   }

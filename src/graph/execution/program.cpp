@@ -34,6 +34,7 @@ Program::Program(Environment& environment, MemoryShare& share, std::shared_ptr<c
       steps_(graph().nodes.size()),
       stages_(schedule_.stages.size()),
       movables_(stages_.size()),
+      working_steps_(stages_.size()),
       is_observed_(graph().observations.size()) {
   for (const Schedule::Group& group : schedule_.groups) {
     for (std::size_t i = 0; i < group.nodes.size(); ++i) steps_[group.nodes[i]].member = static_cast<int>(i);
@@ -41,6 +42,7 @@ Program::Program(Environment& environment, MemoryShare& share, std::shared_ptr<c
   for (std::size_t i = 0; i < steps_.size(); ++i) {
     const Node& node = graph().nodes[i];
     Step& step = steps_[i];
+    step.group = schedule_.group_of[i];
     step.arguments.layer = (step.place = place_of(graph(), node)).c_str();
     step.arguments.reports_bad_indices = environment.reports_bad_indices;
     step.arguments.inputs.resize(node.inputs.size());
@@ -54,10 +56,10 @@ Program::Program(Environment& environment, MemoryShare& share, std::shared_ptr<c
     step.call = CallStep::make(environment, graph(), node, std::move(results), depth);
     step.call_inputs.resize(node.inputs.size());
   }
-  for (int stage = 0; stage < static_cast<int>(stages_.size()); ++stage) find_movables(stage);
+  for (int stage = 0; stage < static_cast<int>(stages_.size()); ++stage) list_work(stage);
 }
 
-void Program::find_movables(int stage) {
+void Program::list_work(int stage) {
   const auto add = [&](const std::vector<ValueId>& ids, std::vector<Address>& arguments) {
     for (std::size_t i = 0; i < ids.size(); ++i) {
       if (ids[i] == kNoValue || graph().values[ids[i]].contents || buffers_.is_in_arena(ids[i])) continue;
@@ -66,6 +68,7 @@ void Program::find_movables(int stage) {
   };
   for (int step = schedule_.stages[stage].first_node; step < schedule_.stages[stage].end_node; ++step) {
     if (schedule_.memory.is_free(step)) continue;
+    working_steps_[stage].push_back(step);
     add(graph().nodes[step].inputs, steps_[step].arguments.inputs);
     add(graph().nodes[step].outputs, steps_[step].arguments.outputs);
   }
@@ -97,15 +100,15 @@ Status Program::check_ports() const {
   const Graph& own = graph();
   for (std::size_t o = 0; o < own.outputs.size(); ++o) {
     const detail::Storage& output = *outputs_[o]->storage;
+    if (!output.is_imported) continue;
     const auto check_apart = [&](const Port& port, ValueId id) -> Status {
       const detail::Storage& other = *port->storage;
       if (&other == &output || !other.is_imported || !share_memory(output, other)) return {};
       return invalid("overlapping tensors", "output '", own.values[own.outputs[o]].name, "' shares memory with '",
                      own.values[id].name, "'");
     };
-    for (std::size_t i = 0; i < own.inputs.size() && output.is_imported; ++i)
-      TREFOIL_TRY(check_apart(inputs_[i], own.inputs[i]));
-    for (std::size_t i = 0; i < o && output.is_imported; ++i) TREFOIL_TRY(check_apart(outputs_[i], own.outputs[i]));
+    for (std::size_t i = 0; i < own.inputs.size(); ++i) TREFOIL_TRY(check_apart(inputs_[i], own.inputs[i]));
+    for (std::size_t i = 0; i < o; ++i) TREFOIL_TRY(check_apart(outputs_[i], own.outputs[i]));
   }
   return {};
 }
@@ -114,8 +117,7 @@ Status Program::bind_step(int stage, int index) {
   const Node& node = graph().nodes[index];
   const GroupKernel& group = kernels_[schedule_.group_of[index]];
   Step& step = steps_[index];
-  step.kernel = group.kernel.get();
-  if (step.kernel == nullptr) return {};
+  if (group.kernel == nullptr) return {};
   const auto address = [&](Buffers::Location location) {
     return group.side == Side::Cpu ? twins_.address(location) : buffers_.address(location);
   };
@@ -133,7 +135,7 @@ Status Program::bind_step(int stage, int index) {
   arguments.use = Arguments::Use::Run;
   if (kernels_.device_on(group.side).is_host()) return {};
   arguments.use = Arguments::Use::Bind;
-  TREFOIL_TRY(step.kernel->run(arguments));
+  TREFOIL_TRY(group.kernel->run(arguments));
   arguments.use = Arguments::Use::RunBound;
   return {};
 }
@@ -149,14 +151,13 @@ Status Program::bind(int stage) {
   if (!state.needs_binding && !state.needs_patching) return {};
   const Schedule::Stage& own = schedule_.stages[stage];
   for (const ValueId root : own.own_blocks) {
-    const detail::TensorState& buffer = *buffers_[buffers_.locate(root).buffer];
+    const detail::TensorState& buffer = *buffers_[buffers_.buffer_of(root)];
     if (buffer.storage->is_imported) TREFOIL_TRY(check_has_memory(buffer, graph().values[root].name));
   }
   TREFOIL_TRY(check_ports());
   if (state.needs_binding) {
     if (!environment_.device().is_host()) TREFOIL_TRY(twins_.plan(stage, descriptors_, kernels_, buffers_));
-    for (int step = own.first_node; step < own.end_node; ++step)
-      TREFOIL_TRY(within(steps_[step].place, bind_step(stage, step)));
+    for (const int step : working_steps_[stage]) TREFOIL_TRY(within(steps_[step].place, bind_step(stage, step)));
   } else {
     for (const Movable& movable : movables_[stage]) *movable.argument = buffers_.address(movable.location);
   }
@@ -213,32 +214,58 @@ Status Program::run_call(int step) {
   return {};
 }
 
-Status Program::run_stage(int stage, Timing* timing) {
+Status Program::run_step(int stage, int index, Timing* timing) {
   Device& device = environment_.device();
+  const Step& step = steps_[index];
+  const GroupKernel& group = kernels_[step.group];
+  const bool is_mixed = twins_.is_mixed(stage);
+  TREFOIL_TRY(environment_.check_cancelled());
+  std::optional<Stopwatch> stopwatch;
+  if (timing != nullptr) stopwatch.emplace();
+  if (is_mixed) TREFOIL_TRY(twins_.before_step(stage, index, buffers_));
+  if (is_mixed && timing != nullptr && !timing->includes_transfers) {
+    TREFOIL_TRY(device.finish());
+    stopwatch.emplace();
+  }
+  TREFOIL_TRY(within(step.place, group.kernel != nullptr ? group.kernel->run(step.arguments) : run_call(index)));
+  if (stopwatch) {
+    if (group.side == Side::Home) TREFOIL_TRY(device.finish());
+    timing->milliseconds[prepared_->placement[index].origin] += stopwatch->elapsed_ms();
+  }
+  return is_mixed ? twins_.after_step(stage, index, buffers_) : Status();
+}
+
+Status Program::run_stage(int stage, Timing* timing) {
   TREFOIL_TRY(bind(stage));
-  TREFOIL_TRY(write_literals(stage));
-  if (timing != nullptr) TREFOIL_TRY(device.finish());
+  if (!schedule_.stages[stage].literals.empty()) TREFOIL_TRY(write_literals(stage));
+  if (timing != nullptr) TREFOIL_TRY(environment_.device().finish());
   TREFOIL_TRY(environment_.check_cancelled());
   const bool is_mixed = twins_.is_mixed(stage);
   if (is_mixed) TREFOIL_TRY(twins_.begin_stage(stage, buffers_));
-  for (int index = schedule_.stages[stage].first_node; index < schedule_.stages[stage].end_node; ++index) {
+  const bool is_plain = timing == nullptr && !is_mixed;
+  const Span<const int> indices = working_steps_[stage];
+  // A large model's weights push its steps out of the cache between runs, so each is fetched while another runs.
+  constexpr std::size_t kManySteps = 100;
+  const std::size_t prefetching_steps = indices.size() > kManySteps ? indices.size() - 2 : 0;
+  for (std::size_t i = 0; i < indices.size(); ++i) {
+    const int index = indices[i];
     const Step& step = steps_[index];
-    if (step.kernel == nullptr && step.call == nullptr) continue;
-    TREFOIL_TRY(environment_.check_cancelled());
-    std::optional<Stopwatch> stopwatch;
-    if (timing != nullptr) stopwatch.emplace();
-    if (is_mixed) TREFOIL_TRY(twins_.before_step(stage, index, buffers_));
-    if (is_mixed && timing != nullptr && !timing->includes_transfers) {
-      TREFOIL_TRY(device.finish());
-      stopwatch.emplace();
+    if (i < prefetching_steps) {
+      const FixedArguments& next = steps_[indices[i + 1]].arguments;
+      const Step& later = steps_[indices[i + 2]];
+      __builtin_prefetch(next.inputs.data());
+      __builtin_prefetch(next.outputs.data());
+      __builtin_prefetch(&later);
+      __builtin_prefetch(&later.arguments.inputs);
+      __builtin_prefetch(&later.place);
     }
-    const Status status = step.kernel != nullptr ? step.kernel->run(step.arguments) : run_call(index);
-    if (!status.ok()) return within(step.place, status);
-    if (stopwatch) {
-      if (kernels_[schedule_.group_of[index]].side == Side::Home) TREFOIL_TRY(device.finish());
-      timing->milliseconds[prepared_->placement[index].origin] += stopwatch->elapsed_ms();
+    const Kernel* kernel = kernels_[step.group].kernel.get();
+    // The layers of a tiny model take no longer than the checks in run_step, so the usual step leaves them out.
+    if (is_plain && kernel != nullptr && !environment_.is_cancelled.load(std::memory_order_relaxed)) {
+      if (const Status status = kernel->run(step.arguments); !status.ok()) return within(step.place, status);
+    } else {
+      TREFOIL_TRY(run_step(stage, index, timing));
     }
-    if (is_mixed) TREFOIL_TRY(twins_.after_step(stage, index, buffers_));
   }
   return is_mixed ? twins_.end_stage(stage, buffers_) : Status();
 }
@@ -250,6 +277,8 @@ Status Program::run(Timing* timing) {
   if (const std::optional<Dim>& number = graph().run_number) {
     descriptors_.numbers.set(*number, static_cast<std::int64_t>((environment_.runs << 32) + environment_.iterations));
   }
+  // A later stage may have made the arena smaller, and the app may have bound an output whose shape it cannot know.
+  if (!is_observed_.empty()) TREFOIL_TRY(buffers_.allocate(0, descriptors_));
   for (int stage = 0; stage < static_cast<int>(stages_.size()); ++stage) {
     if (stage > 0) {
       TREFOIL_TRY(observe_elements(stage));
@@ -258,7 +287,9 @@ Status Program::run(Timing* timing) {
     TREFOIL_TRY(run_stage(stage, timing));
   }
   if (graph().is_unfinished) return outdated(invalid("the model's shapes could not be worked out from its values"));
-  for (std::size_t i = 0; i < graph().outputs.size(); ++i) outputs_[i]->info = descriptors_[graph().outputs[i]];
+  // The variables come last, and keep their shapes.
+  const std::size_t outputs = graph().outputs.size() - graph().states.size();
+  for (std::size_t i = 0; i < outputs; ++i) outputs_[i]->info = descriptors_[graph().outputs[i]];
   return {};
 }
 

@@ -54,10 +54,10 @@ class Program {
 
  private:
   struct Step {
-    const Kernel* kernel = nullptr;
+    int group = 0;
+    int member = 0;  ///< its place in its group
     FixedArguments arguments{};
     std::string place{};  ///< its operator and name, for errors
-    int member = 0;       ///< its place in its group
     std::unique_ptr<CallStep> call{};
     std::vector<CallStep::Input> call_inputs{};
   };
@@ -87,12 +87,13 @@ class Program {
   const NodeWeights& weights_of(int step) const;
   CallStep::Arguments call_arguments(int step, bool has_memory);
   Status check_ports() const;
-  void find_movables(int stage);
+  void list_work(int stage);
   Status bind(int stage);
   Status bind_step(int stage, int index);
   Status write_literals(int stage);
   Status observe_elements(int stage);
   Status run_call(int step);
+  Status run_step(int stage, int index, Timing* timing);
   Status run_stage(int stage, Timing* timing);
 
   Environment& environment_;
@@ -106,8 +107,9 @@ class Program {
   Twins twins_;
   std::vector<Step> steps_;
   std::vector<StageState> stages_;
-  std::vector<std::vector<Movable>> movables_;  ///< by stage
-  std::vector<bool> is_observed_;               ///< by observation, in the last run
+  std::vector<std::vector<Movable>> movables_;   ///< by stage
+  std::vector<std::vector<int>> working_steps_;  ///< by stage, all but the views
+  std::vector<bool> is_observed_;                ///< by observation, in the last run
   bool is_planned_ = false;
   bool is_outdated_ = false;
   std::uint64_t version_ = 0;
