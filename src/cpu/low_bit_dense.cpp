@@ -3,6 +3,8 @@
 // Where the input may not be quantised, the same kernels still serve. A row is split into three int8 *parts*, each of
 // which holds what the one before has rounded away. Together they have 24 bits of the largest input in each chunk, and
 // three integer products cost about what one in float would.
+#include "cpu/low_bit_dense.h"
+
 #include <algorithm>
 #include <cmath>
 #include <cstring>
@@ -10,6 +12,8 @@
 #include "core/half.h"
 #include "cpu/cpu.h"
 #include "cpu/cpu_device.h"
+#include "ops/general.h"
+#include "reference/reference.h"
 #include "reference/transformer.h"
 
 namespace trefoil::cpu {
@@ -89,6 +93,34 @@ class LowBitDenseKernel final : public Kernel {
       }
     });
     return {};
+  }
+
+  /// Packing drops whatever a row has beyond its depth.
+  bool keeps_whole_rows() const { return plan_.depth == std::int64_t{plan_.row_bytes} * 8 / plan_.bits; }
+
+  /// Undoes `pack` for the weights of one output.
+  [[gnu::cold]] void unpack_row(const std::byte* packed, size_t channel, std::uint8_t* row) const {
+    const Header& header = header_of(packed);
+    const size_t columns = kernel_.columns;
+    const unsigned flip = !kernel_for(header).is_signed ? 0 : plan_.bits == 8 ? 0x80 : 0x88;
+    const std::byte* from = packed + first_panel_ + channel % columns * 4 +
+                            channel / columns * static_cast<size_t>(panel_bytes(header.has_short_scales));
+    for (size_t block = 0; block < blocks_; ++block) {
+      from += columns * ((header.has_short_scales ? 2 : 4) + (plan_.has_zero_points ? 1 : 0));
+      for (size_t chunk = 0; chunk < chunks_per_block_; ++chunk, from += columns * kChunk * plan_.bits / 8) {
+        const Depths depths = depths_of(block, chunk);
+        for (size_t i = 0, depth = depths.first; i < depths.count; ++i, ++depth) {
+          const size_t word = plan_.bits == 8 ? i / 4 : i / 8;
+          const unsigned byte = std::to_integer<unsigned>(from[word * columns * 4 + i % 4]) ^ flip;
+          if (plan_.bits == 8) {
+            row[depth] = static_cast<std::uint8_t>(byte);
+          } else {
+            const unsigned level = byte >> (i & 4) & 15;
+            row[depth / 2] = static_cast<std::uint8_t>(depth % 2 == 0 ? level : row[depth / 2] | level << 4);
+          }
+        }
+      }
+    }
   }
 
  private:
@@ -299,7 +331,45 @@ class LowBitDenseKernel final : public Kernel {
   Scratch tiles_;
 };
 
+class PackedGatherKernel final : public Kernel {
+ public:
+  PackedGatherKernel(std::shared_ptr<const Kernel> dense, const GatherPlan& plan)
+      : Kernel("gather_from_packed"), dense_(std::move(dense)), plan_(plan) {}
+
+  Status run(const Arguments& arguments) const override {
+    const Address indices = arguments.input(1);
+    if (plan_.range != IndexRange::Unchecked && arguments.reports_bad_indices) {
+      const std::optional<std::int64_t> bad = reference::find_bad_index(plan_, indices.as());
+      if (bad) return ops::bad_index(*bad, plan_.length, plan_.range);
+    }
+    auto* to = arguments.output(0).as<std::uint8_t>();
+    for (std::int32_t i = 0; i < plan_.count; ++i, to += plan_.row_bytes) {
+      const std::int64_t index =
+          plan_.index_type == DataType::S64 ? indices.as<std::int64_t>()[i] : indices.as<std::int32_t>()[i];
+      // As in the reference, the clamp only keeps every read inside the weights.
+      const auto row = std::clamp<std::int64_t>(index < 0 ? index + plan_.length : index, 0, plan_.length - 1);
+      static_cast<const LowBitDenseKernel&>(*dense_).unpack_row(arguments.persistent.as(), static_cast<size_t>(row),
+                                                                to);
+    }
+    return {};
+  }
+
+ private:
+  std::shared_ptr<const Kernel> dense_;
+  GatherPlan plan_;
+};
+
 }  // namespace
+
+// Of the candidates below, only the reference packs nothing.
+bool can_gather_from(const Kernel& dense) {
+  return !dense.packing().empty() && &dense.without_staging() == &dense &&
+         static_cast<const LowBitDenseKernel&>(dense).keeps_whole_rows();
+}
+
+Result<KernelPointer> gather_from(std::shared_ptr<const Kernel> dense, const GatherPlan& plan) {
+  return new_kernel<PackedGatherKernel>(std::move(dense), plan);
+}
 
 template <>
 KernelTable<LowBitDensePlan> kernel_table(Device& device) {

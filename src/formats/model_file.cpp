@@ -1,6 +1,7 @@
 #include "formats/model_file.h"
 
 #include <sys/mman.h>
+#include <unistd.h>
 
 #include <algorithm>
 #include <array>
@@ -17,8 +18,19 @@ namespace {
 constexpr std::uint64_t kSmallFileBytes = 4 << 20;
 constexpr std::size_t kImagePageBytes = 4096;
 
+// One call maps all the pages, where a read would take a fault for each. It is only advice, which Linux refuses before
+// version 5.14.
+void populate(const Memory& memory) {
+  constexpr int kPopulateForWriting = 23;  // MADV_POPULATE_WRITE, which older headers lack
+  const auto page = static_cast<std::size_t>(getpagesize());
+  void* first = memory.base.get();
+  std::size_t bytes = memory.bytes;
+  if (std::align(page, 4 * page, first, bytes) != nullptr) madvise(first, bytes, kPopulateForWriting);
+}
+
 Result<Memory> read_into_memory(const OpenFile& file, std::uint64_t offset, std::size_t bytes) {
   TREFOIL_LET(memory, HostDevice::allocate_host(bytes));
+  populate(memory);
   TREFOIL_TRY(file.read(offset, {memory.address().as(), bytes}));
   return memory;
 }
@@ -48,11 +60,19 @@ Result<graph::Contents> contents_in_file(const std::shared_ptr<const OpenFile>& 
                                          std::size_t bytes) {
   std::array<std::byte, 128> middle{};
   TREFOIL_TRY(file->read(offset + bytes / 2, {middle.data(), middle.size()}));
-  return graph::Contents([file, offset, bytes, middle]() -> Result<Memory> {
-    TREFOIL_LET(memory, read_into_memory(*file, offset, bytes));
-    if (!std::equal(middle.begin(), middle.end(), memory.address().as() + bytes / 2)) return file_changed();
+  const auto read_part = [file, offset, bytes, middle](std::size_t first, Span<std::byte> to) -> Status {
+    TREFOIL_TRY(file->read(offset + first, to));
+    const bool has_middle = first <= bytes / 2 && bytes / 2 < first + to.size();
+    if (!has_middle) return {};
+    const std::size_t count = std::min(middle.size(), first + to.size() - bytes / 2);
+    return std::memcmp(middle.data(), to.data() + (bytes / 2 - first), count) == 0 ? Status() : file_changed();
+  };
+  const auto read = [read_part, bytes]() -> Result<Memory> {
+    TREFOIL_LET(memory, HostDevice::allocate_host(bytes));
+    TREFOIL_TRY(read_part(0, {memory.address().as(), bytes}));
     return memory;
-  });
+  };
+  return graph::Contents(read, nullptr, read_part);
 }
 
 }  // namespace

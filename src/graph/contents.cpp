@@ -6,9 +6,14 @@
 
 namespace trefoil::graph {
 
-Contents::Contents(Read read, Identify identify) {
+Contents::Contents(Read read, Identify identify, ReadPart read_part) {
   static std::atomic<std::uint64_t> count{0};
-  source_ = std::make_shared<const Source>(Source{std::move(read), std::move(identify), ++count});
+  auto source = std::make_shared<Source>();
+  source->read = std::move(read);
+  source->identify = std::move(identify);
+  source->read_part = std::move(read_part);
+  source->serial_number = ++count;
+  source_ = std::move(source);
 }
 
 void Contents::identify(std::string& key) const {

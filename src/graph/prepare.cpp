@@ -8,6 +8,7 @@
 #include "graph/passes/fuse_post_ops.h"
 #include "graph/passes/half_precision.h"
 #include "graph/passes/isolate.h"
+#include "graph/passes/narrow_tables.h"
 #include "graph/passes/recognize.h"
 #include "graph/passes/simplify.h"
 #include "opencl/opencl.h"
@@ -22,6 +23,7 @@ Status prepare(Graph& graph, Backend backend, const NetworkOptions& options, con
   constexpr std::int32_t kBytesInVector = 16;
   if (backend != Backend::Reference) TREFOIL_TRY(drop_dead_channels(graph, kBytesInVector));
   if (options.half_precision) TREFOIL_TRY(use_half_precision(graph, DataType::F16));
+  if (backend == Backend::Cpu) TREFOIL_TRY(narrow_tables(graph));
   if (backend == Backend::Cpu) fuse_post_ops(graph, host::takes_post_ops);
   if (backend == Backend::OpenCL) fuse_post_ops(graph, opencl::takes_post_ops);
   isolate_ports(graph);

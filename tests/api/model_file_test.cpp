@@ -153,6 +153,22 @@ TEST_F(LargeModelFile, ThatIsRewrittenIsRefusedEvenWithItsOldTime) {
   EXPECT_REFUSED(network.configure(context, model), "load it again");
 }
 
+TEST_F(LargeModelFile, ThatIsCutShortLeavesANarrowedTableToOtherShapes) {
+  ModelBuilder builder;
+  const int rows = builder.input({{1}, DataType::S32});
+  const int table = builder.constant(f32({kRows, kColumns}), Values(std::size_t{kRows} * kColumns, 1.5));
+  constexpr auto kGather = static_cast<Opcode>(36);
+  const Bytes file = builder.file({builder.node(kGather, {table, rows}, f32({1, kColumns}))});
+  std::ofstream(path, std::ios::binary) << std::string(file.begin(), file.end());
+  ASSERT_OK(network.configure(context, *Model::load(path)));
+  EXPECT_EQ(network.nodes().size(), 2U) << "a gather and a cast";
+  std::filesystem::resize_file(path, 100);
+  ASSERT_OK(network.resize({{2}}));
+  store(network.input(0), {0, kRows - 1});
+  ASSERT_OK(network.run());
+  EXPECT_EQ(load(network.output(0)), Values(std::size_t{2} * kColumns, 1.5));
+}
+
 TEST(ModelFiles, MayHaveAnArchiveAfterThem) {
   Bytes file = small_classifier();
   file.insert(file.end(), {'P', 'K', 3, 4, 0});

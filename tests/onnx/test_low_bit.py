@@ -2,7 +2,7 @@
 
 import numpy as np
 import pytest
-from graphs import Graph, operators_run
+from graphs import MODEL, Graph, operators_run
 from onnx import TensorProto, helper
 from transformer_models import RUNTIME, check, nibbles
 
@@ -90,6 +90,65 @@ def test_only_the_rows_that_are_looked_up_are_dequantised(trefoil, backend, has_
     rows = np.int64([[3, -1, 0], [18, 3, 7]])
     inputs = [nibbles(levels.reshape(19, -1)), g.input(rows), scales, nibbles(zeros) if has_zero_points else ""]
     check(trefoil, g, [g.GatherBlockQuantized(*inputs, block_size=16, **RUNTIME)], [table[rows]], backend)
+
+
+def kernels_run(trefoil, graph):
+    report = trefoil.report("bench", MODEL, *graph.input_arguments(), "--warmup", "0", "--runs", "1")
+    return [node["kernel"] for node in report["nodes"]]
+
+
+def tied_model(bits, block, depth, has_zero_points, rows):
+    """Looks up rows of the weights that it then multiplies by, as a language model with tied embeddings does."""
+    g = Graph()
+    levels, scales, zeros, table = quantised_matrix(g, bits, block, has_zero_points, outputs=83, depth=depth)
+    weights, zeros = g.name_of(packed(levels, bits)), packed(zeros, bits) if has_zero_points else ""
+    looked_up = g.Gather(g.Reshape(weights, np.int64([83, -1])), g.input(rows))
+    x = g.floats(2, depth)
+    y = g.MatMulNBits(g.input(x), weights, scales, zeros, K=depth, N=83, bits=bits, block_size=block, **RUNTIME)
+    return g, [looked_up, y], packed(levels, bits).reshape(83, -1), x @ table.T
+
+
+@pytest.mark.parametrize(
+    ("bits", "block", "depth", "has_zero_points"),
+    [
+        (4, 32, 96, False),
+        (4, 16, 80, True),
+        (4, 64, 128, True),
+        (4, 128, 128, False),
+        (8, 16, 48, True),
+        (8, 64, 64, False),
+    ],
+)
+@pytest.mark.parametrize("index_type", [np.int32, np.int64])
+def test_a_tied_table_is_read_from_the_packed_weights(trefoil, bits, block, depth, has_zero_points, index_type):
+    rows = np.arange(-83, 83, dtype=index_type).reshape(2, -1)
+    g, outputs, stored, product = tied_model(bits, block, depth, has_zero_points, rows)
+    check(trefoil, g, outputs, [stored[rows], product])
+    assert "gather_from_packed" in kernels_run(trefoil, g)
+
+
+def test_a_tied_table_is_kept_if_packing_drops_the_end_of_its_rows(trefoil):
+    rows = np.int64([82, 0])
+    g, outputs, stored, product = tied_model(4, 32, 80, False, rows)
+    check(trefoil, g, outputs, [stored[rows], product])
+    assert "gather_from_packed" not in kernels_run(trefoil, g)
+
+
+def test_a_tied_table_refuses_a_row_that_it_lacks(trefoil):
+    g, outputs, _, _ = tied_model(4, 32, 64, False, np.int64([5, 83]))
+    assert "83" in trefoil.refusal(*g.save(*outputs), "--backend", "cpu")
+
+
+@pytest.mark.parametrize("inexact", [None, 0, 600_000, -1])
+def test_a_large_table_is_held_as_bfloat16_only_if_that_loses_nothing(trefoil, inexact):
+    g = Graph()
+    bits = g.random.integers(0, 2**16, (1101, 1000), np.uint32) << 16
+    if inexact is not None:
+        bits.flat[inexact] |= 1
+    rows = np.int64([[0, 600, -1], [550, 17, 17]])
+    (got,) = trefoil.outputs(*g.save(g.Gather(bits.view(np.float32), g.input(rows))), "--backend", "cpu")
+    np.testing.assert_array_equal(got.view(np.uint32), bits[rows])
+    assert operators_run(trefoil) == (["Gather", "Cast"] if inexact is None else ["Gather"])
 
 
 @pytest.mark.parametrize(("element", "raised"), [(TensorProto.INT4, 8), (TensorProto.UINT4, 0)])

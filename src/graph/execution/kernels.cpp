@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "cpu/cpu.h"
+#include "cpu/low_bit_dense.h"
 #include "graph/control_flow.h"
 #include "graph/passes/append_in_place.h"
 #include "graph/shapes/inference.h"
@@ -108,8 +109,11 @@ Kernels::Kernels(Environment& environment, const Graph& graph, const Schedule& s
       graph_(&graph),
       schedule_(&schedule),
       placement_(&placement),
+      tied_tables_(std::make_shared<std::vector<TiedTable>>(find_tied_tables(environment.device(), graph, schedule))),
       groups_(schedule.groups.size()),
-      sizes_(schedule.size_count) {}
+      sizes_(schedule.size_count) {
+  for (const TiedTable& table : *tied_tables_) groups_[table.group].tied_table = &table;
+}
 
 Span<const std::int64_t> Kernels::sizes(int group) const {
   return {sizes_.data() + schedule_->groups[group].first_size, first_node(group).sizes.size()};
@@ -180,6 +184,10 @@ Status Kernels::choose_kernel(int group, const Layer& layer) {
     state.side = side;
   }
   const auto make_on = [&](Side own) {
+    if (state.tied_table != nullptr && layer.outputs[0].element_count() > 0) {
+      return cpu::gather_from(state.tied_table->kernel,
+                              ops::lower(*layer.operation.as<ops::Gather>(), layer.inputs, layer.outputs[0]));
+    }
     return make(node, layer, own, own == state.side ? state.reader.get() : nullptr);
   };
   Result<KernelPointer> kernel = make_on(side);
@@ -251,9 +259,11 @@ KernelPointer Kernels::make_for_usual_shapes(const Node& node, Layer layer, Side
 void Kernels::order_weights(int step, const Descriptors& descriptors, NodeWeights& weights,
                             std::vector<WeightCache::Order>& orders) const {
   const Graph& graph = *graph_;
-  const Node& node = graph.nodes[step];
   const GroupKernel& group = groups_[schedule_->group_of[step]];
-  const Kernel* kernel = group.reader.get();
+  // A gather from a tied table asks for what the table's layer does, and so the cache gives both the same memory.
+  const TiedTable* tied = group.tied_table;
+  const Node& node = tied != nullptr ? *tied->layer : graph.nodes[step];
+  const Kernel* kernel = (tied != nullptr ? tied->kernel : group.reader).get();
   Device& device = device_on(group.side);
   const auto order = [&](std::string key, std::size_t bytes, auto make_memory, Memory& destination) {
     sign(key, group.side);

@@ -2,6 +2,7 @@
 
 #include "graph/execution/descriptors.h"
 #include "graph/execution/environment.h"
+#include "graph/execution/tied_tables.h"
 #include "graph/planning/placement.h"
 
 namespace trefoil::graph {
@@ -18,6 +19,7 @@ struct GroupKernel {
   /// The kernel that `weights` are for. It is an earlier one while the group's tensors are empty.
   std::shared_ptr<const Kernel> reader;
   std::shared_ptr<const std::vector<NodeWeights>> weights;  ///< one for each node
+  const TiedTable* tied_table = nullptr;                    ///< only for a gather that has one
   bool needs_weights = true;
   std::int32_t channels = 0;  ///< of the image that `weights` are for
   Side side = Side::Home;
@@ -61,6 +63,7 @@ class Kernels {
   const Schedule* schedule_;
   const Placement* placement_;
   std::shared_ptr<Device> cpu_;  ///< null unless an OpenCL network has nodes there
+  std::shared_ptr<const std::vector<TiedTable>> tied_tables_;
   std::vector<GroupKernel> groups_;
   std::vector<std::int64_t> sizes_;
 };

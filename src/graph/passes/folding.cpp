@@ -61,6 +61,8 @@ bool pay_to_fold(Graph& graph, const Node& node) {
 }
 
 Contents deferred_contents(const Operation& operation, std::vector<Constant> constants, const TensorInfo& output) {
+  // Weights keep their identity under another shape, and so are held only once.
+  if (operation.binding().sharing == Sharing::SameBytes) return constants[0].contents;
   const auto inputs = std::make_shared<const std::vector<Constant>>(std::move(constants));
   const auto identify = [=](std::string& key) {
     key += 'f';
