@@ -15,8 +15,17 @@ if(CMAKE_CXX_FLAGS_${configuration} MATCHES "-O[23]")
   set(small -Os)
   if(CMAKE_CXX_COMPILER_ID STREQUAL Clang)
     # Its -Os inlines much more than GCC's, and its -Oz makes many tiny functions, each with an unwinding table.
-    set(small -Oz -mno-outline -mllvm -inline-threshold=25)
+    # With those tables, backtraces need no frame pointers, which take 4% of this code on AArch64.
+    set(small -Oz -mno-outline "SHELL:-mllvm -inline-threshold=25" -fomit-frame-pointer)
   endif()
+endif()
+# Code that is not needed even when a shape changes may also call shared copies of its repeated instruction sequences.
+set(smallest ${small})
+if(-Oz IN_LIST small AND CMAKE_CXX_COMPILER_VERSION VERSION_GREATER_EQUAL 18
+    AND CMAKE_SYSTEM_PROCESSOR MATCHES "^(aarch64|arm64)$")
+  # Each copy must save more bytes than its unwinding table takes, which Clang does not count.
+  list(REMOVE_ITEM smallest -mno-outline)
+  list(APPEND smallest "SHELL:-mllvm -outliner-benefit-threshold=28")
 endif()
 
 # A static link takes each template from the first part that has it, and with Clang all of that part's strings too. So
@@ -45,11 +54,16 @@ trefoil_add_part(reference FILES reference/*.cpp
 # On a host, models that are built by hand serve to test firmware.
 trefoil_add_part(micro FILES micro/*.cpp OPTIONS ${small} ${never_allocates})
 trefoil_add_part(audio FILES audio/*.cpp OPTIONS ${never_allocates})
-foreach(folder core graph/decompositions graph/decompositions/layers graph/passes graph/planning graph/shapes graph/execution c_api)
+trefoil_add_part(core FILES core/*.cpp OPTIONS ${small})
+foreach(folder decompositions decompositions/layers passes)
+  cmake_path(GET folder FILENAME name)
+  trefoil_add_part(${name} FILES graph/${folder}/*.cpp OPTIONS ${smallest})
+endforeach()
+foreach(folder graph/planning graph/shapes graph/execution c_api)
   cmake_path(GET folder FILENAME name)
   trefoil_add_part(${name} FILES ${folder}/*.cpp OPTIONS ${small})
 endforeach()
-trefoil_add_part(formats FILES formats/*.cpp formats/npy/*.cpp OPTIONS ${small})
+trefoil_add_part(formats FILES formats/*.cpp formats/npy/*.cpp OPTIONS ${smallest})
 if(OpenCL IN_LIST left_out)
   trefoil_add_part(graph FILES graph/*.cpp EXCEPT /tune.cpp OPTIONS ${small})
 else()
@@ -58,11 +72,11 @@ else()
   include(${CMAKE_CURRENT_LIST_DIR}/opencl.cmake)
 endif()
 if(NOT TFLite IN_LIST left_out)
-  trefoil_add_part(tflite FILES formats/tflite/*.cpp OPTIONS ${small})
-  trefoil_add_part(quantize FILES quantize/*.cpp OPTIONS ${small})
+  trefoil_add_part(tflite FILES formats/tflite/*.cpp OPTIONS ${smallest})
+  trefoil_add_part(quantize FILES quantize/*.cpp OPTIONS ${smallest})
 endif()
 if(NOT ONNX IN_LIST left_out)
-  trefoil_add_part(onnx FILES formats/onnx/*.cpp OPTIONS ${small})
+  trefoil_add_part(onnx FILES formats/onnx/*.cpp OPTIONS ${smallest})
 endif()
 
 target_compile_features(trefoil PUBLIC cxx_std_17)
