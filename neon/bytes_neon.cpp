@@ -2,6 +2,7 @@
 // kernels do, and skip the steps that those scales make needless. The results are the same.
 #include "cpu/kernels/families.h"
 #include "cpu/kernels/lanes.h"
+#include "linear_sum.h"
 #include "vector.h"
 
 namespace trefoil::simd {
@@ -103,18 +104,20 @@ template <class T, class Operation>
 }
 
 template <class T, class Operation>
-void combine(const ElementParameters& p, const Byte* const* inputs, Byte* output, size_t count) {
+[[gnu::noinline]] void combine(const ElementParameters& p, const Byte* const* inputs, Byte* output, size_t count) {
   in_blocks<kBlock, 2, 1, 1>(inputs, output, count, [&](const Byte* const* from, Byte* to, size_t whole) {
     combine_blocks<T, Operation>(p, from, to, whole);
   });
 }
 
 template <class T, class Operation>
-constexpr ElementKernel kernel(Function function) {
-  return {"neon_narrow", function, kTypeOf<T>, kTypeOf<T>, combine<T, Operation>, Operation::suits};
+constexpr ElementKernel kernel(Function function, decltype(ElementKernel::run) run = combine<T, Operation>) {
+  return {"neon_narrow", function, kTypeOf<T>, kTypeOf<T>, run, Operation::suits};
 }
 
-constexpr ElementKernel kAdd[] = {kernel<std::int8_t, Sum>(Function::Add), kernel<std::uint8_t, Sum>(Function::Add)};
+template <class T>
+constexpr ElementKernel kAddition = kernel<T, Sum>(Function::Add, linear_sum<T, combine<T, Sum>>);
+constexpr ElementKernel kAdd[] = {kAddition<std::int8_t>, kAddition<std::uint8_t>};
 constexpr ElementKernel kPRelu[] = {kernel<std::int8_t, PRelu>(Function::PRelu),
                                     kernel<std::uint8_t, PRelu>(Function::PRelu)};
 
