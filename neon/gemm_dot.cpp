@@ -29,9 +29,18 @@ struct PacedDotProduct : Paced<PacedDotProduct, DotProduct> {
   }
 };
 
+struct StreamedDotProduct : Streamed<StreamedDotProduct, DotProduct> {
+  template <int kPhase>
+  TREFOIL_INLINE static void issue(Sum (&sums)[4], size_t i, int8x8_t row, int32x4_t weights) {
+    int32x4_t& sum = i % 2 == 0 ? sums[i / 2].low : sums[i / 2].high;
+    sum = sdot<kPhase>(sum, weights, row);
+  }
+};
+
 constexpr GemmKernel kKernels[] = {
     gemm_kernel<QuantizedTile<PacedDotProduct, 8, 1>>("neon_dot_i8_gemm_8x8_in_order", 32, Cores::InOrder),
     gemm_kernel<QuantizedTile<DotProduct, 8, 1>>("neon_dot_i8_gemm_8x8", 32),
+    gemm_kernel<QuantizedTile<StreamedDotProduct, 1, 4>>("neon_dot_i8_gemm_1x32_in_order", 22, Cores::InOrder),
     gemm_kernel<QuantizedTile<DotProduct, 1, 4>>("neon_dot_i8_gemm_1x32", 22),
     gemm_kernel<SumTile<DotProduct, 8, 1>>("neon_dot_i8_sums_8x8", 32),
 };

@@ -13,6 +13,13 @@ struct PacedFloatProduct : Paced<PacedFloatProduct, FloatProduct> {
   }
 };
 
+struct StreamedFloatProduct : Streamed<StreamedFloatProduct, FloatProduct> {
+  template <int kPhase>
+  TREFOIL_INLINE static void issue(Sum (&sums)[8], size_t i, float32x2_t row, int32x4_t weights) {
+    sums[i] = fmla<kPhase>(sums[i], vreinterpretq_f32_s32(weights), row);
+  }
+};
+
 /// Multiplies bytes as they are and adds two products in 16 bits before widening: three instructions for sixteen
 /// products, where widening first takes four. Only -128 * -128 twice over does not fit, so panels with such a pair of
 /// weights, which converters never make, are marked and widen each product.
@@ -124,6 +131,7 @@ struct PairedProduct : ProductDefaults {
 
 constexpr GemmKernel kKernels[] = {
     gemm_kernel<RealTile<PacedFloatProduct, 8, 2>>("neon_f32_gemm_8x8_in_order", 8, Cores::InOrder),
+    gemm_kernel<RealTile<StreamedFloatProduct, 1, 8>>("neon_f32_gemm_1x32_in_order", 5, Cores::InOrder),
     gemm_kernel<QuantizedTile<PairedProduct, 2, 1>>("neon_i8_gemm_2x8_in_order", 4.4F, Cores::InOrder,
                                                     PairedProduct::inspect),
 };

@@ -7,31 +7,10 @@
 #pragma once
 
 #include "products.h"
+#include "split_load.h"
 
 namespace trefoil::simd {
 namespace {
-
-/// A 128-bit load in three instructions, to be spread between others. An offset is a constant or a variable.
-///
-/// The address is spelled out, because for a memory operand Clang would add the offset in an instruction of its own.
-/// The compiler need not know of the read, as a kernel never writes to its operands.
-class SplitLoad {
- public:
-  template <class Vector>
-  TREFOIL_INLINE static void low(Vector& vector, const Byte* from, size_t offset) {
-    asm volatile("ldr %d0, [%1, %2]" : "=w"(vector) : "r"(from), "ri"(offset));
-  }
-  TREFOIL_INLINE void fetch_high(const Byte* from, size_t offset) {
-    asm volatile("ldr %0, [%1, %2]" : "=r"(high_) : "r"(from), "ri"(offset));
-  }
-  template <class Vector>
-  TREFOIL_INLINE void insert_high(Vector& vector) const {
-    asm volatile("mov %0.d[1], %1" : "+w"(vector) : "r"(high_));
-  }
-
- private:
-  std::uint64_t high_;
-};
 
 /// Gives a product a loop for tiles of 8 rows by two registers. Rows share a register in pairs. The product supplies
 /// `issue<kLane, kHalf>(sums of a row, pair of rows, weights)`, one instruction for one of the two registers.
@@ -158,6 +137,38 @@ struct Paced : Ordinary {
   TREFOIL_INLINE static void run_beats(Sums& sums, Operands& operands, std::integer_sequence<int, kEach...> /*beats*/) {
     (run_beat<kEach>(sums, operands), ...);
   }
+};
+
+/// Gives a product a loop for one row by eight registers. Each weight is used once, so the loads set the pace, and the
+/// multiplies go beside them. The product supplies `issue<kPhase>(sums of the row, register, row, weights)`.
+template <class Product, class Ordinary>
+struct Streamed : Ordinary {
+  template <size_t kVectors, class Sum>
+  TREFOIL_INLINE static void accumulate(Sum (&sums)[1][kVectors], const Byte* const* inputs, size_t first_step,
+                                        size_t last_step, const Byte*& weights) {
+    static_assert(sizeof sums == 8 * sizeof(int32x4_t) && Ordinary::kPhases == 2);
+    const Byte* row = inputs[0] + 8 * first_step;
+    const Byte* const end = inputs[0] + 8 * last_step;
+    do {
+      decltype(Ordinary::load_row(row)) left;
+      SplitLoad::low(left, row, 0);
+      int32x4_t right[kLoads];
+      SplitLoad loads[kLoads];
+      TREFOIL_UNROLL
+      for (size_t i = 0; i < kLoads + 3; ++i) {
+        if (i < kLoads) SplitLoad::low(right[i], weights, 16 * i);
+        if (i >= 2 && i - 2 < kLoads) loads[i - 2].insert_high(right[i - 2]);
+        if (i < kLoads) loads[i].fetch_high(weights, 16 * i + 8);
+        if (i >= 3 && i - 3 < 8) Product::template issue<0>(sums[0], i - 3, left, right[i - 3]);
+        if (i >= 3 + 8) Product::template issue<1>(sums[0], i - 3 - 8, left, right[i - 3]);
+      }
+      weights += sizeof right;
+      row += 8;
+    } while (row != end);
+  }
+
+ private:
+  static constexpr size_t kLoads = 16;
 };
 
 }  // namespace
