@@ -1,20 +1,19 @@
 #include "cpu/kernels/families.h"
-#include "low_bit_products.h"
+#include "low_bit_in_order.h"
 
 namespace trefoil::simd {
 namespace {
 
 constexpr LowBitKernel for_in_order_cores(LowBitKernel kernel) {
-  kernel.prepare = nullptr;
   kernel.is_for_in_order_cores = true;
   return kernel;
 }
 
 constexpr LowBitKernel kKernels[] = {
-    low_bit_kernel<Neon, DotProducts<4>>("neon_dot_int4_gemm_12x4"),
-    low_bit_kernel<Neon, DotProducts<8>>("neon_dot_int8_gemm_12x4"),
-    for_in_order_cores(low_bit_kernel<Neon, DotProducts<4, true>>("neon_a55_int4_gemm_12x4")),
-    for_in_order_cores(low_bit_kernel<Neon, DotProducts<8, true>>("neon_a55_int8_gemm_12x4")),
+    neon_low_bit_kernel<DotProducts<4>>("neon_dot_int4_gemm_16x4"),
+    neon_low_bit_kernel<DotProducts<8>>("neon_dot_int8_gemm_16x4"),
+    for_in_order_cores(neon_low_bit_kernel<InOrderDotProducts<4>>("neon_a55_int4_gemm_12x4")),
+    for_in_order_cores(neon_low_bit_kernel<InOrderDotProducts<8>>("neon_a55_int8_gemm_12x4")),
 };
 
 }  // namespace

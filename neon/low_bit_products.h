@@ -7,6 +7,42 @@
 namespace trefoil::simd {
 namespace {
 
+/// A row of one part needs no remainders, so its levels can go from the floats' low bits straight to bytes.
+inline void quantize_to_bytes(const QuantizingTask& shared_task) {
+  using General = Quantizer<Neon>;
+  if (shared_task.rest != nullptr) return General::quantize(shared_task);
+  const QuantizingTask task = shared_task;
+  General::ForEachChunk scales = {};
+  General::ForEachChunk factors;
+  General::find_scales(task, scales, factors);
+  for (size_t i = 0; i < task.count; ++i) {
+    const auto rounded = [&](size_t v) {
+      const float32x4_t x = Neon::Floats::load(task.input + i * kChunk + 4 * v);
+      return vreinterpretq_s32_f32(x * factors[i] + 0x1.8p23F);
+    };
+    const auto levels_from = [&](size_t v) {
+      return vuzpq_s8(vreinterpretq_s8_s16(Neon::narrow(rounded(v), rounded(v + 1))),
+                      vreinterpretq_s8_s16(Neon::narrow(rounded(v + 2), rounded(v + 3))))
+          .val[0];
+    };
+    const int8x16_t low = levels_from(0), high = levels_from(4);
+    const int32x4_t sums = vpaddlq_s16(vpadalq_s8(vpaddlq_s8(low), high));
+    const int32x2_t halves = vadd_s32(vget_low_s32(sums), vget_high_s32(sums));
+    QuantizedChunk& chunk = task.chunks[i * task.stride];
+    write(chunk.levels, low);
+    write(chunk.levels + 16, high);
+    chunk.scale = scales[i];
+    chunk.negated_sum = vget_lane_f32(vcvt_f32_s32(vneg_s32(vpadd_s32(halves, halves))), 0);
+  }
+}
+
+template <class Product>
+constexpr LowBitKernel neon_low_bit_kernel(const char* name) {
+  LowBitKernel kernel = low_bit_kernel<Neon, Product>(name);
+  kernel.quantize = quantize_to_bytes;
+  return kernel;
+}
+
 template <int kWeightBits>
 struct SignedBytes {
   using Real = Neon::Floats;
@@ -31,12 +67,10 @@ struct SignedBytes {
 /// What the products for cores with a dot product share. Their multiplies are so quick that turning each chunk's sum
 /// into a float would take a third of the time. So a sum starts as the bits of the float 1.5, whose last place is worth
 /// 2^-23. It then is the float 1.5 + sum * 2^-23 all along, and needs no conversion.
-///
-/// That takes two more loads. An in-order core cannot issue those beside a multiply, and so does convert.
-template <int kBits, bool kIsInOrder = false>
+template <int kBits>
 struct DotProducts : SignedBytes<kBits>, LowBitDefaults {
   using Weights = typename SignedBytes<kBits>::Weights;
-  static constexpr size_t kRows = 12, kSteps = kChunk / 8;
+  static constexpr size_t kRows = 16, kSteps = kChunk / 8;
   static constexpr bool kIsTall = true;
   /// A nibble in the top of a byte has its sign already, and is 16 times its value. That saves a shift back.
   static constexpr float kGain = (kBits == 4 ? 16 : 1) * 0x1p-23F;
@@ -45,13 +79,12 @@ struct DotProducts : SignedBytes<kBits>, LowBitDefaults {
 
   /// A load, since a move would take a turn from the multiplies.
   TREFOIL_INLINE static int32x4_t origin() {
-    if constexpr (kIsInOrder) return Neon::settled(int32x4_t{});
     int32x4_t bits;
     asm volatile("ldr %q0, %1" : "=w"(bits) : "Q"(kOrigins));
     return bits;
   }
 
-  /// For a whole chunk. All are loaded before any is unpacked, so that an in-order core does not wait.
+  /// For a whole chunk.
   template <size_t kVectors>
   TREFOIL_INLINE static void load_weights(const Byte* from, Weights (&weights)[kVectors][kSteps]) {
     constexpr size_t kStepBytes = SignedBytes<kBits>::kVectors * 4 * kBits;
@@ -88,55 +121,73 @@ struct DotProducts : SignedBytes<kBits>, LowBitDefaults {
   TREFOIL_INLINE static Term term(int32x4_t partial, const QuantizedChunk& row, float32x2_t scale_and_sum,
                                   float32x4_t scales, float32x4_t offsets) {
     const float32x4_t raised = vreinterpretq_f32_s32(partial);
-    if constexpr (!kIsInOrder && !kHasOffsets) {
+    if constexpr (!kHasOffsets) {
       return {vfmaq_lane_f32(read<float32x4_t>(row.prepared), raised, scale_and_sum, 0), scales};
     }
     const float32x4_t both_scales = Neon::settled(vmulq_lane_f32(scales, scale_and_sum, 0));
-    const float32x4_t products = kIsInOrder ? vcvtq_n_f32_s32(partial, 23) : raised - kOrigin;
-    return {kHasOffsets ? vfmaq_lane_f32(products, offsets, scale_and_sum, 1) : products, both_scales};
+    return {vfmaq_lane_f32(raised - kOrigin, offsets, scale_and_sum, 1), both_scales};
   }
 
-  // Rows go four at a time, or a single row takes both vectors, so that an in-order core has several sums to work on.
+  // Rows go two at a time, or a single row takes both vectors, so that the core has several sums to work on.
   template <size_t kUsedRows, size_t kVectors, class Chunk>
   TREFOIL_INLINE static void add_chunk(float32x4_t (&sums)[kUsedRows][kVectors], const Chunk& chunk) {
-    constexpr size_t kGroup = lesser<size_t>(kUsedRows, 4), kSums = kGroup * kVectors;
     Weights weights[kVectors][kSteps];
     load_weights(chunk.weights, weights);
+    if constexpr (kUsedRows == 1) {
+      add_rows<1>(sums, 0, chunk, weights);
+    } else {
+      add_rows_from<0>(sums, chunk, weights);
+    }
+  }
+
+ private:
+  template <size_t kFirst, size_t kUsedRows, class Chunk>
+  TREFOIL_INLINE static void add_rows_from(float32x4_t (&sums)[kUsedRows][1], const Chunk& chunk,
+                                           const Weights (&weights)[1][kSteps]) {
+    if (__builtin_expect(chunk.count < kFirst + 2, 0)) {
+      if (chunk.count > kFirst) add_rows<1>(sums, kFirst, chunk, weights);
+      return;
+    }
+    add_rows<2>(sums, kFirst, chunk, weights);
+    if constexpr (kFirst + 2 < kUsedRows) add_rows_from<kFirst + 2>(sums, chunk, weights);
+  }
+
+  template <size_t kGroup, size_t kUsedRows, size_t kVectors, class Chunk>
+  TREFOIL_INLINE static void add_rows(float32x4_t (&sums)[kUsedRows][kVectors], size_t first, const Chunk& chunk,
+                                      const Weights (&weights)[kVectors][kSteps]) {
+    constexpr size_t kSums = kGroup * kVectors;
+    const QuantizedChunk* rows = chunk.rows + first;
+    int32x4_t partials[kSums];
+    int8x8_t left[kGroup];
     TREFOIL_UNROLL
-    for (size_t first = 0; first < kUsedRows; first += kGroup) {
-      const QuantizedChunk* rows = chunk.rows + first;
-      int32x4_t partials[kSums];
-      int8x8_t left[kGroup];
+    for (size_t r = 0; r < kGroup; ++r) left[r] = Neon::settled(vld1_s8(rows[r].levels));
+    TREFOIL_UNROLL
+    for (int32x4_t& partial : partials) partial = origin();
+    TREFOIL_UNROLL
+    for (size_t step = 0; step < kSteps; ++step) {
       TREFOIL_UNROLL
-      for (size_t r = 0; r < kGroup; ++r) left[r] = Neon::settled(vld1_s8(rows[r].levels));
-      TREFOIL_UNROLL
-      for (int32x4_t& partial : partials) partial = origin();
-      TREFOIL_UNROLL
-      for (size_t step = 0; step < kSteps; ++step) {
+      for (size_t r = 0; r < kGroup; ++r) {
+        const int8x8_t row = left[r];
+        // After the levels come the scale and their sum.
+        left[r] = Neon::settled(read<int8x8_t>(reinterpret_cast<const Byte*>(rows + r) + 8 * step + 8));
         TREFOIL_UNROLL
-        for (size_t r = 0; r < kGroup; ++r) {
-          const int8x8_t row = left[r];
-          // After the levels come the scale and their sum.
-          left[r] = Neon::settled(read<int8x8_t>(reinterpret_cast<const Byte*>(rows + r) + 8 * step + 8));
-          TREFOIL_UNROLL
-          for (size_t v = 0; v < kVectors; ++v) {
-            int32x4_t& partial = partials[r * kVectors + v];
-            partial = sdot<0>(partial, vreinterpretq_s32_s8(weights[v][step].first), row);
-            partial = sdot<1>(partial, vreinterpretq_s32_s8(weights[v][step].second), row);
-          }
+        for (size_t v = 0; v < kVectors; ++v) {
+          int32x4_t& partial = partials[r * kVectors + v];
+          partial = sdot<0>(partial, vreinterpretq_s32_s8(weights[v][step].first), row);
+          partial = sdot<1>(partial, vreinterpretq_s32_s8(weights[v][step].second), row);
         }
       }
-      Term terms[kSums];
-      TREFOIL_UNROLL
-      for (size_t i = 0; i < kSums; ++i) {
-        terms[i] = term<Chunk::kHasOffsets>(partials[i], rows[i / kVectors], vreinterpret_f32_s8(left[i / kVectors]),
-                                            chunk.scales[i % kVectors], chunk.offsets[i % kVectors]);
-      }
-      TREFOIL_UNROLL
-      for (size_t i = 0; i < kSums; ++i) {
-        float32x4_t& sum = sums[first + i / kVectors][i % kVectors];
-        sum = fmla(sum, terms[i].products, terms[i].scales);
-      }
+    }
+    Term terms[kSums];
+    TREFOIL_UNROLL
+    for (size_t i = 0; i < kSums; ++i) {
+      terms[i] = term<Chunk::kHasOffsets>(partials[i], rows[i / kVectors], vreinterpret_f32_s8(left[i / kVectors]),
+                                          chunk.scales[i % kVectors], chunk.offsets[i % kVectors]);
+    }
+    TREFOIL_UNROLL
+    for (size_t i = 0; i < kSums; ++i) {
+      float32x4_t& sum = sums[first + i / kVectors][i % kVectors];
+      sum = fmla(sum, terms[i].products, terms[i].scales);
     }
   }
 };

@@ -50,7 +50,9 @@ class LowBitDenseKernel final : public Kernel {
     packed_bytes_ = packed.size();
 
     layout_.add(plan.constant_weights ? 0 : packed_bytes_);
-    inputs_ = layout_.add(std::uint64_t{chunks_} * round_up(parts_ * plan.rows, tile_rows_) * sizeof(QuantizedChunk));
+    // A kernel may start to load the row after a tile's last, so there is one chunk to spare.
+    inputs_ =
+        layout_.add((std::uint64_t{chunks_} * round_up(parts_ * plan.rows, tile_rows_) + 1) * sizeof(QuantizedChunk));
     tiles_ = Scratch(layout_, device, band_rows_ * parts_ * kernel.columns * sizeof(float));
   }
 

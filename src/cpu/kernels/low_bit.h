@@ -73,10 +73,8 @@ struct Quantizer {
     return sums;
   }
 
-  static void quantize(const QuantizingTask& shared_task) {
-    const QuantizingTask task = shared_task;
-    ForEachChunk scales = {};
-    ForEachChunk factors;
+  /// `scales` must start as zeros. The factors are their inverses.
+  TREFOIL_INLINE static void find_scales(const QuantizingTask& task, ForEachChunk& scales, ForEachChunk& factors) {
     find_largest(task, scales);
     for (size_t i = 0; i < task.count; i += V::kLanes) {
       // Two spare bits make 1.5 times a scale exact, which NEON's products count on.
@@ -85,6 +83,13 @@ struct Quantizer {
       Real::store(scales + i, shortened);
       Real::store(factors + i, inverse(shortened));
     }
+  }
+
+  static void quantize(const QuantizingTask& shared_task) {
+    const QuantizingTask task = shared_task;
+    ForEachChunk scales = {};
+    ForEachChunk factors;
+    find_scales(task, scales, factors);
     for (size_t i = 0; i < task.count; ++i) {
       const Vector sums = round(task, i, scales[i], factors[i]);
       task.chunks[i * task.stride].negated_sum = across_lanes<V>(sums, [](Vector a, Vector b) { return a + b; })[0];
@@ -98,13 +103,15 @@ struct TileChunk {
   static constexpr bool kHasOffsets = kOffsets;
 
   const QuantizedChunk* rows;
+  size_t count;  ///< of the rows that exist, which matters only to a tall product
   const Byte* weights;
   Vector scales[kVectors];
   Vector offsets[kVectors];  ///< what is still to come off each weight, in the units of the integer sums
 };
 
 struct LowBitDefaults {
-  /// Whether a tile of many rows takes the vectors of a panel one at a time. Its rows then come in fours.
+  /// Whether a tile of many rows takes the vectors of a panel one at a time. It then stops after its last row, so one
+  /// copy of the code serves any number of them.
   static constexpr bool kIsTall = false;
   /// Whether it is only for weights with a scale for each column, which can then be applied at the end.
   static constexpr bool kHasOneBlock = false;
@@ -183,44 +190,78 @@ struct LowBitTile {
     return Product::kIsCentred ? (stored - kHalfRange) * Product::kGain : stored;
   }
 
-  /// kRows rows from `first_row`, of which the last three may not exist, by kVectors vectors from `column`.
+  template <bool kHasShortScales, size_t kVectors>
+  TREFOIL_INLINE static void load_scales(const Byte* block, size_t column, Vector (&scales)[kVectors]) {
+    TREFOIL_UNROLL
+    for (size_t v = 0; v < kVectors; ++v) {
+      const size_t at = column + v * kLanes;
+      scales[v] = kHasShortScales ? short_scales_at(block + 2 * at) : Real::load(block + 4 * at);
+    }
+  }
+
+  /// Moves `panel` and the chunk's rows on to the next chunk.
+  template <size_t kRows, size_t kVectors, class Chunk>
+  TREFOIL_INLINE static void add_chunk(Vector (&sums)[kRows][kVectors], Chunk& chunk, const Byte*& panel, size_t column,
+                                       size_t tile_bytes) {
+    constexpr size_t kCacheLine = 64;
+    // The hardware's prefetcher stops at the end of each page.
+    const Byte* ahead = kRows <= 2 ? optimization_barrier(panel) + Product::kPrefetchDistance : nullptr;
+    TREFOIL_UNROLL
+    for (size_t line = 0; kRows <= 2 && line <= kChunkBytes; line += kCacheLine) {
+      __builtin_prefetch(ahead + line, 0, Product::kPrefetchLocality);
+    }
+    chunk.weights = panel + 4 * column;
+    // Clang would otherwise point at the last row, from where the others are too far back for a load's offset.
+    if (Product::kIsTall) chunk.rows = optimization_barrier(chunk.rows);
+    Product::add_chunk(sums, chunk);
+    chunk.rows = reinterpret_cast<const QuantizedChunk*>(reinterpret_cast<const Byte*>(chunk.rows) + tile_bytes);
+    panel += kChunkBytes;
+  }
+
+  /// kRows rows from `first_row`, or as many as are left if the product is tall, by kVectors vectors from `column`.
   template <size_t kRows, size_t kVectors, bool kHasOffsets, bool kHasShortScales>
   [[gnu::noinline]] static void multiply_tile(const LowBitTask& shared_task, const QuantizedChunk* rows,
                                               size_t first_row, size_t column) {
-    constexpr size_t kCacheLine = 64;
-    constexpr size_t kScaleBytes = kHasShortScales ? 2 : 4;
+    constexpr size_t kScaleBytes = kColumns * (kHasShortScales ? 2 : 4);
     const LowBitTask task = shared_task;
     Vector sums[kRows][kVectors] = {};
-    TileChunk<Vector, kVectors, kHasOffsets> chunk{rows, nullptr, {}, {}};
+    TileChunk<Vector, kVectors, kHasOffsets> chunk{rows, task.rows - first_row, nullptr, {}, {}};
     for (Vector& offset : chunk.offsets) offset = Real::splat(kHalfRange);
     const Byte* panel = task.panel;
-    size_t blocks = task.blocks;
-    do {
-      TREFOIL_UNROLL
-      for (size_t v = 0; v < kVectors; ++v) {
-        const Byte* scales = panel + (column + v * kLanes) * kScaleBytes;
-        chunk.scales[v] = kHasShortScales ? short_scales_at(scales) : Real::load(scales);
-      }
-      panel += kColumns * kScaleBytes;
-      if (kHasOffsets && (Product::kIsCentred || task.has_zero_points)) {
-        TREFOIL_UNROLL
-        for (size_t v = 0; v < kVectors; ++v) chunk.offsets[v] = offsets_at(panel + column + v * kLanes);
-        panel += kColumns;
-      }
-      size_t chunks = task.chunks_per_block;
+    const size_t tile_bytes = task.tile_rows * sizeof(QuantizedChunk);
+    if constexpr (Product::kIsTall && !kHasOffsets) {
+      // Most blocks have one chunk, so this is one loop, in which a longer block loads its scales again.
+      const QuantizedChunk* end = rows + task.blocks * task.chunks_per_block * task.tile_rows;
+      const size_t block_bytes = kScaleBytes + task.chunks_per_block * kChunkBytes;
+      const Byte* block = panel;
+      panel += kScaleBytes;
       do {
-        // The hardware's prefetcher stops at the end of each page.
-        const Byte* ahead = kRows <= 2 ? optimization_barrier(panel) + Product::kPrefetchDistance : nullptr;
-        TREFOIL_UNROLL
-        for (size_t line = 0; kRows <= 2 && line <= kChunkBytes; line += kCacheLine) {
-          __builtin_prefetch(ahead + line, 0, Product::kPrefetchLocality);
-        }
-        chunk.weights = panel + 4 * column;
-        Product::add_chunk(sums, chunk);
-        chunk.rows += task.tile_rows;
+        load_scales<kHasShortScales>(block, column, chunk.scales);
+        const Byte* next_block = block + block_bytes;
+        const Byte* weights = panel;
         panel += kChunkBytes;
-      } while (--chunks != 0);
-    } while (!Product::kHasOneBlock && --blocks != 0);
+        block = panel == next_block ? panel : block;
+        panel += panel == next_block ? kScaleBytes : 0;
+        block = optimization_barrier(block);
+        panel = optimization_barrier(panel);
+        add_chunk(sums, chunk, weights, column, tile_bytes);
+      } while (chunk.rows != end);
+    } else {
+      size_t blocks = task.blocks;
+      do {
+        load_scales<kHasShortScales>(panel, column, chunk.scales);
+        panel += kScaleBytes;
+        if (kHasOffsets && (Product::kIsCentred || task.has_zero_points)) {
+          TREFOIL_UNROLL
+          for (size_t v = 0; v < kVectors; ++v) chunk.offsets[v] = offsets_at(panel + column + v * kLanes);
+          panel += kColumns;
+        }
+        size_t chunks = task.chunks_per_block;
+        do {
+          add_chunk(sums, chunk, panel, column, tile_bytes);
+        } while (--chunks != 0);
+      } while (!Product::kHasOneBlock && --blocks != 0);
+    }
 
     Product::put_in_rows(sums);
     TREFOIL_UNROLL
@@ -231,10 +272,12 @@ struct LowBitTile {
         Real::store(task.output + at, sums[0][v] + sums[kRows - 1][v] + bias);
         continue;
       }
+      float* output = task.output + first_row * task.output_stride + at;
       TREFOIL_UNROLL
       for (size_t r = 0; r < kRows; ++r) {
-        if (Product::kIsTall && r + 3 >= kRows && first_row + r >= task.rows) continue;
-        Real::store(task.output + (first_row + r) * task.output_stride + at,
+        if (Product::kIsTall && r > 0 && r >= chunk.count) break;
+        if (r > 0) output += task.output_stride;
+        Real::store(output,
                     Product::kHasOneBlock ? Real::multiply_add(bias, sums[r][v], chunk.scales[v]) : sums[r][v] + bias);
       }
     }
@@ -243,9 +286,6 @@ struct LowBitTile {
   template <size_t kRows, bool... kLayout>
   TREFOIL_INLINE static void multiply_rows(const LowBitTask& task, const QuantizedChunk* tile, size_t first,
                                            size_t count) {
-    if constexpr (Product::kIsTall && kRows > 4) {
-      if (count <= kRows - 4) return multiply_rows<kRows - 4, kLayout...>(task, tile, first, count);
-    }
     constexpr size_t kVectors = Product::kIsTall ? 1 : Product::kVectors;
     if (Product::kIsTall ? task.tile_rows >= 4 : count == kRows) {
       for (size_t column = 0; column < kColumns; column += kVectors * kLanes) {
