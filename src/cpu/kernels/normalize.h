@@ -34,7 +34,8 @@ TREFOIL_INLINE float mean_of_terms(const Byte* input, size_t length, Term term) 
 }
 
 template <class V, class Lanes>
-[[gnu::flatten]] void normalize_row(NormalizeTask task) {
+[[gnu::flatten]] void normalize_row(NormalizeTask shared_task) {
+  const NormalizeTask task = shared_task;
   using Vector = typename Lanes::Vector;
   float origin = 0;
   float mean = 0;
@@ -60,8 +61,21 @@ template <class V, class Lanes>
   const auto load = [](const Byte* from) { return Lanes::load(from); };
   const size_t last_offset = (task.length - Lanes::kLanes) * sizeof(typename Lanes::Element);
   const Vector last = result_at(last_offset, load);
-  for (size_t offset = 0; offset < last_offset; offset += Lanes::kBytes)
-    Lanes::store(task.output + offset, result_at(offset, load));
+  // Four vectors share the tests for a scale and a shift.
+  size_t offset = 0;
+  for (; offset + 3 * Lanes::kBytes < last_offset; offset += 4 * Lanes::kBytes) {
+    Vector results[4];
+    const auto update = [&](const Byte* operand, auto combine) {
+      TREFOIL_UNROLL
+      for (size_t v = 0; v < 4; ++v) combine(results[v], load(operand + offset + v * Lanes::kBytes));
+    };
+    update(task.input, [&](Vector& result, Vector x) { result = deviation(x) * factor; });
+    if (task.scale != nullptr) update(task.scale, [](Vector& result, Vector scale) { result *= scale; });
+    if (task.shift != nullptr) update(task.shift, [](Vector& result, Vector shift) { result += shift; });
+    TREFOIL_UNROLL
+    for (size_t v = 0; v < 4; ++v) Lanes::store(task.output + offset + v * Lanes::kBytes, results[v]);
+  }
+  for (; offset < last_offset; offset += Lanes::kBytes) Lanes::store(task.output + offset, result_at(offset, load));
   Lanes::store(task.output + last_offset, last);
 }
 
