@@ -112,6 +112,13 @@ class MapKernel : public Kernel {
     const std::byte* input = arguments.input(plan_.source).as();
     std::byte* output = arguments.output(0).as();
     const bool is_contiguous = plan_.loop.inner().strides[0] == 1 && plan_.loop.inner().strides[1] == 1;
+    // A streaming model makes many short copies, which take less time than sharing them out would.
+    constexpr std::int32_t kShortCopy = 4096;
+    if (plan_.method == Method::Copy && is_contiguous && count <= kShortCopy && count == plan_.loop.inner().extent) {
+      copy_elements(input_size_, input + plan_.input_offset * input_size_, 1,
+                    output + plan_.output_offset * output_size_, 1, count);
+      return {};
+    }
     const double cycles = kUnit * (kernel_ == nullptr && is_contiguous ? static_cast<double>(output_size_) / 16 : 0.5);
     device_.for_ranges(divide_up(count, kUnit), cycles, [&](size_t first, size_t last, size_t /*worker*/) {
       const auto end = static_cast<std::int32_t>(std::min<size_t>(last * kUnit, count));

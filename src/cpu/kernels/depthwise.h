@@ -342,7 +342,26 @@ struct GeneralWalk {
   static constexpr bool kHoldsWeights = false;
 
   template <class Finisher>
-  [[gnu::noinline]] static void run(const DepthwiseTask& shared_task, const Byte* block, size_t offset) {
+  TREFOIL_INLINE static void run(const DepthwiseTask& task, const Byte* block, size_t offset) {
+    if (task.output_columns > 1 || task.width > 1 || task.leading_padding > 0 || task.input_columns == 0) {
+      return run_row<Finisher>(task, block, offset);
+    }
+    // A streaming model's images are often one pixel wide, and setting up for a row would take most of their time.
+    Finisher finisher(block, task.epilogue);
+    typename Product::Sum sum = finisher.start();
+    const Byte* taps = block + Finisher::kHeaderBytes + (Product::kGroup - 1) * kTapBytes<Product>;
+    for (size_t top = 0; top < task.height; top += Product::kGroup) {
+      Product::multiply_add(sum, load<false>(task, top, 0, offset),
+                            Product::load_weights(taps + top * kTapBytes<Product>));
+    }
+    finisher.store(sum, task.outputs[0] + offset);
+  }
+
+ private:
+  static constexpr size_t kPixels = 4;
+
+  template <class Finisher>
+  [[gnu::noinline]] static void run_row(const DepthwiseTask& shared_task, const Byte* block, size_t offset) {
     const DepthwiseTask task = shared_task;
     Finisher finisher(block, task.epilogue);
     for (size_t first = 0; first < task.output_columns; first += kPixels) {
@@ -354,7 +373,6 @@ struct GeneralWalk {
       if (column < task.input_columns && reach < task.input_columns - column) {
         add_taps<false>(sums, task, block + Finisher::kHeaderBytes, column, offset, kPixels);
       } else {
-        // A streaming model's rows are often one pixel long.
         add_taps<true>(sums, task, block + Finisher::kHeaderBytes, column, offset, task.output_columns - first);
       }
       TREFOIL_UNROLL
@@ -364,9 +382,6 @@ struct GeneralWalk {
       }
     }
   }
-
- private:
-  static constexpr size_t kPixels = 4;
 
   template <bool kMayBePadding>
   TREFOIL_INLINE static void add_taps(typename Product::Sum (&sums)[kPixels], const DepthwiseTask& task,
