@@ -118,9 +118,10 @@ struct DotProducts : SignedBytes<kBits>, LowBitDefaults {
   };
 
   template <bool kHasOffsets>
-  TREFOIL_INLINE static Term term(int32x4_t partial, const QuantizedChunk& row, float32x2_t scale_and_sum,
-                                  float32x4_t scales, float32x4_t offsets) {
+  TREFOIL_INLINE static Term term(int32x4_t partial, const QuantizedChunk& row, float32x4_t scales,
+                                  float32x4_t offsets) {
     const float32x4_t raised = vreinterpretq_f32_s32(partial);
+    const auto scale_and_sum = read<float32x2_t>(reinterpret_cast<const Byte*>(&row) + offsetof(QuantizedChunk, scale));
     if constexpr (!kHasOffsets) {
       return {vfmaq_lane_f32(read<float32x4_t>(row.prepared), raised, scale_and_sum, 0), scales};
     }
@@ -141,6 +142,12 @@ struct DotProducts : SignedBytes<kBits>, LowBitDefaults {
   }
 
  private:
+  template <int kLane>
+  TREFOIL_INLINE static void add_step(int32x4_t& partial, const Weights& weights, int8x16_t levels) {
+    partial = sdot<kLane>(partial, vreinterpretq_s32_s8(weights.first), levels);
+    partial = sdot<kLane + 1>(partial, vreinterpretq_s32_s8(weights.second), levels);
+  }
+
   template <size_t kFirst, size_t kUsedRows, class Chunk>
   TREFOIL_INLINE static void add_rows_from(float32x4_t (&sums)[kUsedRows][1], const Chunk& chunk,
                                            const Weights (&weights)[1][kSteps]) {
@@ -158,31 +165,23 @@ struct DotProducts : SignedBytes<kBits>, LowBitDefaults {
     constexpr size_t kSums = kGroup * kVectors;
     const QuantizedChunk* rows = chunk.rows + first;
     int32x4_t partials[kSums];
-    int8x8_t left[kGroup];
-    TREFOIL_UNROLL
-    for (size_t r = 0; r < kGroup; ++r) left[r] = Neon::settled(vld1_s8(rows[r].levels));
     TREFOIL_UNROLL
     for (int32x4_t& partial : partials) partial = origin();
     TREFOIL_UNROLL
-    for (size_t step = 0; step < kSteps; ++step) {
+    for (size_t step = 0; step < kSteps; step += 2) {
+      int8x16_t left[kGroup];
       TREFOIL_UNROLL
-      for (size_t r = 0; r < kGroup; ++r) {
-        const int8x8_t row = left[r];
-        // After the levels come the scale and their sum.
-        left[r] = Neon::settled(read<int8x8_t>(reinterpret_cast<const Byte*>(rows + r) + 8 * step + 8));
-        TREFOIL_UNROLL
-        for (size_t v = 0; v < kVectors; ++v) {
-          int32x4_t& partial = partials[r * kVectors + v];
-          partial = sdot<0>(partial, vreinterpretq_s32_s8(weights[v][step].first), row);
-          partial = sdot<1>(partial, vreinterpretq_s32_s8(weights[v][step].second), row);
-        }
-      }
+      for (size_t r = 0; r < kGroup; ++r) left[r] = vld1q_s8(rows[r].levels + 8 * step);
+      TREFOIL_UNROLL
+      for (size_t i = 0; i < kSums; ++i) add_step<0>(partials[i], weights[i % kVectors][step], left[i / kVectors]);
+      TREFOIL_UNROLL
+      for (size_t i = 0; i < kSums; ++i) add_step<2>(partials[i], weights[i % kVectors][step + 1], left[i / kVectors]);
     }
     Term terms[kSums];
     TREFOIL_UNROLL
     for (size_t i = 0; i < kSums; ++i) {
-      terms[i] = term<Chunk::kHasOffsets>(partials[i], rows[i / kVectors], vreinterpret_f32_s8(left[i / kVectors]),
-                                          chunk.scales[i % kVectors], chunk.offsets[i % kVectors]);
+      terms[i] = term<Chunk::kHasOffsets>(partials[i], rows[i / kVectors], chunk.scales[i % kVectors],
+                                          chunk.offsets[i % kVectors]);
     }
     TREFOIL_UNROLL
     for (size_t i = 0; i < kSums; ++i) {

@@ -70,8 +70,8 @@ TREFOIL_INLINE int32x4_t sdot(int32x4_t sum, int32x4_t a, int32x4_t b) {
   return sum;
 }
 
-template <int kLane>
-TREFOIL_INLINE int32x4_t sdot(int32x4_t sum, int32x4_t a, int8x8_t b) {
+template <int kLane, class Bytes>
+TREFOIL_INLINE int32x4_t sdot(int32x4_t sum, int32x4_t a, Bytes b) {
   TREFOIL_MULTIPLY("sdot %0.4s, %1.16b, %2.4b[%3]", kLane, );
   return sum;
 }

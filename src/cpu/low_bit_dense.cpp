@@ -249,7 +249,8 @@ class LowBitDenseKernel final : public Kernel {
     for (size_t row = first; row < end; ++row) quantize_row(header, input + row * plan_.depth, row * parts_, inputs);
     if (kernel_.prepare == nullptr) return;
     for (size_t part = end * parts_; part % tile_rows_ != 0; ++part) {
-      for (size_t chunk = 0; chunk < chunks_; ++chunk) start_of(inputs, part)[chunk * tile_rows_] = {};
+      QuantizedChunk* const spare = start_of(inputs, part);
+      for (size_t at = 0, stride = tile_rows_, last = chunks_ * stride; at < last; at += stride) spare[at] = {};
     }
     for (size_t part = first * parts_; part < end * parts_; part += tile_rows_) {
       kernel_.prepare(start_of(inputs, part), chunks_, tile_rows_);

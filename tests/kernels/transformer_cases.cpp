@@ -29,7 +29,8 @@ void draw(Random& random, DataType type, Cases<LowBitDensePlan>& cases) {
   if (type != DataType::F32) return;
   ops::LowBitFullyConnected op{random.pick({4, 8}), random.pick({0, 16, 21, 32, 32, 64, 128}), random.one_in(2)};
   if (random.one_in(4)) op = {8, 0, /*may_quantize_input=*/true, /*may_quantize_coarsely=*/true};
-  const std::int32_t rows = random.pick({1, 1, 2, 3, 4, 5, 9, 19, random.one_in(5) ? 300 : 8});
+  const std::int32_t rows =
+      random.pick({1, 1, 2, 3, 4, 5, random.between(6, 18), random.between(13, 35), random.one_in(5) ? 300 : 8});
   const std::int32_t depth = random.one_in(2) ? 32 * random.between(1, 6) : random.between(1, 200);
   const std::int32_t outputs = draw_channels(random);
   const std::int32_t block = op.block_size > 0 ? op.block_size : depth;

@@ -199,9 +199,9 @@ struct LowBitTile {
     }
   }
 
-  /// Moves `panel` and the chunk's rows on to the next chunk.
+  /// Also moves the chunk's rows on to the next chunk.
   template <size_t kRows, size_t kVectors, class Chunk>
-  TREFOIL_INLINE static void add_chunk(Vector (&sums)[kRows][kVectors], Chunk& chunk, const Byte*& panel, size_t column,
+  TREFOIL_INLINE static void add_chunk(Vector (&sums)[kRows][kVectors], Chunk& chunk, const Byte* panel, size_t column,
                                        size_t tile_bytes) {
     constexpr size_t kCacheLine = 64;
     // The hardware's prefetcher stops at the end of each page.
@@ -215,7 +215,6 @@ struct LowBitTile {
     if (Product::kIsTall) chunk.rows = optimization_barrier(chunk.rows);
     Product::add_chunk(sums, chunk);
     chunk.rows = reinterpret_cast<const QuantizedChunk*>(reinterpret_cast<const Byte*>(chunk.rows) + tile_bytes);
-    panel += kChunkBytes;
   }
 
   /// kRows rows from `first_row`, or as many as are left if the product is tall, by kVectors vectors from `column`.
@@ -237,13 +236,12 @@ struct LowBitTile {
       panel += kScaleBytes;
       do {
         load_scales<kHasShortScales>(block, column, chunk.scales);
-        const Byte* next_block = block + block_bytes;
         const Byte* weights = panel;
         panel += kChunkBytes;
-        block = panel == next_block ? panel : block;
-        panel += panel == next_block ? kScaleBytes : 0;
-        block = optimization_barrier(block);
-        panel = optimization_barrier(panel);
+        // Behind barriers, so that the compiler selects and does not branch.
+        const bool ends_block = panel == block + block_bytes;
+        block = optimization_barrier(ends_block ? panel : block);
+        panel = optimization_barrier(panel + (ends_block ? kScaleBytes : 0));
         add_chunk(sums, chunk, weights, column, tile_bytes);
       } while (chunk.rows != end);
     } else {
@@ -259,6 +257,7 @@ struct LowBitTile {
         size_t chunks = task.chunks_per_block;
         do {
           add_chunk(sums, chunk, panel, column, tile_bytes);
+          panel += kChunkBytes;
         } while (--chunks != 0);
       } while (!Product::kHasOneBlock && --blocks != 0);
     }
@@ -272,12 +271,10 @@ struct LowBitTile {
         Real::store(task.output + at, sums[0][v] + sums[kRows - 1][v] + bias);
         continue;
       }
-      float* output = task.output + first_row * task.output_stride + at;
       TREFOIL_UNROLL
       for (size_t r = 0; r < kRows; ++r) {
         if (Product::kIsTall && r > 0 && r >= chunk.count) break;
-        if (r > 0) output += task.output_stride;
-        Real::store(output,
+        Real::store(task.output + (first_row + r) * task.output_stride + at,
                     Product::kHasOneBlock ? Real::multiply_add(bias, sums[r][v], chunk.scales[v]) : sums[r][v] + bias);
       }
     }
