@@ -96,7 +96,8 @@ struct InOrderDotProducts : DotProducts<kBits> {
     }
 
     TREFOIL_INLINE void finish_loading(size_t i) {
-      if (i >= kAhead && i < kCount) loads_[i].insert_high(weights_[i].second);
+      if (i < kAhead || i == kCount) return;
+      loads_[i].insert_high(weights_[i].second);
     }
 
    private:
