@@ -54,7 +54,9 @@ class LowBitDenseKernel final : public Kernel {
     packed_bytes_ = packed.size();
 
     layout_.add(plan.constant_weights ? 0 : packed_bytes_);
-    inputs_ = layout_.add(std::uint64_t{chunks_} * round_up(parts_ * plan.rows, tile_rows_) * sizeof(QuantizedChunk));
+    // A kernel may start to load the row after a tile's last, so there is one chunk to spare.
+    inputs_ =
+        layout_.add((std::uint64_t{chunks_} * round_up(parts_ * plan.rows, tile_rows_) + 1) * sizeof(QuantizedChunk));
     tiles_ = Scratch(layout_, device, band_rows_ * parts_ * kernel.columns * sizeof(float));
   }
 
@@ -279,7 +281,8 @@ class LowBitDenseKernel final : public Kernel {
     for (size_t row = first; row < end; ++row) quantize_row(header, input + row * plan_.depth, row * parts_, inputs);
     if (kernel_.prepare == nullptr) return;
     for (size_t part = end * parts_; part % tile_rows_ != 0; ++part) {
-      for (size_t chunk = 0; chunk < chunks_; ++chunk) start_of(inputs, part)[chunk * tile_rows_] = {};
+      QuantizedChunk* const spare = start_of(inputs, part);
+      for (size_t at = 0, stride = tile_rows_, last = chunks_ * stride; at < last; at += stride) spare[at] = {};
     }
     for (size_t part = first * parts_; part < end * parts_; part += tile_rows_) {
       kernel_.prepare(start_of(inputs, part), chunks_, tile_rows_);
