@@ -17,8 +17,7 @@ class Curve {
   explicit Curve(const ElementParameters& p) : slope_(p.slope), intercept_(p.intercept) {}
 
   TREFOIL_INLINE Vector operator()(Vector x) const {
-    if constexpr (kFunction == Function::Swish) return x * logistic<V>(x);
-    if constexpr (kFunction == Function::Gelu) return Elementary<V>::gelu(x);
+    if constexpr (kFunction == Function::Swish) return x / logistic_divisor<V>(x);
     if constexpr (kFunction == Function::Softplus) return Elementary<V>::softplus(x);
     if constexpr (kFunction == Function::Elu) return x > 0 ? x : slope_ * Exponential<V>(x).minus_one();
     if constexpr (kFunction == Function::Square) return x * x;
@@ -31,6 +30,72 @@ class Curve {
   float slope_;
   float intercept_;
 };
+
+/// The first half of GELU: the binary logarithm of the normal distribution's tail beyond |x|.
+template <class V>
+struct LogarithmOfTail {
+  using Real = typename V::Floats;
+  using Vector = typename Real::Vector;
+  static constexpr size_t kInputs = 1;
+
+  explicit LogarithmOfTail(const ElementParameters& /*p*/) {}
+
+  TREFOIL_INLINE Vector operator()(Vector x) const {
+    // A minimax fit, which puts GELU within 2e-8. It falls for ever.
+    constexpr float kFit[] = {-1.32994434e-06F, 2.11188227e-05F, -9.78805907e-05F, -0.000355475835F, 0.00735872974F, -0.052710536F, -0.459132525F, -1.1511149F, -1};
+    return Real::max(Real::splat(-127), Elementary<V>::polynomial(kFit, Elementary<V>::magnitude(x)));
+  }
+};
+
+/// The second half, from x and that logarithm.
+template <class V>
+struct GeluFromTail {
+  using Real = typename V::Floats;
+  using Vector = typename Real::Vector;
+  using Math = Elementary<V>;
+  static constexpr size_t kInputs = 2;
+
+  explicit GeluFromTail(const ElementParameters& /*p*/) {}
+
+  TREFOIL_INLINE Vector operator()(Vector x, Vector logarithm, Vector /*logarithm again*/) const {
+    // A minimax fit to 2^r for |r| <= 1 / 2, within 9.2e-8.
+    constexpr float kFit[] = {0.00132647388F, 0.00967151668F, 0.0555073375F, 0.24022242F, 0.693146978F, 1};
+    constexpr float kRounder = 0x1.8p23F + 127;
+    const Vector shifted = logarithm + kRounder;
+    const Vector power = Math::from_bits(V::shift_left(Math::bits(shifted), 23));
+    const Vector tail = power * Math::polynomial(kFit, logarithm - (shifted - kRounder));
+    return x * (x < 0 ? tail : 1.0F - tail);
+  }
+};
+
+/// In one loop, each vector's steps would form so long a chain that a core could not keep enough of them in flight.
+template <class V>
+void gelu_blocks(const ElementParameters& parameters, const Byte* const* inputs, Byte* output, size_t count) {
+  using Lanes = RealLanes<typename V::Floats>;
+  constexpr size_t kPiece = 512;
+  alignas(64) Byte logarithms[kPiece * sizeof(float)];
+  for (size_t at = 0; at < count; at += kPiece) {
+    const size_t length = lesser(kPiece, count - at);
+    const Byte* const operands[] = {inputs[0] + at * sizeof(float), logarithms};
+    apply_to_blocks<Lanes, Lanes, LogarithmOfTail<V>>(parameters, operands, logarithms, length);
+    apply_to_blocks<Lanes, Lanes, GeluFromTail<V>>(parameters, operands, output + at * sizeof(float), length);
+  }
+}
+
+template <class V, Function kFunction>
+constexpr WholeBlocks curve_blocks() {
+  using Lanes = RealLanes<typename V::Floats>;
+  if constexpr (kFunction == Function::Gelu) {
+    return gelu_blocks<V>;
+  } else {
+    return apply_to_blocks<Lanes, Lanes, Curve<V, kFunction>>;
+  }
+}
+
+template <class V, Function kFunction>
+constexpr auto curve_of_floats() {
+  return blockwise<curve_blocks<V, kFunction>(), kBlockVectors * V::kLanes, float, float>;
+}
 
 /// Runs a kernel of floats on whole blocks of halves, which saves having each in both types.
 template <class V>
@@ -53,15 +118,12 @@ template <class V>
 
 template <class V, Function kFunction>
 void curve_of_halves(const ElementParameters& parameters, const Byte* const* inputs, Byte* output, size_t count) {
-  using Lanes = RealLanes<typename V::Floats>;
-  run_on_halves<V>(parameters, inputs[0], output, count, apply_to_blocks<Lanes, Lanes, Curve<V, kFunction>>);
+  run_on_halves<V>(parameters, inputs[0], output, count, curve_blocks<V, kFunction>());
 }
 
 template <class V, Function... kFunctions>
 constexpr auto curve_kernels(const char* name) {
-  using Lanes = RealLanes<typename V::Floats>;
-  return kernels_of(ElementKernel{name, kFunctions, DataType::F32, DataType::F32,
-                                  blockwise_apply<Lanes, Lanes, Curve<V, kFunctions>>()}...,
+  return kernels_of(ElementKernel{name, kFunctions, DataType::F32, DataType::F32, curve_of_floats<V, kFunctions>()}...,
                     ElementKernel{name, kFunctions, DataType::F16, DataType::F16,
                                   blockwise<curve_of_halves<V, kFunctions>, kBlockVectors * V::kLanes, Half, Half>}...);
 }

@@ -50,14 +50,6 @@ struct Elementary {
     return magnitude(x) < 0.5F ? x * 1.12837917F * polynomial(kNearZero, x * x) : x < 0 ? -size : size;
   }
 
-  TREFOIL_INLINE static Vector gelu(Vector x) {
-    // A minimax fit to the logarithm of the normal distribution's tail, which puts GELU within 2e-8. It falls for ever.
-    constexpr float kFit[] = {-9.2184717e-07F, 1.46384524e-05F, -6.78456555e-05F, -0.000246397073F, 0.00510068277F,
-                              -0.0365361594F,  -0.318246415F,   -0.79789205F,     -0.693147181F};
-    const Vector tail = Exponential<V>(polynomial(kFit, magnitude(x))).value();
-    return x * (x < 0 ? tail : 1.0F - tail);
-  }
-
   TREFOIL_INLINE static Vector log(Vector x) {
     const Ints is_subnormal = x < 0x1p-126F;
     const Split split(is_subnormal ? x * 0x1p23F : x);

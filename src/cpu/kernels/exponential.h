@@ -37,11 +37,28 @@ struct Exponential {
   Vector excess;
 };
 
+/// 1 + exp(-x), which is infinite below -88.4. Dividing by it gives both the logistic function and SiLU.
+template <class V, class Vector>
+TREFOIL_INLINE Vector logistic_divisor(Vector x) {
+  using Real = typename V::Floats;
+  using Bits = typename VectorOf<std::uint32_t, sizeof(Vector)>::Type;
+  const Vector rounder = Real::splat(0x1.8p23F + 127);
+  x = Real::clamp(x, Real::splat(-88.5F), Real::splat(32));
+  const Vector shifted = Real::multiply_add(rounder, x, Real::splat(-1.44269504F));
+  // The nearest float to ln 2 is unusually near, so that one fused step is off by 2.4e-7 at the very end of the range.
+  const Vector r = Real::multiply_add(x, shifted - rounder, Real::splat(0.693147181F));
+  // A minimax fit to exp(-r) for |r| <= ln 2 / 2, within 9.2e-8.
+  Vector series = Real::multiply_add(Real::splat(0.0418979468F), r, Real::splat(-0.00829032195F));
+  series = Real::multiply_add(Real::splat(-0.166676362F), r, series);
+  series = Real::multiply_add(Real::splat(0.499991494F), r, series);
+  series = Real::multiply_add(Real::splat(-0.999999707F), r, series);
+  series = Real::multiply_add(Real::splat(1), r, series);
+  return Real::multiply_add(Real::splat(1), reinterpret_cast<Vector>(reinterpret_cast<Bits>(shifted) << 23), series);
+}
+
 template <class V, class Vector>
 TREFOIL_INLINE Vector logistic(Vector x) {
-  const Vector one = V::Floats::splat(1);
-  const Vector small = Exponential<V>(x < 0 ? x : -x).value();
-  return (x < 0 ? small : one) / (one + small);
+  return V::Floats::splat(1) / logistic_divisor<V>(x);
 }
 
 }  // namespace

@@ -30,7 +30,8 @@ class RealFormula {
     if constexpr (kFormula == Formula::Erf) return Math::erf(x);
     if constexpr (kFormula == Formula::Sign) return x > 0 ? Real::splat(1) : x < 0 ? Real::splat(-1) : x;
     if constexpr (kFormula == Formula::GeluByTanh) {
-      return x * logistic<V>(x * Real::multiply_add(Real::splat(1.59576912F), x * x, Real::splat(0.0713548163F)));
+      const Vector slope = Real::multiply_add(Real::splat(1.59576912F), x * x, Real::splat(0.0713548163F));
+      return x / logistic_divisor<V>(x * slope);
     }
     if constexpr (kFormula == Formula::Sin || kFormula == Formula::Cos) {
       const Vector result = Math::template sine<kFormula == Formula::Cos>(x);
@@ -136,8 +137,7 @@ constexpr auto real_kernels(const char* name) {
 
 template <class V, Function kFunction>
 constexpr ElementKernel kernel_of_curve(const char* name, Formula formula) {
-  using Lanes = RealLanes<typename V::Floats>;
-  return formula_kernel<float, float>(name, formula, blockwise_apply<Lanes, Lanes, Curve<V, kFunction>>());
+  return formula_kernel<float, float>(name, formula, curve_of_floats<V, kFunction>());
 }
 
 /// `Bits` is the type that computes for T, so that those with the same results share their code.

@@ -18,7 +18,7 @@ constexpr auto real_unary() {
 
 template <Function... kFunctions>
 constexpr auto curves() {
-  return kernels_of(element_kernel<Floats, Floats, Curve<Avx512, kFunctions>>(kName, kFunctions)...);
+  return kernels_of(ElementKernel{kName, kFunctions, DataType::F32, DataType::F32, curve_of_floats<Avx512, kFunctions>()}...);
 }
 
 template <class T>
