@@ -15,10 +15,14 @@ class NormalizeKernel final : public Kernel {
     const size_t row_bytes = length * element_size(plan_.type);
     const std::byte* scale = plan_.has_scale ? arguments.input(1).as() : nullptr;
     const std::byte* shift = plan_.has_shift ? arguments.input(2).as() : nullptr;
+    // The rows of one call should stay in the first-level cache between its passes.
+    constexpr size_t kCallBytes = 8 << 10;
+    const size_t together = std::clamp<size_t>(kCallBytes / row_bytes, 1, simd::NormalizeTask::kMostRows);
     device_.for_ranges(plan_.rows, 60.0 + plan_.length, [&](size_t first, size_t last, size_t /*worker*/) {
-      for (size_t row = first; row < last; ++row) {
-        kernels_.normalize_row({arguments.input(0).as() + row * row_bytes, scale, shift,
-                                arguments.output(0).as() + row * row_bytes, length, plan_.epsilon, plan_.centres});
+      for (size_t row = first; row < last; row += together) {
+        kernels_.normalize_rows({arguments.input(0).as() + row * row_bytes, scale, shift,
+                                 arguments.output(0).as() + row * row_bytes, std::min(together, last - row), length,
+                                 plan_.epsilon, plan_.centres});
       }
     });
     return {};

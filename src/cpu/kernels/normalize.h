@@ -1,5 +1,5 @@
-// Layer norm and RMS norm of one row, in the three passes that reference/normalize.h explains. A row is small enough to
-// stay in the cache between them.
+// Layer norm and RMS norm of a few rows, in the three passes that reference/normalize.h explains. Each pass ends in a
+// long chain of steps on one number, so it goes over all the rows before the next begins, and the chains overlap.
 #pragma once
 
 #include "cpu/kernels/widened.h"
@@ -33,36 +33,76 @@ TREFOIL_INLINE float mean_of_terms(const Byte* input, size_t length, Term term) 
   return total / static_cast<float>(length);
 }
 
-template <class V, class Lanes>
-[[gnu::flatten]] void normalize_row(NormalizeTask task) {
-  using Vector = typename Lanes::Vector;
-  float origin = 0;
-  float mean = 0;
-  if (task.centres) {
-    origin = (task.length >= Lanes::kLanes ? Lanes::load(task.input) : load_some<Lanes>(task.input, 1))[0];
-    mean = mean_of_terms<V, Lanes>(task.input, task.length, [&](Vector x) { return x - origin; });
+struct RowStatistics {
+  template <class Vector>
+  TREFOIL_INLINE Vector deviation(Vector x) const {
+    return x - origin - mean;
   }
-  const auto deviation = [&](Vector x) { return x - origin - mean; };
-  const float variance =
-      mean_of_terms<V, Lanes>(task.input, task.length, [&](Vector x) { return deviation(x) * deviation(x); });
-  const float factor = 1 / __builtin_sqrtf(variance + task.epsilon);
 
-  const auto result_at = [&](size_t offset, auto load) {
-    Vector result = deviation(load(task.input + offset)) * factor;
-    if (task.scale != nullptr) result *= load(task.scale + offset);
-    if (task.shift != nullptr) result += load(task.shift + offset);
-    return result;
-  };
-  if (task.length < Lanes::kLanes) {
-    const Vector only = result_at(0, [&](const Byte* from) { return load_some<Lanes>(from, task.length); });
-    return store_some<Lanes>(task.output, only, task.length);
+  float origin;
+  float mean;
+  float factor;
+};
+
+template <class Load>
+TREFOIL_INLINE auto normalized(const NormalizeTask& task, RowStatistics row, size_t offset, Load load) {
+  auto result = row.deviation(load(task.input + offset)) * row.factor;
+  if (task.scale != nullptr) result *= load(task.scale + offset);
+  if (task.shift != nullptr) result += load(task.shift + offset);
+  return result;
+}
+
+template <class Lanes>
+[[gnu::noinline, gnu::flatten]] void write_short_row(NormalizeTask task, RowStatistics row) {
+  const auto load = [&](const Byte* from) { return load_some<Lanes>(from, task.length); };
+  store_some<Lanes>(task.output, normalized(task, row, 0, load), task.length);
+}
+
+template <class V, class Lanes>
+[[gnu::flatten]] void normalize_rows(NormalizeTask shared_task) {
+  NormalizeTask task = shared_task;  // No store can alias a copy, so its fields stay in registers.
+  using Vector = typename Lanes::Vector;
+  const size_t row_bytes = task.length * sizeof(typename Lanes::Element);
+  RowStatistics rows[NormalizeTask::kMostRows];
+  for (size_t i = 0; i < task.rows; ++i) {
+    rows[i] = {};
+    if (!task.centres) continue;
+    const Byte* input = task.input + i * row_bytes;
+    const float origin = (task.length >= Lanes::kLanes ? Lanes::load(input) : load_some<Lanes>(input, 1))[0];
+    rows[i] = {origin, mean_of_terms<V, Lanes>(input, task.length, [&](Vector x) { return x - origin; }), 0};
+  }
+  for (size_t i = 0; i < task.rows; ++i) {
+    const auto square = [row = rows[i]](Vector x) { return row.deviation(x) * row.deviation(x); };
+    const float variance = mean_of_terms<V, Lanes>(task.input + i * row_bytes, task.length, square);
+    rows[i].factor = 1 / __builtin_sqrtf(variance + task.epsilon);
   }
   const auto load = [](const Byte* from) { return Lanes::load(from); };
-  const size_t last_offset = (task.length - Lanes::kLanes) * sizeof(typename Lanes::Element);
-  const Vector last = result_at(last_offset, load);
-  for (size_t offset = 0; offset < last_offset; offset += Lanes::kBytes)
-    Lanes::store(task.output + offset, result_at(offset, load));
-  Lanes::store(task.output + last_offset, last);
+  const size_t last_offset = row_bytes - Lanes::kBytes;
+  for (size_t i = 0; i < task.rows; ++i, task.input += row_bytes, task.output += row_bytes) {
+    const RowStatistics row = rows[i];
+    if (task.length < Lanes::kLanes) {
+      write_short_row<Lanes>(task, row);
+      continue;
+    }
+    const Vector last = normalized(task, row, last_offset, load);
+    // Four vectors share the tests for a scale and a shift.
+    size_t offset = 0;
+    for (; offset + 3 * Lanes::kBytes < last_offset; offset += 4 * Lanes::kBytes) {
+      Vector results[4];
+      const auto update = [&](const Byte* operand, auto combine) {
+        TREFOIL_UNROLL
+        for (size_t v = 0; v < 4; ++v) combine(results[v], load(operand + offset + v * Lanes::kBytes));
+      };
+      update(task.input, [&](Vector& result, Vector x) { result = row.deviation(x) * row.factor; });
+      if (task.scale != nullptr) update(task.scale, [](Vector& result, Vector scale) { result *= scale; });
+      if (task.shift != nullptr) update(task.shift, [](Vector& result, Vector shift) { result += shift; });
+      TREFOIL_UNROLL
+      for (size_t v = 0; v < 4; ++v) Lanes::store(task.output + offset + v * Lanes::kBytes, results[v]);
+    }
+    for (; offset < last_offset; offset += Lanes::kBytes)
+      Lanes::store(task.output + offset, normalized(task, row, offset, load));
+    Lanes::store(task.output + last_offset, last);
+  }
 }
 
 }  // namespace

@@ -257,10 +257,13 @@ struct PoolTask {
 
 /// One row of a NormalizePlan.
 struct NormalizeTask {
+  static constexpr std::size_t kMostRows = 8;
+
   const std::byte* input;
   const std::byte* scale;  ///< or null
   const std::byte* shift;  ///< or null
   std::byte* output;
+  std::size_t rows;
   std::size_t length;
   float epsilon;
   bool centres;
@@ -304,7 +307,7 @@ struct TypeKernels {
                     std::size_t count);
 
   /// Only for floats. The task is a copy, so the compiler knows that storing results cannot change it.
-  void (*normalize_row)(NormalizeTask task);
+  void (*normalize_rows)(NormalizeTask task);
 
   /// Interpolates one image row along its width. Both wide buffers have room for a further kWideSlack.
   void (*blend_columns)(const std::byte* input, std::size_t input_width, std::size_t channels,

@@ -33,7 +33,7 @@ constexpr TypeKernels type_kernels(const char* name) {
     kernels.add_wide = combine_wide<typename Lanes::Vector, Addition>;
     kernels.exponentials = real_exponentials<V, T>;
     kernels.normalize = apply<RealLanes<typename V::Floats>, RealLanes<typename Lanes::Real>, Normalize<V>>;
-    kernels.normalize_row = normalize_row<V, Lanes>;
+    kernels.normalize_rows = normalize_rows<V, Lanes>;
   } else {
     kernels.max_pool = pool<Maximum<Packed<V, T>>>;
     kernels.max_wide = combine_wide<typename Packed<V, std::int32_t>::Vector, Maximum<Packed<V, std::int32_t>>>;
