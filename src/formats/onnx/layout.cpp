@@ -25,6 +25,13 @@ double usual_size(const SymbolicShape& shape) {
   return size;
 }
 
+// Where each axis of `order` is stored now.
+Integers steps_to(const Operand& x, const Dims& order) {
+  Integers steps;
+  for (const int axis : order) steps.push_back(x.position(axis));
+  return steps;
+}
+
 // Empty unless both shapes are known to have the same number of elements, and that is more than 1.
 std::vector<Run> matching_runs(const Operand& x, const SymbolicShape& from, const SymbolicShape& to) {
   std::vector<Run> runs;
@@ -125,8 +132,7 @@ ValueId NodeImport::arrange(const Operand& x, const Dims& order) {
     return fail(invalid("wrong rank", "an input has shape ", file_shape(x), "; expected rank ", order.rank()));
   }
   if (x.order == order) return x.id;
-  Integers steps;
-  for (const int axis : order) steps.push_back(x.position(axis));
+  const Integers steps = steps_to(x, order);
   const auto known = workspace_.permuted.find({x.id, steps});
   if (known != workspace_.permuted.end()) return known->second;
   const ValueId result = permute(x.id, to_dims(steps));
@@ -172,7 +178,11 @@ std::vector<Operand> NodeImport::aligned(std::vector<Operand> operands) {
   for (const Operand& x : operands) widest = std::max(widest, x.order.rank());
   const Dims natural = natural_order(widest);
   const auto claim = [&](const Operand& x) {
-    return std::make_tuple(x.order.rank(), !is_constant(x.id), usual_size(dims(x.id)), x.order != natural);
+    // An order is free if the others have been permuted into it already, as a shortcut around a dense layer has.
+    const bool is_free = std::all_of(operands.begin(), operands.end(), [&](const Operand& other) {
+      return other.order == x.order || workspace_.permuted.count({other.id, steps_to(other, x.order)}) > 0;
+    });
+    return std::make_tuple(x.order.rank(), !is_constant(x.id), usual_size(dims(x.id)), is_free, x.order != natural);
   };
   const Dims order = std::max_element(operands.begin(), operands.end(), [&](const Operand& a, const Operand& b) {
                        return claim(a) < claim(b);

@@ -88,6 +88,10 @@ void group_normalization(NodeImport& n) {
 Operand normalized(NodeImport& n, const ops::Normalize& op, int axis) {
   std::vector<Operand> operands{n.operand(0), n.operand(1)};
   if (op.centres && n.has_input(2)) operands.push_back(n.operand(2));
+  // One copy into rows costs less than the ten passes of a norm along any other axis.
+  const int last = operands[0].order.rank() - 1;
+  if (axis == last && last > 0 && operands[0].position(last) != last)
+    operands[0] = n.plain(n.in_file_order(operands[0]));
   const Dims order = operands[0].order;
   // Vectors broadcast as they are if the file's last axis is stored last, as it is in any transformer.
   const auto is_vector = [](const Operand& operand) { return operand.order.rank() == 1; };
