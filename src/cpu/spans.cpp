@@ -13,6 +13,9 @@ void copy_as(const std::byte* from, std::ptrdiff_t from_stride, std::byte* to, s
     Bits value = 0;
     std::memcpy(&value, from, kSize);
     for (std::ptrdiff_t i = 0; i < count; ++i) std::memcpy(to + i * kSize, &value, kSize);
+  } else if (from_stride == 2 && to_stride == 1 && kSize <= 4) {
+    // As in a shuffle of channels. With the stride known, compilers vectorise the loop.
+    for (std::ptrdiff_t i = 0; i < count; ++i) std::memcpy(to + i * kSize, from + 2 * i * kSize, kSize);
   } else {
     // The speed of so short a loop would otherwise depend on where the linker puts it.
 #pragma GCC unroll 4
