@@ -92,13 +92,19 @@ class Kernel {
   /// The backend's own kernel, if this one wraps it in copies of its tensors.
   virtual const Kernel& without_staging() const { return *this; }
 
-  /// These two are for a kernel that has just been made.
+  /// These three are for a kernel that has just been made.
   friend void set_packing(const KernelPointer& kernel, const std::string& packing) {
     if (!packing.empty() && kernel->workspace().persistent > 0) kernel->packing_ = packing;
   }
   friend KernelPointer with_fallback(KernelPointer kernel, Fallback fallback) {
     kernel->fallback_ = std::move(fallback);
     return kernel;
+  }
+  /// Has the kernel start its output's pixels so many bytes apart, and says whether it can.
+  friend bool spread_output(const KernelPointer& kernel, std::size_t stride) {
+    if (kernel->output_stride_ == 0 || stride < kernel->output_stride_) return false;
+    kernel->output_stride_ = stride;
+    return true;
   }
 
   virtual WorkspaceSize workspace() const { return {}; }
@@ -110,6 +116,10 @@ class Kernel {
   /// The exception to that.
   virtual bool prepares_for_one_shape() const { return false; }
   virtual Status run(const Arguments& arguments) const = 0;
+
+ protected:
+  /// A kernel that can write its pixels any distance apart sets this to the bytes of one, and reads it when it runs.
+  mutable std::size_t output_stride_ = 0;
 
  private:
   std::string name_;

@@ -66,6 +66,7 @@ class GemmConvolution final : public WeightedKernel {
       for (const AxisPhase& x : phases_of(plan.x, plan.transposed)) add_phase(y, x);
     }
     packed_bytes_ += simd::kPanelSlack;
+    output_stride_ = plan.output_channels() * size_;
     lay_out_workspace();
   }
 
@@ -349,7 +350,7 @@ class GemmConvolution final : public WeightedKernel {
     const size_t addend_columns = std::max<size_t>(plan_.addend_channels, channel) - channel;
 
     feed_block(arguments, image, block, inputs);
-    point_at_pixels(block, arguments.output(0).as() + channel * size_, plan_.output_channels() * size_, outputs);
+    point_at_pixels(block, arguments.output(0).as() + channel * size_, output_stride_, outputs);
     if (addend_columns > 0) {
       point_at_pixels<const std::byte*>(block, arguments.input(plan_.addend_input).as() + channel * size_,
                                         plan_.addend_channels * size_, addends);

@@ -4,6 +4,7 @@
 #include "backend/tables.h"
 #include "cpu/cpu.h"
 #include "cpu/cpu_device.h"
+#include "cpu/lookup.h"
 #include "cpu/short_rows.h"
 #include "cpu/spans.h"
 #include "cpu/transpose.h"
@@ -25,8 +26,7 @@ bool only_moves(const MapPlan& plan) { return plan.method == Method::Copy || pla
 bool maps_bytes(const MapPlan& plan) { return plan.method == Method::Lookup && element_size(plan.output.type) == 1; }
 
 // As between uint8 and int8 of one scale, which many models start and end with.
-bool is_offset(const MapPlan& plan) {
-  const std::vector<std::int16_t> table = make_table(plan);
+bool is_offset(const std::vector<std::int16_t>& table) {
   for (int i = 0; i < 256; ++i) {
     if (static_cast<std::uint8_t>(table[i] - table[0]) != i) return false;
   }
@@ -51,7 +51,7 @@ Function function_of(const MapPlan& plan) {
 
 bool computes(const simd::ElementKernel& kernel, const MapPlan& plan) {
   if (kernel.function == Function::Lookup) return maps_bytes(plan);
-  if (kernel.function == Function::Offset) return maps_bytes(plan) && is_offset(plan);
+  if (kernel.function == Function::Offset) return maps_bytes(plan) && is_offset(make_table(plan));
   if (only_moves(plan) || kernel.input != plan.input.type || kernel.output != plan.output.type) return false;
   return kernel.function == function_of(plan);
 }
@@ -238,7 +238,26 @@ std::string name_of(const simd::ElementKernel& kernel) {
                converts ? short_name(kernel.output) : "", "_", function});
 }
 
+// For a processor that has no vector kernels.
+void look_up_each(const simd::ElementParameters& parameters, const std::byte* const* inputs, std::byte* output,
+                  size_t count) {
+  const auto* table = static_cast<const std::byte*>(parameters.table);
+  for (size_t i = 0; i < count; ++i) output[i] = table[static_cast<size_t>(inputs[0][i])];
+}
+
 }  // namespace
+
+[[gnu::cold]] Result<KernelPointer> make_lookup(const Device& device, const MapPlan& plan,
+                                                const std::vector<std::int16_t>& table) {
+  static constexpr simd::ElementKernel kPlain{"plain", Function::Lookup, DataType::U8, DataType::U8, look_up_each};
+  const CpuDevice& cpu = CpuDevice::of(device);
+  const Function function = is_offset(table) ? Function::Offset : Function::Lookup;
+  const simd::ElementKernel* chosen = &kPlain;
+  for (const simd::ElementKernel* kernel : cpu.processor().unary()) {
+    if (chosen == &kPlain && kernel->function == function) chosen = kernel;
+  }
+  return new_kernel<MapKernel>(name_of(*chosen), cpu, chosen, plan, table);
+}
 
 [[gnu::cold]] KernelTable<MapPlan> copy_table(Device& device) {
   const CpuDevice& cpu = CpuDevice::of(device);

@@ -70,6 +70,7 @@ class WinogradConvolution final : public WeightedKernel {
         pointers_(layout_, device, 2 * block_tiles_ * sizeof(void*)),
         discarded_(layout_, device, outputs_ * sizeof(float)) {
     packed_bytes_ = header_ + kPoints * panels_ * panel_bytes_ + simd::kPanelSlack;
+    output_stride_ = outputs_ * sizeof(float);
   }
 
  private:
@@ -234,7 +235,7 @@ class WinogradConvolution final : public WeightedKernel {
       const Corner corner = corner_of(first + i);
       std::byte* outputs[kTile * kTile];
       const std::byte* addends[kTile * kTile];
-      point_at_square<kTile>(arguments.output(0).as(), size, pixel_bytes, corner, discarded_.of(arguments, worker),
+      point_at_square<kTile>(arguments.output(0).as(), size, output_stride_, corner, discarded_.of(arguments, worker),
                              outputs);
       if (has_addend) {
         point_at_square<kTile, const std::byte*>(arguments.input(plan_.addend_input).as(), size, pixel_bytes, corner,

@@ -102,7 +102,7 @@ struct Value {
   bool is_read_by_folding = false;
 
   SymbolicShape open_shape{};  ///< empty if every extent is fixed
-  SymbolicShape strides{};     ///< empty if it is dense, as all values are but states that grow in place
+  SymbolicShape strides{};     ///< empty if it is dense, as all are but states that grow in place, and some views
   Literal literal = Literal::No;
   std::vector<Dim> elements{};  ///< of a short tensor, once they have been traced or observed
   bool depends_on_data = true;  ///< and not only on shapes and constants

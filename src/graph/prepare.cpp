@@ -5,11 +5,14 @@
 #include "graph/model_source.h"
 #include "graph/passes/append_in_place.h"
 #include "graph/passes/dead_channels.h"
+#include "graph/passes/exchange_nodes.h"
 #include "graph/passes/fuse_post_ops.h"
 #include "graph/passes/half_precision.h"
 #include "graph/passes/isolate.h"
 #include "graph/passes/recognize.h"
 #include "graph/passes/simplify.h"
+#include "graph/passes/strided_views.h"
+#include "graph/passes/tabulate_bytes.h"
 #include "opencl/opencl.h"
 
 namespace trefoil::graph {
@@ -17,15 +20,18 @@ namespace trefoil::graph {
 Status prepare(Graph& graph, Backend backend, const NetworkOptions& options, const std::vector<Tie>& ties) {
   TREFOIL_TRY(finish_import(graph));
   TREFOIL_TRY(recognize_layers(graph));
+  if (backend == Backend::Cpu) exchange_nodes(graph);
   simplify(graph);
   // The reference backend is what the others are checked against, so it computes all that the model says.
   constexpr std::int32_t kBytesInVector = 16;
   if (backend != Backend::Reference) TREFOIL_TRY(drop_dead_channels(graph, kBytesInVector));
   if (options.half_precision) TREFOIL_TRY(use_half_precision(graph, DataType::F16));
+  if (backend == Backend::Cpu) TREFOIL_TRY(tabulate_bytes(graph));
   if (backend == Backend::Cpu) fuse_post_ops(graph, host::takes_post_ops);
   if (backend == Backend::OpenCL) fuse_post_ops(graph, opencl::takes_post_ops);
   isolate_ports(graph);
   append_in_place(graph, ties);
+  if (backend == Backend::Cpu) make_strided_views(graph);
   return {};
 }
 

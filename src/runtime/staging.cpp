@@ -4,6 +4,7 @@
 #include <vector>
 
 #include "core/error.h"
+#include "ops/checks.h"
 
 namespace trefoil {
 namespace {
@@ -84,6 +85,15 @@ class StagedKernel final : public Kernel {
   std::vector<StagedTensor> outputs_;
 };
 
+// A convolution can write some of the channels of a wider image.
+bool writes_in_place(const KernelPointer& kernel, const TensorInfo& dense, const TensorInfo& output) {
+  const MapPlan copy = ops::conversion(dense, output);
+  const Loop& loop = copy.loop;
+  return copy.method == MapPlan::Method::Copy && loop.rank() == 2 && loop.inner().strides[1] == 1 &&
+         loop.inner().extent == ops::last_extent(output.shape()) && loop.axis(0).strides[1] > 0 &&
+         spread_output(kernel, loop.axis(0).strides[1] * element_size(output.data_type()));
+}
+
 struct Staging {
   const Binding& binding;
   Device& device;
@@ -133,7 +143,8 @@ struct Staging {
       is_staged = true;
     }
     for (std::size_t i = 0; i < outputs.size(); ++i) {
-      if (!isolate_outputs && outputs[i] == inner_outputs[i]) continue;
+      if (!isolate_outputs && (outputs[i] == inner_outputs[i] || writes_in_place(inner, inner_outputs[i], outputs[i])))
+        continue;
       TREFOIL_LET(made, stage(inner_outputs[i], outputs[i], false, temporary));
       output_stages[i] = std::move(made);
       is_staged = true;

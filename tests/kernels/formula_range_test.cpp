@@ -63,7 +63,7 @@ TEST(FormulaRange, FunctionsOfOneFloat) {
   const Operand input = operand_of(floats_of_all_sizes());
   for (const Formula formula :
        {Formula::Floor, Formula::Ceil, Formula::Round, Formula::Sqrt, Formula::Rsqrt, Formula::Log, Formula::Sin,
-        Formula::Cos, Formula::Softplus, Formula::Elu, Formula::Sign}) {
+        Formula::Cos, Formula::Softplus, Formula::Elu, Formula::Sign, Formula::Swish, Formula::Gelu}) {
     check_formula(formula, {"", {input}, {}});
   }
 }

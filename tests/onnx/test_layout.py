@@ -2,7 +2,7 @@
 
 import numpy as np
 import pytest
-from graphs import Graph, operators_run
+from graphs import MODEL, Graph, operators_run
 
 
 def random_shape_like(random, shape):
@@ -74,6 +74,18 @@ def test_a_channel_shuffle_is_one_move(trefoil):
     shuffled = g.Reshape(g.Transpose(g.Reshape(x, [1, 2, 3, 5, 7]), perm=[0, 2, 1, 3, 4]), [1, 6, 5, 7])
     g.check(trefoil, g.Transpose(g.Conv(shuffled, g.floats(2, 6, 1, 1)), perm=[0, 2, 3, 1]))
     assert len(operators_run(trefoil)) == 3
+
+
+def test_a_transformer_on_the_pixels_of_an_image_copies_only_at_its_start(trefoil):
+    g = Graph(opset=23)
+    x = g.Transpose(g.input(g.floats(2, 16, 7)), perm=[0, 2, 1])
+    packed = g.MatMul(g.LayerNormalization(x, g.floats(16), g.floats(16)), g.floats(16, 48))
+    query, key, value = (g.Slice(packed, [16 * i], [16 * i + 16], [2]) for i in range(3))
+    attended = g.Attention(query, key, value, q_num_heads=2, kv_num_heads=2)
+    g.check(trefoil, g.Add(x, g.MatMul(attended, g.floats(16, 16))), atol=1e-4)
+    nodes = trefoil.report("bench", MODEL, "--warmup", "0", "--runs", "1")["nodes"]
+    working = [node["op"] for node in nodes if node["kernel"] != "view"]
+    assert working == ["Permute", "Normalize", "FullyConnected", "Attention", "FullyConnected"]
 
 
 def test_a_tap_has_the_files_layout_and_survives_fusion(trefoil):

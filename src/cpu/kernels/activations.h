@@ -42,7 +42,9 @@ struct LogarithmOfTail {
 
   TREFOIL_INLINE Vector operator()(Vector x) const {
     // A minimax fit, which puts GELU within 2e-8. It falls for ever.
-    constexpr float kFit[] = {-1.32994434e-06F, 2.11188227e-05F, -9.78805907e-05F, -0.000355475835F, 0.00735872974F, -0.052710536F, -0.459132525F, -1.1511149F, -1};
+    constexpr float kFit[] = {-1.32994434e-06F, 2.11188227e-05F, -9.78805907e-05F,
+                              -0.000355475835F, 0.00735872974F,  -0.052710536F,
+                              -0.459132525F,    -1.1511149F,     -1};
     return Real::max(Real::splat(-127), Elementary<V>::polynomial(kFit, Elementary<V>::magnitude(x)));
   }
 };

@@ -18,7 +18,8 @@ constexpr auto real_unary() {
 
 template <Function... kFunctions>
 constexpr auto curves() {
-  return kernels_of(ElementKernel{kName, kFunctions, DataType::F32, DataType::F32, curve_of_floats<Avx512, kFunctions>()}...);
+  return kernels_of(
+      ElementKernel{kName, kFunctions, DataType::F32, DataType::F32, curve_of_floats<Avx512, kFunctions>()}...);
 }
 
 template <class T>

@@ -39,7 +39,7 @@ void make_room(Graph& graph, const Tie& tie, int axis) {
   graph.appends.push_back({tie, graph.shape_of(present)[axis], room[axis], room.product() * element_bytes});
 }
 
-// Nothing if the reshape does more than add and remove axes of extent 1.
+// Nothing if the reshape does more than add and remove axes of extent 1, and split fixed ones.
 std::optional<SymbolicShape> strides_after_reshape(const Graph& graph, const Node& node) {
   const SymbolicShape from = graph.shape_of(node.inputs[0]);
   SymbolicShape strides;
@@ -47,14 +47,24 @@ std::optional<SymbolicShape> strides_after_reshape(const Graph& graph, const Nod
   const auto skip_ones = [&] {
     while (axis < from.rank() && from[axis] == 1) ++axis;
   };
+  Dim left = 1;  // of the axis that was taken last
   for (const Dim extent : graph.shape_of(node.outputs[0])) {
+    if (extent == 1) {
+      strides.push_back(1);
+      continue;
+    }
     skip_ones();
-    if (extent != 1 && (axis == from.rank() || from[axis] != extent)) return std::nullopt;
-    strides.push_back(extent != 1 ? graph.values[node.inputs[0]].strides[axis++] : 1);
+    if (left == 1 && axis < from.rank()) left = from[axis++];
+    const bool splits = left.is_fixed() && extent.is_fixed() && extent != 0 && left.example() % extent.example() == 0;
+    if (left != extent && !splits) return std::nullopt;
+    left = splits ? left.example() / extent.example() : 1;
+    strides.push_back(graph.values[node.inputs[0]].strides[axis - 1] * left);
   }
   skip_ones();
-  return axis == from.rank() ? std::optional(strides) : std::nullopt;
+  return axis == from.rank() && left == 1 ? std::optional(strides) : std::nullopt;
 }
+
+}  // namespace
 
 // A kernel that cannot take strides is given a copy by make_kernel. Views and calls have no kernel to do that.
 void pass_strides_on(Graph& graph) {
@@ -71,8 +81,6 @@ void pass_strides_on(Graph& graph) {
     graph.nodes.push_back(std::move(node));
   }
 }
-
-}  // namespace
 
 void append_in_place(Graph& graph, const std::vector<Tie>& ties) {
   if (ties.empty() || graph.is_unfinished) return;

@@ -17,6 +17,9 @@ namespace trefoil::graph {
 /// Lists in Graph::appends those of the ties that have this form. The ports must be isolated.
 void append_in_place(Graph& graph, const std::vector<Tie>& ties);
 
+/// Gives the reshapes of strided values their strides, or else a dense copy to read.
+void pass_strides_on(Graph& graph);
+
 /// Whether the node is such a concatenation.
 bool is_append(const Graph& graph, const Node& node);
 

@@ -112,6 +112,11 @@ Status fold(Graph& graph, const Node& node) {
 
 Result<Memory> evaluate(const Operation& operation, const std::vector<Constant>& inputs, const TensorInfo& output) {
   TREFOIL_LET(device, cpu::open_device({/*threads=*/1, nullptr}));
+  return evaluate(*device, operation, inputs, output);
+}
+
+Result<Memory> evaluate(Device& device, const Operation& operation, const std::vector<Constant>& inputs,
+                        const TensorInfo& output) {
   FixedArguments arguments;
   std::vector<const TensorInfo*> infos;
   std::vector<Memory> memories;
@@ -122,10 +127,10 @@ Result<Memory> evaluate(const Operation& operation, const std::vector<Constant>&
   }
   if (operation.binding().sharing == Sharing::SameBytes) return memories[0];
 
-  TREFOIL_LET(kernel, make_kernel(operation.binding(), operation.parameters(), *device, infos, {output}, false));
-  TREFOIL_LET(result, device->allocate(output.byte_size()));
-  TREFOIL_LET(temporary, device->allocate(kernel->workspace().temporary));
-  TREFOIL_LET(persistent, device->allocate(kernel->workspace().persistent));
+  TREFOIL_LET(kernel, make_kernel(operation.binding(), operation.parameters(), device, infos, {output}, false));
+  TREFOIL_LET(result, device.allocate(output.byte_size()));
+  TREFOIL_LET(temporary, device.allocate(kernel->workspace().temporary));
+  TREFOIL_LET(persistent, device.allocate(kernel->workspace().persistent));
   arguments.outputs = {result.address()};
   arguments.temporary = temporary.address();
   arguments.persistent = persistent.address();

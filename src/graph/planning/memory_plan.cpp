@@ -5,6 +5,7 @@
 
 #include "graph/control_flow.h"
 #include "graph/passes/append_in_place.h"
+#include "graph/passes/strided_views.h"
 #include "ops/checks.h"
 
 namespace trefoil::graph {
@@ -79,27 +80,45 @@ bool MemoryPlan::fills_its_block(const Graph& graph, ValueId id) {
   return !value.contents && graph.values[find_root(id).root].info.byte_size() == value.info.byte_size();
 }
 
-// A slice of everything is how a pass asks for a copy. A small one is copied too, as it would keep the rest alive.
+// A slice of everything is how a pass asks for a copy.
 bool MemoryPlan::share_slice(const Graph& graph, const Node& node) {
-  constexpr std::size_t kMostParts = 16;
   const Value& input = graph.values[node.inputs[0]];
   const Value& output = graph.values[node.outputs[0]];
   const std::size_t whole = input.info.byte_size(), part = output.info.byte_size();
-  if (input.contents || !input.open_shape.empty() || !node.sizes.empty() || stands_alone_[node.outputs[0]] ||
-      part == whole || part <= whole / kMostParts) {
+  if (input.contents || !input.open_shape.empty() || !input.strides.empty() || !node.sizes.empty() ||
+      stands_alone_[node.outputs[0]] || part == whole || is_small_slice(part, whole)) {
     return false;
   }
   const MapPlan copy = ops::lower(*node.operation.as<op::StridedSlice>(), {&input.info}, output.info);
-  if (!is_one_run(*node.operation.as<op::StridedSlice>(), input.info.shape(), output.info.shape())) return false;
+  if (output.strides.empty() &&
+      !is_one_run(*node.operation.as<op::StridedSlice>(), input.info.shape(), output.info.shape())) {
+    return false;
+  }
   const Home home = find_root(node.inputs[0]);
   nest(node.outputs[0], home.root, home.offset + copy.input_offset * (whole / input.info.element_count()));
   return true;
 }
 
+// A strided part that is still a root is no view of another value, so its layer was meant to write into the whole. The
+// concatenation's kernel passes over what is in its place already.
+bool MemoryPlan::share_channels(const Graph& graph, const Node& node) {
+  bool has_all = true;
+  std::size_t offset = 0;
+  for (const ValueId id : node.inputs) {
+    const Value& part = graph.values[id];
+    const bool is_placed = !part.strides.empty() && homes_[id].root == id && !stands_alone_[id];
+    if (is_placed) nest(id, node.outputs[0], offset);
+    has_all &= is_placed;
+    offset += ops::last_extent(part.info.shape()) * element_size(part.info.data_type());
+  }
+  return has_all;
+}
+
 bool MemoryPlan::share_concatenation(const Graph& graph, const Node& node) {
   const TensorInfo& output = graph.values[node.outputs[0]].info;
   const int axis = ops::wrap_axis(node.operation.as<op::Concatenate>()->axis, output.shape().rank());
-  if (product(output.shape(), 0, axis) != 1 || !graph.values[node.outputs[0]].open_shape.empty()) return false;
+  if (!graph.values[node.outputs[0]].open_shape.empty()) return false;
+  if (product(output.shape(), 0, axis) != 1) return share_channels(graph, node);
 
   std::vector<ValueId> roots;
   for (const ValueId id : node.inputs) {

@@ -8,8 +8,9 @@ namespace trefoil::graph {
 /// blocks' sizes and places to each of them. Constants are in no block.
 ///
 /// Values share a block where that saves a copy or cache. A reshape is its input. A slice that is one run of bytes lies
-/// in its input, and so do the inputs of a concatenation in its output. An element-wise result replaces an input that
-/// nothing reads later. A port is the root of its block or a view of it, and fills it. The ports must be isolated.
+/// in its input, and so do the inputs of a concatenation in its output. The same goes for those that are not one run,
+/// if passes/strided_views.cpp has given them strides. An element-wise result replaces an input that nothing reads
+/// later. A port is the root of its block or a view of it, and fills it. The ports must be isolated.
 class MemoryPlan {
  public:
   /// A block is named by its `root`, a value that fills it.
@@ -34,6 +35,7 @@ class MemoryPlan {
   void nest(ValueId root, ValueId parent, std::size_t offset);
   bool fills_its_block(const Graph& graph, ValueId id);
   bool share_slice(const Graph& graph, const Node& node);
+  bool share_channels(const Graph& graph, const Node& node);
   bool share_concatenation(const Graph& graph, const Node& node);
   void share_elementwise(const Graph& graph, const Node& node, int step);
 
