@@ -9,6 +9,7 @@
 // This is for fixed shapes, as a value's place in its block is a plain number.
 #include "graph/passes/strided_views.h"
 
+#include "core/types.h"
 #include "graph/dataflow.h"
 #include "graph/passes/append_in_place.h"
 #include "ops/checks.h"
@@ -41,6 +42,8 @@ bool writes_any_stride(const Operation& operation) {
 
 void place_parts(Graph& graph, const Dataflow& flow, const Node& node) {
   const TensorInfo& whole = graph.values[node.outputs[0]].info;
+  // Most cores compute halves as floats, and converting them a pixel at a time costs more than the copy that it saves.
+  if (is_narrow_float(whole.data_type())) return;
   for (const ValueId id : node.inputs) {
     Value& part = graph.values[id];
     const Node* producer = flow.private_producer(id);
