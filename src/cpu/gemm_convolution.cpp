@@ -354,6 +354,12 @@ class GemmConvolution final : public WeightedKernel {
     if (addend_columns > 0) {
       point_at_pixels<const std::byte*>(block, arguments.input(plan_.addend_input).as() + channel * size_,
                                         plan_.addend_channels * size_, addends);
+      // The epilogue reads a little of each row at a time, and would wait for memory at every tile.
+      for (size_t row = 0; row < block.rows; ++row) {
+        for (size_t at = 0; at < std::min(addend_columns, columns) * size_; at += kAlignment) {
+          __builtin_prefetch(addends[row] + at);
+        }
+      }
     }
     if (row_offsets != nullptr) sum_rows(block, inputs, row_offsets);
     kernel_.run({inputs, outputs, block.rows, phase.taps, phase.steps,
