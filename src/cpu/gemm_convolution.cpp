@@ -66,6 +66,7 @@ class GemmConvolution final : public WeightedKernel {
       for (const AxisPhase& x : phases_of(plan.x, plan.transposed)) add_phase(y, x);
     }
     packed_bytes_ += simd::kPanelSlack;
+    output_stride_ = plan.output_channels() * size_;
     lay_out_workspace();
   }
 
@@ -340,10 +341,16 @@ class GemmConvolution final : public WeightedKernel {
     const size_t addend_columns = std::max<size_t>(plan_.addend_channels, channel) - channel;
 
     feed_block(arguments, image, block, inputs);
-    point_at_pixels(block, arguments.output(0).as() + channel * size_, plan_.output_channels() * size_, outputs);
+    point_at_pixels(block, arguments.output(0).as() + channel * size_, output_stride_, outputs);
     if (addend_columns > 0) {
       point_at_pixels<const std::byte*>(block, arguments.input(plan_.addend_input).as() + channel * size_,
                                         plan_.addend_channels * size_, addends);
+      // The epilogue reads a little of each row at a time, and would wait for memory at every tile.
+      for (size_t row = 0; row < block.rows; ++row) {
+        for (size_t at = 0; at < std::min(addend_columns, columns) * size_; at += kAlignment) {
+          __builtin_prefetch(addends[row] + at);
+        }
+      }
     }
     if (row_offsets != nullptr) sum_rows(block, inputs, row_offsets);
     kernel_.run({inputs, outputs, block.rows, phase.taps, phase.steps,

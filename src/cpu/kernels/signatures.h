@@ -273,10 +273,13 @@ struct UnpackedTask {
 
 /// One row of a NormalizePlan.
 struct NormalizeTask {
+  static constexpr std::size_t kMostRows = 8;
+
   const std::byte* input;
   const std::byte* scale;  ///< or null
   const std::byte* shift;  ///< or null
   std::byte* output;
+  std::size_t rows;
   std::size_t length;
   float epsilon;
   bool centres;
@@ -320,7 +323,7 @@ struct TypeKernels {
                     std::size_t count);
 
   /// Only for floats. The task is a copy, so the compiler knows that storing results cannot change it.
-  void (*normalize_row)(NormalizeTask task);
+  void (*normalize_rows)(NormalizeTask task);
 
   /// Only for F32.
   void (*unpacked_product)(const UnpackedTask& task);
