@@ -45,7 +45,7 @@ struct LogarithmOfTail {
     constexpr float kFit[] = {-1.32994434e-06F, 2.11188227e-05F, -9.78805907e-05F,
                               -0.000355475835F, 0.00735872974F,  -0.052710536F,
                               -0.459132525F,    -1.1511149F,     -1};
-    return Real::max(Real::splat(-127), Elementary<V>::polynomial(kFit, Elementary<V>::magnitude(x)));
+    return Elementary<V>::polynomial(kFit, Elementary<V>::magnitude(x));
   }
 };
 
@@ -54,19 +54,14 @@ template <class V>
 struct GeluFromTail {
   using Real = typename V::Floats;
   using Vector = typename Real::Vector;
-  using Math = Elementary<V>;
   static constexpr size_t kInputs = 2;
 
   explicit GeluFromTail(const ElementParameters& /*p*/) {}
 
   TREFOIL_INLINE Vector operator()(Vector x, Vector logarithm, Vector /*logarithm again*/) const {
-    // A minimax fit to 2^r for |r| <= 1 / 2, within 9.2e-8.
-    constexpr float kFit[] = {0.00132647388F, 0.00967151668F, 0.0555073375F, 0.24022242F, 0.693146978F, 1};
-    constexpr float kRounder = 0x1.8p23F + 127;
-    const Vector shifted = logarithm + kRounder;
-    const Vector power = Math::from_bits(V::shift_left(Math::bits(shifted), 23));
-    const Vector tail = power * Math::polynomial(kFit, logarithm - (shifted - kRounder));
-    return x * (x < 0 ? tail : 1.0F - tail);
+    Vector tail[] = {logarithm};
+    raise_two<V>(tail);
+    return x * (x < 0 ? tail[0] : 1.0F - tail[0]);
   }
 };
 
