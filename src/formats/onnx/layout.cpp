@@ -179,9 +179,12 @@ std::vector<Operand> NodeImport::aligned(std::vector<Operand> operands) {
   const Dims natural = natural_order(widest);
   const auto claim = [&](const Operand& x) {
     // An order is free if the others have been permuted into it already, as a shortcut around a dense layer has.
-    const bool is_free = std::all_of(operands.begin(), operands.end(), [&](const Operand& other) {
-      return other.order == x.order || workspace_.permuted.count({other.id, steps_to(other, x.order)}) > 0;
-    });
+    // Looking costs the square of their number, which a Concat does not limit.
+    constexpr std::size_t kMostOperands = 8;
+    const bool is_free =
+        operands.size() <= kMostOperands && std::all_of(operands.begin(), operands.end(), [&](const Operand& other) {
+          return other.order == x.order || workspace_.permuted.count({other.id, steps_to(other, x.order)}) > 0;
+        });
     return std::make_tuple(x.order.rank(), !is_constant(x.id), usual_size(dims(x.id)), is_free, x.order != natural);
   };
   const Dims order = std::max_element(operands.begin(), operands.end(), [&](const Operand& a, const Operand& b) {

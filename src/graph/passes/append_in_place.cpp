@@ -64,7 +64,7 @@ std::optional<SymbolicShape> strides_after_reshape(const Graph& graph, const Nod
       strides.push_back(1);
       continue;
     }
-    skip_ones();
+    if (left == 1) skip_ones();
     if (left == 1 && axis < from.rank()) left = from[axis++];
     const bool splits = left.is_fixed() && extent.is_fixed() && extent != 0 && left.example() % extent.example() == 0;
     if (left != extent && !splits) return std::nullopt;
