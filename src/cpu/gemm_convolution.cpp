@@ -18,9 +18,11 @@
 // The right matrix is packed into *panels*, each as wide as the micro-kernel's tile, in the order in which it is read.
 // That does not depend on the image, so constant weights are packed once for all shapes.
 #include <cstring>
+#include <utility>
 
 #include "cpu/convolution.h"
 #include "cpu/feed.h"
+#include "cpu/narrow_panels.h"
 #include "cpu/panels.h"
 #include "cpu/patches.h"
 #include "cpu/phases.h"
@@ -66,6 +68,7 @@ class GemmConvolution final : public WeightedKernel {
       for (const AxisPhase& x : phases_of(plan.x, plan.transposed)) add_phase(y, x);
     }
     packed_bytes_ += simd::kPanelSlack;
+    if (may_narrow(kernel, plan)) format_offset_ = std::exchange(packed_bytes_, packed_bytes_ + kAlignment);
     output_stride_ = plan.output_channels() * size_;
     lay_out_workspace();
   }
@@ -229,6 +232,7 @@ class GemmConvolution final : public WeightedKernel {
   void pack(const Weights& weights, std::byte* packed) const override {
     const size_t header = header_bytes(kernel_.columns, kernel_.requantizer);
     for (const Phase& phase : phases_) {
+      const size_t depth = phase.taps * phase.steps * kernel_.step;
       const auto cycles = static_cast<double>(phase.panel_bytes);
       device_.for_ranges(plan_.groups * panels_, cycles, [&](size_t first, size_t last, size_t /*worker*/) {
         for (size_t index = first; index < last; ++index) {
@@ -240,15 +244,24 @@ class GemmConvolution final : public WeightedKernel {
           pack_taps(phase, weights.filter + format_.bytes(channel * plan_.weight_strides.output), count, writer);
           ChannelSums sums[kMostHeaderChannels];
           if (format_.sums == WeightFormat::Sums::Int32) {
-            writer.finish_bytes(phase.taps * phase.steps * kernel_.step, phase.taps * phase.depth, weight_zero_point_,
-                                sums);
+            writer.finish_bytes(depth, phase.taps * phase.depth, weight_zero_point_, sums);
           }
           pack_header(weights, channel, count, kernel_.columns, kernel_.requantizer, sums,
                       input_zero_point_ + kernel_.input_offset, panel);
-          if (kernel_.inspect != nullptr) kernel_.inspect(panel + header, phase.panel_bytes - header);
+          if (kernel_.inspect != nullptr) kernel_.inspect(panel + header, depth * kernel_.columns);
         }
       });
     }
+    if (format_offset_ == 0) return;
+    // With many rows the multipliers set the pace, and on some cores widening the weights takes turns from them.
+    constexpr size_t kMostRows = 16;
+    const bool has_few_rows = phases_[0].rows <= kMostRows;
+    packed[format_offset_] =
+        std::byte{has_few_rows ? narrow_panels(kernel_, all_panels(), packed) : simd::kNarrowFormats};
+  }
+
+  Panels all_panels() const {
+    return {plan_.groups * panels_, header_bytes(kernel_.columns, kernel_.requantizer), phases_[0].panel_bytes};
   }
 
   // ---- Running ----
@@ -353,9 +366,13 @@ class GemmConvolution final : public WeightedKernel {
       }
     }
     if (row_offsets != nullptr) sum_rows(block, inputs, row_offsets);
-    kernel_.run({inputs, outputs, block.rows, phase.taps, phase.steps,
-                 packed + phase.packed_offset + (block.group * panels_ + first_panel) * phase.panel_bytes,
-                 phase.panel_bytes, columns, row_offsets, addends, std::min(addend_columns, columns), epilogue_});
+    const auto format = format_offset_ != 0 ? std::to_integer<size_t>(packed[format_offset_]) : simd::kNarrowFormats;
+    const bool is_narrow = format < simd::kNarrowFormats;
+    const size_t panel_bytes = is_narrow ? all_panels().narrow_bytes() : phase.panel_bytes;
+    const auto multiply = is_narrow ? kernel_.narrow[format].run : kernel_.run;
+    multiply({inputs, outputs, block.rows, phase.taps, phase.steps,
+              packed + phase.packed_offset + (block.group * panels_ + first_panel) * panel_bytes, panel_bytes, columns,
+              row_offsets, addends, std::min(addend_columns, columns), epilogue_});
   }
 
   void run_phase(const Arguments& arguments, const std::byte* image, const std::byte* packed,
@@ -435,6 +452,8 @@ class GemmConvolution final : public WeightedKernel {
   Scratch row_offsets_;
   Scratch staged_;
   size_t converted_ = 0;
+  /// Of the packed byte that says whether the weights have been narrowed, or 0 if they never are.
+  size_t format_offset_ = 0;
 };
 
 double phase_count(const ConvolutionPlan& plan) { return plan.transposed ? 1.0 * plan.y.stride * plan.x.stride : 1; }
@@ -489,7 +508,7 @@ double cost_of(const CpuDevice& device, const simd::GemmKernel& kernel, const Co
 std::string packing_of(const simd::GemmKernel& kernel) {
   return join({"gemm ", kernel.columns, "c", kernel.group, "g", kernel.step, "s", kernel.operand_size, "b",
                kernel.requantizer.channels, "r", kernel.input_offset != 0 ? "+" : "",
-               kernel.inspect != nullptr ? "!" : ""});
+               kernel.inspect != nullptr ? "!" : "", kernel.narrow != nullptr ? "n" : ""});
 }
 
 }  // namespace

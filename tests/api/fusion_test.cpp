@@ -143,5 +143,26 @@ TEST_F(CpuFusion, NothingOverwritesWhatASliceStillShows) {
               ElementsAre("Add", "Activation", "StridedSlice", "Permute", "Permute"));
 }
 
+TEST_F(CpuFusion, ASliceKeepsItsStrideWhenTheAxisBeforeASingleIndexIsSplit) {
+  const Graph::Value x = graph.input("x", f32({12, 3, 8}));
+  const Graph::Value first = graph.add(op::StridedSlice{{0, 0, 0}, {12, 1, 8}}, {graph.add(op::Add{}, {x, x})});
+  EXPECT_THAT(run(graph.add(op::Permute{{1, 0, 2}}, {graph.add(op::Reshape{{3, 4, 8}}, {first})})),
+              ElementsAre("Add", "Permute"));
+}
+
+// Halves, bfloat16s, and halves but for the last weight. The first shape has few rows, and so decides the packing.
+TEST_F(CpuFusion, WeightsThatFitSixteenBitsGiveTheSameResults) {
+  const Graph::Value x = graph.input("x", f32({1, 260}));
+  const TensorInfo info = f32({275, 260});
+  Values halves = draw(info), large = draw(info);
+  for (double& weight : halves) weight *= 1 + 0x1p-9;
+  for (double& weight : large) weight *= 0x1p20;
+  Values almost = halves;
+  almost.back() = 70001;
+  graph.output("halves", graph.add(op::FullyConnected{}, {x, constant(info, halves)}));
+  graph.output("bfloat16s", graph.add(op::FullyConnected{}, {x, constant(info, large)}));
+  run(graph.add(op::FullyConnected{}, {x, constant(info, almost)}), {{3, 260}, {50, 260}, {1, 260}});
+}
+
 }  // namespace
 }  // namespace trefoil::test

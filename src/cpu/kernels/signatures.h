@@ -85,6 +85,16 @@ struct GemmTask {
 
 enum class Cores : std::uint8_t { Any, InOrder };
 
+/// A float kernel's twin, for panels whose weights have been narrowed to 16 bits. Counts are multiples of 8.
+struct NarrowGemm {
+  bool (*holds)(const std::byte* floats, std::size_t count);  ///< without changing a bit
+  /// `to` may overlap the floats if it does not come after them.
+  void (*narrow)(const std::byte* floats, std::size_t count, std::byte* to);
+  void (*run)(const GemmTask& task);
+};
+
+inline constexpr std::uint8_t kNarrowFormats = 2;
+
 struct GemmKernel {
   const char* name;
   /// QASYMM8_SIGNED stands for QASYMM8 too.
@@ -107,6 +117,7 @@ struct GemmKernel {
   std::int32_t input_offset = 0;        ///< what the kernel adds to each input before it multiplies
   std::size_t most_columns = SIZE_MAX;  ///< that it computes, of a panel
   bool masks_columns = false;           ///< whether a panel that the output ends inside costs no more than another
+  const NarrowGemm* narrow = nullptr;   ///< null, or one for each of the kNarrowFormats
 };
 
 /// How far past the last panel a kernel may load ahead.

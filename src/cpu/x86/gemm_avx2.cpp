@@ -1,6 +1,6 @@
 #include "cpu/kernels/families.h"
 #include "cpu/kernels/few_columns.h"
-#include "cpu/x86/products.h"
+#include "cpu/x86/narrow_weights.h"
 
 namespace trefoil::simd {
 namespace {
@@ -73,8 +73,8 @@ constexpr GemmKernel few_pair_columns(const char* name, float macs_per_cycle) {
 }
 
 constexpr GemmKernel kKernels[] = {
-    gemm_kernel<RealTile<FloatProduct, 6, 2>>("avx2_f32_gemm_6x16", 16),
-    gemm_kernel<RealTile<FloatProduct, 4, 3>>("avx2_f32_gemm_4x24", 15.5),
+    narrowing_gemm<FloatProduct, 6, 2>("avx2_f32_gemm_6x16", 16),
+    narrowing_gemm<FloatProduct, 4, 3>("avx2_f32_gemm_4x24", 15.5),
     gemm_kernel<RealTile<FloatProduct, 8, 1>>("avx2_f32_gemm_8x8", 12),
     few_columns_kernel<Avx2, 8, 1>("avx2_f32_gemm_8x1", 10),
     few_columns_kernel<Avx2, 4, 2>("avx2_f32_gemm_4x2", 11),
