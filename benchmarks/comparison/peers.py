@@ -40,6 +40,14 @@ def host_python(workspace: Workspace) -> Path:
     return python_with(workspace.peers / "host", "the peers", *installs)
 
 
+def module_python(workspace: Workspace) -> Path:
+    """An environment with Trefoil's own module, as the checkout has it now."""
+    python = python_with(workspace.peers / "module", "NumPy", ["numpy"])
+    progress("installing the module")
+    output_of([python, "-m", "pip", "install", "--quiet", ROOT])
+    return python
+
+
 def opencv_python(workspace: Workspace) -> Path:
     """An environment of its own, as only one section needs OpenCV and that section needs no other peer."""
     return python_with(workspace.peers / "opencv", "OpenCV", ["opencv-python-headless"])

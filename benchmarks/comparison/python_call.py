@@ -4,7 +4,7 @@ from . import models, peers
 from .markdown import print_heading, print_table
 from .options import Options
 from .worker import interleaved_medians
-from .workspace import ROOT, Command, output_of, progress
+from .workspace import Command
 
 # A microsecond can be seen only beside a short run.
 SHORT_RUNS = ["hello_world_f32", "ad01_int8", "kws_int8", "vww_int8"]
@@ -12,12 +12,9 @@ SHORT_RUNS = ["hello_world_f32", "ad01_int8", "kws_int8", "vww_int8"]
 
 def report(options: Options) -> None:
     workspace = options.workspace
-    python = peers.python_with(workspace.peers / "module", "NumPy", ["numpy"])
-    progress("installing the module")
-    output_of([python, "-m", "pip", "install", "--quiet", ROOT])
     workers: dict[str, Command] = {
         "C++": [workspace.program("host", "model_worker")],
-        "Python": [python, peers.WORKER, "Trefoil"],
+        "Python": [peers.module_python(workspace), peers.WORKER, "Trefoil"],
     }
     rows = []
     for case in models.select(options, SHORT_RUNS):
