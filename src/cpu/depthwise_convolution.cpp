@@ -327,7 +327,7 @@ double cost_of(const simd::DepthwiseKernel& kernel, const ConvolutionPlan& plan)
   const auto rows = static_cast<double>(round_up<size_t>(plan.y.output, kernel.rows));
   const bool spreads =
       plan.group_inputs > 1 || plan.group_outputs > 1 || static_cast<size_t>(plan.groups) < kernel.block;
-  const double each_copy = plan.group_outputs == 2 || plan.group_outputs == 4 ? 1.5 / plan.group_outputs : 1;
+  const double each_copy = plan.group_outputs == 2 || plan.group_outputs == 4 ? 2.5 / plan.group_outputs : 1;
   const double spreading = spreads ? each_copy * plan.y.stride * plan.x.stride : 0;
   return plan.batch * rows * plan.x.output * channels * plan.group_inputs *
          (static_cast<float>(plan.taps()) / kernel.macs_per_cycle + spreading);
