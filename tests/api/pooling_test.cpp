@@ -100,16 +100,22 @@ TEST_P(Extrema, OfLargeWindowsAreRight) {
 
 TEST(PoolingOnTheCpu, IsSeparableForLargeWindows) {
   const Context context = cpu_context(1);
-  const auto is_separable = [&](const TensorInfo& image, op::Pooling::Kind kind, int window, int stride) {
+  const auto kernel_for = [&](const TensorInfo& image, op::Pooling::Kind kind, int window, int stride) {
     experimental::NEPoolingLayer layer;
     TensorInfo result;
     EXPECT_OK(layer.configure(context, &image, &result, kind, Size2D{window, window}, Size2D{stride, stride}));
-    return std::string(layer.kernel()).find("separable") != std::string::npos;
+    return std::string(layer.kernel());
+  };
+  // Both kernels take the axes one after the other. Only the first has a time that is logarithmic in the window.
+  const auto is_separable = [&](const TensorInfo& image, op::Pooling::Kind kind, int window, int stride) {
+    const std::string kernel = kernel_for(image, kind, window, stride);
+    return kernel.find("separable_pool") != std::string::npos || kernel.find("line_pool") != std::string::npos;
   };
   for (const auto kind : {op::Pooling::Kind::Max, op::Pooling::Kind::Average}) {
     for (const auto describe :
          {+[](const Shape& shape) { return f32(shape); }, +[](const Shape& shape) { return int8(shape); }}) {
       EXPECT_TRUE(is_separable(describe({1, 256, 256, 1}), kind, 31, 1));
+      EXPECT_NE(kernel_for(describe({1, 1024, 1024, 1}), kind, 501, 1).find("separable_pool"), std::string::npos);
       EXPECT_FALSE(is_separable(describe({1, 256, 256, 3}), kind, 3, 1));
       EXPECT_TRUE(is_separable(describe({1, 128, 128, 64}), kind, 31, 1));
       EXPECT_FALSE(is_separable(describe({1, 112, 112, 64}), kind, 3, 2));
