@@ -80,11 +80,13 @@ struct FloatProduct : Stepwise<FloatProduct> {
   }
 };
 
-struct ShortProduct : Stepwise<ShortProduct> {
+/// int16 rows, by weights of 8 or 16 bits.
+template <class WeightType>
+struct ShortsBy : Stepwise<ShortsBy<WeightType>> {
   using V = Neon;
   using Sum = V::Octet;
   using Operand = std::int16_t;
-  using Weight = std::int8_t;
+  using Weight = WeightType;
   static constexpr size_t kWidth = 8, kGroup = 1;
   static constexpr int kPhases = 4;
   static constexpr bool kLoadsEachBias = false;  // Cores without dot products are mostly in-order ones.
@@ -92,12 +94,16 @@ struct ShortProduct : Stepwise<ShortProduct> {
   TREFOIL_INLINE static int16x4_t load_row(const Byte* from) {
     return vld1_s16(reinterpret_cast<const Operand*>(from));
   }
-  TREFOIL_INLINE static int16x8_t load_weights(const Byte* from) { return V::widen<Weight>(V::load_8_bytes(from)); }
+  TREFOIL_INLINE static int16x8_t load_weights(const Byte* from) {
+    return sizeof(Weight) == 2 ? read<int16x8_t>(from) : V::load_shorts<std::int8_t>(from);
+  }
   template <int kPhase>
   TREFOIL_INLINE static void multiply_add(Sum& sum, int16x4_t row, int16x8_t weights) {
     sum = {smlal<kPhase>(sum.low, weights, row), smlal2<kPhase>(sum.high, weights, row)};
   }
 };
+
+using ShortProduct = ShortsBy<std::int8_t>;
 
 }  // namespace
 }  // namespace trefoil::simd

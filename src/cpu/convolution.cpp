@@ -86,6 +86,7 @@ KernelTable<ConvolutionPlan> kernel_table(Device& device) {
   }
   add_scattered_candidate(table, CpuDevice::of(device));
   add_winograd_candidates(table, CpuDevice::of(device));
+  add_integer_winograd_candidates(table, CpuDevice::of(device));
   return table;
 }
 

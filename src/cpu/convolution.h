@@ -9,6 +9,7 @@ void add_gemm_candidates(KernelTable<ConvolutionPlan>& table, const CpuDevice& d
 void add_depthwise_candidates(KernelTable<ConvolutionPlan>& table, const CpuDevice& device);
 void add_scattered_candidate(KernelTable<ConvolutionPlan>& table, const CpuDevice& device);
 void add_winograd_candidates(KernelTable<ConvolutionPlan>& table, const CpuDevice& device);
+void add_integer_winograd_candidates(KernelTable<ConvolutionPlan>& table, const CpuDevice& device);
 
 /// A candidate's kernel, which for a deep layer first makes sure that the weights at hand cannot overflow its sums.
 Result<KernelPointer> make_without_overflow(const Candidate<ConvolutionPlan>& candidate, const ConvolutionPlan& plan,

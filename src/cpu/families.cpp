@@ -44,6 +44,10 @@ std::vector<const WinogradKernels*> Processor::winograd() const {
   return usable<WinogradKernels>({{has_avx512, kAvx512Winograd}, {has_vectors, kWinograd}});
 }
 
+std::vector<const IntegerWinogradKernel*> Processor::integer_winograd() const {
+  return usable<IntegerWinogradKernel>({{has_vectors, kIntegerWinograd}});
+}
+
 std::vector<const OperandKernel*> Processor::operands() const {
   return usable<OperandKernel>({{has_vectors, kOperands}});
 }

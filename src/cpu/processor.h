@@ -20,6 +20,7 @@ struct Processor {
   std::vector<const simd::GemmKernel*> gemm() const;
   std::vector<const simd::DepthwiseKernel*> depthwise() const;
   std::vector<const simd::WinogradKernels*> winograd() const;
+  std::vector<const simd::IntegerWinogradKernel*> integer_winograd() const;
   std::vector<const simd::OperandKernel*> operands() const;
   std::vector<const simd::TypeKernels*> reductions() const;
   std::vector<const simd::LowBitKernel*> low_bit() const;

@@ -42,6 +42,7 @@ using Family = Span<const Entry>;
 TREFOIL_ON_ALL Family<GemmKernel> kGemm;
 TREFOIL_ON_ALL Family<DepthwiseKernel> kDepthwise;
 TREFOIL_ON_ALL Family<WinogradKernels> kWinograd;
+TREFOIL_ON_ALL Family<IntegerWinogradKernel> kIntegerWinograd;
 TREFOIL_ON_ALL Family<OperandKernel> kOperands;
 TREFOIL_ON_ALL Family<TypeKernels> kReductions;
 TREFOIL_ON_ALL Family<PanelKernel> kPanelProducts;

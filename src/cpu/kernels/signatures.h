@@ -123,9 +123,9 @@ struct GemmKernel {
 /// How far past the last panel a kernel may load ahead.
 inline constexpr std::size_t kPanelSlack = 64;
 
-// ---- Winograd's F(4x4, 3x3), in F32 ----
+// ---- Winograd's F(4x4, 3x3) ----
 
-/// The points are 0, these two with either sign, and infinity. They round less than the usual 1 and 2 do.
+/// In F32 the points are 0, these two with either sign, and infinity. They round less than the usual 1 and 2 do.
 inline constexpr double kWinogradInnerPoint = 0.70710678118654752;
 inline constexpr double kWinogradOuterPoint = 1.41421356237309505;
 
@@ -135,15 +135,30 @@ struct WinogradOutputTask {
   std::byte* const* outputs;        ///< 16 pixels
   const std::byte* const* addends;  ///< as many, or null
   std::size_t channels;
-  const std::byte* bias;
+  const std::byte* bias;  ///< for 8 bits, the whole header of each 8 channels
   const std::byte* slopes;
   Epilogue epilogue;
 };
 
+/// From the 36 pixels of a patch to as many points.
+using WinogradInput = void (*)(const std::byte* const* pixels, std::size_t channels, std::byte* points,
+                               std::size_t stride);
+
 struct WinogradKernels {
   std::size_t lanes;  ///< the fewest channels that they take
-  void (*input)(const std::byte* const* pixels, std::size_t channels, std::byte* points, std::size_t stride);
+  WinogradInput input;
   void (*output)(const WinogradOutputTask& task);
+};
+
+struct IntegerWinogradKernel {
+  GemmKernel gemm;  ///< int16 x int16
+  std::size_t least_inputs;
+  WinogradInput signed_input;
+  WinogradInput unsigned_input;
+  RequantizerFormat requantizer;
+  std::size_t header_bytes;  ///< of 8 channels
+  void (*output)(const WinogradOutputTask& task);
+  DataType type = DataType::QASYMM8_SIGNED;
 };
 
 // ---- Depthwise convolution ----

@@ -9,19 +9,7 @@ using FloatProduct = RealProduct<Avx2::Floats>;
 
 // VPMADDUBSW would take bytes as they are, but it saturates. Rows are therefore widened beforehand, once for all
 // their uses, and weights as they are loaded.
-struct PairProduct : Broadcasting<PairProduct> {
-  using V = Avx2;
-  using Sum = V::Octet;
-  using Operand = std::int16_t;
-  using Weight = std::int8_t;
-  static constexpr size_t kWidth = 8, kGroup = 2;
-
-  TREFOIL_INLINE static __m256i load_row(const Byte* from) { return _mm256_set1_epi32(read<std::int32_t>(from)); }
-  TREFOIL_INLINE static __m256i load_weights(const Byte* from) { return _mm256_cvtepi8_epi16(V::load_16_bytes(from)); }
-  TREFOIL_INLINE static void multiply_add(Sum& sum, __m256i row, __m256i weights) {
-    V::multiply_add_pairs(sum, row, weights);
-  }
-};
+using PairProduct = PairsOf<std::int8_t>;
 
 /// As in kernels/few_columns.h, the depth lies along the lanes.
 template <size_t kUsedColumns>

@@ -56,5 +56,23 @@ struct RealProduct : Broadcasting<RealProduct<RealType>> {
   }
 };
 
+/// int16 rows, two depths at a time.
+template <class WeightType>
+struct PairsOf : Broadcasting<PairsOf<WeightType>> {
+  using V = Avx2;
+  using Sum = V::Octet;
+  using Operand = std::int16_t;
+  using Weight = WeightType;
+  static constexpr size_t kWidth = 8, kGroup = 2;
+
+  TREFOIL_INLINE static __m256i load_row(const Byte* from) { return _mm256_set1_epi32(read<std::int32_t>(from)); }
+  TREFOIL_INLINE static __m256i load_weights(const Byte* from) {
+    return sizeof(Weight) == 2 ? read<__m256i>(from) : V::raw(V::load_shorts<std::int8_t>(from));
+  }
+  TREFOIL_INLINE static void multiply_add(Sum& sum, __m256i row, __m256i weights) {
+    V::multiply_add_pairs(sum, row, weights);
+  }
+};
+
 }  // namespace
 }  // namespace trefoil::simd
