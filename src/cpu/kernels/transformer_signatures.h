@@ -52,6 +52,17 @@ struct LowBitTask {
   bool adds_rows;  ///< There are two, which are parts of one. Only for a kernel that `outruns_memory`.
 };
 
+/// One panel, as LowBitTask has it.
+struct ExpandingTask {
+  const std::byte* panel;
+  std::size_t blocks;
+  std::size_t chunks_per_block;
+  std::size_t block_size;
+  bool has_zero_points;
+  bool has_short_scales;
+  float* output;  ///< [depth][column], with room for whole chunks
+};
+
 struct LowBitKernel {
   const char* name;
   std::int32_t bits;
@@ -71,6 +82,7 @@ struct LowBitKernel {
   /// more than 7 bits.
   bool is_coarse = false;
   bool is_for_in_order_cores = false;
+  void (*expand)(const ExpandingTask& task) = nullptr;  ///< to floats; may be null
   DataType type = DataType::F32;
 };
 
