@@ -148,7 +148,7 @@ class Runner {
       : context_(context),
         is_state_(std::move(is_state)),
         results_(std::move(results)),
-        make_array_(nb::module_::import_("numpy").attr("empty")) {
+        make_array_(nb::module_::import_("numpy").attr("ndarray")) {
     check(without_gil([&] { return network_.configure(context, model, options); }));
   }
 
@@ -188,7 +188,10 @@ class Runner {
     const Tensor& tensor = network_.output(index);
     nb::object& type = types_[tensor.info().data_type()];
     if (!type.is_valid()) type = numpy_type(tensor.info().data_type());
-    nb::object array = make_array_(as_tuple(tensor.info().shape()), type);
+    const std::size_t bytes = tensor.info().element_count() * element_size(tensor.info().data_type());
+    const nb::tuple shape = as_tuple(tensor.info().shape());
+    nb::object array =
+        bytes < kLargeOutput ? make_array_(shape, type) : make_array_(shape, type, block_for(index, bytes));
     Elements elements;
     elements.borrow(array);
     check(tensor.read(elements.data(), elements.bytes()));
@@ -206,6 +209,22 @@ class Runner {
   }
 
  private:
+  static constexpr std::size_t kLargeOutput = 256 << 10;
+
+  /// Memory for an output. The system clears fresh memory a page at a time, which for a large output takes several
+  /// times as long as filling it. So a block is used again once no array refers to it. Each output keeps two, since a
+  /// caller's loop often holds one result while it asks for the next.
+  nb::object block_for(std::size_t index, std::size_t bytes) {
+    auto& [newer, older] = blocks_[index];
+    const auto is_free = [&](const nb::object& block) {
+      return block.is_valid() && Py_REFCNT(block.ptr()) == 1 && nb::len(block) == bytes;
+    };
+    if (is_free(newer)) return newer;
+    std::swap(newer, older);
+    if (!is_free(newer)) newer = make_array_(bytes, "uint8");
+    return newer;
+  }
+
   /// Gives the shapes to resize to, or none if no input has changed its shape.
   std::vector<Shape> borrow(const nb::list& arrays, std::vector<Elements>& inputs) {
     std::vector<Shape> shapes;
@@ -248,6 +267,7 @@ class Runner {
   bool has_run_ = false;  ///< since the last reset
   std::atomic<bool> is_cancelled_ = false;
   nb::object make_array_;
+  std::map<std::size_t, std::pair<nb::object, nb::object>> blocks_;  ///< by output
   std::map<DataType, nb::object> types_;
 };
 

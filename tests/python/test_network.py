@@ -106,6 +106,16 @@ def test_results_belong_to_the_caller_and_inputs_are_left_alone():
     assert (second == -2).all()
 
 
+def test_a_large_result_is_not_overwritten_while_any_view_of_it_lives():
+    network = Network(identity("float"))
+    inputs = [np.full(100_000 + (value == 4), value, np.float32) for value in range(8)]
+    views = [memoryview(network.run([inputs[0]])["y"]), network.run([inputs[1]])["y"][::2]]
+    for x in inputs:
+        np.testing.assert_array_equal(network.run([x])["y"], x)
+    del network
+    assert [np.unique(view).tolist() for view in views] == [[0], [1]]
+
+
 def test_types_are_converted_only_where_no_meaning_is_lost():
     floats, integers = Network(identity("float")), Network(identity("int32"))
     assert floats.run([np.array([0.5])])["y"].tolist() == [0.5]
