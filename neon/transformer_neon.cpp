@@ -53,8 +53,8 @@ struct LowBitLong : SignedBytes<kBits>, StepByStep<LowBitLong<kBits>> {
 };
 
 constexpr LowBitKernel kLowBitKernels[] = {
-    with_expansion<LowBitLong<4>>(neon_low_bit_kernel<LowBitLong<4>>("neon_int4_gemm")),
-    with_expansion<LowBitLong<8>>(neon_low_bit_kernel<LowBitLong<8>>("neon_int8_gemm")),
+    neon_low_bit_kernel<LowBitLong<4>>("neon_int4_gemm"),
+    neon_low_bit_kernel<LowBitLong<8>>("neon_int8_gemm"),
 };
 constexpr AttentionKernel kAttentionKernels[] = {attention_kernel<Neon>("neon_f32_attention")};
 

@@ -1,8 +1,8 @@
 // Scheduling for the micro-kernels of kernels/low_bit.h.
 //
 // Where the input may not be quantised, the same kernels still serve. A row is split into three int8 *parts*, each of
-// which holds what the one before has rounded away. Together they have 24 bits of the largest input in each chunk, and
-// with a dot-product instruction three integer products cost about what one in float would.
+// which holds what the one before has rounded away. Together they have 24 bits of the largest input in each chunk.
+// That suits a few rows, which wait for memory. low_bit_expansion.h takes over for more.
 #include "cpu/low_bit_dense.h"
 
 #include <algorithm>
@@ -131,10 +131,10 @@ class LowBitDenseKernel final : public PackedLowBitKernel {
     const bool is_direct = parts_ <= 2 && columns == kernel_.columns;
     const size_t panels = is_direct ? std::min(end_panel, plan_.outputs / kernel_.columns) - panel : 1;
     const simd::LowBitKernel& kernel = kernel_for(header_of(packed));
-    kernel.multiply({inputs + first_row * parts_ * chunks_, rows * parts_, tile_rows_,
-                     panel_at(packed, panel), panels, stride, blocks_, chunks_per_block_,
-                     plan_.has_zero_points, has_short_scales, is_direct ? bias : nullptr, is_direct ? output : tile,
-                     is_direct ? plan_.outputs : kernel_.columns, is_direct && parts_ == 2});
+    kernel.multiply({inputs + first_row * parts_ * chunks_, rows * parts_, tile_rows_, panel_at(packed, panel), panels,
+                     stride, blocks_, chunks_per_block_, plan_.has_zero_points, has_short_scales,
+                     is_direct ? bias : nullptr, is_direct ? output : tile, is_direct ? plan_.outputs : kernel_.columns,
+                     is_direct && parts_ == 2});
     for (size_t row = 0; row < rows && !is_direct; ++row, output += plan_.outputs) {
       float* sums = tile + row * parts_ * kernel_.columns;
       for (size_t part = parts_ - 1; part > 0; --part) {
@@ -170,7 +170,7 @@ class PackedGatherKernel final : public Kernel {
       // As in the reference, the clamp only keeps every read inside the weights.
       const auto row = std::clamp<std::int64_t>(index < 0 ? index + plan_.length : index, 0, plan_.length - 1);
       static_cast<const PackedLowBitKernel&>(*dense_).unpack_row(arguments.persistent.as(), static_cast<size_t>(row),
-                                                                to);
+                                                                 to);
     }
     return {};
   }
@@ -197,15 +197,14 @@ KernelTable<LowBitDensePlan> kernel_table(Device& device) {
   KernelTable<LowBitDensePlan> table{reference_candidate<LowBitDensePlan>()};
   const CpuDevice& cpu = CpuDevice::of(device);
   for (const simd::LowBitKernel* kernel : cpu.processor().low_bit()) {
+    const double rank = kernel->is_for_in_order_cores && cpu.processor().is_in_order ? 0 : 1;
     table.push_back({kernel->name, [kernel](const LowBitDensePlan& plan) { return plan.bits == kernel->bits; },
-                     [kernel, &cpu](const LowBitDensePlan& /*plan*/) {
-                       return kernel->is_for_in_order_cores && cpu.processor().is_in_order ? 0.0 : 1.0;
-                     },
+                     [rank](const LowBitDensePlan& /*plan*/) { return rank; },
                      [kernel, &cpu](const LowBitDensePlan& plan, const std::string& name) {
                        return new_kernel<LowBitDenseKernel>(name, cpu, *kernel, plan);
                      },
                      kernel->name});
-    add_expanding_candidate(table, cpu, *kernel);
+    add_expanding_candidate(table, cpu, *kernel, rank);
   }
   return table;
 }

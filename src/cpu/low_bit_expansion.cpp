@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "cpu/convolution.h"
 #include "cpu/low_bit_panels.h"
 
 namespace trefoil::cpu {
@@ -14,68 +15,103 @@ class ExpandingDenseKernel final : public PackedLowBitKernel {
       : PackedLowBitKernel(name, device, kernel, plan),
         gemm_(gemm),
         band_rows_(round_up<size_t>(divide_up(plan.rows, divide_up(plan.rows, kMostBandRows)), gemm.rows)),
-        floats_(layout_, device, (2 + std::uint64_t{chunks_} * simd::kChunk) * gemm.columns * sizeof(float)) {}
+        panel_floats_((2 + std::uint64_t{chunks_} * simd::kChunk) * gemm.columns),
+        strip_columns_(std::max<std::uint64_t>(kStripBytes / sizeof(float) / panel_floats_, 1) * gemm.columns),
+        floats_(layout_, device, strip_columns_ / gemm.columns * panel_floats_ * sizeof(float)) {}
 
  private:
   /// Each band expands the weights again, which takes as long as three more rows would. Whole tiles fill it.
   static constexpr std::int32_t kMostBandRows = 96;
+  /// A shallow layer expands a strip of several panels at a time, which share the work of pointing at the rows.
+  static constexpr size_t kStripBytes = 20 << 10;
 
   void compute(const Arguments& arguments, const std::byte* packed) const override {
-    const double cycles = static_cast<double>((band_rows_ + 3) * gemm_.columns) * plan_.depth / gemm_.macs_per_cycle;
+    const double cycles = static_cast<double>((band_rows_ + 3) * strip_columns_) * plan_.depth / gemm_.macs_per_cycle;
     const size_t bands = divide_up<size_t>(plan_.rows, band_rows_);
-    device_.for_ranges(bands * panels_, cycles, [&](size_t first, size_t last, size_t worker) {
+    const size_t strips = divide_up<size_t>(plan_.outputs, strip_columns_);
+    device_.for_ranges(bands * strips, cycles, [&](size_t first, size_t last, size_t worker) {
+      float* floats = floats_.of<float>(arguments, worker);
       for (size_t item = first; item < last; ++item) {
-        multiply(arguments, packed, item / panels_ * band_rows_, item % panels_, floats_.of<float>(arguments, worker));
+        const size_t first_column = item % strips * strip_columns_;
+        const size_t columns = std::min(strip_columns_, plan_.outputs - first_column);
+        for (size_t column = 0; column < columns; column += gemm_.columns) {
+          expand(packed, first_column + column, floats + column / gemm_.columns * panel_floats_);
+        }
+        multiply(arguments, floats, item / strips * band_rows_, first_column, columns);
       }
     });
   }
 
-  void multiply(const Arguments& arguments, const std::byte* packed, size_t first_row, size_t panel,
-                float* floats) const {
-    // A float panel begins with its biases, and room for slopes.
-    const size_t width = gemm_.columns;
-    const float* bias = bias_at(packed, panel * width);
-    for (size_t c = 0; c < width; ++c) floats[c] = bias != nullptr ? bias[c] : 0;
-    kernel_.expand({panel_at(packed, panel), blocks_, chunks_per_block_, static_cast<size_t>(plan_.block_size),
-                    plan_.has_zero_points, header_of(packed).has_short_scales, floats + 2 * width});
+  // A float panel begins with its biases and room for slopes. Where the low-bit panels run out, the last is repeated.
+  void expand(const std::byte* packed, size_t first_column, float* floats) const {
+    const Header& header = header_of(packed);
+    const simd::LowBitKernel& kernel = kernel_for(header);
+    for (size_t column = 0; column < gemm_.columns; column += kernel.columns) {
+      const size_t panel = std::min((first_column + column) / kernel.columns, panels_ - 1);
+      const float* bias = bias_at(packed, panel * kernel.columns);
+      for (size_t c = 0; c < kernel.columns; ++c) floats[column + c] = bias != nullptr ? bias[c] : 0;
+      kernel.expand({panel_at(packed, panel), kernel.columns, blocks_, chunks_per_block_,
+                     static_cast<size_t>(plan_.block_size), kernel.gain, kernel.is_signed, plan_.has_zero_points,
+                     header.has_short_scales, floats + 2 * gemm_.columns + column, gemm_.columns});
+    }
+  }
 
+  void multiply(const Arguments& arguments, const float* floats, size_t first_row, size_t first_column,
+                size_t columns) const {
     const size_t rows = std::min(band_rows_, plan_.rows - first_row);
+    const std::byte* input = arguments.input(0).as();
+    std::byte* output = arguments.output(0).as() + first_column * sizeof(float);
     const std::byte* inputs[kMostBandRows];
     std::byte* outputs[kMostBandRows];
     for (size_t i = 0; i < band_rows_; ++i) {
       const size_t row = first_row + std::min(i, rows - 1);
-      inputs[i] = arguments.input(0).as() + row * plan_.depth * sizeof(float);
-      outputs[i] = arguments.output(0).as() + (row * plan_.outputs + panel * width) * sizeof(float);
+      inputs[i] = input + row * plan_.depth * sizeof(float);
+      outputs[i] = output + row * plan_.outputs * sizeof(float);
     }
     const simd::Epilogue plain{{}, false, false, false};
-    gemm_.run({inputs, outputs, rows, 1, plan_.depth / gemm_.step, reinterpret_cast<const std::byte*>(floats), 0,
-               std::min(width, plan_.outputs - panel * width), nullptr, nullptr, 0, plain});
+    gemm_.run({inputs, outputs, rows, 1, plan_.depth / gemm_.step, reinterpret_cast<const std::byte*>(floats),
+               static_cast<size_t>(panel_floats_) * sizeof(float), columns, nullptr, nullptr, 0, plain});
   }
 
   const simd::GemmKernel& gemm_;
   size_t band_rows_;
+  std::uint64_t panel_floats_;
+  size_t strip_columns_;
   Scratch floats_;
 };
+
+bool beats_integers(const Processor& processor, const LowBitDensePlan& plan) {
+  constexpr std::int32_t kLeastRows = 6, kLeastRowsInOrder = 16, kShallow = 128;
+  // Arm's dot products are so fast that three of them keep up with floats, except on the in-order cores.
+  if (processor.has_dot_product) {
+    return !plan.may_quantize_input && processor.is_in_order && plan.rows >= kLeastRowsInOrder;
+  }
+  // Without VNNI, rounding the inputs of a shallow layer costs more than its integer products save.
+  return plan.rows >= kLeastRows && (!plan.may_quantize_input || (plan.depth < kShallow && !processor.has_vnni));
+}
+
+/// Of those whose panels are a whole number of low-bit ones.
+const simd::GemmKernel* fastest_float_product(const CpuDevice& device, size_t low_bit_columns) {
+  const auto cycles = [&](const simd::GemmKernel* gemm) { return gemm_cycles(device, *gemm, 48, 384, 512); };
+  const simd::GemmKernel* fastest = nullptr;
+  for (const simd::GemmKernel* gemm : device.processor().gemm()) {
+    if (gemm->type != DataType::F32 || gemm->group > 1 || gemm->columns % low_bit_columns != 0) continue;
+    if (fastest == nullptr || cycles(gemm) < cycles(fastest)) fastest = gemm;
+  }
+  return fastest;
+}
 
 }  // namespace
 
 void add_expanding_candidate(KernelTable<LowBitDensePlan>& table, const CpuDevice& device,
-                             const simd::LowBitKernel& kernel) {
-  const std::vector<const simd::GemmKernel*> products = device.processor().gemm();
-  const auto match = std::find_if(products.begin(), products.end(), [&](const simd::GemmKernel* gemm) {
-    return gemm->type == DataType::F32 && gemm->columns == kernel.columns && gemm->rows > 1 && gemm->group == 1;
-  });
-  if (kernel.expand == nullptr || match == products.end()) return;
-  const simd::GemmKernel& gemm = **match;
-  const bool has_dot_product = device.processor().has_dot_product || device.processor().has_vnni;
+                             const simd::LowBitKernel& kernel, double rank) {
+  const simd::GemmKernel* fastest = fastest_float_product(device, kernel.columns);
+  if (fastest == nullptr) return;
+  const simd::GemmKernel& gemm = *fastest;
   table.push_back({join({kernel.name, "_expanded"}),
-                   [&](const LowBitDensePlan& plan) {
-                     return plan.bits == kernel.bits && !plan.may_quantize_input && plan.depth % gemm.step == 0;
-                   },
-                   [=](const LowBitDensePlan& plan) {
-                     // The integer kernels cost 1.
-                     constexpr std::int32_t kLeastRows = 6;
-                     return plan.rows >= kLeastRows && !has_dot_product ? 0.5 : 2.0;
+                   [&](const LowBitDensePlan& plan) { return plan.bits == kernel.bits && plan.depth % gemm.step == 0; },
+                   [&device, rank](const LowBitDensePlan& plan) {
+                     return beats_integers(device.processor(), plan) ? rank - 2 : rank + 2;
                    },
                    [&](const LowBitDensePlan& plan, const std::string& name) {
                      return new_kernel<ExpandingDenseKernel>(name, device, kernel, gemm, plan);

@@ -63,7 +63,8 @@ double WinogradTiles::cycles(const CpuDevice& device, const simd::GemmKernel& ke
   constexpr double kCyclesPerByteFetched = 0.1;
   constexpr double kCyclesPerWeightPacked = 2;
   const size_t tiles = tiles_of(plan);
-  const auto fetches = static_cast<double>(divide_up(tiles, block_tiles_of(device, kernel, plan)) * kernel.operand_size);
+  const auto fetches =
+      static_cast<double>(divide_up(tiles, block_tiles_of(device, kernel, plan)) * kernel.operand_size);
   const size_t columns = round_up<size_t>(plan.group_outputs, kernel.columns);
   return kPoints * gemm_cycles(device, kernel, tiles, columns, plan.group_inputs) +
          static_cast<double>(tiles) * (plan.group_inputs * cycles_per_input + plan.group_outputs * cycles_per_output) +

@@ -1,4 +1,5 @@
-// Winograd's algorithm in integers is exact only while nothing outgrows its bits, which random values come nowhere near.
+// Winograd's algorithm in integers is exact only while nothing outgrows its bits, which random values come nowhere
+// near.
 #include <gtest/gtest.h>
 
 #include <array>

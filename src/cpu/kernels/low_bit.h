@@ -326,62 +326,50 @@ struct LowBitTile {
     }
     multiply_by_scales<true>(task);
   }
-
-  static void expand(const ExpandingTask& shared_task) {
-    static_assert(Product::kGain == 1);
-    using Words = typename VectorOf<std::uint32_t, sizeof(Vector)>::Type;
-    using Ints = typename VectorOf<std::int32_t, sizeof(Vector)>::Type;
-    constexpr size_t kPerWord = 32 / Product::kBits;
-    constexpr std::uint32_t kFlip = !Product::kIsSigned ? 0 : Product::kBits == 8 ? 0x80808080 : 0x88888888;
-    const ExpandingTask task = shared_task;
-    const Byte* block = task.panel;
-    for (size_t b = 0; b < task.blocks; ++b) {
-      const Byte* zero_points = block + kColumns * (task.has_short_scales ? 2 : 4);
-      const Byte* weights = zero_points + (task.has_zero_points ? kColumns : 0);
-      const Byte* end = weights + task.chunks_per_block * kChunkBytes;
-      for (size_t column = 0; column < kColumns; column += kLanes) {
-        const Vector scale =
-            task.has_short_scales ? short_scales_at(block + 2 * column) : Real::load(block + 4 * column);
-        const Ints zero_point = task.has_zero_points ? Product::template load<std::uint8_t>(zero_points + column)
-                                                     : Ints{} + (1 << (Product::kBits - 1));
-        // What fills up a block's last chunk is overwritten by the next block.
-        float* to = task.output + b * task.block_size * kColumns + column;
-        for (const Byte* from = weights; from < end; from += 4 * kColumns) {
-          __builtin_prefetch(from + Product::kPrefetchDistance);
-          const Words word = read<Words>(from + 4 * column) ^ kFlip;
-          TREFOIL_UNROLL
-          for (size_t i = 0; i < kPerWord; ++i, to += kColumns) {
-            const Words level = word >> (i % 4 * 8 + i / 4 * 4) & ((1U << Product::kBits) - 1);
-            Real::store(to, __builtin_convertvector(reinterpret_cast<Ints>(level) - zero_point, Vector) * scale);
-          }
-        }
-      }
-      block = end;
-    }
-  }
 };
 
-/// `V` quantises the inputs, and may be narrower than the product's vectors.
+template <class V, size_t kBits>
+void expand_panel(const ExpandingTask& shared_task) {
+  using Real = typename V::Floats;
+  using Vector = typename Real::Vector;
+  using Ints = typename V::Ints;
+  using Words = typename VectorOf<std::uint32_t, sizeof(Vector)>::Type;
+  const ExpandingTask task = shared_task;
+  const std::uint32_t flip = !task.is_signed ? 0 : kBits == 8 ? 0x80808080 : 0x88888888;
+  const Byte* block = task.panel;
+  for (size_t b = 0; b < task.blocks; ++b) {
+    const Byte* zero_points = block + task.columns * (task.has_short_scales ? 2 : 4);
+    const Byte* weights = zero_points + (task.has_zero_points ? task.columns : 0);
+    const Byte* end = weights + task.chunks_per_block * kChunk * task.columns * kBits / 8;
+    for (size_t column = 0; column < task.columns; column += V::kLanes) {
+      const auto short_scale = reinterpret_cast<Words>(V::template load<std::int16_t>(block + 2 * column)) << 16;
+      const Vector scale =
+          (task.has_short_scales ? reinterpret_cast<Vector>(short_scale) : Real::load(block + 4 * column)) * task.gain;
+      const Ints zero_point =
+          task.has_zero_points ? V::template load<std::uint8_t>(zero_points + column) : Ints{} + (1 << (kBits - 1));
+      // What fills up a block's last chunk is overwritten by the next block.
+      float* to = task.output + b * task.block_size * task.output_stride + column;
+      for (const Byte* from = weights; from < end; from += 4 * task.columns) {
+        __builtin_prefetch(from + LowBitDefaults::kPrefetchDistance);
+        const Words word = read<Words>(from + 4 * column) ^ flip;
+        TREFOIL_UNROLL
+        for (size_t i = 0; i < 32 / kBits; ++i, to += task.output_stride) {
+          const Words level = word >> (i % 4 * 8 + i / 4 * 4) & ((1U << kBits) - 1);
+          Real::store(to, __builtin_convertvector(reinterpret_cast<Ints>(level) - zero_point, Vector) * scale);
+        }
+      }
+    }
+    block = end;
+  }
+}
+
+/// `V` quantises the inputs and expands the weights, and may be narrower than the product's vectors.
 template <class V, class Product>
 constexpr LowBitKernel low_bit_kernel(const char* name, const LowBitKernel* for_one_block = nullptr) {
   using Tile = LowBitTile<Product>;
-  return {name,
-          Product::kBits,
-          Product::kRows,
-          Tile::kColumns,
-          Product::kIsSigned,
-          Product::kGain,
-          Quantizer<V>::quantize,
-          Product::prepare,
-          Tile::multiply,
-          for_one_block,
-          Product::kOutrunsMemory};
-}
-
-template <class Product>
-constexpr LowBitKernel with_expansion(LowBitKernel kernel) {
-  kernel.expand = LowBitTile<Product>::expand;
-  return kernel;
+  return {name,           Product::kBits,         Product::kRows,   Tile::kColumns, Product::kIsSigned,
+          Product::kGain, Quantizer<V>::quantize, Product::prepare, Tile::multiply, expand_panel<V, Product::kBits>,
+          for_one_block,  Product::kOutrunsMemory};
 }
 
 }  // namespace

@@ -52,15 +52,19 @@ struct LowBitTask {
   bool adds_rows;  ///< There are two, which are parts of one. Only for a kernel that `outruns_memory`.
 };
 
-/// One panel, as LowBitTask has it.
+/// From one panel to floats. The fields mean what those of LowBitTask and LowBitKernel do.
 struct ExpandingTask {
   const std::byte* panel;
+  std::size_t columns;
   std::size_t blocks;
   std::size_t chunks_per_block;
   std::size_t block_size;
+  float gain;
+  bool is_signed;
   bool has_zero_points;
   bool has_short_scales;
   float* output;  ///< [depth][column], with room for whole chunks
+  std::size_t output_stride;
 };
 
 struct LowBitKernel {
@@ -75,6 +79,7 @@ struct LowBitKernel {
   /// Gets a whole tile after it has been quantised, and may rearrange it. Null if there is nothing to do.
   void (*prepare)(QuantizedChunk* tile, std::size_t chunks, std::size_t tile_rows);
   void (*multiply)(const LowBitTask& task);
+  void (*expand)(const ExpandingTask& task);
   /// A faster twin with the same tiles, for weights with a scale for each column. It may be null.
   const LowBitKernel* for_one_block = nullptr;
   bool outruns_memory = false;  ///< even with two rows
@@ -82,7 +87,6 @@ struct LowBitKernel {
   /// more than 7 bits.
   bool is_coarse = false;
   bool is_for_in_order_cores = false;
-  void (*expand)(const ExpandingTask& task) = nullptr;  ///< to floats; may be null
   DataType type = DataType::F32;
 };
 

@@ -140,8 +140,8 @@ constexpr LowBitKernel kCoarseKernel = [] {
   return kernel;
 }();
 constexpr LowBitKernel kLowBitKernels[] = {
-    with_expansion<Int4Product>(low_bit_kernel<Avx2, Int4Product>("avx2_int4_gemm_4x16")),
-    with_expansion<Int8Product>(low_bit_kernel<Avx2, Int8Product>("avx2_int8_gemm_4x16", &kCoarseKernel)),
+    low_bit_kernel<Avx2, Int4Product>("avx2_int4_gemm_4x16"),
+    low_bit_kernel<Avx2, Int8Product>("avx2_int8_gemm_4x16", &kCoarseKernel),
 };
 constexpr AttentionKernel kAttentionKernels[] = {attention_kernel<Avx2>("avx2_f32_attention")};
 

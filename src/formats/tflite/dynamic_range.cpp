@@ -48,7 +48,7 @@ BlockWeights block_weights(Composition& b) {
 
 bool keeps_integer_weights(NodeImport& node) {
   // In a smaller layer, quantising the input costs more than the integer products save.
-  constexpr std::int32_t kLeastDepth = 128, kLeastOutputs = 32;
+  constexpr std::int32_t kLeastDepth = 64, kLeastOutputs = 32;
   const ValueId weights = node.input(1);
   const graph::Value& stored = node.graph().values[weights];
   const Shape& shape = stored.info.shape();
