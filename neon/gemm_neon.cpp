@@ -9,8 +9,8 @@ namespace {
 constexpr GemmKernel kKernels[] = {
     gemm_kernel<RealTile<FloatProduct, 8, 2>>("neon_f32_gemm_8x8", 8),
     gemm_kernel<RealTile<FloatProduct, 1, 8>>("neon_f32_gemm_1x32", 5),
-    few_columns_kernel<Neon, 8, 1>("neon_f32_gemm_8x1", 4),
-    few_columns_kernel<Neon, 4, 3>("neon_f32_gemm_4x3", 6),
+    few_columns_kernel<RealTile<FewColumns<Neon, 1>, 8, 1>>("neon_f32_gemm_8x1", 4),
+    few_columns_kernel<RealTile<FewColumns<Neon, 3>, 4, 1>>("neon_f32_gemm_4x3", 6),
     gemm_kernel<QuantizedTile<ShortProduct, 8, 1>>("neon_i8_gemm_8x8", 4),
     gemm_kernel<QuantizedTile<ShortProduct, 1, 4>>("neon_i8_gemm_1x32", 2.5),
     gemm_kernel<SumTile<ShortProduct, 8, 1>>("neon_i8_sums_8x8", 4),

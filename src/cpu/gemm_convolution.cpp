@@ -254,7 +254,8 @@ class GemmConvolution final : public WeightedKernel {
     }
     if (format_offset_ == 0) return;
     // With many rows the multipliers set the pace, and on some cores widening the weights takes turns from them.
-    constexpr size_t kMostRows = 16;
+    // A prompt is within this limit, and the steps that follow it keep the same packed weights.
+    constexpr size_t kMostRows = 256;
     const bool has_few_rows = phases_[0].rows <= kMostRows;
     packed[format_offset_] =
         std::byte{has_few_rows ? narrow_panels(kernel_, all_panels(), packed) : simd::kNarrowFormats};

@@ -13,7 +13,7 @@ struct FewColumns : ProductDefaults {
   using Sum = typename Real::Vector;
   using Operand = float;
   using Weight = float;
-  static constexpr size_t kWidth = Real::kLanes, kGroup = Real::kLanes;
+  static constexpr size_t kWidth = Real::kLanes, kGroup = Real::kLanes, kMostColumns = kUsedColumns;
   static constexpr int kPhases = 1;
   static constexpr bool kHasOwnSums = true;
 
@@ -37,11 +37,11 @@ struct FewColumns : ProductDefaults {
 };
 
 /// `macs_per_cycle` are the useful ones.
-template <class V, size_t kRows, size_t kUsedColumns>
+template <class Tile>
 constexpr GemmKernel few_columns_kernel(const char* name, float macs_per_cycle) {
-  using Product = FewColumns<V, kUsedColumns>;
-  GemmKernel kernel = gemm_kernel<RealTile<Product, kRows, 1>>(name, macs_per_cycle * Product::kWidth / kUsedColumns);
-  kernel.most_columns = kUsedColumns;
+  using Product = typename Tile::Product;
+  GemmKernel kernel = gemm_kernel<Tile>(name, macs_per_cycle * Product::kWidth / Product::kMostColumns);
+  kernel.most_columns = Product::kMostColumns;
   return kernel;
 }
 

@@ -18,7 +18,7 @@ struct FewPairColumns : ProductDefaults {
   using Sum = V::Octet;
   using Operand = std::int16_t;
   using Weight = std::int8_t;
-  static constexpr size_t kWidth = 8, kGroup = 16;
+  static constexpr size_t kWidth = 8, kGroup = 16, kMostColumns = kUsedColumns;
   static constexpr int kPhases = 1;
   static constexpr bool kHasOwnSums = true;
 
@@ -50,27 +50,17 @@ struct FewPairColumns : ProductDefaults {
   }
 };
 
-/// `macs_per_cycle` are the useful ones.
-template <size_t kRows, size_t kUsedColumns>
-constexpr GemmKernel few_pair_columns(const char* name, float macs_per_cycle) {
-  using Product = FewPairColumns<kUsedColumns>;
-  GemmKernel kernel =
-      gemm_kernel<QuantizedTile<Product, kRows, 1>>(name, macs_per_cycle * Product::kWidth / kUsedColumns);
-  kernel.most_columns = kUsedColumns;
-  return kernel;
-}
-
 constexpr GemmKernel kKernels[] = {
     narrowing_gemm<FloatProduct, 6, 2>("avx2_f32_gemm_6x16", 16),
     narrowing_gemm<FloatProduct, 4, 3>("avx2_f32_gemm_4x24", 15.5),
     gemm_kernel<RealTile<FloatProduct, 8, 1>>("avx2_f32_gemm_8x8", 12),
-    few_columns_kernel<Avx2, 8, 1>("avx2_f32_gemm_8x1", 10),
-    few_columns_kernel<Avx2, 4, 2>("avx2_f32_gemm_4x2", 11),
-    few_columns_kernel<Avx2, 4, 3>("avx2_f32_gemm_4x3", 11),
+    few_columns_kernel<RealTile<FewColumns<Avx2, 1>, 8, 1>>("avx2_f32_gemm_8x1", 10),
+    few_columns_kernel<RealTile<FewColumns<Avx2, 2>, 4, 1>>("avx2_f32_gemm_4x2", 11),
+    few_columns_kernel<RealTile<FewColumns<Avx2, 3>, 4, 1>>("avx2_f32_gemm_4x3", 11),
     gemm_kernel<QuantizedTile<PairProduct, 6, 2>>("avx2_i8_gemm_6x16", 28),
     gemm_kernel<QuantizedTile<PairProduct, 8, 1>>("avx2_i8_gemm_8x8", 24),
-    few_pair_columns<8, 1>("avx2_i8_gemm_8x1", 20),
-    few_pair_columns<4, 3>("avx2_i8_gemm_4x3", 23),
+    few_columns_kernel<QuantizedTile<FewPairColumns<1>, 8, 1>>("avx2_i8_gemm_8x1", 20),
+    few_columns_kernel<QuantizedTile<FewPairColumns<3>, 4, 1>>("avx2_i8_gemm_4x3", 23),
     gemm_kernel<SumTile<PairProduct, 6, 2>>("avx2_i8_sums_6x16", 28),
     gemm_kernel<WideTile<PairProduct, 6, 2>>("avx2_i16_gemm_6x16", 28),
 };
