@@ -64,6 +64,21 @@ struct Neon {
       return Vector{lane(x[0]), lane(x[1]), lane(x[2]), lane(x[3])};
 #endif
     }
+#ifdef __aarch64__
+    /// With ties to even.
+    TREFOIL_INLINE static Vector round(Vector x) { return vrndnq_f32(x); }
+    TREFOIL_INLINE static Vector floor(Vector x) { return vrndmq_f32(x); }
+#else
+    /// Floats from 2^23 on are whole numbers, so adding that rounds as the processor does, with ties to even.
+    TREFOIL_INLINE static Vector round(Vector x) {
+      const Vector size = vabsq_f32(x);
+      return size < 0x1p23F ? vbslq_f32(vdupq_n_u32(0x80000000), x, (size + 0x1p23F) - 0x1p23F) : x;
+    }
+    TREFOIL_INLINE static Vector floor(Vector x) {
+      const Vector nearest = round(x);
+      return nearest - (nearest > x ? splat(1) : Vector{});
+    }
+#endif
     /// Correctly rounded. ARMv7 has no vector division, and GCC would refine an estimate instead.
     TREFOIL_INLINE static Vector divide(Vector a, Vector b) {
 #ifdef __aarch64__
@@ -87,6 +102,9 @@ struct Neon {
       vst1_u16(static_cast<std::uint16_t*>(to), vreinterpret_u16_f16(vcvt_f16_f32(value)));
     }
   };
+
+  /// Towards zero. It saturates, and gives 0 for NaN.
+  TREFOIL_INLINE static Ints truncate(Floats::Vector x) { return vcvtq_s32_f32(x); }
 
   /// Writes the sum of each vector's lanes.
   TREFOIL_INLINE static void sum_each(const Floats::Vector (&x)[4], float* to) {

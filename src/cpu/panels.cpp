@@ -63,14 +63,21 @@ PanelWriter::Done PanelWriter::interleave_rows(const std::byte* weights, size_t 
   const size_t from_stride = depth_stride_, to_stride = group_stride_;
   // What follows the last channel belongs to a later row, and may be read if there is one. It meets no output.
   const size_t spare_rows = divide_up(round_up(channels, kVectorBytes) - channels, from_stride);
-  const size_t groups = (count - std::min(count, spare_rows)) / kGroup;
+  const size_t safe_groups = (count - std::min(count, spare_rows)) / kGroup;
+  const size_t groups = count / kGroup;
   for (size_t channel = 0; channel < channels; channel += kVectorBytes) {
     const bool is_half = channels - channel <= kVectorBytes / 2;
     for (size_t group = 0; group < groups; ++group) {
+      const std::byte* from = weights + group * kGroup * from_stride + channel;
       ByteVector rows[kGroup];
-      TREFOIL_UNROLL
-      for (size_t i = 0; i < kGroup; ++i) {
-        rows[i] = simd::read<ByteVector>(weights + (group * kGroup + i) * from_stride + channel);
+      if (group < safe_groups) {
+        TREFOIL_UNROLL
+        for (size_t i = 0; i < kGroup; ++i) rows[i] = simd::read<ByteVector>(from + i * from_stride);
+      } else {
+        std::byte last[kGroup][kVectorBytes] = {};
+        copy_rows(std::min(channels - channel, kVectorBytes), from, static_cast<std::ptrdiff_t>(from_stride), last[0],
+                  kVectorBytes, kGroup);
+        std::memcpy(rows, last, sizeof rows);
       }
       simd::interleave(rows);
       TREFOIL_UNROLL

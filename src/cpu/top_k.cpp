@@ -1,4 +1,6 @@
 // Elements become int32 keys, a buffer at a time, so one set of kernels ranks every type in either direction.
+#include <cstring>
+
 #include "cpu/cpu.h"
 #include "cpu/cpu_device.h"
 #include "cpu/spans.h"
@@ -31,6 +33,10 @@ class TopKKernel final : public Kernel {
     auto* output = arguments.output(0).as<std::int32_t>();
     device_.for_ranges(plan_.outer * parts, cycles, [&](size_t first, size_t last, size_t worker) {
       Buffers& buffers = *buffers_.of<Buffers>(arguments, worker);
+      if (plan_.count == 1 && inner_ == 1 && size_ == 1 && length_ >= sizeof(ByteBlock)) {
+        for (size_t row = first; row < last; ++row) output[row] = best_byte(input + row * length_);
+        return;
+      }
       if (plan_.count == 1 && inner_ == 1 && length_ <= kKeys) {
         return best_in_rows(input + first * length_ * size_, last - first, buffers, output + first);
       }
@@ -62,6 +68,29 @@ class TopKKernel final : public Kernel {
   /// A key, and below it a position that is inverted if the first wins ties. The greater entry comes first.
   using Entry = std::int64_t;
   static constexpr Entry kKeyUnit = Entry{1} << 32;
+
+  using Bytes [[gnu::vector_size(16)]] = std::uint8_t;
+  using ByteBlock = Bytes[4];
+
+  /// Keys would be four times the size of these. It is quicker to find the best value, and then to search for it.
+  std::int32_t best_byte(const std::byte* row) const {
+    const std::uint8_t flip = (plan_.type == DataType::S8 ? 0x80 : 0) ^ (plan_.greatest ? 0 : 0xFF);
+    const auto greater = [](Bytes a, Bytes b) { return a > b ? a : b; };
+    Bytes tops{};
+    for (size_t next = 0; next < length_; next += sizeof(ByteBlock)) {
+      const std::byte* block = row + std::min(next, length_ - sizeof(ByteBlock));
+      const auto part = [&](size_t i) {
+        Bytes bytes;
+        std::memcpy(&bytes, block + i * sizeof bytes, sizeof bytes);
+        return bytes ^ flip;
+      };
+      tops = greater(tops, greater(greater(part(0), part(1)), greater(part(2), part(3))));
+    }
+    std::uint8_t top = 0;
+    for (size_t lane = 0; lane < sizeof tops; ++lane) top = std::max<std::uint8_t>(top, tops[lane]);
+    const void* place = plan_.last_wins_ties ? memrchr(row, top ^ flip, length_) : memchr(row, top ^ flip, length_);
+    return static_cast<std::int32_t>(static_cast<const std::byte*>(place) - row);
+  }
 
   void best_in_rows(const std::byte* input, size_t rows, Buffers& buffers, std::int32_t* output) const {
     const size_t batch = kKeys / length_;

@@ -62,9 +62,7 @@ struct Conversion {
 
   TREFOIL_INLINE Ints operator()(Vector x) const {
     if constexpr (std::is_same_v<Out, bool>) return (x != 0) & 1;
-    const Ints fits = Elementary<V>::magnitude(x) < 0x1p31F;
-    const Ints truncated = __builtin_convertvector(fits ? x : Vector{}, Ints);
-    return truncated | ((x >= 0x1p31F) & INT32_MAX) | ((x <= -0x1p31F) & INT32_MIN);
+    return V::truncate(x);
   }
 };
 

@@ -27,17 +27,6 @@ struct Elementary {
     return sum;
   }
 
-  /// Floats from 2^23 on are whole numbers, so adding that rounds as the processor does, with ties to even.
-  TREFOIL_INLINE static Vector round(Vector x) {
-    const Vector size = magnitude(x);
-    return size < 0x1p23F ? from_bits(bits((size + 0x1p23F) - 0x1p23F) | sign_bit(x)) : x;
-  }
-
-  TREFOIL_INLINE static Vector floor(Vector x) {
-    const Vector nearest = round(x);
-    return nearest - from_bits((nearest > x) & bits(Real::splat(1)));
-  }
-
   TREFOIL_INLINE static Vector exp(Vector x) {
     // The exponent of the power of two would overflow just before the result does.
     const Vector root = Exponential<V>(x > 88 ? lesser(x, Real::splat(100)) * 0.5F : x).value();

@@ -21,9 +21,9 @@ class RealFormula {
   explicit RealFormula(const ElementParameters& /*p*/) {}
 
   TREFOIL_INLINE Vector operator()(Vector x) const {
-    if constexpr (kFormula == Formula::Floor) return Math::floor(x);
-    if constexpr (kFormula == Formula::Ceil) return -Math::floor(-x);
-    if constexpr (kFormula == Formula::Round) return Math::round(x);
+    if constexpr (kFormula == Formula::Floor) return Real::floor(x);
+    if constexpr (kFormula == Formula::Ceil) return -Real::floor(-x);
+    if constexpr (kFormula == Formula::Round) return Real::round(x);
     if constexpr (kFormula == Formula::Rsqrt) return Real::divide(Real::splat(1), Real::square_root(x));
     if constexpr (kFormula == Formula::Exp) return Math::exp(x);
     if constexpr (kFormula == Formula::Log) return Math::log(x);
@@ -44,8 +44,8 @@ class RealFormula {
   TREFOIL_INLINE Vector operator()(Vector a, Vector b, Vector /*b again*/) const {
     if constexpr (kFormula == Formula::Divide) return Real::divide(a, b);
     if constexpr (kFormula == Formula::SquaredDifference) return (a - b) * (a - b);
-    const Vector chosen = kFormula == Formula::Maximum ? greater(a, b) : lesser(a, b);
-    return b == b ? chosen : b;  // NOLINT(misc-redundant-expression): false for NaN
+    if constexpr (kFormula == Formula::Maximum) return Real::maximum(a, b);
+    if constexpr (kFormula == Formula::Minimum) return Real::minimum(a, b);
   }
 
  private:

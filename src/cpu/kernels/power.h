@@ -79,7 +79,7 @@ class Power {
         const Vector exponent = Real::load(exponents + place);
         results[v] = Elementary<V>::power(Real::load(bases + place), exponent, failed[v]);
         // Models count on whole powers of whole numbers being exact.
-        failed[v] |= Elementary<V>::round(exponent) == exponent;
+        failed[v] |= V::Floats::round(exponent) == exponent;
       }
       if (__builtin_expect(V::any(failed[0] | failed[1]), 0)) {
         results[0] = mended(results[0], failed[0], bases + at, exponents + at);

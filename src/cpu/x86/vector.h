@@ -73,6 +73,8 @@ struct Avx2 {
     /// All ones, which is a NaN too, where `x` has one.
     TREFOIL_INLINE static Vector nans(Vector x) { return _mm256_cmp_ps(x, x, _CMP_UNORD_Q); }
     TREFOIL_INLINE static Vector square_root(Vector x) { return _mm256_sqrt_ps(x); }
+    TREFOIL_INLINE static Vector round(Vector x) { return _mm256_round_ps(x, _MM_FROUND_NINT); }
+    TREFOIL_INLINE static Vector floor(Vector x) { return _mm256_floor_ps(x); }
     TREFOIL_INLINE static Vector divide(Vector a, Vector b) { return a / b; }
     TREFOIL_INLINE static Vector clamp(Vector x, Vector lower, Vector upper) {
       return _mm256_min_ps(upper, _mm256_max_ps(lower, x));
@@ -87,6 +89,11 @@ struct Avx2 {
       write(to, _mm256_cvtps_ph(value, _MM_FROUND_TO_NEAREST_INT));
     }
   };
+
+  /// The instruction gives INT32_MIN for whatever does not fit.
+  TREFOIL_INLINE static Ints truncate(Floats::Vector x) {
+    return (ints(_mm256_cvttps_epi32(x)) ^ (x >= 0x1p31F)) & ~reinterpret_cast<Ints>(Floats::nans(x));
+  }
 
   TREFOIL_INLINE static void sum_each(const Floats::Vector (&x)[4], float* to) {
     const __m256 halves = _mm256_hadd_ps(_mm256_hadd_ps(x[0], x[1]), _mm256_hadd_ps(x[2], x[3]));
