@@ -204,7 +204,7 @@ struct SlidingWalk {
         begin_output(x, wanted);
       }
       ++column_;
-      input_offset_ += input_stride_;
+      input_offset_ = advanced(input_offset_, input_stride_);
     }
 
     TREFOIL_INLINE void emit(size_t wanted, bool may_be_padding) {
@@ -215,7 +215,7 @@ struct SlidingWalk {
         finisher_.store(sums_[r][0], sums_[r + 1][0], outputs_[r] + output_offset_, outputs_[r + 1] + output_offset_);
       }
       if constexpr (kRows % 2 == 1) finisher_.store(sums_[kRows - 1][0], outputs_[kRows - 1] + output_offset_);
-      output_offset_ += output_stride_;
+      output_offset_ = advanced(output_offset_, output_stride_);
       TREFOIL_UNROLL
       for (size_t r = 0; r < kRows; ++r) {
         TREFOIL_UNROLL
@@ -225,6 +225,14 @@ struct SlidingWalk {
 
    private:
     using Weights = decltype(Product::load_weights(nullptr));
+
+    /// If Clang could see the sum, it would keep a pointer for each row at each column of the unrolled loop, and run out
+    /// of registers.
+    TREFOIL_INLINE static size_t advanced(size_t offset, size_t stride) {
+      offset += stride;
+      asm("" : "+r"(offset));
+      return offset;
+    }
 
     static constexpr bool is_used(size_t tap_row) {
       for (size_t r = 0; r < kRows; ++r) {
