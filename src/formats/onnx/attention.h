@@ -28,6 +28,10 @@ class AttentionLayer {
   AttentionLayer(NodeImport& n, const ops::Attention& op, const std::array<Operand, 3>& operands, ValueId mask);
 
   Operand whole() { return result(n_.add(op_, inputs_)); }
+  Operand whole(DataType type) {
+    type_ = type;
+    return whole();
+  }
   decompositions::AttentionSteps in_parts();
   /// The output of either form, by heads and in the query's type.
   Operand result(ValueId output);

@@ -157,7 +157,7 @@ Status Importer::import_layer(const OperatorImport& importer, const FileNode& no
     return named != nullptr && workspace_.doubles.count(named->operand.id) == 0 ? Traced{named->operand, named->writer}
                                                                                 : Traced{};
   };
-  if (request_.is_for_cpu && results.size() == 1 && node.attributes.empty()) {
+  if (request_.is_for_cpu && results.size() == 1) {
     if (const std::optional<Operand> whole = recognize_transformer_layer(workspace_, node, trace)) {
       results[0] = *whole;
       return {};

@@ -144,6 +144,11 @@ Operand NodeImport::reshaped(const Operand& x, const SymbolicShape& to) {
   const SymbolicShape from = file_dims(x);
   if (!check(check_descriptor("the new shape", TensorInfo(to.example(), DataType::U8)))) return {};
   if (from == to) return x;
+  // Models merge the batch and the heads for a few layers, and then take them apart again.
+  if (const auto found = workspace_.reshaped_from.find(x.id); found != workspace_.reshaped_from.end()) {
+    const auto& [order, source] = found->second;
+    if (order == x.order && file_dims(source) == to) return source;
+  }
   if (x.order == natural_order(from.rank()) || from.product() == 0 || from.product() == 1)
     return plain(reshape(x.id, to));
   std::vector<Run> runs = matching_runs(x, from, to);
@@ -156,6 +161,7 @@ Operand NodeImport::reshaped(const Operand& x, const SymbolicShape& to) {
     for (const int axis : run.to) result.order.push_back(axis);
   }
   result.id = reshape(arrange(x, gathered), result.stored(to));
+  if (ok() && gathered != x.order) workspace_.reshaped_from[result.id] = {result.order, {x.id, x.order}};
   return result;
 }
 

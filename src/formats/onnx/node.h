@@ -60,6 +60,8 @@ struct Workspace {
   IntegerTwins twins{graph};
   /// Values that were permuted, and how, so that it is done once for all their readers.
   std::map<std::pair<ValueId, Integers>, ValueId> permuted{};
+  /// The results of reshapes that may have moved elements, and what they were made from.
+  std::map<ValueId, std::pair<Dims, Operand>> reshaped_from{};
   /// What NodeImport::once has made.
   std::map<std::string, ValueId> shared{};
   /// From each value that stands for doubles to the value with their bits. See doubles.h.

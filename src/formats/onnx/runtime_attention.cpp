@@ -9,8 +9,8 @@
 namespace trefoil::onnx {
 namespace {
 
-bool refuse_inputs_from(NodeImport& n, std::size_t first, const char* meaning) {
-  for (std::size_t i = first; i < n.input_count(); ++i) {
+bool refuse_inputs_from(NodeImport& n, std::size_t first, const char* meaning, std::size_t end = SIZE_MAX) {
+  for (std::size_t i = first; i < std::min(end, n.input_count()); ++i) {
     if (n.has_input(i)) n.fail(unsupported("unsupported input", "number ", i, ": ", meaning));
   }
   return n.ok();
@@ -40,7 +40,9 @@ enum GroupInput : std::size_t {
   kCosines,
   kSines,
   kPositions,
-  kScoreBias
+  kScoreBias,
+  kQueryNorm = 14,
+  kKeyNorm
 };
 
 // Whether the new tokens of each sequence come last, as they do unless some are padding. A guard keeps it so.
@@ -69,13 +71,57 @@ std::array<Operand, 3> grouped_operands(NodeImport& n) {
   return {split_heads(n, parts[0], heads), split_heads(n, parts[1], shared), split_heads(n, parts[2], shared)};
 }
 
-// The cache either grows by the new tokens, or has room for them already. Each sequence has its own length.
+// RMS norm of each head, if the node has that scale.
+void normalize_heads(NodeImport& n, Operand& x, std::size_t scale, const char* own_epsilon) {
+  const ops::Normalize op{/*centres=*/false, n.real(own_epsilon, n.real("qk_norm_epsilon", 1e-6F))};
+  if (!n.has_input(scale)) return;
+  const ValueId real = n.convert(x.id, DataType::F32);
+  const ValueId factors = n.convert(n.input(scale), DataType::F32);
+  x.id = n.convert(decompositions::normalize(n, op, real, {-1}, factors, kNoValue), n.type(x.id));
+}
+
+// A cache of a fixed capacity, for a text that has outgrown it. It holds the latest tokens in order from its first row,
+// and whenever it is full it drops all those that have left the window. The queries attend to it and to the new tokens.
+struct WindowedCache {
+  ValueId mask;
+  ValueId kept_rows;  ///< {batch, capacity}: which of those the next cache consists of
+};
+
+WindowedCache slide_window(NodeImport& n, ValueId positions, ValueId last_positions, Dim capacity,
+                           std::int32_t window) {
+  const SymbolicShape shape = n.dims(positions);
+  const ValueId first_new = n.slice(positions, 1, 0, 1);
+  const ValueId last = n.reshape(last_positions, {shape[0], 1});
+  const ValueId dropped_at_once = n.number(capacity - window + 1);
+  const auto first_held = [&](ValueId length) {
+    const ValueId beyond = n.apply(Formula::Maximum, {n.minus(length, n.number(window)), n.number(0)});
+    return n.times(n.over(beyond, dropped_at_once), dropped_at_once);
+  };
+  const auto is_old = [&](ValueId position) { return n.apply(Formula::Less, {position, first_new}); };
+  const ValueId rows = n.count_up(DataType::S32, capacity);
+  const ValueId start = first_held(first_new);
+  // The rows that are not in use get a position that no query has reached.
+  ValueId held = n.plus(start, rows);
+  held = n.apply(Formula::Select, {is_old(held), held, n.number(INT32_MAX)});
+  const ValueId keys = n.reshape(n.add(op::Concatenate{1}, {held, positions}), {shape[0], 1, 1, capacity + shape[1]});
+  const ValueId ages = n.minus(n.reshape(positions, {shape[0], 1, shape[1], 1}), keys);
+  const ValueId is_seen = n.apply(Formula::And, {n.apply(Formula::LessOrEqual, {n.number(0), ages}),
+                                                 n.apply(Formula::Less, {ages, n.number(window)})});
+  const ValueId kept = n.apply(Formula::Minimum, {n.plus(first_held(n.plus(last, n.number(1))), rows), last});
+  const ValueId origins = n.apply(Formula::Select, {is_old(kept), start, n.minus(first_new, n.number(capacity))});
+  return {decompositions::additive_mask(n, is_seen), n.minus(kept, origins)};
+}
+
+// The cache either grows by the new tokens, or has room for them already, or slides. Each sequence has its own length.
 void group_query_attention(NodeImport& n) {
-  refuse_inputs_from(n, kScoreBias + 1, "sinks, quantised caches and norms are not supported");
-  refuse_flags(n, {"smooth_softmax", "qk_output", "kv_cache_bit_width", "sliding_window_cache"});
+  refuse_inputs_from(n, kScoreBias + 1, "sinks and quantised caches are not supported", kQueryNorm);
+  refuse_inputs_from(n, kKeyNorm + 1, "padded chunks of queries are not supported");
+  refuse_flags(n, {"smooth_softmax", "qk_output", "kv_cache_bit_width"});
   for (const char* name : {"k_quant_type", "v_quant_type"}) n.choice(name, {"NONE"});
   if (!n.flag("causal", true)) n.refuse_attribute("causal", 0, "1");
   auto [query, key, value] = grouped_operands(n);
+  normalize_heads(n, query, kQueryNorm, "q_norm_epsilon");
+  normalize_heads(n, key, kKeyNorm, "k_norm_epsilon");
   const SymbolicShape totals = n.sizes(kTotal, "the total length", /*guess=*/1);
   const ValueId last_positions = n.input(kLastPositions);
   const bool has_past = n.has_input(kPastKey);
@@ -88,7 +134,11 @@ void group_query_attention(NodeImport& n) {
   const Dim total = totals[0];
   const Dim past = has_past ? n.file_dims(n.operand(kPastKey))[2] : 0;
   if (!n.require(!n.graph().assume(less(total, tokens)), "the total length must include the new tokens")) return;
-  const bool appends = n.graph().assume(equal(past + tokens, total)) && are_all_full(n, last_positions, total);
+  const std::int32_t window = std::max(n.integer("local_window_size", -1), 0);
+  // ONNX Runtime refuses a sliding cache that is shorter than the window. Here it grows until it is long enough.
+  const bool slides = n.flag("sliding_window_cache") && n.require(window > 0, "a sliding cache needs a window") &&
+                      n.graph().assume(less(Dim(window) - 1, past) * less(past, total));
+  const bool appends = !slides && n.graph().assume(equal(past + tokens, total)) && are_all_full(n, last_positions, total);
 
   const std::string place = join({"positions ", appends ? kNoValue : last_positions, " ", total.id(), " ",
                                   total.example(), " ", tokens.id(), " ", tokens.example()});
@@ -107,6 +157,18 @@ void group_query_attention(NodeImport& n) {
     key = rotated(n, rotary, key, cosines, sines);
   }
 
+  const ops::Attention op{attention_scale(n, query), appends || slides, appends ? window : 0, n.real("softcap", 0)};
+  if (slides) {
+    if (!n.require(!n.has_input(kScoreBias), "a sliding cache cannot have a bias")) return;
+    const WindowedCache cache = slide_window(n, positions, last_positions, past, window);
+    const std::array operands{query, after_past(n, n.operand(kPastKey), key),
+                              after_past(n, n.operand(kPastValue), value)};
+    for (const std::size_t i : {1, 2}) {
+      n.set_output(decompositions::gather(n, operands[i].id, cache.kept_rows, 2, 1, IndexRange::NonNegative), i);
+    }
+    return n.set_output(merge_heads(n, AttentionLayer(n, op, operands, cache.mask).whole()));
+  }
+
   const Dim room = appends ? total : maximum(past, total);
   const auto with_cache = [&](std::size_t index, const Operand& own) {
     if (appends) return has_past ? after_past(n, n.operand(index), own) : own;
@@ -120,8 +182,6 @@ void group_query_attention(NodeImport& n) {
   n.set_output(key, 1);
   n.set_output(value, 2);
 
-  const std::int32_t window = std::max(n.integer("local_window_size", -1), 0);
-  const ops::Attention op{attention_scale(n, query), appends, appends ? window : 0, n.real("softcap", 0)};
   ValueId mask =
       n.has_input(kScoreBias) ? n.slice(n.convert(n.input(kScoreBias), DataType::F32), -1, 0, total) : kNoValue;
   if (!appends) {
