@@ -82,11 +82,19 @@ class Decoder {
   // Of the last position.
   static trefoil::Result<std::int64_t> likeliest(trefoil::Tensor& logits) {
     const trefoil::TensorInfo& info = logits.info();
-    if (info.data_type() != trefoil::DataType::F32 || info.shape().rank() != 3) {
-      return trefoil::Status(trefoil::StatusCode::Unsupported, "the first output must be float32 logits of three axes");
+    const bool has_halves = info.data_type() == trefoil::DataType::F16;
+    if ((!has_halves && info.data_type() != trefoil::DataType::F32) || info.shape().rank() != 3) {
+      return trefoil::Status(trefoil::StatusCode::Unsupported, "the first output must be float logits of three axes");
     }
     const trefoil::Result<trefoil::Mapping> mapping = logits.map();
     if (!mapping.ok()) return mapping.status();
+    if (has_halves) {
+      // A half is a sign and a magnitude, and the magnitudes are in the order of their bits.
+      const auto order = [](std::uint16_t bits) { return bits < 0x8000 ? bits : 0x8000 - bits; };
+      const auto* last = reinterpret_cast<const std::uint16_t*>(mapping->get()) + info.element_count();
+      const auto* first = last - info.shape()[2];
+      return std::max_element(first, last, [&](auto a, auto b) { return order(a) < order(b); }) - first;
+    }
     const float* end = reinterpret_cast<const float*>(mapping->get()) + info.element_count();
     const float* begin = end - info.shape()[2];
     // Quicker than std::max_element, each step of which waits for the one before to load its element.

@@ -103,7 +103,7 @@ inline DataType data_type(const SoftmaxPlan& plan) { return plan.input.type; }
 inline DataType data_type(const FormulaPlan& plan) {
   return is_narrow_float(plan.result_type) ? plan.result_type : plan.type;
 }
-inline DataType data_type(const AttentionPlan& /*plan*/) { return DataType::F32; }
+inline DataType data_type(const AttentionPlan& plan) { return plan.cache_type; }
 inline DataType data_type(const LowBitDensePlan& /*plan*/) { return DataType::F32; }
 inline DataType data_type(const RotaryPlan& /*plan*/) { return DataType::F32; }
 inline DataType data_type(const GatherPlan& /*plan*/) { return DataType::U8; }

@@ -1,12 +1,16 @@
 // Gives the queries to the micro-kernels of kernels/attention.h.
 #include <algorithm>
 
+#include "core/types.h"
 #include "cpu/cpu.h"
 #include "cpu/cpu_device.h"
 #include "cpu/short_rows.h"
 
 namespace trefoil::cpu {
 namespace {
+
+// From this many tiles of a group on, it pays to copy its keys and values into the form that the kernel reads best.
+constexpr size_t kLeastTiles = 8;
 
 // The heads of a group share keys and values, so their queries are rows of one product. The rows are in the order of
 // their tokens, which gives those of a tile nearly the same keys under a causal mask.
@@ -53,7 +57,6 @@ class TiledAttention final : public Kernel {
   // Where the heads are interleaved, one head's keys fall into a few sets of the first-level cache, and evict each
   // other. If many tiles will read them, it pays to copy them together first.
   Source read_from(const std::int32_t (&strides)[3], std::int32_t depth) {
-    constexpr size_t kLeastTiles = 8;
     const std::int32_t groups = plan_.heads / plan_.group;
     const bool is_repeated = (plan_.batches > 1 && strides[0] == 0) || (groups > 1 && strides[1] == 0);
     if (tiles_ < kLeastTiles || strides[2] <= depth || is_repeated)
@@ -94,7 +97,7 @@ class TiledAttention final : public Kernel {
     }
     const auto start_of = [&](const Source& source, size_t input) {
       const Address tensor = source.is_copy ? arguments.temporary + source.offset : arguments.input(input);
-      return tensor.as<float>() + AttentionPlan::offset(source.strides, batch, group, 0);
+      return tensor.as() + AttentionPlan::offset(source.strides, batch, group, 0) * element_size(plan_.cache_type);
     };
     kernel_.run({rows, count, start_of(keys_, 1), start_of(values_, 2), static_cast<size_t>(keys_.strides[2]),
                  static_cast<size_t>(values_.strides[2]), static_cast<size_t>(plan_.depth),
@@ -113,6 +116,12 @@ class TiledAttention final : public Kernel {
   Source values_;
 };
 
+bool suits(const simd::AttentionKernel& kernel, const AttentionPlan& plan) {
+  const size_t tiles = divide_up(static_cast<size_t>(plan.queries) * plan.group, kernel.rows);
+  return plan.cache_type == kernel.type && plan.depth % kernel.depth_step == 0 &&
+         plan.value_depth % kernel.depth_step == 0 && (kernel.type == DataType::F32 || tiles < kLeastTiles);
+}
+
 }  // namespace
 
 template <>
@@ -120,7 +129,7 @@ KernelTable<AttentionPlan> kernel_table(Device& device) {
   KernelTable<AttentionPlan> table{reference_candidate<AttentionPlan>()};
   const CpuDevice& cpu = CpuDevice::of(device);
   for (const simd::AttentionKernel* kernel : cpu.processor().attention()) {
-    table.push_back({kernel->name, [](const AttentionPlan& /*plan*/) { return true; }, no_cost<AttentionPlan>,
+    table.push_back({kernel->name, [kernel](const AttentionPlan& plan) { return suits(*kernel, plan); }, no_cost<AttentionPlan>,
                      [kernel, &cpu](const AttentionPlan& plan, const std::string& name) {
                        return new_kernel<TiledAttention>(name, cpu, *kernel, plan);
                      }});

@@ -7,6 +7,7 @@
 #include "graph/passes/dead_channels.h"
 #include "graph/passes/exchange_nodes.h"
 #include "graph/passes/fuse_post_ops.h"
+#include "graph/passes/half_caches.h"
 #include "graph/passes/half_precision.h"
 #include "graph/passes/isolate.h"
 #include "graph/passes/narrow_tables.h"
@@ -31,6 +32,7 @@ Status prepare(Graph& graph, Backend backend, const NetworkOptions& options, con
   if (backend == Backend::Cpu) TREFOIL_TRY(tabulate_bytes(graph));
   if (backend == Backend::Cpu) fuse_post_ops(graph, host::takes_post_ops);
   if (backend == Backend::OpenCL) fuse_post_ops(graph, opencl::takes_post_ops);
+  if (backend == Backend::Cpu) read_half_caches(graph);
   isolate_ports(graph);
   append_in_place(graph, ties);
   if (backend == Backend::Cpu) make_strided_views(graph);

@@ -60,7 +60,8 @@ constexpr Tiling kAttentionTilings[] = {
 Span<const Tiling> tilings_for(const AttentionPlan& /*plan*/) { return kAttentionTilings; }
 
 bool fits(const Tiling& tiling, const AttentionPlan& plan) {
-  return tiling.is_general || (plan.depth % kLanes == 0 && plan.value_depth % kLanes == 0);
+  return has_no_narrow_floats(plan) &&
+         (tiling.is_general || (plan.depth % kLanes == 0 && plan.value_depth % kLanes == 0));
 }
 
 Grid tiled_grid(const Tiling& tiling, const AttentionPlan& plan) {

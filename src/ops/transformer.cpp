@@ -93,8 +93,9 @@ Status infer(const Attention& op, Inputs inputs, TensorInfo& output) {
     return invalid("a window is for causal attention, and is not negative", "got ", op.window);
   }
   TREFOIL_TRY(check_tensor("query", inputs[0], DataType::F32, 4));
-  TREFOIL_TRY(check_tensor("key", inputs[1], DataType::F32, 4));
-  TREFOIL_TRY(check_tensor("value", inputs[2], DataType::F32, 4));
+  const bool has_halves = inputs[1] != nullptr && inputs[1]->data_type() == DataType::F16;
+  TREFOIL_TRY(check_tensor("key", inputs[1], has_halves ? DataType::F16 : DataType::F32, 4));
+  TREFOIL_TRY(check_tensor("value", inputs[2], inputs[1]->data_type(), 4));
   const Shape query = heads_first(inputs[0]->shape(), op.has_tokens_first[0]);
   const Shape key = heads_first(inputs[1]->shape(), op.has_tokens_first[1]);
   const Shape value = heads_first(inputs[2]->shape(), op.has_tokens_first[2]);
@@ -132,6 +133,7 @@ AttentionPlan lower(const Attention& op, Inputs inputs, const TensorInfo& output
   plan.window = op.window;
   plan.is_causal = op.is_causal;
   plan.zeroes_hidden_rows = op.zeroes_hidden_rows || plan.keys == 0;
+  plan.cache_type = inputs[1]->data_type();
   return plan;
 }
 

@@ -16,6 +16,7 @@ struct LowBitFullyConnected {
 };
 
 /// (query, key, value, mask) -> output, as op::Attention. The first three may be strided on all axes but the last.
+/// The key and the value may both be F16, and all else is F32.
 struct Attention {
   float scale = 1;
   bool is_causal = false;

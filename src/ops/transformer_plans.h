@@ -60,9 +60,11 @@ struct AttentionPlan {
   bool is_causal = false;
   bool has_mask = false;
   bool zeroes_hidden_rows = false;
+  DataType cache_type = DataType::F32;  ///< of the keys and the values
 
   TREFOIL_FIELDS(batches, heads, group, queries, keys, depth, value_depth, query_strides, key_strides, value_strides,
-                 mask_strides, output_strides, scale, soft_cap, window, is_causal, has_mask, zeroes_hidden_rows)
+                 mask_strides, output_strides, scale, soft_cap, window, is_causal, has_mask, zeroes_hidden_rows,
+                 cache_type)
 };
 
 /// Inputs: input {extents..., depth}, cosines, sines.

@@ -31,6 +31,7 @@ void widen(ConvolutionPlan& plan) {
   widen(plan.weight_type);
   widen(plan.bias_type);
 }
+void widen(AttentionPlan& plan) { widen(plan.cache_type); }
 void widen(MatMulPlan& plan) { widen(plan.product); }
 void widen(PoolPlan& plan) { widen(plan.type); }
 void widen(ResizePlan& plan) { widen(plan.type); }

@@ -35,7 +35,8 @@ void Operand::set(std::size_t index, double value) {
 
 Operand widened(const Operand& operand) {
   if (operand.info.data_type() != DataType::F16) return operand;
-  Operand wide(TensorInfo(operand.info.shape(), DataType::F32).as_constant(operand.info.is_constant()));
+  const TensorInfo& info = operand.info;
+  Operand wide(TensorInfo(info.shape(), DataType::F32).with_strides(info.strides()).as_constant(info.is_constant()));
   for (std::size_t i = 0; i < wide.size(); ++i) wide.set(i, operand.get(i));
   return wide;
 }

@@ -69,7 +69,7 @@ void draw(Random& random, DataType type, Cases<LowBitDensePlan>& cases) {
 }
 
 void draw(Random& random, DataType type, Cases<AttentionPlan>& cases) {
-  if (type != DataType::F32) return;
+  if (type != DataType::F32 && type != DataType::F16) return;
   const std::int32_t batch = random.between(1, 2);
   const std::int32_t shared = random.between(1, 2);
   const std::int32_t heads = shared * random.pick({1, 1, 3, 4});
@@ -88,13 +88,14 @@ void draw(Random& random, DataType type, Cases<AttentionPlan>& cases) {
        {Shape{batch, heads, queries, depth}, {batch, shared, keys, depth}, {batch, shared, keys, value_depth}}) {
     // As a cache with room to grow.
     const std::int32_t head_stride = (shape[2] + random.between(0, 3)) * shape[3];
-    TensorInfo info = TensorInfo(shape, type).with_strides({shape[1] * head_stride, head_stride, shape[3], 1});
+    const DataType own = layer.inputs.empty() ? DataType::F32 : type;
+    TensorInfo info = TensorInfo(shape, own).with_strides({shape[1] * head_stride, head_stride, shape[3], 1});
     if ((op.has_tokens_first[layer.inputs.size()] = random.one_in(2)))
-      info = {{shape[0], shape[2], shape[1], shape[3]}, type};
+      info = {{shape[0], shape[2], shape[1], shape[3]}, own};
     layer.inputs.push_back(unit_floats(random, info));
   }
   const auto bias = [&] { return random.one_in(4) ? -HUGE_VALF : random.real(-2, 2); };
-  const TensorInfo mask(with_some_ones(random, {batch, heads, queries, keys}), type);
+  const TensorInfo mask(with_some_ones(random, {batch, heads, queries, keys}), DataType::F32);
   layer.inputs.push_back(random.one_in(2) ? Operand() : operand_of(mask, bias));
   add_case(op, std::move(layer), cases);
 }

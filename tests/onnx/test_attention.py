@@ -36,6 +36,62 @@ def test_group_query_attention(trefoil, backend, tokens, past, starts, window):
     check(trefoil, g, g.results(3), [merge_heads(attend(query, *presents, bias, cap=2)), *presents], backend)
 
 
+def tokens_held(length, capacity, window):
+    """In a sliding cache, as ONNX Runtime defines it."""
+    dropped = capacity - window + 1
+    return length if length <= capacity else length - dropped * math.ceil((length - capacity) / dropped)
+
+
+@pytest.mark.parametrize("capacity", [3, 5])
+@pytest.mark.parametrize(("tokens", "starts"), [(9, [0]), (1, [5, 2]), (1, [7, 8]), (7, [6]), (1, [2])])
+def test_a_sliding_cache_keeps_the_latest_tokens(trefoil, backend, capacity, tokens, starts):
+    g, window, total = Graph(), 3, max(starts) + tokens
+    queries, (keys, values) = g.floats(len(starts), HEADS, total, DEPTH), g.floats(2, len(starts), SHARED, total, DEPTH)
+
+    def held(x, length):
+        return x[:, length - tokens_held(length, capacity, window) : length]
+
+    def new(x):
+        return np.stack([each[:, start : start + tokens] for each, start in zip(x, starts, strict=True)])
+
+    pasts = g.floats(2, len(starts), SHARED, capacity, DEPTH)
+    for i, start in enumerate(starts):
+        pasts[:, i, :, : tokens_held(start, capacity, window)] = [held(x[i], start) for x in (keys, values)]
+    inputs = [*(merge_heads(new(x)) for x in (queries, keys, values)), *pasts, np.int32(starts) + tokens - 1]
+    options = {"num_heads": HEADS, "kv_num_heads": SHARED, "local_window_size": window, "sliding_window_cache": 1}
+    g.GroupQueryAttention(*map(g.input, inputs), np.int32(total), **options, **RUNTIME)
+    mixed, *presents = trefoil.outputs(*g.save(*g.results(3)), "--backend", backend)
+
+    bias = np.where(np.tri(total) - np.tri(total, k=-window), 0, -np.inf)
+    np.testing.assert_allclose(mixed, merge_heads(new(attend(queries, keys, values, bias))), atol=2e-5)
+    for present, x in zip(presents, (keys, values), strict=True):
+        assert present.shape == pasts[0].shape
+        for i, start in enumerate(starts):
+            wanted = held(x[i], start + tokens)
+            np.testing.assert_array_equal(present[i, :, : wanted.shape[1]], wanted)
+
+
+def test_group_query_attention_normalises_its_heads(trefoil, backend):
+    g = Graph()
+    (query, key, value), scales = g.floats(3, 1, HEADS, 5, DEPTH), g.floats(2, DEPTH)
+    inputs = [*(g.input(merge_heads(x)) for x in (query, key, value)), "", "", np.int32([4]), np.int32(5)]
+    options = {"num_heads": HEADS, "kv_num_heads": HEADS, "qk_norm_epsilon": 1e-5}
+    y = g.GroupQueryAttention(*inputs, *[""] * 7, *scales, **options, **RUNTIME)
+    query, key = (normalise(x, scale, centres=False) for x, scale in zip((query, key), scales, strict=True))
+    check(trefoil, g, [y], [merge_heads(attend(query, key, value, np.where(np.tri(5), 0, -np.inf)))], backend)
+
+
+@pytest.mark.parametrize(("tokens", "kernel"), [(1, "f16_cache_attention"), (40, "f32_attention (f16 as f32)")])
+def test_a_decoding_step_reads_a_cache_of_halves_as_it_is(trefoil, backend, tokens, kernel):
+    g = Graph(opset=23)
+    query = g.floats(1, HEADS, tokens, DEPTH).astype(np.float16)
+    cache = g.floats(2, 1, SHARED, 70, DEPTH).astype(np.float16)
+    y = g.Attention(*map(g.input, [query, *cache]))
+    check(trefoil, g, [y], [attend(query, *cache)], backend, atol=5e-4)
+    nodes = trefoil.report("bench", *g.save(y), "--warmup", "0", "--runs", "1")["nodes"]
+    assert [node["kernel"].split("_", 1)[1] for node in nodes if node["op"] == "Attention"] == [kernel]
+
+
 @pytest.mark.parametrize("mask", [[5, 7], [[1] * 5 + [0] * 2, [1] * 7]], ids=["lengths", "flags"])
 def test_multi_head_attention_with_a_past_and_biases(trefoil, backend, mask):
     g = Graph()

@@ -4,6 +4,7 @@ import subprocess
 
 import numpy as np
 import onnx
+import pytest
 from graphs import Graph
 from onnx import TensorProto
 from paths import ROOT
@@ -12,7 +13,8 @@ from transformer_models import RUNTIME, attend, merge_heads, rotate, split_heads
 WORDS, HEADS, DEPTH = 50, 2, 64
 
 
-def test_tokens_from_a_growing_cache_are_those_from_the_whole_text(trefoil):
+@pytest.mark.parametrize(("window", "logits"), [(0, np.float32), (6, np.float32), (0, np.float16)])
+def test_tokens_from_a_tied_cache_are_those_from_the_whole_text(trefoil, window, logits):
     g = Graph()
     table, head = 3 * g.floats(WORDS, (HEADS + 2) * DEPTH), g.floats(HEADS * DEPTH, WORDS)
     angles = np.outer(np.arange(64), g.floats(DEPTH // 2)).astype(np.float32)
@@ -21,9 +23,10 @@ def test_tokens_from_a_growing_cache_are_those_from_the_whole_text(trefoil):
     last = g.Cast(g.Sub(g.ReduceSum(mask, [1], keepdims=0), 1), to=TensorProto.INT32)
     total = g.Cast(g.Gather(g.Shape(mask), 1), to=TensorProto.INT32)
     inputs = [g.Gather(table, words), "", "", *caches, last, total, np.cos(angles), np.sin(angles)]
-    g.GroupQueryAttention(*inputs, num_heads=HEADS, kv_num_heads=1, do_rotary=1, **RUNTIME)
+    sliding = {"local_window_size": window, "sliding_window_cache": 1} if window else {}
+    g.GroupQueryAttention(*inputs, num_heads=HEADS, kv_num_heads=1, do_rotary=1, **sliding, **RUNTIME)
     mixed, *presents = g.results(3)
-    model = g.model(g.MatMul(mixed, head), *presents)
+    model = g.model(g.CastLike(g.MatMul(mixed, head), logits(0)), *presents)
     usual = [
         "input_ids",
         "attention_mask",
@@ -43,7 +46,8 @@ def test_tokens_from_a_growing_cache_are_those_from_the_whole_text(trefoil):
     for count in range(3, 43):
         query, key, value = np.split(split_heads(table[None, text], HEADS + 2), [HEADS, HEADS + 1], 1)
         query, key = (rotate(x, np.cos(angles[:count]), np.sin(angles[:count])) for x in (query, key))
-        text.append(int((merge_heads(attend(query, key, value))[0, -1] @ head).argmax()))
+        mixed = attend(query, key[:, :, -window:], value[:, :, -window:])
+        text.append(int((merge_heads(mixed)[0, -1] @ head).astype(logits).argmax()))
     command = [ROOT / "build/host/examples/generate_tokens", trefoil.folder / "model.onnx", "40", "7", "30", "12"]
     assert list(map(int, subprocess.check_output(command).split())) == text[3:]
     assert len(set(text)) > 5

@@ -31,11 +31,12 @@ TREFOIL_INLINE float normalizer(const AttentionTask& task, float total) {
 
 /// Asks for the keys or values of `count` positions from `first`. A long cache lies in memory, and a block is used
 /// several times over, so without this the loads and the arithmetic would take turns.
-TREFOIL_INLINE void prefetch_positions(const float* tensor, size_t stride, size_t depth, size_t first, size_t count) {
+template <class T>
+TREFOIL_INLINE void prefetch_positions(const T* tensor, size_t stride, size_t depth, size_t first, size_t count) {
   constexpr size_t kCacheLine = 64;
   for (size_t position = first; position < first + count; ++position) {
     const auto* bytes = reinterpret_cast<const Byte*>(tensor + position * stride);
-    for (size_t at = 0; at < depth * sizeof(float); at += kCacheLine) __builtin_prefetch(bytes + at);
+    for (size_t at = 0; at < depth * sizeof(T); at += kCacheLine) __builtin_prefetch(bytes + at);
   }
 }
 
@@ -247,8 +248,8 @@ class QueriesInLanes {
 
     for (auto first = static_cast<size_t>(outer_first); first < static_cast<size_t>(outer_end); first += kKeyBlock) {
       const size_t count = lesser(kKeyBlock, outer_end - first);
-      const float* keys = task_.keys + first * task_.key_stride;
-      const float* values = task_.values + first * task_.value_stride;
+      const float* keys = static_cast<const float*>(task_.keys) + first * task_.key_stride;
+      const float* values = static_cast<const float*>(task_.values) + first * task_.value_stride;
       multiply({keys, task_.key_stride, 1, queries_, task_.depth, scores_, nullptr, values, task_.value_stride,
                 task_.value_depth, count},
                count);
@@ -278,7 +279,8 @@ class QueriesInLanes {
 
 /// For the few queries of a decoding step, which would leave most lanes empty. Here the depth lies along the lanes, and
 /// must fill whole vectors. V also has `sum_each(vectors[4], to)`, which writes four horizontal sums.
-template <class V>
+/// `Stored` loads the keys and the values as floats.
+template <class V, class Stored = typename V::Floats>
 class DepthInLanes {
  public:
   static constexpr size_t kMostRows = 4;
@@ -318,7 +320,10 @@ class DepthInLanes {
  private:
   using Real = typename V::Floats;
   using Vector = typename Real::Vector;
+  using Element = typename Stored::Element;
   static constexpr size_t kLanes = Real::kLanes;
+
+  static const Element* stored(const void* tensor) { return static_cast<const Element*>(tensor); }
 
   struct State {
     float largest = -FLT_MAX;
@@ -336,24 +341,24 @@ class DepthInLanes {
     const size_t share = (ahead.end - ahead.first + kKeyBlock / 4 - 1) / (kKeyBlock / 4);
     for (size_t key = 0; key < count; key += 4) {
       const size_t coming = lesser(share, ahead.end - ahead.first);
-      prefetch_positions(task.keys, task.key_stride, task.depth, ahead.first, coming);
-      prefetch_positions(task.values, task.value_stride, task.value_depth, ahead.first, coming);
+      prefetch_positions(stored(task.keys), task.key_stride, task.depth, ahead.first, coming);
+      prefetch_positions(stored(task.values), task.value_stride, task.value_depth, ahead.first, coming);
       ahead.first += coming;
-      const float* keys[4];
+      const Element* keys[4];
       Vector sums[4] = {};
       TREFOIL_UNROLL
-      for (size_t k = 0; k < 4; ++k) keys[k] = task.keys + (first + lesser(key + k, count - 1)) * task.key_stride;
+      for (size_t k = 0; k < 4; ++k) keys[k] = stored(task.keys) + (first + lesser(key + k, count - 1)) * task.key_stride;
       for (size_t i = 0; i < task.depth; i += kLanes) {
         const Vector part = Real::load(query + i);
         TREFOIL_UNROLL
-        for (size_t k = 0; k < 4; ++k) sums[k] = Real::multiply_add(sums[k], part, Real::load(keys[k] + i));
+        for (size_t k = 0; k < 4; ++k) sums[k] = Real::multiply_add(sums[k], part, Stored::load(keys[k] + i));
       }
       V::sum_each(sums, scores + key);
     }
   }
 
   template <size_t kCount>
-  TREFOIL_INLINE static void add_values(const float* values, size_t stride, const float* weights, size_t count,
+  TREFOIL_INLINE static void add_values(const Element* values, size_t stride, const float* weights, size_t count,
                                         float factor, float* output) {
     Vector sums[kCount];
     TREFOIL_UNROLL
@@ -362,7 +367,7 @@ class DepthInLanes {
       const Vector weight = Real::splat(weights[key]);
       TREFOIL_UNROLL
       for (size_t v = 0; v < kCount; ++v)
-        sums[v] = Real::multiply_add(sums[v], weight, Real::load(values + v * kLanes));
+        sums[v] = Real::multiply_add(sums[v], weight, Stored::load(values + v * kLanes));
     }
     TREFOIL_UNROLL
     for (size_t v = 0; v < kCount; ++v) Real::store(output + v * kLanes, sums[v]);
@@ -396,7 +401,7 @@ class DepthInLanes {
     state = {largest, state.total * factor};
     for (size_t lane = 0; lane < kLanes; ++lane) state.total += totals[lane];
 
-    const float* values = task.values + first * task.value_stride;
+    const Element* values = stored(task.values) + first * task.value_stride;
     size_t i = 0;
     for (; i + 8 * kLanes <= task.value_depth; i += 8 * kLanes) {
       add_values<8>(values + i, task.value_stride, scores, count, factor, row.output + i);
@@ -420,6 +425,13 @@ template <class V, class Narrow = V>
 constexpr AttentionKernel attention_kernel(const char* name) {
   static_assert(3 * V::Floats::kLanes <= kMostAttentionRows);
   return {name, 3 * V::Floats::kLanes, attend_to_keys<V, Narrow>};
+}
+
+/// For a decoding step with a cache of F16.
+template <class V>
+constexpr AttentionKernel half_attention_kernel(const char* name) {
+  using Step = DepthInLanes<V, typename V::StoredHalves>;
+  return {name, Step::kMostRows, Step::run, DataType::F16, V::Floats::kLanes};
 }
 
 }  // namespace

@@ -75,6 +75,8 @@ struct IntegerFormula {
   TREFOIL_INLINE Vector operator()(Vector a, Vector b, Vector /*b again*/) const {
     if constexpr (kFormula == Formula::Maximum) return greater(a, b);
     if constexpr (kFormula == Formula::Minimum) return lesser(a, b);
+    if constexpr (kFormula == Formula::Add) return a + b;
+    if constexpr (kFormula == Formula::Subtract) return a - b;
     if constexpr (kFormula == Formula::Multiply) return a * b;
     if constexpr (kFormula == Formula::And) return a & b;
     if constexpr (kFormula == Formula::Or) return a | b;

@@ -1,4 +1,5 @@
-// The formulas of S64 that 8-bit norms and log-softmax are built from. src/reference/formula.h specifies them.
+// The formulas of S64 that 8-bit norms, log-softmax and transformers' relative positions are built from.
+// src/reference/formula.h specifies them.
 #pragma once
 
 #include "cpu/kernels/conversions.h"
@@ -6,7 +7,19 @@
 namespace trefoil::simd {
 namespace {
 
-template <class V>
+/// In unsigned lanes, so that the least number wraps.
+struct LongMagnitude {
+  static constexpr size_t kInputs = 1;
+
+  explicit LongMagnitude(const ElementParameters& /*p*/) {}
+
+  template <class Vector>
+  TREFOIL_INLINE Vector operator()(Vector x) const {
+    return (x ^ -(x >> 63)) + (x >> 63);
+  }
+};
+
+template <class V, bool kIsStrict>
 void compare_long_blocks(const ElementParameters& p, const Byte* const* inputs, Byte* output, size_t count) {
   using Longs = Packed<V, std::int64_t>;
   constexpr size_t kElements = kBlockVectors * V::kLanes;
@@ -15,7 +28,9 @@ void compare_long_blocks(const ElementParameters& p, const Byte* const* inputs, 
     TREFOIL_UNROLL
     for (size_t i = 0; i < sizeof masks; i += sizeof(typename Longs::Vector)) {
       const size_t place = at * sizeof(std::int64_t) + i;
-      write(masks + i, (Longs::load(inputs[0] + place) <= Longs::load(inputs[1] + place)) & 1);
+      const auto a = Longs::load(inputs[0] + place);
+      const auto b = Longs::load(inputs[1] + place);
+      write(masks + i, (kIsStrict ? a < b : a <= b) & 1);
     }
     typename V::Ints results[kBlockVectors];
     LongLanes<V>(p, 0).load(masks, results);
@@ -53,10 +68,15 @@ void divide_long_blocks(const ElementParameters& /*p*/, const Byte* const* input
 template <class V>
 constexpr auto long_kernels(const char* name) {
   using Long = std::int64_t;
-  return integer_kernels<V, Long, std::uint64_t, Formula::Multiply>(name) +
+  using Bits = RealLanes<Packed<V, std::uint64_t>>;
+  return integer_kernels<V, Long, std::uint64_t, Formula::Add, Formula::Subtract, Formula::Multiply>(name) +
+         integer_extremum_kernels<V, Long>(name) +
          kernels_of(
+             formula_kernel<Long, Long>(name, Formula::Abs, blockwise_apply<Bits, Bits, LongMagnitude>()),
+             formula_kernel<Long, bool>(name, Formula::Less,
+                                        blockwise<compare_long_blocks<V, true>, kBlockVectors * V::kLanes, bool, Long, Long>),
              formula_kernel<Long, bool>(name, Formula::LessOrEqual,
-                                        blockwise<compare_long_blocks<V>, kBlockVectors * V::kLanes, bool, Long, Long>),
+                                        blockwise<compare_long_blocks<V, false>, kBlockVectors * V::kLanes, bool, Long, Long>),
              formula_kernel<Long, Long>(name, Formula::Divide,
                                         blockwise<divide_long_blocks<V>, V::kLanes / 2, Long, Long, Long>));
 }

@@ -92,8 +92,8 @@ struct AttentionRow {
 struct AttentionTask {
   const AttentionRow* rows;
   std::size_t row_count;
-  const float* keys;
-  const float* values;
+  const void* keys;  ///< These two are of the kernel's type.
+  const void* values;
   std::size_t key_stride;
   std::size_t value_stride;
   std::size_t depth;
@@ -108,7 +108,8 @@ struct AttentionKernel {
   const char* name;
   std::size_t rows;  ///< in a task, at most
   void (*run)(const AttentionTask& task);
-  DataType type = DataType::F32;
+  DataType type = DataType::F32;  ///< of the keys and the values
+  std::size_t depth_step = 1;     ///< Both depths must be multiples of it.
 };
 
 }  // namespace trefoil::simd

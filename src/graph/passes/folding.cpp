@@ -19,10 +19,13 @@ bool has_constant_inputs(const Graph& graph, const Node& node) {
 }
 
 // Copies and vector kernels do several elements in the time of one step.
-double steps_to_fold(const Node& node, const Work& work) {
-  constexpr double kElementsPerStep = 8;
+double steps_to_fold(const Node& node, const Work& work, const TensorInfo& output) {
+  constexpr double kElementsPerStep = 8, kMultiplyAddsPerStep = 64;
   if (node.operation.binding().sharing == Sharing::SameBytes) return 0;
   const Operation& operation = node.operation;
+  // Transformers with relative positions pass a stored table through a dense layer.
+  if (operation.as<op::FullyConnected>() != nullptr && output.data_type() == DataType::F32)
+    return work.multiply_adds / kMultiplyAddsPerStep + work.bytes / sizeof(float) / kElementsPerStep;
   // A gather may copy one element at a time.
   const bool is_fast = (operation.has(ops::kMoves) && operation.as<ops::Gather>() == nullptr) ||
                        operation.has(ops::kArithmetic) || operation.as<op::Dequantize>() != nullptr;
@@ -36,7 +39,7 @@ bool pay_to_fold(Graph& graph, const Node& node) {
   if (work.steps > static_cast<double>(graph.budget.limits().tensor_bytes)) return false;
 
   Value& output = graph.values[node.outputs[0]];
-  const double own_steps = steps_to_fold(node, work);
+  const double own_steps = steps_to_fold(node, work, output.info);
   double inherited_steps = 0;
   FoldingCost cost{own_steps, 0};
   std::size_t stored_elements = 0;
