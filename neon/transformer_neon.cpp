@@ -56,7 +56,8 @@ constexpr LowBitKernel kLowBitKernels[] = {
     neon_low_bit_kernel<LowBitLong<4>>("neon_int4_gemm"),
     neon_low_bit_kernel<LowBitLong<8>>("neon_int8_gemm"),
 };
-constexpr AttentionKernel kAttentionKernels[] = {attention_kernel<Neon>("neon_f32_attention"), half_attention_kernel<Neon>("neon_f16_cache_attention")};
+constexpr AttentionKernel kAttentionKernels[] = {attention_kernel<Neon>("neon_f32_attention"),
+                                                 half_attention_kernel<Neon>("neon_f16_cache_attention")};
 
 }  // namespace
 

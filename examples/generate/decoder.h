@@ -63,14 +63,15 @@ class Decoder {
   }
 
   trefoil::NetworkOptions options_for(const trefoil::Model& model, std::int32_t head_depth) {
-    const std::string past = "past_key_values";
     trefoil::NetworkOptions options;
     fed_.clear();
     for (const trefoil::Model::Port& port : model.inputs()) {
       trefoil::Shape shape = port.info.shape();
-      if (port.name.rfind(past, 0) == 0 && shape.rank() == 4) {
-        shape = {1, shape[1], 0, shape[3] > 1 ? shape[3] : head_depth};
-        options.tied_inputs[port.name] = "present" + port.name.substr(past.size());
+      const std::size_t dot = port.name.find('.');
+      if (port.name.rfind("past", 0) == 0 && dot != std::string::npos) {
+        // Keys and values start empty. Other states, such as a convolution's, keep their size.
+        if (shape.rank() == 4) shape = {1, shape[1], 0, shape[3] > 1 ? shape[3] : head_depth};
+        options.tied_inputs[port.name] = "present" + port.name.substr(dot);
       } else {
         fed_[port.name] = options.input_shapes.size();
       }

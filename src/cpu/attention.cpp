@@ -129,7 +129,8 @@ KernelTable<AttentionPlan> kernel_table(Device& device) {
   KernelTable<AttentionPlan> table{reference_candidate<AttentionPlan>()};
   const CpuDevice& cpu = CpuDevice::of(device);
   for (const simd::AttentionKernel* kernel : cpu.processor().attention()) {
-    table.push_back({kernel->name, [kernel](const AttentionPlan& plan) { return suits(*kernel, plan); }, no_cost<AttentionPlan>,
+    table.push_back({kernel->name, [kernel](const AttentionPlan& plan) { return suits(*kernel, plan); },
+                     no_cost<AttentionPlan>,
                      [kernel, &cpu](const AttentionPlan& plan, const std::string& name) {
                        return new_kernel<TiledAttention>(name, cpu, *kernel, plan);
                      }});

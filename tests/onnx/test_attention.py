@@ -179,6 +179,18 @@ def test_an_optimised_encoder_layer(trefoil, backend):
     check(trefoil, g, [last], [normalise(z + y, scale, centres=False)], backend)
 
 
+@pytest.mark.parametrize(("tokens", "dilation", "has_past"), [(1, 1, True), (6, 2, True), (2, 2, False)])
+def test_a_causal_convolution_carries_its_last_tokens(trefoil, backend, tokens, dilation, has_past):
+    g = Graph()
+    x, weights, bias = g.floats(2, 12, tokens), g.floats(12, 1, 3), g.floats(12)
+    past = g.floats(2, 12, 2 * dilation) * has_past
+    inputs = [g.input(x, [2, 12, "tokens"]), weights, bias, g.input(past) if has_past else ""]
+    g.CausalConvWithState(*inputs, activation="silu", dilation=dilation, **RUNTIME)
+    joined = np.concatenate([past, x], 2)
+    y = sum(joined[..., i * dilation :][..., :tokens] * weights[..., i] for i in range(3)) + bias[:, None]
+    check(trefoil, g, g.results(2), [y / (1 + np.exp(-y)), joined[..., tokens:]], backend)
+
+
 def test_the_runtimes_rotary_embedding_counts_on_from_one_position(trefoil, backend):
     g = Graph()
     x, cosines, sines = g.floats(2, 3, HEADS * DEPTH), g.floats(9, DEPTH // 2), g.floats(9, DEPTH // 2)

@@ -35,8 +35,11 @@ def layers(trefoil, g, *outputs):
 
 
 FUSED_STEPS = {
-    "two biases": lambda g, s: g.Add(bias(g, BATCH, 1, 1, TOKENS), g.Add(g.Div(s, 8.0), bias(g, HEADS, TOKENS, TOKENS))),
+    "two biases": lambda g, s: g.Add(
+        bias(g, BATCH, 1, 1, TOKENS), g.Add(g.Div(s, 8.0), bias(g, HEADS, TOKENS, TOKENS))
+    ),
     "scaled bias": lambda g, s: g.Mul(0.25, g.Add(s, bias(g, BATCH, HEADS, TOKENS, TOKENS))),
+    "factor by head": lambda g, s: g.Add(g.Mul(s, bias(g, HEADS, 1, 1)), bias(g, TOKENS, TOKENS)),
     "soft cap": lambda g, s: g.Add(g.Mul(g.Tanh(g.Div(g.Mul(s, 0.5), 3.0)), 3.0), bias(g, TOKENS, TOKENS)),
     "kept": lambda g, s: g.Add(g.Where(flags(g, TOKENS, TOKENS), s, LEAST), bias(g, TOKENS)),
     "filled": lambda g, s: g.Where(
@@ -52,6 +55,7 @@ FUSED_STEPS = {
 OTHER_STEPS = {
     "mild filler": lambda g, s: g.Where(flags(g, TOKENS, TOKENS), s, -3.0),
     "capped bias": lambda g, s: g.Tanh(g.Add(s, bias(g, TOKENS, TOKENS))),
+    "bias by head": lambda g, s: g.Mul(g.Add(s, bias(g, TOKENS, TOKENS)), g.floats(HEADS, 1, 1)),
     "two caps": lambda g, s: g.Tanh(g.Tanh(s)),
     "negative factor": lambda g, s: g.Mul(g.Tanh(s), -2.0),
     "mixed rows": lambda g, s: g.Reshape(g.Add(g.Reshape(s, [BATCH, HEADS, 1, -1]), bias(g, TOKENS**2)), SPLIT),

@@ -104,3 +104,13 @@ def test_whole_norms_stay_whole_in_firmware(trefoil):
     g.save(y)
     report = trefoil.report("compile", MODEL, "-o", "firmware", "--name", "block")
     assert [layer["op"] for layer in report["layers"]].count("Normalize") == 2
+
+
+def test_a_sound_of_any_length_keeps_its_layout_through_a_norm_of_each_channel(trefoil):
+    g = Graph()
+    x = g.Conv(g.input(g.floats(1, 1, 200), [1, 1, "samples"]), g.floats(8, 1, 10), strides=[5])
+    unit = g.InstanceNormalization(g.Reshape(x, [0, 8, -1]), np.ones(8, np.float32), np.zeros(8, np.float32))
+    y = g.Transpose(g.Reshape(unit, g.Shape(x)), perm=[0, 2, 1])
+    g.check(trefoil, y)
+    nodes = trefoil.report("bench", *g.save(y), "--warmup", "0", "--runs", "1")["nodes"]
+    assert "Permute" not in [node["op"] for node in nodes]

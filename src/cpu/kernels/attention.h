@@ -347,7 +347,8 @@ class DepthInLanes {
       const Element* keys[4];
       Vector sums[4] = {};
       TREFOIL_UNROLL
-      for (size_t k = 0; k < 4; ++k) keys[k] = stored(task.keys) + (first + lesser(key + k, count - 1)) * task.key_stride;
+      for (size_t k = 0; k < 4; ++k)
+        keys[k] = stored(task.keys) + (first + lesser(key + k, count - 1)) * task.key_stride;
       for (size_t i = 0; i < task.depth; i += kLanes) {
         const Vector part = Real::load(query + i);
         TREFOIL_UNROLL

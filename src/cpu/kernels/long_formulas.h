@@ -71,14 +71,15 @@ constexpr auto long_kernels(const char* name) {
   using Bits = RealLanes<Packed<V, std::uint64_t>>;
   return integer_kernels<V, Long, std::uint64_t, Formula::Add, Formula::Subtract, Formula::Multiply>(name) +
          integer_extremum_kernels<V, Long>(name) +
-         kernels_of(
-             formula_kernel<Long, Long>(name, Formula::Abs, blockwise_apply<Bits, Bits, LongMagnitude>()),
-             formula_kernel<Long, bool>(name, Formula::Less,
-                                        blockwise<compare_long_blocks<V, true>, kBlockVectors * V::kLanes, bool, Long, Long>),
-             formula_kernel<Long, bool>(name, Formula::LessOrEqual,
-                                        blockwise<compare_long_blocks<V, false>, kBlockVectors * V::kLanes, bool, Long, Long>),
-             formula_kernel<Long, Long>(name, Formula::Divide,
-                                        blockwise<divide_long_blocks<V>, V::kLanes / 2, Long, Long, Long>));
+         kernels_of(formula_kernel<Long, Long>(name, Formula::Abs, blockwise_apply<Bits, Bits, LongMagnitude>()),
+                    formula_kernel<Long, bool>(
+                        name, Formula::Less,
+                        blockwise<compare_long_blocks<V, true>, kBlockVectors * V::kLanes, bool, Long, Long>),
+                    formula_kernel<Long, bool>(
+                        name, Formula::LessOrEqual,
+                        blockwise<compare_long_blocks<V, false>, kBlockVectors * V::kLanes, bool, Long, Long>),
+                    formula_kernel<Long, Long>(name, Formula::Divide,
+                                               blockwise<divide_long_blocks<V>, V::kLanes / 2, Long, Long, Long>));
 }
 
 }  // namespace

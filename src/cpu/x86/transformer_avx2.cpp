@@ -143,7 +143,8 @@ constexpr LowBitKernel kLowBitKernels[] = {
     low_bit_kernel<Avx2, Int4Product>("avx2_int4_gemm_4x16"),
     low_bit_kernel<Avx2, Int8Product>("avx2_int8_gemm_4x16", &kCoarseKernel),
 };
-constexpr AttentionKernel kAttentionKernels[] = {attention_kernel<Avx2>("avx2_f32_attention"), half_attention_kernel<Avx2>("avx2_f16_cache_attention")};
+constexpr AttentionKernel kAttentionKernels[] = {attention_kernel<Avx2>("avx2_f32_attention"),
+                                                 half_attention_kernel<Avx2>("avx2_f16_cache_attention")};
 
 }  // namespace
 

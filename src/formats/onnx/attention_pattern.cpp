@@ -4,6 +4,7 @@
 // its soft cap or its one additive mask:
 //
 //   s * c, s / c                          multiplies all three
+//   s * (a factor for each head)          goes to the queries, if it is the first step but for numbers
 //   Tanh(s)                               is a soft cap of 1, which the next factor widens
 //   s + bias                              is added to the mask
 //   Where(flags, s, a huge negative)      puts that number into the mask
@@ -57,7 +58,9 @@ class AttentionMatcher : Tracer {
       return std::nullopt;
     }
     const Traced values = input(last_, 1);
-    const Operand queries = by_heads(input(product_, 0), dims(product_), Role::Queries);
+    Operand queries = by_heads(input(product_, 0), dims(product_), Role::Queries);
+    if (head_factors_ != kNoValue && queries.id != kNoValue)
+      queries = n_.combine(Formula::Multiply, {queries, n_.plain(n_.convert(head_factors_, n_.type(queries.id)))});
     const Operand keys = by_heads(input(product_, 1), dims(product_), Role::Keys);
     const std::array operands{queries, keys, by_heads(values, dims(given), Role::Values)};
     op_.scale = static_cast<float>(scale_);
@@ -132,6 +135,11 @@ class AttentionMatcher : Tracer {
         add_to_mask(input(x, 1 - side), dims(x));
         return true;
       }
+      if (is(x, "Mul") && with_matrices_of({}, dims(input(x, 1 - side))).product() == 1 && leads_on(side)) {
+        if (mask_ != kNoValue || op_.soft_cap > 0 || head_factors_ != kNoValue) return false;
+        head_factors_ = for_each_head(input(x, 1 - side), dims(x));
+        return true;
+      }
       // Only a number that swallows any score is the same whether it replaces the score or is added to it.
       constexpr double kSwallowsScores = -1e30;
       const double filler = is(x, "Where") ? number(input(x, 2 - side)).value_or(0) : 0;
@@ -149,7 +157,7 @@ class AttentionMatcher : Tracer {
     product_ = product;
     scale_ = 1;
     op_.soft_cap = 0;
-    mask_ = kNoValue;
+    mask_ = head_factors_ = kNoValue;
     // Many models merge the batch and the heads just for the products. Their masks and layouts suit the two axes.
     const SymbolicShape stack = stack_of(dims(product));
     const SymbolicShape unmerged = stack_of(dims(unchanged(input(product, 0))));
@@ -244,6 +252,7 @@ class AttentionMatcher : Tracer {
   ops::Attention op_;
   double scale_ = 1;
   ValueId mask_ = kNoValue;
+  ValueId head_factors_ = kNoValue;
 };
 
 }  // namespace

@@ -138,7 +138,8 @@ void group_query_attention(NodeImport& n) {
   // ONNX Runtime refuses a sliding cache that is shorter than the window. Here it grows until it is long enough.
   const bool slides = n.flag("sliding_window_cache") && n.require(window > 0, "a sliding cache needs a window") &&
                       n.graph().assume(less(Dim(window) - 1, past) * less(past, total));
-  const bool appends = !slides && n.graph().assume(equal(past + tokens, total)) && are_all_full(n, last_positions, total);
+  const bool appends =
+      !slides && n.graph().assume(equal(past + tokens, total)) && are_all_full(n, last_positions, total);
 
   const std::string place = join({"positions ", appends ? kNoValue : last_positions, " ", total.id(), " ",
                                   total.example(), " ", tokens.id(), " ", tokens.example()});

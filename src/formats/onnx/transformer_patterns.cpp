@@ -89,7 +89,8 @@ class TransformerMatcher : Tracer {
         !stay_equal(dims(straight), dims(x))) {
       return std::nullopt;
     }
-    return rotated(n_, {false, /*has_angle_per_element=*/true}, whole.value_or(x.operand), cosines.operand, sines.operand);
+    return rotated(n_, {false, /*has_angle_per_element=*/true}, whole.value_or(x.operand), cosines.operand,
+                   sines.operand);
   }
 
   // ---- Integer weights ----
@@ -131,8 +132,9 @@ class TransformerMatcher : Tracer {
   std::optional<Operand> dynamic_product(const Traced& sums, const Traced& scales) {
     const Traced product = input(sums, 0);
     const Traced levels = input(product, 0);
-    if (!is(sums, "Cast") || type(sums) != DataType::F32 || !(is(product, "MatMulInteger") || is(product, "ConvInteger")) ||
-        !is(scales, "Mul") || !is(levels, "DynamicQuantizeLinear") || levels.writer->outputs.size() != 3) {
+    if (!is(sums, "Cast") || type(sums) != DataType::F32 ||
+        !(is(product, "MatMulInteger") || is(product, "ConvInteger")) || !is(scales, "Mul") ||
+        !is(levels, "DynamicQuantizeLinear") || levels.writer->outputs.size() != 3) {
       return std::nullopt;
     }
     const auto is_output = [&](const Traced& x, std::size_t index) {

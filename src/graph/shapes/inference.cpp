@@ -233,7 +233,9 @@ Dim broadcast_extent(Graph& graph, Dim a, Dim b) {
   // Extents that are equal in the example are nearly always equal by design, as a mask's and a sentence's are.
   // Assuming so lets the layers after them share memory and be fused.
   const bool is_either = a.is_fixed() || b.is_fixed() || (a.example() == b.example() && graph.assume(equal(a, b)));
-  return is_either ? simpler_extent(a, b) : select(equal(a, 1), b, a);
+  if (is_either) return simpler_extent(a, b);
+  // Norms take an axis's first element from all of it. That slice is empty if the axis is, so its extent is open too.
+  return b == sliced_extent(a, 0, 1, 1) ? a : select(equal(a, 1), b, a);
 }
 
 SymbolicShape broadcast_shape(Graph& graph, const SymbolicShape& a, const SymbolicShape& b) {
