@@ -63,7 +63,11 @@ kernel void attention(uint2 items, int heads, int group, int queries, int keys, 
     EACH_KEY(k) {
       scores[k] *= scale;
       if (soft_cap > 0) scores[k] = soft_cap * tanh(scores[k] / soft_cap);
-      if (has_mask) scores[k] += *PLUS(float, ELEMENTS(float, mask), mask + min(first + k, end - 1));
+      if (has_mask) {
+        // The limit is AttentionPlan::kHidingMask.
+        const float added = *PLUS(float, ELEMENTS(float, mask), mask + min(first + k, end - 1));
+        scores[k] = added <= -1e30f ? added : scores[k] + added;
+      }
       largest = fmax(largest, scores[k]);
     }
     const float factor = largest > before ? exp(before - largest) : 1;

@@ -220,6 +220,8 @@ class Runner {
       return block.is_valid() && Py_REFCNT(block.ptr()) == 1 && nb::len(block) == bytes;
     };
     if (is_free(newer)) return newer;
+    // An output that grows, as a cache does, would only keep dead blocks alive.
+    if (newer.is_valid() && nb::len(newer) != bytes) newer.reset();
     std::swap(newer, older);
     if (!is_free(newer)) newer = make_array_(bytes, "uint8");
     return newer;

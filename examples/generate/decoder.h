@@ -71,7 +71,8 @@ class Decoder {
       if (port.name.rfind("past", 0) == 0 && dot != std::string::npos) {
         // Keys and values start empty. Other states, such as a convolution's, keep their size.
         if (shape.rank() == 4) shape = {1, shape[1], 0, shape[3] > 1 ? shape[3] : head_depth};
-        options.tied_inputs[port.name] = "present" + port.name.substr(dot);
+        const std::string prefix = port.name.substr(0, dot) == "past_key_values" ? "past_key_values" : "past";
+        options.tied_inputs[port.name] = "present" + port.name.substr(prefix.size());
       } else {
         fed_[port.name] = options.input_shapes.size();
       }

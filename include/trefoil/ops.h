@@ -148,7 +148,7 @@ struct Convolution {
   enum class Method : std::uint8_t {
     Cheapest,
     Direct,    ///< plain sums of products, as a GEMM that reads the image where it lies
-    Winograd,  ///< used where the backend has it: F32, 3x3, stride 1, and enough channels to fill a vector
+    Winograd,  ///< used where the backend has it: 3x3, stride 1, enough channels, and F32 or on the CPU 8 bits
   };
   Size2D stride{};
   Padding2D padding{};

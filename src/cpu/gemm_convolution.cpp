@@ -254,7 +254,7 @@ class GemmConvolution final : public WeightedKernel {
     }
     if (format_offset_ == 0) return;
     // With many rows the multipliers set the pace, and on some cores widening the weights takes turns from them.
-    // A prompt is within this limit, and the steps that follow it keep the same packed weights.
+    // Most prompts are within this limit, and the steps that follow one keep the same packed weights.
     constexpr size_t kMostRows = 256;
     const bool has_few_rows = phases_[0].rows <= kMostRows;
     packed[format_offset_] =

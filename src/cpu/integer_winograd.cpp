@@ -74,15 +74,21 @@ bool accepts(const simd::IntegerWinogradKernel& kernel, const ConvolutionPlan& p
          static_cast<size_t>(plan.group_outputs) >= IntegerWinograd::kOctet;
 }
 
+double cost_of(const CpuDevice& device, const simd::IntegerWinogradKernel& kernel, const ConvolutionPlan& plan) {
+  // For as many channels as a vector has int16 lanes.
+  constexpr double kInputTransformCycles = 130, kOutputTransformCycles = 400;
+  const auto lanes = static_cast<double>(kernel.least_inputs);
+  return WinogradTiles::cycles(device, kernel.gemm, plan, kInputTransformCycles / lanes,
+                               kOutputTransformCycles / lanes);
+}
+
 }  // namespace
 
 void add_integer_winograd_candidates(KernelTable<ConvolutionPlan>& table, const CpuDevice& device) {
   for (const simd::IntegerWinogradKernel* kernel : device.processor().integer_winograd()) {
     table.push_back({kernel->gemm.name, [kernel](const ConvolutionPlan& plan) { return accepts(*kernel, plan); },
                      [kernel, &device](const ConvolutionPlan& plan) {
-                       const auto vector = static_cast<double>(kernel->least_inputs);
-                       return winograd_bias(plan) *
-                              WinogradTiles::cycles(device, kernel->gemm, plan, 130 / vector, 400 / vector);
+                       return winograd_bias(plan) * cost_of(device, *kernel, plan);
                      },
                      [kernel, &device](const ConvolutionPlan& plan, const std::string& name) {
                        return new_kernel<IntegerWinograd>(name, device, *kernel, plan);

@@ -8,6 +8,9 @@
 namespace trefoil::cpu {
 namespace {
 
+/// Each band of rows expands the weights again, which takes as long as a few more rows would.
+constexpr std::int32_t kMostBandRows = 96;
+
 class ExpandingDenseKernel final : public PackedLowBitKernel {
  public:
   ExpandingDenseKernel(const std::string& name, const CpuDevice& device, const simd::LowBitKernel& kernel,
@@ -17,11 +20,9 @@ class ExpandingDenseKernel final : public PackedLowBitKernel {
         band_rows_(round_up<size_t>(divide_up(plan.rows, divide_up(plan.rows, kMostBandRows)), gemm.rows)),
         panel_floats_((2 + std::uint64_t{chunks_} * simd::kChunk) * gemm.columns),
         strip_columns_(std::max<std::uint64_t>(kStripBytes / sizeof(float) / panel_floats_, 1) * gemm.columns),
-        floats_(layout_, device, strip_columns_ / gemm.columns * panel_floats_ * sizeof(float)) {}
+        floats_(layout_, device, strip_columns_ / gemm.columns * panel_floats_ * sizeof(float) + simd::kPanelSlack) {}
 
  private:
-  /// Each band expands the weights again, which takes as long as three more rows would. Whole tiles fill it.
-  static constexpr std::int32_t kMostBandRows = 96;
   /// A shallow layer expands a strip of several panels at a time, which share the work of pointing at the rows.
   static constexpr size_t kStripBytes = 20 << 10;
 
@@ -90,12 +91,13 @@ bool beats_integers(const Processor& processor, const LowBitDensePlan& plan) {
   return plan.rows >= kLeastRows && (!plan.may_quantize_input || (plan.depth < kShallow && !processor.has_vnni));
 }
 
-/// Of those whose panels are a whole number of low-bit ones.
+/// Of those whose panels are a whole number of low-bit ones, and whose tiles fill a band.
 const simd::GemmKernel* fastest_float_product(const CpuDevice& device, size_t low_bit_columns) {
   const auto cycles = [&](const simd::GemmKernel* gemm) { return gemm_cycles(device, *gemm, 48, 384, 512); };
   const simd::GemmKernel* fastest = nullptr;
   for (const simd::GemmKernel* gemm : device.processor().gemm()) {
     if (gemm->type != DataType::F32 || gemm->group > 1 || gemm->columns % low_bit_columns != 0) continue;
+    if (kMostBandRows % gemm->rows != 0) continue;
     if (fastest == nullptr || cycles(gemm) < cycles(fastest)) fastest = gemm;
   }
   return fastest;
@@ -111,7 +113,8 @@ void add_expanding_candidate(KernelTable<LowBitDensePlan>& table, const CpuDevic
   table.push_back({join({kernel.name, "_expanded"}),
                    [&](const LowBitDensePlan& plan) { return plan.bits == kernel.bits && plan.depth % gemm.step == 0; },
                    [&device, rank](const LowBitDensePlan& plan) {
-                     return beats_integers(device.processor(), plan) ? rank - 2 : rank + 2;
+                     constexpr double kPastAllRanks = 2;
+                     return rank + (beats_integers(device.processor(), plan) ? -kPastAllRanks : kPastAllRanks);
                    },
                    [&](const LowBitDensePlan& plan, const std::string& name) {
                      return new_kernel<ExpandingDenseKernel>(name, device, kernel, gemm, plan);

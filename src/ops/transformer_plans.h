@@ -29,6 +29,9 @@ struct LowBitDensePlan {
 
 /// Inputs: query, key, value, mask. Each tensor has strides between batches, heads and tokens, and dense rows.
 struct AttentionPlan {
+  /// A mask of this or less takes the place of the score, so that a hidden key's NaN or infinity does no harm.
+  static constexpr float kHidingMask = -1e30F;
+
   /// The keys that a query sees are from `first_key` up to, and without, `end_key`.
   constexpr std::int32_t end_key(std::int32_t query) const {
     const std::int32_t end = is_causal ? keys - (queries - 1 - query) : keys;

@@ -35,6 +35,7 @@ template <class T>
 void attend(const AttentionPlan& plan, std::int32_t token, const T* query, const T* keys, const T* values,
             const T* mask, T* output) {
   const auto score = [&](std::int32_t key) {
+    if (plan.has_mask && mask[key] <= AttentionPlan::kHidingMask) return mask[key];
     T sum = 0;
     for (std::int32_t i = 0; i < plan.depth; ++i) sum += query[i] * keys[key * plan.key_strides[2] + i];
     sum *= plan.scale;

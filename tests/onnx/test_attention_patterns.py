@@ -103,6 +103,36 @@ def test_halves_with_a_softmax_in_floats(trefoil):
     assert "Attention" in layers(trefoil, g, y)
 
 
+@pytest.mark.parametrize("tokens", [1, 30])
+@pytest.mark.parametrize("mask_rows", ["one", "each"])
+def test_a_hidden_key_may_hold_anything(trefoil, tokens, mask_rows):
+    g = Graph()
+    keys = g.floats(1, 2, 11, DEPTH)
+    keys[:, :, 3], keys[:, :, 10] = np.nan, np.inf
+    seen = np.tile(np.isfinite(keys[0, 0, :, 0]), (tokens if mask_rows == "each" else 1, 1))
+    scores = g.Where(seen, scores_of(g, bias(g, 1, 2, tokens, DEPTH), g.input(keys)), LEAST)
+    y = g.MatMul(g.Softmax(scores), bias(g, 1, 2, 11, DEPTH))
+    assert np.isfinite(g.check(trefoil, y)).all()
+    assert "Attention" in layers(trefoil, g, y)
+
+
+def test_a_factor_by_head_does_not_overflow_halves(trefoil):
+    g = Graph()
+    queries = g.Cast(g.input((100 * g.floats(BATCH, HEADS, TOKENS, DEPTH)).astype(np.float16)), to=TensorProto.FLOAT)
+    keys = g.input(1e-5 * g.floats(BATCH, HEADS, TOKENS, DEPTH))
+    y = g.MatMul(g.Softmax(g.Mul(scores_of(g, queries, keys), np.full((HEADS, 1, 1), 1000, np.float32))), by_heads(g))
+    g.check(trefoil, y, atol=3e-5)
+    assert "Attention" in layers(trefoil, g, y)
+
+
+def test_keys_and_values_that_the_model_rounds_stay_rounded(trefoil):
+    g = Graph()
+    keys, values = (g.Cast(g.Cast(by_heads(g), to=TensorProto.BFLOAT16), to=TensorProto.FLOAT) for _ in range(2))
+    y = g.MatMul(g.Softmax(scores_of(g, by_heads(g), keys)), values)
+    g.check(trefoil, y, atol=3e-5)
+    assert "Attention" in layers(trefoil, g, y)
+
+
 @pytest.mark.parametrize(("rest", "is_one_layer"), [((4, DEPTH), True), ((3, DEPTH - 1), False)])
 def test_rotary_embedding_of_part_of_each_head(trefoil, rest, is_one_layer):
     g = Graph()

@@ -24,6 +24,12 @@ TREFOIL_INLINE Vector soft_capped(Vector x, float cap) {
   return x < 0 ? negative : -negative;
 }
 
+/// For floats or vectors. The limit is AttentionPlan::kHidingMask.
+template <class T>
+TREFOIL_INLINE T masked(T score, T mask) {
+  return mask <= -1e30F ? mask : score + mask;
+}
+
 /// What a query's weighted values are multiplied by at the end. It is 0 only for a result that must be zeros.
 TREFOIL_INLINE float normalizer(const AttentionTask& task, float total) {
   return task.zeroes_hidden_rows && !(total > 0) ? 0 : 1 / total;
@@ -173,11 +179,12 @@ class QueriesInLanes {
     }
     if (task_.rows[0].mask == nullptr) return;
     for (size_t i = 0; i < count * kVectors && has_one_mask; ++i) {
-      Real::store(scores_ + i * kLanes, Real::load(scores_ + i * kLanes) + task_.rows[0].mask[first + i / kVectors]);
+      Real::store(scores_ + i * kLanes,
+                  masked(Real::load(scores_ + i * kLanes), Real::splat(task_.rows[0].mask[first + i / kVectors])));
     }
     for (size_t r = 0; r < task_.row_count && !has_one_mask; ++r) {
       const float* mask = task_.rows[r].mask + first;
-      for (size_t key = 0; key < count; ++key) scores_[key * kRows + r] += mask[key];
+      for (size_t key = 0; key < count; ++key) scores_[key * kRows + r] = masked(scores_[key * kRows + r], mask[key]);
     }
   }
 
@@ -382,9 +389,10 @@ class DepthInLanes {
       Vector x = Real::load(scores + i) * task.scale;
       if (task.soft_cap > 0) x = soft_capped<V>(x, task.soft_cap);
       const bool is_whole = i + kLanes <= count;
-      Real::store(scores + i, row.mask != nullptr && is_whole ? x + Real::load(row.mask + first + i) : x);
+      Real::store(scores + i, row.mask != nullptr && is_whole ? masked(x, Real::load(row.mask + first + i)) : x);
       for (size_t key = i; key < i + kLanes && !is_whole; ++key) {
-        scores[key] = key >= count ? kHiddenScore : scores[key] + (row.mask != nullptr ? row.mask[first + key] : 0);
+        scores[key] =
+            key >= count ? kHiddenScore : masked(scores[key], row.mask != nullptr ? row.mask[first + key] : 0);
       }
     }
     Vector tops = Real::splat(state.largest);

@@ -8,7 +8,8 @@
 //   Tanh(s)                               is a soft cap of 1, which the next factor widens
 //   s + bias                              is added to the mask
 //   Where(flags, s, a huge negative)      puts that number into the mask
-//   Cast(s), Reshape(s)                   changes nothing, if the reshape only regroups the batch and the heads
+//   Cast(s)                               is left out: the layer keeps its scores in F32
+//   Reshape(s)                            changes nothing, if it only regroups the batch and the heads
 #include "formats/onnx/attention_pattern.h"
 
 #include <cmath>
@@ -59,8 +60,10 @@ class AttentionMatcher : Tracer {
     }
     const Traced values = input(last_, 1);
     Operand queries = by_heads(input(product_, 0), dims(product_), Role::Queries);
-    if (head_factors_ != kNoValue && queries.id != kNoValue)
-      queries = n_.combine(Formula::Multiply, {queries, n_.plain(n_.convert(head_factors_, n_.type(queries.id)))});
+    if (head_factors_ != kNoValue && queries.id != kNoValue) {
+      queries.id = n_.convert(queries.id, DataType::F32);
+      queries = n_.combine(Formula::Multiply, {queries, n_.plain(n_.convert(head_factors_, DataType::F32))});
+    }
     const Operand keys = by_heads(input(product_, 1), dims(product_), Role::Keys);
     const std::array operands{queries, keys, by_heads(values, dims(given), Role::Values)};
     op_.scale = static_cast<float>(scale_);
@@ -89,6 +92,8 @@ class AttentionMatcher : Tracer {
            stay_equal(with_matrices_of({}, dims(x)), with_matrices_of({}, dims(before)));
   }
 
+  bool rounds(const Traced& x) { return is(x, "Cast") && type(x) != DataType::F32 && type(x) != type(input(x, 0)); }
+
   Traced unchanged(Traced x) {
     for (int i = 0; i < kMostAttentionSteps && keeps_matrices(x); ++i) x = input(x, 0);
     return x;
@@ -110,6 +115,7 @@ class AttentionMatcher : Tracer {
   // ---- The scores ----
 
   // Goes back to the product of the queries and the keys, and takes in each step on the way forward again.
+  // A path that fails leaves the members half set, which is harmless, as the next one begins with `start_at`.
   bool follow_scores(const Traced& x, int steps_left) {
     if (is(x, "MatMul")) return start_at(x);
     if (steps_left-- == 0) return false;
@@ -140,10 +146,8 @@ class AttentionMatcher : Tracer {
         head_factors_ = for_each_head(input(x, 1 - side), dims(x));
         return true;
       }
-      // Only a number that swallows any score is the same whether it replaces the score or is added to it.
-      constexpr double kSwallowsScores = -1e30;
       const double filler = is(x, "Where") ? number(input(x, 2 - side)).value_or(0) : 0;
-      if (filler <= kSwallowsScores && leads_on(1 + side)) {
+      if (filler <= AttentionPlan::kHidingMask && leads_on(1 + side)) {
         mask_ = chosen(for_each_head(input(x, 0), dims(x)), side == 0, mask_ != kNoValue ? mask_ : real(0), filler);
         return true;
       }
@@ -237,7 +241,7 @@ class AttentionMatcher : Tracer {
       } else if (const std::optional<double> factor = role != Role::Values ? take_factor(x) : std::nullopt) {
         scale_ *= *factor;
         continue;
-      } else if (!keeps_matrices(x)) {
+      } else if (!keeps_matrices(x) || rounds(x)) {
         break;
       }
       x = input(x, 0);
