@@ -9,7 +9,10 @@ Multiplier Multiplier::from(double factor) {
   constexpr double kCap = 1 << 30;
   if (factor == 0 || std::isnan(factor)) return {};
   int exponent = 0;
-  auto mantissa = std::llround(std::ldexp(std::frexp(std::min(std::fabs(factor), kCap), &exponent), 31));
+  // This rounds as llround does, as the number is positive and the half loses no bit of it that matters. A model has
+  // thousands of multipliers, and the library's calls would slow its start.
+  const double scaled = std::frexp(std::min(std::fabs(factor), kCap), &exponent) * 0x1p31;
+  auto mantissa = static_cast<std::int64_t>(scaled + 0.5);  // NOLINT(bugprone-incorrect-roundings)
   if (mantissa > INT32_MAX) {
     mantissa /= 2;
     ++exponent;

@@ -80,7 +80,10 @@ Status check_quantization(const char* name, const TensorInfo& info) {
   const DataType type = info.data_type();
   if (type == DataType::QSYMM8_PER_CHANNEL) {
     if (quantization.channel_scales().empty()) return invalid("per-channel scales are missing", name, " is ", info);
-    for (const float scale : quantization.channel_scales()) TREFOIL_TRY(check_scale(name, scale));
+    for (const float scale : quantization.channel_scales()) {
+      // A model has thousands of these, and making a Status for each would slow its start.
+      if (!std::isfinite(scale) || scale <= 0) return check_scale(name, scale);
+    }
   } else if (is_quantized(type)) {
     if (!quantization.channel_scales().empty()) {
       return invalid("per-channel scales need QSYMM8_PER_CHANNEL", name, " is ", info);

@@ -3,16 +3,46 @@
 #include <algorithm>
 #include <cstring>
 
+#include "cpu/kernels/squares.h"
+
 namespace trefoil::cpu {
 namespace {
 
-// Copies a row of weights down its column of a panel.
-template <size_t kGroupBytes>
-void spread_groups(const std::byte* row, size_t bytes, size_t columns, std::byte* to) {
-  for (; bytes >= kGroupBytes; bytes -= kGroupBytes, row += kGroupBytes, to += columns * kGroupBytes) {
-    std::memcpy(to, row, kGroupBytes);
+constexpr size_t kSquareBytes = 16;
+
+// Copies some rows of weights down neighbouring columns of a panel, a square at a time. Each group moves as one Unit.
+template <class Unit>
+void spread_rows(const std::byte* const* rows, size_t bytes, size_t columns, std::byte* to) {
+  using Vector = typename simd::VectorOf<Unit, kSquareBytes>::Type;
+  constexpr size_t kSide = kSquareBytes / sizeof(Unit);
+  const size_t line_bytes = columns * sizeof(Unit);
+  size_t at = 0;
+  for (; at + kSquareBytes <= bytes; at += kSquareBytes, to += kSide * line_bytes) {
+    Vector square[kSide];
+    TREFOIL_UNROLL
+    for (size_t i = 0; i < kSide; ++i) square[i] = simd::read<Vector>(rows[i] + at);
+    simd::interleave(square);
+    TREFOIL_UNROLL
+    for (size_t i = 0; i < kSide; ++i) simd::write(to + i * line_bytes, square[i]);
   }
-  if (bytes > 0) std::memcpy(to, row, bytes);
+  for (; at < bytes; at += sizeof(Unit), to += line_bytes) {
+    std::memset(to, 0, kSquareBytes);
+    for (size_t i = 0; i < kSide; ++i)
+      std::memcpy(to + i * sizeof(Unit), rows[i] + at, std::min(sizeof(Unit), bytes - at));
+  }
+}
+
+// Partial sums in 16 bits have twice as many lanes as the total would.
+std::uint32_t sum_of(const std::int8_t* row, size_t count) {
+  constexpr size_t kMostTerms = 256;
+  std::uint32_t total = 0;
+  for (size_t first = 0; first < count; first += kMostTerms) {
+    std::int16_t part = 0;
+    for (size_t i = first; i < std::min(first + kMostTerms, count); ++i)
+      part = static_cast<std::int16_t>(part + row[i]);
+    total += static_cast<std::uint32_t>(part);
+  }
+  return total;
 }
 
 }  // namespace
@@ -41,23 +71,25 @@ void PackedMatrix::pack(const std::byte* weights, const std::byte* bias, std::in
   const auto panel_bytes = static_cast<size_t>(panel_bytes_);
   const size_t row_bytes = depth_ * element_size(kernel_.type);
   const size_t group_bytes = kernel_.group * element_size(kernel_.type);
-  const auto spread = group_bytes == 2 ? spread_groups<2> : spread_groups<4>;
+  const auto spread = group_bytes == 2 ? spread_rows<std::uint16_t> : spread_rows<std::uint32_t>;
+  const size_t side = kSquareBytes / group_bytes;
+  const std::byte* rows[kSquareBytes / 2];
   for (size_t column = 0; column < panels_ * kernel_.columns; ++column) {
     std::byte* panel = packed + offset_ + column / kernel_.columns * panel_bytes;
     const size_t lane = column % kernel_.columns;
-    if (lane == 0) std::memset(panel, 0, panel_bytes);
-    const size_t unit = column / block_ / gates_ * block_ + column % block_;
-    if (unit >= units_) continue;
+    // The columns that only fill up a block repeat the last unit. Their sums are never used.
+    const size_t unit = std::min(column / block_ / gates_ * block_ + column % block_, units_ - 1);
     const size_t index = column / block_ % gates_ * units_ + unit;
-    const std::byte* row = weights + index * row_bytes;
-    spread(row, row_bytes, kernel_.columns, panel + kernel_.columns * simd::kSumBytes + lane * group_bytes);
+    const std::byte* row = rows[lane % side] = weights + index * row_bytes;
+    if (lane % side == side - 1) {
+      spread(rows, row_bytes, kernel_.columns,
+             panel + kernel_.columns * simd::kSumBytes + (lane + 1 - side) * group_bytes);
+    }
 
     std::uint32_t start = 0;
     if (bias != nullptr) std::memcpy(&start, bias + index * sizeof start, sizeof start);
-    if (kernel_.type != DataType::F32) {
-      std::uint32_t total = 0;
-      for (size_t i = 0; i < depth_; ++i) total += static_cast<std::uint32_t>(static_cast<std::int8_t>(row[i]));
-      start -= total * static_cast<std::uint32_t>(zero_point);
+    if (kernel_.type != DataType::F32 && zero_point != 0) {
+      start -= sum_of(reinterpret_cast<const std::int8_t*>(row), depth_) * static_cast<std::uint32_t>(zero_point);
     }
     std::memcpy(panel + lane * sizeof start, &start, sizeof start);
   }

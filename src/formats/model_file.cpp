@@ -1,13 +1,13 @@
 #include "formats/model_file.h"
 
 #include <sys/mman.h>
-#include <unistd.h>
 
 #include <algorithm>
 #include <array>
 #include <cstring>
 
 #include "backend/host_device.h"
+#include "backend/pages.h"
 #include "core/error.h"
 #include "core/fixed_point.h"
 
@@ -17,16 +17,6 @@ namespace {
 // Up to this size, a file's memory matters less than the freedom to overwrite it.
 constexpr std::uint64_t kSmallFileBytes = 4 << 20;
 constexpr std::size_t kImagePageBytes = 4096;
-
-// One call maps all the pages, where a read would take a fault for each. It is only advice, which Linux refuses before
-// version 5.14.
-void populate(const Memory& memory) {
-  constexpr int kPopulateForWriting = 23;  // MADV_POPULATE_WRITE, which older headers lack
-  const auto page = static_cast<std::size_t>(getpagesize());
-  void* first = memory.base.get();
-  std::size_t bytes = memory.bytes;
-  if (std::align(page, 4 * page, first, bytes) != nullptr) madvise(first, bytes, kPopulateForWriting);
-}
 
 Result<Memory> read_into_memory(const OpenFile& file, std::uint64_t offset, std::size_t bytes) {
   TREFOIL_LET(memory, HostDevice::allocate_host(bytes));
@@ -69,6 +59,7 @@ Result<graph::Contents> contents_in_file(const std::shared_ptr<const OpenFile>& 
   };
   const auto read = [read_part, bytes]() -> Result<Memory> {
     TREFOIL_LET(memory, HostDevice::allocate_host(bytes));
+    populate(memory);
     TREFOIL_TRY(read_part(0, {memory.address().as(), bytes}));
     return memory;
   };

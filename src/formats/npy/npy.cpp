@@ -26,6 +26,10 @@ void convert_float(const std::byte* from, std::size_t from_size, std::byte* to, 
 std::vector<std::byte> to_host_layout(std::string_view data, const Header& header, DataType type) {
   const std::size_t from_size = header.dtype.size;
   const std::size_t to_size = element_size(type);
+  if (from_size == to_size && !header.is_fortran_order && !header.is_big_endian) {
+    const auto* first = reinterpret_cast<const std::byte*>(data.data());
+    return {first, first + data.size()};
+  }
   const std::size_t count = data.size() / from_size;
   std::vector<std::byte> elements(count * to_size);
   for (std::size_t i = 0; i < count; ++i) {

@@ -266,6 +266,9 @@ class SubgraphReader {
     unfinished_.insert(index);
     const Table& stored = stored_[index];
     const std::vector<Table> tensors = stored.tables(schema::subgraph::kTensors);
+    // Growing step by step would touch twice the memory. The budget has yet to admit a longer list than this.
+    constexpr std::size_t kMostReserved = 1024;
+    graph.tensors.reserve(std::min(tensors.size(), kMostReserved));
     for (const Table& tensor : tensors) TREFOIL_TRY(add_tensor(tensor, graph));
     for (std::size_t i = 0; i < tensors.size(); ++i) {
       FileTensor& tensor = graph.tensors[i];

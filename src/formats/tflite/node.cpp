@@ -5,6 +5,7 @@
 #include <cstring>
 
 #include "backend/host_device.h"
+#include "backend/pages.h"
 #include "core/error.h"
 #include "core/types.h"
 #include "formats/tflite/schema.h"
@@ -32,6 +33,7 @@ Result<Memory> scale_channels(const graph::Constant& stored, int axis) {
 Result<Memory> join_contents(const std::vector<graph::Constant>& parts) {
   const std::size_t bytes = parts[0].info.byte_size();
   TREFOIL_LET(whole, HostDevice::allocate_host(bytes * parts.size()));
+  populate(whole);
   for (std::size_t i = 0; i < parts.size(); ++i) {
     TREFOIL_LET(part, parts[i].contents());
     std::memcpy(whole.address().as() + i * bytes, part.base.get(), bytes);

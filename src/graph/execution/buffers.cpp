@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "backend/pages.h"
 #include "graph/planning/overlap.h"
 #include "opencl/host_link.h"
 #include "runtime/prepared_workspaces.h"
@@ -203,7 +204,9 @@ Status Buffers::allocate(int stage, const Descriptors& descriptors) {
       arena = shared;
     }
   }
+  const bool is_first = !has_memory(*buffers_[0]);
   TREFOIL_TRY(reserve(*buffers_[0], arena_bytes, /*is_exact=*/true));
+  if (is_first && environment_.device().is_host()) populate(buffers_[0]->storage->memory);
   for (const ValueId root : schedule_.stages[stage].own_blocks) {
     const auto buffer = static_cast<std::size_t>(seats_[root].buffer);
     if (buffer > input_count_ && is_sized_here(root))

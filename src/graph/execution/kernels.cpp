@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "backend/pages.h"
 #include "cpu/cpu.h"
 #include "cpu/low_bit_dense.h"
 #include "graph/control_flow.h"
@@ -59,6 +60,7 @@ Result<Memory> upload(Device& device, const Value& constant) {
 
 Result<Memory> pack(Device& device, const Kernel& kernel, const Graph& graph, const Node& node) {
   TREFOIL_LET(packed, device.allocate(kernel.workspace().persistent));
+  if (device.is_host()) populate(packed);
   FixedArguments arguments;
   arguments.persistent = packed.address();
   arguments.inputs.resize(node.inputs.size());

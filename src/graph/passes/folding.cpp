@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "backend/pages.h"
 #include "cpu/cpu.h"
 #include "graph/signature.h"
 #include "graph/work.h"
@@ -113,12 +114,11 @@ Status fold(Graph& graph, const Node& node) {
 }  // namespace
 
 Result<Memory> evaluate(const Operation& operation, const std::vector<Constant>& inputs, const TensorInfo& output) {
-  TREFOIL_LET(device, cpu::open_device({/*threads=*/1, nullptr}));
-  return evaluate(*device, operation, inputs, output);
-}
-
-Result<Memory> evaluate(Device& device, const Operation& operation, const std::vector<Constant>& inputs,
-                        const TensorInfo& output) {
+  // Building a device's tables of kernels takes longer than most of these operators, so all threads share one device.
+  // It has no threads of its own. It is never destroyed, as a static Network may outlive it.
+  static const auto* const opened = new Result<std::shared_ptr<Device>>(cpu::open_device({/*threads=*/1, nullptr}));
+  TREFOIL_TRY(opened->status());
+  Device& device = ***opened;
   FixedArguments arguments;
   std::vector<const TensorInfo*> infos;
   std::vector<Memory> memories;
@@ -133,6 +133,7 @@ Result<Memory> evaluate(Device& device, const Operation& operation, const std::v
   TREFOIL_LET(result, device.allocate(output.byte_size()));
   TREFOIL_LET(temporary, device.allocate(kernel->workspace().temporary));
   TREFOIL_LET(persistent, device.allocate(kernel->workspace().persistent));
+  populate(result);
   arguments.outputs = {result.address()};
   arguments.temporary = temporary.address();
   arguments.persistent = persistent.address();

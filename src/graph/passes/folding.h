@@ -13,8 +13,5 @@ Result<bool> try_to_fold(Graph& graph, const Node& node);
 
 /// Runs one operator on the calling thread. An input with no contents was left out.
 Result<Memory> evaluate(const Operation& operation, const std::vector<Constant>& inputs, const TensorInfo& output);
-/// The same on a CPU device that is open already, and so has its tables of kernels.
-Result<Memory> evaluate(Device& device, const Operation& operation, const std::vector<Constant>& inputs,
-                        const TensorInfo& output);
 
 }  // namespace trefoil::graph

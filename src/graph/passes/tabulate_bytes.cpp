@@ -12,7 +12,7 @@
 
 #include <numeric>
 
-#include "cpu/cpu.h"
+#include "backend/host_device.h"
 #include "cpu/lookup.h"
 #include "graph/dataflow.h"
 #include "graph/passes/folding.h"
@@ -125,8 +125,7 @@ Status graph::tabulate_bytes(Graph& graph) {
   }
   if (!has_tables) return {};
 
-  TREFOIL_LET(device, cpu::open_device({/*threads=*/1, nullptr}));
-  TREFOIL_LET(all_bytes, device->allocate(kByteValues));
+  TREFOIL_LET(all_bytes, HostDevice::allocate_host(kByteValues));
   std::iota(all_bytes.address().as<std::uint8_t>(), all_bytes.address().as<std::uint8_t>() + kByteValues, 0);
   std::vector<Memory> tables(graph.values.size(), all_bytes);
   for (Node& node : graph.nodes) {
@@ -141,7 +140,7 @@ Status graph::tabulate_bytes(Graph& graph) {
     }
     const TensorInfo output = as_list(graph.values[result].info, kByteValues);
     TREFOIL_TRY(graph.budget.spend(output.byte_size()));
-    TREFOIL_LET(table, evaluate(*device, node.operation, operands, output));
+    TREFOIL_LET(table, evaluate(node.operation, operands, output));
     tables[result] = table;
     if (!is_replaced(node)) continue;
     const auto* bytes = table.address().as<std::uint8_t>();
