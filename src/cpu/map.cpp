@@ -172,7 +172,9 @@ class MapKernel : public Kernel {
 bool has_short_rows(const MapPlan& plan) {
   const Loop::Axis& row = plan.loop.inner();
   const bool is_contiguous = row.strides[1] == 1 && (row.strides[0] == 1 || plan.method == MapPlan::Method::Fill);
-  return plan.loop.rank() > 1 && is_contiguous && row.extent <= (only_moves(plan) ? 128 : 512);
+  const auto longest =
+      static_cast<std::int32_t>(only_moves(plan) ? std::max<size_t>(512 / element_size(plan.output.type), 128) : 512);
+  return plan.loop.rank() > 1 && is_contiguous && row.extent <= longest;
 }
 
 /// Takes many rows at a time, so that they share the cost of finding their place and of calling the micro-kernel.

@@ -97,12 +97,14 @@ class UnpackedMatMul final : public Kernel {
   }
 
   Status run(const Arguments& arguments) const override {
-    constexpr size_t kStripColumns = 64;
     const ConvolutionPlan& product = plan_.product;
     const size_t rows = product.x.output, depth = product.group_inputs, columns = product.group_outputs;
-    // The last strip takes what is left over.
-    const size_t strips = std::max<size_t>(columns / kStripColumns, 1);
-    const double cycles = 12.0 * static_cast<double>(depth * divide_up(rows, simd::kUnpackedRows));
+    // A single row reads its strip line by line, so its strips are as wide as the threads allow. The last strip takes
+    // what is left over.
+    const size_t shares = divide_up<size_t>(device_.workers(), plan_.batches.count());
+    const size_t strip_columns = rows == 1 ? std::clamp<size_t>(columns / shares / 16 * 16, 64, 1024) : 64;
+    const size_t strips = std::max<size_t>(columns / strip_columns, 1);
+    const double cycles = 0.2 * static_cast<double>(strip_columns * depth * divide_up(rows, simd::kUnpackedRows));
     device_.for_ranges(plan_.batches.count() * strips, cycles, [&](size_t first, size_t last, size_t /*worker*/) {
       for (size_t item = first; item < last; ++item) {
         const size_t batch = item / strips, strip = item % strips;
@@ -111,8 +113,8 @@ class UnpackedMatMul final : public Kernel {
           kernels_.unpacked_product(
               {arguments.input(0).as<float>() + at[0] + row * depth, arguments.input(1).as<float>() + at[1],
                arguments.output(0).as<float>() + (batch * rows + row) * columns,
-               std::min(simd::kUnpackedRows, rows - row), depth, columns, strip * kStripColumns,
-               strip + 1 < strips ? (strip + 1) * kStripColumns : columns, product.stage.lower, product.stage.upper});
+               std::min(simd::kUnpackedRows, rows - row), depth, columns, strip * strip_columns,
+               strip + 1 < strips ? (strip + 1) * strip_columns : columns, product.stage.lower, product.stage.upper});
         }
       }
     });

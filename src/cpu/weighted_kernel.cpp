@@ -101,10 +101,13 @@ void WeightedKernel::pack_header(const Weights& weights, size_t first, size_t co
   Multiplier factors[kMostHeaderChannels];
   std::fill_n(factors, width, kZero);
   bool is_plain = true;
+  // Weights that change are packed on every run, and have one scale.
+  const bool has_one_scale = plan_.weight_quantization.channel_scales().empty();
   for (size_t c = 0; c < count; ++c) {
     const std::int64_t bias = integer_bias(plan_, weights.bias, first + c);
     reinterpret_cast<std::uint32_t*>(header)[c] = static_cast<std::uint32_t>(bias - input_zero_point * sums[c].plain);
-    if (const Multiplier factor = factor_of(c); factor.mantissa != 0) factors[c] = factor;
+    const Multiplier factor = has_one_scale && c > 0 ? factors[0] : factor_of(c);
+    if (factor.mantissa != 0) factors[c] = factor;
     is_plain =
         is_plain && factors[c].exponent < 0 &&
         (!format.needs_bounded_results || fits_16_bits(plan_.input, bias, sums[c].plain, sums[c].absolute, factors[c]));
