@@ -17,6 +17,7 @@
 //
 // The right matrix is packed into *panels*, each as wide as the micro-kernel's tile, in the order in which it is read.
 // That does not depend on the image, so constant weights are packed once for all shapes.
+#include <cmath>
 #include <cstring>
 #include <utility>
 
@@ -358,8 +359,8 @@ class GemmConvolution final : public WeightedKernel {
     if (addend_columns > 0) {
       point_at_pixels<const std::byte*>(block, arguments.input(plan_.addend_input).as() + channel * size_,
                                         plan_.addend_channels * size_, addends);
-      // The epilogue reads a little of each row at a time, and would wait for memory at every tile.
-      for (size_t row = 0; row < block.rows; ++row) {
+      // The epilogue reads a little of each row at a time, and on some cores would wait for memory at every tile.
+      for (size_t row = 0; row < block.rows && kernel_.needs_addends_fetched; ++row) {
         for (size_t at = 0; at < std::min(addend_columns, columns) * size_; at += kAlignment) {
           __builtin_prefetch(addends[row] + at);
         }
@@ -500,7 +501,11 @@ double cost_of(const CpuDevice& device, const simd::GemmKernel& kernel, const Co
   const size_t taps = taps_per_phase(plan) / joined;
   const size_t depth = taps * round_up(joined * plan.group_inputs, kernel.step);
   const size_t feeding = feed == Feed::Gathered ? 4 + depth * kernel.operand_size / 8 : taps;
-  return plan.groups * (gemm_cycles(device, kernel, pixels, plan.group_outputs, depth) +
+  // Some phases have fewer taps than the others if the stride does not divide the window.
+  const double share =
+      plan.transposed ? plan.taps() / phase_count(plan) / static_cast<double>(taps_per_phase(plan)) : 1;
+  const auto usual_depth = static_cast<size_t>(std::ceil(share * static_cast<double>(depth)));
+  return plan.groups * (gemm_cycles(device, kernel, pixels, plan.group_outputs, usual_depth) +
                         static_cast<double>(pixels) * static_cast<double>(feeding));
 }
 

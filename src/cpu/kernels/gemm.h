@@ -22,6 +22,8 @@ struct ProductDefaults {
   static constexpr bool kPrefetchesOutputs = false;
   /// Whether a float tile can load and store part of a vector, and so needs no buffers at the output's last columns.
   static constexpr bool kMasksColumns = false;
+  /// Whether it pays to ask for a whole block's addends before the first tile starts.
+  static constexpr bool kNeedsAddendsFetched = false;
 };
 
 template <class Sum, size_t kRows, size_t kVectors, class Update>
@@ -536,7 +538,9 @@ constexpr GemmKernel gemm_kernel(const char* name, float macs_per_cycle, Cores c
           inspect,
           /*input_offset=*/0,
           /*most_columns=*/SIZE_MAX,
-          Product::kMasksColumns};
+          Product::kMasksColumns,
+          /*narrow=*/nullptr,
+          Product::kNeedsAddendsFetched};
 }
 
 }  // namespace

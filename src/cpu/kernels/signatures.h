@@ -118,6 +118,7 @@ struct GemmKernel {
   std::size_t most_columns = SIZE_MAX;  ///< that it computes, of a panel
   bool masks_columns = false;           ///< whether a panel that the output ends inside costs no more than another
   const NarrowGemm* narrow = nullptr;   ///< null, or one for each of the kNarrowFormats
+  bool needs_addends_fetched = false;   ///< whether the caller should prefetch them
 };
 
 /// How far past the last panel a kernel may load ahead.

@@ -47,6 +47,7 @@ struct RealProduct : Broadcasting<RealProduct<RealType>> {
   using Sum = typename Real::Vector;
   using Operand = float;
   using Weight = float;
+  static constexpr bool kNeedsAddendsFetched = true;
   static constexpr size_t kWidth = Real::kLanes, kGroup = 1;
 
   TREFOIL_INLINE static Sum load_row(const Byte* from) { return Real::splat(read<float>(from)); }
