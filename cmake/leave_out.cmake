@@ -17,7 +17,10 @@ foreach(part IN LISTS left_out)
   endif()
 endforeach()
 
-# Networks make this one by fusing others.
+# Networks make these two from others.
+if(Convolution IN_LIST left_out OR F32 IN_LIST left_out)
+  list(APPEND left_out PlanarConvolution)
+endif()
 if(Convolution IN_LIST left_out AND DepthwiseConvolution IN_LIST left_out AND Deconvolution IN_LIST left_out
    AND FullyConnected IN_LIST left_out)
   list(APPEND left_out FusedLayer)

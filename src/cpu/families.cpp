@@ -44,6 +44,10 @@ std::vector<const WinogradKernels*> Processor::winograd() const {
   return usable<WinogradKernels>({{has_avx512, kAvx512Winograd}, {has_vectors, kWinograd}});
 }
 
+std::vector<const PlanarKernel*> Processor::planar() const {
+  return usable<PlanarKernel>({{has_avx512, kAvx512Planar}, {has_vectors, kPlanar}});
+}
+
 std::vector<const OperandKernel*> Processor::operands() const {
   return usable<OperandKernel>({{has_vectors, kOperands}});
 }

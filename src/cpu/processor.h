@@ -5,6 +5,7 @@
 
 #include "cpu/kernels/camera_signatures.h"
 #include "cpu/kernels/general_signatures.h"
+#include "cpu/kernels/planar_signatures.h"
 #include "cpu/kernels/recurrent_signatures.h"
 #include "cpu/kernels/signatures.h"
 #include "cpu/kernels/transformer_signatures.h"
@@ -20,6 +21,7 @@ struct Processor {
   std::vector<const simd::GemmKernel*> gemm() const;
   std::vector<const simd::DepthwiseKernel*> depthwise() const;
   std::vector<const simd::WinogradKernels*> winograd() const;
+  std::vector<const simd::PlanarKernel*> planar() const;
   std::vector<const simd::OperandKernel*> operands() const;
   std::vector<const simd::TypeKernels*> reductions() const;
   std::vector<const simd::LowBitKernel*> low_bit() const;

@@ -9,6 +9,7 @@
 #include "graph/passes/fuse_post_ops.h"
 #include "graph/passes/half_precision.h"
 #include "graph/passes/isolate.h"
+#include "graph/passes/keep_planes.h"
 #include "graph/passes/narrow_tables.h"
 #include "graph/passes/recognize.h"
 #include "graph/passes/simplify.h"
@@ -18,7 +19,8 @@
 
 namespace trefoil::graph {
 
-Status prepare(Graph& graph, Backend backend, const NetworkOptions& options, const std::vector<Tie>& ties) {
+Status prepare(Graph& graph, Backend backend, const NetworkOptions& options, const std::vector<Tie>& ties,
+               Device* device) {
   TREFOIL_TRY(finish_import(graph));
   TREFOIL_TRY(recognize_layers(graph));
   if (backend == Backend::Cpu) exchange_nodes(graph);
@@ -31,6 +33,7 @@ Status prepare(Graph& graph, Backend backend, const NetworkOptions& options, con
   if (backend == Backend::Cpu) TREFOIL_TRY(tabulate_bytes(graph));
   if (backend == Backend::Cpu) fuse_post_ops(graph, host::takes_post_ops);
   if (backend == Backend::OpenCL) fuse_post_ops(graph, opencl::takes_post_ops);
+  if (backend == Backend::Cpu && device != nullptr) keep_planes(graph, *device);
   isolate_ports(graph);
   append_in_place(graph, ties);
   if (backend == Backend::Cpu) make_strided_views(graph);

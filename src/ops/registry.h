@@ -10,6 +10,7 @@
 #include "ops/camera.h"
 #include "ops/fused_layer.h"
 #include "ops/general.h"
+#include "ops/planar_convolution.h"
 #include "ops/recurrent.h"
 #include "ops/scaled_integers.h"
 #include "ops/traits.h"
@@ -66,6 +67,7 @@
   X(ops,     IntegerProduct,       Never,       0)                                           \
   X(ops,     LowBitFullyConnected, Never,       kOnlyF32)                                    \
   X(ops,     Normalize,            Never,       0)                                           \
+  X(ops,     PlanarConvolution,    Never,       0)                                           \
   X(ops,     Reduce,               Never,       0)                                           \
   X(ops,     ReduceSum,            Never,       kRescales)                                   \
   X(ops,     Requantize,           Never,       0)                                           \

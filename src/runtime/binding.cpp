@@ -5,6 +5,7 @@
 
 #include "backend/reference_candidates.h"
 #include "cpu/cpu.h"
+#include "cpu/planar_convolution.h"
 #include "cpu/stateful.h"
 #include "opencl/fallback.h"
 #include "opencl/opencl.h"
@@ -159,7 +160,7 @@ std::vector<Plan> lower([[maybe_unused]] const void* op, [[maybe_unused]] Inputs
   if (casts_integers<Op>(op, inputs)) return {ops::lower(kConvert, inputs, outputs[0])};
   if constexpr (kIsAmong<Op, op::Lambda, op::CameraToTensor>) {
     return {};
-  } else if constexpr (std::is_same_v<Op, ops::FusedLayer>) {
+  } else if constexpr (kIsAmong<Op, ops::FusedLayer, ops::PlanarConvolution>) {
     return {ops::lower(cast<Op>(op), inputs, outputs[0]).convolution};
   } else if constexpr (ops::kLowersToMaps<Op>) {
     MapList maps;
@@ -180,6 +181,9 @@ Result<KernelPointer> make(const void* op, Device& device, Inputs inputs, Output
     return sequence_kernel({});
   } else if constexpr (kBackend == Backend::Cpu && (kTraits.has(ops::kRecurrent) || kIsAmong<Op, ops::Requantize>)) {
     return make_stateful(device, ops::lower(cast<Op>(op), inputs, outputs[0]), inputs, outputs);
+  } else if constexpr (std::is_same_v<Op, ops::PlanarConvolution>) {
+    if (device.backend() != Backend::Cpu) return unsupported("no kernel accepts this layer");
+    return make_cheapest(cached_table(device, cpu::planar_table), cast<Op>(op).plan);
   } else if constexpr (kTraits.stays_on_host) {
     return make_on_host(device, ops::lower(cast<Op>(op), inputs, outputs[0]), inputs, outputs);
   } else if constexpr (ops::kLowersToMaps<Op>) {

@@ -87,6 +87,33 @@ TEST_F(CpuFusion, AGateAndArithmeticWithNumbersBecomeOneTable) {
   EXPECT_THAT(run(y, {{3, 5}, {0, 5}, {90, 11}}), ElementsAre("Lookup"));
 }
 
+constexpr op::Permute kToChannelsLast{{0, 2, 3, 1}}, kToPlanes{{0, 3, 1, 2}};
+
+TEST_F(CpuFusion, AShallowConvolutionBetweenTransposesKeepsItsPlanes) {
+  const Graph::Value x = graph.add(kToChannelsLast, {graph.input("x", f32({2, 3, 20, 35}))});
+  const Graph::Value y = graph.add(Activation::clamp(-9, 20), {convolve(x, 5, 3)});
+  EXPECT_THAT(run(graph.add(kToPlanes, {y}), {{1, 3, 4, 3}, {1, 3, 9, 50}}), ElementsAre("PlanarConvolution"));
+}
+
+TEST_F(CpuFusion, ASignalOfOneChannelIsPlanarAlready) {
+  const Graph::Value y = convolve(graph.input("x", f32({1, 1, 500, 1})), 6);
+  EXPECT_THAT(run(graph.add(op::Permute{{0, 2, 1}}, {graph.add(op::Reshape{{1, 500, 6}}, {y})})),
+              ElementsAre("PlanarConvolution"));
+}
+
+TEST_F(CpuFusion, OtherPermutationsAroundAConvolutionStay) {
+  const Graph::Value x = graph.input("x", f32({1, 3, 32, 32}));
+  graph.output("mirrored", graph.add(kToPlanes, {convolve(graph.add(op::Permute{{0, 3, 2, 1}}, {x}), 2)}));
+  EXPECT_THAT(run(graph.add(op::Permute{{0, 3, 2, 1}}, {convolve(graph.add(kToChannelsLast, {x}), 2)})),
+              testing::Not(testing::Contains("PlanarConvolution")));
+}
+
+TEST_F(CpuFusion, AConvolutionWhoseChannelsAreReadLastIsNotPlanar) {
+  const Graph::Value y = convolve(graph.add(kToChannelsLast, {graph.input("x", f32({1, 3, 32, 32}))}), 2);
+  graph.output("pixels", y);
+  EXPECT_THAT(run(graph.add(kToPlanes, {y})), ElementsAre("Permute", "Convolution", "Permute"));
+}
+
 TEST_F(CpuFusion, AStepOfATableStaysIfItIsAnOutput) {
   const Graph::Value x = graph.input("x", int8({3000}, 0.05F));
   const Graph::Value gate = graph.add(Activation{Activation::Kind::Tanh}, {x}, bytes_like(1.F / 128, 0));

@@ -8,6 +8,7 @@
 #include "core/build_options.h"
 #include "cpu/kernels/camera_signatures.h"
 #include "cpu/kernels/general_signatures.h"
+#include "cpu/kernels/planar_signatures.h"
 #include "cpu/kernels/recurrent_signatures.h"
 #include "cpu/kernels/signatures.h"
 #include "cpu/kernels/transformer_signatures.h"
@@ -42,6 +43,7 @@ using Family = Span<const Entry>;
 TREFOIL_ON_ALL Family<GemmKernel> kGemm;
 TREFOIL_ON_ALL Family<DepthwiseKernel> kDepthwise;
 TREFOIL_ON_ALL Family<WinogradKernels> kWinograd;
+TREFOIL_ON_ALL Family<PlanarKernel> kPlanar;
 TREFOIL_ON_ALL Family<OperandKernel> kOperands;
 TREFOIL_ON_ALL Family<TypeKernels> kReductions;
 TREFOIL_ON_ALL Family<PanelKernel> kPanelProducts;
@@ -59,6 +61,7 @@ TREFOIL_ON_ALL Family<CameraKernels> kCamera;
 TREFOIL_ON_X86 Family<GemmKernel> kAvx512Gemm;
 TREFOIL_ON_X86 Family<DepthwiseKernel> kAvx512Depthwise;
 TREFOIL_ON_X86 Family<WinogradKernels> kAvx512Winograd;
+TREFOIL_ON_X86 Family<PlanarKernel> kAvx512Planar;
 TREFOIL_ON_X86 Family<ElementKernel> kAvx512Unary, kAvx512Formulas, kAvx512Additions, kAvx512Multiplications;
 TREFOIL_ON_X86 Family<ElementKernel> kAvx512Subtractions, kByteSubtractions, kVbmiLookups;
 TREFOIL_ON_X86 Family<PanelKernel> kAvx512PanelProducts;

@@ -125,7 +125,7 @@ Result<std::shared_ptr<const PreparedGraph>> Executable::import(std::vector<Inpu
     return invalid("a graph has the wrong number of outputs", "got ", graph->outputs.size(), "; expected ",
                    output_count_);
   }
-  TREFOIL_TRY(prepare(*graph, environment_.context.backend(), environment_.options, ties_));
+  TREFOIL_TRY(prepare(*graph, environment_.context.backend(), environment_.options, ties_, &environment_.device()));
   TREFOIL_LET(placement,
               depth_ == 0 ? place_nodes(environment_, *graph) : required_places(environment_.context, *graph));
   return std::make_shared<const PreparedGraph>(PreparedGraph{*std::move(graph), std::move(placement)});

@@ -1,0 +1,59 @@
+// What the micro-kernels of cpu/planar_convolution.cpp take. They are for F32, and here strides count elements.
+#pragma once
+
+#include <trefoil/tensor_info.h>
+
+#include <cstddef>
+#include <cstdint>
+
+namespace trefoil::simd {
+
+/// The output channels in a whole tile.
+inline constexpr std::size_t kPlanarChannels = 4;
+/// How many places after the last a tile may read. They repeat the last.
+inline constexpr std::size_t kPlanarSlack = 8;
+
+/// Where one vector of neighbouring pixels is, in the input and in an output plane.
+struct PlanarPlace {
+  std::int32_t input;
+  std::int32_t output;
+};
+
+struct PlanarTask {
+  const float* input;
+  const std::int32_t* offsets;  ///< [depth]; from a place to what each weight multiplies
+  std::size_t depth;
+  const float* weights;  ///< [1 + depth][kPlanarChannels]; the biases come first
+  const PlanarPlace* places;
+  std::size_t vectors;
+  float* output;
+  std::size_t plane_stride;  ///< of the output
+  float lower;
+  float upper;
+};
+
+/// Rows to be copied, each with so many zeros before and after it.
+struct PlanarRows {
+  const float* from;
+  std::size_t from_stride;
+  std::size_t step;  ///< between the elements that are taken from a row
+  float* to;
+  std::size_t to_stride;
+  std::size_t rows;
+  std::size_t before;
+  std::size_t count;
+  std::size_t after;  ///< Up to a vector's worth more may be overwritten, which includes the start of the next row.
+};
+
+struct PlanarKernel {
+  const char* name;
+  DataType type;
+  std::size_t lanes;
+  float macs_per_cycle;                                       ///< of a whole tile, on the scale of GemmKernel's
+  void (*multiply[kPlanarChannels])(const PlanarTask& task);  ///< for one output channel, for two, and so on
+  void (*copy)(const PlanarRows& rows);
+  /// Writes `count` elements, from the two arrays in turn.
+  void (*zip)(const float* first, const float* second, float* to, std::size_t count);
+};
+
+}  // namespace trefoil::simd
