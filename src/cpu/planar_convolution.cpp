@@ -21,6 +21,7 @@
 #include <cstdlib>
 #include <utility>
 
+#include "cpu/convolution.h"
 #include "cpu/cpu.h"
 #include "cpu/spans.h"
 #include "cpu/weighted_kernel.h"
@@ -413,6 +414,7 @@ KernelTable<PlanarPlan> planar_table(Device& device) {
                      [kernel, &cpu](const PlanarPlan& plan, const std::string& name) {
                        return new_kernel<PlanarConvolution>(name, cpu, PlanarBlocks(*kernel, plan.convolution));
                      }});
+    table.push_back(scattered_candidate(table.back(), cpu));
   }
   return table;
 }

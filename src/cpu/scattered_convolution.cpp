@@ -3,6 +3,9 @@
 // The last layer of a decoder has only a few output channels, which leave most of a GEMM's tile empty. Here each tap of
 // each output channel is a column of its own. The product then says what every input pixel adds to the output pixels
 // under its window, and a second step adds those terms up.
+//
+// On planar images the product is a planar 1x1 convolution, which gives a plane of terms for each tap. The second step
+// then takes each output channel as an image of its own.
 #include "cpu/convolution.h"
 
 namespace trefoil::cpu {
@@ -27,8 +30,14 @@ std::int32_t input_pixels(const ConvolutionPlan& plan) { return plan.batch * pla
 class ScatteredConvolution final : public Kernel {
  public:
   ScatteredConvolution(const std::string& name, const CpuDevice& device, const ConvolutionPlan& plan,
-                       KernelPointer product)
-      : Kernel(name), device_(device), plan_(plan), product_(std::move(product)) {
+                       KernelPointer product, bool is_planar = false)
+      : Kernel(name),
+        device_(device),
+        plan_(plan),
+        product_(std::move(product)),
+        planes_(is_planar ? plan.group_outputs : 1),
+        pixel_stride_(is_planar ? 1 : plan.group_outputs * plan.taps()),
+        tap_stride_(is_planar ? plan.y.input * plan.x.input : 1) {
     layout_.add(product_->workspace().temporary);
     terms_ = layout_.add(std::uint64_t{sizeof(float)} * input_pixels(plan) * plan.taps() * plan.group_outputs);
   }
@@ -39,10 +48,11 @@ class ScatteredConvolution final : public Kernel {
 
   Status run(const Arguments& arguments) const override {
     TREFOIL_TRY(product_->run(for_product(arguments)));
-    const double cycles = 1.0 * plan_.x.input * plan_.taps() * plan_.group_outputs / plan_.y.stride;
-    device_.for_ranges(plan_.batch * plan_.y.output, cycles, [&](size_t first, size_t last, size_t /*worker*/) {
-      for (size_t row = first; row < last; ++row) add_up_row(arguments, row);
-    });
+    const double cycles = 1.0 * plan_.x.input * plan_.taps() * plan_.group_outputs / planes_ / plan_.y.stride;
+    device_.for_ranges(plan_.batch * planes_ * plan_.y.output, cycles,
+                       [&](size_t first, size_t last, size_t /*worker*/) {
+                         for (size_t row = first; row < last; ++row) add_up_row(arguments, row);
+                       });
     return {};
   }
 
@@ -56,18 +66,21 @@ class ScatteredConvolution final : public Kernel {
 
   void add_up_row(const Arguments& arguments, size_t row) const {
     const WindowAxis x = plan_.x;
-    const std::ptrdiff_t channels = plan_.group_outputs, taps = plan_.taps(), length = x.output * channels;
+    const std::ptrdiff_t channels = plan_.group_outputs / planes_, taps = plan_.taps(), length = x.output * channels;
+    const std::ptrdiff_t pixel_stride = pixel_stride_;
+    const size_t image = row / plan_.y.output;
+    const float* image_terms =
+        (arguments.temporary + terms_).as<float>() + image * plan_.y.input * x.input * channels * taps;
     float* output = arguments.output(0).as<float>() + row * length;
     for (std::ptrdiff_t c = 0; c < channels; ++c) {
-      const float bias = plan_.bias_type != DataType::Unknown ? arguments.input(2).as<float>()[c] : 0;
+      const float bias = plan_.bias_type != DataType::Unknown ? arguments.input(2).as<float>()[image % planes_ + c] : 0;
       for (std::ptrdiff_t at = c; at < length; at += channels) output[at] = bias;
     }
     for (std::int32_t tap_y = 0; tap_y < plan_.y.size; ++tap_y) {
       const std::int32_t source = plan_.y.transposed_source(static_cast<std::int32_t>(row % plan_.y.output), tap_y);
       if (!plan_.y.contains(source)) continue;
-      const size_t pixel = (row / plan_.y.output * plan_.y.input + source) * x.input;
-      const float* terms = (arguments.temporary + terms_).as<float>() + pixel * channels * taps + tap_y * x.size;
       for (std::int32_t tap_x = 0; tap_x < x.size; ++tap_x) {
+        const float* terms = image_terms + source * x.input * pixel_stride + (tap_y * x.size + tap_x) * tap_stride_;
         // The input pixels that reach the output through this tap.
         const std::int32_t shift = tap_x - x.padding;
         const std::int32_t first = divide_up(std::max(-shift, 0), x.stride);
@@ -75,7 +88,7 @@ class ScatteredConvolution final : public Kernel {
         for (std::ptrdiff_t c = 0; c < channels; ++c) {
 #pragma GCC unroll 4
           for (std::ptrdiff_t i = first; i < end; ++i) {
-            output[(i * x.stride + shift) * channels + c] += terms[(i * channels + c) * taps + tap_x];
+            output[(i * x.stride + shift) * channels + c] += terms[i * pixel_stride + c * taps];
           }
         }
       }
@@ -87,6 +100,10 @@ class ScatteredConvolution final : public Kernel {
   const CpuDevice& device_;
   ConvolutionPlan plan_;
   KernelPointer product_;
+  std::int32_t planes_;  ///< of an output image
+  // Among the terms.
+  std::ptrdiff_t pixel_stride_;
+  std::ptrdiff_t tap_stride_;
   WorkspaceLayout layout_;
   size_t terms_;
 };
@@ -111,7 +128,35 @@ const Candidate<ConvolutionPlan>* gemm_for(const KernelTable<ConvolutionPlan>& g
   return best;
 }
 
+/// Of adding the terms up.
+double col2im_cycles(const ConvolutionPlan& plan) {
+  return (1.2 * input_pixels(plan) * plan.taps() + 1.0 * plan.batch * plan.y.output * plan.x.output) *
+         plan.group_outputs;
+}
+
+PlanarPlan planar_product_of(const PlanarPlan& layer) {
+  PlanarPlan plan{product_of(layer.convolution, layer.convolution.y.input * layer.convolution.x.input)};
+  plan.convolution.batch = layer.convolution.batch;
+  return plan;
+}
+
 }  // namespace
+
+Candidate<PlanarPlan> scattered_candidate(const Candidate<PlanarPlan>& direct, const CpuDevice& device) {
+  const auto shared = std::make_shared<const Candidate<PlanarPlan>>(direct);
+  return {direct.name + "_col2im",
+          [shared](const PlanarPlan& plan) {
+            return can_scatter(plan.convolution) && shared->accepts(planar_product_of(plan));
+          },
+          [shared](const PlanarPlan& plan) {
+            return shared->cost(planar_product_of(plan)) + col2im_cycles(plan.convolution);
+          },
+          [shared, &device](const PlanarPlan& plan, const std::string& name) -> Result<KernelPointer> {
+            TREFOIL_LET(product, shared->make(planar_product_of(plan), name));
+            return new_kernel<ScatteredConvolution>(name, device, plan.convolution, std::move(product),
+                                                    /*is_planar=*/true);
+          }};
+}
 
 void add_scattered_candidate(KernelTable<ConvolutionPlan>& table, const CpuDevice& device) {
   const auto gemms = std::make_shared<KernelTable<ConvolutionPlan>>();
@@ -119,10 +164,7 @@ void add_scattered_candidate(KernelTable<ConvolutionPlan>& table, const CpuDevic
   if (gemms->empty()) return;
   table.push_back({"f32_gemm_col2im", can_scatter,
                    [gemms](const ConvolutionPlan& plan) {
-                     const ConvolutionPlan product = product_of(plan, input_pixels(plan));
-                     const double outputs = 1.0 * plan.batch * plan.y.output * plan.x.output * plan.group_outputs;
-                     return gemm_for(*gemms, plan)->cost(product) + 1.2 * product.x.output * product.group_outputs +
-                            outputs;
+                     return gemm_for(*gemms, plan)->cost(product_of(plan, input_pixels(plan))) + col2im_cycles(plan);
                    },
                    [gemms, &device](const ConvolutionPlan& plan, const std::string& name) -> Result<KernelPointer> {
                      TREFOIL_LET(product, gemm_for(*gemms, plan)->make(product_of(plan, input_pixels(plan)), name));

@@ -23,11 +23,12 @@ struct Transposition {
 template <class Bits>
 class Transposer {
  public:
-  static void run(const Transposition& block) {
+  static void run(Transposition block) {
     if (block.rows >= kSide && block.columns >= kSide) return by_squares(block);
     if (by_channels<2>(block) || by_channels<3>(block) || by_channels<kSide / 4>(block) ||
         by_channels<kSide / 2>(block))
       return;
+    if constexpr (kSize == 1) block = by_partial_squares(block);
     const bool is_wide = block.rows < block.columns;
     for (std::ptrdiff_t i = 0; i < (is_wide ? block.rows : block.columns); ++i) {
       copy_elements(kSize, block.from + i * (is_wide ? block.from_stride : 1) * kSize, is_wide ? 1 : block.from_stride,
@@ -50,6 +51,29 @@ class Transposer {
                                      block.to + (column * block.to_stride + row) * kSize, block.to_stride * kSize);
       }
     }
+  }
+
+  /// For a block whose short lines lie end to end. Whole vectors are read from those lines or written to them, and run
+  /// on into the next ones. So the last few lines are left, and are returned.
+  static Transposition by_partial_squares(Transposition block) {
+    const bool is_wide = block.rows < block.columns;
+    const std::ptrdiff_t length = is_wide ? block.rows : block.columns;
+    if (length < kSide / 4 || (is_wide ? block.to_stride : block.from_stride) != length) return block;
+    const std::ptrdiff_t last_row = is_wide ? length - 1 : kSide - 1, columns = is_wide ? kSide : length;
+    std::ptrdiff_t& lines = is_wide ? block.columns : block.rows;
+    for (; (lines - kSide) * length >= kSide; lines -= kSide) {
+      using Vector = typename simd::VectorOf<Bits, 16>::Type;
+      Vector square[kSide];
+      TREFOIL_UNROLL
+      for (std::ptrdiff_t i = 0; i < kSide; ++i) {
+        square[i] = simd::read<Vector>(block.from + std::min(i, last_row) * block.from_stride * kSize);
+      }
+      simd::interleave(square);
+      for (std::ptrdiff_t i = 0; i < columns; ++i) simd::write(block.to + i * block.to_stride * kSize, square[i]);
+      block.from += (is_wide ? 1 : length) * kSide * kSize;
+      block.to += (is_wide ? length : 1) * kSide * kSize;
+    }
+    return block;
   }
 
   /// Between planes and pixels of so many channels, if the block is that. Compilers vectorise these loops.
@@ -143,7 +167,7 @@ class TransposeKernel final : public Kernel {
   const CpuDevice& device_;
   MapPlan plan_;
   std::ptrdiff_t size_;
-  void (*transpose_)(const Transposition&);
+  void (*transpose_)(Transposition);
   Loop::Axis rows_;
   Loop::Axis columns_;
   Loop matrices_;

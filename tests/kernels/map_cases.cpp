@@ -109,7 +109,7 @@ void add_curves(Random& random, DataType type, Cases<MapPlan>& cases) {
 
 void add_permute(Random& random, DataType type, Cases<MapPlan>& cases) {
   // Planes of a few channels, and matrices of several blocks, each have a way of their own.
-  const Shape matrix{random.pick({2, 3, 4, 8, 17, 70}), random.between(60, 1500)};
+  const Shape matrix{random.pick({2, 3, 4, 5, 8, 13, 17, 70}), random.between(60, 1500)};
   if (random.one_in(4)) {
     const Shape shape = random.one_in(2) ? matrix : Shape{matrix[1], matrix[0]};
     return add_case(op::Permute{{1, 0}}, {"transpose", {draw_operand(random, shape, type)}, {}}, cases);
