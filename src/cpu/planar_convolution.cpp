@@ -99,11 +99,12 @@ struct PlanarAxis {
   std::int32_t longest = 0;
 };
 
+bool is_pointwise(const WindowAxis& axis) {
+  return axis.size == 1 && axis.stride == 1 && axis.padding == 0 && axis.input == axis.output;
+}
+
 /// A 1x1 window on every pixel does not care where the rows end.
 ConvolutionPlan with_rows_joined(ConvolutionPlan plan) {
-  const auto is_pointwise = [](const WindowAxis& axis) {
-    return axis.size == 1 && axis.stride == 1 && axis.padding == 0 && axis.input == axis.output;
-  };
   if (is_pointwise(plan.y) && is_pointwise(plan.x)) {
     plan.x.input = plan.x.output *= plan.y.output;
     plan.y = {};
@@ -131,6 +132,12 @@ struct PlanarBlocks {
   /// Whether the rows of a block lie end to end, staged and in the output, so that a vector may run from one to the
   /// next.
   bool has_joined_rows() const { return x.halo == 0 && x.blocks == 1; }
+  /// A 1x1 window needs no staged copy, and makes one only if many tiles will read it.
+  bool reads_in_place() const {
+    constexpr double kMostPlanes = 3 * kPlanarChannels;
+    return is_pointwise(y.window) && is_pointwise(x.window) && (has_joined_rows() || y.window.output == 1) &&
+           1.0 * plan.group_outputs * y.phases * x.phases <= kMostPlanes;
+  }
   bool has_whole_vectors() const { return static_cast<size_t>(x.window.output) >= kernel.lanes; }
   double planes() const { return 1.0 * plan.group_inputs * y.planes * x.planes; }
   double staged_elements() const { return planes() * y.staged() * x.staged(); }
@@ -160,7 +167,8 @@ struct PlanarBlocks {
     // Each doubling of a block beyond the first-level cache slows everything a little.
     constexpr double kElementsInL1 = 6000;
     const double waiting = 1 + 0.08 * std::max(std::ilogb(staged_elements() / kElementsInL1), 0);
-    return waiting * (vectors * (products + each_store * plan.group_outputs * y.phases * x.phases) + count() * staging);
+    return waiting * (vectors * (products + each_store * plan.group_outputs * y.phases * x.phases) +
+                      count() * (reads_in_place() ? staging / 2 : staging));
   }
 
   const simd::PlanarKernel& kernel;
@@ -180,8 +188,10 @@ class PlanarConvolution final : public WeightedKernel {
         has_like_phases_(blocks.has_like_phases()),
         block_cycles_(blocks.cycles() / blocks.count()),
         has_joined_rows_(blocks.has_joined_rows()),
+        reads_in_place_(blocks.reads_in_place()),
         row_stride_(round_up<size_t>(x_.staged(), has_joined_rows_ ? 1 : kernel_.lanes)),
-        plane_stride_(spread(y_.staged() * row_stride_)),
+        plane_stride_(reads_in_place_ ? static_cast<size_t>(plan_.y.input) * plan_.x.input
+                                      : spread(y_.staged() * row_stride_)),
         bundles_(divide_up<size_t>(plan_.group_outputs, kPlanarChannels)),
         buffer_stride_(spread(y_.longest * row_stride_)) {
     for (std::int32_t phase = 0; phase < y_.phases * x_.phases; ++phase)
@@ -189,7 +199,7 @@ class PlanarConvolution final : public WeightedKernel {
     phase_starts_.push_back(offsets_.size());
     bundle_elements_ = (offsets_.size() + phases_) * kPlanarChannels;
     packed_bytes_ = aligned_size(std::uint64_t{sizeof(float)} * plan_.groups * bundles_ * bundle_elements_);
-    const auto planes = static_cast<std::uint64_t>(blocks.planes());
+    const auto planes = static_cast<std::uint64_t>(reads_in_place_ ? 0 : blocks.planes());
     staged_ = {layout_, device, sizeof(float) * (planes * plane_stride_ + kernel_.lanes)};
     places_ = {layout_, device, sizeof(simd::PlanarPlace) * (buffer_stride_ / kernel_.lanes + simd::kPlanarSlack)};
     buffer_ = {layout_, device, plan_.transposed ? sizeof(float) * kPlanarChannels * phases_ * buffer_stride_ : 0};
@@ -356,7 +366,12 @@ class PlanarConvolution final : public WeightedKernel {
             const Block block{y_.start(i), y_.start(i + 1) - y_.start(i), x_.start(j), x_.start(j + 1) - x_.start(j)};
             if (block.rows != listed.rows || block.columns != listed.columns) task.vectors = list_places(block, places);
             listed = block;
-            stage(arguments.input(0).as<float>() + group * group_inputs, block, staged);
+            const float* image = arguments.input(0).as<float>() + group * group_inputs;
+            if (reads_in_place_) {
+              task.input = image + block.row * plan_.x.input + block.column;
+            } else {
+              stage(image, block, staged);
+            }
             task.weights = reinterpret_cast<const float*>(packed) + group % plan_.groups * bundles_ * bundle_elements_;
             for (size_t bundle = 0; bundle < bundles_; ++bundle, task.weights += bundle_elements_) {
               multiply(task, block, bundle, output + group * group_outputs, buffer);
@@ -372,6 +387,7 @@ class PlanarConvolution final : public WeightedKernel {
   bool has_like_phases_;
   double block_cycles_;
   bool has_joined_rows_;
+  bool reads_in_place_;
   // These count elements.
   size_t row_stride_;
   size_t plane_stride_;
