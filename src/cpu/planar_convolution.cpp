@@ -422,15 +422,24 @@ KernelTable<PlanarPlan> planar_table(Device& device) {
   const double slowdown = cpu.processor().is_in_order ? 1.45 : 1;
   KernelTable<PlanarPlan> table;
   for (const simd::PlanarKernel* kernel : cpu.processor().planar()) {
-    table.push_back({kernel->name,
-                     [kernel](const PlanarPlan& plan) { return PlanarBlocks(*kernel, plan.convolution).is_accepted(); },
-                     [kernel, slowdown](const PlanarPlan& plan) {
-                       return slowdown * PlanarBlocks(*kernel, plan.convolution).cycles();
-                     },
-                     [kernel, &cpu](const PlanarPlan& plan, const std::string& name) {
-                       return new_kernel<PlanarConvolution>(name, cpu, PlanarBlocks(*kernel, plan.convolution));
-                     }});
-    table.push_back(scattered_candidate(table.back(), cpu));
+    for (const bool scatters : {false, true}) {
+      const auto blocks_of = [kernel, scatters](const ConvolutionPlan& layer) {
+        return PlanarBlocks(*kernel, scatters ? planar_product_of(layer) : layer);
+      };
+      Candidate<PlanarPlan>& candidate = table.emplace_back();
+      candidate.name = join({kernel->name, scatters ? "_col2im" : ""});
+      candidate.accepts = [=](const PlanarPlan& plan) {
+        return (!scatters || can_scatter(plan.convolution)) && blocks_of(plan.convolution).is_accepted();
+      };
+      candidate.cost = [=](const PlanarPlan& plan) {
+        return slowdown * blocks_of(plan.convolution).cycles() + (scatters ? col2im_cycles(plan.convolution) : 0);
+      };
+      candidate.make = [=, &cpu](const PlanarPlan& plan, const std::string& name) -> Result<KernelPointer> {
+        KernelPointer direct = std::make_unique<PlanarConvolution>(name, cpu, blocks_of(plan.convolution));
+        if (!scatters) return direct;
+        return with_col2im(cpu, plan.convolution, std::move(direct), /*is_planar=*/true);
+      };
+    }
   }
   return table;
 }

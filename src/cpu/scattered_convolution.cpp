@@ -29,9 +29,8 @@ std::int32_t input_pixels(const ConvolutionPlan& plan) { return plan.batch * pla
 
 class ScatteredConvolution final : public Kernel {
  public:
-  ScatteredConvolution(const std::string& name, const CpuDevice& device, const ConvolutionPlan& plan,
-                       KernelPointer product, bool is_planar = false)
-      : Kernel(name),
+  ScatteredConvolution(const CpuDevice& device, const ConvolutionPlan& plan, KernelPointer product, bool is_planar)
+      : Kernel(product->name()),
         device_(device),
         plan_(plan),
         product_(std::move(product)),
@@ -108,16 +107,6 @@ class ScatteredConvolution final : public Kernel {
   size_t terms_;
 };
 
-bool can_scatter(const ConvolutionPlan& plan) {
-  constexpr std::int32_t kMostChannels = 8;
-  // The terms are all held at once.
-  constexpr double kMostTerms = 1 << 22;
-  return plan.transposed && plan.input.type == DataType::F32 && plan.weight_type == DataType::F32 && plan.groups == 1 &&
-         !plan.is_fused() && plan.group_outputs <= kMostChannels &&
-         plan.weight_strides.output == std::int64_t{plan.taps()} * plan.weight_strides.tap &&
-         1.0 * plan.batch * plan.y.input * plan.x.input * plan.taps() * plan.group_outputs <= kMostTerms;
-}
-
 /// Chosen for a typical image, so that the packed weights serve every shape.
 const Candidate<ConvolutionPlan>* gemm_for(const KernelTable<ConvolutionPlan>& gemms, const ConvolutionPlan& layer) {
   const ConvolutionPlan typical = product_of(layer, /*pixels=*/960);
@@ -128,34 +117,32 @@ const Candidate<ConvolutionPlan>* gemm_for(const KernelTable<ConvolutionPlan>& g
   return best;
 }
 
-/// Of adding the terms up.
+}  // namespace
+
+bool can_scatter(const ConvolutionPlan& plan) {
+  constexpr std::int32_t kMostChannels = 8;
+  // The terms are all held at once.
+  constexpr double kMostTerms = 1 << 22;
+  return plan.transposed && plan.input.type == DataType::F32 && plan.weight_type == DataType::F32 && plan.groups == 1 &&
+         !plan.is_fused() && plan.group_outputs <= kMostChannels &&
+         plan.weight_strides.output == std::int64_t{plan.taps()} * plan.weight_strides.tap &&
+         1.0 * plan.batch * plan.y.input * plan.x.input * plan.taps() * plan.group_outputs <= kMostTerms;
+}
+
 double col2im_cycles(const ConvolutionPlan& plan) {
   return (1.2 * input_pixels(plan) * plan.taps() + 1.0 * plan.batch * plan.y.output * plan.x.output) *
          plan.group_outputs;
 }
 
-PlanarPlan planar_product_of(const PlanarPlan& layer) {
-  PlanarPlan plan{product_of(layer.convolution, layer.convolution.y.input * layer.convolution.x.input)};
-  plan.convolution.batch = layer.convolution.batch;
+ConvolutionPlan planar_product_of(const ConvolutionPlan& layer) {
+  ConvolutionPlan plan = product_of(layer, layer.y.input * layer.x.input);
+  plan.batch = layer.batch;
   return plan;
 }
 
-}  // namespace
-
-Candidate<PlanarPlan> scattered_candidate(const Candidate<PlanarPlan>& direct, const CpuDevice& device) {
-  const auto shared = std::make_shared<const Candidate<PlanarPlan>>(direct);
-  return {direct.name + "_col2im",
-          [shared](const PlanarPlan& plan) {
-            return can_scatter(plan.convolution) && shared->accepts(planar_product_of(plan));
-          },
-          [shared](const PlanarPlan& plan) {
-            return shared->cost(planar_product_of(plan)) + col2im_cycles(plan.convolution);
-          },
-          [shared, &device](const PlanarPlan& plan, const std::string& name) -> Result<KernelPointer> {
-            TREFOIL_LET(product, shared->make(planar_product_of(plan), name));
-            return new_kernel<ScatteredConvolution>(name, device, plan.convolution, std::move(product),
-                                                    /*is_planar=*/true);
-          }};
+Result<KernelPointer> with_col2im(const CpuDevice& device, const ConvolutionPlan& layer, KernelPointer product,
+                                  bool is_planar) {
+  return new_kernel<ScatteredConvolution>(device, layer, std::move(product), is_planar);
 }
 
 void add_scattered_candidate(KernelTable<ConvolutionPlan>& table, const CpuDevice& device) {
@@ -168,7 +155,7 @@ void add_scattered_candidate(KernelTable<ConvolutionPlan>& table, const CpuDevic
                    },
                    [gemms, &device](const ConvolutionPlan& plan, const std::string& name) -> Result<KernelPointer> {
                      TREFOIL_LET(product, gemm_for(*gemms, plan)->make(product_of(plan, input_pixels(plan)), name));
-                     return new_kernel<ScatteredConvolution>(name, device, plan, std::move(product));
+                     return with_col2im(device, plan, std::move(product), /*is_planar=*/false);
                    },
                    "col2im"});
 }

@@ -23,12 +23,20 @@ struct Transposition {
 template <class Bits>
 class Transposer {
  public:
-  static void run(Transposition block) {
+  static void run(const Transposition& block) {
     if (block.rows >= kSide && block.columns >= kSide) return by_squares(block);
     if (by_channels<2>(block) || by_channels<3>(block) || by_channels<kSide / 4>(block) ||
         by_channels<kSide / 2>(block))
       return;
-    if constexpr (kSize == 1) block = by_partial_squares(block);
+    if constexpr (kSize == 1) return by_lines(by_partial_squares(block));
+    by_lines(block);
+  }
+
+ private:
+  using Element [[gnu::may_alias]] = Bits;
+  static constexpr std::ptrdiff_t kSize = sizeof(Bits), kSide = 16 / kSize;
+
+  static void by_lines(const Transposition& block) {
     const bool is_wide = block.rows < block.columns;
     for (std::ptrdiff_t i = 0; i < (is_wide ? block.rows : block.columns); ++i) {
       copy_elements(kSize, block.from + i * (is_wide ? block.from_stride : 1) * kSize, is_wide ? 1 : block.from_stride,
@@ -36,10 +44,6 @@ class Transposer {
                     is_wide ? block.columns : block.rows);
     }
   }
-
- private:
-  using Element [[gnu::may_alias]] = Bits;
-  static constexpr std::ptrdiff_t kSize = sizeof(Bits), kSide = 16 / kSize;
 
   // The last square on each axis overlaps the one before.
   [[gnu::flatten]] static void by_squares(const Transposition block) {
@@ -167,7 +171,7 @@ class TransposeKernel final : public Kernel {
   const CpuDevice& device_;
   MapPlan plan_;
   std::ptrdiff_t size_;
-  void (*transpose_)(Transposition);
+  void (*transpose_)(const Transposition&);
   Loop::Axis rows_;
   Loop::Axis columns_;
   Loop matrices_;
