@@ -15,6 +15,14 @@ void add_integer_winograd_candidates(KernelTable<ConvolutionPlan>& table, const 
 Result<KernelPointer> make_without_overflow(const Candidate<ConvolutionPlan>& candidate, const ConvolutionPlan& plan,
                                             const std::string& name);
 
+// A transposed layer as a product followed by col2im, which scattered_convolution.cpp explains.
+bool can_scatter(const ConvolutionPlan& plan);
+double col2im_cycles(const ConvolutionPlan& plan);
+ConvolutionPlan planar_product_of(const ConvolutionPlan& layer);
+/// The whole layer's kernel, under the name of the product's.
+Result<KernelPointer> with_col2im(const CpuDevice& device, const ConvolutionPlan& layer, KernelPointer product,
+                                  bool is_planar);
+
 double gemm_cycles(const CpuDevice& device, const simd::GemmKernel& kernel, size_t rows, size_t columns, size_t depth);
 
 }  // namespace trefoil::cpu

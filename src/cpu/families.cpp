@@ -48,6 +48,10 @@ std::vector<const IntegerWinogradKernel*> Processor::integer_winograd() const {
   return usable<IntegerWinogradKernel>({{has_vectors, kIntegerWinograd}});
 }
 
+std::vector<const PlanarKernel*> Processor::planar() const {
+  return usable<PlanarKernel>({{has_avx512, kAvx512Planar}, {has_vectors, kPlanar}});
+}
+
 std::vector<const OperandKernel*> Processor::operands() const {
   return usable<OperandKernel>({{has_vectors, kOperands}});
 }
