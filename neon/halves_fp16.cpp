@@ -55,7 +55,7 @@ constexpr float kExponentialScale = 4096;
 [[gnu::flatten]] ExponentialSum exponentials(const Byte* input, size_t count, float beta, const std::int32_t* /*table*/,
                                              void* wide) {
   using Vector = Halves::Vector;
-  const Vector top = Halves::splat(largest<Halves>(input, count));
+  const Vector top = Halves::splat(largest<Neon, Halves>(input, count));
   const Vector to_base_two = Halves::splat(lesser(beta * 1.44269504F, 65504.0F));
   const auto exponential = [&](Vector x) {
     // As in cpu/kernels/exponential.h: the low bits of `shifted` are the biased exponent of 2^(n + 12).

@@ -116,6 +116,13 @@ struct Neon {
     return widen<T>(load_8_bytes(from));
   }
 
+  /// Adds two neighbouring bytes to each lane.
+  template <class T>
+  TREFOIL_INLINE static Shorts add_byte_pairs(Shorts sums, Bytes bytes) {
+    if constexpr (std::is_signed_v<T>) return vpadalq_s8(sums, vreinterpretq_s8_u8(bytes));
+    return vreinterpretq_s16_u16(vpadalq_u8(vreinterpretq_u16_s16(sums), bytes));
+  }
+
   /// For values within T's range.
   template <class T>
   TREFOIL_INLINE static void store(void* to, Ints value) {

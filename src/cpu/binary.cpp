@@ -1,6 +1,7 @@
 #include "cpu/binary.h"
 
 #include <cstring>
+#include <limits>
 #include <numeric>
 
 #include "backend/reference_candidates.h"
@@ -63,9 +64,11 @@ class BinaryKernel final : public Kernel {
     }
     for (size_t i = 0; i < operands_; ++i) {
       accesses_[i] = access_of(i);
-      // Such an operand is spelled out once for each row, and a short buffer makes that a small part of the work.
-      if (accesses_[i] == Access::SameAlongRow) chunk_ = capacity / 8;
+      // Such an operand is spelled out once for each row, and a short buffer makes that a small part of the work. Bytes
+      // are quick to fill in, and their kernels slow to start.
+      if (accesses_[i] == Access::SameAlongRow) chunk_ = capacity / (size_ == 1 ? 4 : 8);
     }
+    parameters_.second_is_uniform = !has_short_rows_ && loop_.inner().strides[1] == 0;
   }
 
   Status run(const Arguments& arguments) const override {
@@ -80,6 +83,7 @@ class BinaryKernel final : public Kernel {
 
  private:
   static constexpr size_t kBufferBytes = 8192;
+  static constexpr size_t kSlack = 64;
   static constexpr std::int32_t kBlock = 32;
 
   enum class Access { Direct, SameEachChunk, SameAlongRow, NewEachChunk };
@@ -98,10 +102,34 @@ class BinaryKernel final : public Kernel {
     return has_short_rows_ ? Access::NewEachChunk : Access::SameAlongRow;
   }
 
+  /// Writes up to kSlack bytes too many, which saves a short row the cost of ending exactly.
+  static void fill_with_slack(const std::byte* element, size_t size, std::byte* to, size_t bytes) {
+    std::uint64_t bits = 0;
+    const auto spread = [&](auto value) {
+      std::memcpy(&value, element, sizeof value);
+      bits = value * (UINT64_MAX / std::numeric_limits<decltype(value)>::max());
+    };
+    size == 1   ? spread(std::uint8_t{})
+    : size == 4 ? spread(std::uint32_t{})
+    : size == 2 ? spread(std::uint16_t{})
+                : spread(std::uint64_t{});
+    using Pair [[gnu::vector_size(16)]] = std::uint64_t;
+    const Pair pair{bits, bits};
+    for (const std::byte* end = to + bytes; to < end; to += kSlack) {
+      for (size_t at = 0; at < kSlack; at += sizeof pair) std::memcpy(to + at, &pair, sizeof pair);
+    }
+  }
+
   void spell_out(const std::byte* input, size_t operand, std::int32_t first, std::int32_t count, std::byte* to) const {
     const size_t size = size_of(operand);
+    const std::int32_t stride = loop_.inner().strides[operand];
     for_each_span(loop_, first, first + count, [&](const Loop::Offsets& at, std::int32_t length) {
-      copy_elements(size, input + at[operand] * size, loop_.inner().strides[operand], to, 1, length);
+      const std::byte* from = input + at[operand] * size;
+      if (stride == 0 && length * size <= 4 * kSlack) {
+        fill_with_slack(from, size, to, length * size);
+      } else {
+        copy_elements(size, from, stride, to, 1, length);
+      }
       to += length * size;
     });
   }
@@ -115,7 +143,7 @@ class BinaryKernel final : public Kernel {
   }
 
   void run_range(const Arguments& arguments, std::int32_t first, std::int32_t last) const {
-    alignas(kAlignment) std::byte buffers[3][kBufferBytes];
+    alignas(kAlignment) std::byte buffers[3][kBufferBytes + kSlack];
     const std::byte* inputs[3] = {};
     bool needs_buffers = false;
     for (size_t i = 0; i < operands_; ++i) {
@@ -125,20 +153,25 @@ class BinaryKernel final : public Kernel {
     }
     std::byte* output = arguments.output(0).as();
     const std::int32_t row = loop_.inner().extent;
-    for (bool starts_row = true; first < last; starts_row = first % row == 0) {
-      std::int32_t count = std::min(last - first, needs_buffers ? chunk_ : INT32_MAX);
-      if (!has_short_rows_) count = std::min(count, row - first % row);
-      // With short rows, an operand is either whole or in a buffer.
+    const std::int32_t most = needs_buffers ? chunk_ : INT32_MAX;
+    while (first < last) {
+      // With short rows, an operand is either whole or in a buffer, and so the range is like one long row.
+      const std::int32_t start = first;
+      const std::int32_t end = has_short_rows_ ? last : first + std::min(last - first, row - first % row);
       const Loop::Offsets at = has_short_rows_ ? Loop::Offsets{first, first, first} : loop_.offsets(first);
-      const std::byte* operands[3] = {};
-      for (size_t i = 0; i < operands_; ++i) {
-        if (accesses_[i] == Access::NewEachChunk || (accesses_[i] == Access::SameAlongRow && starts_row)) {
-          spell_out(inputs[i], i, first, count, buffers[i]);
+      for (std::int32_t count = 0; first < end; first += count) {
+        count = std::min(end - first, most);
+        const std::byte* operands[3] = {};
+        for (size_t i = 0; i < operands_; ++i) {
+          const size_t size = size_of(i);
+          if (accesses_[i] == Access::NewEachChunk) spell_out(inputs[i], i, first, count, buffers[i]);
+          if (accesses_[i] == Access::SameAlongRow && first == start) {
+            copy_elements(size, inputs[i] + at[i] * size, 0, buffers[i], 1, count);
+          }
+          operands[i] = accesses_[i] == Access::Direct ? inputs[i] + (at[i] + (first - start)) * size : buffers[i];
         }
-        operands[i] = accesses_[i] == Access::Direct ? inputs[i] + at[i] * size_of(i) : buffers[i];
+        kernel_.run(parameters_, operands, output + first * output_size_, count);
       }
-      kernel_.run(parameters_, operands, output + first * output_size_, count);
-      first += count;
     }
   }
 

@@ -1,9 +1,21 @@
 #include "cpu/cpu_device.h"
 
 #include "cpu/cpu.h"
+#include "cpu/fused_floats.h"
 #include "cpu/thread_pool.h"
 
 namespace trefoil::cpu {
+namespace {
+
+// On Arm, detection reads a file for each core. The result is never destroyed, as a static Context may outlive it.
+const Processor& this_processor() {
+  static const Processor* const processor = new Processor(Processor::detect());
+  return *processor;
+}
+
+}  // namespace
+
+bool has_vector_kernels() { return this_processor().has_vectors; }
 
 CpuDevice::CpuDevice(Processor processor, std::shared_ptr<Scheduler> scheduler)
     : HostDevice(
@@ -50,9 +62,7 @@ const char* short_name(DataType type) {
 Result<std::shared_ptr<Device>> open_device(const ContextOptions& options) {
   TREFOIL_LET(scheduler, options.scheduler ? options.scheduler : make_thread_pool(options.threads));
   if (scheduler->workers() < 1) return invalid("a scheduler needs at least one worker", "got ", scheduler->workers());
-  // On Arm, detection reads a file for each core. The result is never destroyed, as a static Context may outlive it.
-  static const Processor* const processor = new Processor(Processor::detect());
-  return std::shared_ptr<Device>(std::make_shared<CpuDevice>(*processor, scheduler));
+  return std::shared_ptr<Device>(std::make_shared<CpuDevice>(this_processor(), scheduler));
 }
 
 }  // namespace trefoil::cpu

@@ -85,8 +85,10 @@ Processor::Elements Processor::subtractions() const {
 }
 
 Processor::Elements Processor::multiplications() const {
-  return usable<ElementKernel>(
-      {{has_halves, kHalfMultiplications}, {has_avx512, kAvx512Multiplications}, {has_vectors, kMultiplications}});
+  return usable<ElementKernel>({{has_halves, kHalfMultiplications},
+                                {has_avx512, kAvx512Multiplications},
+                                {has_vectors, kByteMultiplications},
+                                {has_vectors, kMultiplications}});
 }
 
 Processor::Elements Processor::prelus() const {

@@ -5,6 +5,7 @@
 #include "cpu/cpu.h"
 #include "cpu/cpu_device.h"
 #include "cpu/lookup.h"
+#include "cpu/repeat.h"
 #include "cpu/short_rows.h"
 #include "cpu/spans.h"
 #include "cpu/transpose.h"
@@ -298,6 +299,7 @@ KernelTable<MapPlan> kernel_table(Device& device) {
        [&cpu](const MapPlan& plan, const std::string& name) {
          return new_kernel<ShortRowMap>(name, cpu, nullptr, plan, std::vector<std::int16_t>());
        }});
+  table.insert(table.begin() + 1, repeat_candidate(cpu));
   for (const simd::ElementKernel* kernel : cpu.processor().unary()) {
     table.push_back({name_of(*kernel), [kernel](const MapPlan& plan) { return computes(*kernel, plan); },
                      no_cost<MapPlan>,

@@ -3,6 +3,7 @@
 #include "backend/tables.h"
 #include "cpu/cpu.h"
 #include "cpu/cpu_device.h"
+#include "cpu/fused_floats.h"
 
 namespace trefoil::cpu {
 namespace {
@@ -117,7 +118,60 @@ class ShortRowsKernel final : public Kernel {
   SoftmaxPlan plan_;
 };
 
+// The exponentials are needed only for their sum. The result is the input less its maximum and that sum's logarithm.
+class LogSoftmaxKernel final : public Kernel {
+ public:
+  [[gnu::cold]] LogSoftmaxKernel(const CpuDevice& device, const simd::TypeKernels& kernels, const Shape& shape)
+      : Kernel(join({kernels.name, "_f32_log_softmax"})),
+        device_(device),
+        kernels_(kernels),
+        rows_(product(shape, 0, shape.rank() - 1)),
+        length_(shape[shape.rank() - 1]),
+        exponentials_(layout_, device, (std::uint64_t{simd::kWideSlack} + length_) * sizeof(float)) {}
+
+  WorkspaceSize workspace() const override { return {layout_.size(), 0}; }
+
+  Status run(const Arguments& arguments) const override {
+    device_.for_ranges(rows_, 100 + 2.0 * length_, [&](size_t first, size_t last, size_t worker) {
+      std::byte* exponentials = exponentials_.of(arguments, worker);
+      const float* input = arguments.input(0).as<float>();
+      float* output = arguments.output(0).as<float>();
+      // A few rows take each step together, so that none waits for its logarithm.
+      constexpr size_t kMostRows = 8, kCachedElements = 2048;
+      const size_t together = std::clamp<size_t>(kCachedElements / length_, 1, kMostRows);
+      for (size_t row = first; row < last; row += together) {
+        const size_t rows = std::min(together, last - row);
+        float offsets[kMostRows], scales[kMostRows], shifts[kMostRows];
+        for (size_t i = 0; i < rows; ++i) {
+          const auto* from = reinterpret_cast<const std::byte*>(input + (row + i) * length_);
+          const simd::ExponentialSum sum = kernels_.exponentials(from, length_, 1, nullptr, exponentials);
+          offsets[i] = -sum.largest;
+          scales[i] = 1;
+          shifts[i] = sum.real;
+        }
+        for (size_t i = 0; i < rows; ++i) shifts[i] = -std::log(shifts[i]);
+        kernels_.affine_rows({input + row * length_, output + row * length_, rows, length_, offsets, scales, shifts,
+                              /*is_by_row=*/true, Activation{}.lower, Activation{}.upper});
+      }
+    });
+    return {};
+  }
+
+ private:
+  const CpuDevice& device_;
+  const simd::TypeKernels& kernels_;
+  size_t rows_;
+  size_t length_;
+  WorkspaceLayout layout_;
+  Scratch exponentials_;
+};
+
 }  // namespace
+
+[[gnu::cold]] Result<KernelPointer> make_fused(const LogSoftmax& /*op*/, const Device& device, ops::Inputs inputs) {
+  const CpuDevice& cpu = CpuDevice::of(device);
+  return new_kernel<LogSoftmaxKernel>(cpu, *cpu.type_kernels(DataType::F32), inputs[0]->shape());
+}
 
 template <>
 KernelTable<SoftmaxPlan> kernel_table(Device& device) {

@@ -6,6 +6,7 @@
 #include "graph/passes/append_in_place.h"
 #include "graph/passes/dead_channels.h"
 #include "graph/passes/exchange_nodes.h"
+#include "graph/passes/fuse_float_steps.h"
 #include "graph/passes/fuse_post_ops.h"
 #include "graph/passes/half_precision.h"
 #include "graph/passes/isolate.h"
@@ -30,6 +31,7 @@ Status prepare(Graph& graph, Backend backend, const NetworkOptions& options, con
   if (backend == Backend::Cpu) TREFOIL_TRY(narrow_tables(graph));
   if (backend == Backend::Cpu) TREFOIL_TRY(tabulate_bytes(graph));
   if (backend == Backend::Cpu) fuse_post_ops(graph, host::takes_post_ops);
+  if (backend == Backend::Cpu) fuse_float_steps(graph);
   if (backend == Backend::OpenCL) fuse_post_ops(graph, opencl::takes_post_ops);
   isolate_ports(graph);
   append_in_place(graph, ties);

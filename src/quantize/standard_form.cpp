@@ -7,7 +7,7 @@
 #include "core/types.h"
 #include "formats/tflite/writer.h"
 #include "graph/dataflow.h"
-#include "graph/decompositions/builder.h"
+#include "graph/decompositions/decompositions.h"
 #include "ops/window.h"
 
 namespace trefoil::quantization {
@@ -213,6 +213,9 @@ ValueId standard_form(Builder& b, const Node& node, Precision precision) {
   if (const auto* op = operation.as<ops::Gather>()) return gathered(b, *op, in);
   if (const auto* op = operation.as<op::Concatenate>()) return joined(b, *op, in);
   if (const auto* op = operation.as<ops::CumulativeSum>()) return summed_by_doubling(b, *op, in[0]);
+  if (const auto* op = operation.as<op::Pad>(); op && op->border == op::Pad::Border::Edge) {
+    return decompositions::pad_by_gathers(b, in[0], op->before, op->after, decompositions::Border::Edge);
+  }
   if (b.type(own) != DataType::F32) return kNoValue;
 
   ValueId result = kNoValue;

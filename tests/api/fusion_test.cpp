@@ -109,6 +109,32 @@ TEST_F(CpuFusion, MovesBetweenTwoQuantisationsWorkOnBytes) {
               ElementsAre("Permute", "StridedSlice", "Lookup"));
 }
 
+TEST_F(CpuFusion, AScaleAndAShiftOfEachPlaneAreOnePass) {
+  const Graph::Value x = graph.input("x", f32({2, 5, 9, 7}));
+  const TensorInfo terms = f32({5, 1, 1});
+  const Graph::Value scaled = graph.add(op::Multiply{}, {constant(terms, draw(terms)), x});
+  const Graph::Value y = graph.add(Activation::relu6(), {graph.add(op::Add{}, {scaled, constant(terms, draw(terms))})});
+  EXPECT_THAT(run(y, {{1, 5, 1, 1}, {3, 5, 1, 3}, {0, 5, 2, 2}, {1, 5, 150, 131}}), ElementsAre("MultiplyAdd"));
+}
+
+TEST_F(CpuFusion, AMeanAScaleAndANumberAreOnePassOverFewChannels) {
+  const Graph::Value x = graph.input("x", f32({50, 3}));
+  const TensorInfo terms = f32({3});
+  const Graph::Value centred = graph.add(op::Subtract{}, {graph.add(op::Add{}, {x, x}), constant(terms, draw(terms))});
+  const Graph::Value scaled = graph.add(op::Multiply{}, {centred, constant(terms, draw(terms))});
+  const Graph::Value y = graph.add(op::Subtract{}, {scaled, constant(f32({1}), {5})});
+  EXPECT_THAT(run(y, {{1, 3}, {49, 3}, {20011, 3}}), ElementsAre("Add", "MultiplyAdd"));
+}
+
+TEST_F(CpuFusion, StepsAlongDifferentAxesOrFromAConstantStayApart) {
+  const Graph::Value x = graph.input("x", f32({9, 9}));
+  const TensorInfo row = f32({9}), column = f32({9, 1});
+  const auto scaled = [&] { return graph.add(op::Multiply{}, {x, constant(row, draw(row))}); };
+  graph.output("crossed", graph.add(op::Add{}, {scaled(), constant(column, draw(column))}));
+  EXPECT_THAT(run(graph.add(op::Subtract{}, {constant(row, draw(row)), scaled()})),
+              ElementsAre("Multiply", "Add", "Multiply", "Subtract"));
+}
+
 TEST_F(CpuFusion, AnAdditionAndAClampJoinALayerAcrossAReshape) {
   const Graph::Value x = graph.input("x", f32({1, 21, 8}));
   const Graph::Value image = graph.add(op::Reshape{{1, 1, -1, 8}}, {x});

@@ -119,6 +119,17 @@ void add_permute(Random& random, DataType type, Cases<MapPlan>& cases) {
   add_case(op, {join({"permute to ", op.order}), {draw_operand(random, shape, type)}, {}}, cases);
 }
 
+void add_broadcast(Random& random, DataType type, Cases<MapPlan>& cases) {
+  Shape from, to;
+  for (int axis = random.between(1, 4); axis > 0; --axis) {
+    to.push_back(random.between(1, 5));
+    from.push_back(random.one_in(2) ? 1 : to[to.rank() - 1]);
+  }
+  to.push_back(random.between(1, 150));
+  from.push_back(random.one_in(5) ? 1 : to[to.rank() - 1]);
+  add_case(ops::Broadcast{to}, {join({"broadcast to ", to}), {draw_operand(random, from, type)}, {}}, cases);
+}
+
 void add_slice(Random& random, DataType type, Cases<MapPlan>& cases) {
   const Shape shape = draw_map_shape(random, 1);
   op::StridedSlice op;
@@ -189,6 +200,7 @@ void add_pad(Random& random, DataType type, Cases<MapPlan>& cases) {
 
 void draw(Random& random, DataType type, Cases<MapPlan>& cases) {
   if (is_float(type) && random.one_in(12)) add_curves(random, type, cases);
+  if (random.one_in(8)) add_broadcast(random, type, cases);
   const bool is_numeric = is_float(type) || is_quantized(type);
   switch (random.between(0, is_numeric ? 11 : 4)) {
     case 0:

@@ -74,6 +74,64 @@ def test_a_norm_over_the_channels_of_an_image_is_one_layer(trefoil):
     assert operators_run(trefoil) == ["Convolution", "Normalize"]
 
 
+def pytorch_group_norm(g, x, channels, groups):
+    rows = g.InstanceNormalization(g.Reshape(x, [0, groups, -1]), np.ones(groups, "f"), np.zeros(groups, "f"))
+    return g.Add(g.Mul(g.Reshape(rows, g.Shape(x)), g.floats(channels, 1, 1)), g.floats(channels, 1, 1))
+
+
+IMAGE_NORMS = {
+    "instance": lambda g, x, channels, _: g.InstanceNormalization(x, g.floats(channels), g.floats(channels)),
+    "group": lambda g, x, channels, groups: g.GroupNormalization(
+        x, g.floats(channels), g.floats(channels), num_groups=groups
+    ),
+    "group from PyTorch": pytorch_group_norm,
+}
+
+
+@pytest.mark.parametrize("name", IMAGE_NORMS)
+@pytest.mark.parametrize("channels_last", [False, True])
+@pytest.mark.parametrize(
+    ("shape", "groups"),
+    [((2, 6, 5, 7), 3), ((1, 3, 130, 101), 1), ((2, 135, 9, 15), 27), ((3, 1, 9, 4), 1), ((2, 4, 1, 5), 2)],
+)
+def test_instance_and_group_norms_are_one_layer(trefoil, name, channels_last, shape, groups):
+    g = Graph()
+    order = [0, 2, 3, 1] if channels_last else [0, 1, 2, 3]
+    x = g.Transpose(g.input((2 + 3 * g.floats(*shape)).transpose(order).copy()), perm=np.argsort(order).tolist())
+    g.check(trefoil, g.Transpose(g.Relu(IMAGE_NORMS[name](g, x, shape[1], groups)), perm=order))
+    assert operators_run(trefoil) == ["GroupNormalize"]
+
+
+@pytest.mark.parametrize("name", IMAGE_NORMS)
+def test_instance_and_group_norms_are_one_layer_for_any_size(trefoil, name):
+    g = Graph()
+    x = g.Transpose(g.input(g.floats(2, 5, 7, 6), ["batch", "height", "width", 6]), perm=[0, 3, 1, 2])
+    g.check(trefoil, g.Transpose(IMAGE_NORMS[name](g, x, 6, 2), perm=[0, 2, 3, 1]))
+    report = trefoil.report("bench", MODEL, *g.input_arguments(), "--warmup", "0", "--runs", "1")
+    assert [node["op"] for node in report["nodes"] if node["op"] != "Reshape"] == ["GroupNormalize"]
+
+
+@pytest.mark.parametrize("order", [[0, 1, 2], [0, 2, 1]])
+def test_an_instance_norm_is_accurate_with_a_large_mean_and_outliers(trefoil, order):
+    g = Graph()
+    pixels = 80_000
+    x = 1e4 + g.floats(1, 2, pixels)
+    x[0, 0, pixels // 8 :: pixels // 4] += 1e3  # the elements that the kernel guesses the mean from
+    planes = g.Transpose(g.input(x.transpose(order).copy()), perm=order)
+    [got] = trefoil.outputs(*g.save(g.InstanceNormalization(planes, np.ones(2, "f"), np.zeros(2, "f"))))
+    centred = x - x.mean(axis=2, keepdims=True, dtype=np.float64)
+    np.testing.assert_allclose(got, centred / np.sqrt(centred.var(axis=2, keepdims=True) + 1e-5), rtol=1e-5, atol=1e-5)
+
+
+@pytest.mark.parametrize("length", [24, 37, 3000])
+def test_a_log_softmax_is_one_layer(trefoil, length):
+    g = Graph()
+    x = 100 + 20 * g.floats(2, 9, length)
+    x[0, 0, 1] = -np.inf
+    g.check(trefoil, g.LogSoftmax(g.input(x)))
+    assert operators_run(trefoil) == ["LogSoftmax"]
+
+
 def test_any_step_of_a_norm_can_still_be_read(trefoil):
     g = Graph()
     y = affine(g, unit(g, g.input(g.floats(3, CHANNELS))))

@@ -1,8 +1,10 @@
-"""The attributes and outputs of convolutions and pools that exporters seldom write."""
+"""The attributes and outputs of convolutions, pools and padding that exporters seldom write."""
 
 import numpy as np
 import pytest
-from graphs import Graph, operators_run
+from ai_edge_litert.interpreter import OpResolverType
+from graphs import MODEL, Graph, operators_run
+from interpreter import interpret
 
 
 @pytest.mark.parametrize(
@@ -52,3 +54,14 @@ def test_max_pool_gives_the_index_of_each_first_maximum(trefoil, backend):
     wanted = np.take_along_axis(windows(np.arange(x.size).reshape(x.shape)), first, -1)[..., 0]
     np.testing.assert_array_equal(indices, wanted, strict=True)
     np.testing.assert_array_equal(values, windows(x).max(-1), strict=True)
+
+
+@pytest.mark.parametrize("mode", ["edge", "reflect"])
+def test_a_repeated_border_is_one_layer_and_is_quantised_for_litert(trefoil, mode):
+    g = Graph()
+    y = g.Pad(g.input(g.floats(1, 3, 5, 6)), [0, 0, 1, 2, 0, 0, 4, 0], mode=mode)
+    g.check(trefoil, y)
+    assert operators_run(trefoil) == ["Pad"]
+    trefoil("quantize", MODEL, "--calibration", "input0.npy", "-o", "small.tflite")
+    [got] = interpret("small.tflite", g.feeds.values(), OpResolverType.AUTO)[2]
+    np.testing.assert_allclose(got, g.expected(y)[0], atol=0.01)

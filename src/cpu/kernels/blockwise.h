@@ -18,25 +18,31 @@ struct BlockLayout {
   std::uint8_t output_size;
 };
 
-/// What is left over goes through buffers, as one more block. Copies of it fill the block, so that a kernel
-/// which looks at its values takes the same path as for the body.
+/// What is left over is one more block that ends with the arrays. It goes first and into a buffer, as the output may be
+/// an input. Arrays that are shorter than a block are repeated to fill one, so that a kernel which looks at its values
+/// takes the path that they call for.
 [[gnu::noinline]] inline void run_with_tail(const ElementParameters& parameters, const Byte* const* inputs,
                                             Byte* output, size_t count, WholeBlocks whole, BlockLayout layout) {
   const size_t rest = count & (layout.elements - 1U);
   const size_t body = count - rest;
-  if (body > 0) whole(parameters, inputs, output, body);
-  if (rest == 0) return;
+  if (rest == 0) return whole(parameters, inputs, output, body);
   alignas(32) Byte buffers[4][BlockLayout::kMostBytes];
-  const Byte* const pointers[] = {buffers[0], buffers[1], buffers[2]};
+  const Byte* pointers[] = {buffers[0], buffers[1], buffers[2]};
+  const size_t last = lesser<size_t>(count, layout.elements);
   for (size_t i = 0; i < 3 && layout.input_sizes[i] > 0; ++i) {
     const size_t size = layout.input_sizes[i];
-    std::memcpy(buffers[i], inputs[i] + body * size, rest * size);
+    if (body > 0) {
+      pointers[i] = inputs[i] + (count - last) * size;
+      continue;
+    }
+    std::memcpy(buffers[i], inputs[i], rest * size);
     for (size_t done = rest; done < layout.elements; done *= 2) {
       std::memcpy(buffers[i] + done * size, buffers[i], lesser(done, layout.elements - done) * size);
     }
   }
   whole(parameters, pointers, buffers[3], layout.elements);
-  std::memcpy(output + body * layout.output_size, buffers[3], rest * layout.output_size);
+  if (body > 0) whole(parameters, inputs, output, body);
+  std::memcpy(output + (count - last) * layout.output_size, buffers[3], last * layout.output_size);
 }
 
 template <WholeBlocks kWhole, size_t kElements, class Out, class... In>

@@ -60,7 +60,7 @@ TREFOIL_ON_X86 Family<GemmKernel> kAvx512Gemm;
 TREFOIL_ON_X86 Family<DepthwiseKernel> kAvx512Depthwise;
 TREFOIL_ON_X86 Family<WinogradKernels> kAvx512Winograd;
 TREFOIL_ON_X86 Family<ElementKernel> kAvx512Unary, kAvx512Formulas, kAvx512Additions, kAvx512Multiplications;
-TREFOIL_ON_X86 Family<ElementKernel> kAvx512Subtractions, kByteSubtractions, kVbmiLookups;
+TREFOIL_ON_X86 Family<ElementKernel> kAvx512Subtractions, kByteSubtractions, kByteMultiplications, kVbmiLookups;
 TREFOIL_ON_X86 Family<PanelKernel> kAvx512PanelProducts;
 TREFOIL_ON_X86 Family<AttentionKernel> kAvx512Attention;
 TREFOIL_ON_X86 Family<GemmKernel> kVnniGemm, kAvxVnniGemm;

@@ -64,28 +64,28 @@ class IntegerLanes {
 
 /// Calls whole(inputs, output, count) with a count that is a multiple of kBlock. What is left over takes the same
 /// path, so that a tail can never round differently from the body: as one more block that ends with the arrays, or
-/// through buffers if they are too short or in place.
+/// through buffers if they are too short. That block goes first and into a buffer, as the output may be an input.
 template <size_t kBlock, size_t kInputs, size_t kInputSize, size_t kOutputSize, class Whole>
 TREFOIL_INLINE void in_blocks(const Byte* const* inputs, Byte* output, size_t count, Whole whole) {
-  const size_t rest = count % kBlock;
-  const size_t body = count - rest;
-  if (body > 0) whole(inputs, output, body);
-  if (rest == 0) return;
+  const size_t body = count - count % kBlock;
+  if (count == 0) return;
+  if (body == count) return whole(inputs, output, count);
   const Byte* pointers[kInputs];
-  bool may_repeat = body > 0;
-  for (size_t i = 0; i < kInputs && may_repeat; ++i) {
-    pointers[i] = inputs[i] + (count - kBlock) * kInputSize;
-    may_repeat = inputs[i] != output;
-  }
-  if (may_repeat) return whole(pointers, output + (count - kBlock) * kOutputSize, kBlock);
-  alignas(32) Byte buffers[kInputs][kBlock * kInputSize] = {};
   alignas(32) Byte result[kBlock * kOutputSize];
+  if (body > 0) {
+    for (size_t i = 0; i < kInputs; ++i) pointers[i] = inputs[i] + (count - kBlock) * kInputSize;
+    whole(pointers, result, kBlock);
+    whole(inputs, output, body);
+    std::memcpy(output + (count - kBlock) * kOutputSize, result, sizeof result);
+    return;
+  }
+  alignas(32) Byte buffers[kInputs][kBlock * kInputSize] = {};
   for (size_t i = 0; i < kInputs; ++i) {
-    std::memcpy(buffers[i], inputs[i] + body * kInputSize, rest * kInputSize);
+    std::memcpy(buffers[i], inputs[i], count * kInputSize);
     pointers[i] = buffers[i];
   }
   whole(pointers, result, kBlock);
-  std::memcpy(output + body * kOutputSize, result, rest * kOutputSize);
+  std::memcpy(output, result, count * kOutputSize);
 }
 
 template <class In, class Out, class Operation>

@@ -207,6 +207,7 @@ struct ElementParameters {
   WeightedSum negative_sum;
   bool ties_to_even;
   float intercept = 0;
+  bool second_is_uniform = false;  ///< All elements of the second input are equal, which a kernel may use or ignore.
 };
 
 enum class Function : std::uint8_t {
@@ -296,9 +297,30 @@ struct NormalizeTask {
   bool centres;
 };
 
+/// clamp((x + offset) * scale + shift) on rows with no gaps between them. The output may be the input.
+struct AffineTask {
+  const float* input;
+  float* output;
+  std::size_t rows;
+  std::size_t length;
+  const float* offsets;
+  const float* scales;
+  const float* shifts;
+  bool is_by_row;  ///< whether those three have an element for each row, and not for each column
+  float lower;
+  float upper;
+};
+
+/// The sum of x + offset, and of its square.
+struct Moments {
+  float sum;
+  float squares;
+};
+
 struct ExponentialSum {
   float real;
   std::uint64_t fixed;
+  float largest = 0;  ///< of the inputs, if they are F32
 };
 
 /// What reductions and resizing need of one type. `wide` elements are float or int32.
@@ -338,6 +360,11 @@ struct TypeKernels {
 
   /// Only for F32.
   void (*unpacked_product)(const UnpackedTask& task);
+  void (*affine_rows)(AffineTask task);
+  Moments (*row_moments)(const float* input, std::size_t count, float offset);
+  /// Adds each column's Moments to the two arrays.
+  void (*column_moments)(const float* input, std::size_t rows, std::size_t length, const float* offsets, float* sums,
+                         float* squares);
 
   /// Interpolates one image row along its width. Both wide buffers have room for a further kWideSlack.
   void (*blend_columns)(const std::byte* input, std::size_t input_width, std::size_t channels,

@@ -8,7 +8,7 @@ namespace trefoil::simd {
 namespace {
 
 /// `Comparable` is a Real or a Packed.
-template <class Comparable>
+template <class V, class Comparable>
 TREFOIL_INLINE auto largest(const Byte* input, size_t count) {
   using Element = typename Comparable::Element;
   constexpr size_t kLanes = Comparable::kLanes;
@@ -27,9 +27,12 @@ TREFOIL_INLINE auto largest(const Byte* input, size_t count) {
       }
     }
     best = Comparable::max(Comparable::max(bests[0], bests[1]), Comparable::max(bests[2], bests[3]));
+    // This leaves the candidates in the first 32 bits.
+    best = across_lanes<V>(best, [](auto a, auto b) { return Comparable::max(a, b); });
+    count = sizeof(float) / sizeof best[0];
   }
   auto result = best[0];
-  for (size_t lane = 1; lane < lesser(count, kLanes); ++lane) result = result < best[lane] ? best[lane] : result;
+  for (size_t lane = 1; lane < count; ++lane) result = result < best[lane] ? best[lane] : result;
   return result;
 }
 
@@ -37,7 +40,7 @@ template <class V, class T, bool kHasBeta>
 [[gnu::flatten]] ExponentialSum sum_exponentials(const Byte* input, size_t count, float beta, void* wide) {
   using Lanes = Widened<V, T>;
   using Vector = typename Lanes::Vector;
-  const float top = largest<typename Lanes::Real>(input, count);
+  const float top = largest<V, typename Lanes::Real>(input, count);
   const auto exponential = [&](Vector x) { return Exponential<V>(kHasBeta ? (x - top) * beta : x - top).value(); };
   auto* output = static_cast<float*>(wide);
   Vector sums[4] = {};
@@ -57,11 +60,16 @@ template <class V, class T, bool kHasBeta>
     sum += value;
     write(output + at, value);
   }
-  if (at < count) write(output + at, exponential(load_some<Lanes>(input + at * sizeof(T), count - at)));
-  float total = 0;
-  for (; at < count; ++at) total += output[at];
-  for (size_t lane = 0; lane < V::kLanes; ++lane) total += sum[lane];
-  return {total, 0};
+  if (at < count) {
+    // The last vector overlaps the one before, if there is one. Only its new lanes are summed.
+    const size_t start = at > 0 ? count - V::kLanes : 0;
+    const Vector value = exponential(at > 0 ? Lanes::load(input + start * sizeof(T)) : load_some<Lanes>(input, count));
+    write(output + start, value);
+    const auto from_first_new = lane_numbers<V>() - static_cast<std::int32_t>(at - start);
+    const auto is_new = (from_first_new >= 0) & (from_first_new < static_cast<std::int32_t>(count - at));
+    sum += is_new ? value : Vector{};
+  }
+  return {across_lanes<V>(sum, [](Vector a, Vector b) { return a + b; })[0], 0, top};
 }
 
 template <class V, class T>
@@ -74,7 +82,7 @@ ExponentialSum real_exponentials(const Byte* input, size_t count, float beta, co
 template <class V, class T>
 ExponentialSum quantized_exponentials(const Byte* input, size_t count, float /*beta*/, const std::int32_t* table,
                                       void* wide) {
-  const std::ptrdiff_t top = largest<Packed<V, T>>(input, count);
+  const std::ptrdiff_t top = largest<V, Packed<V, T>>(input, count);
   const auto exponential = [&](size_t at) -> std::uint32_t {
     const std::ptrdiff_t below = top - read<T>(input + at * sizeof(T));
     if constexpr (sizeof(T) == 1) return table[below];

@@ -23,7 +23,7 @@ TREFOIL_INLINE auto sum_elements(const Byte* input, size_t count, size_t stride)
   return total;
 }
 
-template <class Lanes>
+template <class V, class Lanes>
 void sum_row(const Byte* input, size_t count, void* wide) {
   using Vector = typename Lanes::Vector;
   constexpr size_t kSize = sizeof(typename Lanes::Element);
@@ -35,10 +35,10 @@ void sum_row(const Byte* input, size_t count, void* wide) {
   }
   Vector sum = (sums[0] + sums[1]) + (sums[2] + sums[3]);
   for (; count >= Lanes::kLanes; count -= Lanes::kLanes, input += Lanes::kBytes) sum += Lanes::load(input);
-  auto total = sum_elements<Lanes>(input, count, kSize);
-  TREFOIL_UNROLL
-  for (size_t lane = 0; lane < Lanes::kLanes; ++lane) total += sum[lane];
-  write(wide, total);
+  // The last vector overlaps the one before, and only its new lanes count.
+  const Vector last = Lanes::load(input - (Lanes::kLanes - count) * kSize);
+  sum += lane_numbers<V>() >= static_cast<std::int32_t>(Lanes::kLanes - count) ? last : Vector{};
+  write(wide, across_lanes<V>(sum, [](Vector a, Vector b) { return a + b; })[0]);
 }
 
 template <class Lanes, size_t kVectors>
@@ -78,20 +78,28 @@ template <class V, class T>
 class ByteSums {
  public:
   static void row(const Byte* input, size_t count, void* wide) {
-    if (count < 2 * kStep) return sum_row<Widened<V, T>>(input, count, wide);
-    std::int32_t rest = 0;
-    if (count % kStep > 0) sum_row<Widened<V, T>>(input + count / kStep * kStep, count % kStep, &rest);
+    using Bytes = typename V::Bytes;
+    constexpr size_t kBytes = sizeof(Bytes);
+    if (count < kBytes) return sum_row<V, Widened<V, T>>(input, count, wide);
+    const auto add = [](Shorts sums, Bytes bytes) { return V::template add_byte_pairs<T>(sums, bytes); };
+    // The first vector gives only the bytes that leave a whole number of vectors.
+    const auto numbers = reinterpret_cast<Bytes>(lane_numbers<V>() * 0x04040404 + 0x03020100);
+    const auto odd = static_cast<std::uint8_t>(count % kBytes);
+    Shorts first = add(Shorts{}, numbers < odd ? read<Bytes>(input) : Bytes{});
+    input += odd;
     Ints total{};
-    for (size_t steps = count / kStep; steps > 0;) {
-      Shorts sums[kVectors] = {};
-      for (size_t left = lesser(steps, kMostTerms / kVectors); left > 0; --left, --steps, input += kStep) {
-        TREFOIL_UNROLL
-        for (size_t v = 0; v < kVectors; ++v) sums[v] += V::template load_shorts<T>(input + v * kShorts);
+    for (size_t vectors = count / kBytes; vectors > 0; first = Shorts{}) {
+      Shorts second{};
+      size_t left = lesser(vectors, kMostTerms / 2 - 2);
+      for (vectors -= left; left >= 2; left -= 2, input += 2 * kBytes) {
+        first = add(first, read<Bytes>(input));
+        second = add(second, read<Bytes>(input + kBytes));
       }
-      const auto pairs = reinterpret_cast<Ints>((sums[0] + sums[1]) + (sums[2] + sums[3]));
+      if (left > 0) first = add(first, read<Bytes>(input));
+      const auto pairs = reinterpret_cast<Ints>(first + second);
       total += (V::shift_left(pairs, 16) >> 16) + (pairs >> 16);
     }
-    write(wide, rest + across_lanes<V>(total, [](Ints a, Ints b) { return a + b; })[0]);
+    write(wide, across_lanes<V>(total, [](Ints a, Ints b) { return a + b; })[0]);
   }
 
   static void columns(const Byte* input, size_t rows, size_t stride, size_t count, void* wide) {

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "cpu/kernels/affine.h"
 #include "cpu/kernels/normalize.h"
 #include "cpu/kernels/pool.h"
 #include "cpu/kernels/resize.h"
@@ -23,10 +24,15 @@ constexpr TypeKernels type_kernels(const char* name) {
     kernels.sum_row = ByteSums<V, T>::row;
     kernels.sum_columns = ByteSums<V, T>::columns;
   } else {
-    kernels.sum_row = sum_row<Lanes>;
+    kernels.sum_row = sum_row<V, Lanes>;
     kernels.sum_columns = sum_columns<Lanes>;
   }
-  if constexpr (std::is_same_v<T, float>) kernels.unpacked_product = unpacked_product<typename V::Floats>;
+  if constexpr (std::is_same_v<T, float>) {
+    kernels.unpacked_product = unpacked_product<typename V::Floats>;
+    kernels.affine_rows = affine_rows<typename V::Floats>;
+    kernels.row_moments = row_moments<V>;
+    kernels.column_moments = column_moments<typename V::Floats>;
+  }
   kernels.blend_columns = blend_columns<Lanes>;
   kernels.blend_rows = blend_rows<Lanes>;
   if constexpr (kIsReal<T>) {

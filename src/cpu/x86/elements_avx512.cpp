@@ -3,6 +3,7 @@
 #include "cpu/kernels/formulas.h"
 #include "cpu/kernels/unary.h"
 #include "cpu/x86/avx512.h"
+#include "cpu/x86/float_product.h"
 #include "cpu/x86/linear_sum.h"
 
 namespace trefoil::simd {
@@ -45,7 +46,8 @@ constexpr auto kFormula =
 constexpr auto kAdd = linear_sums<Avx512, Function::Add>("avx512_linear");
 constexpr auto kSubtract = linear_sums<Avx512, Function::Subtract>("avx512_linear") +
                            byte_arithmetic<Function::Subtract, std::int8_t, std::uint8_t>();
-constexpr auto kMultiply = byte_arithmetic<Function::Multiply, std::int8_t, std::uint8_t>();
+constexpr auto kMultiply =
+    float_products<Avx512>("avx512_float") + byte_arithmetic<Function::Multiply, std::int8_t, std::uint8_t>();
 
 }  // namespace
 

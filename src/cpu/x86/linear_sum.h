@@ -26,55 +26,97 @@ inline bool suits_linear_sum(const ElementParameters& p) {
 }
 
 template <class V, class T, Function kFunction>
-void linear_sum_blocks(const ElementParameters& p, const Byte* const* inputs, Byte* output, size_t count) {
+class LinearSum {
+ public:
+  explicit LinearSum(const ElementParameters& p)
+      : a_factor_(joint_factor(p, 0)),
+        b_factor_(kFunction == Function::Add ? joint_factor(p, 1) : -joint_factor(p, 1)),
+        start_((1U << (kFractionBits - 1)) + kMargin - a_factor_ * p.zero_points[0] - b_factor_ * p.zero_points[1]),
+        stage_(p.stage) {}
+
+  static void run(const ElementParameters& p, const Byte* const* inputs, Byte* output, size_t count) {
+    const LinearSum sum(p);
+    in_blocks<kBlock, 2, 1, 1>(inputs, output, count, [&](const Byte* const* from, Byte* to, size_t whole) {
+      if (p.second_is_uniform) return sum.add_number(p, from[0], from[1], to, whole);
+      for (size_t at = 0; (at = sum.add<Second::Varies>(from[0], from[1], to, at, whole)) < whole; at += kBlock) {
+        add_exactly(p, from[0] + at, from[1] + at, to + at, kBlock);
+      }
+    });
+  }
+
+ private:
   using Ints = typename V::Ints;
   using Unsigned = typename VectorOf<std::uint32_t, sizeof(Ints)>::Type;
+  enum class Second { Varies, Uniform, UniformAndSafe };
+
+  static constexpr size_t kBlock = 4 * V::kLanes;
   // Each factor is off by half a unit, times 255. Each of TFLite's steps is off by one of its own, worth 16 at most.
-  constexpr std::uint32_t kMargin = 320;
-  const auto a_factor = static_cast<std::uint32_t>(joint_factor(p, 0));
-  const auto b_factor =
-      static_cast<std::uint32_t>(kFunction == Function::Add ? joint_factor(p, 1) : -joint_factor(p, 1));
-  const std::uint32_t start =
-      (1U << (kFractionBits - 1)) + kMargin - a_factor * p.zero_points[0] - b_factor * p.zero_points[1];
-  const OutputStage stage = p.stage;
-  const Byte* a = inputs[0];
-  const Byte* b = inputs[1];
-  for (size_t at = 0; at < count; at += 4 * V::kLanes) {
-    Ints results[4];
-    Unsigned least_fraction = ~Unsigned{};
-    TREFOIL_UNROLL
-    for (size_t v = 0; v < 4; ++v) {
-      const auto load = [&](const Byte* from) {
-        return reinterpret_cast<Unsigned>(V::template load<T>(from + at + v * V::kLanes));
-      };
-      const Unsigned sum = load(a) * a_factor + load(b) * b_factor + start;
-      least_fraction = lesser(least_fraction, sum << (32 - kFractionBits));
-      results[v] = reinterpret_cast<Ints>(sum) >> kFractionBits;
+  static constexpr std::uint32_t kMargin = 320;
+
+  static void add_exactly(const ElementParameters& p, const Byte* a, const Byte* b, Byte* output, size_t count) {
+    const Byte* const inputs[] = {a, b};
+    quantized_binary<V, T, kFunction>(p, inputs, output, count);
+  }
+
+  /// Returns where it stopped, which is before `count` if a block is in doubt.
+  template <Second kSecond>
+  [[gnu::noinline, gnu::flatten]] size_t add(const Byte* a, const Byte* b, Byte* output, size_t at,
+                                             size_t count) const {
+    const LinearSum self = *this;  // No store can alias a copy, so its fields stay in registers.
+    const std::uint32_t start = start_ + (kSecond == Second::Varies ? 0 : b_factor_ * read<T>(b));
+    for (; at < count; at += kBlock) {
+      Ints results[4];
+      Unsigned least_fraction = ~Unsigned{};
+      TREFOIL_UNROLL
+      for (size_t v = 0; v < 4; ++v) {
+        const auto load = [&](const Byte* from) {
+          return reinterpret_cast<Unsigned>(V::template load<T>(from + at + v * V::kLanes));
+        };
+        Unsigned sum = load(a) * self.a_factor_ + start;
+        if constexpr (kSecond == Second::Varies) sum += load(b) * self.b_factor_;
+        least_fraction = lesser(least_fraction, sum << (32 - kFractionBits));
+        results[v] = reinterpret_cast<Ints>(sum) >> kFractionBits;
+      }
+      const auto is_near_half = least_fraction <= 2 * kMargin << (32 - kFractionBits);
+      if (kSecond != Second::UniformAndSafe && __builtin_expect(V::any(is_near_half), 0)) break;
+      V::template store_block<T>(output + at, results, self.stage_);
     }
-    const auto is_near_half = least_fraction <= 2 * kMargin << (32 - kFractionBits);
-    if (__builtin_expect(V::any(is_near_half), 0)) {
-      const Byte* const block[] = {a + at, b + at};
-      quantized_binary<V, T, kFunction>(p, block, output + at, 4 * V::kLanes);
-    } else {
-      V::template store_block<T>(output + at, results, stage);
+    return at;
+  }
+
+  // With one number to add, a byte that is in doubt comes again in every few blocks. But there are only 256 sums, so a
+  // long run can afford to find out whether they all round the same way.
+  void add_number(const ElementParameters& p, const Byte* a, const Byte* b, Byte* output, size_t count) const {
+    constexpr size_t kLongRun = 1024;
+    size_t at = add<Second::Uniform>(a, b, output, 0, count);
+    if (count - at >= kLongRun) {
+      Byte all[256], exact[256], fast[256];
+      for (size_t i = 0; i < sizeof all; ++i) all[i] = static_cast<Byte>(i);
+      add_exactly(p, all, b, exact, sizeof all);
+      LinearSum other = *this;
+      for (int tries = 0; tries < 2 && at < count; ++tries, other.start_ -= 2 * kMargin + 1) {
+        other.add<Second::UniformAndSafe>(all, b, fast, 0, sizeof all);
+        if (std::memcmp(fast, exact, sizeof all) == 0) at = other.add<Second::UniformAndSafe>(a, b, output, at, count);
+      }
+    }
+    for (; at < count; at = add<Second::Uniform>(a, b, output, at + kBlock, count)) {
+      add_exactly(p, a + at, b + at, output + at, kBlock);
     }
   }
-}
 
-template <class V, class T, Function kFunction>
-void linear_sum(const ElementParameters& p, const Byte* const* inputs, Byte* output, size_t count) {
-  in_blocks<4 * V::kLanes, 2, 1, 1>(inputs, output, count, [&](const Byte* const* from, Byte* to, size_t whole) {
-    linear_sum_blocks<V, T, kFunction>(p, from, to, whole);
-  });
-}
+  std::uint32_t a_factor_;
+  std::uint32_t b_factor_;
+  std::uint32_t start_;
+  OutputStage stage_;
+};
 
 template <class V, Function kFunction>
 constexpr auto linear_sums(const char* name) {
   const auto of = [name](DataType type, decltype(ElementKernel::run) run) {
     return ElementKernel{name, kFunction, type, type, run, suits_linear_sum};
   };
-  return kernels_of(of(DataType::QASYMM8_SIGNED, linear_sum<V, std::int8_t, kFunction>),
-                    of(DataType::QASYMM8, linear_sum<V, std::uint8_t, kFunction>));
+  return kernels_of(of(DataType::QASYMM8_SIGNED, LinearSum<V, std::int8_t, kFunction>::run),
+                    of(DataType::QASYMM8, LinearSum<V, std::uint8_t, kFunction>::run));
 }
 
 }  // namespace

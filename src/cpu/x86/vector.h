@@ -109,6 +109,13 @@ struct Avx2 {
   }
 
   template <class T>
+  TREFOIL_INLINE static Shorts add_byte_pairs(Shorts sums, Bytes bytes) {
+    const __m256i ones = _mm256_set1_epi8(1);
+    return sums + reinterpret_cast<Shorts>(std::is_signed_v<T> ? _mm256_maddubs_epi16(ones, raw(bytes))
+                                                               : _mm256_maddubs_epi16(raw(bytes), ones));
+  }
+
+  template <class T>
   TREFOIL_INLINE static void store(void* to, Ints value) {
     const __m128i shorts = _mm_packs_epi32(_mm256_castsi256_si128(raw(value)), _mm256_extracti128_si256(raw(value), 1));
     if constexpr (sizeof(T) == 2) return write(to, shorts);

@@ -5,6 +5,7 @@
 #include "core/types.h"
 #include "formats/onnx/doubles.h"
 #include "formats/onnx/float_steps.h"
+#include "formats/onnx/normalization.h"
 #include "formats/onnx/tables.h"
 #include "formats/onnx/transformer_patterns.h"
 #include "formats/onnx/widened.h"
@@ -169,6 +170,9 @@ Status Importer::import_layer(const OperatorImport& importer, const FileNode& no
   TREFOIL_TRY(import_operator(importer, n, results));
   TREFOIL_TRY(move_doubles(importer, node, inputs, results));
   TREFOIL_TRY(steps.narrow(results));
+  if (request_.is_for_cpu && results.size() == 1) {
+    results[0] = recognize_group_norm(workspace_, node, trace, results[0]).value_or(results[0]);
+  }
   return follow_widened_types(node, inputs, results);
 }
 

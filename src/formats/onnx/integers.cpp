@@ -36,7 +36,8 @@ std::optional<Operation> copy_if_picking(const Operation& operation, DataType ty
   const auto* pad = operation.as<op::Pad>();
   const auto* pooling = operation.as<op::Pooling>();
   const auto* scale = operation.as<op::Scale>();
-  if (pad != nullptr && (pad->value != 0 || !is_float(type))) return std::nullopt;
+  if (pad != nullptr && pad->border == op::Pad::Border::Constant && (pad->value != 0 || !is_float(type)))
+    return std::nullopt;
   if (pooling != nullptr && pooling->kind != op::Pooling::Kind::Max) return std::nullopt;
   if (scale != nullptr && scale->interpolation != op::Scale::Interpolation::Nearest) return std::nullopt;
   if (operation.as<op::Concatenate>() != nullptr) return std::nullopt;

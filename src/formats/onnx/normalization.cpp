@@ -1,5 +1,7 @@
 // Operators that rescale a tensor by its statistics, or by stored ones. FloatSteps has made the inputs F32, but for
 // those of BatchNormalization.
+#include "formats/onnx/normalization.h"
+
 #include <algorithm>
 #include <cmath>
 
@@ -68,6 +70,12 @@ void instance_normalization(NodeImport& n) {
   n.set_output(by_channel(n, unit, scale, n.input(2)));
 }
 
+// Gives {batch, groups, channels of a group, pixels}, which needs no copy whichever way an image is stored.
+Operand standardized_groups(NodeImport& n, const Operand& x, Dim groups) {
+  const SymbolicShape shape = n.file_dims(x);
+  return standardized(n, n.reshaped(x, {shape[0], groups, shape[1] / groups, shape.product(2, shape.rank())}), 2);
+}
+
 void group_normalization(NodeImport& n) {
   const Operand x = n.operand(0);
   const SymbolicShape shape = n.file_dims(x);
@@ -76,12 +84,17 @@ void group_normalization(NodeImport& n) {
                  "the groups must divide the channels")) {
     return;
   }
-  const SymbolicShape grouped{shape[0], groups, shape[1] / groups, shape.product(2, shape.rank())};
-  const Operand unit = standardized(n, n.reshaped(x, grouped), 2);
+  const Operand unit = standardized_groups(n, x, groups);
   const ValueId scale = n.input(1);
   // At first the scales were for each group, and later for each channel.
   const Operand result = by_channel(n, n.opset() < 21 ? unit : n.reshaped(unit, shape), scale, n.input(2));
   n.set_output(n.reshaped(result, shape));
+}
+
+bool holds_only(NodeImport& n, ValueId list, double wanted) {
+  if (!n.is_constant(list)) return false;
+  const std::vector<double> numbers = n.values(list, "a scale or a shift");
+  return std::all_of(numbers.begin(), numbers.end(), [&](double number) { return number == wanted; });
 }
 
 // Over the file's axes from `axis` on, with the scale in input 1 and perhaps a shift in input 2.
@@ -153,6 +166,27 @@ constexpr OperatorImport kNormalizationOperators[] = {
 };
 
 }  // namespace
+
+std::optional<Operand> recognize_group_norm(Workspace& workspace, const FileNode& node, const TraceName& trace,
+                                            const Operand& result) {
+  // In half precision the steps of the norm would not be fused again.
+  const Traced unit = node.op == "Reshape" && !workspace.options.half_precision ? trace(node.inputs[0]) : Traced{};
+  if (unit.writer == nullptr || unit.writer->op != "InstanceNormalization") return std::nullopt;
+  const Traced grouped = trace(unit.writer->inputs[0]);
+  if (grouped.writer == nullptr || grouped.writer->op != "Reshape") return std::nullopt;
+  const Operand x = trace(grouped.writer->inputs[0]).operand;
+  NodeImport n(workspace, *unit.writer, {});
+  const SymbolicShape shape = n.file_dims(x);
+  const SymbolicShape rows = n.file_dims(grouped.operand);
+  if (n.type(x.id) != DataType::F32 || shape.rank() < 3 || rows.rank() < 3 || shape != n.file_dims(result) ||
+      rows[0] != shape[0] || !shape[1].is_fixed() || !rows[1].is_fixed() || shape.product().example() == 0 ||
+      shape[1].example() % rows[1].example() != 0 || !holds_only(n, trace(unit.writer->inputs[1]).operand.id, 1) ||
+      !holds_only(n, trace(unit.writer->inputs[2]).operand.id, 0)) {
+    return std::nullopt;
+  }
+  const Operand whole = n.reshaped(standardized_groups(n, x, rows[1]), shape);
+  return n.ok() ? std::optional(whole) : std::nullopt;
+}
 
 OperatorTable normalization_operators() { return kNormalizationOperators; }
 

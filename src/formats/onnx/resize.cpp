@@ -217,7 +217,11 @@ class Resampler {
     ValueId sum = kNoValue;
     for (std::int32_t first = 0; first < taps.count && n_.ok(); first += at_once) {
       const ValueId taken = n_.add(ops::Gather{1}, {rows, n_.slice(indices, 0, first, first + at_once)});
-      const ValueId terms = n_.times(taken, n_.slice(weights, 0, first, first + at_once));
+      // Shrinking by a whole number gives every pixel the same weights, and one number is quicker to multiply by.
+      const auto own = taps.weights.begin() + std::ptrdiff_t{first} * axis.output;
+      const bool is_uniform = at_once == 1 && std::count(own, own + axis.output, *own) == axis.output;
+      const ValueId terms =
+          n_.times(taken, is_uniform ? n_.scalar(*own, taken) : n_.slice(weights, 0, first, first + at_once));
       sum = at_once > 1 ? n_.reduce(Formula::Add, terms, {1}, true) : first == 0 ? terms : n_.plus(sum, terms);
     }
     shape[position] = axis.output;

@@ -2,6 +2,7 @@
 
 #include "graph/dataflow.h"
 #include "graph/decompositions/graph_kernel.h"
+#include "graph/passes/fuse_float_steps.h"
 #include "ops/checks.h"
 
 namespace trefoil::decompositions {
@@ -78,6 +79,7 @@ Status infer(const Definition& definition, const void* op, Inputs inputs, Span<T
 Result<KernelPointer> make(const Definition& definition, const void* op, Device& device, Inputs inputs,
                            Outputs outputs) {
   TREFOIL_LET(graph, decompose(definition, op, inputs, outputs));
+  if (device.backend() == Backend::Cpu) graph::fuse_float_steps(graph);
   for (std::size_t i = 0; i < inputs.size(); ++i) {
     if (inputs[i] != nullptr) graph.values[graph.inputs[i]].info = *inputs[i];
   }

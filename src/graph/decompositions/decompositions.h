@@ -15,6 +15,8 @@ namespace trefoil::decompositions {
 enum class Border { Edge, Reflect, Symmetric, Wrap };
 /// With one entry per axis, none of them negative.
 ValueId pad(Builder& b, ValueId input, const Dims& before, const Dims& after, Border border);
+/// The same as a gather along each axis, for amounts that have been checked.
+ValueId pad_by_gathers(Builder& b, ValueId input, const Dims& before, const Dims& after, Border border);
 /// Pads with a scalar that op::Pad's double cannot hold, or that is known only at run time, by concatenation. `like` is
 /// as in Builder::add.
 ValueId pad_with(Builder& b, ValueId input, const Dims& before, const Dims& after, ValueId value,

@@ -41,8 +41,13 @@ Centred centre(Builder& b, ValueId input, const Dims& axes) {
     first.end.push_back(INT32_MAX);
     first.step.push_back(1);
   }
-  for (const int axis : axes) first.end[b.axis(input, axis)] = 1;
-  const ValueId origin = b.add(first, {input});
+  // An open axis might be empty, for all that the slice knows. The reshape says that one element is left of it.
+  SymbolicShape statistics = b.dims(input);
+  for (const int axis : axes) {
+    first.end[b.axis(input, axis)] = 1;
+    if (b.ok()) statistics[b.axis(input, axis)] = 1;
+  }
+  const ValueId origin = b.reshape(b.add(first, {input}), statistics);
   const ValueId offsets = b.minus(input, origin);
   const ValueId mean_offset = b.add(op::ReduceMean{axes, /*keep_dims=*/true}, {offsets});
   return {b.plus(origin, mean_offset), b.minus(offsets, mean_offset)};

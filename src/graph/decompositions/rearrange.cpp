@@ -22,6 +22,23 @@ std::int64_t source_of(std::int64_t position, std::int64_t extent, Border border
   return phase < extent ? phase : period - phase - (border == Border::Symmetric ? 1 : 0);
 }
 
+// op::Pad writes each element once, but in nine pieces for two axes and in 27 for three. A gather takes a pass for each
+// axis, and also repeats a border that is wider than the input.
+std::optional<op::Pad> as_one_pad(const Shape& shape, const Dims& before, const Dims& after, Border border) {
+  int axes = 0;
+  for (int axis = 0; axis < shape.rank(); ++axis) {
+    const std::int32_t widest = std::max(before[axis], after[axis]);
+    if (widest >= shape[axis]) return std::nullopt;
+    axes += widest > 0 ? 1 : 0;
+  }
+  if (axes != 2 || border == Border::Wrap) return std::nullopt;
+  using Kind = op::Pad::Border;
+  return op::Pad{before, after, 0,
+                 border == Border::Edge      ? Kind::Edge
+                 : border == Border::Reflect ? Kind::Reflect
+                                             : Kind::Symmetric};
+}
+
 bool check_blocks(Builder& b, const Shape& image, std::int32_t block) {
   if (image.rank() != 4) return b.check(invalid("an image needs 4 axes", "got ", image));
   return b.check(block >= 1 ? Status() : invalid("the block size must be positive", "got ", block));
@@ -43,6 +60,12 @@ ValueId pad(Builder& b, ValueId input, const Dims& before, const Dims& after, Bo
     return b.fail(invalid("padding needs one entry per axis, none of them negative", "got ", before, " and ", after,
                           " for ", shape));
   }
+  if (const std::optional<op::Pad> whole = as_one_pad(shape, before, after, border)) return b.add(*whole, {input});
+  return pad_by_gathers(b, input, before, after, border);
+}
+
+ValueId pad_by_gathers(Builder& b, ValueId input, const Dims& before, const Dims& after, Border border) {
+  const Shape shape = b.shape(input);
   // Inner axes go first, as they copy the shortest rows and the tensor only grows.
   for (int axis = shape.rank() - 1; axis >= 0 && b.ok(); --axis) {
     const std::int64_t padded = std::int64_t{before[axis]} + shape[axis] + after[axis];

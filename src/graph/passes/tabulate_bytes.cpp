@@ -15,12 +15,12 @@
 #include "cpu/cpu.h"
 #include "cpu/lookup.h"
 #include "graph/dataflow.h"
+#include "graph/passes/cpu_operator.h"
 #include "graph/passes/folding.h"
 #include "graph/passes/shapes.h"
 #include "runtime/composite_kernels.h"
 
-namespace trefoil {
-namespace graph {
+namespace trefoil::graph {
 namespace {
 
 constexpr std::int32_t kByteValues = 256;
@@ -30,25 +30,15 @@ struct Lookup {
   std::vector<std::int16_t> table;
 };
 
-constexpr Binding kLookupBinding{
-    {"Lookup", Sharing::Elementwise, 0},
-    Backend::Cpu,
-    [](const void* /*op*/, Inputs inputs, Span<TensorInfo> outputs) {
-      return ops::settle_output(outputs[0], inputs[0]->shape(), outputs[0].data_type());
-    },
-    [](const void* /*op*/, Inputs /*inputs*/, Outputs /*outputs*/) { return std::vector<Plan>(); },
-    [](const void* op, Device& device, Inputs inputs, Outputs outputs, const Kernel* /*earlier*/) {
-      if (outputs[0].element_count() == 0) return sequence_kernel({});
-      MapPlan plan = ops::conversion(*inputs[0], outputs[0]);
-      plan.method = MapPlan::Method::Lookup;
-      return cpu::make_lookup(device, plan, static_cast<const Lookup*>(op)->table);
-    },
-    [](Device& device, const MapPlan& plan) {
-      return detail::binding<op::StridedSlice, Backend::Cpu>().make_map(device, plan);
-    },
-    [](const void* /*op*/) -> const char* { return nullptr; },
-    [](const void* /*op*/) { return false; },
-    [](const void* /*op*/) { return std::shared_ptr<void>(); }};
+Result<KernelPointer> make_lookup_kernel(const void* op, Device& device, Inputs inputs, Outputs outputs,
+                                         const Kernel* /*earlier*/) {
+  if (outputs[0].element_count() == 0) return sequence_kernel({});
+  MapPlan plan = ops::conversion(*inputs[0], outputs[0]);
+  plan.method = MapPlan::Method::Lookup;
+  return cpu::make_lookup(device, plan, static_cast<const Lookup*>(op)->table);
+}
+
+constexpr Binding kLookupBinding = cpu_binding("Lookup", make_lookup_kernel);
 
 bool holds_bytes(const Value& value) {
   const DataType type = value.info.data_type();
@@ -95,18 +85,8 @@ TensorInfo as_list(const TensorInfo& info, std::int32_t length) {
 }
 
 }  // namespace
-}  // namespace graph
 
-template <>
-const Binding& detail::binding<graph::Lookup, Backend::Cpu>() {
-  return graph::kLookupBinding;
-}
-template <>
-const Binding& detail::binding<graph::Lookup, Backend::OpenCL>() {
-  return graph::kLookupBinding;
-}
-
-Status graph::tabulate_bytes(Graph& graph) {
+Status tabulate_bytes(Graph& graph) {
   const std::vector<ValueId> sources = find_byte_sources(graph);
   const auto is_step = [&](ValueId id) { return id != kNoValue && sources[id] != kNoValue && sources[id] != id; };
   // A node with a single input, which is the source, is one table already.
@@ -145,11 +125,11 @@ Status graph::tabulate_bytes(Graph& graph) {
     tables[result] = table;
     if (!is_replaced(node)) continue;
     const auto* bytes = table.address().as<std::uint8_t>();
-    node.operation = Operation(Lookup{{bytes, bytes + kByteValues}});
+    node.operation = cpu_operation(kLookupBinding, Lookup{{bytes, bytes + kByteValues}});
     node.inputs.assign(1, sources[result]);
   }
   remove_unused(graph);
   return {};
 }
 
-}  // namespace trefoil
+}  // namespace trefoil::graph
