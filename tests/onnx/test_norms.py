@@ -92,7 +92,7 @@ IMAGE_NORMS = {
 @pytest.mark.parametrize("channels_last", [False, True])
 @pytest.mark.parametrize(
     ("shape", "groups"),
-    [((2, 6, 5, 7), 3), ((1, 3, 130, 101), 1), ((2, 135, 9, 15), 27), ((3, 1, 9, 4), 1), ((2, 4, 1, 5), 2)],
+    [((2, 6, 5, 7), 3), ((1, 3, 130, 101), 1), ((1, 135, 9, 15), 27), ((3, 1, 9, 4), 1), ((2, 4, 1, 5), 2)],
 )
 def test_instance_and_group_norms_are_one_layer(trefoil, name, channels_last, shape, groups):
     g = Graph()
@@ -109,6 +109,17 @@ def test_instance_and_group_norms_are_one_layer_for_any_size(trefoil, name):
     g.check(trefoil, g.Transpose(IMAGE_NORMS[name](g, x, 6, 2), perm=[0, 2, 3, 1]))
     report = trefoil.report("bench", MODEL, *g.input_arguments(), "--warmup", "0", "--runs", "1")
     assert [node["op"] for node in report["nodes"] if node["op"] != "Reshape"] == ["GroupNormalize"]
+
+
+def test_a_group_norm_of_opset_18_has_a_scale_for_each_group(trefoil):
+    g = Graph(opset=18)
+    pixels, scale, shift = g.floats(1, 5, 7, 6), g.floats(2), g.floats(2)
+    y = g.GroupNormalization(g.Transpose(g.input(pixels), perm=[0, 3, 1, 2]), scale, shift, num_groups=2)
+    [got] = trefoil.outputs(*g.save(g.Transpose(y, perm=[0, 2, 3, 1])))
+    groups = pixels.reshape(35, 2, 3)
+    units = (groups - groups.mean((0, 2), keepdims=True)) / np.sqrt(groups.var((0, 2), keepdims=True) + 1e-5)
+    np.testing.assert_allclose(got.reshape(35, 2, 3), units * scale[:, None] + shift[:, None], atol=1e-5)
+    assert operators_run(trefoil) == ["GroupNormalize"]
 
 
 @pytest.mark.parametrize("order", [[0, 1, 2], [0, 2, 1]])

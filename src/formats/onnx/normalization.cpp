@@ -70,10 +70,11 @@ void instance_normalization(NodeImport& n) {
   n.set_output(by_channel(n, unit, scale, n.input(2)));
 }
 
-// Gives {batch, groups, channels of a group, pixels}, which needs no copy whichever way an image is stored.
+// Splitting the channels and joining the pixels needs no copy, whichever way an image is stored.
 Operand standardized_groups(NodeImport& n, const Operand& x, Dim groups) {
   const SymbolicShape shape = n.file_dims(x);
-  return standardized(n, n.reshaped(x, {shape[0], groups, shape[1] / groups, shape.product(2, shape.rank())}), 2);
+  const Operand grouped = n.reshaped(x, {shape[0], groups, shape[1] / groups, shape.product(2, shape.rank())});
+  return {n.arrange(n.reshaped(standardized(n, grouped, 2), shape), x.order), x.order};
 }
 
 void group_normalization(NodeImport& n) {
@@ -85,10 +86,13 @@ void group_normalization(NodeImport& n) {
     return;
   }
   const Operand unit = standardized_groups(n, x, groups);
-  const ValueId scale = n.input(1);
   // At first the scales were for each group, and later for each channel.
-  const Operand result = by_channel(n, n.opset() < 21 ? unit : n.reshaped(unit, shape), scale, n.input(2));
-  n.set_output(n.reshaped(result, shape));
+  const auto for_channels = [&](ValueId list) {
+    return n.opset() < 21 ? n.broadcast(n.reshape(list, {groups, 1}), {groups, n.graph().expect(shape[1]) / groups})
+                          : list;
+  };
+  const ValueId scale = for_channels(n.input(1));
+  n.set_output(by_channel(n, unit, scale, for_channels(n.input(2))));
 }
 
 bool holds_only(NodeImport& n, ValueId list, double wanted) {
@@ -184,7 +188,7 @@ std::optional<Operand> recognize_group_norm(Workspace& workspace, const FileNode
       !holds_only(n, trace(unit.writer->inputs[2]).operand.id, 0)) {
     return std::nullopt;
   }
-  const Operand whole = n.reshaped(standardized_groups(n, x, rows[1]), shape);
+  const Operand whole = standardized_groups(n, x, rows[1]);
   return n.ok() ? std::optional(whole) : std::nullopt;
 }
 

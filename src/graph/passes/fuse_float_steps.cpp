@@ -183,11 +183,17 @@ class FloatChains {
     }
     Norm norm{offsets, 1, 1, 1, static_cast<float>(*epsilon)};
     const SymbolicShape shape = graph_.shape_of(offsets);
-    int axis = 1;
-    for (; axis < shape.rank() && (axes >> axis & 1) != 0; ++axis) norm.pixels = norm.pixels * shape[axis];
-    for (; axis < shape.rank() && (axes >> axis & 1) == 0; ++axis) norm.groups = norm.groups * shape[axis];
-    norm.length = shape.product(axis, shape.rank());
-    if ((axes & 1) != 0 || axes >> axis != (1U << (shape.rank() - axis)) - 1) return {};
+    int axis = shape.rank();
+    const auto take_axes = [&](unsigned are_reduced) {
+      const int end = axis;
+      while (axis > 0 && ((axes >> (axis - 1) & 1) == are_reduced || shape[axis - 1] == 1)) --axis;
+      return shape.product(axis, end);
+    };
+    norm.length = take_axes(1);
+    norm.groups = take_axes(0);
+    norm.pixels = take_axes(1);
+    take_axes(0);
+    if (axis > 0) return {};
     // A norm is the same without the subtraction of a number from each whole group.
     const Node* moved = match_.made_by(Formula::Subtract, offsets);
     if (moved != nullptr && have_same_shape(graph_, moved->inputs[0], offsets) &&
@@ -203,7 +209,7 @@ class FloatChains {
     const Dim inner = shape.product(axis + 1, shape.rank());
     if (!shape[axis].is_fixed() || (pixels != 1 && inner != 1)) return 0;
     const std::int64_t all = shape[axis].example();
-    if (norm.groups == 1 && norm.pixels * norm.length == shape.product(1, shape.rank())) return all;
+    if (norm.pixels == 1 && norm.length == shape.product(1, shape.rank())) return all;
     const std::int64_t channels = norm.length.example() / std::max<std::int64_t>(inner.example(), 1);
     const bool fits = channels > 0 && all % channels == 0 && norm.length == inner * channels && norm.pixels == pixels &&
                       (pixels == 1 || norm.groups * channels == all);
