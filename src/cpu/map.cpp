@@ -173,7 +173,8 @@ class MapKernel : public Kernel {
 bool has_short_rows(const MapPlan& plan) {
   const Loop::Axis& row = plan.loop.inner();
   const bool is_contiguous = row.strides[1] == 1 && (row.strides[0] == 1 || plan.method == MapPlan::Method::Fill);
-  return plan.loop.rank() > 1 && is_contiguous && row.extent <= (only_moves(plan) ? 128 : 512);
+  const size_t size = only_moves(plan) ? std::min<size_t>(element_size(plan.output.type), 4) : 1;
+  return plan.loop.rank() > 1 && is_contiguous && row.extent * size <= 512;
 }
 
 /// Takes many rows at a time, so that they share the cost of finding their place and of calling the micro-kernel.

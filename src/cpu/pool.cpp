@@ -119,15 +119,16 @@ class PoolKernel final : public Kernel {
   bool is_flat_;
 };
 
-/// A maximum down the window's rows, into a line of the input's width, and then one along that line. Copies of the end
-/// pixels stand in for the padding, since they change no maximum. So every window is whole, and both steps fill their
-/// vectors with any number of channels.
-class LineMaxPool final : public Kernel {
+/// A maximum or a mean down the window's rows, into a line of the input's width, and then one along that line. Copies
+/// of the end pixels stand in for the padding of a maximum, and zeros for that of a mean, which is then corrected. So
+/// every window is whole, and both steps fill their vectors with any number of channels.
+class LinePool final : public Kernel {
  public:
-  LineMaxPool(const std::string& name, const CpuDevice& device, const simd::TypeKernels& kernels, const PoolPlan& plan)
+  LinePool(const std::string& name, const CpuDevice& device, const simd::TypeKernels& kernels, const PoolPlan& plan)
       : Kernel(name),
         device_(device),
-        pool_(kernels.max_pool),
+        is_mean_(plan.kind == op::Pooling::Kind::Average),
+        pool_(is_mean_ ? kernels.average_pool : kernels.max_pool),
         plan_(plan),
         pixel_bytes_(plan.channels * element_size(plan.type)),
         is_flat_(plan.x.stride == 1 || runs_flat(lanes_for(kernels, plan), plan)),
@@ -135,8 +136,11 @@ class LineMaxPool final : public Kernel {
 
   static bool accepts(const PoolPlan& plan) {
     const WindowAxis& x = plan.x;
-    return plan.kind == op::Pooling::Kind::Max && x.size <= x.input && x.padding >= 0 && x.padding < x.size &&
-           x.source(x.output - 1, 0) < x.input && 1.0 * x.input * plan.channels < 1 << 24;
+    // A narrower type would be rounded twice. A mean cannot be clamped before it is corrected.
+    const bool is_plain_mean = plan.kind == op::Pooling::Kind::Average && plan.type == DataType::F32 &&
+                               plan.stage.lower == Activation{}.lower && plan.stage.upper == Activation{}.upper;
+    return (plan.kind == op::Pooling::Kind::Max || is_plain_mean) && x.size <= x.input && x.padding >= 0 &&
+           x.padding < x.size && x.source(x.output - 1, 0) < x.input && 1.0 * x.input * plan.channels < 1 << 24;
   }
 
   static double cycles(size_t lanes, const PoolPlan& plan) {
@@ -170,10 +174,14 @@ class LineMaxPool final : public Kernel {
     pool_({arguments.input(0).as() + (row / plan_.y.output * plan_.y.input + y.first) * row_bytes, inside, 1, 0,
            static_cast<size_t>(y.count), 1, row_bytes, pixel_bytes_, x.input * channels, plan_.stage});
 
-    const auto step = static_cast<std::ptrdiff_t>(pixel_bytes_);
-    copy_rows(pixel_bytes_, inside, 0, line, step, x.padding);
-    copy_rows(pixel_bytes_, inside + row_bytes - pixel_bytes_, 0, inside + row_bytes, step,
-              std::max(x.source(x.output - 1, x.size) - x.input, 0));
+    const auto pad = [&](const std::byte* end_pixel, std::byte* to, size_t pixels) {
+      if (pixels == 0) return;
+      if (!is_mean_)
+        return copy_rows(pixel_bytes_, end_pixel, 0, to, static_cast<std::ptrdiff_t>(pixel_bytes_), pixels);
+      std::memset(to, 0, pixels * pixel_bytes_);
+    };
+    pad(inside, line, x.padding);
+    pad(inside + row_bytes - pixel_bytes_, inside + row_bytes, std::max(x.source(x.output - 1, x.size) - x.input, 0));
     const simd::PoolTask along{line,
                                arguments.output(0).as() + row * x.output * pixel_bytes_,
                                static_cast<size_t>(x.output),
@@ -185,9 +193,26 @@ class LineMaxPool final : public Kernel {
                                channels,
                                plan_.stage};
     is_flat_ ? pool_flat(pool_, along) : pool_(along);
+    if (is_mean_) correct_ends(reinterpret_cast<float*>(along.output));
+  }
+
+  // A mean counts only the pixels inside the image.
+  void correct_ends(float* output) const {
+    const Interior interior(plan_.x);
+    for (std::int32_t position = 0; position < plan_.x.output;) {
+      if (interior.contains(position)) {
+        position = interior.last;
+        continue;
+      }
+      const float factor =
+          static_cast<float>(plan_.x.size) / static_cast<float>(ClippedWindow(plan_.x, position).count);
+      float* pixel = output + position++ * plan_.channels;
+      for (std::int32_t c = 0; c < plan_.channels; ++c) pixel[c] *= factor;
+    }
   }
 
   const CpuDevice& device_;
+  bool is_mean_;
   PoolFunction pool_;
   PoolPlan plan_;
   size_t pixel_bytes_;
@@ -222,13 +247,12 @@ KernelTable<PoolPlan> kernel_table(Device& device) {
                      [kernels, &cpu](const PoolPlan& plan, const std::string& name) {
                        return new_kernel<PoolKernel>(name, cpu, *kernels, plan);
                      }});
-    table.push_back(
-        {join({kernels->name, "_", short_name(kernels->type), "_line_pool"}),
-         [kernels](const PoolPlan& plan) { return plan.type == kernels->type && LineMaxPool::accepts(plan); },
-         [kernels](const PoolPlan& plan) { return LineMaxPool::cycles(lanes_for(*kernels, plan), plan); },
-         [kernels, &cpu](const PoolPlan& plan, const std::string& name) {
-           return new_kernel<LineMaxPool>(name, cpu, *kernels, plan);
-         }});
+    table.push_back({join({kernels->name, "_", short_name(kernels->type), "_line_pool"}),
+                     [kernels](const PoolPlan& plan) { return plan.type == kernels->type && LinePool::accepts(plan); },
+                     [kernels](const PoolPlan& plan) { return LinePool::cycles(lanes_for(*kernels, plan), plan); },
+                     [kernels, &cpu](const PoolPlan& plan, const std::string& name) {
+                       return new_kernel<LinePool>(name, cpu, *kernels, plan);
+                     }});
     table.push_back(separable_pool_candidate(cpu, *kernels));
   }
   return table;

@@ -43,7 +43,7 @@ class RepeatKernel final : public Kernel {
   }
 
  private:
-  static constexpr std::ptrdiff_t kCachedBytes = 1 << 20;
+  static constexpr std::ptrdiff_t kShortRowBytes = 512, kCachedBytes = 1 << 20;
 
   /// Takes `count` steps along an axis other than the innermost.
   [[gnu::noinline]] void write(int level, size_t count, const std::byte* from, std::byte* to) const {
@@ -51,11 +51,11 @@ class RepeatKernel final : public Kernel {
     const std::ptrdiff_t block = plan_.loop.axis(level).strides[1] * size_;
     if (level + 2 == plan_.loop.rank()) return copy_rows(block, from, from_step, to, block, count);
     const Loop::Axis& next = plan_.loop.axis(level + 1);
+    const std::ptrdiff_t row = next.strides[1] * size_;
     const auto steps = static_cast<std::ptrdiff_t>(count);
-    if (level + 3 == plan_.loop.rank() && next.strides[0] == 0 && next.extent < steps &&
+    if (level + 3 == plan_.loop.rank() && next.strides[0] == 0 && next.extent < steps && row <= kShortRowBytes &&
         steps * block <= kCachedBytes) {
-      // Each row has only a few copies, so a call makes one of each.
-      const std::ptrdiff_t row = next.strides[1] * size_;
+      // Each short row has only a few copies, so a call makes one of each.
       for (std::ptrdiff_t at = 0; at < block; at += row) copy_rows(row, from, from_step, to + at, block, count);
       return;
     }

@@ -1,4 +1,7 @@
 #include "reference/softmax.h"
+
+#include <cstring>
+
 #include "backend/reference_candidates.h"
 #include "backend/tables.h"
 #include "cpu/cpu.h"
@@ -24,7 +27,14 @@ class SoftmaxKernel final : public Kernel {
   Status run(const Arguments& arguments) const override {
     const size_t row_bytes = plan_.length * element_size(plan_.input.type);
     device_.for_ranges(plan_.rows, 100 + 2.0 * plan_.length, [&](size_t first, size_t last, size_t worker) {
-      if (has_few_bytes()) return run_bytes(arguments, first, last);
+      if (has_few_bytes()) {
+        // Rows of one element all have the same result.
+        const size_t end = plan_.length == 1 ? first + 1 : last;
+        run_bytes(arguments, first, end);
+        auto* output = arguments.output(0).as<std::uint8_t>();
+        if (end < last) std::memset(output + end, output[first], last - end);
+        return;
+      }
       std::byte* exponentials = exponentials_.of(arguments, worker);
       simd::ElementParameters parameters{};
       parameters.stage = plan_.stage;

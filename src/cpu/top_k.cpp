@@ -1,4 +1,6 @@
 // Elements become int32 keys, a buffer at a time, so one set of kernels ranks every type in either direction.
+#include <cstring>
+
 #include "cpu/cpu.h"
 #include "cpu/cpu_device.h"
 #include "cpu/spans.h"
@@ -29,6 +31,10 @@ class TopKKernel final : public Kernel {
     const double cycles = static_cast<double>(length_ * width) / 2 + 40.0 * (plan_.count - 1);
     const std::byte* input = arguments.input(0).as();
     auto* output = arguments.output(0).as<std::int32_t>();
+    if (length_ == 1) {
+      std::memset(output, 0, plan_.outer * inner_ * sizeof *output);
+      return {};
+    }
     device_.for_ranges(plan_.outer * parts, cycles, [&](size_t first, size_t last, size_t worker) {
       Buffers& buffers = *buffers_.of<Buffers>(arguments, worker);
       if (plan_.count == 1 && inner_ == 1 && length_ <= kKeys) {

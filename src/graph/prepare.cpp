@@ -11,6 +11,7 @@
 #include "graph/passes/half_precision.h"
 #include "graph/passes/isolate.h"
 #include "graph/passes/narrow_tables.h"
+#include "graph/passes/pool_planes.h"
 #include "graph/passes/recognize.h"
 #include "graph/passes/simplify.h"
 #include "graph/passes/strided_views.h"
@@ -32,6 +33,7 @@ Status prepare(Graph& graph, Backend backend, const NetworkOptions& options, con
   if (backend == Backend::Cpu) TREFOIL_TRY(tabulate_bytes(graph));
   if (backend == Backend::Cpu) fuse_post_ops(graph, host::takes_post_ops);
   if (backend == Backend::Cpu) fuse_float_steps(graph);
+  if (backend == Backend::Cpu) pool_planes(graph);
   if (backend == Backend::OpenCL) fuse_post_ops(graph, opencl::takes_post_ops);
   isolate_ports(graph);
   append_in_place(graph, ties);

@@ -135,6 +135,13 @@ TEST_F(CpuFusion, StepsAlongDifferentAxesOrFromAConstantStayApart) {
               ElementsAre("Multiply", "Add", "Multiply", "Subtract"));
 }
 
+TEST_F(CpuFusion, WidePlanesArePooledWhereTheyLie) {
+  const Graph::Value pixels = graph.add(op::Permute{{0, 2, 3, 1}}, {graph.input("x", f32({2, 3, 7, 131}))});
+  const Graph::Value pooled =
+      graph.add(op::Pooling{op::Pooling::Kind::Average, {3, 3}, {2, 2}, {1, 1, 1, 1}}, {pixels});
+  EXPECT_THAT(run(graph.add(op::Permute{{0, 3, 1, 2}}, {pooled}), {{1, 2, 5, 9}}), ElementsAre("Pooling"));
+}
+
 TEST_F(CpuFusion, AnAdditionAndAClampJoinALayerAcrossAReshape) {
   const Graph::Value x = graph.input("x", f32({1, 21, 8}));
   const Graph::Value image = graph.add(op::Reshape{{1, 1, -1, 8}}, {x});

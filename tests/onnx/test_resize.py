@@ -72,3 +72,10 @@ def test_a_crop_may_keep_the_size_and_reach_outside(trefoil, backend):
     options = {"mode": "linear", "coordinate_transformation_mode": "tf_crop_and_resize", "extrapolation_value": -1.0}
     y = g.Resize(numbered_row(g, 5), np.float32([0, 0, 0, 0.375, 1, 1, 1, 1.375]), "", [1, 1, 1, 5], **options)
     assert trefoil.outputs(*g.save(y), "--backend", backend)[0].ravel().tolist() == [1.5, 2.5, 3.5, -1, -1]
+
+
+@pytest.mark.parametrize("scale", [0.5, 0.25])
+def test_an_odd_size_shrinks_by_a_whole_number(trefoil, backend, scale):
+    g = Graph()
+    y = g.Resize(g.input(g.floats(2, 3, 13, 19)), "", np.float32([1, 1, scale, scale]), mode="linear")
+    g.check(trefoil, y, backend=backend)

@@ -29,8 +29,10 @@ struct BlockLayout {
   alignas(32) Byte buffers[4][BlockLayout::kMostBytes];
   const Byte* pointers[] = {buffers[0], buffers[1], buffers[2]};
   const size_t last = lesser<size_t>(count, layout.elements);
-  for (size_t i = 0; i < 3 && layout.input_sizes[i] > 0; ++i) {
+#pragma GCC unroll 1
+  for (size_t i = 0; i < 3; ++i) {
     const size_t size = layout.input_sizes[i];
+    if (size == 0) continue;
     if (body > 0) {
       pointers[i] = inputs[i] + (count - last) * size;
       continue;

@@ -214,10 +214,18 @@ class Resampler {
     // A few taps are added one by one, which takes the least memory. Many mean that the axis shrinks, so that all their
     // terms together are at most a few times the input.
     const std::int32_t at_once = taps.count > 4 ? taps.count : 1;
+    const Shape one_tap{product(shape, 0, position), 1, axis.output, product(shape, position + 1, shape.rank())};
     ValueId sum = kNoValue;
     for (std::int32_t first = 0; first < taps.count && n_.ok(); first += at_once) {
-      const ValueId taken = n_.add(ops::Gather{1}, {rows, n_.slice(indices, 0, first, first + at_once)});
-      // Shrinking by a whole number gives every pixel the same weights, and one number is quicker to multiply by.
+      // Shrinking by a whole number takes pixels at equal steps and with equal weights, for which there are faster
+      // ways.
+      const std::int32_t* pixels = taps.indices.data() + std::ptrdiff_t{first} * axis.output;
+      const std::int32_t step = axis.output > 1 && at_once == 1 ? pixels[1] - pixels[0] : 0;
+      bool is_slice = step > 0;
+      for (std::int32_t i = 1; i < axis.output; ++i) is_slice = is_slice && pixels[i] - pixels[i - 1] == step;
+      const ValueId taken = is_slice
+                                ? n_.reshape(n_.slice(rows, 1, pixels[0], pixels[axis.output - 1] + 1, step), one_tap)
+                                : n_.add(ops::Gather{1}, {rows, n_.slice(indices, 0, first, first + at_once)});
       const auto own = taps.weights.begin() + std::ptrdiff_t{first} * axis.output;
       const bool is_uniform = at_once == 1 && std::count(own, own + axis.output, *own) == axis.output;
       const ValueId terms =

@@ -1,0 +1,10 @@
+#pragma once
+
+#include "graph/graph.h"
+
+namespace trefoil::graph {
+
+/// Only for the CPU. Pools an image whose channels come first, and stay first, without transposing it there and back.
+void pool_planes(Graph& graph);
+
+}  // namespace trefoil::graph
