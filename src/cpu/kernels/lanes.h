@@ -68,24 +68,21 @@ class IntegerLanes {
 template <size_t kBlock, size_t kInputs, size_t kInputSize, size_t kOutputSize, class Whole>
 TREFOIL_INLINE void in_blocks(const Byte* const* inputs, Byte* output, size_t count, Whole whole) {
   const size_t body = count - count % kBlock;
-  if (count == 0) return;
-  if (body == count) return whole(inputs, output, count);
-  const Byte* pointers[kInputs];
   alignas(32) Byte result[kBlock * kOutputSize];
-  if (body > 0) {
-    for (size_t i = 0; i < kInputs; ++i) pointers[i] = inputs[i] + (count - kBlock) * kInputSize;
+  if (body < count) {
+    alignas(32) Byte buffers[kInputs][kBlock * kInputSize];
+    const Byte* pointers[kInputs];
+    if (body == 0) std::memset(buffers, 0, sizeof buffers);
+#pragma GCC unroll 1
+    for (size_t i = 0; i < kInputs; ++i) {
+      pointers[i] = body > 0 ? inputs[i] + (count - kBlock) * kInputSize
+                             : static_cast<Byte*>(std::memcpy(buffers[i], inputs[i], count * kInputSize));
+    }
     whole(pointers, result, kBlock);
-    whole(inputs, output, body);
-    std::memcpy(output + (count - kBlock) * kOutputSize, result, sizeof result);
-    return;
   }
-  alignas(32) Byte buffers[kInputs][kBlock * kInputSize] = {};
-  for (size_t i = 0; i < kInputs; ++i) {
-    std::memcpy(buffers[i], inputs[i], count * kInputSize);
-    pointers[i] = buffers[i];
-  }
-  whole(pointers, result, kBlock);
-  std::memcpy(output, result, count * kOutputSize);
+  if (body > 0) whole(inputs, output, body);
+  const size_t last = lesser(count, kBlock);
+  if (body < count) std::memcpy(output + (count - last) * kOutputSize, result, last * kOutputSize);
 }
 
 template <class In, class Out, class Operation>
