@@ -29,7 +29,7 @@ TREFOIL_INLINE auto largest(const Byte* input, size_t count) {
     best = Comparable::max(Comparable::max(bests[0], bests[1]), Comparable::max(bests[2], bests[3]));
     // This leaves the candidates in the first 32 bits.
     best = across_lanes<V>(best, [](auto a, auto b) { return Comparable::max(a, b); });
-    count = sizeof(float) / sizeof best[0];
+    count = kLanes / V::kLanes;
   }
   auto result = best[0];
   for (size_t lane = 1; lane < count; ++lane) result = result < best[lane] ? best[lane] : result;
