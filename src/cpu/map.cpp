@@ -5,6 +5,7 @@
 #include "cpu/cpu.h"
 #include "cpu/cpu_device.h"
 #include "cpu/lookup.h"
+#include "cpu/repeat.h"
 #include "cpu/short_rows.h"
 #include "cpu/spans.h"
 #include "cpu/transpose.h"
@@ -172,9 +173,8 @@ class MapKernel : public Kernel {
 bool has_short_rows(const MapPlan& plan) {
   const Loop::Axis& row = plan.loop.inner();
   const bool is_contiguous = row.strides[1] == 1 && (row.strides[0] == 1 || plan.method == MapPlan::Method::Fill);
-  const auto longest =
-      static_cast<std::int32_t>(only_moves(plan) ? std::max<size_t>(512 / element_size(plan.output.type), 128) : 512);
-  return plan.loop.rank() > 1 && is_contiguous && row.extent <= longest;
+  const size_t size = only_moves(plan) ? std::min<size_t>(element_size(plan.output.type), 4) : 1;
+  return plan.loop.rank() > 1 && is_contiguous && row.extent * size <= 512;
 }
 
 /// Takes many rows at a time, so that they share the cost of finding their place and of calling the micro-kernel.
@@ -300,6 +300,7 @@ KernelTable<MapPlan> kernel_table(Device& device) {
        [&cpu](const MapPlan& plan, const std::string& name) {
          return new_kernel<ShortRowMap>(name, cpu, nullptr, plan, std::vector<std::int16_t>());
        }});
+  table.insert(table.begin() + 1, repeat_candidate(cpu));
   for (const simd::ElementKernel* kernel : cpu.processor().unary()) {
     table.push_back({name_of(*kernel), [kernel](const MapPlan& plan) { return computes(*kernel, plan); },
                      no_cost<MapPlan>,

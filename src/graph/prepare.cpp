@@ -6,12 +6,14 @@
 #include "graph/passes/append_in_place.h"
 #include "graph/passes/dead_channels.h"
 #include "graph/passes/exchange_nodes.h"
+#include "graph/passes/fuse_float_steps.h"
 #include "graph/passes/fuse_post_ops.h"
 #include "graph/passes/half_caches.h"
 #include "graph/passes/half_precision.h"
 #include "graph/passes/isolate.h"
 #include "graph/passes/keep_planes.h"
 #include "graph/passes/narrow_tables.h"
+#include "graph/passes/pool_planes.h"
 #include "graph/passes/recognize.h"
 #include "graph/passes/simplify.h"
 #include "graph/passes/strided_views.h"
@@ -33,6 +35,8 @@ Status prepare(Graph& graph, Backend backend, const NetworkOptions& options, con
   if (backend == Backend::Cpu) TREFOIL_TRY(narrow_tables(graph));
   if (backend == Backend::Cpu) TREFOIL_TRY(tabulate_bytes(graph));
   if (backend == Backend::Cpu) fuse_post_ops(graph, host::takes_post_ops);
+  if (backend == Backend::Cpu) fuse_float_steps(graph);
+  if (backend == Backend::Cpu) pool_planes(graph);
   if (backend == Backend::OpenCL) fuse_post_ops(graph, opencl::takes_post_ops);
   if (backend == Backend::Cpu) read_half_caches(graph);
   if (backend == Backend::Cpu && device != nullptr) keep_planes(graph, *device);

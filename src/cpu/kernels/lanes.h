@@ -64,28 +64,25 @@ class IntegerLanes {
 
 /// Calls whole(inputs, output, count) with a count that is a multiple of kBlock. What is left over takes the same
 /// path, so that a tail can never round differently from the body: as one more block that ends with the arrays, or
-/// through buffers if they are too short or in place.
+/// through buffers if they are too short. That block goes first and into a buffer, as the output may be an input.
 template <size_t kBlock, size_t kInputs, size_t kInputSize, size_t kOutputSize, class Whole>
 TREFOIL_INLINE void in_blocks(const Byte* const* inputs, Byte* output, size_t count, Whole whole) {
-  const size_t rest = count % kBlock;
-  const size_t body = count - rest;
-  if (body > 0) whole(inputs, output, body);
-  if (rest == 0) return;
-  const Byte* pointers[kInputs];
-  bool may_repeat = body > 0;
-  for (size_t i = 0; i < kInputs && may_repeat; ++i) {
-    pointers[i] = inputs[i] + (count - kBlock) * kInputSize;
-    may_repeat = inputs[i] != output;
-  }
-  if (may_repeat) return whole(pointers, output + (count - kBlock) * kOutputSize, kBlock);
-  alignas(32) Byte buffers[kInputs][kBlock * kInputSize] = {};
+  const size_t body = count - count % kBlock;
   alignas(32) Byte result[kBlock * kOutputSize];
-  for (size_t i = 0; i < kInputs; ++i) {
-    std::memcpy(buffers[i], inputs[i] + body * kInputSize, rest * kInputSize);
-    pointers[i] = buffers[i];
+  if (body < count) {
+    alignas(32) Byte buffers[kInputs][kBlock * kInputSize];
+    const Byte* pointers[kInputs];
+    if (body == 0) std::memset(buffers, 0, sizeof buffers);
+#pragma GCC unroll 1
+    for (size_t i = 0; i < kInputs; ++i) {
+      pointers[i] = body > 0 ? inputs[i] + (count - kBlock) * kInputSize
+                             : static_cast<Byte*>(std::memcpy(buffers[i], inputs[i], count * kInputSize));
+    }
+    whole(pointers, result, kBlock);
   }
-  whole(pointers, result, kBlock);
-  std::memcpy(output + body * kOutputSize, result, rest * kOutputSize);
+  if (body > 0) whole(inputs, output, body);
+  const size_t last = lesser(count, kBlock);
+  if (body < count) std::memcpy(output + (count - last) * kOutputSize, result, last * kOutputSize);
 }
 
 template <class In, class Out, class Operation>

@@ -1,5 +1,7 @@
 // Operators that rescale a tensor by its statistics, or by stored ones. FloatSteps has made the inputs F32, but for
 // those of BatchNormalization.
+#include "formats/onnx/normalization.h"
+
 #include <algorithm>
 #include <cmath>
 
@@ -68,6 +70,13 @@ void instance_normalization(NodeImport& n) {
   n.set_output(by_channel(n, unit, scale, n.input(2)));
 }
 
+// Splitting the channels and joining the pixels needs no copy, whichever way an image is stored.
+Operand standardized_groups(NodeImport& n, const Operand& x, Dim groups) {
+  const SymbolicShape shape = n.file_dims(x);
+  const Operand grouped = n.reshaped(x, {shape[0], groups, shape[1] / groups, shape.product(2, shape.rank())});
+  return {n.arrange(n.reshaped(standardized(n, grouped, 2), shape), x.order), x.order};
+}
+
 void group_normalization(NodeImport& n) {
   const Operand x = n.operand(0);
   const SymbolicShape shape = n.file_dims(x);
@@ -76,12 +85,20 @@ void group_normalization(NodeImport& n) {
                  "the groups must divide the channels")) {
     return;
   }
-  const SymbolicShape grouped{shape[0], groups, shape[1] / groups, shape.product(2, shape.rank())};
-  const Operand unit = standardized(n, n.reshaped(x, grouped), 2);
-  const ValueId scale = n.input(1);
+  const Operand unit = standardized_groups(n, x, groups);
   // At first the scales were for each group, and later for each channel.
-  const Operand result = by_channel(n, n.opset() < 21 ? unit : n.reshaped(unit, shape), scale, n.input(2));
-  n.set_output(n.reshaped(result, shape));
+  const auto for_channels = [&](ValueId list) {
+    return n.opset() < 21 ? n.broadcast(n.reshape(list, {groups, 1}), {groups, n.graph().expect(shape[1]) / groups})
+                          : list;
+  };
+  const ValueId scale = for_channels(n.input(1));
+  n.set_output(by_channel(n, unit, scale, for_channels(n.input(2))));
+}
+
+bool holds_only(NodeImport& n, ValueId list, double wanted) {
+  if (!n.is_constant(list)) return false;
+  const std::vector<double> numbers = n.values(list, "a scale or a shift");
+  return std::all_of(numbers.begin(), numbers.end(), [&](double number) { return number == wanted; });
 }
 
 // Over the file's axes from `axis` on, with the scale in input 1 and perhaps a shift in input 2.
@@ -153,6 +170,27 @@ constexpr OperatorImport kNormalizationOperators[] = {
 };
 
 }  // namespace
+
+std::optional<Operand> recognize_group_norm(Workspace& workspace, const FileNode& node, const TraceName& trace,
+                                            const Operand& result) {
+  // In half precision the steps of the norm would not be fused again.
+  const Traced unit = node.op == "Reshape" && !workspace.options.half_precision ? trace(node.inputs[0]) : Traced{};
+  if (unit.writer == nullptr || unit.writer->op != "InstanceNormalization") return std::nullopt;
+  const Traced grouped = trace(unit.writer->inputs[0]);
+  if (grouped.writer == nullptr || grouped.writer->op != "Reshape") return std::nullopt;
+  const Operand x = trace(grouped.writer->inputs[0]).operand;
+  NodeImport n(workspace, *unit.writer, {});
+  const SymbolicShape shape = n.file_dims(x);
+  const SymbolicShape rows = n.file_dims(grouped.operand);
+  if (n.type(x.id) != DataType::F32 || shape.rank() < 3 || rows.rank() < 3 || shape != n.file_dims(result) ||
+      rows[0] != shape[0] || !shape[1].is_fixed() || !rows[1].is_fixed() || shape.product().example() == 0 ||
+      shape[1].example() % rows[1].example() != 0 || !holds_only(n, trace(unit.writer->inputs[1]).operand.id, 1) ||
+      !holds_only(n, trace(unit.writer->inputs[2]).operand.id, 0)) {
+    return std::nullopt;
+  }
+  const Operand whole = standardized_groups(n, x, rows[1]);
+  return n.ok() ? std::optional(whole) : std::nullopt;
+}
 
 OperatorTable normalization_operators() { return kNormalizationOperators; }
 
