@@ -21,6 +21,20 @@
 #include "opencl/opencl.h"
 
 namespace trefoil::graph {
+namespace {
+
+Status choose_cpu_operators(Graph& graph, Device* device) {
+  TREFOIL_TRY(narrow_tables(graph));
+  TREFOIL_TRY(tabulate_bytes(graph));
+  fuse_post_ops(graph, host::takes_post_ops);
+  fuse_float_steps(graph);
+  pool_planes(graph);
+  read_half_caches(graph);
+  if (device != nullptr) keep_planes(graph, *device);
+  return {};
+}
+
+}  // namespace
 
 Status prepare(Graph& graph, Backend backend, const NetworkOptions& options, const std::vector<Tie>& ties,
                Device* device) {
@@ -32,14 +46,8 @@ Status prepare(Graph& graph, Backend backend, const NetworkOptions& options, con
   constexpr std::int32_t kBytesInVector = 16;
   if (backend != Backend::Reference) TREFOIL_TRY(drop_dead_channels(graph, kBytesInVector));
   if (options.half_precision) TREFOIL_TRY(use_half_precision(graph, DataType::F16));
-  if (backend == Backend::Cpu) TREFOIL_TRY(narrow_tables(graph));
-  if (backend == Backend::Cpu) TREFOIL_TRY(tabulate_bytes(graph));
-  if (backend == Backend::Cpu) fuse_post_ops(graph, host::takes_post_ops);
-  if (backend == Backend::Cpu) fuse_float_steps(graph);
-  if (backend == Backend::Cpu) pool_planes(graph);
+  if (backend == Backend::Cpu) TREFOIL_TRY(choose_cpu_operators(graph, device));
   if (backend == Backend::OpenCL) fuse_post_ops(graph, opencl::takes_post_ops);
-  if (backend == Backend::Cpu) read_half_caches(graph);
-  if (backend == Backend::Cpu && device != nullptr) keep_planes(graph, *device);
   isolate_ports(graph);
   append_in_place(graph, ties);
   if (backend == Backend::Cpu) make_strided_views(graph);
