@@ -109,10 +109,10 @@ class BinaryKernel final : public Kernel {
       std::memcpy(&value, element, sizeof value);
       bits = value * (UINT64_MAX / std::numeric_limits<decltype(value)>::max());
     };
-    size == 1   ? spread(std::uint8_t{})
-    : size == 4 ? spread(std::uint32_t{})
-    : size == 2 ? spread(std::uint16_t{})
-                : spread(std::uint64_t{});
+    if (size == 1) spread(std::uint8_t{});
+    if (size == 2) spread(std::uint16_t{});
+    if (size == 4) spread(std::uint32_t{});
+    if (size == 8) spread(std::uint64_t{});
     using Pair [[gnu::vector_size(16)]] = std::uint64_t;
     const Pair pair{bits, bits};
     for (const std::byte* end = to + bytes; to < end; to += kSlack) {

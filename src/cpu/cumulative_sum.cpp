@@ -72,7 +72,9 @@ class CumulativeSumKernel final : public Kernel {
     constexpr size_t kWidth = std::is_same_v<Sum, T> ? 1 : kLanes;
     const std::ptrdiff_t step = step_;
     const std::ptrdiff_t length = plan_.length;
-    const std::ptrdiff_t band = width == kWidth ? length : kRowsAtOnce;
+    // Rows that are whole pages apart fall into one set of the cache, which holds only a few of them.
+    constexpr size_t kPageBytes = 4096;
+    const std::ptrdiff_t band = width == kWidth ? length : plan_.inner * sizeof(T) % kPageBytes == 0 ? 3 : kRowsAtOnce;
     const bool is_exclusive = plan_.is_exclusive;
     for (std::ptrdiff_t first = 0; first < length; first += band) {
       const std::ptrdiff_t end = std::min(first + band, length) * step;

@@ -8,6 +8,9 @@
 namespace trefoil::cpu {
 namespace {
 
+/// For the calls that each row of the output takes.
+constexpr double kRowCycles = 100;
+
 size_t lanes_for(const simd::TypeKernels& kernels, const PoolPlan& plan) {
   const bool is_packed = plan.kind == op::Pooling::Kind::Max && !is_float(plan.type);
   return kernels.lanes * (is_packed ? sizeof(float) / element_size(plan.type) : 1);
@@ -131,7 +134,7 @@ class LinePool final : public Kernel {
         pool_(is_mean_ ? kernels.average_pool : kernels.max_pool),
         plan_(plan),
         pixel_bytes_(plan.channels * element_size(plan.type)),
-        is_flat_(plan.x.stride == 1 || runs_flat(lanes_for(kernels, plan), plan)),
+        is_flat_(runs_along_flat(lanes_for(kernels, plan), plan)),
         line_(layout_, device, (std::uint64_t{1} * plan.x.input + 2 * plan.x.size) * pixel_bytes_) {}
 
   static bool accepts(const PoolPlan& plan) {
@@ -144,12 +147,11 @@ class LinePool final : public Kernel {
   }
 
   static double cycles(size_t lanes, const PoolPlan& plan) {
-    const double along =
-        plan.x.stride == 1 || runs_flat(lanes, plan) ? flat_cycles(lanes, plan) : cycles_by_pixel(lanes, plan);
+    const double along = runs_along_flat(lanes, plan) ? flat_cycles(lanes, plan) : cycles_by_pixel(lanes, plan);
     const double down = 1.0 * plan.x.input * plan.channels / static_cast<double>(lanes);
     // Each step costs about one more tap, for its loop and its store.
     return 1.0 * plan.batch * plan.y.output *
-           (100 + down * (std::min(plan.y.size, plan.y.input) + 1) + along * plan.x.output * (plan.x.size + 1));
+           (kRowCycles + down * (std::min(plan.y.size, plan.y.input) + 1) + along * plan.x.output * (plan.x.size + 1));
   }
 
   WorkspaceSize workspace() const override { return {layout_.size(), 0}; }
@@ -165,6 +167,10 @@ class LinePool final : public Kernel {
   }
 
  private:
+  static bool runs_along_flat(size_t lanes, const PoolPlan& plan) {
+    return plan.x.stride == 1 || runs_flat(lanes, plan);
+  }
+
   void run_row(const Arguments& arguments, size_t row, std::byte* line) const {
     const WindowAxis& x = plan_.x;
     const size_t channels = plan_.channels;
@@ -228,8 +234,8 @@ double direct_pool_cycles(const simd::TypeKernels& kernels, const PoolPlan& plan
   const double row = flat * flat_cycles(lanes, plan) + (plan.x.output - flat) * cycles_by_pixel(lanes, plan);
   // The loops over the smallest windows are unrolled.
   const double each_tap = plan.y.size == plan.x.size && plan.x.size <= 3 ? 0.8 : 1;
-  return each_tap * row * plan.batch * plan.y.output * std::min(plan.y.size, plan.y.input) *
-         std::min(plan.x.size, plan.x.input);
+  const double taps = 1.0 * std::min(plan.y.size, plan.y.input) * std::min(plan.x.size, plan.x.input);
+  return (kRowCycles + each_tap * row * taps) * plan.batch * plan.y.output;
 }
 
 }  // namespace

@@ -143,6 +143,12 @@ def test_a_log_softmax_is_one_layer(trefoil, length):
     assert operators_run(trefoil) == ["LogSoftmax"]
 
 
+def test_a_log_softmax_that_is_quantised_keeps_its_steps(trefoil):
+    g = Graph()
+    g.save(g.QuantizeLinear(g.LogSoftmax(g.input(g.floats(9, 64))), np.float32(0.05), np.int8(127)))
+    assert "Log" in operators_run(trefoil)
+
+
 def test_any_step_of_a_norm_can_still_be_read(trefoil):
     g = Graph()
     y = affine(g, unit(g, g.input(g.floats(3, CHANNELS))))

@@ -103,6 +103,7 @@ void multiply_panels(const PanelTask& task) {
 
 template <class Product>
 constexpr PanelKernel panel_kernel(const char* name, float macs_per_cycle) {
+  static_assert(Product::kVectors * Product::kWidth % 8 == 0, "PackedMatrix packs up to 8 columns at a time");
   static_assert(kWidestPanel % (Product::kVectors * Product::kWidth) == 0);
   return {name,
           kTypeOf<typename Product::Weight>,

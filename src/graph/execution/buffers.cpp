@@ -1,6 +1,7 @@
 #include "graph/execution/buffers.h"
 
 #include <algorithm>
+#include <utility>
 
 #include "backend/pages.h"
 #include "graph/planning/overlap.h"
@@ -204,15 +205,18 @@ Status Buffers::allocate(int stage, const Descriptors& descriptors) {
       arena = shared;
     }
   }
-  const bool is_first = !has_memory(*buffers_[0]);
   TREFOIL_TRY(reserve(*buffers_[0], arena_bytes, /*is_exact=*/true));
-  if (is_first && environment_.device().is_host()) populate(buffers_[0]->storage->memory);
   for (const ValueId root : schedule_.stages[stage].own_blocks) {
     const auto buffer = static_cast<std::size_t>(seats_[root].buffer);
     if (buffer > input_count_ && is_sized_here(root))
       TREFOIL_TRY(reserve(*buffers_[buffer], descriptors.bytes(root), is_exact_));
   }
   return {};
+}
+
+void Buffers::map_arena() {
+  if (!std::exchange(has_mapped_arena_, true) && environment_.device().is_host())
+    populate(buffers_[0]->storage->memory);
 }
 
 Buffers::Location Buffers::locate(ValueId id) const {

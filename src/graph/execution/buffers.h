@@ -50,6 +50,9 @@ class Buffers {
   /// Takes whatever memory the stage lacks, but for the graph's inputs.
   Status allocate(int stage, const Descriptors& descriptors);
 
+  /// Takes the arena's pages at once, the first time. It is for a run, so that a graph that never runs takes none.
+  void map_arena();
+
   bool is_in_arena(ValueId id) const { return seats_[schedule_.memory.home_of(id).root].buffer == 0; }
   int buffer_of(ValueId root) const { return seats_[root].buffer; }
   /// Outside the arena, it never changes.
@@ -92,6 +95,7 @@ class Buffers {
   std::vector<std::vector<int>> distinct_blocks_;
   /// Near the limit on total bytes there is no room to spare.
   bool is_exact_ = false;
+  bool has_mapped_arena_ = false;
   bool shares_arena_ = false;  ///< with the CPU, from the first time that it has a node
   /// They keep the old memory, so that new memory cannot have the same handle and pass for it.
   std::vector<std::pair<Memory, std::size_t>> last_addresses_;

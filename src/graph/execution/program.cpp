@@ -272,6 +272,7 @@ Status Program::run_stage(int stage, Timing* timing) {
 
 Status Program::run(Timing* timing) {
   is_outdated_ = false;
+  buffers_.map_arena();
   std::fill(is_observed_.begin(), is_observed_.end(), false);
   if (timing != nullptr) timing->milliseconds.assign(listed_nodes(), 0);
   if (const std::optional<Dim>& number = graph().run_number) {

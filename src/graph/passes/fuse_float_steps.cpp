@@ -12,6 +12,7 @@
 #include "cpu/fused_floats.h"
 #include "graph/passes/cpu_operator.h"
 #include "graph/passes/patterns.h"
+#include "graph/passes/recognize.h"
 #include "graph/passes/shapes.h"
 #include "runtime/composite_kernels.h"
 
@@ -38,11 +39,11 @@ unsigned axis_bits(const Dims& axes, int rank) {
 
 class FloatChains {
  public:
-  explicit FloatChains(Graph& graph) : graph_(graph), match_(graph) {}
+  explicit FloatChains(Graph& graph) : graph_(graph), match_(graph), is_spared_(sources_of_integers(graph)) {}
 
   void fuse(Node& node) {
     if (node.outputs.size() != 1 || graph_.values[node.outputs[0]].info.data_type() != DataType::F32) return;
-    if (!fuse_log_softmax(node)) fuse_multiply_add(node);
+    if (is_spared_[node.outputs[0]] || !fuse_log_softmax(node)) fuse_multiply_add(node);
   }
 
  private:
@@ -130,7 +131,7 @@ class FloatChains {
     }
     ValueId x = split(*product, /*commutes=*/true, op, scale);
     if (x == kNoValue) return;
-    if (shift != kNoValue && fuse_group_norm(node, op, x, scale, shift)) return;
+    if (shift != kNoValue && !is_spared_[node.outputs[0]] && fuse_group_norm(node, op, x, scale, shift)) return;
     const Node* sum = match_.flow.private_producer(x);
     const std::optional<Formula> formula = sum != nullptr ? formula_of(*sum) : std::nullopt;
     if (formula == Formula::Add || formula == Formula::Subtract) {
@@ -233,6 +234,7 @@ class FloatChains {
 
   Graph& graph_;
   Matcher match_;
+  std::vector<bool> is_spared_;  ///< from the fusions that change the rounding
 };
 
 }  // namespace

@@ -51,7 +51,8 @@ void try_planes(const Graph& graph, const Dataflow& flow, Device& cpu, const Nod
   }
   const Shape& in = image.info.shape();
   const Shape& out = result.shape();
-  if (&last == &layer ? out[3] != 1 : !transposes_matrices(graph, last, out[1] * out[2], out[3])) return;
+  const bool ends_planar = &last == &layer ? out[3] == 1 : transposes_matrices(graph, last, out[1] * out[2], out[3]);
+  if (!ends_planar) return;
   std::vector<ValueId> inputs = layer.inputs;
   if (in[3] != 1) {
     const Node* first = sole_source(flow, inputs[0]);

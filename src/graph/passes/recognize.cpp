@@ -7,10 +7,7 @@
 #include "ops/transformer.h"
 
 namespace trefoil::graph {
-namespace {
 
-// By id, the values that quantised ones are computed from. The search ends at a product in floats: each backend has its
-// own order for those sums, so nothing promises the last bit of what follows.
 std::vector<bool> sources_of_integers(const Graph& graph) {
   std::vector<bool> is_source(graph.values.size());
   for (auto node = graph.nodes.rbegin(); node != graph.nodes.rend(); ++node) {
@@ -27,8 +24,6 @@ std::vector<bool> sources_of_integers(const Graph& graph) {
   }
   return is_source;
 }
-
-}  // namespace
 
 Status recognize_layers(Graph& graph) {
   const std::vector<bool> spared = sources_of_integers(graph);

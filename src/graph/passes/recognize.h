@@ -17,4 +17,8 @@ Status recognize_norms(Graph& graph, const std::vector<bool>& spared = {});
 /// All three, but for the layers in which other rounding could change an integer result.
 Status recognize_layers(Graph& graph);
 
+/// By id, the values that quantised ones are computed from. The search ends at a product in floats: each backend has
+/// its own order for those sums, so nothing promises the last bit of what follows.
+std::vector<bool> sources_of_integers(const Graph& graph);
+
 }  // namespace trefoil::graph
