@@ -184,9 +184,10 @@ class ShortRowMap final : public MapKernel {
               const std::vector<std::int16_t>& table)
       : MapKernel(name, device, kernel, plan, table) {
     // A run of very few rows would not pay for finding it, so the axis outside is walked first if it is longer.
-    constexpr std::int32_t kFewRows = 4;
+    constexpr std::int32_t kFewRows = 8;
     const int run = plan.loop.rank() - 2;
-    const bool swaps = run > 0 && plan.loop.axis(run).extent <= kFewRows && plan.loop.axis(run - 1).extent > kFewRows;
+    const std::int32_t rows = plan.loop.axis(run).extent;
+    const bool swaps = run > 0 && rows <= kFewRows && plan.loop.axis(run - 1).extent > std::max(rows, kFewRows / 2);
     plan_.loop = swaps ? with_swapped_axes(plan.loop, run - 1) : plan.loop;
     // Axes that have merged would make the rows long.
     if (plan_.loop.rank() != plan.loop.rank()) plan_.loop = plan.loop;
