@@ -226,8 +226,8 @@ struct SlidingWalk {
    private:
     using Weights = decltype(Product::load_weights(nullptr));
 
-    /// If Clang could see the sum, it would keep a pointer for each row at each column of the unrolled loop, and run out
-    /// of registers.
+    /// If Clang could see the sum, it would keep a pointer for each row at each column of the unrolled loop, and run
+    /// out of registers.
     TREFOIL_INLINE static size_t advanced(size_t offset, size_t stride) {
       offset += stride;
       asm("" : "+r"(offset));
