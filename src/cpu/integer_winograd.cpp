@@ -66,6 +66,10 @@ class IntegerWinograd final : public WinogradTiles {
 bool accepts(const simd::IntegerWinogradKernel& kernel, const ConvolutionPlan& plan) {
   // Four times a sum must fit 32 bits.
   constexpr std::int32_t kMostInputs = ((1 << 29) - 1) / (9 * 128 * 128);
+  // The packed weights are eight times the size. A wider layer would take many megabytes, and wait for them.
+  constexpr std::int64_t kMostFiltersUnasked = std::int64_t{256} * 256;
+  const bool is_asked_for = plan.method == op::Convolution::Method::Winograd;
+  if (!is_asked_for && std::int64_t{plan.group_inputs} * plan.group_outputs > kMostFiltersUnasked) return false;
   const WeightFormat& format = weight_format(plan);
   if (format.sums != WeightFormat::Sums::Int32 || plan.keeps_sums || plan.is_deep()) return false;
   const bool is_symmetric = !format.has_zero_point || plan.weight_quantization.zero_point() == format.packing_offset();
