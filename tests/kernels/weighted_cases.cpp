@@ -239,6 +239,11 @@ void draw(Random& random, DataType type, Cases<ConvolutionPlan>& cases) {
 }
 
 void draw(Random& random, DataType type, Cases<MatMulPlan>& cases) {
+  // The layers below seldom suit the kernel that leaves its matrix unpacked.
+  if (type == DataType::F32 && random.one_in(4)) {
+    const Operand a = draw_operand(random, {3, 20}, type), b = draw_operand(random, {20, 37}, type);
+    add_case(op::MatMul{}, {"matmul of few rows", {a, b}, {}}, cases);
+  }
   Shape batch;
   for (int rank = random.pick({0, 1, 1, 2, 2, 4}); batch.rank() < rank;) {
     batch.push_back(random.between(1, rank > 2 ? 2 : 3));
