@@ -115,6 +115,8 @@ class Kernel {
   virtual Status prepare(const Arguments& /*arguments*/) const { return {}; }
   /// The exception to that.
   virtual bool prepares_for_one_shape() const { return false; }
+  /// Whether `prepare` writes all of the persistent workspace, so that its pages may as well be mapped at once.
+  virtual bool fills_persistent() const { return true; }
   virtual Status run(const Arguments& arguments) const = 0;
 
  protected:

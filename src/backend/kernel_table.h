@@ -2,6 +2,7 @@
 // against the reference and the benchmarks all walk the tables.
 #pragma once
 
+#include <cmath>
 #include <functional>
 #include <string>
 #include <vector>
@@ -59,22 +60,30 @@ Result<KernelPointer> make_candidate(const Candidate<Plan>& candidate, const Pla
   return kernel;
 }
 
+template <class Plan>
+struct Cheapest {
+  const Candidate<Plan>* candidate = nullptr;  ///< null if none accepts the plan
+  double cost = HUGE_VAL;
+};
+
+/// With `earlier`, only among the candidates that can read its packed weights.
+template <class Plan>
+Cheapest<Plan> find_cheapest(const KernelTable<Plan>& table, const Plan& plan, const Kernel* earlier = nullptr) {
+  Cheapest<Plan> best;
+  for (const Candidate<Plan>& candidate : table) {
+    if ((earlier != nullptr && !packs_like(candidate, earlier)) || !candidate.accepts(plan)) continue;
+    const double cost = candidate.cost(plan);
+    if (best.candidate == nullptr || cost < best.cost) best = {&candidate, cost};
+  }
+  return best;
+}
+
 /// `earlier`, if given, is the kernel that this layer had for another shape. The candidates that can read its packed
 /// weights then come before all others. Unsupported only for F16 and BF16, which the caller then computes as F32.
 template <class Plan>
 Result<KernelPointer> make_cheapest(const KernelTable<Plan>& table, const Plan& plan, const Kernel* earlier = nullptr) {
   if (earlier != nullptr && earlier->packing().empty()) earlier = nullptr;
-  const Candidate<Plan>* best = nullptr;
-  double least = 0;
-  for (const Candidate<Plan>& candidate : table) {
-    if ((earlier != nullptr && !packs_like(candidate, earlier)) || !candidate.accepts(plan)) continue;
-    const double cost = candidate.cost(plan);
-    if (best == nullptr || cost < least) {
-      best = &candidate;
-      least = cost;
-    }
-  }
-  if (best != nullptr) return make_candidate(*best, plan);
+  if (const Candidate<Plan>* best = find_cheapest(table, plan, earlier).candidate) return make_candidate(*best, plan);
   return earlier != nullptr ? make_cheapest(table, plan) : unsupported("no kernel accepts this layer");
 }
 

@@ -1,7 +1,6 @@
 #include "cpu/binary.h"
 
 #include <cstring>
-#include <limits>
 #include <numeric>
 
 #include "backend/reference_candidates.h"
@@ -83,7 +82,6 @@ class BinaryKernel final : public Kernel {
 
  private:
   static constexpr size_t kBufferBytes = 8192;
-  static constexpr size_t kSlack = 64;
   static constexpr std::int32_t kBlock = 32;
 
   enum class Access { Direct, SameEachChunk, SameAlongRow, NewEachChunk };
@@ -102,30 +100,12 @@ class BinaryKernel final : public Kernel {
     return has_short_rows_ ? Access::NewEachChunk : Access::SameAlongRow;
   }
 
-  /// Writes up to kSlack bytes too many, which saves a short row the cost of ending exactly.
-  static void fill_with_slack(const std::byte* element, size_t size, std::byte* to, size_t bytes) {
-    std::uint64_t bits = 0;
-    const auto spread = [&](auto value) {
-      std::memcpy(&value, element, sizeof value);
-      bits = value * (UINT64_MAX / std::numeric_limits<decltype(value)>::max());
-    };
-    if (size == 1) spread(std::uint8_t{});
-    if (size == 2) spread(std::uint16_t{});
-    if (size == 4) spread(std::uint32_t{});
-    if (size == 8) spread(std::uint64_t{});
-    using Pair [[gnu::vector_size(16)]] = std::uint64_t;
-    const Pair pair{bits, bits};
-    for (const std::byte* end = to + bytes; to < end; to += kSlack) {
-      for (size_t at = 0; at < kSlack; at += sizeof pair) std::memcpy(to + at, &pair, sizeof pair);
-    }
-  }
-
   void spell_out(const std::byte* input, size_t operand, std::int32_t first, std::int32_t count, std::byte* to) const {
     const size_t size = size_of(operand);
     const std::int32_t stride = loop_.inner().strides[operand];
     for_each_span(loop_, first, first + count, [&](const Loop::Offsets& at, std::int32_t length) {
       const std::byte* from = input + at[operand] * size;
-      if (stride == 0 && length * size <= 4 * kSlack) {
+      if (stride == 0 && length * size <= 4 * kFillSlack) {
         fill_with_slack(from, size, to, length * size);
       } else {
         copy_elements(size, from, stride, to, 1, length);
@@ -143,7 +123,7 @@ class BinaryKernel final : public Kernel {
   }
 
   void run_range(const Arguments& arguments, std::int32_t first, std::int32_t last) const {
-    alignas(kAlignment) std::byte buffers[3][kBufferBytes + kSlack];
+    alignas(kAlignment) std::byte buffers[3][kBufferBytes + kFillSlack];
     const std::byte* inputs[3] = {};
     bool needs_buffers = false;
     for (size_t i = 0; i < operands_; ++i) {

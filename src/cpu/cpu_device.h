@@ -64,6 +64,9 @@ class Scratch {
   size_t offset_ = 0;
 };
 
+/// Rounds up to an odd number of cache lines. Arrays that lie so far apart are spread over all the cache's sets.
+constexpr size_t in_odd_lines(size_t bytes) { return (divide_up(bytes, kAlignment) | 1) * kAlignment; }
+
 /// "f32", "s8" and so on, for the names of candidates.
 const char* short_name(DataType type);
 

@@ -20,10 +20,6 @@ bool must_gather(const ConvolutionPlan& plan, const simd::GemmKernel& kernel) {
   return plan.group_inputs % kernel.step != 0 && !is_converted;
 }
 
-bool is_identity(const WindowAxis& axis) {
-  return axis.size == 1 && axis.stride == 1 && axis.padding == 0 && axis.input == axis.output;
-}
-
 // With few channels, a tap is too short a loop, and its pointers cost as much as its products. Joining a row of taps
 // costs one copy of the image. Like the rest of the packing, this must not depend on the image's size.
 bool suits_window_rows(const ConvolutionPlan& plan, const simd::GemmKernel& kernel) {
@@ -45,7 +41,7 @@ bool suits_window_rows(const ConvolutionPlan& plan, const simd::GemmKernel& kern
 Feed feed_for(const ConvolutionPlan& plan, const simd::GemmKernel& kernel) {
   if (suits_window_rows(plan, kernel)) return Feed::WindowRows;
   if (must_gather(plan, kernel)) return Feed::Gathered;
-  return is_identity(plan.y) && is_identity(plan.x) && plan.groups == 1 ? Feed::Pixels : Feed::Pointers;
+  return plan.is_pointwise() && plan.groups == 1 ? Feed::Pixels : Feed::Pointers;
 }
 
 }  // namespace trefoil::cpu

@@ -10,6 +10,8 @@ class PackedLowBitKernel : public Kernel {
  public:
   WorkspaceSize workspace() const final { return {layout_.size(), plan_.constant_weights ? packed_bytes_ : 0}; }
   bool packs(size_t input) const final { return plan_.constant_weights && input > 0; }
+  /// Scales that turn out to be short leave the last tenth untouched.
+  bool fills_persistent() const final { return plan_.bits != 4; }
   Status prepare(const Arguments& arguments) const final;
   Status run(const Arguments& arguments) const final;
 

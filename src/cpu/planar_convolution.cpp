@@ -99,13 +99,9 @@ struct PlanarAxis {
   std::int32_t longest = 0;
 };
 
-bool is_pointwise(const WindowAxis& axis) {
-  return axis.size == 1 && axis.stride == 1 && axis.padding == 0 && axis.input == axis.output;
-}
-
 /// A 1x1 window on every pixel does not care where the rows end.
 ConvolutionPlan with_rows_joined(ConvolutionPlan plan) {
-  if (is_pointwise(plan.y) && is_pointwise(plan.x)) {
+  if (plan.is_pointwise()) {
     plan.x.input = plan.x.output *= plan.y.output;
     plan.y = {};
   }
@@ -135,7 +131,7 @@ struct PlanarBlocks {
   /// A 1x1 window needs no staged copy, and makes one only if many tiles will read it.
   bool reads_in_place() const {
     constexpr double kMostPlanes = 3 * kPlanarChannels;
-    return is_pointwise(y.window) && is_pointwise(x.window) && (has_joined_rows() || y.window.output == 1) &&
+    return y.window.is_pointwise() && x.window.is_pointwise() && (has_joined_rows() || y.window.output == 1) &&
            1.0 * plan.group_outputs * y.phases * x.phases <= kMostPlanes;
   }
   bool has_whole_vectors() const { return static_cast<size_t>(x.window.output) >= kernel.lanes; }
@@ -206,11 +202,7 @@ class PlanarConvolution final : public WeightedKernel {
   }
 
  private:
-  /// Planes that are an odd number of cache lines apart are spread over the cache's sets.
-  static size_t spread(size_t elements) {
-    constexpr size_t kLineElements = 64 / sizeof(float);
-    return (divide_up(elements, kLineElements) | 1) * kLineElements;
-  }
+  static size_t spread(size_t elements) { return in_odd_lines(elements * sizeof(float)) / sizeof(float); }
 
   /// In the positions of PlanarAxis::window.
   struct Block {
@@ -358,8 +350,11 @@ class PlanarConvolution final : public WeightedKernel {
           auto* places = places_.of<simd::PlanarPlace>(arguments, worker);
           auto* buffer = buffer_.of<float>(arguments, worker);
           auto* output = arguments.output(0).as<float>();
-          simd::PlanarTask task{staged, nullptr, 0, nullptr,           places,
-                                0,      nullptr, 0, plan_.stage.lower, plan_.stage.upper};
+          simd::PlanarTask task{};
+          task.input = staged;
+          task.places = places;
+          task.lower = plan_.stage.lower;
+          task.upper = plan_.stage.upper;
           Block listed{};
           for (size_t item = first; item < last; ++item) {
             const size_t group = item / blocks, i = item % blocks / x_.blocks, j = item % x_.blocks;
@@ -405,15 +400,6 @@ class PlanarConvolution final : public WeightedKernel {
   Scratch buffer_;  ///< for the phases of a bundle
 };
 
-template <class Plan>
-double least_cost(const KernelTable<Plan>& table, const Plan& plan) {
-  double least = HUGE_VAL;
-  for (const Candidate<Plan>& candidate : table) {
-    if (candidate.accepts(plan)) least = std::min(least, candidate.cost(plan));
-  }
-  return least;
-}
-
 }  // namespace
 
 KernelTable<PlanarPlan> planar_table(Device& device) {
@@ -450,8 +436,8 @@ bool prefers_planes(Device& device, const ConvolutionPlan& plan) {
     constexpr double kCyclesPerElement = 0.8;
     return channels > 1 ? kCyclesPerElement * plan.batch * channels * height * width : 0;
   };
-  return least_cost(cached_table(device, planar_table), PlanarPlan{plan}) <
-         least_cost(cached_table(device, kernel_table<ConvolutionPlan>), plan) +
+  return find_cheapest(cached_table(device, planar_table), PlanarPlan{plan}).cost <
+         find_cheapest(cached_table(device, kernel_table<ConvolutionPlan>), plan).cost +
              transposing(plan.input_channels(), plan.y.input, plan.x.input) +
              transposing(plan.output_channels(), plan.y.output, plan.x.output);
 }

@@ -26,9 +26,6 @@ size_t block_tiles_of(const CpuDevice& device, const simd::GemmKernel& kernel, c
   return round_up(divide_up(tiles_of(plan), blocks), kernel.rows);
 }
 
-// One line more, so that the 36 points of a tile do not all fall into one set of the cache.
-size_t stride_between_points(size_t bytes) { return round_up(bytes, 2 * kAlignment) + kAlignment; }
-
 /// The square of pixels from a corner on, with `outside` for those beyond the image.
 template <std::int32_t kSide, class Pointer, class Corner>
 void point_at_square(Pointer images, Size2D size, size_t pixel_bytes, Corner corner, Pointer outside, Pointer* table) {
@@ -86,9 +83,9 @@ WinogradTiles::WinogradTiles(const std::string& name, const CpuDevice& device, c
       block_tiles_(block_tiles_of(device, kernel, plan)),
       patch_bytes_(inputs_ * kernel.operand_size),
       product_bytes_(panels_ * kernel.columns * kSumSize),
-      patch_stride_(stride_between_points(block_tiles_ * patch_bytes_)),
+      patch_stride_(in_odd_lines(block_tiles_ * patch_bytes_)),
       padding_(std::max(inputs_, outputs_) * size_, static_cast<std::byte>(size_ == 1 ? plan.input.zero_point : 0)) {
-  product_stride_ = stride_between_points(block_tiles_ * product_bytes_);
+  product_stride_ = in_odd_lines(block_tiles_ * product_bytes_);
   patches_ = {layout_, device, std::uint64_t{kPoints} * patch_stride_};
   products_ = {layout_, device, std::uint64_t{kPoints} * product_stride_};
   pointers_ = {layout_, device, 2 * block_tiles_ * sizeof(void*)};

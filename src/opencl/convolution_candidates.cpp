@@ -135,7 +135,7 @@ bool can_slide(const ConvolutionPlan& plan, Tile tile) {
 
 // Where the tensor lies is left to the kernel, which finds out only when it runs.
 bool can_load(const Capabilities& device, const Variant& variant, const ConvolutionPlan& plan) {
-  if (variant.is_cooperative()) return is_pointwise(plan) && !has_wide_sums(plan);
+  if (variant.is_cooperative()) return plan.is_pointwise() && !has_wide_sums(plan);
   if (variant.loads == Loads::Unaligned) return true;
   const DataType type = plan.input.type;
   if (has_wide_sums(plan) || (type == DataType::F16 && variant.multiply_by != MultiplyBy::Half)) return false;
@@ -190,7 +190,7 @@ bool accepts(OpenCLDevice& device, const Variant& variant, const ConvolutionPlan
       return plan.method != op::Convolution::Method::Direct && suits_winograd(plan) &&
              can_multiply(device.capabilities(), variant, winograd_products(plan));
     case Method::Clblast:
-      return plan.input.type == DataType::F32 && is_pointwise(plan) && plan.groups == 1 &&
+      return plan.input.type == DataType::F32 && plan.is_pointwise() && plan.groups == 1 &&
              plan.weight_strides.output == plan.group_inputs && plan.weight_strides.input == 1 &&
              fits_one_command(device, plan) && device.clblast().is_present();
   }

@@ -60,7 +60,7 @@ struct Layout {
       packing.row_stride = panels;
     }
     const std::int32_t pixels = plan.batch * y.output * x.output;
-    is_one_row = is_pointwise(plan) && pixels >= tile.pixels;
+    is_one_row = plan.is_pointwise() && pixels >= tile.pixels;
     if (is_one_row) x.output = pixels;
     phase_tiles = divide_up(divide_up(x.output, x.phases), tile.pixels);
   }
@@ -173,13 +173,6 @@ class GemmConvolution final : public Kernel {
 };
 
 }  // namespace
-
-bool is_pointwise(const ConvolutionPlan& plan) {
-  const auto is_identity = [](const WindowAxis& axis) {
-    return axis.size == 1 && axis.stride == 1 && axis.padding == 0 && axis.input == axis.output;
-  };
-  return is_identity(plan.y) && is_identity(plan.x);
-}
 
 bool is_one_row(const ConvolutionPlan& plan, Tile tile) { return Layout(plan, tile).is_one_row; }
 

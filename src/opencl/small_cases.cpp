@@ -216,7 +216,7 @@ void shrink_image(ConvolutionPlan& plan, Likeness likeness) {
   const auto length = [&](std::int32_t real, std::int32_t ragged) {
     return is_aligned ? std::min(real, aligned_like(real, 32)) : ragged;
   };
-  if (is_pointwise(plan)) {
+  if (plan.is_pointwise()) {
     plan.x.input = plan.x.output = length(plan.batch * plan.y.output * plan.x.output, kRaggedLength);
     plan.batch = plan.y.input = plan.y.output = 1;
     return;

@@ -44,8 +44,6 @@ struct Job {
 };
 
 // gemm.cpp
-/// Whether each output pixel needs only the input pixel in the same place.
-bool is_pointwise(const ConvolutionPlan& plan);
 /// Whether the kernel takes all the pixels as one row, with no window.
 bool is_one_row(const ConvolutionPlan& plan, Tile tile);
 Grid gemm_grid(const ConvolutionPlan& plan, Tile tile);

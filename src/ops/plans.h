@@ -51,6 +51,8 @@ struct WindowAxis {
     return spread % stride == 0 ? spread / stride : -1;
   }
   constexpr bool contains(std::int32_t pixel) const { return pixel >= 0 && pixel < input; }
+  /// Whether each output pixel needs only the input pixel in the same place.
+  constexpr bool is_pointwise() const { return size == 1 && stride == 1 && padding == 0 && input == output; }
 };
 
 /// Ordinary, grouped, depthwise and transposed convolution, and dense layers as a 1x1 window over a row of pixels.
@@ -93,6 +95,7 @@ struct ConvolutionPlan {
   constexpr std::int32_t input_channels() const { return groups * group_inputs; }
   constexpr std::int32_t output_channels() const { return groups * group_outputs; }
   constexpr std::int32_t taps() const { return y.size * x.size; }
+  constexpr bool is_pointwise() const { return y.is_pointwise() && x.is_pointwise(); }
   DataType output_type() const { return keeps_sums ? DataType::S32 : input.type; }
   bool is_fused() const { return addend_channels > 0 || has_slopes; }
   /// Whether sums are finished by rescale_wide.

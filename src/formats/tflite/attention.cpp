@@ -62,7 +62,7 @@ bool is_whole_attention(const FileNode& composite, const Subgraph& graph) {
 
 Status attend(NodeImport& node) {
   // It absorbs any score, so a query that sees no key weighs all alike, as it does where the scores are replaced.
-  constexpr double kHidden = -1e30;
+  constexpr double kHidden = AttentionPlan::kHidingMask;
   if (node.stored().code == schema::kCustomOperator && node.input(4) != kNoValue) {
     return unsupported("unsupported input", "number 4, the length of the cache");
   }

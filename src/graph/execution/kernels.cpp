@@ -61,8 +61,7 @@ Result<Memory> upload(Device& device, const Value& constant) {
 
 Result<Memory> pack(Device& device, const Kernel& kernel, const Graph& graph, const Node& node) {
   TREFOIL_LET(packed, device.allocate(kernel.workspace().persistent));
-  // Low-bit weights whose scales turn out to be short leave the last tenth of their memory untouched.
-  if (device.is_host() && node.operation.as<ops::LowBitFullyConnected>() == nullptr) populate(packed);
+  if (device.is_host() && kernel.without_staging().fills_persistent()) populate(packed);
   FixedArguments arguments;
   arguments.persistent = packed.address();
   arguments.inputs.resize(node.inputs.size());
