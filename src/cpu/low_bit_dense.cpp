@@ -19,10 +19,12 @@ namespace {
 using simd::kChunk;
 using simd::QuantizedChunk;
 
+constexpr size_t kMostParts = 3;
+
 // A single row of 4-bit weights waits for memory. Some kernels can multiply a second part meanwhile, which takes nearly
 // all the rounding error out of a decoding step.
 size_t parts_for(const LowBitDensePlan& plan, const simd::LowBitKernel& kernel) {
-  if (!plan.may_quantize_input) return 3;
+  if (!plan.may_quantize_input) return kMostParts;
   return plan.rows == 1 && plan.bits == 4 && kernel.outruns_memory ? 2 : 1;
 }
 
@@ -82,32 +84,57 @@ class LowBitDenseKernel final : public PackedLowBitKernel {
     return inputs + part / tile_rows_ * tile_rows_ * chunks_ + part % tile_rows_;
   }
 
-  void quantize_row(const Header& header, const float* row, size_t first_part, QuantizedChunk* inputs) const {
-    // Blocks of whole chunks need no filling up, and so are all one run.
-    const bool is_one_run = plan_.block_size % kChunk == 0;
-    const size_t run = is_one_run ? plan_.depth : plan_.block_size;
-    const size_t run_chunks = is_one_run ? chunks_ : chunks_per_block_;
-    for (size_t chunk = 0, count = 0; chunk < chunks_; chunk += count) {
-      count = std::min(simd::kMostChunksAtOnce, run_chunks - chunk % run_chunks);
-      const size_t end = std::min<size_t>((chunk / run_chunks + 1) * run, plan_.depth);
-      const size_t first = std::min(chunk / run_chunks * run + chunk % run_chunks * kChunk, end);
-      const float* from = row + first;
-      float rest[simd::kMostChunksAtOnce * kChunk];
-      if (end - first < count * kChunk) {
-        std::fill(std::copy_n(from, end - first, rest), rest + count * kChunk, 0);
-        from = rest;
+  /// Chunks that are quantised in one call. They may come from several rows, so that short rows share its latency.
+  struct Batch {
+    size_t count = 0;
+    QuantizedChunk* places[kMostParts][simd::kMostChunksAtOnce];
+    float staged[simd::kMostChunksAtOnce * kChunk];
+  };
+
+  void quantize_batch(const Header& header, const float* from, Batch& batch) const {
+    for (size_t part = 0; part < parts_; ++part, from = batch.staged) {
+      kernel_for(header).quantize(
+          {from, batch.count, batch.places[part], part + 1 < parts_ ? batch.staged : nullptr, header.norm_limit});
+    }
+    batch.count = 0;
+  }
+
+  void quantize_rows(const Header& header, const float* input, size_t first, size_t end, QuantizedChunk* inputs) const {
+    // Where no chunk needs filling up with zeros, they all follow each other in the input.
+    const bool is_in_place = chunks_ * kChunk == static_cast<size_t>(plan_.depth);
+    Batch batch;
+    const float* from = is_in_place ? input + first * plan_.depth : batch.staged;
+    for (size_t row = first; row < end; ++row) {
+      for (size_t chunk = 0, count = 0; chunk < chunks_; chunk += count) {
+        count = std::min(chunks_ - chunk, simd::kMostChunksAtOnce - batch.count);
+        for (size_t part = 0; part < parts_; ++part) {
+          QuantizedChunk* const start = start_of(inputs, row * parts_ + part);
+          for (size_t i = 0; i < count; ++i) batch.places[part][batch.count + i] = start + (chunk + i) * tile_rows_;
+        }
+        if (!is_in_place) stage(input + row * plan_.depth, chunk, count, batch.staged + batch.count * kChunk);
+        batch.count += count;
+        if (batch.count < simd::kMostChunksAtOnce) continue;
+        quantize_batch(header, from, batch);
+        if (is_in_place) from += simd::kMostChunksAtOnce * kChunk;
       }
-      for (size_t part = 0; part < parts_; ++part, from = rest) {
-        kernel_for(header).quantize({from, count, start_of(inputs, first_part + part) + chunk * tile_rows_, tile_rows_,
-                                     part + 1 < parts_ ? rest : nullptr, header.norm_limit});
-      }
+    }
+    if (batch.count > 0) quantize_batch(header, from, batch);
+  }
+
+  /// Copies `count` chunks of a row from chunk `first` on, and fills up the short ones with zeros.
+  void stage(const float* row, size_t first, size_t count, float* to) const {
+    for (size_t chunk = first, run = 0; chunk < first + count; chunk += run, to += run * kChunk) {
+      const size_t block = chunk / chunks_per_block_, within = chunk % chunks_per_block_;
+      run = std::min(first + count - chunk, chunks_per_block_ - within);
+      const Depths depths = depths_of(block, within, run);
+      std::fill(std::copy_n(row + depths.first, depths.count, to), to + run * kChunk, 0);
     }
   }
 
   /// For rows whose parts begin a tile. Spare rows at the end of the last tile are zeros.
   void quantize_tiles(const Header& header, const float* input, size_t first, size_t end,
                       QuantizedChunk* inputs) const {
-    for (size_t row = first; row < end; ++row) quantize_row(header, input + row * plan_.depth, row * parts_, inputs);
+    quantize_rows(header, input, first, end, inputs);
     if (kernel_.prepare == nullptr) return;
     for (size_t part = end * parts_; part % tile_rows_ != 0; ++part) {
       QuantizedChunk* const spare = start_of(inputs, part);

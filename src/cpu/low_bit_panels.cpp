@@ -42,10 +42,10 @@ Status PackedLowBitKernel::run(const Arguments& arguments) const {
   return {};
 }
 
-PackedLowBitKernel::Depths PackedLowBitKernel::depths_of(size_t block, size_t chunk) const {
+PackedLowBitKernel::Depths PackedLowBitKernel::depths_of(size_t block, size_t chunk, size_t count) const {
   const size_t end = std::min<size_t>((block + 1) * plan_.block_size, plan_.depth);
   const size_t first = std::min(block * plan_.block_size + chunk * kChunk, end);
-  return {first, std::min(kChunk, end - first)};
+  return {first, std::min(count * kChunk, end - first)};
 }
 
 /// The largest norm of 16 inputs that cannot overflow a sum of the coarse kernel, or 0 if that is too coarse.

@@ -29,6 +29,11 @@ class PackedLowBitKernel : public Kernel {
     float norm_limit;  ///< for the coarse kernel, or 0 if it is not used
   };
 
+  struct Depths {
+    size_t first;
+    size_t count;
+  };
+
   PackedLowBitKernel(const std::string& name, const CpuDevice& device, const simd::LowBitKernel& kernel,
                      const LowBitDensePlan& plan);
 
@@ -47,6 +52,8 @@ class PackedLowBitKernel : public Kernel {
   const std::byte* panel_at(const std::byte* packed, size_t panel) const {
     return packed + first_panel_ + panel * static_cast<size_t>(panel_bytes(header_of(packed).has_short_scales));
   }
+  /// For `count` chunks of a block, from `chunk` on. A block's last chunk may be short, and the last block's empty.
+  Depths depths_of(size_t block, size_t chunk, size_t count = 1) const;
   /// Null if the layer has none.
   const float* bias_at(const std::byte* packed, size_t column) const {
     return plan_.has_bias ? reinterpret_cast<const float*>(packed + bias_) + column : nullptr;
@@ -62,13 +69,6 @@ class PackedLowBitKernel : public Kernel {
   WorkspaceLayout layout_;
 
  private:
-  /// The depths of a chunk. A block's last chunk may be short, and the last block's may be empty.
-  struct Depths {
-    size_t first;
-    size_t count;
-  };
-
-  Depths depths_of(size_t block, size_t chunk) const;
   float norm_limit_for(const std::uint8_t* weights) const;
   void pack_chunk(const std::uint8_t* row, Depths depths, bool is_signed, std::byte* to) const;
   void pack(const Arguments& arguments, std::byte* packed) const;

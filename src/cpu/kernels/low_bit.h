@@ -61,7 +61,7 @@ struct Quantizer {
       sums += negated;
       if (task.rest != nullptr) Real::store(task.rest + at, Real::multiply_add(x, negated, Real::splat(scale)));
     }
-    QuantizedChunk& chunk = task.chunks[i * task.stride];
+    QuantizedChunk& chunk = *task.chunks[i];
     OutputStage bytes;
     bytes.min = INT8_MIN;
     bytes.max = INT8_MAX;
@@ -73,15 +73,19 @@ struct Quantizer {
     return sums;
   }
 
+  /// For chunks whose largest magnitudes these are.
+  TREFOIL_INLINE static Vector scales_for(Vector largest) {
+    // Two spare bits make 1.5 times a scale exact, which NEON's products count on.
+    return reinterpret_cast<Vector>(reinterpret_cast<Bits>(Real::divide(largest, Real::splat(127))) & ~3U);
+  }
+
   /// `scales` must start as zeros. The factors are their inverses.
   TREFOIL_INLINE static void find_scales(const QuantizingTask& task, ForEachChunk& scales, ForEachChunk& factors) {
     find_largest(task, scales);
     for (size_t i = 0; i < task.count; i += V::kLanes) {
-      // Two spare bits make 1.5 times a scale exact, which NEON's products count on.
-      const Vector scale = Real::divide(Real::load(scales + i), Real::splat(127));
-      const auto shortened = reinterpret_cast<Vector>(reinterpret_cast<Bits>(scale) & ~3U);
-      Real::store(scales + i, shortened);
-      Real::store(factors + i, inverse(shortened));
+      const Vector scale = scales_for(Real::load(scales + i));
+      Real::store(scales + i, scale);
+      Real::store(factors + i, inverse(scale));
     }
   }
 
@@ -92,7 +96,7 @@ struct Quantizer {
     find_scales(task, scales, factors);
     for (size_t i = 0; i < task.count; ++i) {
       const Vector sums = round(task, i, scales[i], factors[i]);
-      task.chunks[i * task.stride].negated_sum = across_lanes<V>(sums, [](Vector a, Vector b) { return a + b; })[0];
+      task.chunks[i]->negated_sum = across_lanes<V>(sums, [](Vector a, Vector b) { return a + b; })[0];
     }
   }
 };
@@ -120,6 +124,8 @@ struct LowBitDefaults {
   /// How many bytes ahead a row or two ask for their weights, and into which cache, as __builtin_prefetch counts them.
   static constexpr size_t kPrefetchDistance = 2048;
   static constexpr int kPrefetchLocality = 3;
+  /// Whether the tiles of many rows ask for the next panel, a share each. Otherwise the first tile waits for it all.
+  static constexpr bool kPrefetchesPanels = false;
   static constexpr decltype(LowBitKernel::prepare) prepare = nullptr;
 
   /// Brings sums that the product keeps in a layout of its own into rows.
@@ -178,6 +184,7 @@ struct LowBitTile {
   static constexpr size_t kLanes = Real::kLanes;
   static constexpr size_t kColumns = Product::kVectors * kLanes;
   static constexpr size_t kChunkBytes = kChunk * kColumns * Product::kBits / 8;
+  static constexpr size_t kCacheLine = 64;
   static constexpr float kHalfRange = 1 << (Product::kBits - 1);
 
   TREFOIL_INLINE static Vector short_scales_at(const Byte* from) {
@@ -203,7 +210,6 @@ struct LowBitTile {
   template <size_t kRows, size_t kVectors, class Chunk>
   TREFOIL_INLINE static void add_chunk(Vector (&sums)[kRows][kVectors], Chunk& chunk, const Byte* panel, size_t column,
                                        size_t tile_bytes) {
-    constexpr size_t kCacheLine = 64;
     // The hardware's prefetcher stops at the end of each page.
     const Byte* ahead = kRows <= 2 ? optimization_barrier(panel) + Product::kPrefetchDistance : nullptr;
     TREFOIL_UNROLL
@@ -290,6 +296,9 @@ struct LowBitTile {
       }
     } else {
       size_t r = 0;
+      if constexpr (kRows > 4 && !Product::kIsTall) {
+        for (; r + 4 <= count; r += 4) multiply_tile<4, kVectors, kLayout...>(task, tile + r, first + r, 0);
+      }
       if constexpr (Product::kOutrunsMemory) {
         for (; r + 2 <= count; r += 2) multiply_tile<2, kVectors, kLayout...>(task, tile + r, first + r, 0);
       }
@@ -300,9 +309,13 @@ struct LowBitTile {
   template <bool... kLayout>
   static void multiply_all(const LowBitTask& whole) {
     LowBitTask task = whole;
+    const size_t tiles = whole.rows / Product::kRows;
+    const size_t share = Product::kPrefetchesPanels && tiles > 0 ? whole.panel_bytes / tiles : 0;
     for (size_t left = task.panels; left > 0; --left) {
       const QuantizedChunk* tile = task.inputs;
+      const Byte* ahead = task.panel + task.panel_bytes;
       for (size_t first = 0; first < whole.rows; first += Product::kRows) {
+        for (const Byte* end = ahead + share; ahead < end; ahead += kCacheLine) __builtin_prefetch(ahead, 0, 2);
         multiply_rows<Product::kRows, kLayout...>(task, tile, first, lesser(Product::kRows, whole.rows - first));
         tile += Product::kRows * whole.blocks * whole.chunks_per_block;
       }
@@ -363,12 +376,12 @@ void expand_panel(const ExpandingTask& shared_task) {
   }
 }
 
-/// `V` quantises the inputs and expands the weights, and may be narrower than the product's vectors.
-template <class V, class Product>
+/// `V` expands the weights, and may be narrower than the product's vectors.
+template <class V, class Product, class Quantizing = Quantizer<V>>
 constexpr LowBitKernel low_bit_kernel(const char* name, const LowBitKernel* for_one_block = nullptr) {
   using Tile = LowBitTile<Product>;
   return {name,           Product::kBits,         Product::kRows,   Tile::kColumns, Product::kIsSigned,
-          Product::kGain, Quantizer<V>::quantize, Product::prepare, Tile::multiply, expand_panel<V, Product::kBits>,
+          Product::kGain, Quantizing::quantize,   Product::prepare, Tile::multiply, expand_panel<V, Product::kBits>,
           for_one_block,  Product::kOutrunsMemory};
 }
 

@@ -22,14 +22,13 @@ struct QuantizedChunk {
 
 inline constexpr std::size_t kMostChunksAtOnce = 16;
 
-/// Up to kMostChunksAtOnce chunks of one row.
+/// Up to kMostChunksAtOnce chunks, which follow each other in the input.
 struct QuantizingTask {
   const float* input;
   std::size_t count;
-  QuantizedChunk* chunks;
-  std::size_t stride;  ///< between the chunks
-  float* rest;         ///< gets what was rounded away, unless it is null
-  float norm_limit;    ///< for a coarse kernel: of the levels that go into each of its sums
+  QuantizedChunk* const* chunks;  ///< where each one goes
+  float* rest;                    ///< gets what was rounded away, unless it is null
+  float norm_limit;               ///< for a coarse kernel: of the levels that go into each of its sums
 };
 
 struct LowBitTask {

@@ -64,10 +64,11 @@ struct Avx512 {
     return _mm512_permutexvar_epi32(raw(Ints{0, 4, 8, 12, 1, 5, 9, 13, 2, 6, 10, 14, 3, 7, 11, 15}), x);
   }
 
-  /// This and the blocks are only for bytes.
+  /// For bytes and int16. The blocks are only for bytes.
   template <class T>
   TREFOIL_INLINE static Ints load(const void* from) {
-    static_assert(sizeof(T) == 1);
+    static_assert(sizeof(T) == 1 || std::is_same_v<T, std::int16_t>);
+    if constexpr (sizeof(T) == 2) return ints(_mm512_cvtepi16_epi32(read<__m256i>(from)));
     const __m128i bytes = Avx2::load_16_bytes(from);
     return ints(std::is_signed_v<T> ? _mm512_cvtepi8_epi32(bytes) : _mm512_cvtepu8_epi32(bytes));
   }

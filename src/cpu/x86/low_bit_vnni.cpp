@@ -10,29 +10,24 @@ namespace {
 // off again, which costs a load where doing so afterwards would cost a multiply.
 template <int kWeightBits, bool kOneBlock = false>
 struct WideQuadProduct : StepByStep<WideQuadProduct<kWeightBits, kOneBlock>> {
-  using Real = Avx512::SummedFloats;
+  using Real = Avx512::Floats;
   using Ints = VectorOf<std::int32_t, 64>::Type;
   using Partial = Ints;
   struct Weights {
     Ints first, second;
   };
-  // Nibbles must be unpacked, and more rows share that.
-  static constexpr size_t kVectors = kWeightBits / 4, kRows = 8 / kVectors;
+  // The integer sums of a chunk and the float sums of the tile take 24 of the 32 registers.
+  static constexpr size_t kVectors = 2, kRows = 6;
   static constexpr int kBits = kWeightBits;
   static constexpr bool kIsSigned = false, kIsCentred = true, kHasOneBlock = kOneBlock, kOutrunsMemory = kBits == 4;
   // At this speed the first-level cache cannot wait for enough lines at once, and the second can.
   static constexpr size_t kPrefetchDistance = 8192;
   static constexpr int kPrefetchLocality = 2;
+  static constexpr bool kPrefetchesPanels = true;
 
   template <class T>
   TREFOIL_INLINE static Ints load(const Byte* from) {
-    return __builtin_convertvector(read<typename VectorOf<T, 16 * sizeof(T)>::Type>(from), Ints);
-  }
-  static void prepare(QuantizedChunk* tile, size_t chunks, size_t tile_rows) {
-    for (QuantizedChunk* chunk = tile; chunk != tile + chunks * tile_rows; ++chunk) {
-      // The sum of a chunk with a NaN or an infinity is NaN, and its scale spoils the result anyway.
-      write(chunk->prepared, _mm_cvttss_si32(_mm_set_ss(chunk->negated_sum * (1 << (kBits - 1)))));
-    }
+    return Avx512::load<T>(from);
   }
   TREFOIL_INLINE static Partial start(const QuantizedChunk& chunk) {
     return Partial{} + read<std::int32_t>(chunk.prepared);
@@ -51,11 +46,80 @@ struct WideQuadProduct : StepByStep<WideQuadProduct<kWeightBits, kOneBlock>> {
   TREFOIL_INLINE static Ints finish(Partial sum) { return sum; }
 };
 
-constexpr LowBitKernel kOneBlockKernel = low_bit_kernel<Avx2, WideQuadProduct<8, true>>("avx512_int8_gemm_4x32");
-constexpr LowBitKernel kKernels[] = {
-    low_bit_kernel<Avx2, WideQuadProduct<4>>("avx512_int4_gemm_8x16"),
-    low_bit_kernel<Avx2, WideQuadProduct<8>>("avx512_int8_gemm_4x32", &kOneBlockKernel),
+/// Gives what Quantizer does, and the start of each sum too. A task's chunks fill one vector, so their horizontal steps
+/// are taken together.
+template <int kWeightBits>
+struct WideQuantizer {
+  using Steps = Quantizer<Avx512>;
+  using Real = Avx512::Floats;
+  using Vector = Real::Vector;
+  using Ints = Avx512::Ints;
+  static constexpr size_t kLanes = Avx512::kLanes;
+  static_assert(kMostChunksAtOnce == kLanes && kChunk == 2 * kLanes);
+
+  /// Lane i of the result combines all the lanes of `vector_of(i)`, for i below `count`.
+  template <size_t kFirst = 0, size_t kCount = kLanes, class VectorOfChunk, class Combine>
+  TREFOIL_INLINE static Ints reduce_each(size_t count, const VectorOfChunk& vector_of, const Combine& combine) {
+    if (kFirst >= count) return Ints{};
+    if constexpr (kCount == 1) {
+      return vector_of(kFirst);
+    } else {
+      const Ints evens{0, 2, 4, 6, 8, 10, 12, 14, 16, 18, 20, 22, 24, 26, 28, 30};
+      const __m512i low = Avx512::raw(reduce_each<kFirst, kCount / 2>(count, vector_of, combine));
+      const __m512i high = Avx512::raw(reduce_each<kFirst + kCount / 2, kCount / 2>(count, vector_of, combine));
+      return combine(Avx512::ints(_mm512_permutex2var_epi32(low, Avx512::raw(evens), high)),
+                     Avx512::ints(_mm512_permutex2var_epi32(low, Avx512::raw(evens + 1), high)));
+    }
+  }
+
+  /// Stores the levels of one vector, and returns them. Those of a NaN or an infinity are arbitrary, because its
+  /// chunk's scale spoils the result anyway.
+  TREFOIL_INLINE static Ints round(const QuantizingTask& task, size_t at, float scale, float factor, std::int8_t* to) {
+    const Vector rounder = Real::splat(0x1.8p23F);
+    const Vector x = Real::load(task.input + at);
+    const Vector shifted = Real::multiply_add(rounder, x, Real::splat(factor));
+    if (task.rest != nullptr) Real::store(task.rest + at, Real::multiply_add(x, rounder - shifted, Real::splat(scale)));
+    const auto bits = reinterpret_cast<__m512i>(shifted);
+    write(to, _mm512_cvtepi32_epi8(bits));
+    return Avx512::ints(_mm512_srai_epi32(_mm512_slli_epi32(bits, 24), 24));
+  }
+
+  static void quantize(const QuantizingTask& shared_task) {
+    const QuantizingTask task = shared_task;
+    const auto magnitudes = [&](size_t i) {
+      const float* from = task.input + i * kChunk;
+      return greater(read<Ints>(from) & INT32_MAX, read<Ints>(from + kLanes) & INT32_MAX);
+    };
+    const Ints largest = reduce_each(task.count, magnitudes, [](Ints a, Ints b) { return greater(a, b); });
+    const Vector scale = Steps::scales_for(reinterpret_cast<Vector>(largest));
+    float scales[kLanes], factors[kLanes];
+    Real::store(scales, scale);
+    Real::store(factors, Steps::inverse(scale));
+    Ints levels[kLanes];
+    for (size_t i = 0; i < task.count; ++i) {
+      std::int8_t* to = task.chunks[i]->levels;
+      levels[i] = round(task, i * kChunk, scales[i], factors[i], to) +
+                  round(task, i * kChunk + kLanes, scales[i], factors[i], to + kLanes);
+    }
+    const Ints negated_sums = -reduce_each(
+        task.count, [&](size_t i) { return levels[i]; }, [](Ints a, Ints b) { return a + b; });
+    for (size_t i = 0; i < task.count; ++i) {
+      QuantizedChunk& chunk = *task.chunks[i];
+      chunk.scale = scales[i];
+      chunk.negated_sum = static_cast<float>(negated_sums[i]);
+      write(chunk.prepared, negated_sums[i] * (1 << (kWeightBits - 1)));
+    }
+  }
 };
+
+template <int kBits, bool kOneBlock = false>
+constexpr LowBitKernel wide_kernel(const char* name, const LowBitKernel* for_one_block = nullptr) {
+  return low_bit_kernel<Avx2, WideQuadProduct<kBits, kOneBlock>, WideQuantizer<kBits>>(name, for_one_block);
+}
+
+constexpr LowBitKernel kOneBlockKernel = wide_kernel<8, true>("avx512_int8_gemm_6x32");
+constexpr LowBitKernel kKernels[] = {wide_kernel<4>("avx512_int4_gemm_6x32"),
+                                     wide_kernel<8>("avx512_int8_gemm_6x32", &kOneBlockKernel)};
 
 }  // namespace
 

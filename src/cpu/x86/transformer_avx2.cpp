@@ -125,7 +125,7 @@ struct CoarseInt8Product : ShortSums<CoarseInt8Product> {
     }
     for (size_t i = 0; i < task.count; ++i) {
       const Vector sums = by_sum(Steps::round(task, i, scales[i], factors[i]));
-      QuantizedChunk& chunk = task.chunks[i * task.stride];
+      QuantizedChunk& chunk = *task.chunks[i];
       chunk.negated_sum = (sums + Avx2::swapped<2>(sums))[0];
       const __m128i starts = _mm_cvttps_epi32(_mm256_castps256_ps128(sums * 128));
       write(chunk.prepared, _mm_cvtsi128_si32(_mm_shuffle_epi8(starts, _mm_set1_epi32(0x09080100))));
