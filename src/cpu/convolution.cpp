@@ -90,4 +90,8 @@ KernelTable<ConvolutionPlan> kernel_table(Device& device) {
   return table;
 }
 
+double convolution_cycles(Device& device, const ConvolutionPlan& plan) {
+  return find_cheapest(cached_table(device, kernel_table<ConvolutionPlan>), plan).cost;
+}
+
 }  // namespace trefoil::cpu

@@ -11,6 +11,9 @@ void add_scattered_candidate(KernelTable<ConvolutionPlan>& table, const CpuDevic
 void add_winograd_candidates(KernelTable<ConvolutionPlan>& table, const CpuDevice& device);
 void add_integer_winograd_candidates(KernelTable<ConvolutionPlan>& table, const CpuDevice& device);
 
+/// What the cheapest candidate costs.
+double convolution_cycles(Device& device, const ConvolutionPlan& plan);
+
 /// A candidate's kernel, which for a deep layer first makes sure that the weights at hand cannot overflow its sums.
 Result<KernelPointer> make_without_overflow(const Candidate<ConvolutionPlan>& candidate, const ConvolutionPlan& plan,
                                             const std::string& name);

@@ -1,5 +1,7 @@
 #include "cpu/feed.h"
 
+#include <algorithm>
+
 #include "core/types.h"
 #include "ops/weight_formats.h"
 
@@ -9,6 +11,7 @@ namespace {
 using std::size_t;
 
 constexpr std::int32_t kLeastDepthPerTap = 8;
+constexpr size_t kMostShortTap = 32;
 
 // A micro-kernel reads whole steps. It may read on into the next pixel of a converted image, where there is slack at
 // the end and no NaN to survive the zero weights.
@@ -24,16 +27,20 @@ bool must_gather(const ConvolutionPlan& plan, const simd::GemmKernel& kernel) {
 // costs one copy of the image. Like the rest of the packing, this must not depend on the image's size.
 bool suits_window_rows(const ConvolutionPlan& plan, const simd::GemmKernel& kernel) {
   const WindowAxis& x = plan.x;
-  if (plan.transposed || plan.groups > 1 || x.dilation > 1 || x.size < 3 || x.stride > x.size) return false;
+  if (plan.transposed || x.dilation > 1 || x.size < 3 || x.stride > x.size) return false;
   if (x.padding < 0 || x.padding >= x.size) return false;
   const auto inputs = static_cast<size_t>(plan.group_inputs);
   const size_t depth = x.size * inputs;
+  const bool is_integer = !is_float(plan.input.type);
+  // Without this, a group's taps lie apart, and each is pointed at or copied by itself.
+  if (plan.groups > 1) return inputs <= kMostShortTap && (is_integer || depth % kernel.step == 0);
   // Integers may read on past the row, if that wastes little.
-  const bool wastes_little = kernel.step <= 4 || depth >= 4 * kernel.step;
-  const bool fills_steps = depth % kernel.step == 0 || (!is_float(plan.input.type) && wastes_little);
+  const bool wastes_little = kernel.step <= 4 || 4 * round_up(depth, kernel.step) <= 5 * depth;
+  const bool fills_steps = depth % kernel.step == 0 || (is_integer && wastes_little);
   // Narrow windows on an image's few colours are gathered faster.
-  const bool has_short_taps = inputs < kLeastDepthPerTap ? x.size > 3 : inputs <= 4 * kernel.step;
-  return fills_steps && has_short_taps && depth >= 2 * kernel.step;
+  const bool has_short_taps =
+      inputs < kLeastDepthPerTap ? x.size > 3 : inputs <= std::max(4 * kernel.step, is_integer ? kMostShortTap : 0);
+  return fills_steps && has_short_taps && depth >= std::min<size_t>(2 * kernel.step, kLeastDepthPerTap);
 }
 
 }  // namespace

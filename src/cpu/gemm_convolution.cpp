@@ -27,6 +27,7 @@
 #include "cpu/panels.h"
 #include "cpu/patches.h"
 #include "cpu/phases.h"
+#include "cpu/short_rows.h"
 #include "cpu/weighted_kernel.h"
 
 namespace trefoil::cpu {
@@ -186,6 +187,11 @@ class GemmConvolution final : public WeightedKernel {
     return column;
   }
 
+  /// In that copy of the image, each group has a plane of its own.
+  size_t padded_plane_bytes() const {
+    return static_cast<size_t>(plan_.batch) * plan_.y.input * first_column().input * plan_.group_inputs * operand_size_;
+  }
+
   void lay_out_workspace() {
     size_t rows = 0;
     std::uint64_t pointers = 0;
@@ -196,6 +202,9 @@ class GemmConvolution final : public WeightedKernel {
       staged = std::max(staged, std::uint64_t{phase.block_rows} * staged_stride(phase));
     }
     const bool converts_blocks = converter_ != nullptr && feed_ == Feed::Pixels;
+    if (converter_ != nullptr && feed_ == Feed::WindowRows && plan_.groups > 1) {
+      converted_row_ = {layout_, device_, std::uint64_t{operand_size_} * plan_.x.input * plan_.input_channels()};
+    }
     inputs_ = {layout_, device_, pointers * sizeof(void*)};
     outputs_ = {layout_, device_, rows * sizeof(void*)};
     addends_ = {layout_, device_, plan_.addend_channels > 0 ? rows * sizeof(void*) : 0};
@@ -294,11 +303,12 @@ class GemmConvolution final : public WeightedKernel {
       return point_at_rows(table, block.rows, converter_ != nullptr ? staged : pixels, stride);
     }
     const size_t depth = plan_.group_inputs * operand_size_;
+    const bool is_padded = feed_ == Feed::WindowRows;
     const Patches patches{phase.y.window,
-                          feed_ == Feed::WindowRows ? first_column() : phase.x.window,
-                          image + block.group * depth,
+                          is_padded ? first_column() : phase.x.window,
+                          image + block.group * (is_padded ? padded_plane_bytes() : depth),
                           image + input_elements() * operand_size_,
-                          plan_.groups * depth,
+                          is_padded ? depth : plan_.groups * depth,
                           depth,
                           padding_.data()};
     if (feed_ != Feed::Gathered) return patches.point_at(block.first_row, block.rows, kernel_.rows, table);
@@ -397,24 +407,33 @@ class GemmConvolution final : public WeightedKernel {
         });
   }
 
-  void pad_rows(const std::byte* image, std::byte* padded) const {
-    const size_t channels = plan_.group_inputs;
+  void pad_rows(const Arguments& arguments, std::byte* padded) const {
+    const size_t channels = plan_.input_channels();
     const size_t width = first_column().input;
     const size_t left = std::min<size_t>(plan_.x.padding, width);
     const size_t inside = std::min<size_t>(plan_.x.input, width - left);
-    const size_t pixel_bytes = channels * operand_size_;
-    const auto cycles = static_cast<double>(width * pixel_bytes) / 16;
-    device_.for_ranges(plan_.batch * plan_.y.input, cycles, [&](size_t first, size_t last, size_t /*worker*/) {
+    const size_t pixel_bytes = plan_.group_inputs * operand_size_;
+    const size_t plane_bytes = padded_plane_bytes();
+    const auto cycles = static_cast<double>(width * (channels * operand_size_ + 16 * (plan_.groups - 1))) / 16;
+    device_.for_ranges(plan_.batch * plan_.y.input, cycles, [&](size_t first, size_t last, size_t worker) {
       for (size_t y = first; y < last; ++y) {
-        const std::byte* from = image + y * plan_.x.input * channels * input_size_;
+        const std::byte* from = arguments.input(0).as() + y * plan_.x.input * channels * input_size_;
         std::byte* to = padded + y * width * pixel_bytes;
-        std::memcpy(to, padding_.data(), left * pixel_bytes);
         if (converter_ != nullptr) {
-          convert(from, to + left * pixel_bytes, inside * channels);
-        } else {
-          std::memcpy(to + left * pixel_bytes, from, inside * pixel_bytes);
+          std::byte* converted = plan_.groups > 1 ? converted_row_.of(arguments, worker) : to + left * pixel_bytes;
+          convert(from, converted, inside * channels);
+          from = converted;
         }
-        std::memcpy(to + (left + inside) * pixel_bytes, padding_.data(), (width - left - inside) * pixel_bytes);
+        for (std::int32_t group = 0; group < plan_.groups; ++group, from += pixel_bytes, to += plane_bytes) {
+          std::memcpy(to, padding_.data(), left * pixel_bytes);
+          if (plan_.groups > 1) {
+            const auto stride = static_cast<std::ptrdiff_t>(pixel_bytes);
+            copy_rows(pixel_bytes, from, plan_.groups * stride, to + left * pixel_bytes, stride, inside);
+          } else if (converter_ == nullptr) {
+            std::memcpy(to + left * pixel_bytes, from, inside * pixel_bytes);
+          }
+          std::memcpy(to + (left + inside) * pixel_bytes, padding_.data(), (width - left - inside) * pixel_bytes);
+        }
       }
     });
   }
@@ -424,7 +443,7 @@ class GemmConvolution final : public WeightedKernel {
     std::byte* converted = (arguments.temporary + converted_).as();
     // Windows overlap, so the image is converted once for all of them.
     if (feed_ == Feed::WindowRows) {
-      pad_rows(image, converted);
+      pad_rows(arguments, converted);
       image = converted;
     } else if (converter_ != nullptr && feed_ != Feed::Pixels) {
       device_.for_ranges(input_elements(), 0.1, [&](size_t first, size_t last, size_t /*worker*/) {
@@ -453,6 +472,7 @@ class GemmConvolution final : public WeightedKernel {
   Scratch addends_;
   Scratch row_offsets_;
   Scratch staged_;
+  Scratch converted_row_;
   size_t converted_ = 0;
   /// Of the packed byte that says whether the weights have been narrowed, or 0 if they never are.
   size_t format_offset_ = 0;
@@ -501,7 +521,8 @@ double cost_of(const CpuDevice& device, const simd::GemmKernel& kernel, const Co
   const size_t joined = joined_taps(feed, taps_per_phase(plan), plan.x.size);
   const size_t taps = taps_per_phase(plan) / joined;
   const size_t depth = taps * round_up(joined * plan.group_inputs, kernel.step);
-  const size_t feeding = feed == Feed::Gathered ? 4 + depth * kernel.operand_size / 8 : taps;
+  const size_t pieces = plan.groups > 1 || plan.x.dilation > 1 ? joined : 0;
+  const size_t feeding = feed == Feed::Gathered ? 4 + 2 * pieces + depth * kernel.operand_size / 8 : taps;
   // Some phases have fewer taps than the others if the stride does not divide the window.
   const double share =
       plan.transposed ? plan.taps() / phase_count(plan) / static_cast<double>(taps_per_phase(plan)) : 1;
@@ -520,9 +541,8 @@ std::string packing_of(const simd::GemmKernel& kernel) {
 }  // namespace
 
 double gemm_cycles(const CpuDevice& device, const simd::GemmKernel& kernel, size_t rows, size_t columns, size_t depth) {
-  // The deeper a group, the more partial sums there are to add up at the end.
-  const double finishing = kernel.group > 8 ? 1.5 : kernel.group > 4 ? 0.4 : 0.25;
-  const double each = static_cast<double>(round_up(depth, kernel.step)) / kernel.macs_per_cycle + finishing;
+  const double each =
+      static_cast<double>(round_up(depth, kernel.step)) / kernel.macs_per_cycle + kernel.finishing_cycles;
   const double ragged_edge = columns % kernel.columns != 0 && !kernel.masks_columns ? 10 : 0;
   const bool suits_cores = (kernel.cores == simd::Cores::InOrder) == device.processor().is_in_order;
   const double slowdown = suits_cores ? 1 : 1.2;

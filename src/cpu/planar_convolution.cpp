@@ -437,8 +437,7 @@ bool prefers_planes(Device& device, const ConvolutionPlan& plan) {
     return channels > 1 ? kCyclesPerElement * plan.batch * channels * height * width : 0;
   };
   return find_cheapest(cached_table(device, planar_table), PlanarPlan{plan}).cost <
-         find_cheapest(cached_table(device, kernel_table<ConvolutionPlan>), plan).cost +
-             transposing(plan.input_channels(), plan.y.input, plan.x.input) +
+         convolution_cycles(device, plan) + transposing(plan.input_channels(), plan.y.input, plan.x.input) +
              transposing(plan.output_channels(), plan.y.output, plan.x.output);
 }
 

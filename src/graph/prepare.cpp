@@ -12,6 +12,7 @@
 #include "graph/passes/half_precision.h"
 #include "graph/passes/isolate.h"
 #include "graph/passes/keep_planes.h"
+#include "graph/passes/merge_groups.h"
 #include "graph/passes/narrow_tables.h"
 #include "graph/passes/pool_planes.h"
 #include "graph/passes/recognize.h"
@@ -26,6 +27,7 @@ namespace {
 Status choose_cpu_operators(Graph& graph, Device* device) {
   TREFOIL_TRY(narrow_tables(graph));
   TREFOIL_TRY(tabulate_bytes(graph));
+  if (device != nullptr) merge_groups(graph, *device);
   fuse_post_ops(graph, host::takes_post_ops);
   fuse_float_steps(graph);
   pool_planes(graph);

@@ -141,6 +141,25 @@ def test_a_quantised_operator_takes_and_gives_plain_integers(trefoil, backend):
     g.check(trefoil, g.Cast(g.MaxPool(y, kernel_shape=[2, 2]), to=1), backend=backend, atol=1)
 
 
+@pytest.mark.parametrize(("groups", "inputs", "outputs"), [(8, 2, 2), (6, 4, 4), (9, 3, 1), (4, 2, 5), (3, 12, 12)])
+@pytest.mark.parametrize(("dtype", "weight_zero_point"), [(np.int8, 0), (np.uint8, 120)])
+@pytest.mark.parametrize("size", [1, 3])
+def test_small_quantised_groups_give_the_reference_bytes(
+    trefoil, groups, inputs, outputs, dtype, weight_zero_point, size
+):
+    g = Graph()
+    limits = np.iinfo(dtype)
+    x = g.input(g.random.integers(limits.min, limits.max, (2, groups * inputs, 9, 11), dtype))
+    filters = g.random.integers(limits.min + 1, limits.max, (groups * outputs, inputs, size, size), dtype)
+    bias = g.random.integers(-999, 999, groups * outputs, np.int32)
+    operands = [x, 0.1, dtype(100), filters, 0.01, dtype(weight_zero_point), 0.9, dtype(90), bias]
+    y = g.QLinearConv(*operands, group=groups, pads=[size // 2] * 4)
+    (wanted,) = trefoil.outputs(*g.save(y), "--backend", "reference")
+    (got,) = trefoil.outputs(*g.save(y), "--backend", "cpu")
+    assert len(np.unique(wanted)) > 20
+    np.testing.assert_array_equal(got, wanted, strict=True)
+
+
 def test_one_hot_heeds_all_64_bits_of_an_index(trefoil, backend):
     g = Graph()
     y = g.OneHot(g.input(np.int64([1, -1, 2**32 + 1, -(2**32) - 1, 2**63 - 1])), 3, np.float32([0, 1]))

@@ -20,7 +20,7 @@ struct ProductDefaults {
   static constexpr bool kLoadsEachBias = false;
   /// Whether a float tile asks for its output's cache lines before it starts, because a store must wait for them.
   static constexpr bool kPrefetchesOutputs = false;
-  /// Whether a float tile can load and store part of a vector, and so needs no buffers at the output's last columns.
+  /// Whether a tile can load and store part of a vector, and so needs no buffers at the output's last columns.
   static constexpr bool kMasksColumns = false;
   /// Whether it pays to ask for a whole block's addends before the first tile starts.
   static constexpr bool kNeedsAddendsFetched = false;
@@ -295,10 +295,20 @@ struct QuantizedTile : TileShape<Product, kRows, kVectors> {
           TREFOIL_UNROLL
           for (size_t i = 0; i < kOctets; i += 2) {
             const size_t j = lesser(i + 1, kOctets - 1);
-            narrower.store(factors[i % kFactors].template apply<kRounding>(sums[i / kVectors][i % kVectors]),
-                           factors[j % kFactors].template apply<kRounding>(sums[j / kVectors][j % kVectors]),
-                           outputs[i / kVectors] + place.offset + i % kVectors * Product::kWidth,
-                           outputs[j / kVectors] + place.offset + j % kVectors * Product::kWidth);
+            const auto store = [&](Byte * first, Byte * second) __attribute__((always_inline)) {
+              narrower.store(factors[i % kFactors].template apply<kRounding>(sums[i / kVectors][i % kVectors]),
+                             factors[j % kFactors].template apply<kRounding>(sums[j / kVectors][j % kVectors]), first,
+                             second);
+            };
+            const auto column = [&](size_t k) { return place.offset + k % kVectors * Product::kWidth; };
+            if constexpr (Product::kMasksColumns && kIsOnePanel<Panel>) {
+              Byte first[Product::kWidth], second[Product::kWidth];
+              store(first, second);
+              Product::store_first(outputs[i / kVectors] + column(i), first, column(i), task.columns);
+              Product::store_first(outputs[j / kVectors] + column(j), second, column(j), task.columns);
+            } else {
+              store(outputs[i / kVectors] + column(i), outputs[j / kVectors] + column(j));
+            }
           }
         });
   }
@@ -521,26 +531,16 @@ constexpr GemmKernel gemm_kernel(const char* name, float macs_per_cycle, Cores c
   using Product = typename Tile::Product;
   static_assert(Tile::kColumns * sizeof(typename Tile::Output) <= 256, "run_partial_panel");
   static_assert(sizeof(typename Product::Weight) > 1 || Tile::kColumns * Tile::kStep % 16 == 0, "PanelWriter");
-  return {name,
-          kTypeOf<typename Tile::Output>,
-          kTypeOf<typename Product::Weight>,
-          Tile::kRows,
-          Tile::kColumns,
-          kFewRows<Tile>,
-          kPanelsAtOnce<Tile>,
-          Product::kGroup,
-          Tile::kStep,
-          sizeof(typename Product::Operand),
-          macs_per_cycle,
-          Tile::kRequantizer,
-          gemm<Tile>,
-          cores,
-          inspect,
+  return {name, kTypeOf<typename Tile::Output>, kTypeOf<typename Product::Weight>, Tile::kRows, Tile::kColumns,
+          kFewRows<Tile>, kPanelsAtOnce<Tile>, Product::kGroup, Tile::kStep, sizeof(typename Product::Operand),
+          macs_per_cycle, Tile::kRequantizer, gemm<Tile>, cores, inspect,
           /*input_offset=*/0,
-          /*most_columns=*/SIZE_MAX,
-          Product::kMasksColumns,
-          /*narrow=*/nullptr,
-          Product::kNeedsAddendsFetched};
+          /*most_columns=*/SIZE_MAX, Product::kMasksColumns,
+          /*narrow=*/nullptr, Product::kNeedsAddendsFetched,
+          // The deeper a group, the more partial sums there are to add up at the end.
+          Product::kGroup > 8   ? 1.5F
+          : Product::kGroup > 4 ? 0.4F
+                                : 0.25F};
 }
 
 }  // namespace

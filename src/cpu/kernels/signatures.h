@@ -119,6 +119,7 @@ struct GemmKernel {
   bool masks_columns = false;           ///< whether a panel that the output ends inside costs no more than another
   const NarrowGemm* narrow = nullptr;   ///< null, or one for each of the kNarrowFormats
   bool needs_addends_fetched = false;   ///< whether the caller should prefetch them
+  float finishing_cycles = 0;           ///< for each result, roughly
 };
 
 /// How far past the last panel a kernel may load ahead.

@@ -64,6 +64,14 @@ struct Avx512 {
     return _mm512_permutexvar_epi32(raw(Ints{0, 4, 8, 12, 1, 5, 9, 13, 2, 6, 10, 14, 3, 7, 11, 15}), x);
   }
 
+  /// Combines each even lane with the next. The results for `low` fill the low half.
+  template <class Combine>
+  TREFOIL_INLINE static Ints by_pairs(Ints low, Ints high, Combine combine) {
+    const Ints evens{0, 2, 4, 6, 8, 10, 12, 14, 16, 18, 20, 22, 24, 26, 28, 30};
+    return combine(ints(_mm512_permutex2var_epi32(raw(low), raw(evens), raw(high))),
+                   ints(_mm512_permutex2var_epi32(raw(low), raw(evens + 1), raw(high))));
+  }
+
   /// For bytes and int16. The blocks are only for bytes.
   template <class T>
   TREFOIL_INLINE static Ints load(const void* from) {

@@ -64,11 +64,8 @@ struct WideQuantizer {
     if constexpr (kCount == 1) {
       return vector_of(kFirst);
     } else {
-      const Ints evens{0, 2, 4, 6, 8, 10, 12, 14, 16, 18, 20, 22, 24, 26, 28, 30};
-      const __m512i low = Avx512::raw(reduce_each<kFirst, kCount / 2>(count, vector_of, combine));
-      const __m512i high = Avx512::raw(reduce_each<kFirst + kCount / 2, kCount / 2>(count, vector_of, combine));
-      return combine(Avx512::ints(_mm512_permutex2var_epi32(low, Avx512::raw(evens), high)),
-                     Avx512::ints(_mm512_permutex2var_epi32(low, Avx512::raw(evens + 1), high)));
+      return Avx512::by_pairs(reduce_each<kFirst, kCount / 2>(count, vector_of, combine),
+                              reduce_each<kFirst + kCount / 2, kCount / 2>(count, vector_of, combine), combine);
     }
   }
 

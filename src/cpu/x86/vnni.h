@@ -60,9 +60,9 @@ constexpr Kernel with_raised_inputs(Kernel kernel) {
   return kernel;
 }
 
-template <class V, size_t kRows, size_t kVectors>
+template <class V, size_t kRows, size_t kVectors, class Product = QuadProduct<V>>
 constexpr GemmKernel quad_gemm(const char* name, float macs_per_cycle) {
-  return with_raised_inputs(gemm_kernel<QuantizedTile<QuadProduct<V>, kRows, kVectors>>(name, macs_per_cycle));
+  return with_raised_inputs(gemm_kernel<QuantizedTile<Product, kRows, kVectors>>(name, macs_per_cycle));
 }
 
 template <class V, size_t kSize, size_t kStride, bool kHolds>
