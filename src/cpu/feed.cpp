@@ -37,9 +37,10 @@ bool suits_window_rows(const ConvolutionPlan& plan, const simd::GemmKernel& kern
   // Integers may read on past the row, if that wastes little.
   const bool wastes_little = kernel.step <= 4 || 4 * round_up(depth, kernel.step) <= 5 * depth;
   const bool fills_steps = depth % kernel.step == 0 || (is_integer && wastes_little);
-  // Narrow windows on an image's few colours are gathered faster.
-  const bool has_short_taps =
-      inputs < kLeastDepthPerTap ? x.size > 3 : inputs <= std::max(4 * kernel.step, is_integer ? kMostShortTap : 0);
+  // Narrow windows on an image's few colours are gathered faster, if they are floats.
+  const bool has_short_taps = inputs < kLeastDepthPerTap
+                                  ? x.size > 3 || is_integer
+                                  : inputs <= std::max(4 * kernel.step, is_integer ? kMostShortTap : 0);
   return fills_steps && has_short_taps && depth >= std::min<size_t>(2 * kernel.step, kLeastDepthPerTap);
 }
 

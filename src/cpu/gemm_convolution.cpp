@@ -42,12 +42,6 @@ const simd::OperandKernel* converter_for(const CpuDevice& device, const simd::Ge
   return nullptr;
 }
 
-template <class Pointer>
-void fill_table(Pointer* table, size_t count, Pointer first, size_t stride) {
-#pragma GCC unroll 4
-  for (size_t i = 0; i < count; ++i) table[i] = first + i * stride;
-}
-
 class GemmConvolution final : public WeightedKernel {
  public:
   GemmConvolution(const std::string& name, const CpuDevice& device, const simd::GemmKernel& kernel,

@@ -3,6 +3,7 @@
 #include <cstring>
 #include <iterator>
 
+#include "cpu/kernels/basics.h"
 #include "cpu/short_rows.h"
 #include "cpu/windows.h"
 
@@ -10,6 +11,7 @@ namespace trefoil::cpu {
 namespace {
 
 using std::size_t;
+using AddressPair [[gnu::vector_size(2 * sizeof(void*))]] = std::uintptr_t;
 
 // Null for a row of padding.
 const std::byte* input_row(const Patches& patches, size_t image, std::int32_t y) {
@@ -47,11 +49,14 @@ void point_into_rows(const Patches& shared, const TileRun run, const std::byte**
     const size_t pixel_step = row != nullptr ? step : 0;
     const size_t tap_step = row != nullptr ? patches.x.dilation * patches.pixel_stride : 0;
     for (std::int32_t tap_x = 0; tap_x < patches.x.size; ++tap_x, slots += run.tile_rows, address += tap_step) {
-      auto next = address;
+      AddressPair next{address, address + pixel_step};
       for (size_t tile = 0; tile < run.tiles; ++tile, next += count * pixel_step) {
-        for (size_t i = 0; i < count; ++i) {
-          // NOLINTNEXTLINE(performance-no-int-to-ptr)
-          slots[tile * tile_slots + i] = reinterpret_cast<const std::byte*>(next + i * pixel_step);
+        const std::byte** to = slots + tile * tile_slots;
+        if constexpr (kCount > 0) {
+          TREFOIL_UNROLL
+          for (size_t i = 0; i < kCount; i += 2) simd::write(to + i, next + i * pixel_step);
+        } else {
+          for (size_t i = 0; i < count; ++i) simd::write(to + i, next[0] + i * pixel_step);
         }
       }
     }
@@ -109,16 +114,28 @@ auto segment_copier(size_t height, size_t words) {
 void copy_taps(const Patches& patches, size_t image, std::int32_t output_y, std::int32_t output_x, std::byte* to) {
   const WindowAxis& x = patches.x;
   const bool is_contiguous = x.dilation == 1 && patches.depth == patches.pixel_stride;
-  for (std::int32_t tap_y = 0; tap_y < patches.y.size; ++tap_y) {
-    const std::byte* row = input_row(patches, image, patches.y.source(output_y, tap_y));
-    for (std::int32_t tap = 0; tap < x.size;) {
-      const std::int32_t column = x.source(output_x, tap);
-      const std::int32_t taps = is_contiguous && x.contains(column) ? std::min(x.size - tap, x.input - column) : 1;
-      std::memcpy(to, input_pixel(patches, row, column), taps * patches.depth);
-      tap += taps;
-      to += taps * patches.depth;
+  // The window's rows from `top` to `bottom` are in the image. Each column of pieces is copied at once.
+  const WindowAxis& y = patches.y;
+  std::int32_t top = 0, bottom = y.size;
+  while (top < bottom && !y.contains(y.source(output_y, top))) ++top;
+  while (bottom > top && !y.contains(y.source(output_y, bottom - 1))) --bottom;
+  const std::byte* row = top < bottom ? input_row(patches, image, y.source(output_y, top)) : nullptr;
+  const auto to_stride = static_cast<std::ptrdiff_t>(x.size * patches.depth);
+  const auto from_stride = static_cast<std::ptrdiff_t>(patches.pixel_stride * x.input * y.dilation);
+  for (std::int32_t tap = 0; tap < x.size;) {
+    const std::int32_t column = x.source(output_x, tap);
+    const bool is_inside = row != nullptr && x.contains(column);
+    const std::int32_t taps = is_contiguous && is_inside ? std::min(x.size - tap, x.input - column) : 1;
+    const size_t bytes = taps * patches.depth;
+    std::byte* piece = to + tap * patches.depth;
+    if (!is_inside || bottom - top < y.size) copy_rows(bytes, patches.padding, 0, piece, to_stride, y.size);
+    if (is_inside) {
+      copy_rows(bytes, row + column * patches.pixel_stride, from_stride, piece + top * to_stride, to_stride,
+                bottom - top);
     }
+    tap += taps;
   }
+  to += y.size * to_stride;
   std::memset(to, 0, kVector);
 }
 
@@ -161,6 +178,24 @@ std::int32_t copy_interior(const Patches& patches, size_t image, std::int32_t ou
 }
 
 }  // namespace
+
+// With few channels, a pointer at a time would take a tenth of the layer's time.
+void fill_table(const std::byte** table, size_t count, const std::byte* first, size_t stride) {
+  const auto address = reinterpret_cast<std::uintptr_t>(first);
+  constexpr size_t kPairs = 4;
+  AddressPair pairs[kPairs];
+  TREFOIL_UNROLL
+  for (size_t p = 0; p < kPairs; ++p) pairs[p] = AddressPair{address, address + stride} + 2 * p * stride;
+  size_t i = 0;
+  for (; i + 2 * kPairs <= count; i += 2 * kPairs) {
+    TREFOIL_UNROLL
+    for (size_t p = 0; p < kPairs; ++p) {
+      simd::write(table + i + 2 * p, pairs[p]);
+      pairs[p] += 2 * kPairs * stride;
+    }
+  }
+  for (; i < count; ++i) table[i] = first + i * stride;
+}
 
 void Patches::point_at(size_t first, size_t count, size_t tile_rows, const std::byte** table) const {
   const Interior interior(x);

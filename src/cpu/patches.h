@@ -28,6 +28,12 @@ struct Patches {
   void gather(std::size_t first, std::size_t count, std::byte* rows, std::size_t row_stride) const;
 };
 
+/// Points at `count` rows that lie `stride` bytes apart.
+void fill_table(const std::byte** table, std::size_t count, const std::byte* first, std::size_t stride);
+inline void fill_table(std::byte** table, std::size_t count, std::byte* first, std::size_t stride) {
+  fill_table(const_cast<const std::byte**>(table), count, first, stride);
+}
+
 /// Calls visit(image, y, first_x, last_x) for each part of an output row among `count` pixels from `first` on.
 template <class Visit>
 void for_each_output_run(const WindowAxis& y, const WindowAxis& x, std::size_t first, std::size_t count, Visit visit) {
