@@ -117,7 +117,7 @@ std::vector<const FoldKernel*> Processor::folds() const { return usable<FoldKern
 std::vector<const RankKernels*> Processor::ranks() const { return usable<RankKernels>({{has_vectors, kRanks}}); }
 
 std::vector<const ShortSoftmaxKernel*> Processor::short_softmax() const {
-  return usable<ShortSoftmaxKernel>({{has_vectors, kShortSoftmax}});
+  return usable<ShortSoftmaxKernel>({{has_avx512, kAvx512ShortSoftmax}, {has_vectors, kShortSoftmax}});
 }
 
 std::vector<const CameraKernels*> Processor::camera() const { return usable<CameraKernels>({{has_vectors, kCamera}}); }

@@ -99,8 +99,6 @@ class SoftmaxKernel final : public Kernel {
 // Each step of a short row waits for the one before, so a batch of rows takes each step together.
 class ShortRowsKernel final : public Kernel {
  public:
-  static constexpr std::int32_t kLongestRow = 128;
-
   ShortRowsKernel(const std::string& name, const CpuDevice& device, const simd::ShortSoftmaxKernel& kernel,
                   const SoftmaxPlan& plan)
       : Kernel(name), device_(device), kernel_(kernel), plan_(plan) {}
@@ -108,20 +106,18 @@ class ShortRowsKernel final : public Kernel {
   Status run(const Arguments& arguments) const override {
     const size_t length = plan_.length;
     device_.for_ranges(plan_.rows, 10 + 2.0 * plan_.length, [&](size_t first, size_t last, size_t /*worker*/) {
-      alignas(kAlignment) float values[kBatch + simd::kWideSlack];
       alignas(kAlignment) float spare[kBatch + simd::kWideSlack];
       for (size_t row = first; row < last; row += kBatch / length) {
         const size_t rows = std::min(kBatch / length, last - row);
-        std::copy_n(arguments.input(0).as<float>() + row * length, rows * length, values);
-        kernel_.run(values, rows, length, plan_.beta, spare);
-        std::copy_n(values, rows * length, arguments.output(0).as<float>() + row * length);
+        kernel_.run(arguments.input(0).as<float>() + row * length, arguments.output(0).as<float>() + row * length, rows,
+                    length, plan_.beta, spare);
       }
     });
     return {};
   }
 
  private:
-  static constexpr size_t kBatch = 1024;
+  static constexpr size_t kBatch = simd::ShortSoftmaxKernel::kBatch;
 
   const CpuDevice& device_;
   const simd::ShortSoftmaxKernel& kernel_;
@@ -190,7 +186,8 @@ KernelTable<SoftmaxPlan> kernel_table(Device& device) {
   for (const simd::ShortSoftmaxKernel* kernel : cpu.processor().short_softmax()) {
     table.push_back({join({kernel->name, "_f32_short_softmax"}),
                      [kernel](const SoftmaxPlan& plan) {
-                       return plan.input.type == kernel->type && plan.length <= ShortRowsKernel::kLongestRow;
+                       return plan.input.type == kernel->type &&
+                              static_cast<size_t>(plan.length) <= kernel->longest_row;
                      },
                      no_cost<SoftmaxPlan>,
                      [kernel, &cpu](const SoftmaxPlan& plan, const std::string& name) {

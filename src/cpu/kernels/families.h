@@ -67,6 +67,7 @@ TREFOIL_ON_X86 Family<ElementKernel> kAvx512Unary, kAvx512Formulas, kAvx512Addit
 TREFOIL_ON_X86 Family<ElementKernel> kAvx512Subtractions, kByteSubtractions, kByteMultiplications, kVbmiLookups;
 TREFOIL_ON_X86 Family<PanelKernel> kAvx512PanelProducts;
 TREFOIL_ON_X86 Family<AttentionKernel> kAvx512Attention;
+TREFOIL_ON_X86 Family<ShortSoftmaxKernel> kAvx512ShortSoftmax;
 TREFOIL_ON_X86 Family<GemmKernel> kVnniGemm, kAvxVnniGemm;
 TREFOIL_ON_X86 Family<LowBitKernel> kVnniLowBit;
 TREFOIL_ON_X86 Family<DepthwiseKernel> kVnniDepthwise, kAvxVnniDepthwise;

@@ -13,7 +13,7 @@
   constexpr auto kActivation = activation_kernels<V>(name);                                              \
   constexpr auto kFormula = formula_kernels<V>(name) + convert_kernels<V>(name) + long_kernels<V>(name); \
   constexpr auto kFold = fold_kernels<V>(name);                                                          \
-  constexpr auto kSoftmax = kernels_of(ShortSoftmaxKernel{name, DataType::F32, short_softmax<V>});       \
+  constexpr auto kSoftmax = kernels_of(ShortSoftmaxKernel{name, DataType::F32, 128, short_softmax<V>});  \
   constexpr auto kRank = rank_kernels<V>(name);                                                          \
   }                                                                                                      \
   constexpr Family<ElementKernel> kActivations = family_of<kActivation>();                               \

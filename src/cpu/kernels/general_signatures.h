@@ -44,11 +44,16 @@ struct RankKernels {
                            std::int32_t* positions);
 };
 
-/// The softmax of many short rows, in place in `values`. That and `spare` have room for a further kWideSlack.
+/// The softmax of many short rows.
 struct ShortSoftmaxKernel {
+  /// The most elements in one call.
+  static constexpr std::size_t kBatch = 2048;
+
   const char* name;
   DataType type;
-  void (*run)(float* values, std::size_t rows, std::size_t length, float beta, float* spare);
+  std::size_t longest_row;  ///< for which it is the faster way
+  /// `spare` has room for kBatch floats and a further kWideSlack. The output may be the input.
+  void (*run)(const float* input, float* output, std::size_t rows, std::size_t length, float beta, float* spare);
 };
 
 }  // namespace trefoil::simd

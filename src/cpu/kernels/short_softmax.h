@@ -8,12 +8,14 @@ namespace {
 
 /// A row's last vector reaches into the next row. What it reads there is masked, and what it writes is overwritten.
 template <class V>
-void short_softmax(float* values, size_t rows, size_t length, float beta, float* spare) {
+void short_softmax(const float* input, float* output, size_t rows, size_t length, float beta, float* spare) {
   using Real = typename V::Floats;
   using Vector = typename Real::Vector;
   const size_t count = rows * length;
   const size_t body = (length - 1) / V::kLanes * V::kLanes;
   const auto is_tail = lane_numbers<V>() < static_cast<std::int32_t>(length - body);
+  alignas(64) float values[ShortSoftmaxKernel::kBatch + kWideSlack];
+  std::memcpy(values, input, count * sizeof(float));
   // Whatever the slack held might be slow to compute with.
   Real::store(values + count, Vector{});
   Real::store(spare + count, Vector{});
@@ -39,6 +41,7 @@ void short_softmax(float* values, size_t rows, size_t length, float beta, float*
     const float scale = 1 / across_lanes<V>(sum, [](Vector a, Vector b) { return a + b; })[0];
     for (size_t at = 0; at <= body; at += V::kLanes) Real::store(values + row + at, Real::load(from + at) * scale);
   }
+  std::memcpy(output, values, count * sizeof(float));
 }
 
 }  // namespace
