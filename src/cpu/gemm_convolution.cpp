@@ -315,15 +315,24 @@ class GemmConvolution final : public WeightedKernel {
   void sum_rows(const Block& block, const std::byte* const* table, std::int32_t* offsets) const {
     const Phase& phase = block.phase;
     const auto raised = static_cast<std::int64_t>(phase.taps * phase.depth) * kernel_.input_offset;
-    std::fill_n(offsets, round_up(block.rows, kernel_.rows), static_cast<std::int32_t>(-raised * weight_zero_point_));
-    for (size_t first = 0; first < block.rows; first += kernel_.rows) {
-      for (size_t tap = 0; tap < phase.taps; ++tap) {
-        for (size_t row = first; row < first + kernel_.rows; ++row) {
-          std::int32_t sum = 0;
-          summer_->sum_row(*table++, phase.depth, &sum);
-          offsets[row] = static_cast<std::int32_t>(offsets[row] - std::int64_t{sum} * weight_zero_point_);
+    const size_t rows = round_up(block.rows, kernel_.rows);
+    if (feed_ == Feed::Pixels || feed_ == Feed::Gathered) {
+      summer_->sum_rows(table[0], block.rows, staged_stride(phase), phase.depth, offsets);
+      std::fill(offsets + block.rows, offsets + rows, offsets[block.rows - 1]);
+    } else {
+      std::fill_n(offsets, rows, 0);
+      for (size_t first = 0; first < block.rows; first += kernel_.rows) {
+        for (size_t tap = 0; tap < phase.taps; ++tap) {
+          for (size_t row = first; row < first + kernel_.rows; ++row) {
+            std::int32_t sum = 0;
+            summer_->sum_rows(*table++, 1, 0, phase.depth, &sum);
+            offsets[row] = static_cast<std::int32_t>(std::int64_t{offsets[row]} + sum);
+          }
         }
       }
+    }
+    for (size_t row = 0; row < rows; ++row) {
+      offsets[row] = static_cast<std::int32_t>(-(offsets[row] + raised) * weight_zero_point_);
     }
   }
 

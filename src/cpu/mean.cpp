@@ -64,7 +64,7 @@ class MeanKernel final : public Kernel {
         if (sums_columns_) {
           kernels_.sum_columns(start + at * stride, terms, stride, count, parts);
         } else {
-          for (size_t i = 0; i < count; ++i) kernels_.sum_row(start + (i * length + at) * size_, terms, parts + i);
+          kernels_.sum_rows(start + at * size_, count, length * size_, terms, parts);
         }
         for (size_t i = 0; i < count; ++i) totals[i] += parts[i];
       }
@@ -76,9 +76,8 @@ class MeanKernel final : public Kernel {
       }
       finish(parts, count, output);
     } else {
-      for (size_t i = 0; i < count; ++i) {
-        output[i] = T(static_cast<float>(plan_.is_sum ? totals[i] : totals[i] / static_cast<double>(terms)));
-      }
+      const double factor = plan_.is_sum ? 1 : 1 / static_cast<double>(terms);
+      for (size_t i = 0; i < count; ++i) output[i] = T(static_cast<float>(totals[i] * factor));
     }
   }
 

@@ -4,6 +4,7 @@
 #include "core/error.h"
 #include "graph/model_source.h"
 #include "graph/passes/append_in_place.h"
+#include "graph/passes/batch_planes.h"
 #include "graph/passes/dead_channels.h"
 #include "graph/passes/exchange_nodes.h"
 #include "graph/passes/fuse_float_steps.h"
@@ -14,7 +15,6 @@
 #include "graph/passes/keep_planes.h"
 #include "graph/passes/merge_groups.h"
 #include "graph/passes/narrow_tables.h"
-#include "graph/passes/pool_planes.h"
 #include "graph/passes/recognize.h"
 #include "graph/passes/simplify.h"
 #include "graph/passes/strided_views.h"
@@ -30,7 +30,7 @@ Status choose_cpu_operators(Graph& graph, Device* device) {
   if (device != nullptr) merge_groups(graph, *device);
   fuse_post_ops(graph, host::takes_post_ops);
   fuse_float_steps(graph);
-  pool_planes(graph);
+  batch_planes(graph);
   read_half_caches(graph);
   if (device != nullptr) keep_planes(graph, *device);
   return {};

@@ -160,6 +160,14 @@ def test_small_quantised_groups_give_the_reference_bytes(
     np.testing.assert_array_equal(got, wanted, strict=True)
 
 
+@pytest.mark.parametrize("size", [(7, 80), (3, 17)])
+def test_a_lone_nearest_resize_is_not_transposed(trefoil, size):
+    g = Graph()
+    options = {"mode": "nearest", "nearest_mode": "floor", "coordinate_transformation_mode": "asymmetric"}
+    g.check(trefoil, g.Resize(g.input(g.floats(2, 5, 6, 33)), "", "", np.int64([2, 5, *size]), **options))
+    assert operators_run(trefoil) == ["Scale"]
+
+
 def test_one_hot_heeds_all_64_bits_of_an_index(trefoil, backend):
     g = Graph()
     y = g.OneHot(g.input(np.int64([1, -1, 2**32 + 1, -(2**32) - 1, 2**63 - 1])), 3, np.float32([0, 1]))

@@ -357,8 +357,8 @@ struct TypeKernels {
   void (*divide_wide)(const void* wide, std::int32_t divisor, const OutputStage& stage, std::byte* output,
                       std::size_t count);
 
-  /// One wide sum of `count` elements.
-  void (*sum_row)(const std::byte* input, std::size_t count, void* wide);
+  /// A wide sum of `count` elements for each row.
+  void (*sum_rows)(const std::byte* input, std::size_t rows, std::size_t stride, std::size_t count, void* wide);
   /// `count` wide sums, each down `rows` rows.
   void (*sum_columns)(const std::byte* input, std::size_t rows, std::size_t stride, std::size_t count, void* wide);
   /// Only for integers. Takes wide sums through `factor` and the stage.

@@ -41,6 +41,11 @@ void sum_row(const Byte* input, size_t count, void* wide) {
   write(wide, across_lanes<V>(sum, [](Vector a, Vector b) { return a + b; })[0]);
 }
 
+template <auto kSumRow>
+[[gnu::flatten]] void for_each_row(const Byte* input, size_t rows, size_t stride, size_t count, void* wide) {
+  for (size_t row = 0; row < rows; ++row) kSumRow(input + row * stride, count, static_cast<std::int32_t*>(wide) + row);
+}
+
 template <class Lanes, size_t kVectors>
 TREFOIL_INLINE void sum_some_columns(const Byte* input, size_t rows, size_t stride, size_t column, void* wide) {
   typename Lanes::Vector sums[kVectors] = {};

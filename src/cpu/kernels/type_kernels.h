@@ -21,10 +21,10 @@ constexpr TypeKernels type_kernels(const char* name) {
   kernels.average_pool = pool<Average<V, T>>;
   kernels.divide_wide = divide_wide<V, T>;
   if constexpr (sizeof(T) == 1) {
-    kernels.sum_row = ByteSums<V, T>::row;
+    kernels.sum_rows = for_each_row<ByteSums<V, T>::row>;
     kernels.sum_columns = ByteSums<V, T>::columns;
   } else {
-    kernels.sum_row = sum_row<V, Lanes>;
+    kernels.sum_rows = for_each_row<sum_row<V, Lanes>>;
     kernels.sum_columns = sum_columns<Lanes>;
   }
   if constexpr (std::is_same_v<T, float>) {
