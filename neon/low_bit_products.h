@@ -28,7 +28,7 @@ inline void quantize_to_bytes(const QuantizingTask& shared_task) {
     const int8x16_t low = levels_from(0), high = levels_from(4);
     const int32x4_t sums = vpaddlq_s16(vpadalq_s8(vpaddlq_s8(low), high));
     const int32x2_t halves = vadd_s32(vget_low_s32(sums), vget_high_s32(sums));
-    QuantizedChunk& chunk = task.chunks[i * task.stride];
+    QuantizedChunk& chunk = *task.chunks[i];
     write(chunk.levels, low);
     write(chunk.levels + 16, high);
     chunk.scale = scales[i];
