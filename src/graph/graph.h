@@ -85,6 +85,8 @@ enum class Literal : std::uint8_t {
 };
 
 struct Value {
+  bool has_open_channels() const { return !open_shape.empty() && !open_shape[open_shape.rank() - 1].is_fixed(); }
+
   std::string name;
   TensorInfo info;
   Contents contents{};  ///< only for constants

@@ -224,5 +224,27 @@ TEST_P(Resizing, ChannelsThatChangeTheGroupsOfAConvolutionRepackItsWeights) {
   }
 }
 
+TEST_P(Resizing, ChannelsMayChangeTheSmallGroupsOfAQuantisedConvolution) {
+  const auto bytes = [](const Shape& shape) { return TensorInfo(shape, DataType::QASYMM8_SIGNED, {1.0F, 0}); };
+  const std::vector<std::int8_t> ones(8 * 2, 1);
+  Graph graph;
+  const Graph::Value weights = graph.constant(bytes({8, 1, 1, 2}), ones.data(), ones.size());
+  graph.output("y",
+               graph.add(op::Convolution{}, {graph.input("x", bytes({1, 16, 16, 8})), weights}, bytes({1, 16, 16, 8})));
+  Network network;
+  ASSERT_OK(network.configure(context(), *graph.model()));
+  for (const std::int32_t groups : {4, 8, 2, 1}) {
+    ASSERT_OK(network.resize({{1, 16, 16, 2 * groups}}));
+    Values input, expected;
+    for (int i = 0; i < 16 * 16 * groups; ++i) {
+      input.insert(input.end(), 2, 1 + i % groups);
+      expected.insert(expected.end(), 8 / groups, 2 * (1 + i % groups));
+    }
+    store(network.input(0), input);
+    ASSERT_OK(network.run());
+    EXPECT_EQ(load(network.output(0)), expected);
+  }
+}
+
 }  // namespace
 }  // namespace trefoil::test

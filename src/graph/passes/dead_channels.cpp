@@ -39,15 +39,11 @@ bool has_constant_weights(const Graph& graph, const Node& node) {
          graph.values[node.inputs[1]].contents && (node.inputs[2] == kNoValue || graph.values[node.inputs[2]].contents);
 }
 
-bool has_open_channels(const Value& value) {
-  return !value.open_shape.empty() && !value.open_shape[value.open_shape.rank() - 1].is_fixed();
-}
-
 // Whether each of its outputs is a sum over all the channels of its input. With more channels, a convolution has
 // groups.
 bool mixes_channels(const Graph& graph, const Node& node) {
   return (node.operation.as<op::Convolution>() != nullptr || node.operation.as<op::FullyConnected>() != nullptr) &&
-         has_constant_weights(graph, node) && !has_open_channels(graph.values[node.inputs[0]]) &&
+         has_constant_weights(graph, node) && !graph.values[node.inputs[0]].has_open_channels() &&
          channels_of(graph, node.inputs[1]) == channels_of(graph, node.inputs[0]);
 }
 
@@ -267,7 +263,7 @@ Result<bool> drop_before(Graph& graph, const Dataflow& flow, Node& last, std::in
   for (Node* node = &last; chain.empty() || !mixes_channels(graph, *node);) {
     const Value& value = graph.values[node->inputs[0]];
     node = flow.private_producer(node->inputs[0]);
-    if (node == nullptr || has_open_channels(value) || value.info.element_count() == 0) return false;
+    if (node == nullptr || value.has_open_channels() || value.info.element_count() == 0) return false;
     if (!mixes_channels(graph, *node) && !keeps_channels_apart(graph, *node)) return false;
     if (node->operation.as<op::Reshape>() != nullptr && !value.open_shape.empty()) return false;
     chain.push_back(node);

@@ -16,6 +16,16 @@
 namespace trefoil::graph {
 namespace {
 
+bool has_fixed_integer_groups(const Value& image, const Value& weights) {
+  // Small groups have few weights, and this keeps the merged ones far below any limit.
+  constexpr std::size_t kMostBytes = 1 << 20;
+  if (!weights.contents || is_float(image.info.data_type()) || element_size(weights.info.data_type()) != 1)
+    return false;
+  if (weights.info.byte_size() == 0 || weights.info.byte_size() > kMostBytes) return false;
+  // The number of groups follows from the image's channels.
+  return !image.has_open_channels() && weights.info.shape()[3] != image.info.shape()[3];
+}
+
 /// How many groups to make one of.
 std::int32_t cheapest_merger(Device& cpu, const ConvolutionPlan& plan) {
   // No vector has more sums than this.
@@ -68,12 +78,8 @@ void merge_groups(Graph& graph, Device& cpu) {
   if constexpr (!is_built("Convolution")) return;
   for (Node& node : graph.nodes) {
     if (node.operation.as<op::Convolution>() == nullptr) continue;
-    const Value& image = graph.values[node.inputs[0]];
     const Value& weights = graph.values[node.inputs[1]];
-    if (!weights.contents || is_float(image.info.data_type()) || element_size(weights.info.data_type()) != 1 ||
-        weights.info.element_count() == 0 || weights.info.shape()[3] == image.info.shape()[3]) {
-      continue;
-    }
+    if (!has_fixed_integer_groups(graph.values[node.inputs[0]], weights)) continue;
     const std::vector<Plan> plans =
         node.operation.binding().lower(node.operation.parameters(), graph.input_infos(node), graph.output_infos(node));
     const auto* plan = std::get_if<ConvolutionPlan>(plans.data());
