@@ -233,7 +233,7 @@ TEST_P(Resizing, ChannelsMayChangeTheSmallGroupsOfAQuantisedConvolution) {
                graph.add(op::Convolution{}, {graph.input("x", bytes({1, 16, 16, 8})), weights}, bytes({1, 16, 16, 8})));
   Network network;
   ASSERT_OK(network.configure(context(), *graph.model()));
-  for (const std::int32_t groups : {4, 8, 2, 1}) {
+  for (const std::int32_t groups : {2, 4, 8, 4, 1}) {
     ASSERT_OK(network.resize({{1, 16, 16, 2 * groups}}));
     Values input, expected;
     for (int i = 0; i < 16 * 16 * groups; ++i) {
