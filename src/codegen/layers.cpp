@@ -204,7 +204,7 @@ std::vector<Plan> row_plans(const LayerList& list, const Layer& layer) {
   for (std::size_t i = 0; i < inputs.size(); ++i) {
     if (node.inputs[i] != kNoValue) pointers[i] = &(inputs[i] = one_row(node.inputs[i]));
   }
-  return node.operation.binding().lower(node.operation.parameters(), pointers, {one_row(node.outputs[0])});
+  return node.operation.lower(pointers, {one_row(node.outputs[0])});
 }
 
 }  // namespace trefoil::codegen

@@ -46,6 +46,10 @@ class Operation {
   /// With parameters of its own, for a pass that will change them.
   Operation clone() const { return with_parameters(copy_(parameters())); }
 
+  std::vector<Plan> lower(ops::Inputs inputs, Span<const TensorInfo> outputs) const {
+    return host_->lower(parameters(), inputs, outputs);
+  }
+
   bool has(ops::Property property) const { return host_->has(property); }
   /// The clamp that ends the operator, for a pass to tighten. Null unless it has ops::kFusesClamp.
   Activation* fused_activation() const {

@@ -76,7 +76,7 @@ std::optional<TunablePlan> tunable_plan(const Graph& graph, const Node& node) {
   const std::vector<TensorInfo> outputs = graph.output_infos(node);
   if (outputs[0].element_count() == 0) return std::nullopt;
   if (const auto* fused = node.operation.as<ops::FusedLayer>()) return ops::lower(*fused, inputs, outputs[0]);
-  const std::vector<Plan> plans = node.operation.binding().lower(node.operation.parameters(), inputs, outputs);
+  const std::vector<Plan> plans = node.operation.lower(inputs, outputs);
   const auto* matrices = std::get_if<MatMulPlan>(plans.data());
   if (matrices != nullptr && opencl::is_dense_layer(*matrices)) return FusedPlan{matrices->product};
   if (const auto* plain = std::get_if<ConvolutionPlan>(plans.data())) return FusedPlan{*plain};

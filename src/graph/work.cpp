@@ -47,7 +47,7 @@ Work work_of(const Graph& graph, const Node& node) {
   const auto count = static_cast<double>(outputs[0].element_count());
   // Most nodes of a file with half weights are such conversions, and lowering each would slow the start.
   if (node.operation.binding().sharing != Sharing::Never) return {0, work.bytes, count};
-  for (const Plan& plan : node.operation.binding().lower(node.operation.parameters(), inputs, outputs)) {
+  for (const Plan& plan : node.operation.lower(inputs, outputs)) {
     add_work(plan, count, work);
   }
   work.steps = std::max({work.steps, work.multiply_adds, count});

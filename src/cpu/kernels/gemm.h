@@ -531,16 +531,29 @@ constexpr GemmKernel gemm_kernel(const char* name, float macs_per_cycle, Cores c
   using Product = typename Tile::Product;
   static_assert(Tile::kColumns * sizeof(typename Tile::Output) <= 256, "run_partial_panel");
   static_assert(sizeof(typename Product::Weight) > 1 || Tile::kColumns * Tile::kStep % 16 == 0, "PanelWriter");
-  return {name, kTypeOf<typename Tile::Output>, kTypeOf<typename Product::Weight>, Tile::kRows, Tile::kColumns,
-          kFewRows<Tile>, kPanelsAtOnce<Tile>, Product::kGroup, Tile::kStep, sizeof(typename Product::Operand),
-          macs_per_cycle, Tile::kRequantizer, gemm<Tile>, cores, inspect,
+  // The deeper a group, the more partial sums there are to add up at the end.
+  constexpr float kFinishingCycles = Product::kGroup > 8 ? 1.5F : Product::kGroup > 4 ? 0.4F : 0.25F;
+  return {name,
+          kTypeOf<typename Tile::Output>,
+          kTypeOf<typename Product::Weight>,
+          Tile::kRows,
+          Tile::kColumns,
+          kFewRows<Tile>,
+          kPanelsAtOnce<Tile>,
+          Product::kGroup,
+          Tile::kStep,
+          sizeof(typename Product::Operand),
+          macs_per_cycle,
+          Tile::kRequantizer,
+          gemm<Tile>,
+          cores,
+          inspect,
           /*input_offset=*/0,
-          /*most_columns=*/SIZE_MAX, Product::kMasksColumns,
-          /*narrow=*/nullptr, Product::kNeedsAddendsFetched,
-          // The deeper a group, the more partial sums there are to add up at the end.
-          Product::kGroup > 8   ? 1.5F
-          : Product::kGroup > 4 ? 0.4F
-                                : 0.25F};
+          /*most_columns=*/SIZE_MAX,
+          Product::kMasksColumns,
+          /*narrow=*/nullptr,
+          Product::kNeedsAddendsFetched,
+          kFinishingCycles};
 }
 
 }  // namespace

@@ -59,8 +59,7 @@ void try_planes(const Graph& graph, const Dataflow& flow, Device& cpu, const Nod
     if (first == nullptr || !transposes_matrices(graph, *first, in[3], in[1] * in[2])) return;
     inputs[0] = first->inputs[0];
   }
-  const std::vector<Plan> plans =
-      layer.operation.binding().lower(layer.operation.parameters(), graph.input_infos(layer), {&result, 1});
+  const std::vector<Plan> plans = layer.operation.lower(graph.input_infos(layer), {&result, 1});
   const ConvolutionPlan& plan = *std::get_if<ConvolutionPlan>(plans.data());
   if (!cpu::prefers_planes(cpu, plan)) return;
   last.operation = Operation(ops::PlanarConvolution{{plan}});

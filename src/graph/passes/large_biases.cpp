@@ -27,8 +27,7 @@ bool bias_can_overflow(const Graph& graph, const Node& node) {
   if (std::all_of(numbers.begin(), numbers.end(), [](std::int64_t number) { return std::abs(number) < 1 << 30; })) {
     return false;
   }
-  const std::vector<Plan> plans =
-      node.operation.binding().lower(node.operation.parameters(), graph.input_infos(node), graph.output_infos(node));
+  const std::vector<Plan> plans = node.operation.lower(graph.input_infos(node), graph.output_infos(node));
   const auto* plan = std::get_if<ConvolutionPlan>(plans.data());
   if (plan == nullptr) return false;
   const Result<Memory> levels = weights.contents();

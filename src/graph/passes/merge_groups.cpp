@@ -80,8 +80,7 @@ void merge_groups(Graph& graph, Device& cpu) {
     if (node.operation.as<op::Convolution>() == nullptr) continue;
     const Value& weights = graph.values[node.inputs[1]];
     if (!has_fixed_integer_groups(graph.values[node.inputs[0]], weights)) continue;
-    const std::vector<Plan> plans =
-        node.operation.binding().lower(node.operation.parameters(), graph.input_infos(node), graph.output_infos(node));
+    const std::vector<Plan> plans = node.operation.lower(graph.input_infos(node), graph.output_infos(node));
     const auto* plan = std::get_if<ConvolutionPlan>(plans.data());
     const std::int32_t count = plan != nullptr ? cheapest_merger(cpu, *plan) : 1;
     if (count > 1) node.inputs[1] = graph.add_value(block_diagonal(weights, *plan, count));
