@@ -98,6 +98,38 @@ using FloatQuad = VectorOf<float, 16>::Type;
   }
 }
 
+/// Masks the scores, [key][row], of one vector of rows. Each row has its own mask, such as a bias by relative position.
+/// Masks lie the other way, so they are transposed in squares.
+template <class V>
+[[gnu::noinline]] void add_own_masks(const AttentionRow* rows, size_t row_count, size_t first, size_t count,
+                                     float* scores, size_t stride) {
+  using Real = typename V::Floats;
+  constexpr size_t kLanes = Real::kLanes;
+  if (first + count < kLanes) {
+    for (size_t r = 0; r < lesser(row_count, kLanes); ++r) {
+      for (size_t i = 0; i < count; ++i)
+        scores[i * stride + r] = masked(scores[i * stride + r], rows[r].mask[first + i]);
+    }
+    return;
+  }
+  const float* masks[kLanes];
+  for (size_t r = 0; r < kLanes; ++r) masks[r] = rows[lesser(r, row_count - 1)].mask;
+  for (size_t done = 0; done < count; done += kLanes) {
+    // The last square goes back over keys that are done, so as not to read beyond the masks.
+    const size_t repeated = kLanes - lesser(count - done, kLanes);
+    typename Real::Vector square[kLanes];
+    TREFOIL_UNROLL
+    for (size_t r = 0; r < kLanes; ++r) square[r] = Real::load(masks[r] + (first + done - repeated));
+    interleave(square);
+    TREFOIL_UNROLL
+    for (size_t i = 0; i < kLanes; ++i) {
+      if (i < repeated) continue;
+      float* at = scores + (done + i - repeated) * stride;
+      Real::store(at, masked(Real::load(at), square[i]));
+    }
+  }
+}
+
 /// For many queries, which lie along the lanes. The softmax then needs no horizontal step, and both products broadcast
 /// single keys' or values' elements, so neither is packed.
 template <class V, size_t kVectors>
@@ -127,6 +159,10 @@ class QueriesInLanes {
     size_t next_stride;
     size_t next_depth;
     size_t next_count;
+    /// The rows whose own masks are read next, from `first_key` on.
+    const AttentionRow* masked_rows = nullptr;
+    size_t masked_count = 0;
+    size_t first_key = 0;
   };
 
   explicit QueriesInLanes(const AttentionTask& task)
@@ -163,8 +199,12 @@ class QueriesInLanes {
   [[gnu::noinline]] static void multiply(const Product product, size_t count) {
     size_t i = 0;
     const size_t share = product.next_count / greater<size_t>(count / kTile, 1);
-    for (; i + kTile <= count; i += kTile) {
+    const size_t mask_share = product.masked_count / greater<size_t>(count / kTile, 1) + 1;
+    for (size_t r = 0; i + kTile <= count; i += kTile) {
       prefetch_positions(product.next, product.next_stride, product.next_depth, i / kTile * share, share);
+      for (const size_t end = lesser(r + mask_share, product.masked_count); r < end; ++r) {
+        prefetch_positions(product.masked_rows[r].mask + product.first_key, 0, kKeyBlock, 0, 1);
+      }
       multiply_tile<kTile>(product, i);
     }
     for (; i < count; ++i) multiply_tile<1>(product, i);
@@ -182,9 +222,8 @@ class QueriesInLanes {
       Real::store(scores_ + i * kLanes,
                   masked(Real::load(scores_ + i * kLanes), Real::splat(task_.rows[0].mask[first + i / kVectors])));
     }
-    for (size_t r = 0; r < task_.row_count && !has_one_mask; ++r) {
-      const float* mask = task_.rows[r].mask + first;
-      for (size_t key = 0; key < count; ++key) scores_[key * kRows + r] = masked(scores_[key * kRows + r], mask[key]);
+    for (size_t r = 0; r < task_.row_count && !has_one_mask; r += kLanes) {
+      add_own_masks<V>(task_.rows + r, task_.row_count - r, first, count, scores_ + r, kRows);
     }
   }
 
@@ -248,6 +287,7 @@ class QueriesInLanes {
       inner_end = lesser(inner_end, own.end_key);
       has_one_mask = has_one_mask && own.mask == task_.rows[0].mask;
     }
+    const size_t own_masks = task_.rows[0].mask != nullptr && !has_one_mask ? task_.row_count : 0;
     gather_queries(task_, kRows, queries_);
     std::memset(outputs_, 0, task_.value_depth * kRows * sizeof(float));
     // Finite, so that a hidden score less this is not NaN.
@@ -258,7 +298,7 @@ class QueriesInLanes {
       const float* keys = static_cast<const float*>(task_.keys) + first * task_.key_stride;
       const float* values = static_cast<const float*>(task_.values) + first * task_.value_stride;
       multiply({keys, task_.key_stride, 1, queries_, task_.depth, scores_, nullptr, values, task_.value_stride,
-                task_.value_depth, count},
+                task_.value_depth, count, task_.rows, own_masks, first},
                count);
       cap_and_mask(first, count, has_one_mask);
       if (first < static_cast<size_t>(inner_first) || first + count > static_cast<size_t>(inner_end)) {
