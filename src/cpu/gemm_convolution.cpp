@@ -23,6 +23,7 @@
 
 #include "cpu/convolution.h"
 #include "cpu/feed.h"
+#include "cpu/gemm_blocks.h"
 #include "cpu/narrow_panels.h"
 #include "cpu/panels.h"
 #include "cpu/patches.h"
@@ -79,9 +80,7 @@ class GemmConvolution final : public WeightedKernel {
     size_t panel_bytes;
     size_t packed_offset;
     size_t rows;
-    size_t block_rows;
-    size_t block_panels;
-    bool is_shared_by_rows = false;
+    GemmBlocks blocks;
   };
 
   void make_padding() {
@@ -96,8 +95,8 @@ class GemmConvolution final : public WeightedKernel {
 
   void add_phase(const AxisPhase& y, const AxisPhase& x) {
     Phase phase{
-        y, x, static_cast<size_t>(y.window.size) * x.window.size, static_cast<size_t>(plan_.group_inputs), 0, 0, 0, 0,
-        0, 0};
+        y, x, static_cast<size_t>(y.window.size) * x.window.size, static_cast<size_t>(plan_.group_inputs), 0, 0, 0,
+        0, {}};
     const size_t joined = joined_taps(feed_, phase.taps, x.window.size);
     phase.taps /= joined;
     phase.depth *= joined;
@@ -108,7 +107,7 @@ class GemmConvolution final : public WeightedKernel {
     phase.packed_offset = packed_bytes_;
     packed_bytes_ += plan_.groups * panels_ * phase.panel_bytes;
     phase.rows = static_cast<size_t>(plan_.batch) * y.window.output * x.window.output;
-    choose_blocks(phase);
+    phase.blocks = choose_blocks(device_, kernel_, size_of(phase));
     phases_.push_back(phase);
   }
 
@@ -118,49 +117,16 @@ class GemmConvolution final : public WeightedKernel {
            (static_cast<double>(depth) / kernel_.macs_per_cycle + 0.25);
   }
 
-  // Cuts the product into blocks of `block_rows` by `block_panels`. A block is one call of the micro-kernel, and the
-  // smallest piece of work that a thread takes. Within it the loops are
-  //
-  //     for each panel
-  //       for each tile of rows
-  //         for the whole depth: multiply, with the tile's sums in registers
-  //
-  // The depth is never cut, as it is in BLAS, because a sum must be complete before it can be requantised or clamped,
-  // and layers are seldom deep enough to need it. So a block's inputs are read once for each panel, and all the weights
-  // once for each block of rows. That leaves two things to choose.
-  //
-  // The height, for the caches. If all the panels stay in L2, reading them again is cheap, and a block is made so
-  // short that its inputs and outputs stay in L1. Otherwise every block fetches the weights from further away, and is
-  // made as tall as L2 allows, so that many rows share that cost. Blocks are then evened out, so that the last is no
-  // sliver.
-  //
-  // The direction in which threads share the work. By rows, every thread reads all the weights, but finds in its own
-  // cache the pixels that it wrote in the layer before. By panels, every thread reads the whole image, but only its own
-  // weights. Rows are better unless the weights are far larger than the images, as in the last layers of a network, or
-  // for a few tokens. Either way the other direction is cut too if there would be too few blocks to balance the load.
-  void choose_blocks(Phase& phase) const {
-    constexpr size_t kSmallBlockBytes = 16 << 10;
-    constexpr size_t kLargeBlockBytes = 128 << 10;
-    constexpr size_t kMostRows = 128;
-    const size_t row_bytes = phase.taps * phase.steps * kernel_.step * operand_size_;
-    const bool has_few_weights = panels_ * phase.panel_bytes <= kLargeBlockBytes;
-    const size_t wanted =
-        has_few_weights ? kSmallBlockBytes / (row_bytes + plan_.group_outputs * size_) : kLargeBlockBytes / row_bytes;
-    const size_t tiles = std::max<size_t>(divide_up(phase.rows, kernel_.rows), 1);
-    size_t blocks = divide_up(tiles, std::max<size_t>(std::min(wanted, kMostRows) / kernel_.rows, 1));
-
-    const size_t items = divide_up<size_t>(device_.items_for(cycles_of(phase, phase.rows, panels_)), plan_.groups);
-    const size_t image_bytes = phase.rows * (plan_.group_inputs * input_size_ + plan_.group_outputs * size_);
-    phase.is_shared_by_rows = panels_ * phase.panel_bytes <= 4 * image_bytes;
-    if (phase.is_shared_by_rows) {
-      const size_t wanted_blocks = has_few_weights ? items : device_.workers();
-      blocks = std::min(round_up(std::max(blocks, wanted_blocks), std::min(items, device_.workers())), tiles);
-    } else if (panels_ < items / 4) {
-      blocks = std::max(blocks, std::min(items, tiles));
-    }
-    phase.block_rows = divide_up(tiles, blocks) * kernel_.rows;
-    phase.block_panels = divide_up(panels_, divide_up(items, blocks));
-    if (phase.rows <= kernel_.few_rows) phase.block_panels = round_up(phase.block_panels, kernel_.panels_at_once);
+  GemmSize size_of(const Phase& phase) const {
+    const size_t strides = size_t{1} * phase.y.window.stride * phase.x.window.stride;
+    return {phase.rows,
+            panels_,
+            phase.panel_bytes,
+            phase.taps * phase.steps * kernel_.step * operand_size_,
+            std::max<size_t>(phase.taps / strides, 1),
+            plan_.group_inputs * input_size_,
+            plan_.group_outputs * size_,
+            divide_up<size_t>(device_.items_for(cycles_of(phase, phase.rows, panels_)), plan_.groups)};
   }
 
   size_t staged_stride(const Phase& phase) const {
@@ -191,9 +157,9 @@ class GemmConvolution final : public WeightedKernel {
     std::uint64_t pointers = 0;
     std::uint64_t staged = 0;
     for (const Phase& phase : phases_) {
-      rows = std::max(rows, phase.block_rows);
-      pointers = std::max(pointers, std::uint64_t{phase.block_rows} * phase.taps);
-      staged = std::max(staged, std::uint64_t{phase.block_rows} * staged_stride(phase));
+      rows = std::max(rows, phase.blocks.rows);
+      pointers = std::max(pointers, std::uint64_t{phase.blocks.rows} * phase.taps);
+      staged = std::max(staged, std::uint64_t{phase.blocks.rows} * staged_stride(phase));
     }
     const bool converts_blocks = converter_ != nullptr && feed_ == Feed::Pixels;
     if (converter_ != nullptr && feed_ == Feed::WindowRows && plan_.groups > 1) {
@@ -384,28 +350,32 @@ class GemmConvolution final : public WeightedKernel {
     const auto format = format_offset_ != 0 ? std::to_integer<size_t>(packed[format_offset_]) : simd::kNarrowFormats;
     const bool is_narrow = format < simd::kNarrowFormats;
     const size_t panel_bytes = is_narrow ? all_panels().narrow_bytes() : phase.panel_bytes;
+    const std::byte* panels = packed + phase.packed_offset;
     const auto multiply = is_narrow ? kernel_.narrow[format].run : kernel_.run;
     multiply({inputs, outputs, block.rows, phase.taps, phase.steps,
-              packed + phase.packed_offset + (block.group * panels_ + first_panel) * panel_bytes, panel_bytes, columns,
-              row_offsets, addends, std::min(addend_columns, columns), epilogue_});
+              panels + (block.group * panels_ + first_panel) * panel_bytes, panel_bytes, columns, row_offsets, addends,
+              std::min(addend_columns, columns), epilogue_,
+              are_weights_far(panels_ * panel_bytes, block.first_row == 0)
+                  ? panels + plan_.groups * panels_ * panel_bytes
+                  : nullptr});
   }
 
   void run_phase(const Arguments& arguments, const std::byte* image, const std::byte* packed,
                  const Phase& phase) const {
-    const size_t row_blocks = divide_up(phase.rows, phase.block_rows);
-    const size_t column_blocks = divide_up(panels_, phase.block_panels);
-    const double cycles = cycles_of(phase, phase.block_rows, phase.block_panels);
+    const size_t row_blocks = divide_up(phase.rows, phase.blocks.rows);
+    const size_t column_blocks = divide_up(panels_, phase.blocks.panels);
+    const double cycles = cycles_of(phase, phase.blocks.rows, phase.blocks.panels);
     device_.for_ranges(
         plan_.groups * column_blocks * row_blocks, cycles, [&](size_t first, size_t last, size_t worker) {
           for (size_t item = first; item < last; ++item) {
             const size_t place = item % (row_blocks * column_blocks);
             const size_t row =
-                (phase.is_shared_by_rows ? place / column_blocks : place % row_blocks) * phase.block_rows;
+                (phase.blocks.are_shared_by_rows ? place / column_blocks : place % row_blocks) * phase.blocks.rows;
             const size_t panel =
-                (phase.is_shared_by_rows ? place % column_blocks : place / row_blocks) * phase.block_panels;
+                (phase.blocks.are_shared_by_rows ? place % column_blocks : place / row_blocks) * phase.blocks.panels;
             const Block block{phase, item / row_blocks / column_blocks, row,
-                              std::min(phase.block_rows, phase.rows - row), worker};
-            run_block(arguments, image, packed, block, panel, std::min(panel + phase.block_panels, panels_));
+                              std::min(phase.blocks.rows, phase.rows - row), worker};
+            run_block(arguments, image, packed, block, panel, std::min(panel + phase.blocks.panels, panels_));
           }
         });
   }

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "cpu/convolution.h"
+#include "cpu/gemm_blocks.h"
 
 namespace trefoil::cpu {
 namespace {
@@ -120,10 +121,12 @@ void WinogradTiles::multiply(const Arguments& arguments, const std::byte* packed
     rows[i] = patches_.of(arguments, worker) + std::min(i, count - 1) * patch_bytes_;
     results[i] = products_.of(arguments, worker) + std::min(i, count - 1) * product_bytes_;
   }
+  const std::byte* fetch_until =
+      are_weights_far(packed_bytes_, /*is_first_block=*/false) ? packed + packed_bytes_ : nullptr;
   const simd::Epilogue plain{{}, false, false, false};
   for (size_t point = 0; point < kPoints; ++point) {
     kernel_.run({rows, results, count, 1, inputs_ / kernel_.step, packed + panel_offset(point, 0) - panel_header_,
-                 panel_bytes_, panels_ * kernel_.columns, nullptr, nullptr, 0, plain});
+                 panel_bytes_, panels_ * kernel_.columns, nullptr, nullptr, 0, plain, fetch_until});
     for (size_t i = 0; i < pointers; ++i) {
       rows[i] += patch_stride;
       results[i] += product_stride;

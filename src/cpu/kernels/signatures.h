@@ -81,6 +81,8 @@ struct GemmTask {
   const std::byte* const* addends;  ///< [row]; added to float sums
   std::size_t addend_columns;       ///< from the first on; 0 for none
   Epilogue epilogue;
+  /// Where the panels end that this thread will take next, if they are too many to be in its cache already.
+  const std::byte* fetch_until = nullptr;
 };
 
 enum class Cores : std::uint8_t { Any, InOrder };

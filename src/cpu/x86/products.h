@@ -12,10 +12,12 @@ template <class Product>
 struct Broadcasting : ProductDefaults {
   static constexpr int kPhases = 1;
   static constexpr bool kPrefetchesOutputs = true;
+  static constexpr bool kLooksAhead = true;
+  static constexpr bool kCallsHalfTile = true;
 
   template <size_t kRows, size_t kVectors, class Sum>
   TREFOIL_INLINE static void accumulate(Sum (&sums)[kRows][kVectors], const Byte* const* inputs, size_t first_step,
-                                        size_t last_step, const Byte*& weights) {
+                                        size_t last_step, const Byte*& weights, Lookahead ahead = {}) {
     constexpr size_t kStepBytes = Product::kGroup * sizeof(typename Product::Operand);
     constexpr size_t kVectorBytes = Product::kWidth * Product::kGroup * sizeof(typename Product::Weight);
     const Byte* rows[kRows];
@@ -23,9 +25,10 @@ struct Broadcasting : ProductDefaults {
     for (size_t r = 0; r < kRows; ++r) rows[r] = inputs[r];
     size_t offset = first_step * kStepBytes;
     // Rows are too short for the hardware to see them as streams. Most often the next tile's lie just after these.
-    const Byte* ahead = rows[kRows - 1] + last_step * kStepBytes;
+    // Weights are the further away, so they come first: a second prefetch in the loop would cost a register too many.
+    if (ahead.stride == 0) ahead = {rows[kRows - 1] + last_step * kStepBytes, kRows * kStepBytes};
     do {
-      if constexpr (kRows > 1) __builtin_prefetch(ahead += kRows * kStepBytes);
+      if constexpr (kRows > 1) __builtin_prefetch(ahead.next += ahead.stride);
       decltype(Product::load_weights(nullptr)) right[kVectors];
       TREFOIL_UNROLL
       for (size_t v = 0; v < kVectors; ++v) right[v] = Product::load_weights(weights + v * kVectorBytes);
