@@ -21,6 +21,8 @@ set(CMAKE_CXX_EXTENSIONS OFF)
 add_compile_options(-Wall -Wextra $<$<BOOL:${TREFOIL_WERROR}>:-Werror> $<$<CXX_COMPILER_ID:GNU>:-Wno-psabi>)
 # Clang 19 blames the caller of std::stable_sort for a deprecated function that libstdc++ 12 uses inside it.
 add_compile_options($<$<CXX_COMPILER_ID:Clang>:-Wno-deprecated-declarations>)
+# A kernel's loop that some version of Clang cannot unroll is slow, but not wrong.
+add_compile_options($<$<CXX_COMPILER_ID:Clang>:-Wno-error=pass-failed>)
 
 if(TREFOIL_INSTALL)
   include(GNUInstallDirs)

@@ -19,7 +19,8 @@ if(CMAKE_CXX_FLAGS_${configuration} MATCHES "-O[23]")
     set(small -Oz -mno-outline "SHELL:-mllvm -inline-threshold=25" -fomit-frame-pointer)
   endif()
 endif()
-# Code that is not needed even when a shape changes may also call shared copies of its repeated instruction sequences.
+# Code that is not needed even when a shape changes, or that waits for a driver anyway, may also call shared copies of
+# its repeated instruction sequences.
 set(smallest ${small})
 if(-Oz IN_LIST small AND CMAKE_CXX_COMPILER_VERSION VERSION_GREATER_EQUAL 18
     AND CMAKE_SYSTEM_PROCESSOR MATCHES "^(aarch64|arm64)$")
@@ -68,7 +69,7 @@ if(OpenCL IN_LIST left_out)
   trefoil_add_part(graph FILES graph/*.cpp EXCEPT /tune.cpp OPTIONS ${small})
 else()
   trefoil_add_part(graph FILES graph/*.cpp EXCEPT /without_opencl.cpp OPTIONS ${small})
-  trefoil_add_part(opencl FILES opencl/*.cpp OPTIONS ${small})
+  trefoil_add_part(opencl FILES opencl/*.cpp OPTIONS ${smallest})
   include(${CMAKE_CURRENT_LIST_DIR}/opencl.cmake)
 endif()
 if(NOT TFLite IN_LIST left_out)

@@ -9,6 +9,9 @@ endfunction()
 trefoil_add_objects(trefoil micro_kernels FILES src/cpu/kernels/wide.cpp)
 set_target_properties(trefoil_micro_kernels_objects PROPERTIES UNITY_BUILD OFF)
 if(CMAKE_SYSTEM_PROCESSOR MATCHES "^(x86_64|AMD64)$")
+  # By default GCC allocates registers for a loop that has some to spare along with the code around it, and may then
+  # keep the loop's sums on the stack.
+  target_compile_options(trefoil_micro_kernels_objects PRIVATE $<$<CXX_COMPILER_ID:GNU>:-fira-region=all>)
   trefoil_add_micro_kernels(src/cpu/x86/*_avx2.cpp -mavx2 -mfma -mf16c)
   trefoil_add_micro_kernels(src/cpu/x86/*_avxvnni.cpp -mavx2 -mfma -mf16c -mavxvnni)
   trefoil_add_micro_kernels(src/cpu/x86/*_avx512.cpp -mfma -mf16c -mavx512vl -mavx512bw)

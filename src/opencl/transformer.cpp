@@ -126,7 +126,8 @@ const Tiling& tiling_named(const Plan& plan, const std::string& name) {
 template <class Plan>
 KernelTable<Plan> tiled_table(OpenCLDevice& device) {
   KernelTable<Plan> table;
-  for (const Tiling& tiling : tilings_for(Plan{})) {
+  const Plan of_this_kind;
+  for (const Tiling& tiling : tilings_for(of_this_kind)) {
     table.push_back({tiling.name, [&tiling](const Plan& plan) { return fits(tiling, plan); },
                      [&device, &tiling](const Plan& plan) { return tiling_cost(device, tiling, plan); },
                      [&device, &tiling](const Plan& plan, const std::string& /*name*/) {

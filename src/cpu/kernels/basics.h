@@ -18,7 +18,12 @@
 #else
 #define TREFOIL_INLINE [[gnu::always_inline]] inline
 /// Makes arrays of vectors live in registers.
+#ifdef __clang__
+// Given a count, Clang unrolls a loop before inlining has made its length a constant, and the arrays stay in memory.
+#define TREFOIL_UNROLL _Pragma("clang loop unroll(full)")
+#else
 #define TREFOIL_UNROLL _Pragma("GCC unroll 32")
+#endif
 #endif
 
 namespace trefoil::simd {

@@ -125,9 +125,15 @@ struct SlidingWalk {
   template <class Finisher>
   [[gnu::noinline, gnu::flatten]] static void run(const DepthwiseTask& task, const Byte* block, size_t offset) {
     Slider<Finisher> slider(task, block, offset);
+    walk_row(slider, task.output_columns);
+  }
+
+ private:
+  // Clang 14 unrolls this after its last try at keeping the slider in registers. Inlining it brings another try.
+  template <class Walker>
+  TREFOIL_INLINE static void walk_row(Walker& slider, size_t left) {
     TREFOIL_UNROLL
     for (size_t x = 0; x + kStride < kSize; ++x) slider.add_column(x, kBegun, true);
-    size_t left = task.output_columns;
     while (left >= kBegun) {
       // Unrolled so that each sum is back in its first register when the loop repeats.
       for (; left >= 2 * kBegun - 1 && slider.has_columns(kBegun * kStride); left -= kBegun) {
@@ -138,15 +144,18 @@ struct SlidingWalk {
       slider.emit(kBegun, true);
       --left;
     }
-    // Outputs beyond the row's end are not begun.
-    TREFOIL_UNROLL
-    for (size_t wanted = kBegun - 1; wanted > 0; --wanted) {
-      slider.emit(wanted, true);
-      if (--left == 0) return;
+    finish_row<kBegun - 1>(slider, left);
+  }
+
+  // Outputs beyond the row's end are not begun.
+  template <size_t kWanted, class Walker>
+  TREFOIL_INLINE static void finish_row(Walker& slider, size_t left) {
+    slider.emit(kWanted, true);
+    if constexpr (kWanted > 1) {
+      if (left > 1) finish_row<kWanted - 1>(slider, left - 1);
     }
   }
 
- private:
   using V = typename Product::V;
   static constexpr size_t kGroup = Product::kGroup;
   static constexpr size_t kInputRows = (kRows - 1) * kStride + kSize;
@@ -163,6 +172,8 @@ struct SlidingWalk {
     return (kHasOwnGroups ? top == r * kStride : top % kGroup == 0) ? top : kInputRows;
   }
 
+  /// Every loop in here has a constant length, and skips what it does not need. Clang unrolls others too late to take
+  /// the arrays out of memory.
   template <class Finisher>
   class Slider {
    public:
@@ -219,7 +230,9 @@ struct SlidingWalk {
       TREFOIL_UNROLL
       for (size_t r = 0; r < kRows; ++r) {
         TREFOIL_UNROLL
-        for (size_t i = 0; i + 1 < wanted; ++i) sums_[r][i] = sums_[r][i + 1];
+        for (size_t i = 0; i + 1 < kBegun; ++i) {
+          if (i + 1 < wanted) sums_[r][i] = sums_[r][i + 1];
+        }
       }
     }
 
@@ -308,7 +321,8 @@ struct SlidingWalk {
         }
         if (tap_row == kSchedule.first_tap_row) begin_output(x, wanted);
         TREFOIL_UNROLL
-        for (size_t i = 0; i < outputs; ++i) {
+        for (size_t i = 0; i < kBegun; ++i) {
+          if (i >= outputs) continue;
           const Weights next = i + 1 < outputs ? weights_at(tap_row, x - (i + 1) * kStride) : weights;
           TREFOIL_UNROLL
           for (size_t r = 0; r < kRows; ++r) {
@@ -425,7 +439,8 @@ void depthwise(const DepthwiseTask& task) {
   for (size_t next = 0; next < task.channels; next += Product::kBlock, block += task.block_bytes) {
     const size_t offset = block_start(next, Product::kBlock, task.channels) * sizeof(typename Product::Element);
     if constexpr (kType == DataType::F32 || kType == DataType::F16) {
-      if (task.epilogue.has_bounds) {
+      // Beside so many taps, a clamp that does nothing costs too little to have a second copy of the code.
+      if (Walk::kSize >= 7 || task.epilogue.has_bounds) {
         Walk::template run<RealFinisher<typename Product::Real, true>>(task, block, offset);
       } else {
         Walk::template run<RealFinisher<typename Product::Real, false>>(task, block, offset);

@@ -52,6 +52,8 @@ constexpr DepthwiseKernel kKernels[] = {
     depthwise_kernel<SlidingWalk<U8, 3, 2, 2, false>>("avx2_u8_depthwise_3x3s2", 12),
     depthwise_kernel<GeneralWalk<U8>>("avx2_u8_depthwise", 5),
     depthwise_kernel<SlidingWalk<S16, 3, 1, 2, false>>("avx2_i16_depthwise_3x3s1", 10),
+    depthwise_kernel<SlidingWalk<S16, 3, 2, 2, false>>("avx2_i16_depthwise_3x3s2", 10),
+    depthwise_kernel<SlidingWalk<S16, 5, 1, 2, false>>("avx2_i16_depthwise_5x5s1", 10),
     depthwise_kernel<GeneralWalk<S16>>("avx2_i16_depthwise", 5),
 };
 

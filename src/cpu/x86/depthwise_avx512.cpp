@@ -13,6 +13,7 @@ constexpr DepthwiseKernel kKernels[] = {
     depthwise_kernel<SlidingWalk<F32, 5, 1, 2, false>>("avx512_f32_depthwise_5x5s1", 20),
     depthwise_kernel<SlidingWalk<F32, 5, 2, 2, false>>("avx512_f32_depthwise_5x5s2", 20),
     depthwise_kernel<SlidingWalk<F32, 7, 1, 2, false>>("avx512_f32_depthwise_7x7s1", 20),
+    depthwise_kernel<SlidingWalk<F32, 7, 2, 2, false>>("avx512_f32_depthwise_7x7s2", 20),
     depthwise_kernel<GeneralWalk<F32>>("avx512_f32_depthwise", 8),
 };
 

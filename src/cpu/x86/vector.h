@@ -84,7 +84,12 @@ struct Avx2 {
 
   struct StoredHalves : Floats {
     using Element = Half;
-    TREFOIL_INLINE static Vector load(const void* from) { return _mm256_cvtph_ps(load_16_bytes(from)); }
+    TREFOIL_INLINE static Vector load(const void* from) {
+      Vector floats = _mm256_cvtph_ps(load_16_bytes(from));
+      // If Clang 14 knows that they were halves, it compares them as such, one at a time.
+      asm("" : "+x"(floats));
+      return floats;
+    }
     TREFOIL_INLINE static void store(void* to, Vector value) {
       write(to, _mm256_cvtps_ph(value, _MM_FROUND_TO_NEAREST_INT));
     }

@@ -10,7 +10,8 @@ class Copier {
  public:
   Status prepare(Device& device, const TensorInfo& from, const TensorInfo& to) {
     if (from.element_count() == 0 || (kernel_ != nullptr && from == from_ && to == to_)) return {};
-    const Binding& binding = Operation(op::Reshape{}).binding(device.backend());
+    const Operation reshape(op::Reshape{});
+    const Binding& binding = reshape.binding(device.backend());
     TREFOIL_LET(kernel, binding.make_map(device, ops::conversion(from, to)));
     kernel_ = std::move(kernel);
     from_ = from;
