@@ -5,6 +5,9 @@
 // whose window and stride are that many times as wide:
 //
 //     two groups of two     a b c d    ->    a a c c | b b d d
+//
+// Integer micro-kernels multiply several rows of a window at once, and a window in one dimension has only one. It is
+// therefore *stood up*: each tap becomes a row, which is the image's own row moved along by that tap.
 #include <cstring>
 
 #include "cpu/convolution.h"
@@ -23,6 +26,13 @@ ConvolutionPlan with_single_inputs(ConvolutionPlan plan) {
   plan.weight_strides.tap = plan.weight_strides.input;
   plan.group_inputs = 1;
   return plan;
+}
+
+/// Like the rest of the packing, this must not depend on the image's size.
+bool stands_up(const simd::DepthwiseKernel& kernel, const ConvolutionPlan& plan) {
+  constexpr std::int64_t kMostReach = 1024;
+  return kernel.size == 0 && kernel.group > 1 && plan.y.size == 1 && plan.x.size > 2 &&
+         std::int64_t{plan.x.size} * plan.x.dilation + plan.x.stride <= kMostReach;
 }
 
 struct Spreading {
@@ -70,11 +80,13 @@ class DepthwiseConvolution final : public WeightedKernel {
         spreads_input_(group_inputs > 1 || channels_ != static_cast<size_t>(plan.input_channels())),
         trims_output_(channels_ != static_cast<size_t>(plan.output_channels())),
         interleave_{kernel.size > 0 ? plan.y.dilation : 1, kernel.size > 0 ? plan.x.dilation : 1},
-        input_rows_((kernel.rows - 1) * plan.y.stride + plan.y.size),
+        stands_up_(stands_up(kernel, plan)),
+        window_(stands_up_ ? Size2D{plan.x.size, 1} : Size2D{plan.y.size, plan.x.size}),
+        input_rows_((kernel.rows - 1) * plan.y.stride + window_.height),
         bands_(interleave_.height * divide_up<size_t>(divide_up(plan.y.output, interleave_.height), kernel.rows)),
         tap_bytes_(kernel.block * kernel.group * kernel.weight_size),
         block_bytes_(round_up(header_bytes(kernel.block, kernel.requantizer) +
-                                  (plan.y.size + kernel.group - 1) * plan.x.size * tap_bytes_,
+                                  (window_.height + kernel.group - 1) * window_.width * tap_bytes_,
                               kAlignment)),
         padding_(std::max(plan.x.input, 1) * pixel_bytes_, static_cast<std::byte>(plan.input.zero_point)) {
     packed_bytes_ = divide_up(channels_, kernel.block) * block_bytes_;
@@ -88,9 +100,12 @@ class DepthwiseConvolution final : public WeightedKernel {
     constexpr size_t kLeastStretch = 32;
     const size_t width = divide_up(plan.x.output, interleave_.width);
     const double pixels_per_column =
-        static_cast<double>(input_rows_) * plan.x.stride + static_cast<double>(kernel.rows);
+        static_cast<double>(stands_up_ ? 1 : input_rows_) * plan.x.stride + static_cast<double>(kernel.rows);
     const auto fitting = static_cast<size_t>(kStretchBytes / pixels_per_column) / pixel_bytes_;
     stretch_ = divide_up(width, divide_up(width, std::max(fitting, kLeastStretch)));
+    const std::uint64_t line =
+        std::uint64_t{stretch_} * plan.x.stride + std::uint64_t{1} * plan.x.size * plan.x.dilation;
+    line_ = {layout_, device, stands_up_ ? line * pixel_bytes_ : 0};
 
     // A small image has too few bands to share out evenly. Its channels are split too.
     const size_t wanted_parts = plan.batch * bands_ < 8 * device.workers() ? device.workers() : 1;
@@ -107,7 +122,7 @@ class DepthwiseConvolution final : public WeightedKernel {
   template <class Packed>
   ChannelSums pack_channel(const std::byte* filter, Packed* taps) const {
     ChannelSums sums;
-    const size_t width = plan_.x.size;
+    const size_t width = window_.width;
     const size_t group = kernel_.group;
     const size_t tap_length = kernel_.block * group;
     const bool is_unsigned = format_.packer == WeightFormat::Packer::ToSigned;
@@ -186,6 +201,28 @@ class DepthwiseConvolution final : public WeightedKernel {
     size_t worker;
   };
 
+  // The micro-kernel pads whole columns of a window, and not single rows. So a stretch that meets padding is copied.
+  void point_at_taps(const Arguments& arguments, const Band& band, std::int32_t start, simd::DepthwiseTask& task,
+                     const std::byte** inputs) const {
+    const WindowAxis& x = plan_.x;
+    const std::int32_t y = plan_.y.source(band.first_row, 0);
+    const std::int32_t length =
+        static_cast<std::int32_t>(task.output_columns - 1) * x.stride + (x.size - 1) * x.dilation + 1;
+    const std::int32_t first = std::max(start, 0);
+    const std::int32_t inside = plan_.y.contains(y) ? std::max(std::min(start + length, x.input) - first, 0) : 0;
+    const std::byte* row = inside > 0 ? band.input + (y * x.input + first) * pixel_bytes_ : nullptr;
+    if (inside < length) {
+      const auto stride = static_cast<std::ptrdiff_t>(pixel_bytes_);
+      std::byte* line = line_.of(arguments, band.worker);
+      std::memset(line, std::to_integer<int>(padding_[0]), length * pixel_bytes_);
+      if (inside > 0) copy_rows(band.channels * size_, row, stride, line + (first - start) * stride, stride, inside);
+      row = line;
+    }
+    for (std::int32_t tap = 0; tap < x.size; ++tap) inputs[tap] = row + pixel_bytes_ * tap * x.dilation;
+    task.leading_padding = 0;
+    task.input_columns = length - (x.size - 1) * x.dilation;
+  }
+
   /// Output columns `first`, `first + interleave` and so on.
   void run_stretch(const Arguments& arguments, const Band& band, std::int32_t first, simd::DepthwiseTask& task) const {
     const std::int32_t step = interleave_.width;
@@ -198,7 +235,8 @@ class DepthwiseConvolution final : public WeightedKernel {
 
     const auto** inputs = pointers_.of<const std::byte*>(arguments, band.worker);
     auto** outputs = pointers_.of<std::byte*>(arguments, band.worker) + input_rows_;
-    for (size_t r = 0; r < input_rows_; ++r) {
+    if (stands_up_) point_at_taps(arguments, band, start, task, inputs);
+    for (size_t r = 0; r < input_rows_ && !stands_up_; ++r) {
       const std::int32_t y = plan_.y.source(band.first_row, static_cast<std::int32_t>(r));
       inputs[r] = plan_.y.contains(y) && task.input_columns > 0
                       ? band.input + (y * plan_.x.input + column) * pixel_bytes_
@@ -222,8 +260,8 @@ class DepthwiseConvolution final : public WeightedKernel {
     task.weights = packed + band.first_channel / kernel_.block * block_bytes_;
     task.block_bytes = block_bytes_;
     task.epilogue = epilogue_;
-    task.height = plan_.y.size;
-    task.width = plan_.x.size;
+    task.height = window_.height;
+    task.width = window_.width;
     task.stride = plan_.x.stride;
     task.dilation = plan_.x.dilation;
     const auto width = static_cast<size_t>(plan_.x.output);
@@ -265,6 +303,8 @@ class DepthwiseConvolution final : public WeightedKernel {
   bool trims_output_;
   /// At stride 1, every d-th pixel of a convolution dilated by d is an undilated one on every d-th input pixel.
   Size2D interleave_;
+  bool stands_up_;
+  Size2D window_;      ///< as the micro-kernel sees it
   size_t input_rows_;  ///< under a band
   size_t bands_;       ///< per image
   size_t stretch_;     ///< output columns per call
@@ -275,6 +315,7 @@ class DepthwiseConvolution final : public WeightedKernel {
   std::vector<std::byte> padding_;  ///< a whole row
 
   Scratch pointers_;
+  Scratch line_;
   Scratch discarded_;  ///< for the rows of a band that lie below the image
   size_t spread_;
   size_t untrimmed_;
@@ -329,8 +370,13 @@ double cost_of(const simd::DepthwiseKernel& kernel, const ConvolutionPlan& plan)
       plan.group_inputs > 1 || plan.group_outputs > 1 || static_cast<size_t>(plan.groups) < kernel.block;
   const double each_copy = plan.group_outputs == 2 || plan.group_outputs == 4 ? 2.5 / plan.group_outputs : 1;
   const double spreading = spreads ? each_copy * plan.y.stride * plan.x.stride : 0;
+  // The ranks of the kernels for any window hold where it fills their groups of rows.
+  const ConvolutionPlan layer = with_single_inputs(plan);
+  const size_t height = stands_up(kernel, layer) ? layer.x.size : layer.y.size;
+  const float waste =
+      kernel.size > 0 ? 1 : static_cast<float>(round_up(height, kernel.group)) / static_cast<float>(height);
   return plan.batch * rows * plan.x.output * channels * plan.group_inputs *
-         (static_cast<float>(plan.taps()) / kernel.macs_per_cycle + spreading);
+         (waste * static_cast<float>(plan.taps()) / kernel.macs_per_cycle + spreading);
 }
 
 }  // namespace
