@@ -70,20 +70,32 @@ class SoftmaxKernel final : public Kernel {
     const std::uint8_t flip = plan_.input.type == DataType::QASYMM8 ? 0 : 128;
     const std::uint8_t* input = arguments.input(0).as<std::uint8_t>() + first * length;
     std::uint8_t* output = arguments.output(0).as<std::uint8_t>() + first * length;
-    for (size_t row = first; row < last; ++row, input += length, output += length) {
-      int largest = 0;
-      for (size_t i = 0; i < length; ++i) largest = std::max(largest, input[i] ^ flip);
-      std::int32_t exponentials[kFewBytes];
-      std::uint64_t sum = 0;
-      for (size_t i = 0; i < length; ++i) sum += exponentials[i] = table[largest - (input[i] ^ flip)];
-      const Multiplier factor = reference::typed::softmax_row_factor(plan_, sum, 33 - __builtin_clzll(sum));
-      // For values that are not negative, R's two roundings are one addition and one shift.
-      const int shift = 31 - factor.exponent;
-      const std::int64_t rounder = (std::int64_t{1} << 30) + (std::int64_t{1} << (shift - 1));
-      for (size_t i = 0; i < length; ++i) {
-        const auto steps =
-            static_cast<std::int32_t>((std::int64_t{exponentials[i]} * factor.mantissa + rounder) >> shift);
-        output[i] = static_cast<std::uint8_t>(std::clamp(steps + stage.zero_point, stage.min, stage.max));
+    // A row's output waits for its division, so a batch of rows takes each step together.
+    constexpr size_t kBatch = 16;
+    for (size_t row = first; row < last; row += kBatch) {
+      const size_t rows = std::min(kBatch, last - row);
+      std::uint32_t exponentials[kBatch * kFewBytes];
+      Multiplier factors[kBatch];
+      std::uint32_t* next = exponentials;
+      for (size_t r = 0; r < rows; ++r, input += length) {
+        int largest = 0;
+        for (size_t i = 0; i < length; ++i) largest = std::max(largest, input[i] ^ flip);
+        std::uint64_t sum = 0;
+        for (size_t i = 0; i < length; ++i) sum += * next++ = table[largest - (input[i] ^ flip)];
+        factors[r] = reference::typed::softmax_row_factor(plan_, sum, 33 - __builtin_clzll(sum));
+      }
+      next = exponentials;
+      for (size_t r = 0; r < rows; ++r) {
+        // For values that are not negative, R's two roundings are one addition and one shift.
+        const int shift = 31 - factors[r].exponent;
+        const std::uint64_t mantissa = static_cast<std::uint32_t>(factors[r].mantissa);
+        const std::uint64_t rounder = (std::uint64_t{1} << 30) + (std::uint64_t{1} << (shift - 1));
+        for (size_t i = 0; i < length; ++i, ++next)
+          *next = static_cast<std::uint32_t>((*next * mantissa + rounder) >> shift);
+      }
+      for (size_t i = 0; i < rows * length; ++i) {
+        *output++ = static_cast<std::uint8_t>(
+            std::min(static_cast<std::int32_t>(exponentials[i]) + stage.zero_point, stage.max));
       }
     }
   }

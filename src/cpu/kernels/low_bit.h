@@ -124,7 +124,8 @@ struct LowBitDefaults {
   /// How many bytes ahead a row or two ask for their weights, and into which cache, as __builtin_prefetch counts them.
   static constexpr size_t kPrefetchDistance = 2048;
   static constexpr int kPrefetchLocality = 3;
-  /// Whether the tiles of many rows ask for the next panel, a share each. Otherwise the first tile waits for it all.
+  /// Whether the tiles of many rows ask for the next panel, a little with each chunk. Otherwise the first tile waits
+  /// for it all.
   static constexpr bool kPrefetchesPanels = false;
   static constexpr decltype(LowBitKernel::prepare) prepare = nullptr;
 
@@ -251,6 +252,7 @@ struct LowBitTile {
         add_chunk(sums, chunk, weights, column, tile_bytes);
       } while (chunk.rows != end);
     } else {
+      const Byte* ahead = task.ahead;
       size_t blocks = task.blocks;
       do {
         load_scales<kHasShortScales>(panel, column, chunk.scales);
@@ -262,6 +264,9 @@ struct LowBitTile {
         }
         size_t chunks = task.chunks_per_block;
         do {
+          for (size_t line = 0; Product::kPrefetchesPanels && kRows > 2 && line < task.ahead_lines; ++line) {
+            __builtin_prefetch(ahead += task.ahead_stride, 0, 2);
+          }
           add_chunk(sums, chunk, panel, column, tile_bytes);
           panel += kChunkBytes;
         } while (--chunks != 0);
@@ -309,15 +314,20 @@ struct LowBitTile {
   template <bool... kLayout>
   static void multiply_all(const LowBitTask& whole) {
     LowBitTask task = whole;
-    const size_t tiles = whole.rows / Product::kRows;
-    const size_t share = Product::kPrefetchesPanels && tiles > 0 ? whole.panel_bytes / tiles : 0;
+    const size_t chunks = whole.blocks * whole.chunks_per_block;
+    if constexpr (Product::kPrefetchesPanels) {
+      const size_t share = whole.panel_bytes / (chunks * greater<size_t>((whole.rows + 2) / Product::kRows, 1)) + 1;
+      task.ahead_lines = (share + kCacheLine - 1) / kCacheLine;
+      task.ahead_stride = (share + task.ahead_lines - 1) / task.ahead_lines;
+    }
     for (size_t left = task.panels; left > 0; --left) {
       const QuantizedChunk* tile = task.inputs;
       const Byte* ahead = task.panel + task.panel_bytes;
       for (size_t first = 0; first < whole.rows; first += Product::kRows) {
-        for (const Byte* end = ahead + share; ahead < end; ahead += kCacheLine) __builtin_prefetch(ahead, 0, 2);
+        task.ahead = ahead;
+        ahead += chunks * task.ahead_lines * task.ahead_stride;
         multiply_rows<Product::kRows, kLayout...>(task, tile, first, lesser(Product::kRows, whole.rows - first));
-        tile += Product::kRows * whole.blocks * whole.chunks_per_block;
+        tile += Product::kRows * chunks;
       }
       task.panel += task.panel_bytes;
       task.output += kColumns;

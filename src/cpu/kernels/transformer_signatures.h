@@ -49,6 +49,11 @@ struct LowBitTask {
   float* output;          ///< All the columns are written.
   std::size_t output_stride;
   bool adds_rows;  ///< There are two, which are parts of one. Only for a kernel that `outruns_memory`.
+
+  /// The micro-kernel sets these: a tile's part of the next panel, and the steps in which each chunk prefetches it.
+  const std::byte* ahead = nullptr;
+  std::size_t ahead_lines = 0;
+  std::size_t ahead_stride = 0;
 };
 
 /// From one panel to floats. The fields mean what those of LowBitTask and LowBitKernel do.
