@@ -27,6 +27,13 @@ class ScatterKernel final : public Kernel {
 
     const auto* rows = arguments.input(1).as<std::int32_t>();
     const std::byte* updates = arguments.input(2).as();
+    // Counting, as in a histogram, would spend its time on calls.
+    if (plan_.inner == 1 && fold_ != nullptr && plan_.type == DataType::F32 && plan_.formula == Formula::Add) {
+      auto* sums = arguments.output(0).as<float>();
+      const auto* terms = arguments.input(2).as<float>();
+      for (std::int32_t i = 0; i < plan_.count; ++i) sums[rows[i]] += terms[i];
+      return {};
+    }
     const double cycles = plan_.count * (kUnit / 16.0);
     device_.for_ranges(divide_up(row_bytes, kUnit), cycles, [&](size_t first, size_t last, size_t /*worker*/) {
       const size_t at = first * kUnit;

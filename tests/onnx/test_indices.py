@@ -109,3 +109,14 @@ def test_lines_too_long_for_one_work_item_stay_on_opencl(trefoil, opencl):
     np.testing.assert_array_equal(results, [8, -4, len(line) - 9, line.sum(), line.sum()])
     nodes = trefoil.report("bench", MODEL, "--backend", "opencl", "--warmup", "0", "--runs", "1")["nodes"]
     assert {node["backend"] for node in nodes} == {"opencl"}
+
+
+@pytest.mark.parametrize(("given", "axis"), [((7, 1, 1), 0), ((4, 2, 1), 1), ((1, 2, 1), 1), ((7, 1, 5), 0)])
+def test_indices_that_repeat_along_the_last_axes_move_whole_rows(trefoil, backend, given, axis):
+    g = Graph()
+    shape = [4, 3, 5]
+    x = g.input(g.floats(*shape))
+    extent, shape[axis] = shape[axis], given[axis]
+    indices = g.Expand(g.input(g.random.integers(-extent, extent, given)), shape)
+    summed = g.ScatterElements(x, indices, g.input(g.floats(*shape)), axis=axis, reduction="add")
+    g.check(trefoil, g.GatherElements(x, indices, axis=axis), summed, backend=backend)

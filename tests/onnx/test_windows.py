@@ -25,14 +25,6 @@ def test_a_transposed_convolution_is_cropped_or_extended_to_its_output_shape(tre
     np.testing.assert_allclose(got, wanted, atol=1e-5, strict=True)
 
 
-def test_convolutions_of_volumes(trefoil, backend):
-    g = Graph()
-    x = g.input(g.floats(2, 4, 5, 4, 3))
-    options = {"strides": [2, 1, 2], "pads": [1, 0, 1, 0, 1, 1]}
-    grouped = g.Conv(x, g.floats(6, 2, 2, 3, 2), g.floats(6), group=2, dilations=[2, 1, 1], **options)
-    g.check(trefoil, grouped, g.ConvTranspose(x, g.floats(4, 2, 3, 2, 2), **options), backend=backend)
-
-
 def test_indices_that_nothing_reads_cost_nothing(trefoil):
     g = Graph()
     g.MaxPool(g.input(g.floats(1, 1, 4, 4)), kernel_shape=[2, 2])

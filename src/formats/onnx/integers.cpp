@@ -74,10 +74,22 @@ ValueId IntegerTwins::remake(const Node& node, const Operation& operation, std::
   return graph_.add_node({operation, std::move(inputs), {result}, node.sizes}).ok() ? result : kNoValue;
 }
 
+// Only reals of one scale, such as the planes of a volume, are joined without rounding.
+ValueId IntegerTwins::joined_twin(Node node, int depth) {
+  if (!is_float(graph_.values[node.outputs[0]].info.data_type())) return kNoValue;
+  const auto quantization_of = [&](ValueId id) { return graph_.values[id].info.quantization(); };
+  for (ValueId& part : node.inputs) {
+    part = twin_of(part, depth + 1);
+    if (part == kNoValue || quantization_of(part) != quantization_of(node.inputs[0])) return kNoValue;
+  }
+  return remake(node, node.operation.clone(), node.inputs, quantization_of(node.inputs[0]));
+}
+
 ValueId IntegerTwins::twin_of(ValueId id, int depth) {
   if (const auto found = twins_.find(id); found != twins_.end()) return found->second;
   std::optional<Node> node = depth < kMaxDepth ? producer(id) : std::nullopt;
   if (!node) return kNoValue;
+  if (node->operation.as<op::Concatenate>() != nullptr) return twins_[id] = joined_twin(*node, depth);
   const std::optional<Operation> picking = copy_if_picking(node->operation, graph_.values[id].info.data_type());
   if (!picking) return kNoValue;
   node->inputs[0] = twin_of(node->inputs[0], depth + 1);
@@ -87,8 +99,16 @@ ValueId IntegerTwins::twin_of(ValueId id, int depth) {
 }
 
 ValueId IntegerTwins::rearrange_weights(decompositions::Builder& b, ValueId id, int channel_axis, const Shape& shape,
-                                        const Dims& order) {
-  const auto rearranged = [&](ValueId weights) { return b.permute(b.reshape(weights, shape), order); };
+                                        const Dims& order, bool merges_last_axes) {
+  const auto rearranged = [&](ValueId weights) {
+    const ValueId permuted = b.permute(b.reshape(weights, shape), order);
+    if (!merges_last_axes || !b.ok()) return permuted;
+    graph::SymbolicShape merged = b.dims(permuted);
+    const graph::Dim last = merged.back();
+    merged.pop_back();
+    merged.back() = merged.back() * last;
+    return b.reshape(permuted, merged);
+  };
   const ValueId result = rearranged(id);
   if (!b.ok() || !b.is_constant(id)) return result;
   if (const ValueId twin = twin_of(id); twin != kNoValue) record(result, rearranged(twin));

@@ -28,7 +28,7 @@ class IntegerTwins {
 
   /// Reshapes weights and then permutes them, with their twin. `channel_axis` is where the outputs are at first.
   ValueId rearrange_weights(decompositions::Builder& b, ValueId id, int channel_axis, const Shape& shape,
-                            const Dims& order);
+                            const Dims& order, bool merges_last_axes = false);
   /// Floats as QASYMM8_SIGNED, computed in integers where that is possible.
   ValueId quantize(decompositions::Builder& b, ValueId real, const QuantizationInfo& to, int depth = 0);
   /// The stored values of a twin, as S8 or U8.
@@ -46,6 +46,7 @@ class IntegerTwins {
   /// Does what `node` does with other inputs. kNoValue if the operator refuses them.
   ValueId remake(const graph::Node& node, const graph::Operation& operation, std::vector<ValueId> inputs,
                  const QuantizationInfo& to);
+  ValueId joined_twin(graph::Node node, int depth);
   ValueId remake_weighted(decompositions::Builder& b, const graph::Node& node, const graph::Operation& operation,
                           const QuantizationInfo& to);
   ValueId remake_average(decompositions::Builder& b, const graph::Node& node, const QuantizationInfo& to);

@@ -4,6 +4,7 @@
 
 #include "core/types.h"
 #include "formats/onnx/operators.h"
+#include "graph/decompositions/decompositions.h"
 
 namespace trefoil::onnx {
 namespace {
@@ -62,6 +63,9 @@ class Resampler {
         }
       }
     }
+    if (axes.size() == 5 && is_real && !crops() && axes[0].is_unchanged() && axes[1].is_unchanged()) {
+      if (const std::optional<ValueId> volume = resize_volume(x, axes)) return {*volume, channels_last(5)};
+    }
     const DataType type = n_.type(x.id);
     const bool is_in_fixed_point = !is_real && mode_ != "nearest";
     if (is_in_fixed_point) x.id = to_fixed_point(x.id);
@@ -79,6 +83,18 @@ class Resampler {
   }
 
  private:
+  // Along the depth, as an image in which each plane is one pixel, and then within the planes.
+  std::optional<ValueId> resize_volume(const Operand& x, const std::vector<Axis>& axes) {
+    const std::optional<op::Scale> deep = as_scale(axes[2], {1, 1}), flat = as_scale(axes[3], axes[4]);
+    if (!deep || !flat) return std::nullopt;
+    ValueId volume = n_.arrange(x, channels_last(5));
+    const Shape shape = n_.shape(volume);
+    if (!axes[2].is_unchanged())
+      volume = n_.add(*deep, {n_.reshape(volume, {shape[0], shape[1], 1, product(shape, 2, 5)})});
+    const ValueId planes = n_.reshape(volume, {Dim(shape[0]) * axes[2].output, shape[2], shape[3], shape[4]});
+    return decompositions::as_volume(n_, n_.add(*flat, {planes}), shape[0], axes[2].output);
+  }
+
   // Integers are interpolated as integers, so that every backend gives the same bytes. They carry 8 fraction bits from
   // one axis to the next, and are rounded once.
   static constexpr double kFixedOne = 256;

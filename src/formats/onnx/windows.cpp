@@ -12,6 +12,8 @@
 namespace trefoil::onnx {
 namespace {
 
+using decompositions::padded_along;
+
 // Of an axis that takes a node for each tap.
 constexpr std::int32_t kMaxTaps = 256;
 
@@ -57,41 +59,69 @@ Slides slides_of_weights(NodeImport& n, const Operand& x, const Shape& weights, 
   return read_slides(n, window_input(n, x, (pads_to_same(n) && has_strides(n)) || has_output_shape), sizes);
 }
 
-ValueId padded_along(NodeImport& n, ValueId x, int axis, std::int32_t before, std::int32_t after, double value) {
-  if (before == 0 && after == 0) return x;
-  op::Pad pad{filled(n.rank(x), 0), filled(n.rank(x), 0), value};
-  pad.before[axis] = before;
-  pad.after[axis] = after;
-  return n.add(pad, {x});
+// `weights` are {out, in / groups, ...}, with the window's extents and perhaps more of 1.
+ValueId convolve_image(NodeImport& n, ValueId image, ValueId weights, ValueId bias, const ops::Window& window,
+                       bool is_depthwise) {
+  const Shape shape = n.shape(weights);
+  const ValueId filters =
+      n.twins().rearrange_weights(n, weights, 0, {shape[0], shape[1], window.size.height, window.size.width},
+                                  is_depthwise ? Dims{1, 2, 3, 0} : Dims{0, 2, 3, 1});
+  const std::vector<ValueId> inputs{image, filters, bias};
+  return is_depthwise ? n.add(op::DepthwiseConvolution{window.stride, window.padding, window.dilation}, inputs)
+                      : n.add(op::Convolution{window.stride, window.padding, window.dilation}, inputs);
 }
 
-// `weights` are {out, in / groups, depth, height, width}. The window's planes are laid side by side as channels of
-// each group, which leaves a convolution of images.
-ValueId convolve_volume(NodeImport& n, ValueId volume, ValueId weights, ValueId bias, const Slides& slides) {
+bool does_nothing(const Slide& slide) {
+  return slide.size == 1 && slide.stride == 1 && slide.before == 0 && slide.after == 0;
+}
+
+// A volume as a batch of its planes, and the same as one image in which each plane is a row.
+ValueId as_planes(NodeImport& n, ValueId volume) {
+  const SymbolicShape shape = n.dims(volume);
+  return n.ok() ? n.reshape(volume, {shape[0] * shape[1], shape[2], shape[3], shape[4]}) : kNoValue;
+}
+ValueId as_rows(NodeImport& n, ValueId volume) {
+  const SymbolicShape shape = n.dims(volume);
+  return n.ok() ? n.reshape(volume, {shape[0], shape[1], shape[2] * shape[3], shape[4]}) : kNoValue;
+}
+ValueId from_rows(NodeImport& n, ValueId image, const SymbolicShape& volume) {
+  return n.ok() ? n.reshape(image, {volume[0], n.dims(image)[1], volume[2], volume[3], n.dims(image)[3]}) : kNoValue;
+}
+
+// `weights` are {out, in / groups, depth, height, width}. Video networks often factor their windows into a flat one and
+// one along the depth, and those need no copy of the input.
+ValueId convolve_volume(NodeImport& n, ValueId volume, ValueId weights, ValueId bias, const Slides& slides,
+                        std::int32_t groups) {
   const Slide& z = slides[0];
   const Shape filter = n.shape(weights);
-  const ValueId padded = padded_along(n, volume, 1, z.before, z.after, 0);
-  const Shape shape = n.shape(padded);
-  if (z.size > kMaxTaps) n.refuse_attribute("the window's depth", z.size, "up to 256");
-  if (!n.require(shape[1] >= z.reach() && product(filter) > 0,
-                 "the window is empty, or deeper than the padded input")) {
-    return kNoValue;
-  }
-  const std::int32_t depth = (shape[1] - z.reach()) / z.stride + 1;
-  std::vector<ValueId> planes(z.size);
-  for (std::int32_t tap = 0; tap < z.size; ++tap) {
-    const std::int32_t first = tap * z.dilation;
-    planes[tap] = n.reshape(n.slice(padded, 1, first, first + (depth - 1) * z.stride + 1, z.stride),
-                            {shape[0] * depth, shape[2], shape[3], shape[4] / filter[1], filter[1]});
-  }
-  const ValueId stacked = n.add(op::Concatenate{4}, planes);
-  const ValueId images = n.reshape(stacked, {shape[0] * depth, shape[2], shape[3], product(n.shape(stacked), 3, 5)});
-  const ValueId filters =
-      n.reshape(n.permute(weights, {0, 3, 4, 2, 1}), {filter[0], filter[3], filter[4], z.size * filter[1]});
+  const SymbolicShape shape = n.dims(volume);
+  if (!n.require(product(filter) > 0 && groups > 0, "the window is empty")) return kNoValue;
+  const bool is_depthwise = groups > 1 && filter[1] == 1;
   const ops::Window window = window_of(slides);
-  const ValueId result =
-      n.add(op::Convolution{window.stride, window.padding, window.dilation}, {images, filters, bias});
-  return n.reshape(result, {shape[0], depth, n.shape(result)[1], n.shape(result)[2], filter[0]});
+  if (does_nothing(z)) {
+    return as_volume(n, convolve_image(n, as_planes(n, volume), weights, bias, window, is_depthwise), shape[0],
+                     shape[1]);
+  }
+  if (does_nothing(slides[1]) && does_nothing(slides[2])) {
+    return from_rows(n, convolve_image(n, as_rows(n, volume), weights, bias, window_of({z, Slide{}}), is_depthwise),
+                     shape);
+  }
+  const std::vector<ValueId> planes = planes_under(n, volume, z.size, z.dilation, {z.stride, z.before, z.after});
+  ValueId result = kNoValue;
+  if (is_depthwise) {
+    // Groups of a few stacked planes would fill the lanes of neither kind of kernel.
+    for (std::int32_t tap = 0; tap < z.size && n.ok(); ++tap) {
+      const ValueId term =
+          convolve_image(n, planes[tap], n.slice(weights, 2, tap, tap + 1), tap == 0 ? bias : kNoValue, window, true);
+      result = tap == 0 ? term : n.plus(result, term);
+    }
+  } else {
+    const ValueId filters =
+        n.twins().rearrange_weights(n, weights, 0, filter, {0, 3, 4, 2, 1}, /*merges_last_axes=*/true);
+    result = n.add(op::Convolution{window.stride, window.padding, window.dilation},
+                   {stack_planes(n, planes, groups), filters, bias});
+  }
+  return as_volume(n, result, shape[0], z.positions(shape[1]));
 }
 
 ValueId optional_input(NodeImport& n, std::size_t index) { return n.has_input(index) ? n.input(index) : kNoValue; }
@@ -126,20 +156,7 @@ void set_cropping(NodeImport& n, Slides& slides) {
   }
 }
 
-// Puts zeros between and around the pixels along one axis, so that a convolution gives the transposed one.
-ValueId spread_out(NodeImport& n, ValueId image, int axis, const Slide& slide) {
-  Shape shape = n.shape(image);
-  if (!n.ok()) return kNoValue;
-  const ValueId apart = n.reshape(image, {product(shape, 0, axis + 1), 1, product(shape, axis + 1, shape.rank())});
-  shape[axis] = saturate(std::int64_t{shape[axis]} * slide.stride);
-  const ValueId spaced = n.reshape(padded_along(n, apart, 1, 0, slide.stride - 1, 0), shape);
-  const std::int32_t before = slide.reach() - 1 - slide.before;
-  const std::int32_t after = slide.reach() - slide.stride - slide.after;
-  const ValueId padded = padded_along(n, spaced, axis, std::max(before, 0), std::max(after, 0), 0);
-  return n.slice(padded, axis, std::max(-before, 0), n.shape(padded)[axis] + std::min(after, 0));
-}
-
-// For what op::Deconvolution lacks: volumes, groups, dilation, and pixels that no input reaches.
+// For what op::Deconvolution lacks: groups, dilation, and pixels that no input reaches.
 ValueId deconvolve_by_convolution(NodeImport& n, ValueId image, ValueId weights, ValueId bias, const Slides& slides) {
   const std::int32_t groups = n.integer("group", 1);
   const Shape shape = n.shape(weights);
@@ -149,7 +166,9 @@ ValueId deconvolve_by_convolution(NodeImport& n, ValueId image, ValueId weights,
     return kNoValue;
   }
   for (std::size_t i = 0; i < slides.size(); ++i) {
-    image = spread_out(n, image, n.rank(image) - 1 - static_cast<int>(slides.size() - i), slides[i]);
+    const Slide& slide = slides[i];
+    image = spread_out(n, image, n.rank(image) - 1 - static_cast<int>(slides.size() - i), slide.reach(),
+                       {slide.stride, slide.before, slide.after});
   }
   const ops::Window window = window_of(slides);
   const auto [height, width] = window.size;
@@ -161,7 +180,7 @@ ValueId deconvolve_by_convolution(NodeImport& n, ValueId image, ValueId weights,
     Slides dense;
     for (const Slide& slide : slides) dense.push_back({1, slide.size, 1, slide.dilation});
     const ValueId filters = n.reshape(n.permute(mirrored, {0, 2, 1, 3}), {outputs, inputs, shape[2], height, width});
-    return convolve_volume(n, image, filters, bias, dense);
+    return convolve_volume(n, image, filters, bias, dense, groups);
   }
   if (inputs == 1) {
     const ValueId filters = n.reshape(n.permute(mirrored, {1, 3, 0, 2}), {1, height, width, outputs});
@@ -182,10 +201,16 @@ void deconvolve(NodeImport& n) {
   const ValueId image = to_image(n, x);
   if (!n.ok()) return;
   const auto is_usual = [](const Slide& slide) { return slide.dilation == 1 && slide.before >= 0 && slide.after >= 0; };
-  if (n.integer("group", 1) != 1 || slides.size() == 3 || !std::all_of(slides.begin(), slides.end(), is_usual)) {
+  if (n.integer("group", 1) != 1 || !std::all_of(slides.begin(), slides.end(), is_usual)) {
     return n.set_output(from_image(n, deconvolve_by_convolution(n, image, weights, bias, slides), shape.rank()));
   }
   const ops::Window window = window_of(slides);
+  if (slides.size() == 3) {
+    const Slide& z = slides[0];
+    const ValueId volume = deconvolution_3d(n, {window.stride, window.padding}, {z.stride, z.before, z.after}, image,
+                                            n.move_axis(weights, 0, 4), bias);
+    return n.set_output({volume, channels_last(5)});
+  }
   const ValueId filters = n.twins().rearrange_weights(
       n, weights, 1, {shape[0], shape[1], window.size.height, window.size.width}, {1, 2, 3, 0});
   n.set_output(
@@ -210,7 +235,7 @@ std::int32_t overhang(NodeImport& n, const Slide& slide) {
 std::vector<ValueId> taps_along(NodeImport& n, ValueId x, int axis, const Slide& slide, double padding) {
   const std::int32_t output = pooled_extent(n, slide);
   if (slide.size > kMaxTaps) {
-    n.refuse_attribute("the window", slide.size, "up to 256 if it is dilated, is not 2-D or gives indices");
+    n.refuse_attribute("the window", slide.size, "up to 256 if it is dilated, has over three axes or gives indices");
   }
   n.require(output > 0, "the window is larger than the padded image");
   const ValueId padded = padded_along(n, x, axis, slide.before, overhang(n, slide), padding);
@@ -253,6 +278,24 @@ Operand pool_by_axis(NodeImport& n, Operand x, const Slides& slides, op::Pooling
     x.id = n.over(sums, n.slice(counts, axis, 0, n.shape(sums)[axis]));
   }
   return x;
+}
+
+ValueId pool_image(NodeImport& n, ValueId image, Slides slides, op::Pooling::Kind kind, bool is_size_needed) {
+  for (std::size_t i = 0; i < slides.size() && n.ok(); ++i) {
+    Slide& slide = slides[i];
+    const auto axis = static_cast<int>(i + 3 - slides.size());
+    const bool is_open = !is_size_needed && !n.dims(image)[axis].is_fixed();
+    const std::int32_t needed = is_open ? slide.after : overhang(n, slide);
+    const bool counts_padding = n.flag("count_include_pad");
+    const std::int32_t zeros_after = counts_padding ? std::min(slide.after, needed) : 0;
+    if (counts_padding) {
+      image = padded_along(n, image, axis, slide.before, zeros_after, 0);
+      slide.before = 0;
+    }
+    slide.after = needed - zeros_after;
+  }
+  const ops::Window window = window_of(slides);
+  return n.add(op::Pooling{kind, window.size, window.stride, window.padding}, {image});
 }
 
 // Each element's place in the flattened tensor. `storage_order` makes the first axis of an image the fastest.
@@ -348,46 +391,31 @@ Operand convolution(NodeImport& n, const Operand& x, ValueId weights, ValueId bi
     n.fail(invalid("the weights do not fit the input's channels", "input is ", n.file_shape(x), " and weights are ",
                    shape, " in ", groups, " groups"));
   }
-  if (slides.size() == 3) {
-    return {convolve_volume(n, n.arrange(x, channels_last(5)), weights, bias, slides), channels_last(5)};
-  }
-  const ops::Window window = window_of(slides);
-  const bool is_depthwise = groups > 1 && shape[1] == 1;
-  const std::vector<ValueId> inputs{
-      to_image(n, x),
-      n.twins().rearrange_weights(n, weights, 0, {shape[0], shape[1], window.size.height, window.size.width},
-                                  is_depthwise ? Dims{1, 2, 3, 0} : Dims{0, 2, 3, 1}),
-      bias};
-  const ValueId image = is_depthwise
-                            ? n.add(op::DepthwiseConvolution{window.stride, window.padding, window.dilation}, inputs)
-                            : n.add(op::Convolution{window.stride, window.padding, window.dilation}, inputs);
+  const ValueId input = to_image(n, x);
+  const ValueId image = slides.size() == 3
+                            ? convolve_volume(n, input, weights, bias, slides, groups)
+                            : convolve_image(n, input, weights, bias, window_of(slides), groups > 1 && shape[1] == 1);
   return from_image(n, image, shape.rank());
 }
 
 Operand pooling(NodeImport& n, const Operand& x, op::Pooling::Kind kind) {
   const bool is_size_needed = n.flag("ceil_mode") || (pads_to_same(n) && has_strides(n));
-  Slides slides = read_slides(n, window_input(n, x, is_size_needed), n.list("kernel_shape"));
+  const Slides slides = read_slides(n, window_input(n, x, is_size_needed), n.list("kernel_shape"));
   if (!n.ok()) return {};
   const auto is_dilated = [](const Slide& slide) { return slide.dilation > 1; };
-  if (slides.size() > 2 || std::any_of(slides.begin(), slides.end(), is_dilated)) {
+  if (slides.size() > 3 || std::any_of(slides.begin(), slides.end(), is_dilated)) {
     n.graph().fix_shape(x.id);
     return pool_by_axis(n, x, slides, kind);
   }
-  ValueId image = to_image(n, x);
-  for (std::size_t i = 0; i < slides.size(); ++i) {
-    Slide& slide = slides[i];
-    const bool is_open = !is_size_needed && !n.file_dims(x)[i + 2].is_fixed();
-    const std::int32_t needed = is_open ? slide.after : overhang(n, slide);
-    const bool counts_padding = n.flag("count_include_pad");
-    const std::int32_t zeros_after = counts_padding ? std::min(slide.after, needed) : 0;
-    if (counts_padding) {
-      image = padded_along(n, image, static_cast<int>(i + 3 - slides.size()), slide.before, zeros_after, 0);
-      slide.before = 0;
-    }
-    slide.after = needed - zeros_after;
-  }
-  const ops::Window window = window_of(slides);
-  return from_image(n, n.add(op::Pooling{kind, window.size, window.stride, window.padding}, {image}), x.order.rank());
+  const ValueId image = to_image(n, x);
+  if (slides.size() < 3) return from_image(n, pool_image(n, image, slides, kind, is_size_needed), x.order.rank());
+  const Shape volume = n.shape(image);
+  const ValueId planes = pool_image(n, as_planes(n, image), {slides[1], slides[2]}, kind, is_size_needed);
+  const ValueId flat = as_volume(n, planes, volume[0], volume[1]);
+  if (does_nothing(slides[0]) || !n.ok()) return {flat, channels_last(5)};
+  const Slide across{product(n.shape(flat), 2, 4)};
+  return {from_rows(n, pool_image(n, as_rows(n, flat), {slides[0], across}, kind, is_size_needed), n.dims(flat)),
+          channels_last(5)};
 }
 
 OperatorTable window_operators() { return kWindowOperators; }

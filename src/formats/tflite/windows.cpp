@@ -3,6 +3,7 @@
 #include <cstring>
 
 #include "formats/tflite/composition.h"
+#include "ops/window.h"
 
 namespace trefoil::tflite {
 namespace {
@@ -42,8 +43,34 @@ ValueId convolution_3d(Composition& b) {
   return decompositions::convolution_3d(b, op, b.input(0), weights, b.input(2));
 }
 
+// (the output's shape, weights {depth, height, width, out, in}, volume, bias)
+ValueId deconvolution_3d(Composition& b) {
+  using namespace schema::conv3d;
+  const Result<Activation> activation = b.node().activation(kActivation);
+  const Dims shape = b.dims(0, "the output shape");
+  if (!b.check_float(b.input(2)) || !b.check(activation.status())) return kNoValue;
+  if (b.option(kDilationZ) != 1 || b.option(kDilationY) != 1 || b.option(kDilationX) != 1) {
+    return b.fail(unsupported("a transposed convolution cannot be dilated"));
+  }
+  if (shape.rank() != 5) return b.fail(invalid("the output shape needs 5 extents", "got ", shape));
+  const ValueId weights = b.permute(b.input(1), {3, 0, 1, 2, 4});
+  // The crop is the padding of the convolution that leads from the output to the input.
+  const ops::Window forward{{b.shape(weights)[1], 1}, {b.option(kStrideZ), 1}, {}, padding(b)};
+  const Shape column{1, shape[1], 1, 1};
+  if (!b.check(forward.check(column))) return kNoValue;
+  const WindowAxis z = forward.y(column);
+  if (z.output != b.shape(b.input(2))[1]) {
+    return b.fail(invalid("the output shape does not fit the input", "got ", shape, " for ", b.shape(b.input(2))));
+  }
+  const op::Deconvolution plane{
+      {b.option(kStrideY), b.option(kStrideX)}, padding(b), Size2D{shape[2], shape[3]}, *activation};
+  const op::Depth crop{z.stride, z.padding, z.source(z.output - 1, z.size) - z.input};
+  return decompositions::deconvolution_3d(b, plane, crop, b.input(2), weights, b.input(3));
+}
+
 constexpr Builtin kWindowBuiltins[] = {
     {"CONV_3D", composed<convolution_3d>, 2, 106},
+    {"CONV_3D_TRANSPOSE", composed<deconvolution_3d>, 3, 106},
     {"L2_POOL_2D", composed<l2_pool>, 1, 5},
 };
 

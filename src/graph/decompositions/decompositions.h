@@ -158,9 +158,23 @@ ValueId quantized_log_softmax(Builder& b, ValueId input);
 
 // ---- volume.cpp ----
 
-/// `like` is as in Builder::add.
+ValueId padded_along(Builder& b, ValueId input, int axis, std::int32_t before, std::int32_t after, double value);
+/// Puts zeros between and around the elements along one axis, so that a convolution with the mirrored window gives the
+/// transposed one. A negative crop adds outputs that no input reaches.
+ValueId spread_out(Builder& b, ValueId input, int axis, std::int32_t reach, const op::Depth& crop);
+
+/// For each tap of a window along the depth, the planes that it meets, as a batch of images.
+std::vector<ValueId> planes_under(Builder& b, ValueId volume, std::int32_t size, std::int32_t dilation,
+                                  const op::Depth& depth);
+/// Joins those as channels, so that each group has its own channels of every plane in turn.
+ValueId stack_planes(Builder& b, std::vector<ValueId> planes, std::int32_t groups);
+ValueId as_volume(Builder& b, ValueId images, Dim batch, Dim depth);
+
+/// The weights of both are {out, depth, height, width, in}. `like` is as in Builder::add.
 ValueId convolution_3d(Builder& b, const op::Convolution3D& op, ValueId volume, ValueId weights, ValueId bias,
                        const TensorInfo& like = {});
+ValueId deconvolution_3d(Builder& b, const op::Deconvolution& plane, const op::Depth& crop, ValueId volume,
+                         ValueId weights, ValueId bias);
 
 // ---- selection.cpp: results whose length depends on the values. They are computed on the host. ----
 

@@ -140,6 +140,22 @@ ValueId flatten_elements(Builder& b, ValueId coordinates, const SymbolicShape& i
 }
 
 // Puts the updates in the rows that the input's first `axes` make.
+// The same for whole rows, if the coordinates only repeat along the last axes, as PyTorch's `index.expand(...)` does.
+// `axes` becomes the number of axes before the rows.
+ValueId flatten_rows(Builder& b, ValueId coordinates, const SymbolicShape& input, int axis, const ops::Gather& check,
+                     int& axes) {
+  const graph::Graph& graph = b.graph();
+  const int producer = graph.values[coordinates].producer;
+  const bool is_broadcast = producer >= 0 && graph.nodes[producer].operation.as<ops::Broadcast>() != nullptr;
+  const ValueId source = is_broadcast ? graph.nodes[producer].inputs[0] : coordinates;
+  const SymbolicShape from = b.dims(source), to = b.dims(coordinates);
+  axes = input.rank();
+  const bool has_rank = from.rank() == axes && to.rank() == axes;
+  while (has_rank && axes > axis + 1 && from[axes - 1] == 1 && to[axes - 1] == input[axes - 1]) --axes;
+  if (axes < input.rank()) coordinates = b.broadcast(b.reshape(source, axes_of(from, 0, axes)), axes_of(to, 0, axes));
+  return flatten_elements(b, coordinates, axes_of(input, 0, axes), axis, check);
+}
+
 ValueId scatter_rows(Builder& b, ValueId input, int axes, ValueId rows, ValueId updates, const ops::Scatter& how) {
   if (!b.ok()) return kNoValue;
   const SymbolicShape shape = b.dims(input);
@@ -217,8 +233,9 @@ ValueId gather_elements(Builder& b, ValueId input, ValueId indices, int axis, In
   const SymbolicShape shape = b.dims(input);
   axis = b.axis(input, axis);
   if (!check_indices(b, indices)) return kNoValue;
-  const ValueId places = flatten_elements(b, indices, shape, axis, {0, range});
-  return b.add(ops::Gather{0}, {b.reshape(input, {shape.product()}), places});
+  int axes = 0;
+  const ValueId rows = flatten_rows(b, indices, shape, axis, {0, range}, axes);
+  return b.add(ops::Gather{0}, {b.reshape(input, joined({shape.product(0, axes)}, axes_from(shape, axes))), rows});
 }
 
 ValueId scatter_nd(Builder& b, ValueId input, ValueId indices, ValueId updates, const ops::Scatter& how,
@@ -240,8 +257,9 @@ ValueId scatter_elements(Builder& b, ValueId input, ValueId indices, ValueId upd
   const SymbolicShape shape = b.dims(input);
   axis = b.axis(input, axis);
   if (!check_indices(b, indices) || !check_updates(b, updates, b.dims(indices))) return kNoValue;
-  const ValueId places = flatten_elements(b, indices, shape, axis, {0, IndexRange::Signed, /*serves_scatter=*/true});
-  return scatter_rows(b, input, shape.rank(), places, updates, how);
+  int axes = 0;
+  const ValueId rows = flatten_rows(b, indices, shape, axis, {0, IndexRange::Signed, /*serves_scatter=*/true}, axes);
+  return scatter_rows(b, input, axes, rows, updates, how);
 }
 
 ValueId from_start(Builder& b, ValueId indices, ValueId extents) {
