@@ -1,5 +1,6 @@
 """How a file may store a model, and what happens when it is damaged or beyond Trefoil."""
 
+import itertools
 import os
 import subprocess
 from pathlib import Path
@@ -231,6 +232,25 @@ def test_nesting_is_limited(trefoil):
         graph = field(1, field(5, field(6, graph)))  # a node, its attribute, and that one's graph
     MODEL.write_bytes(b"\x08\x09" + field(8, b"\x10\x15") + field(7, graph))
     assert "nested too deeply" in trefoil("check", MODEL, status=1).stderr
+
+
+def test_nodes_may_come_in_any_order(trefoil):
+    g = Graph()
+    x = g.input(g.floats(3))
+    doubled = g.Add(x, x)
+
+    def branch(operator, inner):
+        nodes = [helper.make_node("Neg", [inner], ["result"]), helper.make_node(operator, [doubled], [inner])]
+        return helper.make_graph(nodes, "branch", [], [helper.make_tensor_value_info("result", 1, None)])
+
+    # A name inside a branch is its own, even if a later node outside has it too.
+    chosen = g.If(g.input(np.array(True)), then_branch=branch("Abs", "Sub2"), else_branch=branch("Exp", "other"))
+    last = g.Sub(chosen, doubled)
+    assert last == "Sub2"
+    for order in itertools.permutations(list(g.nodes)):
+        g.nodes = order
+        [got] = trefoil.outputs(*g.save(last))
+        np.testing.assert_array_equal(got, -np.abs(2 * g.feeds[x]) - 2 * g.feeds[x])
 
 
 def test_a_tensor_must_be_written_before_it_is_read(trefoil):

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "formats/onnx/functions.h"
+#include "formats/onnx/node_order.h"
 #include "formats/onnx/onnx.h"
 #include "formats/onnx/wire.h"
 
@@ -210,6 +211,7 @@ class Reader {
         return unsupported("sparse initializers are not supported");
       }
     }
+    sort_nodes(graph.nodes);
     return {};
   }
 
@@ -229,6 +231,7 @@ class Reader {
         function.defaults[attribute.name] = attribute;
       }
     }
+    sort_nodes(function.nodes);
     return {};
   }
 

@@ -44,6 +44,16 @@ Status import_operator(const OperatorImport& importer, NodeImport& n, std::vecto
 
 }  // namespace
 
+std::vector<Operand> NodeImport::import_inner(FileNode inner, std::vector<Operand> inputs) {
+  inner.outputs = node_.outputs;
+  inner.opset = node_.opset;
+  std::vector<Operand> results(std::max<std::size_t>(inner.outputs.size(), 1));
+  if (!require(!inner.outputs.empty(), "an output is needed")) return results;
+  NodeImport n(workspace_, inner, std::move(inputs));
+  check(import_operator(*find_operator(inner.op), n, results));
+  return results;
+}
+
 std::vector<OperatorTable> all_operators() {
   return {attention_operators(),     constant_operators(),  elementwise_operators(), indexing_operators(),
           loss_operators(),          low_bit_operators(),   matrix_operators(),      movement_operators(),

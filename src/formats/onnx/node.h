@@ -79,6 +79,9 @@ class NodeImport : public decompositions::Builder {
   const NetworkOptions& options() const { return workspace_.options; }
   IntegerTwins& twins() { return workspace_.twins; }
   std::map<ValueId, ValueId>& doubles() { return workspace_.doubles; }
+  /// For an operator that holds another: imports `inner` on other inputs, and gives its outputs. It is in importer.cpp.
+  std::vector<Operand> import_inner(FileNode inner, std::vector<Operand> inputs);
+  const FileNode& node() const { return node_; }
   /// Fails with this unless `holds`. Says whether all is still well.
   bool require(bool holds, const char* otherwise);
   void refuse_attribute(const char* name, const Text& value, const char* accepted);
@@ -95,6 +98,7 @@ class NodeImport : public decompositions::Builder {
 
   // ---- Inputs and outputs ----
 
+  const std::vector<Operand>& inputs() const { return inputs_; }
   std::size_t input_count() const { return inputs_.size(); }
   bool has_input(std::size_t index) const { return index < inputs_.size() && inputs_[index].id != kNoValue; }
   /// A missing one is a failure.

@@ -39,8 +39,32 @@ bool is_constant_within(NodeImport& n, ValueId list, double limit) {
   return std::all_of(numbers.begin(), numbers.end(), [&](double number) { return std::fabs(number) <= limit; });
 }
 
+// By the input's own statistics. Networks with standardised weights, such as NFNet, export this on their constants.
+void training_batch_normalization(NodeImport& n) {
+  const Operand x = n.operand(0);
+  if (!n.require(x.order.rank() >= 2 && is_float(n.type(x.id)), "the input needs floats and an axis of channels"))
+    return;
+  Dims axes = stored_axes_from(x, 2);
+  axes.push_back(x.position(0));
+  const ValueId first_step = n.next_value();
+  const decompositions::Centred centred = decompositions::centre(n, n.convert(x.id, DataType::F32), axes);
+  const ValueId variance =
+      n.add(op::ReduceMean{axes, /*keep_dims=*/true}, {n.times(centred.deviations, centred.deviations)});
+  const ValueId unit =
+      n.times(centred.deviations, n.apply(Formula::Rsqrt, {n.plus(variance, n.scalar(epsilon(n), variance))}));
+  const ValueId scale = n.input(1);
+  const ValueId result = by_channel(n, {unit, x.order}, scale, n.input(2)).id;
+  n.set_output({n.convert(decompositions::with_float_steps(n, first_step, result), n.type(x.id)), x.order});
+  const float momentum = n.real("momentum", 0.9F);
+  for (std::size_t i = 1; i < 3; ++i) {
+    const ValueId running = n.input(2 + i);
+    const ValueId own = n.convert(n.reshape(i == 1 ? centred.mean : variance, n.dims(running)), n.type(running));
+    n.set_output(n.plus(n.times(running, n.scalar(momentum, own)), n.times(own, n.scalar(1 - momentum, own))), i);
+  }
+}
+
 void batch_normalization(NodeImport& n) {
-  if (n.flag("training_mode")) return n.refuse_attribute("training_mode", 1, "0");
+  if (n.flag("training_mode")) return training_batch_normalization(n);
   if (!n.flag("spatial", true) && n.rank(n.operand(1).id) > 1) return n.refuse_attribute("spatial", 0, "1");
   const Operand x = n.operand(0);
   const ValueId first_step = n.next_value();

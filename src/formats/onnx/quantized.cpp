@@ -280,6 +280,29 @@ void linear_concatenation(NodeImport& n) {
   n.set_output(quantized(n, concatenation(n, parts), {0, 1}, n.type(n.operand(2).id)));
 }
 
+void linear_selection(NodeImport& n) {
+  const Operand chosen = n.combine(Formula::Select, {n.operand(0), real_input(n, 1), real_input(n, 4)});
+  n.set_output(quantized(n, chosen, {7, 8}, n.type(n.operand(1).id)));
+}
+
+// An LSTM's eight inputs, with both weights transposed, and then a scale and a zero point for each of those.
+void dynamic_lstm(NodeImport& n) {
+  std::vector<Operand> inputs = n.inputs();
+  inputs.resize(8);
+  for (const std::size_t index : {1, 2}) {
+    // They have one number for each direction, or for each of its outputs.
+    const auto by_output = [&](std::size_t list) {
+      const ValueId real = n.convert(n.input(list), DataType::F32);
+      return n.rank(real) > 0 ? n.reshape(real, {n.dims(real)[0], n.dims(real).product(1, n.rank(real)), 1}) : real;
+    };
+    const ValueId levels = n.convert(n.arrange(n.operand(index), {0, 2, 1}), DataType::F32);
+    inputs[index] = n.plain(n.times(n.minus(levels, by_output(7 + 2 * index)), by_output(6 + 2 * index)));
+  }
+  for (const Attribute& given : n.node().attributes) n.attribute(given.name.c_str());  // The inner node checks them.
+  const std::vector<Operand> results = n.import_inner({"LSTM", {}, {}, n.node().attributes}, std::move(inputs));
+  for (std::size_t i = 0; i < results.size(); ++i) n.set_output(results[i], i);
+}
+
 constexpr OperatorImport kQuantizedOperators[] = {
     {"QuantizeLinear", quantize_linear},
     {"DequantizeLinear", dequantize_linear},
@@ -291,6 +314,8 @@ constexpr OperatorImport kQuantizedOperators[] = {
     // What ONNX Runtime's quantiser writes for the layers that the standard has no such form of.
     {"com.microsoft.QuantizeLinear", quantize_linear},
     {"com.microsoft.DequantizeLinear", dequantize_linear},
+    {"com.microsoft.DynamicQuantizeLSTM", dynamic_lstm},
+    {"com.microsoft.QLinearWhere", linear_selection},
     {"com.microsoft.QGemm", linear_general_product},
     {"com.microsoft.QLinearAdd", [](NodeImport& n) { linear_binary(n, Formula::Add); }},
     {"com.microsoft.QLinearMul", [](NodeImport& n) { linear_binary(n, Formula::Multiply); }},

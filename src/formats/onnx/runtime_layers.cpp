@@ -109,11 +109,50 @@ void causal_convolution(NodeImport& n) {
   n.set_output({n.slice(joined, 1, shape[1], shape[1] + history), order}, 1);
 }
 
+// (input, weights, bias, an addend)
+void fused_convolution(NodeImport& n) {
+  const Operand x = n.operand(0);
+  const ValueId weights = n.input(1);
+  Operand y = convolution(n, x, weights, n.has_input(2) ? n.input(2) : kNoValue);
+  if (n.has_input(3)) y = n.combine(Formula::Add, {y, n.operand(3)});
+  FileNode activation{
+      n.choice("activation", {"Identity", "Relu", "Tanh", "Sigmoid", "LeakyRelu", "HardSigmoid", "Clip"}), {}, {}, {}};
+  const char* const names[2][2] = {{"alpha", "beta"}, {"min", "max"}};
+  const Attribute* parameters = n.attribute("activation_params");
+  for (std::size_t i = 0; parameters != nullptr && i < std::min<std::size_t>(parameters->floats.size(), 2); ++i) {
+    activation.attributes.push_back(
+        {names[activation.op == "Clip" ? 1 : 0][i], {}, {parameters->floats[i]}, {}, {}, {}});
+  }
+  n.set_output(n.import_inner(std::move(activation), {y})[0]);
+}
+
+// The attributes of the activation have a prefix, and the others are Gemm's.
+void fused_gemm(NodeImport& n) {
+  constexpr std::string_view kPrefix = "activation_";
+  FileNode gemm{"Gemm", {}, {}, {}};
+  FileNode activation{n.choice("activation", {"Identity", "Relu", "Tanh", "Sigmoid", "LeakyRelu", "HardSigmoid", "Elu",
+                                              "Selu", "Softplus", "Softsign", "ThresholdedRelu"}),
+                      {},
+                      {},
+                      {}};
+  for (const Attribute& given : n.node().attributes) {
+    if (given.name == "activation") continue;
+    const bool has_prefix = given.name.rfind(kPrefix, 0) == 0;
+    Attribute& copy = (has_prefix ? activation : gemm).attributes.emplace_back(given);
+    n.attribute(given.name.c_str());  // The inner node checks it.
+    if (has_prefix) copy.name.erase(0, kPrefix.size());
+  }
+  const Operand y = n.import_inner(std::move(gemm), n.inputs())[0];
+  n.set_output(n.import_inner(std::move(activation), {y})[0]);
+}
+
 constexpr OperatorImport kRuntimeLayerOperators[] = {
     {"com.microsoft.BiasGelu", [](NodeImport& n) { biased_gelu(n, Formula::Gelu); }},
     {"com.microsoft.CausalConvWithState", causal_convolution},
     {"com.microsoft.EmbedLayerNormalization", [](NodeImport& n) { embedding_norm(n, /*is_quantized=*/false); }},
     {"com.microsoft.FastGelu", [](NodeImport& n) { biased_gelu(n, Formula::GeluByTanh); }},
+    {"com.microsoft.FusedConv", fused_convolution},
+    {"com.microsoft.FusedGemm", fused_gemm},
     {"com.microsoft.FusedMatMul", scaled_matmul},
     {"com.microsoft.Gelu", [](NodeImport& n) { biased_gelu(n, Formula::Gelu); }},
     {"com.microsoft.QEmbedLayerNormalization", [](NodeImport& n) { embedding_norm(n, /*is_quantized=*/true); }},
