@@ -7,6 +7,7 @@
 #include "graph/passes/batch_planes.h"
 #include "graph/passes/dead_channels.h"
 #include "graph/passes/exchange_nodes.h"
+#include "graph/passes/fuse_attention.h"
 #include "graph/passes/fuse_float_steps.h"
 #include "graph/passes/fuse_post_ops.h"
 #include "graph/passes/half_caches.h"
@@ -29,6 +30,7 @@ Status choose_cpu_operators(Graph& graph, Device* device) {
   TREFOIL_TRY(tabulate_bytes(graph));
   if (device != nullptr) merge_groups(graph, *device);
   fuse_post_ops(graph, host::takes_post_ops);
+  TREFOIL_TRY(fuse_attention(graph));
   fuse_float_steps(graph);
   batch_planes(graph);
   read_half_caches(graph);

@@ -51,6 +51,22 @@ def recurrent_loop(count):
     return loop(count, [floats(1, 4), floats(4, 4, is_constant=True), floats(5, 4)], step)
 
 
+def list_loop(count, skipped=1):
+    """As Keras keeps each step's result: a list is cut around its item, and joined again."""
+
+    def step(counter, state, items):
+        def position(index, rest):
+            first = Node("RESHAPE", [index, [1]], INTEGERS)
+            return Node("CONCATENATION", [first, [rest, rest]], INTEGERS, options("Concatenation"))
+
+        head = Node("SLICE", [items, [0, 0, 0], position(counter, -1)])
+        tail = Node("SLICE", [items, position(Node("ADD", [counter, skipped], INTEGERS), 0), [-1, -1, -1]])
+        item = Node("RESHAPE", [state, [1, 2, 4]])
+        return [Node("TANH", [state]), Node("CONCATENATION", [head, item, tail], FLOATS, options("Concatenation"))]
+
+    return loop(count, [floats(2, 4), floats(5, 2, 4)], step)
+
+
 def growing_loop(count):
     def step(_, row):
         return [Node("CONCATENATION", [row, floats(2, is_constant=True)], options=options("Concatenation"))]
@@ -86,6 +102,8 @@ MODELS = {
     "else": branch(0),
     **{f"recurrent {count}": recurrent_loop(count) for count in (0, 1, 7)},
     **{f"growing {count}": growing_loop(count) for count in (0, 20)},
+    **{f"list {count}": list_loop(count) for count in (0, 3, 5)},
+    "list that grows": list_loop(3, skipped=0),
     "quantised loop": quantised_loop(3),
     "where": positives(0),
     "nowhere": positives(2),

@@ -2,7 +2,7 @@
 
 import numpy as np
 import pytest
-from dynamic_tflite_models import FLOATS, MODELS, growing_loop, integers, with_arguments
+from dynamic_tflite_models import FLOATS, MODELS, growing_loop, integers, list_loop, with_arguments
 from tflite_models import Model, Node, options
 
 
@@ -17,6 +17,12 @@ def test_a_loop_is_held_to_the_limit_on_iterations(trefoil):
     assert "the limit on iterations is 5" in trefoil.refusal(
         *growing_loop(6).save(trefoil.folder), "--max-iterations=5"
     )
+
+
+def test_a_loop_may_not_write_beyond_its_list(trefoil):
+    message = trefoil.refusal(*list_loop(6).save(trefoil.folder))
+    assert "iteration 5" in message
+    assert "index" in message
 
 
 def test_values_that_make_no_shape_are_refused_by_the_name_of_their_node(trefoil):

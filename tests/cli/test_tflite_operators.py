@@ -177,6 +177,12 @@ def window_cases():
         table = options("Conv3D", padding=padding, strideD=2, strideH=1, strideW=3, dilationDFactor=2)
         weights, bias = tensor(FLOAT, (3, 2, 3, 3, 5), -0.1, 0.1, True), tensor(FLOAT, (5,), is_constant=True)
         case("CONV_3D", [tensor(FLOAT, (2, 8, 4, 7, 3)), weights, bias], table=table, exact=False)
+        table = options("Conv3D", padding=padding, strideD=2, strideH=1, strideW=3)
+        weights = tensor(FLOAT, (3, 2, 3, 5, 3), -0.1, 0.1, True)
+        for depth in (7, 8) if padding == SAME else (9, 10):
+            shape = [2, depth, 4, 6] if padding == SAME else [2, depth, 5, 6]
+            operands = [[*shape, 5], weights, tensor(FLOAT, (2, 4, 4, 2, 3)), bias]
+            case("CONV_3D_TRANSPOSE", operands, FLOAT, table=table, exact=False)
 
 
 def plain_integer_cases():
@@ -378,6 +384,20 @@ def test_large_dynamic_range_weights_stay_integers_on_the_cpu(trefoil, is_convol
     assert got.shape == ((1, 2, 3, 40) if is_convolution else (6, 40))
     # Each input is within half a step of 6 / 127, and the errors add up like noise.
     assert 1e-4 < np.abs(got.reshape(6, 40) - exact).max() < 0.02 * np.abs(exact).max()
+
+
+@pytest.mark.parametrize(
+    ("window", "stride", "dilation", "padding"),
+    [((3, 3), 1, 1, SAME), ((2, 3), 1, 2, VALID), ((3, 3), 2, 1, SAME), ((1, 1), 3, 1, SAME)],
+)
+def test_a_dynamic_range_convolution_is_a_dense_layer_on_its_patches(trefoil, window, stride, dilation, padding):
+    weights = tensor(("int8", (np.linspace(0.01, 0.02, 128), 0)), (128, *window, 72), is_constant=True)
+    table = options("Conv2D", padding=padding, strideH=stride, strideW=1, dilationWFactor=dilation)
+    operands = [tensor(FLOAT, (2, 6, 7, 72)), weights, tensor(FLOAT, (128,), is_constant=True)]
+    model = Model([Node("CONV_2D", operands, options=table)])
+    [got], [exact] = run(trefoil, model, "cpu"), run(trefoil, model, "reference")
+    assert got.shape == exact.shape
+    assert 1e-3 < np.abs(got - exact).max() < 0.02 * np.abs(exact).max()
 
 
 def test_an_embedding_table_with_a_scale_for_each_row_gives_its_real_rows(trefoil, backend):

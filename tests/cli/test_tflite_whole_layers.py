@@ -231,3 +231,32 @@ def test_custom_attention_needs_no_mask_and_refuses_what_it_cannot_honour(trefoi
     assert "unsupported attribute: is_causal" in trefoil.refusal(*causal.save(trefoil.folder))
     bounded = Model([Node(PLAIN, [*operands, SEEN, [0, 4]])])
     assert "the length of the cache" in trefoil.refusal(*bounded.save(trefoil.folder))
+
+
+def test_a_norm_may_scale_its_gain_and_not_its_result(trefoil):
+    x = floats(2, 5, 12)
+    centre = mean(x)
+    inverse = node("RSQRT", node("ADD", mean(node("SQUARED_DIFFERENCE", x, centre)), number(1e-3)))
+    model = ConnectedModel(node("MUL", node("SUB", x, centre), node("MUL", inverse, floats(12, is_constant=True))))
+    [got] = trefoil.outputs(*model.save(trefoil.folder))
+    np.testing.assert_allclose(got, model.expected()[0], rtol=1e-4, atol=1e-5)
+    assert operators_run(trefoil) == ["Normalize"]
+
+
+@pytest.mark.parametrize("order", [[0, 2, 3, 1], [0, 2, 1, 3]], ids=["transposed keys", "adjoint product"])
+@pytest.mark.parametrize(
+    ("mask", "key_heads", "is_whole"),
+    [(None, 3, True), ((2, 1, 1, 21), 3, True), ((1, 3, 19, 21), 3, True), ((1, 1, 19, 1), 3, False), (None, 1, False)],
+)
+def test_attention_that_is_spelt_out_is_one_layer(trefoil, order, mask, key_heads, is_whole):
+    def product(a, b, is_adjoint=False):
+        return node("BATCH_MATMUL", a, b, table=options("BatchMatMul", adjY=is_adjoint))
+
+    keys = node("TRANSPOSE", floats(2, 21, key_heads, 8), order)
+    scores = node("MUL", product(floats(2, 3, 19, 8), keys, order[3] == 3), number(0.25))
+    scores = node("ADD", scores, floats(*mask)) if mask else scores
+    weights = node("SOFTMAX", scores, table=options("Softmax", beta=1.0 if mask else 0.5))
+    model = ConnectedModel(product(weights, node("TRANSPOSE", floats(2, 21, 3, 5), [0, 2, 1, 3])))
+    [got] = trefoil.outputs(*model.save(trefoil.folder))
+    np.testing.assert_allclose(got, model.expected()[0], rtol=1e-4, atol=1e-5)
+    assert (operators_run(trefoil) == ["Attention"]) == is_whole

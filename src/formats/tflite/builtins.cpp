@@ -6,6 +6,7 @@
 #include "formats/tflite/dynamic_range.h"
 #include "formats/tflite/integers.h"
 #include "formats/tflite/schema.h"
+#include "formats/tflite/tensor_lists.h"
 #include "formats/tflite/tflite.h"
 #include "ops/checks.h"
 #include "ops/scaled_integers.h"
@@ -53,9 +54,7 @@ Status convolution(NodeImport& node) {
   TREFOIL_LET(activation, node.activation(kActivation));
   TREFOIL_LET(bias, bias_of(node, 2, node.input(0), kBiasType));
   const op::Convolution op{stride(node), padding, size(node, kDilationY, kDilationX), activation};
-  const bool is_dense = op.stride.height == 1 && op.stride.width == 1 && node.dims(node.input(0)).rank() == 4 &&
-                        node.dims(node.input(1)).rank() == 4 && keeps_integer_weights(node);
-  if (is_dense) return finish_with_integer_weights(node, node.input(0), bias, kActivation);
+  if (keeps_integer_weights(node, op)) return finish_with_integer_weights(node, op, bias);
   return finish_weighted(node, op, 0, node.input(0), bias);
 }
 
@@ -227,6 +226,7 @@ Status nearest(NodeImport& node) {
 }
 
 Status concatenation(NodeImport& node) {
+  if (node.stored().sets_list_item) return set_list_item(node);
   const op::Concatenate op{node.options().get(schema::concatenation::kAxis)};
   TREFOIL_LET(parts, rescale_uint8_parts(node));
   if (!flag(node, schema::concatenation::kActivation)) return node.finish(op, parts);

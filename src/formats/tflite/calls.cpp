@@ -9,6 +9,7 @@
 #include "formats/tflite/composites.h"
 #include "formats/tflite/composition.h"
 #include "formats/tflite/importer.h"
+#include "formats/tflite/tensor_lists.h"
 
 namespace trefoil::tflite {
 namespace {
@@ -101,6 +102,7 @@ Status import_while(NodeImport& node) {
   TREFOIL_TRY(check_callee(node, "the body", body));
   if (body.inputs.size() != body.outputs.size())
     return invalid("a loop needs an output for each value that it carries");
+  recognize_list_updates(node.workspace().file, body);
   TREFOIL_LET(goes_on,
               append_condition(subgraphs.at(node.stored().callees[0]), body.outputs, body, node.graph().budget));
   const std::vector<std::int32_t> ports = std::exchange(body.inputs, {static_cast<std::int32_t>(body.tensors.size())});

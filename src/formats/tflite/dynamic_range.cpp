@@ -6,6 +6,7 @@
 #include "graph/decompositions/decompositions.h"
 #include "graph/decompositions/transformer.h"
 #include "ops/checks.h"
+#include "ops/window.h"
 
 namespace trefoil::tflite {
 namespace {
@@ -44,7 +45,53 @@ BlockWeights block_weights(Composition& b) {
   return weights;
 }
 
+// The pixels under each window of the node's image, end to end (im2col). Only its batch may be open.
+ValueId patches(Composition& b, const ops::Window& window) {
+  const Shape image = b.dims(b.input(0)).example();
+  if (!b.check(window.check(image))) return kNoValue;
+  const WindowAxis y = window.y(image), x = window.x(image);
+  const auto end = [](const WindowAxis& axis, std::int32_t tap) {
+    return axis.source(axis.output - 1, tap) + axis.padding + 1;
+  };
+  const auto after = [&](const WindowAxis& axis) {
+    return std::max(end(axis, axis.size - 1) - axis.padding - axis.input, 0);
+  };
+  const ValueId padded = b.pad(b.input(0), {0, y.padding, x.padding, 0}, {0, after(y), after(x), 0}, 0);
+  std::vector<ValueId> taps;
+  for (std::int32_t tap = 0; tap < y.size * x.size; ++tap) {
+    const std::int32_t row = tap / x.size, column = tap % x.size;
+    taps.push_back(b.slice(padded, {0, row * y.dilation, column * x.dilation}, {INT32_MAX, end(y, row), end(x, column)},
+                           {1, y.stride, x.stride}));
+  }
+  return taps.size() == 1 ? taps[0] : b.add(op::Concatenate{3}, taps);
+}
+
 }  // namespace
+
+bool keeps_integer_weights(NodeImport& node, const op::Convolution& op) {
+  const SymbolicShape image = node.dims(node.input(0));
+  const Shape filter = node.dims(node.input(1)).example();
+  if (image.rank() != 4 || filter.rank() != 4 || !keeps_integer_weights(node)) return false;
+  if (filter[1] * filter[2] == 1 && op.stride.height == 1 && op.stride.width == 1) return true;
+  // Each patch is copied and rounded, which only many outputs repay. On a large image Winograd's floats are faster
+  // still.
+  constexpr std::int32_t kLeastOutputs = 128, kMostTaps = 25, kMostWinogradPixels = 256;
+  const Dim pixels = image[1] * image[2];
+  const bool suits_winograd = filter[1] == 3 && filter[2] == 3 && op.stride.height == 1 && op.dilation.height == 1;
+  return filter[0] >= kLeastOutputs && product(filter, 1, 3) <= kMostTaps && image.product(1, 4).is_fixed() &&
+         pixels.example() > 0 && (!suits_winograd || pixels.example() <= kMostWinogradPixels);
+}
+
+Status finish_with_integer_weights(NodeImport& node, const op::Convolution& op, ValueId bias) {
+  Composition b(node);
+  const Shape filter = b.shape(b.input(1));
+  ValueId rows = b.input(0);
+  if (filter[1] * filter[2] > 1 || op.stride.height != 1 || op.stride.width != 1) {
+    rows = patches(b, {{filter[1], filter[2]}, op.stride, op.dilation, op.padding});
+  }
+  TREFOIL_TRY(b.status());
+  return finish_with_integer_weights(node, rows, bias, schema::conv::kActivation);
+}
 
 bool keeps_integer_weights(NodeImport& node) {
   // In a smaller layer, quantising the input costs more than the integer products save.
@@ -60,8 +107,8 @@ bool keeps_integer_weights(NodeImport& node) {
   const std::int32_t depth = ops::last_extent(shape);
   return node.workspace().request.is_for_cpu && node.type(node.input(0)) == DataType::F32 &&
          node.type(node.output()) == DataType::F32 && stored.contents && has_scales && shape.rank() >= 2 &&
-         depth >= kLeastDepth && shape[0] >= kLeastOutputs && product(shape, 1, shape.rank()) == depth &&
-         !input.empty() && input.back() == depth;
+         depth >= kLeastDepth && shape[0] >= kLeastOutputs && product(shape) > 0 && !input.empty() &&
+         input.back() == depth;
 }
 
 Status finish_with_integer_weights(NodeImport& node, ValueId input, ValueId bias, schema::Byte activation) {
@@ -69,7 +116,7 @@ Status finish_with_integer_weights(NodeImport& node, ValueId input, ValueId bias
   graph::Value matrix = b.graph().values[b.input(1)];
   const QuantizationInfo quantization = matrix.info.quantization();
   const std::int32_t outputs = matrix.info.shape()[0];
-  matrix.info = {{outputs, ops::last_extent(matrix.info.shape())}, DataType::S8};
+  matrix.info = {{outputs, product(matrix.info.shape()) / outputs}, DataType::S8};
   std::vector<double> scales(quantization.channel_scales().begin(), quantization.channel_scales().end());
   if (scales.empty()) scales.assign(outputs, quantization.scale());
 

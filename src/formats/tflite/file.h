@@ -50,6 +50,7 @@ struct FileNode {
   int options_kind = 0;
   std::size_t options_position = 0;
   Span<const std::byte> custom_options;  ///< or a composite's attributes
+  bool sets_list_item = false;           ///< so that its inputs are (list, item, index); see tensor_lists.h
 };
 
 /// Its composites have been replaced by their decompositions, unless they are whole layers, and each WHILE has its

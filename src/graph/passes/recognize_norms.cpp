@@ -187,12 +187,13 @@ struct Gain {
   ValueId scale = kNoValue;
 };
 
-std::optional<Gain> gain_of(Matcher& match, ValueId id, ValueId x) {
+std::optional<Gain> gain_of(Matcher& match, ValueId id, const Deviations& of) {
+  const ValueId x = of.x;
   const auto is_scale = [&](ValueId operand) { return is_constant_per_channel(match.graph(), operand, x); };
   const ValueId unscaled = beside(match, Formula::Multiply, id, is_scale);
   const ValueId inverse = unscaled != kNoValue ? unscaled : id;
   const std::optional<Spread> spread = inverted_spread(match, inverse);
-  if (!spread || !(spread->of == Deviations{x, true}) || !has_one_per_row(match, inverse, x)) return std::nullopt;
+  if (!spread || !(spread->of == of) || !has_one_per_row(match, inverse, x)) return std::nullopt;
   if (unscaled == kNoValue) return Gain{*spread};
   return Gain{*spread, beside(match, Formula::Multiply, id, [&](ValueId operand) { return operand == unscaled; })};
 }
@@ -229,7 +230,7 @@ void recognize_distributed(Matcher& match, Node& node) {
     for (std::size_t side = 0; scaled != nullptr && side < 2; ++side) {
       const ValueId x = scaled->inputs[side];
       const ValueId g = scaled->inputs[1 - side];
-      const std::optional<Gain> gain = gain_of(match, g, x);
+      const std::optional<Gain> gain = gain_of(match, g, {x, true});
       const std::optional<ValueId> shift = gain ? shift_of(match, node.inputs[1 - term], x, g) : std::nullopt;
       if (!gain || !shift) continue;
       return match.replace(node, gain->spread.normalization(),
@@ -238,9 +239,20 @@ void recognize_distributed(Matcher& match, Node& node) {
   }
 }
 
+// d * g, as Keras 3 writes it
+void recognize_gained(Matcher& match, Node& node) {
+  for (std::size_t side = 0; side < 2 && formula_of(node) == Formula::Multiply; ++side) {
+    const Deviations of = deviations_of(match, node.inputs[side]);
+    if (const std::optional<Gain> gain = gain_of(match, node.inputs[1 - side], of)) {
+      match.replace(node, gain->spread.normalization(), {of.x, as_vector(match, gain->scale), kNoValue});
+    }
+  }
+}
+
 void recognize_norm(Matcher& match, Node& node) {
   recognize_quotient(match, node);
   recognize_distributed(match, node);
+  recognize_gained(match, node);
   take_in_scale_or_shift(match, node);
 }
 
