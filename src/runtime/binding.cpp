@@ -246,7 +246,9 @@ constexpr Binding bind() {
 
 bool may_share(const Binding& binding, const TensorInfo& input, const TensorInfo& output) {
   if (binding.sharing == Sharing::Never) return false;
-  return input.element_count() == output.element_count() && input.byte_size() == output.byte_size();
+  // Empty tensors of any types have equal sizes, but a graph's example may be empty where its later shapes are not.
+  return element_size(input.data_type()) == element_size(output.data_type()) &&
+         input.element_count() == output.element_count() && input.byte_size() == output.byte_size();
 }
 
 #define TREFOIL_BIND_ON(backend, visibility, space, Op)                                     \

@@ -94,6 +94,19 @@ INSTANTIATE_TEST_SUITE_P(, Dynamic, testing::Values(Backend::Reference, Backend:
 TEST_P(Dynamic, SelectionsInAChainFollowEachRun) { expect_positives(); }
 TEST_P(Dynamic, ALoopCarriesAndStacksForAnyCount) { expect_sums(); }
 
+// All types take the same bytes while a tensor is empty, but the wider may not be written over the narrower later.
+// torchvision's detectors branch like this around their suppression of boxes.
+TEST_P(Dynamic, WhatOneBranchLeavesEmptyMayBeWidened) {
+  ASSERT_OK(start(input("x", {300}) + input("is_empty", {}, kBool) + test::constant("none", {0}, kFloat, {}) +
+                  if_node("is_empty", "kept", node("Identity", {"none"}, "chosen"), node("Abs", {"x"}, "chosen")) +
+                  node("Neg", {"kept"}, "negated") + node("Cast", {"negated"}, "wide", attribute("to", kInt64)) +
+                  node("Abs", {"wide"}, "size") + node("Cast", {"size"}, "y", attribute("to", kFloat)) + output("y")));
+  for (const bool is_empty : {false, true, false}) {
+    ASSERT_OK(run_on(network, {counting(300), {is_empty ? 1.0 : 0.0}}));
+    EXPECT_TRUE(holds(network.output(0), {is_empty ? 0 : 300}, counting(is_empty ? 0 : 300)));
+  }
+}
+
 TEST_P(Dynamic, HalfPrecisionReachesSelectionsAndLoops) {
   options.half_precision = true;
   expect_positives();
