@@ -60,6 +60,11 @@ class GemmConvolution final : public WeightedKernel {
       summer_ = device.type_kernels(operand_size_ == 1 ? DataType::QASYMM8_SIGNED : DataType::QSYMM16);
     }
     feed_ = feed_for(plan, kernel);
+    // Looking for taps that meet only padding pays where they are deep, and a good part of all: on a small image, or
+    // with a wide dilation.
+    constexpr std::int32_t kLeastSkippedDepth = 64;
+    skips_padding_ = kernel.skips_taps && feed_ == Feed::Pointers && plan.group_inputs >= kLeastSkippedDepth &&
+                     plan.y.padding >= plan.y.input / 16 + 1;
     if (feed_ != Feed::Pixels) make_padding();
     for (const AxisPhase& y : phases_of(plan.y, plan.transposed)) {
       for (const AxisPhase& x : phases_of(plan.x, plan.transposed)) add_phase(y, x);
@@ -271,8 +276,13 @@ class GemmConvolution final : public WeightedKernel {
                           is_padded ? depth : plan_.groups * depth,
                           depth,
                           padding_.data()};
-    if (feed_ != Feed::Gathered) return patches.point_at(block.first_row, block.rows, kernel_.rows, table);
-
+    if (feed_ != Feed::Gathered) {
+      patches.point_at(block.first_row, block.rows, kernel_.rows, table);
+      if (skips_padding_ && block.rows > kernel_.few_rows) {
+        patches.mark_padding(divide_up(block.rows, kernel_.rows) * phase.taps, kernel_.rows, table);
+      }
+      return;
+    }
     patches.gather(block.first_row, block.rows, staged, stride);
     point_at_rows(table, block.rows, staged, stride);
   }
@@ -434,6 +444,7 @@ class GemmConvolution final : public WeightedKernel {
   size_t input_size_;
   size_t panels_;  ///< per group
   Feed feed_;
+  bool skips_padding_;
   /// Both as signed bytes.
   std::int32_t input_zero_point_;
   std::int32_t weight_zero_point_;

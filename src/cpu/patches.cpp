@@ -232,6 +232,14 @@ void Patches::point_at(size_t first, size_t count, size_t tile_rows, const std::
   }
 }
 
+void Patches::mark_padding(size_t taps, size_t tile_rows, const std::byte** table) const {
+  for (; taps > 0; --taps, table += tile_rows) {
+    size_t row = 0;
+    while (row < tile_rows && table[row] == padding) ++row;
+    if (row == tile_rows) table[0] = nullptr;
+  }
+}
+
 void Patches::gather(size_t first, size_t count, std::byte* rows, size_t row_stride) const {
   const Interior interior(x);
   for_each_output_run(y, x, first, count, [&](size_t n, std::int32_t output_y, std::int32_t begin, std::int32_t end) {

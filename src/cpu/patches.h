@@ -24,6 +24,9 @@ struct Patches {
   /// Fills a table of [tile][tap][row of the tile] for `count` output pixels, and repeats the last to fill its tile.
   void point_at(std::size_t first, std::size_t count, std::size_t tile_rows, const std::byte** table) const;
 
+  /// Makes the first pointer null for each of that table's first `taps`, of all its tiles, that has only padding.
+  void mark_padding(std::size_t taps, std::size_t tile_rows, const std::byte** table) const;
+
   /// Copies each patch into one row, for layers with too few channels to give a tap a loop of its own.
   void gather(std::size_t first, std::size_t count, std::byte* rows, std::size_t row_stride) const;
 };

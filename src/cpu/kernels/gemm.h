@@ -199,7 +199,8 @@ constexpr GemmKernel gemm_kernel(const char* name, float macs_per_cycle, Cores c
           Product::kMasksColumns,
           /*narrow=*/nullptr,
           Product::kNeedsAddendsFetched,
-          kFinishingCycles};
+          kFinishingCycles,
+          Tile::kSkipsTaps};
 }
 
 }  // namespace

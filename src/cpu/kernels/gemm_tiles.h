@@ -84,6 +84,7 @@ struct TileShape {
   static constexpr size_t kVectors = kTileVectors;
   static constexpr size_t kColumns = kVectors * Product::kWidth;
   static constexpr size_t kStep = Product::kPhases * Product::kGroup;
+  static constexpr bool kSkipsTaps = std::is_same_v<typename Product::Operand, float> && !Product::kHasOwnSums;
 
   template <size_t kUsedRows, class Panel, class Load>
   TREFOIL_INLINE static void start(Sum (&sums)[kUsedRows][kVectors], Panel biases, Load load) {
@@ -124,7 +125,11 @@ struct TileShape {
     const auto for_each_tap = [&](auto add_tap) __attribute__((always_inline)) {
       const Byte* const* const end = inputs + task.taps * kRows;
       do {
-        add_tap(inputs);
+        if (kSkipsTaps && kIsOnePanel<Panel> && inputs[0] == nullptr) {
+          weights = weights + task.steps * kStep * kColumns * sizeof(typename Product::Weight);
+        } else {
+          add_tap(inputs);
+        }
         inputs += kRows;
       } while (inputs != end);
     };

@@ -122,6 +122,8 @@ struct GemmKernel {
   const NarrowGemm* narrow = nullptr;   ///< null, or one for each of the kNarrowFormats
   bool needs_addends_fetched = false;   ///< whether the caller should prefetch them
   float finishing_cycles = 0;           ///< for each result, roughly
+  /// Whether a tile of more than `few_rows` passes over a tap whose first pointer is null.
+  bool skips_taps = false;
 };
 
 /// How far past the last panel a kernel may load ahead.

@@ -402,8 +402,10 @@ Operand pooling(NodeImport& n, const Operand& x, op::Pooling::Kind kind) {
   const bool is_size_needed = n.flag("ceil_mode") || (pads_to_same(n) && has_strides(n));
   const Slides slides = read_slides(n, window_input(n, x, is_size_needed), n.list("kernel_shape"));
   if (!n.ok()) return {};
-  const auto is_dilated = [](const Slide& slide) { return slide.dilation > 1; };
-  if (slides.size() > 3 || std::any_of(slides.begin(), slides.end(), is_dilated)) {
+  const auto is_unusual = [&](const Slide& slide) {
+    return slide.dilation > 1 || (slides.size() > 2 && std::max(slide.before, slide.after) >= slide.size);
+  };
+  if (slides.size() > 3 || std::any_of(slides.begin(), slides.end(), is_unusual)) {
     n.graph().fix_shape(x.id);
     return pool_by_axis(n, x, slides, kind);
   }

@@ -73,13 +73,14 @@ bool keeps_integer_weights(NodeImport& node, const op::Convolution& op) {
   const Shape filter = node.dims(node.input(1)).example();
   if (image.rank() != 4 || filter.rank() != 4 || !keeps_integer_weights(node)) return false;
   if (filter[1] * filter[2] == 1 && op.stride.height == 1 && op.stride.width == 1) return true;
-  // Each patch is copied and rounded, which only many outputs repay. On a large image Winograd's floats are faster
-  // still.
-  constexpr std::int32_t kLeastOutputs = 128, kMostTaps = 25, kMostWinogradPixels = 256;
-  const Dim pixels = image[1] * image[2];
+  // Each patch is copied and rounded, which only many outputs repay, and only while the copies stay in the cache. On an
+  // image of middling size Winograd's floats are faster still.
+  constexpr std::int32_t kLeastOutputs = 128, kMostTaps = 25, kMostDilation = 4;
   const bool suits_winograd = filter[1] == 3 && filter[2] == 3 && op.stride.height == 1 && op.dilation.height == 1;
+  const std::int64_t pixels = (image[1] * image[2]).example();
   return filter[0] >= kLeastOutputs && product(filter, 1, 3) <= kMostTaps && image.product(1, 4).is_fixed() &&
-         pixels.example() > 0 && (!suits_winograd || pixels.example() <= kMostWinogradPixels);
+         std::max(op.dilation.height, op.dilation.width) <= kMostDilation && pixels > 0 &&
+         pixels <= (suits_winograd ? 256 : 1024);
 }
 
 Status finish_with_integer_weights(NodeImport& node, const op::Convolution& op, ValueId bias) {

@@ -59,7 +59,7 @@ ValueId deconvolution_3d(Composition& b) {
   const Shape column{1, shape[1], 1, 1};
   if (!b.check(forward.check(column))) return kNoValue;
   const WindowAxis z = forward.y(column);
-  if (z.output != b.shape(b.input(2))[1]) {
+  if (z.output != b.shape(b.input(2))[1] || shape[0] != b.shape(b.input(2))[0] || shape[4] != b.shape(weights)[0]) {
     return b.fail(invalid("the output shape does not fit the input", "got ", shape, " for ", b.shape(b.input(2))));
   }
   const op::Deconvolution plane{

@@ -139,9 +139,8 @@ ValueId flatten_elements(Builder& b, ValueId coordinates, const SymbolicShape& i
   return places;
 }
 
-// Puts the updates in the rows that the input's first `axes` make.
-// The same for whole rows, if the coordinates only repeat along the last axes, as PyTorch's `index.expand(...)` does.
-// `axes` becomes the number of axes before the rows.
+// As flatten_elements, but for whole rows if the coordinates only repeat along the last axes, as PyTorch's
+// `index.expand(...)` does. `axes` becomes the number of axes before the rows.
 ValueId flatten_rows(Builder& b, ValueId coordinates, const SymbolicShape& input, int axis, const ops::Gather& check,
                      int& axes) {
   const graph::Graph& graph = b.graph();
@@ -156,6 +155,7 @@ ValueId flatten_rows(Builder& b, ValueId coordinates, const SymbolicShape& input
   return flatten_elements(b, coordinates, axes_of(input, 0, axes), axis, check);
 }
 
+// Puts the updates in the rows that the input's first `axes` make.
 ValueId scatter_rows(Builder& b, ValueId input, int axes, ValueId rows, ValueId updates, const ops::Scatter& how) {
   if (!b.ok()) return kNoValue;
   const SymbolicShape shape = b.dims(input);

@@ -2,10 +2,12 @@
 // it is known. Scratch memory is one more output, so that a run allocates nothing.
 #include <algorithm>
 #include <cmath>
+#include <cstring>
 #include <numeric>
 
 #include "core/types.h"
 #include "graph/decompositions/decompositions.h"
+#include "graph/decompositions/float4.h"
 
 namespace trefoil::decompositions {
 namespace {
@@ -81,27 +83,54 @@ void find_unique_rows(LambdaInputs inputs, LambdaOutputs outputs, bool sorts) {
   *data_of<Index>(outputs[3]) = found;
 }
 
-struct Interval {
-  float length() const { return high - low; }
-  float shared_with(const Interval& other) const {
-    return std::max(std::min(high, other.high) - std::max(low, other.low), 0.F);
+// Each candidate meets every box that was kept, so those lie four to a vector.
+struct FourBoxes {
+  /// In every lane.
+  FourBoxes(const float* box, bool has_centres) {
+    for (int axis = 0; axis < 2; ++axis) {
+      const float first = box[axis], second = box[axis + 2];
+      low[axis] = Float4{} + (has_centres ? first - second / 2 : std::min(first, second));
+      high[axis] = Float4{} + (has_centres ? first + second / 2 : std::max(first, second));
+    }
+    area = (high[0] - low[0]) * (high[1] - low[1]);
   }
 
-  float low;
-  float high;
+  Float4 low[2];
+  Float4 high[2];
+  Float4 area;
 };
+constexpr std::int32_t kFloatsPerBox = sizeof(FourBoxes) / sizeof(Float4);
 
-float intersection_over_union(const float* a, const float* b, bool has_centres) {
-  const auto side = [&](const float* box, int axis) -> Interval {
-    if (has_centres) return {box[axis] - box[axis + 2] / 2, box[axis] + box[axis + 2] / 2};
-    return {std::min(box[axis], box[axis + 2]), std::max(box[axis], box[axis + 2])};
-  };
-  const float shared = side(a, 0).shared_with(side(b, 0)) * side(a, 1).shared_with(side(b, 1));
-  const float both = side(a, 0).length() * side(a, 1).length() + side(b, 0).length() * side(b, 1).length();
-  return shared > 0 ? shared / (both - shared) : 0;
+// Whether the intersection over the union is too large for any of the first `count` boxes. Spare lanes repeat a box.
+bool is_covered(const FourBoxes& box, const float* kept, Index count, float most_overlap, bool allows_most) {
+  for (Index first = 0; first < count; first += 4) {
+    FourBoxes others = box;
+    std::memcpy(static_cast<void*>(&others), kept + first * kFloatsPerBox, sizeof others);
+    Float4 sides[2];
+#pragma GCC unroll 2
+    for (int axis = 0; axis < 2; ++axis) {
+      const Float4 length = (box.high[axis] < others.high[axis] ? box.high[axis] : others.high[axis]) -
+                            (others.low[axis] < box.low[axis] ? box.low[axis] : others.low[axis]);
+      sides[axis] = length < 0 ? Float4{} : length;
+    }
+    const Float4 shared = sides[0] * sides[1];
+    const Float4 overlap = shared > 0 ? shared / (others.area + box.area - shared) : Float4{};
+    const auto covers = allows_most ? overlap > most_overlap : overlap >= most_overlap;
+    if ((covers[0] | covers[1] | covers[2] | covers[3]) != 0) return true;
+  }
+  return false;
 }
 
-// (boxes, scores, most per class, most overlap, and perhaps the score to beat) -> (selected, how many, scratch)
+void keep_box(const FourBoxes& box, float* kept, Index place) {
+  const float fields[] = {box.low[0][0], box.low[1][0], box.high[0][0], box.high[1][0], box.area[0]};
+  float* lanes = kept + place / 4 * 4 * kFloatsPerBox;
+  for (const float field : fields) {
+    std::fill(lanes + place % 4, lanes + 4, field);
+    lanes += 4;
+  }
+}
+
+// (boxes, scores, most per class, most overlap, and perhaps the score to beat) -> (selected, how many, two of scratch)
 void suppress_by_class(LambdaInputs inputs, LambdaOutputs outputs, const Suppression& how) {
   const Shape& shape = inputs[1].info->shape();
   const Index count = shape[2];
@@ -109,6 +138,7 @@ void suppress_by_class(LambdaInputs inputs, LambdaOutputs outputs, const Suppres
   const float most_overlap = *data_of<const float>(inputs[3]);
   Index* selected = data_of<Index>(outputs[0]);
   Index* candidates = data_of<Index>(outputs[2]);
+  float* kept_boxes = data_of<float>(outputs[3]);
   Index found = 0;
   for (Index list = 0; list < Index{shape[0]} * shape[1] && count > 0; ++list) {
     const float* boxes = data_of<const float>(inputs[0]) + list / shape[1] * count * 4;
@@ -119,15 +149,12 @@ void suppress_by_class(LambdaInputs inputs, LambdaOutputs outputs, const Suppres
     }
     std::sort(candidates, end,
               [&](Index a, Index b) { return scores[a] != scores[b] ? scores[a] > scores[b] : a < b; });
-    // The boxes that are kept gather at the front of the list.
-    Index* kept = candidates;
-    for (const Index* next = candidates; next != end && kept - candidates < most; ++next) {
-      const auto covers = [&](Index box) {
-        const float overlap = intersection_over_union(boxes + 4 * box, boxes + 4 * *next, how.has_centres);
-        return how.allows_most_overlap ? overlap > most_overlap : overlap >= most_overlap;
-      };
-      if (std::any_of(candidates, kept, covers)) continue;
-      const Index entry[] = {list / shape[1], list % shape[1], *kept++ = *next};
+    Index kept = 0;
+    for (const Index* next = candidates; next != end && kept < most; ++next) {
+      const FourBoxes box(boxes + 4 * *next, how.has_centres);
+      if (is_covered(box, kept_boxes, kept, most_overlap, how.allows_most_overlap)) continue;
+      keep_box(box, kept_boxes, kept++);
+      const Index entry[] = {list / shape[1], list % shape[1], *next};
       std::copy_n(entry, 3, selected + 3 * found++);
     }
   }
@@ -177,7 +204,11 @@ ValueId select_boxes(Builder& b, const Suppression& suppression) {
       b.is_constant(inputs[2]) ? b.integers(inputs[2], "the limit") : std::vector<std::int32_t>();
   const Dim most = scores[0] * scores[1] * (limit.empty() ? scores[2] : minimum(scores[2], std::max(limit[0], 0)));
   const std::vector<ValueId> found = on_host_for_any_shapes(
-      b, inputs, {{{most, 3}, DataType::S64}, {{}, DataType::S64}, {{scores[2]}, DataType::S64}},
+      b, inputs,
+      {{{most, 3}, DataType::S64},
+       {{}, DataType::S64},
+       {{scores[2]}, DataType::S64},
+       {{scores[2] + 3, kFloatsPerBox}, DataType::F32}},
       [suppression](LambdaInputs in, LambdaOutputs out) { suppress_by_class(in, out, suppression); });
   return b.slice(found[0], 0, 0, observed_count(b, found[1], most));
 }
