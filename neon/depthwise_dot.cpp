@@ -32,7 +32,7 @@ struct DotColumn {
 };
 
 constexpr DepthwiseKernel kKernels[] = {
-    depthwise_kernel<SlidingWalk<DotColumn, 3, 1, 2, true>>("neon_dot_s8_depthwise_3x3s1", 8),
+    depthwise_kernel<SlidingWalk<DotColumn, 3, 1, 2, true, false>>("neon_dot_s8_depthwise_3x3s1", 8),
     depthwise_kernel<SlidingWalk<DotColumn, 3, 2, 2, true>>("neon_dot_s8_depthwise_3x3s2", 6),
     depthwise_kernel<SlidingWalk<DotColumn, 5, 1, 2, false>>("neon_dot_s8_depthwise_5x5s1", 8),
     depthwise_kernel<SlidingWalk<DotColumn, 5, 2, 2, false>>("neon_dot_s8_depthwise_5x5s2", 8),

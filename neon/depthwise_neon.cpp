@@ -52,6 +52,7 @@ constexpr DepthwiseKernel kKernels[] = {
     depthwise_kernel<Sliding<U8, 3, 1, 2, true>>("neon_u8_depthwise_3x3s1", 3),
     depthwise_kernel<Sliding<U8, 3, 2, 2, true>>("neon_u8_depthwise_3x3s2", 3),
     depthwise_kernel<GeneralWalk<U8>>("neon_u8_depthwise", 1.5),
+    depthwise_kernel<Sliding<ShortColumn<std::int16_t>, 3, 1, 2, true>>("neon_i16_depthwise_3x3s1", 3),
     depthwise_kernel<GeneralWalk<ShortColumn<std::int16_t>>>("neon_i16_depthwise", 1.5),
 };
 

@@ -21,7 +21,7 @@ struct Halves {
   TREFOIL_INLINE static Vector clamp(Vector x, Vector lower, Vector upper) {
     return vminq_f16(vmaxq_f16(x, lower), upper);
   }
-  TREFOIL_INLINE static Vector prelu(Vector x, Vector slope) { return vbslq_f16(vcgtzq_f16(x), x, x * slope); }
+  TREFOIL_INLINE static Vector prelu(Vector x, Vector slope) { return insert_where(vcgtzq_f16(x), x, x * slope); }
 };
 
 struct HalfProduct : Stepwise<HalfProduct> {

@@ -9,6 +9,17 @@
 namespace trefoil::simd {
 namespace {
 
+/// `chosen` in the lanes of the mask, and elsewhere `others`. Clang would copy the mask, to select into that.
+template <class Mask, class Vector>
+TREFOIL_INLINE Vector insert_where(Mask mask, Vector chosen, Vector others) {
+#if defined(__aarch64__) && defined(__clang__)
+  asm("bit %0.16b, %1.16b, %2.16b" : "+w"(others) : "w"(chosen), "w"(mask));
+  return others;
+#else
+  return mask ? chosen : others;
+#endif
+}
+
 struct Neon {
   static constexpr size_t kLanes = 4;
   using Ints = int32x4_t;
@@ -49,7 +60,7 @@ struct Neon {
     TREFOIL_INLINE static Vector clamp(Vector x, Vector lower, Vector upper) {
       return vminq_f32(vmaxq_f32(x, lower), upper);
     }
-    TREFOIL_INLINE static Vector prelu(Vector x, Vector slope) { return x > 0 ? x : x * slope; }
+    TREFOIL_INLINE static Vector prelu(Vector x, Vector slope) { return insert_where(x > 0, x, x * slope); }
     /// NaN in either operand comes through these two.
     TREFOIL_INLINE static Vector maximum(Vector a, Vector b) { return vmaxq_f32(a, b); }
     TREFOIL_INLINE static Vector minimum(Vector a, Vector b) { return vminq_f32(a, b); }

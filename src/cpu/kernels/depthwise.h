@@ -94,12 +94,12 @@ class WideFinisher {
       : octet_(reinterpret_cast<const WideOctet*>(header)), stage_(epilogue.stage) {}
 
   Sum start() const { return Sum{}; }
-  void store(Sum sum, Byte* to) const {
+  TREFOIL_INLINE void store(Sum sum, Byte* to) const {
     std::int32_t sums[8];
     V::store_octet(sums, sum);
     stage_.finish(sums, nullptr, *octet_, to);
   }
-  void store(Sum first, Sum second, Byte* first_to, Byte* second_to) const {
+  TREFOIL_INLINE void store(Sum first, Sum second, Byte* first_to, Byte* second_to) const {
     store(first, first_to);
     store(second, second_to);
   }
@@ -113,14 +113,16 @@ template <class Product>
 constexpr size_t kTapBytes = Product::kBlock* Product::kGroup * sizeof(typename Product::Weight);
 
 /// A square window of known size. Each input column is added into every output that it belongs to, so the state is
-/// just the outputs that have begun. kHolds says that the weights and factors fit in registers beside those.
-template <class ProductType, size_t kWindow, size_t kWindowStride, size_t kBandRows, bool kHolds>
+/// just the outputs that have begun. kHolds says that the weights fit in registers beside those, and the last
+/// argument that the factors do too.
+template <class ProductType, size_t kWindow, size_t kWindowStride, size_t kBandRows, bool kHolds,
+          bool kHoldsAll = kHolds>
 struct SlidingWalk {
   using Product = ProductType;
   static constexpr size_t kSize = kWindow;
   static constexpr size_t kStride = kWindowStride;
   static constexpr size_t kRows = kBandRows;
-  static constexpr bool kHoldsWeights = kHolds;
+  static constexpr bool kHoldsFactors = kHoldsAll;
 
   template <class Finisher>
   [[gnu::noinline, gnu::flatten]] static void run(const DepthwiseTask& task, const Byte* block, size_t offset) {
@@ -357,7 +359,7 @@ struct GeneralWalk {
   static constexpr size_t kSize = 0;
   static constexpr size_t kStride = 0;
   static constexpr size_t kRows = 1;
-  static constexpr bool kHoldsWeights = false;
+  static constexpr bool kHoldsFactors = false;
 
   template <class Finisher>
   TREFOIL_INLINE static void run(const DepthwiseTask& task, const Byte* block, size_t offset) {
@@ -451,7 +453,7 @@ void depthwise(const DepthwiseTask& task) {
       using V = typename Product::V;
       with_rounding(read<Rounding>(block + QuantizedFinisher<V, Rounding::General, false>::kRoundingOffset),
                     [&](auto constant) {
-                      Walk::template run<QuantizedFinisher<V, decltype(constant)::kValue, Walk::kHoldsWeights>>(
+                      Walk::template run<QuantizedFinisher<V, decltype(constant)::kValue, Walk::kHoldsFactors>>(
                           task, block, offset);
                     });
     }

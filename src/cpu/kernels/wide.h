@@ -6,6 +6,8 @@
 
 #ifdef __x86_64__
 #include <immintrin.h>
+#elif defined(__aarch64__)
+#include <arm_neon.h>
 #endif
 
 #include "cpu/kernels/basics.h"
@@ -46,6 +48,16 @@ TREFOIL_INLINE void store_lowered(const Doubles (&raised)[4], Byte* to) {
 }
 #endif
 
+TREFOIL_INLINE Doubles clamped(Doubles values, Doubles least, Doubles most) {
+#ifdef __aarch64__
+  // Comparing and selecting takes twice as many instructions. Compilers keep it for the sake of NaN, which sums never
+  // are.
+  return vminq_f64(vmaxq_f64(values, least), most);
+#else
+  return lesser(greater(values, least), most);
+#endif
+}
+
 inline constexpr size_t kDoubleLanes = sizeof(Doubles) / sizeof(double);
 
 /// Adds int32 sums to totals that cannot overflow.
@@ -81,7 +93,7 @@ class WideStage {
     TREFOIL_UNROLL
     for (size_t v = 0; v < kVectors; ++v) {
       const Doubles biased = values[v] + read<Doubles>(octet.biases + v * kDoubleLanes);
-      values[v] = lesser(greater(biased * read<Doubles>(octet.factors + v * kDoubleLanes) + offset_, least_), most_);
+      values[v] = clamped(biased * read<Doubles>(octet.factors + v * kDoubleLanes) + offset_, least_, most_);
     }
     store_lowered(values, output);
   }
