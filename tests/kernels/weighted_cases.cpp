@@ -218,7 +218,8 @@ void draw(Random& random, DataType type, Cases<ConvolutionPlan>& cases) {
     case 4:
       return add_depthwise(random, type, square(3, random.between(1, 2)), 1, cases);
     case 5:
-      return add_depthwise(random, type, square(random.pick({5, 5, 7}), random.between(1, 2)), 1, cases);
+      add_depthwise(random, type, square(5, random.between(1, 2)), 1, cases);
+      return add_depthwise(random, type, square(7, random.between(1, 2)), 1, cases);
     case 6: {
       Geometry geometry = draw_geometry(random);
       if (random.one_in(2)) geometry.window = {1, random.between(3, 17)};
