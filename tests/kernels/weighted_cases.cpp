@@ -218,8 +218,8 @@ void draw(Random& random, DataType type, Cases<ConvolutionPlan>& cases) {
     case 4:
       return add_depthwise(random, type, square(3, random.between(1, 2)), 1, cases);
     case 5:
-      add_depthwise(random, type, square(5, random.between(1, 2)), 1, cases);
-      return add_depthwise(random, type, square(7, random.between(1, 2)), 1, cases);
+      return add_depthwise(random, type, random.pick({square(5, 1), square(5, 2), square(7, 1), square(7, 2)}), 1,
+                           cases);
     case 6: {
       Geometry geometry = draw_geometry(random);
       if (random.one_in(2)) geometry.window = {1, random.between(3, 17)};
