@@ -25,8 +25,11 @@ struct WideIntegers : Avx512 {
     all = _mm512_inserti32x4(all, Avx2::load_16_bytes(rows[1]), 1);
     all = _mm512_inserti32x4(all, Avx2::load_16_bytes(rows[2]), 2);
     all = _mm512_inserti32x4(all, Avx2::load_16_bytes(rows[3]), 3);
+    all = across_quarters(all);
+    // Otherwise Clang merges the two shuffles into one that the processor lacks, and spends nine instructions on it.
+    asm("" : "+v"(all));
     const __m128i transpose = _mm_setr_epi8(0, 4, 8, 12, 1, 5, 9, 13, 2, 6, 10, 14, 3, 7, 11, 15);
-    return ints(_mm512_shuffle_epi8(across_quarters(all), _mm512_broadcast_i32x4(transpose)));
+    return ints(_mm512_shuffle_epi8(all, _mm512_broadcast_i32x4(transpose)));
   }
 
   /// As Avx2's, but the results stay in order.
