@@ -235,12 +235,15 @@ class DepthwiseConvolution final : public WeightedKernel {
 
     const auto** inputs = pointers_.of<const std::byte*>(arguments, band.worker);
     auto** outputs = pointers_.of<std::byte*>(arguments, band.worker) + input_rows_;
-    if (stands_up_) point_at_taps(arguments, band, start, task, inputs);
-    for (size_t r = 0; r < input_rows_ && !stands_up_; ++r) {
-      const std::int32_t y = plan_.y.source(band.first_row, static_cast<std::int32_t>(r));
-      inputs[r] = plan_.y.contains(y) && task.input_columns > 0
-                      ? band.input + (y * plan_.x.input + column) * pixel_bytes_
-                      : padding_.data();
+    if (stands_up_) {
+      point_at_taps(arguments, band, start, task, inputs);
+    } else {
+      for (size_t r = 0; r < input_rows_; ++r) {
+        const std::int32_t y = plan_.y.source(band.first_row, static_cast<std::int32_t>(r));
+        inputs[r] = plan_.y.contains(y) && task.input_columns > 0
+                        ? band.input + (y * plan_.x.input + column) * pixel_bytes_
+                        : padding_.data();
+      }
     }
     for (size_t r = 0; r < kernel_.rows; ++r) {
       const size_t y = band.first_row + r * interleave_.height;

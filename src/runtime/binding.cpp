@@ -248,7 +248,7 @@ bool may_share(const Binding& binding, const TensorInfo& input, const TensorInfo
   if (binding.sharing == Sharing::Never) return false;
   // Empty tensors of any types have equal sizes, but a graph's example may be empty where its later shapes are not.
   return element_size(input.data_type()) == element_size(output.data_type()) &&
-         input.element_count() == output.element_count() && input.byte_size() == output.byte_size();
+         input.element_count() == output.element_count();
 }
 
 #define TREFOIL_BIND_ON(backend, visibility, space, Op)                                     \

@@ -45,6 +45,11 @@ BlockWeights block_weights(Composition& b) {
   return weights;
 }
 
+// Whether its patches are just the image's pixels.
+bool is_pointwise(const op::Convolution& op, const Shape& filter) {
+  return filter[1] * filter[2] == 1 && op.stride.height == 1 && op.stride.width == 1;
+}
+
 // The pixels under each window of the node's image, end to end (im2col). Only its batch may be open.
 ValueId patches(Composition& b, const ops::Window& window) {
   const Shape image = b.dims(b.input(0)).example();
@@ -72,7 +77,7 @@ bool keeps_integer_weights(NodeImport& node, const op::Convolution& op) {
   const SymbolicShape image = node.dims(node.input(0));
   const Shape filter = node.dims(node.input(1)).example();
   if (image.rank() != 4 || filter.rank() != 4 || !keeps_integer_weights(node)) return false;
-  if (filter[1] * filter[2] == 1 && op.stride.height == 1 && op.stride.width == 1) return true;
+  if (is_pointwise(op, filter)) return true;
   // Each patch is copied and rounded, which only many outputs repay, and only while the copies stay in the cache. On an
   // image of middling size Winograd's floats are faster still.
   constexpr std::int32_t kLeastOutputs = 128, kMostTaps = 25, kMostDilation = 4;
@@ -86,10 +91,8 @@ bool keeps_integer_weights(NodeImport& node, const op::Convolution& op) {
 Status finish_with_integer_weights(NodeImport& node, const op::Convolution& op, ValueId bias) {
   Composition b(node);
   const Shape filter = b.shape(b.input(1));
-  ValueId rows = b.input(0);
-  if (filter[1] * filter[2] > 1 || op.stride.height != 1 || op.stride.width != 1) {
-    rows = patches(b, {{filter[1], filter[2]}, op.stride, op.dilation, op.padding});
-  }
+  const ValueId rows =
+      is_pointwise(op, filter) ? b.input(0) : patches(b, {{filter[1], filter[2]}, op.stride, op.dilation, op.padding});
   TREFOIL_TRY(b.status());
   return finish_with_integer_weights(node, rows, bias, schema::conv::kActivation);
 }
