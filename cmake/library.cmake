@@ -31,7 +31,7 @@ endif()
 
 # A static link takes each template from the first part that has it, and with Clang all of that part's strings too. So
 # the parts that every program needs come first, each before those that it calls.
-trefoil_add_part(runtime FILES runtime/*.cpp OPTIONS ${small})
+trefoil_add_part(runtime FILES runtime/*.cpp OPTIONS ${smallest})
 set(cpu_setup cpu/cores.cpp cpu/cpu_device.cpp cpu/families.cpp cpu/processor.cpp cpu/thread_pool.cpp)
 # On 32-bit Linux, readdir otherwise fails at an entry whose offset needs 64 bits.
 trefoil_add_part(cpu_setup FILES ${cpu_setup} OPTIONS ${small} -D_FILE_OFFSET_BITS=64)
@@ -42,18 +42,18 @@ list(JOIN cpu_general | general_files)
 # Packing weights and filling pointer tables are plain loops, left to the compiler to vectorise. GCC needs -O3 for that.
 trefoil_add_part(cpu FILES cpu/*.cpp EXCEPT ${cpu_setup}|${general_files}
   OPTIONS $<$<CONFIG:Release,RelWithDebInfo>:$<IF:$<CXX_COMPILER_ID:Clang>,-O2,-O3>>)
-trefoil_add_part(backend FILES backend/*.cpp OPTIONS ${small})
+trefoil_add_part(backend FILES backend/*.cpp OPTIONS ${smallest})
 set(basic_ops ops/binary.cpp ops/checks.cpp ops/unary.cpp)
 trefoil_add_part(basic_ops FILES ${basic_ops} OPTIONS ${small} ${never_allocates})
 list(JOIN basic_ops | basic_ops)
-trefoil_add_part(ops FILES ops/*.cpp EXCEPT ${basic_ops} OPTIONS ${small} ${never_allocates})
+trefoil_add_part(ops FILES ops/*.cpp EXCEPT ${basic_ops} OPTIONS ${smallest} ${never_allocates})
 # These are mostly tables, and call micro-kernels. GCC's -Os would slow the few loops that they have.
 trefoil_add_part(cpu_general FILES ${cpu_general} OPTIONS "$<$<CXX_COMPILER_ID:Clang>:${small}>")
 # Sanitized builds are not optimised, which the reference kernels cannot afford. Clang's -Os, unlike GCC's, still inlines them.
 trefoil_add_part(reference FILES reference/*.cpp
   OPTIONS ${never_allocates} $<$<CONFIG:Release>:$<IF:$<CXX_COMPILER_ID:Clang>,-Os,-O2>>)
 # On a host, models that are built by hand serve to test firmware.
-trefoil_add_part(micro FILES micro/*.cpp OPTIONS ${small} ${never_allocates})
+trefoil_add_part(micro FILES micro/*.cpp OPTIONS ${smallest} ${never_allocates})
 trefoil_add_part(audio FILES audio/*.cpp OPTIONS ${never_allocates})
 trefoil_add_part(core FILES core/*.cpp OPTIONS ${small})
 foreach(folder decompositions decompositions/layers passes)
@@ -66,9 +66,9 @@ foreach(folder graph/planning graph/shapes graph/execution c_api)
 endforeach()
 trefoil_add_part(formats FILES formats/*.cpp formats/npy/*.cpp OPTIONS ${smallest})
 if(OpenCL IN_LIST left_out)
-  trefoil_add_part(graph FILES graph/*.cpp EXCEPT /tune.cpp OPTIONS ${small})
+  trefoil_add_part(graph FILES graph/*.cpp EXCEPT /tune.cpp OPTIONS ${smallest})
 else()
-  trefoil_add_part(graph FILES graph/*.cpp EXCEPT /without_opencl.cpp OPTIONS ${small})
+  trefoil_add_part(graph FILES graph/*.cpp EXCEPT /without_opencl.cpp OPTIONS ${smallest})
   trefoil_add_part(opencl FILES opencl/*.cpp OPTIONS ${smallest})
   include(${CMAKE_CURRENT_LIST_DIR}/opencl.cmake)
 endif()
