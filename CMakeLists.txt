@@ -19,6 +19,10 @@ endif()
 set(CMAKE_CXX_STANDARD 17)
 set(CMAKE_CXX_EXTENSIONS OFF)
 add_compile_options(-Wall -Wextra $<$<BOOL:${TREFOIL_WERROR}>:-Werror> $<$<CXX_COMPILER_ID:GNU>:-Wno-psabi>)
+if(CMAKE_CXX_COMPILER_ID STREQUAL GNU AND CMAKE_CXX_COMPILER_VERSION VERSION_LESS 10)
+  # It does not count a use in a branch that `if constexpr` discards.
+  add_compile_options(-Wno-unused-but-set-parameter -Wno-unused-but-set-variable)
+endif()
 # Clang 19 blames the caller of std::stable_sort for a deprecated function that libstdc++ 12 uses inside it.
 add_compile_options($<$<CXX_COMPILER_ID:Clang>:-Wno-deprecated-declarations>)
 # A kernel's loop that some version of Clang cannot unroll is slow, but not wrong.

@@ -22,12 +22,14 @@ Processor Processor::detect() {
   processor.has_vbmi = processor.has_avx512 && __builtin_cpu_supports("avx512vbmi");
   processor.has_vnni = processor.has_avx512 && __builtin_cpu_supports("avx512vnni");
   if (processor.has_avx512) processor.features += processor.has_vnni ? ", AVX-512 VNNI" : ", AVX-512";
+#ifndef TREFOIL_WITHOUT_AVXVNNI
   // Not every compiler's __builtin_cpu_supports knows this one.
   constexpr unsigned kAvxVnni = 1 << 4;
   unsigned flags = 0, unused = 0;
   __get_cpuid_count(7, 1, &flags, &unused, &unused, &unused);
   processor.has_avx_vnni = !processor.has_vnni && (flags & kAvxVnni) != 0;
   if (processor.has_avx_vnni) processor.features += ", AVX-VNNI";
+#endif
   return processor;
 }
 

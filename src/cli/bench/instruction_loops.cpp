@@ -48,8 +48,10 @@ constexpr InstructionLoop kLoops[] = {
      TREFOIL_SSE("pmaddwd %%xmm15, %%xmm13\npaddd %%xmm13, %%xmm\\r")},
     {"AVX2 vpmaddwd, vpaddd", "int8", &Processor::has_vectors, kSums * 16,
      TREFOIL_AVX("vpmaddwd %%ymm15, %%ymm14, %%ymm13\nvpaddd %%ymm13, %%ymm\\r, %%ymm\\r")},
+#ifndef TREFOIL_WITHOUT_AVXVNNI
     {"AVX-VNNI vpdpbusd", "int8", &Processor::has_avx_vnni, kSums * 32,
      TREFOIL_AVX("%{vex%} vpdpbusd %%ymm15, %%ymm14, %%ymm\\r")},
+#endif
     {"AVX-512 VNNI vpdpbusd", "int8", &Processor::has_vnni, kSums * 64,
      TREFOIL_AVX512("vpdpbusd %%zmm15, %%zmm14, %%zmm\\r")},
 };

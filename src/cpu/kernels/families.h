@@ -18,6 +18,11 @@
 #else
 #define TREFOIL_ON_X86 inline constexpr
 #endif
+#ifdef TREFOIL_WITHOUT_AVXVNNI
+#define TREFOIL_WITH_AVXVNNI inline constexpr
+#else
+#define TREFOIL_WITH_AVXVNNI TREFOIL_ON_X86
+#endif
 #if defined(__aarch64__)
 #define TREFOIL_ON_AARCH64 extern const
 #else
@@ -68,9 +73,11 @@ TREFOIL_ON_X86 Family<ElementKernel> kAvx512Subtractions, kByteSubtractions, kBy
 TREFOIL_ON_X86 Family<PanelKernel> kAvx512PanelProducts;
 TREFOIL_ON_X86 Family<AttentionKernel> kAvx512Attention;
 TREFOIL_ON_X86 Family<ShortSoftmaxKernel> kAvx512ShortSoftmax;
-TREFOIL_ON_X86 Family<GemmKernel> kVnniGemm, kAvxVnniGemm;
+TREFOIL_ON_X86 Family<GemmKernel> kVnniGemm;
 TREFOIL_ON_X86 Family<LowBitKernel> kVnniLowBit;
-TREFOIL_ON_X86 Family<DepthwiseKernel> kVnniDepthwise, kAvxVnniDepthwise;
+TREFOIL_ON_X86 Family<DepthwiseKernel> kVnniDepthwise;
+TREFOIL_WITH_AVXVNNI Family<GemmKernel> kAvxVnniGemm;
+TREFOIL_WITH_AVXVNNI Family<DepthwiseKernel> kAvxVnniDepthwise;
 
 TREFOIL_ON_ARM Family<ElementKernel> kBytePRelus;
 

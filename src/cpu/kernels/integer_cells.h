@@ -193,7 +193,7 @@ class IntegerCells {
       FourSums lanes{};
       size_t at = 0;
       for (; at + 16 <= bytes; at += 16) lanes += S::multiply_pairs(weights + at, memory + at);
-      lanes += __builtin_shufflevector(lanes, lanes, 2, 3, 0, 1);
+      lanes += FourSums{lanes[2], lanes[3], lanes[0], lanes[1]};
       std::uint32_t sum = lanes[0] + lanes[1];
       for (; at < bytes; at += 2) sum += read<std::int16_t>(weights + at) * read<std::int16_t>(memory + at);
       write(sums, read<std::uint32_t>(sums) + sum);

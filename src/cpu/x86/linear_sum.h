@@ -38,7 +38,9 @@ class LinearSum {
     const LinearSum sum(p);
     in_blocks<kBlock, 2, 1, 1>(inputs, output, count, [&](const Byte* const* from, Byte* to, size_t whole) {
       if (p.second_is_uniform) return sum.add_number(p, from[0], from[1], to, whole);
-      for (size_t at = 0; (at = sum.add<Second::Varies>(from[0], from[1], to, at, whole)) < whole; at += kBlock) {
+      for (size_t at = 0;; at += kBlock) {
+        at = sum.template add<Second::Varies>(from[0], from[1], to, at, whole);
+        if (at >= whole) break;
         add_exactly(p, from[0] + at, from[1] + at, to + at, kBlock);
       }
     });

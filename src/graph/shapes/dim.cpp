@@ -165,9 +165,11 @@ Dim Symbols::intern(Symbol expression) {
 }
 
 Symbols::Terms Symbols::terms_of(Dim dim) {
-  if (dim.is_fixed()) return dim.example() != 0 ? Terms{{{}, dim.example()}} : Terms{};
+  if (dim == 0) return {};
+  if (dim.is_fixed()) return Terms{{{}, dim.example()}};
   const Symbol& symbol = (*dim.symbols_)[dim.id_];
-  return symbol.kind == Kind::Polynomial ? symbol.terms : Terms{{{dim.id_}, 1}};
+  if (symbol.kind == Kind::Polynomial) return symbol.terms;
+  return Terms{{{dim.id_}, 1}};
 }
 
 // The normal form: terms in the order of their factors, with like terms added up and zeros dropped.
