@@ -138,9 +138,9 @@ Operand combine_doubles(NodeImport& n, Formula formula, std::vector<Operand> ope
 }
 
 bool only_moves_elements(std::string_view op) {
-  static constexpr const char* kMovers[] = {"Concat",   "Expand", "Flatten", "Gather",   "GatherElements",
-                                            "GatherND", "Pad",    "Reshape", "Slice",    "Split",
-                                            "Squeeze",  "Tile",   "Trilu",   "Unsqueeze"};
+  static constexpr const char* kMovers[] = {
+      "Concat", "Expand", "Flatten", "Gather", "GatherElements", "GatherND",  "Pad",        "Reshape",
+      "Slice",  "Split",  "Squeeze", "Tile",   "Trilu",          "Unsqueeze", "SequenceAt", "ConcatFromSequence"};
   return std::count(std::begin(kMovers), std::end(kMovers), op) > 0;
 }
 

@@ -5,6 +5,7 @@
 #include "formats/onnx/functions.h"
 #include "formats/onnx/node_order.h"
 #include "formats/onnx/onnx.h"
+#include "formats/onnx/sequences.h"
 #include "formats/onnx/wire.h"
 
 namespace trefoil::onnx {
@@ -97,9 +98,11 @@ class Reader {
     if (!Message(whole).find(bytes(kOpsets))) return damaged("it names no operator set");
     TREFOIL_TRY(read_graph(model.message(), 0, file.graph));
     TREFOIL_LET(functions, read_functions(whole));
-    if (functions.empty()) return file;
-    TREFOIL_LET(flat, inline_functions(file.graph, functions, budget_.limits()));
-    file.graph = std::move(flat);
+    if (!functions.empty()) {
+      TREFOIL_LET(flat, inline_functions(file.graph, functions, budget_.limits()));
+      file.graph = std::move(flat);
+    }
+    TREFOIL_TRY(dissolve_sequences(file.graph, budget_));
     return file;
   }
 

@@ -59,8 +59,8 @@ std::vector<OperatorTable> all_operators() {
           loss_operators(),          low_bit_operators(),   matrix_operators(),      movement_operators(),
           normalization_operators(), patch_operators(),     quantized_operators(),   random_operators(),
           recurrent_operators(),     reduction_operators(), resize_operators(),      runtime_attention_operators(),
-          runtime_layer_operators(), sampling_operators(),  selection_operators(),   signal_operators(),
-          window_operators()};
+          runtime_layer_operators(), sampling_operators(),  selection_operators(),   sequence_operators(),
+          signal_operators(),        window_operators()};
 }
 
 Importer::Importer(const ReadNames& read_names, const graph::Request& request)

@@ -30,6 +30,7 @@ OperatorTable runtime_attention_operators();
 OperatorTable runtime_layer_operators();
 OperatorTable sampling_operators();
 OperatorTable selection_operators();
+OperatorTable sequence_operators();
 OperatorTable signal_operators();
 OperatorTable window_operators();
 
