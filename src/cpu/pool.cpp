@@ -261,6 +261,8 @@ KernelTable<PoolPlan> kernel_table(Device& device) {
                      }});
     table.push_back(separable_pool_candidate(cpu, *kernels));
   }
+  for (const simd::PlanarKernel* kernel : cpu.processor().planar())
+    table.push_back(planar_pool_candidate(cpu, *kernel));
   return table;
 }
 

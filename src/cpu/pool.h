@@ -16,7 +16,8 @@ struct ClippedWindow {
   std::int32_t count;
 };
 
-/// Its cost is in cycles.
+/// Their costs are in cycles.
+Candidate<PoolPlan> planar_pool_candidate(const CpuDevice& device, const simd::PlanarKernel& kernel);
 Candidate<PoolPlan> separable_pool_candidate(const CpuDevice& device, const simd::TypeKernels& kernels);
 
 }  // namespace trefoil::cpu

@@ -16,7 +16,10 @@ Operand draw_image(Random& random, DataType type) {
 
 void draw(Random& random, DataType type, Cases<PoolPlan>& cases) {
   using Kind = op::Pooling::Kind;
-  Operand input = draw_image(random, type);
+  const bool is_planes = type == DataType::F32 && random.one_in(3);
+  Operand input =
+      is_planes ? draw_operand(random, {random.between(1, 4), random.between(1, 30), random.between(8, 90), 1}, type)
+                : draw_image(random, type);
   const Size2D image{input.info.shape()[1], input.info.shape()[2]};
   op::Pooling op;
   if (random.one_in(3)) {

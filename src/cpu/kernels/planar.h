@@ -2,6 +2,7 @@
 // broadcast. cpu/planar_convolution.cpp lays the input out so that every tap is a plain load.
 #pragma once
 
+#include "cpu/kernels/planar_pool.h"
 #include "cpu/kernels/planar_signatures.h"
 #include "cpu/kernels/squares.h"
 
@@ -70,18 +71,6 @@ void planar_product(const PlanarTask& shared_task) {
   }
 }
 
-/// Every second element. The two loads overlap by one, so as not to reach past the last element that is taken.
-template <class Real, size_t... kIndices>
-TREFOIL_INLINE typename Real::Vector load_alternate(const float* from, std::index_sequence<kIndices...> /*lanes*/) {
-  constexpr size_t kHalf = Real::kLanes / 2;
-  const typename Real::Vector a = Real::load(from), b = Real::load(from + Real::kLanes - 1);
-#ifdef __clang__
-  return __builtin_shufflevector(a, b, (2 * kIndices + kIndices / kHalf)...);
-#else
-  return __builtin_shuffle(a, b, decltype(a < b){(2 * kIndices + kIndices / kHalf)...});
-#endif
-}
-
 template <class Real>
 void copy_planar_rows(const PlanarRows& shared_rows) {
   constexpr size_t kLanes = Real::kLanes;
@@ -105,7 +94,7 @@ void copy_planar_rows(const PlanarRows& shared_rows) {
     } else if (rows.step == 1) {
       by_vectors([&](size_t i) { return Real::load(from + i); });
     } else {
-      by_vectors([&](size_t i) { return load_alternate<Real>(from + 2 * i, std::make_index_sequence<kLanes>()); });
+      by_vectors([&](size_t i) { return load_alternate<Real>(from + 2 * i); });
     }
     clear(to + rows.count, rows.after);
   }
@@ -135,7 +124,9 @@ constexpr PlanarKernel planar_kernel(const char* name, float macs_per_cycle) {
           {planar_product<Real, 1, 8>, planar_product<Real, 2, 6>, planar_product<Real, 3, 4>,
            planar_product<Real, 4, (kHasMany ? 5 : 3)>},
           copy_planar_rows<Real>,
-          zip_planar_rows<Real>};
+          zip_planar_rows<Real>,
+          pool_planar_rows<Real, Maximum<Real>>,
+          pool_planar_rows<Real, Addition>};
 }
 
 }  // namespace

@@ -1,4 +1,5 @@
-// What the micro-kernels of cpu/planar_convolution.cpp take. They are for F32, and here strides count elements.
+// What the micro-kernels of cpu/planar_convolution.cpp and cpu/planar_pool.cpp take. They are for F32, and here strides
+// count elements.
 #pragma once
 
 #include <trefoil/tensor_info.h>
@@ -45,6 +46,26 @@ struct PlanarRows {
   std::size_t after;  ///< Up to a vector's worth more may be overwritten, which includes the start of the next row.
 };
 
+/// Some consecutive rows of a pooling layer's output. Both widths are at least a vector's.
+struct PlanarPoolTask {
+  static constexpr std::size_t kMostRows = 8;
+
+  std::size_t rows;
+  const float* tops[kMostRows];  ///< the first input row of each window
+  std::size_t heights[kMostRows];
+  std::size_t input_width;
+  float* output;
+  std::size_t output_width;
+  std::size_t window;  ///< These three are along a row.
+  std::size_t stride;  ///< 1 or 2
+  std::size_t padding;
+  float* lines;  ///< a padded input row for each row of the output, whose padding holds what changes no result
+  std::size_t line_stride;
+  const float* factors;  ///< of an average: for each column, one over the width of its window inside the image
+  float lower;
+  float upper;
+};
+
 struct PlanarKernel {
   const char* name;
   DataType type;
@@ -54,6 +75,8 @@ struct PlanarKernel {
   void (*copy)(const PlanarRows& rows);
   /// Writes `count` elements, from the two arrays in turn.
   void (*zip)(const float* first, const float* second, float* to, std::size_t count);
+  void (*max_pool)(const PlanarPoolTask& task);
+  void (*average_pool)(const PlanarPoolTask& task);
 };
 
 }  // namespace trefoil::simd

@@ -1,4 +1,4 @@
-// Transposition of small squares in registers, with vectors of 16 bytes, which every base instruction set has.
+// Shuffles in registers. Small squares are transposed with vectors of 16 bytes, which every base instruction set has.
 #pragma once
 
 #include <utility>
@@ -17,6 +17,23 @@ TREFOIL_INLINE Vector zip(Vector a, Vector b, std::index_sequence<kLanes...> /*l
 #else
   return __builtin_shuffle(a, b, decltype(a < b){(kHalf * kCount / 2 + kLanes / 2 + kLanes % 2 * kCount)...});
 #endif
+}
+
+/// Every second element. The two loads overlap by one, so as not to reach past the last element that is taken.
+template <class Real, size_t... kIndices>
+TREFOIL_INLINE typename Real::Vector load_alternate(const float* from, std::index_sequence<kIndices...> /*lanes*/) {
+  constexpr size_t kHalf = Real::kLanes / 2;
+  const typename Real::Vector a = Real::load(from), b = Real::load(from + Real::kLanes - 1);
+#ifdef __clang__
+  return __builtin_shufflevector(a, b, (2 * kIndices + kIndices / kHalf)...);
+#else
+  return __builtin_shuffle(a, b, decltype(a < b){(2 * kIndices + kIndices / kHalf)...});
+#endif
+}
+
+template <class Real>
+TREFOIL_INLINE typename Real::Vector load_alternate(const float* from) {
+  return load_alternate<Real>(from, std::make_index_sequence<Real::kLanes>());
 }
 
 /// Interleaves kRows rows, so that the vectors then hold their first elements, then their second elements, and so on.

@@ -18,14 +18,17 @@ bool permutes_to(const Node* node, const Dims& order) {
 }
 
 // Each row of a plane costs a few calls, which pays only for long rows.
-bool gains_from_planes(const Operation& operation, const Shape& image) {
+bool gains_from_planes(const Operation& operation, const Shape& image, const Shape& result) {
   const std::int32_t width = image[2], channels = image[3];
   if (const auto* scale = operation.as<op::Scale>()) {
     return scale->interpolation == op::Scale::Interpolation::Nearest && std::max(width, scale->size.width) >= 32;
   }
-  // Pooling also loses its full vectors, unless the channels would not have filled them.
   const auto* pooling = operation.as<op::Pooling>();
-  return pooling != nullptr && !pooling->is_global && width >= 128 && channels < 8;
+  if (pooling == nullptr || pooling->is_global) return false;
+  // The kernels of cpu/planar_pool.cpp are the quickest, but it takes a row of the result to fill their vectors.
+  if (pooling->kind <= op::Pooling::Kind::Average && pooling->stride.width <= 2)
+    return std::min(width, result[2]) >= 12;
+  return width >= 128 && channels < 8;
 }
 
 }  // namespace
@@ -38,7 +41,8 @@ void batch_planes(Graph& graph) {
     if (!permutes_to(there, {0, 2, 3, 1})) continue;
     const Value& image = graph.values[layer->inputs[0]];
     if (image.info.data_type() != DataType::F32 || !image.open_shape.empty() || !layer->sizes.empty() ||
-        image.info.element_count() == 0 || !gains_from_planes(layer->operation, image.info.shape())) {
+        image.info.element_count() == 0 ||
+        !gains_from_planes(layer->operation, image.info.shape(), graph.values[layer->outputs[0]].info.shape())) {
       continue;
     }
     for (const ValueId id : {layer->inputs[0], layer->outputs[0]}) {

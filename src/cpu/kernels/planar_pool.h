@@ -1,0 +1,64 @@
+// Pooling of one plane of floats, with pixels along the lanes. A few rows are first reduced down their windows into
+// lines, and then the lines along theirs. Taking several at a time gives the stores of the first step time to reach the
+// cache, from where the second can load them at any offset.
+#pragma once
+
+#include "cpu/kernels/planar_signatures.h"
+#include "cpu/kernels/pool.h"
+#include "cpu/kernels/squares.h"
+
+namespace trefoil::simd {
+namespace {
+
+/// Calls `finish(x, result)` for vectors that cover `count` pixels, each the reduction of `load(x, tap)` over the taps.
+template <class Real, class Reduction, class Load, class Finish>
+TREFOIL_INLINE void reduce_taps(size_t count, size_t taps, Load load, Finish finish) {
+  constexpr size_t kLanes = Real::kLanes;
+  for (size_t next = 0; next < count; next += 2 * kLanes) {
+    const size_t x[] = {block_start(next, kLanes, count), block_start(next + kLanes, kLanes, count)};
+    typename Real::Vector results[] = {load(x[0], 0), load(x[1], 0)};
+#pragma GCC unroll 1
+    for (size_t tap = 1; tap < taps; ++tap) {
+      results[0] = Reduction::combine(results[0], load(x[0], tap));
+      results[1] = Reduction::combine(results[1], load(x[1], tap));
+    }
+    finish(x[0], results[0]);
+    finish(x[1], results[1]);
+  }
+}
+
+template <class Real, class Reduction>
+[[gnu::flatten]] void pool_planar_rows(const PlanarPoolTask& shared_task) {
+  using Vector = typename Real::Vector;
+  const PlanarPoolTask task = shared_task;
+  for (size_t row = 0; row < task.rows; ++row) {
+    const float* top = task.tops[row];
+    float* line = task.lines + row * task.line_stride + task.padding;
+    reduce_taps<Real, Reduction>(
+        task.input_width, task.heights[row],
+        [&](size_t x, size_t tap) { return Real::load(top + tap * task.input_width + x); },
+        [&](size_t x, Vector result) { Real::store(line + x, result); });
+  }
+  const Vector lower = Real::splat(task.lower);
+  const Vector upper = Real::splat(task.upper);
+  for (size_t row = 0; row < task.rows; ++row) {
+    const float* line = task.lines + row * task.line_stride;
+    float* output = task.output + row * task.output_width;
+    const float factor = 1 / static_cast<float>(static_cast<std::int32_t>(task.heights[row]));
+    const auto finish = [&](size_t x, Vector result) {
+      if constexpr (std::is_same_v<Reduction, Addition>) result *= Real::load(task.factors + x) * factor;
+      Real::store(output + x, Real::clamp(result, lower, upper));
+    };
+    if (task.stride == 1) {
+      reduce_taps<Real, Reduction>(
+          task.output_width, task.window, [&](size_t x, size_t tap) { return Real::load(line + x + tap); }, finish);
+    } else {
+      reduce_taps<Real, Reduction>(
+          task.output_width, task.window,
+          [&](size_t x, size_t tap) { return load_alternate<Real>(line + 2 * x + tap); }, finish);
+    }
+  }
+}
+
+}  // namespace
+}  // namespace trefoil::simd
