@@ -67,10 +67,19 @@ class BinaryKernel final : public Kernel {
       // are quick to fill in, and their kernels slow to start.
       if (accesses_[i] == Access::SameAlongRow) chunk_ = capacity / (size_ == 1 ? 4 : 8);
     }
+    is_one_call_ = loop_.rank() == 1 && row <= kShortTensor &&
+                   std::all_of(accesses_, accesses_ + operands_, [](Access each) { return each == Access::Direct; });
     parameters_.second_is_uniform = !has_short_rows_ && loop_.inner().strides[1] == 0;
   }
 
   Status run(const Arguments& arguments) const override {
+    // A recurrent model has thousands of layers that are so small that dividing the work would take longer than it.
+    if (is_one_call_) {
+      const std::byte* inputs[3] = {};
+      for (size_t i = 0; i < operands_; ++i) inputs[i] = arguments.input(i).as();
+      kernel_.run(parameters_, inputs, arguments.output(0).as(), loop_.inner().extent);
+      return {};
+    }
     const std::int32_t count = loop_.count();
     const double cycles = chunk_ * (is_quantized(kernel_.input) ? 1 : 0.25);
     device_.for_ranges(divide_up(count, chunk_), cycles, [&](size_t first, size_t last, size_t /*worker*/) {
@@ -83,6 +92,7 @@ class BinaryKernel final : public Kernel {
  private:
   static constexpr size_t kBufferBytes = 8192;
   static constexpr std::int32_t kBlock = 32;
+  static constexpr std::int32_t kShortTensor = 2048;
 
   enum class Access { Direct, SameEachChunk, SameAlongRow, NewEachChunk };
 
@@ -163,6 +173,7 @@ class BinaryKernel final : public Kernel {
   size_t output_size_;
   size_t operands_;
   bool has_short_rows_;
+  bool is_one_call_;
   std::int32_t chunk_;
   Access accesses_[3] = {};
 };

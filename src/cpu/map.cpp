@@ -113,11 +113,16 @@ class MapKernel : public Kernel {
     const std::byte* input = arguments.input(plan_.source).as();
     std::byte* output = arguments.output(0).as();
     const bool is_contiguous = plan_.loop.inner().strides[0] == 1 && plan_.loop.inner().strides[1] == 1;
-    // A streaming model makes many short copies, which take less time than sharing them out would.
-    constexpr std::int32_t kShortCopy = 4096;
-    if (plan_.method == Method::Copy && is_contiguous && count <= kShortCopy && count == plan_.loop.inner().extent) {
-      copy_elements(input_size_, input + plan_.input_offset * input_size_, 1,
-                    output + plan_.output_offset * output_size_, 1, count);
+    // A streaming model has many short tensors, which take less time than sharing them out would.
+    constexpr std::int32_t kShortRow = 4096;
+    if (plan_.method != Method::Fill && is_contiguous && count <= kShortRow && count == plan_.loop.inner().extent) {
+      input += plan_.input_offset * input_size_;
+      output += plan_.output_offset * output_size_;
+      if (kernel_ == nullptr) {
+        copy_elements(input_size_, input, 1, output, 1, count);
+      } else {
+        kernel_->run(parameters_, &input, output, count);
+      }
       return {};
     }
     const double cycles = kUnit * (kernel_ == nullptr && is_contiguous ? static_cast<double>(output_size_) / 16 : 0.5);
