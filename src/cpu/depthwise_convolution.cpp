@@ -7,7 +7,13 @@
 //     two groups of two     a b c d    ->    a a c c | b b d d
 //
 // Integer micro-kernels multiply several rows of a window at once, and a window in one dimension has only one. It is
-// therefore *stood up*: each tap becomes a row, which is the image's own row moved along by that tap.
+// therefore *stood up*: its taps fill columns as high as the kernel's group of rows, and each of those rows is the
+// image's own, moved along by one more tap. The columns lie a group's taps apart.
+//
+//     six taps, groups of four     a b c d e f    ->    a e
+//                                                       b f
+//                                                       c 0
+//                                                       d 0
 #include <cstring>
 
 #include "cpu/convolution.h"
@@ -33,6 +39,13 @@ bool stands_up(const simd::DepthwiseKernel& kernel, const ConvolutionPlan& plan)
   constexpr std::int64_t kMostReach = 1024;
   return kernel.size == 0 && kernel.group > 1 && plan.y.size == 1 && plan.x.size > 2 &&
          std::int64_t{plan.x.size} * plan.x.dilation + plan.x.stride <= kMostReach;
+}
+
+/// As the micro-kernel sees it.
+Size2D window_for(const simd::DepthwiseKernel& kernel, const ConvolutionPlan& plan) {
+  if (!stands_up(kernel, plan)) return {plan.y.size, plan.x.size};
+  const auto group = static_cast<std::int32_t>(kernel.group);
+  return {std::min(plan.x.size, group), divide_up(plan.x.size, group)};
 }
 
 struct Spreading {
@@ -81,7 +94,7 @@ class DepthwiseConvolution final : public WeightedKernel {
         trims_output_(channels_ != static_cast<size_t>(plan.output_channels())),
         interleave_{kernel.size > 0 ? plan.y.dilation : 1, kernel.size > 0 ? plan.x.dilation : 1},
         stands_up_(stands_up(kernel, plan)),
-        window_(stands_up_ ? Size2D{plan.x.size, 1} : Size2D{plan.y.size, plan.x.size}),
+        window_(window_for(kernel, plan)),
         input_rows_((kernel.rows - 1) * plan.y.stride + window_.height),
         bands_(interleave_.height * divide_up<size_t>(divide_up(plan.y.output, interleave_.height), kernel.rows)),
         tap_bytes_(kernel.block * kernel.group * kernel.weight_size),
@@ -104,7 +117,7 @@ class DepthwiseConvolution final : public WeightedKernel {
     const auto fitting = static_cast<size_t>(kStretchBytes / pixels_per_column) / pixel_bytes_;
     stretch_ = divide_up(width, divide_up(width, std::max(fitting, kLeastStretch)));
     const std::uint64_t line =
-        std::uint64_t{stretch_} * plan.x.stride + std::uint64_t{1} * plan.x.size * plan.x.dilation;
+        std::uint64_t{stretch_} * plan.x.stride + std::uint64_t{1} * window_.height * window_.width * plan.x.dilation;
     line_ = {layout_, device, stands_up_ ? line * pixel_bytes_ : 0};
 
     // A small image has too few bands to share out evenly. Its channels are split too.
@@ -134,8 +147,9 @@ class DepthwiseConvolution final : public WeightedKernel {
       sums.absolute += std::abs(level);
       auto value = static_cast<Packed>(level);
       if (format_.scales == WeightFormat::Scales::None) std::memcpy(&value, weight, sizeof value);
+      const size_t at = stands_up_ ? tap % group * width + tap / group : tap;
       for (size_t place = 0; place < group; ++place) {
-        taps[(tap + (group - 1 - place) * width) * tap_length + place] = value;
+        taps[(at + (group - 1 - place) * width) * tap_length + place] = value;
       }
     }
     return sums;
@@ -206,8 +220,8 @@ class DepthwiseConvolution final : public WeightedKernel {
                      const std::byte** inputs) const {
     const WindowAxis& x = plan_.x;
     const std::int32_t y = plan_.y.source(band.first_row, 0);
-    const std::int32_t length =
-        static_cast<std::int32_t>(task.output_columns - 1) * x.stride + (x.size - 1) * x.dilation + 1;
+    const std::int32_t length = static_cast<std::int32_t>(task.output_columns - 1) * x.stride +
+                                (window_.height * window_.width - 1) * x.dilation + 1;
     const std::int32_t first = std::max(start, 0);
     const std::int32_t inside = plan_.y.contains(y) ? std::max(std::min(start + length, x.input) - first, 0) : 0;
     const std::byte* row = inside > 0 ? band.input + (y * x.input + first) * pixel_bytes_ : nullptr;
@@ -218,9 +232,9 @@ class DepthwiseConvolution final : public WeightedKernel {
       if (inside > 0) copy_rows(band.channels * size_, row, stride, line + (first - start) * stride, stride, inside);
       row = line;
     }
-    for (std::int32_t tap = 0; tap < x.size; ++tap) inputs[tap] = row + pixel_bytes_ * tap * x.dilation;
+    for (std::int32_t tap = 0; tap < window_.height; ++tap) inputs[tap] = row + pixel_bytes_ * tap * x.dilation;
     task.leading_padding = 0;
-    task.input_columns = length - (x.size - 1) * x.dilation;
+    task.input_columns = length - (window_.height - 1) * x.dilation;
   }
 
   /// Output columns `first`, `first + interleave` and so on.
@@ -266,7 +280,7 @@ class DepthwiseConvolution final : public WeightedKernel {
     task.height = window_.height;
     task.width = window_.width;
     task.stride = plan_.x.stride;
-    task.dilation = plan_.x.dilation;
+    task.dilation = plan_.x.dilation / interleave_.width * (stands_up_ ? window_.height : 1);
     const auto width = static_cast<size_t>(plan_.x.output);
     for (size_t start = 0; start < width; start += stretch_ * interleave_.width) {
       for (size_t first = start; first < std::min(start + interleave_.width, width); ++first) {
@@ -307,7 +321,7 @@ class DepthwiseConvolution final : public WeightedKernel {
   /// At stride 1, every d-th pixel of a convolution dilated by d is an undilated one on every d-th input pixel.
   Size2D interleave_;
   bool stands_up_;
-  Size2D window_;      ///< as the micro-kernel sees it
+  Size2D window_;
   size_t input_rows_;  ///< under a band
   size_t bands_;       ///< per image
   size_t stretch_;     ///< output columns per call

@@ -6,6 +6,7 @@
 //   a walk      slides the window along a band of rows.
 #pragma once
 
+#include "cpu/kernels/general_walk.h"
 #include "cpu/kernels/wide.h"
 
 namespace trefoil::simd {
@@ -108,9 +109,6 @@ class WideFinisher {
   const WideOctet* octet_;
   WideStage stage_;
 };
-
-template <class Product>
-constexpr size_t kTapBytes = Product::kBlock* Product::kGroup * sizeof(typename Product::Weight);
 
 /// A square window of known size. Each input column is added into every output that it belongs to, so the state is
 /// just the outputs that have begun. kHolds says that the weights fit in registers beside those, and the last
@@ -352,86 +350,14 @@ struct SlidingWalk {
   };
 };
 
-/// Any window, stride and dilation, four pixels at a time.
-template <class ProductType>
-struct GeneralWalk {
-  using Product = ProductType;
-  static constexpr size_t kSize = 0;
-  static constexpr size_t kStride = 0;
-  static constexpr size_t kRows = 1;
-  static constexpr bool kHoldsFactors = false;
-
-  template <class Finisher>
-  TREFOIL_INLINE static void run(const DepthwiseTask& task, const Byte* block, size_t offset) {
-    if (task.output_columns > 1 || task.width > 1 || task.leading_padding > 0 || task.input_columns == 0) {
-      return run_row<Finisher>(task, block, offset);
-    }
-    // A streaming model's images are often one pixel wide, and setting up for a row would take most of their time.
-    Finisher finisher(block, task.epilogue);
-    typename Product::Sum sum = finisher.start();
-    const Byte* taps = block + Finisher::kHeaderBytes + (Product::kGroup - 1) * kTapBytes<Product>;
-    for (size_t top = 0; top < task.height; top += Product::kGroup) {
-      Product::multiply_add(sum, load<false>(task, top, 0, offset),
-                            Product::load_weights(taps + top * kTapBytes<Product>));
-    }
-    finisher.store(sum, task.outputs[0] + offset);
+/// Does the work of a SlidingWalk with the general one, which reads the same weights.
+template <class Walk, class Finisher>
+[[gnu::noinline]] void walk_row_by_row(const DepthwiseTask& band, const Byte* block, size_t offset) {
+  DepthwiseTask task = band;
+  for (size_t row = 0; row < Walk::kRows; ++row, task.inputs += Walk::kStride, ++task.outputs) {
+    GeneralWalk<typename Walk::Product>::template run<Finisher>(task, block, offset);
   }
-
- private:
-  static constexpr size_t kPixels = 4;
-
-  template <class Finisher>
-  [[gnu::noinline]] static void run_row(const DepthwiseTask& shared_task, const Byte* block, size_t offset) {
-    const DepthwiseTask task = shared_task;
-    Finisher finisher(block, task.epilogue);
-    for (size_t first = 0; first < task.output_columns; first += kPixels) {
-      typename Product::Sum sums[kPixels];
-      TREFOIL_UNROLL
-      for (auto& sum : sums) sum = finisher.start();
-      const size_t column = first * task.stride - task.leading_padding;
-      const size_t reach = (kPixels - 1) * task.stride + (task.width - 1) * task.dilation;
-      if (column < task.input_columns && reach < task.input_columns - column) {
-        add_taps<false>(sums, task, block + Finisher::kHeaderBytes, column, offset, kPixels);
-      } else {
-        add_taps<true>(sums, task, block + Finisher::kHeaderBytes, column, offset, task.output_columns - first);
-      }
-      TREFOIL_UNROLL
-      for (size_t p = 0; p < kPixels; ++p) {
-        if (first + p >= task.output_columns) break;
-        finisher.store(sums[p], task.outputs[0] + (first + p) * task.output_stride + offset);
-      }
-    }
-  }
-
-  template <bool kMayBePadding>
-  TREFOIL_INLINE static void add_taps(typename Product::Sum (&sums)[kPixels], const DepthwiseTask& task,
-                                      const Byte* weights, size_t column, size_t offset, size_t pixels) {
-    for (size_t top = 0; top < task.height; top += Product::kGroup) {
-      const Byte* taps = weights + (top + Product::kGroup - 1) * task.width * kTapBytes<Product>;
-      for (size_t x = 0; x < task.width; ++x) {
-        const auto tap = Product::load_weights(taps + x * kTapBytes<Product>);
-        TREFOIL_UNROLL
-        for (size_t p = 0; p < kPixels; ++p) {
-          if (p > 0 && p >= pixels) break;
-          Product::multiply_add(
-              sums[p], load<kMayBePadding>(task, top, column + p * task.stride + x * task.dilation, offset), tap);
-        }
-      }
-    }
-  }
-
-  template <bool kMayBePadding>
-  TREFOIL_INLINE static auto load(const DepthwiseTask& task, size_t top, size_t column, size_t offset) {
-    const Byte* rows[Product::kGroup];
-    TREFOIL_UNROLL
-    for (size_t i = 0; i < Product::kGroup; ++i) {
-      const Byte* row = task.inputs[lesser(top + i, task.height - 1)];
-      rows[i] =
-          !kMayBePadding || column < task.input_columns ? row + column * task.input_stride + offset : task.padding;
-    }
-    return Product::load(rows);
-  }
-};
+}
 
 template <class Walk>
 void depthwise(const DepthwiseTask& task) {
@@ -451,11 +377,16 @@ void depthwise(const DepthwiseTask& task) {
       Walk::template run<WideFinisher<typename Product::V>>(task, block, offset);
     } else {
       using V = typename Product::V;
-      with_rounding(read<Rounding>(block + QuantizedFinisher<V, Rounding::General, false>::kRoundingOffset),
-                    [&](auto constant) {
-                      Walk::template run<QuantizedFinisher<V, decltype(constant)::kValue, Walk::kHoldsFactors>>(
-                          task, block, offset);
-                    });
+      const auto rounding = read<Rounding>(block + QuantizedFinisher<V, Rounding::General, false>::kRoundingOffset);
+      with_rounding(rounding, [&](auto constant) {
+        constexpr Rounding kRounding = decltype(constant)::kValue;
+        // Few channels need that rounding, too few for another copy of so long a walk.
+        if constexpr (Walk::kSize >= 5 && kRounding == Rounding::General) {
+          walk_row_by_row<Walk, QuantizedFinisher<V, kRounding, false>>(task, block, offset);
+        } else {
+          Walk::template run<QuantizedFinisher<V, kRounding, Walk::kHoldsFactors>>(task, block, offset);
+        }
+      });
     }
   }
 }
