@@ -1,4 +1,4 @@
-// Chains of F32 nodes that the CPU runs as one kernel. graph/passes/fuse_float_steps.cpp finds them. They have no
+// Chains of F32 nodes that the CPU runs as one kernel. The passes in graph/passes find them. They have no
 // plans: the nodes that they replace specify their results, and the other backends keep those. Each may work in place.
 #pragma once
 
@@ -30,12 +30,25 @@ struct GroupNormalize {
 /// (x) -> the logarithm of its softmax over the last axis.
 struct LogSoftmax {};
 
+/// (x) -> clamp((level - subtracted) * scale), where the level is round(x / divisor) + added as an integer from `least`
+/// to `most`, or 0 for NaN.
+struct RoundTrip {
+  float divisor = 1;
+  float added = 0;  ///< a whole number, as `subtracted` is
+  std::int32_t least = 0;
+  std::int32_t most = 0;
+  float subtracted = 0;
+  float scale = 1;
+  Activation activation{};
+};
+
 /// Whether this processor has the kernels below.
 bool has_vector_kernels();
 
 /// `device` came from open_device.
 Result<KernelPointer> make_fused(const MultiplyAdd& op, const Device& device, ops::Inputs inputs);
 Result<KernelPointer> make_fused(const GroupNormalize& op, const Device& device, ops::Inputs inputs);
+Result<KernelPointer> make_fused(const RoundTrip& op, const Device& device, ops::Inputs inputs);
 Result<KernelPointer> make_fused(const LogSoftmax& op, const Device& device, ops::Inputs inputs);
 
 }  // namespace trefoil::cpu

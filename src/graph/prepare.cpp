@@ -10,6 +10,7 @@
 #include "graph/passes/fuse_attention.h"
 #include "graph/passes/fuse_float_steps.h"
 #include "graph/passes/fuse_post_ops.h"
+#include "graph/passes/fuse_round_trips.h"
 #include "graph/passes/half_caches.h"
 #include "graph/passes/half_precision.h"
 #include "graph/passes/isolate.h"
@@ -31,6 +32,7 @@ Status choose_cpu_operators(Graph& graph, Device* device) {
   if (device != nullptr) merge_groups(graph, *device);
   fuse_post_ops(graph, host::takes_post_ops);
   TREFOIL_TRY(fuse_attention(graph));
+  fuse_round_trips(graph);
   fuse_float_steps(graph);
   batch_planes(graph);
   read_half_caches(graph);

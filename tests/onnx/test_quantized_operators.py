@@ -159,6 +159,19 @@ def test_activations_saturate_at_16_and_4_bits(trefoil, backend):
     check(trefoil, backend, g, outputs)
 
 
+@pytest.mark.parametrize("zero", [np.int16(0), np.int16(-700), np.uint16(33000)], ids=str)
+@pytest.mark.parametrize("rectifies", [False, True])
+def test_a_trip_through_integers_is_one_node_with_the_same_bytes(trefoil, zero, rectifies):
+    g = Graph()
+    odd = [np.nan, np.inf, -np.inf, -0.0, 1e9, *np.arange(-9, 9) * np.float32(0.375 / 2)]
+    x = g.input(np.float32([*odd, *g.floats(700) * 3e4, *g.floats(100)]))
+    y = g.DequantizeLinear(g.QuantizeLinear(x, 0.375, zero), 0.3, zero)
+    arguments = g.save(g.Relu(y) if rectifies else y)
+    (fused,), (in_steps,) = (trefoil.outputs(*arguments, "--backend", each) for each in ["cpu", "reference"])
+    assert fused.tobytes() == in_steps.tobytes()
+    assert operators_run(trefoil) == ["RoundTrip"]
+
+
 def test_weights_may_have_4_or_16_bits(trefoil, backend):
     g = Graph()
     x = g.input(g.floats(2, 3))

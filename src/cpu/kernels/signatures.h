@@ -188,7 +188,7 @@ struct DepthwiseTask {
   std::size_t block_bytes;
   Epilogue epilogue;
 
-  /// Only for kernels of any size.
+  /// Kernels for one size of window know these already.
   std::size_t height;
   std::size_t width;
   std::size_t stride;
@@ -382,6 +382,10 @@ struct TypeKernels {
   /// Only for F32.
   void (*unpacked_product)(const UnpackedTask& task);
   void (*affine_rows)(AffineTask task);
+  /// Divides by `scale`, rounds, adds the first zero point, keeps to the stage's integer range, subtracts the second,
+  /// multiplies by `slope`, and keeps to the stage's real range.
+  void (*round_trip)(const ElementParameters& parameters, const std::byte* const* input, std::byte* output,
+                     std::size_t count);
   Moments (*row_moments)(const float* input, std::size_t count, float offset);
   /// Adds each column's Moments to the two arrays.
   void (*column_moments)(const float* input, std::size_t rows, std::size_t length, const float* offsets, float* sums,

@@ -4,6 +4,7 @@
 #include "cpu/kernels/normalize.h"
 #include "cpu/kernels/pool.h"
 #include "cpu/kernels/resize.h"
+#include "cpu/kernels/round_trip.h"
 #include "cpu/kernels/softmax.h"
 #include "cpu/kernels/sums.h"
 #include "cpu/kernels/unpacked_product.h"
@@ -30,6 +31,7 @@ constexpr TypeKernels type_kernels(const char* name) {
   if constexpr (std::is_same_v<T, float>) {
     kernels.unpacked_product = unpacked_product<typename V::Floats>;
     kernels.affine_rows = affine_rows<typename V::Floats>;
+    kernels.round_trip = round_trip<typename V::Floats>;
     kernels.row_moments = row_moments<V>;
     kernels.column_moments = column_moments<typename V::Floats>;
   }

@@ -1,8 +1,10 @@
 // For the operators that a pass makes for the CPU alone. They have a kernel and no plan, and may work in place.
 #pragma once
 
+#include "cpu/fused_floats.h"
 #include "graph/graph.h"
 #include "ops/checks.h"
+#include "runtime/composite_kernels.h"
 
 namespace trefoil::graph {
 
@@ -21,6 +23,14 @@ constexpr Binding cpu_binding(const char* name, decltype(Binding::make) make) {
           [](const void* /*op*/) -> const char* { return nullptr; },
           [](const void* /*op*/) { return false; },
           [](const void* /*op*/) { return std::shared_ptr<void>(); }};
+}
+
+/// The `make` of an operator in cpu/fused_floats.h.
+template <class Op>
+Result<KernelPointer> make_fused_kernel(const void* op, Device& device, Inputs inputs, Outputs outputs,
+                                        const Kernel* /*earlier*/) {
+  if (outputs[0].element_count() == 0) return sequence_kernel({});
+  return cpu::make_fused(*static_cast<const Op*>(op), device, inputs);
 }
 
 template <class Op>

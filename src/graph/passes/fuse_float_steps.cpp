@@ -14,17 +14,9 @@
 #include "graph/passes/patterns.h"
 #include "graph/passes/recognize.h"
 #include "graph/passes/shapes.h"
-#include "runtime/composite_kernels.h"
 
 namespace trefoil::graph {
 namespace {
-
-template <class Op>
-Result<KernelPointer> make_fused_kernel(const void* op, Device& device, Inputs inputs, Outputs outputs,
-                                        const Kernel* /*earlier*/) {
-  if (outputs[0].element_count() == 0) return sequence_kernel({});
-  return cpu::make_fused(*static_cast<const Op*>(op), device, inputs);
-}
 
 constexpr Binding kMultiplyAddBinding = cpu_binding("MultiplyAdd", make_fused_kernel<cpu::MultiplyAdd>);
 constexpr Binding kGroupNormBinding = cpu_binding("GroupNormalize", make_fused_kernel<cpu::GroupNormalize>);
