@@ -6,19 +6,20 @@
 #include <cstdlib>
 #include <cstring>
 
+#include "backend/pages.h"
 #include "core/error.h"
 
 namespace trefoil {
 
 Result<Memory> HostDevice::allocate_host(std::size_t bytes) {
-  constexpr std::size_t kHugePage = 2 << 20;
-  const std::size_t huge_bytes = bytes / kHugePage * kHugePage;
+  // The last huge page may be a quarter empty, once there is a whole one.
+  const std::size_t huge_bytes = bytes < kHugePage ? 0 : (bytes / (kHugePage / 4) + 1) / 4 * kHugePage;
   // Configuring takes a block for each weight, packs it and frees it. glibc serves an aligned request only from a hole
   // that is larger, so the holes of equal weights would pile up. It does reuse them for blocks that we align ourselves.
   const std::size_t slack = bytes > (64 << 10) && huge_bytes == 0 ? kAlignment : 0;
   const std::size_t alignment = huge_bytes > 0 ? kHugePage : slack > 0 ? alignof(std::max_align_t) : kAlignment;
   void* block = nullptr;
-  if (posix_memalign(&block, alignment, std::max<std::size_t>(bytes + slack, 1)) != 0) {
+  if (posix_memalign(&block, alignment, std::max<std::size_t>({bytes + slack, huge_bytes, 1})) != 0) {
     return failure(StatusCode::OutOfMemory, "out of memory", "could not allocate ", bytes, " bytes");
   }
   // Page faults are much of a model's start, and a huge page takes one for 512. A kernel may ignore the advice.

@@ -59,9 +59,14 @@ Result<Memory> upload(Device& device, const Value& constant) {
   return device.is_host() ? host : device.constant(host.base.get(), constant.info.byte_size());
 }
 
-Result<Memory> pack(Device& device, const Kernel& kernel, const Graph& graph, const Node& node) {
-  TREFOIL_LET(packed, device.allocate(kernel.workspace().persistent));
-  if (device.is_host() && kernel.without_staging().fills_persistent()) populate(packed);
+bool fills_host_memory(const Device& device, const Kernel& kernel) {
+  return device.is_host() && kernel.without_staging().fills_persistent();
+}
+
+Result<Memory> pack(Device& device, Slab& slab, const Kernel& kernel, const Graph& graph, const Node& node) {
+  const std::size_t bytes = kernel.workspace().persistent;
+  TREFOIL_LET(packed, fills_host_memory(device, kernel) ? slab.take(bytes) : device.allocate(bytes));
+  if (fills_host_memory(device, kernel)) populate(packed);
   FixedArguments arguments;
   arguments.persistent = packed.address();
   arguments.inputs.resize(node.inputs.size());
@@ -270,8 +275,8 @@ void Kernels::order_weights(int step, const Descriptors& descriptors, NodeWeight
   Device& device = device_on(group.side);
   const auto order = [&](std::string key, std::size_t bytes, auto make_memory, Memory& destination) {
     sign(key, group.side);
-    const auto named = [&graph, &node, make_memory]() -> Result<Memory> {
-      Result<Memory> memory = make_memory();
+    const auto named = [&graph, &node, make_memory](Slab& slab) -> Result<Memory> {
+      Result<Memory> memory = make_memory(slab);
       return memory.ok() ? memory : within(place_of(graph, node), memory.status());
     };
     orders.push_back({std::move(key), bytes, named, &destination});
@@ -285,12 +290,13 @@ void Kernels::order_weights(int step, const Descriptors& descriptors, NodeWeight
     value.contents.identify(key);
     sign(key, value.info.byte_size());
     order(
-        std::move(key), value.info.byte_size(), [&device, &value] { return upload(device, value); }, weights.inputs[i]);
+        std::move(key), value.info.byte_size(), [&device, &value](Slab& /*slab*/) { return upload(device, value); }, weights.inputs[i]);
   }
   if (kernel == nullptr || kernel->workspace().persistent == 0) return;
   order(
       packing_key(*kernel, graph, node, descriptors), kernel->workspace().persistent,
-      [&device, kernel, &graph, &node] { return pack(device, *kernel, graph, node); }, weights.packed);
+      [&device, kernel, &graph, &node](Slab& slab) { return pack(device, slab, *kernel, graph, node); }, weights.packed);
+  orders.back().takes_from_slab = fills_host_memory(device, *kernel);
 }
 
 Status Kernels::fetch_weights(const Schedule::Stage& stage, const Descriptors& descriptors, std::uint64_t more_bytes) {

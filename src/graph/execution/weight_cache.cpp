@@ -31,8 +31,11 @@ Status WeightCache::fetch(std::vector<Order> orders, const std::function<Status(
   }
   std::uint64_t new_bytes = 0;
   std::set<std::string_view> new_keys;
+  Slab slab;
   for (const Order& order : orders) {
-    if (entries_[order.key].expired() && new_keys.insert(order.key).second) new_bytes += order.bytes;
+    if (!entries_[order.key].expired() || !new_keys.insert(order.key).second) continue;
+    new_bytes += order.bytes;
+    if (order.takes_from_slab) slab.announce(order.bytes);
   }
   TREFOIL_TRY(admit(new_bytes));
 
@@ -42,7 +45,7 @@ Status WeightCache::fetch(std::vector<Order> orders, const std::function<Status(
     std::weak_ptr<Entry>& known = entries_[order.key];
     std::shared_ptr<Entry> entry = known.lock();
     if (entry == nullptr) {
-      TREFOIL_LET(made, order.make());
+      TREFOIL_LET(made, order.make(slab));
       known = entry = std::make_shared<Entry>(Memory{made.base, order.bytes}, bytes_);
     }
     *order.destination = {{entry, entry->memory.base.get()}, order.bytes};

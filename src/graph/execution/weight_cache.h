@@ -7,7 +7,7 @@
 #include <unordered_map>
 #include <vector>
 
-#include "backend/device.h"
+#include "backend/pages.h"
 
 namespace trefoil::graph {
 
@@ -19,8 +19,9 @@ class WeightCache {
   struct Order {
     std::string key;
     std::size_t bytes;
-    std::function<Result<Memory>()> make;
+    std::function<Result<Memory>(Slab& slab)> make;
     Memory* destination;
+    bool takes_from_slab = false;
   };
 
   /// Fills each destination. `admit` is first asked about the bytes of all those that must be made.
