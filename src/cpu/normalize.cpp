@@ -1,3 +1,5 @@
+#include "reference/normalize.h"
+#include "core/dispatch.h"
 #include "cpu/cpu.h"
 #include "cpu/cpu_device.h"
 
@@ -19,6 +21,7 @@ class NormalizeKernel final : public Kernel {
     constexpr size_t kCallBytes = 8 << 10;
     const size_t together = std::clamp<size_t>(kCallBytes / row_bytes, 1, simd::NormalizeTask::kMostRows);
     device_.for_ranges(plan_.rows, 60.0 + plan_.length, [&](size_t first, size_t last, size_t /*worker*/) {
+      if (length < kernels_.lanes) return run_short_rows(arguments, first, last);
       for (size_t row = first; row < last; row += together) {
         kernels_.normalize_rows({arguments.input(0).as() + row * row_bytes, scale, shift,
                                  arguments.output(0).as() + row * row_bytes, std::min(together, last - row), length,
@@ -29,6 +32,20 @@ class NormalizeKernel final : public Kernel {
   }
 
  private:
+  // Loading part of a vector would take several times as long as the plain loops do.
+  void run_short_rows(const Arguments& arguments, size_t first, size_t last) const {
+    with_float_type(plan_.type, [&](auto type) {
+      using T = decltype(type);
+      const T* scale = plan_.has_scale ? arguments.input(1).as<T>() : nullptr;
+      const T* shift = plan_.has_shift ? arguments.input(2).as<T>() : nullptr;
+      const T* input = arguments.input(0).as<T>();
+      T* output = arguments.output(0).as<T>();
+      for (size_t at = first * plan_.length; at < last * plan_.length; at += plan_.length) {
+        reference::typed::normalize_row(plan_, input + at, scale, shift, output + at);
+      }
+    });
+  }
+
   const CpuDevice& device_;
   const simd::TypeKernels& kernels_;
   NormalizePlan plan_;

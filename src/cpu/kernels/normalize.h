@@ -20,13 +20,9 @@ TREFOIL_INLINE float mean_of_terms(const Byte* input, size_t length, Term term) 
   for (; left >= Lanes::kLanes; left -= Lanes::kLanes, input += Lanes::kBytes) sum += term(Lanes::load(input));
 
   if (left > 0) {
-    // The last vector overlaps the one before, or else ends in zeros. The lanes that are not new are left out.
-    const auto numbers = lane_numbers<V>();
-    const auto count = static_cast<std::int32_t>(left);
-    const bool overlaps = length > Lanes::kLanes;
-    const auto is_new = overlaps ? numbers >= std::int32_t{Lanes::kLanes} - count : numbers < count;
-    const auto last = overlaps ? Lanes::load(input - (Lanes::kLanes - left) * sizeof(typename Lanes::Element))
-                               : load_some<Lanes>(input, left);
+    // The last vector overlaps the one before. The lanes that are not new are left out.
+    const auto is_new = lane_numbers<V>() >= static_cast<std::int32_t>(Lanes::kLanes - left);
+    const auto last = Lanes::load(input - (Lanes::kLanes - left) * sizeof(typename Lanes::Element));
     sum += is_new ? term(last) : decltype(sum){};
   }
   const float total = across_lanes<V>(sum, [](auto a, auto b) { return a + b; })[0];
@@ -52,12 +48,7 @@ TREFOIL_INLINE auto normalized(const NormalizeTask& task, RowStatistics row, siz
   return result;
 }
 
-template <class Lanes>
-[[gnu::noinline, gnu::flatten]] void write_short_row(NormalizeTask task, RowStatistics row) {
-  const auto load = [&](const Byte* from) { return load_some<Lanes>(from, task.length); };
-  store_some<Lanes>(task.output, normalized(task, row, 0, load), task.length);
-}
-
+/// For rows of at least one vector.
 template <class V, class Lanes>
 [[gnu::flatten]] void normalize_rows(NormalizeTask shared_task) {
   NormalizeTask task = shared_task;  // No store can alias a copy, so its fields stay in registers.
@@ -68,7 +59,7 @@ template <class V, class Lanes>
     rows[i] = {};
     if (!task.centres) continue;
     const Byte* input = task.input + i * row_bytes;
-    const float origin = (task.length >= Lanes::kLanes ? Lanes::load(input) : load_some<Lanes>(input, 1))[0];
+    const float origin = Lanes::load(input)[0];
     rows[i] = {origin, mean_of_terms<V, Lanes>(input, task.length, [&](Vector x) { return x - origin; }), 0};
   }
   for (size_t i = 0; i < task.rows; ++i) {
@@ -80,10 +71,6 @@ template <class V, class Lanes>
   const size_t last_offset = row_bytes - Lanes::kBytes;
   for (size_t i = 0; i < task.rows; ++i, task.input += row_bytes, task.output += row_bytes) {
     const RowStatistics row = rows[i];
-    if (task.length < Lanes::kLanes) {
-      write_short_row<Lanes>(task, row);
-      continue;
-    }
     const Vector last = normalized(task, row, last_offset, load);
     // Four vectors share the tests for a scale and a shift.
     size_t offset = 0;
