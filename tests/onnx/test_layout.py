@@ -103,3 +103,12 @@ def test_softmax_changed_its_axes(trefoil, opset, axes):
     x = g.floats(2, 3, 4)
     (got,) = trefoil.outputs(*g.save(g.Softmax(g.input(x), axis=1)))
     np.testing.assert_allclose(got, np.exp(x) / np.exp(x).sum(axes, keepdims=True), atol=1e-6)
+
+
+@pytest.mark.parametrize("pool", ["MaxPool", "AveragePool"])
+@pytest.mark.parametrize("stride", [1, 2])
+def test_wide_planes_are_pooled_as_they_lie(trefoil, pool, stride):
+    g = Graph()
+    x = g.input(g.floats(2, 5, 9, 37))
+    g.check(trefoil, getattr(g, pool)(x, kernel_shape=[3, 3], strides=[stride] * 2))
+    assert operators_run(trefoil) == ["Pooling"]
