@@ -38,7 +38,8 @@ void Slab::announce(std::size_t bytes) {
 Result<Memory> Slab::take(std::size_t bytes) {
   if (bytes >= kLargeBlock) return HostDevice::allocate_host(bytes);
   const std::size_t room = aligned_size(bytes);
-  const std::uint64_t wanted = std::exchange(announced_, announced_ - room);
+  const std::uint64_t wanted = std::max<std::uint64_t>(announced_, room);
+  announced_ = wanted - room;
   if (room > whole_.bytes - taken_) {
     if (wanted < kHugePage) return HostDevice::allocate_host(bytes);
     TREFOIL_LET(whole, HostDevice::allocate_host(static_cast<std::size_t>(std::min(wanted, kLargestSlab))));

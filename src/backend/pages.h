@@ -15,7 +15,7 @@ class Slab {
  public:
   /// Counts a block that will be taken. All of them must be announced before the first is.
   void announce(std::size_t bytes);
-  /// The block gives its pages back when it is freed, though others may live on.
+  /// An allocation lives as long as any of its blocks. One of several pages gives those back when it is freed.
   Result<Memory> take(std::size_t bytes);
 
  private:

@@ -19,10 +19,8 @@ class PlanarPool final : public Kernel {
   static bool accepts(const simd::PlanarKernel& kernel, const PoolPlan& plan) {
     // Longer lines would not stay in the cache.
     constexpr size_t kLongestLine = 1 << 16;
-    // Each tap costs a load, so larger windows are left to the separable kernel.
-    constexpr std::int32_t kLargestWindow = 16;
     return plan.type == DataType::F32 && plan.channels == 1 && plan.kind <= op::Pooling::Kind::Average &&
-           std::max(plan.y.size, plan.x.size) <= kLargestWindow && plan.x.stride <= 2 &&
+           std::max(plan.y.size, plan.x.size) <= kLargestPlanarWindow && plan.x.stride <= 2 &&
            static_cast<size_t>(std::min(plan.x.input, plan.x.output)) >= kernel.lanes &&
            line_length(plan.x) <= kLongestLine;
   }

@@ -16,6 +16,9 @@ struct ClippedWindow {
   std::int32_t count;
 };
 
+/// Each tap costs the planar kernel a load, so it leaves larger windows to the others.
+inline constexpr std::int32_t kLargestPlanarWindow = 16;
+
 /// Their costs are in cycles.
 Candidate<PoolPlan> planar_pool_candidate(const CpuDevice& device, const simd::PlanarKernel& kernel);
 Candidate<PoolPlan> separable_pool_candidate(const CpuDevice& device, const simd::TypeKernels& kernels);

@@ -89,6 +89,19 @@ def test_branches_may_give_one_name_to_a_sequence_and_a_tensor(trefoil):
     check(trefoil, nodes, -X)
 
 
+def test_a_loop_may_hide_the_names_of_a_sequence_and_of_its_part(trefoil):
+    nodes = """
+        s = SplitToSequence<keepdims = 0>(x)
+        count = SequenceLength(s)
+        z = Neg(x)
+        a = Loop(count, "", z) <body = first (int64 i, bool go, s) => (goes, t) { goes = Identity(go) t = Neg(s) }>
+        b, y = Loop(count, "", a) <body = second (int64 i, bool go, x) => (goes, same, row) {
+            goes = Identity(go) same = Identity(x) row = SequenceAt(s, i)
+        }>
+    """
+    check(trefoil, nodes, X)
+
+
 @pytest.mark.parametrize(
     ("nodes", "cause"),
     [
@@ -98,6 +111,8 @@ def test_branches_may_give_one_name_to_a_sequence_and_a_tensor(trefoil):
         ("s = SplitToSequence(x) i = Constant<value_int = 5>() y = SequenceAt(s, i)", "got 5 of 5 items"),
         ("n = Constant<value_int = 0>() s = SplitToSequence(x, n) y = SequenceLength(s)", "one size must be positive"),
         ("s = SequenceEmpty() y = ConcatFromSequence<axis = 0>(s)", "the sequence is empty"),
+        ("s = SplitToSequence<g = b () => (k) { k = SequenceLength(s) }>(x) y = SequenceLength(s)", "not supported"),
+        ("s = SequenceConstruct(x) y = SequenceLength<parts = [1]>(s)", "not supported"),
         ("y = SequenceLength(x)", "the input must be a sequence"),
     ],
 )

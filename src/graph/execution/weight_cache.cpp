@@ -32,8 +32,10 @@ Status WeightCache::fetch(std::vector<Order> orders, const std::function<Status(
   std::uint64_t new_bytes = 0;
   std::set<std::string_view> new_keys;
   Slab slab;
+  // Another thread may drop the last use of an entry at any time, and then it would be made without being counted.
+  std::vector<std::shared_ptr<Entry>> held;
   for (const Order& order : orders) {
-    if (!entries_[order.key].expired() || !new_keys.insert(order.key).second) continue;
+    if (held.emplace_back(entries_[order.key].lock()) != nullptr || !new_keys.insert(order.key).second) continue;
     new_bytes += order.bytes;
     if (order.takes_from_slab) slab.announce(order.bytes);
   }

@@ -7,6 +7,7 @@
 
 #include <algorithm>
 
+#include "cpu/pool.h"
 #include "graph/dataflow.h"
 
 namespace trefoil::graph {
@@ -26,7 +27,8 @@ bool gains_from_planes(const Operation& operation, const Shape& image, const Sha
   const auto* pooling = operation.as<op::Pooling>();
   if (pooling == nullptr || pooling->is_global) return false;
   // The kernels of cpu/planar_pool.cpp are the quickest, but it takes a row of the result to fill their vectors.
-  if (pooling->kind <= op::Pooling::Kind::Average && pooling->stride.width <= 2)
+  if (pooling->kind <= op::Pooling::Kind::Average && pooling->stride.width <= 2 &&
+      std::max(pooling->window.height, pooling->window.width) <= cpu::kLargestPlanarWindow)
     return std::min(width, result[2]) >= 12;
   return width >= 128 && channels < 8;
 }
