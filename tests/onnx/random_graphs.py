@@ -115,7 +115,9 @@ class RandomGraph:
         outputs = self.channels()
         weights = self.weights(shape[1], outputs, *window["kernel_shape"], terms=2 * shape[1])
         extra = [self.draw.randrange(stride) for stride in window["strides"]]
-        return self.g.ConvTranspose(x, weights, *[self.g.floats(outputs)] * self.maybe(), output_padding=extra, **window)
+        return self.g.ConvTranspose(
+            x, weights, *[self.g.floats(outputs)] * self.maybe(), output_padding=extra, **window
+        )
 
     def pool(self, x, shape):
         if not (window := self.window(shape[2:], may_dilate=False)):
@@ -145,7 +147,10 @@ class RandomGraph:
     def slice(self, x, shape):
         axes = self.axes(shape)[:2]
         steps = [self.pick(1, 1, 1, 2, -1) for _ in axes]
-        starts = [self.draw.randrange(shape[axis] // 2 + 1) * step - (step < 0) for axis, step in zip(axes, steps, strict=True)]
+        starts = [
+            self.draw.randrange(shape[axis] // 2 + 1) * step - (step < 0)
+            for axis, step in zip(axes, steps, strict=True)
+        ]
         return self.g.Slice(x, starts, [self.pick(1000, -1) if step > 0 else -1000 for step in steps], axes, steps)
 
     def split(self, x, shape):
@@ -181,7 +186,9 @@ class RandomGraph:
         axis = self.draw.randrange(len(shape))
         if len(shape) > 2 and axis > 0 and self.maybe():
             return self.g.Reshape(x, [0] * (axis - 1) + [-1] + shape[axis + 1 :])
-        return self.g.Reshape(x, [0] * axis + [self.divisor(shape[axis]), -1] + shape[axis + 1 :]) if len(shape) < 5 else None
+        if len(shape) == 5:
+            return None
+        return self.g.Reshape(x, [0] * axis + [self.divisor(shape[axis]), -1] + shape[axis + 1 :])
 
     def shuffle(self, x, shape):
         if len(shape) != 4:
@@ -263,7 +270,9 @@ class RandomGraph:
     def attention(self, x, shape):
         if shape[-2] > 128:
             return None
-        query, key, value = (self.pick(x, self.g.MatMul(x, self.weights(*shape[-1:] * 2, terms=shape[-1]))) for _ in "qkv")
+        query, key, value = (
+            self.pick(x, self.g.MatMul(x, self.weights(*shape[-1:] * 2, terms=shape[-1]))) for _ in "qkv"
+        )
         order = [*range(len(shape) - 2), len(shape) - 1, len(shape) - 2]
         scores = self.g.Mul(self.g.MatMul(query, self.g.Transpose(key, perm=order)), 1 / shape[-1])
         if self.maybe():

@@ -12,7 +12,8 @@ COLLECTING_LOOP = """
     yes = Constant<value = bool {1}>()
     zero = Constant<value_int = 0>()
     first = Gather(x, zero)
-    last, collected = Loop(count, yes, first, begun) <body = step (int64 i, bool go, sum, list) => (goes, more, longer) {
+    last, collected = Loop(count, yes, first, begun)
+        <body = step (int64 i, bool go, sum, list) => (goes, more, longer) {
         goes = Identity(go)
         row = Gather(x, i)
         more = Add(sum, row)
@@ -53,7 +54,9 @@ def test_a_loop_over_the_items_of_a_split(trefoil):
     nodes = """
         s = SplitToSequence<axis = 1, keepdims = 0>(x)
         count = SequenceLength(s)
-        y = Loop(count, "") <body = step (int64 i, bool go) => (goes, row) { goes = Identity(go) row = SequenceAt(s, i) }>
+        y = Loop(count, "") <body = step (int64 i, bool go) => (goes, row) {
+            goes = Identity(go) row = SequenceAt(s, i)
+        }>
     """
     check(trefoil, nodes, X.transpose(1, 0, 2))
 
@@ -107,7 +110,10 @@ def test_a_loop_may_hide_the_names_of_a_sequence_and_of_its_part(trefoil):
     [
         ("y = SequenceConstruct(x)", "may not be an output"),
         ("s = SequenceConstruct(x) y = Neg(s)", "a use that is not supported"),
-        ("s = SequenceConstruct(x) i = Constant<value_int = 0>() t = SequenceInsert(s, x, i) y = SequenceLength(t)", "appended"),
+        (
+            "s = SequenceConstruct(x) i = Constant<value_int = 0>() t = SequenceInsert(s, x, i) y = SequenceLength(t)",
+            "appended",
+        ),
         ("s = SplitToSequence(x) i = Constant<value_int = 5>() y = SequenceAt(s, i)", "got 5 of 5 items"),
         ("n = Constant<value_int = 0>() s = SplitToSequence(x, n) y = SequenceLength(s)", "one size must be positive"),
         ("s = SequenceEmpty() y = ConcatFromSequence<axis = 0>(s)", "the sequence is empty"),

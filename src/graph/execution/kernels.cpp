@@ -290,12 +290,14 @@ void Kernels::order_weights(int step, const Descriptors& descriptors, NodeWeight
     value.contents.identify(key);
     sign(key, value.info.byte_size());
     order(
-        std::move(key), value.info.byte_size(), [&device, &value](Slab& /*slab*/) { return upload(device, value); }, weights.inputs[i]);
+        std::move(key), value.info.byte_size(), [&device, &value](Slab& /*slab*/) { return upload(device, value); },
+        weights.inputs[i]);
   }
   if (kernel == nullptr || kernel->workspace().persistent == 0) return;
   order(
       packing_key(*kernel, graph, node, descriptors), kernel->workspace().persistent,
-      [&device, kernel, &graph, &node](Slab& slab) { return pack(device, slab, *kernel, graph, node); }, weights.packed);
+      [&device, kernel, &graph, &node](Slab& slab) { return pack(device, slab, *kernel, graph, node); },
+      weights.packed);
   orders.back().takes_from_slab = fills_host_memory(device, *kernel);
 }
 
