@@ -57,9 +57,20 @@ class MeanKernel final : public Kernel {
     std::fill_n(totals, count, 0);
     const size_t length = plan_.reduced.inner().extent;
     const size_t stride = plan_.reduced.inner().strides[0] * size_;
+    // A few columns would leave the vectors empty. Where their rows lie end to end, several are summed as one.
+    const size_t joined = sums_columns_ && stride == count * size_ && length >= kColumns ? kColumns / count : 1;
     for (std::int32_t row = 0; row < plan_.reduced.rows(); ++row) {
       const std::byte* start = input + plan_.reduced.row_offsets(row)[0] * size_;
-      for (size_t at = 0; at < length; at += kTermsAtOnce) {
+      size_t at = 0;
+      while (joined > 1 && length - at >= joined) {
+        const size_t terms = std::min(kTermsAtOnce, (length - at) / joined);
+        kernels_.sum_columns(start + at * stride, terms, joined * stride, joined * count, parts);
+        for (size_t first = 0; first < joined * count; first += count) {
+          for (size_t i = 0; i < count; ++i) totals[i] += parts[first + i];
+        }
+        at += terms * joined;
+      }
+      for (; at < length; at += kTermsAtOnce) {
         const size_t terms = std::min(kTermsAtOnce, length - at);
         if (sums_columns_) {
           kernels_.sum_columns(start + at * stride, terms, stride, count, parts);
