@@ -384,8 +384,7 @@ struct TypeKernels {
   void (*affine_rows)(AffineTask task);
   /// Divides by `scale`, rounds, adds the first zero point, keeps to the stage's integer range, subtracts the second,
   /// multiplies by `slope`, and keeps to the stage's real range.
-  void (*round_trip)(const ElementParameters& parameters, const std::byte* const* input, std::byte* output,
-                     std::size_t count);
+  ElementKernel round_trip;
   Moments (*row_moments)(const float* input, std::size_t count, float offset);
   /// Adds each column's Moments to the two arrays.
   void (*column_moments)(const float* input, std::size_t rows, std::size_t length, const float* offsets, float* sums,

@@ -31,7 +31,7 @@ constexpr TypeKernels type_kernels(const char* name) {
   if constexpr (std::is_same_v<T, float>) {
     kernels.unpacked_product = unpacked_product<typename V::Floats>;
     kernels.affine_rows = affine_rows<typename V::Floats>;
-    kernels.round_trip = round_trip<typename V::Floats>;
+    kernels.round_trip = {name, Function::Formula, DataType::F32, DataType::F32, round_trip<typename V::Floats>};
     kernels.row_moments = row_moments<V>;
     kernels.column_moments = column_moments<typename V::Floats>;
   }
