@@ -40,11 +40,11 @@ struct RowStatistics {
   float factor;
 };
 
-template <class Load>
-TREFOIL_INLINE auto normalized(const NormalizeTask& task, RowStatistics row, size_t offset, Load load) {
-  auto result = row.deviation(load(task.input + offset)) * row.factor;
-  if (task.scale != nullptr) result *= load(task.scale + offset);
-  if (task.shift != nullptr) result += load(task.shift + offset);
+template <class Lanes>
+TREFOIL_INLINE auto normalized(const NormalizeTask& task, RowStatistics row, size_t offset) {
+  auto result = row.deviation(Lanes::load(task.input + offset)) * row.factor;
+  if (task.scale != nullptr) result *= Lanes::load(task.scale + offset);
+  if (task.shift != nullptr) result += Lanes::load(task.shift + offset);
   return result;
 }
 
@@ -67,18 +67,17 @@ template <class V, class Lanes>
     const float variance = mean_of_terms<V, Lanes>(task.input + i * row_bytes, task.length, square);
     rows[i].factor = 1 / __builtin_sqrtf(variance + task.epsilon);
   }
-  const auto load = [](const Byte* from) { return Lanes::load(from); };
   const size_t last_offset = row_bytes - Lanes::kBytes;
   for (size_t i = 0; i < task.rows; ++i, task.input += row_bytes, task.output += row_bytes) {
     const RowStatistics row = rows[i];
-    const Vector last = normalized(task, row, last_offset, load);
+    const Vector last = normalized<Lanes>(task, row, last_offset);
     // Four vectors share the tests for a scale and a shift.
     size_t offset = 0;
     for (; offset + 3 * Lanes::kBytes < last_offset; offset += 4 * Lanes::kBytes) {
       Vector results[4];
       const auto update = [&](const Byte* operand, auto combine) {
         TREFOIL_UNROLL
-        for (size_t v = 0; v < 4; ++v) combine(results[v], load(operand + offset + v * Lanes::kBytes));
+        for (size_t v = 0; v < 4; ++v) combine(results[v], Lanes::load(operand + offset + v * Lanes::kBytes));
       };
       update(task.input, [&](Vector& result, Vector x) { result = row.deviation(x) * row.factor; });
       if (task.scale != nullptr) update(task.scale, [](Vector& result, Vector scale) { result *= scale; });
@@ -87,7 +86,7 @@ template <class V, class Lanes>
       for (size_t v = 0; v < 4; ++v) Lanes::store(task.output + offset + v * Lanes::kBytes, results[v]);
     }
     for (; offset < last_offset; offset += Lanes::kBytes)
-      Lanes::store(task.output + offset, normalized(task, row, offset, load));
+      Lanes::store(task.output + offset, normalized<Lanes>(task, row, offset));
     Lanes::store(task.output + last_offset, last);
   }
 }
