@@ -19,8 +19,8 @@ if(CMAKE_CXX_FLAGS_${configuration} MATCHES "-O[23]")
     set(small -Oz -mno-outline "SHELL:-mllvm -inline-threshold=25" -fomit-frame-pointer)
   endif()
 endif()
-# Code that is not needed even when a shape changes, or that waits for a driver anyway, may also call shared copies of
-# its repeated instruction sequences.
+# Code that mostly configures layers, or that waits for a driver anyway, may also call shared copies of its repeated
+# instruction sequences. Planning and execution may not, as they repeat for each shape and each run.
 set(smallest ${small})
 if(-Oz IN_LIST small AND CMAKE_CXX_COMPILER_VERSION VERSION_GREATER_EQUAL 18
     AND CMAKE_SYSTEM_PROCESSOR MATCHES "^(aarch64|arm64)$")
@@ -37,7 +37,8 @@ set(cpu_setup cpu/cores.cpp cpu/cpu_device.cpp cpu/families.cpp cpu/processor.cp
 trefoil_add_part(cpu_setup FILES ${cpu_setup} OPTIONS ${small} -D_FILE_OFFSET_BITS=64)
 list(JOIN cpu_setup | cpu_setup)
 set(cpu_general cpu/camera.cpp cpu/channel_norms.cpp cpu/convolution.cpp cpu/cumulative_sum.cpp cpu/formula.cpp
-  cpu/gather.cpp cpu/normalize.cpp cpu/planar_convolution.cpp cpu/reduce.cpp cpu/repeat.cpp cpu/round_trip.cpp cpu/scatter.cpp cpu/top_k.cpp)
+  cpu/gather.cpp cpu/normalize.cpp cpu/planar_convolution.cpp cpu/reduce.cpp cpu/repeat.cpp cpu/round_trip.cpp
+  cpu/scatter.cpp cpu/top_k.cpp)
 list(JOIN cpu_general | general_files)
 # Packing weights and filling pointer tables are plain loops, left to the compiler to vectorise. GCC needs -O3 for that.
 trefoil_add_part(cpu FILES cpu/*.cpp EXCEPT ${cpu_setup}|${general_files}

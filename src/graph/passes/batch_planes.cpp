@@ -30,6 +30,7 @@ bool gains_from_planes(const Operation& operation, const Shape& image, const Sha
   if (pooling->kind <= op::Pooling::Kind::Average && pooling->stride.width <= 2 &&
       std::max(pooling->window.height, pooling->window.width) <= cpu::kLargestPlanarWindow)
     return std::min(width, result[2]) >= 12;
+  // The others lose their full vectors on planes, unless the channels would not have filled them.
   return width >= 128 && channels < 8;
 }
 
