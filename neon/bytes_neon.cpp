@@ -1,5 +1,5 @@
-// 8-bit addition and PReLU at the scales that networks have. They stay in 16-bit lanes for longer than the general
-// kernels do, and skip the steps that those scales make needless. The results are the same.
+// 8-bit sums, differences and PReLU at the scales that networks have. They stay in 16-bit lanes for longer than the
+// general kernels do, and skip the steps that those scales make needless. The results are the same.
 #include "cpu/kernels/families.h"
 #include "cpu/kernels/lanes.h"
 #include "linear_sum.h"
@@ -23,6 +23,7 @@ struct Scaler {
 bool is_half(Multiplier factor) { return factor.mantissa == 1 << 30 && factor.exponent == 0; }
 
 /// The input with the larger scale comes first. Its factor is exactly 1/2, which is a shift.
+template <Function kFunction>
 class Sum {
  public:
   static bool suits(const ElementParameters& p) {
@@ -34,11 +35,15 @@ class Sum {
   static bool swaps(const ElementParameters& p) { return !is_half(p.input_factors[0]); }
 
   explicit Sum(const ElementParameters& p)
-      : second_(with_shift(p.input_factors[swaps(p) ? 0 : 1])), result_(p.factor) {}
+      : second_(with_shift(p.input_factors[swaps(p) ? 0 : 1])),
+        result_(p.factor),
+        sign_(vdupq_n_s32(swaps(p) ? 1 : -1)) {}
 
   TREFOIL_INLINE int16x8_t operator()(int16x8_t first, int16x8_t second) const {
     const auto add = [&](int16x4_t a, int16x4_t b) {
-      return result_.shrink(vmlal_n_s16(second_.shrink(vshll_n_s16(b, 16)), a, 1 << 12));
+      const int32x4_t scaled = second_.shrink(vshll_n_s16(b, 16));
+      return result_.shrink(kFunction == Function::Add ? vmlal_n_s16(scaled, a, 1 << 12)
+                                                       : vmlsl_n_s16(scaled, a, 1 << 12) * sign_);
     };
     // With the shifts above, these make the 20 bits of headroom, less one for the first input.
     first = vshlq_n_s16(first, 7);
@@ -53,6 +58,7 @@ class Sum {
 
   Scaler second_;
   Scaler result_;
+  int32x4_t sign_;  ///< turns the second input less the first into the difference that was asked for
 };
 
 class PRelu {
@@ -115,15 +121,18 @@ constexpr ElementKernel kernel(Function function, decltype(ElementKernel::run) r
   return {"neon_narrow", function, kTypeOf<T>, kTypeOf<T>, run, Operation::suits};
 }
 
-template <class T>
-constexpr ElementKernel kAddition = kernel<T, Sum>(Function::Add, linear_sum<T, combine<T, Sum>>);
-constexpr ElementKernel kAdd[] = {kAddition<std::int8_t>, kAddition<std::uint8_t>};
+template <class T, Function kFunction>
+constexpr ElementKernel kSum = kernel<T, Sum<kFunction>>(kFunction,
+                                                         linear_sum<T, kFunction, combine<T, Sum<kFunction>>>);
+constexpr ElementKernel kAdd[] = {kSum<std::int8_t, Function::Add>, kSum<std::uint8_t, Function::Add>};
+constexpr ElementKernel kSubtract[] = {kSum<std::int8_t, Function::Subtract>, kSum<std::uint8_t, Function::Subtract>};
 constexpr ElementKernel kPRelu[] = {kernel<std::int8_t, PRelu>(Function::PRelu),
                                     kernel<std::uint8_t, PRelu>(Function::PRelu)};
 
 }  // namespace
 
 constexpr Family<ElementKernel> kByteAdditions = family_of<kAdd>();
+constexpr Family<ElementKernel> kByteSubtractions = family_of<kSubtract>();
 constexpr Family<ElementKernel> kBytePRelus = family_of<kPRelu>();
 
 }  // namespace trefoil::simd

@@ -1,4 +1,4 @@
-// 8-bit addition in 16-bit lanes, with the same bytes as TFLite's three roundings in 32-bit ones.
+// 8-bit addition and subtraction in 16-bit lanes, with the same bytes as TFLite's three roundings in 32-bit ones.
 //
 // Those roundings are so fine that together they are almost one: floor(a * p + b * q + c). This computes that by long
 // multiplication, with three signed bytes for each of p and q. Its result can differ only if its fraction is nearly
@@ -18,13 +18,14 @@ struct LinearForm {
 };
 
 /// For inputs that have been made signed by taking `bias` off. False if a 16-bit lane could overflow.
-inline bool find_linear_form(const ElementParameters& p, std::int32_t bias, LinearForm& form) {
+inline bool find_linear_form(const ElementParameters& p, Function function, std::int32_t bias, LinearForm& form) {
   if (p.factor.exponent > -17) return false;
   constexpr int kFine = 40;
   std::int64_t constant = (2 * p.stage.zero_point + 1) * (std::int64_t{1} << (kFine - 1));
   for (size_t i = 0; i < 2; ++i) {
     const int shift = 62 - kFine - p.headroom - p.input_factors[i].exponent - p.factor.exponent;
-    const std::int64_t factor = std::int64_t{p.input_factors[i].mantissa} * p.factor.mantissa >> lesser(shift, 63);
+    std::int64_t factor = std::int64_t{p.input_factors[i].mantissa} * p.factor.mantissa >> lesser(shift, 63);
+    if (i == 1 && function == Function::Subtract) factor = -factor;
     constant -= factor * (p.zero_points[i] - bias);
     auto rest = static_cast<std::int32_t>(((factor >> (kFine - 22)) + 1) >> 1);
     for (std::int8_t& digit : form.digits[i]) {
@@ -139,11 +140,11 @@ template <class T>
 }
 
 /// For parameters with 20 bits of headroom and input factors under 1, which `kExact` must also accept.
-template <class T, decltype(ElementKernel::run) kExact>
+template <class T, Function kFunction, decltype(ElementKernel::run) kExact>
 void linear_sum(const ElementParameters& p, const Byte* const* inputs, Byte* output, size_t count) {
   constexpr size_t kBlock = LinearSum<T>::kBlock;
   LinearForm form;
-  if (count < 2 * kBlock || !find_linear_form(p, std::is_signed_v<T> ? 0 : 128, form)) {
+  if (count < 2 * kBlock || !find_linear_form(p, kFunction, std::is_signed_v<T> ? 0 : 128, form)) {
     return kExact(p, inputs, output, count);
   }
   for (size_t at = 0, doubts = 0; at < count; ++doubts) {
