@@ -208,6 +208,12 @@ struct Neon {
     }
   }
 
+  /// Four results of comparisons, as bytes of 0 or 1.
+  TREFOIL_INLINE static void store_truths(Byte* to, const Ints (&masks)[4]) {
+    const auto bytes = [&](size_t i) { return vreinterpretq_u8_s16(narrow(masks[i], masks[i + 1])); };
+    write(to, vuzpq_u8(bytes(0), bytes(2)).val[0] & 1);
+  }
+
   /// Signed bytes as int16.
   TREFOIL_INLINE static void store_widened(Byte* to, Bytes bytes) {
     write(to, widen<std::int8_t>(vget_low_u8(bytes)));

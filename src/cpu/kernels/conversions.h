@@ -37,7 +37,7 @@ template <class V, class T>
 using LanesOf = std::conditional_t<
     kIsReal<T>, RealLanes<typename V::Floats>,
     std::conditional_t<sizeof(T) == 8, LongLanes<V>,
-                       IntegerLanes<V, std::conditional_t<std::is_same_v<T, bool>, std::uint8_t, T>>>>;
+                       std::conditional_t<std::is_same_v<T, bool>, TruthLanes<V>, IntegerLanes<V, T>>>>;
 
 /// Storing a narrow type saturates, so an integer is wrapped beforehand.
 template <class V, class Out>
@@ -52,7 +52,7 @@ struct Conversion {
     if constexpr (kIsReal<Out>) {
       return __builtin_convertvector(x, Vector);
     } else if constexpr (std::is_same_v<Out, bool>) {
-      return (x != 0) & 1;
+      return x != 0;
     } else if constexpr (sizeof(Out) == 1) {
       return std::is_signed_v<Out> ? V::shift_left(x, 24) >> 24 : x & 0xFF;
     } else {
@@ -61,7 +61,7 @@ struct Conversion {
   }
 
   TREFOIL_INLINE Ints operator()(Vector x) const {
-    if constexpr (std::is_same_v<Out, bool>) return (x != 0) & 1;
+    if constexpr (std::is_same_v<Out, bool>) return x != 0;
     return V::truncate(x);
   }
 };

@@ -84,6 +84,18 @@ struct IntegerFormula {
   }
 };
 
+/// Stores the masks that comparisons of 32-bit lanes give, as booleans.
+template <class V>
+struct TruthLanes {
+  using Element = bool;
+  using Vector = typename V::Ints;
+
+  TruthLanes(const ElementParameters& /*parameters*/, size_t /*operand*/) {}
+
+  TREFOIL_INLINE void store(Byte* to, const Vector (&masks)[kBlockVectors]) const { V::store_truths(to, masks); }
+};
+
+/// Bytes give booleans, and words give masks.
 template <Formula kFormula>
 struct Comparison {
   static constexpr size_t kInputs = 2;
@@ -93,10 +105,11 @@ struct Comparison {
   template <class Vector>
   TREFOIL_INLINE auto operator()(Vector a, Vector b, Vector /*b again*/) const {
     using Result = typename VectorOf<std::conditional_t<sizeof a[0] == 1, std::uint8_t, std::int32_t>, sizeof a>::Type;
-    if constexpr (kFormula == Formula::Equal) return reinterpret_cast<Result>(a == b) & 1;
-    if constexpr (kFormula == Formula::NotEqual) return reinterpret_cast<Result>(a != b) & 1;
-    if constexpr (kFormula == Formula::Less) return reinterpret_cast<Result>(a < b) & 1;
-    if constexpr (kFormula == Formula::LessOrEqual) return reinterpret_cast<Result>(a <= b) & 1;
+    const auto mask = reinterpret_cast<Result>(kFormula == Formula::Equal      ? a == b
+                                               : kFormula == Formula::NotEqual ? a != b
+                                               : kFormula == Formula::Less     ? a < b
+                                                                               : a <= b);
+    return sizeof a[0] == 1 ? mask & 1 : mask;
   }
 };
 
@@ -164,7 +177,7 @@ constexpr auto integer_extremum_kernels(const char* name) {
 template <class V, class T>
 constexpr auto decision_kernels(const char* name) {
   using In = RealLanes<std::conditional_t<kIsReal<T>, typename V::Floats, Packed<V, T>>>;
-  using Out = std::conditional_t<sizeof(T) == 1, RealLanes<Packed<V, std::uint8_t>>, IntegerLanes<V, std::uint8_t>>;
+  using Out = std::conditional_t<sizeof(T) == 1, RealLanes<Packed<V, std::uint8_t>>, TruthLanes<V>>;
   using Bits = std::conditional_t<sizeof(T) == 1, std::uint8_t, std::uint32_t>;
   return kernels_of(
       formula_kernel<T, bool>(name, Formula::Equal, blockwise_apply<In, Out, Comparison<Formula::Equal>>()),

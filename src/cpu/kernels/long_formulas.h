@@ -30,11 +30,11 @@ void compare_long_blocks(const ElementParameters& p, const Byte* const* inputs, 
       const size_t place = at * sizeof(std::int64_t) + i;
       const auto a = Longs::load(inputs[0] + place);
       const auto b = Longs::load(inputs[1] + place);
-      write(masks + i, (kIsStrict ? a < b : a <= b) & 1);
+      write(masks + i, kIsStrict ? a < b : a <= b);
     }
     typename V::Ints results[kBlockVectors];
     LongLanes<V>(p, 0).load(masks, results);
-    LanesOf<V, bool>(p, 0).store(output + at, results);
+    V::store_truths(output + at, results);
   }
 }
 

@@ -166,6 +166,12 @@ struct Avx2 {
     }
   }
 
+  TREFOIL_INLINE static void store_truths(Byte* to, const Ints (&masks)[4]) {
+    const auto shorts = [&](size_t i) { return _mm256_packs_epi32(raw(masks[i]), raw(masks[i + 1])); };
+    const __m256i bytes = _mm256_abs_epi8(_mm256_packs_epi16(shorts(0), shorts(2)));
+    write(to, _mm256_permutevar8x32_epi32(bytes, _mm256_setr_epi32(0, 4, 1, 5, 2, 6, 3, 7)));
+  }
+
   TREFOIL_INLINE static void store_widened(Byte* to, Bytes bytes) {
     write(to, _mm256_cvtepi8_epi16(_mm256_castsi256_si128(raw(bytes))));
     write(to + 32, _mm256_cvtepi8_epi16(_mm256_extracti128_si256(raw(bytes), 1)));
