@@ -94,14 +94,16 @@ class ByteSums {
     input += odd;
     Ints total{};
     for (size_t vectors = count / kBytes; vectors > 0; first = Shorts{}) {
-      Shorts second{};
-      size_t left = lesser(vectors, kMostTerms / 2 - 2);
-      for (vectors -= left; left >= 2; left -= 2, input += 2 * kBytes) {
-        first = add(first, read<Bytes>(input));
-        second = add(second, read<Bytes>(input + kBytes));
+      // Each addition takes up to four cycles, so four are kept under way.
+      Shorts sums[4] = {first};
+      size_t left = lesser(vectors, kMostTerms / 2 - 4);
+      for (vectors -= left; left >= 4; left -= 4, input += 4 * kBytes) {
+        TREFOIL_UNROLL
+        for (size_t v = 0; v < 4; ++v) sums[v] = add(sums[v], read<Bytes>(input + v * kBytes));
       }
-      if (left > 0) first = add(first, read<Bytes>(input));
-      const auto pairs = reinterpret_cast<Ints>(first + second);
+#pragma GCC unroll 1
+      for (; left > 0; --left, input += kBytes) sums[0] = add(sums[0], read<Bytes>(input));
+      const auto pairs = reinterpret_cast<Ints>((sums[0] + sums[1]) + (sums[2] + sums[3]));
       total += (V::shift_left(pairs, 16) >> 16) + (pairs >> 16);
     }
     write(wide, across_lanes<V>(total, [](Ints a, Ints b) { return a + b; })[0]);
