@@ -15,8 +15,32 @@ TREFOIL_INLINE Vector blend(Vector low, Vector high, const ResizeSample& sample)
   }
 }
 
-// The row is first copied into a buffer with slack, so that each pixel can be read as whole vectors. Each also writes
-// whole vectors, and the next overwrites what was too much.
+/// Bytes gain eight fraction bits.
+template <class Lanes, class Vector>
+TREFOIL_INLINE Vector widen_for_blend(Vector x) {
+  return sizeof(typename Lanes::Element) == 1 ? x * 256 : x;
+}
+
+/// For pixels of at least one vector. The last vector of each may overlap the one before.
+template <class Lanes>
+TREFOIL_INLINE void blend_stored_columns(const Byte* input, size_t channels, const ResizeSample* samples, size_t width,
+                                         typename Lanes::Wide* output) {
+  constexpr size_t kSize = sizeof(typename Lanes::Element);
+  for (size_t x = 0; x < width; ++x, output += channels) {
+    const ResizeSample sample = samples[x];
+    const Byte* low = input + sample.low * channels * kSize;
+    const Byte* high = input + sample.high * channels * kSize;
+    const auto put = [&](size_t c) {
+      write(output + c, blend<Lanes>(widen_for_blend<Lanes>(Lanes::load(low + c * kSize)),
+                                     widen_for_blend<Lanes>(Lanes::load(high + c * kSize)), sample));
+    };
+    for (size_t c = 0; c + Lanes::kLanes < channels; c += Lanes::kLanes) put(c);
+    put(channels - Lanes::kLanes);
+  }
+}
+
+// A row whose pixels are narrow, or are used several times, is first widened into a buffer with slack, so that each
+// pixel can be read as whole vectors. Each also writes whole vectors, and the next overwrites what was too much.
 template <class Lanes>
 void blend_columns(const Byte* input, size_t input_width, size_t channels, const ResizeSample* samples, size_t width,
                    void* wide_input, void* wide_output) {
@@ -24,9 +48,12 @@ void blend_columns(const Byte* input, size_t input_width, size_t channels, const
   constexpr size_t kSize = sizeof(typename Lanes::Element);
   auto* row = static_cast<typename Lanes::Wide*>(wide_input);
   auto* output = static_cast<typename Lanes::Wide*>(wide_output);
+  if (channels >= Lanes::kLanes && (kSize == sizeof(float) || width < input_width)) {
+    return blend_stored_columns<Lanes>(input, channels, samples, width, output);
+  }
   const size_t count = input_width * channels;
   size_t at = 0;
-  const auto put = [&](Vector value) { write(row + at, kSize == 1 ? value * 256 : value); };
+  const auto put = [&](Vector value) { write(row + at, widen_for_blend<Lanes>(value)); };
   for (; at + Lanes::kLanes <= count; at += Lanes::kLanes) put(Lanes::load(input + at * kSize));
   put(load_some<Lanes>(input + at * kSize, count - at));
   write(row + at + Lanes::kLanes, Vector{});
