@@ -29,6 +29,7 @@ template <class Real>
   AffineTask task = shared_task;  // No store can alias a copy, so its fields stay in registers.
   const Vector lower = Real::splat(task.lower);
   const Vector upper = Real::splat(task.upper);
+  const bool is_bounded = task.lower != -__builtin_inff() || task.upper != __builtin_inff();
   // The product is rounded, as it is when it has a node of its own, so fusing the nodes changes no result.
   const auto affine = [&](Vector x, Vector offset, Vector scale, Vector shift) {
     return Real::clamp((x + offset) * scale + shift, lower, upper);
@@ -44,8 +45,13 @@ template <class Real>
       const Vector offset = Real::splat(task.offsets[row]);
       const Vector scale = Real::splat(task.scales[row]);
       const Vector shift = Real::splat(task.shifts[row]);
-      transform_row<Real>(task.input, task.output, task.length,
-                          [&](Vector x, size_t /*at*/) { return affine(x, offset, scale, shift); });
+      if (is_bounded) {
+        transform_row<Real>(task.input, task.output, task.length,
+                            [&](Vector x, size_t /*at*/) { return affine(x, offset, scale, shift); });
+      } else {
+        transform_row<Real>(task.input, task.output, task.length,
+                            [&](Vector x, size_t /*at*/) { return (x + offset) * scale + shift; });
+      }
     } else {
       transform_row<Real>(task.input, task.output, task.length, [&](Vector x, size_t at) {
         return affine(x, Real::load(task.offsets + at), Real::load(task.scales + at), Real::load(task.shifts + at));
