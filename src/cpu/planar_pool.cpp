@@ -13,24 +13,25 @@ class PlanarPool final : public Kernel {
         device_(device),
         kernel_(kernel),
         plan_(plan),
-        line_stride_(line_length(plan.x)),
-        lines_(layout_, device, (std::uint64_t{kRows} * line_stride_ + plan.x.output) * sizeof(float)) {}
+        line_stride_(line_length(kernel, plan.x)),
+        lines_(layout_, device, (std::uint64_t{kRows + 1} * line_stride_ + plan.x.output) * sizeof(float)) {}
 
   static bool accepts(const simd::PlanarKernel& kernel, const PoolPlan& plan) {
     // Longer lines would not stay in the cache.
     constexpr size_t kLongestLine = 1 << 16;
     return plan.type == DataType::F32 && plan.channels == 1 && plan.kind <= op::Pooling::Kind::Average &&
-           std::max(plan.y.size, plan.x.size) <= kLargestPlanarWindow && plan.x.stride <= 2 &&
-           static_cast<size_t>(std::min(plan.x.input, plan.x.output)) >= kernel.lanes &&
-           line_length(plan.x) <= kLongestLine;
+           std::max(plan.y.size, plan.x.size) <= kLargestPlanarWindow &&
+           static_cast<size_t>(plan.x.input) >= kernel.lanes && line_length(kernel, plan.x) <= kLongestLine;
   }
 
   static double row_cycles(const simd::PlanarKernel& kernel, const PoolPlan& plan) {
     // Each step costs about one more tap, for its loop and its store.
     const auto step = [&](size_t width, double taps) { return round_up<size_t>(width, 2 * kernel.lanes) * (taps + 1); };
-    return 20 + (step(plan.x.input, std::min(plan.y.size, plan.y.input)) +
-                 step(plan.x.output, 1.0 * plan.x.size * plan.x.stride)) /
-                    static_cast<double>(kernel.lanes);
+    const bool picks = picks_results(kernel, plan.x);
+    const double along =
+        picks ? step(plan.x.input, plan.x.size) : step(plan.x.output, 1.0 * plan.x.size * plan.x.stride);
+    return 20 + (picks ? 2.0 * plan.x.output : 0) +
+           (step(plan.x.input, std::min(plan.y.size, plan.y.input)) + along) / static_cast<double>(kernel.lanes);
   }
 
   WorkspaceSize workspace() const override { return {layout_.size(), 0}; }
@@ -46,15 +47,20 @@ class PlanarPool final : public Kernel {
  private:
   static constexpr size_t kRows = simd::PlanarPoolTask::kMostRows;
 
-  static size_t line_length(const WindowAxis& x) {
-    return static_cast<size_t>(x.padding) + std::max(x.input, x.source(x.output - 1, x.size));
+  static bool picks_results(const simd::PlanarKernel& kernel, const WindowAxis& x) {
+    return x.stride > 2 || static_cast<size_t>(x.output) < kernel.lanes;
+  }
+
+  static size_t line_length(const simd::PlanarKernel& kernel, const WindowAxis& x) {
+    return std::max(static_cast<size_t>(x.padding) + std::max(x.input, x.source(x.output - 1, x.size)),
+                    kernel.lanes + x.size);
   }
 
   void run_rows(const Arguments& arguments, size_t first, size_t last, float* lines) const {
     const WindowAxis& x = plan_.x;
     const bool is_max = plan_.kind == op::Pooling::Kind::Max;
     std::fill_n(lines, kRows * line_stride_, is_max ? -std::numeric_limits<float>::infinity() : 0);
-    float* factors = lines + kRows * line_stride_;
+    float* factors = lines + (kRows + 1) * line_stride_;
     for (std::int32_t i = 0; i < x.output && !is_max; ++i)
       factors[i] = 1 / static_cast<float>(ClippedWindow(x, i).count);
 
@@ -66,6 +72,7 @@ class PlanarPool final : public Kernel {
     task.padding = x.padding;
     task.lines = lines;
     task.line_stride = line_stride_;
+    task.every_window = picks_results(kernel_, x) ? lines + kRows * line_stride_ : nullptr;
     task.factors = factors;
     task.lower = plan_.stage.lower;
     task.upper = plan_.stage.upper;

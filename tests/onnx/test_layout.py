@@ -106,7 +106,7 @@ def test_softmax_changed_its_axes(trefoil, opset, axes):
 
 
 @pytest.mark.parametrize("pool", ["MaxPool", "AveragePool"])
-@pytest.mark.parametrize("stride", [1, 2])
+@pytest.mark.parametrize("stride", [1, 2, 4])
 def test_wide_planes_are_pooled_as_they_lie(trefoil, pool, stride):
     g = Graph()
     x = g.input(g.floats(2, 5, 9, 37))

@@ -49,9 +49,17 @@ template <class Real, class Reduction>
       if constexpr (std::is_same_v<Reduction, Addition>) result *= Real::load(task.factors + x) * factor;
       Real::store(output + x, Real::clamp(result, lower, upper));
     };
-    if (task.stride == 1) {
-      reduce_taps<Real, Reduction>(
-          task.output_width, task.window, [&](size_t x, size_t tap) { return Real::load(line + x + tap); }, finish);
+    const auto load = [&](size_t x, size_t tap) { return Real::load(line + x + tap); };
+    if (task.every_window != nullptr) {
+      reduce_taps<Real, Reduction>(greater((task.output_width - 1) * task.stride + 1, Real::kLanes), task.window, load,
+                                   [&](size_t x, Vector result) { Real::store(task.every_window + x, result); });
+      for (size_t x = 0; x < task.output_width; ++x) {
+        float result = *optimization_barrier(task.every_window + x * task.stride);
+        if constexpr (std::is_same_v<Reduction, Addition>) result *= task.factors[x] * factor;
+        output[x] = Real::clamp(Real::splat(result), lower, upper)[0];
+      }
+    } else if (task.stride == 1) {
+      reduce_taps<Real, Reduction>(task.output_width, task.window, load, finish);
     } else {
       reduce_taps<Real, Reduction>(
           task.output_width, task.window,

@@ -46,7 +46,7 @@ struct PlanarRows {
   std::size_t after;  ///< Up to a vector's worth more may be overwritten, which includes the start of the next row.
 };
 
-/// Some consecutive rows of a pooling layer's output. Both widths are at least a vector's.
+/// Some consecutive rows of a pooling layer's output. The input is at least a vector wide.
 struct PlanarPoolTask {
   static constexpr std::size_t kMostRows = 8;
 
@@ -57,10 +57,13 @@ struct PlanarPoolTask {
   float* output;
   std::size_t output_width;
   std::size_t window;  ///< These three are along a row.
-  std::size_t stride;  ///< 1 or 2
+  std::size_t stride;
   std::size_t padding;
   float* lines;  ///< a padded input row for each row of the output, whose padding holds what changes no result
   std::size_t line_stride;
+  /// Null for a stride of 1 or 2 and an output that is a vector wide. Otherwise a line for the windows that start at
+  /// every pixel, from which the results are picked.
+  float* every_window;
   const float* factors;  ///< of an average: for each column, one over the width of its window inside the image
   float lower;
   float upper;

@@ -26,10 +26,11 @@ bool gains_from_planes(const Operation& operation, const Shape& image, const Sha
   }
   const auto* pooling = operation.as<op::Pooling>();
   if (pooling == nullptr || pooling->is_global) return false;
-  // The kernels of cpu/planar_pool.cpp are the quickest, but it takes a row of the result to fill their vectors.
-  if (pooling->kind <= op::Pooling::Kind::Average && pooling->stride.width <= 2 &&
+  // The kernels of cpu/planar_pool.cpp are the quickest, but their vectors must be filled by a row of the result or,
+  // where they pick results from the windows at every pixel, by a row of the image.
+  if (pooling->kind <= op::Pooling::Kind::Average &&
       std::max(pooling->window.height, pooling->window.width) <= cpu::kLargestPlanarWindow)
-    return std::min(width, result[2]) >= 12;
+    return pooling->stride.width <= 2 ? std::min(width, result[2]) >= 12 : width >= 24;
   // The others lose their full vectors on planes, unless the channels would not have filled them.
   return width >= 128 && channels < 8;
 }
