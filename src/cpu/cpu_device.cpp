@@ -32,12 +32,14 @@ const simd::TypeKernels* CpuDevice::type_kernels(DataType type) const {
 }
 
 size_t CpuDevice::items_for(double cycles) const {
+  // A worker's first item gains all its time, while further ones only even out the shares.
+  constexpr double kLeastCyclesPerWorker = 2000;
   constexpr double kLeastCyclesPerItem = 4000;
   constexpr double kMostItemsPerWorker = 16;
   if (workers_ == 1) return 1;
   const double each = std::min(cycles / kLeastCyclesPerItem / static_cast<double>(workers_), kMostItemsPerWorker);
   return each >= 1 ? static_cast<size_t>(each) * workers_
-                   : std::max<size_t>(static_cast<size_t>(cycles / kLeastCyclesPerItem), 1);
+                   : std::clamp<size_t>(static_cast<size_t>(cycles / kLeastCyclesPerWorker), 1, workers_);
 }
 
 const char* short_name(DataType type) {

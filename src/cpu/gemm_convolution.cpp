@@ -118,8 +118,11 @@ class GemmConvolution final : public WeightedKernel {
 
   double cycles_of(const Phase& phase, size_t rows, size_t panels) const {
     const size_t depth = phase.taps * phase.steps * kernel_.step;
-    return static_cast<double>(rows) * static_cast<double>(panels * kernel_.columns) *
-           (static_cast<double>(depth) / kernel_.macs_per_cycle + 0.25);
+    // A few rows wait for the weights to come from the second-level cache.
+    constexpr double kBytesPerCycle = 32;
+    const double arithmetic =
+        static_cast<double>(rows * kernel_.columns) * (static_cast<double>(depth) / kernel_.macs_per_cycle + 0.25);
+    return static_cast<double>(panels) * std::max(arithmetic, static_cast<double>(phase.panel_bytes) / kBytesPerCycle);
   }
 
   GemmSize size_of(const Phase& phase) const {
