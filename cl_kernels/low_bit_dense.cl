@@ -1,7 +1,7 @@
 // Dense layers with weights of BITS bits and any size of block. src/ops/transformer_plans.h describes their tensors.
 // A work-item reads one row of weights as the file stores it, and multiplies four rows of the input by it.
+#include "common/fixed_point.cl"
 #include "common/lanes.cl"
-#include "common/plans.cl"
 
 static float4 four_levels(global const uchar* row, int index) {
   if (BITS == 8) return convert_float4(vload4(0, row + index));
@@ -10,8 +10,8 @@ static float4 four_levels(global const uchar* row, int index) {
 }
 
 kernel void low_bit_dense(uint2 items, int rows, int depth, int outputs, int row_bytes, int block_size,
-                          int has_zero_points, int has_bias, TENSOR(input), TENSOR(weights), TENSOR(scales),
-                          TENSOR(zero_points), TENSOR(bias), TENSOR(output)) {
+                          int has_zero_points, int has_bias, OutputStage stage, TENSOR(input), TENSOR(weights),
+                          TENSOR(scales), TENSOR(zero_points), TENSOR(bias), TENSOR(output)) {
   const uint channel = get_global_id(0);
   if (channel >= outputs || get_global_id(1) >= items.y) return;
   const int first_row = get_global_id(1) * 4;
@@ -40,5 +40,6 @@ kernel void low_bit_dense(uint2 items, int rows, int depth, int outputs, int row
     }
     totals += sums * ELEMENTS(float, scales)[block];
   }
+  totals = finish_reals(totals, stage);
   store_lanes(totals, ELEMENTS(float, output) + first_row * outputs + channel, outputs, rows - first_row);
 }

@@ -1,7 +1,7 @@
 // Dense layers with weights of BITS bits, whose blocks are whole pieces of 16 bytes. A work-item computes ROWS rows by
 // CHANNELS outputs. It reads each piece with one load, and the channels share every load of the input.
+#include "common/fixed_point.cl"
 #include "common/lanes.cl"
-#include "common/plans.cl"
 
 #define WORD_WEIGHTS (32 / BITS)
 
@@ -18,8 +18,8 @@ static float4 levels_of(uint word, int part) {
 }
 
 kernel void low_bit_tiles(uint2 items, int rows, int depth, int outputs, int row_bytes, int block_size,
-                          int has_zero_points, int has_bias, TENSOR(input), TENSOR(weights), TENSOR(scales),
-                          TENSOR(zero_points), TENSOR(bias), TENSOR(output)) {
+                          int has_zero_points, int has_bias, OutputStage stage, TENSOR(input), TENSOR(weights),
+                          TENSOR(scales), TENSOR(zero_points), TENSOR(bias), TENSOR(output)) {
   if ((uint)get_global_id(0) >= items.x || (uint)get_global_id(1) >= items.y) return;
   // The last tile on each axis moves back to be whole, and stores only what is new.
   const int new_channel = get_global_id(0) * CHANNELS;
@@ -63,6 +63,6 @@ kernel void low_bit_tiles(uint2 items, int rows, int depth, int outputs, int row
   }
   EACH_ROW(r) EACH_CHANNEL(c) {
     if (row + r < new_row || channel + c < new_channel) continue;
-    *PLUS(float, ELEMENTS(float, output), (row + r) * outputs + channel + c) = sums[r][c];
+    *PLUS(float, ELEMENTS(float, output), (row + r) * outputs + channel + c) = finish_reals((Reals)sums[r][c], stage).x;
   }
 }

@@ -6,8 +6,10 @@
 #include "cpu/low_bit_dense.h"
 
 #include <algorithm>
+#include <utility>
 
 #include "cpu/cpu.h"
+#include "cpu/kernels/basics.h"
 #include "cpu/low_bit_expansion.h"
 #include "cpu/low_bit_panels.h"
 #include "ops/general.h"
@@ -104,12 +106,21 @@ class LowBitDenseKernel final : public PackedLowBitKernel {
     const bool is_in_place = chunks_ * kChunk == static_cast<size_t>(plan_.depth);
     Batch batch;
     const float* from = is_in_place ? input + first * plan_.depth : batch.staged;
-    for (size_t row = first; row < end; ++row) {
+    // The rows begin a tile. Counting through the tiles from there saves a division for each row, which may be short.
+    QuantizedChunk* tile = inputs + first * parts_ * chunks_;
+    for (size_t row = first, in_tile = 0; row < end; ++row) {
+      QuantizedChunk* next[kMostParts];
+      for (size_t part = 0; part < parts_; ++part) {
+        next[part] = tile + in_tile;
+        if (++in_tile == tile_rows_) tile += std::exchange(in_tile, 0) * chunks_;
+      }
       for (size_t chunk = 0, count = 0; chunk < chunks_; chunk += count) {
         count = std::min(chunks_ - chunk, simd::kMostChunksAtOnce - batch.count);
         for (size_t part = 0; part < parts_; ++part) {
-          QuantizedChunk* const start = start_of(inputs, row * parts_ + part);
-          for (size_t i = 0; i < count; ++i) batch.places[part][batch.count + i] = start + (chunk + i) * tile_rows_;
+          // The barrier keeps a compiler from vectorising a loop that is often only two long.
+          for (size_t i = 0; i < count; ++i, next[part] += tile_rows_) {
+            batch.places[part][batch.count + i] = simd::optimization_barrier(next[part]);
+          }
         }
         if (!is_in_place) stage(input + row * plan_.depth, chunk, count, batch.staged + batch.count * kChunk);
         batch.count += count;
@@ -161,13 +172,14 @@ class LowBitDenseKernel final : public PackedLowBitKernel {
     kernel.multiply({inputs + first_row * parts_ * chunks_, rows * parts_, tile_rows_, panel_at(packed, panel), panels,
                      stride, blocks_, chunks_per_block_, plan_.has_zero_points, has_short_scales,
                      is_direct ? bias : nullptr, is_direct ? output : tile, is_direct ? plan_.outputs : kernel_.columns,
-                     is_direct && parts_ == 2});
+                     is_direct && parts_ == 2, is_direct && is_bounded() ? &plan_.stage : nullptr});
     for (size_t row = 0; row < rows && !is_direct; ++row, output += plan_.outputs) {
       float* sums = tile + row * parts_ * kernel_.columns;
       for (size_t part = parts_ - 1; part > 0; --part) {
         for (size_t i = 0; i < columns; ++i) sums[i + (part - 1) * kernel_.columns] += sums[i + part * kernel_.columns];
       }
       for (size_t i = 0; i < columns; ++i) output[i] = bias != nullptr ? sums[i] + bias[i] : sums[i];
+      for (size_t i = 0; i < columns && is_bounded(); ++i) output[i] = plan_.stage.finish(output[i]);
     }
     return panels;
   }

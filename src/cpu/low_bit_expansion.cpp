@@ -69,9 +69,9 @@ class ExpandingDenseKernel final : public PackedLowBitKernel {
       inputs[i] = input + row * plan_.depth * sizeof(float);
       outputs[i] = output + row * plan_.outputs * sizeof(float);
     }
-    const simd::Epilogue plain{{}, false, false, false};
+    const simd::Epilogue epilogue{plan_.stage, false, false, is_bounded()};
     gemm_.run({inputs, outputs, rows, 1, plan_.depth / gemm_.step, reinterpret_cast<const std::byte*>(floats),
-               static_cast<size_t>(panel_floats_) * sizeof(float), columns, nullptr, nullptr, 0, plain});
+               static_cast<size_t>(panel_floats_) * sizeof(float), columns, nullptr, nullptr, 0, epilogue});
   }
 
   const simd::GemmKernel& gemm_;

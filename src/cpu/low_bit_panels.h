@@ -1,6 +1,8 @@
 // Weights of 4 or 8 bits, packed in the panels that LowBitTask describes.
 #pragma once
 
+#include <cmath>
+
 #include "cpu/cpu_device.h"
 
 namespace trefoil::cpu {
@@ -54,6 +56,7 @@ class PackedLowBitKernel : public Kernel {
   }
   /// For `count` chunks of a block, from `chunk` on. A block's last chunk may be short, and the last block's empty.
   Depths depths_of(size_t block, size_t chunk, size_t count = 1) const;
+  bool is_bounded() const { return plan_.stage.lower != -INFINITY || plan_.stage.upper != INFINITY; }
   /// Null if the layer has none.
   const float* bias_at(const std::byte* packed, size_t column) const {
     return plan_.has_bias ? reinterpret_cast<const float*>(packed + bias_) + column : nullptr;

@@ -160,7 +160,9 @@ class Search {
     Operation operation = node.operation;
     // The CPU would round such a layer's input, which the device does not.
     if (const auto* low_bit = operation.as<ops::LowBitFullyConnected>()) {
-      operation = Operation(ops::LowBitFullyConnected{low_bit->bits, low_bit->block_size});
+      ops::LowBitFullyConnected exact = *low_bit;
+      exact.may_quantize_input = false;
+      operation = Operation(exact);
     }
     TREFOIL_LET(kernel, make_kernel(operation.binding(), operation.parameters(), cpu_, graph.input_infos(node),
                                     graph.output_infos(node), /*isolate_outputs=*/false));

@@ -48,7 +48,7 @@ Result<KernelPointer> make_tiled(OpenCLDevice& device, const Tiling& tiling, con
   program.options += join({" -DBITS=", plan.bits, " -DROWS=", tiling.height, " -DCHANNELS=", tiling.width});
   TREFOIL_LET(launch, Launch::make(device, program, tiling.is_general ? "low_bit_dense" : "low_bit_tiles", work,
                                    plan.rows, plan.depth, plan.outputs, plan.row_bytes, plan.block_size,
-                                   cl_int{plan.has_zero_points}, cl_int{plan.has_bias}));
+                                   cl_int{plan.has_zero_points}, cl_int{plan.has_bias}, plan.stage));
   return single_launch(tiling.name, std::move(launch), 0, 1, 2, 3, 4);
 }
 

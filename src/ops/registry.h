@@ -65,7 +65,7 @@
   X(ops,     FusedLayer,           Never,       0)                                           \
   X(ops,     Gather,               Never,       kMoves)                                      \
   X(ops,     IntegerProduct,       Never,       0)                                           \
-  X(ops,     LowBitFullyConnected, Never,       kOnlyF32)                                    \
+  X(ops,     LowBitFullyConnected, Never,       kOnlyF32 | kFusesClamp)                      \
   X(ops,     Normalize,            Never,       0)                                           \
   X(ops,     PlanarConvolution,    Never,       0)                                           \
   X(ops,     Reduce,               Never,       0)                                           \

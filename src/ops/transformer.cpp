@@ -79,6 +79,7 @@ LowBitDensePlan lower(const LowBitFullyConnected& op, Inputs inputs, const Tenso
   plan.has_bias = inputs[4] != nullptr;
   plan.may_quantize_input = op.may_quantize_input;
   plan.may_quantize_coarsely = op.may_quantize_input && op.may_quantize_coarsely;
+  plan.stage = output_stage(output, op.activation);
   plan.constant_weights = std::all_of(inputs.begin() + 1, inputs.end(),
                                       [](const TensorInfo* info) { return info == nullptr || info->is_constant(); });
   return plan;

@@ -13,6 +13,7 @@ struct LowBitFullyConnected {
   bool may_quantize_input = false;
   /// The file rounds the whole input with one scale. A scale for each 32 is as accurate with a bit less.
   bool may_quantize_coarsely = false;
+  Activation activation = {};  ///< a clamp
 };
 
 /// (query, key, value, mask) -> output, as op::Attention. The first three may be strided on all axes but the last.

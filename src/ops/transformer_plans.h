@@ -22,9 +22,10 @@ struct LowBitDensePlan {
   bool may_quantize_input = false;
   bool may_quantize_coarsely = false;
   bool constant_weights = false;  ///< and all that comes with them
+  OutputStage stage;
 
   TREFOIL_FIELDS(rows, depth, outputs, bits, row_bytes, block_size, has_zero_points, has_bias, may_quantize_input,
-                 may_quantize_coarsely, constant_weights)
+                 may_quantize_coarsely, constant_weights, stage)
 };
 
 /// Inputs: query, key, value, mask. Each tensor has strides between batches, heads and tokens, and dense rows.

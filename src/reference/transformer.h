@@ -25,7 +25,7 @@ void low_bit_dense(const LowBitDensePlan& plan, const T* input, const std::uint8
         const std::int32_t level = stored_weight(weights + channel * plan.row_bytes, plan.bits, i) - zero_point;
         sum += input[i] * (static_cast<T>(level) * scales[block]);
       }
-      *output++ = sum;
+      *output++ = plan.stage.finish(sum);
     }
   }
 }

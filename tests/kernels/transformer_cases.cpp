@@ -65,6 +65,8 @@ void draw(Random& random, DataType type, Cases<LowBitDensePlan>& cases) {
   const auto zero_point = [&] { return random.between(0, (1 << op.bits) - 1); };
   layer.inputs.push_back(random.one_in(2) ? Operand() : operand_of(stored(per_block, DataType::U8), zero_point));
   layer.inputs.push_back(random.one_in(2) ? Operand() : unit_floats(random, stored({outputs}, type)));
+  if (random.one_in(3)) op.activation = Activation::clamp(random.pick({0.0F, -1.0F}), random.pick({6.0F, INFINITY}));
+  layer.description += ", " + describe(op.activation);
   add_case(op, std::move(layer), cases);
 }
 

@@ -176,6 +176,17 @@ def test_a_dynamically_quantised_product_is_one_layer(trefoil, dtype, channels):
     assert operators_run(trefoil) == ["LowBitFullyConnected"]
 
 
+@pytest.mark.parametrize("adds_after", [False, True])
+def test_a_clamp_joins_its_low_bit_layer_and_keeps_its_place(trefoil, backend, adds_after):
+    g = Graph()
+    levels, scales, _, weights = quantised_matrix(g, 4, 16, False, outputs=70)
+    x, addend = g.floats(7, 80), g.floats(70)
+    y = g.Relu(g.MatMulNBits(g.input(x), packed(levels, 4), scales, K=80, N=70, bits=4, block_size=16, **RUNTIME))
+    want = np.maximum(x @ weights.T, 0) + addend * adds_after
+    check(trefoil, g, [g.Add(y, addend) if adds_after else y], [want], backend)
+    assert operators_run(trefoil) == ["LowBitFullyConnected"] + ["Add"] * adds_after
+
+
 @pytest.mark.parametrize("spread", [10, 30, 60])
 @pytest.mark.parametrize("outlier", [1, 10])
 def test_a_dynamically_quantised_product_is_about_as_accurate_as_the_file_asks(trefoil, spread, outlier):

@@ -224,6 +224,15 @@ struct LowBitTile {
     chunk.rows = reinterpret_cast<const QuantizedChunk*>(reinterpret_cast<const Byte*>(chunk.rows) + tile_bytes);
   }
 
+  template <size_t kRows, size_t kVectors>
+  TREFOIL_INLINE static void clamp_all(Vector (&sums)[kRows][kVectors], const OutputStage& bounds) {
+    const Vector lower = Real::splat(bounds.lower), upper = Real::splat(bounds.upper);
+    TREFOIL_UNROLL
+    for (size_t i = 0; i < kRows * kVectors; ++i) {
+      sums[i / kVectors][i % kVectors] = Real::clamp(sums[i / kVectors][i % kVectors], lower, upper);
+    }
+  }
+
   /// kRows rows from `first_row`, or as many as are left if the product is tall, by kVectors vectors from `column`.
   template <size_t kRows, size_t kVectors, bool kHasOffsets, bool kHasShortScales>
   [[gnu::noinline]] static void multiply_tile(const LowBitTask& shared_task, const QuantizedChunk* rows,
@@ -274,19 +283,23 @@ struct LowBitTile {
     }
 
     Product::put_in_rows(sums);
+    const bool adds_rows = kRows == 2 && task.adds_rows;
     TREFOIL_UNROLL
     for (size_t v = 0; v < kVectors; ++v) {
-      const size_t at = column + v * kLanes;
-      const Vector bias = task.bias != nullptr ? Real::load(task.bias + at) : Vector{};
-      if (kRows == 2 && task.adds_rows) {
-        Real::store(task.output + at, sums[0][v] + sums[kRows - 1][v] + bias);
-        continue;
-      }
+      const Vector bias = task.bias != nullptr ? Real::load(task.bias + column + v * kLanes) : Vector{};
+      if (adds_rows) sums[0][v] += sums[kRows - 1][v];
       TREFOIL_UNROLL
       for (size_t r = 0; r < kRows; ++r) {
-        if (Product::kIsTall && r > 0 && r >= chunk.count) break;
-        Real::store(task.output + (first_row + r) * task.output_stride + at,
-                    Product::kHasOneBlock ? Real::multiply_add(bias, sums[r][v], chunk.scales[v]) : sums[r][v] + bias);
+        sums[r][v] = Product::kHasOneBlock ? Real::multiply_add(bias, sums[r][v], chunk.scales[v]) : sums[r][v] + bias;
+      }
+    }
+    if (__builtin_expect(task.bounds != nullptr, 0)) clamp_all(sums, *task.bounds);
+    TREFOIL_UNROLL
+    for (size_t r = 0; r < kRows; ++r) {
+      if (r > 0 && (adds_rows || (Product::kIsTall && r >= chunk.count))) break;
+      TREFOIL_UNROLL
+      for (size_t v = 0; v < kVectors; ++v) {
+        Real::store(task.output + (first_row + r) * task.output_stride + column + v * kLanes, sums[r][v]);
       }
     }
   }

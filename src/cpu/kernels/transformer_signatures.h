@@ -6,6 +6,8 @@
 #include <cstddef>
 #include <cstdint>
 
+#include "core/fixed_point.h"
+
 namespace trefoil::simd {
 
 // ---- Floats times low-bit weights ----
@@ -48,7 +50,8 @@ struct LowBitTask {
   const float* bias;      ///< for each column, or null
   float* output;          ///< All the columns are written.
   std::size_t output_stride;
-  bool adds_rows;  ///< There are two, which are parts of one. Only for a kernel that `outruns_memory`.
+  bool adds_rows;             ///< There are two, which are parts of one. Only for a kernel that `outruns_memory`.
+  const OutputStage* bounds;  ///< null if there are none
 
   /// The micro-kernel sets these: a tile's part of the next panel, and the steps in which each chunk prefetches it.
   const std::byte* ahead = nullptr;
