@@ -16,10 +16,15 @@ struct DotColumn {
 
   TREFOIL_INLINE static Sum load(const Byte* const (&rows)[4]) {
     const auto zip = [](const Byte* upper, const Byte* lower) {
-      int16x8_t pairs;
+      const uint8x8_t a = V::load_8_bytes(upper), b = V::load_8_bytes(lower);
       // The intrinsic wants whole vectors, and the compiler spends moves on making their unused halves.
-      asm("zip1 %0.16b, %1.16b, %2.16b" : "=w"(pairs) : "w"(V::load_8_bytes(upper)), "w"(V::load_8_bytes(lower)));
+#ifdef __clang__
+      return vreinterpretq_s16_u8(__builtin_shufflevector(a, b, 0, 8, 1, 9, 2, 10, 3, 11, 4, 12, 5, 13, 6, 14, 7, 15));
+#else
+      int16x8_t pairs;
+      asm("zip1 %0.16b, %1.16b, %2.16b" : "=w"(pairs) : "w"(a), "w"(b));
       return pairs;
+#endif
     };
     const int16x8_t top = zip(rows[0], rows[1]);
     const int16x8_t bottom = zip(rows[2], rows[3]);

@@ -296,7 +296,9 @@ struct SlidingWalk {
       const Byte* rows[kGroup];
       TREFOIL_UNROLL
       for (size_t i = 0; i < kGroup; ++i) {
-        rows[i] = is_inside ? inputs_[lesser(top + i, kInputRows - 1)] + input_offset_ : padding_;
+        // Past the last row the weights are zeros. Repeating the first two rows there lets their zip serve twice.
+        const size_t row = lesser(top + (top + 2 == kInputRows ? i % 2 : i), kInputRows - 1);
+        rows[i] = is_inside ? inputs_[row] + input_offset_ : padding_;
       }
       return Product::load(rows);
     }

@@ -30,7 +30,7 @@ struct GeneralWalk {
       const Byte* taps = block + Finisher::kHeaderBytes + (kGroup - 1) * row_bytes + x * kTapBytes<Product>;
       const size_t at = x * task.dilation * task.input_stride + offset;
       for (size_t top = 0; top < task.height; top += kGroup, taps += kGroup * row_bytes) {
-        Product::multiply_add(sum, load<false>(task, top, 0, at), Product::load_weights(taps));
+        Product::multiply_add(sum, load<false>(task, rows_from(task, top, at), 0), Product::load_weights(taps));
       }
     }
     finisher.store(sum, task.outputs[0] + offset);
@@ -41,6 +41,12 @@ struct GeneralWalk {
   static constexpr size_t kGroup = Product::kGroup;
   static constexpr size_t kPixels = 4;
   static constexpr size_t kMostPixels = 64;
+
+  /// The input rows that are multiplied together, each at a block of channels.
+  struct Rows {
+    const Byte* starts[kGroup];
+  };
+  using Column = decltype(Product::load(Rows().starts));
 
   /// Some output pixels of a row, for one block of channels.
   struct Stretch {
@@ -104,7 +110,6 @@ struct GeneralWalk {
   /// is loaded once, and kept in that form.
   [[gnu::noinline, gnu::flatten]] static size_t sum_stretch(const DepthwiseTask& shared_task, const Stretch stretch,
                                                             Sum* sums) {
-    using Column = decltype(load<false>(shared_task, 0, 0, 0));
     constexpr size_t kRoom = 256;
     // ARMv7 has only the registers for four.
     constexpr size_t kAtOnce = sizeof(void*) == 8 ? 8 : 4;
@@ -126,13 +131,8 @@ struct GeneralWalk {
     Column columns[kRoom];
     const size_t length = columns_under(pixels);
     for (size_t group = 0; group < groups; ++group) {
-      const Byte* rows[kGroup];
-      TREFOIL_UNROLL
-      for (size_t i = 0; i < kGroup; ++i) rows[i] = task.padding;
-      const Column padding = Product::load(rows);
-      TREFOIL_UNROLL
-      for (size_t i = 0; i < kGroup; ++i)
-        rows[i] = task.inputs[lesser(group * kGroup + i, task.height - 1)] + stretch.offset;
+      const Rows rows = rows_from(task, group * kGroup, stretch.offset);
+      const Column padding = load<true>(task, rows, task.input_columns);
       size_t column = stretch.first * task.stride - task.leading_padding;
 #pragma GCC unroll 1
       for (Column *to = columns + group * length, *end = to + length; to < end; ++to, ++column) {
@@ -140,10 +140,7 @@ struct GeneralWalk {
           *to = padding;
           continue;
         }
-        const Byte* pixel[kGroup];
-        TREFOIL_UNROLL
-        for (size_t i = 0; i < kGroup; ++i) pixel[i] = rows[i] + column * task.input_stride;
-        *to = Product::load(pixel);
+        *to = load<false>(task, rows, column);
       }
     }
     for (size_t first = 0; first < pixels; first += kAtOnce) {
@@ -171,28 +168,46 @@ struct GeneralWalk {
                                       size_t column, size_t offset, size_t pixels) {
     for (size_t top = 0; top < task.height; top += kGroup) {
       const Byte* taps = weights + (top + kGroup - 1) * task.width * kTapBytes<Product>;
+      const Rows rows = rows_from(task, top, offset);
       for (size_t x = 0; x < task.width; ++x) {
         const auto tap = Product::load_weights(taps + x * kTapBytes<Product>);
-        TREFOIL_UNROLL
-        for (size_t p = 0; p < kPixels; ++p) {
-          if (p > 0 && p >= pixels) break;
-          Product::multiply_add(
-              sums[p], load<kMayBePadding>(task, top, column + p * task.stride + x * task.dilation, offset), tap);
+        const auto pixel = [&](size_t p) {
+          return load<kMayBePadding>(task, rows, column + p * task.stride + x * task.dilation);
+        };
+        if constexpr (kMayBePadding || kGroup > 1) {
+          TREFOIL_UNROLL
+          for (size_t p = 0; p < kPixels; ++p) {
+            if (p > 0 && p >= pixels) break;
+            Product::multiply_add(sums[p], pixel(p), tap);
+          }
+        } else {
+          // All the loads come first, so that an in-order core waits for none.
+          Column columns[kPixels];
+          TREFOIL_UNROLL
+          for (size_t p = 0; p < kPixels; ++p) columns[p] = pixel(p);
+          TREFOIL_UNROLL
+          for (size_t p = 0; p < kPixels; ++p) Product::multiply_add(sums[p], columns[p], tap);
         }
       }
     }
   }
 
+  TREFOIL_INLINE static Rows rows_from(const DepthwiseTask& task, size_t top, size_t offset) {
+    Rows rows;
+    TREFOIL_UNROLL
+    for (size_t i = 0; i < kGroup; ++i) rows.starts[i] = task.inputs[lesser(top + i, task.height - 1)] + offset;
+    return rows;
+  }
+
   template <bool kMayBePadding>
-  TREFOIL_INLINE static auto load(const DepthwiseTask& task, size_t top, size_t column, size_t offset) {
-    const Byte* rows[kGroup];
+  TREFOIL_INLINE static Column load(const DepthwiseTask& task, const Rows& rows, size_t column) {
+    const Byte* pixel[kGroup];
     TREFOIL_UNROLL
     for (size_t i = 0; i < kGroup; ++i) {
-      const Byte* row = task.inputs[lesser(top + i, task.height - 1)];
-      rows[i] =
-          !kMayBePadding || column < task.input_columns ? row + column * task.input_stride + offset : task.padding;
+      pixel[i] =
+          !kMayBePadding || column < task.input_columns ? rows.starts[i] + column * task.input_stride : task.padding;
     }
-    return Product::load(rows);
+    return Product::load(pixel);
   }
 };
 
