@@ -1,5 +1,6 @@
 #include "reference/softmax.h"
 
+#include <algorithm>
 #include <cstring>
 
 #include "backend/reference_candidates.h"
@@ -11,6 +12,13 @@
 namespace trefoil::cpu {
 namespace {
 
+// For bytes the table is reversed, so that a row's levels index it from where its largest one meets the last entry.
+std::vector<std::int32_t> table_for(const SoftmaxPlan& plan) {
+  std::vector<std::int32_t> table = make_table(plan);
+  if (element_size(plan.input.type) == 1) std::reverse(table.begin(), table.begin() + UINT8_MAX + 1);
+  return table;
+}
+
 class SoftmaxKernel final : public Kernel {
  public:
   SoftmaxKernel(const std::string& name, const CpuDevice& device, const simd::TypeKernels& kernels,
@@ -19,7 +27,7 @@ class SoftmaxKernel final : public Kernel {
         device_(device),
         kernels_(kernels),
         plan_(plan),
-        table_(make_table(plan)),
+        table_(table_for(plan)),
         exponentials_(layout_, device, (std::uint64_t{simd::kWideSlack} + plan.length) * sizeof(float)) {}
 
   WorkspaceSize workspace() const override { return {layout_.size(), 0}; }
@@ -81,7 +89,8 @@ class SoftmaxKernel final : public Kernel {
         int largest = 0;
         for (size_t i = 0; i < length; ++i) largest = std::max(largest, input[i] ^ flip);
         std::uint64_t sum = 0;
-        for (size_t i = 0; i < length; ++i) sum += * next++ = table[largest - (input[i] ^ flip)];
+        const std::int32_t* by_level = table + (UINT8_MAX - largest);
+        for (size_t i = 0; i < length; ++i) sum += * next++ = by_level[input[i] ^ flip];
         factors[r] = reference::typed::softmax_row_factor(plan_, sum, 33 - __builtin_clzll(sum));
       }
       next = exponentials;

@@ -78,27 +78,35 @@ ExponentialSum real_exponentials(const Byte* input, size_t count, float beta, co
   return (beta == 1 ? sum_exponentials<V, T, false> : sum_exponentials<V, T, true>)(input, count, beta, wide);
 }
 
-// Neither instruction set gathers faster than scalar loads do.
+// Neither instruction set gathers faster than scalar loads do. The table for bytes ends with the largest one's entry.
 template <class V, class T>
 ExponentialSum quantized_exponentials(const Byte* input, size_t count, float /*beta*/, const std::int32_t* table,
                                       void* wide) {
   const std::ptrdiff_t top = largest<V, Packed<V, T>>(input, count);
-  const auto exponential = [&](size_t at) -> std::uint32_t {
-    const std::ptrdiff_t below = top - read<T>(input + at * sizeof(T));
-    if constexpr (sizeof(T) == 1) return table[below];
+  const std::int32_t* by_level = sizeof(T) == 1 ? optimization_barrier(table + (UINT8_MAX - top)) : nullptr;
+  const auto exponential = [&](std::ptrdiff_t level) -> std::uint32_t {
+    // Clang would fold the index's scaling into its extraction, which takes two instructions and not one.
+    asm("" : "+r"(level));
+    if constexpr (sizeof(T) == 1) return by_level[level];
+    const std::ptrdiff_t below = top - level;
     return 2 * ((std::int64_t{table[below & 0xFF]} * table[256 + (below >> 8)] + (1 << 30)) >> 31);
   };
   auto* output = static_cast<std::uint32_t*>(wide);
   std::uint64_t sum = 0;
   size_t at = 0;
-  for (; at + 8 <= count; at += 8) {
+  for (const size_t end = count - count % 8; at != end; at += 8) {
     std::uint32_t values[8];
+    // The lookups keep the load units busy, so bytes are taken out of one word.
+    const auto bytes = read<std::uint64_t>(input + at);
     TREFOIL_UNROLL
-    for (size_t i = 0; i < 8; ++i) sum += values[i] = exponential(at + i);
+    for (size_t i = 0; i < 8; ++i) {
+      sum += values[i] =
+          exponential(sizeof(T) == 1 ? static_cast<T>(bytes >> 8 * i) : read<T>(input + (at + i) * sizeof(T)));
+    }
     TREFOIL_UNROLL
     for (size_t i = 0; i < 8; ++i) output[at + i] = values[i];
   }
-  for (; at < count; ++at) sum += output[at] = exponential(at);
+  for (; at < count; ++at) sum += output[at] = exponential(read<T>(input + at * sizeof(T)));
   return {0, sum};
 }
 
