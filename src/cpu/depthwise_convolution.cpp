@@ -60,7 +60,8 @@ struct Spreading {
 
 /// kCopies is 0 for any number.
 template <class Bits, size_t kCopies>
-void spread_pixels(const Spreading job) {
+void spread_pixels(const Spreading& shared_job) {
+  const Spreading job = shared_job;  // No store can alias a copy, so its fields stay in registers.
   const size_t copies = kCopies != 0 ? kCopies : job.copies;
   std::byte* pixel = job.to;
   for (size_t i = 0; i < job.pixels; ++i) {

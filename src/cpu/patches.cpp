@@ -36,8 +36,9 @@ struct TileRun {
 // Points as if no column were padding. Such an address may lie outside the image, and so is worked out as an integer.
 // A kCount of 0 stands for any number.
 template <size_t kCount>
-void point_into_rows(const Patches& shared, const TileRun run, const std::byte** slots) {
+void point_into_rows(const Patches& shared, const TileRun& shared_run, const std::byte** slots) {
   const Patches patches = shared;
+  const TileRun run = shared_run;
   const size_t count = kCount > 0 ? kCount : run.count;
   const size_t step = patches.x.stride * patches.pixel_stride;
   const size_t offset = static_cast<size_t>(patches.x.source(run.x, 0)) * patches.pixel_stride;

@@ -294,13 +294,12 @@ struct LowBitTile {
       }
     }
     if (__builtin_expect(task.bounds != nullptr, 0)) clamp_all(sums, *task.bounds);
+    float* to = task.output + first_row * task.output_stride + column;
     TREFOIL_UNROLL
-    for (size_t r = 0; r < kRows; ++r) {
+    for (size_t r = 0; r < kRows; ++r, to = optimization_barrier(to + task.output_stride)) {
       if (r > 0 && (adds_rows || (Product::kIsTall && r >= chunk.count))) break;
       TREFOIL_UNROLL
-      for (size_t v = 0; v < kVectors; ++v) {
-        Real::store(task.output + (first_row + r) * task.output_stride + column + v * kLanes, sums[r][v]);
-      }
+      for (size_t v = 0; v < kVectors; ++v) Real::store(to + v * kLanes, sums[r][v]);
     }
   }
 
