@@ -37,6 +37,8 @@ struct GemmSize {
 };
 
 struct GemmBlocks {
+  static constexpr size_t kMostRows = 128;  ///< in whole tiles
+
   size_t rows;
   size_t panels;
   bool are_shared_by_rows;

@@ -2,7 +2,9 @@
 
 #include <cstring>
 #include <iterator>
+#include <utility>
 
+#include "cpu/gemm_blocks.h"
 #include "cpu/kernels/basics.h"
 #include "cpu/short_rows.h"
 #include "cpu/windows.h"
@@ -23,52 +25,90 @@ const std::byte* input_pixel(const Patches& patches, const std::byte* row, std::
   return row != nullptr && patches.x.contains(x) ? row + x * patches.pixel_stride : patches.padding;
 }
 
-/// Pixels side by side in part of one tile of the table, or in several whole tiles.
-struct TileRun {
-  size_t image;
-  std::int32_t y;
-  std::int32_t x;
-  size_t count;  ///< in each tile
-  size_t tiles;
-  size_t tile_rows;
-};
+// With few channels, a pointer at a time would take a tenth of the layer's time.
+void fill_addresses(const std::byte** table, size_t count, std::uintptr_t address, size_t stride) {
+  constexpr size_t kPairs = 4;
+  AddressPair pairs[kPairs];
+  TREFOIL_UNROLL
+  for (size_t p = 0; p < kPairs; ++p) pairs[p] = AddressPair{address, address + stride} + 2 * p * stride;
+  size_t i = 0;
+  for (; i + 2 * kPairs <= count; i += 2 * kPairs) {
+    TREFOIL_UNROLL
+    for (size_t p = 0; p < kPairs; ++p) {
+      simd::write(table + i + 2 * p, pairs[p]);
+      pairs[p] += 2 * kPairs * stride;
+    }
+  }
+  for (; i < count; ++i) simd::write(table + i, address + i * stride);
+}
 
-// Points as if no column were padding. Such an address may lie outside the image, and so is worked out as an integer.
-// A kCount of 0 stands for any number.
-template <size_t kCount>
-void point_into_rows(const Patches& shared, const TileRun& shared_run, const std::byte** slots) {
-  const Patches patches = shared;
-  const TileRun run = shared_run;
-  const size_t count = kCount > 0 ? kCount : run.count;
-  const size_t step = patches.x.stride * patches.pixel_stride;
-  const size_t offset = static_cast<size_t>(patches.x.source(run.x, 0)) * patches.pixel_stride;
-  const size_t tile_slots = run.tile_rows * patches.y.size * patches.x.size;
-  for (std::int32_t tap_y = 0; tap_y < patches.y.size; ++tap_y) {
-    const std::byte* row = input_row(patches, run.image, patches.y.source(run.y, tap_y));
-    auto address = row != nullptr ? reinterpret_cast<std::uintptr_t>(row) + offset
-                                  : reinterpret_cast<std::uintptr_t>(patches.padding);
-    const size_t pixel_step = row != nullptr ? step : 0;
-    const size_t tap_step = row != nullptr ? patches.x.dilation * patches.pixel_stride : 0;
-    for (std::int32_t tap_x = 0; tap_x < patches.x.size; ++tap_x, slots += run.tile_rows, address += tap_step) {
-      AddressPair next{address, address + pixel_step};
-      for (size_t tile = 0; tile < run.tiles; ++tile, next += count * pixel_step) {
-        const std::byte** to = slots + tile * tile_slots;
-        if constexpr (kCount > 0) {
+// Fills whole tiles of the table from the addresses at which their windows begin, as if there were no padding. Such an
+// address may lie outside the image, and so is worked out as an integer. A kRows of 0 stands for any number.
+template <size_t kRows>
+void point_at_taps(const Patches& patches, const std::byte* const* origins, size_t tiles, size_t tile_rows,
+                   const std::byte** table) {
+  const size_t rows = kRows > 0 ? kRows : tile_rows;
+  const size_t height = patches.y.size, width = patches.x.size;
+  const size_t across = patches.x.dilation * patches.pixel_stride;
+  const size_t down = patches.pixel_stride * patches.x.input * patches.y.dilation;
+  const size_t tile_slots = rows * height * width;
+  for (size_t tap_x = 0; tap_x < width; ++tap_x, table += rows) {
+    for (size_t tile = 0; tile < tiles; ++tile) {
+      const std::byte** slots = table + tile * tile_slots;
+      const std::byte* const* from = origins + tile * rows;
+      if constexpr (kRows > 0) {
+        AddressPair pairs[kRows / 2];
+        TREFOIL_UNROLL
+        for (size_t i = 0; i < kRows / 2; ++i) pairs[i] = simd::read<AddressPair>(from + 2 * i) + tap_x * across;
+#pragma GCC unroll 1
+        for (size_t tap_y = 0; tap_y < height; ++tap_y, slots += rows * width) {
           TREFOIL_UNROLL
-          for (size_t i = 0; i < kCount; i += 2) simd::write(to + i, next + i * pixel_step);
-        } else {
-          for (size_t i = 0; i < count; ++i) simd::write(to + i, next[0] + i * pixel_step);
+          for (size_t i = 0; i < kRows / 2; ++i) simd::write(slots + 2 * i, std::exchange(pairs[i], pairs[i] + down));
+        }
+      } else {
+        for (size_t tap_y = 0; tap_y < height; ++tap_y, slots += rows * width) {
+          for (size_t i = 0; i < rows; ++i) {
+            simd::write(slots + i, simd::read<std::uintptr_t>(simd::optimization_barrier(from + i)) + tap_x * across +
+                                       tap_y * down);
+          }
         }
       }
     }
   }
 }
 
-void point_at_padding(const Patches& patches, std::int32_t output_x, size_t tile_rows, const std::byte** slot) {
-  const size_t width = patches.x.size;
-  for (size_t tap_x = 0; tap_x < width; ++tap_x) {
-    if (patches.x.contains(patches.x.source(output_x, static_cast<std::int32_t>(tap_x)))) continue;
-    for (size_t tap = tap_x; tap < width * patches.y.size; tap += width) slot[tap * tile_rows] = patches.padding;
+/// Sends the taps that lie outside the image to the padding, for the pixels from `begin` to `end` of an output row. The
+/// first of them is row `row` of the table.
+void point_at_padding(const Patches& patches, const Interior& interior, std::int32_t output_y, std::int32_t begin,
+                      std::int32_t end, std::uint32_t row, std::uint32_t tile_rows, const std::byte** table) {
+  const WindowAxis x = patches.x, y = patches.y;
+  const std::byte* const padding = patches.padding;
+  const size_t tap_row_slots = size_t{tile_rows} * x.size, tile_slots = tap_row_slots * y.size;
+  const auto mend_pixel = [&](std::int32_t output_x) {
+    const std::uint32_t at = row + (output_x - begin);
+    const std::byte** slot = table + at / tile_rows * tile_slots + at % tile_rows;
+    for (std::int32_t tap_x = 0; tap_x < x.size; ++tap_x, slot += tile_rows) {
+      if (x.contains(x.source(output_x, tap_x))) continue;
+#pragma GCC unroll 1
+      for (size_t i = 0; i < tile_slots; i += tap_row_slots) slot[i] = padding;
+    }
+  };
+  std::int32_t output_x = begin;
+  for (; output_x < std::min(end, interior.first); ++output_x) mend_pixel(output_x);
+  for (output_x = std::max(output_x, interior.last); output_x < end; ++output_x) mend_pixel(output_x);
+
+  if (y.contains(y.source(output_y, 0)) && y.contains(y.source(output_y, y.size - 1))) return;
+  const std::byte** tile = table + row / tile_rows * tile_slots;
+  for (size_t first = row % tile_rows, left = end - begin; left > 0; first = 0, tile += tile_slots) {
+    const size_t count = std::min(left, tile_rows - first);
+    for (std::int32_t tap_y = 0; tap_y < y.size; ++tap_y) {
+      if (y.contains(y.source(output_y, tap_y))) continue;
+      const std::byte** slots = tile + tap_y * tap_row_slots + first;
+      for (std::int32_t tap_x = 0; tap_x < x.size; ++tap_x, slots += tile_rows) {
+        for (size_t i = 0; i < count; ++i) *simd::optimization_barrier(slots + i) = padding;
+      }
+    }
+    left -= count;
   }
 }
 
@@ -180,54 +220,39 @@ std::int32_t copy_interior(const Patches& patches, size_t image, std::int32_t ou
 
 }  // namespace
 
-// With few channels, a pointer at a time would take a tenth of the layer's time.
 void fill_table(const std::byte** table, size_t count, const std::byte* first, size_t stride) {
-  const auto address = reinterpret_cast<std::uintptr_t>(first);
-  constexpr size_t kPairs = 4;
-  AddressPair pairs[kPairs];
-  TREFOIL_UNROLL
-  for (size_t p = 0; p < kPairs; ++p) pairs[p] = AddressPair{address, address + stride} + 2 * p * stride;
-  size_t i = 0;
-  for (; i + 2 * kPairs <= count; i += 2 * kPairs) {
-    TREFOIL_UNROLL
-    for (size_t p = 0; p < kPairs; ++p) {
-      simd::write(table + i + 2 * p, pairs[p]);
-      pairs[p] += 2 * kPairs * stride;
-    }
-  }
-  for (; i < count; ++i) table[i] = first + i * stride;
+  fill_addresses(table, count, reinterpret_cast<std::uintptr_t>(first), stride);
 }
 
 void Patches::point_at(size_t first, size_t count, size_t tile_rows, const std::byte** table) const {
-  const Interior interior(x);
-  const size_t taps = static_cast<size_t>(y.size) * x.size;
-  size_t filled = 0;
+  const std::byte* origins[GemmBlocks::kMostRows];
+  std::uint32_t row = 0;
+  for_each_output_run(y, x, first, count, [&](size_t n, std::int32_t output_y, std::int32_t begin, std::int32_t end) {
+    const size_t pixel = (n * y.input + y.source(output_y, 0)) * x.input + x.source(begin, 0);
+    fill_addresses(origins + row, end - begin, reinterpret_cast<std::uintptr_t>(image) + pixel * pixel_stride,
+                   x.stride * pixel_stride);
+    row += end - begin;
+  });
+  const size_t tiles = divide_up(count, tile_rows);
+  std::fill(origins + count, origins + tiles * tile_rows, nullptr);
+  const auto point = tile_rows == 8   ? point_at_taps<8>
+                     : tile_rows == 6 ? point_at_taps<6>
+                     : tile_rows == 4 ? point_at_taps<4>
+                                      : point_at_taps<0>;
+  point(*this, origins, tiles, tile_rows, table);
+
+  const Interior columns(x), rows(y);
+  const bool has_side_padding = columns.first > 0 || columns.last < x.output;
+  row = 0;
   for_each_output_run(
-      y, x, first, count, [&](size_t n, std::int32_t output_y, std::int32_t position, std::int32_t last) {
-        while (position < last) {
-          const size_t width = std::min<size_t>(tile_rows - filled, last - position);
-          const size_t tiles = width == tile_rows ? (last - position) / static_cast<std::int32_t>(tile_rows) : 1;
-          const auto point = width == 8   ? point_into_rows<8>
-                             : width == 6 ? point_into_rows<6>
-                             : width == 4 ? point_into_rows<4>
-                                          : point_into_rows<0>;
-          point(*this, {n, output_y, position, width, tiles, tile_rows}, table + filled);
-          const auto pixels = static_cast<std::int32_t>(tiles * width);
-          const auto mend = [&](std::uint32_t i) {
-            const auto rows = static_cast<std::uint32_t>(tile_rows);
-            point_at_padding(*this, position + i, tile_rows, table + filled + i / rows * taps * rows + i % rows);
-          };
-          std::int32_t i = 0;
-          for (; i < pixels && position + i < interior.first; ++i) mend(i);
-          for (i = std::max(i, interior.last - position); i < pixels; ++i) mend(i);
-          position += pixels;
-          filled += width;
-          if (filled == tile_rows) {
-            table += tiles * taps * tile_rows;
-            filled = 0;
-          }
-        }
+      y, x, first, count, [&](size_t /*n*/, std::int32_t output_y, std::int32_t begin, std::int32_t end) {
+        if (has_side_padding || !rows.contains(output_y))
+          point_at_padding(*this, columns, output_y, begin, end, row, static_cast<std::uint32_t>(tile_rows), table);
+        row += end - begin;
       });
+  const size_t taps = static_cast<size_t>(y.size) * x.size;
+  const size_t filled = count % tile_rows;
+  table += (count - filled) * taps;
   for (size_t tap = 0; tap < taps && filled > 0; ++tap, table += tile_rows) {
     std::fill(table + filled, table + tile_rows, table[filled - 1]);
   }

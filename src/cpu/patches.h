@@ -21,7 +21,8 @@ struct Patches {
   /// How many zeros `gather` writes after a patch.
   static constexpr std::size_t kOverrun = 16;
 
-  /// Fills a table of [tile][tap][row of the tile] for `count` output pixels, and repeats the last to fill its tile.
+  /// Fills a table of [tile][tap][row of the tile] for a block of `count` output pixels, and repeats the last to fill
+  /// its tile.
   void point_at(std::size_t first, std::size_t count, std::size_t tile_rows, const std::byte** table) const;
 
   /// Makes the first pointer null for each of that table's first `taps`, of all its tiles, that has only padding.
