@@ -21,6 +21,10 @@ from typing import Self, TypeVar
 from .workspace import Command, MeasurementError
 
 WARM_UP_TURNS = 5
+TURN_MS = 40
+# After another worker's turn, some megabytes take up to ten runs to come back into the last-level cache, and those runs
+# are several times as slow. A short turn grows to this many runs, so that its median is not among them.
+RUNS_IN_TURN = 100
 
 Key = TypeVar("Key", bound=Hashable)
 
@@ -74,22 +78,23 @@ def ask_fresh_worker(command: Command, request: str) -> list[float]:
 
 
 def interleaved_medians(
-    commands: Mapping[Key, Command], rounds: int, may_refuse: Collection[Key] = (), turn_ms: int = 40
+    commands: Mapping[Key, Command], rounds: int, may_refuse: Collection[Key] = (), turn_ms: int = TURN_MS
 ) -> dict[Key, float]:
     """Milliseconds per run. Short turns spread any drift in the machine's speed over all the workers.
 
     A worker in `may_refuse` that fails to start is left out of the result.
     """
     with ExitStack() as stack:
-        workers = {}
+        workers, slowest = {}, 0.0
         for key, command in commands.items():
             workers[key] = stack.enter_context(Worker(command))
             try:
-                workers[key].ask(f"time {WARM_UP_TURNS * turn_ms}")
+                slowest = max(slowest, median(workers[key].ask(f"time {WARM_UP_TURNS * turn_ms}")))
             except MeasurementError:
                 if key not in may_refuse:
                     raise
                 del workers[key]
+        turn_ms = max(turn_ms, min(round(RUNS_IN_TURN * slowest), TURN_MS))
         turns: dict[Key, list[float]] = {key: [] for key in workers}
         order = list(workers)
         for _ in range(rounds):
