@@ -1,8 +1,10 @@
 // Elements become int32 keys, a buffer at a time, so one set of kernels ranks every type in either direction.
+#include <algorithm>
 #include <cstring>
 
 #include "cpu/cpu.h"
 #include "cpu/cpu_device.h"
+#include "cpu/kernels/basics.h"
 #include "cpu/spans.h"
 #include "cpu/stored_name.h"
 
@@ -61,6 +63,7 @@ class TopKKernel final : public Kernel {
  private:
   static constexpr size_t kKeys = 2048;
   static constexpr size_t kColumns = 256;
+  static constexpr size_t kMostCounted = 64;
 
   struct Buffers {
     std::int32_t keys[kKeys + simd::kWideSlack];
@@ -137,6 +140,7 @@ class TopKKernel final : public Kernel {
       } else {
         const auto least = static_cast<std::int32_t>(heap[0] >> 32);
         found = kernels_.shortlist(buffers.keys, count, wanted, least, buffers.positions);
+        if (count == length_ && found <= kMostCounted) return rank_by_counting(buffers, found, output);
       }
       for (size_t i = 0; i < found; ++i) {
         const std::int32_t position = buffers.positions[i];
@@ -148,6 +152,28 @@ class TopKKernel final : public Kernel {
       output[size * inner_] = static_cast<std::int32_t>(static_cast<std::uint32_t>(heap[0]) ^ flip);
       replace_root(heap, size, heap[size]);
     }
+  }
+
+  /// A heap mispredicts a branch for nearly every entry. With few, it is quicker to count the entries that beat each.
+  void rank_by_counting(Buffers& buffers, size_t count, std::int32_t* output) const {
+    using Ints [[gnu::vector_size(16)]] = std::int32_t;
+    constexpr size_t kLanes = sizeof(Ints) / sizeof(std::int32_t);
+    // From here on the earlier entry wins a tie, and those that fill the last vector lose to all.
+    if (plan_.last_wins_ties) std::reverse(buffers.positions, buffers.positions + count);
+    std::int32_t keys[kMostCounted + kLanes], ranked[kMostCounted];
+    for (size_t i = 0; i < count; ++i) keys[i] = buffers.keys[buffers.positions[i]];
+    std::fill_n(keys + count, kLanes, INT32_MIN);
+    for (size_t first = 0; first < count; first += kLanes) {
+      const auto own = simd::read<Ints>(keys + first);
+      Ints ranks{};
+      for (size_t i = 0; i < first; ++i) ranks -= *simd::optimization_barrier(keys + i) >= own;
+      for (std::int32_t i = 0; i < static_cast<std::int32_t>(kLanes); ++i) {
+        ranks -= (own[i] > own) | ((own[i] == own) & (Ints{0, 1, 2, 3} > i));
+      }
+      for (size_t i = first + kLanes; i < count; ++i) ranks -= *simd::optimization_barrier(keys + i) > own;
+      for (size_t i = 0; i < kLanes; ++i) ranked[ranks[i]] = buffers.positions[std::min(first + i, count - 1)];
+    }
+    for (std::int32_t i = 0; i < plan_.count; ++i) output[i * inner_] = ranked[i];
   }
 
   static void replace_root(Entry* heap, size_t size, Entry entry) {
