@@ -35,8 +35,8 @@ constexpr TypeKernels type_kernels(const char* name) {
     kernels.row_moments = row_moments<V>;
     kernels.column_moments = column_moments<typename V::Floats>;
   }
-  kernels.blend_columns = blend_columns<Lanes>;
-  kernels.blend_rows = blend_rows<Lanes>;
+  kernels.blend_columns = blend_columns<V, Lanes>;
+  kernels.blend_rows = blend_rows<V, Lanes>;
   if constexpr (kIsReal<T>) {
     kernels.max_pool = pool<Maximum<typename Lanes::Real>>;
     kernels.max_wide = combine_wide<typename Lanes::Vector, Maximum<typename V::Floats>>;
