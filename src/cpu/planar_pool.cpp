@@ -26,7 +26,7 @@ class PlanarPool final : public Kernel {
 
   static double row_cycles(const simd::PlanarKernel& kernel, const PoolPlan& plan) {
     // Each step costs about one more tap, for its loop and its store.
-    const auto step = [&](size_t width, double taps) { return round_up<size_t>(width, 2 * kernel.lanes) * (taps + 1); };
+    const auto step = [&](size_t width, double taps) { return round_up(width, kernel.lanes) * (taps + 1); };
     const bool picks = picks_results(kernel, plan.x);
     const double along =
         picks ? step(plan.x.input, plan.x.size) : step(plan.x.output, 1.0 * plan.x.size * plan.x.stride);

@@ -14,8 +14,9 @@ namespace {
 template <class Real, class Reduction, class Load, class Finish>
 TREFOIL_INLINE void reduce_taps(size_t count, size_t taps, Load load, Finish finish) {
   constexpr size_t kLanes = Real::kLanes;
-  for (size_t next = 0; next < count; next += 2 * kLanes) {
-    const size_t x[] = {block_start(next, kLanes, count), block_start(next + kLanes, kLanes, count)};
+  size_t next = 0;
+  for (; next + kLanes < count; next += 2 * kLanes) {
+    const size_t x[] = {next, block_start(next + kLanes, kLanes, count)};
     typename Real::Vector results[] = {load(x[0], 0), load(x[1], 0)};
 #pragma GCC unroll 1
     for (size_t tap = 1; tap < taps; ++tap) {
@@ -25,6 +26,11 @@ TREFOIL_INLINE void reduce_taps(size_t count, size_t taps, Load load, Finish fin
     finish(x[0], results[0]);
     finish(x[1], results[1]);
   }
+  if (next >= count) return;
+  typename Real::Vector result = load(count - kLanes, 0);
+#pragma GCC unroll 1
+  for (size_t tap = 1; tap < taps; ++tap) result = Reduction::combine(result, load(count - kLanes, tap));
+  finish(count - kLanes, result);
 }
 
 template <class Real, class Reduction>
