@@ -21,7 +21,10 @@ struct Halves {
   TREFOIL_INLINE static Vector clamp(Vector x, Vector lower, Vector upper) {
     return vminq_f16(vmaxq_f16(x, lower), upper);
   }
-  TREFOIL_INLINE static Vector prelu(Vector x, Vector slope) { return insert_where(vcgtzq_f16(x), x, x * slope); }
+  template <bool kIsPinned = false>
+  TREFOIL_INLINE static Vector prelu(Vector x, Vector slope) {
+    return insert_where<kIsPinned>(vcgtzq_f16(x), x, x * slope);
+  }
 };
 
 struct HalfProduct : Stepwise<HalfProduct> {

@@ -10,10 +10,15 @@ namespace trefoil::simd {
 namespace {
 
 /// `chosen` in the lanes of the mask, and elsewhere `others`. Clang would copy the mask, to select into that.
-template <class Mask, class Vector>
+/// Pinned, it stays before the stores that follow. In a short loop, those would otherwise each wait for their result.
+template <bool kIsPinned, class Mask, class Vector>
 TREFOIL_INLINE Vector insert_where(Mask mask, Vector chosen, Vector others) {
 #if defined(__aarch64__) && defined(__clang__)
-  asm("bit %0.16b, %1.16b, %2.16b" : "+w"(others) : "w"(chosen), "w"(mask));
+  if constexpr (kIsPinned) {
+    asm volatile("bit %0.16b, %1.16b, %2.16b" : "+w"(others) : "w"(chosen), "w"(mask));
+  } else {
+    asm("bit %0.16b, %1.16b, %2.16b" : "+w"(others) : "w"(chosen), "w"(mask));
+  }
   return others;
 #else
   return mask ? chosen : others;
@@ -60,7 +65,10 @@ struct Neon {
     TREFOIL_INLINE static Vector clamp(Vector x, Vector lower, Vector upper) {
       return vminq_f32(vmaxq_f32(x, lower), upper);
     }
-    TREFOIL_INLINE static Vector prelu(Vector x, Vector slope) { return insert_where(x > 0, x, x * slope); }
+    template <bool kIsPinned = false>
+    TREFOIL_INLINE static Vector prelu(Vector x, Vector slope) {
+      return insert_where<kIsPinned>(x > 0, x, x * slope);
+    }
     /// NaN in either operand comes through these two.
     TREFOIL_INLINE static Vector maximum(Vector a, Vector b) { return vmaxq_f32(a, b); }
     TREFOIL_INLINE static Vector minimum(Vector a, Vector b) { return vminq_f32(a, b); }

@@ -22,7 +22,7 @@ class RealBinary {
       : lower_(Real::splat(p.stage.lower)), upper_(Real::splat(p.stage.upper)), leak_(Real::splat(p.slope)) {}
 
   TREFOIL_INLINE Vector operator()(Vector a, Vector b, Vector slope) const {
-    if constexpr (kFunction == Function::PRelu) return Real::prelu(a, b);
+    if constexpr (kFunction == Function::PRelu) return Real::template prelu</*kIsPinned=*/true>(a, b);
     if constexpr (kFunction == Function::AddPRelu) return Real::prelu(a + b, slope);
     if constexpr (kFunction == Function::AddLeaky) return Real::prelu(a + b, leak_);
     const Vector result = arithmetic<kFunction>(a, b);

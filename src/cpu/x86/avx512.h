@@ -44,7 +44,10 @@ struct Avx512 {
     TREFOIL_INLINE static Vector clamp(Vector x, Vector lower, Vector upper) {
       return _mm512_min_ps(upper, _mm512_max_ps(lower, x));
     }
-    TREFOIL_INLINE static Vector prelu(Vector x, Vector slope) { return x > 0 ? x : x * slope; }
+    template <bool kIsPinned = false>
+    TREFOIL_INLINE static Vector prelu(Vector x, Vector slope) {
+      return x > 0 ? x : x * slope;
+    }
 
    private:
     TREFOIL_INLINE static __mmask16 first_lanes(size_t count) { return (1U << lesser(count, kLanes)) - 1; }

@@ -79,7 +79,10 @@ struct Avx2 {
     TREFOIL_INLINE static Vector clamp(Vector x, Vector lower, Vector upper) {
       return _mm256_min_ps(upper, _mm256_max_ps(lower, x));
     }
-    TREFOIL_INLINE static Vector prelu(Vector x, Vector slope) { return _mm256_blendv_ps(x, x * slope, x); }
+    template <bool kIsPinned = false>
+    TREFOIL_INLINE static Vector prelu(Vector x, Vector slope) {
+      return _mm256_blendv_ps(x, x * slope, x);
+    }
   };
 
   struct StoredHalves : Floats {
