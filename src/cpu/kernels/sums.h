@@ -94,16 +94,25 @@ class ByteSums {
     input += odd;
     Ints total{};
     for (size_t vectors = count / kBytes; vectors > 0; first = Shorts{}) {
-      // Each addition takes up to four cycles, so four are kept under way.
-      Shorts sums[4] = {first};
+      Shorts second{};
       size_t left = lesser(vectors, kMostTerms / 2 - 4);
-      for (vectors -= left; left >= 4; left -= 4, input += 4 * kBytes) {
-        TREFOIL_UNROLL
-        for (size_t v = 0; v < 4; ++v) sums[v] = add(sums[v], read<Bytes>(input + v * kBytes));
+      vectors -= left;
+      // Each addition takes up to four cycles, so a long row keeps four under way.
+      if (__builtin_expect(left >= 8, 0)) {
+        Shorts sums[4] = {first};
+        for (; left >= 4; left -= 4, input += 4 * kBytes) {
+          TREFOIL_UNROLL
+          for (size_t v = 0; v < 4; ++v) sums[v] = add(sums[v], read<Bytes>(input + v * kBytes));
+        }
+        first = sums[0] + sums[1];
+        second = sums[2] + sums[3];
       }
-#pragma GCC unroll 1
-      for (; left > 0; --left, input += kBytes) sums[0] = add(sums[0], read<Bytes>(input));
-      const auto pairs = reinterpret_cast<Ints>((sums[0] + sums[1]) + (sums[2] + sums[3]));
+      for (; left >= 2; left -= 2, input += 2 * kBytes) {
+        first = add(first, read<Bytes>(input));
+        second = add(second, read<Bytes>(input + kBytes));
+      }
+      if (left > 0) first = add(first, read<Bytes>(input));
+      const auto pairs = reinterpret_cast<Ints>(first + second);
       total += (V::shift_left(pairs, 16) >> 16) + (pairs >> 16);
     }
     write(wide, across_lanes<V>(total, [](Ints a, Ints b) { return a + b; })[0]);
