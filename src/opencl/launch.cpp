@@ -44,6 +44,19 @@ Status Work::check() const {
                      " steps; the limit is ", kMostItemSteps);
 }
 
+Result<Launch> Launch::make_from_list(OpenCLDevice& device, const ProgramSource& program, const char* entry,
+                                      const Work& work, std::initializer_list<Constant> constants) {
+  TREFOIL_TRY(work.check());
+  TREFOIL_LET(kernel, device.create_kernel(program, entry));
+  Launch launch(device, std::move(kernel), entry, work);
+  TREFOIL_TRY(launch.check_group(work));
+  TREFOIL_TRY(within(entry, launch.pass_bytes(&work.grid, work.dimensions * sizeof(cl_uint))));
+  for (const auto& [data, bytes, is_table] : constants) {
+    TREFOIL_TRY(within(entry, is_table ? launch.pass_table(data, bytes) : launch.pass_bytes(data, bytes)));
+  }
+  return launch;
+}
+
 // OpenCL 1.2 runs only whole work-groups. The items that fill up the last ones return at once.
 Launch::Launch(OpenCLDevice& device, Owned<cl_kernel> kernel, const char* entry, const Work& work)
     : device_(&device), kernel_(std::move(kernel)) {

@@ -95,14 +95,7 @@ class Launch {
   template <class... Constants>
   static Result<Launch> make(OpenCLDevice& device, const ProgramSource& program, const char* entry, const Work& work,
                              const Constants&... constants) {
-    TREFOIL_TRY(work.check());
-    TREFOIL_LET(kernel, device.create_kernel(program, entry));
-    Launch launch(device, std::move(kernel), entry, work);
-    TREFOIL_TRY(launch.check_group(work));
-    Status status = launch.pass_bytes(&work.grid, work.dimensions * sizeof(cl_uint));
-    ((status = status.ok() ? launch.pass(constants) : status), ...);
-    TREFOIL_TRY(within(entry, status));
-    return launch;
+    return make_from_list(device, program, entry, work, {Constant(constants)...});
   }
 
   Status enqueue(const Arguments& call, std::initializer_list<Address> tensors) const {
@@ -110,18 +103,25 @@ class Launch {
   }
 
  private:
+  struct Constant {
+    template <class T>
+    explicit Constant(const T& value) : data(&value), bytes(sizeof value) {
+      static_assert(std::is_trivially_copyable_v<T> && sizeof(T) % 4 == 0, "kernels take no bool and no small enum");
+    }
+    template <class T>
+    explicit Constant(const std::vector<T>& table)
+        : data(table.data()), bytes(table.size() * sizeof(T)), is_table(true) {}
+
+    const void* data;
+    std::size_t bytes;
+    bool is_table = false;
+  };
+
+  static Result<Launch> make_from_list(OpenCLDevice& device, const ProgramSource& program, const char* entry,
+                                       const Work& work, std::initializer_list<Constant> constants);
   Launch(OpenCLDevice& device, Owned<cl_kernel> kernel, const char* entry, const Work& work);
 
   Status check_group(const Work& work) const;
-  template <class T>
-  Status pass(const T& value) {
-    static_assert(std::is_trivially_copyable_v<T> && sizeof(T) % 4 == 0, "kernels take no bool and no small enum");
-    return pass_bytes(&value, sizeof value);
-  }
-  template <class T>
-  Status pass(const std::vector<T>& table) {
-    return pass_table(table.data(), table.size() * sizeof(T));
-  }
   Status pass_bytes(const void* value, std::size_t bytes);
   Status pass_table(const void* entries, std::size_t bytes);
 
