@@ -36,9 +36,9 @@ set(cpu_setup cpu/cores.cpp cpu/cpu_device.cpp cpu/families.cpp cpu/processor.cp
 # On 32-bit Linux, readdir otherwise fails at an entry whose offset needs 64 bits.
 trefoil_add_part(cpu_setup FILES ${cpu_setup} OPTIONS ${small} -D_FILE_OFFSET_BITS=64)
 list(JOIN cpu_setup | cpu_setup)
-set(cpu_general cpu/camera.cpp cpu/channel_norms.cpp cpu/convolution.cpp cpu/cumulative_sum.cpp cpu/formula.cpp
-  cpu/gather.cpp cpu/normalize.cpp cpu/planar_convolution.cpp cpu/reduce.cpp cpu/repeat.cpp cpu/round_trip.cpp
-  cpu/scatter.cpp cpu/top_k.cpp)
+set(cpu_general cpu/camera.cpp cpu/channel_norms.cpp cpu/convolution.cpp cpu/cumulative_sum.cpp
+  cpu/dynamic_convolution.cpp cpu/formula.cpp cpu/gather.cpp cpu/normalize.cpp cpu/planar_convolution.cpp cpu/reduce.cpp
+  cpu/repeat.cpp cpu/round_trip.cpp cpu/scatter.cpp cpu/top_k.cpp)
 list(JOIN cpu_general | general_files)
 # Packing weights and filling pointer tables are plain loops, left to the compiler to vectorise. GCC needs -O3 for that.
 trefoil_add_part(cpu FILES cpu/*.cpp EXCEPT ${cpu_setup}|${general_files}

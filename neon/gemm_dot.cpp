@@ -1,3 +1,4 @@
+#include "cpu/kernels/dynamic.h"
 #include "cpu/kernels/families.h"
 #include "in_order.h"
 
@@ -45,8 +46,14 @@ constexpr GemmKernel kKernels[] = {
     gemm_kernel<SumTile<DotProduct, 8, 1>>("neon_dot_i8_sums_8x8", 32),
 };
 
+constexpr DynamicKernel kDynamicKernels[] = {
+    dynamic_kernel<PacedDotProduct, 8, 1>("neon_dot_dynamic_gemm_8x8_in_order", 32, Cores::InOrder),
+    dynamic_kernel<DotProduct, 8, 1>("neon_dot_dynamic_gemm_8x8", 32),
+};
+
 }  // namespace
 
 constexpr Family<GemmKernel> kDotGemm = family_of<kKernels>();
+constexpr Family<DynamicKernel> kDotDynamic = family_of<kDynamicKernels>();
 
 }  // namespace trefoil::simd

@@ -1,5 +1,5 @@
+#include "cpu/kernels/dynamic.h"
 #include "cpu/kernels/families.h"
-#include "cpu/kernels/gemm.h"
 #include "vector.h"
 
 namespace trefoil::simd {
@@ -67,8 +67,13 @@ constexpr GemmKernel kKernels[] = {
     gemm_kernel<SumTile<MatrixProduct, 8, 1>>("neon_i8mm_i8_sums_8x8", 50),
 };
 
+constexpr DynamicKernel kDynamicKernels[] = {
+    dynamic_kernel<MatrixProduct, 4, 2>("neon_i8mm_dynamic_gemm_4x16", 56),
+};
+
 }  // namespace
 
 constexpr Family<GemmKernel> kMatrixGemm = family_of<kKernels>();
+constexpr Family<DynamicKernel> kMatrixDynamic = family_of<kDynamicKernels>();
 
 }  // namespace trefoil::simd

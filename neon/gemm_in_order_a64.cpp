@@ -1,4 +1,5 @@
 // For cores without dot products, most of which are Cortex-A53s.
+#include "cpu/kernels/dynamic.h"
 #include "cpu/kernels/families.h"
 #include "in_order.h"
 #include "products.h"
@@ -136,8 +137,13 @@ constexpr GemmKernel kKernels[] = {
                                                     PairedProduct::inspect),
 };
 
+constexpr DynamicKernel kDynamicKernels[] = {
+    dynamic_kernel<PairedProduct, 2, 1>("neon_dynamic_gemm_2x8_in_order", 4.4F, Cores::InOrder, PairedProduct::inspect),
+};
+
 }  // namespace
 
 constexpr Family<GemmKernel> kInOrderGemm = family_of<kKernels>();
+constexpr Family<DynamicKernel> kInOrderDynamic = family_of<kDynamicKernels>();
 
 }  // namespace trefoil::simd

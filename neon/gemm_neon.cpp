@@ -1,3 +1,4 @@
+#include "cpu/kernels/dynamic.h"
 #include "cpu/kernels/families.h"
 #include "cpu/kernels/few_columns.h"
 #include "products.h"
@@ -30,8 +31,13 @@ constexpr GemmKernel kKernels[] = {
 };
 #endif
 
+constexpr DynamicKernel kDynamicKernels[] = {
+    dynamic_kernel<ShortProduct, 4, 1>("neon_dynamic_gemm_4x8", 4),
+};
+
 }  // namespace
 
 constexpr Family<GemmKernel> kGemm = family_of<kKernels>();
+constexpr Family<DynamicKernel> kDynamic = family_of<kDynamicKernels>();
 
 }  // namespace trefoil::simd

@@ -216,11 +216,15 @@ struct Neon {
     }
   }
 
-  /// Four results of comparisons, as bytes of 0 or 1.
-  TREFOIL_INLINE static void store_truths(Byte* to, const Ints (&masks)[4]) {
-    const auto bytes = [&](size_t i) { return vreinterpretq_u8_s16(narrow(masks[i], masks[i + 1])); };
-    write(to, vuzpq_u8(bytes(0), bytes(2)).val[0] & 1);
+  /// The lowest byte of each lane.
+  TREFOIL_INLINE static Bytes low_bytes(const Ints (&block)[4]) {
+    const auto bytes = [&](size_t i) { return vreinterpretq_u8_s16(narrow(block[i], block[i + 1])); };
+    return vuzpq_u8(bytes(0), bytes(2)).val[0];
   }
+  TREFOIL_INLINE static void store_low_bytes(Byte* to, const Ints (&block)[4]) { write(to, low_bytes(block)); }
+
+  /// Four results of comparisons, as bytes of 0 or 1.
+  TREFOIL_INLINE static void store_truths(Byte* to, const Ints (&masks)[4]) { write(to, low_bytes(masks) & 1); }
 
   /// Signed bytes as int16.
   TREFOIL_INLINE static void store_widened(Byte* to, Bytes bytes) {

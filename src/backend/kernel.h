@@ -104,6 +104,7 @@ class Kernel {
   friend bool spread_output(const KernelPointer& kernel, std::size_t stride) {
     if (kernel->output_stride_ == 0 || stride < kernel->output_stride_) return false;
     kernel->output_stride_ = stride;
+    kernel->pass_on_output_stride();
     return true;
   }
 
@@ -124,6 +125,9 @@ class Kernel {
   mutable std::size_t output_stride_ = 0;
 
  private:
+  /// For a kernel that has another one write its output.
+  virtual void pass_on_output_stride() const {}
+
   std::string name_;
   mutable std::string packing_;
   mutable Fallback fallback_;

@@ -5,6 +5,10 @@
 
 namespace trefoil::cpu {
 
+/// The GEMM of a DynamicKernel takes a plan that keeps its sums, and finds its DynamicScale in this input.
+inline constexpr size_t kDynamicScaleInput = ops::FusedLayer::kScalesInput + 1;
+
+Candidate<ConvolutionPlan> gemm_candidate(const CpuDevice& device, const simd::GemmKernel& kernel);
 void add_gemm_candidates(KernelTable<ConvolutionPlan>& table, const CpuDevice& device, bool may_keep_sums);
 void add_depthwise_candidates(KernelTable<ConvolutionPlan>& table, const CpuDevice& device);
 void add_scattered_candidate(KernelTable<ConvolutionPlan>& table, const CpuDevice& device);

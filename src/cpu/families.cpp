@@ -31,6 +31,15 @@ std::vector<const GemmKernel*> Processor::gemm() const {
                              {has_avx_vnni, kAvxVnniGemm}});
 }
 
+std::vector<const DynamicKernel*> Processor::dynamic() const {
+  return usable<DynamicKernel>({{has_matrix_product, kMatrixDynamic},
+                                {has_dot_product, kDotDynamic},
+                                {has_vectors, kDynamic},
+                                {has_vectors, kInOrderDynamic},
+                                {has_vnni, kVnniDynamic},
+                                {has_avx_vnni, kAvxVnniDynamic}});
+}
+
 std::vector<const DepthwiseKernel*> Processor::depthwise() const {
   return usable<DepthwiseKernel>({{has_dot_product, kDotDepthwise},
                                   {has_halves, kHalfDepthwise},

@@ -53,6 +53,7 @@ class GemmConvolution final : public WeightedKernel {
         operand_size_(kernel.operand_size),
         input_size_(element_size(format_.input)),
         panels_(divide_up<size_t>(plan.group_outputs, kernel.columns)) {
+    is_dynamic_ = plan.keeps_sums && kernel.type == DataType::F32;
     const std::int32_t centre = format_.packing_offset();
     input_zero_point_ = plan.input.zero_point - centre;
     weight_zero_point_ = format_.has_zero_point ? plan.weight_quantization.zero_point() - centre : 0;
@@ -260,6 +261,18 @@ class GemmConvolution final : public WeightedKernel {
     std::fill(table + rows, table + round_up(rows, kernel_.rows), table[rows - 1]);
   }
 
+  Patches patches_of(const std::byte* image, const Block& block) const {
+    const size_t depth = plan_.group_inputs * operand_size_;
+    const bool is_padded = feed_ == Feed::WindowRows;
+    return {block.phase.y.window,
+            is_padded ? first_column() : block.phase.x.window,
+            image + block.group * (is_padded ? padded_plane_bytes() : depth),
+            image + input_elements() * operand_size_,
+            is_padded ? depth : plan_.groups * depth,
+            depth,
+            padding_.data()};
+  }
+
   void feed_block(const Arguments& arguments, const std::byte* image, const Block& block,
                   const std::byte** table) const {
     const Phase& phase = block.phase;
@@ -270,15 +283,7 @@ class GemmConvolution final : public WeightedKernel {
       if (converter_ != nullptr) convert(pixels, staged, block.rows * phase.depth);
       return point_at_rows(table, block.rows, converter_ != nullptr ? staged : pixels, stride);
     }
-    const size_t depth = plan_.group_inputs * operand_size_;
-    const bool is_padded = feed_ == Feed::WindowRows;
-    const Patches patches{phase.y.window,
-                          is_padded ? first_column() : phase.x.window,
-                          image + block.group * (is_padded ? padded_plane_bytes() : depth),
-                          image + input_elements() * operand_size_,
-                          is_padded ? depth : plan_.groups * depth,
-                          depth,
-                          padding_.data()};
+    const Patches patches = patches_of(image, block);
     if (feed_ != Feed::Gathered) {
       patches.point_at(block.first_row, block.rows, kernel_.rows, table);
       if (skips_padding_ && block.rows > kernel_.few_rows) {
@@ -291,28 +296,18 @@ class GemmConvolution final : public WeightedKernel {
   }
 
   // The weights keep their zero point, so its product with each row is taken off the row's sums.
-  void sum_rows(const Block& block, const std::byte* const* table, std::int32_t* offsets) const {
+  void sum_rows(const std::byte* image, const Block& block, const std::byte* first_row, std::int32_t* offsets) const {
     const Phase& phase = block.phase;
-    const auto raised = static_cast<std::int64_t>(phase.taps * phase.depth) * kernel_.input_offset;
-    const size_t rows = round_up(block.rows, kernel_.rows);
     if (feed_ == Feed::Pixels || feed_ == Feed::Gathered) {
-      summer_->sum_rows(table[0], block.rows, staged_stride(phase), phase.depth, offsets);
-      std::fill(offsets + block.rows, offsets + rows, offsets[block.rows - 1]);
+      summer_->sum_rows(first_row, block.rows, staged_stride(phase), phase.depth, offsets);
     } else {
-      std::fill_n(offsets, rows, 0);
-      for (size_t first = 0; first < block.rows; first += kernel_.rows) {
-        for (size_t tap = 0; tap < phase.taps; ++tap) {
-          for (size_t row = first; row < first + kernel_.rows; ++row) {
-            std::int32_t sum = 0;
-            summer_->sum_rows(*table++, 1, 0, phase.depth, &sum);
-            offsets[row] = static_cast<std::int32_t>(std::int64_t{offsets[row]} + sum);
-          }
-        }
-      }
+      patches_of(image, block).sum(block.first_row, block.rows, *summer_, phase.depth, input_zero_point_, offsets);
     }
-    for (size_t row = 0; row < rows; ++row) {
-      offsets[row] = static_cast<std::int32_t>(-(offsets[row] + raised) * weight_zero_point_);
-    }
+    const auto raised = static_cast<std::uint32_t>(phase.taps * phase.depth * kernel_.input_offset);
+    const auto factor = static_cast<std::uint32_t>(-weight_zero_point_);
+    for (size_t row = 0; row < block.rows; ++row)
+      offsets[row] = static_cast<std::int32_t>((offsets[row] + raised) * factor);
+    std::fill(offsets + block.rows, offsets + round_up(block.rows, kernel_.rows), offsets[block.rows - 1]);
   }
 
   /// Where each row of the block is in an image of the output's size.
@@ -359,18 +354,21 @@ class GemmConvolution final : public WeightedKernel {
         }
       }
     }
-    if (row_offsets != nullptr) sum_rows(block, inputs, row_offsets);
+    if (row_offsets != nullptr) sum_rows(image, block, inputs[0], row_offsets);
     const auto format = format_offset_ != 0 ? std::to_integer<size_t>(packed[format_offset_]) : simd::kNarrowFormats;
     const bool is_narrow = format < simd::kNarrowFormats;
     const size_t panel_bytes = is_narrow ? all_panels().narrow_bytes() : phase.panel_bytes;
     const std::byte* panels = packed + phase.packed_offset;
+    const auto input =
+        is_dynamic_ ? *arguments.input(kDynamicScaleInput).as<simd::DynamicScale>() : simd::DynamicScale{};
     const auto multiply = is_narrow ? kernel_.narrow[format].run : kernel_.run;
     multiply({inputs, outputs, block.rows, phase.taps, phase.steps,
               panels + (block.group * panels_ + first_panel) * panel_bytes, panel_bytes, columns, row_offsets, addends,
               std::min(addend_columns, columns), epilogue_,
               are_weights_far(panels_ * panel_bytes, block.first_row == 0)
                   ? panels + plan_.groups * panels_ * panel_bytes
-                  : nullptr});
+                  : nullptr,
+              input.scale, input.zero_point + kernel_.input_offset});
   }
 
   void run_phase(const Arguments& arguments, const std::byte* image, const std::byte* packed,
@@ -509,7 +507,9 @@ double cost_of(const CpuDevice& device, const simd::GemmKernel& kernel, const Co
   const size_t taps = taps_per_phase(plan) / joined;
   const size_t depth = taps * round_up(joined * plan.group_inputs, kernel.step);
   const size_t pieces = plan.groups > 1 || plan.x.dilation > 1 ? joined : 0;
-  const size_t feeding = feed == Feed::Gathered ? 4 + 2 * pieces + depth * kernel.operand_size / 8 : taps;
+  const size_t summing =
+      plan.weight_quantization.zero_point() != weight_format(plan).packing_offset() ? 6 + depth / 32 : 0;
+  const size_t feeding = summing + (feed == Feed::Gathered ? 4 + 2 * pieces + depth * kernel.operand_size / 8 : taps);
   // Some phases have fewer taps than the others if the stride does not divide the window.
   const double share =
       plan.transposed ? plan.taps() / phase_count(plan) / static_cast<double>(taps_per_phase(plan)) : 1;
@@ -545,16 +545,19 @@ double gemm_cycles(const CpuDevice& device, const simd::GemmKernel& kernel, size
          (static_cast<double>(round_up(columns, kernel.columns)) * each + ragged_edge) * slowdown;
 }
 
+Candidate<ConvolutionPlan> gemm_candidate(const CpuDevice& device, const simd::GemmKernel& kernel) {
+  return {kernel.name, [&](const ConvolutionPlan& plan) { return accepts(kernel, plan); },
+          [&](const ConvolutionPlan& plan) { return cost_of(device, kernel, plan); },
+          [&](const ConvolutionPlan& plan, const std::string& name) {
+            return fits_in_memory(kernel, plan) ? new_kernel<GemmConvolution>(name, device, kernel, plan)
+                                                : workspace_too_large();
+          },
+          packing_of(kernel)};
+}
+
 void add_gemm_candidates(KernelTable<ConvolutionPlan>& table, const CpuDevice& device, bool may_keep_sums) {
   for (const simd::GemmKernel* kernel : device.processor().gemm()) {
-    if (kernel->type == DataType::S32 && !may_keep_sums) continue;
-    table.push_back({kernel->name, [kernel](const ConvolutionPlan& plan) { return accepts(*kernel, plan); },
-                     [kernel, &device](const ConvolutionPlan& plan) { return cost_of(device, *kernel, plan); },
-                     [kernel, &device](const ConvolutionPlan& plan, const std::string& name) {
-                       return fits_in_memory(*kernel, plan) ? new_kernel<GemmConvolution>(name, device, *kernel, plan)
-                                                            : workspace_too_large();
-                     },
-                     packing_of(*kernel)});
+    if (kernel->type != DataType::S32 || may_keep_sums) table.push_back(gemm_candidate(device, *kernel));
   }
 }
 

@@ -266,6 +266,47 @@ void Patches::mark_padding(size_t taps, size_t tile_rows, const std::byte** tabl
   }
 }
 
+// Windows overlap, so each pixel of a line is summed once for all the taps of a row that meet it.
+void Patches::sum(size_t first, size_t count, const simd::TypeKernels& kernels, size_t elements,
+                  std::int32_t zero_point, std::int32_t* sums) const {
+  constexpr std::int32_t kLine = 256;
+  std::uint32_t line[kLine];
+  const auto of_padding = static_cast<std::uint32_t>(zero_point * elements);
+  // The line has every `step`th pixel. Where a row's taps lie too far apart for it, each takes a line of its own.
+  const std::int32_t reach = (x.size - 1) * x.dilation;
+  const std::int32_t taps = reach < kLine / 2 && x.stride < x.size ? x.size : 1, step = taps > 1 ? 1 : x.stride;
+  const std::int32_t skip = x.stride / step, halo = taps > 1 ? reach : 0, most = (kLine - 1 - halo) / skip + 1;
+  auto* to = reinterpret_cast<std::uint32_t*>(sums);
+  std::fill_n(to, count, 0);
+  const auto add_taps = [&](const std::byte* row, std::int32_t from, std::int32_t outputs) {
+    const std::int32_t length = (outputs - 1) * skip + halo + 1;
+    const auto index_of = [&](std::int32_t pixel) {
+      return pixel > from ? std::min(divide_up(pixel - from, step), length) : 0;
+    };
+    const std::int32_t begin = index_of(0), end = row != nullptr ? index_of(x.input) : begin;
+    std::fill(line, line + begin, of_padding);
+    std::fill(line + end, line + length, of_padding);
+    if (begin < end) {
+      kernels.sum_rows(row + (from + begin * step) * pixel_stride, end - begin, step * pixel_stride, elements,
+                       line + begin);
+    }
+    for (std::int32_t tap = 0; tap < taps; ++tap) {
+      const std::uint32_t* terms = line + tap * x.dilation;
+      for (std::int32_t i = 0; i < outputs; ++i) to[i] += terms[i * skip];
+    }
+  };
+  for_each_output_run(y, x, first, count, [&](size_t n, std::int32_t output_y, std::int32_t begin, std::int32_t end) {
+    for (std::int32_t outputs = 0; begin < end; begin += outputs, to += outputs) {
+      outputs = std::min(end - begin, most);
+      for (std::int32_t tap_y = 0; tap_y < y.size; ++tap_y) {
+        for (std::int32_t tap_x = 0; tap_x < x.size; tap_x += taps) {
+          add_taps(input_row(*this, n, y.source(output_y, tap_y)), x.source(begin, tap_x), outputs);
+        }
+      }
+    }
+  });
+}
+
 void Patches::gather(size_t first, size_t count, std::byte* rows, size_t row_stride) const {
   const Interior interior(x);
   for_each_output_run(y, x, first, count, [&](size_t n, std::int32_t output_y, std::int32_t begin, std::int32_t end) {

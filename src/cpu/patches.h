@@ -4,6 +4,7 @@
 #include <cstddef>
 #include <vector>
 
+#include "cpu/kernels/signatures.h"
 #include "ops/plans.h"
 
 namespace trefoil::cpu {
@@ -27,6 +28,11 @@ struct Patches {
 
   /// Makes the first pointer null for each of that table's first `taps`, of all its tiles, that has only padding.
   void mark_padding(std::size_t taps, std::size_t tile_rows, const std::byte** table) const;
+
+  /// Adds up the integers of each patch, with wrapping. A tap has `elements` of them, which in the padding all have
+  /// that `zero_point`.
+  void sum(std::size_t first, std::size_t count, const simd::TypeKernels& kernels, std::size_t elements,
+           std::int32_t zero_point, std::int32_t* sums) const;
 
   /// Copies each patch into one row, for layers with too few channels to give a tap a loop of its own.
   void gather(std::size_t first, std::size_t count, std::byte* rows, std::size_t row_stride) const;

@@ -19,6 +19,7 @@ struct Processor {
   // In families.cpp. The earlier kernel wins a tie.
   using Elements = std::vector<const simd::ElementKernel*>;
   std::vector<const simd::GemmKernel*> gemm() const;
+  std::vector<const simd::DynamicKernel*> dynamic() const;
   std::vector<const simd::DepthwiseKernel*> depthwise() const;
   std::vector<const simd::WinogradKernels*> winograd() const;
   std::vector<const simd::IntegerWinogradKernel*> integer_winograd() const;

@@ -6,9 +6,10 @@
 namespace trefoil::cpu {
 namespace {
 
-Weights weights_of(const ConvolutionPlan& plan, const Arguments& arguments) {
+Weights weights_of(const ConvolutionPlan& plan, bool is_dynamic, const Arguments& arguments) {
   return {arguments.input(1).as(), arguments.input(2).as(),
-          plan.has_slopes ? arguments.input(plan.slopes_input).as() : nullptr};
+          plan.has_slopes ? arguments.input(plan.slopes_input).as() : nullptr,
+          is_dynamic ? arguments.input(ops::FusedLayer::kScalesInput).as() : nullptr};
 }
 
 simd::Epilogue epilogue_of(const ConvolutionPlan& plan) {
@@ -38,6 +39,17 @@ simd::Rounding cheapest_rounding(const ConvolutionPlan& plan) {
   return plan.input.type == DataType::QASYMM8_SIGNED ? simd::Rounding::Unclamped : simd::Rounding::Signed;
 }
 
+void pack_dynamic_header(const ConvolutionPlan& plan, const Weights& weights, size_t first, size_t count, size_t width,
+                         const ChannelSums* sums, std::byte* header) {
+  for (size_t c = 0; c < count; ++c)
+    reinterpret_cast<std::int32_t*>(header)[c] = static_cast<std::int32_t>(sums[c].plain);
+  auto* floats = reinterpret_cast<float*>(header) + width;
+  const size_t offset = first * sizeof(float), bytes = count * sizeof(float);
+  std::memcpy(floats, weights.scales + offset, bytes);
+  if (plan.bias_type != DataType::Unknown) std::memcpy(floats + width, weights.bias + offset, bytes);
+  if (plan.has_slopes) std::memcpy(floats + 2 * width, weights.slopes + offset, bytes);
+}
+
 }  // namespace
 
 WeightedKernel::WeightedKernel(const std::string& name, const CpuDevice& device, const ConvolutionPlan& plan)
@@ -58,13 +70,13 @@ bool WeightedKernel::packs(size_t input) const {
 }
 
 Status WeightedKernel::prepare(const Arguments& arguments) const {
-  if (plan_.constant_weights) pack(weights_of(plan_, arguments), arguments.persistent.as());
+  if (plan_.constant_weights) pack(weights_of(plan_, is_dynamic_, arguments), arguments.persistent.as());
   return {};
 }
 
 Status WeightedKernel::run(const Arguments& arguments) const {
   std::byte* packed = (plan_.constant_weights ? arguments.persistent : arguments.temporary + layout_.size()).as();
-  if (!plan_.constant_weights) pack(weights_of(plan_, arguments), packed);
+  if (!plan_.constant_weights) pack(weights_of(plan_, is_dynamic_, arguments), packed);
   compute(arguments, packed);
   return {};
 }
@@ -95,6 +107,8 @@ void WeightedKernel::pack_header(const Weights& weights, size_t first, size_t co
     }
     return;
   }
+
+  if (is_dynamic_) return pack_dynamic_header(plan_, weights, first, count, width, sums, header);
 
   // Zero is a factor below 1/2 like any other, once it has a shift.
   constexpr Multiplier kZero{0, -1};

@@ -6,11 +6,12 @@
 
 namespace trefoil::cpu {
 
-/// The unpacked inputs. The last two may be null.
+/// The unpacked inputs. All but the first may be null.
 struct Weights {
   const std::byte* filter;
   const std::byte* bias;
   const std::byte* slopes;
+  const std::byte* scales = nullptr;  ///< only if the kernel is dynamic
 };
 
 /// What one channel's 8-bit weights add up to, less their zero point.
@@ -50,6 +51,8 @@ class WeightedKernel : public Kernel {
   /// The constructor of each kind of kernel sets these two.
   WorkspaceLayout layout_;
   size_t packed_bytes_ = 0;
+  /// Whether it is the product of a DynamicKernel, which learns its input's scale and zero point only when it runs.
+  bool is_dynamic_ = false;
 };
 
 }  // namespace trefoil::cpu

@@ -81,6 +81,13 @@ struct Constant {
   Contents contents;
 };
 
+/// What float weights were made from: (level - zero point) * the scale of their output channel.
+struct IntegerWeights {
+  Contents levels;  ///< int8, in the shape of the floats
+  std::int32_t zero_point;
+  std::vector<double> scales;
+};
+
 /// A value that follows from the shapes alone has no node. It is written when the network is resized.
 enum class Literal : std::uint8_t {
   No,
@@ -106,6 +113,8 @@ struct Value {
   double deferred_steps = 0;
   int deferred_nodes = 0;
   bool is_read_by_folding = false;
+  /// For a convolution's float weights, if the file lets that layer round its input.
+  std::shared_ptr<const IntegerWeights> integers{};
 
   SymbolicShape open_shape{};  ///< empty if every extent is fixed
   SymbolicShape strides{};     ///< empty if it is dense, as all are but states that grow in place, and some views

@@ -14,6 +14,7 @@
 #include "graph/passes/half_caches.h"
 #include "graph/passes/half_precision.h"
 #include "graph/passes/isolate.h"
+#include "graph/passes/keep_integer_weights.h"
 #include "graph/passes/keep_planes.h"
 #include "graph/passes/merge_groups.h"
 #include "graph/passes/narrow_tables.h"
@@ -36,7 +37,9 @@ Status choose_cpu_operators(Graph& graph, Device* device) {
   fuse_float_steps(graph);
   batch_planes(graph);
   read_half_caches(graph);
-  if (device != nullptr) keep_planes(graph, *device);
+  if (device == nullptr) return {};
+  TREFOIL_TRY(keep_integer_weights(graph, *device));
+  keep_planes(graph, *device);
   return {};
 }
 

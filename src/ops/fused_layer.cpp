@@ -28,7 +28,10 @@ BinaryPlan lower_post_op(const op::PRelu& op, const TensorInfo& input, const Ten
 }  // namespace
 
 Status infer(const FusedLayer& op, Inputs inputs, TensorInfo& output) {
-  return std::visit([&](const auto& layer) { return infer(layer, inputs, output); }, op.layer);
+  const TensorInfo float_weights(inputs[1]->shape(), DataType::F32);
+  const TensorInfo* const operands[] = {inputs[0], inputs[0]->data_type() == DataType::F32 ? &float_weights : inputs[1],
+                                        inputs[2]};
+  return std::visit([&](const auto& layer) { return infer(layer, operands, output); }, op.layer);
 }
 
 FusedPlan lower(const FusedLayer& op, Inputs inputs, const TensorInfo& output) {

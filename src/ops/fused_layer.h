@@ -11,6 +11,7 @@
 #include <array>
 #include <variant>
 
+#include "core/types.h"
 #include "ops/ops.h"
 
 namespace trefoil {
@@ -43,6 +44,7 @@ struct FusedPlan {
   ConvolutionPlan convolution;
   PostOpList<PostOpPlan> post_ops{};
 
+  bool is_dynamic() const { return convolution.input.type == DataType::F32 && is_quantized(convolution.weight_type); }
   /// Null if there is no post-operation of that kind.
   const PostOpPlan* find(BinaryPlan::Kind kind) const;
 };
@@ -61,6 +63,10 @@ struct PostOp {
 
 /// (input, weights, bias, operands...). Only a pass makes it, from nodes that were validated.
 struct FusedLayer {
+  /// On the CPU, a convolution of F32 may have QASYMM8_SIGNED weights. It then quantises its input as it runs, and
+  /// finds a scale for each output channel in this input.
+  static constexpr std::size_t kScalesInput = 5;
+
   using Operator = std::variant<op::Convolution, op::DepthwiseConvolution, op::Deconvolution, op::FullyConnected>;
 
   Operator layer;

@@ -10,6 +10,7 @@
 #include "graph/passes/expand_layers.h"
 #include "graph/passes/folding.h"
 #include "graph/passes/isolate.h"
+#include "graph/passes/keep_integer_weights.h"
 
 namespace trefoil::quantization {
 namespace {
@@ -74,6 +75,9 @@ Result<Probe> Probe::make(const Context& context, graph::Graph graph, const std:
     if (probe.places_.emplace(id, graph.outputs.size()).second) graph.outputs.push_back(id);
   }
   probe.input_count_ = graph.inputs.size();
+  // Of all that a network does for speed, only this changes results by more than their last bits.
+  if (context.backend() == Backend::Cpu)
+    TREFOIL_TRY(graph::keep_integer_weights(graph, *detail::Access::device(context)));
   graph::isolate_ports(graph);
   graph::Placement placement = graph::required_places(context, graph);
   probe.environment_ = std::make_unique<graph::Environment>(context, NetworkOptions(), graph.budget.limits());

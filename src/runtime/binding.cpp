@@ -5,6 +5,7 @@
 
 #include "backend/reference_candidates.h"
 #include "cpu/cpu.h"
+#include "cpu/dynamic_convolution.h"
 #include "cpu/planar_convolution.h"
 #include "cpu/stateful.h"
 #include "opencl/fallback.h"
@@ -24,6 +25,10 @@ KernelTable<Plan> reference_table(Device& /*device*/) {
 
 KernelTable<MapPlan> reference_copy_table(Device& /*device*/) { return {reference_copy_candidate()}; }
 
+Result<KernelPointer> make_dynamic(Device& device, const ConvolutionPlan& plan, const Kernel* earlier) {
+  return make_cheapest(cached_table(device, cpu::dynamic_table), plan, earlier);
+}
+
 template <Backend kBackend, class Plan>
 Result<KernelPointer> make_primitive(Device& device, const Plan& plan, const Kernel* earlier = nullptr) {
   if constexpr (kBackend == Backend::OpenCL && !is_built("OpenCL")) {
@@ -31,7 +36,9 @@ Result<KernelPointer> make_primitive(Device& device, const Plan& plan, const Ker
   } else if constexpr (kBackend == Backend::OpenCL) {
     return opencl::make_first(device, cached_table(device, opencl::kernel_table<Plan>), plan, earlier);
   } else if constexpr (std::is_same_v<Plan, FusedPlan>) {
-    return fused_host_kernel(device, plan, earlier, make_primitive<kBackend>, make_primitive<kBackend>);
+    const MakeKernel<ConvolutionPlan> make_layer =
+        plan.is_dynamic() ? make_dynamic : make_primitive<kBackend, ConvolutionPlan>;
+    return fused_host_kernel(device, plan, earlier, make_layer, make_primitive<kBackend>);
   } else {
     if constexpr (kBackend == Backend::Cpu) {
       if (device.backend() == Backend::Cpu) {

@@ -390,11 +390,21 @@ def test_large_dynamic_range_weights_stay_integers_on_the_cpu(trefoil, is_convol
     ("window", "stride", "dilation", "padding"),
     [((3, 3), 1, 1, SAME), ((2, 3), 1, 2, VALID), ((3, 3), 2, 1, SAME), ((1, 1), 3, 1, SAME)],
 )
-def test_a_dynamic_range_convolution_is_a_dense_layer_on_its_patches(trefoil, window, stride, dilation, padding):
+def test_a_dynamic_range_convolution_keeps_its_integer_weights(trefoil, window, stride, dilation, padding):
     weights = tensor(("int8", (np.linspace(0.01, 0.02, 128), 0)), (128, *window, 72), is_constant=True)
     table = options("Conv2D", padding=padding, strideH=stride, strideW=1, dilationWFactor=dilation)
     operands = [tensor(FLOAT, (2, 6, 7, 72)), weights, tensor(FLOAT, (128,), is_constant=True)]
     model = Model([Node("CONV_2D", operands, options=table)])
+    [got], [exact] = run(trefoil, model, "cpu"), run(trefoil, model, "reference")
+    assert got.shape == exact.shape
+    assert 1e-3 < np.abs(got - exact).max() < 0.02 * np.abs(exact).max()
+
+
+def test_a_dynamic_range_transposed_convolution_keeps_its_integer_weights(trefoil):
+    weights = tensor(("int8", (np.linspace(0.01, 0.02, 64), 0)), (64, 3, 3, 72), is_constant=True)
+    table = options("TransposeConv", padding=SAME, strideH=2, strideW=2)
+    operands = [[2, 12, 14, 64], weights, tensor(FLOAT, (2, 6, 7, 72))]
+    model = Model([Node("TRANSPOSE_CONV", operands, [Result("float32")], table)])
     [got], [exact] = run(trefoil, model, "cpu"), run(trefoil, model, "reference")
     assert got.shape == exact.shape
     assert 1e-3 < np.abs(got - exact).max() < 0.02 * np.abs(exact).max()

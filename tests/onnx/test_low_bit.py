@@ -204,13 +204,61 @@ def test_a_dynamically_quantised_product_is_about_as_accurate_as_the_file_asks(t
     assert np.linalg.norm(got - x @ levels) < allowed * (1.4 if outlier == 1 else 0.5)
 
 
-def test_a_dynamically_quantised_convolution_is_one_layer(trefoil):
-    g = Graph()
-    x, levels = g.floats(1, 4, 6, 7), g.random.integers(0, 256, (5, 4, 2, 3)).astype(np.uint8)
-    g.DynamicQuantizeLinear(g.input(x))
+def rounding_layers(trefoil, graph):
+    report = trefoil.report("bench", MODEL, *graph.input_arguments(), "--warmup", "0", "--runs", "1")
+    return sum("dynamic" in node["kernel"] for node in report["nodes"])
+
+
+def dynamic_convolution(g, x, levels, bias, is_bias_in_steps, **attributes):
+    """As ONNX Runtime's quantiser writes it, with weights of (levels - 100) / 128."""
+    g.DynamicQuantizeLinear(x)
     steps, step, zero = g.results(3)
-    sums = g.ConvInteger(steps, levels, zero, np.uint8(100), strides=[2, 1])
-    y = g.Mul(g.Cast(sums, to=TensorProto.FLOAT), g.Mul(step, np.float32(1 / 128)))
-    patches = np.lib.stride_tricks.sliding_window_view(x, (2, 3), (2, 3))[:, :, ::2]
-    check(trefoil, g, [y], [np.einsum("ncyxij,ocij->noyx", patches, (levels.astype(float) - 100) / 128)])
+    sums, scales = g.ConvInteger(steps, levels, zero, np.uint8(100), **attributes), g.Mul(step, np.float32(1 / 128))
+    by_channel = np.array([1, -1] + [1] * (levels.ndim - 2))
+    if not is_bias_in_steps:
+        return g.Add(g.Mul(g.Cast(sums, to=TensorProto.FLOAT), scales), g.Reshape(bias, by_channel))
+    whole = g.Reshape(g.Cast(g.Floor(g.Div(bias, scales)), to=TensorProto.INT32), by_channel)
+    return g.Mul(g.Cast(g.Add(sums, whole), to=TensorProto.FLOAT), scales)
+
+
+@pytest.mark.parametrize("is_bias_in_steps", [False, True])
+@pytest.mark.parametrize("channels", [1, 72])
+def test_a_dynamically_quantised_convolution_is_one_layer(trefoil, channels, is_bias_in_steps):
+    g = Graph()
+    x, bias = g.floats(1, channels, 6, 7), g.floats(channels + 1) * 50
+    levels = g.random.integers(0, 256, (channels + 1, channels, 2, 3)).astype(np.uint8)
+    y = g.Relu(dynamic_convolution(g, g.input(x), levels, bias, is_bias_in_steps, strides=[2, 1], pads=[1, 0, 0, 2]))
+    weights = (levels.astype(float) - 100) / 128
+    patches = np.lib.stride_tricks.sliding_window_view(np.pad(x, [(0, 0), (0, 0), (1, 0), (0, 2)]), (2, 3), (2, 3))
+    exact = np.einsum("ncyxij,ocij->noyx", patches[:, :, ::2], weights) + bias[:, None, None]
+    # One channel is faster in floats.
+    allowed = 2e-5 if channels == 1 else rounding_bound(x, weights.reshape(len(bias), -1)) / 4
+    check(trefoil, g, [y], [exact.clip(0)], atol=allowed)
     assert [op for op in operators_run(trefoil) if op != "Permute"] == ["Convolution"]
+    assert rounding_layers(trefoil, g) == (channels > 1)
+
+
+def test_a_dynamically_quantised_convolution_keeps_its_integers_through_what_is_fused_into_it(trefoil):
+    g = Graph()
+    x, bias, levels = g.floats(2, 64, 5, 6), g.floats(64), g.random.integers(0, 256, (64, 64, 1, 1)).astype(np.uint8)
+    factors, slopes, image = g.floats(64, 1, 1), g.floats(64, 1, 1), g.Relu(g.input(x))
+    scaled = g.Mul(dynamic_convolution(g, image, levels, bias, False), factors)
+    y = g.Concat(g.PRelu(g.Add(scaled, image), slopes), image, axis=1)
+    weights, x = (levels[..., 0, 0].astype(float) - 100) / 128, x.clip(0)
+    exact = (np.einsum("ncyx,oc->noyx", x, weights) + bias[:, None, None]) * factors + x
+    allowed = rounding_bound(x, weights) / 4 * abs(factors).max() * max(abs(slopes).max(), 1)
+    check(trefoil, g, [y], [np.concatenate([np.where(exact > 0, exact, exact * slopes), x], 1)], atol=allowed)
+    assert not {"Multiply", "Add", "PRelu"} & set(operators_run(trefoil))
+    assert rounding_layers(trefoil, g) == 1
+
+
+@pytest.mark.parametrize("length", [1, 9, 700])
+def test_a_dynamically_quantised_convolution_of_a_signal_takes_any_length(trefoil, length):
+    g = Graph()
+    x, bias, levels = g.floats(2, 64, length), g.floats(64), g.random.integers(0, 256, (64, 64, 3)).astype(np.uint8)
+    y = dynamic_convolution(g, g.input(x, ["batch", 64, "length"]), levels, bias, True, dilations=[4], pads=[4, 4])
+    weights = (levels.astype(float) - 100) / 128
+    patches = np.lib.stride_tricks.sliding_window_view(np.pad(x, [(0, 0), (0, 0), (4, 4)]), 9, 2)[..., ::4]
+    exact = np.einsum("ncxi,oci->nox", patches, weights) + bias[:, None]
+    check(trefoil, g, [y], [exact], atol=rounding_bound(x, weights.reshape(64, -1)) / 4)
+    assert rounding_layers(trefoil, g) == 1

@@ -46,6 +46,7 @@ using Family = Span<const Entry>;
 
 // In NEON or in AVX2.
 TREFOIL_ON_ALL Family<GemmKernel> kGemm;
+TREFOIL_ON_ALL Family<DynamicKernel> kDynamic;
 TREFOIL_ON_ALL Family<DepthwiseKernel> kDepthwise;
 TREFOIL_ON_ALL Family<WinogradKernels> kWinograd;
 TREFOIL_ON_ALL Family<IntegerWinogradKernel> kIntegerWinograd;
@@ -74,14 +75,17 @@ TREFOIL_ON_X86 Family<PanelKernel> kAvx512PanelProducts;
 TREFOIL_ON_X86 Family<AttentionKernel> kAvx512Attention;
 TREFOIL_ON_X86 Family<ShortSoftmaxKernel> kAvx512ShortSoftmax;
 TREFOIL_ON_X86 Family<GemmKernel> kVnniGemm;
+TREFOIL_ON_X86 Family<DynamicKernel> kVnniDynamic;
 TREFOIL_ON_X86 Family<LowBitKernel> kVnniLowBit;
 TREFOIL_ON_X86 Family<DepthwiseKernel> kVnniDepthwise;
 TREFOIL_WITH_AVXVNNI Family<GemmKernel> kAvxVnniGemm;
+TREFOIL_WITH_AVXVNNI Family<DynamicKernel> kAvxVnniDynamic;
 TREFOIL_WITH_AVXVNNI Family<DepthwiseKernel> kAvxVnniDepthwise;
 
 TREFOIL_ON_ARM Family<ElementKernel> kBytePRelus;
 
 TREFOIL_ON_AARCH64 Family<GemmKernel> kInOrderGemm, kDotGemm, kMatrixGemm, kHalfGemm;
+TREFOIL_ON_AARCH64 Family<DynamicKernel> kInOrderDynamic, kDotDynamic, kMatrixDynamic;
 TREFOIL_ON_AARCH64 Family<DepthwiseKernel> kDotDepthwise, kHalfDepthwise;
 TREFOIL_ON_AARCH64 Family<PanelKernel> kDotPanelProducts;
 TREFOIL_ON_AARCH64 Family<LowBitKernel> kDotLowBit, kMatrixLowBit;

@@ -174,7 +174,49 @@ struct TileShape {
   }
 };
 
-/// F32 or F16, with an addend, PReLU and a clamp on the way out. The product names its arithmetic as Real.
+/// Stores real sums, with an addend, PReLU and a clamp on the way out.
+template <class Real, bool kMasks, class Sum, size_t kRows, size_t kVectors, class Panel>
+TREFOIL_INLINE void finish_reals(Sum (&sums)[kRows][kVectors], const GemmTask& task, const TilePlace& place,
+                                 const Panel& slopes) {
+  [[maybe_unused]] const auto columns_from = [](size_t offset, size_t columns) {
+    return columns - lesser(offset / sizeof(typename Real::Element), columns);
+  };
+  if (place.addends != nullptr) {
+    update_each(sums, [&](Sum& sum, size_t r, size_t v) {
+      const size_t offset = place.offset + v * sizeof(Sum);
+      if constexpr (kMasks) {
+        sum += Real::load_first(place.addends[place.row + r] + offset, columns_from(offset, task.addend_columns));
+      } else {
+        sum += Real::load(place.addends[place.row + r] + offset);
+      }
+    });
+  }
+  if (task.epilogue.has_slopes) {
+    update_each(sums, [&](Sum& sum, size_t r, size_t v) {
+      sum = Real::prelu(sum, Real::load(for_row(slopes, r) + v * sizeof(Sum)));
+    });
+  }
+  if (task.epilogue.has_bounds) {
+    const Sum lower = Real::splat(task.epilogue.stage.lower);
+    const Sum upper = Real::splat(task.epilogue.stage.upper);
+    update_each(sums, [&](Sum& sum, size_t /*r*/, size_t /*v*/) { sum = Real::clamp(sum, lower, upper); });
+  }
+  TREFOIL_UNROLL
+  for (size_t r = 0; r < kRows; ++r) {
+    Byte* output = place.outputs[place.row + r] + place.offset;
+    TREFOIL_UNROLL
+    for (size_t v = 0; v < kVectors; ++v) {
+      if constexpr (kMasks) {
+        Real::store_first(output + v * sizeof(Sum), sums[r][v],
+                          columns_from(place.offset + v * sizeof(Sum), task.columns));
+      } else {
+        Real::store(output + v * sizeof(Sum), sums[r][v]);
+      }
+    }
+  }
+}
+
+/// F32 or F16. The product names its arithmetic as Real.
 template <class Product, size_t kRows, size_t kVectors>
 struct RealTile : TileShape<Product, kRows, kVectors> {
   using Shape = TileShape<Product, kRows, kVectors>;
@@ -202,49 +244,10 @@ struct RealTile : TileShape<Product, kRows, kVectors> {
       Shape::accumulate(sums, task, place, slopes + kVectors * kVectorBytes);
     }
 
-    if (place.addends != nullptr) {
-      update_each(sums, [&](Sum& sum, size_t r, size_t v) {
-        const size_t offset = place.offset + v * kVectorBytes;
-        if constexpr (kMasks<Panel>) {
-          sum += Real::load_first(place.addends[place.row + r] + offset, columns_from(offset, task.addend_columns));
-        } else {
-          sum += Real::load(place.addends[place.row + r] + offset);
-        }
-      });
-    }
-    if (task.epilogue.has_slopes) {
-      update_each(sums, [&](Sum& sum, size_t r, size_t v) {
-        sum = Real::prelu(sum, Real::load(for_row(slopes, r) + v * kVectorBytes));
-      });
-    }
-    if (task.epilogue.has_bounds) {
-      const Sum lower = Real::splat(task.epilogue.stage.lower);
-      const Sum upper = Real::splat(task.epilogue.stage.upper);
-      update_each(sums, [&](Sum& sum, size_t /*r*/, size_t /*v*/) { sum = Real::clamp(sum, lower, upper); });
-    }
-    TREFOIL_UNROLL
-    for (size_t r = 0; r < kUsedRows; ++r) {
-      Byte* output = place.outputs[place.row + r] + place.offset;
-      TREFOIL_UNROLL
-      for (size_t v = 0; v < kVectors; ++v) {
-        if constexpr (kMasks<Panel>) {
-          Real::store_first(output + v * kVectorBytes, sums[r][v],
-                            columns_from(place.offset + v * kVectorBytes, task.columns));
-        } else {
-          Real::store(output + v * kVectorBytes, sums[r][v]);
-        }
-      }
-    }
+    finish_reals<Real, Product::kMasksColumns && kIsOnePanel<Panel>>(sums, task, place, slopes);
   }
 
  private:
-  template <class Panel>
-  static constexpr bool kMasks = Product::kMasksColumns&& kIsOnePanel<Panel>;
-
-  TREFOIL_INLINE static size_t columns_from(size_t offset, size_t columns) {
-    return columns - lesser(offset / sizeof(Output), columns);
-  }
-
   // A half has 11 bits, and stops growing once its terms are 2^-11 of it. Long sums are therefore made in parts.
   static constexpr size_t kHalfDepth = 256;
 

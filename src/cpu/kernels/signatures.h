@@ -83,6 +83,9 @@ struct GemmTask {
   Epilogue epilogue;
   /// Where the panels end that this thread will take next, if they are too many to be in its cache already.
   const std::byte* fetch_until = nullptr;
+  /// Only for a DynamicKernel. The zero point includes the kernel's `input_offset`.
+  float input_scale = 0;
+  std::int32_t input_zero_point = 0;
 };
 
 enum class Cores : std::uint8_t { Any, InOrder };
@@ -124,6 +127,27 @@ struct GemmKernel {
   float finishing_cycles = 0;           ///< for each result, roughly
   /// Whether a tile of more than `few_rows` passes over a tap whose first pointer is null.
   bool skips_taps = false;
+};
+
+/// The ends of a range of floats that includes 0, as their bits. The highest float is the greatest when read as a
+/// signed integer, and the lowest when read as an unsigned one, if any is negative. A NaN beats them all.
+struct FloatRange {
+  std::int32_t highest = 0;
+  std::uint32_t lowest = 0;
+};
+
+struct DynamicScale {
+  float scale;
+  std::int32_t zero_point;
+};
+
+/// A GEMM of 8-bit operands with float results, and what makes its left operand from floats.
+struct DynamicKernel {
+  GemmKernel gemm;
+  FloatRange (*find_range)(const float* input, std::size_t count);
+  /// Writes round(x * factor) + zero_point, which must fit int8.
+  void (*quantize)(const float* input, std::size_t count, float factor, std::int32_t zero_point, std::byte* output);
+  DataType type = DataType::F32;
 };
 
 /// How far past the last panel a kernel may load ahead.

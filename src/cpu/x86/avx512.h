@@ -101,6 +101,12 @@ struct Avx512 {
     write(to, lesser(greater(bytes, Stored{} + static_cast<T>(stage.min)), Stored{} + static_cast<T>(stage.max)));
   }
 
+  /// The lowest byte of each lane.
+  TREFOIL_INLINE static void store_low_bytes(Byte* to, const Ints (&block)[4]) {
+    const auto shorts = [&](size_t i) { return _mm512_packus_epi32(raw(block[i] & 255), raw(block[i + 1] & 255)); };
+    write(to, across_quarters(_mm512_packus_epi16(shorts(0), shorts(2))));
+  }
+
   TREFOIL_INLINE static Ints shift_left(Ints x, int count) {
     return ints(_mm512_sllv_epi32(raw(x), _mm512_set1_epi32(count)));
   }

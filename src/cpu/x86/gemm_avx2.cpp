@@ -1,3 +1,4 @@
+#include "cpu/kernels/dynamic.h"
 #include "cpu/kernels/families.h"
 #include "cpu/kernels/few_columns.h"
 #include "cpu/x86/narrow_weights.h"
@@ -65,8 +66,13 @@ constexpr GemmKernel kKernels[] = {
     gemm_kernel<WideTile<PairProduct, 6, 2>>("avx2_i16_gemm_6x16", 28),
 };
 
+constexpr DynamicKernel kDynamicKernels[] = {
+    dynamic_kernel<PairProduct, 6, 2>("avx2_dynamic_gemm_6x16", 28),
+};
+
 }  // namespace
 
 constexpr Family<GemmKernel> kGemm = family_of<kKernels>();
+constexpr Family<DynamicKernel> kDynamic = family_of<kDynamicKernels>();
 
 }  // namespace trefoil::simd

@@ -1,3 +1,4 @@
+#include "cpu/kernels/dynamic.h"
 #include "cpu/kernels/families.h"
 #include "cpu/kernels/few_columns.h"
 #include "cpu/x86/vnni.h"
@@ -126,8 +127,16 @@ constexpr GemmKernel kKernels[] = {
     gemm_kernel<WideTile<WidePairProduct, 8, 2>>("avx512_i16_gemm_8x32", 50),
 };
 
+constexpr DynamicKernel kDynamicKernels[] = {
+    quad_dynamic<MaskedQuadProduct<WideIntegers>, 6, 4>("avx512_dynamic_gemm_6x64", 108),
+    quad_dynamic<MaskedQuadProduct<WideIntegers>, 8, 3>("avx512_dynamic_gemm_8x48", 106),
+    quad_dynamic<MaskedQuadProduct<WideIntegers>, 8, 2>("avx512_dynamic_gemm_8x32", 100),
+    quad_dynamic<MaskedQuadProduct<WideIntegers>, 8, 1>("avx512_dynamic_gemm_8x16", 72),
+};
+
 }  // namespace
 
 constexpr Family<GemmKernel> kVnniGemm = family_of<kKernels>();
+constexpr Family<DynamicKernel> kVnniDynamic = family_of<kDynamicKernels>();
 
 }  // namespace trefoil::simd

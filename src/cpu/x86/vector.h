@@ -169,6 +169,13 @@ struct Avx2 {
     }
   }
 
+  /// The lowest byte of each lane.
+  TREFOIL_INLINE static void store_low_bytes(Byte* to, const Ints (&block)[4]) {
+    const auto shorts = [&](size_t i) { return _mm256_packus_epi32(raw(block[i] & 255), raw(block[i + 1] & 255)); };
+    const __m256i bytes = _mm256_packus_epi16(shorts(0), shorts(2));
+    write(to, _mm256_permutevar8x32_epi32(bytes, _mm256_setr_epi32(0, 4, 1, 5, 2, 6, 3, 7)));
+  }
+
   TREFOIL_INLINE static void store_truths(Byte* to, const Ints (&masks)[4]) {
     const auto shorts = [&](size_t i) { return _mm256_packs_epi32(raw(masks[i]), raw(masks[i + 1])); };
     const __m256i bytes = _mm256_abs_epi8(_mm256_packs_epi16(shorts(0), shorts(2)));

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "cpu/kernels/depthwise.h"
+#include "cpu/kernels/dynamic.h"
 #include "cpu/x86/products.h"
 
 namespace trefoil::simd {
@@ -63,6 +64,13 @@ constexpr Kernel with_raised_inputs(Kernel kernel) {
 template <class V, size_t kRows, size_t kVectors, class Product = QuadProduct<V>>
 constexpr GemmKernel quad_gemm(const char* name, float macs_per_cycle) {
   return with_raised_inputs(gemm_kernel<QuantizedTile<Product, kRows, kVectors>>(name, macs_per_cycle));
+}
+
+template <class Product, size_t kRows, size_t kVectors>
+constexpr DynamicKernel quad_dynamic(const char* name, float macs_per_cycle) {
+  DynamicKernel kernel = dynamic_kernel<Product, kRows, kVectors>(name, macs_per_cycle);
+  kernel.gemm = with_raised_inputs(kernel.gemm);
+  return kernel;
 }
 
 template <class V, size_t kSize, size_t kStride, bool kHolds>

@@ -20,6 +20,9 @@ struct IntegerMatrix {
 
 Operand low_bit_product(NodeImport& n, const ops::LowBitFullyConnected& op, const Operand& x,
                         const IntegerMatrix& weights, ValueId bias = graph::kNoValue);
+/// The convolution after a DynamicQuantizeLinear of `x`, by the attributes of a ConvInteger. The levels are its
+/// weights, and have a single scale and zero point.
+Operand dynamic_convolution(NodeImport& n, const Operand& x, const IntegerMatrix& weights, ValueId bias);
 /// The product, in floats, of a node's first two inputs, which are integers. The inputs at `scales` and `zero_points`
 /// are the first one's, and those right after them the second's.
 Operand scaled_integer_product(NodeImport& n, std::size_t scales, std::size_t zero_points,

@@ -3,6 +3,7 @@
 #include <cmath>
 
 #include "core/types.h"
+#include "formats/onnx/low_bit.h"
 #include "formats/onnx/operators.h"
 #include "formats/onnx/widened.h"
 #include "graph/decompositions/decompositions.h"
@@ -330,6 +331,25 @@ constexpr OperatorImport kQuantizedOperators[] = {
 };
 
 }  // namespace
+
+Operand dynamic_convolution(NodeImport& n, const Operand& x, const IntegerMatrix& weights, ValueId bias) {
+  const auto number = [&](const Operand& given) { return n.reshape(n.convert(given.id, DataType::F32), {}); };
+  const ValueId levels = n.in_file_order(weights.levels);
+  if (!n.require(is_byte(n.type(levels)), "the weights must be int8 or uint8")) return {};
+  const ValueId scale = number(weights.scales);
+  const ValueId zero_point = weights.zero_points.id != kNoValue ? number(weights.zero_points) : n.scalar(0, scale);
+  const ValueId reals = n.times(n.minus(n.convert(levels, DataType::F32), zero_point), scale);
+  const ValueId stored = signed_constant(n, levels);
+  const std::vector<double> step = n.values(scale, "a scale"), zero = n.values(zero_point, "a zero point");
+  if (!n.ok()) return {};
+  const double centred = zero[0] - (n.type(levels) == DataType::U8 ? 128 : 0);
+  if (n.is_constant(stored) && n.rank(levels) > 0 && centred >= INT8_MIN && centred <= INT8_MAX) {
+    n.graph().values[reals].integers = std::make_shared<graph::IntegerWeights>(
+        graph::IntegerWeights{n.graph().values[stored].contents, static_cast<std::int32_t>(centred),
+                              std::vector(n.shape(levels)[0], step[0])});
+  }
+  return convolution(n, x, reals, bias);
+}
 
 OperatorTable quantized_operators() { return kQuantizedOperators; }
 

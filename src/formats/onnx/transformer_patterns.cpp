@@ -4,7 +4,7 @@
 //   Concat(RotaryEmbedding(x[:n], cos, sin), x[n:])                          the same
 //   MatMul(x, DequantizeLinear(weights in blocks or of 4 bits))              LowBitFullyConnected(x, weights)
 //   Cast(MatMulInteger(DynamicQuantizeLinear(x), weights)) * (both scales)   the same, which may quantise x itself
-//   Cast(ConvInteger(DynamicQuantizeLinear(x), weights)) * (both scales)     Convolution(x, weights as floats)
+//   Cast(ConvInteger(DynamicQuantizeLinear(x), weights)) * (both scales)     Convolution(x, weights), which may too
 #include "formats/onnx/transformer_patterns.h"
 
 #include "core/types.h"
@@ -114,23 +114,39 @@ class TransformerMatcher : Tracer {
     return low_bit_product(n_, {has_nibbles ? 4 : 8, block}, input(last_, 0).operand, weights);
   }
 
-  // Finding an image's range and rounding it takes two passes, and floats can use Winograd's method. So integers would
-  // be no faster here, and less accurate.
-  std::optional<Operand> float_convolution(const FileNode& node, const Operand& x, const IntegerMatrix& weights) {
+  // Older versions of ONNX Runtime's quantiser add a convolution's bias to the integer sums, as
+  // Reshape(Cast(Floor(bias / scales))). This finds that bias.
+  ValueId bias_in_steps(const Traced& steps, const Traced& scales, const Traced& sums) {
+    const Traced whole = input(steps, 0), rounded = input(whole, 0), quotient = input(rounded, 0);
+    const Traced bias = input(quotient, 0), divisor = input(quotient, 1);
+    if (!is(steps, "Reshape") || !is(whole, "Cast") || !is(rounded, "Floor") || !is(quotient, "Div") ||
+        !is(divisor, "Mul") || !are_same(input(divisor, 0), input(scales, 0)) ||
+        !are_same(input(divisor, 1), input(scales, 1)) || rank(bias) != 1 || rank(sums) < 3) {
+      return kNoValue;
+    }
+    SymbolicShape by_channel(rank(sums), 1);
+    by_channel[1] = dims(sums)[1];
+    return dims(steps) == by_channel && dims(bias)[0] == by_channel[1] ? bias.operand.id : kNoValue;
+  }
+
+  std::optional<Operand> convolution_by(const FileNode& node, const Operand& x, const IntegerMatrix& weights,
+                                        ValueId bias) {
     NodeImport n(workspace_, node, {});
     const auto is_single = [&](const Operand& given) {
       return given.id == kNoValue || n.file_dims(given).product() == 1;
     };
     if (!is_single(weights.scales) || !is_single(weights.zero_points)) return std::nullopt;
-    const auto number = [&](const Operand& given) { return n.reshape(n.convert(given.id, DataType::F32), {}); };
-    ValueId real = n.convert(n.in_file_order(weights.levels), DataType::F32);
-    if (weights.zero_points.id != kNoValue) real = n.minus(real, number(weights.zero_points));
-    const Operand result = convolution(n, x, n.times(real, number(weights.scales)), kNoValue);
+    const Operand result = dynamic_convolution(n, x, weights, bias);
     return n.ok() ? std::optional(result) : std::nullopt;
   }
 
   std::optional<Operand> dynamic_product(const Traced& sums, const Traced& scales) {
-    const Traced product = input(sums, 0);
+    Traced product = input(sums, 0);
+    ValueId bias = kNoValue;
+    if (is(product, "Add") && is(input(product, 0), "ConvInteger")) {
+      bias = bias_in_steps(input(product, 1), scales, input(product, 0));
+      if (bias != kNoValue) product = input(product, 0);
+    }
     const Traced levels = input(product, 0);
     if (!is(sums, "Cast") || type(sums) != DataType::F32 ||
         !(is(product, "MatMulInteger") || is(product, "ConvInteger")) || !is(scales, "Mul") ||
@@ -147,7 +163,7 @@ class TransformerMatcher : Tracer {
         !stay_equal(dims(sums), dims(product))) {
       return std::nullopt;
     }
-    if (is(product, "ConvInteger")) return float_convolution(*product.writer, input(levels, 0).operand, weights);
+    if (is(product, "ConvInteger")) return convolution_by(*product.writer, input(levels, 0).operand, weights, bias);
     if (weights.levels.order.rank() != 2) return std::nullopt;
     return low_bit_product(n_, kDynamicInt8, input(levels, 0).operand, weights);
   }

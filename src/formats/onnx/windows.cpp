@@ -63,9 +63,16 @@ Slides slides_of_weights(NodeImport& n, const Operand& x, const Shape& weights, 
 ValueId convolve_image(NodeImport& n, ValueId image, ValueId weights, ValueId bias, const ops::Window& window,
                        bool is_depthwise) {
   const Shape shape = n.shape(weights);
-  const ValueId filters =
-      n.twins().rearrange_weights(n, weights, 0, {shape[0], shape[1], window.size.height, window.size.width},
-                                  is_depthwise ? Dims{1, 2, 3, 0} : Dims{0, 2, 3, 1});
+  const Shape flat{shape[0], shape[1], window.size.height, window.size.width};
+  const Dims order = is_depthwise ? Dims{1, 2, 3, 0} : Dims{0, 2, 3, 1};
+  const ValueId filters = n.twins().rearrange_weights(n, weights, 0, flat, order);
+  if (const auto integers = n.ok() && !is_depthwise ? n.graph().values[weights].integers : nullptr) {
+    const ValueId levels = n.permute(n.graph().add_value({"", {flat, DataType::S8}, integers->levels}), order);
+    if (!n.ok()) return kNoValue;
+    auto permuted = std::make_shared<graph::IntegerWeights>(*integers);
+    permuted->levels = n.graph().values[levels].contents;
+    n.graph().values[filters].integers = permuted->levels ? permuted : nullptr;
+  }
   const std::vector<ValueId> inputs{image, filters, bias};
   return is_depthwise ? n.add(op::DepthwiseConvolution{window.stride, window.padding, window.dilation}, inputs)
                       : n.add(op::Convolution{window.stride, window.padding, window.dilation}, inputs);

@@ -25,6 +25,7 @@ Size2D stride(const NodeImport& node) { return size(node, schema::window::kStrid
 template <class Op>
 Status finish_weighted(NodeImport& node, const Op& op, int channel_axis, ValueId input, ValueId bias) {
   TREFOIL_LET(weights, node.weights(1, input, channel_axis));
+  if (std::is_same_v<Op, op::Convolution> || std::is_same_v<Op, op::Deconvolution>) allow_rounding(node, weights);
   return node.finish(op, {input, weights, bias});
 }
 
@@ -54,7 +55,6 @@ Status convolution(NodeImport& node) {
   TREFOIL_LET(activation, node.activation(kActivation));
   TREFOIL_LET(bias, bias_of(node, 2, node.input(0), kBiasType));
   const op::Convolution op{stride(node), padding, size(node, kDilationY, kDilationX), activation};
-  if (keeps_integer_weights(node, op)) return finish_with_integer_weights(node, op, bias);
   return finish_weighted(node, op, 0, node.input(0), bias);
 }
 
@@ -86,11 +86,11 @@ Status fully_connected(NodeImport& node) {
   if (node.tensor(node.input(1)).blocks != nullptr) return finish_with_block_weights(node, bias);
   Composition b(node);
   ValueId input = b.input(0);
-  if (b.rank(b.input(1)) == 2 && keeps_integer_weights(node)) {
+  if (keeps_integer_weights(node)) {
     const SymbolicShape shape = b.dims(input);
     if (!op.keep_dims) input = b.reshape(input, {shape.product(0, shape.rank() - 1), shape.back()});
     TREFOIL_TRY(b.status());
-    return finish_with_integer_weights(node, input, bias, kActivation);
+    return finish_with_integer_weights(node, input, bias);
   }
   if (b.result().data_type() != DataType::QSYMM16) return finish_weighted(node, op, 0, input, bias);
 

@@ -5,8 +5,6 @@
 #include "formats/tflite/composition.h"
 #include "graph/decompositions/decompositions.h"
 #include "graph/decompositions/transformer.h"
-#include "ops/checks.h"
-#include "ops/window.h"
 
 namespace trefoil::tflite {
 namespace {
@@ -45,90 +43,54 @@ BlockWeights block_weights(Composition& b) {
   return weights;
 }
 
-// Whether its patches are just the image's pixels.
-bool is_pointwise(const op::Convolution& op, const Shape& filter) {
-  return filter[1] * filter[2] == 1 && op.stride.height == 1 && op.stride.width == 1;
+// Whether the node's input 1 is a constant of signed integers that are scaled for each output, or all alike.
+bool has_integer_weights(NodeImport& node) {
+  const ValueId weights = node.input(1);
+  const graph::Value& stored = node.graph().values[weights];
+  const bool has_scales =
+      stored.info.data_type() == DataType::QSYMM8_PER_CHANNEL
+          ? node.tensor(weights).channel_axis == 0
+          : stored.info.data_type() == DataType::QASYMM8_SIGNED && stored.info.quantization().zero_point() == 0;
+  return node.workspace().request.is_for_cpu && node.type(node.output()) == DataType::F32 && stored.contents &&
+         has_scales && stored.info.shape().rank() > 0;
 }
 
-// The pixels under each window of the node's image, end to end (im2col). Only its batch may be open.
-ValueId patches(Composition& b, const ops::Window& window) {
-  const Shape image = b.dims(b.input(0)).example();
-  if (!b.check(window.check(image))) return kNoValue;
-  const WindowAxis y = window.y(image), x = window.x(image);
-  const auto end = [](const WindowAxis& axis, std::int32_t tap) {
-    return axis.source(axis.output - 1, tap) + axis.padding + 1;
-  };
-  const auto after = [&](const WindowAxis& axis) {
-    return std::max(end(axis, axis.size - 1) - axis.padding - axis.input, 0);
-  };
-  const ValueId padded = b.pad(b.input(0), {0, y.padding, x.padding, 0}, {0, after(y), after(x), 0}, 0);
-  std::vector<ValueId> taps;
-  for (std::int32_t tap = 0; tap < y.size * x.size; ++tap) {
-    const std::int32_t row = tap / x.size, column = tap % x.size;
-    taps.push_back(b.slice(padded, {0, row * y.dilation, column * x.dilation}, {INT32_MAX, end(y, row), end(x, column)},
-                           {1, y.stride, x.stride}));
-  }
-  return taps.size() == 1 ? taps[0] : b.add(op::Concatenate{3}, taps);
+std::vector<double> scale_of_each_output(const TensorInfo& weights) {
+  const Span<const float> scales = weights.quantization().channel_scales();
+  if (scales.empty()) return std::vector<double>(weights.shape()[0], weights.quantization().scale());
+  return {scales.begin(), scales.end()};
 }
 
 }  // namespace
 
-bool keeps_integer_weights(NodeImport& node, const op::Convolution& op) {
-  const SymbolicShape image = node.dims(node.input(0));
-  const Shape filter = node.dims(node.input(1)).example();
-  if (image.rank() != 4 || filter.rank() != 4 || !keeps_integer_weights(node)) return false;
-  if (is_pointwise(op, filter)) return true;
-  // Each patch is copied and rounded, which only many outputs repay, and only while the copies stay in the cache. On an
-  // image of middling size Winograd's floats are faster still.
-  constexpr std::int32_t kLeastOutputs = 128, kMostTaps = 25, kMostDilation = 4;
-  const bool suits_winograd = filter[1] == 3 && filter[2] == 3 && op.stride.height == 1 && op.dilation.height == 1;
-  const std::int64_t pixels = (image[1] * image[2]).example();
-  return filter[0] >= kLeastOutputs && product(filter, 1, 3) <= kMostTaps && image.product(1, 4).is_fixed() &&
-         std::max(op.dilation.height, op.dilation.width) <= kMostDilation && pixels > 0 &&
-         pixels <= (suits_winograd ? 256 : 1024);
-}
-
-Status finish_with_integer_weights(NodeImport& node, const op::Convolution& op, ValueId bias) {
-  Composition b(node);
-  const Shape filter = b.shape(b.input(1));
-  const ValueId rows =
-      is_pointwise(op, filter) ? b.input(0) : patches(b, {{filter[1], filter[2]}, op.stride, op.dilation, op.padding});
-  TREFOIL_TRY(b.status());
-  return finish_with_integer_weights(node, rows, bias, schema::conv::kActivation);
+void allow_rounding(NodeImport& node, ValueId weights) {
+  if (node.type(weights) != DataType::F32 || !has_integer_weights(node)) return;
+  const graph::Value& stored = node.graph().values[node.input(1)];
+  node.graph().values[weights].integers = std::make_shared<graph::IntegerWeights>(
+      graph::IntegerWeights{stored.contents, 0, scale_of_each_output(stored.info)});
 }
 
 bool keeps_integer_weights(NodeImport& node) {
   // In a smaller layer, quantising the input costs more than the integer products save.
   constexpr std::int32_t kLeastDepth = 64, kLeastOutputs = 32;
-  const ValueId weights = node.input(1);
-  const graph::Value& stored = node.graph().values[weights];
-  const Shape& shape = stored.info.shape();
-  const bool has_scales =
-      stored.info.data_type() == DataType::QSYMM8_PER_CHANNEL
-          ? node.tensor(weights).channel_axis == 0
-          : stored.info.data_type() == DataType::QASYMM8_SIGNED && stored.info.quantization().zero_point() == 0;
+  const Shape matrix = node.dims(node.input(1)).example();
   const SymbolicShape input = node.dims(node.input(0));
-  const std::int32_t depth = ops::last_extent(shape);
-  return node.workspace().request.is_for_cpu && node.type(node.input(0)) == DataType::F32 &&
-         node.type(node.output()) == DataType::F32 && stored.contents && has_scales && shape.rank() >= 2 &&
-         depth >= kLeastDepth && shape[0] >= kLeastOutputs && product(shape) > 0 && !input.empty() &&
-         input.back() == depth;
+  return node.type(node.input(0)) == DataType::F32 && has_integer_weights(node) && matrix.rank() == 2 &&
+         matrix[1] >= kLeastDepth && matrix[0] >= kLeastOutputs && !input.empty() && input.back() == matrix[1];
 }
 
-Status finish_with_integer_weights(NodeImport& node, ValueId input, ValueId bias, schema::Byte activation) {
+Status finish_with_integer_weights(NodeImport& node, ValueId input, ValueId bias) {
   Composition b(node);
   graph::Value matrix = b.graph().values[b.input(1)];
-  const QuantizationInfo quantization = matrix.info.quantization();
+  const std::vector<double> scales = scale_of_each_output(matrix.info);
   const std::int32_t outputs = matrix.info.shape()[0];
-  matrix.info = {{outputs, product(matrix.info.shape()) / outputs}, DataType::S8};
-  std::vector<double> scales(quantization.channel_scales().begin(), quantization.channel_scales().end());
-  if (scales.empty()) scales.assign(outputs, quantization.scale());
+  matrix.info = {matrix.info.shape(), DataType::S8};
 
   const ops::LowBitFullyConnected op{node.tensor(b.input(1)).is_int4 ? 4 : 8, /*block_size=*/0,
                                      /*may_quantize_input=*/true};
   const ValueId weights = decompositions::low_bit_weights(b, b.graph().add_value(std::move(matrix)), op.bits, false);
   const ValueId sums = b.add(op, {input, weights, b.constant({{outputs, 1}, DataType::F32}, scales), kNoValue, bias});
-  return b.finish_all({b.activated(sums, activation)});
+  return b.finish_all({b.activated(sums, schema::dense::kActivation)});
 }
 
 Status finish_with_integer_rows(NodeImport& node) {

@@ -46,6 +46,18 @@ void fold_into_low_bit_layer(Matcher& match, const ConstantStep& step, Node& lay
   match.flow.take_over_output(layer, node);
 }
 
+// Gives the new weights the integers of the old, with new scales.
+void rescale_integers(decompositions::Builder& b, ValueId old, const ConstantStep& step, ValueId weights) {
+  if (!b.ok() || b.graph().values[old].integers == nullptr) return;
+  auto integers = std::make_shared<IntegerWeights>(*b.graph().values[old].integers);
+  const std::vector<double> numbers = b.values(step.constant, "a constant");
+  for (std::size_t i = 0; i < integers->scales.size() && b.ok(); ++i) {
+    const double number = numbers[i % numbers.size()];
+    integers->scales[i] *= step.formula == Formula::Divide ? 1 / number : number;
+  }
+  b.graph().values[weights].integers = integers;
+}
+
 void fold_constant_step(Matcher& match, Node& node) {
   decompositions::Builder& b = match.constants;
   const std::optional<ConstantStep> step = match.constant_step(&node);
@@ -72,6 +84,7 @@ void fold_constant_step(Matcher& match, Node& node) {
     Shape by_output;
     for (int axis = 0; axis < b.rank(weights); ++axis) by_output.push_back(axis == (is_depthwise ? 3 : 0) ? count : 1);
     weights = b.apply(step->formula, {weights, b.reshape(numbers, by_output)});
+    rescale_integers(b, unfolded[1], *step, weights);
   } else if (bias == kNoValue && step->formula == Formula::Add) {
     bias = b.broadcast(numbers, channels);
     return match.flow.take_over_output(*layer, node);

@@ -40,12 +40,6 @@ bool narrow_to(const Operation& operation, std::variant<Ops...>& found) {
   return (take(operation.as<Ops>()) || ...);
 }
 
-std::optional<ops::FusedLayer> as_fused_layer(const Operation& operation) {
-  if (const auto* fused = operation.as<ops::FusedLayer>()) return *fused;
-  ops::FusedLayer plain;
-  return narrow_to(operation, plain.layer) ? std::optional(plain) : std::nullopt;
-}
-
 // A shortcut that was widened with channels of zeros need not be.
 ValueId without_added_channels(const Graph& graph, const Dataflow& flow, ValueId id) {
   const Node* producer = flow.producer(id);
@@ -93,6 +87,12 @@ void fuse_into_a_producer(const Graph& graph, const Dataflow& flow, Node& node, 
 }
 
 }  // namespace
+
+std::optional<ops::FusedLayer> as_fused_layer(const Operation& operation) {
+  if (const auto* fused = operation.as<ops::FusedLayer>()) return *fused;
+  ops::FusedLayer plain;
+  return narrow_to(operation, plain.layer) ? std::optional(plain) : std::nullopt;
+}
 
 void fuse_post_ops(Graph& graph, TakesPostOps backend_takes) {
   const Dataflow flow(graph);
