@@ -6,6 +6,7 @@
 namespace trefoil::cpu {
 
 /// The GEMM of a DynamicKernel takes a plan that keeps its sums, and finds its DynamicScale in this input.
+/// With a batch, the images are single pixels, and have one each.
 inline constexpr size_t kDynamicScaleInput = ops::FusedLayer::kScalesInput + 1;
 
 Candidate<ConvolutionPlan> gemm_candidate(const CpuDevice& device, const simd::GemmKernel& kernel);

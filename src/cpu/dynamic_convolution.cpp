@@ -32,9 +32,14 @@ WindowAxis with_margins(WindowAxis axis, bool transposed) {
   return axis;
 }
 
-/// Step 3, for one image.
+/// Images of one pixel, such as the rows of a dense layer, are all multiplied together.
+bool is_batch_of_rows(const ConvolutionPlan& plan) {
+  return plan.batch > 1 && plan.y.input == 1 && plan.x.input == 1 && plan.is_pointwise() && !plan.transposed;
+}
+
+/// Step 3, for one image or for a batch of rows.
 ConvolutionPlan integer_plan(ConvolutionPlan plan) {
-  plan.batch = 1;
+  if (!is_batch_of_rows(plan)) plan.batch = 1;
   plan.y = with_margins(plan.y, plan.transposed);
   plan.x = with_margins(plan.x, plan.transposed);
   plan.input = {DataType::QASYMM8_SIGNED, 1, 0};
@@ -42,18 +47,20 @@ ConvolutionPlan integer_plan(ConvolutionPlan plan) {
   return plan;
 }
 
-double image_elements(const ConvolutionPlan& plan) { return 1.0 * plan.y.input * plan.x.input * plan.input_channels(); }
+double image_elements(const ConvolutionPlan& plan) {
+  return 1.0 * plan.batch * plan.y.input * plan.x.input * plan.input_channels();
+}
 
 /// The range always includes 0, so that padding and the zeros after a ReLU are exact. If it is not finite the scale is
 /// NaN, and so are all the results.
-simd::DynamicScale scale_for(simd::FloatRange range) {
+Encoding encoding_for(simd::FloatRange range) {
   const float highest = half_bits::same_bits<float>(range.highest);
   const float lowest = range.lowest >> 31 != 0 ? half_bits::same_bits<float>(range.lowest) : 0;
   // A little under 255, as the zero point is rounded too, and no level may round to 128.
   constexpr float kSteps = 254.98F;
   const float scale = std::max(highest / kSteps - lowest / kSteps, 0x1p-126F);
-  if (!std::isfinite(scale)) return {NAN, 0};
-  return {scale, static_cast<std::int32_t>(std::lround(-127.99F - lowest / scale))};
+  if (!std::isfinite(scale)) return {DataType::QASYMM8_SIGNED, NAN, 0};
+  return {DataType::QASYMM8_SIGNED, scale, static_cast<std::int32_t>(0.51F - lowest / scale) - 128};
 }
 
 class DynamicConvolution final : public Kernel {
@@ -68,7 +75,10 @@ class DynamicConvolution final : public Kernel {
         width_(with_margins(plan.x, plan.transposed).input),
         product_(std::move(product)) {
     layout_.add(product_->workspace().temporary);
-    image_ = layout_.add(std::uint64_t{height_} * width_ * plan.input_channels());
+    const std::uint64_t images = is_batch_of_rows(plan) ? plan.batch : 1;
+    // A micro-kernel may read a little past the last pixel, and a tile past the last row.
+    image_ = layout_.add(images * height_ * width_ * plan.input_channels() + kAlignment);
+    scales_ = layout_.add((images + kernel.gemm.rows) * sizeof(simd::DynamicScale));
     ranges_ = {layout_, device, sizeof(simd::FloatRange)};
     output_stride_ = plan.output_channels() * sizeof(float);
   }
@@ -82,12 +92,19 @@ class DynamicConvolution final : public Kernel {
     const size_t pixels = size_t{1} * plan_.y.output * plan_.x.output;
     ProductArguments product(arguments);
     product.inputs[0] = arguments.temporary + image_;
-    simd::DynamicScale scale;
-    product.inputs[kDynamicScaleInput] = {&scale};
-    for (size_t n = 0; n < static_cast<size_t>(plan_.batch); ++n) {
+    product.inputs[kDynamicScaleInput] = arguments.temporary + scales_;
+    std::byte* levels = product.inputs[0].as();
+    auto* scales = product.inputs[kDynamicScaleInput].as<simd::DynamicScale>();
+    const size_t products = is_batch_of_rows(plan_) ? 1 : plan_.batch;
+    for (size_t n = 0; n < products; ++n) {
       const float* image = arguments.input(0).as<float>() + n * elements;
-      scale = scale_for(find_range(arguments, image, elements));
-      quantize(image, scale, product.inputs[0].as());
+      if (is_batch_of_rows(plan_)) {
+        quantize_rows(image, levels, scales);
+      } else {
+        const Encoding encoding = encoding_for(find_range(arguments, image, elements));
+        quantize_image(image, encoding, levels);
+        *scales = scale_of(encoding);
+      }
       product.result = arguments.output(0) + n * pixels * output_stride_;
       if (plan_.addend_channels > 0) {
         product.inputs[plan_.addend_input] =
@@ -126,33 +143,50 @@ class DynamicConvolution final : public Kernel {
     return range;
   }
 
-  void quantize(const float* image, simd::DynamicScale scale, std::byte* padded) const {
+  simd::DynamicScale scale_of(const Encoding& encoding) const {
+    return {encoding.scale, static_cast<float>(-encoding.zero_point - kernel_.gemm.input_offset)};
+  }
+
+  void quantize_rows(const float* rows, std::byte* levels, simd::DynamicScale* scales) const {
+    const size_t depth = plan_.input_channels();
+    device_.for_ranges(
+        plan_.batch, 50 + 0.45 * static_cast<double>(depth), [&](size_t first, size_t last, size_t /*worker*/) {
+          for (size_t row = first; row < last; ++row) {
+            const Encoding encoding = encoding_for(kernel_.find_range(rows + row * depth, depth));
+            kernel_.quantize(rows + row * depth, depth, 1 / encoding.scale, encoding.zero_point, levels + row * depth);
+            scales[row] = scale_of(encoding);
+          }
+        });
+    std::fill_n(scales + plan_.batch, kernel_.gemm.rows, scales[plan_.batch - 1]);
+  }
+
+  void quantize_image(const float* image, const Encoding& encoding, std::byte* padded) const {
     const size_t channels = plan_.input_channels();
-    const float factor = 1 / scale.scale;
-    const std::int32_t top = margin_of(plan_.y, plan_.transposed);
+    const float factor = 1 / encoding.scale;
+    const std::int32_t zero_point = encoding.zero_point, top = margin_of(plan_.y, plan_.transposed);
     const size_t left = margin_of(plan_.x, plan_.transposed);
     // Without padding the image is one long row.
     const bool is_one_row = left == 0 && top == 0 && width_ == static_cast<size_t>(plan_.x.input) &&
                             height_ <= static_cast<size_t>(plan_.y.input);
     const size_t width = is_one_row ? height_ * width_ : width_;
     const size_t right = is_one_row ? width : left + plan_.x.input;
-    device_.for_ranges(height_ * width_, 0.3 * static_cast<double>(channels),
-                       [&](size_t at, size_t last, size_t /*worker*/) {
-                         for (size_t y = at / width; at < last; ++y) {
-                           const auto source = static_cast<std::int32_t>(y) - top;
-                           const size_t row = y * width, end = std::min(row + width, last);
-                           const size_t from = plan_.y.contains(source) ? std::clamp(row + left, at, end) : end;
-                           const size_t to = std::clamp(row + right, from, end);
-                           std::memset(padded + at * channels, scale.zero_point, (from - at) * channels);
-                           if (from < to) {
-                             const size_t pixel = static_cast<size_t>(source) * plan_.x.input + (from - row - left);
-                             kernel_.quantize(image + pixel * channels, (to - from) * channels, factor,
-                                              scale.zero_point, padded + from * channels);
-                           }
-                           std::memset(padded + to * channels, scale.zero_point, (end - to) * channels);
-                           at = end;
-                         }
-                       });
+    const auto quantize_pixels = [&](size_t at, size_t last, size_t /*worker*/) {
+      for (size_t y = at / width; at < last; ++y) {
+        const auto source = static_cast<std::int32_t>(y) - top;
+        const size_t row = y * width, end = std::min(row + width, last);
+        const size_t from = plan_.y.contains(source) ? std::clamp(row + left, at, end) : end;
+        const size_t to = std::clamp(row + right, from, end);
+        std::memset(padded + at * channels, zero_point, (from - at) * channels);
+        if (from < to) {
+          const size_t pixel = static_cast<size_t>(source) * plan_.x.input + (from - row - left);
+          kernel_.quantize(image + pixel * channels, (to - from) * channels, factor, zero_point,
+                           padded + from * channels);
+        }
+        std::memset(padded + to * channels, zero_point, (end - to) * channels);
+        at = end;
+      }
+    };
+    device_.for_ranges(height_ * width_, 0.3 * static_cast<double>(channels), quantize_pixels);
   }
 
   const CpuDevice& device_;
@@ -163,6 +197,7 @@ class DynamicConvolution final : public Kernel {
   KernelPointer product_;
   WorkspaceLayout layout_;
   size_t image_;
+  size_t scales_;
   Scratch ranges_;
 };
 
@@ -183,10 +218,12 @@ KernelTable<ConvolutionPlan> dynamic_table(Device& device) {
   for (const simd::DynamicKernel* kernel : cpu.processor().dynamic()) {
     const Candidate<ConvolutionPlan> product = gemm_candidate(cpu, kernel->gemm);
     const auto cost = [product](const ConvolutionPlan& plan) {
-      constexpr double kCyclesPerElement = 0.45, kCyclesPerImage = 300;
+      constexpr double kCyclesPerElement = 0.45, kCyclesPerImage = 50, kCyclesPerProduct = 250;
       const ConvolutionPlan integer = integer_plan(plan);
-      const double elements = std::max(image_elements(plan), image_elements(integer));
-      return plan.batch * (product.cost(integer) + kCyclesPerElement * elements + kCyclesPerImage);
+      const std::int32_t products = plan.batch / integer.batch;
+      const double elements = std::max(image_elements(plan), products * image_elements(integer));
+      return products * (product.cost(integer) + kCyclesPerProduct) + kCyclesPerElement * elements +
+             kCyclesPerImage * plan.batch;
     };
     const auto make = [product, kernel, &cpu](const ConvolutionPlan& plan,
                                               const std::string& name) -> Result<KernelPointer> {

@@ -156,6 +156,9 @@ class GemmConvolution final : public WeightedKernel {
     return column;
   }
 
+  /// A dynamic layer's image has its padding already, and bytes to spare after it.
+  bool pads_rows() const { return feed_ == Feed::WindowRows && (!is_dynamic_ || plan_.groups > 1); }
+
   /// In that copy of the image, each group has a plane of its own.
   size_t padded_plane_bytes() const {
     return static_cast<size_t>(plan_.batch) * plan_.y.input * first_column().input * plan_.group_inputs * operand_size_;
@@ -181,7 +184,7 @@ class GemmConvolution final : public WeightedKernel {
     staged_ = {layout_, device_, feed_ == Feed::Gathered || converts_blocks ? staged + kAlignment : 0};
     const std::uint64_t pixels = std::uint64_t{1} * plan_.batch * plan_.y.input *
                                  (feed_ == Feed::WindowRows ? first_column().input : plan_.x.input);
-    const bool copies_image = feed_ == Feed::WindowRows || (converter_ != nullptr && !converts_blocks);
+    const bool copies_image = pads_rows() || (converter_ != nullptr && !converts_blocks);
     converted_ = layout_.add(copies_image ? pixels * plan_.input_channels() * operand_size_ + kAlignment : 0);
   }
 
@@ -359,8 +362,8 @@ class GemmConvolution final : public WeightedKernel {
     const bool is_narrow = format < simd::kNarrowFormats;
     const size_t panel_bytes = is_narrow ? all_panels().narrow_bytes() : phase.panel_bytes;
     const std::byte* panels = packed + phase.packed_offset;
-    const auto input =
-        is_dynamic_ ? *arguments.input(kDynamicScaleInput).as<simd::DynamicScale>() : simd::DynamicScale{};
+    const bool has_scale_per_row = is_dynamic_ && plan_.batch > 1;
+    const auto* scales = is_dynamic_ ? arguments.input(kDynamicScaleInput).as<simd::DynamicScale>() : nullptr;
     const auto multiply = is_narrow ? kernel_.narrow[format].run : kernel_.run;
     multiply({inputs, outputs, block.rows, phase.taps, phase.steps,
               panels + (block.group * panels_ + first_panel) * panel_bytes, panel_bytes, columns, row_offsets, addends,
@@ -368,7 +371,7 @@ class GemmConvolution final : public WeightedKernel {
               are_weights_far(panels_ * panel_bytes, block.first_row == 0)
                   ? panels + plan_.groups * panels_ * panel_bytes
                   : nullptr,
-              input.scale, input.zero_point + kernel_.input_offset});
+              has_scale_per_row ? scales + block.first_row : scales, has_scale_per_row});
   }
 
   void run_phase(const Arguments& arguments, const std::byte* image, const std::byte* packed,
@@ -426,7 +429,7 @@ class GemmConvolution final : public WeightedKernel {
     const std::byte* image = arguments.input(0).as();
     std::byte* converted = (arguments.temporary + converted_).as();
     // Windows overlap, so the image is converted once for all of them.
-    if (feed_ == Feed::WindowRows) {
+    if (pads_rows()) {
       pad_rows(arguments, converted);
       image = converted;
     } else if (converter_ != nullptr && feed_ != Feed::Pixels) {

@@ -113,7 +113,7 @@ struct Value {
   double deferred_steps = 0;
   int deferred_nodes = 0;
   bool is_read_by_folding = false;
-  /// For a convolution's float weights, if the file lets that layer round its input.
+  /// For a layer's float weights, if the file lets that layer round its input.
   std::shared_ptr<const IntegerWeights> integers{};
 
   SymbolicShape open_shape{};  ///< empty if every extent is fixed

@@ -25,13 +25,19 @@ BinaryPlan lower_post_op(const op::PRelu& op, const TensorInfo& input, const Ten
   return lower(op, {&input, &slopes}, output);
 }
 
+/// Calls visit(layer, inputs) as if the weights were of the input's type, where that is F32.
+template <class Visit>
+auto with_plain_layer(const FusedLayer& op, Inputs inputs, const Visit& visit) {
+  const TensorInfo floats = TensorInfo(inputs[1]->shape(), DataType::F32).as_constant(inputs[1]->is_constant());
+  const TensorInfo* const operands[] = {inputs[0], inputs[0]->data_type() == DataType::F32 ? &floats : inputs[1],
+                                        inputs[2]};
+  return std::visit([&](const auto& layer) { return visit(layer, Inputs(operands)); }, op.layer);
+}
+
 }  // namespace
 
 Status infer(const FusedLayer& op, Inputs inputs, TensorInfo& output) {
-  const TensorInfo float_weights(inputs[1]->shape(), DataType::F32);
-  const TensorInfo* const operands[] = {inputs[0], inputs[0]->data_type() == DataType::F32 ? &float_weights : inputs[1],
-                                        inputs[2]};
-  return std::visit([&](const auto& layer) { return infer(layer, operands, output); }, op.layer);
+  return with_plain_layer(op, inputs, [&](const auto& layer, Inputs plain) { return infer(layer, plain, output); });
 }
 
 FusedPlan lower(const FusedLayer& op, Inputs inputs, const TensorInfo& output) {
@@ -39,7 +45,15 @@ FusedPlan lower(const FusedLayer& op, Inputs inputs, const TensorInfo& output) {
     if (steps == op.post_ops.size()) return output;
     return TensorInfo(output.shape(), output.data_type(), op.post_ops[steps].input_quantization);
   };
-  FusedPlan plan{std::visit([&](const auto& layer) { return lower(layer, inputs, result_after(0)); }, op.layer)};
+  FusedPlan plan{with_plain_layer(
+      op, inputs, [&](const auto& layer, Inputs plain) { return lower(layer, plain, result_after(0)); })};
+  plan.convolution.weight_type = inputs[1]->data_type();
+  plan.convolution.weight_quantization = inputs[1]->quantization();
+  // Each image has a scale of its own, and so must each row of a dense layer.
+  if (plan.is_dynamic() && std::holds_alternative<op::FullyConnected>(op.layer)) {
+    plan.convolution.batch = plan.convolution.x.input;
+    plan.convolution.x = {};
+  }
   for (std::size_t i = 0; i < op.post_ops.size(); ++i) {
     const PostOp& post_op = op.post_ops[i];
     const TensorInfo& operand = *inputs[post_op.operand];

@@ -63,8 +63,8 @@ struct PostOp {
 
 /// (input, weights, bias, operands...). Only a pass makes it, from nodes that were validated.
 struct FusedLayer {
-  /// On the CPU, a convolution of F32 may have QASYMM8_SIGNED weights. It then quantises its input as it runs, and
-  /// finds a scale for each output channel in this input.
+  /// On the CPU, a layer of F32 that is not depthwise may have QASYMM8_SIGNED weights. It then quantises its input as
+  /// it runs, and finds a scale for each output channel in this input.
   static constexpr std::size_t kScalesInput = 5;
 
   using Operator = std::variant<op::Convolution, op::DepthwiseConvolution, op::Deconvolution, op::FullyConnected>;

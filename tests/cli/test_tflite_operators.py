@@ -400,6 +400,16 @@ def test_a_dynamic_range_convolution_keeps_its_integer_weights(trefoil, window, 
     assert 1e-3 < np.abs(got - exact).max() < 0.02 * np.abs(exact).max()
 
 
+def test_a_dynamic_range_dense_layer_gives_each_of_many_rows_its_own_scale(trefoil):
+    rows, scales = tensor(FLOAT, (2, 19, 134)), np.linspace(0.01, 0.02, 70)
+    rows.data[:] *= np.logspace(-4, 4, 19, dtype=np.float32)[:, None]
+    weights = tensor(("int8", (scales, 0)), (70, 134), is_constant=True)
+    exact = rows.data.reshape(38, 134) @ weights.data.T * scales
+    [got] = run(trefoil, Model([Node("FULLY_CONNECTED", [rows, weights])]), "cpu")
+    errors = np.abs(got - exact).max(1) / np.abs(exact).max(1)
+    assert 1e-4 < errors.min() <= errors.max() < 0.02
+
+
 def test_a_dynamic_range_transposed_convolution_keeps_its_integer_weights(trefoil):
     weights = tensor(("int8", (np.linspace(0.01, 0.02, 64), 0)), (64, 3, 3, 72), is_constant=True)
     table = options("TransposeConv", padding=SAME, strideH=2, strideW=2)

@@ -2,6 +2,7 @@
 #include <gtest/gtest.h>
 
 #include <cmath>
+#include <utility>
 
 #include "cpu/cpu.h"
 #include "cpu/dynamic_convolution.h"
@@ -76,6 +77,8 @@ TEST_F(DynamicConvolution, AgreesWithTheReference) {
   for (int i = 0; i < 200; ++i) draw(random, DataType::F32, cases);
   int runs = 0;
   for (Case<ConvolutionPlan>& floats : cases) {
+    // As a fused layer lowers a dense one.
+    if (floats.layer.inputs[1].info.shape().rank() == 2) floats.plan.batch = std::exchange(floats.plan.x, {}).input;
     if (floats.layer.inputs[0].size() < 2U * floats.plan.batch) continue;
     const auto [plan, layer] = with_integer_weights(random, floats);
     const Expectation expectation = *expect(floats);

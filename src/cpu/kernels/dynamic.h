@@ -21,16 +21,31 @@ struct DynamicTile : TileShape<Product, kRows, kVectors> {
   TREFOIL_INLINE static void run(const GemmTask& task, Panel panel, const TilePlace& place) {
     constexpr size_t kListBytes = kVectors * sizeof(Sum);
     Sum sums[kUsedRows][kVectors];
-    Shape::start(sums, panel, [&](const Byte* from) { return times(from, -task.input_zero_point); });
+    // An offset that all the rows share is cheaper to put in at the start.
+    const std::int32_t offset = task.has_scale_per_row ? 0 : static_cast<std::int32_t>(task.input_scales->offset);
+    Shape::start(sums, panel, [&](const Byte* from) { return times(from, offset); });
     Shape::accumulate(sums, task, place, panel + (4 * kListBytes + sizeof(Sum)));
     if (place.row_offsets != nullptr) {
       update_each(sums, [&](Sum& sum, size_t r, size_t /*v*/) { sum = V::add(sum, place.row_offsets[place.row + r]); });
     }
     Vector results[kUsedRows][kVectors * kParts];
     update_each(results, [&](Vector& result, size_t r, size_t v) {
+      result = __builtin_convertvector(part(sums[r][v / kParts], v % kParts), Vector);
+    });
+    float scale = task.input_scales->scale;
+    if (task.has_scale_per_row) {
+      const DynamicScale* rows = task.input_scales + place.first_row + place.row;
+      update_each(results, [&](Vector& result, size_t r, size_t v) {
+        const DynamicScale& row = rows[kIsOnePanel<Panel> ? r : 0];
+        const auto totals = read<typename V::Ints>(for_row(panel, r) + v * sizeof(Vector));
+        result =
+            Real::multiply_add(result, __builtin_convertvector(totals, Vector), Real::splat(row.offset)) * row.scale;
+      });
+      scale = 1;
+    }
+    update_each(results, [&](Vector& result, size_t r, size_t v) {
       const Byte* scales = for_row(panel, r) + kListBytes + v * sizeof(Vector);
-      const Vector sum = __builtin_convertvector(part(sums[r][v / kParts], v % kParts), Vector);
-      result = Real::multiply_add(Real::load(scales + kListBytes), sum, Real::load(scales) * task.input_scale);
+      result = Real::multiply_add(Real::load(scales + kListBytes), result, Real::load(scales) * scale);
     });
     finish_reals<Real, Product::kMasksColumns && kIsOnePanel<Panel>>(results, task, place, panel + 3 * kListBytes);
   }

@@ -83,7 +83,7 @@ void run_partial_panel(const GemmTask& task, const Byte* panel, size_t column) {
     }
     run_tiles<Tile>(task, panel, 1,
                     {task.inputs + row * task.taps, result_rows, addend_columns > 0 ? addend_rows : nullptr,
-                     task.row_offsets != nullptr ? task.row_offsets + row : nullptr, 0, 0},
+                     task.row_offsets != nullptr ? task.row_offsets + row : nullptr, 0, 0, row},
                     rows);
     // One piece of all the rows at a time, which takes the branches out of the loop.
     size_t at = 0;
@@ -141,8 +141,8 @@ template <class Tile>
       }
       std::int32_t offsets[kPanels];
       for (std::int32_t& offset : offsets) offset = task.row_offsets != nullptr ? task.row_offsets[row] : 0;
-      Tile::template run<kPanels>(task, panels,
-                                  {task.inputs + row, result_rows, has_addend ? addend_rows : nullptr, offsets, 0, 0});
+      Tile::template run<kPanels>(
+          task, panels, {task.inputs + row, result_rows, has_addend ? addend_rows : nullptr, offsets, 0, 0, row});
       std::memcpy(task.outputs[row] + column * kSize, results, lesser(task.columns - column, kColumns) * kSize);
     }
   }

@@ -46,7 +46,8 @@ struct TilePlace {
   const Byte* const* addends;  ///< null for none
   const std::int32_t* row_offsets;
   size_t row;
-  size_t offset;  ///< bytes from an output or addend pointer to the first column
+  size_t offset;         ///< bytes from an output or addend pointer to the first column
+  size_t first_row = 0;  ///< the task's row with which those tables begin
   Lookahead ahead{};
 };
 

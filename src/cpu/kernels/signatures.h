@@ -63,6 +63,13 @@ struct Epilogue {
 
 // ---- GEMM ----
 
+/// Of inputs that are quantised as the layer runs. Each stands for scale * (level + offset), where the level includes
+/// the kernel's `input_offset`.
+struct DynamicScale {
+  float scale;
+  float offset;  ///< a whole number
+};
+
 /// Rows of the left matrix come through pointers, one per tap of a convolution, so that nothing is copied.
 struct GemmTask {
   /// [tile][tap][row of the tile]. The last tile is filled up by repeating a row, in the other tables too.
@@ -83,9 +90,9 @@ struct GemmTask {
   Epilogue epilogue;
   /// Where the panels end that this thread will take next, if they are too many to be in its cache already.
   const std::byte* fetch_until = nullptr;
-  /// Only for a DynamicKernel. The zero point includes the kernel's `input_offset`.
-  float input_scale = 0;
-  std::int32_t input_zero_point = 0;
+  /// Only for a DynamicKernel: one for all the rows, or else a table of them.
+  const DynamicScale* input_scales = nullptr;
+  bool has_scale_per_row = false;
 };
 
 enum class Cores : std::uint8_t { Any, InOrder };
@@ -134,11 +141,6 @@ struct GemmKernel {
 struct FloatRange {
   std::int32_t highest = 0;
   std::uint32_t lowest = 0;
-};
-
-struct DynamicScale {
-  float scale;
-  std::int32_t zero_point;
 };
 
 /// A GEMM of 8-bit operands with float results, and what makes its left operand from floats.

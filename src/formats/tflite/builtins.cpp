@@ -25,7 +25,10 @@ Size2D stride(const NodeImport& node) { return size(node, schema::window::kStrid
 template <class Op>
 Status finish_weighted(NodeImport& node, const Op& op, int channel_axis, ValueId input, ValueId bias) {
   TREFOIL_LET(weights, node.weights(1, input, channel_axis));
-  if (std::is_same_v<Op, op::Convolution> || std::is_same_v<Op, op::Deconvolution>) allow_rounding(node, weights);
+  if (std::is_same_v<Op, op::Convolution> || std::is_same_v<Op, op::Deconvolution> ||
+      (std::is_same_v<Op, op::FullyConnected> && has_many_rows(node))) {
+    allow_rounding(node, weights);
+  }
   return node.finish(op, {input, weights, bias});
 }
 

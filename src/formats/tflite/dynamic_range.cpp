@@ -70,13 +70,23 @@ void allow_rounding(NodeImport& node, ValueId weights) {
       graph::IntegerWeights{stored.contents, 0, scale_of_each_output(stored.info)});
 }
 
+bool has_many_rows(NodeImport& node) {
+  constexpr double kLeastRows = 16;
+  const Shape matrix = node.dims(node.input(1)).example();
+  double elements = 1;
+  for (const Dim extent : node.dims(node.input(0)))
+    elements *= extent.is_fixed() ? static_cast<double>(extent.example()) : 1;
+  return matrix.rank() == 2 && !node.tensor(node.input(1)).is_int4 && elements >= kLeastRows * matrix[1];
+}
+
 bool keeps_integer_weights(NodeImport& node) {
   // In a smaller layer, quantising the input costs more than the integer products save.
   constexpr std::int32_t kLeastDepth = 64, kLeastOutputs = 32;
   const Shape matrix = node.dims(node.input(1)).example();
   const SymbolicShape input = node.dims(node.input(0));
-  return node.type(node.input(0)) == DataType::F32 && has_integer_weights(node) && matrix.rank() == 2 &&
-         matrix[1] >= kLeastDepth && matrix[0] >= kLeastOutputs && !input.empty() && input.back() == matrix[1];
+  return node.type(node.input(0)) == DataType::F32 && has_integer_weights(node) && !has_many_rows(node) &&
+         matrix.rank() == 2 && matrix[1] >= kLeastDepth && matrix[0] >= kLeastOutputs && !input.empty() &&
+         input.back() == matrix[1];
 }
 
 Status finish_with_integer_weights(NodeImport& node, ValueId input, ValueId bias) {

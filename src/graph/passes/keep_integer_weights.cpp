@@ -19,7 +19,10 @@ namespace {
 
 // The choice changes results, so it must not depend on the shape that a network happens to start with. An open extent
 // is taken to be that of a usual image or signal.
-void assume_usual_size(const SymbolicShape& image, ConvolutionPlan& plan) {
+void assume_usual_size(const SymbolicShape& image, bool is_dense, ConvolutionPlan& plan) {
+  // Importers give integers only to those dense layers that have many rows.
+  plan.batch = is_dense ? 48 : 1;
+  if (is_dense) return;
   const std::int32_t usual = image[1].is_fixed() || image[2].is_fixed() ? 256 : 20;
   for (const int axis : {1, 2}) {
     if (image[axis].is_fixed()) continue;
@@ -28,7 +31,6 @@ void assume_usual_size(const SymbolicShape& image, ConvolutionPlan& plan) {
     (plan.transposed ? window.output : window.input) = saturate(std::int64_t{usual} * window.stride);
     window.padding = plan.transposed ? 0 : (window.size - 1) * window.dilation / 2;
   }
-  plan.batch = 1;
 }
 
 Status try_integers(Graph& graph, Device& cpu, Node& node) {
@@ -39,12 +41,13 @@ Status try_integers(Graph& graph, Device& cpu, Node& node) {
   if (integers == nullptr || floats.data_type() != DataType::F32 || graph.values[node.inputs[0]].has_open_channels()) {
     return {};
   }
-  const TensorInfo levels(floats.shape(), DataType::QASYMM8_SIGNED, {1, integers->zero_point});
-  const FusedPlan plan = ops::lower(*layer, graph.input_infos(node), graph.values[node.outputs[0]].info);
-  ConvolutionPlan estimate = host::absorb_post_ops(plan).convolution;
-  estimate.weight_type = levels.data_type();
-  estimate.weight_quantization = levels.quantization();
-  assume_usual_size(graph.shape_of(node.inputs[0]), estimate);
+  const TensorInfo levels =
+      TensorInfo(floats.shape(), DataType::QASYMM8_SIGNED, {1, integers->zero_point}).as_constant();
+  const TensorInfo& result = graph.values[node.outputs[0]].info;
+  auto inputs = graph.input_infos(node);
+  inputs[1] = &levels;
+  ConvolutionPlan estimate = host::absorb_post_ops(ops::lower(*layer, inputs, result)).convolution;
+  assume_usual_size(graph.shape_of(node.inputs[0]), std::holds_alternative<op::FullyConnected>(layer->layer), estimate);
   if (std::min(estimate.y.output, estimate.x.output) == 0 || !cpu::prefers_integers(cpu, estimate)) return {};
 
   decompositions::Builder b(graph, "scales");
