@@ -18,6 +18,9 @@
 namespace trefoil::cpu {
 namespace {
 
+/// For steps 1 and 2.
+constexpr double kCyclesPerElement = 0.45, kCyclesPerImage = 60;
+
 /// How many pixels before the image's first the windows meet.
 std::int32_t margin_of(const WindowAxis& axis, bool transposed) {
   return transposed ? std::max(axis.size - 1 - axis.padding, 0) / axis.stride : axis.padding;
@@ -57,8 +60,8 @@ Encoding encoding_for(simd::FloatRange range) {
   const float highest = half_bits::same_bits<float>(range.highest);
   const float lowest = range.lowest >> 31 != 0 ? half_bits::same_bits<float>(range.lowest) : 0;
   // A little under 255, as the zero point is rounded too, and no level may round to 128.
-  constexpr float kSteps = 254.98F;
-  const float scale = std::max(highest / kSteps - lowest / kSteps, 0x1p-126F);
+  constexpr float kStep = 1 / 254.98F;
+  const float scale = std::max(highest * kStep - lowest * kStep, 0x1p-126F);
   if (!std::isfinite(scale)) return {DataType::QASYMM8_SIGNED, NAN, 0};
   return {DataType::QASYMM8_SIGNED, scale, static_cast<std::int32_t>(0.51F - lowest / scale) - 128};
 }
@@ -149,14 +152,22 @@ class DynamicConvolution final : public Kernel {
 
   void quantize_rows(const float* rows, std::byte* levels, simd::DynamicScale* scales) const {
     const size_t depth = plan_.input_channels();
-    device_.for_ranges(
-        plan_.batch, 50 + 0.45 * static_cast<double>(depth), [&](size_t first, size_t last, size_t /*worker*/) {
-          for (size_t row = first; row < last; ++row) {
-            const Encoding encoding = encoding_for(kernel_.find_range(rows + row * depth, depth));
-            kernel_.quantize(rows + row * depth, depth, 1 / encoding.scale, encoding.zero_point, levels + row * depth);
-            scales[row] = scale_of(encoding);
-          }
-        });
+    // Each step waits long for the one before, so a few rows take it together.
+    const auto quantize_some = [&](size_t first, size_t last, size_t /*worker*/) {
+      constexpr size_t kRows = 8;
+      simd::FloatRange ranges[kRows];
+      Encoding encodings[kRows];
+      for (; first < last; first += kRows) {
+        const size_t count = std::min(last - first, kRows);
+        for (size_t i = 0; i < count; ++i) ranges[i] = kernel_.find_range(rows + (first + i) * depth, depth);
+        for (size_t i = 0; i < count; ++i) encodings[i] = encoding_for(ranges[i]);
+        for (size_t i = 0, at = first * depth; i < count; ++i, at += depth) {
+          kernel_.quantize(rows + at, depth, 1 / encodings[i].scale, encodings[i].zero_point, levels + at);
+          scales[first + i] = scale_of(encodings[i]);
+        }
+      }
+    };
+    device_.for_ranges(plan_.batch, kCyclesPerImage + kCyclesPerElement * static_cast<double>(depth), quantize_some);
     std::fill_n(scales + plan_.batch, kernel_.gemm.rows, scales[plan_.batch - 1]);
   }
 
@@ -218,7 +229,7 @@ KernelTable<ConvolutionPlan> dynamic_table(Device& device) {
   for (const simd::DynamicKernel* kernel : cpu.processor().dynamic()) {
     const Candidate<ConvolutionPlan> product = gemm_candidate(cpu, kernel->gemm);
     const auto cost = [product](const ConvolutionPlan& plan) {
-      constexpr double kCyclesPerElement = 0.45, kCyclesPerImage = 50, kCyclesPerProduct = 250;
+      constexpr double kCyclesPerProduct = 250;
       const ConvolutionPlan integer = integer_plan(plan);
       const std::int32_t products = plan.batch / integer.batch;
       const double elements = std::max(image_elements(plan), products * image_elements(integer));

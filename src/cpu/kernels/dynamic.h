@@ -23,30 +23,37 @@ struct DynamicTile : TileShape<Product, kRows, kVectors> {
     Sum sums[kUsedRows][kVectors];
     // An offset that all the rows share is cheaper to put in at the start.
     const std::int32_t offset = task.has_scale_per_row ? 0 : static_cast<std::int32_t>(task.input_scales->offset);
-    Shape::start(sums, panel, [&](const Byte* from) { return times(from, offset); });
+    if constexpr (Product::kLoadsEachBias && kIsOnePanel<Panel>) {
+      Sum starts[kVectors];
+      for (size_t v = 0; v < kVectors; ++v) starts[v] = times(panel + v * sizeof(Sum), offset);
+      asm volatile("" : "+m"(starts));
+      Shape::start(sums, reinterpret_cast<const Byte*>(starts), [](const Byte* from) { return V::load_octet(from); });
+    } else {
+      Shape::start(sums, panel, [&](const Byte* from) { return times(from, offset); });
+    }
     Shape::accumulate(sums, task, place, panel + (4 * kListBytes + sizeof(Sum)));
     if (place.row_offsets != nullptr) {
       update_each(sums, [&](Sum& sum, size_t r, size_t /*v*/) { sum = V::add(sum, place.row_offsets[place.row + r]); });
     }
     Vector results[kUsedRows][kVectors * kParts];
-    update_each(results, [&](Vector& result, size_t r, size_t v) {
-      result = __builtin_convertvector(part(sums[r][v / kParts], v % kParts), Vector);
-    });
-    float scale = task.input_scales->scale;
+    const auto floats = [](typename V::Ints integers) { return __builtin_convertvector(integers, Vector); };
+    const auto list = [&](size_t which, size_t r, size_t v) {
+      return for_row(panel, r) + which * kListBytes + v * sizeof(Vector);
+    };
     if (task.has_scale_per_row) {
       const DynamicScale* rows = task.input_scales + place.first_row + place.row;
       update_each(results, [&](Vector& result, size_t r, size_t v) {
         const DynamicScale& row = rows[kIsOnePanel<Panel> ? r : 0];
-        const auto totals = read<typename V::Ints>(for_row(panel, r) + v * sizeof(Vector));
-        result =
-            Real::multiply_add(result, __builtin_convertvector(totals, Vector), Real::splat(row.offset)) * row.scale;
+        const Vector sum = Real::multiply_add(floats(part(sums[r][v / kParts], v % kParts)),
+                                              floats(read<typename V::Ints>(list(0, r, v))), Real::splat(row.offset));
+        result = Real::multiply_add(Real::load(list(2, r, v)), sum, Real::load(list(1, r, v)) * row.scale);
       });
-      scale = 1;
+    } else {
+      update_each(results, [&](Vector& result, size_t r, size_t v) {
+        result = Real::multiply_add(Real::load(list(2, r, v)), floats(part(sums[r][v / kParts], v % kParts)),
+                                    Real::load(list(1, r, v)) * task.input_scales->scale);
+      });
     }
-    update_each(results, [&](Vector& result, size_t r, size_t v) {
-      const Byte* scales = for_row(panel, r) + kListBytes + v * sizeof(Vector);
-      result = Real::multiply_add(Real::load(scales + kListBytes), result, Real::load(scales) * scale);
-    });
     finish_reals<Real, Product::kMasksColumns && kIsOnePanel<Panel>>(results, task, place, panel + 3 * kListBytes);
   }
 
@@ -105,12 +112,10 @@ FloatRange find_range(const float* input, size_t count) {
       lowest[v % 2] = greater(lowest[v % 2], reinterpret_cast<Words>(bits));
     }
   });
-  const Ints high = greater(highest[0], highest[1]);
-  const Words low = greater(lowest[0], lowest[1]);
-  for (size_t lane = 0; lane < V::kLanes; ++lane) {
-    range = {greater<std::int32_t>(range.highest, high[lane]), greater<std::uint32_t>(range.lowest, low[lane])};
-  }
-  return range;
+  const auto greatest = [](auto lanes) {
+    return across_lanes<V>(lanes, [](auto a, auto b) { return greater(a, b); })[0];
+  };
+  return {greatest(greater(highest[0], highest[1])), greatest(greater(lowest[0], lowest[1]))};
 }
 
 template <class V>

@@ -19,6 +19,14 @@ struct Avx512 {
   TREFOIL_INLINE static Ints ints(__m512i value) { return reinterpret_cast<Ints>(value); }
   TREFOIL_INLINE static __m512i raw(Ints value) { return reinterpret_cast<__m512i>(value); }
 
+  /// Each 32-bit lane changes places with the one whose index differs in the bit kDistance.
+  template <size_t kDistance, class Vector>
+  TREFOIL_INLINE static Vector swapped(Vector x) {
+    const Ints lanes{0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15};
+    return reinterpret_cast<Vector>(
+        _mm512_permutexvar_epi32(raw(lanes ^ std::int32_t{kDistance}), reinterpret_cast<__m512i>(x)));
+  }
+
   TREFOIL_INLINE static bool any(Ints mask) { return _mm512_test_epi32_mask(raw(mask), raw(mask)) != 0; }
 
   struct Floats {
