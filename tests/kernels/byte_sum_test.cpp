@@ -49,6 +49,15 @@ TEST(ByteSums, AreExactForEveryPairAtUsualScales) {
   }
 }
 
+// As after a ReLU. Some kernels then keep fewer fraction bits.
+TEST(ByteSums, AreExactForEveryPairWhereTheOutputIsFinerThanTheInputs) {
+  const std::shared_ptr<Device> device = *cpu::open_device({1, nullptr});
+  Random random(GTEST_FLAG_GET(random_seed));
+  for (int i = 0; i < 60; ++i) {
+    check_every_pair(*device, random, {random.power(-4, -3), random.power(-6, -3), random.power(-10, -4)});
+  }
+}
+
 TEST(ByteSums, AreExactForEveryPairAtScalesThatGiveTies) {
   const std::shared_ptr<Device> device = *cpu::open_device({1, nullptr});
   Random random(GTEST_FLAG_GET(random_seed));

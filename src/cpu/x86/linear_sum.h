@@ -10,28 +10,34 @@
 namespace trefoil::simd {
 namespace {
 
-inline constexpr int kFractionBits = 21;
-
-/// The factor of one input, with kFractionBits.
-inline std::int32_t joint_factor(const ElementParameters& p, size_t input) {
+/// The factor of one input, with so many fraction bits.
+inline std::int64_t joint_factor(const ElementParameters& p, size_t input, int bits) {
   const std::int64_t product = std::int64_t{p.input_factors[input].mantissa} * p.factor.mantissa;
-  const int shift = 62 - kFractionBits - p.headroom - p.input_factors[input].exponent - p.factor.exponent;
-  return shift > 62 ? 0 : static_cast<std::int32_t>(((product >> (shift - 1)) + 1) >> 1);
+  const int shift = 62 - bits - p.headroom - p.input_factors[input].exponent - p.factor.exponent;
+  return shift > 62 ? 0 : ((product >> (shift - 1)) + 1) >> 1;
 }
 
-// Factors that add up to less than 4 keep a sum within 32 bits.
+/// As many as keep a sum within 32 bits, and TFLite's steps within 16 units. A ReLU after the sum often leaves the
+/// output a finer scale than the inputs have, and then there are fewer.
+inline int fraction_bits(const ElementParameters& p) {
+  const int bits = lesser(21, 4 - p.factor.exponent);
+  return joint_factor(p, 0, bits) + joint_factor(p, 1, bits) < 1 << 23 ? bits : bits - 1;
+}
+
+// With fewer bits, most blocks would be in doubt.
 inline bool suits_linear_sum(const ElementParameters& p) {
   return p.headroom == 20 && p.input_factors[0].exponent <= 0 && p.input_factors[1].exponent <= 0 &&
-         p.factor.exponent <= -17 && joint_factor(p, 0) + joint_factor(p, 1) < 4 << kFractionBits;
+         p.factor.exponent <= -14;
 }
 
 template <class V, class T, Function kFunction>
 class LinearSum {
  public:
   explicit LinearSum(const ElementParameters& p)
-      : a_factor_(joint_factor(p, 0)),
-        b_factor_(kFunction == Function::Add ? joint_factor(p, 1) : -joint_factor(p, 1)),
-        start_((1U << (kFractionBits - 1)) + kMargin - a_factor_ * p.zero_points[0] - b_factor_ * p.zero_points[1]),
+      : bits_(fraction_bits(p)),
+        a_factor_(joint_factor(p, 0, bits_)),
+        b_factor_(joint_factor(p, 1, bits_) * (kFunction == Function::Add ? 1 : -1)),
+        start_((1U << (bits_ - 1)) + kMargin - a_factor_ * p.zero_points[0] - b_factor_ * p.zero_points[1]),
         stage_(p.stage) {}
 
   static void run(const ElementParameters& p, const Byte* const* inputs, Byte* output, size_t count) {
@@ -66,6 +72,8 @@ class LinearSum {
                                              size_t count) const {
     const LinearSum self = *this;  // No store can alias a copy, so its fields stay in registers.
     const std::uint32_t start = start_ + (kSecond == Second::Varies ? 0 : b_factor_ * read<T>(b));
+    const Ints bits = Ints{} + bits_;
+    const auto whole_bits = reinterpret_cast<Unsigned>(32 - bits);
     for (; at < count; at += kBlock) {
       Ints results[4];
       Unsigned least_fraction = ~Unsigned{};
@@ -76,10 +84,10 @@ class LinearSum {
         };
         Unsigned sum = load(a) * self.a_factor_ + start;
         if constexpr (kSecond == Second::Varies) sum += load(b) * self.b_factor_;
-        least_fraction = lesser(least_fraction, sum << (32 - kFractionBits));
-        results[v] = reinterpret_cast<Ints>(sum) >> kFractionBits;
+        least_fraction = lesser(least_fraction, sum << whole_bits);
+        results[v] = reinterpret_cast<Ints>(sum) >> bits;
       }
-      const auto is_near_half = least_fraction <= 2 * kMargin << (32 - kFractionBits);
+      const auto is_near_half = least_fraction <= (Unsigned{} + 2 * kMargin) << whole_bits;
       if (kSecond != Second::UniformAndSafe && __builtin_expect(V::any(is_near_half), 0)) break;
       V::template store_block<T>(output + at, results, self.stage_);
     }
@@ -106,6 +114,7 @@ class LinearSum {
     }
   }
 
+  std::int32_t bits_;
   std::uint32_t a_factor_;
   std::uint32_t b_factor_;
   std::uint32_t start_;
