@@ -81,6 +81,19 @@ def test_a_bias_that_leaves_no_room_for_the_sum_does_not_wrap(trefoil, backend):
     assert got.ravel().tolist() == [64, 0]
 
 
+@pytest.mark.parametrize("groups", [1, 8])
+def test_a_dead_channel_with_a_huge_bias_leaves_its_layer_in_integers(trefoil, groups):
+    g = Graph()
+    levels = g.random.integers(-127, 128, (8, 8 // groups, 3, 3)).astype(np.int8)
+    scales, counts = np.float32([1e-3] * 6 + [1e-8, 2e-8]), np.int32([50] * 6 + [2**31 - 1000, 1000 - 2**31])
+    x = g.DequantizeLinear(g.input(g.random.integers(-128, 128, (1, 8, 5, 5)).astype(np.int8)), 0.05, np.int8(0))
+    weights = g.DequantizeLinear(levels, scales, np.zeros(8, np.int8), axis=0)
+    real = g.Conv(x, weights, g.DequantizeLinear(counts, scales * np.float32(0.05), axis=0), group=groups)
+    check(trefoil, "cpu", g, [g.QuantizeLinear(real, 0.04, np.int8(0))], 1)
+    nodes = trefoil.report("bench", MODEL, "--warmup", "0", "--runs", "1")["nodes"]
+    assert ["f32" in node["kernel"] for node in nodes if "Convolution" in node["op"]] == [False]
+
+
 def test_ties_go_to_even(trefoil, backend):
     g = Graph()
     halves = np.arange(-260, 260, dtype=np.float32) / 2

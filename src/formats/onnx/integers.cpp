@@ -125,18 +125,49 @@ ValueId IntegerTwins::rearrange_weights(decompositions::Builder& b, ValueId id, 
   return result;
 }
 
+// Training often leaves channels whose weights are nearly zero. Their scale is so fine that their bias fills 32 bits,
+// and the sum could overflow. Such a channel gets a coarser scale, if that cannot move its result by half a step.
+ValueId IntegerTwins::with_room_for_bias(decompositions::Builder& b, ValueId weights, int axis, double input_scale,
+                                         const std::vector<double>& biases, const QuantizationInfo& to) {
+  const QuantizationInfo quantization = b.quantization(weights);
+  std::vector<float> scales(quantization.channel_scales().begin(), quantization.channel_scales().end());
+  if (scales.size() != biases.size()) return weights;
+  const Shape shape = b.shape(weights);
+  std::vector<double> divisors(scales.size(), 1);
+  bool has_changed = false;
+  for (std::size_t i = 0; i < scales.size(); ++i) {
+    const double step = input_scale * scales[i], divisor = std::ceil(std::abs(biases[i]) / step / 0x1p29);
+    if (!(divisor > 2 && divisor * step * UINT8_MAX * product(shape) / shape[axis] <= to.scale())) continue;
+    scales[i] *= static_cast<float>(divisors[i] = divisor);
+    has_changed = true;
+  }
+  if (!has_changed) return weights;
+  Shape by_channel = filled(shape.rank(), 1);
+  by_channel[axis] = shape[axis];
+  const ValueId levels =
+      b.convert(graph_.add_value({"", {shape, DataType::S8}, graph_.values[weights].contents}), DataType::F32);
+  const ValueId quotients = b.over(levels, b.constant({by_channel, DataType::F32}, divisors));
+  const ValueId coarse = b.convert(b.apply(Formula::Round, {quotients}), DataType::S8);
+  if (!b.ok() || !b.is_constant(coarse)) return weights;
+  return graph_.add_value({"",
+                           {shape, DataType::QSYMM8_PER_CHANNEL, QuantizationInfo::per_channel(scales)},
+                           graph_.values[coarse].contents});
+}
+
 ValueId IntegerTwins::remake_weighted(decompositions::Builder& b, const Node& node, const Operation& operation,
                                       const QuantizationInfo& to) {
   const auto by_channel = channel_twins_.find(node.inputs[1]);
   const ValueId input = twin_of(node.inputs[0]);
-  const ValueId weights = by_channel != channel_twins_.end() ? by_channel->second : twin_of(node.inputs[1]);
+  ValueId weights = by_channel != channel_twins_.end() ? by_channel->second : twin_of(node.inputs[1]);
   const ValueId bias = node.inputs[2];
   if (input == kNoValue || weights == kNoValue || (bias != kNoValue && !b.is_constant(bias))) return kNoValue;
   if (bias == kNoValue) return remake(node, operation, {input, weights, kNoValue}, to);
 
+  std::vector<double> counts = b.values(bias, "the bias");
+  const int axis = operation.as<op::DepthwiseConvolution>() != nullptr ? 3 : 0;
+  weights = with_room_for_bias(b, weights, axis, scale_of(b, input), counts, to);
   const QuantizationInfo of_weights = b.quantization(weights);
   const Span<const float> scales = of_weights.channel_scales();
-  std::vector<double> counts = b.values(bias, "the bias");
   if (!scales.empty() && scales.size() != counts.size()) return kNoValue;
   std::vector<double> steps(counts.size());
   bool is_close = true;

@@ -47,6 +47,8 @@ class IntegerTwins {
   ValueId remake(const graph::Node& node, const graph::Operation& operation, std::vector<ValueId> inputs,
                  const QuantizationInfo& to);
   ValueId joined_twin(graph::Node node, int depth);
+  ValueId with_room_for_bias(decompositions::Builder& b, ValueId weights, int axis, double input_scale,
+                             const std::vector<double>& biases, const QuantizationInfo& to);
   ValueId remake_weighted(decompositions::Builder& b, const graph::Node& node, const graph::Operation& operation,
                           const QuantizationInfo& to);
   ValueId remake_average(decompositions::Builder& b, const graph::Node& node, const QuantizationInfo& to);
