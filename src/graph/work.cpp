@@ -38,16 +38,18 @@ void add_work(const Plan& plan, double outputs, Work& work) {
 }  // namespace
 
 Work work_of(const Graph& graph, const Node& node) {
-  const std::vector<const TensorInfo*> inputs = graph.input_infos(node);
-  const std::vector<TensorInfo> outputs = graph.output_infos(node);
+  return work_of(node.operation, graph.input_infos(node), graph.output_infos(node));
+}
+
+Work work_of(const Operation& operation, ops::Inputs inputs, Span<const TensorInfo> outputs) {
   Work work;
   for (const TensorInfo* input : inputs) work.bytes += input != nullptr ? static_cast<double>(input->byte_size()) : 0;
   for (const TensorInfo& output : outputs) work.bytes += static_cast<double>(output.byte_size());
 
   const auto count = static_cast<double>(outputs[0].element_count());
   // Most nodes of a file with half weights are such conversions, and lowering each would slow the start.
-  if (node.operation.binding().sharing != Sharing::Never) return {0, work.bytes, count};
-  for (const Plan& plan : node.operation.lower(inputs, outputs)) {
+  if (operation.binding().sharing != Sharing::Never) return {0, work.bytes, count};
+  for (const Plan& plan : operation.lower(inputs, outputs)) {
     add_work(plan, count, work);
   }
   work.steps = std::max({work.steps, work.multiply_adds, count});

@@ -11,6 +11,8 @@ struct Work {
   double steps = 0;  ///< of the reference's innermost loops
 };
 
+Work work_of(const Operation& operation, ops::Inputs inputs, Span<const TensorInfo> outputs);
+/// For the graph's example shapes.
 Work work_of(const Graph& graph, const Node& node);
 
 }  // namespace trefoil::graph

@@ -7,6 +7,7 @@ import numpy as np
 import onnx
 import onnx.parser
 import pytest
+from graphs import Graph
 
 NONZERO = """g (float[1, n] x) => (float[2, k] y) {
     positive = Relu(x)
@@ -87,3 +88,11 @@ def test_check_lists_the_shapes_that_it_checked(trefoil):
 
     assert shapes(RANDOM) == [[1, 4], [1, 4]]
     assert shapes(POSITIVE_ELEMENTS) == [[1, 4], None]
+
+
+def test_a_profile_counts_the_work_of_shapes_that_depend_on_values(trefoil):
+    g = Graph()
+    kept = g.Compress(g.input(g.floats(40, 6)), g.input(np.arange(40) < 37), axis=0)
+    arguments = g.save(g.MatMul(kept, g.floats(6, 5)))
+    report = trefoil.report("bench", *arguments, "--profile", "--warmup", "0", "--runs", "1")
+    assert sum(node["macs"] for node in report["nodes"]) == 37 * 6 * 5

@@ -9,10 +9,11 @@
 namespace trefoil::cli {
 namespace {
 
-Statistics::Work describe_work(const graph::Graph& graph, const graph::Node& node) {
-  const graph::Work counts = graph::work_of(graph, node);
+Statistics::Work describe_work(const graph::Program& program, int step) {
+  const graph::Graph& graph = program.graph();
+  const graph::Work counts = program.work(step);
   Statistics::Work work;
-  work.type = graph.values[node.outputs[0]].info.data_type();
+  work.type = graph.values[graph.nodes[step].outputs[0]].info.data_type();
   work.bytes = static_cast<std::size_t>(counts.bytes);
   work.macs = static_cast<std::int64_t>(counts.multiply_adds);
   return work;
@@ -65,7 +66,7 @@ Statistics collect_statistics(const Network& network) {
     if (program.schedule().memory.is_free(i) || !place.is_listed) continue;
     // A node that is divided between the devices is the sum of its parts.
     Statistics::Work& work = statistics.nodes[place.origin];
-    const Statistics::Work earlier = std::exchange(work, describe_work(graph, graph.nodes[i]));
+    const Statistics::Work earlier = std::exchange(work, describe_work(program, static_cast<int>(i)));
     work.bytes += earlier.bytes;
     work.macs += earlier.macs;
   }

@@ -313,6 +313,16 @@ void Program::report(Seen& seen) {
   }
 }
 
+Work Program::work(int step) const {
+  const Node& node = graph().nodes[step];
+  std::vector<const TensorInfo*> inputs;
+  std::vector<TensorInfo> outputs;
+  for (const ValueId id : node.inputs) inputs.push_back(id != kNoValue ? &descriptors_[id] : nullptr);
+  for (const ValueId id : node.outputs) outputs.push_back(descriptors_[id]);
+  const Span<const std::int64_t> sizes = kernels_.sizes(schedule_.group_of[step]);
+  return work_of(sizes.empty() ? node.operation : with_sizes(node.operation, sizes), inputs, outputs);
+}
+
 std::size_t Program::listed_nodes() const {
   std::size_t count = 0;
   for (const Place& place : prepared_->placement) count = std::max(count, place.origin + 1);

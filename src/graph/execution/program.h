@@ -2,6 +2,7 @@
 
 #include "graph/execution/call_steps.h"
 #include "graph/execution/twins.h"
+#include "graph/work.h"
 
 namespace trefoil::graph {
 
@@ -44,6 +45,8 @@ class Program {
   /// The nodes as they were before placement divided and reordered them. A Timing counts them in the same way.
   std::size_t listed_nodes() const;
   std::vector<Network::Node> describe_nodes() const;
+  /// For the shapes of the last run, which may depend on values that the import could only guess.
+  Work work(int step) const;
   /// Changes whenever those might.
   std::uint64_t version() const { return version_; }
 
