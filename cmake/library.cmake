@@ -38,7 +38,7 @@ trefoil_add_part(cpu_setup FILES ${cpu_setup} OPTIONS ${small} -D_FILE_OFFSET_BI
 list(JOIN cpu_setup | cpu_setup)
 set(cpu_general cpu/camera.cpp cpu/channel_norms.cpp cpu/convolution.cpp cpu/cumulative_sum.cpp
   cpu/dynamic_convolution.cpp cpu/formula.cpp cpu/gather.cpp cpu/normalize.cpp cpu/planar_convolution.cpp cpu/reduce.cpp
-  cpu/repeat.cpp cpu/round_trip.cpp cpu/scatter.cpp cpu/top_k.cpp)
+  cpu/repeat.cpp cpu/round_trip.cpp cpu/row_winograd.cpp cpu/scatter.cpp cpu/top_k.cpp)
 list(JOIN cpu_general | general_files)
 # Packing weights and filling pointer tables are plain loops, left to the compiler to vectorise. GCC needs -O3 for that.
 trefoil_add_part(cpu FILES cpu/*.cpp EXCEPT ${cpu_setup}|${general_files}

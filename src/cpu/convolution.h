@@ -23,6 +23,14 @@ double convolution_cycles(Device& device, const ConvolutionPlan& plan);
 Result<KernelPointer> make_without_overflow(const Candidate<ConvolutionPlan>& candidate, const ConvolutionPlan& plan,
                                             const std::string& name);
 
+// Winograd's method along one axis, which row_winograd.cpp explains.
+bool suits_row_winograd(const simd::GemmKernel& kernel, const ConvolutionPlan& plan);
+double row_winograd_cycles(const CpuDevice& device, const simd::GemmKernel& kernel,
+                           const simd::WinogradKernels& transforms, const ConvolutionPlan& plan);
+Result<KernelPointer> make_row_winograd(const std::string& name, const CpuDevice& device,
+                                        const simd::GemmKernel& kernel, const simd::WinogradKernels& transforms,
+                                        const ConvolutionPlan& plan);
+
 // A transposed layer as a product followed by col2im, which scattered_convolution.cpp explains.
 bool can_scatter(const ConvolutionPlan& plan);
 double col2im_cycles(const ConvolutionPlan& plan);

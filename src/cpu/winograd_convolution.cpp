@@ -3,6 +3,7 @@
 #include <cmath>
 
 #include "cpu/convolution.h"
+#include "cpu/winograd_filter.h"
 #include "cpu/winograd_tiles.h"
 
 namespace trefoil::cpu {
@@ -16,34 +17,10 @@ class WinogradConvolution final : public WinogradTiles {
         transforms_(transforms) {}
 
  private:
-  using Floats [[gnu::vector_size(16)]] = float;
-
-  // The filter, as a polynomial, at each point, over the product of that point's distances to the others.
-  static void evaluate_filter(const Floats (&taps)[3], Floats (&values)[kPatch]) {
-    constexpr auto kA = static_cast<float>(simd::kWinogradInnerPoint);
-    constexpr auto kB = static_cast<float>(simd::kWinogradOuterPoint);
-    // Written with a^2 = 1/2 and b^2 = 2.
-    const Floats even_a = taps[0] + taps[2] / 2;
-    const Floats even_b = taps[0] + taps[2] * 2;
-    values[0] = taps[0];
-    values[1] = (even_a + kA * taps[1]) / -1.5F;
-    values[2] = (even_a - kA * taps[1]) / -1.5F;
-    values[3] = (even_b + kB * taps[1]) / 6;
-    values[4] = (even_b - kB * taps[1]) / 6;
-    values[5] = taps[2];
-  }
-
-  // The inverse of evaluate_filter, for one tap.
-  template <class ValueAt>
-  static float recover_tap(size_t tap, ValueAt value_at) {
-    constexpr auto kFactor = static_cast<float>(-0.75 / simd::kWinogradInnerPoint);
-    return tap == 1 ? (value_at(1) - value_at(2)) * kFactor : value_at(tap == 0 ? 0 : kPatch - 1);
-  }
-
   void pack(const Weights& weights, std::byte* packed) const override {
     pack_header(weights, 0, outputs_, outputs_, {}, nullptr, 0, packed);
     const auto* filters = reinterpret_cast<const float*>(weights.filter);
-    pack_points<Floats>([=](size_t index) { return filters[index]; }, packed, evaluate_filter);
+    pack_points<FourFloats>([=](size_t index) { return filters[index]; }, packed, evaluate_filter);
   }
 
   /// The transforms mix a patch's pixels, so a NaN, an infinity or a huge stand-in for one would spoil outputs whose
@@ -87,14 +64,8 @@ class WinogradConvolution final : public WinogradTiles {
         for (size_t c = 0; c < outputs_; ++c) sums[c] += value * weights[c];
       }
     }
-    for (size_t i = 0; i < kPixels * outputs_; ++i) {
-      const size_t pixel = i / outputs_;
-      const size_t c = i % outputs_;
-      float value = scratch(pixel)[c];
-      if (task.addends != nullptr) value += floats(task.addends[pixel])[c];
-      if (epilogue_.has_slopes && value < 0) value *= floats(task.slopes)[c];
-      reinterpret_cast<float*>(task.outputs[pixel])[c] =
-          std::clamp(value, epilogue_.stage.lower, epilogue_.stage.upper);
+    for (size_t pixel = 0; pixel < kPixels; ++pixel) {
+      for (size_t c = 0; c < outputs_; ++c) finish_directly(task, pixel, c, scratch(pixel)[c]);
     }
   }
 
@@ -115,8 +86,8 @@ class WinogradConvolution final : public WinogradTiles {
   const simd::WinogradKernels& transforms_;
 };
 
-bool accepts(const simd::GemmKernel& kernel, const simd::WinogradKernels& transforms, const ConvolutionPlan& plan) {
-  return plan.input.type == DataType::F32 && WinogradTiles::suits(kernel, plan) &&
+bool can_transform(const simd::WinogradKernels& transforms, const ConvolutionPlan& plan) {
+  return plan.input.type == DataType::F32 &&
          static_cast<size_t>(std::min(plan.group_inputs, plan.group_outputs)) >= transforms.lanes &&
          (plan.addend_channels == 0 || plan.addend_channels == plan.group_outputs);
 }
@@ -141,7 +112,9 @@ void add_winograd_candidates(KernelTable<ConvolutionPlan>& table, const CpuDevic
   for (const simd::GemmKernel* kernel : device.processor().gemm()) {
     if (kernel->type != DataType::F32 || kernel->rows == 1 || kernel->group > 1) continue;
     table.push_back({join({kernel->name, "_winograd"}),
-                     [=](const ConvolutionPlan& plan) { return accepts(*kernel, transforms_for(plan), plan); },
+                     [=](const ConvolutionPlan& plan) {
+                       return can_transform(transforms_for(plan), plan) && WinogradTiles::suits(*kernel, plan);
+                     },
                      [=, &device](const ConvolutionPlan& plan) {
                        return winograd_bias(plan) * cost_of(device, *kernel, transforms_for(plan), plan);
                      },
@@ -149,6 +122,19 @@ void add_winograd_candidates(KernelTable<ConvolutionPlan>& table, const CpuDevic
                        return new_kernel<WinogradConvolution>(name, device, *kernel, transforms_for(plan), plan);
                      },
                      join({"winograd ", kernel->columns, "c"})});
+    table.push_back({join({kernel->name, "_row_winograd"}),
+                     [=](const ConvolutionPlan& plan) {
+                       return can_transform(transforms_for(plan), plan) && suits_row_winograd(*kernel, plan);
+                     },
+                     [=, &device](const ConvolutionPlan& plan) {
+                       // The estimate for both axes is on the high side.
+                       const double bias = WinogradTiles::suits(*kernel, plan) ? 1.4 : 1;
+                       return bias * row_winograd_cycles(device, *kernel, transforms_for(plan), plan);
+                     },
+                     [=, &device](const ConvolutionPlan& plan, const std::string& name) {
+                       return make_row_winograd(name, device, *kernel, transforms_for(plan), plan);
+                     },
+                     join({"row winograd ", kernel->columns, "c"})});
   }
 }
 

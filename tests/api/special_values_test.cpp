@@ -52,33 +52,43 @@ TEST_P(SpecialValues, StayInTheirOwnRowOfAProduct) {
   EXPECT_TRUE(holds_repeated(compute(op::FullyConnected{Activation::relu6()}, {rows, weight, {}}), {kNan, 6, 0, 2}));
 }
 
-// Winograd's method mixes the pixels of a patch. The image has whole tiles and parts of them.
-TEST_P(SpecialValues, StayInTheirOwnWindowsOfAConvolution) {
-  constexpr int kSide = 7, kInputs = 16, kOutputs = 20;
-  Array image{f32({1, kSide, kSide, kInputs}), Values(std::size_t{kSide} * kSide * kInputs)};
-  Array weights{f32({kOutputs, 3, 3, kInputs}).as_constant(), Values(std::size_t{kOutputs} * 9 * kInputs)};
-  const Array bias{f32({kOutputs}).as_constant(), Values(kOutputs, 0.5)};
+// Winograd's method mixes the pixels of a patch. The images have whole tiles and parts of them.
+template <class Compute>
+void check_windows_stay_apart(const Compute& compute, op::Convolution winograd, Size2D size, Size2D window, int inputs,
+                              int outputs) {
+  const int pixels = size.height * size.width;
+  Array image{f32({1, size.height, size.width, inputs}), {}};
+  Array weights{f32({outputs, window.height, window.width, inputs}).as_constant(), {}};
+  image.values.resize(image.info.element_count());
+  weights.values.resize(weights.info.element_count());
+  const Array bias{f32({outputs}).as_constant(), Values(outputs, 0.5)};
   for (std::size_t i = 0; i < image.values.size(); ++i) image.values[i] = static_cast<double>(i * 7 % 13) / 8 - 1;
   for (std::size_t i = 0; i < weights.values.size(); ++i)
     weights.values[i] = static_cast<double>(i * 5 % 17) / 8 - 1.0625;
-  op::Convolution direct, winograd;
-  direct.padding = winograd.padding = {1, 1, 1, 1};
-  direct.activation = winograd.activation = Activation::relu();
+  winograd.padding = Padding2D::same();
+  winograd.activation = Activation::relu();
+  op::Convolution direct = winograd;
   direct.method = op::Convolution::Method::Direct;
-  winograd.method = op::Convolution::Method::Winograd;
 
-  for (int pixel = 0; pixel < kSide * kSide; pixel += 2) {
+  for (int pixel = 0; pixel < std::min(pixels, 49); pixel += 2) {
     Array spoilt = image;
-    spoilt.values[pixel * kInputs + pixel % kInputs] = Values{kNan, kInfinity, -1e30}[pixel % 3];
+    spoilt.values[pixel * inputs + pixel % inputs] = Values{kNan, kInfinity, -1e30}[pixel % 3];
     const Values wanted = compute(direct, {spoilt, weights, bias}).values;
     const Values got = compute(winograd, {spoilt, weights, bias}).values;
-    ASSERT_EQ(got.size(), std::size_t{kSide} * kSide * kOutputs);
+    ASSERT_EQ(got.size(), static_cast<std::size_t>(pixels * outputs));
     for (std::size_t i = 0; i < got.size(); ++i) {
       const bool is_close = std::fabs(got[i] - wanted[i]) < 1e-4 + 1e-5 * std::fabs(wanted[i]);
       ASSERT_TRUE(is_close || got[i] == wanted[i] || (std::isnan(got[i]) && std::isnan(wanted[i])))
           << "with pixel " << pixel << " changed, element " << i << " is " << got[i] << " instead of " << wanted[i];
     }
   }
+}
+
+TEST_P(SpecialValues, StayInTheirOwnWindowsOfAConvolution) {
+  const auto run = [&](const op::Convolution& op, const std::vector<Array>& inputs) { return compute(op, inputs); };
+  check_windows_stay_apart(run, {{}, {}, {}, {}, op::Convolution::Method::Winograd}, {7, 7}, {3, 3}, 16, 20);
+  // On the CPU, the cheapest way for this one is Winograd's along the width.
+  if (GetParam() == Backend::Cpu) check_windows_stay_apart(run, {{}, {}, {1, 3}}, {1, 190}, {1, 5}, 48, 64);
 }
 
 TEST_P(SpecialValues, MaskASoftmax) {

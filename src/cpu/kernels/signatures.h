@@ -180,6 +180,9 @@ struct WinogradKernels {
   std::size_t lanes;  ///< the fewest channels that they take
   WinogradInput input;
   void (*output)(const WinogradOutputTask& task);
+  /// The same for F(4, 3), which has 6 points and 4 outputs.
+  WinogradInput row_input;
+  void (*row_output)(const WinogradOutputTask& task);
 };
 
 struct IntegerWinogradKernel {

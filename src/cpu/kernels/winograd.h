@@ -1,4 +1,4 @@
-// The transforms of Winograd's F(4x4, 3x3), on the points that signatures.h names.
+// The transforms of Winograd's F(4x4, 3x3) and F(4, 3), on the points that signatures.h names.
 #pragma once
 
 #include "cpu/kernels/basics.h"
@@ -82,16 +82,44 @@ struct Winograd {
       for (size_t x = 0; x < 4; ++x) {
         Vector column[4];
         gather({rows[0][x], rows[1][x], rows[2][x], rows[3][x], rows[4][x], rows[5][x]}, column);
-        finish(task, column, bias, x, offset);
+        finish<4>(task, column, bias, x, offset);
       }
     }
   }
 
+  [[gnu::flatten]] static void transform_row_input(const Byte* const* pixels, size_t channels, Byte* points,
+                                                   size_t stride) {
+    const Byte* const from[] = {pixels[0], pixels[1], pixels[2], pixels[3], pixels[4], pixels[5]};
+    for (size_t next = 0; next < channels; next += Real::kLanes) {
+      const size_t offset = block_start(next, Real::kLanes, channels) * sizeof(float);
+      Vector row[6], spreads[6];
+      TREFOIL_UNROLL
+      for (size_t x = 0; x < 6; ++x) row[x] = Real::load(from[x] + offset);
+      spread(row, spreads);
+      TREFOIL_UNROLL
+      for (size_t x = 0; x < 6; ++x) Real::store(points + x * stride + offset, spreads[x]);
+    }
+  }
+
+  [[gnu::flatten]] static void transform_row_output(const WinogradOutputTask& shared_task) {
+    const WinogradOutputTask task = shared_task;
+    for (size_t next = 0; next < task.channels; next += Real::kLanes) {
+      const size_t offset = block_start(next, Real::kLanes, task.channels) * sizeof(float);
+      Vector row[6], results[4];
+      TREFOIL_UNROLL
+      for (size_t x = 0; x < 6; ++x) row[x] = Real::load(task.points + x * task.stride + offset);
+      gather(row, results);
+      finish<1>(task, results, Real::load(task.bias + offset), 0, offset);
+    }
+  }
+
+  /// For column `x` of a tile that is kWidth wide.
+  template <size_t kWidth>
   TREFOIL_INLINE static void finish(const WinogradOutputTask& task, Vector (&column)[4], Vector bias, size_t x,
                                     size_t offset) {
     const auto update = [&](auto change) {
       TREFOIL_UNROLL
-      for (size_t y = 0; y < 4; ++y) column[y] = change(column[y], y * 4 + x);
+      for (size_t y = 0; y < 4; ++y) column[y] = change(column[y], y * kWidth + x);
     };
     const Epilogue& epilogue = task.epilogue;
     update([&](Vector value, size_t /*pixel*/) { return value + bias; });
@@ -107,10 +135,12 @@ struct Winograd {
       });
     }
     TREFOIL_UNROLL
-    for (size_t y = 0; y < 4; ++y) Real::store(task.outputs[y * 4 + x] + offset, column[y]);
+    for (size_t y = 0; y < 4; ++y) Real::store(task.outputs[y * kWidth + x] + offset, column[y]);
   }
 
-  static constexpr WinogradKernels kernels() { return {Real::kLanes, transform_input, transform_output}; }
+  static constexpr WinogradKernels kernels() {
+    return {Real::kLanes, transform_input, transform_output, transform_row_input, transform_row_output};
+  }
 };
 
 }  // namespace

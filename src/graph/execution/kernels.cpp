@@ -253,7 +253,10 @@ KernelPointer Kernels::make_for_usual_shapes(const Node& node, Layer layer, Side
     if (symbolic[axis].is_fixed()) continue;
     const bool is_side = shape.rank() == 4 && axis > 0;
     const std::int64_t rows = has_rows || shape.rank() == 4 ? 1 : kUsualRows;
-    shape[axis] = static_cast<std::int32_t>(is_side ? std::clamp(usual(symbolic[axis]), kLeastSide, kUsualSide) : rows);
+    // A signal whose length the model works out, as in speech synthesis, is long in every layer.
+    const std::int64_t least =
+        is_side && symbolic[3 - axis] == 1 && symbolic[axis].depends_on_data() ? kUsualSide : kLeastSide;
+    shape[axis] = static_cast<std::int32_t>(is_side ? std::clamp(usual(symbolic[axis]), least, kUsualSide) : rows);
     has_rows = true;
   }
   const TensorInfo input(shape, layer.inputs[0]->data_type(), layer.inputs[0]->quantization());
