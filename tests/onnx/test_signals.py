@@ -74,6 +74,16 @@ def test_the_first_and_middle_bins_of_a_real_signal_have_a_phase_of_0_or_pi(tref
     np.testing.assert_allclose(phases, np.where(real < 0, np.pi, 0), atol=1e-7)
 
 
+def test_the_phase_of_an_empty_bin_is_0(trefoil, backend):
+    g = Graph()
+    imaginary, real = np.float32([[0], [-2], [np.nan]]), np.float32([0, -0.0, 4, np.nan])
+    with np.errstate(all="ignore"):
+        wanted = np.arctan(imaginary / real)
+    wanted[0, :2] = 0
+    [got] = trefoil.outputs(*g.save(g.Atan(g.Div(g.input(imaginary), g.input(real)))), "--backend", backend)
+    np.testing.assert_allclose(got, wanted, atol=1e-6)
+
+
 @pytest.mark.parametrize(("length", "step"), [(20, 5), (400, 160), (256, 37), (16, 50), (1001, 1)])
 def test_short_time_transforms(trefoil, backend, length, step):
     g = Graph()

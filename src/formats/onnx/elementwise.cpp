@@ -5,6 +5,7 @@
 #include "core/types.h"
 #include "formats/onnx/doubles.h"
 #include "formats/onnx/operators.h"
+#include "graph/passes/patterns.h"
 
 namespace trefoil::onnx {
 namespace {
@@ -25,6 +26,21 @@ void activate(NodeImport& n, const Activation& activation) {
 void unary(NodeImport& n, Formula formula) { n.set_output(n.combine(formula, {n.operand(0)})); }
 void binary(NodeImport& n, Formula formula) { n.set_output(n.combine(formula, {n.operand(0), n.operand(1)})); }
 void swapped(NodeImport& n, Formula formula) { n.set_output(n.combine(formula, {n.operand(1), n.operand(0)})); }
+
+// Exporters write atan2(y, x) with Atan(y / x), which is NaN where both are 0, and not 0. The spectrum of a quiet sound
+// has bins of nothing but rounding error, and whether both their parts come to exactly 0 is chance.
+void arc_tangent(NodeImport& n) {
+  Operand quotient = n.operand(0);
+  const int producer = n.ok() ? n.graph().values[quotient.id].producer : -1;
+  if (producer >= 0 && graph::formula_of(n.graph().nodes[producer]) == Formula::Divide) {
+    const std::vector<ValueId> parts = n.graph().nodes[producer].inputs;
+    const ValueId zero = n.scalar(0, quotient.id);
+    const auto is_zero = [&](ValueId part) { return n.apply(Formula::Equal, {part, zero}); };
+    const ValueId is_origin = n.apply(Formula::And, {is_zero(parts[0]), is_zero(parts[1])});
+    quotient.id = n.apply(Formula::Select, {is_origin, zero, quotient.id});
+  }
+  n.set_output(n.combine(Formula::Atan, {quotient}));
+}
 
 Operand fold_inputs(NodeImport& n, Formula formula) {
   Operand result = n.operand(0);
@@ -215,7 +231,7 @@ constexpr OperatorImport kElementwiseOperators[] = {
     {"And", [](NodeImport& n) { binary(n, Formula::And); }},
     {"Asin", [](NodeImport& n) { unary(n, Formula::Asin); }},
     {"Asinh", [](NodeImport& n) { unary(n, Formula::Asinh); }},
-    {"Atan", [](NodeImport& n) { unary(n, Formula::Atan); }},
+    {"Atan", arc_tangent},
     {"Atanh", [](NodeImport& n) { unary(n, Formula::Atanh); }},
     {"BitShift", shift_bits},
     {"BitwiseAnd", [](NodeImport& n) { binary(n, Formula::And); }},
