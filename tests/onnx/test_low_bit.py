@@ -1,6 +1,7 @@
 """Products of floats with weights of 2, 4 and 8 bits."""
 
 import numpy as np
+import onnxruntime
 import pytest
 from graphs import MODEL, Graph, operators_run
 from onnx import TensorProto, helper
@@ -202,6 +203,18 @@ def test_a_dynamically_quantised_product_is_about_as_accurate_as_the_file_asks(t
     one_step = np.ptp(x) / 255
     allowed = np.linalg.norm(((x / one_step).round() * one_step - x) @ levels)
     assert np.linalg.norm(got - x @ levels) < allowed * (1.4 if outlier == 1 else 0.5)
+
+
+@pytest.mark.parametrize("table", [0, 1])
+def test_weights_from_the_tables_of_bitsandbytes(trefoil, backend, table):
+    g = Graph()
+    x, codes = g.floats(2, 3, 21), g.random.integers(0, 256, 53).astype(np.uint8)
+    y = g.MatMulBnb4(g.input(x), codes, g.floats(7), K=21, N=5, block_size=16, quant_type=table, **RUNTIME)
+    [got] = trefoil.outputs(*g.save(y), "--backend", backend)
+    model = g.model(y, element=TensorProto.FLOAT)
+    model.ir_version = 10
+    [wanted] = onnxruntime.InferenceSession(model.SerializeToString()).run(None, g.feeds)
+    np.testing.assert_allclose(got, wanted, atol=1e-5)
 
 
 def rounding_layers(trefoil, graph):

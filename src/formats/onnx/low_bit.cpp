@@ -146,6 +146,43 @@ void low_bit_matmul(NodeImport& n) {
   n.set_output(multiply_rows(n, op, x, {levels, scales, zero_points, bias}));
 }
 
+// (input, weights, scales). The weights {N, K} are one run of 4-bit codes, the first in a byte's high bits. Each names
+// a number in one of the two tables of bitsandbytes, which are not evenly spaced, and so they become floats.
+void table_matmul(NodeImport& n) {
+  static constexpr float kFp4[] = {0, 1.F / 192,  2.F / 3,  1,  1.F / 3,  0.5F,  1.F / 6,  0.25F,
+                                   0, -1.F / 192, -2.F / 3, -1, -1.F / 3, -0.5F, -1.F / 6, -0.25F};
+  static constexpr float kNormalFloat4[] = {
+      -1,         -0.6961928F, -0.52507305F, -0.3949175F, -0.28444138F, -0.18477343F, -0.091050036F, 0,
+      0.0795803F, 0.1609302F,  0.2461123F,   0.33791524F, 0.44070983F,  0.562617F,    0.72295684F,   1};
+  const std::int32_t kind = n.integer("quant_type", 0), block = n.integer("block_size", 0);
+  const TensorInfo info({n.integer("N", 0), n.integer("K", 0)}, DataType::F32);
+  const ValueId codes = n.input(1), scales = n.convert(n.input(2), DataType::F32);
+  if (kind != 0 && kind != 1) return n.refuse_attribute("quant_type", kind, "0, 1");
+  if (n.integer("transB", 1) != 1) return n.refuse_attribute("transB", n.integer("transB", 1), "1");
+  n.flag("training_mode");  // It changes no result.
+  if (!n.check(check_descriptor("the dequantised weights", info)) ||
+      !n.require(block > 0 && n.type(codes) == DataType::U8 && n.is_constant(codes) && n.is_constant(scales) &&
+                     product(n.shape(codes)) >= divide_up(product(info.shape()), 2) &&
+                     product(n.shape(scales)) >= divide_up(product(info.shape()), block),
+                 "constant weights of N * K nibbles are needed, and a constant scale for each block")) {
+    return;
+  }
+  const std::array sources{n.graph().values[codes].contents, n.graph().values[scales].contents};
+  const auto read = [=, count = info.element_count()]() -> Result<Memory> {
+    TREFOIL_LET(bytes, sources[0]());
+    TREFOIL_LET(factors, sources[1]());
+    TREFOIL_LET(reals, HostDevice::allocate_host(count * sizeof(float)));
+    for (std::size_t i = 0; i < count; ++i) {
+      const int code = bytes.address().as<std::uint8_t>()[i / 2] >> (i % 2 == 0 ? 4 : 0) & 15;
+      reals.address().as<float>()[i] =
+          (kind == 0 ? kFp4 : kNormalFloat4)[code] * factors.address().as<float>()[i / block];
+    }
+    return reals;
+  };
+  const ValueId weights = n.graph().add_value({n.name(), info, read});
+  n.set_output(multiply_rows(n, op::FullyConnected{{}, /*keep_dims=*/true}, n.operand(0), {weights, kNoValue}));
+}
+
 // (input, weights, scales, zero points, bias)
 void dynamic_matmul(NodeImport& n) {
   const Operand x = n.operand(0);
@@ -200,6 +237,7 @@ void block_quantized_gather(NodeImport& n) {
 constexpr OperatorImport kLowBitOperators[] = {
     {"com.microsoft.DynamicQuantizeMatMul", dynamic_matmul},
     {"com.microsoft.GatherBlockQuantized", block_quantized_gather},
+    {"com.microsoft.MatMulBnb4", table_matmul},
     {"com.microsoft.MatMulIntegerToFloat", matmul_to_floats},
     {"com.microsoft.MatMulNBits", low_bit_matmul},
 };
