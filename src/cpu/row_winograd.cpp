@@ -293,9 +293,12 @@ bool suits_row_winograd(const simd::GemmKernel& kernel, const ConvolutionPlan& p
   // Six pixels, a dilation apart, must stay within the range of coordinates.
   constexpr std::int32_t kMostDilation = 1 << 20;
   const WindowAxis& along = plan.x.size < 3 ? plan.y : plan.x;
-  const double packed_bytes = static_cast<double>(round_up<size_t>(plan.group_outputs, kernel.columns)) * kRowPoints *
-                              plan.taps() * (plan.group_inputs * 4.0 + kAlignment);
-  return packed_bytes < kTooLarge && plan.method == op::Convolution::Method::Cheapest && !plan.transposed &&
+  // Larger layers usually meet few pixels, and doubling their weights would cost more memory and loading than it is
+  // worth.
+  constexpr double kMostWeights = 3 << 18;
+  const double weights =
+      static_cast<double>(round_up<size_t>(plan.group_outputs, kernel.columns)) * plan.taps() * plan.group_inputs;
+  return weights <= kMostWeights && plan.method == op::Convolution::Method::Cheapest && !plan.transposed &&
          plan.groups == 1 && along.size >= 3 && along.stride == 1 && along.dilation <= kMostDilation &&
          plan.group_inputs % kernel.step == 0;
 }

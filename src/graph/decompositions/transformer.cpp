@@ -1,6 +1,7 @@
 #include "graph/decompositions/transformer.h"
 
 #include <algorithm>
+#include <cstring>
 
 #include "backend/device.h"
 #include "graph/decompositions/decompositions.h"
@@ -27,8 +28,20 @@ struct Levels8 {
   std::uint8_t raise;
 };
 
+// Adding 128 to a byte only flips its top bit, so eight take it at once.
+void raise_bytes(std::uint8_t raise, const std::uint8_t* from, std::uint8_t* to, std::size_t count) {
+  std::size_t at = 0;
+  for (std::uint64_t word = 0; at + sizeof word <= count; at += sizeof word) {
+    std::memcpy(&word, from + at, sizeof word);
+    word ^= raise * std::uint64_t{0x0101010101010101};
+    std::memcpy(to + at, &word, sizeof word);
+  }
+  for (; at < count; ++at) to[at] = from[at] ^ raise;
+}
+
 // In tiles, so that a transposed matrix is read a cache line at a time.
 void pack_levels(const Levels8& matrix, std::size_t per_byte, const std::uint8_t* from, std::uint8_t* to) {
+  if (per_byte == 1 && !matrix.is_transposed) return raise_bytes(matrix.raise, from, to, matrix.outputs * matrix.depth);
   constexpr std::size_t kTile = 64;
   const std::size_t row_bytes = divide_up(matrix.depth, per_byte);
   const std::size_t row_step = matrix.is_transposed ? 1 : matrix.depth;
