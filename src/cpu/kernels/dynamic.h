@@ -32,9 +32,7 @@ struct DynamicTile : TileShape<Product, kRows, kVectors> {
       Shape::start(sums, panel, [&](const Byte* from) { return times(from, offset); });
     }
     Shape::accumulate(sums, task, place, panel + (4 * kListBytes + sizeof(Sum)));
-    if (place.row_offsets != nullptr) {
-      update_each(sums, [&](Sum& sum, size_t r, size_t /*v*/) { sum = V::add(sum, place.row_offsets[place.row + r]); });
-    }
+    Shape::template add_row_offsets<V>(sums, place);
     Vector results[kUsedRows][kVectors * kParts];
     const auto floats = [](typename V::Ints integers) { return __builtin_convertvector(integers, Vector); };
     const auto list = [&](size_t which, size_t r, size_t v) {

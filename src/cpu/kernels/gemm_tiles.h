@@ -148,6 +148,14 @@ struct TileShape {
     }
   }
 
+  /// Adds each row's offset to all of its sums, in a layer that has such offsets.
+  template <class V, size_t kUsedRows>
+  TREFOIL_INLINE static void add_row_offsets(Sum (&sums)[kUsedRows][kVectors], const TilePlace& place) {
+    if (place.row_offsets != nullptr) {
+      update_each(sums, [&](Sum& sum, size_t r, size_t /*v*/) { sum = V::add(sum, place.row_offsets[place.row + r]); });
+    }
+  }
+
   /// For sums that are too narrow for a whole depth: calls flush() whenever kDepth more would not fit.
   template <size_t kDepth, size_t kUsedRows, class Panel, class Flush>
   TREFOIL_INLINE static void accumulate_in_parts(Sum (&sums)[kUsedRows][kVectors], const GemmTask& task,
@@ -292,9 +300,7 @@ struct QuantizedTile : TileShape<Product, kRows, kVectors> {
     Sum sums[kUsedRows][kVectors];
     Shape::start(sums, panel, [](const Byte* bias) { return V::load_octet(bias); });
     Shape::accumulate(sums, task, place, rounding + sizeof(Sum));
-    if (place.row_offsets != nullptr) {
-      update_each(sums, [&](Sum& sum, size_t r, size_t /*v*/) { sum = V::add(sum, place.row_offsets[place.row + r]); });
-    }
+    Shape::template add_row_offsets<V>(sums, place);
 
     with_rounding(
         common_rounding<kUsedRows>(rounding), [&](auto constant) __attribute__((always_inline)) {
@@ -361,9 +367,7 @@ struct SumTile : TileShape<Product, kRows, kVectors> {
     Sum sums[kUsedRows][kVectors];
     Shape::start(sums, panel, [](const Byte* bias) { return V::load_octet(bias); });
     Shape::accumulate(sums, task, place, panel + (kVectors + 1) * sizeof(Sum));
-    if (place.row_offsets != nullptr) {
-      update_each(sums, [&](Sum& sum, size_t r, size_t /*v*/) { sum = V::add(sum, place.row_offsets[place.row + r]); });
-    }
+    Shape::template add_row_offsets<V>(sums, place);
     update_each(sums, [&](Sum& sum, size_t r, size_t v) {
       V::store_octet(place.outputs[place.row + r] + place.offset + v * sizeof(Sum), sum);
     });
