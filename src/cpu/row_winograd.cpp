@@ -153,7 +153,7 @@ class RowWinograd final : public WeightedKernel {
     }
   }
 
-  /// Calls visit(pixels, depth) for each triple, with its six pixels and the depth at which it begins.
+  /// Calls visit(pixels, count, depth) for each triple, with its pixels and the depth at which it begins.
   template <class Visit>
   void for_each_triple(const Arguments& arguments, Tile tile, const Visit& visit) const {
     const std::byte* pixels[kRowPoints];

@@ -1,8 +1,6 @@
 // The scalar side of Winograd's F(4, 3) in F32, which its forms for one axis and for two share.
 #pragma once
 
-#include <algorithm>
-
 #include "cpu/kernels/signatures.h"
 
 namespace trefoil::cpu {

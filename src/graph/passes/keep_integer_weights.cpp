@@ -1,5 +1,6 @@
-// A dynamically quantised model stores 8-bit weights, and lets a convolution round its input to 8 bits. Importers make
-// a float layer of it, which every pass and backend knows. Here it gets its integers back where they are faster.
+// A dynamically quantised model stores 8-bit weights, and lets a convolution or a dense layer round its input to 8
+// bits. Importers make a float layer of it, which every pass and backend knows. Here it gets its integers back where
+// they are faster.
 //
 //   before:  y = Convolution(x, w as floats, b)
 //
