@@ -19,10 +19,13 @@ namespace {
 constexpr std::int32_t kRowTile = 4;
 constexpr size_t kRowPoints = 6;
 
+/// Rows are transformed, unless the window is too narrow for a triple of taps.
+bool transforms_columns(const ConvolutionPlan& plan) { return plan.x.size < 3; }
+
 /// A layer's geometry, by the axis that is transformed.
 struct RowTiling {
   explicit RowTiling(const ConvolutionPlan& plan)
-      : is_vertical(plan.x.size < 3),
+      : is_vertical(transforms_columns(plan)),
         along(is_vertical ? plan.y : plan.x),
         across(is_vertical ? plan.x : plan.y),
         triples_in_line(divide_up(along.size, 3)),
@@ -292,7 +295,7 @@ class RowWinograd final : public WeightedKernel {
 bool suits_row_winograd(const simd::GemmKernel& kernel, const ConvolutionPlan& plan) {
   // Six pixels, a dilation apart, must stay within the range of coordinates.
   constexpr std::int32_t kMostDilation = 1 << 20;
-  const WindowAxis& along = plan.x.size < 3 ? plan.y : plan.x;
+  const WindowAxis& along = transforms_columns(plan) ? plan.y : plan.x;
   // Larger layers usually meet few pixels, and doubling their weights would cost more memory and loading than it is
   // worth.
   constexpr double kMostWeights = 3 << 18;
