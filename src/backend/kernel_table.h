@@ -3,10 +3,10 @@
 #pragma once
 
 #include <cmath>
-#include <functional>
 #include <string>
 #include <vector>
 
+#include "backend/closure.h"
 #include "backend/kernel.h"
 #include "core/error.h"
 #include "ops/registry.h"
@@ -17,10 +17,10 @@ template <class Plan>
 struct Candidate {
   std::string name;
   /// Whether the kernel computes this plan correctly.
-  std::function<bool(const Plan&)> accepts;
+  Closure<bool(const Plan&)> accepts;
   /// Comparable within one table; the least wins, and the earlier candidate on a tie.
-  std::function<double(const Plan&)> cost;
-  std::function<Result<KernelPointer>(const Plan&, const std::string& name)> make;
+  Closure<double(const Plan&)> cost;
+  Closure<Result<KernelPointer>(const Plan&, const std::string& name)> make;
   /// The `Kernel::packing` of what it makes from constant weights. Candidates that share a layout share this name.
   std::string packing{};
 };

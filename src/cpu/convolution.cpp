@@ -66,24 +66,17 @@ class DeepConvolution final : public Kernel {
 
 }  // namespace
 
-Result<KernelPointer> make_without_overflow(const Candidate<ConvolutionPlan>& candidate, const ConvolutionPlan& plan,
-                                            const std::string& name) {
-  if (!plan.is_deep()) return candidate.make(plan, name);
-  TREFOIL_LET(narrow, candidate.make(plan, name));
-  TREFOIL_LET(wide, reference_candidate<ConvolutionPlan>().make(plan, name));
-  return new_kernel<DeepConvolution>(plan, std::move(narrow), std::move(wide));
+Result<KernelPointer> without_overflow(const ConvolutionPlan& plan, Result<KernelPointer> narrow) {
+  if (!plan.is_deep() || !narrow.ok()) return narrow;
+  TREFOIL_LET(wide, reference_candidate<ConvolutionPlan>().make(plan, (*narrow)->name()));
+  return new_kernel<DeepConvolution>(plan, *std::move(narrow), std::move(wide));
 }
 
 template <>
 KernelTable<ConvolutionPlan> kernel_table(Device& device) {
   KernelTable<ConvolutionPlan> table{reference_candidate<ConvolutionPlan>()};
-  add_gemm_candidates(table, CpuDevice::of(device), /*may_keep_sums=*/true);
+  add_gemm_candidates(table, CpuDevice::of(device));
   add_depthwise_candidates(table, CpuDevice::of(device));
-  for (Candidate<ConvolutionPlan>& candidate : Span(table.data() + 1, table.size() - 1)) {
-    candidate.make = [candidate](const ConvolutionPlan& plan, const std::string& name) {
-      return make_without_overflow(candidate, plan, name);
-    };
-  }
   add_scattered_candidate(table, CpuDevice::of(device));
   add_winograd_candidates(table, CpuDevice::of(device));
   add_integer_winograd_candidates(table, CpuDevice::of(device));

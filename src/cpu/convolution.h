@@ -9,8 +9,18 @@ namespace trefoil::cpu {
 /// With a batch, the images are single pixels, and have one each.
 inline constexpr size_t kDynamicScaleInput = ops::FusedLayer::kScalesInput + 1;
 
-Candidate<ConvolutionPlan> gemm_candidate(const CpuDevice& device, const simd::GemmKernel& kernel);
-void add_gemm_candidates(KernelTable<ConvolutionPlan>& table, const CpuDevice& device, bool may_keep_sums);
+/// The indirect GEMM with one micro-kernel, which other layers build their candidates on too.
+struct Gemm {
+  bool accepts(const ConvolutionPlan& plan) const;
+  double cost(const ConvolutionPlan& plan) const;
+  Result<KernelPointer> make(const ConvolutionPlan& plan, const std::string& name) const;
+  std::string packing() const;
+
+  const CpuDevice& device;
+  const simd::GemmKernel& kernel;
+};
+
+void add_gemm_candidates(KernelTable<ConvolutionPlan>& table, const CpuDevice& device);
 void add_depthwise_candidates(KernelTable<ConvolutionPlan>& table, const CpuDevice& device);
 void add_scattered_candidate(KernelTable<ConvolutionPlan>& table, const CpuDevice& device);
 void add_winograd_candidates(KernelTable<ConvolutionPlan>& table, const CpuDevice& device);
@@ -19,9 +29,9 @@ void add_integer_winograd_candidates(KernelTable<ConvolutionPlan>& table, const 
 /// What the cheapest candidate costs.
 double convolution_cycles(Device& device, const ConvolutionPlan& plan);
 
-/// A candidate's kernel, which for a deep layer first makes sure that the weights at hand cannot overflow its sums.
-Result<KernelPointer> make_without_overflow(const Candidate<ConvolutionPlan>& candidate, const ConvolutionPlan& plan,
-                                            const std::string& name);
+/// For a deep layer, wraps a vector kernel in one that first makes sure that the weights at hand cannot overflow its
+/// sums.
+Result<KernelPointer> without_overflow(const ConvolutionPlan& plan, Result<KernelPointer> narrow);
 
 // Winograd's method along one axis, which row_winograd.cpp explains.
 bool suits_row_winograd(const simd::GemmKernel& kernel, const ConvolutionPlan& plan);

@@ -403,11 +403,11 @@ void add_depthwise_candidates(KernelTable<ConvolutionPlan>& table, const CpuDevi
   for (const simd::DepthwiseKernel* kernel : device.processor().depthwise()) {
     table.push_back({kernel->name, [kernel](const ConvolutionPlan& plan) { return accepts(*kernel, plan); },
                      [kernel](const ConvolutionPlan& plan) { return cost_of(*kernel, plan); },
-                     [kernel, &device](const ConvolutionPlan& layer, const std::string& name) {
+                     [kernel, &device](const ConvolutionPlan& layer, const std::string& name) -> Result<KernelPointer> {
                        const ConvolutionPlan plan = with_single_inputs(layer);
-                       return fits_in_memory(*kernel, plan)
-                                  ? new_kernel<DepthwiseConvolution>(name, device, *kernel, plan, layer.group_inputs)
-                                  : workspace_too_large();
+                       if (!fits_in_memory(*kernel, plan)) return workspace_too_large();
+                       return without_overflow(
+                           layer, new_kernel<DepthwiseConvolution>(name, device, *kernel, plan, layer.group_inputs));
                      },
                      join({"depthwise ", kernel->block, "c", kernel->group, "g", kernel->weight_size, "b",
                            kernel->input_offset != 0 ? "+" : ""})});

@@ -19,7 +19,8 @@ namespace trefoil::cpu {
 namespace {
 
 /// For steps 1 and 2.
-constexpr double kCyclesPerElement = 0.45, kCyclesPerImage = 60;
+constexpr double kCyclesToMeasure = 0.15, kCyclesToRound = 0.3;
+constexpr double kCyclesPerElement = kCyclesToMeasure + kCyclesToRound, kCyclesPerImage = 60;
 
 /// How many pixels before the image's first the windows meet.
 std::int32_t margin_of(const WindowAxis& axis, bool transposed) {
@@ -138,7 +139,7 @@ class DynamicConvolution final : public Kernel {
       range = {std::max(range.highest, more.highest), std::max(range.lowest, more.lowest)};
     };
     for (size_t worker = 0; worker < device_.workers(); ++worker) of_worker(worker) = {};
-    device_.for_ranges(elements, 0.15, [&](size_t first, size_t last, size_t worker) {
+    device_.for_ranges(elements, kCyclesToMeasure, [&](size_t first, size_t last, size_t worker) {
       widen(of_worker(worker), kernel_.find_range(image + first, last - first));
     });
     simd::FloatRange range;
@@ -197,7 +198,7 @@ class DynamicConvolution final : public Kernel {
         at = end;
       }
     };
-    device_.for_ranges(height_ * width_, 0.3 * static_cast<double>(channels), quantize_pixels);
+    device_.for_ranges(height_ * width_, kCyclesToRound * static_cast<double>(channels), quantize_pixels);
   }
 
   const CpuDevice& device_;
@@ -227,7 +228,7 @@ KernelTable<ConvolutionPlan> dynamic_table(Device& device) {
   const CpuDevice& cpu = CpuDevice::of(device);
   KernelTable<ConvolutionPlan> table;
   for (const simd::DynamicKernel* kernel : cpu.processor().dynamic()) {
-    const Candidate<ConvolutionPlan> product = gemm_candidate(cpu, kernel->gemm);
+    const Gemm product{cpu, kernel->gemm};
     const auto cost = [product](const ConvolutionPlan& plan) {
       constexpr double kCyclesPerProduct = 250;
       const ConvolutionPlan integer = integer_plan(plan);
@@ -236,14 +237,13 @@ KernelTable<ConvolutionPlan> dynamic_table(Device& device) {
       return products * (product.cost(integer) + kCyclesPerProduct) + kCyclesPerElement * elements +
              kCyclesPerImage * plan.batch;
     };
-    const auto make = [product, kernel, &cpu](const ConvolutionPlan& plan,
-                                              const std::string& name) -> Result<KernelPointer> {
+    const auto make = [product, kernel](const ConvolutionPlan& plan, const std::string& name) -> Result<KernelPointer> {
       const ConvolutionPlan integer = integer_plan(plan);
       if (image_elements(integer) >= kTooLarge) return workspace_too_large();
       TREFOIL_LET(inner, product.make(integer, name));
-      return new_kernel<DynamicConvolution>(cpu, *kernel, plan, std::move(inner));
+      return new_kernel<DynamicConvolution>(product.device, *kernel, plan, std::move(inner));
     };
-    table.push_back({product.name, suits_dynamic_kernels, cost, make, product.packing});
+    table.push_back({kernel->gemm.name, suits_dynamic_kernels, cost, make, product.packing()});
   }
   return table;
 }

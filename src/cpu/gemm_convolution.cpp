@@ -488,7 +488,9 @@ bool fits_in_memory(const simd::GemmKernel& kernel, const ConvolutionPlan& plan)
          kTooLarge;
 }
 
-bool accepts(const simd::GemmKernel& kernel, const ConvolutionPlan& plan) {
+}  // namespace
+
+bool Gemm::accepts(const ConvolutionPlan& plan) const {
   const WeightFormat& format = weight_format(plan);
   const DataType input = format.packer == WeightFormat::Packer::ToSigned ? DataType::QASYMM8_SIGNED : format.input;
   if (kernel.type != (plan.keeps_sums ? DataType::S32 : input) || kernel.weight_type != format.packed) return false;
@@ -503,7 +505,7 @@ bool accepts(const simd::GemmKernel& kernel, const ConvolutionPlan& plan) {
   return input != DataType::F16 || plan.taps() * plan.group_inputs <= kMostHalfDepth;
 }
 
-double cost_of(const CpuDevice& device, const simd::GemmKernel& kernel, const ConvolutionPlan& plan) {
+double Gemm::cost(const ConvolutionPlan& plan) const {
   const size_t pixels = static_cast<size_t>(plan.batch) * plan.y.output * plan.x.output;
   const Feed feed = feed_for(plan, kernel);
   const size_t joined = joined_taps(feed, taps_per_phase(plan), plan.x.size);
@@ -522,13 +524,15 @@ double cost_of(const CpuDevice& device, const simd::GemmKernel& kernel, const Co
 }
 
 // All that the packed bytes depend on besides the layer itself. The height of a tile is not among it.
-std::string packing_of(const simd::GemmKernel& kernel) {
+std::string Gemm::packing() const {
   return join({"gemm ", kernel.columns, "c", kernel.group, "g", kernel.step, "s", kernel.operand_size, "b",
                kernel.requantizer.channels, "r", kernel.input_offset != 0 ? "+" : "",
                kernel.inspect != nullptr ? "!" : "", kernel.narrow != nullptr ? "n" : ""});
 }
 
-}  // namespace
+Result<KernelPointer> Gemm::make(const ConvolutionPlan& plan, const std::string& name) const {
+  return fits_in_memory(kernel, plan) ? new_kernel<GemmConvolution>(name, device, kernel, plan) : workspace_too_large();
+}
 
 double gemm_cycles(const CpuDevice& device, const simd::GemmKernel& kernel, size_t rows, size_t columns, size_t depth) {
   const double each =
@@ -548,19 +552,15 @@ double gemm_cycles(const CpuDevice& device, const simd::GemmKernel& kernel, size
          (static_cast<double>(round_up(columns, kernel.columns)) * each + ragged_edge) * slowdown;
 }
 
-Candidate<ConvolutionPlan> gemm_candidate(const CpuDevice& device, const simd::GemmKernel& kernel) {
-  return {kernel.name, [&](const ConvolutionPlan& plan) { return accepts(kernel, plan); },
-          [&](const ConvolutionPlan& plan) { return cost_of(device, kernel, plan); },
-          [&](const ConvolutionPlan& plan, const std::string& name) {
-            return fits_in_memory(kernel, plan) ? new_kernel<GemmConvolution>(name, device, kernel, plan)
-                                                : workspace_too_large();
-          },
-          packing_of(kernel)};
-}
-
-void add_gemm_candidates(KernelTable<ConvolutionPlan>& table, const CpuDevice& device, bool may_keep_sums) {
+void add_gemm_candidates(KernelTable<ConvolutionPlan>& table, const CpuDevice& device) {
   for (const simd::GemmKernel* kernel : device.processor().gemm()) {
-    if (kernel->type != DataType::S32 || may_keep_sums) table.push_back(gemm_candidate(device, *kernel));
+    const Gemm gemm{device, *kernel};
+    table.push_back({kernel->name, [gemm](const ConvolutionPlan& plan) { return gemm.accepts(plan); },
+                     [gemm](const ConvolutionPlan& plan) { return gemm.cost(plan); },
+                     [gemm](const ConvolutionPlan& plan, const std::string& name) {
+                       return without_overflow(plan, gemm.make(plan, name));
+                     },
+                     gemm.packing()});
   }
 }
 

@@ -131,20 +131,20 @@ class UnpackedMatMul final : public Kernel {
 
 template <>
 KernelTable<MatMulPlan> kernel_table(Device& device) {
-  KernelTable<ConvolutionPlan> products;
-  add_gemm_candidates(products, CpuDevice::of(device), /*may_keep_sums=*/false);
+  const CpuDevice& cpu = CpuDevice::of(device);
   KernelTable<MatMulPlan> table{reference_candidate<MatMulPlan>()};
-  for (const Candidate<ConvolutionPlan>& gemm : products) {
-    table.push_back({gemm.name, [gemm](const MatMulPlan& plan) { return gemm.accepts(plan.product); },
+  for (const simd::GemmKernel* kernel : cpu.processor().gemm()) {
+    if (kernel->type == DataType::S32) continue;
+    const Gemm gemm{cpu, *kernel};
+    table.push_back({kernel->name, [gemm](const MatMulPlan& plan) { return gemm.accepts(plan.product); },
                      [gemm](const MatMulPlan& plan) { return gemm.cost(plan.product); },
                      [gemm](const MatMulPlan& plan, const std::string& name) -> Result<KernelPointer> {
-                       TREFOIL_LET(product, make_without_overflow(gemm, plan.product, name));
+                       TREFOIL_LET(product, without_overflow(plan.product, gemm.make(plan.product, name)));
                        if (plan.batches.count() == 1 && !plan.transpose_a) return std::move(product);
                        return new_kernel<MatMulKernel>(name, plan, std::move(product));
                      },
-                     gemm.packing});
+                     gemm.packing()});
   }
-  const CpuDevice& cpu = CpuDevice::of(device);
   if (const simd::TypeKernels* kernels = cpu.type_kernels(DataType::F32)) {
     table.push_back({join({kernels->name, "_f32_unpacked_product"}),
                      [kernels](const MatMulPlan& plan) { return UnpackedMatMul::accepts(*kernels, plan); },

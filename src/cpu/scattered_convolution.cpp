@@ -108,13 +108,15 @@ class ScatteredConvolution final : public Kernel {
 };
 
 /// Chosen for a typical image, so that the packed weights serve every shape.
-const Candidate<ConvolutionPlan>* gemm_for(const KernelTable<ConvolutionPlan>& gemms, const ConvolutionPlan& layer) {
+Gemm gemm_for(const CpuDevice& device, const ConvolutionPlan& layer) {
   const ConvolutionPlan typical = product_of(layer, /*pixels=*/960);
-  const Candidate<ConvolutionPlan>* best = nullptr;
-  for (const Candidate<ConvolutionPlan>& gemm : gemms) {
-    if (gemm.accepts(typical) && (best == nullptr || gemm.cost(typical) < best->cost(typical))) best = &gemm;
-  }
-  return best;
+  const auto cost = [&](const simd::GemmKernel* kernel) {
+    const Gemm gemm{device, *kernel};
+    return gemm.accepts(typical) ? gemm.cost(typical) : HUGE_VAL;
+  };
+  const std::vector<const simd::GemmKernel*> kernels = device.processor().gemm();
+  return {device,
+          **std::min_element(kernels.begin(), kernels.end(), [&](auto a, auto b) { return cost(a) < cost(b); })};
 }
 
 }  // namespace
@@ -146,15 +148,13 @@ Result<KernelPointer> with_col2im(const CpuDevice& device, const ConvolutionPlan
 }
 
 void add_scattered_candidate(KernelTable<ConvolutionPlan>& table, const CpuDevice& device) {
-  const auto gemms = std::make_shared<KernelTable<ConvolutionPlan>>();
-  add_gemm_candidates(*gemms, device, /*may_keep_sums=*/false);
-  if (gemms->empty()) return;
+  if (device.processor().gemm().empty()) return;
   table.push_back({"f32_gemm_col2im", can_scatter,
-                   [gemms](const ConvolutionPlan& plan) {
-                     return gemm_for(*gemms, plan)->cost(product_of(plan, input_pixels(plan))) + col2im_cycles(plan);
+                   [&device](const ConvolutionPlan& plan) {
+                     return gemm_for(device, plan).cost(product_of(plan, input_pixels(plan))) + col2im_cycles(plan);
                    },
-                   [gemms, &device](const ConvolutionPlan& plan, const std::string& name) -> Result<KernelPointer> {
-                     TREFOIL_LET(product, gemm_for(*gemms, plan)->make(product_of(plan, input_pixels(plan)), name));
+                   [&device](const ConvolutionPlan& plan, const std::string& name) -> Result<KernelPointer> {
+                     TREFOIL_LET(product, gemm_for(device, plan).make(product_of(plan, input_pixels(plan)), name));
                      return with_col2im(device, plan, std::move(product), /*is_planar=*/false);
                    },
                    "col2im"});

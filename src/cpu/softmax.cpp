@@ -193,6 +193,11 @@ class LogSoftmaxKernel final : public Kernel {
   Scratch exponentials_;
 };
 
+// The vector kernels store 16 bits without a zero point, which only ops::WideSoftmax has.
+bool suits_vector_softmax(const SoftmaxPlan& plan) {
+  return plan.input.type != DataType::QSYMM16 || plan.stage.zero_point == 0;
+}
+
 }  // namespace
 
 [[gnu::cold]] Result<KernelPointer> make_fused(const LogSoftmax& /*op*/, const Device& device, ops::Inputs inputs) {
@@ -215,13 +220,7 @@ KernelTable<SoftmaxPlan> kernel_table(Device& device) {
                        return new_kernel<ShortRowsKernel>(name, cpu, *kernel, plan);
                      }});
   }
-  add_candidate_per_type<SoftmaxKernel>(table, cpu, "softmax");
-  // The vector kernels store 16 bits without a zero point, which only ops::WideSoftmax has.
-  for (auto candidate = table.begin() + 1; candidate != table.end(); ++candidate) {
-    candidate->accepts = [accepts = candidate->accepts](const SoftmaxPlan& plan) {
-      return accepts(plan) && (plan.input.type != DataType::QSYMM16 || plan.stage.zero_point == 0);
-    };
-  }
+  add_candidate_per_type<SoftmaxKernel>(table, cpu, "softmax", suits_vector_softmax);
   return table;
 }
 

@@ -323,12 +323,12 @@ KernelTable<FusedPlan> kernel_table(Device& any_device) {
 template <>
 KernelTable<ConvolutionPlan> kernel_table(Device& device) {
   KernelTable<ConvolutionPlan> table;
-  for (const Candidate<FusedPlan>& candidate : kernel_table<FusedPlan>(device)) {
+  for (const Candidate<FusedPlan>& candidate : cached_table(device, kernel_table<FusedPlan>)) {
     table.push_back(
         {candidate.name,
-         [candidate](const ConvolutionPlan& plan) { return !plan.is_fused() && candidate.accepts({plan}); },
-         [candidate](const ConvolutionPlan& plan) { return candidate.cost({plan}); },
-         [candidate](const ConvolutionPlan& plan, const std::string& name) { return candidate.make({plan}, name); },
+         [&candidate](const ConvolutionPlan& plan) { return !plan.is_fused() && candidate.accepts({plan}); },
+         [&candidate](const ConvolutionPlan& plan) { return candidate.cost({plan}); },
+         [&candidate](const ConvolutionPlan& plan, const std::string& name) { return candidate.make({plan}, name); },
          candidate.packing});
   }
   return table;

@@ -6,7 +6,7 @@
 
 namespace trefoil::opencl {
 
-using KernelMaker = std::function<Result<KernelPointer>()>;
+using KernelMaker = Closure<Result<KernelPointer>()>;
 
 /// Whether a candidate's name says that it uses more of a driver than plain arithmetic on buffers.
 bool is_specialised(const std::string& candidate);

@@ -1,6 +1,7 @@
 // All that the rest of Trefoil sees of the OpenCL backend.
 #pragma once
 
+#include <functional>
 #include <memory>
 
 #include "backend/kernel_table.h"

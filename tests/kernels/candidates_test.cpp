@@ -91,11 +91,11 @@ KernelTable<Plan> opencl_table(Device& device) {
 template <>
 KernelTable<ConvolutionPlan> opencl_table(Device& device) {
   KernelTable<ConvolutionPlan> table;
-  for (const Candidate<FusedPlan>& each : opencl::kernel_table<FusedPlan>(device)) {
+  for (const Candidate<FusedPlan>& each : cached_table(device, opencl::kernel_table<FusedPlan>)) {
     table.push_back({each.name,
-                     [each](const ConvolutionPlan& plan) { return each.accepts(with_post_ops_listed(plan)); },
-                     [each](const ConvolutionPlan& plan) { return each.cost(with_post_ops_listed(plan)); },
-                     [each](const ConvolutionPlan& plan, const std::string& name) {
+                     [&each](const ConvolutionPlan& plan) { return each.accepts(with_post_ops_listed(plan)); },
+                     [&each](const ConvolutionPlan& plan) { return each.cost(with_post_ops_listed(plan)); },
+                     [&each](const ConvolutionPlan& plan, const std::string& name) {
                        return each.make(with_post_ops_listed(plan), name);
                      }});
   }
