@@ -1,5 +1,6 @@
 #include "cpu/kernels/attention.h"
 #include "cpu/kernels/families.h"
+#include "cpu/kernels/linear_attention.h"
 #include "low_bit_products.h"
 
 namespace trefoil::simd {
@@ -58,10 +59,13 @@ constexpr LowBitKernel kLowBitKernels[] = {
 };
 constexpr AttentionKernel kAttentionKernels[] = {attention_kernel<Neon>("neon_f32_attention"),
                                                  half_attention_kernel<Neon>("neon_f16_cache_attention")};
+constexpr LinearAttentionKernel kLinearAttentionKernels[] = {
+    linear_attention_kernel<Neon::Floats, 4>("neon_f32_linear_attention")};
 
 }  // namespace
 
 constexpr Family<LowBitKernel> kLowBit = family_of<kLowBitKernels>();
 constexpr Family<AttentionKernel> kAttention = family_of<kAttentionKernels>();
+constexpr Family<LinearAttentionKernel> kLinearAttention = family_of<kLinearAttentionKernels>();
 
 }  // namespace trefoil::simd

@@ -51,7 +51,14 @@ class Decoder {
     std::iota(positions.begin(), positions.end(), seen_);
 
     std::map<std::string, trefoil::Shape> shapes;
-    for (const auto& [name, index] : fed_) shapes[name] = {1, static_cast<std::int32_t>(inputs[name].size())};
+    for (const auto& [name, index] : fed_) {
+      std::vector<std::int64_t>& row = inputs[name];
+      const auto length = static_cast<std::int32_t>(row.size());
+      // Qwen's models that also read pictures take positions in time, height and width. For text the three are alike.
+      const bool has_three_rows = network_.input(index).info().shape().rank() == 3;
+      shapes[name] = has_three_rows ? trefoil::Shape{3, 1, length} : trefoil::Shape{1, length};
+      for (std::int32_t i = 0; has_three_rows && i < 2 * length; ++i) row.push_back(row[i]);
+    }
     trefoil::Status status = network_.resize_inputs(shapes);
     for (const auto& [name, index] : fed_) {
       if (status.ok())
@@ -69,8 +76,10 @@ class Decoder {
       trefoil::Shape shape = port.info.shape();
       const std::size_t dot = port.name.find('.');
       if (port.name.rfind("past", 0) == 0 && dot != std::string::npos) {
-        // Keys and values start empty. Other states, such as a convolution's, keep their size.
-        if (shape.rank() == 4) shape = {1, shape[1], 0, shape[3] > 1 ? shape[3] : head_depth};
+        // Keys and values start empty. Other states, such as those of convolutions and linear attention, keep their
+        // size.
+        if (shape.rank() == 4 && port.name.find("recurrent") == std::string::npos)
+          shape = {1, shape[1], 0, shape[3] > 1 ? shape[3] : head_depth};
         const std::string prefix = port.name.substr(0, dot) == "past_key_values" ? "past_key_values" : "past";
         options.tied_inputs[port.name] = "present" + port.name.substr(prefix.size());
       } else {

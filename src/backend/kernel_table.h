@@ -114,6 +114,7 @@ inline DataType data_type(const FormulaPlan& plan) {
 }
 inline DataType data_type(const AttentionPlan& plan) { return plan.cache_type; }
 inline DataType data_type(const LowBitDensePlan& /*plan*/) { return DataType::F32; }
+inline DataType data_type(const LinearAttentionPlan& /*plan*/) { return DataType::F32; }
 inline DataType data_type(const RotaryPlan& /*plan*/) { return DataType::F32; }
 inline DataType data_type(const GatherPlan& /*plan*/) { return DataType::U8; }
 

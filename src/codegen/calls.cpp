@@ -284,6 +284,9 @@ class Writer {
 
   void write(const AttentionPlan& /*plan*/) { call_reference("transformer", "attention", "float", all_arguments()); }
   void write(const RotaryPlan& /*plan*/) { call_reference("transformer", "rotary", "float", all_arguments()); }
+  void write(const LinearAttentionPlan& /*plan*/) {
+    call_reference("linear_attention", "linear_attention", "float", all_arguments());
+  }
   void write(const LowBitDensePlan& /*plan*/) {
     call_reference("transformer", "low_bit_dense", "float", all_arguments());
   }

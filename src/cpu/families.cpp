@@ -76,6 +76,10 @@ std::vector<const LowBitKernel*> Processor::low_bit() const {
                                {has_vectors, kLowBit}});
 }
 
+std::vector<const LinearAttentionKernel*> Processor::linear_attention() const {
+  return usable<LinearAttentionKernel>({{has_avx512, kAvx512LinearAttention}, {has_vectors, kLinearAttention}});
+}
+
 std::vector<const AttentionKernel*> Processor::attention() const {
   return usable<AttentionKernel>({{has_avx512, kAvx512Attention}, {has_vectors, kAttention}});
 }

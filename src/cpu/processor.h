@@ -28,6 +28,7 @@ struct Processor {
   std::vector<const simd::TypeKernels*> reductions() const;
   std::vector<const simd::LowBitKernel*> low_bit() const;
   std::vector<const simd::AttentionKernel*> attention() const;
+  std::vector<const simd::LinearAttentionKernel*> linear_attention() const;
   std::vector<const simd::PanelKernel*> panels() const;
   std::vector<const simd::CellKernels*> cells() const;
   Elements additions() const;

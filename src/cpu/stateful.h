@@ -1,4 +1,4 @@
-// The CPU's candidates for the plans of ops/recurrent_plans.h.
+// The CPU's candidates for the layers with state.
 #pragma once
 
 #include "backend/kernel_table.h"
@@ -23,6 +23,8 @@ template <>
 KernelTable<StatefulLayer<ExtendedLstmPlan>> stateful_table(Device& device);
 template <>
 KernelTable<StatefulLayer<SvdfPlan>> stateful_table(Device& device);
+template <>
+KernelTable<StatefulLayer<LinearAttentionPlan>> stateful_table(Device& device);
 template <>
 KernelTable<StatefulLayer<RequantizePlan>> stateful_table(Device& device);
 

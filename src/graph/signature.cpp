@@ -78,6 +78,7 @@ class Signer {
   TREFOIL_SIGN(ops::Normalize, centres, epsilon)
   TREFOIL_SIGN(ops::LowBitFullyConnected, bits, block_size, may_quantize_input, may_quantize_coarsely, activation)
   TREFOIL_SIGN(ops::Attention, scale, is_causal, window, soft_cap, zeroes_hidden_rows, has_tokens_first)
+  TREFOIL_SIGN(ops::LinearAttention, scale)
   TREFOIL_SIGN(ops::RotaryEmbedding, is_interleaved, has_angle_per_element)
   TREFOIL_SIGN(ops::PostOp, op, operand, input_quantization)
   TREFOIL_SIGN(ops::FusedLayer, layer, post_ops)
@@ -116,7 +117,7 @@ void sign(std::string& key, const Operation& operation) {
                          op::Softmax, op::Concatenate, op::Reshape, op::Permute, op::StridedSlice, op::Quantize,
                          op::Dequantize, op::Cast, ops::Evaluate, ops::Tabulate, ops::Broadcast, ops::ReduceSum,
                          ops::Reduce, ops::Gather, ops::Normalize, ops::LowBitFullyConnected, ops::Attention,
-                         ops::RotaryEmbedding, ops::FusedLayer>(operation);
+                         ops::LinearAttention, ops::RotaryEmbedding, ops::FusedLayer>(operation);
   if (!is_signed) sign(key, reinterpret_cast<std::uintptr_t>(operation.parameters()));
 }
 

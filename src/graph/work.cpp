@@ -18,6 +18,9 @@ void add_work(const Plan& plan, double outputs, Work& work) {
   } else if (const auto* attention = std::get_if<AttentionPlan>(&plan)) {
     work.multiply_adds +=
         outputs / attention->value_depth * attention->keys * (1.0 * attention->depth + attention->value_depth);
+  } else if (const auto* linear = std::get_if<LinearAttentionPlan>(&plan)) {
+    const double passes = (linear->has_delta_rule ? 2.0 : 1.0) * linear->heads / linear->output_heads() + 1;
+    work.multiply_adds += outputs * linear->key_depth * passes;
   } else if (const auto* cell = std::get_if<RecurrentPlan>(&plan)) {
     work.multiply_adds += outputs * cell->gates * (1.0 * cell->depth + cell->units);
   } else if (const auto* pool = std::get_if<PoolPlan>(&plan)) {

@@ -10,6 +10,7 @@
 #include "ops/camera.h"
 #include "ops/fused_layer.h"
 #include "ops/general.h"
+#include "ops/linear_attention.h"
 #include "ops/planar_convolution.h"
 #include "ops/recurrent.h"
 #include "ops/scaled_integers.h"
@@ -65,6 +66,7 @@
   X(ops,     FusedLayer,           Never,       0)                                           \
   X(ops,     Gather,               Never,       kMoves)                                      \
   X(ops,     IntegerProduct,       Never,       0)                                           \
+  X(ops,     LinearAttention,      Never,       kRecurrent | kOnlyF32)                       \
   X(ops,     LowBitFullyConnected, Never,       kOnlyF32 | kFusesClamp)                      \
   X(ops,     Normalize,            Never,       0)                                           \
   X(ops,     PlanarConvolution,    Never,       0)                                           \
@@ -103,8 +105,9 @@
 /// Each has a reference candidate and a kernel table on every backend, which the kernel tests compare.
 #define TREFOIL_PRIMITIVE_PLANS(X) TREFOIL_MODEL_PLANS(X) X(CameraPlan)
 
-/// All that firmware runs, with the plans of recurrent_plans.h, whose tables on the CPU are in cpu/stateful.h.
-#define TREFOIL_PLANS(X) TREFOIL_MODEL_PLANS(X) X(ExtendedLstmPlan) X(RecurrentPlan) X(RequantizePlan) X(SvdfPlan)
+/// All that firmware runs, with the plans of layers with state, whose tables on the CPU are in cpu/stateful.h.
+#define TREFOIL_PLANS(X) \
+  TREFOIL_MODEL_PLANS(X) X(ExtendedLstmPlan) X(LinearAttentionPlan) X(RecurrentPlan) X(RequantizePlan) X(SvdfPlan)
 
 namespace trefoil::ops {
 

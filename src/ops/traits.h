@@ -29,7 +29,7 @@ enum Property : std::uint16_t {
   kFusesClamp = 1 << 4,
   /// It also computes on quantised tensors, and then each has a single scale of its own.
   kRescales = 1 << 5,
-  /// Its last inputs are states, and its outputs after the first are the next ones.
+  /// Some of its inputs are states, and its outputs after the first are the next ones.
   kRecurrent = 1 << 6,
   /// Its kernel runs on the host whatever the backend.
   kStaysOnHost = 1 << 7,

@@ -2,6 +2,7 @@
 
 #include "core/dispatch.h"
 #include "reference/extended_lstm.h"
+#include "reference/linear_attention.h"
 #include "reference/recurrent.h"
 #include "reference/requantize.h"
 #include "reference/svdf.h"
@@ -69,6 +70,11 @@ void run(const ExtendedLstmPlan& plan, LambdaInputs inputs, LambdaOutputs output
 void run(const SvdfPlan& plan, LambdaInputs inputs, LambdaOutputs outputs) {
   if (plan.type == DataType::F32) return run_as<float>(plan, inputs, outputs);
   run_as<std::int8_t>(plan, inputs, outputs);
+}
+
+void run(const LinearAttentionPlan& plan, LambdaInputs in, LambdaOutputs out) {
+  typed::linear_attention(plan, as<float>(in[0]), as<float>(in[1]), as<float>(in[2]), as<float>(in[3]),
+                          as<float>(in[4]), as<float>(in[5]), as<float>(out[0]), as<float>(out[1]));
 }
 
 void run(const RequantizePlan& plan, LambdaInputs inputs, LambdaOutputs outputs) {

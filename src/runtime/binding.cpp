@@ -104,7 +104,7 @@ template <class Plan>
 Result<KernelPointer> make_for_opencl(Device& device, const Plan& plan, Inputs inputs, Outputs outputs,
                                       const Kernel* earlier) {
   return opencl::make_first(device, cached_table(device, opencl::kernel_table<Plan>), plan, earlier, [&] {
-    if constexpr (kIsAmong<Plan, RecurrentPlan, SvdfPlan, RequantizePlan>) {
+    if constexpr (kIsAmong<Plan, LinearAttentionPlan, RecurrentPlan, SvdfPlan, RequantizePlan>) {
       return make_on_host(device, plan, inputs, outputs);
     } else {
       return mapped_kernel(make_primitive<Backend::Reference>(device, plan), device, inputs, outputs);

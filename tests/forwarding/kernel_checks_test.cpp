@@ -224,6 +224,7 @@ std::set<std::string> specialised_names(Device& device) {
   std::set<std::string> names;
 #define TREFOIL_ADD_NAMES(Plan) add_specialised_names<Plan>(device, names);
   TREFOIL_PRIMITIVE_PLANS(TREFOIL_ADD_NAMES)
+  TREFOIL_ADD_NAMES(LinearAttentionPlan)
   TREFOIL_ADD_NAMES(RecurrentPlan)
   TREFOIL_ADD_NAMES(RequantizePlan)
   TREFOIL_ADD_NAMES(SvdfPlan)

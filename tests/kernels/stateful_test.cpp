@@ -161,6 +161,29 @@ StatefulCase<SvdfPlan> draw_svdf(Random& random, DataType type) {
                        {output, {}});
 }
 
+StatefulCase<LinearAttentionPlan> draw_linear_attention(Random& random, DataType /*type*/) {
+  const std::int32_t batch = random.between(1, 2), tokens = random.pick({1, 1, 2, 9});
+  const std::int32_t heads = random.pick({2, 4}), depth = random.pick({1, 5, 32}),
+                     width = random.pick({1, 16, 37, 64, 130});
+  const auto by_heads = [&](std::int32_t count, std::int32_t length, float reach) {
+    return draw_values(random, {{batch, tokens, count, length}, DataType::F32}, reach);
+  };
+  // With keys no longer than 1, the delta rule does not magnify the errors in the state.
+  const float reach = 1 / std::sqrt(static_cast<float>(depth));
+  Layer layer{
+      "LinearAttention",
+      {by_heads(random.pick({1, heads, 3 * heads}), depth, reach), by_heads(random.pick({2, heads}), depth, reach),
+       by_heads(heads, width, 1), random.one_in(3) ? Operand() : by_heads(heads, random.pick({1, depth}), 1),
+       draw_values(random, {{batch, heads, depth, width}, DataType::F32}),
+       random.one_in(3) ? Operand() : by_heads(heads, 1, 1)},
+      {}};
+  const ops::LinearAttention op{random.real(0.1F, 2)};
+  std::vector<TensorInfo> outputs(2);
+  EXPECT_OK(ops::infer(op, layer.descriptors(), {outputs.data(), outputs.size()}));
+  const LinearAttentionPlan plan = ops::lower(op, layer.descriptors(), outputs[0]);
+  return {plan, std::move(layer), std::move(outputs)};
+}
+
 StatefulCase<RequantizePlan> draw_requantize(Random& random, DataType /*type*/) {
   const auto draw_info = [&](const Shape& shape, bool is_input) {
     const DataType type = random.pick({DataType::QASYMM8, kInt8, DataType::QSYMM16, DataType::S16, DataType::S32});
@@ -298,35 +321,40 @@ class StatefulCandidates : public testing::Test {
 TEST_F(StatefulCandidates, RecurrentPlan) { check(draw_recurrent, 300); }
 TEST_F(StatefulCandidates, ExtendedLstmPlan) { check(draw_extended, 150); }
 TEST_F(StatefulCandidates, SvdfPlan) { check(draw_svdf, 120); }
+TEST_F(StatefulCandidates, LinearAttentionPlan) { check(draw_linear_attention, 80); }
 TEST_F(StatefulCandidates, RequantizePlan) { check(draw_requantize, 400); }
 
 class StatefulOpenCLCandidates : public testing::Test {
  protected:
   void SetUp() override { open_opencl_or_skip(device); }
 
+  template <class Plan>
+  void check(StatefulCase<Plan> (*draw)(Random&, DataType)) {
+    Random random(GTEST_FLAG_GET(random_seed));
+    for (int layer = 0; layer < (is_simulated() ? 4 : 60) && !HasFailure(); ++layer) {
+      const DataType type = layer % 2 == 0 ? DataType::F32 : kInt8;
+      StatefulCase<Plan> subject = draw(random, type);
+      while (is_simulated() && subject.outputs[0].element_count() > 60) subject = draw(random, type);
+      const std::vector<Operand> expected = reference_outputs(subject);
+      for (const auto& candidate : opencl::kernel_table<Plan>(*device)) {
+        SCOPED_TRACE(
+            join({candidate.name, ": ", subject.layer.description, " to ", subject.outputs[0], ", layer ", layer}));
+        const Result<KernelPointer> kernel = make_candidate(candidate, subject.plan);
+        ASSERT_OK(kernel.status());
+        const auto actual =
+            fenced_outputs(*device, **kernel, subject.layer, subject.outputs, Placement::AtEnd, /*in_place=*/false);
+        ASSERT_OK(actual.status());
+        for (std::size_t i = 0; i < expected.size(); ++i)
+          EXPECT_OK(check_matches((*actual)[i], expected[i])) << "in output " << i;
+      }
+    }
+  }
+
   std::shared_ptr<Device> device;
 };
 
-TEST_F(StatefulOpenCLCandidates, RecurrentPlan) {
-  Random random(GTEST_FLAG_GET(random_seed));
-  for (int layer = 0; layer < (is_simulated() ? 4 : 60) && !HasFailure(); ++layer) {
-    const DataType type = layer % 2 == 0 ? DataType::F32 : kInt8;
-    StatefulCase<RecurrentPlan> subject = draw_recurrent(random, type);
-    while (is_simulated() && subject.outputs[0].element_count() > 60) subject = draw_recurrent(random, type);
-    const std::vector<Operand> expected = reference_outputs(subject);
-    for (const auto& candidate : opencl::kernel_table<RecurrentPlan>(*device)) {
-      SCOPED_TRACE(
-          join({candidate.name, ": ", subject.layer.description, " to ", subject.outputs[0], ", layer ", layer}));
-      const Result<KernelPointer> kernel = make_candidate(candidate, subject.plan);
-      ASSERT_OK(kernel.status());
-      const auto actual =
-          fenced_outputs(*device, **kernel, subject.layer, subject.outputs, Placement::AtEnd, /*in_place=*/false);
-      ASSERT_OK(actual.status());
-      for (std::size_t i = 0; i < expected.size(); ++i)
-        EXPECT_OK(check_matches((*actual)[i], expected[i])) << "in output " << i;
-    }
-  }
-}
+TEST_F(StatefulOpenCLCandidates, RecurrentPlan) { check(draw_recurrent); }
+TEST_F(StatefulOpenCLCandidates, LinearAttentionPlan) { check(draw_linear_attention); }
 
 // With the other operands at 0 or at an end, the new cell is a gate's function with all its bits.
 TEST_F(StatefulCandidates, IntegerGatesMatchForEveryValue) {

@@ -179,16 +179,15 @@ def test_an_optimised_encoder_layer(trefoil, backend):
     check(trefoil, g, [last], [normalise(z + y, scale, centres=False)], backend)
 
 
-@pytest.mark.parametrize(("tokens", "dilation", "has_past"), [(1, 1, True), (6, 2, True), (2, 2, False)])
-def test_a_causal_convolution_carries_its_last_tokens(trefoil, backend, tokens, dilation, has_past):
+@pytest.mark.parametrize(("layout", "kinds"), [(0, [0, 0, 0, 1, 1, 1, 2, 2]), (1, [0, 1, 2, 0, 1, 2, 0, 1])])
+def test_each_pair_turns_by_one_of_three_positions(trefoil, backend, layout, kinds):
     g = Graph()
-    x, weights, bias = g.floats(2, 12, tokens), g.floats(12, 1, 3), g.floats(12)
-    past = g.floats(2, 12, 2 * dilation) * has_past
-    inputs = [g.input(x, [2, 12, "tokens"]), weights, bias, g.input(past) if has_past else ""]
-    g.CausalConvWithState(*inputs, activation="silu", dilation=dilation, **RUNTIME)
-    joined = np.concatenate([past, x], 2)
-    y = sum(joined[..., i * dilation :][..., :tokens] * weights[..., i] for i in range(3)) + bias[:, None]
-    check(trefoil, g, g.results(2), [y / (1 + np.exp(-y)), joined[..., tokens:]], backend)
+    x, tables = g.floats(2, 3, HEADS * DEPTH), g.floats(2, 9, DEPTH // 2)
+    positions = g.random.integers(0, 9, (3, 2, 3))
+    options = {"mrope_section": [3, 3, 2], "mrope_layout": layout, "num_heads": HEADS}
+    y = g.MRotaryEmbedding(g.input(x), g.input(positions), *tables, **options, **RUNTIME)
+    angles = tables[:, np.moveaxis(positions[kinds], 0, -1), np.arange(DEPTH // 2)]
+    check(trefoil, g, [y], [merge_heads(rotate(split_heads(x, HEADS), *angles[:, :, None]))], backend)
 
 
 def test_the_runtimes_rotary_embedding_counts_on_from_one_position(trefoil, backend):

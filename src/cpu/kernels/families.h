@@ -57,6 +57,7 @@ TREFOIL_ON_ALL Family<PanelKernel> kPanelProducts;
 TREFOIL_ON_ALL Family<CellKernels> kCells;
 TREFOIL_ON_ALL Family<LowBitKernel> kLowBit;
 TREFOIL_ON_ALL Family<AttentionKernel> kAttention;
+TREFOIL_ON_ALL Family<LinearAttentionKernel> kLinearAttention;
 TREFOIL_ON_ALL Family<ElementKernel> kByteAdditions, kByteSubtractions;
 TREFOIL_ON_ALL Family<ElementKernel> kAdditions, kSubtractions, kMultiplications, kPRelus, kCasts, kUnary;
 TREFOIL_ON_ALL Family<ElementKernel> kActivations, kFormulas;
@@ -73,6 +74,7 @@ TREFOIL_ON_X86 Family<ElementKernel> kAvx512Unary, kAvx512Formulas, kAvx512Addit
 TREFOIL_ON_X86 Family<ElementKernel> kAvx512Subtractions, kByteMultiplications, kVbmiLookups;
 TREFOIL_ON_X86 Family<PanelKernel> kAvx512PanelProducts;
 TREFOIL_ON_X86 Family<AttentionKernel> kAvx512Attention;
+TREFOIL_ON_X86 Family<LinearAttentionKernel> kAvx512LinearAttention;
 TREFOIL_ON_X86 Family<ShortSoftmaxKernel> kAvx512ShortSoftmax;
 TREFOIL_ON_X86 Family<GemmKernel> kVnniGemm;
 TREFOIL_ON_X86 Family<DynamicKernel> kVnniDynamic;

@@ -1,4 +1,4 @@
-// What the micro-kernels of low_bit.h and attention.h take. Floats' strides count elements.
+// What the micro-kernels of low_bit.h, attention.h and linear_attention.h take. Floats' strides count elements.
 #pragma once
 
 #include <trefoil/tensor_info.h>
@@ -133,6 +133,33 @@ struct AttentionKernel {
   void (*run)(const AttentionTask& task);
   DataType type = DataType::F32;  ///< of the keys and the values
   std::size_t depth_step = 1;     ///< Both depths must be multiples of it.
+};
+
+// ---- Linear attention ----
+
+inline constexpr std::size_t kMostStripColumns = 64;
+
+/// One token meets a strip of a state.
+struct StateUpdateTask {
+  float* strip;  ///< [row][the kernel's columns]
+  std::size_t rows;
+  const float* query;  ///< These two have a number for each row.
+  const float* key;
+  const float* value;  ///< for each column
+  const float* decay;
+  std::size_t decay_step;  ///< 0 if all the rows decay alike
+  const float* rate;       ///< null without the delta rule
+  float scale;
+  float* output;  ///< for each column
+};
+
+struct LinearAttentionKernel {
+  const char* name;
+  std::size_t columns;
+  void (*update)(const StateUpdateTask& task);
+  /// Gives the output for another query, and leaves the strip as it is.
+  void (*read)(const StateUpdateTask& task);
+  DataType type = DataType::F32;
 };
 
 }  // namespace trefoil::simd

@@ -1,5 +1,6 @@
 #include "cpu/kernels/attention.h"
 #include "cpu/kernels/families.h"
+#include "cpu/kernels/linear_attention.h"
 #include "cpu/kernels/low_bit.h"
 #include "cpu/x86/vector.h"
 
@@ -145,10 +146,13 @@ constexpr LowBitKernel kLowBitKernels[] = {
 };
 constexpr AttentionKernel kAttentionKernels[] = {attention_kernel<Avx2>("avx2_f32_attention"),
                                                  half_attention_kernel<Avx2>("avx2_f16_cache_attention")};
+constexpr LinearAttentionKernel kLinearAttentionKernels[] = {
+    linear_attention_kernel<Avx2::Floats, 4>("avx2_f32_linear_attention")};
 
 }  // namespace
 
 constexpr Family<LowBitKernel> kLowBit = family_of<kLowBitKernels>();
 constexpr Family<AttentionKernel> kAttention = family_of<kAttentionKernels>();
+constexpr Family<LinearAttentionKernel> kLinearAttention = family_of<kLinearAttentionKernels>();
 
 }  // namespace trefoil::simd

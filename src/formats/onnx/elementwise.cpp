@@ -76,6 +76,11 @@ ValueId swish(NodeImport& n, ValueId x) {
   return n.times(x, n.add(Activation::logistic(), {scaled(n, x, n.real("alpha", 1))}));
 }
 
+void swiglu(NodeImport& n) {
+  const Operand gate = n.operand(0);
+  n.set_output(n.combine(Formula::Multiply, {{swish(n, gate.id), gate.order}, n.operand(1)}));
+}
+
 ValueId relu(NodeImport& n, ValueId x) {
   return is_float(n.type(x)) && !is_double(n, x) ? n.add(Activation::relu(), {x}) : with(n, Formula::Maximum, x, 0);
 }
@@ -289,6 +294,7 @@ constexpr OperatorImport kElementwiseOperators[] = {
     {"Sqrt", [](NodeImport& n) { unary(n, Formula::Sqrt); }},
     {"Sub", [](NodeImport& n) { binary(n, Formula::Subtract); }},
     {"Sum", [](NodeImport& n) { n.set_output(fold_inputs(n, Formula::Add)); }},
+    {"SwiGLU", swiglu},
     {"Swish", mapped<swish>},
     {"Tan", mapped<tangent>},
     {"Tanh", [](NodeImport& n) { activate(n, Activation::tanh()); }},

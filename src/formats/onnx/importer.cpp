@@ -55,12 +55,29 @@ std::vector<Operand> NodeImport::import_inner(FileNode inner, std::vector<Operan
 }
 
 std::vector<OperatorTable> all_operators() {
-  return {attention_operators(),     constant_operators(),  elementwise_operators(), indexing_operators(),
-          loss_operators(),          low_bit_operators(),   matrix_operators(),      movement_operators(),
-          normalization_operators(), patch_operators(),     quantized_operators(),   random_operators(),
-          recurrent_operators(),     reduction_operators(), resize_operators(),      runtime_attention_operators(),
-          runtime_layer_operators(), sampling_operators(),  selection_operators(),   sequence_operators(),
-          signal_operators(),        window_operators()};
+  return {attention_operators(),
+          constant_operators(),
+          elementwise_operators(),
+          indexing_operators(),
+          linear_attention_operators(),
+          loss_operators(),
+          low_bit_operators(),
+          matrix_operators(),
+          movement_operators(),
+          normalization_operators(),
+          patch_operators(),
+          quantized_operators(),
+          random_operators(),
+          recurrent_operators(),
+          reduction_operators(),
+          resize_operators(),
+          runtime_attention_operators(),
+          runtime_layer_operators(),
+          sampling_operators(),
+          selection_operators(),
+          sequence_operators(),
+          signal_operators(),
+          window_operators()};
 }
 
 Importer::Importer(const ReadNames& read_names, const graph::Request& request)

@@ -30,8 +30,8 @@ ValueId negative_log_likelihood(NodeImport& n, ValueId logarithms) {
   labels = unless_ignored(labels);
   const ValueId picked =
       decompositions::gather_elements(n, logarithms, n.reshape(labels, spread), 1, IndexRange::NonNegative);
-  const ValueId weights = n.has_input(2) ? decompositions::gather(n, n.convert(n.input(2), DataType::F32), labels, 0)
-                                         : n.broadcast(n.scalar(1, picked), shape);
+  const ValueId weights =
+      n.has_input(2) ? decompositions::gather(n, n.real_input(2), labels, 0) : n.broadcast(n.scalar(1, picked), shape);
   n.require(n.rank(weights) == shape.rank(), "the weights must be a list");
   const ValueId losses = unless_ignored(n.times(n.minus(n.scalar(0, picked), n.reshape(picked, shape)), weights));
   if (reduction == "none") return losses;

@@ -156,7 +156,7 @@ void table_matmul(NodeImport& n) {
       0.0795803F, 0.1609302F,  0.2461123F,   0.33791524F, 0.44070983F,  0.562617F,    0.72295684F,   1};
   const std::int32_t kind = n.integer("quant_type", 0), block = n.integer("block_size", 0);
   const TensorInfo info({n.integer("N", 0), n.integer("K", 0)}, DataType::F32);
-  const ValueId codes = n.input(1), scales = n.convert(n.input(2), DataType::F32);
+  const ValueId codes = n.input(1), scales = n.real_input(2);
   if (kind != 0 && kind != 1) return n.refuse_attribute("quant_type", kind, "0, 1");
   if (n.integer("transB", 1) != 1) return n.refuse_attribute("transB", n.integer("transB", 1), "1");
   n.flag("training_mode");  // It changes no result.
@@ -282,7 +282,7 @@ Operand low_bit_product(NodeImport& n, const ops::LowBitFullyConnected& op, cons
 }
 
 Operand scaled_integer_product(NodeImport& n, std::size_t scales, std::size_t zero_points, ValueId bias) {
-  const auto number = [&](std::size_t index) { return n.reshape(n.convert(n.input(index), DataType::F32), {}); };
+  const auto number = [&](std::size_t index) { return n.reshape(n.real_input(index), {}); };
   const Operand levels = n.operand(0);
   ValueId x = n.convert(levels.id, DataType::F32);
   if (n.has_input(zero_points)) x = n.minus(x, number(zero_points));

@@ -105,6 +105,8 @@ class NodeImport : public decompositions::Builder {
   Operand operand(std::size_t index);
   /// With its axes in the file's order.
   ValueId input(std::size_t index) { return in_file_order(operand(index)); }
+  /// The same in F32.
+  ValueId real_input(std::size_t index) { return convert(input(index), DataType::F32); }
   /// The integers in an input that holds extents or positions. `guess` is for those that come from data.
   SymbolicShape sizes(std::size_t index, const char* meaning, std::int64_t guess);
   /// A list of them that was an attribute in early operator sets. Empty if it is neither.

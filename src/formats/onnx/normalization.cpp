@@ -68,7 +68,7 @@ void batch_normalization(NodeImport& n) {
   if (!n.flag("spatial", true) && n.rank(n.operand(1).id) > 1) return n.refuse_attribute("spatial", 0, "1");
   const Operand x = n.operand(0);
   const ValueId first_step = n.next_value();
-  const auto real = [&](std::size_t index) { return n.convert(n.input(index), DataType::F32); };
+  const auto real = [&](std::size_t index) { return n.real_input(index); };
   const ValueId variance = real(4);
   const ValueId deviation = n.apply(Formula::Sqrt, {n.plus(variance, n.scalar(epsilon(n), variance))});
   const ValueId scale = n.over(real(1), deviation);

@@ -15,6 +15,7 @@ OperatorTable attention_operators();
 OperatorTable constant_operators();
 OperatorTable elementwise_operators();
 OperatorTable indexing_operators();
+OperatorTable linear_attention_operators();
 OperatorTable low_bit_operators();
 OperatorTable loss_operators();
 OperatorTable matrix_operators();

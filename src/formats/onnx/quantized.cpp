@@ -58,7 +58,7 @@ ValueId block_numbers(NodeImport& n, ValueId x, std::int32_t extent, std::int32_
 
 // A scale or zero point as floats that broadcast against `x`.
 Operand spread(NodeImport& n, std::size_t index, const Operand& x, int wanted_axis) {
-  const ValueId given = n.convert(n.input(index), DataType::F32);
+  const ValueId given = n.real_input(index);
   const std::int32_t count = product(n.shape(given));
   if (count == 1) return n.plain(n.reshape(given, {}));
   const int axis = n.axis(x.id, wanted_axis);
@@ -237,7 +237,7 @@ void set_quantized_output(NodeImport& n, const Operand& real, std::size_t scale)
 // Its step is the product of those of the input and the weights.
 ValueId real_bias(NodeImport& n, std::size_t index, float factor = 1) {
   if (!n.has_input(index)) return kNoValue;
-  const auto real = [&](std::size_t i) { return n.convert(n.input(i), DataType::F32); };
+  const auto real = [&](std::size_t i) { return n.real_input(i); };
   const ValueId bias = n.times(real(index), n.times(real(1), real(4)));
   return factor == 1 ? bias : n.times(bias, n.scalar(factor, bias));
 }
@@ -293,7 +293,7 @@ void dynamic_lstm(NodeImport& n) {
   for (const std::size_t index : {1, 2}) {
     // They have one number for each direction, or for each of its outputs.
     const auto by_output = [&](std::size_t list) {
-      const ValueId real = n.convert(n.input(list), DataType::F32);
+      const ValueId real = n.real_input(list);
       return n.rank(real) > 0 ? n.reshape(real, {n.dims(real)[0], n.dims(real).product(1, n.rank(real)), 1}) : real;
     };
     const ValueId levels = n.convert(n.arrange(n.operand(index), {0, 2, 1}), DataType::F32);

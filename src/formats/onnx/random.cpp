@@ -32,7 +32,7 @@ void draw_uniform(NodeImport& n) {
 }
 
 void draw_bernoulli(NodeImport& n) {
-  const ValueId chances = n.convert(n.input(0), DataType::F32);
+  const ValueId chances = n.real_input(0);
   n.set_output(in_result_type(n, n.apply(Formula::Less, {drawn(n, Distribution::Uniform, n.dims(chances)), chances})));
 }
 

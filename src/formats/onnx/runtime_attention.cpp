@@ -76,7 +76,7 @@ void normalize_heads(NodeImport& n, Operand& x, std::size_t scale, const char* o
   const ops::Normalize op{/*centres=*/false, n.real(own_epsilon, n.real("qk_norm_epsilon", 1e-6F))};
   if (!n.has_input(scale)) return;
   const ValueId real = n.convert(x.id, DataType::F32);
-  const ValueId factors = n.convert(n.input(scale), DataType::F32);
+  const ValueId factors = n.real_input(scale);
   x.id = n.convert(decompositions::normalize(n, op, real, {-1}, factors, kNoValue), n.type(x.id));
 }
 
@@ -183,8 +183,7 @@ void group_query_attention(NodeImport& n) {
   n.set_output(key, 1);
   n.set_output(value, 2);
 
-  ValueId mask =
-      n.has_input(kScoreBias) ? n.slice(n.convert(n.input(kScoreBias), DataType::F32), -1, 0, total) : kNoValue;
+  ValueId mask = n.has_input(kScoreBias) ? n.slice(n.real_input(kScoreBias), -1, 0, total) : kNoValue;
   if (!appends) {
     key.id = n.slice(key.id, 2, 0, total);
     value.id = n.slice(value.id, 2, 0, total);
@@ -224,7 +223,7 @@ ValueId padding_mask(NodeImport& n, std::size_t index, Dim batch, Dim keys) {
 void attend_with_masks(NodeImport& n, const std::array<Operand, 3>& operands, std::size_t padding, std::size_t bias) {
   if (!n.ok()) return;
   const SymbolicShape keys = n.file_dims(operands[1]);
-  const ValueId added = n.has_input(bias) ? n.convert(n.input(bias), DataType::F32) : kNoValue;
+  const ValueId added = n.has_input(bias) ? n.real_input(bias) : kNoValue;
   const ValueId mask = both_masks(n, padding_mask(n, padding, keys[0], keys[2]), added);
   const ops::Attention op{attention_scale(n, operands[0]), n.flag("unidirectional")};
   n.set_output(merge_heads(n, AttentionLayer(n, op, operands, mask).whole()));
@@ -312,8 +311,11 @@ void quantized_attention(NodeImport& n) {
   attend_to_projection(n, scaled_integer_product(n, /*scales=*/3, /*zero_points=*/6), {5, 8, 9});
 }
 
-// (input, positions or the first of them, cosines, sines)
-void runtime_rotary_embedding(NodeImport& n) {
+// ---- Rotary embedding ----
+
+// Both operators take (input, positions, cosines, sines). `angles_of(tokens)` looks up the two tables.
+template <class AnglesOf>
+void rotate_heads(NodeImport& n, const AnglesOf& angles_of) {
   refuse_flags(n, {"is_packed_batching"});
   if (n.real("scale", 1) != 1) n.refuse_attribute("scale", double{n.real("scale", 1)}, "1");
   Operand x = n.operand(0);
@@ -327,20 +329,61 @@ void runtime_rotary_embedding(NodeImport& n) {
     x = split_heads(n, n.in_file_order(x),
                     heads != 0 ? heads : saturate(n.graph().expect(n.file_dims(x)[2] / (2 * pairs))));
   }
-  if (!n.ok()) return;
-  const Dim tokens = n.file_dims(x)[2];
-  ValueId positions = n.input(1);
-  if (n.rank(positions) < 2) positions = n.plus(n.reshape(positions, {1, 1}), n.count_up(n.type(positions), tokens));
-  n.require(width == 0 || n.graph().assume(equal(pairs, width / 2)), "the tables need an angle for each pair");
-  const auto angles = [&](std::size_t index) { return angles_at(n, n.input(index), positions); };
-  const Operand cosines = angles(2);
-  const Operand result = rotated(n, {n.flag("interleaved")}, x, cosines, angles(3));
+  if (!n.require(width == 0 || n.graph().assume(equal(pairs, width / 2)), "the tables need an angle for each pair"))
+    return;
+  const auto [cosines, sines] = angles_of(n.file_dims(x)[2]);
+  const Operand result = rotated(n, {n.flag("interleaved")}, x, cosines, sines);
   n.set_output(has_heads ? result : n.plain(merge_heads(n, result)));
+}
+
+// It may be given only the first position.
+void runtime_rotary_embedding(NodeImport& n) {
+  rotate_heads(n, [&](Dim tokens) {
+    ValueId positions = n.input(1);
+    if (n.rank(positions) < 2) positions = n.plus(n.reshape(positions, {1, 1}), n.count_up(n.type(positions), tokens));
+    return std::array{angles_at(n, n.input(2), positions), angles_at(n, n.input(3), positions)};
+  });
+}
+
+// Qwen's tokens have three positions, in time, height and width. Each pair of a head turns by one of them.
+Operand multimodal_angles(NodeImport& n, ValueId table) {
+  const Integers sections = n.list("mrope_section");
+  const std::int32_t layout = n.integer("mrope_layout", 0);
+  if (layout != 0 && layout != 1) n.refuse_attribute("mrope_layout", layout, "0 or 1");
+  const ValueId positions = n.input(1);
+  const std::int32_t pairs = n.extent(table, 1);
+  if (!n.require(n.rank(positions) == 3 && n.extent(positions, 0) == 3 && sections.size() == 3 &&
+                     *std::min_element(sections.begin(), sections.end()) >= 0 &&
+                     std::int64_t{sections[0]} + sections[1] + sections[2] == pairs,
+                 "three lists of positions, and three sections that make up the tables' width, are needed") ||
+      !n.check_table("angles", pairs)) {
+    return {};
+  }
+  return n.plain(n.once(join({"sections ", table, " ", positions, " ", to_dims(sections), " ", layout}), [&] {
+    const ValueId rows = decompositions::gather(n, table, positions, 0, 0, IndexRange::NonNegative);
+    ValueId angles = n.slice(rows, 0, 0, 1);
+    for (std::int32_t kind = 1, first = sections[0]; kind < 3; first += sections[kind++]) {
+      std::vector<double> is_own(pairs);
+      for (std::int64_t i = 0; i < sections[kind]; ++i) {
+        if (const std::int64_t pair = layout == 0 ? first + i : 3 * i + kind; pair < pairs) is_own[pair] = 1;
+      }
+      const ValueId mask = n.constant({{pairs}, DataType::Bool}, is_own);
+      angles = n.apply(Formula::Select, {mask, n.slice(rows, 0, kind, kind + 1), angles});
+    }
+    return n.move_axis(angles, 0, 1);
+  }));
+}
+
+void multimodal_rotary_embedding(NodeImport& n) {
+  rotate_heads(n, [&](Dim /*tokens*/) {
+    return std::array{multimodal_angles(n, n.input(2)), multimodal_angles(n, n.input(3))};
+  });
 }
 
 constexpr OperatorImport kRuntimeAttentionOperators[] = {
     {"com.microsoft.Attention", projected_attention},
     {"com.microsoft.GroupQueryAttention", group_query_attention},
+    {"com.microsoft.MRotaryEmbedding", multimodal_rotary_embedding},
     {"com.microsoft.MultiHeadAttention", multi_head_attention},
     {"com.microsoft.QAttention", quantized_attention},
     {"com.microsoft.RotaryEmbedding", runtime_rotary_embedding},

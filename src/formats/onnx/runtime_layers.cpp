@@ -5,9 +5,7 @@
 namespace trefoil::onnx {
 namespace {
 
-ValueId optional_real(NodeImport& n, std::size_t index) {
-  return n.has_input(index) ? n.convert(n.input(index), DataType::F32) : kNoValue;
-}
+ValueId optional_real(NodeImport& n, std::size_t index) { return n.has_input(index) ? n.real_input(index) : kNoValue; }
 
 // Over the last axis, in F32 whatever the input's type.
 ValueId last_axis_norm(NodeImport& n, ValueId x, bool centres, ValueId scale, ValueId shift) {
@@ -83,32 +81,6 @@ void scaled_matmul(NodeImport& n) {
   n.set_output({alpha == 1 ? y.id : n.times(y.id, n.scalar(alpha, y.id)), y.order});
 }
 
-// (input {batch, channels, tokens}, weights {channels, 1, taps}, bias, the tokens before) -> (result, the last tokens)
-void causal_convolution(NodeImport& n) {
-  if (n.integer("ndim", 1) != 1) return n.refuse_attribute("ndim", n.integer("ndim", 1), "1");
-  for (const char* name : {"channels_last", "state_window"}) {
-    if (n.flag(name)) return n.refuse_attribute(name, n.integer(name, 0), "0");
-  }
-  const bool has_swish = n.choice("activation", {"none", "silu", "swish"}) != "none";
-  const std::int32_t dilation = n.integer("dilation", 1);
-  const Dims order = channels_last(3);
-  const ValueId x = n.arrange(n.operand(0), order);
-  const ValueId weights = n.arrange(n.operand(1), {1, 2, 0});
-  if (!n.require(n.ok() && dilation > 0 && n.dims(weights)[0] == 1 && n.dims(weights)[1].example() > 0,
-                 "the weights must be {channels, 1, taps}, and the dilation positive")) {
-    return;
-  }
-  const SymbolicShape shape = n.dims(x);
-  const Dim history = (n.dims(weights)[1] - 1) * dilation;
-  const ValueId joined = n.has_input(3) ? n.add(op::Concatenate{1}, {n.arrange(n.operand(3), order), x})
-                                        : n.pad(x, {0, history, 0}, {0, 0, 0}, 0);
-  const ValueId image = n.reshape(joined, {shape[0], 1, history + shape[1], shape[2]});
-  const std::vector<ValueId> inputs{image, n.add(op::ExpandDims{0}, {weights}), n.has_input(2) ? n.input(2) : kNoValue};
-  const ValueId y = n.reshape(n.add(op::DepthwiseConvolution{{}, {}, {1, dilation}}, inputs), shape);
-  n.set_output({has_swish ? n.add(Activation{Activation::Kind::Swish}, {y}) : y, order});
-  n.set_output({n.slice(joined, 1, shape[1], shape[1] + history), order}, 1);
-}
-
 // (input, weights, bias, an addend)
 void fused_convolution(NodeImport& n) {
   const Operand x = n.operand(0);
@@ -148,7 +120,6 @@ void fused_gemm(NodeImport& n) {
 
 constexpr OperatorImport kRuntimeLayerOperators[] = {
     {"com.microsoft.BiasGelu", [](NodeImport& n) { biased_gelu(n, Formula::Gelu); }},
-    {"com.microsoft.CausalConvWithState", causal_convolution},
     {"com.microsoft.EmbedLayerNormalization", [](NodeImport& n) { embedding_norm(n, /*is_quantized=*/false); }},
     {"com.microsoft.FastGelu", [](NodeImport& n) { biased_gelu(n, Formula::GeluByTanh); }},
     {"com.microsoft.FusedConv", fused_convolution},

@@ -221,6 +221,12 @@ void set_dims(Dims& dims, Span<const std::int64_t> sizes, int first) {
 }  // namespace
 
 void infer_symbolic_shapes(Graph& graph, const Node& node) {
+  if (node.operation.as<ops::LinearAttention>() != nullptr) {
+    SymbolicShape shape = graph.shape_of(node.inputs[LinearAttentionPlan::kValue]);
+    shape[2] = maximum(shape[2], graph.shape_of(node.inputs[LinearAttentionPlan::kQuery])[2]);
+    graph.set_shape(node.outputs[0], shape);
+    return graph.set_shape(node.outputs[1], graph.shape_of(node.inputs[LinearAttentionPlan::kState]));
+  }
   const std::optional<SymbolicShape> shape = ShapeRules(graph, node).shape();
   if (shape && shape->example() == graph.values[node.outputs[0]].info.shape()) {
     return graph.set_shape(node.outputs[0], *shape);
