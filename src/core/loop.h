@@ -24,6 +24,14 @@ class Loop {
   const Axis& axis(int index) const { return axes_[index]; }
   const Axis& inner() const { return axes_[rank_ - 1]; }
 
+  /// The nest whose steps are this one's rows.
+  Loop without_inner() const {
+    Loop outer = *this;
+    outer.axes_[--outer.rank_] = {};
+    if (outer.rank_ == 0) outer.rank_ = 1;
+    return outer;
+  }
+
   std::int32_t count() const { return rows() * inner().extent; }
   /// How often the innermost axis runs.
   constexpr std::int32_t rows() const;

@@ -1,12 +1,11 @@
 #include "cpu/binary.h"
 
-#include <cstring>
 #include <numeric>
 
 #include "backend/reference_candidates.h"
+#include "cpu/broadcast.h"
 #include "cpu/cpu.h"
 #include "cpu/cpu_device.h"
-#include "cpu/spans.h"
 
 namespace trefoil::cpu {
 namespace {
@@ -110,36 +109,16 @@ class BinaryKernel final : public Kernel {
     return has_short_rows_ ? Access::NewEachChunk : Access::SameAlongRow;
   }
 
-  void spell_out(const std::byte* input, size_t operand, std::int32_t first, std::int32_t count, std::byte* to) const {
-    const size_t size = size_of(operand);
-    const std::int32_t stride = loop_.inner().strides[operand];
-    for_each_span(loop_, first, first + count, [&](const Loop::Offsets& at, std::int32_t length) {
-      const std::byte* from = input + at[operand] * size;
-      if (stride == 0 && length * size <= 4 * kFillSlack) {
-        fill_with_slack(from, size, to, length * size);
-      } else {
-        copy_elements(size, from, stride, to, 1, length);
-      }
-      to += length * size;
-    });
-  }
-
-  /// For an operand that is the same in every row.
-  void repeat(const std::byte* input, size_t operand, std::int32_t count, std::byte* to) const {
-    std::int32_t done = std::min(loop_.inner().extent, count);
-    spell_out(input, operand, 0, done, to);
-    const size_t size = size_of(operand);
-    for (; done < count; done *= 2) std::memcpy(to + done * size, to, std::min(done, count - done) * size);
-  }
-
   void run_range(const Arguments& arguments, std::int32_t first, std::int32_t last) const {
-    alignas(kAlignment) std::byte buffers[3][kBufferBytes + kFillSlack];
+    alignas(kAlignment) std::byte buffers[3][kBufferBytes + kBroadcastSlack];
     const std::byte* inputs[3] = {};
     bool needs_buffers = false;
     for (size_t i = 0; i < operands_; ++i) {
       inputs[i] = arguments.input(i).as();
       needs_buffers = needs_buffers || accesses_[i] != Access::Direct;
-      if (accesses_[i] == Access::SameEachChunk) repeat(inputs[i], i, std::min(chunk_, last - first), buffers[i]);
+      if (accesses_[i] == Access::SameEachChunk) {
+        spell_out(loop_, i, size_of(i), inputs[i], 0, std::min(chunk_, last - first), buffers[i]);
+      }
     }
     std::byte* output = arguments.output(0).as();
     const std::int32_t row = loop_.inner().extent;
@@ -154,9 +133,8 @@ class BinaryKernel final : public Kernel {
         const std::byte* operands[3] = {};
         for (size_t i = 0; i < operands_; ++i) {
           const size_t size = size_of(i);
-          if (accesses_[i] == Access::NewEachChunk) spell_out(inputs[i], i, first, count, buffers[i]);
-          if (accesses_[i] == Access::SameAlongRow && first == start) {
-            copy_elements(size, inputs[i] + at[i] * size, 0, buffers[i], 1, count);
+          if (accesses_[i] == Access::NewEachChunk || (accesses_[i] == Access::SameAlongRow && first == start)) {
+            spell_out(loop_, i, size, inputs[i], first, count, buffers[i]);
           }
           operands[i] = accesses_[i] == Access::Direct ? inputs[i] + (at[i] + (first - start)) * size : buffers[i];
         }

@@ -1,3 +1,5 @@
+#include <atomic>
+
 #include "cpu/cpu.h"
 #include "cpu/cpu_device.h"
 #include "cpu/short_rows.h"
@@ -19,10 +21,7 @@ class GatherKernel final : public Kernel {
         batch_(std::clamp<size_t>(kBatchBytes / row_bytes_, 1, kMostInBatch)) {}
 
   Status run(const Arguments& arguments) const override {
-    if (plan_.range != IndexRange::Unchecked && arguments.reports_bad_indices) {
-      const std::optional<std::int64_t> bad = reference::find_bad_index(plan_, arguments.input(1).as());
-      if (bad) return ops::bad_index(*bad, plan_.length, plan_.range);
-    }
+    std::atomic<bool> has_strays{false};
     const size_t slices = plan_.outer;
     const size_t count = plan_.count;
     const double cycles = static_cast<double>(std::min(batch_, count)) * (1 + plan_.row_bytes / 16.0);
@@ -30,10 +29,17 @@ class GatherKernel final : public Kernel {
       while (first < last) {
         const size_t slice = first % slices;
         const size_t taken = std::min(slices - slice, last - first);
-        gather_batch(arguments, first / slices * batch_, slice, taken);
+        const bool is_plain = plan_.index_type == DataType::S64
+                                  ? gather_batch<std::int64_t>(arguments, first / slices * batch_, slice, taken)
+                                  : gather_batch<std::int32_t>(arguments, first / slices * batch_, slice, taken);
+        if (!is_plain) has_strays = true;
         first += taken;
       }
     });
+    if (has_strays && plan_.range != IndexRange::Unchecked && arguments.reports_bad_indices) {
+      const std::optional<std::int64_t> bad = reference::find_bad_index(plan_, arguments.input(1).as());
+      if (bad) return ops::bad_index(*bad, plan_.length, plan_.range);
+    }
     return {};
   }
 
@@ -41,18 +47,22 @@ class GatherKernel final : public Kernel {
   static constexpr size_t kBatchBytes = 16384;
   static constexpr size_t kMostInBatch = 1024;
 
-  /// As in the reference, the clamp only keeps every read inside the input.
-  template <class Index>
-  void find_offsets(const Index* indices, size_t count, std::uint32_t* offsets) const {
+  /// Calls visit(i, row) for each index, and says whether all were in range without counting from the end. As in the
+  /// reference, the clamp only keeps every read inside the input.
+  template <class Index, class Visit>
+  bool for_each_row(const Index* indices, size_t count, Visit visit) const {
     const auto length = static_cast<std::make_unsigned_t<Index>>(plan_.length);
-    const auto row_bytes = static_cast<std::uint32_t>(row_bytes_);
+    bool is_plain = true;
+#pragma GCC unroll 4
     for (size_t i = 0; i < count; ++i) {
       Index row = indices[i];
       if (__builtin_expect(static_cast<decltype(length)>(row) >= length, 0)) {
         row = row < 0 ? std::max<Index>(row + plan_.length, 0) : plan_.length - 1;
+        is_plain = false;
       }
-      offsets[i] = static_cast<std::uint32_t>(row) * row_bytes;
+      visit(i, static_cast<std::uint32_t>(row));
     }
+    return is_plain;
   }
 
   /// Joins neighbouring rows into runs, and returns their number.
@@ -79,14 +89,25 @@ class GatherKernel final : public Kernel {
     for (size_t i = 0; i < count; ++i) copy_bytes(to + i * bytes, from + offsets[i], bytes);
   }
 
-  void gather_batch(const Arguments& arguments, size_t first, size_t first_slice, size_t slices) const {
+  template <class Index>
+  bool gather_batch(const Arguments& arguments, size_t first, size_t first_slice, size_t slices) const {
     const size_t count = std::min(batch_, plan_.count - first);
-    std::uint32_t offsets[kMostInBatch];
-    if (plan_.index_type == DataType::S64) {
-      find_offsets(arguments.input(1).as<std::int64_t>() + first, count, offsets);
-    } else {
-      find_offsets(arguments.input(1).as<std::int32_t>() + first, count, offsets);
+    const Index* indices = arguments.input(1).as<Index>() + first;
+    // Gathers of single elements come to this, and would use each offset only once.
+    if (plan_.outer == 1 && row_bytes_ == 4) {
+      const std::byte* from = arguments.input(0).as();
+      std::byte* to = arguments.output(0).as() + first * 4;
+      return for_each_row(indices, count, [=](size_t i, size_t row) { std::memcpy(to + i * 4, from + row * 4, 4); });
     }
+    std::uint32_t offsets[kMostInBatch];
+    const auto bytes = static_cast<std::uint32_t>(row_bytes_);
+    const bool is_plain = for_each_row(indices, count, [&](size_t i, std::uint32_t row) { offsets[i] = row * bytes; });
+    copy_batch(arguments, offsets, first, count, first_slice, slices);
+    return is_plain;
+  }
+
+  void copy_batch(const Arguments& arguments, const std::uint32_t* offsets, size_t first, size_t count,
+                  size_t first_slice, size_t slices) const {
     std::uint32_t starts[kMostInBatch];
     std::uint32_t sizes[kMostInBatch];
     // Looking for runs costs about as much as copying a few slices, and a run as much as a few short rows.

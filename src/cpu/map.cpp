@@ -7,6 +7,7 @@
 #include "cpu/lookup.h"
 #include "cpu/repeat.h"
 #include "cpu/short_rows.h"
+#include "cpu/shuffle.h"
 #include "cpu/spans.h"
 #include "cpu/transpose.h"
 
@@ -299,6 +300,7 @@ KernelTable<MapPlan> kernel_table(Device& device) {
   KernelTable<MapPlan> table = copy_table(device);
   table.front() = reference_candidate<MapPlan>();
   // These come before the plain copy, and so win the tie.
+  table.insert(table.begin() + 1, shuffle_candidate(cpu));
   table.insert(table.begin() + 1, transpose_candidate(cpu));
   table.insert(
       table.begin() + 1,

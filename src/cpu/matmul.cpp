@@ -1,11 +1,14 @@
 #include "backend/reference_candidates.h"
 #include "cpu/convolution.h"
 #include "cpu/cpu.h"
+#include "cpu/small_matmul.h"
 #include "cpu/spans.h"
 #include "ops/weight_formats.h"
 
 namespace trefoil::cpu {
 namespace {
+
+constexpr double kCyclesToStartGemm = 350;
 
 /// A dense layer for each pair of matrices.
 class MatMulKernel final : public Kernel {
@@ -137,7 +140,7 @@ KernelTable<MatMulPlan> kernel_table(Device& device) {
     if (kernel->type == DataType::S32) continue;
     const Gemm gemm{cpu, *kernel};
     table.push_back({kernel->name, [gemm](const MatMulPlan& plan) { return gemm.accepts(plan.product); },
-                     [gemm](const MatMulPlan& plan) { return gemm.cost(plan.product); },
+                     [gemm](const MatMulPlan& plan) { return kCyclesToStartGemm + gemm.cost(plan.product); },
                      [gemm](const MatMulPlan& plan, const std::string& name) -> Result<KernelPointer> {
                        TREFOIL_LET(product, without_overflow(plan.product, gemm.make(plan.product, name)));
                        if (plan.batches.count() == 1 && !plan.transpose_a) return std::move(product);
@@ -153,6 +156,7 @@ KernelTable<MatMulPlan> kernel_table(Device& device) {
                        return new_kernel<UnpackedMatMul>(name, cpu, *kernels, plan);
                      }});
   }
+  table.push_back(small_matmul_candidate(cpu));
   return table;
 }
 

@@ -1,3 +1,5 @@
+#include <numeric>
+
 #include "backend/reference_candidates.h"
 #include "core/dispatch.h"
 #include "cpu/cpu.h"
@@ -15,12 +17,14 @@ class MeanKernel final : public Kernel {
         kernels_(kernels),
         plan_(plan),
         size_(element_size(plan.input.type)),
-        sums_columns_(plan.kept.inner().strides[0] == 1) {}
+        folded_(has_short_runs(plan) ? plan.reduced.inner().extent : 1),
+        summed_(folded_ > 1 ? plan.reduced.without_inner() : plan.reduced),
+        sums_columns_(folded_ > 1 || plan.kept.inner().strides[0] == 1) {}
 
   Status run(const Arguments& arguments) const override {
     const size_t row = plan_.kept.inner().extent;
     const size_t width =
-        sums_columns_ ? kColumns : std::clamp<size_t>(kTermsInRows / plan_.reduced.count(), 1, kColumns);
+        sums_columns_ ? kColumns / folded_ : std::clamp<size_t>(kTermsInRows / plan_.reduced.count(), 1, kColumns);
     const size_t parts = divide_up(row, width);
     const double cycles = plan_.reduced.count() * static_cast<double>(std::min(width, row)) / 8;
     device_.for_ranges(plan_.kept.rows() * parts, cycles, [&](size_t first, size_t last, size_t /*worker*/) {
@@ -47,20 +51,29 @@ class MeanKernel final : public Kernel {
   /// Fewer results are finished sooner one at a time.
   static constexpr size_t kResultsInVectors = 16;
 
+  /// Whether the terms lie together in runs that are too short to sum one by one, as a group's channels do in an image.
+  /// The places in a run are then summed as columns, and only their totals are folded together.
+  static bool has_short_runs(const MeanPlan& plan) {
+    const Loop::Axis& run = plan.reduced.inner();
+    return run.strides[0] == 1 && run.extent <= 32 && plan.reduced.rank() > 1 &&
+           plan.reduced.axis(plan.reduced.rank() - 2).extent >= 4;
+  }
+
   template <class T>
-  void average(const std::byte* input, size_t count, T* output) const {
+  void average(const std::byte* input, size_t results, T* output) const {
+    const size_t count = results * folded_;
     constexpr bool kIsInteger = std::is_integral_v<T>;
     // Few enough to neither overflow an int32 nor blur a float.
     constexpr size_t kTermsAtOnce = kIsInteger ? 32768 : 1024;
     std::conditional_t<kIsInteger, std::int32_t, float> parts[kColumns];
     std::conditional_t<kIsInteger, std::int64_t, double> totals[kColumns];
     std::fill_n(totals, count, 0);
-    const size_t length = plan_.reduced.inner().extent;
-    const size_t stride = plan_.reduced.inner().strides[0] * size_;
+    const size_t length = summed_.inner().extent;
+    const size_t stride = summed_.inner().strides[0] * size_;
     // A few columns would leave the vectors empty. Where their rows lie end to end, several are summed as one.
     const size_t joined = sums_columns_ && stride == count * size_ && length >= kColumns ? kColumns / count : 1;
-    for (std::int32_t row = 0; row < plan_.reduced.rows(); ++row) {
-      const std::byte* start = input + plan_.reduced.row_offsets(row)[0] * size_;
+    for (std::int32_t row = 0; row < summed_.rows(); ++row) {
+      const std::byte* start = input + summed_.row_offsets(row)[0] * size_;
       size_t at = 0;
       while (joined > 1 && length - at >= joined) {
         const size_t terms = std::min(kTermsAtOnce, (length - at) / joined);
@@ -80,15 +93,18 @@ class MeanKernel final : public Kernel {
         for (size_t i = 0; i < count; ++i) totals[i] += parts[i];
       }
     }
+    for (size_t i = 0; i < results && folded_ > 1; ++i) {
+      totals[i] = std::accumulate(totals + i * folded_ + 1, totals + (i + 1) * folded_, totals[i * folded_]);
+    }
     const std::int64_t terms = plan_.reduced.count();
     if constexpr (kIsInteger) {
-      for (size_t i = 0; i < count; ++i) {
+      for (size_t i = 0; i < results; ++i) {
         parts[i] = static_cast<std::int32_t>((totals[i] - terms * plan_.input.zero_point) >> plan_.sum_shift);
       }
-      finish(parts, count, output);
+      finish(parts, results, output);
     } else {
       const double factor = plan_.is_sum ? 1 : 1 / static_cast<double>(terms);
-      for (size_t i = 0; i < count; ++i) output[i] = T(static_cast<float>(totals[i] * factor));
+      for (size_t i = 0; i < results; ++i) output[i] = T(static_cast<float>(totals[i] * factor));
     }
   }
 
@@ -109,6 +125,8 @@ class MeanKernel final : public Kernel {
   const simd::TypeKernels& kernels_;
   MeanPlan plan_;
   size_t size_;
+  size_t folded_;  ///< columns for each result
+  Loop summed_;
   bool sums_columns_;
 };
 

@@ -2,6 +2,7 @@
 // what is still in the cache, and write the output in order.
 #include "cpu/repeat.h"
 
+#include "cpu/broadcast.h"
 #include "cpu/short_rows.h"
 
 namespace trefoil::cpu {
@@ -11,7 +12,8 @@ bool repeats_rows(const MapPlan& plan) {
   // Shorter rows are better copied many at a time.
   constexpr size_t kLeastRowBytes = 64;
   const Loop& loop = plan.loop;
-  if (plan.method != MapPlan::Method::Copy || loop.inner().strides[0] != 1 ||
+  if (plan.method != MapPlan::Method::Copy || loop.rank() < 2 ||
+      (loop.inner().strides[0] != 1 && loop.inner().strides[0] != 0) ||
       loop.inner().extent * element_size(plan.input.type) < kLeastRowBytes) {
     return false;
   }
@@ -49,12 +51,16 @@ class RepeatKernel final : public Kernel {
   [[gnu::noinline]] void write(int level, size_t count, const std::byte* from, std::byte* to) const {
     const std::ptrdiff_t from_step = plan_.loop.axis(level).strides[0] * size_;
     const std::ptrdiff_t block = plan_.loop.axis(level).strides[1] * size_;
-    if (level + 2 == plan_.loop.rank()) return copy_rows(block, from, from_step, to, block, count);
+    const bool fills_rows = plan_.loop.inner().strides[0] == 0;
+    if (level + 2 == plan_.loop.rank()) {
+      return fills_rows ? fill_rows(size_, from, from_step, to, block, count)
+                        : copy_rows(block, from, from_step, to, block, count);
+    }
     const Loop::Axis& next = plan_.loop.axis(level + 1);
     const std::ptrdiff_t row = next.strides[1] * size_;
     const auto steps = static_cast<std::ptrdiff_t>(count);
-    if (level + 3 == plan_.loop.rank() && next.strides[0] == 0 && next.extent < steps && row <= kShortRowBytes &&
-        steps * block <= kCachedBytes) {
+    if (level + 3 == plan_.loop.rank() && !fills_rows && next.strides[0] == 0 && next.extent < steps &&
+        row <= kShortRowBytes && steps * block <= kCachedBytes) {
       // Each short row has only a few copies, so a call makes one of each.
       for (std::ptrdiff_t at = 0; at < block; at += row) copy_rows(row, from, from_step, to + at, block, count);
       return;

@@ -2,8 +2,6 @@
 
 #include <algorithm>
 #include <cstddef>
-#include <cstring>
-#include <limits>
 
 #include "core/loop.h"
 
@@ -33,25 +31,5 @@ void for_each_span(const Loop& loop, std::int32_t first, std::int32_t last, Visi
 /// Copies elements of 1, 2, 4 or 8 bytes. Strides count elements, and the source's may be 0.
 void copy_elements(std::size_t size, const std::byte* from, std::ptrdiff_t from_stride, std::byte* to,
                    std::ptrdiff_t to_stride, std::size_t count);
-
-inline constexpr std::size_t kFillSlack = 64;
-
-/// Repeats an element. It writes up to kFillSlack bytes too many, which saves a short row the cost of ending exactly.
-inline void fill_with_slack(const std::byte* element, std::size_t size, std::byte* to, std::size_t bytes) {
-  std::uint64_t bits = 0;
-  const auto spread = [&](auto value) {
-    std::memcpy(&value, element, sizeof value);
-    bits = value * (UINT64_MAX / std::numeric_limits<decltype(value)>::max());
-  };
-  if (size == 1) spread(std::uint8_t{});
-  if (size == 2) spread(std::uint16_t{});
-  if (size == 4) spread(std::uint32_t{});
-  if (size == 8) spread(std::uint64_t{});
-  using Pair [[gnu::vector_size(16)]] = std::uint64_t;
-  const Pair pair{bits, bits};
-  for (const std::byte* end = to + bytes; to < end; to += kFillSlack) {
-    for (std::size_t at = 0; at < kFillSlack; at += sizeof pair) std::memcpy(to + at, &pair, sizeof pair);
-  }
-}
 
 }  // namespace trefoil::cpu

@@ -1,11 +1,10 @@
 // The scalar side of Winograd's F(4, 3) in F32, which its forms for one axis and for two share.
 #pragma once
 
+#include "core/four_floats.h"
 #include "cpu/kernels/signatures.h"
 
 namespace trefoil::cpu {
-
-using FourFloats [[gnu::vector_size(16)]] = float;
 
 /// The filter, as a polynomial, at each point, over the product of that point's distances to the others.
 inline void evaluate_filter(const FourFloats (&taps)[3], FourFloats (&values)[6]) {

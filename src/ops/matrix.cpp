@@ -114,9 +114,9 @@ MatMulPlan lower(const op::MatMul& op, Inputs inputs, const TensorInfo& output) 
     plan.batches.append(output.shape()[axis], {a_strides[axis], b_strides[axis]});
   }
   // Against one b, a stack of matrices is just a taller matrix.
-  if (!op.transpose_a && plan.batches.rank() <= 1 && plan.batches.inner().strides[1] == 0) {
-    plan.product.x.input = plan.product.x.output *= plan.batches.count();
-    plan.batches = {};
+  if (!op.transpose_a && plan.batches.inner().strides[1] == 0) {
+    plan.product.x.input = plan.product.x.output *= plan.batches.inner().extent;
+    plan.batches = plan.batches.without_inner();
   }
   return plan;
 }

@@ -93,6 +93,13 @@ void draw(Random& random, DataType type, Cases<ReducePlan>& cases) {
     return add_case(op, {join({to_string(op.formula), " of long rows"}), {draw_numbers(random, rows, type)}, {}},
                     cases);
   }
+  if (random.one_in(5)) {
+    const bool has_runs = random.one_in(2);
+    const ops::Reduce op{random.pick({Formula::Minimum, Formula::Maximum}), has_runs ? Dims{0, 2} : Dims{1}};
+    const Shape shape{random.between(2, 40), random.between(9, 260), random.between(2, 7)};
+    return add_case(op, {join({to_string(op.formula), " of short rows"}), {draw_numbers(random, shape, type)}, {}},
+                    cases);
+  }
   if (random.one_in(6)) {
     const ops::Reduce op{draw_fold(random, type), {1}};
     const Shape blocks{random.between(2, 900), random.between(2, 8), random.between(1, 7)};

@@ -30,6 +30,9 @@ void draw(Random& random, DataType type, Cases<MeanPlan>& cases) {
     const Size2D image = draw_image_size(random, 400);
     shape = {random.between(1, 2), image.height, image.width, draw_channels(random)};
     op.axes = {1, 2};
+  } else if (random.one_in(5)) {
+    shape = {random.between(1, 2), random.between(4, 300), random.between(2, 40), random.between(2, 9)};
+    op.axes = {1, 3};
   } else if (random.one_in(6)) {
     shape = {random.between(1, 3), random.between(256, 1100)};
     op.axes = {1};

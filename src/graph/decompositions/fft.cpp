@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <cmath>
 
-#include "graph/decompositions/float4.h"
+#include "core/four_floats.h"
 
 namespace trefoil::decompositions {
 namespace {
@@ -131,6 +131,6 @@ Complex<Real>* Fft::transform(Complex<Real>* data, Complex<Real>* spare) const {
 }
 
 template Complex<float>* Fft::transform(Complex<float>* data, Complex<float>* spare) const;
-template Complex<Float4>* Fft::transform(Complex<Float4>* data, Complex<Float4>* spare) const;
+template Complex<FourFloats>* Fft::transform(Complex<FourFloats>* data, Complex<FourFloats>* spare) const;
 
 }  // namespace trefoil::decompositions

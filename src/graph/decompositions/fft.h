@@ -25,7 +25,7 @@ class Fft {
   std::size_t padded_length() const { return roots_.size(); }
 
   /// The signal is at the start of `data`. Both buffers are overwritten, and the one with the spectrum is returned.
-  /// Real is float, or Float4 for four signals at once.
+  /// Real is float, or FourFloats for four signals at once.
   template <class Real>
   Complex<Real>* transform(Complex<Real>* data, Complex<Real>* spare) const;
 

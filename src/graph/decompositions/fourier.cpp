@@ -3,9 +3,9 @@
 #include <memory>
 
 #include "core/error.h"
+#include "core/four_floats.h"
 #include "graph/decompositions/decompositions.h"
 #include "graph/decompositions/fft.h"
-#include "graph/decompositions/float4.h"
 
 namespace trefoil::decompositions {
 namespace {
@@ -52,11 +52,11 @@ ValueId transform_by_matrix(Builder& b, const Transform& transform, ValueId rows
 
 // One element from each of the rows that are transformed together, which lie `gap` apart.
 [[gnu::always_inline]] inline void load_lanes(float& to, const float* from, std::size_t /*gap*/) { to = *from; }
-[[gnu::always_inline]] inline void load_lanes(Float4& to, const float* from, std::size_t gap) {
-  to = Float4{from[0], from[gap], from[2 * gap], from[3 * gap]};
+[[gnu::always_inline]] inline void load_lanes(FourFloats& to, const float* from, std::size_t gap) {
+  to = FourFloats{from[0], from[gap], from[2 * gap], from[3 * gap]};
 }
 [[gnu::always_inline]] inline void store_lanes(float from, float* to, std::size_t /*gap*/) { *to = from; }
-[[gnu::always_inline]] inline void store_lanes(const Float4& from, float* to, std::size_t gap) {
+[[gnu::always_inline]] inline void store_lanes(const FourFloats& from, float* to, std::size_t gap) {
   to[0] = from[0];
   to[gap] = from[1];
   to[2 * gap] = from[2];
@@ -89,13 +89,13 @@ void transform_rows(const Transform& transform, const Fft& fft, const float* fro
 void run_fft(const Transform& transform, const Fft& fft, LambdaInputs inputs, LambdaOutputs outputs) {
   void* scratch = outputs[1].data;
   std::size_t room = outputs[1].info->byte_size();
-  std::align(alignof(Float4), room - sizeof(Float4), scratch, room);
+  std::align(alignof(FourFloats), room - sizeof(FourFloats), scratch, room);
   const std::int32_t rows = inputs[0].info->shape()[0];
   for (std::int32_t row = 0; row < rows;) {
     const float* from = static_cast<const float*>(inputs[0].data) + row * transform.length * transform.parts;
     float* to = static_cast<float*>(outputs[0].data) + row * transform.bins * 2;
     const bool has_four = rows - row >= 4;
-    (has_four ? transform_rows<Float4> : transform_rows<float>)(transform, fft, from, to, scratch);
+    (has_four ? transform_rows<FourFloats> : transform_rows<float>)(transform, fft, from, to, scratch);
     row += has_four ? 4 : 1;
   }
 }

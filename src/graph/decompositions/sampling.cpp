@@ -7,8 +7,8 @@
 #include <cstring>
 
 #include "core/error.h"
+#include "core/four_floats.h"
 #include "graph/decompositions/decompositions.h"
-#include "graph/decompositions/float4.h"
 
 namespace trefoil::decompositions {
 namespace {
@@ -28,10 +28,10 @@ struct Tap {
 void blend_pixels(const float* image, const Tap* taps, int count, std::int32_t channels, bool adds, float* output) {
   std::int32_t c = 0;
   for (; c + 4 <= channels; c += 4) {
-    Float4 sum{};
+    FourFloats sum{};
     if (adds) std::memcpy(&sum, output + c, sizeof sum);
     for (int i = 0; i < count; ++i) {
-      Float4 pixel;
+      FourFloats pixel;
       std::memcpy(&pixel, image + taps[i].offset + c, sizeof pixel);
       sum += pixel * taps[i].weight;
     }

@@ -5,9 +5,9 @@
 #include <cstring>
 #include <numeric>
 
+#include "core/four_floats.h"
 #include "core/types.h"
 #include "graph/decompositions/decompositions.h"
-#include "graph/decompositions/float4.h"
 
 namespace trefoil::decompositions {
 namespace {
@@ -89,32 +89,32 @@ struct FourBoxes {
   FourBoxes(const float* box, bool has_centres) {
     for (int axis = 0; axis < 2; ++axis) {
       const float first = box[axis], second = box[axis + 2];
-      low[axis] = Float4{} + (has_centres ? first - second / 2 : std::min(first, second));
-      high[axis] = Float4{} + (has_centres ? first + second / 2 : std::max(first, second));
+      low[axis] = FourFloats{} + (has_centres ? first - second / 2 : std::min(first, second));
+      high[axis] = FourFloats{} + (has_centres ? first + second / 2 : std::max(first, second));
     }
     area = (high[0] - low[0]) * (high[1] - low[1]);
   }
 
-  Float4 low[2];
-  Float4 high[2];
-  Float4 area;
+  FourFloats low[2];
+  FourFloats high[2];
+  FourFloats area;
 };
-constexpr std::int32_t kFloatsPerBox = sizeof(FourBoxes) / sizeof(Float4);
+constexpr std::int32_t kFloatsPerBox = sizeof(FourBoxes) / sizeof(FourFloats);
 
 // Whether the intersection over the union is too large for any of the first `count` boxes. Spare lanes repeat a box.
 bool is_covered(const FourBoxes& box, const float* kept, Index count, float most_overlap, bool allows_most) {
   for (Index first = 0; first < count; first += 4) {
     FourBoxes others = box;
     std::memcpy(static_cast<void*>(&others), kept + first * kFloatsPerBox, sizeof others);
-    Float4 sides[2];
+    FourFloats sides[2];
 #pragma GCC unroll 2
     for (int axis = 0; axis < 2; ++axis) {
-      const Float4 length = (box.high[axis] < others.high[axis] ? box.high[axis] : others.high[axis]) -
-                            (others.low[axis] < box.low[axis] ? box.low[axis] : others.low[axis]);
-      sides[axis] = length < 0 ? Float4{} : length;
+      const FourFloats length = (box.high[axis] < others.high[axis] ? box.high[axis] : others.high[axis]) -
+                                (others.low[axis] < box.low[axis] ? box.low[axis] : others.low[axis]);
+      sides[axis] = length < 0 ? FourFloats{} : length;
     }
-    const Float4 shared = sides[0] * sides[1];
-    const Float4 overlap = shared > 0 ? shared / (others.area + box.area - shared) : Float4{};
+    const FourFloats shared = sides[0] * sides[1];
+    const FourFloats overlap = shared > 0 ? shared / (others.area + box.area - shared) : FourFloats{};
     const auto covers = allows_most ? overlap > most_overlap : overlap >= most_overlap;
     if ((covers[0] | covers[1] | covers[2] | covers[3]) != 0) return true;
   }
@@ -128,6 +128,14 @@ void keep_box(const FourBoxes& box, float* kept, Index place) {
     std::fill(lanes + place % 4, lanes + 4, field);
     lanes += 4;
   }
+}
+
+// An integer that is less for a higher score, and on a tie for an earlier box. Its low half is the box's number.
+Index rank_key(float score, Index box) {
+  std::int32_t bits = 0;
+  std::memcpy(&bits, &score, sizeof bits);
+  const Index magnitude = bits & INT32_MAX;
+  return (bits < 0 ? magnitude : -magnitude) * (Index{1} << 32) + box;
 }
 
 // (boxes, scores, most per class, most overlap, and perhaps the score to beat) -> (selected, how many, two of scratch)
@@ -145,16 +153,23 @@ void suppress_by_class(LambdaInputs inputs, LambdaOutputs outputs, const Suppres
     const float* scores = data_of<const float>(inputs[1]) + list * count;
     Index* end = candidates;
     for (Index box = 0; box < count; ++box) {
-      if (inputs.size() > 4 ? scores[box] > *data_of<const float>(inputs[4]) : !std::isnan(scores[box])) *end++ = box;
+      const bool competes =
+          inputs.size() > 4 ? scores[box] > *data_of<const float>(inputs[4]) : !std::isnan(scores[box]);
+      if (competes) *end++ = rank_key(scores[box], box);
     }
-    std::sort(candidates, end,
-              [&](Index a, Index b) { return scores[a] != scores[b] ? scores[a] > scores[b] : a < b; });
     Index kept = 0;
-    for (const Index* next = candidates; next != end && kept < most; ++next) {
-      const FourBoxes box(boxes + 4 * *next, how.has_centres);
+    for (Index *next = candidates, *sorted = candidates; next != end && kept < most; ++next) {
+      // The best few often fill the quota, so the candidates are sorted in growing instalments.
+      if (next == sorted) {
+        sorted += std::min(end - next, 3 * (next - candidates) + 64);
+        std::nth_element(next, sorted - 1, end);
+        std::sort(next, sorted);
+      }
+      const Index number = static_cast<std::uint32_t>(*next);
+      const FourBoxes box(boxes + 4 * number, how.has_centres);
       if (is_covered(box, kept_boxes, kept, most_overlap, how.allows_most_overlap)) continue;
       keep_box(box, kept_boxes, kept++);
-      const Index entry[] = {list / shape[1], list % shape[1], *next};
+      const Index entry[] = {list / shape[1], list % shape[1], number};
       std::copy_n(entry, 3, selected + 3 * found++);
     }
   }
