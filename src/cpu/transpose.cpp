@@ -49,10 +49,14 @@ class Transposer {
   [[gnu::flatten]] static void by_squares(const Transposition block) {
     for (std::ptrdiff_t next_column = 0; next_column < block.columns; next_column += kSide) {
       const std::ptrdiff_t column = std::min(next_column, block.columns - kSide);
-      for (std::ptrdiff_t next_row = 0; next_row < block.rows; next_row += kSide) {
-        const std::ptrdiff_t row = std::min(next_row, block.rows - kSide);
-        simd::transpose_square<Bits>(block.from + (row * block.from_stride + column) * kSize, block.from_stride * kSize,
-                                     block.to + (column * block.to_stride + row) * kSize, block.to_stride * kSize);
+      // A run of squares from the first row, and then perhaps one that ends with the last.
+      for (std::ptrdiff_t row = 0, end = block.rows / kSide * kSide;; row = block.rows - kSide, end = block.rows) {
+        const std::byte* from = block.from + (row * block.from_stride + column) * kSize;
+        std::byte* to = block.to + (column * block.to_stride + row) * kSize;
+        for (; row < end; row += kSide, from += kSide * block.from_stride * kSize, to += kSide * kSize) {
+          simd::transpose_square<Bits>(from, block.from_stride * kSize, to, block.to_stride * kSize);
+        }
+        if (end == block.rows) break;
       }
     }
   }

@@ -33,6 +33,7 @@ CASES = [
     ("suppression", boxes(20, 0)),
     ("suppression", boxes(1, -1)),
     *[("branches", [floats(2, 3), np.bool_(joins), np.bool_(flattens)]) for joins in (0, 1) for flattens in (0, 1)],
+    ("carried_weights", [floats(3, 2), floats(2), np.int64(4)]),
     ("growing_loop", [floats(2, 3), np.int64(1)]),
     ("growing_loop", [floats(2, 1), np.int64(40)]),
     ("nested_loops", [floats(3), np.int64(0), np.float32(100)]),
@@ -60,9 +61,9 @@ def test_results_are_those_of_the_reference_evaluator(trefoil, name, inputs):
     model, words = save(name, inputs)
     feeds = {port.name: np.asarray(array) for port, array in zip(model.graph.input, inputs, strict=True)}
     expected = ReferenceEvaluator(model).run(None, feeds)
-    if name == "growing_loop":
+    if item := {"growing_loop": (2, 1), "carried_weights": (3, 2)}.get(name):
         # The evaluator joins the items of a stack along their first axis, where ONNX gives them a new one.
-        expected[1] = expected[1].reshape(-1, 2, 1)
+        expected[-1] = expected[-1].reshape(-1, *item)
     for got, wanted in zip(trefoil.outputs(*words), expected, strict=True):
         np.testing.assert_allclose(got, wanted, rtol=1e-4, atol=1e-5, strict=True)
 

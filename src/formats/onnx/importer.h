@@ -70,6 +70,7 @@ class Importer {
   Operand add_input(std::size_t index, const std::string& name);
   void open_body(const FileGraph& body, const std::vector<Capture>& captures, std::size_t first_input);
   Status add_nodes(const FileGraph& body);
+  Status add_output(const FilePort& port);
   Status add_outputs(const FileGraph& body);
   Status defer(const OperatorImport& importer, const FileNode& node, const std::vector<Operand>& inputs,
                std::vector<Operand>& results);

@@ -39,6 +39,17 @@ Result<const FileGraph*> graph_of(NodeImport& n, const char* name, std::size_t i
                  " outputs; expected ", inputs, " and ", outputs);
 }
 
+// For each result of an Identity, the name that it goes back to.
+std::map<std::string_view, std::string_view> originals_of_copies(const FileGraph& body) {
+  std::map<std::string_view, std::string_view> originals;
+  for (const FileNode& node : body.nodes) {
+    if (node.op != "Identity" || node.inputs.size() != 1 || node.outputs.size() != 1) continue;
+    const auto earlier = originals.find(node.inputs[0]);
+    originals[node.outputs[0]] = earlier != originals.end() ? earlier->second : node.inputs[0];
+  }
+  return originals;
+}
+
 std::vector<ValueId> with_captured(std::vector<ValueId> own, const std::vector<ValueId>& captured) {
   own.insert(own.end(), captured.begin(), captured.end());
   return own;
@@ -112,14 +123,16 @@ Status Importer::add_nodes(const FileGraph& body) {
   return {};
 }
 
+Status Importer::add_output(const FilePort& port) {
+  TREFOIL_LET(operand, read(port.name));
+  if (operand.widened != nullptr) return unsupported("a graph cannot give uint16, int4 or uint4", "'", port.name, "'");
+  TREFOIL_LET(id, result(port.name));
+  graph().outputs.push_back(id);
+  return {};
+}
+
 Status Importer::add_outputs(const FileGraph& body) {
-  for (const FilePort& port : body.outputs) {
-    TREFOIL_LET(operand, read(port.name));
-    if (operand.widened != nullptr)
-      return unsupported("a graph cannot give uint16, int4 or uint4", "'", port.name, "'");
-    TREFOIL_LET(id, result(port.name));
-    graph().outputs.push_back(id);
-  }
+  for (const FilePort& port : body.outputs) TREFOIL_TRY(add_output(port));
   return {};
 }
 
@@ -205,28 +218,55 @@ Result<std::vector<ValueId>> Importer::import_if(NodeImport& n, const FileNode& 
 }
 
 // (count, condition, carried...), around a body from (iteration, condition, carried...) to (condition, carried...,
-// stacked...).
+// stacked...). What the body gives back unchanged is captured instead. TensorFlow carries its weights in that way, and
+// they can be packed only if the body knows that they are constant.
 Result<std::vector<ValueId>> Importer::import_loop(NodeImport& n, const FileNode& node, const Captures& captures) {
-  const std::size_t carried = std::max<std::size_t>(n.input_count(), 2) - 2;
-  TREFOIL_LET(body, graph_of(n, "body", 2 + carried, 1 + node.outputs.size()));
-  const auto import_body = [&read_names = workspace_.read_names, body, carried,
+  const std::size_t given = std::max<std::size_t>(n.input_count(), 2) - 2;
+  TREFOIL_LET(body, graph_of(n, "body", 2 + given, 1 + node.outputs.size()));
+  if (given > node.outputs.size()) return invalid("a loop needs an output for each value that it carries");
+  const std::map<std::string_view, std::string_view> originals = originals_of_copies(*body);
+  std::vector<ValueId> results(node.outputs.size(), kNoValue), first_values;
+  std::vector<std::size_t> computed;  // places among the results, of which the carried ones come first
+  std::vector<std::string> names;
+  Captures unchanged;
+  for (std::size_t i = 0; i < results.size(); ++i) {
+    const auto copy = originals.find(body->outputs[1 + i].name);
+    if (i < given && body->inputs[2 + i].name == (copy != originals.end() ? copy->second : body->outputs[1 + i].name)) {
+      capture(body->inputs[2 + i].name, n.plain(results[i] = n.input(2 + i)), unchanged);
+      continue;
+    }
+    if (i < given) first_values.push_back(n.input(2 + i));
+    computed.push_back(i);
+    names.push_back(node.outputs[i]);
+  }
+
+  const std::size_t carried = first_values.size(), first_captured = 1 + carried + unchanged.inputs.size();
+  const auto import_body = [&read_names = workspace_.read_names, body, computed, carried, first_captured,
+                            kept = unchanged.all,
                             all = captures.all](const graph::Request& request) -> Result<graph::Graph> {
     Importer inner(read_names, request);
-    std::vector<Operand> own{inner.add_input(0, body->inputs[0].name), {add_true(inner.graph()), {}}};
-    for (std::size_t i = 0; i < carried; ++i) own.push_back(inner.add_input(1 + i, body->inputs[2 + i].name));
-    inner.open_body(*body, all, 1 + carried);
-    for (std::size_t i = 0; i < own.size(); ++i) inner.define(body->inputs[i].name, own[i]);
+    std::vector<Operand> own{inner.add_input(0, body->inputs[0].name)};
+    for (std::size_t i = 0; i < carried; ++i) own.push_back(inner.add_input(1 + i, body->inputs[2 + computed[i]].name));
+    const std::vector<Operand> kept_operands = inner.receive(kept, 1 + carried);
+    inner.open_body(*body, all, first_captured);
+    inner.define(body->inputs[0].name, own[0]);
+    inner.define(body->inputs[1].name, {add_true(inner.graph()), {}});
+    for (std::size_t i = 0; i < carried; ++i) inner.define(body->inputs[2 + computed[i]].name, own[1 + i]);
+    for (std::size_t i = 0; i < kept.size(); ++i) inner.define(kept[i].name, kept_operands[i]);
     TREFOIL_TRY(inner.add_nodes(*body));
-    TREFOIL_TRY(inner.add_outputs(*body));
+    TREFOIL_TRY(inner.add_output(body->outputs[0]));
+    for (const std::size_t place : computed) TREFOIL_TRY(inner.add_output(body->outputs[1 + place]));
     return std::move(inner).finish();
   };
   const ValueId count = n.has_input(0) ? n.input(0) : kNoValue;
   const ValueId condition = n.has_input(1) ? n.input(1) : kNoValue;
-  std::vector<ValueId> first_values;
-  for (std::size_t i = 0; i < carried; ++i) first_values.push_back(n.input(2 + i));
   TREFOIL_TRY(n.check_attributes());
-  return graph::CallBuilder(graph(), request_, node.outputs)
-      .add_loop(count, condition, import_body, carried, with_captured(first_values, captures.inputs));
+  if (computed.empty()) return results;
+  const std::vector<ValueId> inputs = with_captured(with_captured(first_values, unchanged.inputs), captures.inputs);
+  TREFOIL_LET(outputs,
+              graph::CallBuilder(graph(), request_, names).add_loop(count, condition, import_body, carried, inputs));
+  for (std::size_t i = 0; i < computed.size(); ++i) results[computed[i]] = outputs[i];
+  return results;
 }
 
 // (states..., sequences...), around a body from (states..., an item of each sequence...) to (states..., stacked...).
