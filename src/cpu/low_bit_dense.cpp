@@ -2,7 +2,8 @@
 //
 // Where the input may not be quantised, the same kernels still serve. A row is split into three int8 *parts*, each of
 // which holds what the one before has rounded away. Together they have 24 bits of the largest input in each chunk.
-// That suits a few rows, which wait for memory. low_bit_expansion.h takes over for more.
+// That suits a few rows, which wait for memory. low_bit_expansion.h takes over for more. Two parts have 16 bits, which
+// is enough for a model of halves.
 #include "cpu/low_bit_dense.h"
 
 #include <algorithm>
@@ -26,7 +27,8 @@ constexpr size_t kMostParts = 3;
 // A single row of 4-bit weights waits for memory. Some kernels can multiply a second part meanwhile, which takes nearly
 // all the rounding error out of a decoding step.
 size_t parts_for(const LowBitDensePlan& plan, const simd::LowBitKernel& kernel) {
-  if (!plan.may_quantize_input) return kMostParts;
+  if (plan.precision == InputPrecision::Float) return kMostParts;
+  if (plan.precision == InputPrecision::Half) return 2;
   return plan.rows == 1 && plan.bits == 4 && kernel.outruns_memory ? 2 : 1;
 }
 
@@ -166,13 +168,14 @@ class LowBitDenseKernel final : public PackedLowBitKernel {
     output += first_row * plan_.outputs + first_column;
     const bool has_short_scales = header_of(packed).has_short_scales;
     const auto stride = static_cast<size_t>(panel_bytes(has_short_scales));
-    const bool is_direct = parts_ <= 2 && columns == kernel_.columns;
+    const bool adds_parts = parts_ == 2 && plan_.rows == 1 && kernel_.outruns_memory;
+    const bool is_direct = (parts_ == 1 || adds_parts) && columns == kernel_.columns;
     const size_t panels = is_direct ? std::min(end_panel, plan_.outputs / kernel_.columns) - panel : 1;
     const simd::LowBitKernel& kernel = kernel_for(header_of(packed));
     kernel.multiply({inputs + first_row * parts_ * chunks_, rows * parts_, tile_rows_, panel_at(packed, panel), panels,
                      stride, blocks_, chunks_per_block_, plan_.has_zero_points, has_short_scales,
                      is_direct ? bias : nullptr, is_direct ? output : tile, is_direct ? plan_.outputs : kernel_.columns,
-                     is_direct && parts_ == 2, is_direct && is_bounded() ? &plan_.stage : nullptr});
+                     is_direct && adds_parts, is_direct && is_bounded() ? &plan_.stage : nullptr});
     for (size_t row = 0; row < rows && !is_direct; ++row, output += plan_.outputs) {
       float* sums = tile + row * parts_ * kernel_.columns;
       for (size_t part = parts_ - 1; part > 0; --part) {

@@ -83,12 +83,12 @@ class ExpandingDenseKernel final : public PackedLowBitKernel {
 
 bool beats_integers(const Processor& processor, const LowBitDensePlan& plan) {
   constexpr std::int32_t kLeastRows = 6, kLeastRowsInOrder = 16, kShallow = 128;
+  const bool is_exact = plan.precision == InputPrecision::Float;
   // Arm's dot products are so fast that three of them keep up with floats, except on the in-order cores.
-  if (processor.has_dot_product) {
-    return !plan.may_quantize_input && processor.is_in_order && plan.rows >= kLeastRowsInOrder;
-  }
-  // Without VNNI, rounding the inputs of a shallow layer costs more than its integer products save.
-  return plan.rows >= kLeastRows && (!plan.may_quantize_input || (plan.depth < kShallow && !processor.has_vnni));
+  if (processor.has_dot_product) return is_exact && processor.is_in_order && plan.rows >= kLeastRowsInOrder;
+  // Without VNNI, two integer products cost more than floats, and so does rounding the inputs of a shallow layer.
+  const bool is_dear = plan.precision == InputPrecision::Half || plan.depth < kShallow;
+  return plan.rows >= kLeastRows && (is_exact || (is_dear && !processor.has_vnni));
 }
 
 /// Of those whose panels are a whole number of low-bit ones, and whose tiles fill a band.

@@ -50,8 +50,8 @@ PackedLowBitKernel::Depths PackedLowBitKernel::depths_of(size_t block, size_t ch
 
 /// The largest norm of 16 inputs that cannot overflow a sum of the coarse kernel, or 0 if that is too coarse.
 float PackedLowBitKernel::norm_limit_for(const std::uint8_t* weights) const {
-  if (kernel_.for_one_block == nullptr || !kernel_.for_one_block->is_coarse || !plan_.may_quantize_coarsely ||
-      blocks_ > 1)
+  if (kernel_.for_one_block == nullptr || !kernel_.for_one_block->is_coarse ||
+      plan_.precision != InputPrecision::CoarseInt8 || blocks_ > 1)
     return 0;
   std::int32_t most = 1;
   for (std::int32_t channel = 0; channel < plan_.outputs; ++channel, weights += plan_.row_bytes) {

@@ -76,7 +76,7 @@ class Signer {
   TREFOIL_SIGN(ops::Reduce, formula, axes, keep_dims)
   TREFOIL_SIGN(ops::Gather, axis, range, serves_scatter)
   TREFOIL_SIGN(ops::Normalize, centres, epsilon)
-  TREFOIL_SIGN(ops::LowBitFullyConnected, bits, block_size, may_quantize_input, may_quantize_coarsely, activation)
+  TREFOIL_SIGN(ops::LowBitFullyConnected, bits, block_size, precision, activation)
   TREFOIL_SIGN(ops::Attention, scale, is_causal, window, soft_cap, zeroes_hidden_rows, has_tokens_first)
   TREFOIL_SIGN(ops::LinearAttention, scale)
   TREFOIL_SIGN(ops::RotaryEmbedding, is_interleaved, has_angle_per_element)

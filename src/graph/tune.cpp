@@ -161,7 +161,7 @@ class Search {
     // The CPU would round such a layer's input, which the device does not.
     if (const auto* low_bit = operation.as<ops::LowBitFullyConnected>()) {
       ops::LowBitFullyConnected exact = *low_bit;
-      exact.may_quantize_input = false;
+      exact.precision = InputPrecision::Float;
       operation = Operation(exact);
     }
     TREFOIL_LET(kernel, make_kernel(operation.binding(), operation.parameters(), cpu_, graph.input_infos(node),

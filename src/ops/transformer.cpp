@@ -77,8 +77,7 @@ LowBitDensePlan lower(const LowBitFullyConnected& op, Inputs inputs, const Tenso
   plan.block_size = whole_block(op, plan.depth);
   plan.has_zero_points = inputs[3] != nullptr;
   plan.has_bias = inputs[4] != nullptr;
-  plan.may_quantize_input = op.may_quantize_input;
-  plan.may_quantize_coarsely = op.may_quantize_input && op.may_quantize_coarsely;
+  plan.precision = op.precision;
   plan.stage = output_stage(output, op.activation);
   plan.constant_weights = std::all_of(inputs.begin() + 1, inputs.end(),
                                       [](const TensorInfo* info) { return info == nullptr || info->is_constant(); });

@@ -10,9 +10,7 @@ namespace trefoil::ops {
 struct LowBitFullyConnected {
   std::int32_t bits = 4;
   std::int32_t block_size = 32;
-  bool may_quantize_input = false;
-  /// The file rounds the whole input with one scale. A scale for each 32 is as accurate with a bit less.
-  bool may_quantize_coarsely = false;
+  InputPrecision precision = InputPrecision::Float;
   Activation activation = {};  ///< a clamp
 };
 

@@ -5,6 +5,15 @@
 
 namespace trefoil {
 
+/// How far a low-bit layer may round its input.
+enum class InputPrecision : std::uint8_t {
+  Float,
+  Half,  ///< The model computes in 16-bit floats, or says that it may.
+  Int8,
+  /// The file rounds the whole input with one scale. A scale for each 32 is as accurate with a bit less.
+  CoarseInt8,
+};
+
 /// Inputs: input {rows, depth}, U8 weights {outputs, row_bytes}, scales {outputs, blocks}, U8 zero points likewise,
 /// bias {outputs}.
 struct LowBitDensePlan {
@@ -19,13 +28,12 @@ struct LowBitDensePlan {
   std::int32_t block_size = 1;  ///< no more than the depth
   bool has_zero_points = false;
   bool has_bias = false;
-  bool may_quantize_input = false;
-  bool may_quantize_coarsely = false;
+  InputPrecision precision = InputPrecision::Float;
   bool constant_weights = false;  ///< and all that comes with them
   OutputStage stage;
 
-  TREFOIL_FIELDS(rows, depth, outputs, bits, row_bytes, block_size, has_zero_points, has_bias, may_quantize_input,
-                 may_quantize_coarsely, constant_weights, stage)
+  TREFOIL_FIELDS(rows, depth, outputs, bits, row_bytes, block_size, has_zero_points, has_bias, precision,
+                 constant_weights, stage)
 };
 
 /// Inputs: query, key, value, mask. Each tensor has strides between batches, heads and tokens, and dense rows.

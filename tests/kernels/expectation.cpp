@@ -135,7 +135,7 @@ Status set_tolerance(const NormalizePlan& plan, const Layer& layer, Expectation&
 
 // As allow_any_order, with each input as large as the largest in its row: a kernel may hold it in fixed point.
 Status set_tolerance(const LowBitDensePlan& plan, const Layer& layer, Expectation& expectation) {
-  expectation.relative = steps_for(plan.depth) * kFloatStep;
+  expectation.relative = steps_for(plan.depth) * kFloatStep + (plan.precision == InputPrecision::Half ? 0x1p-15 : 0);
   expectation.sizes = expectation.values;
   const auto* weights = reinterpret_cast<const std::uint8_t*>(layer.inputs[1].bytes.data());
   for (std::int32_t channel = 0; channel < plan.outputs; ++channel) {
@@ -148,7 +148,7 @@ Status set_tolerance(const LowBitDensePlan& plan, const Layer& layer, Expectatio
       reach += std::fabs(level * layer.inputs[2].get(block));
     }
     // The inputs and the bias are at most 1, or else integers of up to 127.
-    const double size = reach * (plan.may_quantize_input ? 127 : 1) + 1;
+    const double size = reach * (plan.precision >= InputPrecision::Int8 ? 127 : 1) + 1;
     for (std::int32_t row = 0; row < plan.rows; ++row) expectation.sizes.set(row * plan.outputs + channel, size);
   }
   return {};

@@ -27,8 +27,9 @@ Shape with_some_ones(Random& random, Shape shape) {
 
 void draw(Random& random, DataType type, Cases<LowBitDensePlan>& cases) {
   if (type != DataType::F32) return;
-  ops::LowBitFullyConnected op{random.pick({4, 8}), random.pick({0, 16, 21, 32, 32, 64, 128}), random.one_in(2)};
-  if (random.one_in(4)) op = {8, 0, /*may_quantize_input=*/true, /*may_quantize_coarsely=*/true};
+  ops::LowBitFullyConnected op{random.pick({4, 8}), random.pick({0, 16, 21, 32, 32, 64, 128}),
+                               random.pick({InputPrecision::Float, InputPrecision::Half, InputPrecision::Int8})};
+  if (random.one_in(4)) op = {8, 0, InputPrecision::CoarseInt8};
   const std::int32_t rows =
       random.pick({1, 1, 2, 3, 4, 5, random.between(6, 18), random.between(13, 35), random.one_in(5) ? 300 : 8});
   const std::int32_t depth = random.one_in(2) ? 32 * random.between(1, 6) : random.between(1, 200);
@@ -40,23 +41,25 @@ void draw(Random& random, DataType type, Cases<LowBitDensePlan>& cases) {
   Operand input = unit_floats(random, {{rows, depth}, type});
   const std::int32_t usual = random.pick({-127, 127});
   // Integers that reach 127 in each chunk quantise exactly, so that such a layer too is held to the float result.
-  for (std::size_t i = 0; i < input.size() && op.may_quantize_input; ++i) {
+  for (std::size_t i = 0; i < input.size() && op.precision >= InputPrecision::Int8; ++i) {
     const bool starts_chunk = i % depth % block % 32 == 0;
     // A coarse kernel chooses the top level itself, so only that and 0 are sure to be exact.
-    const std::int32_t level =
-        op.may_quantize_coarsely ? random.pick({usual, usual, usual, 0, -usual}) : random.between(-127, 127);
+    const std::int32_t level = op.precision == InputPrecision::CoarseInt8
+                                   ? random.pick({usual, usual, usual, 0, -usual})
+                                   : random.between(-127, 127);
     input.set(i, std::ldexp(starts_chunk ? random.pick({-127, 127}) : level, -static_cast<int>(i / depth % 5)));
   }
   const Shape per_block{outputs, divide_up(depth, block)};
   const std::int32_t extreme = random.pick({-1, -1, -1, 0, 255, 40, 216});  // the last two fill a coarse kernel's sums
   const std::int32_t spread = random.pick({128, 128, 80, 20});
   const Shape bytes{outputs, divide_up(depth, 8 / op.bits) + random.pick({0, 0, 3})};
-  Layer layer{join({op.bits, "-bit weights in blocks of ", op.block_size, op.may_quantize_input ? ", quantising" : ""}),
-              {std::move(input),
-               operand_of(stored(bytes, DataType::U8),
-                          [&] { return extreme < 0 ? 128 + random.between(-spread, spread - 1) : extreme; }),
-               unit_floats(random, stored(per_block, type))},
-              {}};
+  Layer layer{
+      join({op.bits, "-bit weights in blocks of ", op.block_size, ", precision ", static_cast<int>(op.precision)}),
+      {std::move(input),
+       operand_of(stored(bytes, DataType::U8),
+                  [&] { return extreme < 0 ? 128 + random.between(-spread, spread - 1) : extreme; }),
+       unit_floats(random, stored(per_block, type))},
+      {}};
   // As those from bfloat16 weights, which are packed in two bytes.
   const bool has_short_scales = random.one_in(2);
   Operand& scales = layer.inputs[2];

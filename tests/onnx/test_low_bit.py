@@ -30,15 +30,15 @@ def packed(levels, bits):
 @pytest.mark.parametrize(
     ("bits", "block", "has_zero_points"), [(2, 16, True), (2, 32, False), (4, 16, True), (4, 32, False), (8, 64, True)]
 )
-@pytest.mark.parametrize("level", [0, 4])
+@pytest.mark.parametrize("level", [0, 2, 4])
 def test_matmul_n_bits(trefoil, backend, bits, block, has_zero_points, level):
     g = Graph()
     levels, scales, zeros, weights = quantised_matrix(g, bits, block, has_zero_points)
     x, bias, zeros = g.floats(2, 3, 80), g.floats(19), packed(zeros, bits).ravel() if has_zero_points else ""
     inputs = [g.input(x), packed(levels, bits), scales.ravel(), zeros, "", bias]
     y = g.MatMulNBits(*inputs, K=80, N=19, bits=bits, block_size=block, accuracy_level=level, **RUNTIME)
-    is_rounded = level == 4 and backend == "cpu"
-    check(trefoil, g, [y], [x @ weights.T + bias], backend, rounding_bound(x, weights) if is_rounded else 2e-5)
+    share_of_bound = {0: 0, 2: 1 / 254, 4: 1}[level] if backend == "cpu" else 0
+    check(trefoil, g, [y], [x @ weights.T + bias], backend, share_of_bound * rounding_bound(x, weights) or 2e-5)
     assert operators_run(trefoil) == ["LowBitFullyConnected"]
 
 

@@ -98,9 +98,13 @@ ValueId as_nibbles(NodeImport& n, ValueId packed) {
 
 // (input, weights, scales, zero points, the block of each input, bias)
 void low_bit_matmul(NodeImport& n) {
-  constexpr std::int32_t kLevelOfInt8 = 4;
+  // The levels 2 and 3 allow float16 and bfloat16.
+  const std::int32_t level = n.integer("accuracy_level", 0);
+  const bool allows_halves = level == 2 || level == 3 || (level == 0 && is_narrow_float(n.type(n.operand(0).id)));
   ops::LowBitFullyConnected op{n.integer("bits", 4), n.integer("block_size", 0),
-                               n.integer("accuracy_level", 0) == kLevelOfInt8};
+                               level == 4      ? InputPrecision::Int8
+                               : allows_halves ? InputPrecision::Half
+                                               : InputPrecision::Float};
   const std::int32_t depth = n.integer("K", 0);
   const std::int32_t outputs = n.integer("N", 0);
   const Operand x = n.operand(0);

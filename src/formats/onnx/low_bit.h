@@ -7,8 +7,7 @@
 namespace trefoil::onnx {
 
 /// The product after a DynamicQuantizeLinear, which has one scale for the whole input.
-inline constexpr ops::LowBitFullyConnected kDynamicInt8{8, 0, /*may_quantize_input=*/true,
-                                                        /*may_quantize_coarsely=*/true};
+inline constexpr ops::LowBitFullyConnected kDynamicInt8{8, 0, InputPrecision::CoarseInt8};
 
 /// A constant matrix {depth, outputs} of integers. The scales and any zero points are single numbers, lists with one
 /// for each output, or {blocks, outputs}.

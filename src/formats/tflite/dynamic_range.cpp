@@ -96,8 +96,7 @@ Status finish_with_integer_weights(NodeImport& node, ValueId input, ValueId bias
   const std::int32_t outputs = matrix.info.shape()[0];
   matrix.info = {matrix.info.shape(), DataType::S8};
 
-  const ops::LowBitFullyConnected op{node.tensor(b.input(1)).is_int4 ? 4 : 8, /*block_size=*/0,
-                                     /*may_quantize_input=*/true};
+  const ops::LowBitFullyConnected op{node.tensor(b.input(1)).is_int4 ? 4 : 8, /*block_size=*/0, InputPrecision::Int8};
   const ValueId weights = decompositions::low_bit_weights(b, b.graph().add_value(std::move(matrix)), op.bits, false);
   const ValueId sums = b.add(op, {input, weights, b.constant({{outputs, 1}, DataType::F32}, scales), kNoValue, bias});
   return b.finish_all({b.activated(sums, schema::dense::kActivation)});
@@ -130,7 +129,7 @@ Status finish_with_block_weights(NodeImport& node, ValueId bias) {
   }
   const BlockWeights weights = block_weights(b);
   const ValueId sums =
-      b.add(ops::LowBitFullyConnected{weights.bits, weights.block_size, /*may_quantize_input=*/true},
+      b.add(ops::LowBitFullyConnected{weights.bits, weights.block_size, InputPrecision::Int8},
             {input, weights.levels, b.convert(weights.scales, DataType::F32), weights.zero_points, bias});
   return b.finish_all({b.activated(sums, schema::dense::kActivation)});
 }

@@ -18,7 +18,8 @@ ValueId as_f32_of_rank_4(Builder& b, ValueId id, const Call& in) {
 
 ValueId expand(Builder& b, const op::LowBitFullyConnected& op, const Call& in) {
   const std::vector<ValueId> inputs{as_f32(b, in[0], in), in[1], as_f32(b, in[2], in), in[3], as_f32(b, in[4], in)};
-  return as_input(b, b.add(ops::LowBitFullyConnected{op.bits, op.block_size, op.may_quantize_input}, inputs), in);
+  const InputPrecision precision = op.may_quantize_input ? InputPrecision::Int8 : InputPrecision::Float;
+  return as_input(b, b.add(ops::LowBitFullyConnected{op.bits, op.block_size, precision}, inputs), in);
 }
 
 ValueId expand(Builder& b, const op::Attention& op, const Call& in) {
