@@ -227,6 +227,29 @@ def movement(layer: Layer) -> None:
             layer.add(x, blocksize=2)
 
 
+def short_axes(layer: Layer) -> None:
+    """Many small blocks, such as the channels of a group or the coordinates of a joint."""
+    short = [2, 3, 4, 7, 12]
+    rows, columns = layer.pick(short), layer.pick(short)
+    shape = [2, layer.pick([50_000, 300_000]) // (2 * rows * columns), rows, columns]
+    x = layer.input(shape)
+    match layer.operator:
+        case "Sub-short":
+            layer.add(x, layer.input(layer.pick([[2, 1, rows, 1], [2, 1, 1, columns], [*shape[:3], 1]])))
+        case "MatMul-short":
+            layer.macs_per_output = columns
+            layer.add(x, layer.input([2, layer.pick([1, shape[1]]), columns, layer.pick(short)]))
+        case "Transpose-short":
+            order = layer.pick([[0, 1, 3, 2], [0, 3, 1, 2], [1, 3, 2, 0]])
+            layer.add(x, perm=order, note=order)
+        case "GatherElements":
+            axis = layer.pick([1, 3])
+            layer.add(x, layer.constant(layer.generator.integers(0, shape[axis], shape)), axis=axis, note=axis)
+        case _:
+            axes = layer.pick([[1, 3], [2], [3]])
+            layer.add(x, layer.constant(axes), note=axes)
+
+
 OPERATORS: dict[Callable[[Layer], None], str] = {
     convolution: "Conv Conv-depthwise Conv-grouped",
     convolution_1d: "Conv-1d",
@@ -242,6 +265,7 @@ OPERATORS: dict[Callable[[Layer], None], str] = {
     top_k: "TopK",
     normalization: "LayerNormalization InstanceNormalization BatchNormalization",
     movement: "Transpose Concat Pad Slice Resize Gather Tile DepthToSpace",
+    short_axes: "Sub-short MatMul-short Transpose-short GatherElements ReduceMean-short ReduceMax-short",
 }
 
 
