@@ -8,7 +8,8 @@
 namespace trefoil::cpu {
 namespace {
 
-constexpr double kCyclesToStartGemm = 350;
+/// What a GEMM takes for each pair of matrices, however small. Packing integers includes their requantisation.
+double cycles_to_start(const MatMulPlan& plan) { return is_float(plan.product.input.type) ? 350 : 900; }
 
 /// A dense layer for each pair of matrices.
 class MatMulKernel final : public Kernel {
@@ -140,7 +141,7 @@ KernelTable<MatMulPlan> kernel_table(Device& device) {
     if (kernel->type == DataType::S32) continue;
     const Gemm gemm{cpu, *kernel};
     table.push_back({kernel->name, [gemm](const MatMulPlan& plan) { return gemm.accepts(plan.product); },
-                     [gemm](const MatMulPlan& plan) { return kCyclesToStartGemm + gemm.cost(plan.product); },
+                     [gemm](const MatMulPlan& plan) { return cycles_to_start(plan) + gemm.cost(plan.product); },
                      [gemm](const MatMulPlan& plan, const std::string& name) -> Result<KernelPointer> {
                        TREFOIL_LET(product, without_overflow(plan.product, gemm.make(plan.product, name)));
                        if (plan.batches.count() == 1 && !plan.transpose_a) return std::move(product);

@@ -4,7 +4,7 @@
 
 namespace trefoil::cpu {
 
-/// For stacks of tiny float matrices, such as the rotations of a skeleton's joints or of a batch of cameras. Its cost
+/// For stacks of tiny matrices, such as the rotations of a skeleton's joints or of a batch of cameras. Its cost
 /// is the cycles of one pair.
 Candidate<MatMulPlan> small_matmul_candidate(const CpuDevice& device);
 
