@@ -62,9 +62,8 @@ class BinaryKernel final : public Kernel {
     }
     for (size_t i = 0; i < operands_; ++i) {
       accesses_[i] = access_of(i);
-      // Such an operand is spelled out once for each row, and a short buffer makes that a small part of the work. Bytes
-      // are quick to fill in, and their kernels slow to start.
-      if (accesses_[i] == Access::SameAlongRow) chunk_ = capacity / (size_ == 1 ? 4 : 8);
+      // Such an operand is spelled out once for each row, and a short buffer makes that a small part of the work.
+      if (accesses_[i] == Access::SameAlongRow) chunk_ = capacity / 4;
     }
     is_one_call_ = loop_.rank() == 1 && row <= kShortTensor &&
                    std::all_of(accesses_, accesses_ + operands_, [](Access each) { return each == Access::Direct; });
@@ -110,7 +109,7 @@ class BinaryKernel final : public Kernel {
   }
 
   void run_range(const Arguments& arguments, std::int32_t first, std::int32_t last) const {
-    alignas(kAlignment) std::byte buffers[3][kBufferBytes + kBroadcastSlack];
+    alignas(kAlignment) std::byte buffers[3][aligned_size(kBufferBytes + kBroadcastSlack)];
     const std::byte* inputs[3] = {};
     bool needs_buffers = false;
     for (size_t i = 0; i < operands_; ++i) {

@@ -1,8 +1,7 @@
 // Each sum waits for the one before, so wider vectors gain little, and the compiler's own for every processor will do.
-#include <cstring>
-
 #include "cpu/cpu.h"
 #include "cpu/cpu_device.h"
+#include "cpu/kernels/basics.h"
 
 namespace trefoil::cpu {
 namespace {
@@ -27,10 +26,12 @@ class CumulativeSumKernel final : public Kernel {
         const size_t column = item % parts * kColumns;
         const size_t start = (item / parts * length + (plan_.backwards ? length - 1 : 0)) * inner + column;
         const size_t width = std::min(kColumns, inner - column);
-        if (width >= kLanes) {
-          sum_columns<Vector>(input + start, width, output + start);
+        if (width >= 4 * kLanes) {
+          sum_columns<Vector, 4>(input + start, width, output + start);
+        } else if (width >= kLanes) {
+          sum_columns<Vector, 1>(input + start, width, output + start);
         } else {
-          sum_columns<T>(input + start, width, output + start);
+          sum_columns<T, 1>(input + start, width, output + start);
         }
       }
     });
@@ -43,13 +44,6 @@ class CumulativeSumKernel final : public Kernel {
   static constexpr size_t kColumns = 1024;
   /// Few enough for a processor to prefetch them all.
   static constexpr std::ptrdiff_t kRowsAtOnce = 8;
-
-  template <class Sum>
-  [[gnu::always_inline]] static Sum load(const T* from) {
-    Sum value;
-    std::memcpy(&value, from, sizeof value);
-    return value;
-  }
 
   void sum_rows(const T* input, size_t rows, T* output) const {
     const std::ptrdiff_t step = step_;
@@ -67,9 +61,10 @@ class CumulativeSumKernel final : public Kernel {
   }
 
   /// A band of rows continues from the row before it. The last vector may overlap the one before.
-  template <class Sum>
+  template <class Sum, std::ptrdiff_t kCount>
   void sum_columns(const T* input, size_t width, T* output) const {
-    constexpr size_t kWidth = std::is_same_v<Sum, T> ? 1 : kLanes;
+    constexpr std::ptrdiff_t kEach = std::is_same_v<Sum, T> ? 1 : kLanes;
+    constexpr size_t kWidth = kCount * kEach;
     const std::ptrdiff_t step = step_;
     const std::ptrdiff_t length = plan_.length;
     // Rows that are whole pages apart fall into one set of the cache, which holds only a few of them.
@@ -82,15 +77,21 @@ class CumulativeSumKernel final : public Kernel {
         const T* from = input + std::min(next, width - kWidth);
         T* to = output + (from - input);
         std::ptrdiff_t at = first * step;
-        Sum total = first > 0 ? load<Sum>(to + (at - step)) : Sum{};
+        Sum totals[kCount] = {};
+        const auto add = [&](const T* row) __attribute__((always_inline)) {
+          TREFOIL_UNROLL
+          for (std::ptrdiff_t i = 0; i < kCount; ++i) totals[i] += simd::read<Sum>(row + i * kEach);
+        };
+        const auto store = [&](T * row) __attribute__((always_inline)) {
+          TREFOIL_UNROLL
+          for (std::ptrdiff_t i = 0; i < kCount; ++i) simd::write(row + i * kEach, totals[i]);
+        };
+        if (first > 0) add(to + (at - step));
         if (is_exclusive) {
-          if (first > 0) total += load<Sum>(from + (at - step));
-          for (; at != end; total += load<Sum>(from + at), at += step) std::memcpy(to + at, &total, sizeof total);
+          if (first > 0) add(from + (at - step));
+          for (; at != end; add(from + at), at += step) store(to + at);
         } else {
-          for (; at != end; at += step) {
-            total += load<Sum>(from + at);
-            std::memcpy(to + at, &total, sizeof total);
-          }
+          for (; at != end; store(to + at), at += step) add(from + at);
         }
       }
     }

@@ -19,15 +19,18 @@ class MeanKernel final : public Kernel {
         size_(element_size(plan.input.type)),
         folded_(has_short_runs(plan) ? plan.reduced.inner().extent : 1),
         summed_(folded_ > 1 ? plan.reduced.without_inner() : plan.reduced),
-        sums_columns_(folded_ > 1 || plan.kept.inner().strides[0] == 1) {}
+        sums_columns_(folded_ > 1 || plan.kept.inner().strides[0] == 1),
+        block_width_(small_block_width(plan)) {}
 
   Status run(const Arguments& arguments) const override {
-    const size_t row = plan_.kept.inner().extent;
-    const size_t width =
-        sums_columns_ ? kColumns / folded_ : std::clamp<size_t>(kTermsInRows / plan_.reduced.count(), 1, kColumns);
+    // A row of results is what lies evenly in the input, or all of them if they come from small blocks.
+    const size_t row = block_width_ > 0 ? plan_.kept.count() : plan_.kept.inner().extent;
+    const size_t width = block_width_ > 0 ? kColumns / block_width_ * block_width_
+                         : sums_columns_  ? kColumns / folded_
+                                          : std::clamp<size_t>(kTermsInRows / plan_.reduced.count(), 1, kColumns);
     const size_t parts = divide_up(row, width);
     const double cycles = plan_.reduced.count() * static_cast<double>(std::min(width, row)) / 8;
-    device_.for_ranges(plan_.kept.rows() * parts, cycles, [&](size_t first, size_t last, size_t /*worker*/) {
+    device_.for_ranges(plan_.kept.count() / row * parts, cycles, [&](size_t first, size_t last, size_t /*worker*/) {
       for (size_t item = first; item < last; ++item) {
         const size_t column = item % parts * width;
         const auto index = static_cast<std::int32_t>(item / parts * row + column);
@@ -46,6 +49,7 @@ class MeanKernel final : public Kernel {
 
  private:
   static constexpr size_t kColumns = 128;
+  static constexpr std::int32_t kMostBlockRows = 8;
   /// Short rows are taken together, up to this size.
   static constexpr size_t kTermsInRows = 8192;
   /// Fewer results are finished sooner one at a time.
@@ -59,14 +63,31 @@ class MeanKernel final : public Kernel {
            plan.reduced.axis(plan.reduced.rank() - 2).extent >= 4;
   }
 
-  template <class T>
-  void average(const std::byte* input, size_t results, T* output) const {
-    const size_t count = results * folded_;
-    constexpr bool kIsInteger = std::is_integral_v<T>;
+  /// If the input is a list of blocks of a few short rows that are summed, the length of those. Otherwise 0.
+  static size_t small_block_width(const MeanPlan& plan) {
+    if (plan.reduced.rank() > 1 || plan.reduced.count() > kMostBlockRows) return 0;
+    const std::int32_t width = plan.reduced.inner().strides[0];
+    const bool is_list = plan.kept.rank() == (width == 1 ? 1 : 2) && plan.kept.count() > width;
+    return is_list && width < 16 && (width > 1 || plan.reduced.count() <= 4) ? width : 0;
+  }
+
+  /// Sums as if a block started at every row, which fills vectors, and keeps the totals of those that do.
+  template <class Part, class Total>
+  void sum_small_blocks(const std::byte* input, size_t results, Total* totals) const {
+    Part sums[kColumns * kMostBlockRows];
+    const size_t rows = plan_.reduced.count(), width = block_width_;
+    kernels_.sum_columns(input, rows, width * size_, (results - width) * rows + width, sums);
+    for (size_t column = 0; column < width; ++column) {
+      for (size_t i = 0; i < results; i += width) totals[i + column] = sums[i * rows + column];
+    }
+  }
+
+  template <class Part, class Total>
+  void sum(const std::byte* input, size_t results, Total* totals) const {
     // Few enough to neither overflow an int32 nor blur a float.
-    constexpr size_t kTermsAtOnce = kIsInteger ? 32768 : 1024;
-    std::conditional_t<kIsInteger, std::int32_t, float> parts[kColumns];
-    std::conditional_t<kIsInteger, std::int64_t, double> totals[kColumns];
+    constexpr size_t kTermsAtOnce = std::is_integral_v<Part> ? 32768 : 1024;
+    const size_t count = results * folded_;
+    Part parts[kColumns];
     std::fill_n(totals, count, 0);
     const size_t length = summed_.inner().extent;
     const size_t stride = summed_.inner().strides[0] * size_;
@@ -96,8 +117,17 @@ class MeanKernel final : public Kernel {
     for (size_t i = 0; i < results && folded_ > 1; ++i) {
       totals[i] = std::accumulate(totals + i * folded_ + 1, totals + (i + 1) * folded_, totals[i * folded_]);
     }
+  }
+
+  template <class T>
+  void average(const std::byte* input, size_t results, T* output) const {
+    constexpr bool kIsInteger = std::is_integral_v<T>;
+    using Part = std::conditional_t<kIsInteger, std::int32_t, float>;
+    std::conditional_t<kIsInteger, std::int64_t, double> totals[kColumns];
+    block_width_ > 0 ? sum_small_blocks<Part>(input, results, totals) : sum<Part>(input, results, totals);
     const std::int64_t terms = plan_.reduced.count();
     if constexpr (kIsInteger) {
+      Part parts[kColumns];
       for (size_t i = 0; i < results; ++i) {
         parts[i] = static_cast<std::int32_t>((totals[i] - terms * plan_.input.zero_point) >> plan_.sum_shift);
       }
@@ -128,6 +158,7 @@ class MeanKernel final : public Kernel {
   size_t folded_;  ///< columns for each result
   Loop summed_;
   bool sums_columns_;
+  size_t block_width_;
 };
 
 }  // namespace

@@ -31,6 +31,9 @@ void draw(Random& random, DataType type, Cases<MeanPlan>& cases) {
     shape = {random.between(1, 2), image.height, image.width, draw_channels(random)};
     op.axes = {1, 2};
   } else if (random.one_in(5)) {
+    shape = {random.between(1, 400), random.between(2, 9), random.pick({1, 1, 2, 7, 15})};
+    op.axes = {1};
+  } else if (random.one_in(5)) {
     shape = {random.between(1, 2), random.between(4, 300), random.between(2, 40), random.between(2, 9)};
     op.axes = {1, 3};
   } else if (random.one_in(6)) {
