@@ -62,6 +62,7 @@ class BinaryKernel final : public Kernel {
     }
     for (size_t i = 0; i < operands_; ++i) {
       accesses_[i] = access_of(i);
+      own_loops_[i] = loop_of_operand(loop_, i);
       // Such an operand is spelled out once for each row, and a short buffer makes that a small part of the work.
       if (accesses_[i] == Access::SameAlongRow) chunk_ = capacity / 4;
     }
@@ -116,7 +117,7 @@ class BinaryKernel final : public Kernel {
       inputs[i] = arguments.input(i).as();
       needs_buffers = needs_buffers || accesses_[i] != Access::Direct;
       if (accesses_[i] == Access::SameEachChunk) {
-        spell_out(loop_, i, size_of(i), inputs[i], 0, std::min(chunk_, last - first), buffers[i]);
+        spell_out(own_loops_[i], size_of(i), inputs[i], 0, std::min(chunk_, last - first), buffers[i]);
       }
     }
     std::byte* output = arguments.output(0).as();
@@ -133,7 +134,7 @@ class BinaryKernel final : public Kernel {
         for (size_t i = 0; i < operands_; ++i) {
           const size_t size = size_of(i);
           if (accesses_[i] == Access::NewEachChunk || (accesses_[i] == Access::SameAlongRow && first == start)) {
-            spell_out(loop_, i, size, inputs[i], first, count, buffers[i]);
+            spell_out(own_loops_[i], size, inputs[i], first, count, buffers[i]);
           }
           operands[i] = accesses_[i] == Access::Direct ? inputs[i] + (at[i] + (first - start)) * size : buffers[i];
         }
@@ -153,6 +154,7 @@ class BinaryKernel final : public Kernel {
   bool is_one_call_;
   std::int32_t chunk_;
   Access accesses_[3] = {};
+  Loop own_loops_[3];
 };
 
 }  // namespace
