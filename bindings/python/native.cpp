@@ -97,7 +97,7 @@ Shape shape_of(const Integer* extents, std::size_t rank) {
   Shape shape;
   for (std::size_t axis = 0; axis < rank; ++axis) {
     if (rank > kMaxRank || extents[axis] < 0 || extents[axis] > std::numeric_limits<std::int32_t>::max()) {
-      check({StatusCode::InvalidArgument, "a shape may have up to 6 axes, each of a length from 0 to 2^31 - 1"});
+      check({StatusCode::InvalidArgument, "a shape may have up to 8 axes, each of a length from 0 to 2^31 - 1"});
     }
     shape.push_back(static_cast<std::int32_t>(extents[axis]));
   }

@@ -1,7 +1,7 @@
 // A loop nest over three strided operands, with the innermost level first.
 #include "common/vectors.cl"
 
-#define MAX_RANK 6
+#define MAX_RANK 8
 
 typedef struct {
   int extent;

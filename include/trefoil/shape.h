@@ -7,7 +7,7 @@
 
 namespace trefoil {
 
-inline constexpr int kMaxRank = 6;
+inline constexpr int kMaxRank = 8;
 
 /// One integer for each axis, outermost first. It holds sizes, strides, axis numbers or offsets.
 class TREFOIL_API Dims {

@@ -38,7 +38,7 @@ struct Nest {
   Loop::Axis levels[kMaxRank];
 };
 
-static_assert(sizeof(Loop::Axis) == 16 && kMaxRank == 6, "cl_kernels/common/loop.cl must change too");
+static_assert(sizeof(Loop::Axis) == 16 && kMaxRank == 8, "cl_kernels/common/loop.cl must change too");
 
 /// Work-items over vectors of channels, by tiles of pixels.
 struct Grid {

@@ -121,8 +121,8 @@ TEST_P(CNetwork, NamesWrongShapesAndNames) {
   EXPECT_ERROR(resize_x(2, "z"), "no input named 'z'");
   EXPECT_ERROR(resize_x(2, "bias"), "wrong rank");
   EXPECT_NE(outcome(resize_x(-2)), "0");
-  const std::int32_t ones[] = {1, 1, 1, 1, 1, 1, 1};
-  const trefoil_input_shape shapes[] = {{nullptr, ones, 2}, {nullptr, ones, 1}, {nullptr, ones, 1}, {"x", ones, 7}};
+  const std::int32_t ones[] = {1, 1, 1, 1, 1, 1, 1, 1, 1};
+  const trefoil_input_shape shapes[] = {{nullptr, ones, 2}, {nullptr, ones, 1}, {nullptr, ones, 1}, {"x", ones, 9}};
   EXPECT_ERROR(trefoil_network_resize(network, shapes, 3), "too many shapes");
   EXPECT_ERROR(trefoil_network_resize(network, shapes + 3, 1), "too many axes");
   trefoil_tensor* tensor = in("x");

@@ -93,7 +93,7 @@ TEST_P(ExpandDims, KeepsTheElementsOfAnyType) {
 }
 
 TEST_P(ExpandDims, TakesAxesFromMinusRankMinusOneToRank) {
-  const Tensor x = tensor(f32({2, 3}), counting(6)), full(context(), f32({1, 1, 1, 1, 1, 1}));
+  const Tensor x = tensor(f32({2, 3}), counting(6)), full(context(), f32({1, 1, 1, 1, 1, 1, 1, 1}));
   const Shape by_axis[] = {{1, 2, 3}, {2, 1, 3}, {2, 3, 1}};
   for (int axis = -3; axis <= 2; ++axis) {
     ASSERT_OK(configure<op::ExpandDims>(&x, nullptr, axis));

@@ -108,7 +108,7 @@ TEST_P(Tensors, RefuseBadDescriptors) {
   const auto allocate = [&](const TensorInfo& info) { return Tensor(context(), info).allocate(); };
   EXPECT_REFUSED(allocate({}), "shape", "data type");
   EXPECT_REFUSED(allocate(f32({2, -1})), "negative", "[2, -1]");
-  EXPECT_REFUSED(allocate(f32({1, 1, 1, 1, 1, 1, 1})), "too many axes", "6");
+  EXPECT_REFUSED(allocate(f32({1, 1, 1, 1, 1, 1, 1, 1, 1})), "too many axes", "8");
   EXPECT_REFUSED(allocate(f32({65536, 65536})), "too large");
   EXPECT_REFUSED(allocate(f32({2, 2}).with_strides({1})), "one stride per axis");
   EXPECT_REFUSED(allocate(f32({2}).with_strides({-1})), "negative");

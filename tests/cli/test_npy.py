@@ -74,7 +74,7 @@ BAD_FILES = {
     "negative extent": shaped("(-1, 3, 4)"),
     "too large": shaped("(2000000000, 2000000000, 4)"),
     "below 2^31": shaped("(99999999999,)"),
-    "too many axes": shaped("(1, 1, 1, 1, 1, 1, 1)"),
+    "too many axes": shaped("(1, 1, 1, 1, 1, 1, 1, 1, 1)"),
 }
 
 

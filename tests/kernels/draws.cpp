@@ -43,9 +43,9 @@ Size2D draw_image_size(Random& random, std::int32_t most_pixels) {
 }
 
 Shape draw_shape(Random& random, int least_rank) {
-  const int rank = std::max(least_rank, random.pick({0, 1, 2, 2, 3, 3, 4, 4, 4, 4, 5, 6}));
+  const int rank = std::max(least_rank, random.pick({0, 1, 2, 2, 3, 3, 4, 4, 4, 4, 5, 6, 8}));
   Shape shape;
-  for (int axis = 0; axis + 1 < rank; ++axis) shape.push_back(random.between(1, rank > 4 ? 3 : 7));
+  for (int axis = 0; axis + 1 < rank; ++axis) shape.push_back(random.between(1, rank > 6 ? 2 : rank > 4 ? 3 : 7));
   if (rank > 0) shape.push_back(draw_channels(random));
   return shape;
 }

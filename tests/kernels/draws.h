@@ -14,7 +14,7 @@ namespace trefoil::test {
 std::int32_t draw_channels(Random& random);
 /// From 1x1 to 30x30, with no more than `most_pixels`.
 Size2D draw_image_size(Random& random, std::int32_t most_pixels);
-/// Of rank `least_rank` to 6, with a longer last axis and a few thousand elements at most.
+/// Of rank `least_rank` to 8, with a longer last axis and a few thousand elements at most.
 Shape draw_shape(Random& random, int least_rank = 0);
 /// A shape that broadcasts to `whole`.
 Shape draw_broadcast(Random& random, const Shape& whole);

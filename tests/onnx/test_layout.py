@@ -68,6 +68,21 @@ def test_images_are_transposed_only_at_the_edges(trefoil, backend):
     assert sum("Permute" in name for name in operators_run(trefoil)) == 2
 
 
+def test_convex_upsampling_in_seven_axes(trefoil, backend):
+    g = Graph()
+    mask = g.Conv(g.input(g.floats(2, 4, 5, 6)), g.floats(9 * 2 * 2, 4, 1, 1))
+    weights = g.Softmax(g.Reshape(mask, [2, 1, 9, 2, 2, 5, 6]), axis=2)
+    mixed = g.ReduceSum(g.Mul(weights, g.input(g.floats(2, 2, 9, 1, 1, 5, 6))), [2], keepdims=0)
+    g.check(trefoil, g.Reshape(g.Transpose(mixed, perm=[0, 1, 4, 2, 5, 3]), [2, 2, 10, 12]), backend=backend)
+
+
+def test_eight_axes_of_which_none_merge(trefoil, backend):
+    g = Graph()
+    x = g.Transpose(g.input(g.floats(2, 3, 2, 3, 2, 3, 2, 5)), perm=[7, 5, 3, 1, 6, 4, 2, 0])
+    y = g.Add(x, g.input(g.floats(5, 1, 3, 1, 2, 1, 2, 1)))
+    g.check(trefoil, y, g.ReduceMean(y, [0, 2, 4, 6]), g.ReduceMax(y, [1, 3, 5, 7]), backend=backend)
+
+
 def test_a_channel_shuffle_is_one_move(trefoil):
     g = Graph()
     x = g.Conv(g.Transpose(g.input(g.floats(1, 5, 7, 3)), perm=[0, 3, 1, 2]), g.floats(6, 3, 1, 1))

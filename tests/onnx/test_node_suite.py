@@ -21,7 +21,7 @@ TYPES = {
     getattr(TensorProto, name)
     for name in ["FLOAT", "DOUBLE", "FLOAT16", "UINT8", "INT8", "INT16", "INT32", "INT64", "BOOL"]
 }
-MAX_RANK = 6
+MAX_RANK = 8
 # What ONNX's runner allows.
 TOLERANCE = {"rtol": 1e-3, "atol": 1e-7}
 PASSING_CASES = Path(__file__).with_name("passing_cases.txt")

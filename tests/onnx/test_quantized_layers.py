@@ -265,6 +265,12 @@ def test_what_litert_cannot_run_is_refused_by_name(trefoil):
     assert "ABS does not take S64" in message
 
 
+def test_seven_axes_are_refused_for_litert(trefoil):
+    graph = Graph()
+    graph.save(graph.Transpose(graph.input(graph.floats(2, 2, 2, 2, 2, 2, 3))))
+    assert "TRANSPOSE has a tensor of more than 6 axes" in quantize(trefoil, graph, status=1).stderr
+
+
 # Each result is tiny beside the layer's inputs, of which the largest is 1.
 FAINT = {
     "dense": lambda g, x: g.Relu(g.Gemm(x, np.eye(64, dtype=np.float32), np.full(64, 1e-5 - 1, np.float32))),

@@ -190,7 +190,7 @@ def test_half_precision_is_close_but_not_equal():
         ({"x": [[[0, 0]]]}, "no array is given for 'ids'"),
         ({"z": 0}, "no input named 'z'; it has 'x', 'ids'"),
         ([[0, 0], [0]], "wrong rank"),
-        ([np.zeros((1,) * 7), [0]], "up to 6 axes"),
+        ([np.zeros((1,) * 9), [0]], "up to 8 axes"),
         ([np.zeros((1, 2, 5)), [0, 0]], "MatMul"),
     ],
 )

@@ -15,12 +15,13 @@ using graph::ValueId;
 /// The plain integers that a kernel computes with. Narrower ones and Bool are cast to S32.
 enum class IntegerTypes : std::uint8_t { Any, Int32, Int32And64 };
 
+constexpr int kMostLiteRtAxes = 6;
 constexpr int kNeedsEveryAxis = -1;
 
 struct KernelLimits {
   std::string_view name;
   IntegerTypes integers;
-  int rank = kMaxRank;
+  int rank = kMostLiteRtAxes;
   int own_axes = 0;           ///< The kernel works along this many last axes, and only repeats itself along the others.
   bool has_own_type = false;  ///< Its result does not have its input's type.
 };
@@ -28,8 +29,8 @@ struct KernelLimits {
 constexpr KernelLimits kKernelLimits[] = {
     {"ABS", IntegerTypes::Int32},
     {"ADD", IntegerTypes::Int32And64},
-    {"ARG_MAX", IntegerTypes::Int32, kMaxRank, 0, true},
-    {"ARG_MIN", IntegerTypes::Int32, kMaxRank, 0, true},
+    {"ARG_MAX", IntegerTypes::Int32, kMostLiteRtAxes, 0, true},
+    {"ARG_MIN", IntegerTypes::Int32, kMostLiteRtAxes, 0, true},
     {"BATCH_MATMUL", IntegerTypes::Any, 5, 2},
     {"DIV", IntegerTypes::Int32, 5},
     {"EQUAL", IntegerTypes::Int32And64, 4, 0, true},
@@ -132,6 +133,13 @@ class StepFitter {
 }  // namespace
 
 Result<std::vector<ExportedNode>> fit_kernel_limits(graph::Graph& graph, ExportedNode step) {
+  const auto has_too_many_axes = [&](ValueId id) {
+    return id != kNoValue && graph.values[id].info.shape().rank() > kMostLiteRtAxes;
+  };
+  if (has_too_many_axes(step.output) || std::any_of(step.inputs.begin(), step.inputs.end(), has_too_many_axes)) {
+    return unsupported("LiteRT has no kernel for it", step.name, " has a tensor of more than ", kMostLiteRtAxes,
+                       " axes");
+  }
   for (const KernelLimits& limits : kKernelLimits) {
     if (limits.name == step.name) return StepFitter(graph, std::move(step)).fit(limits);
   }
