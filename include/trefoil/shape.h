@@ -7,7 +7,13 @@
 
 namespace trefoil {
 
+/// Every descriptor has room for this many axes, and firmware counts its bytes of RAM.
+inline constexpr int kMaxRankInFirmware = 6;
+#if defined(__unix__) || defined(__APPLE__)
 inline constexpr int kMaxRank = 8;
+#else
+inline constexpr int kMaxRank = kMaxRankInFirmware;
+#endif
 
 /// One integer for each axis, outermost first. It holds sizes, strides, axis numbers or offsets.
 class TREFOIL_API Dims {

@@ -44,6 +44,19 @@ Status check_options(const Options& options) {
   return {};
 }
 
+Status check_ranks(const graph::Graph& graph) {
+  for (const graph::Node& node : graph.nodes) {
+    for (const std::vector<ValueId>* ids : {&node.inputs, &node.outputs}) {
+      for (const ValueId id : *ids) {
+        if (id == kNoValue || graph.values[id].info.shape().rank() <= kMaxRankInFirmware) continue;
+        return unsupported("too many axes for firmware", "'", graph.values[id].name, "' is ",
+                           graph.values[id].info.shape(), "; the limit is ", kMaxRankInFirmware);
+      }
+    }
+  }
+  return {};
+}
+
 Result<graph::Graph> prepare_graph(const Model& model, const Options& options, std::deque<Hook>& hooks) {
   NetworkOptions network_options;
   network_options.input_shapes = options.input_shapes;
@@ -51,6 +64,7 @@ Result<graph::Graph> prepare_graph(const Model& model, const Options& options, s
   TREFOIL_TRY(accept_custom_operators(model, options.name, hooks, network_options));
   TREFOIL_LET(graph, import_graph(model, network_options));
   graph::simplify(graph);
+  TREFOIL_TRY(check_ranks(graph));
   TREFOIL_TRY(check_lambdas_are_hooks(graph, hooks));
   if (options.bfloat16) TREFOIL_TRY(graph::use_half_precision(graph, DataType::BF16));
   return std::move(graph);

@@ -10,34 +10,9 @@
 #pragma once
 
 #include "ops/ops.h"
+#include "ops/transformer_plans.h"
 
-namespace trefoil {
-
-/// It has the tensors of ops::LinearAttention. The next state may be the current one.
-struct LinearAttentionPlan {
-  enum Input : std::uint8_t { kQuery, kKey, kValue, kDecay, kState, kRate };
-
-  constexpr std::int32_t output_heads() const { return query_heads > heads ? query_heads : heads; }
-  /// Of the `count` heads that a tensor has, the one that goes with one of `among`. The more numerous share the others.
-  static constexpr std::int32_t head_for(std::int32_t head, std::int32_t among, std::int32_t count) {
-    return head / (among / count);
-  }
-
-  std::int32_t batch = 1;
-  std::int32_t tokens = 1;
-  std::int32_t heads = 1;  ///< of the values and the state
-  std::int32_t query_heads = 1;
-  std::int32_t key_heads = 1;
-  std::int32_t key_depth = 1;
-  std::int32_t value_depth = 1;
-  std::int32_t decays = 0;  ///< for each head: none, one, or one for each row of its state
-  bool has_delta_rule = false;
-  float scale = 1;
-
-  TREFOIL_FIELDS(batch, tokens, heads, query_heads, key_heads, key_depth, value_depth, decays, has_delta_rule, scale)
-};
-
-namespace ops {
+namespace trefoil::ops {
 
 /// (query, key, value, decay, state, rate) -> (output, next state), all F32. The state is {batch, heads, key depth,
 /// value depth}, and the others are {batch, tokens, heads, depth}. The decay may be null, and its depth is 1 or the
@@ -50,5 +25,4 @@ struct LinearAttention {
 Status infer(const LinearAttention& op, Inputs inputs, Span<TensorInfo> outputs);
 LinearAttentionPlan lower(const LinearAttention& op, Inputs inputs, const TensorInfo& output);
 
-}  // namespace ops
-}  // namespace trefoil
+}  // namespace trefoil::ops

@@ -1,4 +1,4 @@
-// The primitives behind ops/transformer.h. Activations are F32, and strides count elements.
+// The primitives behind ops/transformer.h and ops/linear_attention.h. Activations are F32, and strides count elements.
 #pragma once
 
 #include "ops/plans.h"
@@ -77,6 +77,30 @@ struct AttentionPlan {
   TREFOIL_FIELDS(batches, heads, group, queries, keys, depth, value_depth, query_strides, key_strides, value_strides,
                  mask_strides, output_strides, scale, soft_cap, window, is_causal, has_mask, zeroes_hidden_rows,
                  cache_type)
+};
+
+/// It has the tensors of ops::LinearAttention. The next state may be the current one.
+struct LinearAttentionPlan {
+  enum Input : std::uint8_t { kQuery, kKey, kValue, kDecay, kState, kRate };
+
+  constexpr std::int32_t output_heads() const { return query_heads > heads ? query_heads : heads; }
+  /// Of the `count` heads that a tensor has, the one that goes with one of `among`. The more numerous share the others.
+  static constexpr std::int32_t head_for(std::int32_t head, std::int32_t among, std::int32_t count) {
+    return head / (among / count);
+  }
+
+  std::int32_t batch = 1;
+  std::int32_t tokens = 1;
+  std::int32_t heads = 1;  ///< of the values and the state
+  std::int32_t query_heads = 1;
+  std::int32_t key_heads = 1;
+  std::int32_t key_depth = 1;
+  std::int32_t value_depth = 1;
+  std::int32_t decays = 0;  ///< for each head: none, one, or one for each row of its state
+  bool has_delta_rule = false;
+  float scale = 1;
+
+  TREFOIL_FIELDS(batch, tokens, heads, query_heads, key_heads, key_depth, value_depth, decays, has_delta_rule, scale)
 };
 
 /// Inputs: input {extents..., depth}, cosines, sines.

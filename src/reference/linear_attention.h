@@ -1,6 +1,6 @@
 #pragma once
 
-#include "ops/linear_attention.h"
+#include "ops/transformer_plans.h"
 
 namespace trefoil::reference::typed {
 

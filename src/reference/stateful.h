@@ -2,8 +2,8 @@
 // Tensors come in the order that the plan lists, with null data for one that was left out.
 #pragma once
 
-#include "ops/linear_attention.h"
 #include "ops/recurrent_plans.h"
+#include "ops/transformer_plans.h"
 
 namespace trefoil::reference {
 

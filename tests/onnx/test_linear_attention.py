@@ -1,8 +1,11 @@
 """The layers of hybrid language models: causal convolution, linear attention, and their gates."""
 
+import subprocess
+from pathlib import Path
+
 import numpy as np
 import pytest
-from graphs import Graph, layers_imported_for_each_shape
+from graphs import MODEL, Graph, layers_imported_for_each_shape
 from transformer_models import RUNTIME, check, normalise
 
 DEPTH, WIDTH = 8, 20
@@ -77,6 +80,16 @@ def test_a_prompt_longer_than_one_launch_on_a_gpu(trefoil, backend):
     g.LinearAttention(*inputs[:3], "", inputs[3], q_num_heads=1, kv_num_heads=1, update_rule="gated")
     result, state = linear_attention(query, key, value, np.zeros((1, 1, DEPTH, 2)), decay, None)
     check(trefoil, g, g.results(2), [merged(result), state], backend)
+
+
+def test_firmware_passes_its_self_test(trefoil):
+    g = Graph()
+    x, rate = g.input(g.floats(1, 3, 2 * DEPTH) / 3), g.input(g.floats(1, 3, 2))
+    g.save(g.LinearAttention(x, x, x, "", "", rate, q_num_heads=2, kv_num_heads=2, update_rule="delta"))
+    trefoil("compile", MODEL, "-o", "m", "--name", "m")
+    Path("main.cpp").write_text('#include "m/m.h"\nint main() { static M_ARENA(a); return m_self_test(a, sizeof a); }')
+    subprocess.run(["g++", "-std=c++17", "main.cpp", *Path("m").rglob("*.cpp"), "-o", "program"], check=True)
+    assert subprocess.run(["./program"]).returncode == 0
 
 
 def test_heads_that_cannot_be_shared_are_refused(trefoil):

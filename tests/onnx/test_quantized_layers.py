@@ -265,10 +265,11 @@ def test_what_litert_cannot_run_is_refused_by_name(trefoil):
     assert "ABS does not take S64" in message
 
 
-def test_seven_axes_are_refused_for_litert(trefoil):
+def test_seven_axes_are_refused_for_litert_and_for_firmware(trefoil):
     graph = Graph()
     graph.save(graph.Transpose(graph.input(graph.floats(2, 2, 2, 2, 2, 2, 3))))
     assert "TRANSPOSE has a tensor of more than 6 axes" in quantize(trefoil, graph, status=1).stderr
+    assert "too many axes for firmware" in trefoil("compile", MODEL, "-o", "firmware", status=1).stderr
 
 
 # Each result is tiny beside the layer's inputs, of which the largest is 1.
