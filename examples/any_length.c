@@ -20,7 +20,7 @@ static void require(trefoil_error* error) {
 
 // Resizes the input along its last open axis, so that it has the given number of bytes.
 static void fit_length(trefoil_network* network, const trefoil_tensor* input, size_t bytes) {
-  int32_t extents[6];
+  int32_t extents[TREFOIL_MAX_RANK];
   const size_t rank = trefoil_tensor_rank(input);
   memcpy(extents, trefoil_tensor_shape(input), rank * sizeof *extents);
   size_t axis = rank;

@@ -222,6 +222,8 @@ TREFOIL_API const char* trefoil_tensor_name(const trefoil_tensor* tensor);
 TREFOIL_API const char* trefoil_tensor_signature_name(const trefoil_tensor* tensor);
 /// One of TREFOIL_TYPE_*.
 TREFOIL_API int32_t trefoil_tensor_type(const trefoil_tensor* tensor);
+/// No tensor has more axes.
+#define TREFOIL_MAX_RANK 8
 TREFOIL_API size_t trefoil_tensor_rank(const trefoil_tensor* tensor);
 /// As many extents as the rank, outermost first. Ask for the rank, shape and byte size again after a resize, and
 /// after each run if the tensor is tied or its shape depends on values.

@@ -7,7 +7,7 @@
 
 namespace trefoil {
 
-/// Every descriptor has room for this many axes, and firmware counts its bytes of RAM.
+/// Every descriptor has room for kMaxRank axes. That is fewer where there is no operating system, and RAM is scarce.
 inline constexpr int kMaxRankInFirmware = 6;
 #if defined(__unix__) || defined(__APPLE__)
 inline constexpr int kMaxRank = 8;

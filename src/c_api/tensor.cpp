@@ -58,6 +58,8 @@ int32_t trefoil_tensor_type(const trefoil_tensor* tensor) {
   return 0;
 }
 
+static_assert(trefoil::kMaxRank <= TREFOIL_MAX_RANK);
+
 size_t trefoil_tensor_rank(const trefoil_tensor* tensor) { return info_of(tensor).shape().rank(); }
 
 const int32_t* trefoil_tensor_shape(const trefoil_tensor* tensor) {

@@ -43,7 +43,8 @@ struct BroadcastOperand {
       }
     } else if (level + 2 == loop.rank()) {
       write_rows(from, count, block, to);
-    } else if (level + 3 == loop.rank() && loop.inner().strides[0] != 0 && static_cast<std::size_t>(next.extent) < count) {
+    } else if (level + 3 == loop.rank() && loop.inner().strides[0] != 0 &&
+               static_cast<std::size_t>(next.extent) < count) {
       // Each row has only a few copies, so a call makes one of each.
       const auto apart = static_cast<std::ptrdiff_t>(block), row = static_cast<std::ptrdiff_t>(stride);
       for (std::size_t at = 0; at < block; at += stride) copy_rows(stride, from, row, to + at, apart, count);
@@ -75,13 +76,14 @@ void fill_rows(std::size_t size, const std::byte* from, std::ptrdiff_t from_stri
 
 Loop loop_of_operand(const Loop& loop, std::size_t operand) {
   Loop own;
-  for (int level = 0; level < loop.rank(); ++level) own.append(loop.axis(level).extent, {loop.axis(level).strides[operand]});
+  for (int level = 0; level < loop.rank(); ++level)
+    own.append(loop.axis(level).extent, {loop.axis(level).strides[operand]});
   return own;
 }
 
 // The range is cut into the largest pieces that are whole steps along some axis.
-void spell_out(const Loop& loop, std::size_t size, const std::byte* input, std::int32_t first,
-               std::int32_t count, std::byte* to) {
+void spell_out(const Loop& loop, std::size_t size, const std::byte* input, std::int32_t first, std::int32_t count,
+               std::byte* to) {
   while (count > 0) {
     int level = loop.rank() - 1;
     std::int32_t step = 1, place = first;
@@ -90,8 +92,7 @@ void spell_out(const Loop& loop, std::size_t size, const std::byte* input, std::
       place /= loop.axis(level).extent;
     }
     const std::int32_t steps = std::min(count / step, loop.axis(level).extent - place % loop.axis(level).extent);
-    BroadcastOperand{loop, size}.write(level, input + loop.offsets(first)[0] * size, steps, step * size,
-                                                to);
+    BroadcastOperand{loop, size}.write(level, input + loop.offsets(first)[0] * size, steps, step * size, to);
     first += steps * step;
     count -= steps * step;
     to += steps * step * size;

@@ -19,6 +19,7 @@ Loop loop_of_operand(const Loop& loop, std::size_t operand);
 
 /// Writes down the element that such a loop's operand has at each of `count` steps, from step `first` on. The operand
 /// is dense, apart from the axes along which it is broadcast. Its elements have `size` bytes.
-void spell_out(const Loop& loop, std::size_t size, const std::byte* input, std::int32_t first, std::int32_t count, std::byte* to);
+void spell_out(const Loop& loop, std::size_t size, const std::byte* input, std::int32_t first, std::int32_t count,
+               std::byte* to);
 
 }  // namespace trefoil::cpu

@@ -2,8 +2,9 @@
 //
 // Where the input may not be quantised, the same kernels still serve. A row is split into three int8 *parts*, each of
 // which holds what the one before has rounded away. Together they have 24 bits of the largest input in each chunk.
-// That suits a few rows, which wait for memory. low_bit_expansion.h takes over for more. Two parts have 16 bits, which
-// is enough for a model of halves.
+// That suits a few rows, which wait for memory. low_bit_expansion.h takes over for more.
+//
+// A model of halves gets two parts, which have 16 bits of that largest input.
 #include "cpu/low_bit_dense.h"
 
 #include <algorithm>

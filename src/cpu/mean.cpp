@@ -58,9 +58,10 @@ class MeanKernel final : public Kernel {
   /// Whether the terms lie together in runs that are too short to sum one by one, as a group's channels do in an image.
   /// The places in a run are then summed as columns, and only their totals are folded together.
   static bool has_short_runs(const MeanPlan& plan) {
+    constexpr std::int32_t kLongestRun = 32, kLeastRuns = 4;
     const Loop::Axis& run = plan.reduced.inner();
-    return run.strides[0] == 1 && run.extent <= 32 && plan.reduced.rank() > 1 &&
-           plan.reduced.axis(plan.reduced.rank() - 2).extent >= 4;
+    return run.strides[0] == 1 && run.extent <= kLongestRun && plan.reduced.rank() > 1 &&
+           plan.reduced.axis(plan.reduced.rank() - 2).extent >= kLeastRuns;
   }
 
   /// If the input is a list of blocks of a few short rows that are summed, the length of those. Otherwise 0.
@@ -68,7 +69,9 @@ class MeanKernel final : public Kernel {
     if (plan.reduced.rank() > 1 || plan.reduced.count() > kMostBlockRows) return 0;
     const std::int32_t width = plan.reduced.inner().strides[0];
     const bool is_list = plan.kept.rank() == (width == 1 ? 1 : 2) && plan.kept.count() > width;
-    return is_list && width < 16 && (width > 1 || plan.reduced.count() <= 4) ? width : 0;
+    // Wider rows fill vectors by themselves, and so do more terms that lie together.
+    constexpr std::int32_t kWideRow = 16, kMostNeighbours = 4;
+    return is_list && width < kWideRow && (width > 1 || plan.reduced.count() <= kMostNeighbours) ? width : 0;
   }
 
   /// Sums as if a block started at every row, which fills vectors, and keeps the totals of those that do.
@@ -124,7 +127,11 @@ class MeanKernel final : public Kernel {
     constexpr bool kIsInteger = std::is_integral_v<T>;
     using Part = std::conditional_t<kIsInteger, std::int32_t, float>;
     std::conditional_t<kIsInteger, std::int64_t, double> totals[kColumns];
-    block_width_ > 0 ? sum_small_blocks<Part>(input, results, totals) : sum<Part>(input, results, totals);
+    if (block_width_ > 0) {
+      sum_small_blocks<Part>(input, results, totals);
+    } else {
+      sum<Part>(input, results, totals);
+    }
     const std::int64_t terms = plan_.reduced.count();
     if constexpr (kIsInteger) {
       Part parts[kColumns];

@@ -11,6 +11,7 @@ namespace {
 bool repeats_rows(const MapPlan& plan) {
   // Shorter rows are better copied many at a time.
   constexpr size_t kLeastRowBytes = 64;
+  static_assert(kLeastRowBytes >= kBroadcastSlack, "fill_rows would write past the output");
   const Loop& loop = plan.loop;
   if (plan.method != MapPlan::Method::Copy || loop.rank() < 2 ||
       (loop.inner().strides[0] != 1 && loop.inner().strides[0] != 0) ||

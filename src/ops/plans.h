@@ -118,7 +118,7 @@ struct ConvolutionPlan {
                  constant_weights, keeps_sums, has_slopes, addend_input, slopes_input, addend_channels)
 };
 
-/// A dense layer without bias for each pair of matrices. Inputs: a, b.
+/// A dense layer without bias or activation for each pair of matrices. Inputs: a, b.
 struct MatMulPlan {
   Loop batches;             ///< over a and b, whose matrices may lie apart unless b is constant; the output is dense
   ConvolutionPlan product;  ///< of one pair, with b as the weights

@@ -34,6 +34,13 @@ def test_einsum(trefoil, backend, dtype):
         np.testing.assert_allclose(got - array, np.zeros_like(array), atol=1e-5, strict=True)
 
 
+def test_einsum_keeps_within_the_axes_of_firmware_where_it_can(trefoil):
+    g = Graph()
+    factors = [g.input(g.floats(2, 2, 2, 2, *rest)) for rest in [(), (), (9, 9), (9, 9)]]
+    g.check(trefoil, g.Einsum(*factors, equation="abcd,efgh,abefyz,cdghyz->yz"), atol=1e-4)
+    assert trefoil.report("compile", "model.onnx", "-o", "firmware")["layers"]
+
+
 def test_einsum_with_weights_is_one_dense_layer(trefoil):
     g = Graph()
     g.check(trefoil, g.Einsum(g.input(g.floats(2, 3, 4)), g.floats(5, 6, 4), equation="bsd,hkd->bshk"))

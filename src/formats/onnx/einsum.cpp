@@ -188,13 +188,15 @@ class Einsum {
   void contract_smallest_pair() {
     std::size_t first = 0;
     std::size_t second = 1;
-    double least = HUGE_VAL;
+    // Firmware and LiteRT take fewer axes than a network does, so a pair that keeps few comes first.
+    std::pair<std::size_t, double> least{SIZE_MAX, 0};
     for (std::size_t j = 1; j < factors_.size(); ++j) {
       for (std::size_t i = 0; i < j; ++i) {
         const LabelSet kept = (set_of(factors_[i].labels) | set_of(factors_[j].labels)) & needed_beyond(i, j);
         double size = 1;
         for (int label = 0; label < kLabels; ++label) size *= kept[label] ? extents_[label] : 1;
-        if (kept.count() <= kMaxRank && size < least) std::tie(least, first, second) = std::tuple(size, i, j);
+        const std::pair cost{std::max<std::size_t>(kept.count(), kMaxRankInFirmware), size};
+        if (cost < least) std::tie(least, first, second) = std::tuple(cost, i, j);
       }
     }
     // Constant weights are packed if they are on the right.

@@ -44,7 +44,8 @@ void linear_attention(NodeImport& n) {
   const Operand query = split_heads(n, n.real_input(0), n.integer("q_num_heads", 0));
   const ValueId value = split_heads(n, n.real_input(2), heads).id;
   const ValueId keys = n.real_input(1);
-  if (!n.require(n.rank(keys) == 3, "the key needs three axes")) return;
+  const DataType type = n.type(n.operand(0).id);
+  if (!n.require(is_float(type) && n.rank(keys) == 3, "floats, and a key of three axes, are needed")) return;
   const SymbolicShape shape = n.dims(query.id);
   const std::int32_t key_heads = n.extent(keys, 2) / std::max(n.extent(query.id, 3), 1);
 
@@ -60,7 +61,6 @@ void linear_attention(NodeImport& n) {
   const std::vector<ValueId> inputs{query.id, split_heads(n, keys, key_heads).id, value, decay, state, rate};
   const std::vector<ValueId> results = n.add_many(ops::LinearAttention{attention_scale(n, query)}, inputs, {{}, {}});
   if (!n.ok()) return;
-  const DataType type = n.type(n.operand(0).id);
   n.set_output(n.convert(merge_heads(n, {results[0], query.order}), type));
   n.set_output(n.convert(results[1], n.has_input(3) ? n.type(n.operand(3).id) : type), 1);
 }

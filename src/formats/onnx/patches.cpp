@@ -21,7 +21,7 @@ void columns_to_image(NodeImport& n) {
   const SymbolicShape shape = n.dims(columns);
   const SymbolicShape size = n.sizes(1, "the image's shape", kGuessedLength);
   const int axes = size.rank();
-  if (!n.require(shape.rank() == 3 && axes <= kMaxRank - 2, "the input needs 3 axes, and the image up to 4")) return;
+  if (!n.require(shape.rank() == 3 && axes <= kMaxRank - 2, "the input needs 3 axes, and the image up to 6")) return;
   const Slides slides = read_slides(n, filled(axes + 2, 1), n.known_integers(2, "the block's shape"));
   if (!n.ok()) return;
   SymbolicShape padded;

@@ -39,15 +39,18 @@ Result<const FileGraph*> graph_of(NodeImport& n, const char* name, std::size_t i
                  " outputs; expected ", inputs, " and ", outputs);
 }
 
-// For each result of an Identity, the name that it goes back to.
-std::map<std::string_view, std::string_view> originals_of_copies(const FileGraph& body) {
+// For each value that a loop carries, whether its body gives it back as it is, or through nothing but Identity nodes.
+std::vector<bool> find_unchanged(const FileGraph& body, std::size_t carried) {
   std::map<std::string_view, std::string_view> originals;
+  const auto original_of = [&](std::string_view name) { return originals.count(name) > 0 ? originals[name] : name; };
   for (const FileNode& node : body.nodes) {
     if (node.op != "Identity" || node.inputs.size() != 1 || node.outputs.size() != 1) continue;
-    const auto earlier = originals.find(node.inputs[0]);
-    originals[node.outputs[0]] = earlier != originals.end() ? earlier->second : node.inputs[0];
+    originals.emplace(node.outputs[0], original_of(node.inputs[0]));
   }
-  return originals;
+  std::vector<bool> is_unchanged(carried);
+  for (std::size_t i = 0; i < carried; ++i)
+    is_unchanged[i] = original_of(body.outputs[1 + i].name) == body.inputs[2 + i].name;
+  return is_unchanged;
 }
 
 std::vector<ValueId> with_captured(std::vector<ValueId> own, const std::vector<ValueId>& captured) {
@@ -224,35 +227,35 @@ Result<std::vector<ValueId>> Importer::import_loop(NodeImport& n, const FileNode
   const std::size_t given = std::max<std::size_t>(n.input_count(), 2) - 2;
   TREFOIL_LET(body, graph_of(n, "body", 2 + given, 1 + node.outputs.size()));
   if (given > node.outputs.size()) return invalid("a loop needs an output for each value that it carries");
-  const std::map<std::string_view, std::string_view> originals = originals_of_copies(*body);
+  const std::vector<bool> is_unchanged = find_unchanged(*body, given);
   std::vector<ValueId> results(node.outputs.size(), kNoValue), first_values;
   std::vector<std::size_t> computed;  // places among the results, of which the carried ones come first
   std::vector<std::string> names;
   Captures unchanged;
   for (std::size_t i = 0; i < results.size(); ++i) {
-    const auto copy = originals.find(body->outputs[1 + i].name);
-    if (i < given && body->inputs[2 + i].name == (copy != originals.end() ? copy->second : body->outputs[1 + i].name)) {
-      capture(body->inputs[2 + i].name, n.plain(results[i] = n.input(2 + i)), unchanged);
-      continue;
+    if (i < given && is_unchanged[i]) {
+      results[i] = n.input(2 + i);
+      capture(body->inputs[2 + i].name, n.plain(results[i]), unchanged);
+    } else {
+      if (i < given) first_values.push_back(n.input(2 + i));
+      computed.push_back(i);
+      names.push_back(node.outputs[i]);
     }
-    if (i < given) first_values.push_back(n.input(2 + i));
-    computed.push_back(i);
-    names.push_back(node.outputs[i]);
   }
 
   const std::size_t carried = first_values.size(), first_captured = 1 + carried + unchanged.inputs.size();
   const auto import_body = [&read_names = workspace_.read_names, body, computed, carried, first_captured,
-                            kept = unchanged.all,
+                            unchanged = unchanged.all,
                             all = captures.all](const graph::Request& request) -> Result<graph::Graph> {
     Importer inner(read_names, request);
     std::vector<Operand> own{inner.add_input(0, body->inputs[0].name)};
     for (std::size_t i = 0; i < carried; ++i) own.push_back(inner.add_input(1 + i, body->inputs[2 + computed[i]].name));
-    const std::vector<Operand> kept_operands = inner.receive(kept, 1 + carried);
+    const std::vector<Operand> received = inner.receive(unchanged, 1 + carried);
     inner.open_body(*body, all, first_captured);
     inner.define(body->inputs[0].name, own[0]);
     inner.define(body->inputs[1].name, {add_true(inner.graph()), {}});
     for (std::size_t i = 0; i < carried; ++i) inner.define(body->inputs[2 + computed[i]].name, own[1 + i]);
-    for (std::size_t i = 0; i < kept.size(); ++i) inner.define(kept[i].name, kept_operands[i]);
+    for (std::size_t i = 0; i < received.size(); ++i) inner.define(unchanged[i].name, received[i]);
     TREFOIL_TRY(inner.add_nodes(*body));
     TREFOIL_TRY(inner.add_output(body->outputs[0]));
     for (const std::size_t place : computed) TREFOIL_TRY(inner.add_output(body->outputs[1 + place]));
