@@ -41,8 +41,9 @@ set(cpu_general cpu/camera.cpp cpu/channel_norms.cpp cpu/convolution.cpp cpu/cum
   cpu/repeat.cpp cpu/round_trip.cpp cpu/row_winograd.cpp cpu/scatter.cpp cpu/top_k.cpp)
 list(JOIN cpu_general | general_files)
 # Packing weights and filling pointer tables are plain loops, left to the compiler to vectorise. GCC needs -O3 for that.
+# Like the micro-kernels, they are optimised for speed in a distribution's build and in MinSizeRel too.
 trefoil_add_part(cpu FILES cpu/*.cpp EXCEPT ${cpu_setup}|${general_files}
-  OPTIONS $<$<CONFIG:Release,RelWithDebInfo>:$<IF:$<CXX_COMPILER_ID:Clang>,-O2,-O3>>)
+  OPTIONS $<$<NOT:$<CONFIG:Debug>>:$<IF:$<CXX_COMPILER_ID:Clang>,-O2,-O3>>)
 trefoil_add_part(backend FILES backend/*.cpp OPTIONS ${smallest})
 set(basic_ops ops/binary.cpp ops/checks.cpp ops/unary.cpp)
 trefoil_add_part(basic_ops FILES ${basic_ops} OPTIONS ${small} ${never_allocates})
