@@ -25,6 +25,10 @@ if(CMAKE_CXX_COMPILER_ID STREQUAL GNU AND CMAKE_CXX_COMPILER_VERSION VERSION_LES
 endif()
 # Clang 19 blames the caller of std::stable_sort for a deprecated function that libstdc++ 12 uses inside it.
 add_compile_options($<$<CXX_COMPILER_ID:Clang>:-Wno-deprecated-declarations>)
+if(CMAKE_CXX_COMPILER_ID STREQUAL Clang AND CMAKE_CXX_COMPILER_VERSION VERSION_LESS 18)
+  # It warns when the library turns an app's -ffast-math off again.
+  add_compile_options(-Wno-overriding-t-option)
+endif()
 # A kernel's loop that some version of Clang cannot unroll is slow, but not wrong.
 add_compile_options($<$<CXX_COMPILER_ID:Clang>:-Wno-error=pass-failed>)
 

@@ -94,8 +94,9 @@ if(left_out)
   target_compile_definitions(trefoil PRIVATE TREFOIL_LEFT_OUT="${names},")
 endif()
 
-# Tables and multipliers come from float expressions, and must not depend on whether a target fuses them.
-target_compile_options(trefoil PRIVATE -ffp-contract=off -ffunction-sections -fdata-sections)
+# Tables and multipliers come from float expressions, and must not depend on whether a target fuses them. Kernels round
+# by adding a large number, and rely on infinities, so an app's -ffast-math or -Ofast must not reach them either.
+target_compile_options(trefoil PRIVATE -fno-fast-math -ffp-contract=off -ffunction-sections -fdata-sections)
 # Exceptions and backtraces need unwinding tables only for calls, and not for every instruction.
 target_compile_options(trefoil PRIVATE "$<$<CXX_COMPILER_ID:Clang>:-fno-asynchronous-unwind-tables;-funwind-tables>")
 # This is what drops the kernels that a program does not use.

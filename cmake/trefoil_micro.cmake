@@ -20,8 +20,8 @@ function(trefoil_add_micro_library root)
   target_compile_features(trefoil_micro PUBLIC cxx_std_17)
   target_compile_definitions(trefoil_micro PUBLIC TREFOIL_FREESTANDING)
   target_include_directories(trefoil_micro PUBLIC ${root}/include PRIVATE ${root}/src)
-  # Tables and multipliers must not depend on whether a target fuses float operations.
-  target_compile_options(trefoil_micro PRIVATE -ffp-contract=off -fno-exceptions -fno-rtti
+  # Tables and multipliers must not depend on whether a target fuses float operations, or the firmware uses -Ofast.
+  target_compile_options(trefoil_micro PRIVATE -fno-fast-math -ffp-contract=off -fno-exceptions -fno-rtti
     -ffunction-sections -fdata-sections "$<$<CXX_COMPILER_ID:GNU>:-Wno-psabi;-Wno-subobject-linkage>")
   # Firmware is often built for size, which would keep the tuned kernels' sums out of registers.
   set_source_files_properties(${root}/src/micro/unpacked_layers.cpp PROPERTIES

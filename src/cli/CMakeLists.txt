@@ -21,7 +21,7 @@ target_include_directories(trefoil_cli PRIVATE ${CMAKE_CURRENT_BINARY_DIR})
 target_link_libraries(trefoil_cli PRIVATE trefoil_codegen trefoil_cli11 trefoil_json trefoil_stb)
 target_compile_definitions(trefoil_cli PRIVATE TREFOIL_VERSION="${PROJECT_VERSION}")
 # A picture must become the same input on every processor, whether or not it can fuse a multiply and an add.
-target_compile_options(trefoil_cli PRIVATE -ffp-contract=off)
+target_compile_options(trefoil_cli PRIVATE -fno-fast-math -ffp-contract=off)
 # Arguments and reports are mostly other people's templates and take microseconds: optimising them only slows the build.
 trefoil_add_objects(trefoil_cli cli_text FILES main.cpp usage.cpp json.cpp terminal.cpp bench.cpp bench/*.cpp
   EXCEPT instruction_loops.cpp OPTIONS -O0)

@@ -12,7 +12,7 @@ from paths import FASHION, FLOAT_MODEL, INT8_MODEL, RELEASES, ROOT, SNEAKER
 from users import assert_classifies, assert_programs_work, build_project, call
 
 CLANG = ["-DCMAKE_C_COMPILER=clang", "-DCMAKE_CXX_COMPILER=clang++", "-DCMAKE_CXX_COMPILER_LAUNCHER=ccache"]
-USER_FLAGS = ["-stdlib=libc++", "-fno-exceptions", "-fno-rtti"]
+USER_FLAGS = ["-stdlib=libc++", "-fno-exceptions", "-fno-rtti", "-ffast-math"]
 # PoCL installs signal handlers, which libjsig keeps from replacing the JVM's.
 JAVA_ENVIRONMENT = os.environ | {"LD_PRELOAD": "/usr/lib/jvm/default-java/lib/libjsig.so"}
 
@@ -48,6 +48,10 @@ def java(project):
 
 def test_programs_work(project):
     assert_programs_work(project)
+
+
+def test_an_apps_fast_math_does_not_reach_the_kernels(project):
+    assert call(project / "float_limits").split() == ["0.0000", "0.1824", "0.5000", "1.0000"]
 
 
 def test_nothing_leaks_into_the_parent(project, tmp_path):

@@ -8,7 +8,7 @@ from paths import FASHION, FLOAT_MODEL, ROOT
 SHARED = ROOT.parent / "shared"
 API_SAMPLE = SHARED / "api_sample.cpp"
 CLASSIFY = ROOT / "examples/classify.c"
-PROGRAMS = [path for path in (CLASSIFY, API_SAMPLE) if path.exists()]
+PROGRAMS = [path for path in (CLASSIFY, ROOT / "tests/packages/float_limits.cpp", API_SAMPLE) if path.exists()]
 
 
 def call(*command, **options):
