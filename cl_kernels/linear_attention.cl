@@ -9,9 +9,9 @@ float weighted_sum(global const float* weights, global const float* column, int 
 
 // A work-item for each column of each state, which it updates in the next state's memory. Each pass takes
 // some of the tokens.
-kernel void linear_attention(uint count, int pass_length, int tokens, int heads, int query_heads, int key_heads, int rows, int width,
-                             int decay_count, int has_delta_rule, float scale, TENSOR(queries), TENSOR(keys),
-                             TENSOR(values), TENSOR(decays), TENSOR(state), TENSOR(rates), TENSOR(output),
+kernel void linear_attention(uint count, int pass_length, int tokens, int heads, int query_heads, int key_heads,
+                             int rows, int width, int decay_count, int has_delta_rule, float scale, TENSOR(queries),
+                             TENSOR(keys), TENSOR(values), TENSOR(decays), TENSOR(state), TENSOR(rates), TENSOR(output),
                              TENSOR(next_state)) {
   if (get_global_id(0) >= count) return;
   const int item = get_global_id(0);
@@ -33,7 +33,8 @@ kernel void linear_attention(uint count, int pass_length, int tokens, int heads,
     for (int y = 0; y < rows; ++y) column[y * width] += key[y] * change;
     for (int reader = head * readers; reader < (head + 1) * readers; ++reader) {
       const int query = token * query_heads + reader / (output_heads / query_heads);
-      ELEMENTS(float, output)[(token * output_heads + reader) * width + x] =
+      ELEMENTS(float, output)
+      [(token * output_heads + reader) * width + x] =
           scale * weighted_sum(ELEMENTS(float, queries) + query * rows, column, rows, width);
     }
   }
